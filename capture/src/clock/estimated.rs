@@ -1,0 +1,146 @@
+//! Places ticks without calibration, from causality alone.
+//!
+//! Each window bounds the host time of its first tick from both sides. Since the counter runs on between batches, the
+//! bounds of one batch also bind its neighbours, loosened by the drift that is possible in between. So a batch that sat
+//! behind a semaphore, or whose completion was seen late, is placed by the tighter windows around it.
+
+use super::{DRIFT, Placement, TickWidth, Window, median};
+use std::collections::VecDeque;
+
+/// When the bounds are far apart the queue was backed up, and the truth lies near the upper one: the layer waits on
+/// the batch and sees its end within about this long.
+const WAKE_UP_NS: i64 = 250_000;
+const LANDMARKS: usize = 64;
+const LANDMARK_SPACING_NS: u64 = 1_000_000;
+/// A period fitted to windows is rougher than a stated one.
+const FITTED_DRIFT: f64 = 0.02;
+
+/// A tick happened between these host times.
+#[derive(Clone, Copy)]
+struct Bounds {
+    tick: u64,
+    earliest_ns: i64,
+    latest_ns: i64,
+}
+
+pub struct Estimator {
+    width: TickWidth,
+    latest: Option<Bounds>,
+    /// Windows spread over the recent past, to test the period against.
+    landmarks: VecDeque<Window>,
+    fitted_period_ns: Option<f64>,
+    jumps: u64,
+}
+
+impl Estimator {
+    pub fn new(width: TickWidth) -> Self {
+        Self { width, latest: None, landmarks: VecDeque::new(), fitted_period_ns: None, jumps: 0 }
+    }
+
+    /// Only where the windows contradict the period that was offered.
+    pub fn fitted_period_ns(&self) -> Option<f64> {
+        self.fitted_period_ns
+    }
+
+    pub fn jumps(&self) -> u64 {
+        self.jumps
+    }
+
+    pub fn place(&mut self, windows: &[Window], offered_period_ns: f64) -> Vec<Option<Placement>> {
+        self.test_period(windows, offered_period_ns);
+        let rate = match self.fitted_period_ns {
+            Some(period_ns) => Rate { period_ns, drift: FITTED_DRIFT, width: self.width },
+            None => Rate { period_ns: offered_period_ns, drift: DRIFT, width: self.width },
+        };
+
+        let mut bounds: Vec<_> = windows.iter().map(|window| rate.own_bounds(window)).collect();
+        for own in bounds.iter_mut().flatten() {
+            if let Some(earlier) = self.latest {
+                self.jumps += u64::from(!rate.tighten(own, earlier));
+            }
+            self.latest = Some(*own);
+        }
+        let mut later = None;
+        for own in bounds.iter_mut().flatten().rev() {
+            if let Some(later) = later {
+                rate.tighten(own, later);
+            }
+            later = Some(*own);
+        }
+        windows.iter().zip(bounds).map(|(window, bounds)| Some(rate.placement(window, bounds?))).collect()
+    }
+
+    fn test_period(&mut self, windows: &[Window], offered_period_ns: f64) {
+        for window in windows {
+            if self.landmarks.back().is_none_or(|last| window.seen_ns >= last.seen_ns + LANDMARK_SPACING_NS) {
+                if self.landmarks.len() == LANDMARKS {
+                    self.landmarks.pop_front();
+                }
+                self.landmarks.push_back(*window);
+            }
+        }
+        // A jump spoils only the pairs that straddle it: at this distance, at most a third of them.
+        let apart = (self.landmarks.len() / 4).max(1);
+        let mut contradictions = 0;
+        let mut slopes = Vec::new();
+        for (from, to) in self.landmarks.iter().zip(self.landmarks.iter().skip(apart)) {
+            let end = |window: &Window| window.first_tick.wrapping_add(window.ticks);
+            let ticks = self.width.distance(end(from), end(to)) as f64;
+            if ticks > 0.0 {
+                let seen_apart_ns = (to.seen_ns - from.seen_ns) as f64;
+                let possible = seen_apart_ns - to.length_ns()..=seen_apart_ns + from.length_ns();
+                let claimed_ns = ticks * offered_period_ns;
+                contradictions += usize::from(
+                    claimed_ns * (1.0 + FITTED_DRIFT) < *possible.start()
+                        || claimed_ns * (1.0 - FITTED_DRIFT) > *possible.end(),
+                );
+                slopes.push(seen_apart_ns / ticks);
+            }
+        }
+        if slopes.len() >= 3 && (self.fitted_period_ns.is_some() || 2 * contradictions > slopes.len()) {
+            self.fitted_period_ns = median(slopes);
+        }
+    }
+}
+
+struct Rate {
+    period_ns: f64,
+    drift: f64,
+    width: TickWidth,
+}
+
+impl Rate {
+    fn own_bounds(&self, window: &Window) -> Option<Bounds> {
+        let shortest_ns = (window.ticks as f64 * (1.0 - self.drift) - 1.0).max(0.0) * self.period_ns;
+        (shortest_ns <= window.length_ns()).then(|| Bounds {
+            tick: window.first_tick,
+            earliest_ns: window.submitted_ns as i64,
+            latest_ns: (window.seen_ns as i64 - shortest_ns as i64).max(window.submitted_ns as i64),
+        })
+    }
+
+    /// Returns false, and changes nothing, if the two cannot both hold: the counter jumped between them.
+    fn tighten(&self, own: &mut Bounds, other: Bounds) -> bool {
+        let apart_ns = self.width.distance(other.tick, own.tick) as f64 * self.period_ns;
+        let slack_ns = apart_ns.abs() * self.drift + self.period_ns;
+        let earliest_ns = own.earliest_ns.max(other.earliest_ns.saturating_add((apart_ns - slack_ns) as i64));
+        let latest_ns = own.latest_ns.min(other.latest_ns.saturating_add((apart_ns + slack_ns) as i64));
+        if earliest_ns <= latest_ns {
+            (own.earliest_ns, own.latest_ns) = (earliest_ns, latest_ns);
+        }
+        earliest_ns <= latest_ns
+    }
+
+    fn placement(&self, window: &Window, bounds: Bounds) -> Placement {
+        let middle_ns = bounds.earliest_ns.midpoint(bounds.latest_ns);
+        let duration_ns = (window.ticks as f64 * self.period_ns).min(window.length_ns());
+        let last_start_ns = window.seen_ns as i64 - duration_ns as i64;
+        let start_ns = middle_ns.max(bounds.latest_ns - WAKE_UP_NS).min(last_start_ns).max(window.submitted_ns as i64);
+        let start_error_ns = start_ns.abs_diff(bounds.earliest_ns).max(start_ns.abs_diff(bounds.latest_ns));
+        Placement {
+            start_ns: start_ns as u64,
+            ns_per_tick: duration_ns / window.ticks.max(1) as f64,
+            error_ns: start_error_ns + (duration_ns * self.drift + self.period_ns).ceil() as u64,
+        }
+    }
+}

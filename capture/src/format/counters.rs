@@ -1,0 +1,34 @@
+//! An execution's counters, as changes from the same shape's previous execution in the chunk.
+//!
+//! The block alternates the number of values that are unchanged with the change of the next one. A frame that repeats
+//! the one before therefore costs a few bytes, however many draws it has.
+
+use super::Malformed;
+use super::wire::{Cursor, Put};
+
+pub fn encode(out: &mut Vec<u8>, values: &[u64], previous: &mut [u64]) {
+    let mut unchanged = 0u64;
+    for (&value, previous) in values.iter().zip(previous) {
+        if value == *previous {
+            unchanged += 1;
+        } else {
+            out.number(std::mem::take(&mut unchanged));
+            out.difference(value, std::mem::replace(previous, value));
+        }
+    }
+    out.number(unchanged);
+}
+
+/// Turns the previous execution's `values` into this one's.
+pub fn decode(input: &mut Cursor<'_>, mut values: &mut [u64]) -> Result<(), Malformed> {
+    loop {
+        let unchanged: usize = input.narrow()?;
+        match values.get_mut(unchanged..).ok_or(Malformed("an execution has too many counters"))? {
+            [] => return Ok(()),
+            [value, rest @ ..] => {
+                *value = input.difference(*value)?;
+                values = rest;
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The bytes of a `.tkl` file. Each kind of record is encoded and decoded side by side, so that the two stay in step.
+
+pub mod chunk;
+pub(crate) mod counters;
+pub(crate) mod host;
+pub(crate) mod shape;
+pub(crate) mod submission;
+pub(crate) mod wire;
+
+/// A reader refuses a later major version. A later minor version only adds what earlier readers can skip.
+pub const MAJOR_VERSION: u16 = 1;
+pub const MINOR_VERSION: u16 = 0;
+
+/// Bounds that keep a damaged file from exhausting the reader. The layer stays within them.
+pub mod limits {
+    /// Of a chunk's records, before compression.
+    pub const CHUNK_BYTES: usize = 256 << 20;
+    /// Over all command buffers of one batch.
+    pub const OPS_PER_SUBMISSION: usize = 2 << 20;
+    /// A writer forgets a device's shapes before a submission once their weight has passed this.
+    pub const SHAPE_TABLE_WEIGHT: usize = 32 << 20;
+    /// A reader refuses to hold more than this, over all devices.
+    pub const READER_SHAPE_WEIGHT: usize = 1 << 30;
+    /// Of secondary command buffers inside each other.
+    pub const NESTING: usize = 64;
+    /// Deeper labels are ignored, so that a program which never ends its labels costs no more and more memory.
+    pub const LABEL_DEPTH: usize = 64;
+}
+
+crate::model::coded_enum! {
+    RecordKind {
+        Process = 1, "process";
+        Device = 2, "device";
+        Pipeline = 3, "pipeline";
+        Thread = 4, "thread";
+        Shape = 5, "shape";
+        ForgetShapes = 6, "forget shapes";
+        ClockSample = 7, "clock sample";
+        Submission = 8, "submission";
+        DeviceEnd = 9, "device end";
+        CpuSpans = 10, "CPU spans";
+        Frames = 11, "frames";
+        ShortWaits = 12, "short waits";
+        Memory = 13, "memory";
+        Losses = 14, "losses";
+        Closing = 15, "closing";
+    }
+}
+
+/// What is wrong with bytes that should have been a record or a chunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(pub &'static str);

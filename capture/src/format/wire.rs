@@ -1,0 +1,122 @@
+//! Numbers, text and lists inside a record.
+
+use super::Malformed;
+use std::sync::Arc;
+
+const CUT_SHORT: Malformed = Malformed("a record ends too early");
+
+#[inline]
+pub fn zigzag(value: i64) -> u64 {
+    ((value << 1) ^ (value >> 63)) as u64
+}
+
+#[inline]
+pub fn unzigzag(value: u64) -> i64 {
+    (value >> 1) as i64 ^ -((value & 1) as i64)
+}
+
+pub trait Put {
+    fn number(&mut self, value: impl Into<u64>);
+    fn bytes(&mut self, bytes: &[u8]);
+
+    /// Stores `value` as its distance from `base`.
+    #[inline]
+    fn difference(&mut self, value: u64, base: u64) {
+        self.number(zigzag(value.wrapping_sub(base) as i64));
+    }
+
+    fn optional_text(&mut self, text: &Option<Arc<str>>) {
+        self.bytes(text.as_deref().unwrap_or_default().as_bytes());
+    }
+
+    fn list<T>(&mut self, items: &[T], mut put: impl FnMut(&mut Self, &T)) {
+        self.number(items.len() as u64);
+        items.iter().for_each(|item| put(self, item));
+    }
+}
+
+impl Put for Vec<u8> {
+    #[inline]
+    fn number(&mut self, value: impl Into<u64>) {
+        let mut value = value.into();
+        while value >= 0x80 {
+            self.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.push(value as u8);
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.number(bytes.len() as u64);
+        self.extend_from_slice(bytes);
+    }
+}
+
+/// The unread rest of a record.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a>(pub &'a [u8]);
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn number(&mut self) -> Result<u64, Malformed> {
+        let mut value = 0;
+        for (index, &byte) in self.0.iter().take(10).enumerate() {
+            value |= u64::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                self.0 = &self.0[index + 1..];
+                return Ok(value);
+            }
+        }
+        Err(CUT_SHORT)
+    }
+
+    #[inline]
+    pub fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Malformed> {
+        self.number()?.try_into().map_err(|_| Malformed("a number is out of range"))
+    }
+
+    #[inline]
+    pub fn difference(&mut self, base: u64) -> Result<u64, Malformed> {
+        Ok(base.wrapping_add(unzigzag(self.number()?) as u64))
+    }
+
+    /// A host time stored as a difference. The bound lets later arithmetic on times go unchecked.
+    #[inline]
+    pub fn time(&mut self, base: u64) -> Result<u64, Malformed> {
+        Some(self.difference(base)?).filter(|&ns| ns < 1 << 62).ok_or(Malformed("a time is out of range"))
+    }
+
+    pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
+        let length = self.narrow()?;
+        let (bytes, rest) = self.0.split_at_checked(length).ok_or(CUT_SHORT)?;
+        self.0 = rest;
+        Ok(bytes)
+    }
+
+    pub fn text(&mut self) -> Result<Arc<str>, Malformed> {
+        Ok(String::from_utf8_lossy(self.bytes()?).into())
+    }
+
+    pub fn optional_text(&mut self) -> Result<Option<Arc<str>>, Malformed> {
+        let bytes = self.bytes()?;
+        Ok((!bytes.is_empty()).then(|| String::from_utf8_lossy(bytes).into()))
+    }
+
+    /// Grows with the items that are really there, not with the count that the file claims.
+    pub fn list<T>(
+        &mut self,
+        most: usize,
+        mut item: impl FnMut(&mut Self) -> Result<T, Malformed>,
+    ) -> Result<Vec<T>, Malformed> {
+        let count: usize = self.narrow()?;
+        if count > most {
+            return Err(Malformed("a list is too long"));
+        }
+        (0..count).map(|_| item(self)).collect()
+    }
+}

@@ -1,0 +1,14 @@
+//! What a Tickline capture is.
+//!
+//! The layer turns the [`model`] into a `.tkl` file with [`mod@write`]. Everything else gets it back through [`read`],
+//! which uses [`clock`] to turn GPU ticks into nanoseconds. [`timeline`] lays the result out on tracks.
+//! `docs/capture-format.md` describes the bytes.
+
+#![forbid(unsafe_code)]
+
+pub mod clock;
+pub mod format;
+pub mod model;
+pub mod read;
+pub mod timeline;
+pub mod write;

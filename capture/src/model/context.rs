@@ -1,0 +1,147 @@
+//! The context that a time needs. These records are rare, so they are stored as JSON, which can gain fields.
+
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    pub tickline_version: String,
+    /// The program's base name.
+    pub program: String,
+    pub pid: u32,
+    /// The wall-clock time of `started_ns`, in RFC 3339.
+    pub started: String,
+    pub started_ns: u64,
+    pub note: Option<String>,
+    /// The settings that change what is measured, by key.
+    pub settings: serde_json::Map<String, serde_json::Value>,
+    /// The Vulkan commands that shapes refer to by their index here.
+    pub commands: Vec<CommandInfo>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommandInfo {
+    pub name: String,
+    /// The names of the arguments that are kept, such as `vertex_count`.
+    pub arguments: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Device {
+    /// Counts the logical devices of the process, from 0.
+    pub id: u32,
+    pub name: String,
+    /// `discrete`, `integrated`, `virtual`, `cpu` or `other`.
+    pub kind: String,
+    pub vendor_id: u32,
+    pub device_id: u32,
+    pub driver_name: String,
+    pub driver_info: String,
+    pub driver_version: u32,
+    pub api_version: String,
+    pub application: Application,
+    /// What the driver claims. The reader measures the period where it can.
+    pub timestamp_period_ns: f64,
+    /// The narrowest counter of the device's queues, or 0 if none has timestamps.
+    pub timestamp_bits: u32,
+    /// The GPU replays a render pass for each tile, so times inside a pass say little.
+    pub tiling: bool,
+    /// The optional Vulkan features that the layer used.
+    pub features: Vec<String>,
+    pub workarounds: Vec<String>,
+    /// Extensions that the program enabled and the layer has never heard of. Their commands are not seen.
+    pub unknown_extensions: Vec<String>,
+    pub queues: Vec<Queue>,
+    /// The newest swapchain.
+    pub swapchain: Option<Swapchain>,
+    pub heaps: Vec<Heap>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Application {
+    pub name: String,
+    pub version: u32,
+    pub engine: String,
+    pub engine_version: u32,
+    pub api_version: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Queue {
+    pub family: u32,
+    pub index: u32,
+    /// The most capable thing that it does: `graphics`, `compute`, `video`, `transfer` or `other`.
+    pub kind: String,
+    pub name: Option<String>,
+}
+
+impl Queue {
+    pub fn title(&self) -> String {
+        let place = format!("{} queue {}.{}", self.kind, self.family, self.index);
+        self.name.as_ref().map_or_else(|| place.clone(), |name| format!("{name} ({place})"))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Swapchain {
+    pub width: u32,
+    pub height: u32,
+    pub format: String,
+    pub present_mode: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Heap {
+    pub bytes: u64,
+    pub device_local: bool,
+}
+
+/// A pipeline, or a set of shader objects that were bound together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pipeline {
+    pub device: u32,
+    /// What this device's shapes call it. Never 0.
+    pub number: u32,
+    /// A hash of the two hashes below. Like them, it is the same in every run and on every driver.
+    pub id: String,
+    /// A hash of the SPIR-V, the entry points and the specialization constants.
+    pub shaders_hash: String,
+    /// A hash of the fixed-function state.
+    pub state_hash: String,
+    pub name: Option<String>,
+    /// `graphics`, `compute` or `ray_tracing`.
+    pub kind: String,
+    pub stages: Vec<String>,
+    pub workgroup_size: Option<[u32; 3]>,
+    /// How long its first creation took. Pipelines made in one call share that call's time equally.
+    pub compile_ns: Option<u64>,
+    /// What the driver says of each compiled executable, such as registers and spills.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub shader_statistics: BTreeMap<String, BTreeMap<String, serde_json::Value>>,
+}
+
+impl Pipeline {
+    /// The debug name, or else the start of the id.
+    pub fn title(&self) -> Cow<'_, str> {
+        match &self.name {
+            Some(name) => name.into(),
+            None => self.id.chars().take(8).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Thread {
+    pub id: u32,
+    pub name: String,
+}

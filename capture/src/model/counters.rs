@@ -1,0 +1,112 @@
+//! Pipeline statistics.
+
+super::coded_enum! {
+    /// One pipeline statistic. The number is its bit in `VkQueryPipelineStatisticFlags`.
+    Counter {
+        InputAssemblyVertices = 0, "input_assembly_vertices";
+        InputAssemblyPrimitives = 1, "input_assembly_primitives";
+        VertexShaderInvocations = 2, "vertex_shader_invocations";
+        GeometryShaderInvocations = 3, "geometry_shader_invocations";
+        GeometryShaderPrimitives = 4, "geometry_shader_primitives";
+        ClippingInvocations = 5, "clipping_invocations";
+        ClippingPrimitives = 6, "clipping_primitives";
+        FragmentShaderInvocations = 7, "fragment_shader_invocations";
+        TessellationControlShaderPatches = 8, "tessellation_control_shader_patches";
+        TessellationEvaluationShaderInvocations = 9, "tessellation_evaluation_shader_invocations";
+        ComputeShaderInvocations = 10, "compute_shader_invocations";
+        TaskShaderInvocations = 11, "task_shader_invocations";
+        MeshShaderInvocations = 12, "mesh_shader_invocations";
+    }
+}
+
+/// Stands in the file for a counter that the driver left unavailable.
+pub const UNAVAILABLE: u64 = u64::MAX;
+
+/// Which counters something has. Their values are always listed in the order of their bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CounterSet(pub u16);
+
+impl CounterSet {
+    pub const EMPTY: Self = Self(0);
+
+    pub const fn of(counters: &[Counter]) -> Self {
+        match counters {
+            [] => Self::EMPTY,
+            [first, rest @ ..] => Self(1 << *first as u8 | Self::of(rest).0),
+        }
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The numbers of the set bits, lowest first.
+    #[inline]
+    pub fn bits(self) -> impl Iterator<Item = usize> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let bit = (rest != 0).then(|| rest.trailing_zeros() as usize)?;
+            rest &= rest - 1;
+            Some(bit)
+        })
+    }
+}
+
+/// The counters of one span.
+#[derive(Clone, Copy, Debug)]
+pub struct Statistics<'a> {
+    pub set: CounterSet,
+    pub values: &'a [u64],
+}
+
+impl<'a> Statistics<'a> {
+    pub fn iter(self) -> impl Iterator<Item = (Counter, u64)> + 'a {
+        self.set.bits().zip(self.values).filter_map(|(bit, &value)| Some((Counter::from_code(bit as u8)?, value)))
+    }
+
+    pub fn get(self, counter: Counter) -> Option<u64> {
+        self.iter().find_map(|(found, value)| (found == counter).then_some(value))
+    }
+}
+
+/// Counters added up over many commands.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CounterSums {
+    set: CounterSet,
+    by_bit: [u64; u16::BITS as usize],
+}
+
+impl CounterSums {
+    #[inline]
+    pub fn add(&mut self, statistics: Statistics<'_>) {
+        self.set.0 |= statistics.set.0;
+        for (bit, &value) in statistics.set.bits().zip(statistics.values) {
+            self.by_bit[bit] = self.by_bit[bit].saturating_add(value);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.set.0 |= other.set.0;
+        for bit in other.set.bits() {
+            self.by_bit[bit] = self.by_bit[bit].saturating_add(other.by_bit[bit]);
+        }
+    }
+
+    pub fn set(&self) -> CounterSet {
+        self.set
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = u64> + '_ {
+        self.set.bits().map(|bit| self.by_bit[bit])
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Counter, u64)> + '_ {
+        self.set.bits().filter_map(|bit| Some((Counter::from_code(bit as u8)?, self.by_bit[bit])))
+    }
+}

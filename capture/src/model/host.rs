@@ -1,0 +1,55 @@
+//! What happened on the CPU.
+
+super::coded_enum! {
+    CpuActivity {
+        Record = 1, "record commands";
+        Submit = 2, "vkQueueSubmit";
+        Acquire = 3, "vkAcquireNextImage";
+        Present = 4, "vkQueuePresent";
+        WaitForFences = 5, "vkWaitForFences";
+        WaitSemaphores = 6, "vkWaitSemaphores";
+        QueueWaitIdle = 7, "vkQueueWaitIdle";
+        DeviceWaitIdle = 8, "vkDeviceWaitIdle";
+        WaitForPresent = 9, "vkWaitForPresent";
+        GetQueryResults = 10, "vkGetQueryPoolResults";
+        CreatePipelines = 11, "create pipelines";
+        BindSparse = 12, "vkQueueBindSparse";
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CpuSpan {
+    pub thread: u32,
+    pub activity: CpuActivity,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// For a submit, the `call` of its submissions. For pipeline creation, how many. Otherwise 0.
+    pub subject: u64,
+}
+
+super::coded_enum! {
+    /// What ended a frame.
+    FrameEnd {
+        Present = 1, "present";
+        Mark = 2, "mark";
+        Submit = 3, "submit";
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// Counts from the start of the process, not of the capture. Frame 0 is start-up.
+    pub index: u64,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub ended_by: FrameEnd,
+}
+
+/// How much memory the program holds in one heap, from this moment on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryUse {
+    pub device: u32,
+    pub heap: u32,
+    pub time_ns: u64,
+    pub bytes: u64,
+}

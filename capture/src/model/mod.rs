@@ -1,0 +1,47 @@
+//! The things that a capture describes. All times are nanoseconds on the host's monotonic clock.
+
+/// Declares an enum whose numbers are part of the file format and whose names are part of the JSON outputs.
+macro_rules! coded_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $code:literal, $key:literal;)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(u8)]
+        pub enum $name { $($(#[$doc])* $variant = $code,)* }
+
+        impl $name {
+            pub const ALL: &'static [Self] = &[$(Self::$variant,)*];
+
+            #[inline]
+            pub fn from_code(code: u8) -> Option<Self> {
+                match code { $($code => Some(Self::$variant),)* _ => None }
+            }
+
+            pub fn key(self) -> &'static str {
+                match self { $(Self::$variant => $key,)* }
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.key())
+            }
+        }
+    };
+}
+pub(crate) use coded_enum;
+
+mod closing;
+mod context;
+mod counters;
+mod host;
+mod reason;
+mod shape;
+mod submission;
+
+pub use closing::*;
+pub use context::*;
+pub use counters::*;
+pub use host::*;
+pub use reason::*;
+pub use shape::*;
+pub use submission::*;

@@ -1,0 +1,91 @@
+//! A recording's shape: what a command buffer holds, apart from any one execution's ticks and counters.
+
+use super::{CounterSet, Reason};
+use std::sync::Arc;
+
+super::coded_enum! {
+    Category {
+        Draw = 1, "gpu.draw";
+        Dispatch = 2, "gpu.dispatch";
+        Trace = 3, "gpu.trace";
+        Transfer = 4, "gpu.transfer";
+        Barrier = 5, "gpu.barrier";
+        Pass = 6, "gpu.pass";
+        Label = 7, "gpu.label";
+        CommandBuffer = 8, "gpu.command_buffer";
+    }
+}
+
+impl Category {
+    /// Whether spans of this kind enclose other spans, and so must not be added to them.
+    #[inline]
+    pub fn is_scope(self) -> bool {
+        matches!(self, Self::Pass | Self::Label | Self::CommandBuffer)
+    }
+
+    #[inline]
+    pub fn can_have_statistics(self) -> bool {
+        matches!(self, Self::Draw | Self::Dispatch)
+    }
+}
+
+/// A JSON object with more about a pass or a command, kept as text until somebody asks.
+pub type Detail = Option<Arc<str>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    pub category: Category,
+    /// An index into the process's `commands`.
+    pub name: u16,
+    /// More than 1 where a run of commands is kept as one.
+    pub count: u32,
+    /// A pipeline's `number`, or 0.
+    pub pipeline: u32,
+    pub arguments: [u32; 3],
+    /// Without a reason, a timestamp follows the command, and its time runs from the timestamp before.
+    pub untimed: Option<Reason>,
+    pub counters: CounterSet,
+    /// Why a draw or a dispatch has no counters.
+    pub uncounted: Option<Reason>,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    /// A timestamp that ends no command.
+    Stamp,
+    Command(Command),
+    BeginLabel(Arc<str>),
+    EndLabel,
+    BeginPass {
+        name: Option<Arc<str>>,
+        detail: Detail,
+    },
+    SuspendPass,
+    ResumePass,
+    EndPass,
+    /// A secondary command buffer runs here. Which one is part of the execution.
+    Execute,
+    /// Encloses secondaries that have no timestamps of their own, and are timed from outside.
+    BeginSecondaries,
+    EndSecondaries,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shape {
+    pub ops: Vec<Op>,
+}
+
+impl Shape {
+    /// About how many bytes a reader needs to hold it. Writer and reader bound their tables by this.
+    pub fn weight(&self) -> usize {
+        let text = |text: &Option<Arc<str>>| text.as_ref().map_or(0, |text| text.len());
+        let extra = |op: &Op| match op {
+            Op::Command(command) => 8 * command.counters.len() + text(&command.detail),
+            Op::BeginLabel(name) => name.len(),
+            Op::BeginPass { name, detail } => text(name) + text(detail),
+            _ => 0,
+        };
+        128 + self.ops.iter().map(|op| 48 + extra(op)).sum::<usize>()
+    }
+}

@@ -1,0 +1,167 @@
+//! The one reader of captures, finished or still growing.
+//!
+//! # Internals
+//!
+//! Bytes may arrive in pieces of any size. The unit of work is the chunk, so the events do not depend on how the input
+//! was split. `records` reads a chunk twice: first for the evidence about each device's clock, then in order. `expand`
+//! walks a submission's shapes, and `scopes` turns what it meets into spans.
+
+mod context;
+mod expand;
+mod records;
+mod scopes;
+
+pub use context::Context;
+
+use crate::format::chunk::{self, FILE_HEADER_BYTES, FILE_MAGIC};
+use crate::format::{MAJOR_VERSION, Malformed};
+use crate::model::{CpuSpan, Frame, MemoryUse, Submission};
+use records::RecordReader;
+use std::io::{self, BufRead};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    Submission(&'a Submission),
+    /// Labels that were still open when their device's part of the capture ended. This is no batch of its own.
+    OpenLabels(&'a Submission),
+    Cpu(CpuSpan),
+    Frame(Frame),
+    Memory(MemoryUse),
+}
+
+/// Why nothing at all can be read.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("it is empty")]
+    Empty,
+    #[error("it is not a Tickline capture")]
+    NotACapture,
+    #[error("it is JSON, not a .tkl capture; a timeline opens in Perfetto, and the other commands need a .tkl")]
+    Json,
+    #[error("it is cut off or damaged before its first record")]
+    NoRecords,
+    #[error(
+        "it has format version {0}.{1}, and this Tickline reads version {MAJOR_VERSION}; a newer Tickline opens it"
+    )]
+    NewerVersion(u16, u16),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// How the bytes so far end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Complete,
+    /// There is no closing record: the capture is still growing, or its process was killed.
+    Cut,
+    /// Nothing from this offset on was read.
+    Damaged {
+        offset: u64,
+        cause: Malformed,
+    },
+}
+
+#[derive(Default)]
+pub struct Reader {
+    unread: Vec<u8>,
+    /// Of the first unread byte.
+    offset: u64,
+    unpacked: Vec<u8>,
+    records: RecordReader,
+    damage: Option<Malformed>,
+}
+
+impl Reader {
+    pub fn context(&self) -> &Context {
+        &self.records.context
+    }
+
+    /// Takes the next bytes of the file, and reports the events of every chunk that they complete.
+    pub fn feed(&mut self, bytes: &[u8], visit: &mut impl FnMut(&Context, Event<'_>)) -> Result<(), ReadError> {
+        if self.damage.is_some() {
+            return Ok(());
+        }
+        self.unread.extend_from_slice(bytes);
+        let mut used = 0;
+        if self.offset == 0 {
+            if !self.has_header()? {
+                return Ok(());
+            }
+            used = FILE_HEADER_BYTES;
+        }
+        loop {
+            match self.read_chunk(used, visit) {
+                Ok(Some(length)) => used += length,
+                Ok(None) => break,
+                Err(cause) => {
+                    self.damage = Some(cause);
+                    break;
+                }
+            }
+        }
+        self.unread.drain(..used);
+        self.offset += used as u64;
+        Ok(())
+    }
+
+    pub fn ending(&self) -> Ending {
+        match self.damage {
+            Some(cause) => Ending::Damaged { offset: self.offset, cause },
+            None if self.unread.is_empty() && self.context().closing.is_some() => Ending::Complete,
+            None => Ending::Cut,
+        }
+    }
+
+    /// Says that no more bytes will come.
+    pub fn finish(mut self, visit: &mut impl FnMut(&Context, Event<'_>)) -> Result<(Context, Ending), ReadError> {
+        if !self.records.has_process {
+            return Err(if self.offset == 0 && self.unread.is_empty() {
+                ReadError::Empty
+            } else {
+                ReadError::NoRecords
+            });
+        }
+        self.records.end_all_devices(visit);
+        let ending = self.ending();
+        Ok((self.records.context, ending))
+    }
+
+    fn has_header(&self) -> Result<bool, ReadError> {
+        if !self.unread.iter().zip(FILE_MAGIC).all(|(&byte, magic)| byte == magic) {
+            return Err(if self.unread.starts_with(b"{") { ReadError::Json } else { ReadError::NotACapture });
+        }
+        match self.unread.first_chunk().map(chunk::version) {
+            Some((major, minor)) if major > MAJOR_VERSION => Err(ReadError::NewerVersion(major, minor)),
+            version => Ok(version.is_some()),
+        }
+    }
+
+    fn read_chunk(
+        &mut self,
+        at: usize,
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) -> Result<Option<usize>, Malformed> {
+        let length = chunk::decode(&self.unread[at..], &mut self.unpacked)?;
+        if length.is_some() {
+            self.records.read(&self.unpacked, visit)?;
+        }
+        Ok(length)
+    }
+}
+
+/// Reads a capture to its present end.
+pub fn read_all(
+    mut input: impl BufRead,
+    mut visit: impl FnMut(&Context, Event<'_>),
+) -> Result<(Context, Ending), ReadError> {
+    let mut reader = Reader::default();
+    loop {
+        let bytes = input.fill_buf()?;
+        if bytes.is_empty() {
+            return reader.finish(&mut visit);
+        }
+        reader.feed(bytes, &mut visit)?;
+        let length = bytes.len();
+        input.consume(length);
+    }
+}

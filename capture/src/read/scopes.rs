@@ -1,0 +1,315 @@
+//! Makes spans of one queue's commands, and of the passes, labels and command buffers around them.
+//!
+//! Labels belong to the queue, not to a command buffer, so this state lasts from batch to batch. A scope always runs
+//! from the first timestamp at or after its start to the last one at or before its end. Where Vulkan allowed no
+//! timestamp at an edge it therefore shrinks, and is marked inexact, but it never sticks out of its parent.
+
+use crate::format::limits::{LABEL_DEPTH, NESTING};
+use crate::model::{
+    Category, Command, CounterSet, CounterSums, Detail, Interval, Lane, Reason, Span, SpanName, Statistics, Submission,
+    UNAVAILABLE,
+};
+use std::sync::Arc;
+
+/// More than any valid stream opens, so that a damaged one cannot make each step slow.
+const MOST_OPEN: usize = 2 * (LABEL_DEPTH + NESTING) + 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Buffer,
+    /// Around command buffers that have no timestamps of their own.
+    Bracket,
+    Pass,
+    Label,
+    QueueLabel {
+        serial: u64,
+    },
+}
+
+struct Open {
+    scope: Scope,
+    span: Span,
+    /// Its place among the current batch's spans, while it still belongs to the main lane.
+    slot: Option<usize>,
+    /// The lane that it moves to if it crosses the edge of another scope.
+    own_lane: Lane,
+    start_ns: Option<u64>,
+    contents: Contents,
+}
+
+/// What has run inside a scope.
+#[derive(Default)]
+struct Contents {
+    any_command: bool,
+    first_untimed: Option<Reason>,
+    any_uncounted: bool,
+    sums: CounterSums,
+}
+
+#[derive(Default)]
+pub struct Scopes {
+    open: Vec<Open>,
+    latest_ns: u64,
+    /// Nothing has happened on the GPU since the latest timestamp.
+    at_stamp: bool,
+    /// Something has happened since the latest timestamp that should have had one after it.
+    unstamped_work: bool,
+    any_awaiting_start: bool,
+    suspended: bool,
+    /// Not yet added to the open scopes. Adding only when one opens or closes keeps commands cheap at any depth.
+    recent: Contents,
+    labels_too_deep: usize,
+    vacated_slots: Vec<usize>,
+}
+
+impl Scopes {
+    pub fn latest_ns(&self) -> u64 {
+        self.latest_ns
+    }
+
+    pub fn begin_batch(&mut self, out: &mut Submission) {
+        if let Some(inherited) = out.batch.inherited_labels.clone() {
+            self.close_labels(out);
+            for name in &inherited {
+                self.begin_label(name, out);
+            }
+            self.open.iter_mut().filter(|open| open.scope == Scope::Label).for_each(|open| open.span.inexact = true);
+        }
+        let labels = std::mem::take(&mut out.batch.queue_labels);
+        self.close_queue_labels(|serial| labels.iter().all(|label| label.serial != serial), out);
+        for label in &labels {
+            let scope = Scope::QueueLabel { serial: label.serial };
+            if self.open.iter().all(|open| open.scope != scope) {
+                self.open(scope, SpanName::Given(label.name.clone()), None, out);
+            }
+        }
+        out.batch.queue_labels = labels;
+    }
+
+    pub fn end_batch(&mut self, out: &mut Submission) {
+        self.at_stamp = false;
+        self.suspended = false;
+        self.vacated_slots.extend(self.open.iter_mut().filter_map(|open| open.slot.take()));
+        self.open.retain(|open| matches!(open.scope, Scope::Label | Scope::QueueLabel { .. }));
+        if !self.vacated_slots.is_empty() {
+            self.vacated_slots.sort_unstable();
+            let (mut vacated, mut slots) = (self.vacated_slots.drain(..).peekable(), 0..);
+            out.spans.retain(|_| slots.next().is_some_and(|slot| vacated.next_if_eq(&slot).is_none()));
+        }
+    }
+
+    pub fn close_all(&mut self, out: &mut Submission) {
+        self.close_labels(out);
+        self.close_queue_labels(|_| true, out);
+    }
+
+    /// Ends the labels whose real ends the capture does not hold.
+    fn close_labels(&mut self, out: &mut Submission) {
+        self.labels_too_deep = 0;
+        while let Some(open) = self.open.iter_mut().rfind(|open| open.scope == Scope::Label) {
+            open.span.inexact = true;
+            self.close(Scope::Label, out);
+        }
+    }
+
+    fn close_queue_labels(&mut self, has_ended: impl Fn(u64) -> bool, out: &mut Submission) {
+        let ended = |open: &&Open| matches!(open.scope, Scope::QueueLabel { serial } if has_ended(serial));
+        while let Some(scope) = self.open.iter().rfind(ended).map(|open| open.scope) {
+            self.close(scope, out);
+        }
+    }
+
+    #[inline]
+    pub fn stamp(&mut self, time: Result<u64, Reason>) {
+        self.at_stamp = time.is_ok();
+        match time {
+            Ok(ns) => {
+                // Stamps that nothing orders may invert by a little.
+                self.latest_ns = self.latest_ns.max(ns);
+                if std::mem::take(&mut self.any_awaiting_start) {
+                    self.start_awaiting_scopes();
+                }
+                self.unstamped_work = false;
+            }
+            Err(reason) => {
+                self.unstamped_work = true;
+                self.recent.first_untimed.get_or_insert(reason);
+            }
+        }
+    }
+
+    fn start_awaiting_scopes(&mut self) {
+        self.share_recent();
+        for open in self.open.iter_mut().filter(|open| open.start_ns.is_none()) {
+            open.start_ns = Some(self.latest_ns);
+            open.span.inexact |= open.contents.any_command || open.contents.first_untimed.is_some();
+        }
+    }
+
+    /// `end` is the timestamp after the command; `first_counter` is where its counters lie in `out`.
+    #[inline]
+    pub fn command(
+        &mut self,
+        command: &Command,
+        end: Result<u64, Reason>,
+        first_counter: Result<usize, Reason>,
+        out: &mut Submission,
+    ) {
+        self.recent.any_command = true;
+        let start_ns = self.at_stamp.then_some(self.latest_ns);
+        self.stamp(end);
+        let time =
+            end.and(start_ns.ok_or(Reason::Unavailable)).map(|start_ns| Interval { start_ns, end_ns: self.latest_ns });
+
+        let mut uncounted = command.uncounted;
+        let mut counters = (CounterSet::EMPTY, 0);
+        if !command.counters.is_empty() {
+            match first_counter.map(|first| (first, &out.counters[first..][..command.counters.len()])) {
+                Ok((_, [UNAVAILABLE, ..])) => uncounted = Some(Reason::Unavailable),
+                Ok((first, values)) => {
+                    self.recent.sums.add(Statistics { set: command.counters, values });
+                    counters = (command.counters, first);
+                }
+                Err(reason) => uncounted = Some(reason),
+            }
+        }
+        self.recent.any_uncounted |= uncounted.is_some();
+        out.spans.push(Span {
+            category: command.category,
+            name: SpanName::Command(command.name),
+            lane: Lane::Main,
+            time,
+            inexact: false,
+            count: command.count,
+            pipeline: command.pipeline,
+            arguments: command.arguments,
+            uncounted,
+            detail: command.detail.clone(),
+            counters: counters.0,
+            first_counter: counters.1,
+        });
+    }
+
+    pub fn begin_buffer(&mut self, name: &'static str, out: &mut Submission) {
+        self.at_stamp = false;
+        self.open(Scope::Buffer, SpanName::Fixed(name), None, out);
+    }
+
+    pub fn end_buffer(&mut self, out: &mut Submission) {
+        self.close(Scope::Buffer, out);
+        self.at_stamp = false;
+        // A label opened after a buffer's last command starts with the next buffer's work, not with the gap before it.
+        for open in self.open.iter_mut().filter(|open| open.scope == Scope::Label && !open.contents.any_command) {
+            open.start_ns = None;
+            self.any_awaiting_start = true;
+        }
+    }
+
+    pub fn begin_pass(&mut self, name: &Option<Arc<str>>, detail: &Detail, out: &mut Submission) {
+        self.open(
+            Scope::Pass,
+            name.clone().map_or(SpanName::Fixed("Render pass"), SpanName::Given),
+            detail.clone(),
+            out,
+        );
+        self.at_stamp = false;
+        // Loading and clearing attachments is work, even in a pass without a draw.
+        self.recent.any_command = true;
+    }
+
+    pub fn set_suspended(&mut self, suspended: bool) {
+        self.suspended = suspended;
+        self.at_stamp = false;
+    }
+
+    pub fn begin_label(&mut self, name: &Arc<str>, out: &mut Submission) {
+        if self.open.iter().filter(|open| open.scope == Scope::Label).count() == LABEL_DEPTH {
+            self.labels_too_deep += 1;
+        } else {
+            self.open(Scope::Label, SpanName::Given(name.clone()), None, out);
+        }
+    }
+
+    pub fn end_label(&mut self, out: &mut Submission) {
+        match self.labels_too_deep.checked_sub(1) {
+            Some(rest) => self.labels_too_deep = rest,
+            None => self.close(Scope::Label, out),
+        }
+    }
+
+    pub fn open(&mut self, scope: Scope, name: SpanName, detail: Detail, out: &mut Submission) {
+        if self.open.len() == MOST_OPEN {
+            return;
+        }
+        self.share_recent();
+        let same_kind = |open: &&Open| std::mem::discriminant(&open.scope) == std::mem::discriminant(&scope);
+        let depth = self.open.iter().filter(same_kind).count() as u8;
+        let (category, own_lane) = match scope {
+            Scope::Buffer | Scope::Bracket => (Category::CommandBuffer, Lane::Main),
+            Scope::Pass => (Category::Pass, Lane::Passes),
+            Scope::Label => (Category::Label, Lane::Labels(depth)),
+            Scope::QueueLabel { .. } => (Category::Label, Lane::QueueLabels(depth)),
+        };
+        let span = Span {
+            category,
+            name,
+            lane: Lane::Main,
+            time: Err(Reason::Unavailable),
+            inexact: self.suspended && scope == Scope::Label,
+            count: 0,
+            pipeline: 0,
+            arguments: [0; 3],
+            uncounted: None,
+            detail,
+            counters: CounterSet::EMPTY,
+            first_counter: 0,
+        };
+        let slot = (!matches!(scope, Scope::QueueLabel { .. })).then(|| {
+            out.spans.push(span.clone());
+            out.spans.len() - 1
+        });
+        let start_ns = self.at_stamp.then_some(self.latest_ns);
+        self.any_awaiting_start |= start_ns.is_none();
+        self.open.push(Open { scope, span, slot, own_lane, start_ns, contents: Contents::default() });
+    }
+
+    /// Closes the innermost scope of that kind. Programs do end labels that they never began.
+    pub fn close(&mut self, scope: Scope, out: &mut Submission) {
+        let Some(index) = self.open.iter().rposition(|open| open.scope == scope) else { return };
+        self.share_recent();
+        let mut closed = self.open.remove(index);
+        // Whatever opened later is still open, so they cross. Labels give way to passes, and passes to buffers.
+        for later in self.open[index..].iter_mut().filter(|later| later.slot.is_some()) {
+            let closed_gives_way = scope == Scope::Label || (scope == Scope::Pass && later.scope != Scope::Label);
+            self.vacated_slots.extend(if closed_gives_way { closed.slot.take() } else { later.slot.take() });
+        }
+
+        let Open { mut span, slot, own_lane, start_ns, contents, .. } = closed;
+        let start_ns = start_ns.filter(|&start_ns| start_ns < self.latest_ns || !self.unstamped_work);
+        span.time = start_ns
+            .map(|start_ns| Interval { start_ns, end_ns: self.latest_ns })
+            .ok_or(contents.first_untimed.unwrap_or(Reason::Unavailable));
+        span.inexact |= self.unstamped_work || (self.suspended && scope == Scope::Label);
+        if !contents.any_uncounted {
+            (span.counters, span.first_counter) = (contents.sums.set(), out.counters.len());
+            out.counters.extend(contents.sums.values());
+        }
+        match slot {
+            Some(slot) => out.spans[slot] = span,
+            None => out.spans.push(Span { lane: own_lane, ..span }),
+        }
+    }
+
+    fn share_recent(&mut self) {
+        if !self.recent.any_command && self.recent.first_untimed.is_none() {
+            return;
+        }
+        let recent = std::mem::take(&mut self.recent);
+        for Open { contents, .. } in &mut self.open {
+            contents.any_command |= recent.any_command;
+            contents.first_untimed = contents.first_untimed.or(recent.first_untimed);
+            contents.any_uncounted |= recent.any_uncounted;
+            contents.sums.merge(&recent.sums);
+        }
+    }
+}

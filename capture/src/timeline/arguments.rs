@@ -1,0 +1,63 @@
+//! What a viewer shows of a GPU span: its title and its arguments.
+
+use super::Arguments;
+use crate::model::{SemaphoreUse, Span, Submission};
+use crate::read::Context;
+use serde_json::{Value, json};
+use std::borrow::Cow;
+
+/// Viewers colour by title, so a command is titled by its pipeline where it has one.
+pub fn title<'a>(context: &'a Context, device: u32, span: &'a Span) -> Cow<'a, str> {
+    match context.pipeline(device, span.pipeline) {
+        Some(pipeline) if pipeline.name.is_some() => pipeline.title(),
+        Some(pipeline) => format!("{} {}", context.span_name(span), pipeline.title()).into(),
+        None => context.span_name(span).into(),
+    }
+}
+
+pub fn of_span(context: &Context, submission: &Submission, span: &Span) -> Arguments {
+    let mut arguments = Arguments::new();
+    let mut set = |key: &str, value: Value| arguments.insert(key.into(), value);
+    set("frame", submission.batch.frame.into());
+    if let Some(command) = context.command(span) {
+        set("command", command.name.as_str().into());
+        for (name, value) in command.arguments.iter().zip(span.arguments) {
+            set(name, value.into());
+        }
+    }
+    if let Some(pipeline) = context.pipeline(submission.device, span.pipeline) {
+        set("pipeline", pipeline.title().into());
+        set("pipeline_id", pipeline.id.as_str().into());
+        if let Some(size) = pipeline.workgroup_size {
+            set("workgroup_size", size.into());
+        }
+        if !pipeline.shader_statistics.is_empty() {
+            set("shader_statistics", json!(pipeline.shader_statistics));
+        }
+    }
+    if let Some(statistics) = submission.statistics(span) {
+        set("statistics", statistics.iter().map(|(counter, value)| (counter.key(), value)).collect());
+    }
+    if let Some(reason) = span.uncounted {
+        set("no_statistics", reason.key().into());
+    }
+    if span.inexact {
+        set("inexact", true.into());
+    }
+    arguments.extend(span.detail.iter().flat_map(|detail| serde_json::from_str::<Arguments>(detail)).flatten());
+    arguments
+}
+
+/// What is true of the whole batch is shown on its first span.
+pub fn add_batch(arguments: &mut Arguments, context: &Context, submission: &Submission) {
+    arguments.insert("calibration".into(), context.clock(submission.device).method.key().into());
+    for (key, semaphores) in [("waits", &submission.batch.waits), ("signals", &submission.batch.signals)] {
+        let describe = |used: &SemaphoreUse| match used.value {
+            Some(value) => json!({ "semaphore": used.semaphore, "value": value }),
+            None => json!({ "semaphore": used.semaphore }),
+        };
+        if !semaphores.is_empty() {
+            arguments.insert(key.into(), semaphores.iter().map(describe).collect());
+        }
+    }
+}

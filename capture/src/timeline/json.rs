@@ -1,0 +1,111 @@
+//! The timeline in the Chrome trace format, one event a line.
+
+use super::{Arguments, Flow, Format, Slice, Track, TrackId, TrackKind};
+use crate::read::{Context, Ending};
+use serde::Serialize;
+use serde_json::json;
+use std::fmt;
+use std::io::Write;
+
+/// The text so far, followed by a [`trailer`], is always a valid document.
+pub struct JsonFormat {
+    /// For the caller to write out and clear.
+    pub text: Vec<u8>,
+    events: u64,
+    arrows: u64,
+}
+
+impl Default for JsonFormat {
+    fn default() -> Self {
+        Self { text: br#"{"displayTimeUnit":"ns","traceEvents":["#.into(), events: 0, arrows: 0 }
+    }
+}
+
+pub fn trailer(context: &Context, ending: Ending) -> String {
+    let clock = context.worst_clock();
+    let about = json!({
+        "complete": ending == Ending::Complete,
+        "calibration": { "method": clock.method, "error_ns": clock.error_ns },
+        "losses": context.losses,
+        "note": context.process.note,
+        "settings": context.process.settings,
+    });
+    format!("\n],\"otherData\":{about}}}\n")
+}
+
+/// Printed from integers: an `f64` would lose the nanoseconds after a few months of uptime.
+struct Microseconds(u64);
+
+impl fmt::Display for Microseconds {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}.{:03}", self.0 / 1000, self.0 % 1000)
+    }
+}
+
+impl JsonFormat {
+    /// `fields` are the event's own members, each with its leading comma.
+    fn event(
+        &mut self,
+        phase: char,
+        track: TrackId,
+        name: &str,
+        fields: fmt::Arguments<'_>,
+        arguments: &impl Serialize,
+    ) {
+        let separator = if self.events == 0 { "" } else { "," };
+        self.events += 1;
+        let text = &mut self.text;
+        let mut write = || -> std::io::Result<()> {
+            write!(text, "{separator}\n{{\"ph\":\"{phase}\",\"pid\":{},\"tid\":{},\"name\":", track.group, track.id)?;
+            serde_json::to_writer(&mut *text, name)?;
+            write!(text, "{fields},\"args\":")?;
+            serde_json::to_writer(&mut *text, arguments)?;
+            text.write_all(b"}")
+        };
+        write().expect("writing to memory does not fail");
+    }
+}
+
+impl Format for JsonFormat {
+    fn group(&mut self, id: u32, name: &str, _is_process: bool) {
+        self.event('M', TrackId { group: id, id }, "process_name", format_args!(""), &json!({ "name": name }));
+    }
+
+    fn track(&mut self, track: &Track<'_>) {
+        if track.kind != TrackKind::Bytes {
+            self.event('M', track.id, "thread_name", format_args!(""), &json!({ "name": track.name }));
+        }
+    }
+
+    fn slice(&mut self, slice: &Slice<'_>) {
+        let (start, duration) = (Microseconds(slice.time.start_ns), Microseconds(slice.time.duration_ns()));
+        let fields = format_args!(r#","cat":"{}","ts":{start},"dur":{duration}"#, slice.category);
+        self.event('X', slice.track, slice.name, fields, &slice.arguments);
+        if let Some(Flow::Work { from, submitted_ns, .. }) = slice.flow {
+            self.arrows += 1;
+            let (id, submitted, none) = (self.arrows, Microseconds(submitted_ns), Arguments::new());
+            self.event('s', from, "submit", format_args!(r#","cat":"flow","id":{id},"ts":{submitted}"#), &none);
+            self.event(
+                'f',
+                slice.track,
+                "submit",
+                format_args!(r#","cat":"flow","id":{id},"bp":"e","ts":{start}"#),
+                &none,
+            );
+        }
+    }
+
+    fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments) {
+        self.event(
+            'i',
+            track,
+            name,
+            format_args!(r#","cat":"frame","s":"t","ts":{}"#, Microseconds(time_ns)),
+            arguments,
+        );
+    }
+
+    fn counter(&mut self, track: TrackId, name: &str, time_ns: u64, value: u64) {
+        self.event('C', track, name, format_args!(r#","ts":{}"#, Microseconds(time_ns)), &json!({ "bytes": value }));
+    }
+}

@@ -1,0 +1,187 @@
+//! Lays a capture's events out on tracks, for a trace viewer.
+//!
+//! [`Timeline`] decides what goes on which track and with which arguments. A [`Format`] only spells that out: [`json`]
+//! here, because the layer writes it too, and Perfetto's protobuf in the analysis crate.
+
+mod arguments;
+mod cpu_lanes;
+pub mod json;
+
+use crate::model::{CpuActivity, CpuSpan, Frame, Interval, Lane, MemoryUse, Submission};
+use crate::read::{Context, Event};
+use cpu_lanes::CpuLanes;
+use std::collections::HashMap;
+
+pub type Arguments = serde_json::Map<String, serde_json::Value>;
+
+/// Above every real process and thread id.
+const FIRST_INVENTED_ID: u32 = 1 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TrackId {
+    /// The process, or an invented one for each device.
+    pub group: u32,
+    /// The thread, or an invented one.
+    pub id: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrackKind {
+    Thread,
+    Other,
+    Bytes,
+}
+
+pub struct Track<'a> {
+    pub id: TrackId,
+    pub kind: TrackKind,
+    pub name: &'a str,
+}
+
+pub struct Slice<'a> {
+    pub track: TrackId,
+    pub category: &'static str,
+    pub name: &'a str,
+    pub time: Interval,
+    pub arguments: Arguments,
+    pub flow: Option<Flow>,
+}
+
+/// The arrow from a submit call to its GPU work.
+#[derive(Clone, Copy)]
+pub enum Flow {
+    Submit { call: u64 },
+    Work { call: u64, from: TrackId, submitted_ns: u64 },
+}
+
+pub trait Format {
+    /// Comes before the group's first track.
+    fn group(&mut self, id: u32, name: &str, is_process: bool);
+    /// Comes before the track's first use.
+    fn track(&mut self, track: &Track<'_>);
+    /// Slices on one track nest. Of two that start together, the outer one comes first.
+    fn slice(&mut self, slice: &Slice<'_>);
+    /// No later slice lies inside one that came before this.
+    fn end_of_nesting(&mut self) {}
+    fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments);
+    fn counter(&mut self, track: TrackId, name: &str, time_ns: u64, value: u64);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Place {
+    Thread { thread: u32, lane: usize },
+    Frames,
+    Queue { device: u32, queue: u32, lane: Lane },
+    Heap { device: u32, heap: u32 },
+}
+
+pub struct Timeline<F> {
+    pub format: F,
+    tracks: HashMap<Place, TrackId>,
+    cpu_lanes: HashMap<u32, CpuLanes>,
+}
+
+impl<F: Format> Timeline<F> {
+    pub fn new(format: F) -> Self {
+        Self { format, tracks: HashMap::new(), cpu_lanes: HashMap::new() }
+    }
+
+    pub fn add(&mut self, context: &Context, event: Event<'_>) {
+        match event {
+            Event::Submission(submission) | Event::OpenLabels(submission) => self.gpu_spans(context, submission),
+            Event::Cpu(span) => self.cpu_span(context, span),
+            Event::Frame(frame) => self.frame(context, frame),
+            Event::Memory(memory) => self.memory(context, memory),
+        }
+        self.format.end_of_nesting();
+    }
+
+    fn gpu_spans(&mut self, context: &Context, submission: &Submission) {
+        let (device, batch) = (submission.device, &submission.batch);
+        let mut is_first = true;
+        for (span, time) in submission.spans.iter().filter_map(|span| Some((span, span.time.ok()?))) {
+            let mut arguments = arguments::of_span(context, submission, span);
+            let mut flow = None;
+            if span.lane == Lane::Main && std::mem::take(&mut is_first) {
+                arguments::add_batch(&mut arguments, context, submission);
+                let from = self.track(context, Place::Thread { thread: batch.thread, lane: 0 });
+                flow = Some(Flow::Work { call: batch.call, from, submitted_ns: batch.submitted_ns });
+            }
+            let track = self.track(context, Place::Queue { device, queue: batch.queue, lane: span.lane });
+            let name = arguments::title(context, device, span);
+            self.format.slice(&Slice { track, category: span.category.key(), name: &name, time, arguments, flow });
+        }
+    }
+
+    fn cpu_span(&mut self, context: &Context, span: CpuSpan) {
+        let time = Interval { start_ns: span.start_ns, end_ns: span.end_ns };
+        let lane = self.cpu_lanes.entry(span.thread).or_default().assign(time);
+        let track = self.track(context, Place::Thread { thread: span.thread, lane });
+        let mut arguments = Arguments::new();
+        if span.activity == CpuActivity::CreatePipelines {
+            arguments.insert("count".into(), span.subject.into());
+        }
+        let flow =
+            (span.activity == CpuActivity::Submit && span.subject != 0).then_some(Flow::Submit { call: span.subject });
+        self.format.slice(&Slice { track, category: "cpu", name: span.activity.key(), time, arguments, flow });
+    }
+
+    fn frame(&mut self, context: &Context, frame: Frame) {
+        let track = self.track(context, Place::Frames);
+        let arguments = [("frame", frame.index.into()), ("ended_by", frame.ended_by.key().into())];
+        let arguments = arguments.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        self.format.mark(track, "End of frame", frame.end_ns, &arguments);
+    }
+
+    fn memory(&mut self, context: &Context, memory: MemoryUse) {
+        let place = Place::Heap { device: memory.device, heap: memory.heap };
+        let track = self.track(context, place);
+        self.format.counter(track, &track_name(context, place), memory.time_ns, memory.bytes);
+    }
+
+    fn track(&mut self, context: &Context, place: Place) -> TrackId {
+        if let Some(&track) = self.tracks.get(&place) {
+            return track;
+        }
+        let invented = FIRST_INVENTED_ID + (1 << 29) + self.tracks.len() as u32;
+        let (device, id, kind) = match place {
+            Place::Thread { thread, lane: 0 } => (None, thread, TrackKind::Thread),
+            Place::Thread { .. } | Place::Frames => (None, invented, TrackKind::Other),
+            Place::Queue { device, .. } => (Some(device), invented, TrackKind::Other),
+            Place::Heap { device, .. } => (Some(device), invented, TrackKind::Bytes),
+        };
+        let group = device.map_or(context.process.pid, |device| FIRST_INVENTED_ID.wrapping_add(device));
+        if self.tracks.values().all(|track| track.group != group) {
+            let gpu = device.and_then(|device| context.devices.get(&device));
+            let name =
+                gpu.map_or_else(|| context.process.program.clone(), |gpu| format!("GPU {}: {}", gpu.id, gpu.name));
+            self.format.group(group, &name, device.is_none());
+        }
+        let id = TrackId { group, id };
+        self.format.track(&Track { id, kind, name: &track_name(context, place) });
+        self.tracks.insert(place, id);
+        id
+    }
+}
+
+fn track_name(context: &Context, place: Place) -> String {
+    match place {
+        Place::Thread { thread, lane } => {
+            let name =
+                context.thread_names.get(&thread).filter(|name| !name.is_empty()).map_or("thread", String::as_str);
+            if lane == 0 { name.into() } else { format!("{name} {thread}: overlapping recordings {lane}") }
+        }
+        Place::Frames => "Frames".into(),
+        Place::Queue { device, queue, lane } => {
+            let queue = context.devices.get(&device).and_then(|device| device.queues.get(queue as usize));
+            let queue = queue.map_or_else(|| "queue".into(), |queue| queue.title());
+            match lane {
+                Lane::Main => queue,
+                Lane::Passes => format!("{queue}: passes across command buffers"),
+                Lane::Labels(depth) => format!("{queue}: long labels, depth {depth}"),
+                Lane::QueueLabels(depth) => format!("{queue}: queue labels, depth {depth}"),
+            }
+        }
+        Place::Heap { heap, .. } => format!("Memory in heap {heap}"),
+    }
+}

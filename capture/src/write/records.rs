@@ -1,0 +1,101 @@
+//! Gathers records into a chunk.
+
+use crate::format::wire::Put;
+use crate::format::{RecordKind, chunk, host};
+use crate::model::{Closing, CpuSpan, Device, Frame, Losses, MemoryUse, Pipeline, Process, Thread};
+use serde::Serialize;
+
+/// A chunk that is ready to be appended to a file.
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    pub bytes: Vec<u8>,
+    pub submissions: u64,
+    /// The frame and the submit time of its first submission.
+    pub first: Option<(u64, u64)>,
+}
+
+/// The records of the next chunk.
+#[derive(Default)]
+pub struct Records {
+    bytes: Vec<u8>,
+    body: Vec<u8>,
+}
+
+impl Records {
+    /// Before compression.
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    pub fn process(&mut self, process: &Process) {
+        self.json(RecordKind::Process, process);
+    }
+
+    /// Replaces any earlier description of the same device.
+    pub fn device(&mut self, device: &Device) {
+        self.json(RecordKind::Device, device);
+    }
+
+    /// Replaces any earlier description with the same device and number.
+    pub fn pipeline(&mut self, pipeline: &Pipeline) {
+        self.json(RecordKind::Pipeline, pipeline);
+    }
+
+    pub fn thread(&mut self, thread: &Thread) {
+        self.json(RecordKind::Thread, thread);
+    }
+
+    /// Each thread's spans must be in the order of their ends.
+    pub fn cpu_spans(&mut self, spans: &[CpuSpan]) {
+        if !spans.is_empty() {
+            self.record(RecordKind::CpuSpans, |out| host::encode_cpu_spans(out, spans));
+        }
+    }
+
+    pub fn frames(&mut self, frames: &[Frame]) {
+        if !frames.is_empty() {
+            self.record(RecordKind::Frames, |out| host::encode_frames(out, frames));
+        }
+    }
+
+    /// Adds to the number of waits that were too short to keep.
+    pub fn short_waits(&mut self, count: u64) {
+        if count > 0 {
+            self.record(RecordKind::ShortWaits, |out| out.number(count));
+        }
+    }
+
+    pub fn memory(&mut self, memory: &MemoryUse) {
+        self.record(RecordKind::Memory, |out| host::encode_memory(out, memory));
+    }
+
+    /// The totals so far, so that even a cut file tells of them.
+    pub fn losses(&mut self, losses: &Losses) {
+        self.json(RecordKind::Losses, losses);
+    }
+
+    pub fn closing(&mut self, closing: &Closing) {
+        self.json(RecordKind::Closing, closing);
+    }
+
+    pub fn take_chunk(&mut self) -> Chunk {
+        let bytes = chunk::encode(&self.bytes);
+        self.bytes.clear();
+        Chunk { bytes, submissions: 0, first: None }
+    }
+
+    pub(crate) fn record(&mut self, kind: RecordKind, encode: impl FnOnce(&mut Vec<u8>)) {
+        self.body.clear();
+        encode(&mut self.body);
+        self.bytes.number(kind as u8);
+        self.bytes.bytes(&self.body);
+    }
+
+    fn json(&mut self, kind: RecordKind, value: &impl Serialize) {
+        self.record(kind, |out| serde_json::to_writer(out, value).expect("the model has only text keys"));
+    }
+}
