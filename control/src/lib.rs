@@ -1,0 +1,11 @@
+//! How a Tickline capture is steered.
+
+pub mod journal;
+pub mod settings;
+
+pub const LAYER_NAME: &str = "VK_LAYER_TICKLINE_profiler";
+pub const LIBRARY_NAME: &str = "libVkLayer_tickline.so";
+/// The loader loads the layer when this is exactly `1`.
+pub const ENABLE_VARIABLE: &str = "TICKLINE";
+/// With any value, this wins over every way of enabling the layer.
+pub const DISABLE_VARIABLE: &str = "TICKLINE_DISABLE";

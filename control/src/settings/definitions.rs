@@ -1,0 +1,88 @@
+//! The table of settings.
+
+use super::values::{self, Expected};
+use super::{FrameBy, Level, Settings};
+use std::ffi::OsStr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Its flag takes no value, and turns it away from its default.
+    Switch,
+    Choice(&'static [&'static str]),
+    /// Anything else, with the word that stands for the value in help texts.
+    Value(&'static str),
+}
+
+pub struct Definition {
+    /// The `VK_EXT_layer_settings` key.
+    pub key: &'static str,
+    pub kind: Kind,
+    /// As a user would type it. Empty for none.
+    pub default: &'static str,
+    pub help: &'static str,
+    pub(super) apply: fn(&mut Settings, &OsStr) -> Result<(), Expected>,
+}
+
+impl Definition {
+    pub fn by_key(key: &str) -> Option<&'static Self> {
+        DEFINITIONS.iter().find(|definition| definition.key.eq_ignore_ascii_case(key))
+    }
+
+    pub fn variable(&self) -> String {
+        format!("TICKLINE_{}", self.key.to_uppercase())
+    }
+
+    pub fn is_on_by_default(&self) -> bool {
+        self.kind == Kind::Switch && self.default == "true"
+    }
+
+    /// Without its dashes.
+    pub fn flag(&self) -> String {
+        format!("{}{}", if self.is_on_by_default() { "no-" } else { "" }, self.key.replace('_', "-"))
+    }
+}
+
+macro_rules! definitions {
+    ($($key:ident: $kind:expr, $default:literal, $parse:expr, $help:literal;)*) => {
+        &[$(Definition {
+            key: stringify!($key),
+            kind: $kind,
+            default: $default,
+            help: $help,
+            apply: |settings, text| $parse(text).map(|value| settings.$key = value.into()),
+        },)*]
+    };
+}
+
+pub const DEFINITIONS: &[Definition] = definitions! {
+    output: Kind::Value("FILE"), "", values::path,
+        "The capture to write: a .tkl file, a .json timeline, or a folder for PROGRAM-YYYYMMDD-HHMMSS-PID.tkl";
+    only: Kind::Value("NAME"), "", values::program_name,
+        "Profile only processes with this program name";
+    level: Kind::Choice(&Level::NAMES), "workload", |text| values::choice(text, &Level::NAMES, &Level::ALL),
+        "How much to record";
+    stats: Kind::Switch, "true", values::switch,
+        "Pipeline statistics for each draw and dispatch";
+    isolate: Kind::Switch, "false", values::switch,
+        "Put barriers between commands outside render passes, so that their times do not overlap";
+    frame_by: Kind::Choice(&FrameBy::NAMES), "auto", |text| values::choice(text, &FrameBy::NAMES, &FrameBy::ALL),
+        "What ends a frame";
+    anonymous: Kind::Switch, "false", values::switch,
+        "Hash the program's own names and labels, and leave out push constants";
+    note: Kind::Value("TEXT"), "", values::text,
+        "A note to keep in the capture";
+    frames: Kind::Value("N"), "", values::count,
+        "Stop each capture after this many frames";
+    seconds: Kind::Value("TIME"), "", values::positive_time,
+        "Stop each capture after this long";
+    delay: Kind::Value("TIME"), "", values::time,
+        "Start this long after the program makes its first device";
+    wait: Kind::Switch, "false", values::switch,
+        "Start only on F9, on `tickline ctl start`, or when the program asks";
+    max_size: Kind::Value("SIZE"), "", values::size_limit,
+        "End each capture before its file passes this size";
+    warn_size: Kind::Value("SIZE"), "512MiB", values::size,
+        "Warn once when a capture passes this size";
+    min_wait: Kind::Value("TIME"), "25us", values::time,
+        "CPU waits shorter than this are counted, not stored";
+};

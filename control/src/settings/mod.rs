@@ -1,0 +1,128 @@
+//! The settings. Each is defined once, in [`DEFINITIONS`], and from there becomes a flag of `tickline run`, an
+//! environment variable, a `VK_EXT_layer_settings` key and an entry in the layer's manifest.
+
+mod definitions;
+mod values;
+
+pub use definitions::{DEFINITIONS, Definition, Kind};
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Timing,
+    Structure,
+    #[default]
+    Workload,
+    Verbose,
+}
+
+impl Level {
+    pub const NAMES: [&str; 4] = ["timing", "structure", "workload", "verbose"];
+    const ALL: [Self; 4] = [Self::Timing, Self::Structure, Self::Workload, Self::Verbose];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FrameBy {
+    /// By present once the process has a surface or frame marks, and by submit until then.
+    #[default]
+    Auto,
+    Present,
+    Submit,
+}
+
+impl FrameBy {
+    pub const NAMES: [&str; 3] = ["auto", "present", "submit"];
+    const ALL: [Self; 3] = [Self::Auto, Self::Present, Self::Submit];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+}
+
+/// Start from [`Settings::new`], which applies each definition's default.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    pub output: Option<PathBuf>,
+    pub only: Option<OsString>,
+    pub level: Level,
+    pub stats: bool,
+    pub isolate: bool,
+    pub frame_by: FrameBy,
+    pub anonymous: bool,
+    pub note: Option<String>,
+    pub frames: Option<u64>,
+    pub seconds: Option<Duration>,
+    pub delay: Option<Duration>,
+    pub wait: bool,
+    pub max_size: Option<u64>,
+    pub warn_size: u64,
+    pub min_wait: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{source_name} is {value:?}, but must be {expected}")]
+pub struct SettingError {
+    /// The flag, variable or key, as the user wrote it.
+    pub source_name: String,
+    pub value: OsString,
+    pub expected: String,
+}
+
+impl Settings {
+    pub fn new() -> Self {
+        let mut settings = Self::default();
+        for definition in DEFINITIONS {
+            settings.set(definition, definition.key, definition.default.as_ref()).expect("the defaults are valid");
+        }
+        settings
+    }
+
+    /// An empty value leaves the setting as it is, as shells and Vulkan Configurator expect.
+    pub fn set(&mut self, definition: &Definition, source_name: &str, value: &OsStr) -> Result<(), SettingError> {
+        if value.as_encoded_bytes().trim_ascii().is_empty() {
+            return Ok(());
+        }
+        (definition.apply)(self, value).map_err(|expected| SettingError {
+            source_name: source_name.into(),
+            value: value.into(),
+            expected,
+        })
+    }
+
+    pub fn apply_variable(&mut self, definition: &Definition) -> Result<(), SettingError> {
+        let variable = definition.variable();
+        self.set(definition, &variable, &std::env::var_os(&variable).unwrap_or_default())
+    }
+
+    pub fn apply_environment(&mut self) -> Result<(), SettingError> {
+        DEFINITIONS.iter().try_for_each(|definition| self.apply_variable(definition))
+    }
+
+    /// What a capture says of them: nothing that names a path or a program.
+    pub fn recorded(&self) -> serde_json::Map<String, serde_json::Value> {
+        let entries = [
+            ("level", self.level.name().into()),
+            ("stats", self.stats.into()),
+            ("isolate", self.isolate.into()),
+            ("frame_by", self.frame_by.name().into()),
+            ("anonymous", self.anonymous.into()),
+            ("frames", self.frames.into()),
+            ("seconds", self.seconds.map(|time| time.as_secs_f64()).into()),
+            ("delay", self.delay.map(|time| time.as_secs_f64()).into()),
+            ("wait", self.wait.into()),
+            ("max_size", self.max_size.into()),
+            ("min_wait", self.min_wait.as_secs_f64().into()),
+        ];
+        entries.into_iter().map(|(key, value)| (key.into(), value)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,69 @@
+//! Reads values as people type them.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Completes "…but must be".
+pub type Expected = String;
+
+/// A capture's opening and closing records need room whatever else it holds.
+const SMALLEST_SIZE_LIMIT: u64 = 16 << 10;
+/// Keeps sums of times within 64 bits of nanoseconds.
+const LONGEST_TIME: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+fn word(text: &OsStr) -> String {
+    text.to_string_lossy().trim().to_lowercase()
+}
+
+pub fn text(text: &OsStr) -> Result<String, Expected> {
+    Ok(text.to_string_lossy().into())
+}
+
+pub fn path(text: &OsStr) -> Result<PathBuf, Expected> {
+    Ok(text.into())
+}
+
+/// People paste the whole path as often as the name.
+pub fn program_name(text: &OsStr) -> Result<OsString, Expected> {
+    Path::new(text).file_name().map(OsString::from).ok_or_else(|| "a program's name".into())
+}
+
+pub fn switch(text: &OsStr) -> Result<bool, Expected> {
+    match word(text).as_str() {
+        "1" | "true" | "on" | "yes" => Ok(true),
+        "0" | "false" | "off" | "no" => Ok(false),
+        _ => Err("1, true, on or yes, or 0, false, off or no".into()),
+    }
+}
+
+pub fn choice<T: Copy>(text: &OsStr, names: &[&str], choices: &[T]) -> Result<T, Expected> {
+    let position = names.iter().position(|&name| name == word(text));
+    position.map(|position| choices[position]).ok_or_else(|| format!("one of {}", names.join(", ")))
+}
+
+pub fn count(text: &OsStr) -> Result<u64, Expected> {
+    word(text).parse().ok().filter(|&count| count > 0).ok_or_else(|| "a whole number above 0, in digits alone".into())
+}
+
+/// A bare number is seconds.
+pub fn time(text: &OsStr) -> Result<Duration, Expected> {
+    let text = text.to_string_lossy();
+    let time = match text.trim().parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(&word(text.as_ref().as_ref())).ok(),
+    };
+    time.filter(|&time| time < LONGEST_TIME).ok_or_else(|| "a time such as 1.5, 30s, 250ms or 2min".into())
+}
+
+pub fn positive_time(text: &OsStr) -> Result<Duration, Expected> {
+    Some(time(text)?).filter(|time| !time.is_zero()).ok_or_else(|| "a time above 0".into())
+}
+
+pub fn size(text: &OsStr) -> Result<u64, Expected> {
+    word(text).parse().map(|size: bytesize::ByteSize| size.as_u64()).map_err(|_| "a size such as 512MiB or 2 GB".into())
+}
+
+pub fn size_limit(text: &OsStr) -> Result<u64, Expected> {
+    Some(size(text)?).filter(|&size| size >= SMALLEST_SIZE_LIMIT).ok_or_else(|| "at least 16KiB".into())
+}

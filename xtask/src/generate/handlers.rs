@@ -1,0 +1,139 @@
+//! The commands that the layer handles by hand. Each entry covers the command's aliases too.
+//!
+//! A handler is a function in `layer/src/hooks`. It gets the state of the first parameter, then a way to call down,
+//! then the parameters named here.
+
+/// The layer's type for the state that a handler gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    CommandBuffer,
+    DeviceEntry,
+    Instance,
+}
+
+#[derive(Clone, Copy)]
+pub struct Handler {
+    pub owner: Owner,
+    /// As Rust would write it. Parameters in brackets before it are those that the handler may replace in calling down.
+    pub call: &'static str,
+}
+
+const RECORDING: &[(&str, &str)] = &[
+    ("vkBeginCommandBuffer", "buffers::begin(pBeginInfo)"),
+    ("vkEndCommandBuffer", "buffers::end()"),
+    ("vkResetCommandBuffer", "buffers::reset()"),
+    ("vkCmdExecuteCommands", "buffers::execute(commandBufferCount, pCommandBuffers)"),
+    ("vkCmdBeginRenderPass", "passes::begin(pRenderPassBegin, contents)"),
+    ("vkCmdBeginRenderPass2", "passes::begin2(pRenderPassBegin, pSubpassBeginInfo)"),
+    ("vkCmdNextSubpass", "passes::next_subpass(contents)"),
+    ("vkCmdNextSubpass2", "passes::next_subpass2(pSubpassBeginInfo)"),
+    ("vkCmdEndRenderPass", "passes::end()"),
+    ("vkCmdEndRenderPass2", "passes::end()"),
+    ("vkCmdBeginRendering", "passes::begin_rendering(pRenderingInfo)"),
+    ("vkCmdEndRendering", "passes::end()"),
+    ("vkCmdEndRendering2KHR", "passes::end()"),
+    ("vkCmdBeginPerTileExecutionQCOM", "passes::begin_per_tile()"),
+    ("vkCmdEndPerTileExecutionQCOM", "passes::end_per_tile()"),
+    ("vkCmdBeginDebugUtilsLabelEXT", "labels::begin(pLabelInfo)"),
+    ("vkCmdEndDebugUtilsLabelEXT", "labels::end()"),
+    ("vkCmdDebugMarkerBeginEXT", "labels::begin_marker(pMarkerInfo)"),
+    ("vkCmdDebugMarkerEndEXT", "labels::end()"),
+    ("vkCmdBindPipeline", "pipelines::bind(pipelineBindPoint, pipeline)"),
+    ("vkCmdBindShadersEXT", "pipelines::bind_shaders(stageCount, pStages, pShaders)"),
+    ("vkCmdBindPipelineShaderGroupNV", "pipelines::bind(pipelineBindPoint, pipeline)"),
+    ("vkCmdBeginQuery", "queries::begin(queryPool)"),
+    ("vkCmdBeginQueryIndexedEXT", "queries::begin(queryPool)"),
+    ("vkCmdEndQuery", "queries::end(queryPool)"),
+    ("vkCmdEndQueryIndexedEXT", "queries::end(queryPool)"),
+];
+
+/// These are timed like any other action, and their handlers get that action as a last argument.
+const TIMED_WITH_DETAIL: &[(&str, &str)] = &[];
+
+const DEVICE: &[(&str, &str)] = &[
+    ("vkGetDeviceQueue", "submits::get_queue(queueFamilyIndex, queueIndex, pQueue)"),
+    ("vkGetDeviceQueue2", "submits::get_queue2(pQueueInfo, pQueue)"),
+    ("vkQueueSubmit", "[submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence)"),
+    ("vkQueueSubmit2", "[submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence)"),
+    ("vkCreateSemaphore", "submits::create_semaphore(pCreateInfo, pSemaphore)"),
+    ("vkDestroySemaphore", "submits::destroy_semaphore(semaphore)"),
+    (
+        "vkCreateGraphicsPipelines",
+        "[createInfoCount, pCreateInfos] pipelines::create(createInfoCount, pCreateInfos, pPipelines)",
+    ),
+    (
+        "vkCreateComputePipelines",
+        "[createInfoCount, pCreateInfos] pipelines::create(createInfoCount, pCreateInfos, pPipelines)",
+    ),
+    ("vkCreateCommandPool", "buffers::create_pool(pCreateInfo, pCommandPool)"),
+    ("vkDestroyCommandPool", "buffers::destroy_pool(commandPool)"),
+    ("vkResetCommandPool", "buffers::reset_pool(commandPool)"),
+    ("vkAllocateCommandBuffers", "buffers::allocate(pAllocateInfo, pCommandBuffers)"),
+    ("vkFreeCommandBuffers", "buffers::free(commandPool, commandBufferCount, pCommandBuffers)"),
+    ("vkCreateRenderPass", "passes::create(pCreateInfo, pRenderPass)"),
+    ("vkCreateRenderPass2", "passes::create2(pCreateInfo, pRenderPass)"),
+    ("vkDestroyRenderPass", "passes::destroy(renderPass)"),
+    ("vkCreateShaderModule", "pipelines::create_module(pCreateInfo, pShaderModule)"),
+    ("vkDestroyShaderModule", "pipelines::destroy_module(shaderModule)"),
+    ("vkGetShaderModuleIdentifierEXT", "pipelines::identify_module(shaderModule, pIdentifier)"),
+    ("vkGetShaderModuleCreateInfoIdentifierEXT", "pipelines::identify_code(pCreateInfo, pIdentifier)"),
+    (
+        "vkCreateRayTracingPipelinesKHR",
+        "pipelines::create_ray_tracing(deferredOperation, createInfoCount, pCreateInfos, pPipelines)",
+    ),
+    ("vkCreateRayTracingPipelinesNV", "pipelines::create_ray_tracing_nv(createInfoCount, pCreateInfos, pPipelines)"),
+    ("vkDeferredOperationJoinKHR", "pipelines::finish_deferred(operation)"),
+    ("vkGetDeferredOperationResultKHR", "pipelines::finish_deferred(operation)"),
+    ("vkDestroyDeferredOperationKHR", "pipelines::destroy_deferred(operation)"),
+    ("vkDestroyPipeline", "pipelines::destroy(pipeline)"),
+    ("vkCreateShadersEXT", "pipelines::create_shaders(createInfoCount, pCreateInfos, pShaders)"),
+    ("vkDestroyShaderEXT", "pipelines::destroy_shader(shader)"),
+    ("vkCreateQueryPool", "queries::create_pool(pCreateInfo, pQueryPool)"),
+    ("vkDestroyQueryPool", "queries::destroy_pool(queryPool)"),
+    ("vkAcquireProfilingLockKHR", "queries::acquire_profiling_lock()"),
+    ("vkReleaseProfilingLockKHR", "queries::release_profiling_lock()"),
+    ("vkSetDebugUtilsObjectNameEXT", "names::set(pNameInfo)"),
+    ("vkDebugMarkerSetObjectNameEXT", "names::set_by_marker(pNameInfo)"),
+    ("vkQueueBeginDebugUtilsLabelEXT", "labels::begin_on_queue(queue, pLabelInfo)"),
+    ("vkQueueEndDebugUtilsLabelEXT", "labels::end_on_queue(queue)"),
+    ("vkQueueBindSparse", "frames::bind_sparse(bindInfoCount, pBindInfo)"),
+    ("vkQueuePresentKHR", "frames::present(pPresentInfo)"),
+    ("vkCreateSwapchainKHR", "frames::create_swapchain(pCreateInfo)"),
+    ("vkAcquireNextImageKHR", "waits::acquire()"),
+    ("vkAcquireNextImage2KHR", "waits::acquire()"),
+    ("vkWaitForFences", "waits::for_fences()"),
+    ("vkWaitSemaphores", "waits::for_semaphores()"),
+    ("vkQueueWaitIdle", "waits::for_queue()"),
+    ("vkDeviceWaitIdle", "waits::for_device()"),
+    ("vkWaitForPresentKHR", "waits::for_present()"),
+    ("vkWaitForPresent2KHR", "waits::for_present()"),
+    ("vkGetQueryPoolResults", "waits::for_queries()"),
+];
+
+const INSTANCE: &[(&str, &str)] =
+    &[("vkGetPhysicalDeviceToolProperties", "tooling::list(pToolCount, pToolProperties)")];
+
+const TABLES: &[(&[(&str, &str)], Owner)] = &[
+    (RECORDING, Owner::CommandBuffer),
+    (TIMED_WITH_DETAIL, Owner::CommandBuffer),
+    (DEVICE, Owner::DeviceEntry),
+    (INSTANCE, Owner::Instance),
+];
+
+pub fn named_commands() -> impl Iterator<Item = &'static str> {
+    TABLES.iter().flat_map(|(table, _)| table.iter().map(|&(name, _)| name))
+}
+
+pub fn find(command: &str) -> Option<Handler> {
+    if command.starts_with("vkCreate") && command.contains("Surface") {
+        return Some(Handler { owner: Owner::Instance, call: "frames::create_surface()" });
+    }
+    TABLES.iter().find_map(|&(table, owner)| {
+        table.iter().find(|&&(name, _)| name == command).map(|&(_, call)| Handler { owner, call })
+    })
+}
+
+/// Whether its handler does without a span of the command's own.
+pub fn is_untimed(command: &str) -> bool {
+    RECORDING.iter().any(|&(name, _)| name == command)
+}

@@ -1,0 +1,54 @@
+//! Writes the committed files that derive from `vk.xml` or from the table of settings.
+
+mod actions;
+mod extensions;
+mod handlers;
+mod hooks;
+mod manifests;
+mod registry;
+mod structures;
+
+use anyhow::{Context, Result, ensure};
+use registry::Registry;
+use std::path::Path;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Write,
+    /// Fail if a committed file differs from what would be written.
+    Check,
+}
+
+pub fn run(root: &Path, vk_xml: &Path, mode: Mode) -> Result<()> {
+    let text = std::fs::read_to_string(vk_xml).with_context(|| format!("cannot read {}", vk_xml.display()))?;
+    let document = roxmltree::Document::parse(&text)?;
+    let registry = Registry::new(&document)?;
+    let actions = actions::all(&registry);
+    let rust = |about: &str, code: String| {
+        format!(
+            "//! {about}\n//!\n//! Written by `cargo xtask generate` from vk.xml {}. Do not edit.\n\n{code}",
+            registry.version
+        )
+    };
+    let files = [
+        (
+            "layer/src/generated/hooks.rs",
+            rust("The dispatch tables and the hooks.", hooks::source(&registry, &actions)?),
+        ),
+        ("layer/src/generated/actions.rs", rust("The commands that are timed.", actions::source(&actions))),
+        ("layer/src/generated/structures.rs", rust("The sizes of chained structures.", structures::source(&registry)?)),
+        ("layer/src/generated/extensions.rs", rust("What is known of extensions.", extensions::source(&registry))),
+        ("manifest/VkLayer_tickline.json", manifests::implicit(&registry.version)),
+        ("manifest/VkLayer_tickline_explicit.json", manifests::explicit(&registry.version)),
+    ];
+    for (path, contents) in files {
+        match mode {
+            Mode::Write => std::fs::write(root.join(path), contents)?,
+            Mode::Check => ensure!(
+                std::fs::read_to_string(root.join(path)).is_ok_and(|committed| committed == contents),
+                "{path} is stale: run `cargo xtask generate`"
+            ),
+        }
+    }
+    Ok(())
+}
