@@ -1,0 +1,55 @@
+//! Turns a recording's log into the shape that a capture stores.
+
+use crate::device::Device;
+use crate::record::{Recording, SHADER_SET, Step, Tag};
+use crate::session::given_name;
+use tickline_capture::model::{Category, Command, CounterSet, Op, Reason, Shape};
+
+pub fn shape_of(recording: &Recording, device: &Device) -> Shape {
+    let name = |step: &Step| given_name(&device.session.settings, recording.name(step));
+    let shader_sets: Vec<u32> =
+        recording.shader_sets.iter().map(|set| device.pipelines.number_of_shader_set(set)).collect();
+    let command = |step: &Step| Command {
+        category: Category::from_code(step.category).unwrap_or(Category::Transfer),
+        name: step.command,
+        count: 1,
+        pipeline: if step.pipeline & SHADER_SET == 0 {
+            step.pipeline
+        } else {
+            shader_sets[(step.pipeline & !SHADER_SET) as usize]
+        },
+        arguments: step.arguments,
+        untimed: Reason::decode(step.untimed),
+        counters: CounterSet(step.counters),
+        uncounted: Reason::decode(step.uncounted),
+        detail: None,
+    };
+    let op = |step: &Step| match step.tag {
+        Tag::STAMP => Op::Stamp,
+        Tag::COMMAND => Op::Command(command(step)),
+        Tag::TALLY => {
+            let tally = command(step);
+            let uncounted = tally.category.can_have_statistics().then_some(Reason::Level);
+            Op::Command(Command {
+                count: step.arguments[0],
+                arguments: [0; 3],
+                untimed: Some(Reason::Level),
+                uncounted,
+                ..tally
+            })
+        }
+        Tag::BEGIN_LABEL => Op::BeginLabel(name(step).into()),
+        Tag::END_LABEL => Op::EndLabel,
+        Tag::BEGIN_PASS => {
+            Op::BeginPass { name: Some(name(step)).filter(|name| !name.is_empty()).map(Into::into), detail: None }
+        }
+        Tag::SUSPEND_PASS => Op::SuspendPass,
+        Tag::RESUME_PASS => Op::ResumePass,
+        Tag::END_PASS => Op::EndPass,
+        Tag::EXECUTE => Op::Execute,
+        Tag::BEGIN_SECONDARIES => Op::BeginSecondaries,
+        Tag::END_SECONDARIES => Op::EndSecondaries,
+        other => unreachable!("{other:?} is never recorded"),
+    };
+    Shape { ops: recording.steps.iter().map(op).collect() }
+}

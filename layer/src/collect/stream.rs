@@ -1,0 +1,207 @@
+//! One device's part of one capture.
+
+use super::labels::LabelStack;
+use super::results::Results;
+use super::shapes::shape_of;
+use crate::device::Device;
+use crate::platform;
+use crate::record::{Recording, Tag};
+use crate::session::{Ticket, given_name};
+use crate::submit::Pending;
+use std::collections::{HashMap, VecDeque};
+use tickline_capture::clock::{Sample, Window};
+use tickline_capture::format::limits;
+use tickline_capture::model::{Loss, Op, Reason};
+use tickline_capture::write::{DeviceWriter, ShapeId};
+
+/// With the collector's polling, this is how much a kill can lose.
+const CHUNK_NS: u64 = 100_000_000;
+/// For a chunk of clock samples alone.
+const IDLE_CHUNK_NS: u64 = 1_000_000_000;
+const CHUNK_BYTES: u64 = 2 << 20;
+
+pub struct Stream<'a> {
+    /// Keeps the capture open until this stream has ended.
+    pub ticket: Ticket,
+    device: &'a Device,
+    writer: DeviceWriter,
+    chunk_bytes: usize,
+    due_ns: u64,
+    unwritten_submissions: u64,
+    description_version: u64,
+    /// The version of each pipeline that the capture has.
+    pipelines: HashMap<u32, u32>,
+    pipeline_changes: u64,
+    /// For each queue, how many batches its label stack will have followed if none is missed.
+    next_batch: Vec<Option<u64>>,
+    counters: Vec<u64>,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(device: &'a Device, ticket: Ticket, samples: &VecDeque<Sample>) -> Self {
+        let description_version = device.description.version();
+        let mut writer = DeviceWriter::new(&device.description.get());
+        samples.iter().for_each(|&sample| writer.clock_sample(sample));
+        Self {
+            ticket,
+            device,
+            writer,
+            // A capture ends on a whole chunk, so a small one needs small chunks to come near its limit.
+            chunk_bytes: device.session.settings.max_size.map_or(CHUNK_BYTES, |limit| CHUNK_BYTES.min(limit / 16))
+                as usize,
+            due_ns: platform::now_ns() + CHUNK_NS,
+            unwritten_submissions: 0,
+            description_version,
+            pipelines: HashMap::new(),
+            pipeline_changes: 0,
+            next_batch: vec![None; device.queues.len()],
+            counters: Vec::new(),
+        }
+    }
+
+    /// # Safety
+    /// The batch has finished, and the device is live.
+    pub unsafe fn add(&mut self, pending: &Pending, labels: &LabelStack) -> Option<Window> {
+        let trees = || pending.executions.iter().map(|execution| execution.recording.tree);
+        let steps = trees().fold(0usize, |steps, tree| steps.saturating_add(tree.steps + 1));
+        let is_too_large = steps > limits::OPS_PER_SUBMISSION || trees().any(|tree| tree.depth > limits::NESTING);
+        // Dropping comes before encoding, since a chunk with a shape in it must not be dropped.
+        if let Some(loss) = is_too_large.then_some(Loss::SubmissionTooLarge).or_else(|| self.ticket.refusal()) {
+            self.ticket.lose(loss, 1);
+            return None;
+        }
+
+        // SAFETY: by the contract. Brackets that were not copied were reset from the host.
+        let (mut words, brackets) = unsafe {
+            match (&pending.results, &pending.brackets) {
+                (Some(results), brackets) => {
+                    let results = results.results();
+                    let (words, ticks) =
+                        results.split_at(results.len() - brackets.as_ref().map_or(0, |slots| slots.words()));
+                    (words, ticks.iter().copied().map(Some).collect())
+                }
+                (None, brackets) => {
+                    (&[][..], brackets.as_ref().map(|slots| slots.read_from_host()).unwrap_or_default())
+                }
+            }
+        };
+        let mut brackets = brackets.into_iter();
+        for execution in &pending.executions {
+            if execution.opens_bracket {
+                self.writer.open_bracket(brackets.next().flatten());
+            }
+            match execution.unmeasured {
+                None => self.add_measured(&execution.recording, &mut words),
+                Some(reason) => self.add_unmeasured(&execution.recording, reason),
+            }
+            if execution.closes_bracket {
+                self.writer.close_bracket(brackets.next().flatten());
+            }
+        }
+
+        let mut batch = pending.batch.clone();
+        if self.next_batch[batch.queue as usize].replace(labels.batches + 1) != Some(labels.batches) {
+            batch.inherited_labels =
+                Some(labels.names.iter().map(|name| given_name(&self.device.session.settings, name).into()).collect());
+        }
+        self.due_ns = self.due_ns.min(batch.seen_ns + CHUNK_NS);
+        self.unwritten_submissions += 1;
+        self.writer.finish_submission(batch)
+    }
+
+    fn add_measured<'r>(&mut self, recording: &'r Recording, words: &mut &'r [u64]) {
+        let shape = self.shape(recording);
+        let mut results = Results::split_off(words, recording);
+        self.counters.clear();
+        for step in recording.steps.iter().filter(|step| step.counters != 0) {
+            results.counters(step, &mut self.counters);
+        }
+        self.writer.measured_execution(shape, &self.counters);
+
+        let mut secondaries = recording.secondaries.iter();
+        for step in &recording.steps {
+            if step.stamp_slots > 0 {
+                self.writer.tick(results.tick(step.stamp_slots));
+            } else if let Some(secondary) = (step.tag == Tag::EXECUTE).then(|| secondaries.next()).flatten() {
+                self.add_measured(secondary, words);
+            }
+        }
+    }
+
+    fn add_unmeasured(&mut self, recording: &Recording, reason: Reason) {
+        recording.for_each_in_tree(&mut |recording| {
+            let shape = self.shape(recording);
+            self.writer.unmeasured_execution(shape, reason);
+        });
+    }
+
+    fn shape(&mut self, recording: &Recording) -> ShapeId {
+        self.writer.known_shape(recording.hash()).unwrap_or_else(|| {
+            let shape = shape_of(recording, self.device);
+            let mut previous = 0;
+            for op in &shape.ops {
+                if let Op::Command(command) = op
+                    && command.pipeline != 0
+                    && command.pipeline != std::mem::replace(&mut previous, command.pipeline)
+                    && !self.pipelines.contains_key(&command.pipeline)
+                {
+                    self.describe_pipeline(command.pipeline);
+                }
+            }
+            self.writer.define_shape(recording.hash(), &shape)
+        })
+    }
+
+    fn describe_pipeline(&mut self, number: u32) {
+        if let Some((version, pipeline)) = self.device.pipelines.describe(number, self.pipelines.get(&number).copied())
+        {
+            self.pipelines.insert(number, version);
+            self.writer.records.pipeline(&pipeline);
+        }
+    }
+
+    /// Names may come long after their objects' first use.
+    fn describe_changes(&mut self) {
+        let version = self.device.description.version();
+        if std::mem::replace(&mut self.description_version, version) != version {
+            self.writer.records.device(&self.device.description.get());
+        }
+        let changes = self.device.pipelines.changes();
+        if std::mem::replace(&mut self.pipeline_changes, changes) != changes {
+            let known: Vec<u32> = self.pipelines.keys().copied().collect();
+            known.into_iter().for_each(|number| self.describe_pipeline(number));
+        }
+    }
+
+    pub fn add_sample(&mut self, sample: Sample) {
+        // While the output is stalled, samples alone must not pile up either.
+        if self.unwritten_submissions > 0 || self.ticket.refusal().is_none() {
+            self.writer.clock_sample(sample);
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.writer.records.len() >= self.chunk_bytes
+    }
+
+    pub fn is_due(&self, now_ns: u64) -> bool {
+        now_ns >= self.due_ns || self.is_full()
+    }
+
+    pub fn flush(&mut self, is_last: bool) {
+        self.describe_changes();
+        if is_last {
+            self.writer.end_device();
+        }
+        if !self.writer.records.is_empty() {
+            self.ticket.write(self.writer.take_chunk());
+        }
+        self.unwritten_submissions = 0;
+        self.due_ns = platform::now_ns() + IDLE_CHUNK_NS;
+    }
+
+    /// After a panic, when what it holds may be half written.
+    pub fn abandon(self) {
+        self.ticket.lose(Loss::LayerFault, self.unwritten_submissions.max(1));
+    }
+}

@@ -1,0 +1,188 @@
+//! What a physical device offers, and the workarounds that its driver needs.
+
+use crate::loader::Instance;
+use crate::raw;
+use ash::{ext, khr, vk};
+use std::ffi::CStr;
+
+pub struct Application {
+    pub name: Vec<u8>,
+    pub version: u32,
+    pub engine: Vec<u8>,
+    pub engine_version: u32,
+    pub api_version: u32,
+}
+
+impl Application {
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn new(info: Option<&vk::ApplicationInfo<'_>>) -> Self {
+        let info = info.copied().unwrap_or_default();
+        // SAFETY: the names are null or C strings.
+        let (name, engine) =
+            unsafe { (raw::name(info.p_application_name).into(), raw::name(info.p_engine_name).into()) };
+        let api_version = info.api_version.max(vk::API_VERSION_1_0);
+        Self { name, version: info.application_version, engine, engine_version: info.engine_version, api_version }
+    }
+}
+
+/// A capability that is core from some version on, and an extension before that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Core,
+    Extension(&'static CStr),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Workarounds {
+    /// lavapipe takes a timestamp while it rasterises the next scene, which charges each command's time to the one
+    /// before it. So the stamp that is read goes in at the top of the pipe, which keeps it in the command's own scene,
+    /// and something else then closes that scene. On SwiftShader this form blames the wrong draw.
+    pub close_scene_after_stamp: bool,
+}
+
+/// The optional features that the driver has. Each is `None` or false where it lacks it, or it cannot be enabled.
+#[derive(Default)]
+pub struct Offer {
+    pub statistics: bool,
+    pub mesh_statistics: bool,
+    pub synchronization2: Option<Source>,
+    pub timelines: Option<Source>,
+    pub host_query_reset: Option<Source>,
+    pub calibration: Option<&'static CStr>,
+    pub shader_statistics: bool,
+}
+
+pub struct Adapter<'a> {
+    pub instance: &'a Instance,
+    pub core: ash::Instance,
+    pub handle: vk::PhysicalDevice,
+    pub properties: vk::PhysicalDeviceProperties,
+    pub driver: vk::PhysicalDeviceDriverProperties<'static>,
+    pub families: Vec<vk::QueueFamilyProperties>,
+    pub memory: vk::PhysicalDeviceMemoryProperties,
+    pub offer: Offer,
+    /// The lower of the program's version and the device's: the layer may use no more.
+    version: u32,
+    extensions: Vec<vk::ExtensionProperties>,
+}
+
+impl<'a> Adapter<'a> {
+    /// # Safety
+    /// `handle` is one of the instance's physical devices, and the instance outlives the result.
+    pub unsafe fn query(instance: &'a Instance, handle: vk::PhysicalDevice) -> Self {
+        // SAFETY: the functions come from the next layer. Of `core`, only Vulkan 1.0 is ever called, which always exists.
+        unsafe {
+            let resolve = |name: &CStr| {
+                instance.function::<unsafe extern "system" fn()>(name).map_or(std::ptr::null(), |f| f as _)
+            };
+            let core = ash::Instance::load_with(resolve, instance.handle);
+            let properties = core.get_physical_device_properties(handle);
+            let mut adapter = Self {
+                instance,
+                handle,
+                properties,
+                driver: Default::default(),
+                families: core.get_physical_device_queue_family_properties(handle),
+                memory: core.get_physical_device_memory_properties(handle),
+                offer: Offer {
+                    statistics: core.get_physical_device_features(handle).pipeline_statistics_query != 0,
+                    ..Offer::default()
+                },
+                version: properties.api_version.min(instance.application.api_version),
+                extensions: core.enumerate_device_extension_properties(handle).unwrap_or_default(),
+                core,
+            };
+            adapter.query_beyond_1_0();
+            adapter
+        }
+    }
+
+    unsafe fn query_beyond_1_0(&mut self) -> Option<()> {
+        let (features2, properties2) = if self.instance.application.api_version >= vk::API_VERSION_1_1 {
+            (c"vkGetPhysicalDeviceFeatures2", c"vkGetPhysicalDeviceProperties2")
+        } else if self.instance.has_properties2_extension {
+            (c"vkGetPhysicalDeviceFeatures2KHR", c"vkGetPhysicalDeviceProperties2KHR")
+        } else {
+            return None;
+        };
+        if self.version < vk::API_VERSION_1_1 && !self.instance.has_properties2_extension {
+            return None;
+        }
+        let synchronization2 = self.source(vk::API_VERSION_1_3, khr::synchronization2::NAME);
+        let timelines = self.source(vk::API_VERSION_1_2, khr::timeline_semaphore::NAME);
+        let host_query_reset = self.source(vk::API_VERSION_1_2, ext::host_query_reset::NAME);
+
+        // SAFETY: the names go with the types, and a structure is chained only where the device knows it.
+        unsafe {
+            let get_features = self.instance.function::<vk::PFN_vkGetPhysicalDeviceFeatures2>(features2)?;
+            macro_rules! has {
+                ($is_known:expr, $structure:ident.$feature:ident) => {
+                    $is_known && {
+                        let mut features = vk::$structure::default();
+                        get_features(self.handle, &mut vk::PhysicalDeviceFeatures2::default().push_next(&mut features));
+                        features.$feature != 0
+                    }
+                };
+            }
+            self.offer = Offer {
+                statistics: self.offer.statistics,
+                mesh_statistics: has!(
+                    self.has_extension(ext::mesh_shader::NAME),
+                    PhysicalDeviceMeshShaderFeaturesEXT.mesh_shader_queries
+                ),
+                synchronization2: synchronization2
+                    .filter(|_| has!(true, PhysicalDeviceSynchronization2Features.synchronization2)),
+                timelines: timelines.filter(|_| has!(true, PhysicalDeviceTimelineSemaphoreFeatures.timeline_semaphore)),
+                host_query_reset: host_query_reset
+                    .filter(|_| has!(true, PhysicalDeviceHostQueryResetFeatures.host_query_reset)),
+                calibration: [khr::calibrated_timestamps::NAME, ext::calibrated_timestamps::NAME]
+                    .into_iter()
+                    .find(|name| self.has_extension(name)),
+                shader_statistics: has!(
+                    self.has_extension(khr::pipeline_executable_properties::NAME),
+                    PhysicalDevicePipelineExecutablePropertiesFeaturesKHR.pipeline_executable_info
+                ),
+            };
+            self.source(vk::API_VERSION_1_2, khr::driver_properties::NAME)?;
+            let get_properties = self.instance.function::<vk::PFN_vkGetPhysicalDeviceProperties2>(properties2)?;
+            get_properties(self.handle, &mut vk::PhysicalDeviceProperties2::default().push_next(&mut self.driver));
+        }
+        Some(())
+    }
+
+    fn has_extension(&self, name: &CStr) -> bool {
+        self.extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+    }
+
+    fn source(&self, core_since: u32, extension: &'static CStr) -> Option<Source> {
+        if self.version >= core_since {
+            Some(Source::Core)
+        } else {
+            self.has_extension(extension).then_some(Source::Extension(extension))
+        }
+    }
+
+    pub fn name(&self) -> String {
+        raw::fixed_text(&self.properties.device_name)
+    }
+
+    pub fn workarounds(&self) -> Workarounds {
+        Workarounds { close_scene_after_stamp: self.driver.driver_id == vk::DriverId::MESA_LLVMPIPE }
+    }
+
+    /// Vulkan has no query for this.
+    pub fn is_tiler(&self) -> bool {
+        const IMAGINATION: u32 = 0x1010;
+        const APPLE: u32 = 0x106b;
+        const ARM: u32 = 0x13b5;
+        const BROADCOM: u32 = 0x14e4;
+        const HUAWEI: u32 = 0x19e5;
+        const QUALCOMM: u32 = 0x5143;
+        // These two drive Apple GPUs under Mesa's own vendor id.
+        const HONEYKRISP: i32 = 26;
+        const KOSMICKRISP: i32 = 28;
+        [IMAGINATION, APPLE, ARM, BROADCOM, HUAWEI, QUALCOMM].contains(&self.properties.vendor_id)
+            || [HONEYKRISP, KOSMICKRISP].contains(&self.driver.driver_id.as_raw())
+    }
+}

@@ -1,0 +1,89 @@
+//! The next layer's functions that the layer calls on its own behalf.
+
+use super::Enabled;
+use super::adapter::Source;
+use crate::loader::dispatch::typed;
+use crate::loader::link::SetLoaderData;
+use ash::{khr, vk};
+use std::ffi::CStr;
+
+/// An optional function is here exactly when what it needs is enabled.
+pub struct Calls {
+    /// Only its Vulkan 1.0 functions may be called: `ash` fills the others with stubs that panic.
+    pub core: ash::Device,
+    pub set_loader_data: SetLoaderData,
+    pub write_timestamp2: Option<vk::PFN_vkCmdWriteTimestamp2>,
+    pub timelines: Option<TimelineCalls>,
+    pub reset_query_pool: Option<vk::PFN_vkResetQueryPool>,
+    pub get_calibrated_timestamps: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
+    pub executables: Option<ExecutableCalls>,
+}
+
+#[derive(Clone, Copy)]
+pub struct TimelineCalls {
+    pub get_value: vk::PFN_vkGetSemaphoreCounterValue,
+    pub wait: vk::PFN_vkWaitSemaphores,
+}
+
+#[derive(Clone, Copy)]
+pub struct ExecutableCalls {
+    pub get_properties: vk::PFN_vkGetPipelineExecutablePropertiesKHR,
+    pub get_statistics: vk::PFN_vkGetPipelineExecutableStatisticsKHR,
+}
+
+impl Calls {
+    /// # Safety
+    /// `get_proc_addr` is the next layer's, and `device` was created with what `enabled` lists.
+    pub unsafe fn load(
+        device: vk::Device,
+        get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
+        set_loader_data: SetLoaderData,
+        enabled: &Enabled,
+    ) -> Self {
+        // SAFETY: each name goes with the type of the field that it fills.
+        unsafe {
+            let named = |name: &CStr| get_proc_addr(device, name.as_ptr());
+            let from =
+                |source: Option<Source>, core, extension| named(if source? == Source::Core { core } else { extension });
+            let timelines = || {
+                Some(TimelineCalls {
+                    get_value: typed(from(
+                        enabled.timelines,
+                        c"vkGetSemaphoreCounterValue",
+                        c"vkGetSemaphoreCounterValueKHR",
+                    ))?,
+                    wait: typed(from(enabled.timelines, c"vkWaitSemaphores", c"vkWaitSemaphoresKHR"))?,
+                })
+            };
+            let executables = || {
+                Some(ExecutableCalls {
+                    get_properties: typed(named(c"vkGetPipelineExecutablePropertiesKHR"))?,
+                    get_statistics: typed(named(c"vkGetPipelineExecutableStatisticsKHR"))?,
+                })
+            };
+            Self {
+                core: ash::Device::load_with(
+                    |name| named(name).map_or(std::ptr::null(), |function| function as _),
+                    device,
+                ),
+                set_loader_data,
+                write_timestamp2: typed(from(
+                    enabled.synchronization2,
+                    c"vkCmdWriteTimestamp2",
+                    c"vkCmdWriteTimestamp2KHR",
+                )),
+                timelines: timelines(),
+                reset_query_pool: typed(from(enabled.host_query_reset, c"vkResetQueryPool", c"vkResetQueryPoolEXT")),
+                get_calibrated_timestamps: enabled.calibration.and_then(|extension| {
+                    let is_khr = extension == khr::calibrated_timestamps::NAME;
+                    typed(named(if is_khr { c"vkGetCalibratedTimestampsKHR" } else { c"vkGetCalibratedTimestampsEXT" }))
+                }),
+                executables: enabled.shader_statistics.then(executables).flatten(),
+            }
+        }
+    }
+
+    pub fn device(&self) -> vk::Device {
+        self.core.handle()
+    }
+}

@@ -1,0 +1,60 @@
+//! Reads the device's clock and the host's together.
+
+use super::{Adapter, Calls, Enabled};
+use crate::platform;
+use ash::{khr, vk};
+use tickline_capture::clock::Sample;
+
+/// A try can be spoilt by a preemption. Trying until one is good enough has frozen other profilers.
+const TRIES: usize = 3;
+
+pub struct ClockSampler {
+    device: vk::Device,
+    get: vk::PFN_vkGetCalibratedTimestampsKHR,
+    /// Without one, the layer reads the host's clock around the call.
+    host_domain: Option<vk::TimeDomainKHR>,
+}
+
+impl ClockSampler {
+    pub fn new(adapter: &Adapter<'_>, calls: &Calls, enabled: &Enabled) -> Option<Self> {
+        let get = calls.get_calibrated_timestamps?;
+        let name = match enabled.calibration? == khr::calibrated_timestamps::NAME {
+            true => c"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR",
+            false => c"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT",
+        };
+        let mut domains = [vk::TimeDomainKHR::from_raw(-1); 16];
+        // SAFETY: the name goes with the type, the device has the extension, and the count is that of the array.
+        let _ = unsafe {
+            let list = adapter.instance.function::<vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR>(name)?;
+            list(adapter.handle, &mut (domains.len() as u32), domains.as_mut_ptr())
+        };
+        let host_domain = platform::HOST_TIME_DOMAINS.into_iter().find(|domain| domains.contains(domain));
+        domains.contains(&vk::TimeDomainKHR::DEVICE).then_some(Self { device: calls.device(), get, host_domain })
+    }
+
+    /// # Safety
+    /// The device has not been destroyed.
+    pub unsafe fn sample(&self) -> Option<Sample> {
+        let domains = [vk::TimeDomainKHR::DEVICE, self.host_domain.unwrap_or_default()];
+        let infos = domains.map(|domain| vk::CalibratedTimestampInfoKHR::default().time_domain(domain));
+        let count = 1 + u32::from(self.host_domain.is_some());
+        let try_once = |_| {
+            let (mut readings, mut deviation_ns) = ([0; 2], 0);
+            let before_ns = platform::now_ns();
+            // SAFETY: the domains are distinct and supported, and both arrays hold `count` elements.
+            unsafe { (self.get)(self.device, count, infos.as_ptr(), readings.as_mut_ptr(), &mut deviation_ns) }
+                .result()
+                .ok()?;
+            let after_ns = platform::now_ns();
+            let (host_ns, conversion_ns) = match self.host_domain {
+                Some(domain) => platform::to_capture_clock(domain, readings[1]),
+                None => (before_ns.midpoint(after_ns), (after_ns - before_ns).div_ceil(2)),
+            };
+            // Both were read during the call, whatever the driver claims.
+            let host_ns = host_ns.clamp(before_ns, after_ns);
+            let deviation_ns = deviation_ns.saturating_add(conversion_ns).min(after_ns - before_ns);
+            Some(Sample { tick: readings[0], host_ns, deviation_ns: deviation_ns.try_into().ok()? })
+        };
+        (0..TRIES).filter_map(try_once).min_by_key(|sample| sample.deviation_ns)
+    }
+}

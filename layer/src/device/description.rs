@@ -1,0 +1,133 @@
+//! What a capture says of a device.
+
+use super::adapter::Source;
+use super::{Adapter, Enabled};
+use crate::generated::extensions::DEVICE_EXTENSIONS;
+use crate::raw;
+use crate::session::given_name;
+use crate::submit::Queue;
+use ash::vk;
+use parking_lot::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use tickline_capture::model;
+use tickline_control::settings::Settings;
+
+/// Swapchains and names come later than the device, so a capture describes it again when this has changed.
+pub struct Description {
+    device: Mutex<model::Device>,
+    version: AtomicU64,
+}
+
+impl Description {
+    pub fn new(id: u32, adapter: &Adapter<'_>, enabled: &Enabled, queues: &[Queue], settings: &Settings) -> Self {
+        let (properties, application) = (&adapter.properties, &adapter.instance.application);
+        let family = |queue: &Queue| &adapter.families[queue.family.index as usize];
+        let device = model::Device {
+            id,
+            name: adapter.name(),
+            kind: device_kind(properties.device_type).into(),
+            vendor_id: properties.vendor_id,
+            device_id: properties.device_id,
+            driver_name: raw::fixed_text(&adapter.driver.driver_name),
+            driver_info: raw::fixed_text(&adapter.driver.driver_info),
+            driver_version: properties.driver_version,
+            api_version: version_text(properties.api_version),
+            application: model::Application {
+                name: given_name(settings, &application.name),
+                version: application.version,
+                engine: given_name(settings, &application.engine),
+                engine_version: application.engine_version,
+                api_version: version_text(application.api_version),
+            },
+            timestamp_period_ns: Some(properties.limits.timestamp_period)
+                .filter(|period| period.is_finite())
+                .unwrap_or(0.0)
+                .into(),
+            timestamp_bits: queues
+                .iter()
+                .map(|queue| family(queue).timestamp_valid_bits)
+                .filter(|&bits| bits > 0)
+                .min()
+                .unwrap_or(0),
+            tiling: adapter.is_tiler(),
+            features: features(enabled),
+            workarounds: adapter
+                .workarounds()
+                .close_scene_after_stamp
+                .then(|| "close_scene_after_stamp".into())
+                .into_iter()
+                .collect(),
+            unknown_extensions: (enabled.program_extensions.iter())
+                .filter(|name| DEVICE_EXTENSIONS.binary_search(&name.as_str()).is_err())
+                .cloned()
+                .collect(),
+            queues: (queues.iter())
+                .map(|queue| model::Queue {
+                    family: queue.family.index,
+                    index: queue.number,
+                    kind: queue_kind(family(queue).queue_flags).into(),
+                    name: None,
+                })
+                .collect(),
+            swapchain: None,
+            heaps: (adapter.memory.memory_heaps_as_slice().iter())
+                .map(|heap| model::Heap {
+                    bytes: heap.size,
+                    device_local: heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL),
+                })
+                .collect(),
+        };
+        Self { device: Mutex::new(device), version: AtomicU64::new(0) }
+    }
+
+    pub fn change(&self, change: impl FnOnce(&mut model::Device)) {
+        change(&mut self.device.lock());
+        self.version.fetch_add(1, Ordering::Release);
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version.load(Ordering::Acquire)
+    }
+
+    pub fn get(&self) -> model::Device {
+        self.device.lock().clone()
+    }
+}
+
+fn features(enabled: &Enabled) -> Vec<String> {
+    let is_on = |source: Option<Source>| source.is_some();
+    let features = [
+        ("pipeline_statistics", enabled.statistics),
+        ("mesh_statistics", enabled.mesh_statistics),
+        ("synchronization2", is_on(enabled.synchronization2)),
+        ("timeline_semaphores", is_on(enabled.timelines)),
+        ("host_query_reset", is_on(enabled.host_query_reset)),
+        ("calibrated_timestamps", enabled.calibration.is_some()),
+        ("shader_statistics", enabled.shader_statistics),
+    ];
+    features.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect()
+}
+
+fn version_text(version: u32) -> String {
+    format!("{}.{}.{}", vk::api_version_major(version), vk::api_version_minor(version), vk::api_version_patch(version))
+}
+
+fn device_kind(kind: vk::PhysicalDeviceType) -> &'static str {
+    match kind {
+        vk::PhysicalDeviceType::DISCRETE_GPU => "discrete",
+        vk::PhysicalDeviceType::INTEGRATED_GPU => "integrated",
+        vk::PhysicalDeviceType::VIRTUAL_GPU => "virtual",
+        vk::PhysicalDeviceType::CPU => "cpu",
+        _ => "other",
+    }
+}
+
+fn queue_kind(flags: vk::QueueFlags) -> &'static str {
+    let kinds = [
+        (vk::QueueFlags::GRAPHICS, "graphics"),
+        (vk::QueueFlags::COMPUTE, "compute"),
+        (super::family::VIDEO, "video"),
+        (vk::QueueFlags::TRANSFER, "transfer"),
+    ];
+    kinds.into_iter().find(|&(kind, _)| flags.intersects(kind)).map_or("other", |(_, name)| name)
+}

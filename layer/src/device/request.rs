@@ -1,0 +1,197 @@
+//! Adds what the layer needs to the program's `VkDeviceCreateInfo`, in a copy.
+
+use super::adapter::{Adapter, Source};
+use crate::chain::Chain;
+use crate::generated::extensions::COMMANDS_OF_EXTENSION;
+use crate::raw;
+use ash::{ext, khr, vk};
+use bumpalo::Bump;
+use std::ffi::CStr;
+use tickline_control::settings::{Level, Settings};
+
+/// What a device was created with, whoever asked for it.
+#[derive(Default)]
+pub struct Enabled {
+    pub statistics: bool,
+    pub mesh_statistics: bool,
+    pub synchronization2: Option<Source>,
+    pub timelines: Option<Source>,
+    pub host_query_reset: Option<Source>,
+    pub calibration: Option<&'static CStr>,
+    pub shader_statistics: bool,
+
+    pub geometry_shaders: bool,
+    pub tessellation_shaders: bool,
+    pub frame_boundary: bool,
+    pub is_device_group: bool,
+    pub program_extensions: Vec<String>,
+    added_extensions: Vec<&'static CStr>,
+}
+
+pub struct Request<'a> {
+    pub info: vk::DeviceCreateInfo<'a>,
+    pub enabled: Enabled,
+    pub is_extended: bool,
+}
+
+/// Some features live both in a structure of their own and in that of a Vulkan version, and a chain may hold only one.
+macro_rules! is_on {
+    ($chain:expr, $feature:ident in $($structure:ident),+) => {
+        $($chain.find::<vk::$structure>().is_some_and(|features| features.$feature != 0))||+
+    };
+}
+
+macro_rules! turn_on {
+    ($chain:expr, $arena:expr, $feature:ident in $version:ident, $own:ident) => {
+        $chain
+            .edit($arena, |features: &mut vk::$version| features.$feature = vk::TRUE)
+            .and_then(|found| if found { Ok(()) } else { turn_on!($chain, $arena, $feature in $own) })
+    };
+    ($chain:expr, $arena:expr, $feature:ident in $own:ident) => {
+        $chain.edit_or_add($arena, |features: &mut vk::$own| features.$feature = vk::TRUE)
+    };
+}
+
+impl Enabled {
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn by_program(info: &vk::DeviceCreateInfo<'_>, adapter: &Adapter<'_>) -> Self {
+        // SAFETY: by the contract.
+        let (chain, features, names) = unsafe {
+            let names = raw::slice(info.pp_enabled_extension_names, info.enabled_extension_count);
+            (Chain::new(info.p_next), info.p_enabled_features.as_ref(), names.iter().map(|&name| raw::bytes(name)))
+        };
+        let program_extensions: Vec<String> = names.map(|name| String::from_utf8_lossy(name).into()).collect();
+        let has = |name: &CStr| program_extensions.iter().any(|enabled| enabled.as_bytes() == name.to_bytes());
+        let usable = |offered: Option<Source>, is_on: bool| {
+            offered.filter(|&source| is_on && if let Source::Extension(name) = source { has(name) } else { true })
+        };
+        let features = features.or(chain.find::<vk::PhysicalDeviceFeatures2>().map(|all| &all.features));
+        let (features, offer) = (features.copied().unwrap_or_default(), &adapter.offer);
+        Self {
+            statistics: features.pipeline_statistics_query != 0,
+            mesh_statistics: is_on!(chain, mesh_shader_queries in PhysicalDeviceMeshShaderFeaturesEXT),
+            synchronization2: usable(
+                offer.synchronization2,
+                is_on!(chain, synchronization2 in PhysicalDeviceVulkan13Features, PhysicalDeviceSynchronization2Features),
+            ),
+            timelines: usable(
+                offer.timelines,
+                is_on!(chain, timeline_semaphore in PhysicalDeviceVulkan12Features, PhysicalDeviceTimelineSemaphoreFeatures),
+            ),
+            host_query_reset: usable(
+                offer.host_query_reset,
+                is_on!(chain, host_query_reset in PhysicalDeviceVulkan12Features, PhysicalDeviceHostQueryResetFeatures),
+            ),
+            calibration: [khr::calibrated_timestamps::NAME, ext::calibrated_timestamps::NAME]
+                .into_iter()
+                .find(|name| has(name)),
+            shader_statistics: has(khr::pipeline_executable_properties::NAME)
+                && is_on!(chain, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR),
+            geometry_shaders: features.geometry_shader != 0,
+            tessellation_shaders: features.tessellation_shader != 0,
+            frame_boundary: has(ext::frame_boundary::NAME),
+            is_device_group: chain
+                .find::<vk::DeviceGroupDeviceCreateInfo>()
+                .is_some_and(|group| group.physical_device_count > 1),
+            program_extensions,
+            added_extensions: Vec::new(),
+        }
+    }
+
+    pub fn hidden_commands(&self) -> Vec<&'static str> {
+        let is_added = |name: &str| self.added_extensions.iter().any(|added| added.to_bytes() == name.as_bytes());
+        COMMANDS_OF_EXTENSION
+            .iter()
+            .filter(|(name, _)| is_added(name))
+            .flat_map(|(_, commands)| *commands)
+            .copied()
+            .collect()
+    }
+
+    fn has_extension(&self, name: &CStr) -> bool {
+        self.program_extensions.iter().any(|enabled| enabled.as_bytes() == name.to_bytes())
+    }
+
+    fn add(&mut self, source: Source) -> Source {
+        if let Source::Extension(name) = source
+            && !self.has_extension(name)
+        {
+            self.added_extensions.push(name);
+        }
+        source
+    }
+}
+
+impl<'a> Request<'a> {
+    /// Does without each feature whose structure lies behind one that cannot be copied.
+    ///
+    /// # Safety
+    /// `original` is valid.
+    pub unsafe fn extend(
+        original: &vk::DeviceCreateInfo<'a>,
+        adapter: &Adapter<'_>,
+        settings: &Settings,
+        arena: &'a Bump,
+    ) -> Self {
+        // SAFETY: by the contract.
+        let (mut enabled, mut chain, features, extensions) = unsafe {
+            let extensions = raw::slice(original.pp_enabled_extension_names, original.enabled_extension_count);
+            (
+                Enabled::by_program(original, adapter),
+                Chain::new(original.p_next),
+                original.p_enabled_features.as_ref(),
+                extensions,
+            )
+        };
+        let (mut info, offer) = (*original, &adapter.offer);
+
+        if settings.stats && settings.level >= Level::Workload && offer.statistics {
+            if !enabled.statistics {
+                let found = chain.edit(arena, |all: &mut vk::PhysicalDeviceFeatures2| {
+                    all.features.pipeline_statistics_query = vk::TRUE
+                });
+                if found == Ok(false) {
+                    info.p_enabled_features =
+                        arena.alloc(features.copied().unwrap_or_default().pipeline_statistics_query(true));
+                }
+                enabled.statistics = found.is_ok();
+            }
+            if offer.mesh_statistics && !enabled.mesh_statistics && enabled.has_extension(ext::mesh_shader::NAME) {
+                enabled.mesh_statistics =
+                    turn_on!(chain, arena, mesh_shader_queries in PhysicalDeviceMeshShaderFeaturesEXT).is_ok();
+            }
+        }
+        if let (None, Some(source)) = (enabled.synchronization2, offer.synchronization2) {
+            let done = turn_on!(chain, arena, synchronization2 in PhysicalDeviceVulkan13Features, PhysicalDeviceSynchronization2Features);
+            enabled.synchronization2 = done.ok().map(|()| enabled.add(source));
+        }
+        if let (None, Some(source)) = (enabled.timelines, offer.timelines) {
+            let done = turn_on!(chain, arena, timeline_semaphore in PhysicalDeviceVulkan12Features, PhysicalDeviceTimelineSemaphoreFeatures);
+            enabled.timelines = done.ok().map(|()| enabled.add(source));
+        }
+        if let (None, Some(source)) = (enabled.host_query_reset, offer.host_query_reset) {
+            let done = turn_on!(chain, arena, host_query_reset in PhysicalDeviceVulkan12Features, PhysicalDeviceHostQueryResetFeatures);
+            enabled.host_query_reset = done.ok().map(|()| enabled.add(source));
+        }
+        if let (None, Some(name)) = (enabled.calibration, offer.calibration) {
+            enabled.add(Source::Extension(name));
+            enabled.calibration = Some(name);
+        }
+        if settings.level < Level::Verbose {
+            enabled.shader_statistics = false;
+        } else if offer.shader_statistics && !enabled.shader_statistics {
+            let done = turn_on!(chain, arena, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR);
+            enabled.shader_statistics =
+                done.map(|()| enabled.add(Source::Extension(khr::pipeline_executable_properties::NAME))).is_ok();
+        }
+
+        let added: Vec<_> = enabled.added_extensions.iter().map(|name| name.as_ptr()).collect();
+        info = info.enabled_extension_names(arena.alloc_slice_copy(&[extensions, &added].concat()));
+        info.p_next = chain.head();
+        let is_extended = !added.is_empty()
+            || info.p_next != original.p_next
+            || info.p_enabled_features != original.p_enabled_features;
+        Self { info, enabled, is_extended }
+    }
+}

@@ -1,0 +1,50 @@
+//! The debug names of objects that a capture shows.
+
+use super::on_success;
+use crate::device::Device;
+use crate::raw;
+use crate::session::given_name;
+use ash::vk::{self, Handle};
+use std::sync::Arc;
+
+pub unsafe fn set(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::DebugUtilsObjectNameInfoEXT<'_>,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    let (info, name) = unsafe { (&*info, raw::name((*info).p_object_name)) };
+    on_success(down, || apply(device, info.object_type, info.object_handle, name))
+}
+
+pub unsafe fn set_by_marker(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::DebugMarkerObjectNameInfoEXT<'_>,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    let (info, name) = unsafe { (&*info, raw::name((*info).p_object_name)) };
+    // The two enums agree on the core object types.
+    on_success(down, || apply(device, vk::ObjectType::from_raw(info.object_type.as_raw()), info.object, name))
+}
+
+fn apply(device: &Device, object_type: vk::ObjectType, handle: u64, name: &[u8]) {
+    let given = || given_name(&device.session.settings, name);
+    match object_type {
+        vk::ObjectType::PIPELINE => device.pipelines.name_pipeline(handle, given()),
+        vk::ObjectType::SHADER_EXT => device.pipelines.name_shader(handle, given()),
+        vk::ObjectType::RENDER_PASS => {
+            device
+                .render_passes
+                .change(vk::RenderPass::from_raw(handle), |pass| Arc::make_mut(pass).name = name.into());
+        }
+        vk::ObjectType::QUEUE => {
+            if let Some(queue) = device.queue(vk::Queue::from_raw(handle)) {
+                device.description.change(|described| {
+                    described.queues[queue.index as usize].name = Some(given()).filter(|name| !name.is_empty())
+                });
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,110 @@
+//! Render passes, classic and dynamic.
+
+use super::{beforehand, on_success};
+use crate::device::Device;
+use crate::record::{CommandBuffer, PassStart, RenderPass};
+use ash::vk;
+
+pub unsafe fn create(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::RenderPassCreateInfo<'_>,
+    pass: *mut vk::RenderPass,
+) -> vk::Result {
+    // SAFETY: valid usage, and the call succeeded.
+    on_success(down, || unsafe { device.render_passes.insert(*pass, RenderPass::new(&*info).into()) })
+}
+
+pub unsafe fn create2(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::RenderPassCreateInfo2<'_>,
+    pass: *mut vk::RenderPass,
+) -> vk::Result {
+    // SAFETY: valid usage, and the call succeeded.
+    on_success(down, || unsafe { device.render_passes.insert(*pass, RenderPass::new2(&*info).into()) })
+}
+
+pub fn destroy(device: &Device, down: impl FnOnce(), pass: vk::RenderPass) {
+    beforehand(|| device.render_passes.remove(pass), down);
+}
+
+/// Mixed contents count as inline.
+fn is_inline(contents: vk::SubpassContents) -> bool {
+    contents != vk::SubpassContents::SECONDARY_COMMAND_BUFFERS
+}
+
+fn begin_any(buffer: &mut CommandBuffer, down: impl FnOnce(), describe: impl FnOnce(&Device) -> PassStart) {
+    let start = buffer.record(|recorder, device| {
+        let start = describe(device);
+        recorder.before_pass(&start);
+        start
+    });
+    down();
+    buffer.record(|recorder, _| recorder.after_pass_began(start.unwrap_or_default()));
+}
+
+pub unsafe fn begin(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    info: *const vk::RenderPassBeginInfo<'_>,
+    contents: vk::SubpassContents,
+) {
+    // SAFETY: valid usage.
+    let info = unsafe { &*info };
+    begin_any(buffer, down, |device| {
+        let classic = device.render_passes.get(info.render_pass);
+        let view_mask = classic.as_ref().map_or(0, |pass| pass.subpass(0).view_mask);
+        PassStart { classic, view_mask, is_inline: is_inline(contents), ..PassStart::default() }
+    });
+}
+
+pub unsafe fn begin2(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    info: *const vk::RenderPassBeginInfo<'_>,
+    subpass: *const vk::SubpassBeginInfo<'_>,
+) {
+    // SAFETY: valid usage.
+    unsafe { begin(buffer, down, info, (*subpass).contents) };
+}
+
+pub unsafe fn begin_rendering(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::RenderingInfo<'_>) {
+    use vk::RenderingFlags as Flags;
+    // SAFETY: valid usage.
+    let info = unsafe { &*info };
+    begin_any(buffer, down, |_| PassStart {
+        classic: None,
+        view_mask: info.view_mask,
+        is_inline: !info.flags.contains(Flags::CONTENTS_SECONDARY_COMMAND_BUFFERS)
+            || info.flags.contains(Flags::CONTENTS_INLINE_EXT),
+        resumes: info.flags.contains(Flags::RESUMING),
+        will_suspend: info.flags.contains(Flags::SUSPENDING),
+    });
+}
+
+pub fn next_subpass(buffer: &mut CommandBuffer, down: impl FnOnce(), contents: vk::SubpassContents) {
+    down();
+    buffer.record(|recorder, _| recorder.after_next_subpass(is_inline(contents)));
+}
+
+pub unsafe fn next_subpass2(buffer: &mut CommandBuffer, down: impl FnOnce(), subpass: *const vk::SubpassBeginInfo<'_>) {
+    // SAFETY: valid usage.
+    next_subpass(buffer, down, unsafe { &*subpass }.contents);
+}
+
+pub fn end(buffer: &mut CommandBuffer, down: impl FnOnce()) {
+    buffer.record(|recorder, _| recorder.before_pass_ends());
+    down();
+    buffer.record(|recorder, _| recorder.after_pass_ended());
+}
+
+pub fn begin_per_tile(buffer: &mut CommandBuffer, down: impl FnOnce()) {
+    buffer.record(|recorder, _| recorder.before_per_tile());
+    down();
+}
+
+pub fn end_per_tile(buffer: &mut CommandBuffer, down: impl FnOnce()) {
+    down();
+    buffer.record(|recorder, _| recorder.after_per_tile());
+}

@@ -1,0 +1,219 @@
+//! Shader modules, pipelines and shader objects.
+
+use super::{beforehand, on_success};
+use crate::device::Device;
+use crate::pipelines::{Deferred, Module, Parts, PipelineInfo, RasterOrComputeInfo, Stage, shader_statistics};
+use crate::record::CommandBuffer;
+use crate::{fault, platform, raw};
+use ash::vk::{self, Handle};
+use bumpalo::Bump;
+use tickline_capture::model::CpuActivity;
+
+pub unsafe fn create_module(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::ShaderModuleCreateInfo<'_>,
+    module: *mut vk::ShaderModule,
+) -> vk::Result {
+    // SAFETY: valid usage, and the call succeeded.
+    on_success(down, || unsafe { device.pipelines.modules.insert(*module, Module::from_info(&*info).into()) })
+}
+
+pub fn destroy_module(device: &Device, down: impl FnOnce(), module: vk::ShaderModule) {
+    beforehand(|| device.pipelines.modules.remove(module), down);
+}
+
+pub unsafe fn identify_module(
+    device: &Device,
+    down: impl FnOnce(),
+    module: vk::ShaderModule,
+    out: *mut vk::ShaderModuleIdentifierEXT<'_>,
+) {
+    down();
+    // SAFETY: valid usage.
+    fault::contain(|| {
+        device
+            .pipelines
+            .modules
+            .get(module)
+            .map(|module| device.pipelines.identify_module(identifier(unsafe { &*out }), module))
+    });
+}
+
+pub unsafe fn identify_code(
+    device: &Device,
+    down: impl FnOnce(),
+    info: *const vk::ShaderModuleCreateInfo<'_>,
+    out: *mut vk::ShaderModuleIdentifierEXT<'_>,
+) {
+    down();
+    // SAFETY: valid usage.
+    fault::contain(|| unsafe { device.pipelines.identify_module(identifier(&*out), Module::from_info(&*info).into()) });
+}
+
+fn identifier<'a>(out: &'a vk::ShaderModuleIdentifierEXT<'_>) -> &'a [u8] {
+    out.identifier.get(..out.identifier_size as usize).unwrap_or(&out.identifier)
+}
+
+/// Times a call that creates `count` objects, and then hands `add` each one's share of that time.
+///
+/// Some may have been made even if the call failed; the others are null.
+fn timed_creation(
+    device: &Device,
+    count: u32,
+    down: impl FnOnce() -> vk::Result,
+    add: impl FnOnce(vk::Result, u64),
+) -> vk::Result {
+    let start_ns = platform::now_ns();
+    let result = down();
+    let each_ns = (platform::now_ns() - start_ns) / u64::from(count.max(1));
+    fault::contain(|| {
+        device.session.add_cpu_span(CpuActivity::CreatePipelines, start_ns, count.into());
+        add(result, each_ns);
+    });
+    result
+}
+
+pub unsafe fn create<I: RasterOrComputeInfo>(
+    device: &Device,
+    down: impl FnOnce(u32, *const I) -> vk::Result,
+    count: u32,
+    infos: *const I,
+    pipelines: *mut vk::Pipeline,
+) -> vk::Result {
+    // SAFETY: valid usage. The edited infos point into the arena and the originals, which outlive the call.
+    unsafe {
+        let (arena, infos) = (Bump::new(), raw::slice(infos, count));
+        let edit = || infos.iter().map(|info| info.capturing_statistics(&arena)).collect::<Option<Vec<_>>>();
+        let edited = device.calls.executables.and_then(|_| fault::contain(edit)).flatten();
+        let down = || down(count, edited.as_deref().unwrap_or(infos).as_ptr());
+        timed_creation(device, count, down, |_, each_ns| {
+            for (info, &pipeline) in
+                infos.iter().zip(raw::slice(pipelines, count)).filter(|(_, pipeline)| !pipeline.is_null())
+            {
+                let parts = info.parts(device);
+                let statistics =
+                    (edited.is_some() && !parts.is_library).then(|| shader_statistics(&device.calls, pipeline));
+                device.pipelines.add(pipeline, parts, Some(each_ns), statistics.unwrap_or_default());
+            }
+        })
+    }
+}
+
+pub unsafe fn create_ray_tracing<I: PipelineInfo>(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    operation: vk::DeferredOperationKHR,
+    count: u32,
+    infos: *const I,
+    pipelines: *mut vk::Pipeline,
+) -> vk::Result {
+    // SAFETY: valid usage. Unless the call was deferred, the handles have been written.
+    timed_creation(device, count, down, |result, each_ns| unsafe {
+        let parts = raw::slice(infos, count).iter().map(|info| info.parts(device)).collect();
+        if result == vk::Result::OPERATION_DEFERRED_KHR {
+            device
+                .pipelines
+                .deferred
+                .insert(operation, Deferred { parts, handles_address: pipelines.expose_provenance() });
+        } else {
+            add_all(device, parts, pipelines, Some(each_ns));
+        }
+    })
+}
+
+pub unsafe fn create_ray_tracing_nv(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    count: u32,
+    infos: *const vk::RayTracingPipelineCreateInfoNV<'_>,
+    pipelines: *mut vk::Pipeline,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    unsafe { create_ray_tracing(device, down, vk::DeferredOperationKHR::null(), count, infos, pipelines) }
+}
+
+unsafe fn add_all(device: &Device, parts: Vec<Parts>, pipelines: *const vk::Pipeline, each_ns: Option<u64>) {
+    // SAFETY: callers pass an array that the driver has filled, with an entry for each of `parts`.
+    let pipelines = unsafe { raw::slice(pipelines, parts.len() as u32) };
+    for (&pipeline, parts) in pipelines.iter().zip(parts).filter(|(pipeline, _)| !pipeline.is_null()) {
+        device.pipelines.add(pipeline, parts, each_ns, Default::default());
+    }
+}
+
+/// Success from either command is the first that the program can know of the operation's end.
+pub unsafe fn finish_deferred(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    operation: vk::DeferredOperationKHR,
+) -> vk::Result {
+    on_success(down, || {
+        if let Some(Deferred { parts, handles_address }) = device.pipelines.deferred.remove(operation) {
+            // SAFETY: the program has to keep the array until it knows that the operation is complete.
+            unsafe { add_all(device, parts, std::ptr::with_exposed_provenance(handles_address), None) };
+        }
+    })
+}
+
+pub fn destroy_deferred(device: &Device, down: impl FnOnce(), operation: vk::DeferredOperationKHR) {
+    beforehand(|| device.pipelines.deferred.remove(operation), down);
+}
+
+pub fn destroy(device: &Device, down: impl FnOnce(), pipeline: vk::Pipeline) {
+    beforehand(|| device.pipelines.remove(pipeline), down);
+}
+
+pub unsafe fn create_shaders(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    count: u32,
+    infos: *const vk::ShaderCreateInfoEXT<'_>,
+    shaders: *mut vk::ShaderEXT,
+) -> vk::Result {
+    // SAFETY: valid usage, and the handles have been written. Binary code has no entry point and no constants.
+    timed_creation(device, count, down, |_, each_ns| unsafe {
+        for (info, &shader) in
+            raw::slice(infos, count).iter().zip(raw::slice(shaders, count)).filter(|(_, shader)| !shader.is_null())
+        {
+            let module = Module::new(raw::slice(info.p_code.cast(), info.code_size as u32));
+            let stage = match info.code_type {
+                vk::ShaderCodeTypeEXT::SPIRV => {
+                    Stage::new(info.stage, &module, raw::bytes(info.p_name), info.p_specialization_info)
+                }
+                _ => Stage::new(info.stage, &module, &[], std::ptr::null()),
+            };
+            device.pipelines.add_shader(shader, stage, each_ns);
+        }
+    })
+}
+
+pub fn destroy_shader(device: &Device, down: impl FnOnce(), shader: vk::ShaderEXT) {
+    beforehand(|| device.pipelines.remove_shader(shader), down);
+}
+
+#[inline]
+pub fn bind(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    bind_point: vk::PipelineBindPoint,
+    pipeline: vk::Pipeline,
+) {
+    buffer.record(|recorder, device| recorder.bind_pipeline(bind_point, device.pipelines.binding(pipeline)));
+    down();
+}
+
+pub unsafe fn bind_shaders(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    count: u32,
+    stages: *const vk::ShaderStageFlags,
+    shaders: *const vk::ShaderEXT,
+) {
+    // SAFETY: valid usage. A null array unbinds every stage.
+    let (stages, shaders) = unsafe { (raw::slice(stages, count), raw::slice(shaders, count)) };
+    buffer.record(|recorder, device| {
+        let numbers = shaders.iter().map(|&shader| device.pipelines.shader_number(shader)).chain(std::iter::repeat(0));
+        recorder.bind_shaders(stages.iter().copied().zip(numbers));
+    });
+    down();
+}

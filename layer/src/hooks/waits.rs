@@ -1,0 +1,27 @@
+//! Calls in which the program waits.
+
+use crate::device::Device;
+use crate::{fault, platform};
+use ash::vk;
+use tickline_capture::model::CpuActivity;
+
+macro_rules! waits {
+    ($($handler:ident => $activity:ident,)*) => {$(
+        pub fn $handler(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
+            let start_ns = platform::now_ns();
+            let result = device.watch(down());
+            fault::contain(|| device.session.add_cpu_span(CpuActivity::$activity, start_ns, 0));
+            result
+        }
+    )*};
+}
+
+waits! {
+    acquire => Acquire,
+    for_fences => WaitForFences,
+    for_semaphores => WaitSemaphores,
+    for_queue => QueueWaitIdle,
+    for_device => DeviceWaitIdle,
+    for_present => WaitForPresent,
+    for_queries => GetQueryResults,
+}

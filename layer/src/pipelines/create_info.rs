@@ -1,0 +1,118 @@
+//! Reads the create infos of each kind of pipeline.
+
+use super::graphics_state::GraphicsState;
+use super::{Module, Parts, Stage};
+use crate::chain::Chain;
+use crate::device::Device;
+use crate::raw;
+use ash::vk::{self, GraphicsPipelineLibraryFlagsEXT as Subsets};
+use bumpalo::Bump;
+
+pub trait PipelineInfo {
+    /// # Safety
+    /// The info is valid.
+    unsafe fn parts(&self, device: &Device) -> Parts;
+}
+
+/// The kinds for which the layer asks the driver for its shader statistics.
+pub trait RasterOrComputeInfo: PipelineInfo + Copy {
+    /// # Safety
+    /// The info is valid.
+    unsafe fn capturing_statistics(self, arena: &Bump) -> Option<Self>;
+}
+
+macro_rules! can_capture_statistics {
+    ($($info:ident),*) => {$(
+        impl RasterOrComputeInfo for vk::$info<'_> {
+            unsafe fn capturing_statistics(mut self, arena: &Bump) -> Option<Self> {
+                // SAFETY: by the contract.
+                let mut chain = unsafe { Chain::new(self.p_next) };
+                let flag = vk::PipelineCreateFlags2KHR::CAPTURE_STATISTICS;
+                chain.edit(arena, |wide: &mut vk::PipelineCreateFlags2CreateInfoKHR| wide.flags |= flag).ok()?;
+                self.flags |= vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
+                self.p_next = chain.head();
+                Some(self)
+            }
+        }
+    )*};
+}
+can_capture_statistics!(GraphicsPipelineCreateInfo, ComputePipelineCreateInfo);
+
+fn is_library(flags: vk::PipelineCreateFlags, chain: Chain<'_>) -> bool {
+    let wide = chain.find::<vk::PipelineCreateFlags2CreateInfoKHR>();
+    wide.map_or(flags.contains(vk::PipelineCreateFlags::LIBRARY_KHR), |wide| {
+        wide.flags.contains(vk::PipelineCreateFlags2KHR::LIBRARY)
+    })
+}
+
+unsafe fn stage(device: &Device, info: &vk::PipelineShaderStageCreateInfo<'_>) -> Stage {
+    // SAFETY: callers pass a valid stage. Without a module, its chain has the code or an identifier for it.
+    unsafe {
+        let chain = Chain::new(info.p_next);
+        let inline = || chain.find::<vk::ShaderModuleCreateInfo>().map(|code| Module::from_info(code).into());
+        let identified = || {
+            let identifier = chain.find::<vk::PipelineShaderStageModuleIdentifierCreateInfoEXT>()?;
+            Some(device.pipelines.module_by_identifier(raw::slice(identifier.p_identifier, identifier.identifier_size)))
+        };
+        let module = device.pipelines.modules.get(info.module).or_else(inline).or_else(identified).unwrap_or_default();
+        Stage::new(info.stage, &module, raw::bytes(info.p_name), info.p_specialization_info)
+    }
+}
+
+unsafe fn linked(device: &Device, libraries: Option<&vk::PipelineLibraryCreateInfoKHR<'_>>) -> Parts {
+    let mut parts = Parts::default();
+    // SAFETY: callers pass a valid list.
+    for &library in libraries.map_or(&[][..], |list| unsafe { raw::slice(list.p_libraries, list.library_count) }) {
+        device.pipelines.libraries.read(library, |library| parts.link(library));
+    }
+    parts
+}
+
+impl PipelineInfo for vk::ComputePipelineCreateInfo<'_> {
+    unsafe fn parts(&self, device: &Device) -> Parts {
+        // SAFETY: by the contract.
+        Parts { stages: vec![unsafe { stage(device, &self.stage) }], ..Parts::default() }
+    }
+}
+
+impl PipelineInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
+    unsafe fn parts(&self, device: &Device) -> Parts {
+        // SAFETY: by the contract.
+        unsafe {
+            let mut parts = linked(device, self.p_library_info.as_ref());
+            parts.stages.extend(raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, info)));
+            Parts { is_library: is_library(self.flags, Chain::new(self.p_next)), ..parts }
+        }
+    }
+}
+
+impl PipelineInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
+    unsafe fn parts(&self, device: &Device) -> Parts {
+        // SAFETY: by the contract.
+        let stages =
+            unsafe { raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, info)).collect() };
+        Parts { stages, ..Parts::default() }
+    }
+}
+
+impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
+    unsafe fn parts(&self, device: &Device) -> Parts {
+        // SAFETY: by the contract. The stages and each block of state are read only for subsets that this info defines.
+        unsafe {
+            let chain = Chain::new(self.p_next);
+            let libraries = chain.find::<vk::PipelineLibraryCreateInfoKHR>().filter(|list| list.library_count > 0);
+            let mut parts = Parts { is_library: is_library(self.flags, chain), ..linked(device, libraries) };
+            let subsets = match chain.find::<vk::GraphicsPipelineLibraryCreateInfoEXT>() {
+                Some(library) => library.flags,
+                None if parts.is_library || libraries.is_some() => Subsets::empty(),
+                None => Subsets::from_raw(0b1111),
+            };
+            let has_fragment_stage = subsets.contains(Subsets::FRAGMENT_SHADER) && !parts.discards;
+            if subsets.contains(Subsets::PRE_RASTERIZATION_SHADERS) || has_fragment_stage {
+                parts.stages.extend(raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, info)));
+            }
+            GraphicsState::new(self, subsets, device).hash_into(&mut parts);
+            parts
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Clocks, threads and process hooks on Linux.
+
+use ash::vk;
+use std::cell::Cell;
+use std::io;
+use std::mem::MaybeUninit;
+use std::thread::JoinHandle;
+
+/// The time domains that calibration can use, best first.
+pub const HOST_TIME_DOMAINS: [vk::TimeDomainKHR; 2] =
+    [vk::TimeDomainKHR::CLOCK_MONOTONIC, vk::TimeDomainKHR::CLOCK_MONOTONIC_RAW];
+
+/// The clock of every time in a capture.
+#[inline]
+pub fn now_ns() -> u64 {
+    read_clock(libc::CLOCK_MONOTONIC)
+}
+
+/// Moves a reading that was just taken onto the clock of [`now_ns`], and says how far off that may put it.
+pub fn to_capture_clock(domain: vk::TimeDomainKHR, reading: u64) -> (u64, u64) {
+    if domain == vk::TimeDomainKHR::CLOCK_MONOTONIC {
+        return (reading, 0);
+    }
+    let (before, raw, after) = (now_ns(), read_clock(libc::CLOCK_MONOTONIC_RAW), now_ns());
+    (reading.wrapping_sub(raw).wrapping_add(before.midpoint(after)), (after - before).div_ceil(2))
+}
+
+#[inline]
+fn read_clock(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is a valid place for the result.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// This reads the environment, so it belongs on a thread of the program's, which knows when that is safe.
+pub fn utc_offset_seconds() -> i32 {
+    let mut local = MaybeUninit::<libc::tm>::zeroed();
+    // SAFETY: both pointers are valid, and a zeroed `tm` is a valid one even if the call fails.
+    unsafe {
+        libc::localtime_r(&libc::time(std::ptr::null_mut()), local.as_mut_ptr());
+        local.assume_init().tm_gmtoff as i32
+    }
+}
+
+/// Under Wine the first argument is the Windows path of the game, which is the name that users know.
+pub fn program_name() -> String {
+    let first = std::env::args_os().next().unwrap_or_default();
+    let first = first.to_string_lossy();
+    // Some programs overwrite their first argument with their whole command line.
+    let path = first.split(" -").next().unwrap_or_default();
+    path.rsplit(['/', '\\']).next().filter(|name| !name.is_empty()).unwrap_or("program").into()
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: the call takes nothing and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+pub fn thread_name() -> String {
+    let mut name = [0; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    crate::raw::fixed_text(&name)
+}
+
+/// The new thread blocks every signal, so that the program's handlers never run on it, and so that a write past a file
+/// size limit is an error and not the end of the process.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    let (mut all, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` fills `all`, and the first `pthread_sigmask` fills `previous`, before either is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), previous.as_mut_ptr());
+        let thread = std::thread::Builder::new().name(name.into()).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), std::ptr::null_mut());
+        thread
+    }
+}
+
+pub fn after_fork_in_child(handler: extern "C" fn()) {
+    // SAFETY: the library is never unloaded, so the handler stays callable.
+    unsafe { libc::pthread_atfork(None, None, Some(handler as unsafe extern "C" fn())) };
+}
+
+/// Arranges for `handler` to run at exit, before the layers and the driver below tear down their statics.
+///
+/// Exit handlers run newest first, and lower layers register theirs lazily, so callers repeat this now and then. On the
+/// main thread there is a surer way: its thread-local destructors run before any exit handler.
+pub fn at_exit(handler: extern "C" fn()) {
+    struct RunOnDrop(Cell<Option<extern "C" fn()>>);
+    impl Drop for RunOnDrop {
+        fn drop(&mut self) {
+            self.0.get().inspect(|handler| handler());
+        }
+    }
+    thread_local!(static MAIN_THREAD: RunOnDrop = const { RunOnDrop(Cell::new(None)) });
+
+    if thread_id() == std::process::id() {
+        // This fails only when the destructor has run already.
+        let _ = MAIN_THREAD.try_with(|guard| guard.0.set(Some(handler)));
+    }
+    // SAFETY: the library is never unloaded, so the handler stays callable.
+    unsafe { libc::atexit(handler) };
+}

@@ -1,0 +1,95 @@
+//! The state that belongs to the whole process. It is never freed, since Vulkan calls may come from exit handlers.
+
+use crate::session::Session;
+use crate::{fault, platform};
+use once_cell::sync::OnceCell;
+use std::io::Write;
+use std::path::PathBuf;
+use std::ptr::null_mut;
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use tickline_control::journal::{self, Milestone};
+use tickline_control::settings::Settings;
+
+static CURRENT: AtomicPtr<Process> = AtomicPtr::new(null_mut());
+
+pub struct Process {
+    pub pid: u32,
+    pub program: String,
+    /// It has made a surface or enabled frame marks, so submits no longer end frames.
+    pub has_own_frames: AtomicBool,
+    session: OnceCell<Session>,
+    journal: Option<PathBuf>,
+    milestones: AtomicU32,
+}
+
+impl Process {
+    pub fn current() -> &'static Self {
+        static HOOKS: Once = Once::new();
+        loop {
+            if let Some(process) = Self::existing() {
+                return process;
+            }
+            HOOKS.call_once(|| {
+                fault::install_panic_hook();
+                // A forked child has none of the layer's threads and may have inherited held locks. It starts afresh.
+                extern "C" fn forget_parent() {
+                    CURRENT.store(null_mut(), Ordering::Release);
+                }
+                platform::after_fork_in_child(forget_parent);
+            });
+            let process = Box::leak(Box::new(Self {
+                pid: std::process::id(),
+                program: platform::program_name(),
+                has_own_frames: AtomicBool::new(false),
+                session: OnceCell::new(),
+                journal: std::env::var_os(journal::VARIABLE).map(PathBuf::from),
+                milestones: AtomicU32::new(0),
+            }));
+            // The loser of a race leaks its copy, and takes the winner's on the next turn.
+            let _ = CURRENT.compare_exchange(null_mut(), process, Ordering::AcqRel, Ordering::Acquire);
+        }
+    }
+
+    fn existing() -> Option<&'static Self> {
+        // SAFETY: the pointer is null or a leaked `Process`.
+        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// False for state that a forked child inherited.
+    pub fn is_current(&self) -> bool {
+        std::ptr::eq(self, CURRENT.load(Ordering::Relaxed))
+    }
+
+    /// The settings of the first instance to make a device hold for the whole process.
+    pub fn session(&'static self, settings: &Settings) -> &'static Session {
+        self.session.get_or_init(|| Session::new(self, settings.clone()))
+    }
+
+    /// Returns whether this is the first time.
+    pub fn reach(&self, milestone: Milestone) -> bool {
+        let bit = 1 << milestone as u32;
+        let is_first = self.milestones.fetch_or(bit, Ordering::Relaxed) & bit == 0;
+        if let Some(path) = self.journal.as_ref().filter(|_| is_first) {
+            // The tool may be gone, and only its hints depend on this.
+            let _ = journal::append(path, &journal::Entry { pid: self.pid, program: self.program.clone(), milestone });
+        }
+        is_first
+    }
+}
+
+/// Runs when the process exits, perhaps several times.
+pub extern "C" fn on_exit() {
+    fault::contain(|| {
+        // The pid catches a child that was forked without running the fork handlers.
+        let process = Process::existing().filter(|process| process.pid == std::process::id());
+        if let Some(session) = process.and_then(|process| process.session.get()) {
+            session.finish_at_exit();
+        }
+    });
+}
+
+/// Writes one line to standard error. Standard output is the program's own.
+pub fn say(message: std::fmt::Arguments<'_>) {
+    let _ = std::io::stderr().write_all(format!("tickline: {message}\n").as_bytes());
+}

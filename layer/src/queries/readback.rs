@@ -1,0 +1,155 @@
+//! Mapped memory for query results. Each submission gets a slice of its own, so a resubmission never overwrites results
+//! that have not been read.
+
+use crate::device::{Adapter, Calls};
+use ash::vk;
+use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
+use gpu_allocator::{AllocationSizes, MemoryLocation};
+use parking_lot::Mutex;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+const SMALLEST_PAGE_WORDS: usize = (256 << 10) / 8;
+const MEMORY_BLOCK_BYTES: u64 = 4 << 20;
+/// A program may queue any amount of work behind a semaphore. Past this, its results are dropped and it does not wait.
+const BUDGET_WORDS: usize = (64 << 20) / 8;
+
+pub struct Readback {
+    calls: Arc<Calls>,
+    pages: Mutex<Pages>,
+}
+
+struct Pages {
+    /// Gone once the device is destroyed.
+    allocator: Option<Allocator>,
+    /// A page is free while this holds the only reference to it.
+    all: Vec<(Arc<Page>, Allocation)>,
+}
+
+struct Page {
+    buffer: vk::Buffer,
+    mapped: NonNull<u64>,
+    words: usize,
+}
+
+// SAFETY: the pointer is to mapped memory, which any thread may read.
+unsafe impl Send for Page {}
+// SAFETY: as above.
+unsafe impl Sync for Page {}
+
+pub struct Slice {
+    page: Arc<Page>,
+    pub first_word: usize,
+    words: usize,
+}
+
+impl Slice {
+    pub fn buffer(&self) -> vk::Buffer {
+        self.page.buffer
+    }
+
+    /// # Safety
+    /// The copies into it and their barrier to the host have finished, and the device has not been destroyed.
+    pub unsafe fn results(&self) -> &[u64] {
+        // SAFETY: the range lies within the page. The memory is coherent, and nothing writes it while the slice lives.
+        unsafe { std::slice::from_raw_parts(self.page.mapped.as_ptr().add(self.first_word), self.words) }
+    }
+}
+
+/// The page that a queue is filling.
+#[derive(Default)]
+pub struct ReadbackCursor(Option<(Arc<Page>, usize)>);
+
+impl Readback {
+    pub fn new(adapter: &Adapter<'_>, calls: &Arc<Calls>) -> Option<Self> {
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: adapter.core.clone(),
+            device: calls.core.clone(),
+            physical_device: adapter.handle,
+            debug_settings: Default::default(),
+            buffer_device_address: false,
+            allocation_sizes: AllocationSizes::new(MEMORY_BLOCK_BYTES, MEMORY_BLOCK_BYTES),
+        });
+        Some(Self {
+            calls: calls.clone(),
+            pages: Mutex::new(Pages { allocator: Some(allocator.ok()?), all: Vec::new() }),
+        })
+    }
+
+    pub fn slice(&self, cursor: &mut ReadbackCursor, words: usize) -> Option<Slice> {
+        let (page, first_word) = match cursor.0.take().filter(|(page, used)| used + words <= page.words) {
+            Some(place) => place,
+            None => (self.free_page(words.max(SMALLEST_PAGE_WORDS).next_power_of_two())?, 0),
+        };
+        cursor.0 = Some((page.clone(), first_word + words));
+        Some(Slice { page, first_word, words })
+    }
+
+    fn free_page(&self, words: usize) -> Option<Arc<Page>> {
+        let mut pages = self.pages.lock();
+        let Pages { allocator, all } = &mut *pages;
+        let allocator = allocator.as_mut()?;
+        let is_free = |page: &mut Arc<Page>| Arc::get_mut(page).is_some();
+        let fitting = all.iter_mut().filter_map(|(page, _)| (page.words >= words && is_free(page)).then_some(page));
+        if let Some(page) = fitting.min_by_key(|page| page.words) {
+            return Some(page.clone());
+        }
+        let is_over_budget =
+            |all: &[(Arc<Page>, _)]| all.iter().map(|(page, _)| page.words).sum::<usize>() + words > BUDGET_WORDS;
+        if is_over_budget(all) {
+            for (page, allocation) in all.extract_if(.., |(page, _)| is_free(page)) {
+                // SAFETY: no submission holds the page, so the GPU has finished with it.
+                unsafe { self.destroy_page(allocator, page.buffer, allocation) };
+            }
+            // One submission that exceeds the budget by itself is still worth measuring.
+            if !all.is_empty() && is_over_budget(all) {
+                return None;
+            }
+        }
+        all.push(self.create_page(allocator, words)?);
+        all.last().map(|(page, _)| page.clone())
+    }
+
+    fn create_page(&self, allocator: &mut Allocator, words: usize) -> Option<(Arc<Page>, Allocation)> {
+        let core = &self.calls.core;
+        let info = vk::BufferCreateInfo::default().size(8 * words as u64).usage(vk::BufferUsageFlags::TRANSFER_DST);
+        // SAFETY: the device is live. The memory meets the buffer's requirements, and on failure neither has been used.
+        unsafe {
+            let buffer = core.create_buffer(&info, None).ok()?;
+            let requirements = core.get_buffer_memory_requirements(buffer);
+            let allocation = allocator.allocate(&AllocationCreateDesc {
+                name: "",
+                requirements: requirements.alignment(requirements.alignment.max(8)),
+                // Always coherent, and cached where the device has that.
+                location: MemoryLocation::GpuToCpu,
+                linear: true,
+                allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+            });
+            let allocation = allocation.unwrap_or_default();
+            let bind =
+                |_: &NonNull<_>| core.bind_buffer_memory(buffer, allocation.memory(), allocation.offset()).is_ok();
+            let Some(mapped) = allocation.mapped_ptr().filter(bind) else {
+                self.destroy_page(allocator, buffer, allocation);
+                return None;
+            };
+            Some((Arc::new(Page { buffer, mapped: mapped.cast(), words }), allocation))
+        }
+    }
+
+    unsafe fn destroy_page(&self, allocator: &mut Allocator, buffer: vk::Buffer, allocation: Allocation) {
+        // SAFETY: callers know that the buffer is unused.
+        unsafe { self.calls.core.destroy_buffer(buffer, None) };
+        let _ = allocator.free(allocation);
+    }
+
+    /// # Safety
+    /// Neither the GPU nor the collector uses any slice.
+    pub unsafe fn destroy(&self) {
+        let mut pages = self.pages.lock();
+        let Some(mut allocator) = pages.allocator.take() else { return };
+        for (page, allocation) in pages.all.drain(..) {
+            // SAFETY: by the contract.
+            unsafe { self.destroy_page(&mut allocator, page.buffer, allocation) };
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The layer's state for one of the program's command buffers.
+
+use super::recorder::{Beginning, Recorder, Usage};
+use super::recording::Recording;
+use crate::chain::Chain;
+use crate::device::{Device, Family, Timing};
+use crate::generated::hooks::DeviceTable;
+use crate::handles::StateTable;
+use crate::{fault, platform};
+use ash::vk::{self, Handle};
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use tickline_capture::model::Reason;
+
+static BUFFERS: StateTable<CommandBuffer, 8191> = StateTable::new();
+
+pub struct CommandPool {
+    pub family: Arc<Family>,
+    pub is_protected: bool,
+    pub buffers: HashSet<vk::CommandBuffer>,
+}
+
+pub struct CommandBuffer {
+    pub next: Arc<DeviceTable>,
+    pub device: Arc<Device>,
+    pub began_ns: u64,
+    recorder: Recorder,
+    sealed: Option<Arc<Recording>>,
+    previous_usage: Usage,
+    is_secondary: bool,
+    is_protected: bool,
+}
+
+impl CommandBuffer {
+    pub fn register(
+        handle: vk::CommandBuffer,
+        device: &Arc<Device>,
+        pool: &CommandPool,
+        level: vk::CommandBufferLevel,
+    ) {
+        let state = Self {
+            next: device.next.clone(),
+            device: device.clone(),
+            began_ns: 0,
+            recorder: Recorder::idle(handle, pool.family.clone()),
+            sealed: None,
+            previous_usage: Usage::default(),
+            is_secondary: level == vk::CommandBufferLevel::SECONDARY,
+            is_protected: pool.is_protected,
+        };
+        BUFFERS.insert(handle.as_raw(), state);
+    }
+
+    /// Must come before the driver frees it, since the driver may hand the same handle to another thread at once.
+    ///
+    /// # Safety
+    /// The program is freeing the command buffer.
+    pub unsafe fn forget(handle: vk::CommandBuffer) {
+        // SAFETY: freeing it is its last use.
+        drop(unsafe { BUFFERS.remove(handle.as_raw()) });
+    }
+
+    /// # Safety
+    /// The program is in a call that needs the command buffer externally synchronized, for as long as the result is used.
+    #[inline(always)]
+    pub unsafe fn exclusive<'a>(handle: vk::CommandBuffer) -> Option<&'a mut Self> {
+        // SAFETY: by the contract, no other thread uses it.
+        BUFFERS.get(handle.as_raw()).map(|mut state| unsafe { state.as_mut() })
+    }
+
+    /// # Safety
+    /// The program is submitting or executing the command buffer, so no thread is recording it.
+    pub unsafe fn recording(handle: vk::CommandBuffer) -> Option<Arc<Recording>> {
+        // SAFETY: by the contract, other threads can only be reading it too.
+        unsafe { BUFFERS.get(handle.as_raw())?.as_ref() }.sealed.clone()
+    }
+
+    /// The way to the recorder, which contains any panic in it.
+    #[inline(always)]
+    pub fn record<T>(&mut self, work: impl FnOnce(&mut Recorder, &Device) -> T) -> Option<T> {
+        let result = fault::contain(|| work(&mut self.recorder, &self.device));
+        if result.is_none() {
+            self.recorder.mark_broken();
+        }
+        result
+    }
+
+    pub fn reset(&mut self) {
+        self.sealed = None;
+        self.recorder.reset();
+    }
+
+    /// # Safety
+    /// The command buffer has just begun, with this valid `info`.
+    pub unsafe fn begin(&mut self, info: &vk::CommandBufferBeginInfo<'_>) {
+        self.began_ns = platform::now_ns();
+        let mut beginning = Beginning {
+            no_queries: self.reason_for_no_queries(info.flags),
+            is_simultaneous: info.flags.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE),
+            ..Beginning::default()
+        };
+        // For a primary the inheritance is ignored, and so is its render pass outside one. Either may be garbage.
+        if self.is_secondary {
+            // SAFETY: a secondary must have a valid inheritance, whose chain is valid too.
+            let (inherited, chain) =
+                unsafe { (&*info.p_inheritance_info, Chain::new((*info.p_inheritance_info).p_next)) };
+            beginning.inherits_statistics = !inherited.pipeline_statistics.is_empty();
+            if info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE) {
+                let classic = self
+                    .device
+                    .render_passes
+                    .read(inherited.render_pass, |pass| pass.subpass(inherited.subpass).view_mask);
+                let dynamic =
+                    || chain.find::<vk::CommandBufferInheritanceRenderingInfo>().map(|rendering| rendering.view_mask);
+                beginning.continued_pass = Some(classic.or_else(dynamic).unwrap_or(0));
+                beginning.is_per_tile = inherits_per_tile_execution(chain);
+            }
+        }
+        self.recorder.begin(&beginning, self.previous_usage);
+    }
+
+    fn reason_for_no_queries(&self, usage: vk::CommandBufferUsageFlags) -> Option<Reason> {
+        let family = self.recorder.family();
+        let is_simultaneous = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
+        let is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        Some(match family.timing {
+            _ if fault::has_panicked() || self.device.is_lost() => Reason::Unknown,
+            Timing::None(reason) => reason,
+            _ if self.is_protected => Reason::Protected,
+            // A performance query may have to be the first and the last command of its command buffer.
+            _ if self.device.profiling_locks.load(Ordering::Relaxed) > 0 => Reason::ProfilingLock,
+            Timing::BracketsOnly => Reason::TransferOrVideoQueue,
+            // It may run twice in one render pass, where no reset is legal.
+            _ if is_simultaneous && self.is_secondary => Reason::SimultaneousSecondary,
+            // Ordering the two queues could deadlock a program that waits before it signals.
+            _ if is_simultaneous && family.has_several_queues => Reason::SimultaneousOnSeveralQueues,
+            _ if is_reusable && family.has_several_queues && !family.has_timelines => Reason::ReusableWithoutTimelines,
+            _ if family.starved_queues.load(Ordering::Relaxed) > 0 => Reason::OutOfResources,
+            Timing::Full => return None,
+        })
+    }
+
+    /// The command buffer has just ended.
+    pub fn seal(&mut self) {
+        let (recording, usage) = self.recorder.seal();
+        (self.sealed, self.previous_usage) = (Some(Arc::new(recording)), usage);
+    }
+}
+
+/// `VkRenderPassTileShadingCreateInfoQCOM` is newer than `ash`.
+fn inherits_per_tile_execution(chain: Chain<'_>) -> bool {
+    #[repr(C)]
+    struct TileShading(vk::BaseInStructure<'static>, u32);
+    const STRUCTURE_TYPE: i32 = 1_000_309_002;
+    const PER_TILE_EXECUTION: u32 = 2;
+    let mut nodes = chain.nodes().filter(|(structure_type, _)| structure_type.as_raw() == STRUCTURE_TYPE);
+    // SAFETY: a node of that type starts with a header and its flags.
+    nodes.any(|(_, node)| unsafe { &*node.cast::<TileShading>() }.1 & PER_TILE_EXECUTION != 0)
+}

@@ -1,0 +1,25 @@
+//! Follows a command buffer while it records, and adds the queries.
+//!
+//! # Internals
+//!
+//! The program's command buffers get only timestamps and begin and end query. Resets and copies would be illegal in
+//! many of them, so `submit` puts those in command buffers of its own.
+//!
+//! Nothing at all may be recorded between a suspended render pass and its resumption, and that gap can span whole
+//! command buffers. At `vkBeginCommandBuffer` it is unknown whether this one lies in such a gap, so its first timestamp
+//! waits for its first action.
+
+mod command_buffer;
+mod commands;
+mod recorder;
+mod recording;
+mod render_pass;
+mod scopes;
+mod step;
+
+pub use command_buffer::{CommandBuffer, CommandPool};
+pub use commands::{Action, ActionKind};
+pub use recording::{Exit, Recording};
+pub use render_pass::{RenderPass, Subpass};
+pub use scopes::PassStart;
+pub use step::{SHADER_SET, Step, StepRecycler, Tag};

@@ -1,0 +1,62 @@
+//! What the layer remembers of a `VkRenderPass`.
+
+use crate::chain::Chain;
+use crate::raw;
+use ash::vk;
+
+#[derive(Clone, Default)]
+pub struct RenderPass {
+    pub name: Vec<u8>,
+    pub subpasses: Vec<Subpass>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Subpass {
+    pub view_mask: u32,
+    /// These decide which of a pipeline's state pointers are valid.
+    pub uses_color: bool,
+    pub uses_depth_stencil: bool,
+}
+
+/// The two versions of the create info name their members alike.
+macro_rules! describe {
+    ($info:ident, |$index:ident, $subpass:ident| $view_mask:expr) => {
+        RenderPass {
+            name: Vec::new(),
+            subpasses: (raw::slice($info.p_subpasses, $info.subpass_count).iter().enumerate())
+                .map(|($index, $subpass)| Subpass {
+                    view_mask: $view_mask,
+                    uses_color: (raw::slice($subpass.p_color_attachments, $subpass.color_attachment_count).iter())
+                        .any(|color| color.attachment != vk::ATTACHMENT_UNUSED),
+                    uses_depth_stencil: ($subpass.p_depth_stencil_attachment.as_ref())
+                        .is_some_and(|depth| depth.attachment != vk::ATTACHMENT_UNUSED),
+                })
+                .collect(),
+        }
+    };
+}
+
+impl RenderPass {
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn new(info: &vk::RenderPassCreateInfo<'_>) -> Self {
+        // SAFETY: by the contract.
+        unsafe {
+            let multiview = Chain::new(info.p_next).find::<vk::RenderPassMultiviewCreateInfo>();
+            let masks =
+                multiview.map_or(&[][..], |multiview| raw::slice(multiview.p_view_masks, multiview.subpass_count));
+            describe!(info, |index, subpass| masks.get(index).copied().unwrap_or(0))
+        }
+    }
+
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn new2(info: &vk::RenderPassCreateInfo2<'_>) -> Self {
+        // SAFETY: by the contract.
+        unsafe { describe!(info, |_index, subpass| subpass.view_mask) }
+    }
+
+    pub fn subpass(&self, index: u32) -> Subpass {
+        self.subpasses.get(index as usize).copied().unwrap_or_default()
+    }
+}

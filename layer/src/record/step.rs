@@ -1,0 +1,101 @@
+//! A recording's log: plain data, cheap to append to and to hash.
+
+use bytemuck::{Pod, Zeroable};
+use crossbeam_queue::ArrayQueue;
+
+/// Set in a step's `pipeline` when the rest is an index into the recording's sets of shader objects.
+pub const SHADER_SET: u32 = 1 << 31;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Tag(u8);
+
+impl Tag {
+    pub const STAMP: Self = Self(0);
+    pub const COMMAND: Self = Self(1);
+    /// A run of commands of one category that are only counted. The count is the first argument.
+    pub const TALLY: Self = Self(2);
+    /// The name's offset and length in the recording's bytes are the first two arguments, here and for a pass.
+    pub const BEGIN_LABEL: Self = Self(3);
+    pub const END_LABEL: Self = Self(4);
+    pub const BEGIN_PASS: Self = Self(5);
+    pub const SUSPEND_PASS: Self = Self(6);
+    pub const RESUME_PASS: Self = Self(7);
+    pub const END_PASS: Self = Self(8);
+    pub const EXECUTE: Self = Self(9);
+    pub const BEGIN_SECONDARIES: Self = Self(10);
+    pub const END_SECONDARIES: Self = Self(11);
+}
+
+/// Enums are held as their codes in the capture format.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Step {
+    pub tag: Tag,
+    pub category: u8,
+    pub untimed: u8,
+    pub uncounted: u8,
+    pub command: u16,
+    /// Those of its query's counters that mean something for its pipeline.
+    pub counters: u16,
+    /// How many slots its timestamp takes, or 0 if it has none.
+    pub stamp_slots: u8,
+    /// The same for its statistics query.
+    pub counter_slots: u8,
+    pub counter_lane: u8,
+    pub unused: u8,
+    pub pipeline: u32,
+    pub arguments: [u32; 3],
+    /// One more than the offset of its detail in the recording's bytes, or 0.
+    pub detail: u32,
+}
+
+impl Step {
+    #[inline]
+    pub fn new(tag: Tag) -> Self {
+        Self { tag, ..Self::default() }
+    }
+}
+
+const SMALLEST_LOG: usize = 16;
+const SIZE_CLASSES: usize = 18;
+/// What each size class may hold idle, unless a few logs of that size are more.
+const IDLE_STEPS: usize = 1 << 16;
+
+/// Lends out logs by size, without a lock, so that recording allocates nothing once a program has warmed up.
+pub struct StepRecycler {
+    idle: [ArrayQueue<Vec<Step>>; SIZE_CLASSES],
+}
+
+impl Default for StepRecycler {
+    fn default() -> Self {
+        Self {
+            idle: std::array::from_fn(|class| ArrayQueue::new((IDLE_STEPS / (SMALLEST_LOG << class)).clamp(4, 256))),
+        }
+    }
+}
+
+impl StepRecycler {
+    pub fn take(&self, steps: usize) -> Vec<Step> {
+        let capacity = steps.max(SMALLEST_LOG).next_power_of_two();
+        self.class(capacity).and_then(ArrayQueue::pop).unwrap_or_else(|| Vec::with_capacity(capacity))
+    }
+
+    pub fn give_back(&self, mut log: Vec<Step>) {
+        log.clear();
+        if let Some(class) = self.class(log.capacity()) {
+            let _ = class.push(log);
+        }
+    }
+
+    #[cold]
+    pub fn grow(&self, log: &mut Vec<Step>) {
+        let mut larger = self.take(log.len() + 1);
+        larger.extend_from_slice(log);
+        self.give_back(std::mem::replace(log, larger));
+    }
+
+    fn class(&self, capacity: usize) -> Option<&ArrayQueue<Vec<Step>>> {
+        self.idle.get((capacity / SMALLEST_LOG).checked_ilog2()? as usize)
+    }
+}

@@ -1,0 +1,206 @@
+//! Decides what goes into which capture, and writes it.
+//!
+//! # Internals
+//!
+//! The `gate` counts frames and starts and stops captures. A submit that it admits gets a [`Ticket`], which goes with
+//! the batch to the collector. A stopped `capture` is closed by its `writer` once its last ticket is gone, so stopping
+//! waits for the frames in flight without anybody blocking.
+
+mod capture;
+mod gate;
+mod output;
+mod writer;
+
+pub use capture::Ticket;
+
+use crate::device::Device;
+use crate::platform;
+use crate::process::{self, Process};
+use capture::Capture;
+use gate::Gate;
+use parking_lot::Mutex;
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd};
+use tickline_control::journal::Milestone;
+use tickline_control::settings::{FrameBy, Settings};
+
+/// How long an exiting program is held up for work that is still on the GPU, and then for the disk.
+const EXIT_GPU_WAIT_NS: u64 = 1_000_000_000;
+const WRITER_WAIT_NS: u64 = 2_000_000_000;
+
+pub struct Session {
+    pub process: &'static Process,
+    pub settings: Settings,
+    utc_offset_seconds: i32,
+    gate: Mutex<Gate>,
+    devices: Mutex<Vec<Arc<Device>>>,
+    devices_made: AtomicU32,
+}
+
+/// Where a submit call belongs.
+#[derive(Default)]
+pub struct Admission {
+    pub frame: u64,
+    pub call: u64,
+    pub thread: u32,
+    pub ticket: Option<Ticket>,
+}
+
+/// A name that the program gave, as a capture may hold it.
+pub fn given_name(settings: &Settings, name: &[u8]) -> String {
+    if settings.anonymous && !name.is_empty() {
+        format!("#{:012x}", xxhash_rust::xxh3::xxh3_64(name) >> 16)
+    } else {
+        String::from_utf8_lossy(name).into()
+    }
+}
+
+impl Session {
+    pub fn new(process: &'static Process, settings: Settings) -> Self {
+        Self {
+            process,
+            gate: Mutex::new(Gate::new(&settings, platform::now_ns())),
+            settings,
+            utc_offset_seconds: platform::utc_offset_seconds(),
+            devices: Mutex::default(),
+            devices_made: AtomicU32::new(0),
+        }
+    }
+
+    pub fn next_device_id(&self) -> u32 {
+        self.devices_made.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub fn add_device(&'static self, device: &Arc<Device>) {
+        self.devices.lock().push(device.clone());
+        self.process.reach(Milestone::Device);
+        if self.devices_made.load(Ordering::Relaxed).is_power_of_two() {
+            platform::at_exit(process::on_exit);
+        }
+        self.tick();
+    }
+
+    /// A program may leave by `_exit` once it has cleaned up, so the last device to go leaves the file complete.
+    pub fn remove_device(&self, device: &Device) {
+        let mut devices = self.devices.lock();
+        devices.retain(|other| !std::ptr::eq(&**other, device));
+        if devices.is_empty() {
+            drop(devices);
+            self.close_files("device_destroyed");
+        }
+    }
+
+    pub fn finish_at_exit(&self) {
+        if !self.gate.lock().close_for_exit() {
+            return;
+        }
+        let (devices, deadline_ns) = (self.devices.lock().clone(), platform::now_ns() + EXIT_GPU_WAIT_NS);
+        devices.iter().for_each(|device| device.collector.finish_by(deadline_ns));
+        devices.iter().for_each(|device| device.collector.wait_until_finished(deadline_ns + WRITER_WAIT_NS));
+        self.close_files("exit");
+    }
+
+    fn close_files(&self, reason: &'static str) {
+        let (captures, until_ns) = (self.gate.lock().captures(), platform::now_ns() + WRITER_WAIT_NS);
+        captures.iter().for_each(|capture| capture.close_file(reason, until_ns));
+    }
+
+    /// Lets timers take effect while the program is idle.
+    pub fn tick(&'static self) {
+        self.gate.lock().advance(self, platform::now_ns());
+    }
+
+    /// `marks_frame_end` says that the call carries a frame mark.
+    pub fn admit(&'static self, has_buffers: bool, marks_frame_end: bool) -> Admission {
+        let mut gate = self.gate.lock();
+        let now_ns = platform::now_ns();
+        gate.advance(self, now_ns);
+        let (frame, call, capture) = gate.count_submit(has_buffers);
+        let ticket = capture.map(Ticket::new);
+        if marks_frame_end && self.settings.frame_by != FrameBy::Submit {
+            gate.end_frame(self, FrameEnd::Mark, now_ns);
+        } else if has_buffers && self.submits_end_frames() {
+            gate.end_frame(self, FrameEnd::Submit, now_ns);
+        }
+        drop(gate);
+
+        if has_buffers && call.is_power_of_two() {
+            self.process.reach(Milestone::Submit);
+        }
+        let thread = ticket.as_ref().map_or(0, |ticket| introduce_thread(ticket));
+        if let Some(ticket) = ticket.as_ref().filter(|_| has_buffers) {
+            ticket.note_work();
+        }
+        Admission { frame, call, thread, ticket }
+    }
+
+    /// After the call has gone down, since that is when lower layers register their own exit handlers.
+    pub fn note_submitted(&self, admission: Admission, start_ns: u64) {
+        if admission.call.is_power_of_two() {
+            platform::at_exit(process::on_exit);
+        }
+        if let Some(ticket) = admission.ticket {
+            let (thread, end_ns) = (admission.thread, platform::now_ns());
+            ticket.add_cpu_span(CpuSpan {
+                thread,
+                activity: CpuActivity::Submit,
+                start_ns,
+                end_ns,
+                subject: admission.call,
+            });
+        }
+    }
+
+    fn submits_end_frames(&self) -> bool {
+        match self.settings.frame_by {
+            FrameBy::Auto => !self.process.has_own_frames.load(Ordering::Relaxed),
+            frame_by => frame_by == FrameBy::Submit,
+        }
+    }
+
+    /// For a present or a mark outside a submit. Returns a ticket for the frame that it ends, for the call's own span.
+    pub fn end_frame(&'static self, ended_by: Option<FrameEnd>) -> Option<Ticket> {
+        let mut gate = self.gate.lock();
+        let now_ns = platform::now_ns();
+        gate.advance(self, now_ns);
+        let ticket = gate.current().map(Ticket::new);
+        if let Some(ended_by) = ended_by.filter(|_| self.settings.frame_by != FrameBy::Submit) {
+            gate.end_frame(self, ended_by, now_ns);
+        }
+        ticket
+    }
+
+    /// The span ends now.
+    pub fn add_cpu_span(&self, activity: CpuActivity, start_ns: u64, subject: u64) {
+        let capture = self.gate.lock().current().cloned();
+        if let Some(capture) = capture {
+            self.add_cpu_span_to(&capture, activity, start_ns, subject);
+        }
+    }
+
+    pub fn add_cpu_span_to(&self, capture: &Capture, activity: CpuActivity, start_ns: u64, subject: u64) {
+        use CpuActivity::*;
+        let end_ns = platform::now_ns();
+        let is_wait = matches!(
+            activity,
+            WaitForFences | WaitSemaphores | QueueWaitIdle | DeviceWaitIdle | WaitForPresent | GetQueryResults
+        );
+        if is_wait && u128::from(end_ns - start_ns) < self.settings.min_wait.as_nanos() {
+            capture.count_short_wait();
+        } else {
+            capture.add_cpu_span(CpuSpan { thread: introduce_thread(capture), activity, start_ns, end_ns, subject });
+        }
+    }
+}
+
+/// Returns the calling thread's id, and gives its name to each capture once.
+fn introduce_thread(capture: &Capture) -> u32 {
+    thread_local!(static KNOWN_TO: Cell<(u64, u32)> = const { Cell::new((0, 0)) });
+    if KNOWN_TO.get().0 != capture.id {
+        KNOWN_TO.set((capture.id, platform::thread_id()));
+        capture.add_thread(KNOWN_TO.get().1, &platform::thread_name());
+    }
+    KNOWN_TO.get().1
+}

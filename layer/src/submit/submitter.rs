@@ -1,0 +1,273 @@
+//! Rewrites one submit call.
+
+use super::batch::{Signal, SubmitBatch};
+use super::inserts::{self, Insert, Resources};
+use super::own_buffers::{Need, OwnBuffers};
+use super::plan::Plan;
+use super::{Execution, Pending, Queue};
+use crate::device::{Device, Timing};
+use crate::probes;
+use crate::queries::ReadbackCursor;
+use crate::record::{CommandBuffer, Recording};
+use crate::session::Ticket;
+use ash::vk;
+use bumpalo::Bump;
+use std::sync::atomic::Ordering;
+use tickline_capture::format::limits::LABEL_DEPTH;
+use tickline_capture::model::{Batch, QueueLabel, Reason, SemaphoreUse};
+use tickline_control::settings::Level;
+
+/// A queue's index shares a word with a value of its own, above this many bits.
+const VALUE_BITS: u32 = 48;
+
+/// A call, ready to go down.
+pub struct Rewritten<B> {
+    /// They point into the submitter's arena, until its next call.
+    pub batches: Vec<B>,
+    pub pending: Vec<Pending>,
+    /// Of its last batch that signals one.
+    pub last_value: u64,
+}
+
+/// A reset could not be recorded, so the batch must not run.
+pub struct OutOfCommandBuffers;
+
+/// The state of a queue that only its submitting thread uses.
+pub struct Submitter {
+    own: OwnBuffers,
+    readback: ReadbackCursor,
+    arena: Bump,
+    /// The progress value of the latest batch that the driver accepted.
+    pub submitted_value: u64,
+    latest_group: u64,
+    labels: Vec<QueueLabel>,
+    labels_begun: u64,
+    labels_too_deep: u64,
+}
+
+impl Submitter {
+    pub fn new(queue_index: u32, own: OwnBuffers) -> Self {
+        Self {
+            own,
+            readback: ReadbackCursor::default(),
+            arena: Bump::new(),
+            submitted_value: 0,
+            latest_group: u64::from(queue_index) << VALUE_BITS,
+            labels: Vec::new(),
+            labels_begun: 0,
+            labels_too_deep: 0,
+        }
+    }
+
+    pub fn begin_label(&mut self, name: String) {
+        self.labels_begun += 1;
+        if self.labels.len() < LABEL_DEPTH {
+            self.labels.push(QueueLabel { serial: self.labels_begun, name: name.into() });
+        } else {
+            self.labels_too_deep += 1;
+        }
+    }
+
+    pub fn end_label(&mut self) {
+        match self.labels_too_deep.checked_sub(1) {
+            Some(rest) => self.labels_too_deep = rest,
+            None => _ = self.labels.pop(),
+        }
+    }
+
+    /// Without a ticket it adds only resets. Nothing is committed, so it may be called again after a panic or a failure.
+    ///
+    /// # Safety
+    /// The program is submitting these valid batches to `queue`.
+    pub unsafe fn rewrite<B: SubmitBatch>(
+        &mut self,
+        device: &Device,
+        queue: &Queue,
+        batches: &[B],
+        ticket: Option<&Ticket>,
+    ) -> Result<Rewritten<B>, OutOfCommandBuffers> {
+        self.own.roll_back_to(self.submitted_value);
+        self.arena.reset();
+        let mut call = Rewritten {
+            batches: Vec::with_capacity(batches.len()),
+            pending: Vec::new(),
+            last_value: self.submitted_value,
+        };
+        for batch in batches {
+            // SAFETY: by the contract.
+            unsafe { self.rewrite_batch(device, queue, batch, ticket, &mut call) }?;
+        }
+        probes::reach("submit");
+        Ok(call)
+    }
+
+    unsafe fn rewrite_batch<B: SubmitBatch>(
+        &mut self,
+        device: &Device,
+        queue: &Queue,
+        batch: &B,
+        ticket: Option<&Ticket>,
+        call: &mut Rewritten<B>,
+    ) -> Result<(), OutOfCommandBuffers> {
+        // SAFETY: the batch is valid and being submitted, so none of its command buffers is recording.
+        let (mut plan, is_protected, chain) = unsafe {
+            let recordings = batch.buffers().map(|buffer| CommandBuffer::recording(buffer));
+            (Plan::new(recordings, &mut self.latest_group), batch.is_protected(), batch.chain())
+        };
+        // An unknown structure may have arrays that run parallel to the batch's, and a protected batch may hold no
+        // unprotected command buffer. The layer's own then go into batches of their own, on either side.
+        let stays_whole = is_protected || !chain.is_all_known();
+        if stays_whole {
+            plan.join_groups(is_protected || chain.find::<vk::DeviceGroupSubmitInfo>().is_some());
+        }
+        if is_protected || ticket.is_none() || matches!(queue.family.timing, Timing::None(_)) {
+            plan.stop_measuring(Reason::Protected);
+        }
+
+        let (mut value, mut resources) = (0, Resources::default());
+        if plan.has_queries() || plan.has_brackets() {
+            let inserts;
+            // SAFETY: the plan is that of the batch.
+            (inserts, resources) = unsafe { self.record_inserts(device, queue, &mut plan, call.last_value + 1) }?;
+            if !inserts.is_empty() {
+                call.last_value += 1;
+                value = call.last_value;
+            }
+            let waits = waits_for_other_queues(device, queue, &plan.executions);
+            call.batches.extend(waits.into_iter().map(|wait| B::own(&self.arena, Some(wait), None, None)));
+            let signal = queue.progress.semaphore().filter(|_| value > 0).map(|semaphore| (semaphore, value));
+            // SAFETY: the batch is valid.
+            unsafe { self.add_inserts(batch, stays_whole, &inserts, plan.length, signal, &mut call.batches) };
+        } else {
+            call.batches.push(*batch);
+        }
+
+        let executions = plan.into_executions();
+        let matters = value > 0 || executions.iter().any(|execution| execution.recording.changes_labels);
+        if matters || (ticket.is_some() && !executions.is_empty()) {
+            // SAFETY: the batch is valid.
+            let described = ticket.map(|_| unsafe { self.describe(device, queue, batch) }).unwrap_or_default();
+            let Resources { brackets, results, .. } = resources;
+            call.pending.push(Pending {
+                value,
+                ticket: ticket.cloned(),
+                batch: described,
+                executions,
+                brackets,
+                results,
+            });
+        }
+        Ok(())
+    }
+
+    unsafe fn record_inserts(
+        &mut self,
+        device: &Device,
+        queue: &Queue,
+        plan: &mut Plan,
+        value: u64,
+    ) -> Result<(Vec<Insert>, Resources), OutOfCommandBuffers> {
+        let mut resources = Resources::reserve(plan, &queue.family, &device.readback, &mut self.readback);
+        loop {
+            let need = resources.need();
+            // SAFETY: the caller is about to submit the plan's batch to this queue.
+            let inserts = unsafe {
+                inserts::record(plan, &resources, &queue.family, || self.own.begin(need, value, &queue.progress))
+            };
+            match (inserts, need) {
+                (Some(inserts), _) => return Ok((inserts, resources)),
+                (None, Need::ResetOnly) => return Err(OutOfCommandBuffers),
+                (None, Need::Measuring) => {
+                    self.own.roll_back_to(value - 1);
+                    plan.stop_measuring(Reason::OutOfResources);
+                    resources = Resources::default();
+                }
+            }
+        }
+    }
+
+    unsafe fn add_inserts<B: SubmitBatch>(
+        &self,
+        batch: &B,
+        stays_whole: bool,
+        inserts: &[Insert],
+        length: usize,
+        signal: Option<Signal>,
+        out: &mut Vec<B>,
+    ) {
+        // SAFETY: the batch is valid.
+        let extended = |inserts, signal| unsafe { batch.extended(&self.arena, inserts, signal) };
+        if let Some(extended) = (!stays_whole).then(|| extended(inserts, signal)).flatten() {
+            return out.push(extended);
+        }
+        let (leading, rest) = inserts.split_at(inserts.partition_point(|&(position, _)| position == 0));
+        let (within, trailing) = rest.split_at(rest.partition_point(|&(position, _)| position < length));
+        out.extend(leading.iter().map(|&(_, buffer)| B::own(&self.arena, None, Some(buffer), None)));
+        out.push(if within.is_empty() { *batch } else { extended(within, None).unwrap_or(*batch) });
+        if !trailing.is_empty() || signal.is_some() {
+            out.push(B::own(&self.arena, None, trailing.first().map(|&(_, buffer)| buffer), signal));
+        }
+    }
+
+    /// The call's own part is filled in when it has gone down.
+    unsafe fn describe<B: SubmitBatch>(&self, device: &Device, queue: &Queue, batch: &B) -> Batch {
+        let mut described = Batch { queue: queue.index, queue_labels: self.labels.clone(), ..Batch::default() };
+        if queue.family.level >= Level::Structure {
+            let name = |(semaphore, value): Signal| {
+                device.semaphores.read(semaphore, |known| SemaphoreUse {
+                    semaphore: known.number,
+                    value: known.is_timeline.then_some(value),
+                })
+            };
+            // SAFETY: the batch is valid.
+            unsafe {
+                described.waits.extend(batch.waits().filter_map(name));
+                described.signals.extend(batch.signals().filter_map(name));
+            }
+        }
+        described
+    }
+
+    /// Notes where the executions' queries are now in use.
+    pub fn commit(&mut self, queue: &Queue, pending: &[Pending], last_value: u64) {
+        self.submitted_value = last_value;
+        for pending in pending.iter().filter(|pending| queue.family.has_several_queues && pending.value > 0) {
+            let run = u64::from(queue.index) << VALUE_BITS | pending.value;
+            for_each_with_queries(&pending.executions, |recording| recording.latest_run.store(run, Ordering::Relaxed));
+        }
+    }
+
+    /// # Safety
+    /// The queue is idle, and will not be used again.
+    pub unsafe fn destroy(&mut self) {
+        // SAFETY: by the contract.
+        unsafe { self.own.destroy() };
+    }
+}
+
+/// The program may learn that a command buffer has run before the layer's copy after it has, and submit it to another
+/// queue. There the reset has to wait for that copy.
+fn waits_for_other_queues(device: &Device, queue: &Queue, executions: &[Execution]) -> Vec<Signal> {
+    let mut waits = Vec::new();
+    if queue.family.has_several_queues {
+        for_each_with_queries(executions, |recording| {
+            let run = recording.latest_run.load(Ordering::Relaxed);
+            let (other, value) = (&device.queues[(run >> VALUE_BITS) as usize], run & ((1 << VALUE_BITS) - 1));
+            if other.index != queue.index && other.progress.completed() < value {
+                waits.extend(other.progress.semaphore().map(|semaphore| (semaphore, value)));
+            }
+        });
+        waits.dedup();
+    }
+    waits
+}
+
+fn for_each_with_queries(executions: &[Execution], mut visit: impl FnMut(&Recording)) {
+    for execution in executions {
+        execution.recording.for_each_in_tree(&mut |recording| {
+            if !recording.slots.is_empty() {
+                visit(recording);
+            }
+        });
+    }
+}
