@@ -1,0 +1,82 @@
+//! Says in words whatever weakens a report's numbers.
+
+use crate::report::{DeviceReport, Report, Unmeasured};
+use tickline_capture::clock::Method;
+use tickline_capture::model::Loss;
+use tickline_capture::read::Ending;
+
+/// Beyond any real drift.
+const PERIOD_TOLERANCE: f64 = 0.01;
+
+pub fn of(report: &Report, ending: Ending) -> Vec<String> {
+    let mut warnings = Vec::new();
+    match ending {
+        Ending::Complete => {}
+        Ending::Cut => {
+            warnings.push("The capture is incomplete: it is still growing, or the program was killed.".into())
+        }
+        Ending::Damaged { offset, cause } => {
+            warnings.push(format!("The capture is damaged at byte {offset} ({cause}). Nothing after that was read."));
+        }
+    }
+    if report.stop_reason.as_deref() == Some("layer_fault") {
+        warnings.push("The capture ended early because of a fault in Tickline itself.".into());
+    }
+    for (key, count) in &report.losses {
+        warnings
+            .push(format!("Lost: {count} {}.", Loss::from_key(key).map_or(key.as_str(), |loss| loss.explanation())));
+    }
+    let mut add_unmeasured = |list: &[Unmeasured], lack: &str| {
+        for Unmeasured { reason, commands } in list.iter().filter(|unmeasured| !unmeasured.reason.is_by_request()) {
+            warnings.push(format!("{commands} {lack} because {}.", reason.explanation()));
+        }
+    };
+    add_unmeasured(&report.untimed, "commands have no time of their own");
+    add_unmeasured(&report.uncounted, "draws and dispatches have no statistics");
+    for warning in report.devices.iter().flat_map(of_device) {
+        // A program may make the same device many times.
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+    if report.settings.get("isolate").is_some_and(|isolate| isolate == true) {
+        warnings
+            .push("--isolate was on: commands outside render passes did not overlap, so frames took longer.".into());
+    }
+    warnings
+}
+
+fn of_device(DeviceReport { device, calibration, .. }: &DeviceReport) -> Vec<String> {
+    let (mut warnings, name) = (Vec::new(), &device.name);
+    if calibration.method == Method::Estimated {
+        let cause = if calibration.calibration_refuted {
+            "its driver's calibration put work at impossible times"
+        } else {
+            "it has no calibrated timestamps"
+        };
+        warnings.push(format!(
+            "The timeline of {name} is estimated, because {cause}. Durations hold, but their places on the CPU's clock may be off."
+        ));
+    }
+    let is_false = |measured: &f64| (measured / device.timestamp_period_ns - 1.0).abs() > PERIOD_TOLERANCE;
+    if let Some(measured) = calibration.measured_period_ns.filter(is_false) {
+        let stated = device.timestamp_period_ns;
+        warnings.push(format!("{name} states a timestamp period of {stated:.3} ns, but it measures {measured:.3} ns. The times use the latter."));
+    }
+    if calibration.jumps > 0 {
+        warnings.push(format!("The clock of {name} jumped ({} times in all).", calibration.jumps));
+    }
+    if device.tiling {
+        warnings.push(format!(
+            "{name} is a tiling GPU: times of single draws inside a render pass say little. Trust the passes, or use --level timing."
+        ));
+    }
+    if device.kind == "cpu" {
+        warnings.push(format!("{name} is a software device: its times say little about any GPU."));
+    }
+    if !device.unknown_extensions.is_empty() {
+        let names = device.unknown_extensions.join(", ");
+        warnings.push(format!("The program enabled extensions that are newer than this Tickline ({names}). Their commands are charged to the next known one."));
+    }
+    warnings
+}

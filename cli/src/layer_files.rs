@@ -1,0 +1,72 @@
+//! The layer and its manifests, which the tool carries inside it.
+
+use crate::captures;
+use anyhow::{Context, Result};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use tickline_control::LIBRARY_NAME;
+
+const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer"));
+const IMPLICIT_MANIFEST: &str = include_str!("../../manifest/VkLayer_tickline.json");
+const EXPLICIT_MANIFEST: &str = include_str!("../../manifest/VkLayer_tickline_explicit.json");
+
+/// The layer's files under a folder that the loader searches.
+pub struct LayerFiles {
+    pub library: PathBuf,
+    pub implicit_manifest: PathBuf,
+    pub explicit_manifest: PathBuf,
+}
+
+impl LayerFiles {
+    pub fn under(data_folder: &Path) -> Self {
+        Self {
+            library: data_folder.join("tickline").join(LIBRARY_NAME),
+            implicit_manifest: data_folder.join("vulkan/implicit_layer.d/VkLayer_tickline.json"),
+            explicit_manifest: data_folder.join("vulkan/explicit_layer.d/VkLayer_tickline.json"),
+        }
+    }
+
+    pub fn write_implicit(&self) -> Result<()> {
+        replace(&self.library, LIBRARY)?;
+        replace(&self.implicit_manifest, &self.manifest(IMPLICIT_MANIFEST)?)
+    }
+
+    pub fn write_explicit(&self) -> Result<()> {
+        replace(&self.explicit_manifest, &self.manifest(EXPLICIT_MANIFEST)?)
+    }
+
+    pub fn has_own_library(&self) -> bool {
+        fs::read(&self.library).is_ok_and(|library| library == LIBRARY)
+    }
+
+    fn manifest(&self, template: &str) -> Result<Vec<u8>> {
+        let mut manifest: serde_json::Value = serde_json::from_str(template)?;
+        // Relative to the manifest, so that the folder's own name need not be fit for JSON.
+        manifest["layer"]["library_path"] = format!("../../tickline/{LIBRARY_NAME}").into();
+        Ok(format!("{manifest:#}\n").into())
+    }
+}
+
+/// Returns a folder for the loader to search, named by the layer's hash so that versions never mix.
+pub fn unpack() -> Result<PathBuf> {
+    let hash = xxhash_rust::xxh3::xxh3_64_with_seed(LIBRARY, xxhash_rust::xxh3::xxh3_64(IMPLICIT_MANIFEST.as_bytes()));
+    let cache = dirs::cache_dir().context("there is no cache folder to unpack the layer into: set XDG_CACHE_HOME")?;
+    let folder = std::path::absolute(cache.join(format!("tickline/layer-{hash:016x}")))?;
+    LayerFiles::under(&folder)
+        .write_implicit()
+        .context("cannot unpack the layer (XDG_CACHE_HOME chooses the place)")?;
+    Ok(folder)
+}
+
+/// By renaming, so that a program which has the old file mapped is not disturbed, and none ever sees half a file.
+fn replace(path: &Path, contents: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|present| present == contents) {
+        return Ok(());
+    }
+    let folder = captures::folder_of(path);
+    fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))?;
+    let mut file = captures::scratch_file_in(folder)?;
+    let written = file.write_all(contents).and_then(|()| file.persist(path).map_err(|error| error.error));
+    written.map(drop).with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,102 @@
+//! The `tickline` program.
+
+mod captures;
+mod doctor;
+mod export;
+mod install;
+mod layer_files;
+mod platform;
+mod report;
+mod run;
+mod setting_flags;
+mod text;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// For bad usage or unreadable input, as from `clap`.
+const FAILURE: u8 = 2;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Profile a program, and exit with its status
+    Run {
+        #[command(flatten)]
+        settings: setting_flags::SettingFlags,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        command: Vec<OsString>,
+    },
+    /// Say where the GPU's time went
+    Report {
+        capture: PathBuf,
+        /// Print JSON, for scripts
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a timeline for Perfetto
+    Export {
+        capture: PathBuf,
+        /// A .pftrace or a .json file
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Check that the layer is found, and what each driver's numbers can be trusted for
+    Doctor {
+        /// Print JSON, for scripts
+        #[arg(long)]
+        json: bool,
+    },
+    /// Install the layer, so that TICKLINE=1 or VK_INSTANCE_LAYERS enables it
+    Install(install::Location),
+    /// Remove the installed layer
+    Uninstall(install::Location),
+    /// Run the shaders of known cost that the demo and `doctor` profile
+    #[command(hide = true)]
+    KnownWork {
+        #[arg(long, default_value_t = 0)]
+        device: usize,
+        #[arg(long, default_value_t = 20)]
+        frames: u32,
+    },
+}
+
+fn main() -> ExitCode {
+    match execute(Arguments::parse().command) {
+        Ok(status) => status,
+        // Whoever reads the output has seen enough.
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            text::say(&format!("{error:#}"));
+            ExitCode::from(FAILURE)
+        }
+    }
+}
+
+fn execute(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Run { settings, command } => return run::run(&settings, &command),
+        Command::Doctor { json } => return doctor::run(json),
+        Command::Report { capture, json } => report::print(&capture, json)?,
+        Command::Export { capture, output } => export::export(&capture, &output)?,
+        Command::Install(location) => install::install(&location)?,
+        Command::Uninstall(location) => install::uninstall(&location)?,
+        Command::KnownWork { device, frames } => _ = tickline_shaders::known_work::run(device, frames)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,77 @@
+//! The loader's search path, signals and exit statuses on Linux.
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use std::env;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+
+/// `si_code` of a signal that the terminal sent, to the program as well as to this process.
+const SENT_BY_KERNEL: i32 = 0x80;
+
+fn folders(variable: &str, default: &str) -> Vec<PathBuf> {
+    env::split_paths(&env::var_os(variable).filter(|list| !list.is_empty()).unwrap_or(default.into())).collect()
+}
+
+/// Makes the loader find the implicit layer under `folder`. Old loaders have no variable for that, but all search the
+/// configuration folders, and before the data folders in which an older layer may be installed.
+pub fn add_to_loader_path(command: &mut Command, folder: &Path) -> Result<()> {
+    let with_first = |first: PathBuf, rest: Vec<PathBuf>| {
+        env::join_paths([first].into_iter().chain(rest))
+            .with_context(|| format!("{} has a colon in it: set XDG_CACHE_HOME", folder.display()))
+    };
+    command.env("XDG_CONFIG_DIRS", with_first(folder.into(), folders("XDG_CONFIG_DIRS", "/etc/xdg"))?);
+    // Where this is set, newer loaders search nothing else.
+    if let Some(only) = env::var_os("VK_IMPLICIT_LAYER_PATH") {
+        command.env(
+            "VK_IMPLICIT_LAYER_PATH",
+            with_first(folder.join("vulkan/implicit_layer.d"), env::split_paths(&only).collect())?,
+        );
+    }
+    Ok(())
+}
+
+pub fn loader_searches(data_folder: &Path) -> bool {
+    folders("XDG_DATA_DIRS", "/usr/local/share:/usr/share")
+        .into_iter()
+        .chain(dirs::data_dir())
+        .any(|searched| searched == data_folder)
+}
+
+/// Catches the signals that would end this process before its child. Must be made before the child is.
+pub struct Supervisor(SignalsInfo<WithRawSiginfo>);
+
+impl Supervisor {
+    pub fn new() -> Result<Self> {
+        // A signal that is ignored here, as under `nohup`, must stay ignored in the child. Catching it would undo that.
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let ignored = status
+            .lines()
+            .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok())
+            .unwrap_or(0);
+        let caught = [SIGINT, SIGQUIT, SIGTERM, SIGHUP].into_iter().filter(|signal| ignored >> (signal - 1) & 1 == 0);
+        Ok(Self(SignalsInfo::new(caught.chain([SIGCHLD]))?))
+    }
+
+    /// Passes on the signals that only this process got.
+    pub fn wait(mut self, child: &mut Child) -> Result<ExitStatus> {
+        loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok(status);
+            }
+            let only_here = self.0.wait().filter(|info| info.si_signo != SIGCHLD && info.si_code != SENT_BY_KERNEL);
+            for signal in only_here.filter_map(|info| Signal::from_named_raw(info.si_signo)) {
+                let _ = kill_process(Pid::from_child(child), signal);
+            }
+        }
+    }
+}
+
+/// As a shell would report it.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}

@@ -1,0 +1,48 @@
+//! `tickline run`.
+
+mod launch;
+mod nothing_captured;
+
+pub use launch::Launch;
+
+use crate::setting_flags::SettingFlags;
+use crate::{captures, platform, text};
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use tickline_control::settings::Settings;
+
+pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> {
+    let settings = flags.resolve()?;
+    let output = checked_output(&settings)?;
+    let (program, arguments) = command_line.split_first().context("no program was given")?;
+    let mut launch = Launch::new(program)?;
+    launch.command.args(arguments).envs(flags.0.iter().map(|(definition, value)| (definition.variable(), value)));
+    launch.command.env("TICKLINE_OUTPUT", output);
+
+    let supervisor = platform::Supervisor::new()?;
+    let mut child = launch.command.spawn().map_err(|error| match error.kind() {
+        ErrorKind::NotFound if !Path::new(program).exists() => {
+            anyhow::anyhow!("cannot run {}: no such program was found", program.display())
+        }
+        _ => anyhow::anyhow!("cannot run {}: {error}", program.display()),
+    })?;
+    let status = supervisor.wait(&mut child)?;
+    if let Some(cause) = nothing_captured::explain(&launch.journal(), &settings, status) {
+        text::say(&format!("nothing was captured: {cause}"));
+    }
+    Ok(platform::exit_code(status).into())
+}
+
+/// Absolute, since the program may change its working folder.
+fn checked_output(settings: &Settings) -> Result<PathBuf> {
+    let output = settings.output.clone().unwrap_or_else(|| ".".into());
+    let is_folder = output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator);
+    if !is_folder {
+        captures::ensure_name_is_free(&output)?;
+    }
+    captures::scratch_file_in(if is_folder { &output } else { captures::folder_of(&output) })?;
+    Ok(std::path::absolute(output)?)
+}
