@@ -1,6 +1,7 @@
 //! The `tickline` program.
 
 mod captures;
+mod ctl;
 mod doctor;
 mod export;
 mod install;
@@ -52,6 +53,8 @@ enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
+    /// Steer the capture in a program that is running
+    Ctl(ctl::Arguments),
     /// Check that the layer is found, and what each driver's numbers can be trusted for
     Doctor {
         /// Print JSON, for scripts
@@ -94,6 +97,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Doctor { json } => return doctor::run(json),
         Command::Report { capture, json } => report::print(&capture, json)?,
         Command::Export { capture, output } => export::export(&capture, &output)?,
+        Command::Ctl(arguments) => ctl::run(&arguments)?,
         Command::Install(location) => install::install(&location)?,
         Command::Uninstall(location) => install::uninstall(&location)?,
         Command::KnownWork { device, frames } => _ = tickline_shaders::known_work::run(device, frames)?,

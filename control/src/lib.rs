@@ -1,7 +1,10 @@
 //! How a Tickline capture is steered.
 
+pub mod api;
 pub mod journal;
+pub mod platform;
 pub mod settings;
+pub mod socket;
 
 pub const LAYER_NAME: &str = "VK_LAYER_TICKLINE_profiler";
 pub const LIBRARY_NAME: &str = "libVkLayer_tickline.so";

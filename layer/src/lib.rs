@@ -18,8 +18,10 @@
 
 #![allow(non_snake_case, reason = "the loader finds the library by its name, and hooks keep Vulkan's names")]
 
+mod api;
 mod chain;
 mod collect;
+mod details;
 mod device;
 mod fault;
 #[rustfmt::skip]

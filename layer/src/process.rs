@@ -66,6 +66,10 @@ impl Process {
         self.session.get_or_init(|| Session::new(self, settings.clone()))
     }
 
+    pub fn existing_session(&'static self) -> Option<&'static Session> {
+        self.session.get()
+    }
+
     /// Returns whether this is the first time.
     pub fn reach(&self, milestone: Milestone) -> bool {
         let bit = 1 << milestone as u32;
@@ -83,7 +87,7 @@ pub extern "C" fn on_exit() {
     fault::contain(|| {
         // The pid catches a child that was forked without running the fork handlers.
         let process = Process::existing().filter(|process| process.pid == std::process::id());
-        if let Some(session) = process.and_then(|process| process.session.get()) {
+        if let Some(session) = process.and_then(Process::existing_session) {
             session.finish_at_exit();
         }
     });

@@ -1,5 +1,6 @@
-//! Views of the program's arrays and strings, where null stands for empty.
+//! Vulkan's arrays and strings, where null stands for empty.
 
+use ash::vk;
 use std::ffi::{CStr, c_char};
 
 /// # Safety
@@ -31,4 +32,14 @@ pub unsafe fn name<'a>(text: *const c_char) -> &'a [u8] {
 pub fn fixed_text(array: &[c_char]) -> String {
     let bytes: &[u8] = bytemuck::cast_slice(array);
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into()
+}
+
+/// Runs one of Vulkan's two-call enumerations. Empty on failure.
+pub fn enumerate<T: Default + Clone>(call: impl Fn(&mut u32, *mut T) -> vk::Result) -> Vec<T> {
+    let mut count = 0;
+    let _ = call(&mut count, std::ptr::null_mut());
+    let mut items = vec![T::default(); count as usize];
+    let succeeded = count > 0 && call(&mut count, items.as_mut_ptr()).as_raw() >= 0;
+    items.truncate(if succeeded { count as usize } else { 0 });
+    items
 }

@@ -21,6 +21,8 @@ pub struct Pass {
     pub handle: vk::RenderPass,
     pub framebuffer: vk::Framebuffer,
     pub view_mask: u32,
+    /// For secondaries to inherit: whether the dynamic rendering resumes or suspends.
+    pub flags: vk::RenderingFlags,
 }
 
 impl Target {
@@ -70,7 +72,13 @@ impl Target {
     }
 
     pub fn dynamic(self, view_mask: u32) -> Pass {
-        Pass { target: self, handle: Default::default(), framebuffer: Default::default(), view_mask }
+        Pass {
+            target: self,
+            handle: Default::default(),
+            framebuffer: Default::default(),
+            view_mask,
+            flags: Default::default(),
+        }
     }
 
     /// With a subpass for each view mask. They are all 0, or none is.
@@ -113,7 +121,7 @@ impl Target {
             .height(self.side)
             .layers(1);
         let framebuffer = gpu.own(gpu.create_framebuffer(&info, None)?, ash::Device::destroy_framebuffer);
-        Ok(Pass { target: self, handle, framebuffer, view_mask: view_masks[0] })
+        Ok(Pass { target: self, handle, framebuffer, view_mask: view_masks[0], flags: Default::default() })
     }
 }
 

@@ -84,8 +84,9 @@ fn test(filter: Option<String>) -> Result<()> {
         "build",
         "--locked",
         "--workspace",
-        "--exclude",
-        "tickline-tests",
+        "--lib",
+        "--bins",
+        "--examples",
         "--features",
         "tickline-layer/probes",
     ]))?;

@@ -13,7 +13,7 @@ const TEST_PACKAGES: &[&str] = &[
     "libvulkan1", "libvulkan-dev", "mesa-vulkan-drivers", "vulkan-validationlayers", "chromium-common",
     "vulkan-tools", "glmark2-x11", "libgl1-mesa-dri", "gfxreconstruct",
     "qml-qt6", "qml6-module-qtquick", "qml6-module-qtquick-window", "qml6-module-qtqml-workerscript", "qt6-qpa-plugins",
-    "xvfb", "xdotool", "python3-venv", "gcc", "binutils", "bsdutils",
+    "xvfb", "xdotool", "python3-venv", "gcc", "binutils", "bsdutils", "procps",
 ];
 
 const CONDA_PACKAGES: &[&str] = &[

@@ -14,6 +14,7 @@ super::coded_enum! {
         SubmissionTooLarge = 5, "submission_too_large";
         LayerFault = 6, "layer_fault";
         SizeLimit = 7, "size_limit";
+        CollectorBehind = 8, "collector_behind";
     }
 }
 
@@ -32,6 +33,7 @@ impl Loss {
             Self::UnfinishedAtExit => "submissions still running when the program ended",
             Self::SubmissionTooLarge => "submissions with more commands than a capture can hold",
             Self::LayerFault => "submissions lost to a fault in Tickline itself",
+            Self::CollectorBehind => "submissions dropped because they finished faster than they could be encoded",
             Self::SizeLimit => "submissions that did not fit under the size limit",
         }
     }

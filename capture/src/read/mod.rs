@@ -104,6 +104,11 @@ impl Reader {
         Ok(())
     }
 
+    /// How many bytes from the start of the file make up its header and its whole, sound chunks.
+    pub fn whole_bytes(&self) -> u64 {
+        self.offset
+    }
+
     pub fn ending(&self) -> Ending {
         match self.damage {
             Some(cause) => Ending::Damaged { offset: self.offset, cause },

@@ -1,7 +1,7 @@
 //! What a viewer shows of a GPU span: its title and its arguments.
 
 use super::Arguments;
-use crate::model::{SemaphoreUse, Span, Submission};
+use crate::model::{Category, SemaphoreUse, Span, Submission};
 use crate::read::Context;
 use serde_json::{Value, json};
 use std::borrow::Cow;
@@ -51,6 +51,14 @@ pub fn of_span(context: &Context, submission: &Submission, span: &Span) -> Argum
 /// What is true of the whole batch is shown on its first span.
 pub fn add_batch(arguments: &mut Arguments, context: &Context, submission: &Submission) {
     arguments.insert("calibration".into(), context.clock(submission.device).method.key().into());
+    // They are part of the frame graph, but without a time they have no span to show them.
+    let untimed_barriers =
+        submission.spans.iter().filter(|span| span.category == Category::Barrier && span.time.is_err());
+    let barriers: Vec<Value> =
+        untimed_barriers.filter_map(|span| serde_json::from_str(span.detail.as_ref()?).ok()).collect();
+    if !barriers.is_empty() {
+        arguments.insert("barriers".into(), barriers.into());
+    }
     for (key, semaphores) in [("waits", &submission.batch.waits), ("signals", &submission.batch.signals)] {
         let describe = |used: &SemaphoreUse| match used.value {
             Some(value) => json!({ "semaphore": used.semaphore, "value": value }),

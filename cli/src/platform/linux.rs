@@ -1,5 +1,6 @@
 //! The loader's search path, signals and exit statuses on Linux.
 
+use crate::layer_files::LayerFiles;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -17,14 +18,19 @@ fn folders(variable: &str, default: &str) -> Vec<PathBuf> {
     env::split_paths(&env::var_os(variable).filter(|list| !list.is_empty()).unwrap_or(default.into())).collect()
 }
 
-/// Makes the loader find the implicit layer under `folder`. Old loaders have no variable for that, but all search the
-/// configuration folders, and before the data folders in which an older layer may be installed.
+/// Makes the loader find the implicit layer under `folder`, and prefer it to an installed one. Old loaders have no
+/// variable for that, so it goes on the XDG paths.
 pub fn add_to_loader_path(command: &mut Command, folder: &Path) -> Result<()> {
     let with_first = |first: PathBuf, rest: Vec<PathBuf>| {
         env::join_paths([first].into_iter().chain(rest))
             .with_context(|| format!("{} has a colon in it: set XDG_CACHE_HOME", folder.display()))
     };
     command.env("XDG_CONFIG_DIRS", with_first(folder.into(), folders("XDG_CONFIG_DIRS", "/etc/xdg"))?);
+    // Of two layers with one name, new loaders take the first that they find and old ones the last. The path is spelt
+    // differently there, or the loader would drop it as a repeat.
+    if data_folders().chain(dirs::data_dir()).any(|data| LayerFiles::under(&data).implicit_manifest.exists()) {
+        command.env("XDG_DATA_DIRS", env::join_paths(data_folders().chain([folder.join("tickline/..")]))?);
+    }
     // Where this is set, newer loaders search nothing else.
     if let Some(only) = env::var_os("VK_IMPLICIT_LAYER_PATH") {
         command.env(
@@ -35,11 +41,12 @@ pub fn add_to_loader_path(command: &mut Command, folder: &Path) -> Result<()> {
     Ok(())
 }
 
+fn data_folders() -> impl Iterator<Item = PathBuf> {
+    folders("XDG_DATA_DIRS", "/usr/local/share:/usr/share").into_iter()
+}
+
 pub fn loader_searches(data_folder: &Path) -> bool {
-    folders("XDG_DATA_DIRS", "/usr/local/share:/usr/share")
-        .into_iter()
-        .chain(dirs::data_dir())
-        .any(|searched| searched == data_folder)
+    data_folders().chain(dirs::data_dir()).any(|searched| searched == data_folder)
 }
 
 /// Catches the signals that would end this process before its child. Must be made before the child is.

@@ -25,6 +25,15 @@ impl Launch {
         Ok(Self { command, journal })
     }
 
+    /// Those that have made a device, whether or not they still run.
+    pub fn profiled_pids(&self) -> Vec<u32> {
+        self.journal()
+            .into_iter()
+            .filter(|entry| entry.milestone == journal::Milestone::Device)
+            .map(|entry| entry.pid)
+            .collect()
+    }
+
     /// How far the layer has got in each process so far.
     pub fn journal(&self) -> Vec<journal::Entry> {
         journal::read(self.journal.path()).unwrap_or_default()

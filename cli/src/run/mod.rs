@@ -2,6 +2,7 @@
 
 mod launch;
 mod nothing_captured;
+mod status_line;
 
 pub use launch::Launch;
 
@@ -12,7 +13,9 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use tickline_control::settings::Settings;
+use tickline_control::socket;
 
 pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> {
     let settings = flags.resolve()?;
@@ -29,7 +32,15 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
         }
         _ => anyhow::anyhow!("cannot run {}: {error}", program.display()),
     })?;
-    let status = supervisor.wait(&mut child)?;
+    let launch = Arc::new(launch);
+    let listener = Arc::downgrade(&launch);
+    platform::listen_for_hotkeys(move |request, window_pid| {
+        let pids = listener.upgrade().map(|launch| launch.profiled_pids()).unwrap_or_default();
+        if pids.contains(&window_pid) {
+            let _ = socket::ask(window_pid, request);
+        }
+    });
+    let status = status_line::show_during(&launch, || supervisor.wait(&mut child))?;
     if let Some(cause) = nothing_captured::explain(&launch.journal(), &settings, status) {
         text::say(&format!("nothing was captured: {cause}"));
     }

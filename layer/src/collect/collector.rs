@@ -1,6 +1,7 @@
 //! The collector's loop.
 
 use super::labels::LabelStack;
+use super::meter::Meter;
 use super::stream::Stream;
 use crate::device::Device;
 use crate::submit::{Pending, Queue};
@@ -19,6 +20,8 @@ const SEVERAL_QUEUES_POLL: Duration = Duration::from_millis(1);
 const BUSY_NS: u64 = 200_000_000;
 const BUSY_SAMPLE_NS: u64 = 20_000_000;
 const IDLE_SAMPLE_NS: u64 = 500_000_000;
+/// Each batch that waits holds its recordings and their queries, so a collector this far behind drops the rest.
+const MOST_BEHIND_NS: u64 = 2_000_000_000;
 const KEPT_SAMPLES: usize = 32;
 
 pub struct Collector<'a> {
@@ -31,6 +34,7 @@ pub struct Collector<'a> {
     /// The reader's verdict on the calibration decides how closely completions have to be watched.
     clock: Clock,
     windows: Vec<Window>,
+    meter: Meter,
     busy_until_ns: u64,
     /// After a panic here, results are only thrown away.
     is_broken: bool,
@@ -46,6 +50,7 @@ impl<'a> Collector<'a> {
             recent_samples: VecDeque::new(),
             clock: Clock::new(description.timestamp_period_ns, description.timestamp_bits),
             windows: Vec::new(),
+            meter: Meter::new(&description),
             busy_until_ns: 0,
             is_broken: false,
         };
@@ -64,7 +69,7 @@ impl<'a> Collector<'a> {
     }
 
     fn turn(&mut self) {
-        self.device.session.tick();
+        let open_frame = self.device.session.tick();
         for queue in &self.device.queues {
             self.collect_finished(queue);
         }
@@ -74,6 +79,7 @@ impl<'a> Collector<'a> {
             self.sample_clock();
         }
         self.flush_streams(false);
+        self.meter.publish(self.device, open_frame, &self.clock);
     }
 
     fn collect_finished(&mut self, queue: &Queue) {
@@ -109,6 +115,9 @@ impl<'a> Collector<'a> {
             Some(ticket) if self.is_broken => ticket.lose(Loss::LayerFault, 1),
             // Waits may have succeeded, but mapped memory is undefined.
             Some(ticket) if self.device.is_lost() => ticket.lose(Loss::DeviceLost, 1),
+            Some(ticket) if platform::now_ns() - pending.batch.seen_ns > MOST_BEHIND_NS => {
+                ticket.lose(Loss::CollectorBehind, 1);
+            }
             Some(ticket) => {
                 let known = self.streams.iter().position(|stream| stream.ticket == *ticket);
                 let index = known.unwrap_or_else(|| {
@@ -119,6 +128,10 @@ impl<'a> Collector<'a> {
                 self.windows.extend(unsafe { self.streams[index].add(&pending, labels) });
                 probes::reach("collect");
             }
+        }
+        if self.device.is_metered() && !self.is_broken && !self.device.is_lost() {
+            // SAFETY: as above.
+            unsafe { self.meter.add(&pending) };
         }
         if !self.is_broken {
             labels.follow(&pending.executions);
@@ -161,7 +174,7 @@ impl<'a> Collector<'a> {
 
     fn has_pending_for(&self, stream: &Stream<'_>) -> bool {
         let belongs = |pending: &Pending| pending.ticket.as_ref() == Some(&stream.ticket);
-        self.device.queues.iter().any(|queue| queue.pending.lock().iter().any(belongs))
+        self.device.is_submitting() || self.device.queues.iter().any(|queue| queue.pending.lock().iter().any(belongs))
     }
 
     fn oldest_pending(&self) -> Option<(&'a Queue, u64)> {

@@ -5,6 +5,7 @@
 
 mod collector;
 mod labels;
+mod meter;
 mod results;
 mod shapes;
 mod stream;

@@ -1,11 +1,14 @@
 //! Turns a recording's log into the shape that a capture stores.
 
+use crate::details;
 use crate::device::Device;
 use crate::record::{Recording, SHADER_SET, Step, Tag};
 use crate::session::given_name;
 use tickline_capture::model::{Category, Command, CounterSet, Op, Reason, Shape};
 
-pub fn shape_of(recording: &Recording, device: &Device) -> Shape {
+pub fn shape_of(recording: &Recording, device: &Device, with_details: bool) -> Shape {
+    let detail =
+        |step: &Step| recording.detail(step).filter(|_| with_details).map(|stored| details::to_json(stored).into());
     let name = |step: &Step| given_name(&device.session.settings, recording.name(step));
     let shader_sets: Vec<u32> =
         recording.shader_sets.iter().map(|set| device.pipelines.number_of_shader_set(set)).collect();
@@ -22,7 +25,7 @@ pub fn shape_of(recording: &Recording, device: &Device) -> Shape {
         untimed: Reason::decode(step.untimed),
         counters: CounterSet(step.counters),
         uncounted: Reason::decode(step.uncounted),
-        detail: None,
+        detail: detail(step),
     };
     let op = |step: &Step| match step.tag {
         Tag::STAMP => Op::Stamp,
@@ -40,9 +43,10 @@ pub fn shape_of(recording: &Recording, device: &Device) -> Shape {
         }
         Tag::BEGIN_LABEL => Op::BeginLabel(name(step).into()),
         Tag::END_LABEL => Op::EndLabel,
-        Tag::BEGIN_PASS => {
-            Op::BeginPass { name: Some(name(step)).filter(|name| !name.is_empty()).map(Into::into), detail: None }
-        }
+        Tag::BEGIN_PASS => Op::BeginPass {
+            name: Some(name(step)).filter(|name| !name.is_empty()).map(Into::into),
+            detail: detail(step),
+        },
         Tag::SUSPEND_PASS => Op::SuspendPass,
         Tag::RESUME_PASS => Op::ResumePass,
         Tag::END_PASS => Op::EndPass,

@@ -42,6 +42,7 @@ impl<'a> Stream<'a> {
         let description_version = device.description.version();
         let mut writer = DeviceWriter::new(&device.description.get());
         samples.iter().for_each(|&sample| writer.clock_sample(sample));
+        device.resources.memory_in_use().iter().for_each(|memory| writer.records.memory(memory));
         Self {
             ticket,
             device,
@@ -71,20 +72,8 @@ impl<'a> Stream<'a> {
             return None;
         }
 
-        // SAFETY: by the contract. Brackets that were not copied were reset from the host.
-        let (mut words, brackets) = unsafe {
-            match (&pending.results, &pending.brackets) {
-                (Some(results), brackets) => {
-                    let results = results.results();
-                    let (words, ticks) =
-                        results.split_at(results.len() - brackets.as_ref().map_or(0, |slots| slots.words()));
-                    (words, ticks.iter().copied().map(Some).collect())
-                }
-                (None, brackets) => {
-                    (&[][..], brackets.as_ref().map(|slots| slots.read_from_host()).unwrap_or_default())
-                }
-            }
-        };
+        // SAFETY: by the contract.
+        let (mut words, brackets) = unsafe { pending.read() };
         let mut brackets = brackets.into_iter();
         for execution in &pending.executions {
             if execution.opens_bracket {
@@ -137,7 +126,10 @@ impl<'a> Stream<'a> {
 
     fn shape(&mut self, recording: &Recording) -> ShapeId {
         self.writer.known_shape(recording.hash()).unwrap_or_else(|| {
-            let shape = shape_of(recording, self.device);
+            let mut shape = shape_of(recording, self.device, true);
+            if self.writer.records.len() + shape.weight() > limits::CHUNK_BYTES / 2 {
+                shape = shape_of(recording, self.device, false);
+            }
             let mut previous = 0;
             for op in &shape.ops {
                 if let Op::Command(command) = op

@@ -55,13 +55,13 @@ pub struct Offer {
 
 pub struct Adapter<'a> {
     pub instance: &'a Instance,
-    pub core: ash::Instance,
     pub handle: vk::PhysicalDevice,
     pub properties: vk::PhysicalDeviceProperties,
     pub driver: vk::PhysicalDeviceDriverProperties<'static>,
     pub families: Vec<vk::QueueFamilyProperties>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub offer: Offer,
+    pub time_domains: Vec<vk::TimeDomainKHR>,
     /// The lower of the program's version and the device's: the layer may use no more.
     version: u32,
     extensions: Vec<vk::ExtensionProperties>,
@@ -73,16 +73,14 @@ impl<'a> Adapter<'a> {
     pub unsafe fn query(instance: &'a Instance, handle: vk::PhysicalDevice) -> Self {
         // SAFETY: the functions come from the next layer. Of `core`, only Vulkan 1.0 is ever called, which always exists.
         unsafe {
-            let resolve = |name: &CStr| {
-                instance.function::<unsafe extern "system" fn()>(name).map_or(std::ptr::null(), |f| f as _)
-            };
-            let core = ash::Instance::load_with(resolve, instance.handle);
+            let core = &instance.calls.core;
             let properties = core.get_physical_device_properties(handle);
             let mut adapter = Self {
                 instance,
                 handle,
                 properties,
                 driver: Default::default(),
+                time_domains: Vec::new(),
                 families: core.get_physical_device_queue_family_properties(handle),
                 memory: core.get_physical_device_memory_properties(handle),
                 offer: Offer {
@@ -91,21 +89,14 @@ impl<'a> Adapter<'a> {
                 },
                 version: properties.api_version.min(instance.application.api_version),
                 extensions: core.enumerate_device_extension_properties(handle).unwrap_or_default(),
-                core,
             };
             adapter.query_beyond_1_0();
+            adapter.time_domains = adapter.query_time_domains().unwrap_or_default();
             adapter
         }
     }
 
     unsafe fn query_beyond_1_0(&mut self) -> Option<()> {
-        let (features2, properties2) = if self.instance.application.api_version >= vk::API_VERSION_1_1 {
-            (c"vkGetPhysicalDeviceFeatures2", c"vkGetPhysicalDeviceProperties2")
-        } else if self.instance.has_properties2_extension {
-            (c"vkGetPhysicalDeviceFeatures2KHR", c"vkGetPhysicalDeviceProperties2KHR")
-        } else {
-            return None;
-        };
         if self.version < vk::API_VERSION_1_1 && !self.instance.has_properties2_extension {
             return None;
         }
@@ -113,9 +104,9 @@ impl<'a> Adapter<'a> {
         let timelines = self.source(vk::API_VERSION_1_2, khr::timeline_semaphore::NAME);
         let host_query_reset = self.source(vk::API_VERSION_1_2, ext::host_query_reset::NAME);
 
-        // SAFETY: the names go with the types, and a structure is chained only where the device knows it.
+        // SAFETY: the version or the extension offers these functions, and a structure is chained only where the device knows it.
         unsafe {
-            let get_features = self.instance.function::<vk::PFN_vkGetPhysicalDeviceFeatures2>(features2)?;
+            let get_features = self.instance.calls.get_features2?;
             macro_rules! has {
                 ($is_known:expr, $structure:ident.$feature:ident) => {
                     $is_known && {
@@ -145,10 +136,19 @@ impl<'a> Adapter<'a> {
                 ),
             };
             self.source(vk::API_VERSION_1_2, khr::driver_properties::NAME)?;
-            let get_properties = self.instance.function::<vk::PFN_vkGetPhysicalDeviceProperties2>(properties2)?;
+            let get_properties = self.instance.calls.get_properties2?;
             get_properties(self.handle, &mut vk::PhysicalDeviceProperties2::default().push_next(&mut self.driver));
         }
         Some(())
+    }
+
+    unsafe fn query_time_domains(&self) -> Option<Vec<vk::TimeDomainKHR>> {
+        let list = match self.offer.calibration? == khr::calibrated_timestamps::NAME {
+            true => self.instance.calls.get_time_domains_khr?,
+            false => self.instance.calls.get_time_domains_ext?,
+        };
+        // SAFETY: the device has the extension.
+        Some(raw::enumerate(|count, domains| unsafe { list(self.handle, count, domains) }))
     }
 
     fn has_extension(&self, name: &CStr) -> bool {

@@ -1,8 +1,8 @@
 //! Reads the device's clock and the host's together.
 
-use super::{Adapter, Calls, Enabled};
+use super::{Adapter, Calls};
 use crate::platform;
-use ash::{khr, vk};
+use ash::vk;
 use tickline_capture::clock::Sample;
 
 /// A try can be spoilt by a preemption. Trying until one is good enough has frozen other profilers.
@@ -16,20 +16,15 @@ pub struct ClockSampler {
 }
 
 impl ClockSampler {
-    pub fn new(adapter: &Adapter<'_>, calls: &Calls, enabled: &Enabled) -> Option<Self> {
-        let get = calls.get_calibrated_timestamps?;
-        let name = match enabled.calibration? == khr::calibrated_timestamps::NAME {
-            true => c"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR",
-            false => c"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT",
-        };
-        let mut domains = [vk::TimeDomainKHR::from_raw(-1); 16];
-        // SAFETY: the name goes with the type, the device has the extension, and the count is that of the array.
-        let _ = unsafe {
-            let list = adapter.instance.function::<vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR>(name)?;
-            list(adapter.handle, &mut (domains.len() as u32), domains.as_mut_ptr())
-        };
+    pub fn new(adapter: &Adapter<'_>, calls: &Calls) -> Option<Self> {
+        let (get, domains) = (calls.get_calibrated_timestamps?, &adapter.time_domains);
         let host_domain = platform::HOST_TIME_DOMAINS.into_iter().find(|domain| domains.contains(domain));
-        domains.contains(&vk::TimeDomainKHR::DEVICE).then_some(Self { device: calls.device(), get, host_domain })
+        let has_timestamps = adapter.families.iter().any(|family| family.timestamp_valid_bits > 0);
+        (has_timestamps && domains.contains(&vk::TimeDomainKHR::DEVICE)).then_some(Self {
+            device: calls.device(),
+            get,
+            host_domain,
+        })
     }
 
     /// # Safety

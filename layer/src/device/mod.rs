@@ -14,6 +14,7 @@ pub use family::{Family, Timing};
 pub use request::{Enabled, Request};
 
 use crate::collect::CollectorThread;
+use crate::details::{Descriptors, Resources};
 use crate::generated::hooks::DeviceTable;
 use crate::handles::{HandleTable, Objects};
 use crate::pipelines::Pipelines;
@@ -25,8 +26,11 @@ use crate::session::Session;
 use crate::submit::{Progress, Queue};
 use ash::vk::{self, Handle};
 use description::Description;
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use tickline_control::api;
 
 pub struct Semaphore {
     /// Handles are reused, and differ from run to run.
@@ -54,6 +58,13 @@ pub struct Device {
     /// The program's own pools of statistics queries.
     pub statistics_pools: HandleTable<61>,
     pub profiling_locks: AtomicU32,
+    pub resources: Resources,
+    pub descriptors: Descriptors,
+
+    /// From before a submit is given its frame until its batches are pending.
+    pub submits_in_progress: AtomicU32,
+    /// Set once the program looks for its own numbers, which are then measured with or without a capture.
+    pub newest_frame: OnceCell<Mutex<Option<api::Frame>>>,
     is_lost: AtomicBool,
 }
 
@@ -92,7 +103,7 @@ impl Device {
         let device = Arc::new(Self {
             session,
             description: Description::new(id, adapter, enabled, &queues, &session.settings),
-            clock: ClockSampler::new(adapter, &calls, enabled),
+            clock: ClockSampler::new(adapter, &calls),
             pipelines: Pipelines::new(id),
             calls,
             next,
@@ -106,6 +117,10 @@ impl Device {
             semaphores_made: AtomicU64::new(0),
             statistics_pools: HandleTable::new(),
             profiling_locks: AtomicU32::new(0),
+            resources: Resources::new(id, adapter, session.settings.level),
+            descriptors: Descriptors::default(),
+            submits_in_progress: AtomicU32::new(0),
+            newest_frame: OnceCell::new(),
             is_lost: AtomicBool::new(false),
         });
         if let Err(error) = device.collector.start(&device) {
@@ -120,6 +135,14 @@ impl Device {
 
     pub fn queue(&self, handle: vk::Queue) -> Option<&Queue> {
         self.queues.iter().find(|queue| queue.handle.load(Ordering::Relaxed) == handle.as_raw())
+    }
+
+    pub fn is_submitting(&self) -> bool {
+        self.submits_in_progress.load(Ordering::SeqCst) > 0
+    }
+
+    pub fn is_metered(&self) -> bool {
+        self.newest_frame.get().is_some()
     }
 
     pub fn is_lost(&self) -> bool {

@@ -4,6 +4,8 @@
 
 use crate::loader::dispatch::prelude::*;
 
+pub const VERBOSE_ONLY: &[&str] = &["vkAllocateDescriptorSets", "vkCmdBindDescriptorSets", "vkCmdBindDescriptorSets2", "vkCmdBindDescriptorSets2KHR", "vkCmdPushConstants", "vkCmdPushConstants2", "vkCmdPushConstants2KHR", "vkCmdPushDescriptorSet", "vkCmdPushDescriptorSet2", "vkCmdPushDescriptorSet2KHR", "vkCmdPushDescriptorSetKHR", "vkCmdPushDescriptorSetWithTemplate", "vkCmdPushDescriptorSetWithTemplate2", "vkCmdPushDescriptorSetWithTemplate2KHR", "vkCmdPushDescriptorSetWithTemplateKHR", "vkCreateBuffer", "vkCreateDescriptorSetLayout", "vkCreateDescriptorUpdateTemplate", "vkCreateDescriptorUpdateTemplateKHR", "vkDestroyBuffer", "vkDestroyDescriptorPool", "vkDestroyDescriptorSetLayout", "vkDestroyDescriptorUpdateTemplate", "vkDestroyDescriptorUpdateTemplateKHR", "vkFreeDescriptorSets", "vkResetDescriptorPool", "vkUpdateDescriptorSetWithTemplate", "vkUpdateDescriptorSetWithTemplateKHR", "vkUpdateDescriptorSets"];
+
 hooks! {
     InstanceTable;
     vkCreateAndroidSurfaceKHR(instance: vk::Instance, pCreateInfo: Pointer, pAllocator: Pointer, pSurface: Pointer) -> vk::Result = Instance frames::create_surface();
@@ -32,6 +34,8 @@ hooks! {
     vkAcquireNextImageKHR(device: vk::Device, swapchain: u64, timeout: u64, semaphore: u64, fence: u64, pImageIndex: Pointer) -> vk::Result = DeviceEntry waits::acquire();
     vkAcquireProfilingLockKHR(device: vk::Device, pInfo: Pointer) -> vk::Result = DeviceEntry queries::acquire_profiling_lock();
     vkAllocateCommandBuffers(device: vk::Device, pAllocateInfo: *const vk::CommandBufferAllocateInfo, pCommandBuffers: *mut vk::CommandBuffer) -> vk::Result = DeviceEntry buffers::allocate(pAllocateInfo, pCommandBuffers);
+    vkAllocateDescriptorSets(device: vk::Device, pAllocateInfo: *const vk::DescriptorSetAllocateInfo, pDescriptorSets: *mut vk::DescriptorSet) -> vk::Result = DeviceEntry descriptors::allocate(pAllocateInfo, pDescriptorSets);
+    vkAllocateMemory(device: vk::Device, pAllocateInfo: *const vk::MemoryAllocateInfo, pAllocator: Pointer, pMemory: *mut vk::DeviceMemory) -> vk::Result = DeviceEntry resources::allocate_memory(pAllocateInfo, pMemory);
     vkBeginCommandBuffer(commandBuffer: vk::CommandBuffer, pBeginInfo: *const vk::CommandBufferBeginInfo) -> vk::Result = CommandBuffer buffers::begin(pBeginInfo);
     vkCmdBeginCustomResolveEXT(commandBuffer: vk::CommandBuffer, pBeginCustomResolveInfo: Pointer) -> () = CommandBuffer actions::run(Action::new(0, Transfer, [0, 0, 0]));
     vkCmdBeginDebugUtilsLabelEXT(commandBuffer: vk::CommandBuffer, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> () = CommandBuffer labels::begin(pLabelInfo);
@@ -44,6 +48,9 @@ hooks! {
     vkCmdBeginRendering(commandBuffer: vk::CommandBuffer, pRenderingInfo: *const vk::RenderingInfo) -> () = CommandBuffer passes::begin_rendering(pRenderingInfo);
     vkCmdBeginRenderingKHR(commandBuffer: vk::CommandBuffer, pRenderingInfo: *const vk::RenderingInfo) -> () = CommandBuffer passes::begin_rendering(pRenderingInfo);
     vkCmdBeginVideoCodingKHR(commandBuffer: vk::CommandBuffer, pBeginInfo: Pointer) -> () = CommandBuffer actions::run(Action::new(1, Transfer, [0, 0, 0]));
+    vkCmdBindDescriptorSets(commandBuffer: vk::CommandBuffer, pipelineBindPoint: vk::PipelineBindPoint, layout: u64, firstSet: u32, descriptorSetCount: u32, pDescriptorSets: *const vk::DescriptorSet, dynamicOffsetCount: u32, pDynamicOffsets: *const u32) -> () = CommandBuffer descriptors::bind(pipelineBindPoint, firstSet, (pDescriptorSets, descriptorSetCount), (pDynamicOffsets, dynamicOffsetCount));
+    vkCmdBindDescriptorSets2(commandBuffer: vk::CommandBuffer, pBindDescriptorSetsInfo: *const vk::BindDescriptorSetsInfoKHR) -> () = CommandBuffer descriptors::bind2(pBindDescriptorSetsInfo);
+    vkCmdBindDescriptorSets2KHR(commandBuffer: vk::CommandBuffer, pBindDescriptorSetsInfo: *const vk::BindDescriptorSetsInfoKHR) -> () = CommandBuffer descriptors::bind2(pBindDescriptorSetsInfo);
     vkCmdBindPipeline(commandBuffer: vk::CommandBuffer, pipelineBindPoint: vk::PipelineBindPoint, pipeline: vk::Pipeline) -> () = CommandBuffer pipelines::bind(pipelineBindPoint, pipeline);
     vkCmdBindPipelineShaderGroupNV(commandBuffer: vk::CommandBuffer, pipelineBindPoint: vk::PipelineBindPoint, pipeline: vk::Pipeline, groupIndex: u32) -> () = CommandBuffer pipelines::bind(pipelineBindPoint, pipeline);
     vkCmdBindShadersEXT(commandBuffer: vk::CommandBuffer, stageCount: u32, pStages: *const vk::ShaderStageFlags, pShaders: *const vk::ShaderEXT) -> () = CommandBuffer pipelines::bind_shaders(stageCount, pStages, pShaders);
@@ -147,11 +154,22 @@ hooks! {
     vkCmdNextSubpass2(commandBuffer: vk::CommandBuffer, pSubpassBeginInfo: *const vk::SubpassBeginInfo, pSubpassEndInfo: Pointer) -> () = CommandBuffer passes::next_subpass2(pSubpassBeginInfo);
     vkCmdNextSubpass2KHR(commandBuffer: vk::CommandBuffer, pSubpassBeginInfo: *const vk::SubpassBeginInfo, pSubpassEndInfo: Pointer) -> () = CommandBuffer passes::next_subpass2(pSubpassBeginInfo);
     vkCmdOpticalFlowExecuteNV(commandBuffer: vk::CommandBuffer, session: u64, pExecuteInfo: Pointer) -> () = CommandBuffer actions::run(Action::new(74, Transfer, [0, 0, 0]));
-    vkCmdPipelineBarrier(commandBuffer: vk::CommandBuffer, srcStageMask: u32, dstStageMask: u32, dependencyFlags: u32, memoryBarrierCount: u32, pMemoryBarriers: Pointer, bufferMemoryBarrierCount: u32, pBufferMemoryBarriers: Pointer, imageMemoryBarrierCount: u32, pImageMemoryBarriers: Pointer) -> () = CommandBuffer actions::run(Action::new(75, Barrier, [0, 0, 0]));
-    vkCmdPipelineBarrier2(commandBuffer: vk::CommandBuffer, pDependencyInfo: Pointer) -> () = CommandBuffer actions::run(Action::new(76, Barrier, [0, 0, 0]));
-    vkCmdPipelineBarrier2KHR(commandBuffer: vk::CommandBuffer, pDependencyInfo: Pointer) -> () = CommandBuffer actions::run(Action::new(76, Barrier, [0, 0, 0]));
+    vkCmdPipelineBarrier(commandBuffer: vk::CommandBuffer, srcStageMask: vk::PipelineStageFlags, dstStageMask: vk::PipelineStageFlags, dependencyFlags: u32, memoryBarrierCount: u32, pMemoryBarriers: *const vk::MemoryBarrier, bufferMemoryBarrierCount: u32, pBufferMemoryBarriers: *const vk::BufferMemoryBarrier, imageMemoryBarrierCount: u32, pImageMemoryBarriers: *const vk::ImageMemoryBarrier) -> () = CommandBuffer barriers::classic([srcStageMask, dstStageMask], (pMemoryBarriers, memoryBarrierCount), (pBufferMemoryBarriers, bufferMemoryBarrierCount), (pImageMemoryBarriers, imageMemoryBarrierCount), Action::new(75, Barrier, [0, 0, 0]));
+    vkCmdPipelineBarrier2(commandBuffer: vk::CommandBuffer, pDependencyInfo: *const vk::DependencyInfo) -> () = CommandBuffer barriers::dependencies(1, pDependencyInfo, Action::new(76, Barrier, [0, 0, 0]));
+    vkCmdPipelineBarrier2KHR(commandBuffer: vk::CommandBuffer, pDependencyInfo: *const vk::DependencyInfo) -> () = CommandBuffer barriers::dependencies(1, pDependencyInfo, Action::new(76, Barrier, [0, 0, 0]));
     vkCmdPreprocessGeneratedCommandsEXT(commandBuffer: vk::CommandBuffer, pGeneratedCommandsInfo: Pointer, stateCommandBuffer: Pointer) -> () = CommandBuffer actions::run(Action::new(77, Transfer, [0, 0, 0]));
     vkCmdPreprocessGeneratedCommandsNV(commandBuffer: vk::CommandBuffer, pGeneratedCommandsInfo: Pointer) -> () = CommandBuffer actions::run(Action::new(78, Transfer, [0, 0, 0]));
+    vkCmdPushConstants(commandBuffer: vk::CommandBuffer, layout: u64, stageFlags: u32, offset: u32, size: u32, pValues: Pointer) -> () = CommandBuffer descriptors::push_constants(offset, size, pValues);
+    vkCmdPushConstants2(commandBuffer: vk::CommandBuffer, pPushConstantsInfo: *const vk::PushConstantsInfoKHR) -> () = CommandBuffer descriptors::push_constants2(pPushConstantsInfo);
+    vkCmdPushConstants2KHR(commandBuffer: vk::CommandBuffer, pPushConstantsInfo: *const vk::PushConstantsInfoKHR) -> () = CommandBuffer descriptors::push_constants2(pPushConstantsInfo);
+    vkCmdPushDescriptorSet(commandBuffer: vk::CommandBuffer, pipelineBindPoint: vk::PipelineBindPoint, layout: u64, set: u32, descriptorWriteCount: u32, pDescriptorWrites: *const vk::WriteDescriptorSet) -> () = CommandBuffer descriptors::push(pipelineBindPoint, set, descriptorWriteCount, pDescriptorWrites);
+    vkCmdPushDescriptorSet2(commandBuffer: vk::CommandBuffer, pPushDescriptorSetInfo: *const vk::PushDescriptorSetInfoKHR) -> () = CommandBuffer descriptors::push2(pPushDescriptorSetInfo);
+    vkCmdPushDescriptorSet2KHR(commandBuffer: vk::CommandBuffer, pPushDescriptorSetInfo: *const vk::PushDescriptorSetInfoKHR) -> () = CommandBuffer descriptors::push2(pPushDescriptorSetInfo);
+    vkCmdPushDescriptorSetKHR(commandBuffer: vk::CommandBuffer, pipelineBindPoint: vk::PipelineBindPoint, layout: u64, set: u32, descriptorWriteCount: u32, pDescriptorWrites: *const vk::WriteDescriptorSet) -> () = CommandBuffer descriptors::push(pipelineBindPoint, set, descriptorWriteCount, pDescriptorWrites);
+    vkCmdPushDescriptorSetWithTemplate(commandBuffer: vk::CommandBuffer, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, layout: u64, set: u32, pData: Pointer) -> () = CommandBuffer descriptors::push_by_template(descriptorUpdateTemplate, set, pData);
+    vkCmdPushDescriptorSetWithTemplate2(commandBuffer: vk::CommandBuffer, pPushDescriptorSetWithTemplateInfo: *const vk::PushDescriptorSetWithTemplateInfoKHR) -> () = CommandBuffer descriptors::push_by_template2(pPushDescriptorSetWithTemplateInfo);
+    vkCmdPushDescriptorSetWithTemplate2KHR(commandBuffer: vk::CommandBuffer, pPushDescriptorSetWithTemplateInfo: *const vk::PushDescriptorSetWithTemplateInfoKHR) -> () = CommandBuffer descriptors::push_by_template2(pPushDescriptorSetWithTemplateInfo);
+    vkCmdPushDescriptorSetWithTemplateKHR(commandBuffer: vk::CommandBuffer, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, layout: u64, set: u32, pData: Pointer) -> () = CommandBuffer descriptors::push_by_template(descriptorUpdateTemplate, set, pData);
     vkCmdResetEvent(commandBuffer: vk::CommandBuffer, event: u64, stageMask: u32) -> () = CommandBuffer actions::run(Action::new(79, Barrier, [0, 0, 0]));
     vkCmdResetEvent2(commandBuffer: vk::CommandBuffer, event: u64, stageMask: u64) -> () = CommandBuffer actions::run(Action::new(80, Barrier, [0, 0, 0]));
     vkCmdResetEvent2KHR(commandBuffer: vk::CommandBuffer, event: u64, stageMask: u64) -> () = CommandBuffer actions::run(Action::new(80, Barrier, [0, 0, 0]));
@@ -169,15 +187,21 @@ hooks! {
     vkCmdTraceRaysNV(commandBuffer: vk::CommandBuffer, raygenShaderBindingTableBuffer: u64, raygenShaderBindingOffset: u64, missShaderBindingTableBuffer: u64, missShaderBindingOffset: u64, missShaderBindingStride: u64, hitShaderBindingTableBuffer: u64, hitShaderBindingOffset: u64, hitShaderBindingStride: u64, callableShaderBindingTableBuffer: u64, callableShaderBindingOffset: u64, callableShaderBindingStride: u64, width: u32, height: u32, depth: u32) -> () = CommandBuffer actions::run(Action::new(90, Trace, [width, height, depth]));
     vkCmdUpdateBuffer(commandBuffer: vk::CommandBuffer, dstBuffer: u64, dstOffset: u64, dataSize: u64, pData: Pointer) -> () = CommandBuffer actions::run(Action::new(91, Transfer, [0, 0, 0]));
     vkCmdUpdatePipelineIndirectBufferNV(commandBuffer: vk::CommandBuffer, pipelineBindPoint: i32, pipeline: u64) -> () = CommandBuffer actions::run(Action::new(92, Transfer, [0, 0, 0]));
-    vkCmdWaitEvents(commandBuffer: vk::CommandBuffer, eventCount: u32, pEvents: Pointer, srcStageMask: u32, dstStageMask: u32, memoryBarrierCount: u32, pMemoryBarriers: Pointer, bufferMemoryBarrierCount: u32, pBufferMemoryBarriers: Pointer, imageMemoryBarrierCount: u32, pImageMemoryBarriers: Pointer) -> () = CommandBuffer actions::run(Action::new(93, Barrier, [0, 0, 0]));
-    vkCmdWaitEvents2(commandBuffer: vk::CommandBuffer, eventCount: u32, pEvents: Pointer, pDependencyInfos: Pointer) -> () = CommandBuffer actions::run(Action::new(94, Barrier, [0, 0, 0]));
-    vkCmdWaitEvents2KHR(commandBuffer: vk::CommandBuffer, eventCount: u32, pEvents: Pointer, pDependencyInfos: Pointer) -> () = CommandBuffer actions::run(Action::new(94, Barrier, [0, 0, 0]));
+    vkCmdWaitEvents(commandBuffer: vk::CommandBuffer, eventCount: u32, pEvents: Pointer, srcStageMask: vk::PipelineStageFlags, dstStageMask: vk::PipelineStageFlags, memoryBarrierCount: u32, pMemoryBarriers: *const vk::MemoryBarrier, bufferMemoryBarrierCount: u32, pBufferMemoryBarriers: *const vk::BufferMemoryBarrier, imageMemoryBarrierCount: u32, pImageMemoryBarriers: *const vk::ImageMemoryBarrier) -> () = CommandBuffer barriers::classic([srcStageMask, dstStageMask], (pMemoryBarriers, memoryBarrierCount), (pBufferMemoryBarriers, bufferMemoryBarrierCount), (pImageMemoryBarriers, imageMemoryBarrierCount), Action::new(93, Barrier, [0, 0, 0]));
+    vkCmdWaitEvents2(commandBuffer: vk::CommandBuffer, eventCount: u32, pEvents: Pointer, pDependencyInfos: *const vk::DependencyInfo) -> () = CommandBuffer barriers::dependencies(eventCount, pDependencyInfos, Action::new(94, Barrier, [0, 0, 0]));
+    vkCmdWaitEvents2KHR(commandBuffer: vk::CommandBuffer, eventCount: u32, pEvents: Pointer, pDependencyInfos: *const vk::DependencyInfo) -> () = CommandBuffer barriers::dependencies(eventCount, pDependencyInfos, Action::new(94, Barrier, [0, 0, 0]));
     vkCmdWriteAccelerationStructuresPropertiesKHR(commandBuffer: vk::CommandBuffer, accelerationStructureCount: u32, pAccelerationStructures: Pointer, queryType: i32, queryPool: u64, firstQuery: u32) -> () = CommandBuffer actions::run(Action::new(95, Transfer, [0, 0, 0]));
     vkCmdWriteAccelerationStructuresPropertiesNV(commandBuffer: vk::CommandBuffer, accelerationStructureCount: u32, pAccelerationStructures: Pointer, queryType: i32, queryPool: u64, firstQuery: u32) -> () = CommandBuffer actions::run(Action::new(96, Transfer, [0, 0, 0]));
     vkCmdWriteMicromapsPropertiesEXT(commandBuffer: vk::CommandBuffer, micromapCount: u32, pMicromaps: Pointer, queryType: i32, queryPool: u64, firstQuery: u32) -> () = CommandBuffer actions::run(Action::new(97, Transfer, [0, 0, 0]));
+    vkCreateBuffer(device: vk::Device, pCreateInfo: *const vk::BufferCreateInfo, pAllocator: Pointer, pBuffer: *mut vk::Buffer) -> vk::Result = DeviceEntry resources::create_buffer(pCreateInfo, pBuffer);
     vkCreateCommandPool(device: vk::Device, pCreateInfo: *const vk::CommandPoolCreateInfo, pAllocator: Pointer, pCommandPool: *mut vk::CommandPool) -> vk::Result = DeviceEntry buffers::create_pool(pCreateInfo, pCommandPool);
     vkCreateComputePipelines(device: vk::Device, pipelineCache: u64, createInfoCount: u32, pCreateInfos: *const vk::ComputePipelineCreateInfo, pAllocator: Pointer, pPipelines: *mut vk::Pipeline) -> vk::Result = DeviceEntry [createInfoCount, pCreateInfos] pipelines::create(createInfoCount, pCreateInfos, pPipelines);
+    vkCreateDescriptorSetLayout(device: vk::Device, pCreateInfo: *const vk::DescriptorSetLayoutCreateInfo, pAllocator: Pointer, pSetLayout: *mut vk::DescriptorSetLayout) -> vk::Result = DeviceEntry descriptors::create_layout(pCreateInfo, pSetLayout);
+    vkCreateDescriptorUpdateTemplate(device: vk::Device, pCreateInfo: *const vk::DescriptorUpdateTemplateCreateInfo, pAllocator: Pointer, pDescriptorUpdateTemplate: *mut vk::DescriptorUpdateTemplate) -> vk::Result = DeviceEntry descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate);
+    vkCreateDescriptorUpdateTemplateKHR(device: vk::Device, pCreateInfo: *const vk::DescriptorUpdateTemplateCreateInfo, pAllocator: Pointer, pDescriptorUpdateTemplate: *mut vk::DescriptorUpdateTemplate) -> vk::Result = DeviceEntry descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate);
     vkCreateGraphicsPipelines(device: vk::Device, pipelineCache: u64, createInfoCount: u32, pCreateInfos: *const vk::GraphicsPipelineCreateInfo, pAllocator: Pointer, pPipelines: *mut vk::Pipeline) -> vk::Result = DeviceEntry [createInfoCount, pCreateInfos] pipelines::create(createInfoCount, pCreateInfos, pPipelines);
+    vkCreateImage(device: vk::Device, pCreateInfo: *const vk::ImageCreateInfo, pAllocator: Pointer, pImage: *mut vk::Image) -> vk::Result = DeviceEntry resources::create_image(pCreateInfo, pImage);
+    vkCreateImageView(device: vk::Device, pCreateInfo: *const vk::ImageViewCreateInfo, pAllocator: Pointer, pView: *mut vk::ImageView) -> vk::Result = DeviceEntry resources::create_view(pCreateInfo, pView);
     vkCreateQueryPool(device: vk::Device, pCreateInfo: *const vk::QueryPoolCreateInfo, pAllocator: Pointer, pQueryPool: *mut vk::QueryPool) -> vk::Result = DeviceEntry queries::create_pool(pCreateInfo, pQueryPool);
     vkCreateRayTracingPipelinesKHR(device: vk::Device, deferredOperation: vk::DeferredOperationKHR, pipelineCache: u64, createInfoCount: u32, pCreateInfos: *const vk::RayTracingPipelineCreateInfoKHR, pAllocator: Pointer, pPipelines: *mut vk::Pipeline) -> vk::Result = DeviceEntry pipelines::create_ray_tracing(deferredOperation, createInfoCount, pCreateInfos, pPipelines);
     vkCreateRayTracingPipelinesNV(device: vk::Device, pipelineCache: u64, createInfoCount: u32, pCreateInfos: *const vk::RayTracingPipelineCreateInfoNV, pAllocator: Pointer, pPipelines: *mut vk::Pipeline) -> vk::Result = DeviceEntry pipelines::create_ray_tracing_nv(createInfoCount, pCreateInfos, pPipelines);
@@ -190,8 +214,15 @@ hooks! {
     vkCreateSwapchainKHR(device: vk::Device, pCreateInfo: *const vk::SwapchainCreateInfoKHR, pAllocator: Pointer, pSwapchain: Pointer) -> vk::Result = DeviceEntry frames::create_swapchain(pCreateInfo);
     vkDebugMarkerSetObjectNameEXT(device: vk::Device, pNameInfo: *const vk::DebugMarkerObjectNameInfoEXT) -> vk::Result = DeviceEntry names::set_by_marker(pNameInfo);
     vkDeferredOperationJoinKHR(device: vk::Device, operation: vk::DeferredOperationKHR) -> vk::Result = DeviceEntry pipelines::finish_deferred(operation);
+    vkDestroyBuffer(device: vk::Device, buffer: vk::Buffer, pAllocator: Pointer) -> () = DeviceEntry resources::destroy_buffer(buffer);
     vkDestroyCommandPool(device: vk::Device, commandPool: vk::CommandPool, pAllocator: Pointer) -> () = DeviceEntry buffers::destroy_pool(commandPool);
     vkDestroyDeferredOperationKHR(device: vk::Device, operation: vk::DeferredOperationKHR, pAllocator: Pointer) -> () = DeviceEntry pipelines::destroy_deferred(operation);
+    vkDestroyDescriptorPool(device: vk::Device, descriptorPool: vk::DescriptorPool, pAllocator: Pointer) -> () = DeviceEntry descriptors::empty_pool(descriptorPool);
+    vkDestroyDescriptorSetLayout(device: vk::Device, descriptorSetLayout: vk::DescriptorSetLayout, pAllocator: Pointer) -> () = DeviceEntry descriptors::destroy_layout(descriptorSetLayout);
+    vkDestroyDescriptorUpdateTemplate(device: vk::Device, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, pAllocator: Pointer) -> () = DeviceEntry descriptors::destroy_template(descriptorUpdateTemplate);
+    vkDestroyDescriptorUpdateTemplateKHR(device: vk::Device, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, pAllocator: Pointer) -> () = DeviceEntry descriptors::destroy_template(descriptorUpdateTemplate);
+    vkDestroyImage(device: vk::Device, image: vk::Image, pAllocator: Pointer) -> () = DeviceEntry resources::destroy_image(image);
+    vkDestroyImageView(device: vk::Device, imageView: vk::ImageView, pAllocator: Pointer) -> () = DeviceEntry resources::destroy_view(imageView);
     vkDestroyPipeline(device: vk::Device, pipeline: vk::Pipeline, pAllocator: Pointer) -> () = DeviceEntry pipelines::destroy(pipeline);
     vkDestroyQueryPool(device: vk::Device, queryPool: vk::QueryPool, pAllocator: Pointer) -> () = DeviceEntry queries::destroy_pool(queryPool);
     vkDestroyRenderPass(device: vk::Device, renderPass: vk::RenderPass, pAllocator: Pointer) -> () = DeviceEntry passes::destroy(renderPass);
@@ -201,10 +232,16 @@ hooks! {
     vkDeviceWaitIdle(device: vk::Device) -> vk::Result = DeviceEntry waits::for_device();
     vkEndCommandBuffer(commandBuffer: vk::CommandBuffer) -> vk::Result = CommandBuffer buffers::end();
     vkFreeCommandBuffers(device: vk::Device, commandPool: vk::CommandPool, commandBufferCount: u32, pCommandBuffers: *const vk::CommandBuffer) -> () = DeviceEntry buffers::free(commandPool, commandBufferCount, pCommandBuffers);
+    vkFreeDescriptorSets(device: vk::Device, descriptorPool: vk::DescriptorPool, descriptorSetCount: u32, pDescriptorSets: *const vk::DescriptorSet) -> vk::Result = DeviceEntry descriptors::free(descriptorPool, descriptorSetCount, pDescriptorSets);
+    vkFreeMemory(device: vk::Device, memory: vk::DeviceMemory, pAllocator: Pointer) -> () = DeviceEntry resources::free_memory(memory);
     vkGetDeferredOperationResultKHR(device: vk::Device, operation: vk::DeferredOperationKHR) -> vk::Result = DeviceEntry pipelines::finish_deferred(operation);
     vkGetDeviceQueue(device: vk::Device, queueFamilyIndex: u32, queueIndex: u32, pQueue: *mut vk::Queue) -> () = DeviceEntry submits::get_queue(queueFamilyIndex, queueIndex, pQueue);
     vkGetDeviceQueue2(device: vk::Device, pQueueInfo: *const vk::DeviceQueueInfo2, pQueue: *mut vk::Queue) -> () = DeviceEntry submits::get_queue2(pQueueInfo, pQueue);
+    vkGetEventStatus(device: vk::Device, event: u64) -> vk::Result = DeviceEntry waits::poll();
+    vkGetFenceStatus(device: vk::Device, fence: u64) -> vk::Result = DeviceEntry waits::poll();
     vkGetQueryPoolResults(device: vk::Device, queryPool: u64, firstQuery: u32, queryCount: u32, dataSize: usize, pData: Pointer, stride: u64, flags: u32) -> vk::Result = DeviceEntry waits::for_queries();
+    vkGetSemaphoreCounterValue(device: vk::Device, semaphore: u64, pValue: Pointer) -> vk::Result = DeviceEntry waits::poll();
+    vkGetSemaphoreCounterValueKHR(device: vk::Device, semaphore: u64, pValue: Pointer) -> vk::Result = DeviceEntry waits::poll();
     vkGetShaderModuleCreateInfoIdentifierEXT(device: vk::Device, pCreateInfo: *const vk::ShaderModuleCreateInfo, pIdentifier: *mut vk::ShaderModuleIdentifierEXT) -> () = DeviceEntry pipelines::identify_code(pCreateInfo, pIdentifier);
     vkGetShaderModuleIdentifierEXT(device: vk::Device, shaderModule: vk::ShaderModule, pIdentifier: *mut vk::ShaderModuleIdentifierEXT) -> () = DeviceEntry pipelines::identify_module(shaderModule, pIdentifier);
     vkQueueBeginDebugUtilsLabelEXT(queue: vk::Queue, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> () = DeviceEntry labels::begin_on_queue(queue, pLabelInfo);
@@ -218,7 +255,11 @@ hooks! {
     vkReleaseProfilingLockKHR(device: vk::Device) -> () = DeviceEntry queries::release_profiling_lock();
     vkResetCommandBuffer(commandBuffer: vk::CommandBuffer, flags: u32) -> vk::Result = CommandBuffer buffers::reset();
     vkResetCommandPool(device: vk::Device, commandPool: vk::CommandPool, flags: u32) -> vk::Result = DeviceEntry buffers::reset_pool(commandPool);
+    vkResetDescriptorPool(device: vk::Device, descriptorPool: vk::DescriptorPool, flags: u32) -> vk::Result = DeviceEntry descriptors::empty_pool(descriptorPool);
     vkSetDebugUtilsObjectNameEXT(device: vk::Device, pNameInfo: *const vk::DebugUtilsObjectNameInfoEXT) -> vk::Result = DeviceEntry names::set(pNameInfo);
+    vkUpdateDescriptorSetWithTemplate(device: vk::Device, descriptorSet: vk::DescriptorSet, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, pData: Pointer) -> () = DeviceEntry descriptors::update_by_template(descriptorSet, descriptorUpdateTemplate, pData);
+    vkUpdateDescriptorSetWithTemplateKHR(device: vk::Device, descriptorSet: vk::DescriptorSet, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, pData: Pointer) -> () = DeviceEntry descriptors::update_by_template(descriptorSet, descriptorUpdateTemplate, pData);
+    vkUpdateDescriptorSets(device: vk::Device, descriptorWriteCount: u32, pDescriptorWrites: *const vk::WriteDescriptorSet, descriptorCopyCount: u32, pDescriptorCopies: *const vk::CopyDescriptorSet) -> () = DeviceEntry descriptors::update((pDescriptorWrites, descriptorWriteCount), (pDescriptorCopies, descriptorCopyCount));
     vkWaitForFences(device: vk::Device, fenceCount: u32, pFences: Pointer, waitAll: u32, timeout: u64) -> vk::Result = DeviceEntry waits::for_fences();
     vkWaitForPresent2KHR(device: vk::Device, swapchain: u64, pPresentWait2Info: Pointer) -> vk::Result = DeviceEntry waits::for_present();
     vkWaitForPresentKHR(device: vk::Device, swapchain: u64, presentId: u64, timeout: u64) -> vk::Result = DeviceEntry waits::for_present();

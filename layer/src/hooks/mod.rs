@@ -3,13 +3,16 @@
 //! Each calls down exactly once, outside [`fault::contain`]. All of them rely on the program's call being valid.
 
 pub mod actions;
+pub mod barriers;
 pub mod buffers;
+pub mod descriptors;
 pub mod frames;
 pub mod labels;
 pub mod names;
 pub mod passes;
 pub mod pipelines;
 pub mod queries;
+pub mod resources;
 pub mod submits;
 pub mod tooling;
 pub mod waits;

@@ -38,6 +38,9 @@ fn apply(device: &Device, object_type: vk::ObjectType, handle: u64, name: &[u8])
                 .render_passes
                 .change(vk::RenderPass::from_raw(handle), |pass| Arc::make_mut(pass).name = name.into());
         }
+        vk::ObjectType::BUFFER | vk::ObjectType::IMAGE | vk::ObjectType::IMAGE_VIEW => {
+            device.resources.name(object_type, handle, given());
+        }
         vk::ObjectType::QUEUE => {
             if let Some(queue) = device.queue(vk::Queue::from_raw(handle)) {
                 device.description.change(|described| {

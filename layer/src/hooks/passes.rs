@@ -3,6 +3,7 @@
 use super::{beforehand, on_success};
 use crate::device::Device;
 use crate::record::{CommandBuffer, PassStart, RenderPass};
+use crate::{details, raw};
 use ash::vk;
 
 pub unsafe fn create(
@@ -34,10 +35,15 @@ fn is_inline(contents: vk::SubpassContents) -> bool {
     contents != vk::SubpassContents::SECONDARY_COMMAND_BUFFERS
 }
 
-fn begin_any(buffer: &mut CommandBuffer, down: impl FnOnce(), describe: impl FnOnce(&Device) -> PassStart) {
+fn begin_any(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    start: impl FnOnce(&Device) -> PassStart,
+    describe: impl FnOnce(&mut Vec<u8>, &Device, &PassStart),
+) {
     let start = buffer.record(|recorder, device| {
-        let start = describe(device);
-        recorder.before_pass(&start);
+        let start = start(device);
+        recorder.before_pass(&start, |out| describe(out, device, &start));
         start
     });
     down();
@@ -52,10 +58,15 @@ pub unsafe fn begin(
 ) {
     // SAFETY: valid usage.
     let info = unsafe { &*info };
-    begin_any(buffer, down, |device| {
+    let start = |device: &Device| {
         let classic = device.render_passes.get(info.render_pass);
         let view_mask = classic.as_ref().map_or(0, |pass| pass.subpass(0).view_mask);
         PassStart { classic, view_mask, is_inline: is_inline(contents), ..PassStart::default() }
+    };
+    begin_any(buffer, down, start, |out, _, start| {
+        let (subpasses, attachments) =
+            start.classic.as_ref().map_or((1, &[][..]), |pass| (pass.subpasses.len(), &pass.attachments));
+        details::write_pass(out, info.render_area.extent, start.view_mask, subpasses, attachments.iter().copied());
     });
 }
 
@@ -73,13 +84,27 @@ pub unsafe fn begin_rendering(buffer: &mut CommandBuffer, down: impl FnOnce(), i
     use vk::RenderingFlags as Flags;
     // SAFETY: valid usage.
     let info = unsafe { &*info };
-    begin_any(buffer, down, |_| PassStart {
+    let start = |_: &Device| PassStart {
         classic: None,
         view_mask: info.view_mask,
         is_inline: !info.flags.contains(Flags::CONTENTS_SECONDARY_COMMAND_BUFFERS)
             || info.flags.contains(Flags::CONTENTS_INLINE_EXT),
         resumes: info.flags.contains(Flags::RESUMING),
         will_suspend: info.flags.contains(Flags::SUSPENDING),
+    };
+    begin_any(buffer, down, start, |out, device, _| {
+        // SAFETY: valid usage.
+        let (colors, depth, stencil) = unsafe {
+            (
+                raw::slice(info.p_color_attachments, info.color_attachment_count),
+                info.p_depth_attachment.as_ref(),
+                info.p_stencil_attachment.as_ref(),
+            )
+        };
+        let stencil = stencil.filter(|stencil| depth.is_none_or(|depth| depth.image_view != stencil.image_view));
+        let attachments =
+            colors.iter().chain(depth).chain(stencil).filter_map(|used| device.resources.attachment(used));
+        details::write_pass(out, info.render_area.extent, info.view_mask, 1, attachments);
     });
 }
 

@@ -31,12 +31,9 @@ pub unsafe fn identify_module(
 ) {
     down();
     // SAFETY: valid usage.
+    let identifier = identifier(unsafe { &*out });
     fault::contain(|| {
-        device
-            .pipelines
-            .modules
-            .get(module)
-            .map(|module| device.pipelines.identify_module(identifier(unsafe { &*out }), module))
+        device.pipelines.modules.get(module).map(|module| device.pipelines.identify_module(identifier, module))
     });
 }
 
@@ -112,10 +109,8 @@ pub unsafe fn create_ray_tracing<I: PipelineInfo>(
     timed_creation(device, count, down, |result, each_ns| unsafe {
         let parts = raw::slice(infos, count).iter().map(|info| info.parts(device)).collect();
         if result == vk::Result::OPERATION_DEFERRED_KHR {
-            device
-                .pipelines
-                .deferred
-                .insert(operation, Deferred { parts, handles_address: pipelines.expose_provenance() });
+            let deferred = Deferred { parts, handles_address: pipelines.expose_provenance() };
+            device.pipelines.deferred.lock().insert(operation, deferred);
         } else {
             add_all(device, parts, pipelines, Some(each_ns));
         }
@@ -141,22 +136,30 @@ unsafe fn add_all(device: &Device, parts: Vec<Parts>, pipelines: *const vk::Pipe
     }
 }
 
-/// Success from either command is the first that the program can know of the operation's end.
+/// Either command may be how the program learns that the operation is complete, well or badly.
 pub unsafe fn finish_deferred(
     device: &Device,
     down: impl FnOnce() -> vk::Result,
     operation: vk::DeferredOperationKHR,
 ) -> vk::Result {
-    on_success(down, || {
-        if let Some(Deferred { parts, handles_address }) = device.pipelines.deferred.remove(operation) {
-            // SAFETY: the program has to keep the array until it knows that the operation is complete.
-            unsafe { add_all(device, parts, std::ptr::with_exposed_provenance(handles_address), None) };
-        }
-    })
+    let result = down();
+    if ![vk::Result::NOT_READY, vk::Result::THREAD_DONE_KHR, vk::Result::THREAD_IDLE_KHR].contains(&result) {
+        fault::contain(|| {
+            // The lock keeps any other thread from taking the news to the program before the array has been read.
+            let mut deferred = device.pipelines.deferred.lock();
+            if let Some(Deferred { parts, handles_address }) =
+                deferred.remove(&operation).filter(|_| result.as_raw() >= 0)
+            {
+                // SAFETY: the program has to keep the array until it knows that the operation is complete.
+                unsafe { add_all(device, parts, std::ptr::with_exposed_provenance(handles_address), None) };
+            }
+        });
+    }
+    result
 }
 
 pub fn destroy_deferred(device: &Device, down: impl FnOnce(), operation: vk::DeferredOperationKHR) {
-    beforehand(|| device.pipelines.deferred.remove(operation), down);
+    beforehand(|| device.pipelines.deferred.lock().remove(&operation), down);
 }
 
 pub fn destroy(device: &Device, down: impl FnOnce(), pipeline: vk::Pipeline) {

@@ -51,10 +51,12 @@ pub unsafe fn submit<B: SubmitBatch>(
         let batches = raw::slice(batches, count);
         let has_buffers = batches.iter().any(|batch| batch.buffers().len() > 0);
         let marks_frame_end = batches.iter().any(|batch| has_frame_mark(batch.chain()));
+        device.submits_in_progress.fetch_add(1, Ordering::SeqCst);
         let admission = fault::contain(|| device.session.admit(has_buffers, marks_frame_end)).unwrap_or_default();
         let result = queue.submit(device, &admission, batches, fence, |batches, fence| {
             down(batches.len() as u32, batches.as_ptr(), fence)
         });
+        device.submits_in_progress.fetch_sub(1, Ordering::SeqCst);
         fault::contain(|| device.session.note_submitted(admission, start_ns));
         result
     }

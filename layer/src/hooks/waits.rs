@@ -25,3 +25,8 @@ waits! {
     for_present => WaitForPresent,
     for_queries => GetQueryResults,
 }
+
+/// These do not wait, but may be the only calls to report a lost device.
+pub fn poll(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
+    device.watch(down())
+}

@@ -83,10 +83,12 @@ pub unsafe extern "system" fn create(
         }
 
         let handle = *device;
-        // Where the driver lacks debug utils, some loaders offer their stand-ins only through the instance.
+        // Where the driver lacks debug utils, some loaders offer their stand-ins only through the instance. Nothing
+        // else may be asked of it here: old loaders crash on other names until this call has returned.
         let next = Arc::new(DeviceTable::load(|name| {
             let is_debug_utils = name.to_bytes().windows(10).any(|window| window == b"DebugUtils");
-            get_proc_addr(handle, name.as_ptr()).or_else(|| instance.function(name).filter(|_| is_debug_utils))
+            get_proc_addr(handle, name.as_ptr())
+                .or_else(|| is_debug_utils.then(|| (instance.get_proc_addr)(instance.handle, name.as_ptr())).flatten())
         }));
         let hidden_commands = plan.as_ref().map(|(_, request)| request.enabled.hidden_commands()).unwrap_or_default();
         let device = fault::contain(|| {

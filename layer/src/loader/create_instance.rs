@@ -19,6 +19,7 @@ static INSTANCES: StateTable<Instance, 31> = StateTable::new();
 
 pub struct Instance {
     pub handle: vk::Instance,
+    pub calls: InstanceCalls,
     pub next: InstanceTable,
     pub get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
     /// `None` where the layer only passes calls through.
@@ -39,12 +40,40 @@ impl Instance {
     pub fn profiled(&self) -> Option<&Self> {
         self.settings.as_ref().map(|_| self)
     }
+}
 
+/// The next layer's functions that the layer calls on its own behalf.
+///
+/// They have to be looked up while the instance is being created. Later, the end of the chain answers with the
+/// functions of the topmost layer.
+pub struct InstanceCalls {
+    /// Only its Vulkan 1.0 functions may be called: `ash` fills missing ones with stubs that panic.
+    pub core: ash::Instance,
+    /// From Vulkan 1.1 or from the extension.
+    pub get_features2: Option<vk::PFN_vkGetPhysicalDeviceFeatures2>,
+    pub get_properties2: Option<vk::PFN_vkGetPhysicalDeviceProperties2>,
+    pub get_time_domains_khr: Option<vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR>,
+    pub get_time_domains_ext: Option<vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR>,
+}
+
+impl InstanceCalls {
     /// # Safety
-    /// `F` is the type of the named function.
-    pub unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
-        // SAFETY: the instance is live, and the type is right by the contract.
-        unsafe { typed((self.get_proc_addr)(self.handle, name.as_ptr())) }
+    /// `resolve` returns nothing, or the instance's function that it is asked for.
+    unsafe fn load(instance: vk::Instance, is_1_1: bool, resolve: impl Fn(&CStr) -> vk::PFN_vkVoidFunction) -> Self {
+        let either = |core, extension| resolve(if is_1_1 { core } else { extension });
+        // SAFETY: each name goes with the type of the field that it fills.
+        unsafe {
+            Self {
+                core: ash::Instance::load_with(
+                    |name| resolve(name).map_or(std::ptr::null(), |function| function as _),
+                    instance,
+                ),
+                get_features2: typed(either(c"vkGetPhysicalDeviceFeatures2", c"vkGetPhysicalDeviceFeatures2KHR")),
+                get_properties2: typed(either(c"vkGetPhysicalDeviceProperties2", c"vkGetPhysicalDeviceProperties2KHR")),
+                get_time_domains_khr: typed(resolve(c"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR")),
+                get_time_domains_ext: typed(resolve(c"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT")),
+            }
+        }
     }
 }
 
@@ -87,8 +116,11 @@ pub unsafe extern "system" fn create(
         let result = result.unwrap_or_else(|| down(info));
         if result == vk::Result::SUCCESS {
             let handle = *instance;
-            let next = InstanceTable::load(|name| get_proc_addr(handle, name.as_ptr()));
-            let state = Instance { handle, next, get_proc_addr, settings, application, has_properties2_extension };
+            let resolve = |name: &CStr| get_proc_addr(handle, name.as_ptr());
+            let next = InstanceTable::load(resolve);
+            let calls = InstanceCalls::load(handle, application.api_version >= vk::API_VERSION_1_1, resolve);
+            let state =
+                Instance { handle, calls, next, get_proc_addr, settings, application, has_properties2_extension };
             INSTANCES.insert(dispatch_key(handle), state);
         }
         result
@@ -103,9 +135,8 @@ unsafe fn settings_if_profiling(chain: Chain<'_>) -> Option<Settings> {
     let process = Process::current();
     let mut settings = Settings::new();
     // SAFETY: the chain is that of the program's `VkInstanceCreateInfo`.
-    if let Err(error) =
-        unsafe { layer_settings::apply(chain, &mut settings) }.and_then(|()| settings.apply_environment())
-    {
+    let applied = unsafe { layer_settings::apply(chain, &mut settings) };
+    if let Err(error) = applied.and_then(|()| settings.apply_environment()) {
         if process.reach(Milestone::BadSetting) {
             say(format_args!("not capturing: {error}"));
         }
@@ -122,9 +153,8 @@ pub unsafe extern "system" fn destroy(instance: vk::Instance, allocator: *const 
     }
     // SAFETY: valid usage makes the instance live, and this its last use.
     unsafe {
-        let state = INSTANCES.remove(dispatch_key(instance));
-        if let Some(next) = state.and_then(|state| state.function::<vk::PFN_vkDestroyInstance>(c"vkDestroyInstance")) {
-            next(instance, allocator);
+        if let Some(state) = INSTANCES.remove(dispatch_key(instance)) {
+            (state.calls.core.fp_v1_0().destroy_instance)(instance, allocator);
         }
     }
 }

@@ -5,9 +5,11 @@
 
 use super::dispatch::untyped;
 use super::{DeviceEntry, Instance, create_device, create_instance};
-use crate::generated::hooks::{DeviceTable, InstanceTable};
+use crate::api;
+use crate::generated::hooks::{DeviceTable, InstanceTable, VERBOSE_ONLY};
 use ash::vk::{self, Handle};
 use std::ffi::c_char;
+use tickline_control::settings::{Level, Settings};
 
 pub unsafe extern "system" fn get_instance_proc_addr(
     instance: vk::Instance,
@@ -29,7 +31,9 @@ pub unsafe extern "system" fn get_instance_proc_addr(
         (state, (state.get_proc_addr)(instance, name))
     };
     // The loader fills the device's debug-utils entries from here, so device hooks are offered too.
-    let hook = next.and(state.profiled()).and_then(|_| InstanceTable::hook(text).or(DeviceTable::hook(text)));
+    let hook = next
+        .and(state.profiled())
+        .and_then(|_| InstanceTable::hook(text).or(device_hook(text, state.settings.as_ref()?)));
     device_lifetime_hook(text).or(hook).or(next)
 }
 
@@ -41,8 +45,15 @@ pub unsafe extern "system" fn get_device_proc_addr(device: vk::Device, name: *co
     }
     // SAFETY: the same call, one layer down.
     let next = unsafe { (entry.get_proc_addr)(device, name) };
-    let hook = next.and(entry.profiled()).and_then(|_| DeviceTable::hook(text));
+    let hook = entry
+        .profiled()
+        .and_then(|device| next.and(device_hook(text, &device.session.settings)).or(api::function(device, text)));
     device_lifetime_hook(text).or(hook).or(next)
+}
+
+/// Below the verbose level, the program's descriptor and push-constant calls do not pass through the layer at all.
+fn device_hook(name: &str, settings: &Settings) -> vk::PFN_vkVoidFunction {
+    DeviceTable::hook(name).filter(|_| settings.level == Level::Verbose || !VERBOSE_ONLY.contains(&name))
 }
 
 /// Needed even where the layer profiles nothing.

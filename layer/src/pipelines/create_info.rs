@@ -2,7 +2,7 @@
 
 use super::graphics_state::GraphicsState;
 use super::{Module, Parts, Stage};
-use crate::chain::Chain;
+use crate::chain::{Chain, Pointer};
 use crate::device::Device;
 use crate::raw;
 use ash::vk::{self, GraphicsPipelineLibraryFlagsEXT as Subsets};
@@ -27,6 +27,10 @@ macro_rules! can_capture_statistics {
             unsafe fn capturing_statistics(mut self, arena: &Bump) -> Option<Self> {
                 // SAFETY: by the contract.
                 let mut chain = unsafe { Chain::new(self.p_next) };
+                // The create info must be the one that the binaries were made with.
+                if !binaries(chain).is_empty() {
+                    return None;
+                }
                 let flag = vk::PipelineCreateFlags2KHR::CAPTURE_STATISTICS;
                 chain.edit(arena, |wide: &mut vk::PipelineCreateFlags2CreateInfoKHR| wide.flags |= flag).ok()?;
                 self.flags |= vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
@@ -45,16 +49,33 @@ fn is_library(flags: vk::PipelineCreateFlags, chain: Chain<'_>) -> bool {
     })
 }
 
-unsafe fn stage(device: &Device, info: &vk::PipelineShaderStageCreateInfo<'_>) -> Stage {
+/// The handles in `VkPipelineBinaryInfoKHR`, which is newer than `ash`.
+fn binaries(chain: Chain<'_>) -> &[u64] {
+    #[repr(C)]
+    struct BinaryInfo(vk::BaseInStructure<'static>, u32, *const u64);
+    const STRUCTURE_TYPE: i32 = 1_000_483_002;
+    let node = chain.nodes().find(|(structure_type, _)| structure_type.as_raw() == STRUCTURE_TYPE);
+    // SAFETY: in a valid chain, a node of that type is that structure, with a valid array.
+    node.map_or(&[], |(_, node)| unsafe {
+        let &BinaryInfo(_, count, handles) = &*node.cast();
+        raw::slice(handles, count)
+    })
+}
+
+/// `next` is the pipeline's own chain.
+unsafe fn stage(device: &Device, next: Pointer, info: &vk::PipelineShaderStageCreateInfo<'_>) -> Stage {
     // SAFETY: callers pass a valid stage. Without a module, its chain has the code or an identifier for it.
     unsafe {
-        let chain = Chain::new(info.p_next);
+        // Binaries make the stage's code ignored. Their handles keep such pipelines apart, within this run at least.
+        let binaries = binaries(Chain::new(next));
+        let chain = Chain::new(if binaries.is_empty() { info.p_next } else { std::ptr::null() });
         let inline = || chain.find::<vk::ShaderModuleCreateInfo>().map(|code| Module::from_info(code).into());
         let identified = || {
             let identifier = chain.find::<vk::PipelineShaderStageModuleIdentifierCreateInfoEXT>()?;
             Some(device.pipelines.module_by_identifier(raw::slice(identifier.p_identifier, identifier.identifier_size)))
         };
-        let module = device.pipelines.modules.get(info.module).or_else(inline).or_else(identified).unwrap_or_default();
+        let module = device.pipelines.modules.get(info.module).or_else(inline).or_else(identified);
+        let module = module.unwrap_or_else(|| Module::new(bytemuck::cast_slice(binaries)).into());
         Stage::new(info.stage, &module, raw::bytes(info.p_name), info.p_specialization_info)
     }
 }
@@ -71,7 +92,7 @@ unsafe fn linked(device: &Device, libraries: Option<&vk::PipelineLibraryCreateIn
 impl PipelineInfo for vk::ComputePipelineCreateInfo<'_> {
     unsafe fn parts(&self, device: &Device) -> Parts {
         // SAFETY: by the contract.
-        Parts { stages: vec![unsafe { stage(device, &self.stage) }], ..Parts::default() }
+        Parts { stages: vec![unsafe { stage(device, self.p_next, &self.stage) }], ..Parts::default() }
     }
 }
 
@@ -80,7 +101,9 @@ impl PipelineInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
         // SAFETY: by the contract.
         unsafe {
             let mut parts = linked(device, self.p_library_info.as_ref());
-            parts.stages.extend(raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, info)));
+            parts.stages.extend(
+                raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, self.p_next, info)),
+            );
             Parts { is_library: is_library(self.flags, Chain::new(self.p_next)), ..parts }
         }
     }
@@ -89,8 +112,9 @@ impl PipelineInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
 impl PipelineInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
     unsafe fn parts(&self, device: &Device) -> Parts {
         // SAFETY: by the contract.
-        let stages =
-            unsafe { raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, info)).collect() };
+        let stages = unsafe {
+            raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, self.p_next, info)).collect()
+        };
         Parts { stages, ..Parts::default() }
     }
 }
@@ -109,7 +133,9 @@ impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
             };
             let has_fragment_stage = subsets.contains(Subsets::FRAGMENT_SHADER) && !parts.discards;
             if subsets.contains(Subsets::PRE_RASTERIZATION_SHADERS) || has_fragment_stage {
-                parts.stages.extend(raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, info)));
+                parts.stages.extend(
+                    raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, self.p_next, info)),
+                );
             }
             GraphicsState::new(self, subsets, device).hash_into(&mut parts);
             parts

@@ -61,7 +61,7 @@ pub struct Deferred {
 pub struct Pipelines {
     pub modules: Objects<Arc<Module>>,
     pub libraries: Objects<Parts>,
-    pub deferred: Objects<Deferred>,
+    pub deferred: Mutex<HashMap<vk::DeferredOperationKHR, Deferred>>,
     bindings: Box<HandleTable<4093>>,
     shader_objects: Box<HandleTable<1021>>,
     catalogue: Mutex<Catalogue>,
@@ -84,6 +84,8 @@ struct Entry {
     /// For a shader object. It has an entry as if it were a pipeline of that one stage.
     stage: Option<Stage>,
     version: u32,
+    /// How many objects have been given its number.
+    owners: u32,
 }
 
 impl Catalogue {
@@ -96,6 +98,7 @@ impl Catalogue {
         });
         let known = &mut self.entries[number as usize - 1];
         known.stage = known.stage.or(entry.stage);
+        known.owners = known.owners.saturating_add(1);
         number
     }
 
@@ -109,7 +112,7 @@ impl Pipelines {
         Self {
             modules: Objects::default(),
             libraries: Objects::default(),
-            deferred: Objects::default(),
+            deferred: Mutex::default(),
             bindings: Box::new(HandleTable::new()),
             shader_objects: Box::new(HandleTable::new()),
             catalogue: Mutex::new(Catalogue { device, ..Catalogue::default() }),
@@ -128,7 +131,7 @@ impl Pipelines {
             return self.libraries.insert(handle, parts);
         }
         let pipeline = Pipeline { compile_ns, shader_statistics, ..parts.describe() };
-        let number = self.catalogue.lock().number(Entry { pipeline, stage: None, version: 0 });
+        let number = self.catalogue.lock().number(Entry { pipeline, stage: None, version: 0, owners: 0 });
         self.bindings.insert(handle.as_raw(), Binding::new(number, parts.stage_flags()).pack());
     }
 
@@ -146,7 +149,7 @@ impl Pipelines {
     pub fn add_shader(&self, handle: vk::ShaderEXT, stage: Stage, compile_ns: u64) {
         let pipeline =
             Pipeline { compile_ns: Some(compile_ns), ..Parts { stages: vec![stage], ..Parts::default() }.describe() };
-        let number = self.catalogue.lock().number(Entry { pipeline, stage: Some(stage), version: 0 });
+        let number = self.catalogue.lock().number(Entry { pipeline, stage: Some(stage), version: 0, owners: 0 });
         self.shader_objects.insert(handle.as_raw(), number.into());
     }
 
@@ -173,7 +176,7 @@ impl Pipelines {
             ..Parts { stages: shaders.iter().filter_map(|shader| shader.stage).collect(), ..Parts::default() }
                 .describe()
         };
-        let number = catalogue.number(Entry { pipeline, stage: None, version: 0 });
+        let number = catalogue.number(Entry { pipeline, stage: None, version: 0, owners: 0 });
         catalogue.shader_sets.insert(*set, number);
         number
     }
@@ -190,15 +193,19 @@ impl Pipelines {
         }
     }
 
-    /// Returns the object's new number. A first name goes to the entry itself, which recordings may hold already.
+    /// Returns the object's new number. Where it is the only one with its entry, a first name goes to that entry itself,
+    /// which recordings may hold already.
     fn rename(&self, number: u32, name: String) -> u32 {
         let mut catalogue = self.catalogue.lock();
         let Some(mut entry) = catalogue.entry(number).filter(|_| !name.is_empty()).cloned() else { return number };
-        if entry.pipeline.name.replace(name).is_some() {
+        let old_key = (entry.pipeline.id.clone(), entry.pipeline.name.replace(name));
+        let new_key = (entry.pipeline.id.clone(), entry.pipeline.name.clone());
+        if old_key.1.is_some() || entry.owners > 1 || catalogue.numbers.contains_key(&new_key) {
             return catalogue.number(entry);
         }
         entry.version += 1;
-        catalogue.numbers.insert((entry.pipeline.id.clone(), entry.pipeline.name.clone()), number);
+        catalogue.numbers.remove(&old_key);
+        catalogue.numbers.insert(new_key, number);
         catalogue.entries[number as usize - 1] = entry;
         self.changes.fetch_add(1, Ordering::Release);
         number

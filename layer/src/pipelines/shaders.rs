@@ -7,7 +7,6 @@ use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 /// What is kept of a shader's code.
-#[derive(Default)]
 pub struct Module {
     hash: u64,
     workgroup_sizes: Vec<(Vec<u8>, [Dimension; 3])>,

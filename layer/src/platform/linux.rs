@@ -64,13 +64,17 @@ pub fn thread_name() -> String {
     crate::raw::fixed_text(&name)
 }
 
-/// The new thread blocks every signal, so that the program's handlers never run on it, and so that a write past a file
+/// The new thread blocks signals, so that the program's handlers never run on it, and so that a write past a file
 /// size limit is an error and not the end of the process.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     let (mut all, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` fills `all`, and the first `pthread_sigmask` fills `previous`, before either is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
+        // These are the thread's own doing, and tools that watch mapped memory depend on handling them.
+        for own in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSYS] {
+            libc::sigdelset(all.as_mut_ptr(), own);
+        }
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), previous.as_mut_ptr());
         let thread = std::thread::Builder::new().name(name.into()).spawn(work);
         libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), std::ptr::null_mut());

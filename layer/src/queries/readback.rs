@@ -63,7 +63,7 @@ pub struct ReadbackCursor(Option<(Arc<Page>, usize)>);
 impl Readback {
     pub fn new(adapter: &Adapter<'_>, calls: &Arc<Calls>) -> Option<Self> {
         let allocator = Allocator::new(&AllocatorCreateDesc {
-            instance: adapter.core.clone(),
+            instance: adapter.instance.calls.core.clone(),
             device: calls.core.clone(),
             physical_device: adapter.handle,
             debug_settings: Default::default(),

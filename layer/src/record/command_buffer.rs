@@ -126,6 +126,8 @@ impl CommandBuffer {
         let is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         Some(match family.timing {
             _ if fault::has_panicked() || self.device.is_lost() => Reason::Unknown,
+            // A forked child's submits pass straight through, with no resets.
+            _ if !self.device.session.process.is_current() => Reason::Unknown,
             Timing::None(reason) => reason,
             _ if self.is_protected => Reason::Protected,
             // A performance query may have to be the first and the last command of its command buffer.

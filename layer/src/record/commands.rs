@@ -2,6 +2,7 @@
 
 use super::recorder::{Place, Recorder};
 use super::step::{SHADER_SET, Step, Tag};
+use crate::details::ShaderInputs;
 use crate::pipelines::{Binding, ShaderSet};
 use crate::probes;
 use crate::queries::{Lane, QueryKind};
@@ -70,12 +71,44 @@ impl Recorder {
         }
 
         (step.tag, step.pipeline, step.arguments) = (Tag::COMMAND, binding.number, action.arguments);
+        if self.inputs.is_some() && binding.number != 0 {
+            step.detail = self.detail_of_inputs(category);
+        }
         self.stamp();
         if category.can_have_statistics() {
             step.uncounted = Reason::encode(self.begin_statistics(query, binding, &mut step).err());
         }
         probes::reach("record");
         step
+    }
+
+    /// For a barrier, which is part of the frame graph, and so is kept even at a level that does not time it.
+    pub fn begin_described_command(&mut self, action: Action, describe: impl FnOnce(&mut Vec<u8>)) -> Step {
+        let mut step = self.begin_command(action);
+        if self.family().level == Level::Structure {
+            (step.tag, step.untimed) = (Tag::COMMAND, Reason::Level as u8);
+        }
+        if step.tag == Tag::COMMAND {
+            step.detail = self.store_detail(describe);
+        }
+        step
+    }
+
+    pub fn inputs(&mut self) -> &mut ShaderInputs {
+        self.inputs.get_or_insert_default()
+    }
+
+    #[cold]
+    fn detail_of_inputs(&mut self, category: Category) -> u32 {
+        let bind_point = match category {
+            Category::Draw => vk::PipelineBindPoint::GRAPHICS,
+            Category::Dispatch => vk::PipelineBindPoint::COMPUTE,
+            _ => vk::PipelineBindPoint::RAY_TRACING_KHR,
+        };
+        let mut inputs = self.inputs.take().unwrap_or_default();
+        let detail = inputs.stored(bind_point, |write| self.store_detail(write));
+        self.inputs = Some(inputs);
+        detail
     }
 
     /// Statistics queries cannot nest, and none may be open across a subpass or a secondary. One around each command
@@ -113,6 +146,7 @@ impl Recorder {
         self.at_stamp = false;
         match step {
             Some(step) if step.tag == Tag::TALLY => self.tally(step),
+            Some(step) if step.untimed != 0 => self.push(step),
             Some(mut step) => {
                 match self.write_stamp() {
                     Ok(()) => step.stamp_slots = self.views,

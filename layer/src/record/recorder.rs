@@ -3,6 +3,7 @@
 use super::RenderPass;
 use super::recording::{Entry, Exit, Recording, TreeTotals};
 use super::step::{Step, Tag};
+use crate::details::ShaderInputs;
 use crate::device::Family;
 use crate::pipelines::{Binding, ShaderSet};
 use crate::queries::{Lane, QueryKind, Slot, SlotAllocator};
@@ -67,6 +68,8 @@ pub struct Recorder {
     /// For graphics, compute and ray tracing.
     pub(super) bound: [Binding; 3],
     pub(super) bound_shaders: ShaderSet,
+    /// Only at the verbose level, once something has been bound.
+    pub(super) inputs: Option<Box<ShaderInputs>>,
 }
 
 /// What the previous recording of a command buffer used, which the next one will probably use too.
@@ -105,6 +108,7 @@ impl Recorder {
             ends_earlier_label: false,
             bound: [Binding::UNKNOWN; 3],
             bound_shaders: ShaderSet::default(),
+            inputs: None,
         }
     }
 
@@ -158,6 +162,16 @@ impl Recorder {
             self.slots.family().steps.grow(&mut self.steps);
         }
         self.steps.push(step);
+    }
+
+    /// Returns what a step holds to refer to it.
+    pub(super) fn store_detail(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> u32 {
+        let start = self.bytes.len();
+        self.bytes.extend([0; 4]);
+        write(&mut self.bytes);
+        let length = (self.bytes.len() - start - 4) as u32;
+        self.bytes[start..][..4].copy_from_slice(&length.to_ne_bytes());
+        start as u32 + 1
     }
 
     /// Why no query may be recorded here.

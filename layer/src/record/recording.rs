@@ -73,6 +73,11 @@ impl Recording {
         &self.bytes[step.arguments[0] as usize..][..step.arguments[1] as usize]
     }
 
+    pub fn detail(&self, step: &Step) -> Option<&[u8]> {
+        let (length, rest) = self.bytes.get((step.detail as usize).checked_sub(1)?..)?.split_first_chunk()?;
+        rest.get(..u32::from_ne_bytes(*length) as usize)
+    }
+
     /// Equal for recordings of the same shape. Computed on the collector's thread, once.
     pub fn hash(&self) -> u128 {
         *self.hash.get_or_init(|| {

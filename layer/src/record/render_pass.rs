@@ -1,12 +1,14 @@
 //! What the layer remembers of a `VkRenderPass`.
 
 use crate::chain::Chain;
+use crate::details::Attachment;
 use crate::raw;
 use ash::vk;
 
 #[derive(Clone, Default)]
 pub struct RenderPass {
     pub name: Vec<u8>,
+    pub attachments: Vec<Attachment>,
     pub subpasses: Vec<Subpass>,
 }
 
@@ -23,6 +25,9 @@ macro_rules! describe {
     ($info:ident, |$index:ident, $subpass:ident| $view_mask:expr) => {
         RenderPass {
             name: Vec::new(),
+            attachments: (raw::slice($info.p_attachments, $info.attachment_count).iter())
+                .map(|used| Attachment::new(used.format, used.samples, used.load_op, used.store_op))
+                .collect(),
             subpasses: (raw::slice($info.p_subpasses, $info.subpass_count).iter().enumerate())
                 .map(|($index, $subpass)| Subpass {
                     view_mask: $view_mask,

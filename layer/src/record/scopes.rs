@@ -7,6 +7,7 @@ use super::recording::{Entry, Exit, Recording};
 use super::step::{Step, Tag};
 use std::sync::Arc;
 use tickline_capture::model::Reason;
+use tickline_control::settings::Level;
 
 #[derive(Default)]
 pub struct PassStart {
@@ -19,14 +20,18 @@ pub struct PassStart {
 }
 
 impl Recorder {
-    pub fn before_pass(&mut self, start: &PassStart) {
+    pub fn before_pass(&mut self, start: &PassStart, describe: impl FnOnce(&mut Vec<u8>)) {
         if start.resumes {
             self.note_resumption();
             self.push(Step::new(Tag::RESUME_PASS));
         } else {
             self.note_action();
             self.stamp();
-            self.push_named(Tag::BEGIN_PASS, start.classic.as_ref().map_or(&[], |pass| &pass.name));
+            let detail = if self.family().level >= Level::Structure { self.store_detail(describe) } else { 0 };
+            self.push_named(
+                Step { detail, ..Step::new(Tag::BEGIN_PASS) },
+                start.classic.as_ref().map_or(&[], |pass| &pass.name),
+            );
         }
     }
 
@@ -88,7 +93,7 @@ impl Recorder {
     pub fn begin_label(&mut self, name: &[u8]) {
         self.stamp();
         self.open_labels += 1;
-        self.push_named(Tag::BEGIN_LABEL, name);
+        self.push_named(Step::new(Tag::BEGIN_LABEL), name);
     }
 
     pub fn end_label(&mut self) {
@@ -98,8 +103,8 @@ impl Recorder {
         self.push(Step::new(Tag::END_LABEL));
     }
 
-    fn push_named(&mut self, tag: Tag, name: &[u8]) {
-        self.push(Step { arguments: [self.bytes.len() as u32, name.len() as u32, 0], ..Step::new(tag) });
+    fn push_named(&mut self, step: Step, name: &[u8]) {
+        self.push(Step { arguments: [self.bytes.len() as u32, name.len() as u32, 0], ..step });
         self.bytes.extend_from_slice(name);
     }
 

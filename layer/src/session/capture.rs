@@ -4,10 +4,11 @@ use super::writer::Writer;
 use super::{Session, given_name};
 use crate::process::say;
 use crate::{platform, probes};
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use once_cell::sync::OnceCell;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 use tickline_capture::model::{CpuSpan, Frame, Loss, Losses, MemoryUse, Thread};
 use tickline_capture::write::Chunk;
@@ -21,7 +22,9 @@ pub struct Capture {
     pub id: u64,
     pub session: &'static Session,
     pub started_ns: u64,
-    pub(super) outbox: Mutex<Outbox>,
+    /// The writer nearly always waits on this. `parking_lot` would keep it in a global table, which a forked child
+    /// inherits with a dangling entry, so these two are the standard library's.
+    outbox: Mutex<Outbox>,
     /// Signals any change of the outbox that should not wait for the writer's timer.
     pub(super) changed: Condvar,
     pub(super) queued_bytes: AtomicUsize,
@@ -29,10 +32,12 @@ pub struct Capture {
     /// Its file has failed or is full, so there is no point in encoding more.
     pub(super) refuses_data: AtomicBool,
     is_stopped: AtomicBool,
-    has_work: AtomicBool,
+    /// It has had work since its writer last paused.
+    pub(super) has_work: AtomicBool,
     losses: [AtomicU64; Loss::ALL.len()],
     pub frames: AtomicU64,
     pub bytes: AtomicU64,
+    pub path: OnceCell<PathBuf>,
 }
 
 #[derive(Default)]
@@ -82,7 +87,20 @@ impl Capture {
             losses: Default::default(),
             frames: AtomicU64::new(0),
             bytes: AtomicU64::new(0),
+            path: OnceCell::new(),
         }
+    }
+
+    pub(super) fn outbox(&self) -> MutexGuard<'_, Outbox> {
+        self.outbox.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn wait<'a>(&self, outbox: MutexGuard<'a, Outbox>, timeout: Duration) -> MutexGuard<'a, Outbox> {
+        self.changed.wait_timeout(outbox, timeout).unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    pub(super) fn is_locked(&self) -> bool {
+        matches!(self.outbox.try_lock(), Err(TryLockError::WouldBlock))
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -91,24 +109,24 @@ impl Capture {
 
     /// Stopped, with nothing more to write.
     pub fn is_finished(&self) -> bool {
-        let outbox = self.outbox.lock();
+        let outbox = self.outbox();
         self.is_stopped() && self.tickets.load(Ordering::Acquire) == 0 && !matches!(outbox.writer, WriterState::Running)
     }
 
     /// The first reason stands.
     pub fn stop(&self, reason: &'static str) {
-        self.outbox.lock().stop_reason.get_or_insert(reason);
+        self.outbox().stop_reason.get_or_insert(reason);
         self.is_stopped.store(true, Ordering::Release);
         self.changed.notify_all();
     }
 
     /// Leaves the file complete with what has been handed over so far, unless the disk takes until `until_ns`.
     pub fn close_file(&self, reason: &'static str, until_ns: u64) {
-        let mut outbox = self.outbox.lock();
+        let mut outbox = self.outbox();
         while matches!(outbox.writer, WriterState::Running) && platform::now_ns() < until_ns {
             outbox.close_reason = Some(reason);
             self.changed.notify_all();
-            self.changed.wait_for(&mut outbox, Duration::from_nanos(until_ns.saturating_sub(platform::now_ns())));
+            outbox = self.wait(outbox, Duration::from_nanos(until_ns.saturating_sub(platform::now_ns())));
         }
     }
 
@@ -132,25 +150,25 @@ impl Capture {
     }
 
     pub fn add_cpu_span(&self, span: CpuSpan) {
-        self.add_bounded(&mut self.outbox.lock().host.spans, span);
+        self.add_bounded(&mut self.outbox().host.spans, span);
     }
 
     pub fn add_frame(&self, frame: Frame) {
         self.frames.fetch_add(1, Ordering::Relaxed);
-        self.add_bounded(&mut self.outbox.lock().host.frames, frame);
+        self.add_bounded(&mut self.outbox().host.frames, frame);
     }
 
     pub fn add_memory_use(&self, memory: MemoryUse) {
-        self.add_bounded(&mut self.outbox.lock().host.memory, memory);
+        self.add_bounded(&mut self.outbox().host.memory, memory);
     }
 
     pub fn add_thread(&self, id: u32, name: &str) {
         let thread = Thread { id, name: given_name(&self.session.settings, name.as_bytes()) };
-        self.add_bounded(&mut self.outbox.lock().host.threads, thread);
+        self.add_bounded(&mut self.outbox().host.threads, thread);
     }
 
     pub fn count_short_wait(&self) {
-        self.outbox.lock().host.short_waits += 1;
+        self.outbox().host.short_waits += 1;
     }
 
     fn add_bounded<T>(&self, events: &mut Vec<T>, event: T) {
@@ -181,16 +199,17 @@ impl Ticket {
         Self(capture.clone())
     }
 
-    /// The first submit with work opens the file, so the first process of a launch to get here gets the name.
+    /// The first submit with work opens the file, so the first process of a launch to get here gets the name. After a
+    /// pause it reopens the capture, which is then no longer complete.
     pub fn note_work(&self) {
         if !self.has_work.load(Ordering::Relaxed) && !self.has_work.swap(true, Ordering::Relaxed) {
-            self.0.keep_writer_running(&mut self.outbox.lock());
+            self.0.keep_writer_running(&mut self.outbox());
         }
     }
 
     /// Never drops it, since later chunks need its shapes. Callers keep the queue bounded, by [`Capture::refusal`].
     pub fn write(&self, chunk: Chunk) {
-        let mut outbox = self.outbox.lock();
+        let mut outbox = self.outbox();
         self.0.keep_writer_running(&mut outbox);
         if matches!(outbox.writer, WriterState::Running) {
             self.queued_bytes.fetch_add(chunk.bytes.len(), Ordering::Relaxed);

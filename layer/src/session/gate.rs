@@ -6,6 +6,7 @@ use crate::fault;
 use std::sync::Arc;
 use tickline_capture::model::{Frame, FrameEnd};
 use tickline_control::settings::Settings;
+use tickline_control::socket::State;
 
 enum Phase {
     /// With a time, it starts by itself.
@@ -71,6 +72,28 @@ impl Gate {
             self.captures.retain(|earlier| !earlier.is_finished());
             self.captures.push(capture.clone());
             self.phase = Phase::Capturing { capture, frames_left: session.settings.frames, stop_at_ns: None };
+        }
+    }
+
+    pub fn frame(&self) -> u64 {
+        self.frame
+    }
+
+    /// With the latest capture.
+    pub fn state(&self) -> (State, Option<&Arc<Capture>>) {
+        let state = match self.phase {
+            Phase::Starting => State::Starting,
+            Phase::Capturing { .. } => State::Capturing,
+            _ if self.captures.iter().any(|capture| !capture.is_finished()) => State::Stopping,
+            Phase::Waiting { until_ns } if self.captures.is_empty() || until_ns.is_some() => State::Waiting,
+            _ => State::Stopped,
+        };
+        (state, self.captures.last())
+    }
+
+    pub fn start(&mut self) {
+        if matches!(self.phase, Phase::Waiting { .. }) {
+            self.phase = Phase::Starting;
         }
     }
 

@@ -7,6 +7,7 @@
 //! waits for the frames in flight without anybody blocking.
 
 mod capture;
+mod control;
 mod gate;
 mod output;
 mod writer;
@@ -17,17 +18,21 @@ use crate::device::Device;
 use crate::platform;
 use crate::process::{self, Process};
 use capture::Capture;
+use control::ControlServer;
 use gate::Gate;
 use parking_lot::Mutex;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd};
+use std::time::Duration;
+use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd, MemoryUse};
 use tickline_control::journal::Milestone;
 use tickline_control::settings::{FrameBy, Settings};
+use tickline_control::socket::{Request, Status};
 
 /// How long an exiting program is held up for work that is still on the GPU, and then for the disk.
 const EXIT_GPU_WAIT_NS: u64 = 1_000_000_000;
+const EXIT_LOCK_WAIT: Duration = Duration::from_millis(500);
 const WRITER_WAIT_NS: u64 = 2_000_000_000;
 
 pub struct Session {
@@ -37,6 +42,8 @@ pub struct Session {
     gate: Mutex<Gate>,
     devices: Mutex<Vec<Arc<Device>>>,
     devices_made: AtomicU32,
+    /// Listens while there is a device.
+    control: Mutex<Option<ControlServer>>,
 }
 
 /// Where a submit call belongs.
@@ -66,6 +73,7 @@ impl Session {
             utc_offset_seconds: platform::utc_offset_seconds(),
             devices: Mutex::default(),
             devices_made: AtomicU32::new(0),
+            control: Mutex::default(),
         }
     }
 
@@ -73,8 +81,17 @@ impl Session {
         self.devices_made.fetch_add(1, Ordering::Relaxed)
     }
 
+    pub fn device(&self, handle: ash::vk::Device) -> Option<Arc<Device>> {
+        self.devices.lock().iter().find(|device| device.calls.device() == handle).cloned()
+    }
+
     pub fn add_device(&'static self, device: &Arc<Device>) {
-        self.devices.lock().push(device.clone());
+        let mut devices = self.devices.lock();
+        if devices.is_empty() {
+            *self.control.lock() = ControlServer::start(self);
+        }
+        devices.push(device.clone());
+        drop(devices);
         self.process.reach(Milestone::Device);
         if self.devices_made.load(Ordering::Relaxed).is_power_of_two() {
             platform::at_exit(process::on_exit);
@@ -87,15 +104,27 @@ impl Session {
         let mut devices = self.devices.lock();
         devices.retain(|other| !std::ptr::eq(&**other, device));
         if devices.is_empty() {
+            self.control.lock().take();
             drop(devices);
             self.close_files("device_destroyed");
         }
     }
 
     pub fn finish_at_exit(&self) {
-        if !self.gate.lock().close_for_exit() {
+        // A signal handler may call `exit` on a thread that holds one of the locks. The file then just stays cut.
+        let Some(mut gate) = self.gate.try_lock_for(EXIT_LOCK_WAIT) else { return };
+        let until_ns = platform::now_ns() + EXIT_LOCK_WAIT.as_nanos() as u64;
+        while gate.captures().iter().any(|capture| capture.is_locked()) {
+            if platform::now_ns() > until_ns {
+                return;
+            }
+            std::thread::yield_now();
+        }
+        if !gate.close_for_exit() {
             return;
         }
+        drop(gate);
+        self.control.lock().take();
         let (devices, deadline_ns) = (self.devices.lock().clone(), platform::now_ns() + EXIT_GPU_WAIT_NS);
         devices.iter().for_each(|device| device.collector.finish_by(deadline_ns));
         devices.iter().for_each(|device| device.collector.wait_until_finished(deadline_ns + WRITER_WAIT_NS));
@@ -107,9 +136,36 @@ impl Session {
         captures.iter().for_each(|capture| capture.close_file(reason, until_ns));
     }
 
-    /// Lets timers take effect while the program is idle.
-    pub fn tick(&'static self) {
-        self.gate.lock().advance(self, platform::now_ns());
+    /// Lets timers take effect while the program is idle. Returns the frame that has not ended yet.
+    pub fn tick(&'static self) -> u64 {
+        let mut gate = self.gate.lock();
+        gate.advance(self, platform::now_ns());
+        gate.frame()
+    }
+
+    /// Does what is asked, and says where that leaves things. It never waits for the GPU or the disk.
+    pub fn steer(&'static self, request: Request) -> Status {
+        let mut gate = self.gate.lock();
+        gate.advance(self, platform::now_ns());
+        match request {
+            Request::Start => gate.start(),
+            Request::Stop => gate.stop("request"),
+            Request::Status => {}
+        }
+        gate.advance(self, platform::now_ns());
+        let (state, latest) = gate.state();
+        Status {
+            pid: self.process.pid,
+            program: self.process.program.clone(),
+            state,
+            frames: latest.map_or(0, |capture| capture.frames.load(Ordering::Relaxed)),
+            bytes: latest.map_or(0, |capture| capture.bytes.load(Ordering::Relaxed)),
+            file: latest.and_then(|capture| capture.path.get()).map(|path| path.as_os_str().into()),
+        }
+    }
+
+    pub fn add_memory_use(&self, memory: MemoryUse) {
+        self.gate.lock().current().inspect(|capture| capture.add_memory_use(memory));
     }
 
     /// `marks_frame_end` says that the call carries a frame mark.

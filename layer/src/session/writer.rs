@@ -33,7 +33,7 @@ impl Writer {
         if !matches!(outcome, Some(Ok(()))) {
             capture.refuses_data.store(true, Ordering::Relaxed);
             capture.stop("output_failed");
-            let mut outbox = capture.outbox.lock();
+            let mut outbox = capture.outbox();
             (outbox.chunks, outbox.writer) = (Vec::new(), WriterState::Finished);
         }
         capture.changed.notify_all();
@@ -59,6 +59,7 @@ impl Writer {
             commands: commands.collect(),
         });
         output.append(&records.take_chunk().bytes, u64::MAX)?;
+        let _ = capture.path.set(output.path().into());
         session.process.reach(Milestone::File);
         say(format_args!("writing {}", output.path().display()));
         Ok(Box::new(Self {
@@ -71,10 +72,10 @@ impl Writer {
 
     fn write_until_closed(mut self: Box<Self>, capture: &Capture) -> io::Result<()> {
         loop {
-            let mut outbox = capture.outbox.lock();
+            let mut outbox = capture.outbox();
             let is_drained = || capture.is_stopped() && capture.tickets.load(Ordering::Acquire) == 0;
             if outbox.chunks.is_empty() && outbox.close_reason.is_none() && !is_drained() {
-                capture.changed.wait_for(&mut outbox, PERIOD);
+                outbox = capture.wait(outbox, PERIOD);
             }
             let (is_drained, close_reason) = (is_drained(), outbox.close_reason.take());
             let reason = outbox.stop_reason.or(close_reason).filter(|_| is_drained || close_reason.is_some());
@@ -91,9 +92,10 @@ impl Writer {
             let Some(reason) = reason else { continue };
             self.write_closing(capture, reason)?;
 
-            let mut outbox = capture.outbox.lock();
+            let mut outbox = capture.outbox();
             if outbox.chunks.is_empty() {
                 outbox.close_reason = None;
+                capture.has_work.store(false, Ordering::Relaxed);
                 outbox.writer = if is_drained { WriterState::Finished } else { WriterState::Paused(self) };
                 return Ok(());
             }

@@ -27,3 +27,20 @@ pub struct Pending {
     /// The results of the measured executions in order, then those of the brackets unless the host reads those.
     pub results: Option<Slice>,
 }
+
+impl Pending {
+    /// The results of the measured executions, and the ticks of the brackets.
+    ///
+    /// # Safety
+    /// The batch has finished, and the device is live.
+    pub unsafe fn read(&self) -> (&[u64], Vec<Option<u64>>) {
+        // SAFETY: by the contract. Brackets that were not copied were reset from the host.
+        unsafe {
+            let Some(results) = self.results.as_ref().map(|results| results.results()) else {
+                return (&[], self.brackets.as_ref().map(|slots| slots.read_from_host()).unwrap_or_default());
+            };
+            let (words, ticks) = results.split_at(results.len() - self.brackets.as_ref().map_or(0, Slots::words));
+            (words, ticks.iter().copied().map(Some).collect())
+        }
+    }
+}

@@ -58,6 +58,10 @@ impl Progress {
             let mut value = 0;
             // SAFETY: the semaphore is a live timeline.
             unsafe { (timelines.get_value)(self.calls.device(), semaphore, &mut value) }.result()?;
+            // Some drivers report a lost device by signalling everything.
+            if value == u64::MAX {
+                return Err(vk::Result::ERROR_DEVICE_LOST);
+            }
             self.note_completed(value);
         } else {
             for &(value, fence) in

@@ -14,6 +14,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use tickline_capture::model::Loss;
 
+/// On a lost device the layer's command buffers never come back, and some programs keep on submitting.
+const MOST_BATCHES_AFTER_LOSS: u64 = 1024;
+
 pub struct Queue {
     /// Among the device's queues.
     pub index: u32,
@@ -56,6 +59,10 @@ impl Queue {
     ) -> vk::Result {
         let mut submitter = self.submitter.lock();
         let ticket = admission.ticket.as_ref();
+        if device.is_lost() && submitter.submitted_value > self.progress.completed() + MOST_BATCHES_AFTER_LOSS {
+            ticket.inspect(|ticket| ticket.lose(Loss::DeviceLost, batches.len() as u64));
+            return down(batches, fence);
+        }
         // SAFETY: by the contract.
         let mut rewrite = |ticket| fault::contain(|| unsafe { submitter.rewrite(device, self, batches, ticket) });
         let rewritten = rewrite(ticket).or_else(|| {
@@ -73,6 +80,7 @@ impl Queue {
 
         let needs_fence = self.progress.semaphore().is_none() && call.last_value > submitter.submitted_value;
         let own_fence = needs_fence.then(|| self.progress.take_fence()).flatten();
+        let earlier_runs = submitter.claim_queries(self, &call.pending);
         let submitted_ns = platform::now_ns();
         let result = device.watch(down(&call.batches, own_fence.filter(|_| fence.is_null()).unwrap_or(fence)));
         if let Some(own_fence) = own_fence {
@@ -81,10 +89,15 @@ impl Queue {
             self.progress.return_fence(own_fence, is_submitted.then_some(call.last_value));
         }
         fault::contain(|| {
+            if result != vk::Result::SUCCESS {
+                submitter.release_queries(self, &call.pending, earlier_runs);
+            }
+            // A failed call's values are not used again, since the layers below may have noted them.
+            submitter.submitted_value = call.last_value;
             if result == vk::Result::SUCCESS {
-                submitter.commit(self, &call.pending, call.last_value);
-                self.hand_to_collector(device, call, admission, submitted_ns);
-            } else if let Some(ticket) = ticket {
+                return self.hand_to_collector(device, call, admission, submitted_ns);
+            }
+            if let Some(ticket) = ticket {
                 ticket.lose(
                     if device.is_lost() { Loss::DeviceLost } else { Loss::SubmitFailed },
                     call.pending.len() as u64,

@@ -6,10 +6,10 @@ use super::own_buffers::{Need, OwnBuffers};
 use super::plan::Plan;
 use super::{Execution, Pending, Queue};
 use crate::device::{Device, Timing};
-use crate::probes;
 use crate::queries::ReadbackCursor;
 use crate::record::{CommandBuffer, Recording};
 use crate::session::Ticket;
+use crate::{fault, probes};
 use ash::vk;
 use bumpalo::Bump;
 use std::sync::atomic::Ordering;
@@ -19,6 +19,7 @@ use tickline_control::settings::Level;
 
 /// A queue's index shares a word with a value of its own, above this many bits.
 const VALUE_BITS: u32 = 48;
+const VALUE_MASK: u64 = (1 << VALUE_BITS) - 1;
 
 /// A call, ready to go down.
 pub struct Rewritten<B> {
@@ -37,7 +38,7 @@ pub struct Submitter {
     own: OwnBuffers,
     readback: ReadbackCursor,
     arena: Bump,
-    /// The progress value of the latest batch that the driver accepted.
+    /// The progress value of the latest batch that went down.
     pub submitted_value: u64,
     latest_group: u64,
     labels: Vec<QueueLabel>,
@@ -75,7 +76,7 @@ impl Submitter {
         }
     }
 
-    /// Without a ticket it adds only resets. Nothing is committed, so it may be called again after a panic or a failure.
+    /// If nobody wants the results it adds only resets. Nothing is committed, so it may be called again after a panic or a failure.
     ///
     /// # Safety
     /// The program is submitting these valid batches to `queue`.
@@ -120,7 +121,8 @@ impl Submitter {
         if stays_whole {
             plan.join_groups(is_protected || chain.find::<vk::DeviceGroupSubmitInfo>().is_some());
         }
-        if is_protected || ticket.is_none() || matches!(queue.family.timing, Timing::None(_)) {
+        let is_wanted = ticket.is_some() || (device.is_metered() && !fault::has_panicked());
+        if is_protected || !is_wanted || matches!(queue.family.timing, Timing::None(_)) {
             plan.stop_measuring(Reason::Protected);
         }
 
@@ -128,8 +130,8 @@ impl Submitter {
         if plan.has_queries() || plan.has_brackets() {
             let inserts;
             // SAFETY: the plan is that of the batch.
-            (inserts, resources) = unsafe { self.record_inserts(device, queue, &mut plan, call.last_value + 1) }?;
-            if !inserts.is_empty() {
+            (inserts, resources) = unsafe { self.record_inserts(device, queue, &mut plan, call) }?;
+            if !inserts.is_empty() || plan.has_queries() {
                 call.last_value += 1;
                 value = call.last_value;
             }
@@ -160,13 +162,14 @@ impl Submitter {
         Ok(())
     }
 
-    unsafe fn record_inserts(
+    unsafe fn record_inserts<B>(
         &mut self,
         device: &Device,
         queue: &Queue,
         plan: &mut Plan,
-        value: u64,
+        call: &Rewritten<B>,
     ) -> Result<(Vec<Insert>, Resources), OutOfCommandBuffers> {
+        let value = call.last_value + 1;
         let mut resources = Resources::reserve(plan, &queue.family, &device.readback, &mut self.readback);
         loop {
             let need = resources.need();
@@ -176,7 +179,10 @@ impl Submitter {
             };
             match (inserts, need) {
                 (Some(inserts), _) => return Ok((inserts, resources)),
-                (None, Need::ResetOnly) => return Err(OutOfCommandBuffers),
+                (None, Need::ResetOnly) => {
+                    self.own.roll_back_to(value - 1);
+                    return reset_from_host(device, plan, &call.pending).map(|()| (Vec::new(), resources));
+                }
                 (None, Need::Measuring) => {
                     self.own.roll_back_to(value - 1);
                     plan.stop_measuring(Reason::OutOfResources);
@@ -228,12 +234,31 @@ impl Submitter {
         described
     }
 
-    /// Notes where the executions' queries are now in use.
-    pub fn commit(&mut self, queue: &Queue, pending: &[Pending], last_value: u64) {
-        self.submitted_value = last_value;
-        for pending in pending.iter().filter(|pending| queue.family.has_several_queues && pending.value > 0) {
+    /// Notes that the executions' queries are in use on this queue, and returns what was noted before. This has to come
+    /// before the call goes down: from then on, another thread may see the work finish and submit it elsewhere.
+    pub fn claim_queries(&self, queue: &Queue, pending: &[Pending]) -> Vec<u64> {
+        let mut earlier_runs = Vec::new();
+        for pending in pending.iter().filter(|pending| pending.value > 0) {
             let run = u64::from(queue.index) << VALUE_BITS | pending.value;
-            for_each_with_queries(&pending.executions, |recording| recording.latest_run.store(run, Ordering::Relaxed));
+            for_each_with_queries(&pending.executions, |recording| {
+                earlier_runs.push(recording.latest_run.swap(run, Ordering::AcqRel))
+            });
+        }
+        earlier_runs
+    }
+
+    /// Undoes that after a failed call, whose values will never be signalled.
+    pub fn release_queries(&self, queue: &Queue, pending: &[Pending], earlier_runs: Vec<u64>) {
+        let mut earlier_runs = earlier_runs.into_iter();
+        let is_of_this_call =
+            |run: u64| run >> VALUE_BITS == u64::from(queue.index) && run & VALUE_MASK > self.submitted_value;
+        for pending in pending.iter().filter(|pending| pending.value > 0) {
+            for_each_with_queries(&pending.executions, |recording| {
+                earlier_runs
+                    .next()
+                    .filter(|&run| !is_of_this_call(run))
+                    .inspect(|&run| recording.latest_run.store(run, Ordering::Release));
+            });
         }
     }
 
@@ -245,14 +270,38 @@ impl Submitter {
     }
 }
 
+/// For when even the reserve of command buffers is used up. It needs every earlier use of the queries to be over.
+fn reset_from_host(device: &Device, plan: &Plan, earlier_in_call: &[Pending]) -> Result<(), OutOfCommandBuffers> {
+    let mut is_safe =
+        device.calls.reset_query_pool.is_some() && !plan.groups.iter().skip(1).any(|group| group.starts_segment);
+    for_each_with_queries(&plan.executions, |recording| {
+        let (queue, value) = latest_run(device, recording);
+        is_safe &= value == 0 || queue.progress.poll().is_ok_and(|completed| completed >= value);
+        for earlier in earlier_in_call {
+            for_each_with_queries(&earlier.executions, |other| is_safe &= !std::ptr::eq(other, recording));
+        }
+    });
+    if !is_safe {
+        return Err(OutOfCommandBuffers);
+    }
+    // SAFETY: no submitted work still uses the queries.
+    for_each_with_queries(&plan.executions, |recording| unsafe { recording.slots.reset_from_host() });
+    Ok(())
+}
+
+/// The value is 0 if it has never run.
+fn latest_run<'a>(device: &'a Device, recording: &Recording) -> (&'a Queue, u64) {
+    let run = recording.latest_run.load(Ordering::Acquire);
+    (&device.queues[(run >> VALUE_BITS) as usize], run & VALUE_MASK)
+}
+
 /// The program may learn that a command buffer has run before the layer's copy after it has, and submit it to another
 /// queue. There the reset has to wait for that copy.
 fn waits_for_other_queues(device: &Device, queue: &Queue, executions: &[Execution]) -> Vec<Signal> {
     let mut waits = Vec::new();
     if queue.family.has_several_queues {
         for_each_with_queries(executions, |recording| {
-            let run = recording.latest_run.load(Ordering::Relaxed);
-            let (other, value) = (&device.queues[(run >> VALUE_BITS) as usize], run & ((1 << VALUE_BITS) - 1));
+            let (other, value) = latest_run(device, recording);
             if other.index != queue.index && other.progress.completed() < value {
                 waits.extend(other.progress.semaphore().map(|semaphore| (semaphore, value)));
             }

@@ -48,7 +48,53 @@ const RECORDING: &[(&str, &str)] = &[
 ];
 
 /// These are timed like any other action, and their handlers get that action as a last argument.
-const TIMED_WITH_DETAIL: &[(&str, &str)] = &[];
+const TIMED_WITH_DETAIL: &[(&str, &str)] = &[
+    (
+        "vkCmdPipelineBarrier",
+        "barriers::classic([srcStageMask, dstStageMask], (pMemoryBarriers, memoryBarrierCount), (pBufferMemoryBarriers, bufferMemoryBarrierCount), (pImageMemoryBarriers, imageMemoryBarrierCount))",
+    ),
+    (
+        "vkCmdWaitEvents",
+        "barriers::classic([srcStageMask, dstStageMask], (pMemoryBarriers, memoryBarrierCount), (pBufferMemoryBarriers, bufferMemoryBarrierCount), (pImageMemoryBarriers, imageMemoryBarrierCount))",
+    ),
+    ("vkCmdPipelineBarrier2", "barriers::dependencies(1, pDependencyInfo)"),
+    ("vkCmdWaitEvents2", "barriers::dependencies(eventCount, pDependencyInfos)"),
+];
+
+const VERBOSE_RECORDING: &[(&str, &str)] = &[
+    (
+        "vkCmdBindDescriptorSets",
+        "descriptors::bind(pipelineBindPoint, firstSet, (pDescriptorSets, descriptorSetCount), (pDynamicOffsets, dynamicOffsetCount))",
+    ),
+    ("vkCmdBindDescriptorSets2", "descriptors::bind2(pBindDescriptorSetsInfo)"),
+    ("vkCmdPushDescriptorSet", "descriptors::push(pipelineBindPoint, set, descriptorWriteCount, pDescriptorWrites)"),
+    ("vkCmdPushDescriptorSet2", "descriptors::push2(pPushDescriptorSetInfo)"),
+    ("vkCmdPushDescriptorSetWithTemplate", "descriptors::push_by_template(descriptorUpdateTemplate, set, pData)"),
+    ("vkCmdPushDescriptorSetWithTemplate2", "descriptors::push_by_template2(pPushDescriptorSetWithTemplateInfo)"),
+    ("vkCmdPushConstants", "descriptors::push_constants(offset, size, pValues)"),
+    ("vkCmdPushConstants2", "descriptors::push_constants2(pPushConstantsInfo)"),
+];
+
+const VERBOSE_DEVICE: &[(&str, &str)] = &[
+    ("vkCreateBuffer", "resources::create_buffer(pCreateInfo, pBuffer)"),
+    ("vkDestroyBuffer", "resources::destroy_buffer(buffer)"),
+    ("vkCreateDescriptorSetLayout", "descriptors::create_layout(pCreateInfo, pSetLayout)"),
+    ("vkDestroyDescriptorSetLayout", "descriptors::destroy_layout(descriptorSetLayout)"),
+    ("vkCreateDescriptorUpdateTemplate", "descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate)"),
+    ("vkDestroyDescriptorUpdateTemplate", "descriptors::destroy_template(descriptorUpdateTemplate)"),
+    ("vkAllocateDescriptorSets", "descriptors::allocate(pAllocateInfo, pDescriptorSets)"),
+    ("vkFreeDescriptorSets", "descriptors::free(descriptorPool, descriptorSetCount, pDescriptorSets)"),
+    ("vkResetDescriptorPool", "descriptors::empty_pool(descriptorPool)"),
+    ("vkDestroyDescriptorPool", "descriptors::empty_pool(descriptorPool)"),
+    (
+        "vkUpdateDescriptorSets",
+        "descriptors::update((pDescriptorWrites, descriptorWriteCount), (pDescriptorCopies, descriptorCopyCount))",
+    ),
+    (
+        "vkUpdateDescriptorSetWithTemplate",
+        "descriptors::update_by_template(descriptorSet, descriptorUpdateTemplate, pData)",
+    ),
+];
 
 const DEVICE: &[(&str, &str)] = &[
     ("vkGetDeviceQueue", "submits::get_queue(queueFamilyIndex, queueIndex, pQueue)"),
@@ -65,6 +111,15 @@ const DEVICE: &[(&str, &str)] = &[
         "vkCreateComputePipelines",
         "[createInfoCount, pCreateInfos] pipelines::create(createInfoCount, pCreateInfos, pPipelines)",
     ),
+    ("vkAllocateMemory", "resources::allocate_memory(pAllocateInfo, pMemory)"),
+    ("vkFreeMemory", "resources::free_memory(memory)"),
+    ("vkCreateImage", "resources::create_image(pCreateInfo, pImage)"),
+    ("vkDestroyImage", "resources::destroy_image(image)"),
+    ("vkCreateImageView", "resources::create_view(pCreateInfo, pView)"),
+    ("vkDestroyImageView", "resources::destroy_view(imageView)"),
+    ("vkGetFenceStatus", "waits::poll()"),
+    ("vkGetEventStatus", "waits::poll()"),
+    ("vkGetSemaphoreCounterValue", "waits::poll()"),
     ("vkCreateCommandPool", "buffers::create_pool(pCreateInfo, pCommandPool)"),
     ("vkDestroyCommandPool", "buffers::destroy_pool(commandPool)"),
     ("vkResetCommandPool", "buffers::reset_pool(commandPool)"),
@@ -116,7 +171,9 @@ const INSTANCE: &[(&str, &str)] =
 const TABLES: &[(&[(&str, &str)], Owner)] = &[
     (RECORDING, Owner::CommandBuffer),
     (TIMED_WITH_DETAIL, Owner::CommandBuffer),
+    (VERBOSE_RECORDING, Owner::CommandBuffer),
     (DEVICE, Owner::DeviceEntry),
+    (VERBOSE_DEVICE, Owner::DeviceEntry),
     (INSTANCE, Owner::Instance),
 ];
 
@@ -136,4 +193,8 @@ pub fn find(command: &str) -> Option<Handler> {
 /// Whether its handler does without a span of the command's own.
 pub fn is_untimed(command: &str) -> bool {
     RECORDING.iter().any(|&(name, _)| name == command)
+}
+
+pub fn is_verbose_only(command: &str) -> bool {
+    VERBOSE_RECORDING.iter().chain(VERBOSE_DEVICE).any(|&(name, _)| name == command)
 }

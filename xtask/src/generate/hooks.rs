@@ -6,6 +6,10 @@ use super::registry::{Command, Declaration, Registry};
 use anyhow::{Result, ensure};
 use std::fmt::Write;
 
+/// `ash` knows these only by their extension's names.
+const PROMOTED_SINCE_ASH: &[&str] =
+    &["BindDescriptorSetsInfo", "PushConstantsInfo", "PushDescriptorSetInfo", "PushDescriptorSetWithTemplateInfo"];
+
 pub fn source(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<String> {
     for name in handlers::named_commands() {
         let is_canonical = registry.commands.get(name).is_some_and(|command| command.canonical == name);
@@ -19,7 +23,9 @@ pub fn source(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<String>
                 format!("Action::new({index}, {}, [{}])", action.kind, arguments.join(", "))
             });
         let (owner, call) = match (handlers::find(command.canonical), action) {
-            (Some(handler), Some(action)) => (handler.owner, handler.call.replace(')', &format!(", {action})"))),
+            (Some(handler), Some(action)) => {
+                (handler.owner, format!("{}, {action})", &handler.call[..handler.call.len() - 1]))
+            }
             (Some(handler), None) => (handler.owner, handler.call.into()),
             (None, Some(action)) => (Owner::CommandBuffer, format!("actions::run({action})")),
             (None, None) => continue,
@@ -27,8 +33,14 @@ pub fn source(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<String>
         let table = if owner == Owner::Instance { &mut instance } else { &mut device };
         writeln!(table, "    {name}{} = {owner:?} {call};", signature(registry, command, &call)?)?;
     }
+    let verbose: Vec<_> = registry
+        .commands
+        .iter()
+        .filter(|(_, command)| handlers::is_verbose_only(command.canonical))
+        .map(|(name, _)| name)
+        .collect();
     Ok(format!(
-        "use crate::loader::dispatch::prelude::*;\n\nhooks! {{\n    InstanceTable;\n{instance}}}\n\nhooks! {{\n    DeviceTable;\n{device}}}\n"
+        "use crate::loader::dispatch::prelude::*;\n\npub const VERBOSE_ONLY: &[&str] = &{verbose:?};\n\nhooks! {{\n    InstanceTable;\n{instance}}}\n\nhooks! {{\n    DeviceTable;\n{device}}}\n"
     ))
 }
 
@@ -50,6 +62,7 @@ fn rust_type(registry: &Registry<'_>, parameter: &Declaration<'_>, is_read: bool
         return Ok(if is_pointer { "Pointer" } else { registry.plain_type(parameter.type_name)? }.into());
     }
     let value = match parameter.type_name.strip_prefix("Vk") {
+        Some(name) if PROMOTED_SINCE_ASH.contains(&name) => format!("vk::{name}KHR"),
         Some(name) => format!("vk::{}", name.replace("FlagBits", "Flags")),
         None => registry.plain_type(parameter.type_name)?.into(),
     };

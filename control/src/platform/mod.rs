@@ -1,0 +1,6 @@
+//! All that depends on the operating system.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use unix::*;

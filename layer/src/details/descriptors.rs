@@ -1,0 +1,233 @@
+//! What the program's descriptor sets hold, for the verbose level.
+
+use super::Resources;
+use crate::chain::Pointer;
+use crate::handles::Objects;
+use crate::raw;
+use ash::vk::{self, DescriptorType as Type};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+/// A bindless set holds far more than any one draw uses, or than anybody would read.
+const MOST_SHOWN: usize = 64;
+
+/// How many descriptors each binding has.
+type Layout = BTreeMap<u32, u32>;
+
+#[derive(Clone, Copy)]
+enum Descriptor {
+    Buffer(vk::DescriptorBufferInfo),
+    Image(vk::ImageView),
+    /// Only its type is shown.
+    Other,
+}
+
+/// A run of descriptors to be written.
+pub struct Update {
+    binding: u32,
+    element: u32,
+    descriptors: Vec<(Type, Descriptor)>,
+}
+
+impl Update {
+    /// # Safety
+    /// `write` is valid.
+    pub unsafe fn from_write(write: &vk::WriteDescriptorSet<'_>) -> Self {
+        let (first, stride) = match is_buffer(write.descriptor_type) {
+            true => (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>()),
+            false => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
+        };
+        let (dst_binding, dst_array_element, descriptor_count) =
+            (write.dst_binding, write.dst_array_element, write.descriptor_count);
+        let entry = vk::DescriptorUpdateTemplateEntry {
+            dst_binding,
+            dst_array_element,
+            descriptor_count,
+            descriptor_type: write.descriptor_type,
+            offset: 0,
+            stride,
+        };
+        // SAFETY: the array that the type calls for is valid, and no other is read.
+        unsafe { Self::from_entry(&entry, first) }
+    }
+
+    /// # Safety
+    /// `data` holds what the entry says.
+    unsafe fn from_entry(entry: &vk::DescriptorUpdateTemplateEntry, data: Pointer) -> Self {
+        let kind = entry.descriptor_type;
+        let has_view = [Type::COMBINED_IMAGE_SAMPLER, Type::SAMPLED_IMAGE, Type::STORAGE_IMAGE, Type::INPUT_ATTACHMENT]
+            .contains(&kind);
+        let read = |index: usize| {
+            let item = data.wrapping_byte_add(entry.offset + index * entry.stride);
+            // SAFETY: by the contract.
+            unsafe {
+                match kind {
+                    _ if is_buffer(kind) => {
+                        Descriptor::Buffer(item.cast::<vk::DescriptorBufferInfo>().read_unaligned())
+                    }
+                    _ if has_view => Descriptor::Image(
+                        (&raw const (*item.cast::<vk::DescriptorImageInfo>()).image_view).read_unaligned(),
+                    ),
+                    _ => Descriptor::Other,
+                }
+            }
+        };
+        // An inline block counts in bytes, but is one descriptor.
+        let (element, count) =
+            if kind == Type::INLINE_UNIFORM_BLOCK { (0, 1) } else { (entry.dst_array_element, entry.descriptor_count) };
+        Self {
+            binding: entry.dst_binding,
+            element,
+            descriptors: (0..count as usize).map(|index| (kind, read(index))).collect(),
+        }
+    }
+}
+
+fn is_buffer(kind: Type) -> bool {
+    [Type::UNIFORM_BUFFER, Type::STORAGE_BUFFER].contains(&kind) || is_dynamic(kind)
+}
+
+fn is_dynamic(kind: Type) -> bool {
+    [Type::UNIFORM_BUFFER_DYNAMIC, Type::STORAGE_BUFFER_DYNAMIC].contains(&kind)
+}
+
+#[derive(Clone, Default)]
+pub struct Set {
+    /// Empty for a push set.
+    layout: Arc<Layout>,
+    /// By binding and element.
+    contents: BTreeMap<(u32, u32), (Type, Descriptor)>,
+}
+
+impl Set {
+    /// A run that is longer than its binding carries on in the next.
+    fn places(layout: &Layout, binding: u32, element: u32) -> impl Iterator<Item = (u32, u32)> {
+        let first = (binding, layout.get(&binding).copied().unwrap_or(u32::MAX));
+        let bindings =
+            [first].into_iter().chain(layout.range(binding..).skip(1).map(|(&binding, &count)| (binding, count)));
+        bindings.flat_map(|(binding, count)| (0..count).map(move |element| (binding, element))).skip(element as usize)
+    }
+
+    pub fn apply(&mut self, update: Update) {
+        self.contents.extend(Self::places(&self.layout, update.binding, update.element).zip(update.descriptors));
+    }
+
+    pub fn describe(&self, resources: &Resources) -> Value {
+        let describe = |(&(binding, element), &(kind, descriptor)): (&(u32, u32), &(Type, Descriptor))| {
+            let mut described = json!({ "binding": binding, "element": element, "type": format!("{kind:?}") });
+            let resource = match descriptor {
+                Descriptor::Buffer(range) => resources.describe_range(&range),
+                Descriptor::Image(view) => resources.describe_view(view),
+                Descriptor::Other => None,
+            };
+            for (key, value) in
+                resource.iter().filter_map(Value::as_object).flatten().filter(|(_, value)| !value.is_null())
+            {
+                described[key] = value.clone();
+            }
+            described
+        };
+        let mut set = json!({ "descriptors": self.contents.iter().take(MOST_SHOWN).map(describe).collect::<Value>() });
+        if self.contents.len() > MOST_SHOWN {
+            set["not_shown"] = (self.contents.len() - MOST_SHOWN).into();
+        }
+        set
+    }
+}
+
+struct Template {
+    entries: Vec<vk::DescriptorUpdateTemplateEntry>,
+    /// For push descriptors.
+    bind_point: vk::PipelineBindPoint,
+}
+
+#[derive(Default)]
+pub struct Descriptors {
+    layouts: Objects<Arc<Layout>>,
+    templates: Objects<Template>,
+    pub sets: Objects<Set>,
+    pools: Mutex<HashMap<vk::DescriptorPool, HashSet<vk::DescriptorSet>>>,
+}
+
+impl Descriptors {
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn add_layout(&self, layout: vk::DescriptorSetLayout, info: &vk::DescriptorSetLayoutCreateInfo<'_>) {
+        // SAFETY: by the contract.
+        let bindings = unsafe { raw::slice(info.p_bindings, info.binding_count) };
+        self.layouts.insert(
+            layout,
+            Arc::new(bindings.iter().map(|binding| (binding.binding, binding.descriptor_count)).collect()),
+        );
+    }
+
+    pub fn remove_layout(&self, layout: vk::DescriptorSetLayout) {
+        self.layouts.remove(layout);
+    }
+
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn add_template(
+        &self,
+        template: vk::DescriptorUpdateTemplate,
+        info: &vk::DescriptorUpdateTemplateCreateInfo<'_>,
+    ) {
+        // SAFETY: by the contract.
+        let entries =
+            unsafe { raw::slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count) }.into();
+        self.templates.insert(template, Template { entries, bind_point: info.pipeline_bind_point });
+    }
+
+    pub fn remove_template(&self, template: vk::DescriptorUpdateTemplate) {
+        self.templates.remove(template);
+    }
+
+    /// # Safety
+    /// `data` is valid for the template.
+    pub unsafe fn read_template(
+        &self,
+        template: vk::DescriptorUpdateTemplate,
+        data: Pointer,
+    ) -> Option<(vk::PipelineBindPoint, Vec<Update>)> {
+        // SAFETY: by the contract.
+        let read = |entry: &vk::DescriptorUpdateTemplateEntry| unsafe { Update::from_entry(entry, data) };
+        self.templates.read(template, |template| (template.bind_point, template.entries.iter().map(read).collect()))
+    }
+
+    pub fn allocate(&self, pool: vk::DescriptorPool, set: vk::DescriptorSet, layout: vk::DescriptorSetLayout) {
+        if self.pools.lock().entry(pool).or_default().insert(set) {
+            self.sets
+                .insert(set, Set { layout: self.layouts.get(layout).unwrap_or_default(), contents: BTreeMap::new() });
+        }
+    }
+
+    pub fn free(&self, pool: vk::DescriptorPool, set: vk::DescriptorSet) {
+        if self.pools.lock().get_mut(&pool).is_some_and(|sets| sets.remove(&set)) {
+            self.sets.remove(set);
+        }
+    }
+
+    pub fn empty_pool(&self, pool: vk::DescriptorPool) {
+        let sets = self.pools.lock().remove(&pool);
+        sets.into_iter().flatten().for_each(|set| _ = self.sets.remove(set));
+    }
+
+    pub fn copy(&self, copy: &vk::CopyDescriptorSet<'_>) {
+        let read = |set: &Set| {
+            let places =
+                Set::places(&set.layout, copy.src_binding, copy.src_array_element).take(copy.descriptor_count as usize);
+            places.map(|place| set.contents.get(&place).copied()).collect::<Vec<_>>()
+        };
+        let copied = self.sets.read(copy.src_set, read).unwrap_or_default();
+        self.sets.change(copy.dst_set, |set| {
+            for (place, descriptor) in Set::places(&set.layout, copy.dst_binding, copy.dst_array_element).zip(copied) {
+                match descriptor {
+                    Some(descriptor) => set.contents.insert(place, descriptor),
+                    None => set.contents.remove(&place),
+                };
+            }
+        });
+    }
+}

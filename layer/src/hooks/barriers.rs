@@ -1,0 +1,78 @@
+//! Barriers, which are timed like other commands, and are also part of the frame graph.
+
+use crate::details::BarrierWriter;
+use crate::raw;
+use crate::record::{Action, CommandBuffer};
+use ash::vk;
+
+fn run(buffer: &mut CommandBuffer, down: impl FnOnce(), action: Action, describe: impl FnOnce(&mut BarrierWriter<'_>)) {
+    let step = buffer
+        .record(|recorder, _| recorder.begin_described_command(action, |out| describe(&mut BarrierWriter::new(out))));
+    down();
+    buffer.record(|recorder, _| recorder.end_command(step));
+}
+
+macro_rules! sides {
+    ($barrier:ident, $source:ident, $destination:ident) => {
+        [$barrier.$source.as_raw().into(), $barrier.$destination.as_raw().into()]
+    };
+}
+
+pub unsafe fn classic(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    stages: [vk::PipelineStageFlags; 2],
+    memory: (*const vk::MemoryBarrier<'_>, u32),
+    buffers: (*const vk::BufferMemoryBarrier<'_>, u32),
+    images: (*const vk::ImageMemoryBarrier<'_>, u32),
+    action: Action,
+) {
+    // SAFETY: valid usage.
+    let (memory, buffers, images) =
+        unsafe { (raw::slice(memory.0, memory.1), raw::slice(buffers.0, buffers.1), raw::slice(images.0, images.1)) };
+    run(buffer, down, action, |writer| {
+        writer.add(stages.map(|stages| stages.as_raw().into()), [0; 2]);
+        for barrier in memory {
+            writer.add([0; 2], sides!(barrier, src_access_mask, dst_access_mask));
+        }
+        for barrier in buffers {
+            writer.add([0; 2], sides!(barrier, src_access_mask, dst_access_mask)).of_buffer();
+        }
+        for barrier in images {
+            writer
+                .add([0; 2], sides!(barrier, src_access_mask, dst_access_mask))
+                .of_image(barrier.old_layout, barrier.new_layout);
+        }
+    });
+}
+
+pub unsafe fn dependencies(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    count: u32,
+    infos: *const vk::DependencyInfo<'_>,
+    action: Action,
+) {
+    macro_rules! add {
+        ($writer:ident, $barrier:ident) => {
+            $writer.add(
+                sides!($barrier, src_stage_mask, dst_stage_mask),
+                sides!($barrier, src_access_mask, dst_access_mask),
+            )
+        };
+    }
+    // SAFETY: valid usage.
+    run(buffer, down, action, |writer| unsafe {
+        for info in raw::slice(infos, count) {
+            for barrier in raw::slice(info.p_memory_barriers, info.memory_barrier_count) {
+                add!(writer, barrier);
+            }
+            for barrier in raw::slice(info.p_buffer_memory_barriers, info.buffer_memory_barrier_count) {
+                add!(writer, barrier).of_buffer();
+            }
+            for barrier in raw::slice(info.p_image_memory_barriers, info.image_memory_barrier_count) {
+                add!(writer, barrier).of_image(barrier.old_layout, barrier.new_layout);
+            }
+        }
+    });
+}

@@ -1,0 +1,213 @@
+//! Descriptors and push constants. These hooks are handed out only at the verbose level.
+
+use super::{beforehand, on_success};
+use crate::chain::Pointer;
+use crate::details::Update;
+use crate::device::Device;
+use crate::raw;
+use crate::record::CommandBuffer;
+use ash::vk::{self, PipelineBindPoint as BindPoint, ShaderStageFlags as Stages};
+
+pub unsafe fn create_layout(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::DescriptorSetLayoutCreateInfo<'_>,
+    layout: *mut vk::DescriptorSetLayout,
+) -> vk::Result {
+    // SAFETY: valid usage, and the call succeeded.
+    on_success(down, || unsafe { device.descriptors.add_layout(*layout, &*info) })
+}
+
+pub fn destroy_layout(device: &Device, down: impl FnOnce(), layout: vk::DescriptorSetLayout) {
+    beforehand(|| device.descriptors.remove_layout(layout), down);
+}
+
+pub unsafe fn create_template(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::DescriptorUpdateTemplateCreateInfo<'_>,
+    template: *mut vk::DescriptorUpdateTemplate,
+) -> vk::Result {
+    // SAFETY: valid usage, and the call succeeded.
+    on_success(down, || unsafe { device.descriptors.add_template(*template, &*info) })
+}
+
+pub fn destroy_template(device: &Device, down: impl FnOnce(), template: vk::DescriptorUpdateTemplate) {
+    beforehand(|| device.descriptors.remove_template(template), down);
+}
+
+pub unsafe fn allocate(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::DescriptorSetAllocateInfo<'_>,
+    sets: *mut vk::DescriptorSet,
+) -> vk::Result {
+    // SAFETY: valid usage, and the call succeeded.
+    on_success(down, || unsafe {
+        let (info, count) = (&*info, (*info).descriptor_set_count);
+        for (&set, &layout) in raw::slice(sets, count).iter().zip(raw::slice(info.p_set_layouts, count)) {
+            device.descriptors.allocate(info.descriptor_pool, set, layout);
+        }
+    })
+}
+
+pub unsafe fn free(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    pool: vk::DescriptorPool,
+    count: u32,
+    sets: *const vk::DescriptorSet,
+) -> vk::Result {
+    // SAFETY: valid usage.
+    beforehand(|| unsafe { raw::slice(sets, count) }.iter().for_each(|&set| device.descriptors.free(pool, set)), down)
+}
+
+pub fn empty_pool<R>(device: &Device, down: impl FnOnce() -> R, pool: vk::DescriptorPool) -> R {
+    beforehand(|| device.descriptors.empty_pool(pool), down)
+}
+
+pub unsafe fn update(
+    device: &Device,
+    down: impl FnOnce(),
+    writes: (*const vk::WriteDescriptorSet<'_>, u32),
+    copies: (*const vk::CopyDescriptorSet<'_>, u32),
+) {
+    // SAFETY: valid usage.
+    let apply = || unsafe {
+        for write in raw::slice(writes.0, writes.1) {
+            device.descriptors.sets.change(write.dst_set, |set| set.apply(Update::from_write(write)));
+        }
+        raw::slice(copies.0, copies.1).iter().for_each(|copy| device.descriptors.copy(copy));
+    };
+    beforehand(apply, down);
+}
+
+pub unsafe fn update_by_template(
+    device: &Device,
+    down: impl FnOnce(),
+    set: vk::DescriptorSet,
+    template: vk::DescriptorUpdateTemplate,
+    data: Pointer,
+) {
+    let apply = || {
+        // SAFETY: valid usage.
+        let (_, updates) = unsafe { device.descriptors.read_template(template, data) }?;
+        device.descriptors.sets.change(set, |set| updates.into_iter().for_each(|update| set.apply(update)))
+    };
+    beforehand(apply, down);
+}
+
+/// The newer commands name stages in place of a bind point.
+fn bind_points(stages: Stages) -> impl Iterator<Item = BindPoint> {
+    let graphics = Stages::ALL_GRAPHICS | Stages::TASK_EXT | Stages::MESH_EXT;
+    let points = [
+        (graphics, BindPoint::GRAPHICS),
+        (Stages::COMPUTE, BindPoint::COMPUTE),
+        (!(graphics | Stages::COMPUTE), BindPoint::RAY_TRACING_KHR),
+    ];
+    points.into_iter().filter(move |(of_point, _)| stages.intersects(*of_point)).map(|(_, point)| point)
+}
+
+pub unsafe fn bind(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    point: BindPoint,
+    first: u32,
+    sets: (*const vk::DescriptorSet, u32),
+    offsets: (*const u32, u32),
+) {
+    // SAFETY: valid usage.
+    let (sets, offsets) = unsafe { (raw::slice(sets.0, sets.1), raw::slice(offsets.0, offsets.1)) };
+    buffer.record(|recorder, device| {
+        for (&set, number) in sets.iter().zip(first..) {
+            let mut described =
+                device.descriptors.sets.read(set, |set| set.describe(&device.resources)).unwrap_or_default();
+            // They are the whole call's, and are shown with its first set.
+            if number == first && !offsets.is_empty() {
+                described["dynamic_offsets"] = offsets.into();
+            }
+            recorder.inputs().bind(point, number, described);
+        }
+    });
+    down();
+}
+
+pub unsafe fn bind2(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::BindDescriptorSetsInfoKHR<'_>) {
+    // SAFETY: valid usage.
+    unsafe {
+        let info = &*info;
+        let (sets, offsets) =
+            ((info.p_descriptor_sets, info.descriptor_set_count), (info.p_dynamic_offsets, info.dynamic_offset_count));
+        bind_points(info.stage_flags).for_each(|point| bind(buffer, || {}, point, info.first_set, sets, offsets));
+    }
+    down();
+}
+
+pub unsafe fn push(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    point: BindPoint,
+    number: u32,
+    count: u32,
+    writes: *const vk::WriteDescriptorSet<'_>,
+) {
+    // SAFETY: valid usage.
+    let updates = unsafe { raw::slice(writes, count).iter().map(|write| Update::from_write(write)) };
+    buffer.record(|recorder, device| recorder.inputs().push(point, number, updates, &device.resources));
+    down();
+}
+
+pub unsafe fn push2(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::PushDescriptorSetInfoKHR<'_>) {
+    // SAFETY: valid usage.
+    unsafe {
+        let info = &*info;
+        bind_points(info.stage_flags).for_each(|point| {
+            push(buffer, || {}, point, info.set, info.descriptor_write_count, info.p_descriptor_writes)
+        });
+    }
+    down();
+}
+
+pub unsafe fn push_by_template(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    template: vk::DescriptorUpdateTemplate,
+    number: u32,
+    data: Pointer,
+) {
+    buffer.record(|recorder, device| {
+        // SAFETY: valid usage.
+        if let Some((point, updates)) = unsafe { device.descriptors.read_template(template, data) } {
+            recorder.inputs().push(point, number, updates.into_iter(), &device.resources);
+        }
+    });
+    down();
+}
+
+pub unsafe fn push_by_template2(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    info: *const vk::PushDescriptorSetWithTemplateInfoKHR<'_>,
+) {
+    // SAFETY: valid usage.
+    unsafe { push_by_template(buffer, down, (*info).descriptor_update_template, (*info).set, (*info).p_data) };
+}
+
+pub unsafe fn push_constants(buffer: &mut CommandBuffer, down: impl FnOnce(), offset: u32, size: u32, values: Pointer) {
+    if !buffer.device.session.settings.anonymous {
+        // SAFETY: valid usage.
+        buffer.record(|recorder, _| {
+            recorder.inputs().push_constants(offset as usize, unsafe { raw::slice(values.cast(), size) })
+        });
+    }
+    down();
+}
+
+pub unsafe fn push_constants2(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    info: *const vk::PushConstantsInfoKHR<'_>,
+) {
+    // SAFETY: valid usage.
+    unsafe { push_constants(buffer, down, (*info).offset, (*info).size, (*info).p_values) };
+}

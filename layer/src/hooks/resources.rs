@@ -1,0 +1,43 @@
+//! Memory, images and buffers.
+
+use super::{beforehand, on_success};
+use crate::device::Device;
+use ash::vk;
+
+pub unsafe fn allocate_memory(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::MemoryAllocateInfo<'_>,
+    memory: *mut vk::DeviceMemory,
+) -> vk::Result {
+    // SAFETY: valid usage, and the call succeeded.
+    on_success(down, || {
+        _ = device
+            .resources
+            .is_tracked
+            .then(|| device.session.add_memory_use(unsafe { device.resources.allocate(*memory, &*info) }))
+    })
+}
+
+pub fn free_memory(device: &Device, down: impl FnOnce(), memory: vk::DeviceMemory) {
+    beforehand(|| device.resources.free(memory).map(|left| device.session.add_memory_use(left)), down);
+}
+
+macro_rules! tracked {
+    ($($handle:ident, $info:ident: $create:ident, $add:ident, $destroy:ident;)*) => {$(
+        pub unsafe fn $create(device: &Device, down: impl FnOnce() -> vk::Result, info: *const vk::$info<'_>, handle: *mut vk::$handle) -> vk::Result {
+            // SAFETY: valid usage, and the call succeeded.
+            on_success(down, || _ = device.resources.is_tracked.then(|| unsafe { device.resources.$add(*handle, &*info) }))
+        }
+
+        pub fn $destroy(device: &Device, down: impl FnOnce(), handle: vk::$handle) {
+            beforehand(|| device.resources.remove(handle), down);
+        }
+    )*};
+}
+
+tracked! {
+    Buffer, BufferCreateInfo: create_buffer, add_buffer, destroy_buffer;
+    Image, ImageCreateInfo: create_image, add_image, destroy_image;
+    ImageView, ImageViewCreateInfo: create_view, add_view, destroy_view;
+}

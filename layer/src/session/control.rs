@@ -1,0 +1,34 @@
+//! Answers `tickline ctl`, on a thread of its own so that a stalled disk cannot hold up a stop.
+
+use super::Session;
+use crate::process::say;
+use crate::{fault, platform};
+use std::io;
+use std::sync::Arc;
+use tickline_control::platform::Listener;
+use tickline_control::socket;
+
+/// Stops listening when it is dropped.
+pub struct ControlServer(Arc<Listener>);
+
+impl ControlServer {
+    pub fn start(session: &'static Session) -> Option<Self> {
+        let start = || {
+            let server = Self(Arc::new(Listener::bind(session.process.pid)?));
+            let listener = server.0.clone();
+            platform::spawn("tickline-ctl", move || {
+                while let Ok(connection) = listener.accept() {
+                    fault::contain(|| socket::answer(&connection, |request| session.steer(request)));
+                }
+            })?;
+            io::Result::Ok(server)
+        };
+        start().inspect_err(|error| say(format_args!("`tickline ctl`, F9 and F10 will not work: {error}"))).ok()
+    }
+}
+
+impl Drop for ControlServer {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}

@@ -1,0 +1,39 @@
+//! Runs workloads and real programs under the built layer, through the real loader. `cargo xtask test` installs and
+//! builds what they need.
+
+mod awkward_programs;
+mod bounds_and_crashes;
+mod doctor;
+mod exports;
+mod faults;
+mod known_costs;
+mod levels;
+mod lifetimes;
+mod own_numbers;
+mod random_programs;
+mod real_programs;
+mod rig;
+mod simulated_clocks;
+mod simulated_queues;
+mod start_and_stop;
+mod tool;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = rig::Suite::default();
+    awkward_programs::register(&mut suite);
+    bounds_and_crashes::register(&mut suite);
+    doctor::register(&mut suite);
+    exports::register(&mut suite);
+    faults::register(&mut suite);
+    known_costs::register(&mut suite);
+    levels::register(&mut suite);
+    lifetimes::register(&mut suite);
+    own_numbers::register(&mut suite);
+    random_programs::register(&mut suite);
+    real_programs::register(&mut suite);
+    simulated_clocks::register(&mut suite);
+    simulated_queues::register(&mut suite);
+    start_and_stop::register(&mut suite);
+    tool::register(&mut suite);
+    suite.run()
+}

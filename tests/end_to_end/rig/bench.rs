@@ -1,0 +1,258 @@
+//! One test's folder and environment, and the ways to run a program in them.
+
+use super::Capture;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use tickline_shaders::{Counts, Outcome};
+
+/// Only a hang takes this long.
+const TIME_LIMIT_SECONDS: &str = "300";
+
+/// A driver, with the loader and the validation layer of its generation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stack {
+    Lavapipe22,
+    Lavapipe26,
+    SwiftShader,
+    Simulated,
+}
+
+impl Stack {
+    pub fn is_new(self) -> bool {
+        matches!(self, Self::Lavapipe26 | Self::Simulated)
+    }
+}
+
+/// A file that Cargo built beside these tests.
+pub fn built(name: &str) -> PathBuf {
+    let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
+    assert!(path.exists(), "{} is missing: run the tests with `cargo xtask test`", path.display());
+    path
+}
+
+pub fn installed(name: &str) -> PathBuf {
+    Path::new(&std::env::var_os("TICKLINE_TEST_RIG").expect("run the tests with `cargo xtask test`")).join(name)
+}
+
+pub fn source(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name)
+}
+
+pub struct Bench {
+    pub stack: Stack,
+    folder: tempfile::TempDir,
+    variables: BTreeMap<String, OsString>,
+    captures: u32,
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Bench {
+    /// With an empty home, and validation on.
+    pub fn new(stack: Stack) -> Self {
+        let mut bench = Self { stack, folder: tempfile::tempdir().unwrap(), variables: BTreeMap::new(), captures: 0 };
+        for (variable, folder) in [("HOME", "home"), ("XDG_RUNTIME_DIR", "runtime")] {
+            fs::create_dir(bench.path(folder)).unwrap();
+            bench.set(variable, bench.path(folder));
+        }
+        bench.set(
+            "PATH",
+            std::env::join_paths(
+                [built("")].into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+            )
+            .unwrap(),
+        );
+        bench.set("LANG", "C.UTF-8").set("MESA_SHADER_CACHE_DIR", installed("shader-cache"));
+        bench.set("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
+        if stack.is_new() {
+            bench
+                .set("LD_LIBRARY_PATH", installed("conda/vulkan-only"))
+                .set("VK_LAYER_PATH", installed("conda/share/vulkan/explicit_layer.d"));
+            bench.set("VK_KHRONOS_VALIDATION_VALIDATE_SYNC", "true");
+        } else {
+            bench.set("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT");
+        }
+        let lavapipe = format!("share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
+        match stack {
+            Stack::Lavapipe22 => bench.set("VK_DRIVER_FILES", format!("/usr/{lavapipe}")),
+            Stack::Lavapipe26 => bench.set("VK_DRIVER_FILES", installed("conda").join(lavapipe)),
+            Stack::SwiftShader => bench.set("VK_DRIVER_FILES", "/usr/lib/chromium/vk_swiftshader_icd.json"),
+            Stack::Simulated => {
+                let driver = json!({ "library_path": built("libtickline_sim.so"), "api_version": "1.4.341" });
+                fs::write(bench.path("sim.json"), json!({ "file_format_version": "1.0.0", "ICD": driver }).to_string())
+                    .unwrap();
+                bench.set("VK_DRIVER_FILES", bench.path("sim.json")).without_rasteriser_threads().simulate(json!({}))
+            }
+        };
+        bench
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// The names of the files with that ending in the test's folder, sorted.
+    pub fn files(&self, ending: &str) -> Vec<String> {
+        let names = fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut names: Vec<_> = names.filter(|name| name.ends_with(ending)).collect();
+        names.sort_by_key(|name| (name.len(), name.clone()));
+        names
+    }
+
+    pub fn set(&mut self, variable: &str, value: impl AsRef<OsStr>) -> &mut Self {
+        self.variables.insert(variable.into(), value.as_ref().into());
+        self
+    }
+
+    pub fn unset(&mut self, variable: &str) -> &mut Self {
+        self.variables.remove(variable);
+        self
+    }
+
+    pub fn without_validation(&mut self) -> &mut Self {
+        self.unset("VK_INSTANCE_LAYERS")
+    }
+
+    /// Makes lavapipe's timestamps some thirty times cheaper.
+    pub fn without_rasteriser_threads(&mut self) -> &mut Self {
+        self.set("LP_NUM_THREADS", "0")
+    }
+
+    pub fn simulate(&mut self, mut hardware: Value) -> &mut Self {
+        (hardware["lavapipe"], hardware["log"]) =
+            (json!(installed("conda/lib/libvulkan_lvp.so")), json!(self.path("sim.log")));
+        self.set("TICKLINE_SIM", hardware.to_string())
+    }
+
+    /// What follows `kind` on each such line of the simulated driver's log of the latest run.
+    pub fn simulation_log(&self, kind: &str) -> Vec<String> {
+        let log = fs::read_to_string(self.path("sim.log")).unwrap_or_default();
+        log.lines().filter_map(|line| Some(line.strip_prefix(kind)?.trim().into())).collect()
+    }
+
+    /// Puts the layer that was built with probes where the newer loader finds it before the one that `run` brings.
+    pub fn probe(&mut self, probe: &str) -> &mut Self {
+        let mut manifest: Value =
+            serde_json::from_slice(&fs::read(source("manifest/VkLayer_tickline.json")).unwrap()).unwrap();
+        manifest["layer"]["library_path"] = json!(built("libVkLayer_tickline.so"));
+        fs::create_dir_all(self.path("probes/vulkan/implicit_layer.d")).unwrap();
+        fs::write(self.path("probes/vulkan/implicit_layer.d/layer.json"), manifest.to_string()).unwrap();
+        self.set("XDG_CONFIG_HOME", self.path("probes")).set("TICKLINE_PROBE", probe)
+    }
+
+    pub fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).env_clear().envs(&self.variables).current_dir(self.path("")).stdin(Stdio::null());
+        command
+    }
+
+    /// Fails if the simulated driver saw a rule broken.
+    pub fn run_words(&self, words: &[&str]) -> Ran {
+        if words.get(1).is_none_or(|word| !["report", "export", "ctl"].contains(word)) {
+            let _ = fs::remove_file(self.path("sim.log"));
+        }
+        let output =
+            self.command(&[&["timeout", "--signal=KILL", TIME_LIMIT_SECONDS], words].concat()).output().unwrap();
+        assert_eq!(self.simulation_log("violation"), [""; 0]);
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
+        Ran { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// The line is split at its spaces.
+    pub fn run(&self, line: &str) -> Ran {
+        self.run_words(&Vec::from_iter(line.split_whitespace()))
+    }
+
+    /// Runs a program under `tickline run` with those flags.
+    pub fn profile_program(&mut self, flags: &str, program: &str) -> (Ran, Capture) {
+        self.captures += 1;
+        let name = format!("capture{}.tkl", self.captures);
+        let ran = self.run(&format!("tickline run -o {name} {flags} -- {program}")).succeeded();
+        assert!(self.path(&name).exists(), "there is no capture:\n{}", ran.stderr);
+        (ran, Capture::read(self, &name))
+    }
+
+    pub fn profile(&mut self, flags: &str, workload: &str) -> (Ran, Capture) {
+        self.profile_program(flags, &format!("tickline-workload {workload}"))
+    }
+
+    /// Runs a program without the layer and with it, and checks that the layer adds no validation message.
+    pub fn compare_program(&mut self, flags: &str, program: &str) -> (Ran, Ran, Capture) {
+        let plain = self.run(program).succeeded();
+        let (profiled, capture) = self.profile_program(flags, program);
+        let own_messages = plain.validation_messages();
+        for (id, text) in profiled.validation_messages() {
+            assert!(own_messages.contains_key(&id), "the layer adds {id}:\n{text}");
+        }
+        (plain, profiled, capture)
+    }
+
+    /// Also checks that the workload computes the same, and that the capture is whole and holds every command.
+    pub fn assert_harmless_with(&mut self, flags: &str, workload: &str) -> Capture {
+        let (plain, profiled, capture) = self.compare_program(flags, &format!("tickline-workload {workload}"));
+        assert_eq!(profiled.checksums(), plain.checksums());
+        assert_eq!(capture.executed(), profiled.executed());
+        assert_eq!((&capture.report["complete"], &capture.report["losses"]), (&json!(true), &json!({})));
+        assert!(self.simulation_log("leaked_objects").last().is_none_or(|count| count == "0"));
+        capture
+    }
+
+    pub fn assert_harmless(&mut self, workload: &str) -> Capture {
+        self.assert_harmless_with("", workload)
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        assert_eq!(self.code, Some(0), "stdout:\n{:.3000}\nstderr:\n{:.3000}", self.stdout, self.stderr);
+        self
+    }
+
+    /// With status 2, nothing on standard output and one line that says this.
+    #[track_caller]
+    pub fn failed_with(self, cause: &str) {
+        assert_eq!((self.code, self.stdout.as_str(), self.stderr.lines().count()), (Some(2), "", 1), "{}", self.stderr);
+        super::assert_contains(&self.stderr, cause);
+    }
+
+    /// What follows `start` on each line of standard output that has it.
+    pub fn lines_after(&self, start: &str) -> Vec<&str> {
+        self.stdout.lines().filter_map(|line| Some(line.strip_prefix(start)?.trim())).collect()
+    }
+
+    pub fn outcomes(&self) -> Vec<Outcome> {
+        self.lines_after("OUTCOME").into_iter().map(|json| serde_json::from_str(json).unwrap()).collect()
+    }
+
+    pub fn checksums(&self) -> Vec<u64> {
+        let checksums: Vec<_> = self.outcomes().iter().map(|outcome| outcome.checksum).collect();
+        assert!(!checksums.is_empty(), "the workload printed no outcome");
+        checksums
+    }
+
+    pub fn executed(&self) -> Counts {
+        let mut total = Counts::default();
+        self.outcomes().iter().for_each(|outcome| total.add(outcome.executed));
+        total
+    }
+
+    /// The start of one message of each kind, by its id.
+    pub fn validation_messages(&self) -> BTreeMap<String, String> {
+        let text = format!("{}{}", self.stdout, self.stderr);
+        let messages = ["Validation Error: [", "Validation Warning: [", "Validation Performance Warning: ["]
+            .into_iter()
+            .flat_map(|start| text.split(start).skip(1));
+        messages
+            .map(|message| (message.split(']').next().unwrap().trim().into(), message.chars().take(1200).collect()))
+            .collect()
+    }
+}

@@ -1,0 +1,35 @@
+//! What the tests run on, and with.
+
+mod bench;
+mod capture;
+mod display;
+mod scripted;
+mod suite;
+
+pub use bench::{Bench, Ran, Stack, built, installed, source};
+pub use capture::{Capture, Seen};
+pub use display::Display;
+pub use scripted::Scripted;
+pub(crate) use suite::tests;
+pub use suite::{Needs, Suite};
+
+pub use Stack::*;
+
+pub const LAVAPIPES: &[Stack] = &[Lavapipe22, Lavapipe26];
+pub const SOFTWARE: &[Stack] = &[Lavapipe22, Lavapipe26, SwiftShader];
+
+/// Polls, since the layer's threads take their own time. Only a hang makes this fail.
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    for _ in 0..3000 {
+        if let Some(found) = look() {
+            return found;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    panic!("never happened: {what}");
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}

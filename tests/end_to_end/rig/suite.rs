@@ -1,0 +1,58 @@
+//! Registers each test on each of its stacks, and says so where a stack is missing.
+
+use super::{Bench, Stack, installed};
+use libtest_mimic::{Arguments, Completion, Trial};
+use parking_lot::RwLock;
+use std::process::ExitCode;
+
+/// A software GPU's times mean something only while nothing else wants the cores.
+static MACHINE: RwLock<()> = RwLock::new(());
+
+#[derive(Default)]
+pub struct Suite(Vec<Trial>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    Nothing,
+    TheMachineAlone,
+    /// On any stack, for a program that comes from there.
+    Conda,
+}
+
+/// `tests!(suite, stacks => one, another)`, or with what they need before the stacks.
+macro_rules! tests {
+    ($suite:expr, needs $needs:ident, $stacks:expr => $($test:ident),+ $(,)?) => {
+        $($suite.add(concat!(module_path!(), "::", stringify!($test)), $stacks, $crate::rig::Needs::$needs, $test);)+
+    };
+    ($suite:expr, $stacks:expr => $($test:ident),+ $(,)?) => {
+        tests!($suite, needs Nothing, $stacks => $($test),+)
+    };
+}
+pub(crate) use tests;
+
+impl Suite {
+    pub fn add(&mut self, name: &str, stacks: &[Stack], needs: Needs, test: fn(&mut Bench)) {
+        for &stack in stacks {
+            let name = format!("{}::on_{stack:?}", name.trim_start_matches("end_to_end::")).to_lowercase();
+            self.0.push(Trial::ignorable_test(name, move || {
+                if (stack.is_new() || needs == Needs::Conda) && !installed("conda/installed.txt").exists() {
+                    return match std::env::var_os("CI") {
+                        Some(_) => Err("CI must have the newer Vulkan stack".into()),
+                        None => Ok(Completion::ignored_with("needs the newer Vulkan stack, which needs micromamba")),
+                    };
+                }
+                let _guards = if needs == Needs::TheMachineAlone {
+                    (Some(MACHINE.write()), None)
+                } else {
+                    (None, Some(MACHINE.read()))
+                };
+                test(&mut Bench::new(stack));
+                Ok(Completion::Completed)
+            }));
+        }
+    }
+
+    pub fn run(self) -> ExitCode {
+        libtest_mimic::run(&Arguments::from_args(), self.0).exit_code()
+    }
+}

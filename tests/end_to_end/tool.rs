@@ -1,0 +1,185 @@
+//! Launching, installing, and what the tool says when something is wrong.
+
+use crate::rig::*;
+use serde_json::json;
+use std::fs;
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, LAVAPIPES => an_installed_layer_works_by_either_variable, run_prefers_its_own_layer);
+    tests!(suite, &[Lavapipe22] =>
+        the_report_is_a_readable_page, errors_name_their_cause, run_passes_status_and_output_through,
+        run_says_why_nothing_was_captured, a_cut_or_damaged_capture_gives_what_it_can, the_default_name,
+        the_layer_is_small,
+    );
+}
+
+const WORKLOAD: &str = "tickline-workload resubmit";
+
+fn the_report_is_a_readable_page(bench: &mut Bench) {
+    let (_, capture) = bench.profile("--note=tuesday", "known_work 3");
+    let page = bench.run(&format!("tickline report {}", capture.file)).succeeded().stdout;
+    for part in [
+        "Note: tuesday",
+        "Device       llvmpipe",
+        "Calibration  calibrated",
+        "Frames       3, ended by submit",
+        "159 draws, 9 dispatches",
+    ] {
+        assert_contains(&page, part);
+    }
+    let row = Vec::from_iter(page.lines().find(|line| line.starts_with("kernel x4")).unwrap().split_whitespace());
+    assert_eq!((row[5], &row[8..]), ("3", &["-", "-", "16,384"][..]), "{page}");
+}
+
+fn errors_name_their_cause(bench: &mut Bench) {
+    let (_, capture) = bench.profile("", "resubmit");
+    let mut newer = fs::read(bench.path(&capture.file)).unwrap();
+    newer[8] = 2;
+    for (name, contents) in
+        [("taken.json", &b"precious"[..]), ("empty.tkl", b""), ("text.tkl", b"hello, world\n"), ("newer.tkl", &newer)]
+    {
+        fs::write(bench.path(name), contents).unwrap();
+    }
+    let cases = [
+        ("run -- no-such-program", "cannot run no-such-program: no such program"),
+        ("run -- ./text.tkl", "Permission denied"),
+        ("run -o taken.json -- true", "taken.json already exists"),
+        ("run -o missing/out.tkl -- true", "the folder missing does not exist"),
+        ("run --level all -- true", "--level is \"all\", but must be one of timing, structure, workload, verbose"),
+        ("run --frames -3 -- true", "--frames is \"-3\", but must be a whole number"),
+        ("report missing.tkl", "cannot read missing.tkl: No such file"),
+        ("report empty.tkl", "it is empty"),
+        ("report text.tkl", "it is not a Tickline capture"),
+        ("report home", "Is a directory"),
+        ("report newer.tkl", "format version 2.0"),
+        ("export text.tkl -o out.json", "it is not a Tickline capture"),
+        ("export capture1.tkl -o taken.json", "taken.json already exists"),
+        ("export capture1.tkl -o out.txt", "use .pftrace or .json"),
+        ("ctl status", "no program of this user's is running"),
+        ("ctl stop --pid 1", "no Tickline layer answers in process 1"),
+    ];
+    cases.into_iter().for_each(|(line, cause)| bench.run(&format!("tickline {line}")).failed_with(cause));
+    bench.set("TICKLINE_SECONDS", "soon").run("tickline run -- true").failed_with("TICKLINE_SECONDS is \"soon\"");
+    assert_eq!(
+        (bench.files(".json"), fs::read(bench.path("taken.json")).unwrap()),
+        (vec!["taken.json".into()], b"precious".into())
+    );
+}
+
+fn run_passes_status_and_output_through(bench: &mut Bench) {
+    let ran = bench.run_words(&["tickline", "run", "sh", "-c", "echo own --frames; exit 7"]);
+    assert_eq!((ran.code, ran.stdout.as_str()), (Some(7), "own --frames\n"));
+    assert_eq!(bench.run_words(&["tickline", "run", "--", "sh", "-c", "kill -SEGV $$"]).code, Some(139));
+    let program = Scripted::start(bench, "");
+    program.signal_tool("TERM");
+    eventually("the program ends", || (bench.run("tickline ctl status").code == Some(2)).then_some(()));
+    assert_eq!(program.finish().code, Some(143));
+}
+
+fn run_says_why_nothing_was_captured(bench: &mut Bench) {
+    let cases = [
+        ("-- true", "may not use Vulkan"),
+        ("-- tickline-workload no_work 0", "instance, but no device"),
+        ("-- tickline-workload no_work 1", "submitted no work"),
+        ("--wait -- tickline-workload resubmit", "--wait was on"),
+        ("--delay 1h -- tickline-workload resubmit", "after --delay"),
+        (
+            "--only game -- tickline-workload resubmit",
+            "matched none of the programs that used Vulkan: tickline-workload",
+        ),
+    ];
+    for (arguments, cause) in cases {
+        assert_contains(&bench.run(&format!("tickline run {arguments}")).succeeded().stderr, cause);
+    }
+    assert_contains(
+        &bench.set("TICKLINE_DISABLE", "1").run(&format!("tickline run -- {WORKLOAD}")).stderr,
+        "TICKLINE_DISABLE is set",
+    );
+    assert_eq!(bench.files(".tkl"), [""; 0]);
+}
+
+fn a_cut_or_damaged_capture_gives_what_it_can(bench: &mut Bench) {
+    let (_, whole) = bench.profile("", "paced 40 10");
+    let mut bytes = fs::read(bench.path(&whole.file)).unwrap();
+    let late = bytes.len() * 9 / 10;
+    fs::write(bench.path("cut.tkl"), &bytes[..late]).unwrap();
+    bytes[late] ^= 1;
+    fs::write(bench.path("damaged.tkl"), bytes).unwrap();
+    for (name, warning) in [("cut.tkl", "incomplete"), ("damaged.tkl", "The capture is ")] {
+        let capture = Capture::read(bench, name);
+        assert!(capture.report["complete"] == false && (1..80).contains(&capture.executed().dispatches));
+        assert_contains(&capture.warnings(), warning);
+        assert_contains(
+            &bench.run(&format!("tickline export {name} -o {name}.pftrace")).succeeded().stderr,
+            "the timeline ends",
+        );
+    }
+}
+
+fn the_default_name(bench: &mut Bench) {
+    let ran =
+        bench.run_words(&["tickline", "run", "--", "sh", "-c", &format!("echo $$; cd /; exec {WORKLOAD}")]).succeeded();
+    let [name] = &bench.files(".tkl")[..] else { panic!("{}", ran.stderr) };
+    let pattern = name.replace(ran.stdout.lines().next().unwrap(), "PID").replace(|c: char| c.is_ascii_digit(), "9");
+    assert_eq!(pattern, "tickline-workload-99999999-999999-PID.tkl");
+    assert_eq!(ran.stderr, format!("tickline: writing {}\n", bench.path(name).display()));
+}
+
+fn an_installed_layer_works_by_either_variable(bench: &mut Bench) {
+    bench.without_validation().unset("VK_LAYER_PATH");
+    (0..2).for_each(|_| _ = bench.run("tickline install").succeeded());
+    let by_name = "VK_INSTANCE_LAYERS=VK_LAYER_TICKLINE_profiler";
+    for disabled in ["".into(), "TICKLINE=1 TICKLINE_DISABLE=1".into(), format!("{by_name} TICKLINE_DISABLE=1")] {
+        assert_eq!(
+            (bench.run(&format!("env {disabled} {WORKLOAD}")).succeeded().stderr, bench.files(".tkl")),
+            (String::new(), vec![])
+        );
+    }
+    let ran = bench.run(&format!("env TICKLINE=1 TICKLINE_LEVEL=all {WORKLOAD}")).succeeded();
+    assert!(
+        ran.stderr.starts_with("tickline: not capturing: TICKLINE_LEVEL is \"all\"") && ran.stderr.lines().count() == 1,
+        "{}",
+        ran.stderr
+    );
+    for enabled in ["TICKLINE=1", by_name] {
+        bench.run(&format!("env {enabled} {WORKLOAD}")).succeeded();
+        let [name] = &bench.files(".tkl")[..] else { panic!("{enabled} gave {:?}", bench.files(".tkl")) };
+        assert_eq!(Capture::read(bench, name).assert_all_measured().executed().dispatches, 10);
+        fs::remove_file(bench.path(name)).unwrap();
+    }
+    (0..2).for_each(|_| _ = bench.run("tickline uninstall").succeeded());
+    assert_eq!(fs::read_dir(bench.path("home/.local/share")).unwrap().count(), 0);
+
+    assert_contains(&bench.run("tickline install --prefix opt").succeeded().stdout, "XDG_DATA_DIRS");
+    bench
+        .set("XDG_DATA_DIRS", bench.path("opt/share"))
+        .run(&format!("env TICKLINE=1 TICKLINE_OUTPUT=prefix.tkl {WORKLOAD}"))
+        .succeeded();
+    assert_eq!(Capture::read(bench, "prefix.tkl").report["complete"], json!(true));
+}
+
+fn run_prefers_its_own_layer(bench: &mut Bench) {
+    bench.run("tickline install").succeeded();
+    let (ran, _) = bench.set("VK_LOADER_DEBUG", "layer").profile("", "resubmit");
+    let loaded = Vec::from_iter(
+        ran.stderr
+            .lines()
+            .filter(|line| line.contains("Loading layer library") && line.contains("libVkLayer_tickline")),
+    );
+    assert!(!loaded.is_empty() && loaded.iter().all(|line| line.contains(".cache/tickline")), "{loaded:?}");
+}
+
+fn the_layer_is_small(bench: &mut Bench) {
+    bench.run("tickline install").succeeded();
+    let library = "home/.local/share/tickline/libVkLayer_tickline.so";
+    let exports = bench.run(&format!("nm --dynamic --defined-only --just-symbols {library}")).succeeded().stdout;
+    assert_eq!(exports, "vkNegotiateLoaderLayerInterfaceVersion\n");
+    let dynamic = bench.run(&format!("readelf --dynamic {library}")).succeeded().stdout;
+    assert_contains(&dynamic, "NODELETE");
+    for needed in dynamic.lines().filter(|line| line.contains("NEEDED")) {
+        assert!(
+            ["[libc.so", "[libm.so", "[libgcc_s.so", "[ld-linux"].iter().any(|runtime| needed.contains(runtime)),
+            "{needed}"
+        );
+    }
+}

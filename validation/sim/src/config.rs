@@ -1,0 +1,94 @@
+//! The hardware to simulate, as JSON in `TICKLINE_SIM`, and the log of what happened.
+
+use serde::Deserialize;
+use std::ffi::CString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
+    serde_json::from_str(&std::env::var("TICKLINE_SIM").expect("TICKLINE_SIM is set")).expect("TICKLINE_SIM is valid")
+});
+
+/// Whatever is left out is as on a sound desktop GPU with one queue.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub lavapipe: CString,
+    /// Gets a line for each broken rule, each copy of timestamps if `log_truth`, and the peak number of objects.
+    pub log: Option<PathBuf>,
+    pub log_truth: bool,
+    pub vendor_id: Option<u32>,
+    /// It calls itself a CPU, so that the work of known cost stays small.
+    pub admits_to_software: bool,
+
+    pub period_ns: Option<f64>,
+    /// What `timestampPeriod` claims, if not the truth.
+    pub stated_period_ns: Option<f32>,
+    pub valid_bits: Option<u32>,
+    pub drift_ppm: f64,
+    /// These times count from the first use of the clock.
+    pub wraps_after_ms: Option<f64>,
+    /// Each is a time, and how many milliseconds the counter then jumps back.
+    pub jumps_ms: Vec<[f64; 2]>,
+    /// How far the calibration clock is from the query clock.
+    pub calibration_offset_ms: f64,
+    pub calibration: Calibration,
+    pub host_domain: HostDomain,
+
+    /// Of `synchronization2`, `timelines`, `statistics` and `host_query_reset`.
+    pub lacks: Vec<String>,
+    /// Of the general family.
+    pub queues: Option<u32>,
+    /// Each of these gets a family with one queue: `compute`, `transfer`, `video` or `sparse`.
+    pub more_families: Vec<String>,
+    /// How long a command buffer that copies query results is held up.
+    pub copy_delay_ms: u64,
+
+    /// How many of these succeed before all others fail.
+    pub query_pools: Option<u64>,
+    pub semaphores: Option<u64>,
+    /// Only those of transient pools count, which the test workloads do not use.
+    pub transient_command_buffers: Option<u64>,
+    pub largest_allocation: Option<u64>,
+    /// Device creation fails if it asks for calibration.
+    pub refuses_calibration: bool,
+    /// Which submit call, counting from 1.
+    pub failing_submit: Option<u64>,
+    pub device_lost_at_submit: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Calibration {
+    #[default]
+    Khr,
+    Ext,
+    None,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HostDomain {
+    #[default]
+    Monotonic,
+    MonotonicRaw,
+    None,
+}
+
+impl Config {
+    pub fn lacks(&self, feature: &str) -> bool {
+        self.lacks.iter().any(|lacking| lacking == feature)
+    }
+}
+
+pub fn log(line: String) {
+    if let Some(path) = &CONFIG.log {
+        let mut file = std::fs::OpenOptions::new().create(true).append(true).open(path).expect("the log can be opened");
+        file.write_all((line + "\n").as_bytes()).expect("the log can be written");
+    }
+}
+
+pub fn violation(rule: &str) {
+    log(format!("violation {rule}"));
+}

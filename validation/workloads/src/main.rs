@@ -1,0 +1,63 @@
+//! Awkward but valid Vulkan programs with known answers: `tickline-workload NAME [NUMBER…]`.
+//!
+//! Each prints a line `OUTCOME {…}` for each device that it used, with a checksum of what the GPU computed and a count
+//! of what it executed. The end-to-end tests hold captures against that.
+//!
+//! # Safety
+//!
+//! Every `unsafe fn` here has the contract of `tickline-shaders`: its calls are valid Vulkan, which the tests check by
+//! running it under the validation layer. The few that are not, or cannot be checked so, say why.
+
+#![allow(unsafe_op_in_unsafe_fn, reason = "one contract covers the crate")]
+
+mod commands;
+mod creation;
+mod generated_commands;
+mod hardware;
+mod lifetime;
+mod passes;
+mod pipelines;
+mod random;
+mod reuse;
+mod scene;
+mod scripted;
+
+use anyhow::{Context, Result};
+
+macro_rules! workloads {
+    ($($module:ident: $($name:ident),*;)*) => {
+        &[$($((stringify!($name), $module::$name as unsafe fn() -> Result<()>),)*)*]
+    };
+}
+
+type Workload = (&'static str, unsafe fn() -> Result<()>);
+
+const WORKLOADS: &[Workload] = workloads! {
+    commands: known_work, every_command, own_queries, inherited_queries, labels, hostile_names, many_draws, planted_errors, descriptors;
+    reuse: resubmit, secondaries, nested_secondaries, simultaneous_primary, simultaneous_secondary, wait_before_signal,
+        backlog, threads;
+    passes: multiview, suspend_resume, simultaneous_resume;
+    pipelines: mesh_shaders, ray_tracing, shader_objects, pipeline_libraries, ignored_pointers;
+    generated_commands: generated_commands;
+    creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling, layer_settings;
+    lifetime: several_devices, instance_churn, fork, exit_without_destroy, exit_from_thread, exit_while_held,
+        exit_while_submitting, destroy_in_exit_handler, no_work, soak;
+    hardware: paced, several_queues, queue_hopping, other_families, protected, profiling_lock, per_tile, device_group,
+        frame_marks, survives_errors, future_extension;
+    random: random;
+    scripted: scripted;
+};
+
+/// The workload's numeric argument at that position.
+fn argument(position: usize, default: u64) -> u64 {
+    std::env::args().nth(2 + position).and_then(|text| text.parse().ok()).unwrap_or(default)
+}
+
+fn main() -> Result<()> {
+    let names = || Vec::from_iter(WORKLOADS.iter().map(|(name, _)| *name)).join(", ");
+    let wanted = std::env::args().nth(1).unwrap_or_default();
+    let (_, workload) =
+        WORKLOADS.iter().find(|(name, _)| *name == wanted).with_context(|| format!("name one of: {}", names()))?;
+    // SAFETY: each workload is a whole program, and needs nothing of its caller.
+    unsafe { workload() }
+}
