@@ -8,6 +8,7 @@ use tickline_capture::model::{Category, Lane};
 pub fn register(suite: &mut Suite) {
     tests!(suite, LAVAPIPES =>
         every_kind_of_command, resubmission, secondaries, simultaneous_primary, simultaneous_secondary, multiview,
+        dispatches_after_multiview,
         suspended_rendering, simultaneous_resume, own_queries, labels_across_submits, wait_before_signal,
         recording_threads, forty_thousand_draws, pipeline_libraries, ignored_pointers, vulkan_1_0, read_only_chains,
         unknown_structures, device_group_arrays, listed_as_a_tool,
@@ -101,6 +102,13 @@ fn multiview(bench: &mut Bench) {
         panic!("{:?}", fragments("both views"))
     };
     assert!(*one >= 256 && *both == 2 * one, "{both} and {one}");
+}
+
+/// Found by the random programs.
+fn dispatches_after_multiview(bench: &mut Bench) {
+    let capture =
+        bench.without_rasteriser_threads().set("MALLOC_PERTURB_", "85").assert_harmless("dispatches_after_multiview");
+    assert_eq!(capture.assert_all_measured().counters("kernel", ComputeShaderInvocations), [Some(64); 4200]);
 }
 
 fn suspended_rendering(bench: &mut Bench) {

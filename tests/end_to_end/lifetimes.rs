@@ -71,7 +71,7 @@ fn memory_and_objects_stay_flat(bench: &mut Bench) {
             "{submits} submits: {resident_kb:?} kB resident, {:?} objects at the peak",
             bench.simulation_log("peak_objects")
         );
-        assert!(resident_kb[9] <= resident_kb[0] + 8 * 1024, "{resident_kb:?}");
+        assert!(resident_kb[9] <= resident_kb[0] + 4 * 1024, "{resident_kb:?}");
         assert_eq!(bench.simulation_log("leaked_objects"), ["0"]);
         let peak: u64 = bench.simulation_log("peak_objects")[0].parse().unwrap();
         let report: serde_json::Value =

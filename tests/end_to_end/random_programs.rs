@@ -9,6 +9,9 @@ use tickline_shaders::Counts;
 /// The validation layers slow down as a process ages.
 const PROGRAMS_PER_PROCESS: u64 = 100;
 
+/// Validation 1.4.341 takes the secondaries inside a pass that will be suspended for commands in the gap after it.
+const FALSE_ALARM: &str = "VUID-vkCmdExecuteCommands-pCommandBuffers-06021";
+
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22, Lavapipe26, Simulated] => every_command_is_accounted_for);
 }
@@ -29,7 +32,9 @@ fn every_command_is_accounted_for(bench: &mut Bench) {
         }
         let program = format!("tickline-workload random {start} {}", PROGRAMS_PER_PROCESS.min(first + count - start));
         let (plain, profiled, capture) = bench.compare_program(&format!("--level {level}"), &program);
-        assert_eq!(plain.validation_messages(), Default::default(), "{program} is not valid");
+        let mut messages = plain.validation_messages();
+        messages.remove(FALSE_ALARM);
+        assert_eq!(messages, Default::default(), "{program} is not valid");
         assert_eq!(profiled.checksums(), plain.checksums(), "{program}");
         let captured = counts_by_seed(&capture);
         for (seed, issued) in profiled.lines_after("PROGRAM").iter().map(|line| line.split_once(' ').unwrap()) {

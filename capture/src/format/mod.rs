@@ -19,6 +19,8 @@ pub mod limits {
     pub const OPS_PER_SUBMISSION: usize = 2 << 20;
     /// A writer forgets a device's shapes before a submission once their weight has passed this.
     pub const SHAPE_TABLE_WEIGHT: usize = 32 << 20;
+    /// Or once there are more than this, which bounds the writer's own table where each frame has a new, small shape.
+    pub const SHAPE_TABLE_ENTRIES: usize = 14_000;
     /// A reader refuses to hold more than this, over all devices.
     pub const READER_SHAPE_WEIGHT: usize = 1 << 30;
     /// Of secondary command buffers inside each other.

@@ -137,7 +137,7 @@ impl DeviceWriter {
         let window = record.window();
         self.items.clear();
         self.ticks.clear();
-        if self.shapes_weight > limits::SHAPE_TABLE_WEIGHT {
+        if self.shapes_weight > limits::SHAPE_TABLE_WEIGHT || self.shapes.len() > limits::SHAPE_TABLE_ENTRIES {
             self.forget_shapes(RecordKind::ForgetShapes);
         }
         window

@@ -39,6 +39,17 @@ pub struct Workarounds {
     /// before it. So the stamp that is read goes in at the top of the pipe, which keeps it in the command's own scene,
     /// and something else then closes that scene. On SwiftShader this form blames the wrong draw.
     pub close_scene_after_stamp: bool,
+    /// After a multiview pass has ended, lavapipe 26 still gives each query a slot for each view. It overwrites the slots
+    /// after the query's own, and crashes at the end of a pool. So the last few of each block stay unused.
+    pub spare_query_slots: bool,
+}
+
+impl Workarounds {
+    pub fn names(self) -> Vec<String> {
+        let all =
+            [("close_scene_after_stamp", self.close_scene_after_stamp), ("spare_query_slots", self.spare_query_slots)];
+        all.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect()
+    }
 }
 
 /// The optional features that the driver has. Each is `None` or false where it lacks it, or it cannot be enabled.
@@ -168,7 +179,8 @@ impl<'a> Adapter<'a> {
     }
 
     pub fn workarounds(&self) -> Workarounds {
-        Workarounds { close_scene_after_stamp: self.driver.driver_id == vk::DriverId::MESA_LLVMPIPE }
+        let is_lavapipe = self.driver.driver_id == vk::DriverId::MESA_LLVMPIPE;
+        Workarounds { close_scene_after_stamp: is_lavapipe, spare_query_slots: is_lavapipe }
     }
 
     /// Vulkan has no query for this.

@@ -51,12 +51,7 @@ impl Description {
                 .unwrap_or(0),
             tiling: adapter.is_tiler(),
             features: features(enabled),
-            workarounds: adapter
-                .workarounds()
-                .close_scene_after_stamp
-                .then(|| "close_scene_after_stamp".into())
-                .into_iter()
-                .collect(),
+            workarounds: adapter.workarounds().names(),
             unknown_extensions: (enabled.program_extensions.iter())
                 .filter(|name| DEVICE_EXTENSIONS.binary_search(&name.as_str()).is_err())
                 .cloned()

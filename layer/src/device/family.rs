@@ -10,6 +10,8 @@ use std::sync::atomic::AtomicI32;
 use tickline_capture::model::{Counter, CounterSet, Reason};
 use tickline_control::settings::{Level, Settings};
 
+const LAVAPIPE_MOST_VIEWS: u32 = 8;
+
 pub const VIDEO: vk::QueueFlags =
     vk::QueueFlags::from_raw(vk::QueueFlags::VIDEO_DECODE_KHR.as_raw() | vk::QueueFlags::VIDEO_ENCODE_KHR.as_raw());
 
@@ -56,6 +58,8 @@ pub struct Family {
     /// Why draws and dispatches get no statistics, if they never do.
     pub no_statistics: Option<Reason>,
     pub closes_scenes: bool,
+    /// At the end of each block of queries.
+    pub spare_slots: u32,
     /// While a queue is short of command buffers for resets, new recordings must not add to the need.
     pub starved_queues: AtomicI32,
     pub steps: StepRecycler,
@@ -86,6 +90,7 @@ impl Family {
                 Some(Reason::StatisticsOff)
             },
             closes_scenes: adapter.workarounds().close_scene_after_stamp,
+            spare_slots: if adapter.workarounds().spare_query_slots { LAVAPIPE_MOST_VIEWS } else { 0 },
             starved_queues: AtomicI32::new(0),
             steps: StepRecycler::default(),
             stores: QueryKind::ALL.map(|kind| QueryStore::new(counters(kind, enabled))),

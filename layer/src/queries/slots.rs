@@ -173,7 +173,8 @@ impl SlotAllocator {
     /// With what the previous recording used, one block a lane is usually enough.
     pub fn expect(&mut self, used_by_lane: [u32; Lane::COUNT]) {
         self.slots.blocks.reserve(32);
-        self.cursors.iter_mut().zip(used_by_lane).for_each(|(cursor, used)| cursor.next_block_size = used);
+        let spare = self.family().spare_slots;
+        self.cursors.iter_mut().zip(used_by_lane).for_each(|(cursor, used)| cursor.next_block_size = used + spare);
     }
 
     #[inline]
@@ -203,7 +204,7 @@ impl SlotAllocator {
         let place = Some(blocks.len() as u32);
         *cursor = Cursor {
             next: block.first,
-            end: block.first.index + block.size,
+            end: block.first.index + block.size - family.spare_slots,
             block: place,
             next_block_size: 2 * block.size,
         };

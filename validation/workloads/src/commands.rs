@@ -104,7 +104,8 @@ const COMPUTE_INVOCATIONS: vk::QueryPipelineStatisticFlags =
 
 pub unsafe fn query_pool(commands: &mut Commands<'_>, kind: vk::QueryType) -> Result<vk::QueryPool> {
     let statistics = if kind == vk::QueryType::PIPELINE_STATISTICS { COMPUTE_INVOCATIONS } else { Default::default() };
-    let info = vk::QueryPoolCreateInfo::default().query_type(kind).query_count(1).pipeline_statistics(statistics);
+    // Only the first is used. After a multiview pass, lavapipe 26 writes past that.
+    let info = vk::QueryPoolCreateInfo::default().query_type(kind).query_count(8).pipeline_statistics(statistics);
     let pool = commands.gpu.own(commands.gpu.create_query_pool(&info, None)?, ash::Device::destroy_query_pool);
     commands.gpu.cmd_reset_query_pool(commands.handle, pool, 0, 1);
     commands.counts.transfers += 1;

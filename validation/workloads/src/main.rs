@@ -36,7 +36,7 @@ const WORKLOADS: &[Workload] = workloads! {
     commands: known_work, every_command, own_queries, inherited_queries, labels, hostile_names, many_draws, planted_errors, descriptors;
     reuse: resubmit, secondaries, nested_secondaries, simultaneous_primary, simultaneous_secondary, wait_before_signal,
         backlog, threads;
-    passes: multiview, suspend_resume, simultaneous_resume;
+    passes: multiview, dispatches_after_multiview, suspend_resume, simultaneous_resume;
     pipelines: mesh_shaders, ray_tracing, shader_objects, pipeline_libraries, ignored_pointers;
     generated_commands: generated_commands;
     creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling, layer_settings;

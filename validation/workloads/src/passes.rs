@@ -44,6 +44,16 @@ pub unsafe fn multiview() -> Result<()> {
     })
 }
 
+/// Enough of them to reach the end of any query pool that the layer makes at first.
+pub unsafe fn dispatches_after_multiview() -> Result<()> {
+    scene::run_modern(|scene| {
+        let mut commands = Commands::once(scene.gpu)?;
+        commands.begin_pass(&scene.target.dynamic(0b11)).end_pass().barrier();
+        (0..4200).for_each(|_| _ = commands.dispatch(scene.kernel, 1));
+        scene.gpu.run(&[commands.end()?])
+    })
+}
+
 /// One pass of five draws runs through five primaries. The gaps hold an empty buffer, state, a label and a secondary.
 pub unsafe fn suspend_resume() -> Result<()> {
     scene::run_modern(|scene| {
