@@ -112,7 +112,7 @@ impl Format for PerfettoFormat {
     }
 
     fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments) {
-        self.event(track, time_ns, TrackEvent { kind: INSTANT, ..named("frame", name, arguments) });
+        self.event(track, time_ns, TrackEvent { kind: INSTANT, ..named("mark", name, arguments) });
     }
 
     fn counter(&mut self, track: TrackId, _name: &str, time_ns: u64, value: u64) {

@@ -123,7 +123,7 @@ impl Summary {
             warnings: Vec::new(),
             devices: devices.collect(),
             calibration: context.worst_clock(),
-            frames: self.frames.into_report(has_structure),
+            frames: self.frames.into_report(has_structure, ending != Ending::Complete || !context.losses.is_empty()),
             totals: Totals { short_waits: context.short_waits, ..self.totals },
             untimed: by_reason(self.untimed),
             uncounted: by_reason(self.uncounted),

@@ -17,7 +17,7 @@ impl SettingFlags {
                 None => settings.apply_variable(definition)?,
             }
         }
-        Ok(settings)
+        settings.check().map(|()| settings)
     }
 }
 

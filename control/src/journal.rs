@@ -7,6 +7,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 pub const VARIABLE: &str = "TICKLINE_RUN_JOURNAL";
+/// The tool's working folder, where captures go if no setting says otherwise.
+pub const FOLDER_VARIABLE: &str = "TICKLINE_RUN_FOLDER";
 
 /// In the order in which a process reaches them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

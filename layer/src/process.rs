@@ -18,6 +18,7 @@ pub struct Process {
     pub program: String,
     /// It has made a surface or enabled frame marks, so submits no longer end frames.
     pub has_own_frames: AtomicBool,
+    pub launch_folder: Option<PathBuf>,
     session: OnceCell<Session>,
     journal: Option<PathBuf>,
     milestones: AtomicU32,
@@ -42,6 +43,7 @@ impl Process {
                 pid: std::process::id(),
                 program: platform::program_name(),
                 has_own_frames: AtomicBool::new(false),
+                launch_folder: std::env::var_os(journal::FOLDER_VARIABLE).map(PathBuf::from),
                 session: OnceCell::new(),
                 journal: std::env::var_os(journal::VARIABLE).map(PathBuf::from),
                 milestones: AtomicU32::new(0),

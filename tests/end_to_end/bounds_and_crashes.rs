@@ -98,7 +98,7 @@ fn a_size_limit(bench: &mut Bench) {
     bench.run("tickline run -o limited.json --max-size 500kB -- tickline-workload paced 2000 1").succeeded();
     let text = std::fs::read(bench.path("limited.json")).unwrap();
     assert!(
-        text.len() <= 500_000
+        (490_000..=500_000).contains(&text.len())
             && serde_json::from_slice::<serde_json::Value>(&text).unwrap()["otherData"]["complete"] == true
     );
 }

@@ -79,6 +79,9 @@ fn the_json_keeps_its_contract(bench: &mut Bench) {
     );
     assert_eq!(events(&timeline, "gpu.draw")[0]["args"]["statistics"]["input_assembly_vertices"], 3);
     assert_eq!(events(&timeline, "gpu.pass")[0]["args"]["attachments"][0]["format"], "R8G8B8A8_UNORM");
+    let is_its_group = |event: &&Value| event["name"] == "process_name" && event["pid"] == dispatch["pid"];
+    let group = timeline["traceEvents"].as_array().unwrap().iter().find(is_its_group).unwrap();
+    assert_contains(group["args"]["name"].as_str().unwrap(), "GPU 0: llvmpipe");
     assert_ne!(events(&timeline, "cpu")[0]["tid"], dispatch["tid"]);
 
     let text = std::fs::read_to_string(bench.path("timeline.json")).unwrap();

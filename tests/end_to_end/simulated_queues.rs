@@ -7,7 +7,7 @@ use tickline_capture::model::Counter::ComputeShaderInvocations;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Simulated] =>
-        several_queues, a_recording_moves_between_queues, a_recording_moves_before_its_results_are_copied,
+        several_queues, a_batch_of_semaphores_alone, a_recording_moves_between_queues, a_recording_moves_before_its_results_are_copied,
         several_queues_without_timelines, other_queue_families, transfer_queues_without_host_reset, missing_features,
         protected_work, the_profiling_lock, per_tile_execution, a_device_group, frame_marks, a_tiling_gpu,
         an_extension_from_the_future, a_driver_newer_than_the_loader,
@@ -35,6 +35,18 @@ fn several_queues(bench: &mut Bench) {
     assert_eq!(
         (capture.batches[waiter].waits.len(), &capture.batches[waiter].waits),
         (1, &capture.batches[signaller].signals)
+    );
+}
+
+fn a_batch_of_semaphores_alone(bench: &mut Bench) {
+    let capture = bench.simulate(json!({ "queues": 2 })).assert_harmless("bare_link");
+    let link = capture.batches.iter().find(|batch| batch.queue == 1).unwrap();
+    assert_eq!((link.signals[0].value, capture.frames()), (Some(5), 3));
+    assert!(capture.batches.iter().any(|batch| batch.queue == 0 && batch.waits == link.signals));
+    bench.run(&format!("tickline export {} -o link.json", capture.file)).succeeded();
+    assert_contains(
+        &std::fs::read_to_string(bench.path("link.json")).unwrap(),
+        r#""signals":[{"semaphore":1,"value":5}]"#,
     );
 }
 
@@ -130,6 +142,7 @@ fn frame_marks(bench: &mut Bench) {
         [0, 0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4]
     );
     assert_eq!((capture.frames(), &capture.report["frames"]["ended_by"]), (5, &json!(["mark"])));
+    assert_eq!(bench.assert_harmless_with("--frame-by present", "frame_marks").frames(), 1);
     assert_eq!(bench.assert_harmless_with("--frame-by submit", "frame_marks").frames(), 14);
 }
 

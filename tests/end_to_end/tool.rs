@@ -3,13 +3,14 @@
 use crate::rig::*;
 use serde_json::json;
 use std::fs;
+use std::process::Stdio;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, LAVAPIPES => an_installed_layer_works_by_either_variable, run_prefers_its_own_layer);
     tests!(suite, &[Lavapipe22] =>
         the_report_is_a_readable_page, errors_name_their_cause, run_passes_status_and_output_through,
         run_says_why_nothing_was_captured, a_cut_or_damaged_capture_gives_what_it_can, the_default_name,
-        the_layer_is_small,
+        the_layer_is_small, the_programs_name_is_its_own, a_hang_up_reaches_the_program,
     );
 }
 
@@ -47,6 +48,7 @@ fn errors_name_their_cause(bench: &mut Bench) {
         ("run -o missing/out.tkl -- true", "the folder missing does not exist"),
         ("run --level all -- true", "--level is \"all\", but must be one of timing, structure, workload, verbose"),
         ("run --frames -3 -- true", "--frames is \"-3\", but must be a whole number"),
+        ("run --wait --delay 2 -- true", "the delay is \"2s\", but must be left out when waiting"),
         ("report missing.tkl", "cannot read missing.tkl: No such file"),
         ("report empty.tkl", "it is empty"),
         ("report text.tkl", "it is not a Tickline capture"),
@@ -182,4 +184,42 @@ fn the_layer_is_small(bench: &mut Bench) {
             "{needed}"
         );
     }
+}
+
+fn the_programs_name_is_its_own(bench: &mut Bench) {
+    fs::create_dir(bench.path("alice - work")).unwrap();
+    std::os::unix::fs::symlink(built("tickline-workload"), bench.path("alice - work/my game")).unwrap();
+    let cases = [
+        ("exec 'alice - work/my game'", "my game"),
+        ("exec -a 'game /home/bob/secret.sav' tickline-workload", "tickline-workload"),
+        (r"exec -a 'C:\Program Files\Game.exe' tickline-workload", "Game.exe"),
+    ];
+    for (index, (start, name)) in cases.into_iter().enumerate() {
+        let file = format!("{index}.tkl");
+        bench
+            .run_words(&[
+                "tickline",
+                "run",
+                "-o",
+                &file,
+                "--only",
+                name,
+                "--",
+                "bash",
+                "-c",
+                &format!("{start} resubmit"),
+            ])
+            .succeeded();
+        assert_eq!(Capture::read(bench, &file).report["program"], name);
+    }
+}
+
+fn a_hang_up_reaches_the_program(bench: &mut Bench) {
+    let launch = ["script", "--quiet", "--command", "exec tickline run -- tickline-workload paced 100000 50", "screen"];
+    let mut terminal = bench.command(&launch).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let is_running = || bench.run("tickline ctl status").code == Some(0);
+    eventually("the program starts", || is_running().then_some(()));
+    terminal.kill().unwrap();
+    terminal.wait().unwrap();
+    eventually("the program ends", || (!is_running()).then_some(()));
 }

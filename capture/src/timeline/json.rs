@@ -100,7 +100,7 @@ impl Format for JsonFormat {
             'i',
             track,
             name,
-            format_args!(r#","cat":"frame","s":"t","ts":{}"#, Microseconds(time_ns)),
+            format_args!(r#","cat":"mark","s":"t","ts":{}"#, Microseconds(time_ns)),
             arguments,
         );
     }

@@ -88,6 +88,7 @@ impl<F: Format> Timeline<F> {
 
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
         match event {
+            Event::Submission(submission) if submission.spans.is_empty() => self.link(context, submission),
             Event::Submission(submission) | Event::OpenLabels(submission) => self.gpu_spans(context, submission),
             Event::Cpu(span) => self.cpu_span(context, span),
             Event::Frame(frame) => self.frame(context, frame),
@@ -111,6 +112,15 @@ impl<F: Format> Timeline<F> {
             let name = arguments::title(context, device, span);
             self.format.slice(&Slice { track, category: span.category.key(), name: &name, time, arguments, flow });
         }
+    }
+
+    /// A batch without command buffers has no span to show its semaphores on.
+    fn link(&mut self, context: &Context, submission: &Submission) {
+        let (batch, mut arguments) = (&submission.batch, Arguments::new());
+        arguments::add_batch(&mut arguments, context, submission);
+        arguments.insert("queue".into(), batch.queue.into());
+        let track = self.track(context, Place::Thread { thread: batch.thread, lane: 0 });
+        self.format.mark(track, "Semaphores only", batch.submitted_ns, &arguments);
     }
 
     fn cpu_span(&mut self, context: &Context, span: CpuSpan) {

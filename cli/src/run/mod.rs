@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use tickline_control::settings::Settings;
-use tickline_control::socket;
+use tickline_control::{journal, socket};
 
 pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> {
     let settings = flags.resolve()?;
@@ -23,7 +23,7 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
     let (program, arguments) = command_line.split_first().context("no program was given")?;
     let mut launch = Launch::new(program)?;
     launch.command.args(arguments).envs(flags.0.iter().map(|(definition, value)| (definition.variable(), value)));
-    launch.command.env("TICKLINE_OUTPUT", output);
+    launch.command.env(if settings.output.is_some() { "TICKLINE_OUTPUT" } else { journal::FOLDER_VARIABLE }, output);
 
     let supervisor = platform::Supervisor::new()?;
     let mut child = launch.command.spawn().map_err(|error| match error.kind() {

@@ -105,6 +105,17 @@ impl Settings {
         DEFINITIONS.iter().try_for_each(|definition| self.apply_variable(definition))
     }
 
+    /// For when all sources have been applied.
+    pub fn check(&self) -> Result<(), SettingError> {
+        let Some(delay) = self.delay.filter(|_| self.wait) else { return Ok(()) };
+        let value = humantime::format_duration(delay).to_string().into();
+        Err(SettingError {
+            source_name: "the delay".into(),
+            value,
+            expected: "left out when waiting for a start".into(),
+        })
+    }
+
     /// What a capture says of them: nothing that names a path or a program.
     pub fn recorded(&self) -> serde_json::Map<String, serde_json::Value> {
         let entries = [

@@ -60,6 +60,7 @@ fn a_bad_value_is_named_with_its_source_and_its_cure() {
         ("frames", "1,000"),
         ("seconds", "1,5"),
         ("seconds", "-1"),
+        ("seconds", "1 30s"),
         ("seconds", "0"),
         ("delay", "nan"),
         ("delay", "1e30"),

@@ -48,10 +48,14 @@ pub fn count(text: &OsStr) -> Result<u64, Expected> {
 
 /// A bare number is seconds.
 pub fn time(text: &OsStr) -> Result<Duration, Expected> {
-    let text = text.to_string_lossy();
-    let time = match text.trim().parse::<f64>() {
+    let text = word(text);
+    // The library would read "1 30s" as 130 s.
+    let words = Vec::from_iter(text.split_whitespace());
+    let splits_a_number =
+        words.windows(2).any(|pair| pair[0].ends_with(char::is_numeric) && pair[1].starts_with(char::is_numeric));
+    let time = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(&word(text.as_ref().as_ref())).ok(),
+        Err(_) => humantime::parse_duration(&text).ok().filter(|_| !splits_a_number),
     };
     time.filter(|&time| time < LONGEST_TIME).ok_or_else(|| "a time such as 1.5, 30s, 250ms or 2min".into())
 }

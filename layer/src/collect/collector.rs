@@ -164,10 +164,10 @@ impl<'a> Collector<'a> {
             self.clock.place(&std::mem::take(&mut self.windows));
             self.device.collector.is_eager.store(self.clock.quality().method != Method::Calibrated, Ordering::Relaxed);
         }
-        let mut ending = ending.into_iter();
+        let (mut ending, memory_changes) = (ending.into_iter(), self.device.resources.take_memory_changes());
         self.streams.retain_mut(|stream| {
             let ends = ending.next() == Some(true);
-            stream.flush(ends);
+            stream.flush(&memory_changes, ends);
             !ends
         });
     }

@@ -47,6 +47,7 @@ impl Meter {
         let (mut words, brackets) = unsafe { pending.read() };
         let (mut brackets, mut is_in_bracket) = (brackets.into_iter(), false);
         let mut walk = Walk { width: self.width, frame, latest: None, first: None, pass: None, labels: Vec::new() };
+        let mut is_whole = true;
         for execution in &pending.executions {
             if execution.opens_bracket {
                 is_in_bracket = true;
@@ -59,9 +60,11 @@ impl Meter {
             }
             if !is_in_bracket {
                 let first = walk.first.take();
+                is_whole &= first.is_some() || !execution.recording.has_work();
                 walk.frame.gpu_ns += walk.ticks_since(first);
             }
         }
+        row.take_if(|_| !is_whole);
     }
 
     /// `open_frame` had not ended when the collector's turn began.

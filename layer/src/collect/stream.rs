@@ -11,7 +11,7 @@ use crate::submit::Pending;
 use std::collections::{HashMap, VecDeque};
 use tickline_capture::clock::{Sample, Window};
 use tickline_capture::format::limits;
-use tickline_capture::model::{Loss, Op, Reason};
+use tickline_capture::model::{Loss, MemoryUse, Op, Reason};
 use tickline_capture::write::{DeviceWriter, ShapeId};
 
 /// With the collector's polling, this is how much a kill can lose.
@@ -42,7 +42,7 @@ impl<'a> Stream<'a> {
         let description_version = device.description.version();
         let mut writer = DeviceWriter::new(&device.description.get());
         samples.iter().for_each(|&sample| writer.clock_sample(sample));
-        device.resources.memory_in_use().iter().for_each(|memory| writer.records.memory(memory));
+        device.resources.restate_memory();
         Self {
             ticket,
             device,
@@ -180,7 +180,11 @@ impl<'a> Stream<'a> {
         now_ns >= self.due_ns || self.is_full()
     }
 
-    pub fn flush(&mut self, is_last: bool) {
+    pub fn flush(&mut self, memory_changes: &VecDeque<MemoryUse>, is_last: bool) {
+        if self.unwritten_submissions > 0 || self.ticket.refusal().is_none() {
+            let since_start = memory_changes.iter().filter(|memory| memory.time_ns >= self.ticket.started_ns);
+            since_start.for_each(|memory| self.writer.records.memory(memory));
+        }
         self.describe_changes();
         if is_last {
             self.writer.end_device();

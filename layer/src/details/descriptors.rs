@@ -14,7 +14,7 @@ use std::sync::Arc;
 const MOST_SHOWN: usize = 64;
 
 /// How many descriptors each binding has.
-type Layout = BTreeMap<u32, u32>;
+pub type Layout = BTreeMap<u32, u32>;
 
 #[derive(Clone, Copy)]
 enum Descriptor {
@@ -95,7 +95,6 @@ fn is_dynamic(kind: Type) -> bool {
 
 #[derive(Clone, Default)]
 pub struct Set {
-    /// Empty for a push set.
     layout: Arc<Layout>,
     /// By binding and element.
     contents: BTreeMap<(u32, u32), (Type, Descriptor)>,
@@ -108,6 +107,13 @@ impl Set {
         let bindings =
             [first].into_iter().chain(layout.range(binding..).skip(1).map(|(&binding, &count)| (binding, count)));
         bindings.flat_map(|(binding, count)| (0..count).map(move |element| (binding, element))).skip(element as usize)
+    }
+
+    /// Pushing with another layout leaves nothing of what was pushed before.
+    pub fn use_layout(&mut self, layout: Arc<Layout>) {
+        if self.layout != layout {
+            *self = Self { layout, contents: BTreeMap::new() };
+        }
     }
 
     pub fn apply(&mut self, update: Update) {
@@ -146,6 +152,7 @@ struct Template {
 #[derive(Default)]
 pub struct Descriptors {
     layouts: Objects<Arc<Layout>>,
+    pipeline_layouts: Objects<Vec<Arc<Layout>>>,
     templates: Objects<Template>,
     pub sets: Objects<Set>,
     pools: Mutex<HashMap<vk::DescriptorPool, HashSet<vk::DescriptorSet>>>,
@@ -161,6 +168,19 @@ impl Descriptors {
             layout,
             Arc::new(bindings.iter().map(|binding| (binding.binding, binding.descriptor_count)).collect()),
         );
+    }
+
+    pub fn add_pipeline_layout(&self, layout: vk::PipelineLayout, sets: &[vk::DescriptorSetLayout]) {
+        self.pipeline_layouts
+            .insert(layout, sets.iter().map(|&set| self.layouts.get(set).unwrap_or_default()).collect());
+    }
+
+    pub fn remove_pipeline_layout(&self, layout: vk::PipelineLayout) {
+        self.pipeline_layouts.remove(layout);
+    }
+
+    pub fn layout_of_set(&self, layout: vk::PipelineLayout, number: u32) -> Arc<Layout> {
+        self.pipeline_layouts.read(layout, |sets| sets.get(number as usize).cloned()).flatten().unwrap_or_default()
     }
 
     pub fn remove_layout(&self, layout: vk::DescriptorSetLayout) {
@@ -229,5 +249,20 @@ impl Descriptors {
                 };
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_write_carries_on_in_the_next_bindings_until_the_layout_changes() {
+        let mut set = Set::default();
+        set.use_layout(Arc::new([(0, 2), (1, 0), (4, 1), (5, 3)].into()));
+        set.apply(Update { binding: 0, element: 1, descriptors: vec![(Type::SAMPLER, Descriptor::Other); 3] });
+        assert_eq!(Vec::from_iter(set.contents.keys().copied()), [(0, 1), (4, 0), (5, 0)]);
+        set.use_layout(Arc::new([(0, 1)].into()));
+        assert!(set.contents.is_empty());
     }
 }

@@ -1,7 +1,8 @@
 //! The descriptors and push constants that are bound in a command buffer, for the verbose level.
 
 use super::descriptors::Set;
-use super::{JSON, Resources, Update};
+use super::{JSON, Update};
+use crate::device::Device;
 use ash::vk;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -25,14 +26,15 @@ impl ShaderInputs {
 
     pub fn push(
         &mut self,
+        device: &Device,
         point: vk::PipelineBindPoint,
-        number: u32,
+        (layout, number): (vk::PipelineLayout, u32),
         updates: impl Iterator<Item = Update>,
-        resources: &Resources,
     ) {
         let set = self.pushed.entry((point, number)).or_default();
+        set.use_layout(device.descriptors.layout_of_set(layout, number));
         updates.for_each(|update| set.apply(update));
-        let described = set.describe(resources);
+        let described = set.describe(&device.resources);
         self.bind(point, number, described);
     }
 

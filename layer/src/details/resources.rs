@@ -7,6 +7,7 @@ use crate::platform;
 use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model::MemoryUse;
 use tickline_control::settings::Level;
@@ -18,11 +19,19 @@ struct Resource<T> {
     about: T,
 }
 
+/// Between two chunks, or before the first. Each change gives the heap's total, so older ones can go.
+const KEPT_CHANGES: usize = 4096;
+
+struct Heaps {
+    bytes: Vec<u64>,
+    changes: VecDeque<MemoryUse>,
+}
+
 pub struct Resources {
     device: u32,
     pub is_tracked: bool,
     heap_of_type: Vec<u32>,
-    heap_bytes: Mutex<Vec<u64>>,
+    heaps: Mutex<Heaps>,
     allocations: Objects<(u32, u64)>,
     buffers: Objects<Resource<u64>>,
     images: Objects<Resource<(vk::Extent3D, vk::SampleCountFlags)>>,
@@ -36,7 +45,10 @@ impl Resources {
             device,
             is_tracked: level >= Level::Structure,
             heap_of_type: adapter.memory.memory_types_as_slice().iter().map(|kind| kind.heap_index).collect(),
-            heap_bytes: Mutex::new(vec![0; adapter.memory.memory_heap_count as usize]),
+            heaps: Mutex::new(Heaps {
+                bytes: vec![0; adapter.memory.memory_heap_count as usize],
+                changes: VecDeque::new(),
+            }),
             allocations: Objects::default(),
             buffers: Objects::default(),
             images: Objects::default(),
@@ -45,26 +57,36 @@ impl Resources {
         }
     }
 
-    pub fn allocate(&self, memory: vk::DeviceMemory, info: &vk::MemoryAllocateInfo<'_>) -> MemoryUse {
+    pub fn allocate(&self, memory: vk::DeviceMemory, info: &vk::MemoryAllocateInfo<'_>) {
         let heap = self.heap_of_type[info.memory_type_index as usize];
         self.allocations.insert(memory, (heap, info.allocation_size));
-        self.change_heap(heap, |bytes| bytes.saturating_add(info.allocation_size))
+        self.change_heap(heap, |bytes| bytes.saturating_add(info.allocation_size));
     }
 
-    pub fn free(&self, memory: vk::DeviceMemory) -> Option<MemoryUse> {
-        self.allocations.remove(memory).map(|(heap, size)| self.change_heap(heap, |bytes| bytes.saturating_sub(size)))
+    pub fn free(&self, memory: vk::DeviceMemory) {
+        if let Some((heap, size)) = self.allocations.remove(memory) {
+            self.change_heap(heap, |bytes| bytes.saturating_sub(size));
+        }
     }
 
-    fn change_heap(&self, heap: u32, change: impl FnOnce(u64) -> u64) -> MemoryUse {
-        let bytes = &mut self.heap_bytes.lock()[heap as usize];
+    fn change_heap(&self, heap: u32, change: impl FnOnce(u64) -> u64) {
+        let Heaps { bytes, changes } = &mut *self.heaps.lock();
+        let bytes = &mut bytes[heap as usize];
         *bytes = change(*bytes);
-        MemoryUse { device: self.device, heap, time_ns: platform::now_ns(), bytes: *bytes }
+        if changes.len() == KEPT_CHANGES {
+            changes.pop_front();
+        }
+        changes.push_back(MemoryUse { device: self.device, heap, time_ns: platform::now_ns(), bytes: *bytes });
     }
 
     /// For a capture that starts later than the allocations.
-    pub fn memory_in_use(&self) -> Vec<MemoryUse> {
-        let heaps = self.heap_bytes.lock().len() as u32;
-        (0..heaps).map(|heap| self.change_heap(heap, |bytes| bytes)).filter(|memory| memory.bytes > 0).collect()
+    pub fn restate_memory(&self) {
+        let bytes = self.heaps.lock().bytes.clone();
+        (0..).zip(bytes).filter(|&(_, bytes)| bytes > 0).for_each(|(heap, _)| self.change_heap(heap, |bytes| bytes));
+    }
+
+    pub fn take_memory_changes(&self) -> VecDeque<MemoryUse> {
+        std::mem::take(&mut self.heaps.lock().changes)
     }
 
     fn numbered<T>(&self, about: T) -> Resource<T> {

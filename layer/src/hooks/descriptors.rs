@@ -22,6 +22,22 @@ pub fn destroy_layout(device: &Device, down: impl FnOnce(), layout: vk::Descript
     beforehand(|| device.descriptors.remove_layout(layout), down);
 }
 
+pub unsafe fn create_pipeline_layout(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::PipelineLayoutCreateInfo<'_>,
+    layout: *mut vk::PipelineLayout,
+) -> vk::Result {
+    // SAFETY: valid usage, and the call succeeded.
+    on_success(down, || unsafe {
+        device.descriptors.add_pipeline_layout(*layout, raw::slice((*info).p_set_layouts, (*info).set_layout_count))
+    })
+}
+
+pub fn destroy_pipeline_layout(device: &Device, down: impl FnOnce(), layout: vk::PipelineLayout) {
+    beforehand(|| device.descriptors.remove_pipeline_layout(layout), down);
+}
+
 pub unsafe fn create_template(
     device: &Device,
     down: impl FnOnce() -> vk::Result,
@@ -147,13 +163,13 @@ pub unsafe fn push(
     buffer: &mut CommandBuffer,
     down: impl FnOnce(),
     point: BindPoint,
-    number: u32,
+    set: (vk::PipelineLayout, u32),
     count: u32,
     writes: *const vk::WriteDescriptorSet<'_>,
 ) {
     // SAFETY: valid usage.
     let updates = unsafe { raw::slice(writes, count).iter().map(|write| Update::from_write(write)) };
-    buffer.record(|recorder, device| recorder.inputs().push(point, number, updates, &device.resources));
+    buffer.record(|recorder, device| recorder.inputs().push(device, point, set, updates));
     down();
 }
 
@@ -162,7 +178,7 @@ pub unsafe fn push2(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *cons
     unsafe {
         let info = &*info;
         bind_points(info.stage_flags).for_each(|point| {
-            push(buffer, || {}, point, info.set, info.descriptor_write_count, info.p_descriptor_writes)
+            push(buffer, || {}, point, (info.layout, info.set), info.descriptor_write_count, info.p_descriptor_writes)
         });
     }
     down();
@@ -172,13 +188,13 @@ pub unsafe fn push_by_template(
     buffer: &mut CommandBuffer,
     down: impl FnOnce(),
     template: vk::DescriptorUpdateTemplate,
-    number: u32,
+    set: (vk::PipelineLayout, u32),
     data: Pointer,
 ) {
     buffer.record(|recorder, device| {
         // SAFETY: valid usage.
         if let Some((point, updates)) = unsafe { device.descriptors.read_template(template, data) } {
-            recorder.inputs().push(point, number, updates.into_iter(), &device.resources);
+            recorder.inputs().push(device, point, set, updates.into_iter());
         }
     });
     down();
@@ -190,15 +206,22 @@ pub unsafe fn push_by_template2(
     info: *const vk::PushDescriptorSetWithTemplateInfoKHR<'_>,
 ) {
     // SAFETY: valid usage.
-    unsafe { push_by_template(buffer, down, (*info).descriptor_update_template, (*info).set, (*info).p_data) };
+    unsafe {
+        push_by_template(
+            buffer,
+            down,
+            (*info).descriptor_update_template,
+            ((*info).layout, (*info).set),
+            (*info).p_data,
+        )
+    };
 }
 
 pub unsafe fn push_constants(buffer: &mut CommandBuffer, down: impl FnOnce(), offset: u32, size: u32, values: Pointer) {
+    // SAFETY: valid usage.
+    let values = unsafe { raw::slice(values.cast(), size) };
     if !buffer.device.session.settings.anonymous {
-        // SAFETY: valid usage.
-        buffer.record(|recorder, _| {
-            recorder.inputs().push_constants(offset as usize, unsafe { raw::slice(values.cast(), size) })
-        });
+        buffer.record(|recorder, _| recorder.inputs().push_constants(offset as usize, values));
     }
     down();
 }

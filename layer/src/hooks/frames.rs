@@ -8,7 +8,7 @@ use crate::process::Process;
 use crate::{fault, platform, raw};
 use ash::vk;
 use std::sync::atomic::Ordering;
-use tickline_capture::model::{CpuActivity, FrameEnd, Swapchain};
+use tickline_capture::model::{CpuActivity, Swapchain};
 
 pub fn has_frame_mark(chain: Chain<'_>) -> bool {
     chain
@@ -44,9 +44,8 @@ pub unsafe fn present(
     info: *const vk::PresentInfoKHR<'_>,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let ended_by =
-        if has_frame_mark(unsafe { Chain::new((*info).p_next) }) { FrameEnd::Mark } else { FrameEnd::Present };
-    end_frame(device, down, Some(ended_by), CpuActivity::Present)
+    let has_mark = has_frame_mark(unsafe { Chain::new((*info).p_next) });
+    end_frame(device, down, has_mark, CpuActivity::Present)
 }
 
 pub unsafe fn bind_sparse(
@@ -57,17 +56,12 @@ pub unsafe fn bind_sparse(
 ) -> vk::Result {
     // SAFETY: valid usage.
     let has_mark = unsafe { raw::slice(infos, count).iter().any(|info| has_frame_mark(Chain::new(info.p_next))) };
-    end_frame(device, down, has_mark.then_some(FrameEnd::Mark), CpuActivity::BindSparse)
+    end_frame(device, down, has_mark, CpuActivity::BindSparse)
 }
 
-fn end_frame(
-    device: &Device,
-    down: impl FnOnce() -> vk::Result,
-    ended_by: Option<FrameEnd>,
-    activity: CpuActivity,
-) -> vk::Result {
+fn end_frame(device: &Device, down: impl FnOnce() -> vk::Result, has_mark: bool, activity: CpuActivity) -> vk::Result {
     let start_ns = platform::now_ns();
-    let ticket = fault::contain(|| device.session.end_frame(ended_by)).flatten();
+    let ticket = fault::contain(|| device.session.end_frame(activity == CpuActivity::Present, has_mark)).flatten();
     let result = device.watch(down());
     fault::contain(|| ticket.map(|ticket| device.session.add_cpu_span_to(&ticket, activity, start_ns, 0)));
     result

@@ -10,17 +10,17 @@ pub unsafe fn allocate_memory(
     info: *const vk::MemoryAllocateInfo<'_>,
     memory: *mut vk::DeviceMemory,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the call succeeded.
     on_success(down, || {
-        _ = device
-            .resources
-            .is_tracked
-            .then(|| device.session.add_memory_use(unsafe { device.resources.allocate(*memory, &*info) }))
+        // SAFETY: valid usage, and the call succeeded.
+        let (info, memory) = unsafe { (&*info, *memory) };
+        if device.resources.is_tracked {
+            device.resources.allocate(memory, info);
+        }
     })
 }
 
 pub fn free_memory(device: &Device, down: impl FnOnce(), memory: vk::DeviceMemory) {
-    beforehand(|| device.resources.free(memory).map(|left| device.session.add_memory_use(left)), down);
+    beforehand(|| device.resources.free(memory), down);
 }
 
 macro_rules! tracked {

@@ -136,7 +136,7 @@ unsafe fn settings_if_profiling(chain: Chain<'_>) -> Option<Settings> {
     let mut settings = Settings::new();
     // SAFETY: the chain is that of the program's `VkInstanceCreateInfo`.
     let applied = unsafe { layer_settings::apply(chain, &mut settings) };
-    if let Err(error) = applied.and_then(|()| settings.apply_environment()) {
+    if let Err(error) = applied.and_then(|()| settings.apply_environment()).and_then(|()| settings.check()) {
         if process.reach(Milestone::BadSetting) {
             say(format_args!("not capturing: {error}"));
         }

@@ -46,9 +46,15 @@ pub fn utc_offset_seconds() -> i32 {
 /// Under Wine the first argument is the Windows path of the game, which is the name that users know.
 pub fn program_name() -> String {
     let first = std::env::args_os().next().unwrap_or_default();
-    let first = first.to_string_lossy();
+    let text = first.to_string_lossy();
     // Some programs overwrite their first argument with their whole command line.
-    let path = first.split(" -").next().unwrap_or_default();
+    let is_a_path =
+        !text.contains(' ') || text.to_lowercase().ends_with(".exe") || std::path::Path::new(&first).is_file();
+    let path = if is_a_path {
+        text.into()
+    } else {
+        std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned()
+    };
     path.rsplit(['/', '\\']).next().filter(|name| !name.is_empty()).unwrap_or("program").into()
 }
 

@@ -68,6 +68,10 @@ impl Recording {
         self.secondaries.iter().for_each(|secondary| secondary.for_each_in_tree(visit));
     }
 
+    pub fn has_work(&self) -> bool {
+        self.entry != Entry::NoAction
+    }
+
     /// The name of a label or a pass.
     pub fn name(&self, step: &Step) -> &[u8] {
         &self.bytes[step.arguments[0] as usize..][..step.arguments[1] as usize]

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
-use tickline_capture::model::{CpuSpan, Frame, Loss, Losses, MemoryUse, Thread};
+use tickline_capture::model::{CpuSpan, Frame, Loss, Losses, Thread};
 use tickline_capture::write::Chunk;
 
 const QUEUE_BYTES: usize = 32 << 20;
@@ -55,7 +55,6 @@ pub(super) struct HostEvents {
     pub threads: Vec<Thread>,
     pub spans: Vec<CpuSpan>,
     pub frames: Vec<Frame>,
-    pub memory: Vec<MemoryUse>,
     pub short_waits: u64,
 }
 
@@ -101,6 +100,10 @@ impl Capture {
 
     pub(super) fn is_locked(&self) -> bool {
         matches!(self.outbox.try_lock(), Err(TryLockError::WouldBlock))
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.has_work.load(Ordering::Relaxed)
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -156,10 +159,6 @@ impl Capture {
     pub fn add_frame(&self, frame: Frame) {
         self.frames.fetch_add(1, Ordering::Relaxed);
         self.add_bounded(&mut self.outbox().host.frames, frame);
-    }
-
-    pub fn add_memory_use(&self, memory: MemoryUse) {
-        self.add_bounded(&mut self.outbox().host.memory, memory);
     }
 
     pub fn add_thread(&self, id: u32, name: &str) {

@@ -25,7 +25,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
-use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd, MemoryUse};
+use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd};
 use tickline_control::journal::Milestone;
 use tickline_control::settings::{FrameBy, Settings};
 use tickline_control::socket::{Request, Status};
@@ -164,10 +164,6 @@ impl Session {
         }
     }
 
-    pub fn add_memory_use(&self, memory: MemoryUse) {
-        self.gate.lock().current().inspect(|capture| capture.add_memory_use(memory));
-    }
-
     /// `marks_frame_end` says that the call carries a frame mark.
     pub fn admit(&'static self, has_buffers: bool, marks_frame_end: bool) -> Admission {
         let mut gate = self.gate.lock();
@@ -175,7 +171,7 @@ impl Session {
         gate.advance(self, now_ns);
         let (frame, call, capture) = gate.count_submit(has_buffers);
         let ticket = capture.map(Ticket::new);
-        if marks_frame_end && self.settings.frame_by != FrameBy::Submit {
+        if marks_frame_end && self.settings.frame_by == FrameBy::Auto {
             gate.end_frame(self, FrameEnd::Mark, now_ns);
         } else if has_buffers && self.submits_end_frames() {
             gate.end_frame(self, FrameEnd::Submit, now_ns);
@@ -216,13 +212,18 @@ impl Session {
         }
     }
 
-    /// For a present or a mark outside a submit. Returns a ticket for the frame that it ends, for the call's own span.
-    pub fn end_frame(&'static self, ended_by: Option<FrameEnd>) -> Option<Ticket> {
+    /// For a present or a sparse bind. Returns a ticket for the frame that it ends, for the call's own span.
+    pub fn end_frame(&'static self, is_present: bool, has_mark: bool) -> Option<Ticket> {
         let mut gate = self.gate.lock();
         let now_ns = platform::now_ns();
         gate.advance(self, now_ns);
         let ticket = gate.current().map(Ticket::new);
-        if let Some(ended_by) = ended_by.filter(|_| self.settings.frame_by != FrameBy::Submit) {
+        let ended_by = match self.settings.frame_by {
+            FrameBy::Auto if has_mark => Some(FrameEnd::Mark),
+            FrameBy::Auto | FrameBy::Present => is_present.then_some(FrameEnd::Present),
+            FrameBy::Submit => None,
+        };
+        if let Some(ended_by) = ended_by {
             gate.end_frame(self, ended_by, now_ns);
         }
         ticket

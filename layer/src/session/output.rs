@@ -30,7 +30,7 @@ impl Output {
     /// Never overwrites: a name that is taken gets the process id, and then a count.
     pub fn create(session: &Session, started: SystemTime) -> io::Result<Self> {
         let pid = session.process.pid;
-        let given = session.settings.output.clone().unwrap_or_default();
+        let given = session.settings.output.clone().or(session.process.launch_folder.clone()).unwrap_or_default();
         let is_folder = given.as_os_str().is_empty()
             || given.is_dir()
             || given.to_string_lossy().ends_with(std::path::is_separator);
@@ -81,17 +81,21 @@ impl Output {
 
         reader.feed(bytes, &mut |context, event| timeline.add(context, event)).map_err(io::Error::other)?;
         let mut text = std::mem::take(&mut timeline.format.text);
-        let events_length = text.len() as u64;
-        text.extend(json::trailer(reader.context(), reader.ending()).bytes());
-        if text.len() as u64 > room {
-            return Ok(Some(Refusal::NoRoom));
+        let trailer = json::trailer(reader.context(), reader.ending());
+        let room = usize::try_from(room).unwrap_or(usize::MAX).saturating_sub(trailer.len());
+        let refusal = (text.len() > room).then_some(Refusal::NoRoom);
+        if refusal.is_some() {
+            // A chunk's text is many times its size, so the events that do fit are worth keeping.
+            text.truncate(text[..room].windows(2).rposition(|separator| separator == b",\n").unwrap_or(0));
         }
+        let events_length = text.len() as u64;
+        text.extend(trailer.bytes());
         // The new events and the trailer replace the old trailer in one write, so the file is valid between any two.
         self.file.seek(SeekFrom::Start(self.length))?;
         self.file.write_all(&text)?;
         self.file.set_len(self.length + text.len() as u64)?;
         self.length += events_length;
-        Ok(None)
+        Ok(refusal)
     }
 }
 

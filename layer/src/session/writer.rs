@@ -107,7 +107,6 @@ impl Writer {
         host.threads.iter().for_each(|thread| records.thread(thread));
         records.cpu_spans(&host.spans);
         records.frames(&host.frames);
-        host.memory.iter().for_each(|memory| records.memory(memory));
         records.short_waits(host.short_waits);
         let losses = capture.losses();
         if losses != self.written_losses {

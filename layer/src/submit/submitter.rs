@@ -145,10 +145,13 @@ impl Submitter {
         }
 
         let executions = plan.into_executions();
+        // SAFETY: the batch is valid.
+        let described = ticket.map(|_| unsafe { self.describe(device, queue, batch) }).unwrap_or_default();
+        // A batch of semaphores alone is a link in the frame graph, but no reason to open a file.
+        let is_link = !(described.waits.is_empty() && described.signals.is_empty())
+            && ticket.is_some_and(|ticket| ticket.has_work());
         let matters = value > 0 || executions.iter().any(|execution| execution.recording.changes_labels);
-        if matters || (ticket.is_some() && !executions.is_empty()) {
-            // SAFETY: the batch is valid.
-            let described = ticket.map(|_| unsafe { self.describe(device, queue, batch) }).unwrap_or_default();
+        if matters || is_link || (is_wanted && !executions.is_empty()) {
             let Resources { brackets, results, .. } = resources;
             call.pending.push(Pending {
                 value,

@@ -47,6 +47,22 @@ pub unsafe fn several_queues() -> Result<()> {
     })
 }
 
+/// Queue 1 signals through a batch with no command buffer, and queue 0 waits for that.
+pub unsafe fn bare_link() -> Result<()> {
+    scene::run_modern(|scene| {
+        let (gpu, semaphores, frame) = (scene.gpu, [scene.timeline()?], scene.dispatches(REUSABLE, 1)?);
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[5]);
+        gpu.submit(
+            gpu.queues[1],
+            &[],
+            vk::SubmitInfo::default().signal_semaphores(&semaphores).push_next(&mut values),
+            Default::default(),
+        )?;
+        scene.submit_held(&[&frame], semaphores[0], 5)?;
+        Ok(gpu.device_wait_idle()?)
+    })
+}
+
 /// One recording goes to each of two queues in turn, with 1 to 6 groups. If the argument is 1, it moves on as soon as an
 /// event says that it has run, which validation layers cannot follow.
 pub unsafe fn queue_hopping() -> Result<()> {

@@ -42,7 +42,7 @@ const WORKLOADS: &[Workload] = workloads! {
     creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling, layer_settings;
     lifetime: several_devices, instance_churn, fork, exit_without_destroy, exit_from_thread, exit_while_held,
         exit_while_submitting, destroy_in_exit_handler, no_work, soak;
-    hardware: paced, several_queues, queue_hopping, other_families, protected, profiling_lock, per_tile, device_group,
+    hardware: paced, several_queues, bare_link, queue_hopping, other_families, protected, profiling_lock, per_tile, device_group,
         frame_marks, survives_errors, future_extension;
     random: random;
     scripted: scripted;
