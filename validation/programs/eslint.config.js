@@ -1,0 +1,6 @@
+"use strict";
+
+module.exports = [
+  require("@eslint/js").configs.recommended,
+  { languageOptions: { sourceType: "commonjs", globals: require("globals").node } },
+];
