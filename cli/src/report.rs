@@ -167,7 +167,7 @@ fn write_costs(
         };
         cells.into_iter().chain(counters.iter().map(per_call)).map(|cell| cell.unwrap_or(ABSENT.into())).collect()
     };
-    let per_call_titles: Vec<_> = counters.iter().map(|(_, title)| format!("{title}/call")).collect();
+    let per_call_titles: Vec<_> = counters.iter().map(|(_, title)| format!("{title}\nper call")).collect();
     let header =
         [title, "GPU time", "share", "calls", "median"].into_iter().chain(per_call_titles.iter().map(String::as_str));
     write_table(out, header.collect(), costs.iter().map(row).collect())?;

@@ -19,7 +19,7 @@ fn it_measures_a_drifting_clock(bench: &mut Bench) {
     assert!((device["drift_ppm"].as_f64().unwrap() - 400.0).abs() < 10.0, "{device}");
     assert_eq!([&device["statistics_are_exact"], &device["blames_right_draw"], &device["tiling"]], [true; 3]);
     assert!(
-        ["timestamp_cost_ns", "statistics_cost_ns", "statistics_distortion"]
+        ["timestamp_cost_ns", "statistics_cost_ns", "statistics_distortion", "run_to_run_ratio"]
             .iter()
             .all(|figure| device[figure].is_f64()),
         "{device}"

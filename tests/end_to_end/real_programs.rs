@@ -5,9 +5,8 @@ use serde_json::json;
 use tickline_capture::model::{Category, CpuActivity};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, SOFTWARE => vkcube, qt_quick, wgpu, gfxreconstruct_replay);
+    tests!(suite, SOFTWARE => vkcube, qt_quick, wgpu, zink, gfxreconstruct_replay);
     tests!(suite, needs Conda, SOFTWARE => libplacebo);
-    tests!(suite, LAVAPIPES => zink);
     tests!(suite, &[Lavapipe26] => ffmpeg_filters);
 }
 

@@ -28,6 +28,10 @@ fn the_report_is_a_readable_page(bench: &mut Bench) {
     ] {
         assert_contains(&page, part);
     }
+    assert!(
+        page.lines().skip_while(|line| !line.starts_with("Per frame")).all(|line| line.chars().count() <= 88),
+        "{page}"
+    );
     let row = Vec::from_iter(page.lines().find(|line| line.starts_with("kernel x4")).unwrap().split_whitespace());
     assert_eq!((row[5], &row[8..]), ("3", &["-", "-", "16,384"][..]), "{page}");
 }

@@ -6,13 +6,16 @@ use crate::run::Launch;
 use crate::text::duration;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
+use std::ops::RangeInclusive;
 use tickline_analysis::report::{Cost, Report};
 use tickline_capture::clock::Quality;
 use tickline_capture::model::Counter;
 use tickline_control::settings::DEFINITIONS;
 use tickline_shaders::known_work::{DRAWS, KERNEL_INVOCATIONS, KERNELS, TINY_DRAWS, TINY_PASS};
 
-const FRAMES: &str = "12";
+const FRAMES: &str = "6";
+/// The three ways of measuring take turns this often, so that a busy moment does not pass for the cost of one of them.
+const ROUNDS: usize = 3;
 /// The heavy draw is more than 99% of the work.
 const RIGHT_BLAME: f64 = 0.85;
 
@@ -38,6 +41,8 @@ pub struct Measured {
     statistics_cost_ns: Option<f64>,
     /// The dearest kernel's time with statistics, over its time without.
     statistics_distortion: Option<f64>,
+    /// That kernel's slowest run over its fastest. A distortion within this is not shown to be real.
+    run_to_run_ratio: Option<f64>,
     heavy_draw_share: Option<f64>,
     blames_right_draw: Option<bool>,
     tiling: bool,
@@ -72,23 +77,36 @@ fn pipeline<'a>(report: &'a Report, name: &str) -> Option<&'a Cost> {
     report.pipelines.iter().find(|pipeline| pipeline.name == name).map(|pipeline| &pipeline.cost)
 }
 
-fn median_ns(report: &Report, name: &str) -> Option<f64> {
-    Some(pipeline(report, name)?.median_ns? as f64)
+/// A figure from each run. Noise only ever adds time, so the least is the best estimate.
+fn over_runs(runs: &[Report], figure: impl Fn(&Report) -> Option<u64>) -> Option<RangeInclusive<f64>> {
+    let figures = runs.iter().map(figure).collect::<Option<Vec<_>>>()?;
+    Some(*figures.iter().min()? as f64..=*figures.iter().max()? as f64)
 }
 
-fn tiny_draw_ns(report: &Report) -> Option<f64> {
-    Some(report.passes.iter().find(|pass| pass.name == TINY_PASS)?.cost.median_ns? as f64 / f64::from(TINY_DRAWS))
+fn median_ns(runs: &[Report], name: &str) -> Option<f64> {
+    Some(*over_runs(runs, |report| pipeline(report, name)?.median_ns)?.start())
+}
+
+fn tiny_draw_ns(runs: &[Report]) -> Option<f64> {
+    let pass_ns = over_runs(runs, |report| report.passes.iter().find(|pass| pass.name == TINY_PASS)?.cost.median_ns)?;
+    Some(pass_ns.start() / f64::from(TINY_DRAWS))
 }
 
 fn measure(index: usize) -> Result<Measured> {
-    let with_statistics = profile(index, ("TICKLINE_STATS", "1"))?;
-    let with_timestamps = profile(index, ("TICKLINE_STATS", "0"))?;
-    let passes_only = profile(index, ("TICKLINE_LEVEL", "timing"))?;
-    let device = with_statistics.devices.first().context("the capture holds no device")?;
+    let (mut with_statistics, mut with_timestamps, mut passes_only) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        with_statistics.push(profile(index, ("TICKLINE_STATS", "1"))?);
+        with_timestamps.push(profile(index, ("TICKLINE_STATS", "0"))?);
+        passes_only.push(profile(index, ("TICKLINE_LEVEL", "timing"))?);
+    }
+    let devices = with_statistics.iter().flat_map(|report| &report.devices);
+    let device = devices
+        .max_by_key(|device| (device.calibration.method, device.calibration.error_ns))
+        .context("the capture holds no device")?;
     let (calibration, stated_period_ns) = (device.calibration, device.device.timestamp_period_ns);
 
     let is_exact = |name: &str, counter: Counter, expected: u64| {
-        let cost = pipeline(&with_statistics, name)?;
+        let cost = pipeline(&with_statistics[0], name)?;
         Some(*cost.statistics.get(counter.key())? == expected * cost.calls)
     };
     let kernels_are_exact =
@@ -96,7 +114,8 @@ fn measure(index: usize) -> Result<Measured> {
     let draws_are_exact = DRAWS.iter().map(|name| is_exact(name, Counter::InputAssemblyVertices, 3));
     let statistics_are_exact = kernels_are_exact.chain(draws_are_exact).flatten().reduce(|all, one| all && one);
 
-    let added_cost = |with: &Report, without: &Report| Some((tiny_draw_ns(with)? - tiny_draw_ns(without)?).max(0.0));
+    let added_cost =
+        |with: &[Report], without: &[Report]| Some((tiny_draw_ns(with)? - tiny_draw_ns(without)?).max(0.0));
     let ratio = |over: Option<f64>, under: Option<f64>| Some(over? / under.filter(|&under| under > 0.0)?);
     let (cheapest, dearest) = (KERNELS[0].0, KERNELS[2].0);
     let heavy_draw_share =
@@ -114,6 +133,10 @@ fn measure(index: usize) -> Result<Measured> {
         statistics_cost_ns: statistics_are_exact.and(added_cost(&with_statistics, &with_timestamps)),
         statistics_distortion: statistics_are_exact
             .and(ratio(median_ns(&with_statistics, dearest), median_ns(&with_timestamps, dearest))),
+        run_to_run_ratio: ([&with_statistics, &with_timestamps].into_iter())
+            .filter_map(|runs| over_runs(runs, |report| pipeline(report, dearest)?.median_ns))
+            .filter_map(|range| ratio(Some(*range.end()), Some(*range.start())))
+            .reduce(f64::max),
         heavy_draw_share,
         blames_right_draw: heavy_draw_share.map(|share| share >= RIGHT_BLAME),
         tiling: device.device.tiling,
@@ -151,11 +174,10 @@ impl Findings {
             Some(false) => "WRONG: vertex or compute counts differ from the known ones",
         };
         let distortion = found.statistics_cost_ns.zip(found.statistics_distortion).map(|(cost_ns, distortion)| {
-            format!(
-                "{} a draw; a long dispatch changes by {:+.1}%",
-                duration(cost_ns as u64),
-                100.0 * (distortion - 1.0)
-            )
+            let [change, noise] =
+                [distortion, found.run_to_run_ratio.unwrap_or(1.0)].map(|ratio| 100.0 * (ratio - 1.0));
+            let cost = duration(cost_ns as u64);
+            format!("{cost} a draw; a long dispatch changes by {change:+.1}% (runs differ by up to {noise:.1}% anyway)")
         });
         let blame = found.heavy_draw_share.map(|share| {
             let verdict =
