@@ -126,7 +126,9 @@ fn the_default_name(bench: &mut Bench) {
     let ran =
         bench.run_words(&["tickline", "run", "--", "sh", "-c", &format!("echo $$; cd /; exec {WORKLOAD}")]).succeeded();
     let [name] = &bench.files(".tkl")[..] else { panic!("{}", ran.stderr) };
-    let pattern = name.replace(ran.stdout.lines().next().unwrap(), "PID").replace(|c: char| c.is_ascii_digit(), "9");
+    let pattern = name
+        .replace(&format!("-{}.", ran.stdout.lines().next().unwrap()), "-PID.")
+        .replace(|c: char| c.is_ascii_digit(), "9");
     assert_eq!(pattern, "tickline-workload-99999999-999999-PID.tkl");
     assert_eq!(ran.stderr, format!("tickline: writing {}\n", bench.path(name).display()));
 }
