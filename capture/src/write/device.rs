@@ -152,8 +152,9 @@ impl DeviceWriter {
         self.forget_shapes(RecordKind::DeviceEnd);
     }
 
-    pub fn has_submissions(&self) -> bool {
-        self.submissions > 0
+    /// In the chunk that has not been taken yet.
+    pub fn submissions(&self) -> u64 {
+        self.submissions
     }
 
     /// The chunk should hold a clock sample taken after its last tick, or the reader has to extrapolate.

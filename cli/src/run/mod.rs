@@ -14,7 +14,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
-use tickline_control::settings::Settings;
+use tickline_control::settings::{Settings, names_a_folder};
 use tickline_control::{journal, socket};
 
 pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> {
@@ -50,7 +50,7 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
 /// Absolute, since the program may change its working folder.
 fn checked_output(settings: &Settings) -> Result<PathBuf> {
     let output = settings.output.clone().unwrap_or_else(|| ".".into());
-    let is_folder = output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator);
+    let is_folder = names_a_folder(&output);
     if !is_folder {
         captures::ensure_name_is_free(&output)?;
     }

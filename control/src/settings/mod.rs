@@ -7,7 +7,7 @@ mod values;
 pub use definitions::{DEFINITIONS, Definition, Kind};
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,6 +73,11 @@ pub struct SettingError {
     pub source_name: String,
     pub value: OsString,
     pub expected: String,
+}
+
+/// Whether the `output` setting is a folder for captures with default names, and not a file.
+pub fn names_a_folder(output: &Path) -> bool {
+    output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator)
 }
 
 impl Settings {

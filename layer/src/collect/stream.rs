@@ -27,7 +27,6 @@ pub struct Stream<'a> {
     writer: DeviceWriter,
     chunk_bytes: usize,
     due_ns: u64,
-    unwritten_submissions: u64,
     description_version: u64,
     /// The version of each pipeline that the capture has.
     pipelines: HashMap<u32, u32>,
@@ -51,7 +50,6 @@ impl<'a> Stream<'a> {
             chunk_bytes: device.session.settings.max_size.map_or(CHUNK_BYTES, |limit| CHUNK_BYTES.min(limit / 16))
                 as usize,
             due_ns: platform::now_ns() + CHUNK_NS,
-            unwritten_submissions: 0,
             description_version,
             pipelines: HashMap::new(),
             pipeline_changes: 0,
@@ -94,7 +92,6 @@ impl<'a> Stream<'a> {
                 Some(labels.names.iter().map(|name| given_name(&self.device.session.settings, name).into()).collect());
         }
         self.due_ns = self.due_ns.min(batch.seen_ns + CHUNK_NS);
-        self.unwritten_submissions += 1;
         self.writer.finish_submission(batch)
     }
 
@@ -165,9 +162,13 @@ impl<'a> Stream<'a> {
         }
     }
 
+    /// While the output is stalled, samples and memory changes alone must not pile up either.
+    fn takes_more(&self) -> bool {
+        self.writer.submissions() > 0 || self.ticket.refusal().is_none()
+    }
+
     pub fn add_sample(&mut self, sample: Sample) {
-        // While the output is stalled, samples alone must not pile up either.
-        if self.unwritten_submissions > 0 || self.ticket.refusal().is_none() {
+        if self.takes_more() {
             self.writer.clock_sample(sample);
         }
     }
@@ -181,7 +182,7 @@ impl<'a> Stream<'a> {
     }
 
     pub fn flush(&mut self, memory_changes: &VecDeque<MemoryUse>, is_last: bool) {
-        if self.unwritten_submissions > 0 || self.ticket.refusal().is_none() {
+        if self.takes_more() {
             let since_start = memory_changes.iter().filter(|memory| memory.time_ns >= self.ticket.started_ns);
             since_start.for_each(|memory| self.writer.records.memory(memory));
         }
@@ -192,12 +193,11 @@ impl<'a> Stream<'a> {
         if !self.writer.records.is_empty() {
             self.ticket.write(self.writer.take_chunk());
         }
-        self.unwritten_submissions = 0;
         self.due_ns = platform::now_ns() + IDLE_CHUNK_NS;
     }
 
     /// After a panic, when what it holds may be half written.
     pub fn abandon(self) {
-        self.ticket.lose(Loss::LayerFault, self.unwritten_submissions.max(1));
+        self.ticket.lose(Loss::LayerFault, self.writer.submissions().max(1));
     }
 }

@@ -10,6 +10,7 @@ use tickline_capture::format::chunk;
 use tickline_capture::read::Reader;
 use tickline_capture::timeline::Timeline;
 use tickline_capture::timeline::json::{self, JsonFormat};
+use tickline_control::settings::names_a_folder;
 
 #[derive(PartialEq, Eq)]
 pub enum Refusal {
@@ -31,9 +32,7 @@ impl Output {
     pub fn create(session: &Session, started: SystemTime) -> io::Result<Self> {
         let pid = session.process.pid;
         let given = session.settings.output.clone().or(session.process.launch_folder.clone()).unwrap_or_default();
-        let is_folder = given.as_os_str().is_empty()
-            || given.is_dir()
-            || given.to_string_lossy().ends_with(std::path::is_separator);
+        let is_folder = given.as_os_str().is_empty() || names_a_folder(&given);
         let wanted = if is_folder { given.join(default_name(session, started)) } else { given };
         let wanted = std::path::absolute(&wanted).map_err(|error| described(error, "create", &wanted))?;
         let own_pid = if is_folder { String::new() } else { format!("-{pid}") };
