@@ -12,6 +12,7 @@ pub fn register(suite: &mut Suite) {
         run_says_why_nothing_was_captured, a_cut_or_damaged_capture_gives_what_it_can, the_default_name,
         the_layer_is_small, the_programs_name_is_its_own, a_hang_up_reaches_the_program,
     );
+    tests!(suite, needs Namespaces, &[Lavapipe22] => run_works_in_a_container);
 }
 
 const WORKLOAD: &str = "tickline-workload resubmit";
@@ -228,4 +229,10 @@ fn a_hang_up_reaches_the_program(bench: &mut Bench) {
     terminal.kill().unwrap();
     terminal.wait().unwrap();
     eventually("the program ends", || (!is_running()).then_some(()));
+}
+
+/// There the session's leader is in another namespace, and has the id 0.
+fn run_works_in_a_container(bench: &mut Bench) {
+    let ran = bench.run(&format!("{IN_NAMESPACES} tickline run -o inside.tkl -- {WORKLOAD}")).succeeded();
+    assert_eq!(Capture::read(bench, "inside.tkl").executed(), ran.executed());
 }

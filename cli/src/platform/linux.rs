@@ -2,7 +2,7 @@
 
 use crate::layer_files::LayerFiles;
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, getpid, getsid, kill_process};
+use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
@@ -71,16 +71,22 @@ impl Supervisor {
                 return Ok(status);
             }
             // A terminal that hangs up tells only the leader of its session.
-            let leads_session = getsid(None) == Ok(getpid());
             let only_here = self.0.wait().filter(|info| {
                 info.si_signo != SIGCHLD
-                    && (info.si_code != SENT_BY_KERNEL || (info.si_signo == SIGHUP && leads_session))
+                    && (info.si_code != SENT_BY_KERNEL || (info.si_signo == SIGHUP && leads_session()))
             });
             for signal in only_here.filter_map(|info| Signal::from_named_raw(info.si_signo)) {
                 let _ = kill_process(Pid::from_child(child), signal);
             }
         }
     }
+}
+
+/// Not through `rustix`, whose ids cannot be 0. In a container, that is the id of a leader outside it.
+fn leads_session() -> bool {
+    // SAFETY: it takes no pointer and changes nothing.
+    let leader = unsafe { libc::getsid(0) };
+    leader as u32 == std::process::id()
 }
 
 /// As a shell would report it.

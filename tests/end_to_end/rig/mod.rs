@@ -11,7 +11,7 @@ pub use capture::{Capture, Seen};
 pub use display::Display;
 pub use scripted::Scripted;
 pub(crate) use suite::tests;
-pub use suite::{Needs, Suite};
+pub use suite::{IN_NAMESPACES, Needs, Suite};
 
 pub use Stack::*;
 

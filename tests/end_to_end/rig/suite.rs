@@ -17,7 +17,11 @@ pub enum Needs {
     TheMachineAlone,
     /// On any stack, for a program that comes from there.
     Conda,
+    /// The right to run a program behind [`IN_NAMESPACES`], which some systems withhold.
+    Namespaces,
 }
+
+pub const IN_NAMESPACES: &str = "unshare --map-root-user --pid --fork";
 
 /// `tests!(suite, stacks => one, another)`, or with what they need before the stacks.
 macro_rules! tests {
@@ -40,6 +44,10 @@ impl Suite {
                         Some(_) => Err("CI must have the newer Vulkan stack".into()),
                         None => Ok(Completion::ignored_with("needs the newer Vulkan stack, which needs micromamba")),
                     };
+                }
+                if needs == Needs::Namespaces && Bench::new(stack).run(&format!("{IN_NAMESPACES} true")).code != Some(0)
+                {
+                    return Ok(Completion::ignored_with("this system allows no namespaces"));
                 }
                 let _guards = if needs == Needs::TheMachineAlone {
                     (Some(MACHINE.write()), None)
