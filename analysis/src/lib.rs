@@ -1,13 +1,20 @@
-//! What a capture means. Everything here is a pure function of the reader's events.
+//! What a capture means. Nothing here opens a file or prints: callers bring the bytes and take the results.
+//!
+//! [`summary`] adds up the reader's events into a [`report`], with its `warnings` and `findings`. [`index`] keeps that
+//! and the way to any frame, whose spans [`frame_tree`] arranges. [`export`] writes the spans for other tools.
 
 #![forbid(unsafe_code)]
 
-mod distribution;
-mod frames;
-pub mod perfetto;
+pub mod export;
+mod findings;
+mod frame_range;
+pub mod frame_tree;
+pub mod index;
+mod nesting;
+mod pass_names;
 pub mod report;
-mod summary;
-mod warnings;
+pub mod summary;
+pub mod units;
+pub mod warnings;
 
-pub use distribution::Percentiles;
-pub use summary::{Summary, summarise};
+pub use frame_range::FrameRange;

@@ -1,14 +1,14 @@
 //! The report. Its field names are those of `tickline report --json`, which scripts depend on.
 
-use crate::Percentiles;
-use serde::Serialize;
+use crate::FrameRange;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tickline_capture::clock::Quality;
-use tickline_capture::model::{Device, FrameEnd, Losses, Reason};
+use tickline_capture::model::{Counter, Device, FrameEnd, Losses, Reason};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub schema_version: u32,
     pub complete: bool,
@@ -18,11 +18,17 @@ pub struct Report {
     pub started: String,
     pub tickline_version: String,
     pub settings: serde_json::Map<String, serde_json::Value>,
+    /// The frames that were asked for, if not all.
+    pub range: Option<FrameRange>,
     pub warnings: Vec<String>,
+    pub findings: Vec<Finding>,
     pub devices: Vec<DeviceReport>,
     /// Of the device whose times deserve the least trust.
     pub calibration: Quality,
     pub frames: Frames,
+    /// The worst, worst first.
+    pub hitches: Vec<Hitch>,
+    pub queues: Vec<QueueReport>,
     pub totals: Totals,
     /// Commands without a time.
     pub untimed: Vec<Unmeasured>,
@@ -35,7 +41,7 @@ pub struct Report {
     pub labels: Vec<ScopeReport>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeviceReport {
     #[serde(flatten)]
     pub device: Device,
@@ -44,20 +50,114 @@ pub struct DeviceReport {
     pub peak_memory_bytes: Vec<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Frames {
     pub count: u64,
     pub first: Option<u64>,
+    pub last: Option<u64>,
     pub ended_by: Vec<FrameEnd>,
     pub interval: Option<Percentiles>,
     pub gpu_time: Option<Percentiles>,
     pub startup_ns: Option<u64>,
     /// How many distinct frame graphs there were.
     pub graph_shapes: Option<u64>,
+    /// The frames after start-up in equal stretches, with the longest interval of each.
+    pub trend_ns: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Percentiles {
+    pub median_ns: u64,
+    pub p95_ns: u64,
+    pub p99_ns: u64,
+    pub worst_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingKind {
+    GpuBound,
+    CpuBound,
+    PresentBound,
+    Hitches,
+    IdleGaps,
+    Barriers,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub summary: String,
+    pub evidence: Vec<String>,
+    /// The fraction that the summary gives.
+    pub share: f64,
+    /// Where to look.
+    pub frames: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HitchCause {
+    Compile,
+    Pass,
+    Pipeline,
+    Gpu,
+    Wait,
+    Call,
+    OutsideVulkan,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hitch {
+    pub frame: u64,
+    pub interval_ns: u64,
+    /// The median of the frames around it.
+    pub typical_ns: u64,
+    pub cause: HitchCause,
+    /// The pass, pipeline or call.
+    pub subject: Option<String>,
+    pub explanation: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QueueReport {
+    pub device: u32,
+    pub queue: u32,
+    pub name: String,
+    pub submissions: u64,
+    pub gpu_ns: Option<u64>,
+    /// Of the time from the first work after start-up to the end of the last, on any queue.
+    pub busy_share: Option<f64>,
+}
+
+/// One frame's figures, for `--per-frame`.
+#[derive(Clone, Debug, Serialize)]
+pub struct FrameReport {
+    pub frame: u64,
+    pub start_ns: Option<u64>,
+    pub interval_ns: Option<u64>,
+    pub gpu_ns: Option<u64>,
+    pub queues: Vec<FrameQueue>,
+    pub passes: Vec<FramePass>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FrameQueue {
+    pub device: u32,
+    pub queue: u32,
+    pub submissions: u64,
+    pub gpu_ns: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FramePass {
+    pub place: String,
+    pub name: String,
+    pub gpu_ns: u64,
 }
 
 /// Of executed commands, whether they were timed or not.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub draws: u64,
     pub dispatches: u64,
@@ -74,13 +174,13 @@ pub struct Totals {
     pub barrier_ns: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unmeasured {
     pub reason: Reason,
     pub commands: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cost {
     pub calls: u64,
     pub timed_calls: u64,
@@ -88,16 +188,30 @@ pub struct Cost {
     pub total_ns: Option<u64>,
     pub median_ns: Option<u64>,
     pub p95_ns: Option<u64>,
+    pub p99_ns: Option<u64>,
+    pub worst_ns: Option<u64>,
+    /// In how many frames it was timed.
+    pub frames: u64,
+    /// The median over those frames of its time in each.
+    pub median_frame_ns: Option<u64>,
+    /// Over all shader stages.
+    pub ns_per_invocation: Option<f64>,
     /// How many calls the statistics are summed over.
     pub counted_calls: u64,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub statistics: BTreeMap<&'static str, u64>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub statistics: BTreeMap<Counter, u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PipelineReport {
     pub id: String,
     pub name: String,
+    /// Whether the name is the program's own.
+    pub is_named: bool,
+    /// The labels and the pass around its first call.
+    pub place: String,
+    /// How many pipelines were first called there before it.
+    pub order_in_place: u32,
     pub kind: String,
     pub shaders_hash: String,
     pub state_hash: String,
@@ -105,13 +219,31 @@ pub struct PipelineReport {
     pub compile_ns: Option<u64>,
     #[serde(flatten)]
     pub cost: Cost,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub shader_statistics: BTreeMap<String, BTreeMap<String, serde_json::Value>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ScopeReport {
     pub name: String,
+    /// The labels and the pass around it, with `#` for each number in a label.
+    pub place: String,
     #[serde(flatten)]
     pub cost: Cost,
+}
+
+impl Report {
+    pub fn level(&self) -> &str {
+        self.settings.get("level").and_then(|level| level.as_str()).unwrap_or("unknown")
+    }
+}
+
+impl ScopeReport {
+    pub fn title(&self) -> String {
+        join_place(&self.place, &self.name)
+    }
+}
+
+pub fn join_place(place: &str, name: &str) -> String {
+    if place.is_empty() { name.into() } else { format!("{place} > {name}") }
 }

@@ -2,13 +2,13 @@
 
 use crate::report::{DeviceReport, Report, Unmeasured};
 use tickline_capture::clock::Method;
-use tickline_capture::model::Loss;
+use tickline_capture::model::{Loss, Losses};
 use tickline_capture::read::Ending;
 
 /// Beyond any real drift.
 const PERIOD_TOLERANCE: f64 = 0.01;
 
-pub fn of(report: &Report, ending: Ending) -> Vec<String> {
+pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
     let mut warnings = Vec::new();
     match ending {
         Ending::Complete => {}
@@ -22,10 +22,7 @@ pub fn of(report: &Report, ending: Ending) -> Vec<String> {
     if report.stop_reason.as_deref() == Some("layer_fault") {
         warnings.push("The capture ended early because of a fault in Tickline itself.".into());
     }
-    for (key, count) in &report.losses {
-        warnings
-            .push(format!("Lost: {count} {}.", Loss::from_key(key).map_or(key.as_str(), |loss| loss.explanation())));
-    }
+    warnings.extend(of_losses(&report.losses));
     let mut add_unmeasured = |list: &[Unmeasured], lack: &str| {
         for Unmeasured { reason, commands } in list.iter().filter(|unmeasured| !unmeasured.reason.is_by_request()) {
             warnings.push(format!("{commands} {lack} because {}.", reason.explanation()));
@@ -44,6 +41,12 @@ pub fn of(report: &Report, ending: Ending) -> Vec<String> {
             .push("--isolate was on: commands outside render passes did not overlap, so frames took longer.".into());
     }
     warnings
+}
+
+pub fn of_losses(losses: &Losses) -> impl Iterator<Item = String> {
+    losses.iter().map(|(key, count)| {
+        format!("Lost: {count} {}.", Loss::from_key(key).map_or(key.as_str(), |loss| loss.explanation()))
+    })
 }
 
 fn of_device(DeviceReport { device, calibration, .. }: &DeviceReport) -> Vec<String> {

@@ -1,10 +1,11 @@
 //! `tickline ctl`.
 
-use crate::captures::{self, NewFile};
+use crate::capture_file::CaptureFile;
+use crate::new_file::{self, NewFile};
 use crate::text::{bytes, counted, inert};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::File;
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tickline_capture::model::Closing;
@@ -99,15 +100,7 @@ fn snapshot(status: &Status, output: Option<&Path>) -> Result<PathBuf> {
     let mut copy = NewFile::create(&output)?;
 
     let mut reader = Reader::default();
-    captures::read(&capture, |input| {
-        let length = input.get_ref().metadata()?.len();
-        let mut input = input.take(length);
-        while let length @ 1.. = input.fill_buf()?.len() {
-            reader.feed(input.fill_buf()?, &mut |_, _| {})?;
-            input.consume(length);
-        }
-        Ok(())
-    })?;
+    CaptureFile::open(&capture)?.read(|input| reader.feed_from(input, &mut |_, _| {}))?;
     let mut records = Records::default();
     records.closing(&Closing {
         reason: "snapshot".into(),
@@ -127,5 +120,5 @@ fn free_snapshot_name(capture: &Path) -> PathBuf {
         name.push(if count == 1 { "-snapshot.tkl".into() } else { format!("-snapshot-{count}.tkl") });
         capture.with_file_name(name)
     };
-    (1..u32::MAX).map(name).find(|path| captures::ensure_name_is_free(path).is_ok()).unwrap_or_default()
+    (1..u32::MAX).map(name).find(|path| new_file::ensure_name_is_free(path).is_ok()).unwrap_or_default()
 }

@@ -1,52 +1,79 @@
 //! `tickline export`.
 
-use crate::captures::{self, NewFile};
-use crate::text;
+use crate::capture_file::CaptureFile;
+use crate::new_file::NewFile;
+use crate::text::{self, counted, duration};
 use anyhow::{Context, Result, bail};
-use std::io::{BufWriter, Write};
-use std::path::Path;
-use tickline_analysis::perfetto::PerfettoFormat;
-use tickline_capture::read::{self, Ending};
-use tickline_capture::timeline::json::{self, JsonFormat};
-use tickline_capture::timeline::{Format, Timeline};
+use std::io::BufWriter;
+use std::path::PathBuf;
+use tickline_analysis::export::{self, FileKind};
+use tickline_analysis::{FrameRange, warnings};
+use tickline_capture::read::{self, Ending, Event};
+use tickline_capture::timeline::Sieve;
 
-pub fn export(capture: &Path, output: &Path) -> Result<()> {
-    match output.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("json") => write(capture, output, |format: &mut JsonFormat| &mut format.text, json::trailer),
-        Some("pftrace" | "perfetto-trace") => {
-            write(capture, output, |format: &mut PerfettoFormat| &mut format.bytes, |_, _| String::new())
-        }
-        _ => bail!("cannot tell the format of {} from its ending: use .pftrace or .json", output.display()),
-    }
+#[derive(clap::Args)]
+pub struct Arguments {
+    capture: PathBuf,
+    /// A .pftrace, .json, .csv or .parquet file
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Only these frames, both ends included
+    #[arg(long, visible_alias = "frame", value_name = "A..B")]
+    frames: Option<FrameRange>,
+    /// Leave out spans that are shorter than this many microseconds
+    #[arg(long = "min-us", value_name = "N", default_value = "0", value_parser = microseconds_as_ns)]
+    shortest_ns: u64,
 }
 
-fn write<F: Format + Default>(
-    capture: &Path,
-    output: &Path,
-    unwritten: fn(&mut F) -> &mut Vec<u8>,
-    trailer: fn(&read::Context, Ending) -> String,
-) -> Result<()> {
-    let new = NewFile::create(output)?;
-    let (mut file, mut timeline, mut written) =
-        (BufWriter::new(new.file.as_file()), Timeline::new(F::default()), Ok(()));
-    let (context, ending) = captures::read(capture, |input| {
-        read::read_all(input, |context, event| {
-            if written.is_ok() {
-                timeline.add(context, event);
-                written = file.write_all(unwritten(&mut timeline.format).drain(..).as_slice());
-            }
-        })
-    })?;
-    let rest = [unwritten(&mut timeline.format), trailer(&context, ending).as_bytes()].concat();
-    let written = written.and_then(|()| file.write_all(&rest)).and_then(|()| file.flush());
-    written.with_context(|| format!("cannot write {}", output.display()))?;
-    drop(file);
+fn microseconds_as_ns(text: &str) -> Result<u64, &'static str> {
+    let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0);
+    number.map(|number| (number * 1e3).round() as u64).ok_or("write a number of microseconds, such as 50 or 0.5")
+}
+
+pub fn run(Arguments { capture: path, output, frames, shortest_ns }: &Arguments) -> Result<()> {
+    let kind = match output.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("json") => FileKind::Json,
+        Some("pftrace" | "perfetto-trace") => FileKind::Perfetto,
+        Some("csv") => FileKind::Csv,
+        Some("parquet") => FileKind::Parquet,
+        _ => bail!(
+            "cannot tell the format of {} from its ending: use .pftrace, .json, .csv or .parquet",
+            output.display()
+        ),
+    };
+    let (new, capture) = (NewFile::create(output)?, CaptureFile::open(path)?);
+    let cannot_write = || format!("cannot write {}", output.display());
+    let (name, out) =
+        (path.file_name().unwrap_or_default().to_string_lossy(), BufWriter::with_capacity(1 << 18, new.file.as_file()));
+    let mut export = export::start(kind, &name, Sieve::new(*shortest_ns), out).with_context(cannot_write)?;
+
+    let mut written = Ok(());
+    let visit = |context: &read::Context, event: Event<'_>| {
+        if written.is_ok() {
+            written = export.add(context, event);
+        }
+    };
+    let (context, ending) = match *frames {
+        None => capture.read(|input| read::read_all(input, visit))?,
+        Some(range) => {
+            let index = capture.index()?;
+            capture.events(&index, range, visit)?;
+            (index.context, index.ending)
+        }
+    };
+    let sieve = written.and_then(|()| export.finish(&context, &ending)).with_context(cannot_write)?;
     new.keep()?;
+
+    if !sieve.keeps_all() {
+        let spans = counted(sieve.spans, "span", "spans");
+        text::say(&format!("left out {spans} shorter than {}, which the capture still has", duration(*shortest_ns)));
+    }
+    warnings::of_losses(&context.losses).for_each(|warning| text::say(&warning));
     match ending {
         Ending::Complete => {}
-        Ending::Cut => text::say("the capture is incomplete, so the timeline ends early"),
+        Ending::Cut => text::say("the capture is incomplete, so the export ends early"),
         Ending::Damaged { offset, cause } => {
-            text::say(&format!("the capture is damaged at byte {offset} ({cause}), so the timeline ends there"))
+            text::say(&format!("the capture is damaged at byte {offset} ({cause}), so the export ends there"))
         }
     }
     Ok(())

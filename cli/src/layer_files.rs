@@ -1,6 +1,6 @@
 //! The layer and its manifests, which the tool carries inside it.
 
-use crate::captures;
+use crate::new_file;
 use anyhow::{Context, Result};
 use std::fs;
 use std::io::Write;
@@ -64,9 +64,9 @@ fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|present| present == contents) {
         return Ok(());
     }
-    let folder = captures::folder_of(path);
+    let folder = new_file::folder_of(path);
     fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))?;
-    let mut file = captures::scratch_file_in(folder)?;
+    let mut file = new_file::scratch_file_in(folder)?;
     let written = file.write_all(contents).and_then(|()| file.persist(path).map_err(|error| error.error));
     written.map(drop).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,22 +1,26 @@
 //! The `tickline` program.
 
-mod captures;
+mod capture_file;
 mod ctl;
 mod doctor;
 mod export;
 mod install;
 mod layer_files;
+mod new_file;
+mod page;
 mod platform;
+mod progress;
 mod report;
 mod run;
 mod setting_flags;
+mod terminal;
 mod text;
+mod view;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// For bad usage or unreadable input, as from `clap`.
@@ -39,20 +43,12 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         command: Vec<OsString>,
     },
-    /// Say where the GPU's time went
-    Report {
-        capture: PathBuf,
-        /// Print JSON, for scripts
-        #[arg(long)]
-        json: bool,
-    },
-    /// Write a timeline for Perfetto
-    Export {
-        capture: PathBuf,
-        /// A .pftrace or a .json file
-        #[arg(short, long, value_name = "FILE")]
-        output: PathBuf,
-    },
+    /// Say why a program was slow, and where the time went
+    Report(report::Arguments),
+    /// Show the report in a browser, and follow a capture that is still growing
+    View(view::Arguments),
+    /// Write a timeline for Perfetto, or a table with a row for each span
+    Export(export::Arguments),
     /// Steer the capture in a program that is running
     Ctl(ctl::Arguments),
     /// Check that the layer is found, and what each driver's numbers can be trusted for
@@ -95,8 +91,9 @@ fn execute(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run { settings, command } => return run::run(&settings, &command),
         Command::Doctor { json } => return doctor::run(json),
-        Command::Report { capture, json } => report::print(&capture, json)?,
-        Command::Export { capture, output } => export::export(&capture, &output)?,
+        Command::Report(arguments) => report::run(&arguments)?,
+        Command::View(arguments) => view::run(&arguments)?,
+        Command::Export(arguments) => export::run(&arguments)?,
         Command::Ctl(arguments) => ctl::run(&arguments)?,
         Command::Install(location) => install::install(&location)?,
         Command::Uninstall(location) => install::uninstall(&location)?,

@@ -2,9 +2,17 @@
 
 use std::io::Write;
 
+pub use tickline_analysis::units::{count, counted, duration, percent};
+
 /// Writes one line to standard error.
 pub fn say(message: &str) {
     let _ = writeln!(std::io::stderr(), "tickline: {}", inert(message));
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    serde_json::to_writer_pretty(&mut out, value).map_err(std::io::Error::from)?;
+    Ok(writeln!(out).and_then(|()| out.flush())?)
 }
 
 /// Spells out whatever could move the cursor, change colours or reorder the line.
@@ -20,37 +28,6 @@ pub fn inert(text: &str) -> String {
     result
 }
 
-/// To three significant digits.
-pub fn duration(ns: u64) -> String {
-    let ns = ns as f64;
-    let (scale, unit) = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")]
-        .into_iter()
-        .find(|(scale, _)| ns >= scale * 0.9995)
-        .unwrap_or((1.0, "ns"));
-    let value = ns / scale;
-    let decimals = if scale == 1.0 || value >= 99.95 {
-        0
-    } else if value >= 9.995 {
-        1
-    } else {
-        2
-    };
-    format!("{value:.decimals$} {unit}")
-}
-
-/// With thousands set apart.
-pub fn count(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", count(thousands), number % 1000),
-    }
-}
-
-/// As in "1 frame" and "2 frames".
-pub fn counted(number: u64, one: &str, many: &str) -> String {
-    format!("{} {}", count(number), if number == 1 { one } else { many })
-}
-
 pub fn bytes(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string()
 }
@@ -58,17 +35,6 @@ pub fn bytes(bytes: u64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn durations_keep_three_digits_across_units() {
-        let texts = [0, 999, 1_000, 9_996, 999_499, 999_500, 16_666_667, 125_000_000_000].map(duration);
-        assert_eq!(texts, ["0 ns", "999 ns", "1.00 µs", "10.0 µs", "999 µs", "1.00 ms", "16.7 ms", "125 s"]);
-    }
-
-    #[test]
-    fn counts_are_grouped() {
-        assert_eq!([7, 1_000, 12_003_040].map(count), ["7", "1,000", "12,003,040"]);
-    }
 
     #[test]
     fn escape_codes_are_spelt_out_and_scripts_are_kept() {

@@ -4,9 +4,10 @@ use crate::rig::*;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use tickline_capture::model::Category;
+use tickline_synthetic::Game;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, &[Lavapipe22] => perfetto_reads_both_exports, the_json_keeps_its_contract, the_layer_writes_json_by_itself, names_stay_text, each_level_reaches_the_timeline);
+    tests!(suite, &[Lavapipe22] => perfetto_reads_both_exports, the_json_keeps_its_contract, the_layer_writes_json_by_itself, names_stay_text, each_level_reaches_the_timeline, a_part_of_a_capture);
     tests!(suite, &[SwiftShader] => an_estimated_timeline_says_so);
 }
 
@@ -31,7 +32,7 @@ fn perfetto_reads_both_exports(bench: &mut Bench) {
         "select json_group_array(name) from stats where value > 0 and (severity != 'info' or name like 'flow%' or name like '%drop%')",
         "select json_group_object(category, json_array(n, total)) from (select category, count(*) n, sum(dur) total from slice where category like 'gpu.%' or category = 'cpu' group by 1)",
         "select json_array(count(*), min(a.name), max(a.name)) from flow join slice a on a.id = slice_out join slice b on b.id = slice_in where b.category like 'gpu.%'",
-        "select json_array(count(*) > 0) from counter",
+        "select json_array(sum(name like 'Memory in heap 0%'), sum(name like 'Frame time%')) from counter_track",
     ];
     for (flags, workload) in [
         ("--level verbose", "known_work 2"),
@@ -59,7 +60,7 @@ fn perfetto_reads_both_exports(bench: &mut Bench) {
             };
             assert_eq!(
                 (errors, flows, counters),
-                (&json!([]), &json!([arrows, "vkQueueSubmit", "vkQueueSubmit"]), &json!([1])),
+                (&json!([]), &json!([arrows, "vkQueueSubmit", "vkQueueSubmit"]), &json!([1, 1])),
                 "{workload} as {ending}"
             );
             assert_eq!(slices, &json!(expected), "{workload} as {ending}");
@@ -149,4 +150,29 @@ fn each_level_reaches_the_timeline(bench: &mut Bench) {
     let verbose = timeline(bench, &capture);
     assert_eq!(events(&verbose, "gpu.dispatch")[0]["args"]["descriptor_sets"][0]["descriptors"][0]["name"], "other");
     assert_eq!(events(&verbose, "gpu.draw")[0]["args"]["push_constants"], "3f800000");
+}
+
+fn a_part_of_a_capture(bench: &mut Bench) {
+    bench.write("game.tkl", Game { frames: 200, draws: 100, pipelines: 7, draw_lists: 3, seed: 1 }.capture());
+    let export = |flags: &str, name: &str| {
+        let said = bench.run(&format!("tickline export game.tkl {flags} -o {name}")).succeeded().stderr;
+        (serde_json::from_slice::<Value>(&std::fs::read(bench.path(name)).unwrap()).unwrap(), said)
+    };
+    let (part, said) = export("--frames 110..112", "part.json");
+    let draws = events(&part, "gpu.draw");
+    assert_eq!((draws.len(), &draws[0]["args"]["frame"], said.as_str()), (300, &json!(110), ""));
+    let counters = part["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "C");
+    let frame = json!({ "ms": 16.666667 });
+    assert_eq!(
+        Vec::from_iter(counters.map(|event| &event["args"])),
+        [&frame, &frame, &frame, &json!({ "bytes": 200 << 20 })]
+    );
+
+    let (long, said) = export("--frames 110..112 --min-us 100", "long.json");
+    let short = draws.iter().filter(|draw| draw["dur"].as_f64().unwrap() < 100.0).count();
+    assert!((50..250).contains(&short));
+    assert_eq!(events(&long, "gpu.draw").len(), 300 - short);
+    assert_eq!(long["otherData"]["left_out"], json!({ "shorter_than_ns": 100_000, "spans": short }));
+    assert_eq!(long["otherData"]["losses"], json!({}));
+    assert_eq!(said, format!("tickline: left out {short} spans shorter than 100 µs, which the capture still has\n"));
 }

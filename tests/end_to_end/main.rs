@@ -6,16 +6,20 @@ mod bounds_and_crashes;
 mod doctor;
 mod exports;
 mod faults;
+mod findings;
 mod known_costs;
 mod levels;
 mod lifetimes;
 mod own_numbers;
+mod pages;
 mod random_programs;
 mod real_programs;
+mod reports;
 mod rig;
 mod simulated_clocks;
 mod simulated_queues;
 mod start_and_stop;
+mod tables;
 mod tool;
 
 fn main() -> std::process::ExitCode {
@@ -25,15 +29,19 @@ fn main() -> std::process::ExitCode {
     doctor::register(&mut suite);
     exports::register(&mut suite);
     faults::register(&mut suite);
+    findings::register(&mut suite);
     known_costs::register(&mut suite);
     levels::register(&mut suite);
     lifetimes::register(&mut suite);
     own_numbers::register(&mut suite);
+    pages::register(&mut suite);
     random_programs::register(&mut suite);
     real_programs::register(&mut suite);
+    reports::register(&mut suite);
     simulated_clocks::register(&mut suite);
     simulated_queues::register(&mut suite);
     start_and_stop::register(&mut suite);
+    tables::register(&mut suite);
     tool::register(&mut suite);
     suite.run()
 }

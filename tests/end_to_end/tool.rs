@@ -8,7 +8,7 @@ use std::process::Stdio;
 pub fn register(suite: &mut Suite) {
     tests!(suite, LAVAPIPES => an_installed_layer_works_by_either_variable, run_prefers_its_own_layer);
     tests!(suite, &[Lavapipe22] =>
-        the_report_is_a_readable_page, errors_name_their_cause, run_passes_status_and_output_through,
+        errors_name_their_cause, run_passes_status_and_output_through,
         run_says_why_nothing_was_captured, a_cut_or_damaged_capture_gives_what_it_can, the_default_name,
         the_layer_is_small, the_programs_name_is_its_own, a_hang_up_reaches_the_program,
     );
@@ -16,26 +16,6 @@ pub fn register(suite: &mut Suite) {
 }
 
 const WORKLOAD: &str = "tickline-workload resubmit";
-
-fn the_report_is_a_readable_page(bench: &mut Bench) {
-    let (_, capture) = bench.profile("--note=tuesday", "known_work 3");
-    let page = bench.run(&format!("tickline report {}", capture.file)).succeeded().stdout;
-    for part in [
-        "Note: tuesday",
-        "Device       llvmpipe",
-        "Calibration  calibrated",
-        "Frames       3, ended by submit",
-        "159 draws, 9 dispatches",
-    ] {
-        assert_contains(&page, part);
-    }
-    assert!(
-        page.lines().skip_while(|line| !line.starts_with("Per frame")).all(|line| line.chars().count() <= 88),
-        "{page}"
-    );
-    let row = Vec::from_iter(page.lines().find(|line| line.starts_with("kernel x4")).unwrap().split_whitespace());
-    assert_eq!((row[5], &row[8..]), ("3", &["-", "-", "16,384"][..]), "{page}");
-}
 
 fn errors_name_their_cause(bench: &mut Bench) {
     let (_, capture) = bench.profile("", "resubmit");
@@ -61,7 +41,12 @@ fn errors_name_their_cause(bench: &mut Bench) {
         ("report newer.tkl", "format version 2.0"),
         ("export text.tkl -o out.json", "it is not a Tickline capture"),
         ("export capture1.tkl -o taken.json", "taken.json already exists"),
-        ("export capture1.tkl -o out.txt", "use .pftrace or .json"),
+        ("export capture1.tkl -o out.txt", "use .pftrace, .json, .csv or .parquet"),
+        ("export capture1.tkl -o out.csv --frames 900..", "so not frames from 900 on"),
+        ("report capture1.tkl --frames 900", "capture1.tkl has frames 0 to"),
+        ("report capture1.tkl --html taken.json", "taken.json already exists"),
+        ("view missing.tkl", "cannot read missing.tkl: No such file"),
+        ("view text.tkl", "it is not a Tickline capture"),
         ("ctl status", "no program of this user's is running"),
         ("ctl stop --pid 1", "no Tickline layer answers in process 1"),
     ];
@@ -118,7 +103,7 @@ fn a_cut_or_damaged_capture_gives_what_it_can(bench: &mut Bench) {
         assert_contains(&capture.warnings(), warning);
         assert_contains(
             &bench.run(&format!("tickline export {name} -o {name}.pftrace")).succeeded().stderr,
-            "the timeline ends",
+            "the export ends",
         );
     }
 }

@@ -77,13 +77,23 @@ fn test(filter: Option<String>) -> Result<()> {
             "warnings",
         ]))?;
         rig::lint_scripts()?;
-        run(cargo().args(["test", "--locked", "--workspace", "--exclude", "tickline-tests"]))?;
+        run(cargo().args([
+            "test",
+            "--locked",
+            "--workspace",
+            "--exclude",
+            "tickline-tests",
+            "--exclude",
+            "tickline-fuzz",
+        ]))?;
     }
     // The end-to-end tests run these as programs, so Cargo does not know that they need them.
     run(cargo().args([
         "build",
         "--locked",
         "--workspace",
+        "--exclude",
+        "tickline-fuzz",
         "--lib",
         "--bins",
         "--examples",

@@ -14,6 +14,7 @@ mod estimated;
 
 use calibrated::{Calibration, Verdict};
 use estimated::Estimator;
+use serde::{Deserialize, Serialize};
 
 /// The most that the two clocks are assumed to drift apart, as a fraction. Crystals manage 100 ppm; NTP may slew 500.
 const DRIFT: f64 = 1e-3;
@@ -44,7 +45,7 @@ impl Window {
 }
 
 /// Where a window's ticks lie on the host's clock.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     pub start_ns: u64,
     pub ns_per_tick: f64,
@@ -92,7 +93,7 @@ crate::model::coded_enum! {
 }
 
 /// How far a device's times can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Quality {
     pub method: Method,
     /// The most that any time may be off against the host's clock.

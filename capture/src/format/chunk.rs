@@ -7,7 +7,7 @@ pub const FILE_MAGIC: [u8; 8] = *b"\x89TKL\r\n\x1a\n";
 pub const FILE_HEADER_BYTES: usize = 12;
 
 const CHUNK_MAGIC: [u8; 4] = *b"TKCH";
-const CHUNK_HEADER_BYTES: usize = 16;
+pub const CHUNK_HEADER_BYTES: usize = 16;
 /// LZ4 cannot compress further than this, so a chunk that claims more is damaged.
 const BEST_RATIO: usize = 255;
 
@@ -26,11 +26,16 @@ pub fn encode(records: &[u8]) -> Vec<u8> {
     [&CHUNK_MAGIC[..], &lengths, &checksum(&lengths, &stored).to_le_bytes(), &stored].concat()
 }
 
+/// How many bytes a chunk claims to have after its header.
+pub fn stored_length(header: &[u8; CHUNK_HEADER_BYTES]) -> u32 {
+    u32::from_le_bytes([header[4], header[5], header[6], header[7]])
+}
+
 /// Unpacks the chunk at the start of `bytes` into `records`, and returns its length. `None` if it is not all there yet.
 pub fn decode(bytes: &[u8], records: &mut Vec<u8>) -> Result<Option<usize>, Malformed> {
     let Some((header, rest)) = bytes.split_first_chunk::<CHUNK_HEADER_BYTES>() else { return Ok(None) };
     let word = |at: usize| u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]);
-    let (stored_length, length) = (word(4) as usize, word(8) as usize);
+    let (stored_length, length) = (stored_length(header) as usize, word(8) as usize);
     if header[..4] != CHUNK_MAGIC {
         return Err(Malformed("no chunk starts where one should"));
     }

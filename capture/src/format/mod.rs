@@ -21,6 +21,8 @@ pub mod limits {
     pub const SHAPE_TABLE_WEIGHT: usize = 32 << 20;
     /// Or once there are more than this, which bounds the writer's own table where each frame has a new, small shape.
     pub const SHAPE_TABLE_ENTRIES: usize = 14_000;
+    /// The most that a device's table can come to, since one submission may add a shape for each of its operations.
+    pub const SHAPES: usize = SHAPE_TABLE_ENTRIES + OPS_PER_SUBMISSION;
     /// A reader refuses to hold more than this, over all devices.
     pub const READER_SHAPE_WEIGHT: usize = 1 << 30;
     /// Of secondary command buffers inside each other.

@@ -61,6 +61,13 @@ pub struct Device {
     pub heaps: Vec<Heap>,
 }
 
+impl Device {
+    /// The driver's name and version, as far as it tells them.
+    pub fn driver(&self) -> String {
+        format!("{} {}", self.driver_name, self.driver_info).trim().into()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Application {

@@ -1,5 +1,7 @@
 //! Pipeline statistics.
 
+use serde::{Deserialize, Serialize};
+
 super::coded_enum! {
     /// One pipeline statistic. The number is its bit in `VkQueryPipelineStatisticFlags`.
     Counter {
@@ -23,7 +25,7 @@ super::coded_enum! {
 pub const UNAVAILABLE: u64 = u64::MAX;
 
 /// Which counters something has. Their values are always listed in the order of their bits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CounterSet(pub u16);
 
 impl CounterSet {
@@ -76,7 +78,7 @@ impl<'a> Statistics<'a> {
 }
 
 /// Counters added up over many commands.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CounterSums {
     set: CounterSet,
     by_bit: [u64; u16::BITS as usize],

@@ -1,5 +1,8 @@
 //! What happened on the CPU.
 
+use super::Interval;
+use serde::{Deserialize, Serialize};
+
 super::coded_enum! {
     CpuActivity {
         Record = 1, "record commands";
@@ -27,6 +30,25 @@ pub struct CpuSpan {
     pub subject: u64,
 }
 
+impl CpuSpan {
+    pub fn time(&self) -> Interval {
+        Interval { start_ns: self.start_ns, end_ns: self.end_ns }
+    }
+}
+
+impl CpuActivity {
+    /// Whether the thread is blocked until the GPU has got somewhere.
+    pub fn waits_for_gpu(self) -> bool {
+        use CpuActivity::*;
+        matches!(self, WaitForFences | WaitSemaphores | QueueWaitIdle | DeviceWaitIdle | GetQueryResults)
+    }
+
+    /// Whether the thread may be blocked until the display is ready.
+    pub fn waits_for_display(self) -> bool {
+        matches!(self, Self::Acquire | Self::Present | Self::WaitForPresent)
+    }
+}
+
 super::coded_enum! {
     /// What ended a frame.
     FrameEnd {
@@ -45,8 +67,14 @@ pub struct Frame {
     pub ended_by: FrameEnd,
 }
 
+impl Frame {
+    pub fn time(&self) -> Interval {
+        Interval { start_ns: self.start_ns, end_ns: self.end_ns }
+    }
+}
+
 /// How much memory the program holds in one heap, from this moment on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemoryUse {
     pub device: u32,
     pub heap: u32,

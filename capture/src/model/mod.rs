@@ -4,9 +4,9 @@
 macro_rules! coded_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $code:literal, $key:literal;)* }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[repr(u8)]
-        pub enum $name { $($(#[$doc])* $variant = $code,)* }
+        pub enum $name { $($(#[$doc])* #[serde(rename = $key)] $variant = $code,)* }
 
         impl $name {
             pub const ALL: &'static [Self] = &[$(Self::$variant,)*];
@@ -18,12 +18,6 @@ macro_rules! coded_enum {
 
             pub fn key(self) -> &'static str {
                 match self { $(Self::$variant => $key,)* }
-            }
-        }
-
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(self.key())
             }
         }
     };

@@ -1,6 +1,7 @@
 //! One batch of a queue submit, and the spans that the reader makes of it.
 
 use super::{Category, CounterSet, Detail, Reason, Statistics};
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// What is known of a batch apart from its command buffers.
@@ -40,7 +41,7 @@ pub struct SemaphoreUse {
     pub value: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Interval {
     pub start_ns: u64,
     pub end_ns: u64,
@@ -51,10 +52,23 @@ impl Interval {
     pub fn duration_ns(self) -> u64 {
         self.end_ns - self.start_ns
     }
+
+    /// The part that lies in both, if it has any length.
+    #[inline]
+    pub fn overlap(self, other: Self) -> Option<Self> {
+        let both = Self { start_ns: self.start_ns.max(other.start_ns), end_ns: self.end_ns.min(other.end_ns) };
+        (both.start_ns < both.end_ns).then_some(both)
+    }
+
+    /// The shortest interval that holds both.
+    #[inline]
+    pub fn hull(self, other: Self) -> Self {
+        Self { start_ns: self.start_ns.min(other.start_ns), end_ns: self.end_ns.max(other.end_ns) }
+    }
 }
 
 /// Spans in one lane of a queue always nest. Those that cross the edge of another are moved to a lane of their own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Lane {
     Main,
     /// Render passes that are suspended in one command buffer and resumed in another.
@@ -65,13 +79,15 @@ pub enum Lane {
     QueueLabels(u8),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SpanName {
     /// An index into the process's `commands`.
     Command(u16),
-    Fixed(&'static str),
     /// Text from the profiled program.
     Given(Arc<str>),
+    /// Only labels outlast a batch, so no bookmark holds this.
+    #[serde(skip)]
+    Fixed(#[serde(skip)] &'static str),
 }
 
 /// One execution of a command, a pass, a label or a command buffer.
@@ -90,8 +106,10 @@ pub struct Span {
     /// Why a draw or a dispatch has no statistics.
     pub uncounted: Option<Reason>,
     pub detail: Detail,
+    /// How many of the spans that follow it came about while it was open. Those in the main lane lie inside it.
+    pub inner: u32,
     pub(crate) counters: CounterSet,
-    pub(crate) first_counter: usize,
+    pub(crate) first_counter: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -107,7 +125,7 @@ impl Submission {
     /// A scope has the sums of its draws and dispatches, provided that all of them have statistics.
     #[inline]
     pub fn statistics(&self, span: &Span) -> Option<Statistics<'_>> {
-        let values = &self.counters[span.first_counter..][..span.counters.len()];
+        let values = &self.counters[span.first_counter as usize..][..span.counters.len()];
         (!values.is_empty()).then_some(Statistics { set: span.counters, values })
     }
 

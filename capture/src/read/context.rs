@@ -1,10 +1,11 @@
 //! What the reader has learnt of a capture so far, apart from its events.
 
-use crate::clock::{Clock, Method, Quality};
-use crate::model::{Closing, CommandInfo, Device, Losses, Pipeline, Process, Span, SpanName};
+use crate::clock::{Method, Quality};
+use crate::model::{Closing, CommandInfo, Device, Losses, Pipeline, Process, Queue, Span, SpanName};
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Context {
     pub process: Process,
     pub devices: BTreeMap<u32, Device>,
@@ -15,7 +16,7 @@ pub struct Context {
     /// Present if it is the last record read.
     pub closing: Option<Closing>,
     pub(super) pipelines: HashMap<(u32, u32), Pipeline>,
-    pub(super) clocks: BTreeMap<u32, Clock>,
+    pub(super) clocks: BTreeMap<u32, Quality>,
 }
 
 impl Context {
@@ -38,14 +39,22 @@ impl Context {
         }
     }
 
+    pub fn queue_title(&self, device: u32, queue: u32) -> String {
+        let queue = self.devices.get(&device).and_then(|device| device.queues.get(queue as usize));
+        queue.map_or_else(|| "queue".into(), Queue::title)
+    }
+
+    pub fn thread_name(&self, thread: u32) -> &str {
+        self.thread_names.get(&thread).filter(|name| !name.is_empty()).map_or("thread", String::as_str)
+    }
+
     pub fn clock(&self, device: u32) -> Quality {
-        self.clocks.get(&device).map_or(UNTIMED, Clock::quality)
+        self.clocks.get(&device).copied().unwrap_or(UNTIMED)
     }
 
     /// Of the device whose times deserve the least trust.
     pub fn worst_clock(&self) -> Quality {
-        let qualities = self.clocks.values().map(Clock::quality);
-        qualities.max_by_key(|quality| (quality.method, quality.error_ns)).unwrap_or(UNTIMED)
+        self.clocks.values().copied().max_by_key(|quality| (quality.method, quality.error_ns)).unwrap_or(UNTIMED)
     }
 }
 

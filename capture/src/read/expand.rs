@@ -1,49 +1,28 @@
 //! Joins a submission's ticks and counters to its shapes.
 
 use super::scopes::{Scope, Scopes};
+use super::shapes::ShapeTable;
 use crate::clock::Placement;
 use crate::format::submission::{CLOSE_BRACKET, FIRST_SHAPE, MISSING_TICK, OPEN_BRACKET, SubmissionRecord};
 use crate::format::wire::{Cursor, unzigzag};
-use crate::format::{Malformed, counters, limits};
-use crate::model::{Batch, Op, Reason, Shape, SpanName, Submission};
+use crate::format::{Malformed, limits};
+use crate::model::{Batch, Op, Reason, SpanName, Submission};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
 pub struct DeviceReader {
-    shapes: Vec<Shape>,
-    /// For each shape.
-    latest_counters: Vec<LatestCounters>,
-    shapes_weight: usize,
-    queues: BTreeMap<u32, QueueReader>,
+    pub shapes: ShapeTable,
+    pub queues: BTreeMap<u32, QueueReader>,
 }
 
-struct LatestCounters {
-    chunk: u64,
-    values: Vec<u64>,
-}
-
-#[derive(Default)]
-struct QueueReader {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct QueueReader {
     scopes: Scopes,
     latest_frame: u64,
 }
 
 impl DeviceReader {
-    pub fn define_shape(&mut self, shape: Shape) {
-        let counters = |op: &Op| if let Op::Command(command) = op { command.counters.len() } else { 0 };
-        self.latest_counters.push(LatestCounters { chunk: 0, values: vec![0; shape.ops.iter().map(counters).sum()] });
-        self.shapes_weight += shape.weight();
-        self.shapes.push(shape);
-    }
-
-    pub fn shapes_weight(&self) -> usize {
-        self.shapes_weight
-    }
-
-    pub fn forget_shapes(&mut self) {
-        *self = Self { queues: std::mem::take(&mut self.queues), ..Self::default() };
-    }
-
     /// Overwrites `out`.
     pub fn expand(
         &mut self,
@@ -67,8 +46,7 @@ impl DeviceReader {
 
         queue.scopes.begin_batch(out);
         let mut walk = Walk {
-            shapes: &self.shapes,
-            latest_counters: &mut self.latest_counters,
+            shapes: &mut self.shapes,
             chunk,
             items: Cursor(record.items),
             ticks: Cursor(record.ticks),
@@ -97,8 +75,7 @@ impl DeviceReader {
 }
 
 struct Walk<'a> {
-    shapes: &'a [Shape],
-    latest_counters: &'a mut [LatestCounters],
+    shapes: &'a mut ShapeTable,
     chunk: u64,
     items: Cursor<'a>,
     ticks: Cursor<'a>,
@@ -134,16 +111,17 @@ impl Walk<'_> {
 
     fn execution(&mut self, tag: u64, depth: usize) -> Result<(), Malformed> {
         let id = usize::try_from(tag.wrapping_sub(FIRST_SHAPE)).unwrap_or(usize::MAX);
-        let shape = self.shapes.get(id).ok_or(Malformed("an execution names a shape that was never defined"))?;
+        let entry = self.shapes.use_in(self.chunk, id)?;
+        let shape = entry.shape.clone();
         if depth > limits::NESTING {
             return Err(Malformed("command buffers nest too deeply"));
         }
-        self.spend(shape.ops.len() + 1)?;
         let unmeasured = Reason::decode(self.items.narrow()?);
         let mut next_counter = self.out.counters.len();
         if unmeasured.is_none() {
-            self.read_counters(id)?;
+            self.out.counters.extend_from_slice(entry.read_counters(&mut self.items)?);
         }
+        self.spend(shape.ops.len() + 1)?;
 
         self.scopes.begin_buffer(if depth == 0 { "Command buffer" } else { "Secondary command buffer" }, self.out);
         for op in &shape.ops {
@@ -182,18 +160,6 @@ impl Walk<'_> {
 
     fn spend(&mut self, ops: usize) -> Result<(), Malformed> {
         self.ops_left = self.ops_left.checked_sub(ops).ok_or(Malformed("a submission has too many commands"))?;
-        Ok(())
-    }
-
-    fn read_counters(&mut self, shape: usize) -> Result<(), Malformed> {
-        let latest = &mut self.latest_counters[shape];
-        if !latest.values.is_empty() {
-            if std::mem::replace(&mut latest.chunk, self.chunk) != self.chunk {
-                latest.values.fill(0);
-            }
-            counters::decode(&mut self.items, &mut latest.values)?;
-            self.out.counters.extend_from_slice(&latest.values);
-        }
         Ok(())
     }
 

@@ -5,21 +5,29 @@
 //! Bytes may arrive in pieces of any size. The unit of work is the chunk, so the events do not depend on how the input
 //! was split. `records` reads a chunk twice: first for the evidence about each device's clock, then in order. `expand`
 //! walks a submission's shapes, and `scopes` turns what it meets into spans.
+//!
+//! A chunk depends on those before it for its clock, its shapes and its open labels. A [`Bookmark`] notes just that,
+//! so that [`Replay`] can read the chunk alone and give the same events.
 
+mod bookmark;
 mod context;
+mod events;
 mod expand;
 mod records;
 mod scopes;
+mod shapes;
 
+pub use bookmark::{Bookmark, Replay};
 pub use context::Context;
 
 use crate::format::chunk::{self, FILE_HEADER_BYTES, FILE_MAGIC};
 use crate::format::{MAJOR_VERSION, Malformed};
 use crate::model::{CpuSpan, Frame, MemoryUse, Submission};
 use records::RecordReader;
+use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub enum Event<'a> {
     Submission(&'a Submission),
     /// Labels that were still open when their device's part of the capture ended. This is no batch of its own.
@@ -27,6 +35,8 @@ pub enum Event<'a> {
     Cpu(CpuSpan),
     Frame(Frame),
     Memory(MemoryUse),
+    /// Replays the events since the previous one. Only from a reader [with bookmarks](Reader::with_bookmarks).
+    Bookmark(&'a Bookmark),
 }
 
 /// Why nothing at all can be read.
@@ -44,12 +54,14 @@ pub enum ReadError {
         "it has format version {0}.{1}, and this Tickline reads version {MAJOR_VERSION}; a newer Tickline opens it"
     )]
     NewerVersion(u16, u16),
+    #[error("it changed while it was being read")]
+    Changed,
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
 /// How the bytes so far end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     Complete,
     /// There is no closing record: the capture is still growing, or its process was killed.
@@ -57,7 +69,7 @@ pub enum Ending {
     /// Nothing from this offset on was read.
     Damaged {
         offset: u64,
-        cause: Malformed,
+        cause: String,
     },
 }
 
@@ -72,6 +84,35 @@ pub struct Reader {
 }
 
 impl Reader {
+    pub fn with_bookmarks() -> Self {
+        let mut reader = Self::default();
+        reader.records.events.bookmark = Some(Bookmark::default());
+        reader
+    }
+
+    /// Whether enough has been read for a report, or why not.
+    pub fn check_started(&self) -> Result<(), ReadError> {
+        match self.records.has_process {
+            true => Ok(()),
+            false if self.offset == 0 && self.unread.is_empty() => Err(ReadError::Empty),
+            false => Err(ReadError::NoRecords),
+        }
+    }
+
+    /// Feeds it all that `input` has for now.
+    pub fn feed_from(
+        &mut self,
+        mut input: impl BufRead,
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) -> Result<(), ReadError> {
+        while let bytes @ [_, ..] = input.fill_buf()? {
+            self.feed(bytes, visit)?;
+            let length = bytes.len();
+            input.consume(length);
+        }
+        Ok(())
+    }
+
     pub fn context(&self) -> &Context {
         &self.records.context
     }
@@ -111,7 +152,7 @@ impl Reader {
 
     pub fn ending(&self) -> Ending {
         match self.damage {
-            Some(cause) => Ending::Damaged { offset: self.offset, cause },
+            Some(cause) => Ending::Damaged { offset: self.offset, cause: cause.to_string() },
             None if self.unread.is_empty() && self.context().closing.is_some() => Ending::Complete,
             None => Ending::Cut,
         }
@@ -119,14 +160,9 @@ impl Reader {
 
     /// Says that no more bytes will come.
     pub fn finish(mut self, visit: &mut impl FnMut(&Context, Event<'_>)) -> Result<(Context, Ending), ReadError> {
-        if !self.records.has_process {
-            return Err(if self.offset == 0 && self.unread.is_empty() {
-                ReadError::Empty
-            } else {
-                ReadError::NoRecords
-            });
-        }
-        self.records.end_all_devices(visit);
+        self.check_started()?;
+        self.records.events.end_all_devices(&self.records.context, visit);
+        self.records.leave_bookmark(self.offset..self.offset, visit);
         let ending = self.ending();
         Ok((self.records.context, ending))
     }
@@ -147,8 +183,11 @@ impl Reader {
         visit: &mut impl FnMut(&Context, Event<'_>),
     ) -> Result<Option<usize>, Malformed> {
         let length = chunk::decode(&self.unread[at..], &mut self.unpacked)?;
-        if length.is_some() {
-            self.records.read(&self.unpacked, visit)?;
+        if let Some(length) = length {
+            let offset = self.offset + at as u64;
+            let read = self.records.read(offset, &self.unpacked, visit);
+            self.records.leave_bookmark(offset..offset + length as u64, visit);
+            read?;
         }
         Ok(length)
     }
@@ -156,17 +195,10 @@ impl Reader {
 
 /// Reads a capture to its present end.
 pub fn read_all(
-    mut input: impl BufRead,
+    input: impl BufRead,
     mut visit: impl FnMut(&Context, Event<'_>),
 ) -> Result<(Context, Ending), ReadError> {
     let mut reader = Reader::default();
-    loop {
-        let bytes = input.fill_buf()?;
-        if bytes.is_empty() {
-            return reader.finish(&mut visit);
-        }
-        reader.feed(bytes, &mut visit)?;
-        let length = bytes.len();
-        input.consume(length);
-    }
+    reader.feed_from(input, &mut visit)?;
+    reader.finish(&mut visit)
 }

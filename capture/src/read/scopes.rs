@@ -9,12 +9,30 @@ use crate::model::{
     Category, Command, CounterSet, CounterSums, Detail, Interval, Lane, Reason, Span, SpanName, Statistics, Submission,
     UNAVAILABLE,
 };
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// More than any valid stream opens, so that a damaged one cannot make each step slow.
 const MOST_OPEN: usize = 2 * (LABEL_DEPTH + NESTING) + 8;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Holds a scope's place among the spans until it closes.
+const UNFINISHED: Span = Span {
+    category: Category::Label,
+    name: SpanName::Fixed(""),
+    lane: Lane::Main,
+    time: Err(Reason::Unavailable),
+    inexact: false,
+    count: 0,
+    pipeline: 0,
+    arguments: [0; 3],
+    uncounted: None,
+    detail: None,
+    inner: 0,
+    counters: CounterSet::EMPTY,
+    first_counter: 0,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Scope {
     Buffer,
     /// Around command buffers that have no timestamps of their own.
@@ -26,10 +44,14 @@ pub enum Scope {
     },
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Open {
     scope: Scope,
-    span: Span,
+    name: SpanName,
+    detail: Detail,
+    inexact: bool,
     /// Its place among the current batch's spans, while it still belongs to the main lane.
+    #[serde(skip)]
     slot: Option<usize>,
     /// The lane that it moves to if it crosses the edge of another scope.
     own_lane: Lane,
@@ -38,7 +60,7 @@ struct Open {
 }
 
 /// What has run inside a scope.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Contents {
     any_command: bool,
     first_untimed: Option<Reason>,
@@ -46,7 +68,7 @@ struct Contents {
     sums: CounterSums,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scopes {
     open: Vec<Open>,
     latest_ns: u64,
@@ -59,6 +81,7 @@ pub struct Scopes {
     /// Not yet added to the open scopes. Adding only when one opens or closes keeps commands cheap at any depth.
     recent: Contents,
     labels_too_deep: usize,
+    #[serde(skip)]
     vacated_slots: Vec<usize>,
 }
 
@@ -73,7 +96,7 @@ impl Scopes {
             for name in &inherited {
                 self.begin_label(name, out);
             }
-            self.open.iter_mut().filter(|open| open.scope == Scope::Label).for_each(|open| open.span.inexact = true);
+            self.open.iter_mut().filter(|open| open.scope == Scope::Label).for_each(|open| open.inexact = true);
         }
         let labels = std::mem::take(&mut out.batch.queue_labels);
         self.close_queue_labels(|serial| labels.iter().all(|label| label.serial != serial), out);
@@ -93,6 +116,10 @@ impl Scopes {
         self.open.retain(|open| matches!(open.scope, Scope::Label | Scope::QueueLabel { .. }));
         if !self.vacated_slots.is_empty() {
             self.vacated_slots.sort_unstable();
+            let vacated_before = |slot| self.vacated_slots.partition_point(|&vacated| vacated < slot);
+            for (slot, span) in out.spans.iter_mut().enumerate().filter(|(_, span)| span.inner > 0) {
+                span.inner -= (vacated_before(slot + 1 + span.inner as usize) - vacated_before(slot + 1)) as u32;
+            }
             let (mut vacated, mut slots) = (self.vacated_slots.drain(..).peekable(), 0..);
             out.spans.retain(|_| slots.next().is_some_and(|slot| vacated.next_if_eq(&slot).is_none()));
         }
@@ -107,7 +134,7 @@ impl Scopes {
     fn close_labels(&mut self, out: &mut Submission) {
         self.labels_too_deep = 0;
         while let Some(open) = self.open.iter_mut().rfind(|open| open.scope == Scope::Label) {
-            open.span.inexact = true;
+            open.inexact = true;
             self.close(Scope::Label, out);
         }
     }
@@ -142,7 +169,7 @@ impl Scopes {
         self.share_recent();
         for open in self.open.iter_mut().filter(|open| open.start_ns.is_none()) {
             open.start_ns = Some(self.latest_ns);
-            open.span.inexact |= open.contents.any_command || open.contents.first_untimed.is_some();
+            open.inexact |= open.contents.any_command || open.contents.first_untimed.is_some();
         }
     }
 
@@ -185,8 +212,9 @@ impl Scopes {
             arguments: command.arguments,
             uncounted,
             detail: command.detail.clone(),
+            inner: 0,
             counters: counters.0,
-            first_counter: counters.1,
+            first_counter: counters.1 as u32,
         });
     }
 
@@ -244,33 +272,20 @@ impl Scopes {
         self.share_recent();
         let same_kind = |open: &&Open| std::mem::discriminant(&open.scope) == std::mem::discriminant(&scope);
         let depth = self.open.iter().filter(same_kind).count() as u8;
-        let (category, own_lane) = match scope {
-            Scope::Buffer | Scope::Bracket => (Category::CommandBuffer, Lane::Main),
-            Scope::Pass => (Category::Pass, Lane::Passes),
-            Scope::Label => (Category::Label, Lane::Labels(depth)),
-            Scope::QueueLabel { .. } => (Category::Label, Lane::QueueLabels(depth)),
-        };
-        let span = Span {
-            category,
-            name,
-            lane: Lane::Main,
-            time: Err(Reason::Unavailable),
-            inexact: self.suspended && scope == Scope::Label,
-            count: 0,
-            pipeline: 0,
-            arguments: [0; 3],
-            uncounted: None,
-            detail,
-            counters: CounterSet::EMPTY,
-            first_counter: 0,
+        let own_lane = match scope {
+            Scope::Buffer | Scope::Bracket => Lane::Main,
+            Scope::Pass => Lane::Passes,
+            Scope::Label => Lane::Labels(depth),
+            Scope::QueueLabel { .. } => Lane::QueueLabels(depth),
         };
         let slot = (!matches!(scope, Scope::QueueLabel { .. })).then(|| {
-            out.spans.push(span.clone());
+            out.spans.push(UNFINISHED);
             out.spans.len() - 1
         });
         let start_ns = self.at_stamp.then_some(self.latest_ns);
         self.any_awaiting_start |= start_ns.is_none();
-        self.open.push(Open { scope, span, slot, own_lane, start_ns, contents: Contents::default() });
+        let inexact = self.suspended && scope == Scope::Label;
+        self.open.push(Open { scope, name, detail, inexact, slot, own_lane, start_ns, contents: Contents::default() });
     }
 
     /// Closes the innermost scope of that kind. Programs do end labels that they never began.
@@ -284,18 +299,28 @@ impl Scopes {
             self.vacated_slots.extend(if closed_gives_way { closed.slot.take() } else { later.slot.take() });
         }
 
-        let Open { mut span, slot, own_lane, start_ns, contents, .. } = closed;
+        let Open { name, detail, inexact, slot, own_lane, start_ns, contents, .. } = closed;
         let start_ns = start_ns.filter(|&start_ns| start_ns < self.latest_ns || !self.unstamped_work);
-        span.time = start_ns
-            .map(|start_ns| Interval { start_ns, end_ns: self.latest_ns })
-            .ok_or(contents.first_untimed.unwrap_or(Reason::Unavailable));
-        span.inexact |= self.unstamped_work || (self.suspended && scope == Scope::Label);
+        let mut span = Span {
+            category: match scope {
+                Scope::Buffer | Scope::Bracket => Category::CommandBuffer,
+                Scope::Pass => Category::Pass,
+                Scope::Label | Scope::QueueLabel { .. } => Category::Label,
+            },
+            name,
+            time: start_ns
+                .map(|start_ns| Interval { start_ns, end_ns: self.latest_ns })
+                .ok_or(contents.first_untimed.unwrap_or(Reason::Unavailable)),
+            inexact: inexact || self.unstamped_work || (self.suspended && scope == Scope::Label),
+            detail,
+            ..UNFINISHED
+        };
         if !contents.any_uncounted {
-            (span.counters, span.first_counter) = (contents.sums.set(), out.counters.len());
+            (span.counters, span.first_counter) = (contents.sums.set(), out.counters.len() as u32);
             out.counters.extend(contents.sums.values());
         }
         match slot {
-            Some(slot) => out.spans[slot] = span,
+            Some(slot) => out.spans[slot] = Span { inner: (out.spans.len() - slot - 1) as u32, ..span },
             None => out.spans.push(Span { lane: own_lane, ..span }),
         }
     }

@@ -1,6 +1,6 @@
 //! The timeline in the Chrome trace format, one event a line.
 
-use super::{Arguments, Flow, Format, Slice, Track, TrackId, TrackKind};
+use super::{Arguments, Flow, Format, Sieve, Slice, Track, TrackId, TrackKind, Unit};
 use crate::read::{Context, Ending};
 use serde::Serialize;
 use serde_json::json;
@@ -21,12 +21,13 @@ impl Default for JsonFormat {
     }
 }
 
-pub fn trailer(context: &Context, ending: Ending) -> String {
+pub fn trailer(context: &Context, ending: &Ending, sieve: &Sieve) -> String {
     let clock = context.worst_clock();
     let about = json!({
-        "complete": ending == Ending::Complete,
+        "complete": *ending == Ending::Complete,
         "calibration": { "method": clock.method, "error_ns": clock.error_ns },
         "losses": context.losses,
+        "left_out": sieve,
         "note": context.process.note,
         "settings": context.process.settings,
     });
@@ -72,7 +73,7 @@ impl Format for JsonFormat {
     }
 
     fn track(&mut self, track: &Track<'_>) {
-        if track.kind != TrackKind::Bytes {
+        if !matches!(track.kind, TrackKind::Counter(_)) {
             self.event('M', track.id, "thread_name", format_args!(""), &json!({ "name": track.name }));
         }
     }
@@ -105,7 +106,11 @@ impl Format for JsonFormat {
         );
     }
 
-    fn counter(&mut self, track: TrackId, name: &str, time_ns: u64, value: u64) {
-        self.event('C', track, name, format_args!(r#","ts":{}"#, Microseconds(time_ns)), &json!({ "bytes": value }));
+    fn counter(&mut self, track: TrackId, name: &str, time_ns: u64, value: u64, unit: Unit) {
+        let value = match unit {
+            Unit::Bytes => json!({ "bytes": value }),
+            Unit::Nanoseconds => json!({ "ms": value as f64 / 1e6 }),
+        };
+        self.event('C', track, name, format_args!(r#","ts":{}"#, Microseconds(time_ns)), &value);
     }
 }

@@ -6,6 +6,9 @@
 mod arguments;
 mod cpu_lanes;
 pub mod json;
+mod sieve;
+
+pub use sieve::Sieve;
 
 use crate::model::{CpuActivity, CpuSpan, Frame, Interval, Lane, MemoryUse, Submission};
 use crate::read::{Context, Event};
@@ -29,7 +32,13 @@ pub struct TrackId {
 pub enum TrackKind {
     Thread,
     Other,
+    Counter(Unit),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
     Bytes,
+    Nanoseconds,
 }
 
 pub struct Track<'a> {
@@ -64,26 +73,28 @@ pub trait Format {
     /// No later slice lies inside one that came before this.
     fn end_of_nesting(&mut self) {}
     fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments);
-    fn counter(&mut self, track: TrackId, name: &str, time_ns: u64, value: u64);
+    fn counter(&mut self, track: TrackId, name: &str, time_ns: u64, value: u64, unit: Unit);
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
     Thread { thread: u32, lane: usize },
     Frames,
+    FrameTime,
     Queue { device: u32, queue: u32, lane: Lane },
     Heap { device: u32, heap: u32 },
 }
 
 pub struct Timeline<F> {
     pub format: F,
+    pub sieve: Sieve,
     tracks: HashMap<Place, TrackId>,
     cpu_lanes: HashMap<u32, CpuLanes>,
 }
 
 impl<F: Format> Timeline<F> {
     pub fn new(format: F) -> Self {
-        Self { format, tracks: HashMap::new(), cpu_lanes: HashMap::new() }
+        Self { format, sieve: Sieve::default(), tracks: HashMap::new(), cpu_lanes: HashMap::new() }
     }
 
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
@@ -93,6 +104,7 @@ impl<F: Format> Timeline<F> {
             Event::Cpu(span) => self.cpu_span(context, span),
             Event::Frame(frame) => self.frame(context, frame),
             Event::Memory(memory) => self.memory(context, memory),
+            Event::Bookmark(_) => {}
         }
         self.format.end_of_nesting();
     }
@@ -101,12 +113,20 @@ impl<F: Format> Timeline<F> {
         let (device, batch) = (submission.device, &submission.batch);
         let mut is_first = true;
         for (span, time) in submission.spans.iter().filter_map(|span| Some((span, span.time.ok()?))) {
+            if !self.sieve.keeps(time) {
+                continue;
+            }
             let mut arguments = arguments::of_span(context, submission, span);
             let mut flow = None;
             if span.lane == Lane::Main && std::mem::take(&mut is_first) {
                 arguments::add_batch(&mut arguments, context, submission);
                 let from = self.track(context, Place::Thread { thread: batch.thread, lane: 0 });
-                flow = Some(Flow::Work { call: batch.call, from, submitted_ns: batch.submitted_ns });
+                // An arrow needs a span at each end, and the sieve may have taken the submit.
+                flow = self.sieve.keeps_all().then_some(Flow::Work {
+                    call: batch.call,
+                    from,
+                    submitted_ns: batch.submitted_ns,
+                });
             }
             let track = self.track(context, Place::Queue { device, queue: batch.queue, lane: span.lane });
             let name = arguments::title(context, device, span);
@@ -124,7 +144,10 @@ impl<F: Format> Timeline<F> {
     }
 
     fn cpu_span(&mut self, context: &Context, span: CpuSpan) {
-        let time = Interval { start_ns: span.start_ns, end_ns: span.end_ns };
+        let time = span.time();
+        if !self.sieve.keeps(time) {
+            return;
+        }
         let lane = self.cpu_lanes.entry(span.thread).or_default().assign(time);
         let track = self.track(context, Place::Thread { thread: span.thread, lane });
         let mut arguments = Arguments::new();
@@ -141,12 +164,17 @@ impl<F: Format> Timeline<F> {
         let arguments = [("frame", frame.index.into()), ("ended_by", frame.ended_by.key().into())];
         let arguments = arguments.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
         self.format.mark(track, "End of frame", frame.end_ns, &arguments);
+        self.counter(context, Place::FrameTime, frame.start_ns, frame.time().duration_ns(), Unit::Nanoseconds);
     }
 
     fn memory(&mut self, context: &Context, memory: MemoryUse) {
         let place = Place::Heap { device: memory.device, heap: memory.heap };
+        self.counter(context, place, memory.time_ns, memory.bytes, Unit::Bytes);
+    }
+
+    fn counter(&mut self, context: &Context, place: Place, time_ns: u64, value: u64, unit: Unit) {
         let track = self.track(context, place);
-        self.format.counter(track, &track_name(context, place), memory.time_ns, memory.bytes);
+        self.format.counter(track, &track_name(context, place), time_ns, value, unit);
     }
 
     fn track(&mut self, context: &Context, place: Place) -> TrackId {
@@ -158,7 +186,8 @@ impl<F: Format> Timeline<F> {
             Place::Thread { thread, lane: 0 } => (None, thread, TrackKind::Thread),
             Place::Thread { .. } | Place::Frames => (None, invented, TrackKind::Other),
             Place::Queue { device, .. } => (Some(device), invented, TrackKind::Other),
-            Place::Heap { device, .. } => (Some(device), invented, TrackKind::Bytes),
+            Place::Heap { device, .. } => (Some(device), invented, TrackKind::Counter(Unit::Bytes)),
+            Place::FrameTime => (None, invented, TrackKind::Counter(Unit::Nanoseconds)),
         };
         let group = device.map_or(context.process.pid, |device| FIRST_INVENTED_ID.wrapping_add(device));
         if self.tracks.values().all(|track| track.group != group) {
@@ -177,14 +206,13 @@ impl<F: Format> Timeline<F> {
 fn track_name(context: &Context, place: Place) -> String {
     match place {
         Place::Thread { thread, lane } => {
-            let name =
-                context.thread_names.get(&thread).filter(|name| !name.is_empty()).map_or("thread", String::as_str);
+            let name = context.thread_name(thread);
             if lane == 0 { name.into() } else { format!("{name} {thread}: overlapping recordings {lane}") }
         }
         Place::Frames => "Frames".into(),
+        Place::FrameTime => "Frame time".into(),
         Place::Queue { device, queue, lane } => {
-            let queue = context.devices.get(&device).and_then(|device| device.queues.get(queue as usize));
-            let queue = queue.map_or_else(|| "queue".into(), |queue| queue.title());
+            let queue = context.queue_title(device, queue);
             match lane {
                 Lane::Main => queue,
                 Lane::Passes => format!("{queue}: passes across command buffers"),

@@ -1,6 +1,6 @@
 //! Profiles work of known cost on one device, and holds the results against what is known.
 
-use crate::captures;
+use crate::capture_file::CaptureFile;
 use crate::report::describe_calibration;
 use crate::run::Launch;
 use crate::text::duration;
@@ -70,7 +70,7 @@ fn profile(device: usize, setting: (&str, &str)) -> Result<Report> {
         errors.lines().last().unwrap_or_default()
     );
     ensure!(!launch.journal().is_empty(), "the loader did not load the layer; VK_LOADER_DEBUG=layer makes it say why");
-    captures::read(&capture, tickline_analysis::summarise)
+    Ok(CaptureFile::open(&capture)?.index()?.report)
 }
 
 fn pipeline<'a>(report: &'a Report, name: &str) -> Option<&'a Cost> {
@@ -107,7 +107,7 @@ fn measure(index: usize) -> Result<Measured> {
 
     let is_exact = |name: &str, counter: Counter, expected: u64| {
         let cost = pipeline(&with_statistics[0], name)?;
-        Some(*cost.statistics.get(counter.key())? == expected * cost.calls)
+        Some(*cost.statistics.get(&counter)? == expected * cost.calls)
     };
     let kernels_are_exact =
         KERNELS.iter().map(|(name, _)| is_exact(name, Counter::ComputeShaderInvocations, KERNEL_INVOCATIONS));

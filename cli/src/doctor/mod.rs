@@ -3,7 +3,7 @@
 mod device;
 mod loader;
 
-use crate::text::inert;
+use crate::text::{self, inert};
 use anyhow::Result;
 use serde::Serialize;
 use std::io::{self, Write};
@@ -33,7 +33,7 @@ pub fn run(as_json: bool) -> Result<ExitCode> {
     }
     let works = devices.iter().any(|device| device.measured.is_some());
     if as_json {
-        writeln!(out, "{}", serde_json::to_string_pretty(&Examination { loader, devices })?)?;
+        text::print_json(&Examination { loader, devices })?;
     }
     Ok(if works { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -9,7 +9,7 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use std::env;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 /// `si_code` of a signal that the terminal sent, to the program as well as to this process.
 const SENT_BY_KERNEL: i32 = 0x80;
@@ -92,4 +92,13 @@ fn leads_session() -> bool {
 /// As a shell would report it.
 pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+/// Does nothing on a machine without a desktop, where `xdg-open` might take over the terminal with a text browser.
+pub fn open_in_browser(address: &str) {
+    if ["DISPLAY", "WAYLAND_DISPLAY"].into_iter().any(|variable| env::var_os(variable).is_some()) {
+        let mut command = Command::new("xdg-open");
+        command.arg(address).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        std::thread::spawn(move || command.status());
+    }
 }

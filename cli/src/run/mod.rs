@@ -7,7 +7,7 @@ mod status_line;
 pub use launch::Launch;
 
 use crate::setting_flags::SettingFlags;
-use crate::{captures, platform, text};
+use crate::{new_file, platform, text};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -52,8 +52,8 @@ fn checked_output(settings: &Settings) -> Result<PathBuf> {
     let output = settings.output.clone().unwrap_or_else(|| ".".into());
     let is_folder = names_a_folder(&output);
     if !is_folder {
-        captures::ensure_name_is_free(&output)?;
+        new_file::ensure_name_is_free(&output)?;
     }
-    captures::scratch_file_in(if is_folder { &output } else { captures::folder_of(&output) })?;
+    new_file::scratch_file_in(if is_folder { &output } else { new_file::folder_of(&output) })?;
     Ok(std::path::absolute(output)?)
 }

@@ -238,12 +238,8 @@ impl Session {
     }
 
     pub fn add_cpu_span_to(&self, capture: &Capture, activity: CpuActivity, start_ns: u64, subject: u64) {
-        use CpuActivity::*;
         let end_ns = platform::now_ns();
-        let is_wait = matches!(
-            activity,
-            WaitForFences | WaitSemaphores | QueueWaitIdle | DeviceWaitIdle | WaitForPresent | GetQueryResults
-        );
+        let is_wait = activity.waits_for_gpu() || activity == CpuActivity::WaitForPresent;
         if is_wait && u128::from(end_ns - start_ns) < self.settings.min_wait.as_nanos() {
             capture.count_short_wait();
         } else {

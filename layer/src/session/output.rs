@@ -80,7 +80,7 @@ impl Output {
 
         reader.feed(bytes, &mut |context, event| timeline.add(context, event)).map_err(io::Error::other)?;
         let mut text = std::mem::take(&mut timeline.format.text);
-        let trailer = json::trailer(reader.context(), reader.ending());
+        let trailer = json::trailer(reader.context(), &reader.ending(), &timeline.sieve);
         let room = usize::try_from(room).unwrap_or(usize::MAX).saturating_sub(trailer.len());
         let refusal = (text.len() > room).then_some(Refusal::NoRoom);
         if refusal.is_some() {

@@ -25,6 +25,16 @@ impl Stack {
     pub fn is_new(self) -> bool {
         matches!(self, Self::Lavapipe26 | Self::Simulated)
     }
+
+    /// Of its driver. The simulated one has a manifest for each test, over this one's library.
+    pub fn manifest(self) -> PathBuf {
+        let lavapipe = format!("share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
+        match self {
+            Self::Lavapipe22 => Path::new("/usr").join(lavapipe),
+            Self::Lavapipe26 | Self::Simulated => installed("conda").join(lavapipe),
+            Self::SwiftShader => "/usr/lib/chromium/vk_swiftshader_icd.json".into(),
+        }
+    }
 }
 
 /// A file that Cargo built beside these tests.
@@ -80,18 +90,12 @@ impl Bench {
         } else {
             bench.set("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT");
         }
-        let lavapipe = format!("share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
-        match stack {
-            Stack::Lavapipe22 => bench.set("VK_DRIVER_FILES", format!("/usr/{lavapipe}")),
-            Stack::Lavapipe26 => bench.set("VK_DRIVER_FILES", installed("conda").join(lavapipe)),
-            Stack::SwiftShader => bench.set("VK_DRIVER_FILES", "/usr/lib/chromium/vk_swiftshader_icd.json"),
-            Stack::Simulated => {
-                let driver = json!({ "library_path": built("libtickline_sim.so"), "api_version": "1.4.341" });
-                fs::write(bench.path("sim.json"), json!({ "file_format_version": "1.0.0", "ICD": driver }).to_string())
-                    .unwrap();
-                bench.set("VK_DRIVER_FILES", bench.path("sim.json")).without_rasteriser_threads().simulate(json!({}))
-            }
-        };
+        bench.set("VK_DRIVER_FILES", stack.manifest());
+        if stack == Stack::Simulated {
+            let driver = json!({ "library_path": built("libtickline_sim.so"), "api_version": "1.4.341" });
+            bench.write("sim.json", json!({ "file_format_version": "1.0.0", "ICD": driver }).to_string());
+            bench.set("VK_DRIVER_FILES", bench.path("sim.json")).without_rasteriser_threads().simulate(json!({}));
+        }
         bench
     }
 
@@ -149,8 +153,15 @@ impl Bench {
     }
 
     pub fn command(&self, words: &[&str]) -> Command {
-        let mut command = Command::new(words[0]);
-        command.args(&words[1..]).env_clear().envs(&self.variables).current_dir(self.path("")).stdin(Stdio::null());
+        // Tests that run as a background job would hand down an ignored Ctrl-C.
+        let mut command = Command::new("env");
+        command
+            .arg("--default-signal")
+            .args(words)
+            .env_clear()
+            .envs(&self.variables)
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
         command
     }
 
@@ -169,6 +180,33 @@ impl Bench {
     /// The line is split at its spaces.
     pub fn run(&self, line: &str) -> Ran {
         self.run_words(&Vec::from_iter(line.split_whitespace()))
+    }
+
+    /// What a successful command prints, as JSON.
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.run(line).succeeded().stdout).unwrap()
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// The screen, and what has scrolled off it, after a command has run in a terminal with that many columns.
+    pub fn in_terminal(&self, columns: usize, line: &str) -> String {
+        let (columns, shell) = (columns.to_string(), format!("{line}; tmux wait-for -S done; sleep 300"));
+        let tmux = |words: &[&str]| {
+            self.run_words(&[&["tmux", "-u", "-S", "runtime/tmux"], words].concat()).succeeded().stdout
+        };
+        tmux(&["new-session", "-d", "-x", &columns, "-y", "50", &shell]);
+        tmux(&["wait-for", "done"]);
+        // A line that the terminal had to wrap comes back whole, and so too long.
+        let screen = tmux(&["capture-pane", "-p", "-J", "-S", "-"]);
+        tmux(&["kill-server"]);
+        super::eventually("tmux ends", || {
+            (self.run("tmux -S runtime/tmux has-session").stderr.contains("no server")).then_some(())
+        });
+        screen
     }
 
     /// Runs a program under `tickline run` with those flags.

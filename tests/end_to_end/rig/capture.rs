@@ -35,8 +35,7 @@ pub struct Capture {
 impl Capture {
     /// Checks what must hold of every capture.
     pub fn read(bench: &Bench, file: &str) -> Self {
-        let report =
-            serde_json::from_str(&bench.run(&format!("tickline report --json {file}")).succeeded().stdout).unwrap();
+        let report = bench.json(&format!("tickline report --json {file}"));
         let mut capture = Self { file: file.into(), report, batches: Vec::new(), spans: Vec::new(), cpu: Vec::new() };
         let mut lanes = HashMap::<_, Vec<Interval>>::new();
         let bytes = std::fs::read(bench.path(file)).unwrap();

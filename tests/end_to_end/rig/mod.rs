@@ -1,12 +1,14 @@
 //! What the tests run on, and with.
 
 mod bench;
+mod browser;
 mod capture;
 mod display;
 mod scripted;
 mod suite;
 
 pub use bench::{Bench, Ran, Stack, built, installed, source};
+pub use browser::Browser;
 pub use capture::{Capture, Seen};
 pub use display::Display;
 pub use scripted::Scripted;
@@ -32,4 +34,10 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// The text of each block in that language on a page of the manual.
+pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
+    let (text, fence) = (std::fs::read_to_string(source(page)).unwrap(), format!("```{language}\n"));
+    text.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap().into()).collect()
 }

@@ -21,7 +21,7 @@ pub enum Needs {
     Namespaces,
 }
 
-pub const IN_NAMESPACES: &str = "unshare --map-root-user --pid --fork";
+pub const IN_NAMESPACES: &str = "unshare --map-root-user --pid --mount --fork";
 
 /// `tests!(suite, stacks => one, another)`, or with what they need before the stacks.
 macro_rules! tests {

@@ -21,6 +21,8 @@ mod random;
 mod reuse;
 mod scene;
 mod scripted;
+mod slow_frames;
+mod window;
 
 use anyhow::{Context, Result};
 
@@ -46,6 +48,8 @@ const WORKLOADS: &[Workload] = workloads! {
         frame_marks, survives_errors, future_extension;
     random: random;
     scripted: scripted;
+    slow_frames: gpu_bound, cpu_bound, hitches, many_barriers, three_kernels;
+    window: present_bound;
 };
 
 /// The workload's numeric argument at that position.

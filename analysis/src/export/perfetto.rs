@@ -2,7 +2,7 @@
 
 use prost::Message;
 use serde_json::Value;
-use tickline_capture::timeline::{Arguments, Flow, Format, Slice, Track, TrackId, TrackKind};
+use tickline_capture::timeline::{Arguments, Flow, Format, Slice, Track, TrackId, TrackKind, Unit};
 
 const CLOCK_MONOTONIC: u32 = 3;
 const CLOCK_BOOTTIME: u32 = 6;
@@ -10,6 +10,7 @@ const SLICE_BEGIN: i32 = 1;
 const SLICE_END: i32 = 2;
 const INSTANT: i32 = 3;
 const COUNTER: i32 = 4;
+const UNIT_NANOSECONDS: i32 = 1;
 const UNIT_BYTES: i32 = 3;
 /// The number of `Trace.packet`, with the wire type of a message.
 const PACKET_TAG: u8 = 1 << 3 | 2;
@@ -86,7 +87,11 @@ impl Format for PerfettoFormat {
             descriptor.thread = Some(ThreadDescriptor { pid: group as i32, tid: id as i32, thread_name: name });
         } else {
             (descriptor.name, descriptor.parent_uuid) = (name, group_uuid(group));
-            descriptor.counter = (track.kind == TrackKind::Bytes).then_some(CounterDescriptor { unit: UNIT_BYTES });
+            descriptor.counter = match track.kind {
+                TrackKind::Counter(Unit::Bytes) => Some(CounterDescriptor { unit: UNIT_BYTES }),
+                TrackKind::Counter(Unit::Nanoseconds) => Some(CounterDescriptor { unit: UNIT_NANOSECONDS }),
+                _ => None,
+            };
         }
         self.describe(descriptor);
     }
@@ -115,7 +120,7 @@ impl Format for PerfettoFormat {
         self.event(track, time_ns, TrackEvent { kind: INSTANT, ..named("mark", name, arguments) });
     }
 
-    fn counter(&mut self, track: TrackId, _name: &str, time_ns: u64, value: u64) {
+    fn counter(&mut self, track: TrackId, _name: &str, time_ns: u64, value: u64, _unit: Unit) {
         self.event(
             track,
             time_ns,

@@ -1,16 +1,10 @@
-//! Opens captures and outputs, with errors that name the file.
+//! Makes files without ever overwriting one, with errors that name them.
 
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::File;
-use std::io::BufReader;
+use std::io::Write;
 use std::path::Path;
 use tempfile::NamedTempFile;
-use tickline_capture::read::ReadError;
-
-pub fn read<T>(path: &Path, read: impl FnOnce(BufReader<File>) -> Result<T, ReadError>) -> Result<T> {
-    let open = || read(BufReader::with_capacity(1 << 20, File::open(path)?));
-    open().with_context(|| format!("cannot read {}", path.display()))
-}
 
 pub fn ensure_name_is_free(path: &Path) -> Result<()> {
     ensure!(path.symlink_metadata().is_err(), "{} already exists; remove it or choose another name", path.display());
@@ -27,6 +21,11 @@ impl<'a> NewFile<'a> {
     pub fn create(path: &'a Path) -> Result<Self> {
         ensure_name_is_free(path)?;
         Ok(Self { path, file: scratch_file_in(folder_of(path))? })
+    }
+
+    pub fn keep_with(mut self, contents: &str) -> Result<()> {
+        self.file.write_all(contents.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))?;
+        self.keep()
     }
 
     pub fn keep(self) -> Result<()> {

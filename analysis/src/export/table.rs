@@ -1,0 +1,177 @@
+//! A row for each span, for CSV and Parquet. Each row names its source, so that many captures can be queried as one.
+
+use super::Export;
+use crate::nesting::Nesting;
+use crate::pass_names::PassNames;
+use crate::report::join_place;
+use std::io;
+use std::rc::Rc;
+use tickline_capture::model::{Category, Counter, Interval, Submission};
+use tickline_capture::read::{Context, Ending, Event};
+use tickline_capture::timeline::Sieve;
+
+#[derive(Clone, Copy)]
+pub enum Cell<'a> {
+    Text(Option<&'a str>),
+    Number(Option<u64>),
+}
+
+pub trait Sink {
+    /// The cells are those of [`columns`].
+    fn row<'a>(&mut self, cells: impl Iterator<Item = (&'static str, Cell<'a>)>) -> io::Result<()>;
+    fn finish(self) -> io::Result<()>;
+}
+
+/// Their names, each with an empty cell of its type.
+pub fn columns() -> impl Iterator<Item = (&'static str, Cell<'static>)> {
+    Row::default().cells()
+}
+
+#[derive(Clone, Copy, Default)]
+struct Row<'a> {
+    capture: Option<&'a str>,
+    program: Option<&'a str>,
+    started: Option<&'a str>,
+    note: Option<&'a str>,
+    device: Option<&'a str>,
+    driver: Option<&'a str>,
+    frame: Option<u64>,
+    track: Option<&'a str>,
+    category: Option<&'a str>,
+    name: Option<&'a str>,
+    labels: Option<&'a str>,
+    pass: Option<&'a str>,
+    pipeline: Option<&'a str>,
+    pipeline_id: Option<&'a str>,
+    time: Option<Interval>,
+    untimed: Option<&'a str>,
+    commands: Option<u64>,
+    statistics: [Option<u64>; Counter::ALL.len()],
+}
+
+impl<'a> Row<'a> {
+    fn of(capture: &'a str, context: &'a Context) -> Self {
+        let process = &context.process;
+        let (program, started) = (Some(process.program.as_str()), Some(process.started.as_str()));
+        Self { capture: Some(capture), program, started, note: process.note.as_deref(), ..Self::default() }
+    }
+
+    fn cells(self) -> impl Iterator<Item = (&'static str, Cell<'a>)> {
+        use Cell::{Number, Text};
+        let own = [
+            ("capture", Text(self.capture)),
+            ("program", Text(self.program)),
+            ("started", Text(self.started)),
+            ("note", Text(self.note)),
+            ("device", Text(self.device)),
+            ("driver", Text(self.driver)),
+            ("frame", Number(self.frame)),
+            ("track", Text(self.track)),
+            ("category", Text(self.category)),
+            ("name", Text(self.name)),
+            ("labels", Text(self.labels)),
+            ("pass", Text(self.pass)),
+            ("pipeline", Text(self.pipeline)),
+            ("pipeline_id", Text(self.pipeline_id)),
+            ("start_ns", Number(self.time.map(|time| time.start_ns))),
+            ("duration_ns", Number(self.time.map(Interval::duration_ns))),
+            ("untimed", Text(self.untimed)),
+            ("commands", Number(self.commands)),
+        ];
+        own.into_iter().chain(Counter::ALL.iter().map(|counter| counter.key()).zip(self.statistics.map(Number)))
+    }
+}
+
+#[derive(Clone, Default)]
+struct Place {
+    labels: Option<Rc<str>>,
+    pass: Option<Rc<str>>,
+}
+
+pub struct Table<S> {
+    capture: String,
+    sieve: Sieve,
+    sink: S,
+    nesting: Nesting<Place>,
+    pass_names: PassNames,
+}
+
+impl<S: Sink> Table<S> {
+    pub fn new(capture: &str, sieve: Sieve, sink: S) -> Self {
+        Self { capture: capture.into(), sieve, sink, nesting: Nesting::default(), pass_names: PassNames::default() }
+    }
+
+    fn gpu_rows(&mut self, context: &Context, submission: &Submission) -> io::Result<()> {
+        let device = context.devices.get(&submission.device);
+        let (driver, track) =
+            (device.map(|device| device.driver()), context.queue_title(submission.device, submission.batch.queue));
+        for (index, span) in submission.spans.iter().enumerate() {
+            let place = self.nesting.around(index, span).cloned().unwrap_or_default();
+            let name = self.pass_names.name(context, submission, span);
+            if span.category == Category::Pass {
+                self.nesting.enter(index, span, Place { pass: Some(name.into()), ..place.clone() });
+            } else if span.category == Category::Label {
+                let labels = Some(join_place(place.labels.as_deref().unwrap_or_default(), name).into());
+                self.nesting.enter(index, span, Place { labels, ..place.clone() });
+            }
+            if span.time.is_ok_and(|time| !self.sieve.keeps(time)) {
+                continue;
+            }
+            let pipeline = context.pipeline(submission.device, span.pipeline);
+            let title = pipeline.map(|pipeline| pipeline.title());
+            let mut row = Row {
+                device: device.map(|device| device.name.as_str()),
+                driver: driver.as_deref(),
+                frame: Some(submission.batch.frame),
+                track: Some(&track),
+                category: Some(span.category.key()),
+                name: Some(name),
+                labels: place.labels.as_deref(),
+                pass: place.pass.as_deref(),
+                pipeline: title.as_deref(),
+                pipeline_id: pipeline.map(|pipeline| pipeline.id.as_str()),
+                time: span.time.ok(),
+                untimed: span.time.err().map(|reason| reason.key()),
+                commands: (!span.category.is_scope()).then_some(span.count.into()),
+                ..Row::of(&self.capture, context)
+            };
+            for (counter, value) in submission.statistics(span).into_iter().flat_map(|statistics| statistics.iter()) {
+                row.statistics[counter as usize] = Some(value);
+            }
+            self.sink.row(row.cells())?;
+        }
+        Ok(())
+    }
+}
+
+impl<S: Sink> Export for Table<S> {
+    fn add(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
+        let (category, name, time, frame, track) = match event {
+            Event::Submission(work) | Event::OpenLabels(work) => return self.gpu_rows(context, work),
+            Event::Cpu(span) if self.sieve.keeps(span.time()) => {
+                let track = format!("{} {}", context.thread_name(span.thread), span.thread);
+                ("cpu", span.activity.key(), span.time(), None, Some(track))
+            }
+            Event::Frame(frame) => ("frame", frame.ended_by.key(), frame.time(), Some(frame.index), None),
+            _ => return Ok(()),
+        };
+        // Nearly every program has one device, and frames are compared by its driver too.
+        let device = context.devices.values().next_back();
+        let driver = device.map(|device| device.driver());
+        let row = Row {
+            device: device.map(|device| device.name.as_str()),
+            driver: driver.as_deref(),
+            frame,
+            track: track.as_deref(),
+            category: Some(category),
+            name: Some(name),
+            time: Some(time),
+            ..Row::of(&self.capture, context)
+        };
+        self.sink.row(row.cells())
+    }
+
+    fn finish(self: Box<Self>, _: &Context, _: &Ending) -> io::Result<Sieve> {
+        self.sink.finish().map(|()| self.sieve)
+    }
+}

@@ -1,0 +1,48 @@
+//! Says in plain words why a program is slow. `docs/reports.md` lists each finding's rule.
+
+mod barriers;
+mod hitches;
+mod pace;
+
+use crate::report::{Finding, Frames, Hitch, PipelineReport, ScopeReport};
+use crate::summary::barriers::Barriers;
+use crate::summary::intervals::Times;
+use crate::summary::rows::SortedRows;
+use crate::summary::scopes::Scopes;
+use tickline_capture::model::CpuActivity;
+use tickline_capture::read::Context;
+
+/// Fewer frames after start-up show no pattern.
+const FEWEST_FRAMES: usize = 5;
+
+pub struct Facts<'a> {
+    pub context: &'a Context,
+    pub frames: &'a Frames,
+    pub rows: SortedRows<'a>,
+    /// When any thread was at each activity.
+    pub cpu: Vec<(CpuActivity, Times<'a>)>,
+    /// These two are in the order of their rows.
+    pub pipelines: &'a [PipelineReport],
+    pub scope_reports: &'a [ScopeReport],
+    pub scopes: &'a Scopes,
+    pub barriers: &'a Barriers,
+}
+
+pub fn of(facts: &Facts<'_>) -> (Vec<Finding>, Vec<Hitch>) {
+    let long_frames = hitches::long_frames(facts.rows);
+    let mut findings = pace::findings(facts, &long_frames);
+    let hitches = hitches::explain_worst(facts, &long_frames);
+    findings.extend(hitches::finding(facts, &long_frames, &hitches));
+    findings.extend(barriers::finding(facts));
+    (findings, hitches)
+}
+
+/// Completes "some thread was…".
+fn doing(activity: CpuActivity) -> String {
+    match activity {
+        CpuActivity::Record => "recording commands".into(),
+        CpuActivity::CreatePipelines => "creating pipelines".into(),
+        _ if activity.waits_for_gpu() => format!("waiting in {}", activity.key()),
+        _ => format!("in {}", activity.key()),
+    }
+}

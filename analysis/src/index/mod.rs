@@ -1,0 +1,131 @@
+//! What one pass over a capture leaves behind, so that no later question needs another.
+
+mod file;
+mod seek;
+
+pub use file::Fingerprint;
+pub use seek::Seeker;
+
+use crate::report::Report;
+use crate::summary::Summary;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::io::BufRead;
+use tickline_capture::model::{Interval, MemoryUse};
+use tickline_capture::read::{Context, Ending, Event, ReadError, Reader};
+
+#[derive(Serialize, Deserialize)]
+pub struct Index {
+    /// Of the whole capture.
+    pub report: Report,
+    pub context: Context,
+    pub ending: Ending,
+    pub chunks: Vec<Chunk>,
+}
+
+/// What a chunk holds. Ranges of frames have their first and their last.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Chunk {
+    /// The frames that its GPU work belongs to.
+    work: Option<[u64; 2]>,
+    /// The frames that end in it.
+    ends: Option<[u64; 2]>,
+    gpu_time: Option<Interval>,
+    /// Of its CPU spans and its changes of memory.
+    host_time: Option<Interval>,
+    /// The latest of each heap before it.
+    memory: Vec<MemoryUse>,
+    /// Left packed, since most questions need few of them.
+    #[serde(with = "serde_bytes")]
+    bookmark: Vec<u8>,
+}
+
+impl Chunk {
+    /// The earliest frame whose row it adds to.
+    pub fn first_frame(&self) -> Option<u64> {
+        self.work.into_iter().chain(self.ends).map(|[first, _]| first).min()
+    }
+}
+
+/// Summarises a capture, finished or still growing, and lists its chunks on the way.
+pub struct Indexer {
+    reader: Reader,
+    pub summary: Summary,
+    list: ChunkList,
+}
+
+#[derive(Default)]
+struct ChunkList {
+    chunks: Vec<Chunk>,
+    current: Chunk,
+    /// By device and heap.
+    memory: BTreeMap<(u32, u32), MemoryUse>,
+}
+
+impl Default for Indexer {
+    fn default() -> Self {
+        Self { reader: Reader::with_bookmarks(), summary: Summary::default(), list: ChunkList::default() }
+    }
+}
+
+impl Indexer {
+    /// Takes the next bytes of the capture.
+    pub fn feed(&mut self, input: impl BufRead) -> Result<(), ReadError> {
+        self.reader.feed_from(input, &mut |context, event| {
+            self.summary.add(context, event);
+            self.list.add(event);
+        })
+    }
+
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    pub fn chunks(&self) -> &[Chunk] {
+        &self.list.chunks
+    }
+
+    pub fn report_so_far(&mut self) -> Report {
+        self.summary.report(self.reader.context(), &self.reader.ending())
+    }
+
+    pub fn finish(self) -> Result<(Index, Summary), ReadError> {
+        let Self { reader, mut summary, mut list } = self;
+        let (context, ending) = reader.finish(&mut |context, event| {
+            summary.add(context, event);
+            list.add(event);
+        })?;
+        Ok((Index { report: summary.report(&context, &ending), context, ending, chunks: list.chunks }, summary))
+    }
+}
+
+impl ChunkList {
+    fn add(&mut self, event: Event<'_>) {
+        let chunk = &mut self.current;
+        let widen = |frames: &mut Option<[u64; 2]>, frame: u64| {
+            *frames = Some(frames.map_or([frame; 2], |[first, last]| [first.min(frame), last.max(frame)]));
+        };
+        let stretch = |all: &mut Option<Interval>, time: Interval| *all = Some(all.map_or(time, |all| all.hull(time)));
+        match event {
+            Event::Submission(submission) | Event::OpenLabels(submission) => {
+                widen(&mut chunk.work, submission.batch.frame);
+                let (start_ns, end_ns) = (submission.batch.submitted_ns, submission.batch.seen_ns);
+                if matches!(event, Event::Submission(_)) {
+                    stretch(&mut chunk.gpu_time, Interval { start_ns, end_ns });
+                }
+            }
+            Event::Frame(frame) => widen(&mut chunk.ends, frame.index),
+            Event::Cpu(span) => stretch(&mut chunk.host_time, span.time()),
+            Event::Memory(memory) => {
+                stretch(&mut chunk.host_time, Interval { start_ns: memory.time_ns, end_ns: memory.time_ns + 1 });
+                self.memory.insert((memory.device, memory.heap), memory);
+            }
+            Event::Bookmark(bookmark) => {
+                chunk.bookmark = rmp_serde::to_vec(bookmark).expect("only labels stay open between chunks");
+                chunk.bookmark.shrink_to_fit();
+                let next = Chunk { memory: self.memory.values().copied().collect(), ..Chunk::default() };
+                self.chunks.push(std::mem::replace(chunk, next));
+            }
+        }
+    }
+}

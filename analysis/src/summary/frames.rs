@@ -1,0 +1,85 @@
+//! The report's figures for frames and queues, from the rows.
+
+use super::distribution::Distribution;
+use super::rows::{self, BatchRow, FrameRow, SortedRows};
+use super::scopes::Scopes;
+use crate::report::{FramePass, FrameQueue, FrameReport, Frames, QueueReport};
+use crate::units::fraction;
+use rustc_hash::FxHashSet;
+use std::collections::{BTreeMap, BTreeSet};
+use tickline_capture::model::Interval;
+use tickline_capture::read::Context;
+
+const TREND_STRETCHES: usize = 240;
+
+pub fn report(rows: SortedRows<'_>, has_structure: bool) -> Frames {
+    let (mut count, mut last, mut graphs) = (0, None, FxHashSet::default());
+    for row in rows {
+        (count, last) = (count + 1, Some(row.index));
+        graphs.extend(row.graph());
+    }
+    let intervals: Vec<u64> = rows.steady().map(|(_, time)| time.duration_ns()).collect();
+    let first = { rows }.next();
+    let stretches = intervals.chunks(intervals.len().div_ceil(TREND_STRETCHES).max(1));
+    Frames {
+        count,
+        first: first.map(|row| row.index),
+        last,
+        ended_by: rows
+            .ends
+            .iter()
+            .fold(BTreeSet::new(), |mut kinds, end| {
+                kinds.insert(end.ended_by);
+                kinds
+            })
+            .into_iter()
+            .collect(),
+        interval: Distribution::from_iter(intervals.iter().copied()).percentiles(),
+        gpu_time: Distribution::from_iter(rows.steady().filter_map(|(row, _)| row.gpu_ns())).percentiles(),
+        startup_ns: first.filter(|row| row.index == 0).and_then(|row| row.interval_ns()),
+        graph_shapes: has_structure.then_some(graphs.len() as u64),
+        trend_ns: stretches.filter_map(|stretch| stretch.iter().copied().max()).collect(),
+    }
+}
+
+pub fn queue_reports(rows: SortedRows<'_>, queues: &[(u32, u32)], context: &Context) -> Vec<QueueReport> {
+    let after_startup = Some(rows.starting_at(1).batches).filter(|batches| batches.iter().any(|row| row.is_timed));
+    let steady = after_startup.unwrap_or(rows.batches);
+    let elapsed_ns = steady.iter().filter_map(BatchRow::time).reduce(Interval::hull).map_or(0, Interval::duration_ns);
+    let busy = by_queue(steady, queues);
+    let report = |(index, FrameQueue { device, queue, submissions, gpu_ns })| QueueReport {
+        device,
+        queue,
+        name: context.queue_title(device, queue),
+        submissions,
+        gpu_ns,
+        busy_share: gpu_ns.map(|_| fraction(busy.get(&index).and_then(|busy| busy.gpu_ns).unwrap_or(0), elapsed_ns)),
+    };
+    by_queue(rows.batches, queues).into_iter().map(report).collect()
+}
+
+fn by_queue(batches: &[BatchRow], queues: &[(u32, u32)]) -> BTreeMap<(u32, u32), FrameQueue> {
+    let mut sums = BTreeMap::new();
+    for run in batches.chunk_by(|one, next| one.queue == next.queue) {
+        let (device, queue) = queues[usize::from(run[0].queue)];
+        let sum = sums.entry((device, queue)).or_insert(FrameQueue { device, queue, submissions: 0, gpu_ns: None });
+        sum.submissions += run.len() as u64;
+        super::add_time(&mut sum.gpu_ns, rows::gpu_ns(run));
+    }
+    sums
+}
+
+pub fn frame_report(row: FrameRow<'_>, queues: &[(u32, u32)], scopes: &Scopes) -> FrameReport {
+    let pass = |(scope, gpu_ns): (u32, u64)| {
+        let scope = &scopes.rows[scope as usize];
+        FramePass { place: scopes.place_name(scope.place), name: scope.name.clone(), gpu_ns }
+    };
+    FrameReport {
+        frame: row.index,
+        start_ns: row.time.map(|time| time.start_ns),
+        interval_ns: row.interval_ns(),
+        gpu_ns: row.gpu_ns(),
+        queues: by_queue(row.batches, queues).into_values().collect(),
+        passes: row.pass_times().into_iter().map(pass).collect(),
+    }
+}

@@ -1,0 +1,191 @@
+//! The rows of each frame: its end, its batches and its passes.
+//!
+//! They come from different chunks and in no fixed order, so each kind is a list of its own. [`Rows::sorted`] joins them.
+
+use std::collections::BTreeMap;
+use tickline_capture::model::{Frame, Interval};
+
+#[derive(Clone, Copy)]
+pub struct BatchRow {
+    pub frame: u64,
+    /// From the start of its first command buffer to the end of its last. See [`time`](Self::time).
+    pub hull: Interval,
+    pub gpu_ns: u64,
+    /// A hash of its part of the frame graph.
+    pub graph: u32,
+    pub spans: u32,
+    /// The row of the pipeline that had taken longest in the frame by the end of this batch, and that time.
+    pub dearest_pipeline: u32,
+    pub dearest_ns: u64,
+    /// An index into [`Rows::queues`].
+    pub queue: u16,
+    pub is_timed: bool,
+    /// It has commands, but no command buffer of it was timed.
+    pub has_untimed_work: bool,
+}
+
+impl BatchRow {
+    pub fn time(&self) -> Option<Interval> {
+        self.is_timed.then_some(self.hull)
+    }
+}
+
+/// One execution of a pass.
+#[derive(Clone, Copy)]
+pub struct PassRow {
+    pub frame: u64,
+    pub gpu_ns: u64,
+    pub scope: u32,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    pub ends: Vec<Frame>,
+    pub batches: Vec<BatchRow>,
+    pub passes: Vec<PassRow>,
+    /// Devices and queues.
+    pub queues: Vec<(u32, u32)>,
+    /// By device and queue: the index, and the frame of the latest batch.
+    latest: BTreeMap<(u32, u32), (u16, u64)>,
+    /// Runs of frames that batches may be missing from, as their first and last.
+    holes: Vec<[u64; 2]>,
+}
+
+impl Rows {
+    /// Returns the index of the batch's queue. `follows_hole` says that the capture lacks the batch before it there.
+    pub fn note_batch(&mut self, device: u32, queue: u32, frame: u64, follows_hole: bool) -> u16 {
+        let (index, latest_frame) = self
+            .latest
+            .entry((device, queue))
+            .and_modify(|&mut (_, before)| self.holes.extend(follows_hole.then_some([before.min(frame), frame])))
+            .or_insert_with(|| {
+                self.queues.push((device, queue));
+                (u16::try_from(self.queues.len() - 1).unwrap_or(u16::MAX), frame)
+            });
+        *latest_frame = frame;
+        *index
+    }
+
+    /// `may_lack_end` says that the last batches of the capture may be missing.
+    pub fn sorted(&mut self, may_lack_end: bool) -> SortedRows<'_> {
+        // Whole keys, so that the order does not depend on how often this was called on the way.
+        self.ends.sort_unstable_by_key(|frame| (frame.index, frame.start_ns, frame.end_ns));
+        self.batches.sort_unstable_by_key(|row| (row.frame, row.hull.start_ns, row.hull.end_ns, row.queue));
+        self.passes.sort_unstable_by_key(|row| row.frame);
+        self.holes.sort_unstable();
+        self.holes.dedup_by(|next, kept| (next[0] <= kept[1]).then(|| kept[1] = kept[1].max(next[1])).is_some());
+        let last_with_work = self.batches.iter().rfind(|row| row.spans > 0).map(|row| row.frame);
+        SortedRows {
+            ends: &self.ends,
+            batches: &self.batches,
+            passes: &self.passes,
+            holes: &self.holes,
+            doubtful_from: last_with_work.filter(|_| may_lack_end),
+        }
+    }
+}
+
+/// Iterates over the frames that have work or an end, in order.
+#[derive(Clone, Copy)]
+pub struct SortedRows<'a> {
+    pub ends: &'a [Frame],
+    pub batches: &'a [BatchRow],
+    passes: &'a [PassRow],
+    holes: &'a [[u64; 2]],
+    doubtful_from: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct FrameRow<'a> {
+    pub index: u64,
+    /// On the CPU. The last frame of a capture may have no end.
+    pub time: Option<Interval>,
+    pub batches: &'a [BatchRow],
+    pub passes: &'a [PassRow],
+    pub may_lack_batches: bool,
+}
+
+impl<'a> SortedRows<'a> {
+    pub fn starting_at(self, frame: u64) -> Self {
+        Self {
+            ends: &self.ends[self.ends.partition_point(|end| end.index < frame)..],
+            batches: &self.batches[self.batches.partition_point(|row| row.frame < frame)..],
+            passes: &self.passes[self.passes.partition_point(|row| row.frame < frame)..],
+            ..self
+        }
+    }
+
+    /// Those that percentiles are taken over. The first frame of a process is all start-up, and the last may be cut short.
+    pub fn steady(self) -> impl Iterator<Item = (FrameRow<'a>, Interval)> + Clone {
+        self.starting_at(1).filter_map(|row| Some((row, row.time?)))
+    }
+}
+
+fn take_while<'a, T>(rows: &mut &'a [T], belongs: impl Fn(&T) -> bool) -> &'a [T] {
+    let (taken, rest) = rows.split_at(rows.iter().take_while(|row| belongs(row)).count());
+    *rows = rest;
+    taken
+}
+
+impl<'a> Iterator for SortedRows<'a> {
+    type Item = FrameRow<'a>;
+
+    fn next(&mut self) -> Option<FrameRow<'a>> {
+        loop {
+            let firsts = [self.ends.first().map(|end| end.index), self.batches.first().map(|row| row.frame)];
+            let index = firsts.into_iter().flatten().min()?;
+            take_while(&mut self.passes, |row| row.frame < index);
+            take_while(&mut self.holes, |&[_, last]| last < index);
+            let row = FrameRow {
+                index,
+                time: take_while(&mut self.ends, |end| end.index == index).last().map(Frame::time),
+                batches: take_while(&mut self.batches, |row| row.frame == index),
+                passes: take_while(&mut self.passes, |row| row.frame == index),
+                may_lack_batches: self.holes.first().is_some_and(|&[first, _]| first <= index)
+                    || self.doubtful_from.is_some_and(|from| from <= index),
+            };
+            if row.time.is_some() || row.spans() > 0 {
+                return Some(row);
+            }
+        }
+    }
+}
+
+impl FrameRow<'_> {
+    pub fn interval_ns(&self) -> Option<u64> {
+        self.time.map(Interval::duration_ns)
+    }
+
+    pub fn spans(&self) -> u64 {
+        self.batches.iter().map(|row| u64::from(row.spans)).sum()
+    }
+
+    /// Whether all that the GPU did for it has a time.
+    pub fn is_whole(&self) -> bool {
+        !self.may_lack_batches && self.batches.iter().all(|row| !row.has_untimed_work)
+    }
+
+    /// Summed over queues. `None` if nothing was timed, or if the sum would be too low.
+    pub fn gpu_ns(&self) -> Option<u64> {
+        gpu_ns(self.batches).filter(|_| self.is_whole())
+    }
+
+    /// Batches are summed, so that the order in which queues finish does not matter.
+    pub fn graph(&self) -> Option<u32> {
+        self.batches.iter().map(|row| row.graph).reduce(u32::wrapping_add).filter(|_| !self.may_lack_batches)
+    }
+
+    /// Each pass's row among the scopes, with its time in this frame.
+    pub fn pass_times(&self) -> BTreeMap<u32, u64> {
+        let mut times = BTreeMap::<u32, u64>::new();
+        for pass in self.passes {
+            let total = times.entry(pass.scope).or_default();
+            *total = total.saturating_add(pass.gpu_ns);
+        }
+        times
+    }
+}
+
+pub fn gpu_ns<'a>(batches: impl IntoIterator<Item = &'a BatchRow>) -> Option<u64> {
+    batches.into_iter().filter(|row| row.is_timed).map(|row| row.gpu_ns).reduce(u64::saturating_add)
+}

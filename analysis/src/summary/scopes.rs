@@ -1,0 +1,96 @@
+//! A row for each pass and label, told apart by name and by place: the labels and the pass around it.
+
+use super::tally::Tally;
+use crate::pass_names::PassNames;
+use crate::report::{ScopeReport, join_place};
+use rustc_hash::FxHashMap;
+use tickline_capture::model::{Category, Span, Submission};
+use tickline_capture::read::Context;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Some programs put a frame number in every label. Past this many rows of one kind, new names lose their numbers.
+/// Past twice as many, they share one row.
+const MOST_ROWS: usize = 4096;
+const OTHERS: &str = "(all others)";
+
+/// A row whose place and name stand for it. `None` is outside all passes and labels.
+pub type PlaceId = Option<u32>;
+
+#[derive(Default)]
+pub struct Scopes {
+    pub rows: Vec<ScopeRow>,
+    /// By kind, place and the hash of the name.
+    by_name: FxHashMap<(Category, PlaceId, u64), u32>,
+    /// By the place around it and the hash of its name as a place.
+    places: FxHashMap<(PlaceId, u64), u32>,
+    pass_rows: usize,
+    pass_names: PassNames,
+}
+
+pub struct ScopeRow {
+    pub category: Category,
+    pub name: String,
+    pub place: PlaceId,
+    /// The place of what runs inside it.
+    pub inside: PlaceId,
+    pub tally: Tally,
+}
+
+impl Scopes {
+    pub fn row(&mut self, context: &Context, submission: &Submission, span: &Span, place: PlaceId) -> u32 {
+        let mut pass_names = std::mem::take(&mut self.pass_names);
+        let row = self.named(span.category, place, pass_names.name(context, submission, span));
+        self.pass_names = pass_names;
+        row
+    }
+
+    fn named(&mut self, category: Category, place: PlaceId, name: &str) -> u32 {
+        let key = (category, place, xxh3_64(name.as_bytes()));
+        if let Some(&row) = self.by_name.get(&key) {
+            return row;
+        }
+        let rows = if category == Category::Pass { self.pass_rows } else { self.rows.len() - self.pass_rows };
+        if rows >= 2 * MOST_ROWS && (place, name) != (None, OTHERS) {
+            let general = (category, place, xxh3_64(without_numbers(name).as_bytes()));
+            return self.by_name.get(&general).copied().unwrap_or_else(|| self.named(category, None, OTHERS));
+        }
+        if rows >= MOST_ROWS && name.contains(|c: char| c.is_ascii_digit()) {
+            return self.named(category, place, &without_numbers(name));
+        }
+        let row = self.rows.len() as u32;
+        let inside = *self.places.entry((place, xxh3_64(as_place(category, name).as_bytes()))).or_insert(row);
+        self.rows.push(ScopeRow { category, name: name.into(), place, inside: Some(inside), tally: Tally::default() });
+        self.pass_rows += usize::from(category == Category::Pass);
+        self.by_name.insert(key, row);
+        row
+    }
+
+    pub fn place_name(&self, place: PlaceId) -> String {
+        let row = place.map(|row| &self.rows[row as usize]);
+        row.map_or_else(String::new, |row| join_place(&self.place_name(row.place), &as_place(row.category, &row.name)))
+    }
+
+    /// In the order of the rows.
+    pub fn reports(&self) -> Vec<ScopeReport> {
+        let report = |row: &ScopeRow| ScopeReport {
+            name: row.name.clone(),
+            place: self.place_name(row.place),
+            cost: row.tally.cost(),
+        };
+        self.rows.iter().map(report).collect()
+    }
+}
+
+/// What runs inside "Frame 1" and inside "Frame 2" is in the same place.
+fn as_place(category: Category, name: &str) -> String {
+    if category == Category::Label { without_numbers(name) } else { name.into() }
+}
+
+fn without_numbers(name: &str) -> String {
+    let runs = name.split_inclusive(|c: char| !c.is_ascii_digit());
+    runs.flat_map(|run| {
+        let rest = run.trim_start_matches(|c: char| c.is_ascii_digit());
+        [if rest.len() < run.len() { "#" } else { "" }, rest]
+    })
+    .collect()
+}

@@ -1,0 +1,111 @@
+//! The cost of one pipeline, pass or label.
+
+use super::distribution::Distribution;
+use crate::report::Cost;
+use crate::units::fraction;
+use std::collections::VecDeque;
+use tickline_capture::model::{Counter, CounterSums, Span, Submission};
+
+/// Queues finish at their own pace, so batches of a few frames may come interleaved.
+const OPEN_FRAMES: usize = 16;
+
+const INVOCATIONS: [Counter; 7] = [
+    Counter::VertexShaderInvocations,
+    Counter::TessellationEvaluationShaderInvocations,
+    Counter::GeometryShaderInvocations,
+    Counter::FragmentShaderInvocations,
+    Counter::ComputeShaderInvocations,
+    Counter::TaskShaderInvocations,
+    Counter::MeshShaderInvocations,
+];
+
+#[derive(Clone, Default)]
+pub struct Tally {
+    calls: u64,
+    timed_calls: u64,
+    counted_calls: u64,
+    total_ns: u64,
+    frames: u64,
+    /// The latest frames, each with its time so far.
+    open_frames: VecDeque<(u64, u64)>,
+    after_startup: Times,
+    at_startup: Times,
+    statistics: CounterSums,
+}
+
+#[derive(Clone, Default)]
+struct Times {
+    per_call: Distribution,
+    per_frame: Distribution,
+}
+
+impl Tally {
+    /// Returns its time in the span's frame so far, or 0 if the span has no time.
+    #[inline]
+    pub fn add(&mut self, submission: &Submission, span: &Span) -> u64 {
+        let calls = u64::from(span.count.max(1));
+        self.calls += calls;
+        if let Some(statistics) = submission.statistics(span) {
+            self.counted_calls += calls;
+            self.statistics.add(statistics);
+        }
+        let Ok(time) = span.time else { return 0 };
+        let (frame, ns) = (submission.batch.frame, time.duration_ns());
+        self.timed_calls += calls;
+        self.total_ns = self.total_ns.saturating_add(ns);
+        self.times(frame).per_call.add(if calls == 1 { ns } else { ns / calls });
+        match self.open_frames.iter_mut().rfind(|(open, _)| *open == frame) {
+            Some((_, so_far)) => {
+                *so_far = so_far.saturating_add(ns);
+                *so_far
+            }
+            None => self.open_frame(frame, ns),
+        }
+    }
+
+    fn open_frame(&mut self, frame: u64, ns: u64) -> u64 {
+        if self.open_frames.len() == OPEN_FRAMES
+            && let Some((oldest, its_ns)) = self.open_frames.pop_front()
+        {
+            self.times(oldest).per_frame.add(its_ns);
+        }
+        self.open_frames.push_back((frame, ns));
+        self.frames += 1;
+        ns
+    }
+
+    #[inline]
+    fn times(&mut self, frame: u64) -> &mut Times {
+        if frame == 0 { &mut self.at_startup } else { &mut self.after_startup }
+    }
+
+    pub fn cost(&self) -> Cost {
+        // Start-up is left out, unless it is all there is.
+        let mut per_call = self.after_startup.per_call.percentiles();
+        let is_all_startup = per_call.is_none();
+        let times = if is_all_startup { &self.at_startup } else { &self.after_startup };
+        per_call = per_call.or_else(|| times.per_call.percentiles());
+        let mut per_frame = times.per_frame.clone();
+        let open = self.open_frames.iter().filter(|&&(frame, _)| (frame == 0) == is_all_startup);
+        open.for_each(|&(_, ns)| per_frame.add(ns));
+
+        let invocations = self.statistics.iter().filter(|(counter, _)| INVOCATIONS.contains(counter));
+        let invocations = fraction(invocations.fold(0, |all, (_, sum)| sum.saturating_add(all)), self.counted_calls);
+        let is_timed = self.timed_calls > 0;
+        Cost {
+            calls: self.calls,
+            timed_calls: self.timed_calls,
+            total_ns: is_timed.then_some(self.total_ns),
+            median_ns: per_call.map(|times| times.median_ns),
+            p95_ns: per_call.map(|times| times.p95_ns),
+            p99_ns: per_call.map(|times| times.p99_ns),
+            worst_ns: per_call.map(|times| times.worst_ns),
+            frames: self.frames,
+            median_frame_ns: per_frame.percentiles().map(|times| times.median_ns),
+            ns_per_invocation: (is_timed && invocations > 0.0)
+                .then(|| fraction(self.total_ns, self.timed_calls) / invocations),
+            counted_calls: self.counted_calls,
+            statistics: self.statistics.iter().collect(),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Numbers as people read them.
+
+/// To three significant digits.
+pub fn duration(ns: u64) -> String {
+    let ns = ns as f64;
+    let (scale, unit) = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")]
+        .into_iter()
+        .find(|(scale, _)| ns >= scale * 0.9995)
+        .unwrap_or((1.0, "ns"));
+    let value = ns / scale;
+    let decimals = if scale == 1.0 || value >= 99.95 {
+        0
+    } else if value >= 9.995 {
+        1
+    } else {
+        2
+    };
+    format!("{value:.decimals$} {unit}")
+}
+
+/// With thousands set apart.
+pub fn count(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", count(thousands), number % 1000),
+    }
+}
+
+/// As in "1 frame" and "2 frames".
+pub fn counted(number: u64, one: &str, many: &str) -> String {
+    format!("{} {}", count(number), if number == 1 { one } else { many })
+}
+
+/// Of a fraction, to a whole percent.
+pub fn percent(fraction: f64) -> String {
+    format!("{:.0}%", 100.0 * fraction)
+}
+
+/// 0 where there is no whole.
+pub fn fraction(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_keep_three_digits_across_units() {
+        let texts = [0, 999, 1_000, 9_996, 999_499, 999_500, 16_666_667, 125_000_000_000].map(duration);
+        assert_eq!(texts, ["0 ns", "999 ns", "1.00 µs", "10.0 µs", "999 µs", "1.00 ms", "16.7 ms", "125 s"]);
+    }
+
+    #[test]
+    fn counts_are_grouped() {
+        assert_eq!([7, 1_000, 12_003_040].map(count), ["7", "1,000", "12,003,040"]);
+    }
+}

@@ -1,0 +1,24 @@
+//! The analysis of captures whose contents are known exactly.
+
+mod findings;
+mod seeking;
+mod summaries;
+
+use proptest::test_runner::{Config, RngSeed};
+use tickline_analysis::index::{Index, Indexer};
+use tickline_analysis::report::Report;
+use tickline_synthetic::Synthetic;
+
+fn index(capture: &[u8]) -> Index {
+    let mut indexer = Indexer::default();
+    indexer.feed(capture).unwrap();
+    indexer.finish().unwrap().0
+}
+
+fn report(capture: Synthetic) -> Report {
+    index(&capture.finish()).report
+}
+
+fn seeded(cases: u32) -> Config {
+    Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::with_cases(cases) }
+}

@@ -1,0 +1,113 @@
+//! Reads a chunk again without those before it.
+
+use super::events::{EventReader, Placements};
+use super::expand::{DeviceReader, QueueReader};
+use super::records::for_each_record;
+use super::shapes::{Origin, ShapeTable};
+use super::{Context, Event, ReadError};
+use crate::format::wire::Cursor;
+use crate::format::{chunk, limits, shape};
+use crate::model::Shape;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashMap};
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// What a reader knew when it came to a chunk, as far as the chunk needs it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Bookmark {
+    /// Of the chunk in the file. Empty for the end of the file, where the labels that are still open end.
+    pub bytes: Range<u64>,
+    pub(super) placements: Placements,
+    devices: BTreeMap<u32, DeviceMark>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct DeviceMark {
+    queues: BTreeMap<u32, QueueReader>,
+    shapes: usize,
+    pub borrowed_shapes: Vec<(usize, Origin)>,
+}
+
+impl Bookmark {
+    /// The first call for a device must come before the chunk changes it.
+    pub(super) fn note_device(&mut self, id: u32, device: &DeviceReader) -> &mut DeviceMark {
+        let mark =
+            || DeviceMark { queues: device.queues.clone(), shapes: device.shapes.len(), borrowed_shapes: Vec::new() };
+        self.devices.entry(id).or_insert_with(mark)
+    }
+}
+
+/// Reads single chunks of a capture that has been read through before, in any order.
+pub struct Replay<R> {
+    capture: R,
+    events: EventReader,
+    /// The offset of the chunk that `records` holds.
+    unpacked: Option<u64>,
+    records: Vec<u8>,
+    shapes: HashMap<Origin, Arc<Shape>>,
+    shapes_weight: usize,
+}
+
+impl<R: Read + Seek> Replay<R> {
+    pub fn new(capture: R) -> Self {
+        let (events, shapes) = Default::default();
+        Self { capture, events, unpacked: None, records: Vec::new(), shapes, shapes_weight: 0 }
+    }
+
+    pub fn chunk(
+        &mut self,
+        context: &Context,
+        bookmark: Bookmark,
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) -> Result<(), ReadError> {
+        self.events.devices.clear();
+        for (id, mut mark) in bookmark.devices {
+            let mut shapes = ShapeTable::with_gaps(mark.shapes.min(limits::SHAPES));
+            // In this order, each chunk that defines some is unpacked once.
+            mark.borrowed_shapes.sort_unstable_by_key(|&(id, _)| id);
+            for (id, origin) in mark.borrowed_shapes {
+                shapes.fill(id, self.shape(origin)?, origin);
+            }
+            self.events.devices.insert(id, DeviceReader { shapes, queues: mark.queues });
+        }
+        if bookmark.bytes.is_empty() {
+            self.events.end_all_devices(context, visit);
+            return Ok(());
+        }
+        self.unpack(bookmark.bytes.start)?;
+        self.events.begin_chunk(bookmark.bytes.start, bookmark.placements);
+        // The first reading stopped at the same fault, and has reported it.
+        let _ = for_each_record(&self.records, |record| self.events.read(context, record, visit));
+        Ok(())
+    }
+
+    fn shape(&mut self, origin: Origin) -> Result<Arc<Shape>, ReadError> {
+        if let Some(shape) = self.shapes.get(&origin) {
+            return Ok(shape.clone());
+        }
+        if self.shapes_weight > limits::SHAPE_TABLE_WEIGHT {
+            (self.shapes, self.shapes_weight) = Default::default();
+        }
+        self.unpack(origin.chunk)?;
+        let shape = shape::decode(&mut Cursor(self.records.get(origin.at..).unwrap_or_default()));
+        let shape = Arc::new(shape.map_err(|_| ReadError::Changed)?);
+        self.shapes_weight += shape.weight();
+        self.shapes.insert(origin, shape.clone());
+        Ok(shape)
+    }
+
+    fn unpack(&mut self, offset: u64) -> Result<(), ReadError> {
+        if self.unpacked.take() != Some(offset) {
+            let mut header = [0; chunk::CHUNK_HEADER_BYTES];
+            self.capture.seek(SeekFrom::Start(offset))?;
+            self.capture.read_exact(&mut header)?;
+            let mut bytes = Vec::from(header);
+            self.capture.by_ref().take(chunk::stored_length(&header).into()).read_to_end(&mut bytes)?;
+            chunk::decode(&bytes, &mut self.records).ok().flatten().ok_or(ReadError::Changed)?;
+        }
+        self.unpacked = Some(offset);
+        Ok(())
+    }
+}

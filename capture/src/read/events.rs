@@ -1,0 +1,105 @@
+//! Turns records into events.
+
+use super::expand::DeviceReader;
+use super::records::Record;
+use super::shapes::Origin;
+use super::{Bookmark, Context, Event};
+use crate::clock::Placement;
+use crate::format::submission::SubmissionRecord;
+use crate::format::{Malformed, RecordKind, host, limits, shape};
+use crate::model::Submission;
+use std::collections::{BTreeMap, VecDeque};
+
+pub const NO_DEVICE: Malformed = Malformed("a record names a device that was never described");
+
+/// By device, one for each of a chunk's submissions that has ticks.
+pub type Placements = BTreeMap<u32, VecDeque<Option<Placement>>>;
+
+#[derive(Default)]
+pub struct EventReader {
+    pub devices: BTreeMap<u32, DeviceReader>,
+    /// The current chunk's so far, if bookmarks are wanted.
+    pub bookmark: Option<Bookmark>,
+    chunk: u64,
+    placements: Placements,
+    /// Kept between submissions for its buffers.
+    submission: Submission,
+}
+
+impl EventReader {
+    pub fn begin_chunk(&mut self, offset: u64, placements: Placements) {
+        if let Some(bookmark) = &mut self.bookmark {
+            bookmark.placements.clone_from(&placements);
+        }
+        (self.chunk, self.placements) = (offset, placements);
+    }
+
+    pub fn read(
+        &mut self,
+        context: &Context,
+        Record { kind, mut body, end }: Record<'_>,
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) -> Result<(), Malformed> {
+        match kind {
+            RecordKind::Shape => {
+                let device = body.narrow()?;
+                let origin = Origin { chunk: self.chunk, at: end - body.0.len() };
+                self.enter(context, device)?.shapes.define(shape::decode(&mut body)?.into(), origin);
+                if self.devices.values().map(|device| device.shapes.weight()).sum::<usize>()
+                    > limits::READER_SHAPE_WEIGHT
+                {
+                    return Err(Malformed("there are more shapes than a writer may keep"));
+                }
+            }
+            RecordKind::ForgetShapes => self.enter(context, body.narrow()?)?.shapes = Default::default(),
+            RecordKind::Submission => self.submission(context, SubmissionRecord::decode(body)?, visit)?,
+            RecordKind::DeviceEnd => self.end_device(context, body.narrow()?, visit),
+            RecordKind::CpuSpans => host::decode_cpu_spans(body, |span| visit(context, Event::Cpu(span)))?,
+            RecordKind::Frames => host::decode_frames(body, |frame| visit(context, Event::Frame(frame)))?,
+            RecordKind::Memory => visit(context, Event::Memory(host::decode_memory(body)?)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn submission(
+        &mut self,
+        context: &Context,
+        record: SubmissionRecord<'_>,
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) -> Result<(), Malformed> {
+        let (id, chunk) = (record.device, self.chunk);
+        if context.devices.get(&id).ok_or(NO_DEVICE)?.queues.len() <= record.batch.queue as usize {
+            return Err(Malformed("a submission names a queue that was never described"));
+        }
+        let placement = record.range.and_then(|_| self.placements.get_mut(&id)?.pop_front()?);
+        let device = self.devices.entry(id).or_default();
+        let mark = self.bookmark.as_mut().map(|bookmark| bookmark.note_device(id, device));
+        let expanded = device.expand(record, placement, chunk, &mut self.submission);
+        let borrowed = device.shapes.borrowed.drain(..);
+        if let Some(mark) = mark {
+            mark.borrowed_shapes.extend(borrowed);
+        }
+        expanded.map(|()| visit(context, Event::Submission(&self.submission)))
+    }
+
+    fn enter(&mut self, context: &Context, id: u32) -> Result<&mut DeviceReader, Malformed> {
+        context.devices.get(&id).ok_or(NO_DEVICE)?;
+        let device = self.devices.entry(id).or_default();
+        self.bookmark.as_mut().map(|bookmark| bookmark.note_device(id, device));
+        Ok(device)
+    }
+
+    pub fn end_all_devices(&mut self, context: &Context, visit: &mut impl FnMut(&Context, Event<'_>)) {
+        while let Some(&device) = self.devices.keys().next() {
+            self.end_device(context, device, visit);
+        }
+    }
+
+    fn end_device(&mut self, context: &Context, id: u32, visit: &mut impl FnMut(&Context, Event<'_>)) {
+        if let Some(device) = self.devices.remove(&id) {
+            self.bookmark.as_mut().map(|bookmark| bookmark.note_device(id, &device));
+            device.end(id, |labels| visit(context, Event::OpenLabels(labels)));
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The shapes that a device's executions may refer to.
+
+use crate::format::wire::Cursor;
+use crate::format::{Malformed, counters};
+use crate::model::{Op, Shape};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// Where a shape is defined.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Origin {
+    /// The chunk's offset in the file.
+    pub chunk: u64,
+    /// The shape's offset in the chunk's records.
+    pub at: usize,
+}
+
+#[derive(Default)]
+pub struct ShapeTable {
+    /// By id. A replay has only those that its chunk uses.
+    entries: Vec<Option<Entry>>,
+    weight: usize,
+    /// Shapes from earlier chunks, each listed at its first use in a later one. For the caller to drain.
+    pub borrowed: Vec<(usize, Origin)>,
+}
+
+pub struct Entry {
+    pub shape: Arc<Shape>,
+    origin: Origin,
+    latest_chunk: u64,
+    /// Of its latest execution in that chunk.
+    latest_counters: Vec<u64>,
+}
+
+impl ShapeTable {
+    /// The next shape to be defined gets the id `len`.
+    pub fn with_gaps(len: usize) -> Self {
+        Self { entries: (0..len).map(|_| None).collect(), ..Self::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
+    pub fn define(&mut self, shape: Arc<Shape>, origin: Origin) {
+        self.entries.push(None);
+        self.fill(self.len() - 1, shape, origin);
+    }
+
+    pub fn fill(&mut self, id: usize, shape: Arc<Shape>, origin: Origin) {
+        let counters = |op: &Op| if let Op::Command(command) = op { command.counters.len() } else { 0 };
+        let latest_counters = vec![0; shape.ops.iter().map(counters).sum()];
+        self.weight += shape.weight();
+        if let Some(entry) = self.entries.get_mut(id) {
+            *entry = Some(Entry { shape, origin, latest_chunk: origin.chunk, latest_counters });
+        }
+    }
+
+    pub fn use_in(&mut self, chunk: u64, id: usize) -> Result<&mut Entry, Malformed> {
+        let entry = self.entries.get_mut(id).and_then(Option::as_mut);
+        let entry = entry.ok_or(Malformed("an execution names a shape that was never defined"))?;
+        if std::mem::replace(&mut entry.latest_chunk, chunk) != chunk {
+            entry.latest_counters.fill(0);
+            self.borrowed.push((id, entry.origin));
+        }
+        Ok(entry)
+    }
+}
+
+impl Entry {
+    pub fn read_counters(&mut self, items: &mut Cursor<'_>) -> Result<&[u64], Malformed> {
+        if !self.latest_counters.is_empty() {
+            counters::decode(items, &mut self.latest_counters)?;
+        }
+        Ok(&self.latest_counters)
+    }
+}

@@ -1,0 +1,100 @@
+//! Opens a capture, and keeps its index beside it.
+
+use crate::{new_file, progress};
+use anyhow::{Context, Result, bail};
+use std::fs::{self, File, Metadata};
+use std::io::{BufRead, BufReader, Read, Seek};
+use std::path::{Path, PathBuf};
+use tickline_analysis::FrameRange;
+use tickline_analysis::frame_tree::FrameTree;
+use tickline_analysis::index::{Fingerprint, Index, Indexer, Seeker};
+use tickline_analysis::summary::Summary;
+use tickline_capture::read::{self, Event, ReadError};
+
+/// The capture as it was when it was opened, even if it grows.
+pub struct CaptureFile<'a> {
+    path: &'a Path,
+    file: File,
+    metadata: Metadata,
+}
+
+impl<'a> CaptureFile<'a> {
+    pub fn open(path: &'a Path) -> Result<Self> {
+        let open = || File::open(path).and_then(|file| Ok(Self { path, metadata: file.metadata()?, file }));
+        open().with_context(|| cannot_read(path))
+    }
+
+    /// Hands all its bytes to `read`, with a progress bar.
+    pub fn read<T>(&self, read: impl FnOnce(&mut dyn BufRead) -> Result<T, ReadError>) -> Result<T> {
+        // A pipe has no length, and can be read only once.
+        let length = if self.metadata.is_file() { self.metadata.len() } else { u64::MAX };
+        let _ = (&self.file).rewind();
+        let input = progress::of_bytes(self.metadata.len()).wrap_read((&self.file).take(length));
+        read(&mut BufReader::with_capacity(1 << 18, input)).with_context(|| cannot_read(self.path))
+    }
+
+    /// From beside the capture if it is there and sound.
+    pub fn index(&self) -> Result<Index> {
+        let fingerprint = self.fingerprint();
+        match fingerprint.and_then(|fingerprint| Index::read(fingerprint, &fs::read(self.index_path()).ok()?)) {
+            Some(index) => Ok(index),
+            None => Ok(self.summarise_as(fingerprint)?.0),
+        }
+    }
+
+    /// Reads it through, for a caller that needs each frame's row.
+    pub fn summarise(&self) -> Result<(Index, Summary)> {
+        self.summarise_as(self.fingerprint())
+    }
+
+    fn summarise_as(&self, fingerprint: Option<Fingerprint>) -> Result<(Index, Summary)> {
+        let mut indexer = Indexer::default();
+        let (index, summary) = self.read(|input| indexer.feed(input).and_then(|()| indexer.finish()))?;
+        if let Some(fingerprint) = fingerprint {
+            // The index only saves time, so a read-only folder or a full disk is no error.
+            let _ = self.save(&index, fingerprint);
+        }
+        Ok((index, summary))
+    }
+
+    fn fingerprint(&self) -> Option<Fingerprint> {
+        let modified = self.metadata.modified().ok().filter(|_| self.metadata.is_file())?;
+        Fingerprint::of(&self.file, self.metadata.len(), modified).ok()
+    }
+
+    fn index_path(&self) -> PathBuf {
+        self.path.with_added_extension("index")
+    }
+
+    fn save(&self, index: &Index, fingerprint: Fingerprint) -> Result<()> {
+        let scratch = new_file::scratch_file_in(new_file::folder_of(self.path))?;
+        // It holds the capture's names, so it is no more public than the capture.
+        scratch.as_file().set_permissions(self.metadata.permissions())?;
+        index.write(fingerprint, scratch.as_file())?;
+        Ok(scratch.persist(self.index_path()).map(drop)?)
+    }
+
+    /// Fails if the capture has none of those frames.
+    pub fn events(&self, index: &Index, range: FrameRange, visit: impl FnMut(&read::Context, Event<'_>)) -> Result<()> {
+        let (name, frames) = (self.path.display(), &index.report.frames);
+        match frames.first.zip(frames.last) {
+            None => bail!("{name} has no frames"),
+            Some((first, last)) if !range.meets([first, last]) => {
+                bail!("{name} has {}, so not {range}", FrameRange { first, last: Some(last) })
+            }
+            Some(_) => self.seeker(index).events(range, visit).with_context(|| cannot_read(self.path)),
+        }
+    }
+
+    pub fn trees(&self, index: &Index, frames: &[u64]) -> Result<Vec<FrameTree>> {
+        self.seeker(index).trees(frames.iter().copied()).with_context(|| cannot_read(self.path))
+    }
+
+    fn seeker<'b>(&'b self, index: &'b Index) -> Seeker<'b, &'b File> {
+        Seeker::new(&self.file, &index.context, &index.chunks)
+    }
+}
+
+pub fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}

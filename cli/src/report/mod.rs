@@ -1,0 +1,86 @@
+//! `tickline report`.
+
+mod frame;
+mod summary;
+
+pub use summary::describe_calibration;
+
+use crate::capture_file::CaptureFile;
+use crate::new_file::NewFile;
+use crate::terminal::Page;
+use crate::{page, text};
+use anyhow::Result;
+use serde::{Serialize, Serializer};
+use std::path::PathBuf;
+use tickline_analysis::FrameRange;
+use tickline_analysis::frame_tree::FrameTree;
+use tickline_analysis::report::Report;
+use tickline_analysis::summary::Summary;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    capture: PathBuf,
+    /// Print JSON, for scripts
+    #[arg(long, conflicts_with = "html")]
+    json: bool,
+    /// Write a page that works offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Only these frames, both ends included. A single frame gets its tree
+    #[arg(long, visible_alias = "frame", value_name = "A..B")]
+    frames: Option<FrameRange>,
+    /// Add a row for each frame to the JSON, with its queues and passes
+    #[arg(long, requires = "json")]
+    per_frame: bool,
+}
+
+#[derive(Serialize)]
+#[serde(bound = "I: Iterator<Item: Serialize> + Clone")]
+struct Document<'a, I> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    frame: Option<FrameTree>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "one_by_one")]
+    per_frame: Option<I>,
+}
+
+fn one_by_one<S: Serializer>(rows: &Option<impl Iterator<Item: Serialize> + Clone>, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(rows.clone().into_iter().flatten())
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let html = arguments.html.as_deref().map(NewFile::create).transpose()?;
+    let capture = CaptureFile::open(&arguments.capture)?;
+    let (index, mut summary) = match arguments.frames {
+        None if html.is_some() || arguments.per_frame => capture.summarise()?,
+        None => (capture.index()?, Summary::default()),
+        Some(range) => {
+            let (index, mut summary) = (capture.index()?, Summary::of_range(range));
+            capture.events(&index, range, |context, event| summary.add(context, event))?;
+            (index, summary)
+        }
+    };
+    let of_range = arguments.frames.map(|_| summary.report(&index.context, &index.ending));
+    let report = of_range.as_ref().unwrap_or(&index.report);
+    if let Some(html) = html {
+        return html.keep_with(&page::offline(report, &mut summary, |frames| capture.trees(&index, frames))?);
+    }
+
+    let frame = match arguments.frames.and_then(FrameRange::single) {
+        Some(frame) => capture.trees(&index, &[frame])?.pop(),
+        None => None,
+    };
+    if arguments.json {
+        let per_frame = arguments.per_frame.then(|| summary.frame_reports(&index.context, &index.ending));
+        return text::print_json(&Document { report, frame, per_frame });
+    }
+    let mut page = Page::for_stdout();
+    summary::write_opening(&mut page, report);
+    match frame {
+        Some(frame) => frame::write(&mut page, &frame),
+        None => summary::write_frames(&mut page, report),
+    }
+    summary::write_costs(&mut page, report);
+    Ok(page.print()?)
+}

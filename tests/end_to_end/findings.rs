@@ -1,0 +1,57 @@
+//! Each finding, on a workload that plants it and on one that does not.
+
+use crate::rig::*;
+use serde_json::{Value, json};
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, needs TheMachineAlone, &[Lavapipe26] => gpu_bound_and_nothing_else, cpu_bound_with_idle_gaps, three_kinds_of_hitch, many_barriers);
+    tests!(suite, needs TheMachineAlone, &[Lavapipe22] => waiting_on_present);
+}
+
+/// A busy machine makes real hitches, so the workload gets three tries to raise exactly these.
+#[track_caller]
+fn raises(bench: &mut Bench, workload: &str, expected: &[&str]) -> Value {
+    let mut seen = Vec::new();
+    for _ in 0..3 {
+        let report = bench.without_validation().profile("", workload).1.report;
+        if report["findings"].as_array().unwrap().iter().map(|finding| &finding["kind"]).eq(expected) {
+            return report;
+        }
+        seen.push(report["findings"].clone());
+    }
+    panic!("{workload} should raise {expected:?}, not {:#}", json!(seen));
+}
+
+fn gpu_bound_and_nothing_else(bench: &mut Bench) {
+    let report = raises(bench, "gpu_bound", &["gpu_bound"]);
+    assert_contains(&report["findings"][0]["evidence"].to_string(), r#"The dearest pipeline is \"heavy\""#);
+    assert!(report["queues"][0]["busy_share"].as_f64().unwrap() > 0.85);
+}
+
+fn cpu_bound_with_idle_gaps(bench: &mut Bench) {
+    let report = raises(bench, "cpu_bound", &["cpu_bound", "idle_gaps"]);
+    assert_contains(&report["findings"][1]["evidence"].to_string(), "the CPU was recording commands (");
+}
+
+fn waiting_on_present(bench: &mut Bench) {
+    let _display = Display::start(bench);
+    let report = raises(bench, "present_bound", &["present_bound"]);
+    assert_contains(&report["findings"][0]["evidence"].to_string(), "the CPU was in vkQueuePresent (");
+}
+
+fn three_kinds_of_hitch(bench: &mut Bench) {
+    let report = raises(bench.without_rasteriser_threads(), "hitches", &["cpu_bound", "idle_gaps", "hitches"]);
+    let hitch = |frame: u64| {
+        let hitch = report["hitches"].as_array().unwrap().iter().find(|hitch| hitch["frame"] == frame);
+        hitch.map(|hitch| json!([hitch["cause"], hitch["subject"]]))
+    };
+    // A frame ends at its submit, so the wait for its work falls into the next.
+    let expected = json!([["compile", "create pipelines"], ["pass", "lighting"], ["wait", "vkWaitSemaphores"]]);
+    assert_eq!(json!([6, 14, 20].map(hitch)), expected, "{:#}", report["hitches"]);
+}
+
+fn many_barriers(bench: &mut Bench) {
+    let (_, capture) = bench.without_validation().profile("", "many_barriers");
+    let finding = capture.report["findings"].as_array().unwrap().iter().find(|finding| finding["kind"] == "barriers");
+    assert_contains(&finding.unwrap()["evidence"][1].to_string(), "32,016 barriers from ALL_COMMANDS to ");
+}

@@ -1,0 +1,24 @@
+//! The benchmarks. Each prints Markdown tables, and runs the programs that lie beside this one.
+
+mod measure;
+mod reading;
+mod table;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+enum Benchmark {
+    /// How fast, and in how much memory, the tool reads captures
+    Reading(reading::Arguments),
+    /// Write a synthetic capture. A process of its own does that, since a child starts with its parent's peak memory
+    #[command(hide = true)]
+    Synthesise(reading::Synthesis),
+}
+
+fn main() -> Result<()> {
+    match Benchmark::parse() {
+        Benchmark::Reading(arguments) => reading::run(&arguments),
+        Benchmark::Synthesise(synthesis) => synthesis.write(),
+    }
+}

@@ -1,0 +1,48 @@
+//! Runs a program and takes its measure.
+
+use anyhow::{Context, Result, ensure};
+use std::io::{Read, Seek};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+pub struct Measured {
+    pub seconds: f64,
+    pub peak_mib: f64,
+    /// Standard output and standard error together.
+    pub output: String,
+}
+
+/// A program that was built with this one.
+pub fn sibling(name: &str) -> Result<PathBuf> {
+    let path = std::env::current_exe()?.with_file_name(name);
+    ensure!(path.exists(), "{} is missing: build it with `cargo xtask bench`", path.display());
+    Ok(path)
+}
+
+pub fn measure(command: &mut Command) -> Result<Measured> {
+    let mut log = tempfile::tempfile()?;
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    let started = Instant::now();
+    let child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?.id();
+    // SAFETY: all zeros is a valid `rusage`.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+    // SAFETY: both pointers are to live locals.
+    let waited = unsafe { libc::wait4(child as i32, &mut status, 0, &mut usage) };
+    let (seconds, mut output) = (started.elapsed().as_secs_f64(), Vec::new());
+    log.rewind().and_then(|()| log.read_to_end(&mut output))?;
+    let output = String::from_utf8_lossy(&output).into_owned();
+    ensure!(waited > 0 && status == 0, "{command:?} failed:\n{output}");
+    Ok(Measured { seconds, peak_mib: usage.ru_maxrss as f64 / 1024.0, output })
+}
+
+/// There must be a value.
+pub fn quantile(values: impl IntoIterator<Item = f64>, quantile: f64) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[(quantile * (values.len() - 1) as f64).round() as usize]
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    quantile(values, 0.5)
+}

@@ -1,6 +1,0 @@
-"use strict";
-
-module.exports = [
-  require("@eslint/js").configs.recommended,
-  { languageOptions: { sourceType: "commonjs", globals: require("globals").node } },
-];

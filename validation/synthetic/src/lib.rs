@@ -1,0 +1,276 @@
+//! Captures with exactly known contents, made without a GPU, for the tests and benchmarks of all that reads them.
+//!
+//! They go through the layer's own writer. The GPU's clock is the host's.
+
+#![forbid(unsafe_code)]
+
+mod game;
+
+pub use game::Game;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use tickline_capture::clock::Sample;
+use tickline_capture::format::chunk;
+use tickline_capture::model::*;
+use tickline_capture::write::{DeviceWriter, Directory, Records};
+
+pub const MS: u64 = 1_000_000;
+const START_NS: u64 = 1000 * MS;
+const CHUNK_NS: u64 = 200 * MS;
+const CHUNK_BYTES: usize = 1 << 20;
+const DRAW_COUNTERS: CounterSet = CounterSet::of(&[
+    Counter::InputAssemblyVertices,
+    Counter::InputAssemblyPrimitives,
+    Counter::VertexShaderInvocations,
+    Counter::ClippingInvocations,
+    Counter::ClippingPrimitives,
+    Counter::FragmentShaderInvocations,
+]);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step<'a> {
+    /// It has ten fragments for each vertex.
+    Draw {
+        pipeline: u32,
+        vertices: u64,
+        ns: u64,
+    },
+    Dispatch {
+        pipeline: u32,
+        invocations: u64,
+        ns: u64,
+    },
+    Barrier {
+        ns: u64,
+    },
+    /// Without a name if it is empty. Its size is 640x480.
+    BeginPass(&'a str),
+    EndPass,
+    BeginLabel(&'a str),
+    EndLabel,
+}
+
+pub struct Synthetic {
+    /// The program's one thread is here.
+    pub now_ns: u64,
+    pub frame: u64,
+    pub losses: Losses,
+    file: Vec<u8>,
+    directory: Directory,
+    device: DeviceWriter,
+    host: Records,
+    cpu_spans: Vec<CpuSpan>,
+    frames: Vec<Frame>,
+    frame_start_ns: u64,
+    chunk_start_ns: u64,
+    queue_ends_ns: [u64; 2],
+    calls: u64,
+    pipelines: u32,
+}
+
+impl Default for Synthetic {
+    fn default() -> Self {
+        Self::with(|_, _| {})
+    }
+}
+
+impl Synthetic {
+    /// The device has two queues.
+    pub fn with(edit: impl FnOnce(&mut Process, &mut Device)) -> Self {
+        let command = |name: &str| CommandInfo { name: name.into(), arguments: Vec::new() };
+        let mut process = Process {
+            program: "synthetic".into(),
+            pid: 1,
+            started: "2026-01-01T00:00:00Z".into(),
+            settings: [("level".into(), "workload".into())].into_iter().collect(),
+            commands: ["vkCmdDraw", "vkCmdDispatch", "vkCmdPipelineBarrier"].map(command).into(),
+            ..Process::default()
+        };
+        let queue = |(kind, family): (&str, u32)| Queue { family, kind: kind.into(), ..Queue::default() };
+        let mut device = Device {
+            name: "Synthetic GPU".into(),
+            kind: "discrete".into(),
+            driver_name: "synthetic".into(),
+            api_version: "1.3.0".into(),
+            timestamp_period_ns: 1.0,
+            timestamp_bits: 64,
+            queues: [("graphics", 0), ("compute", 1)].map(queue).into(),
+            heaps: vec![Heap::default()],
+            ..Device::default()
+        };
+        edit(&mut process, &mut device);
+        let (mut host, mut device) = (Records::default(), DeviceWriter::new(&device));
+        host.process(&process);
+        device.clock_sample(Sample { tick: START_NS, host_ns: START_NS, deviation_ns: 0 });
+        Self {
+            now_ns: START_NS,
+            frame: 0,
+            losses: Losses::new(),
+            file: [chunk::file_header(), host.take_chunk().bytes].concat(),
+            directory: Directory::default(),
+            device,
+            host,
+            cpu_spans: Vec::new(),
+            frames: Vec::new(),
+            frame_start_ns: START_NS,
+            chunk_start_ns: START_NS,
+            queue_ends_ns: [0; 2],
+            calls: 0,
+            pipelines: 0,
+        }
+    }
+
+    /// Its hashes derive from its name.
+    pub fn pipeline(&mut self, name: &str) -> u32 {
+        let [id, shaders_hash] = ["id", "shaders"].map(|part| format!("{:016x}", hash((part, name))));
+        self.described_pipeline(Pipeline { id, shaders_hash, name: Some(name.into()), ..Pipeline::default() })
+    }
+
+    pub fn described_pipeline(&mut self, pipeline: Pipeline) -> u32 {
+        self.pipelines += 1;
+        self.device.records.pipeline(&Pipeline { number: self.pipelines, ..pipeline });
+        self.pipelines
+    }
+
+    pub fn hold_memory(&mut self, bytes: u64) {
+        self.device.records.memory(&MemoryUse { device: 0, heap: 0, time_ns: self.now_ns, bytes });
+    }
+
+    /// The thread spends that long in a call.
+    pub fn call(&mut self, activity: CpuActivity, ns: u64) {
+        let start_ns = self.now_ns;
+        self.now_ns += ns;
+        self.cpu_spans.push(CpuSpan { thread: 1, activity, start_ns, end_ns: self.now_ns, subject: 0 });
+    }
+
+    pub fn wait_for_gpu(&mut self) {
+        self.call(CpuActivity::WaitForFences, self.gpu_end_ns() - self.now_ns);
+    }
+
+    fn gpu_end_ns(&self) -> u64 {
+        self.queue_ends_ns.into_iter().fold(self.now_ns, u64::max)
+    }
+
+    /// One command buffer, which starts as soon as its queue is free. The call takes no time.
+    pub fn submit(&mut self, queue: usize, steps: &[Step<'_>]) {
+        let shape_hash = hash(Vec::from_iter(steps.iter().map(|step| step.shape()))).into();
+        let shape = self.device.known_shape(shape_hash).unwrap_or_else(|| {
+            let ops = [Op::Stamp].into_iter().chain(steps.iter().flat_map(|step| step.ops()));
+            self.device.define_shape(shape_hash, &Shape { ops: ops.collect() })
+        });
+        let mut counters = Vec::new();
+        for step in steps {
+            match *step {
+                Step::Draw { vertices: v, .. } => counters.extend([v, v / 3, v, v / 3, v / 3, 10 * v]),
+                Step::Dispatch { invocations, .. } => counters.push(invocations),
+                _ => {}
+            }
+        }
+        self.device.measured_execution(shape, &counters);
+        let end_ns = &mut self.queue_ends_ns[queue];
+        *end_ns = self.now_ns.max(*end_ns);
+        self.device.tick(Some(*end_ns));
+        for step in steps {
+            match *step {
+                Step::Draw { ns, .. } | Step::Dispatch { ns, .. } | Step::Barrier { ns } => *end_ns += ns,
+                Step::BeginPass(_) => {}
+                _ => continue,
+            }
+            self.device.tick(Some(*end_ns));
+        }
+        self.calls += 1;
+        let (frame, call, submitted_ns, seen_ns) = (self.frame, self.calls, self.now_ns, *end_ns);
+        let batch = Batch { queue: queue as u32, frame, call, thread: 1, submitted_ns, seen_ns, ..Batch::default() };
+        self.device.finish_submission(batch);
+    }
+
+    pub fn end_frame(&mut self) {
+        let start_ns = std::mem::replace(&mut self.frame_start_ns, self.now_ns);
+        self.frames.push(Frame { index: self.frame, start_ns, end_ns: self.now_ns, ended_by: FrameEnd::Present });
+        self.frame += 1;
+        if self.now_ns >= self.chunk_start_ns + CHUNK_NS || self.device.records.len() >= CHUNK_BYTES {
+            self.write_chunks();
+        }
+    }
+
+    /// Returns the file so far.
+    pub fn write_chunks(&mut self) -> &[u8] {
+        self.host.cpu_spans(&std::mem::take(&mut self.cpu_spans));
+        self.host.frames(&std::mem::take(&mut self.frames));
+        self.file.extend(self.host.take_chunk().bytes);
+        let end_ns = self.gpu_end_ns();
+        self.device.clock_sample(Sample { tick: end_ns, host_ns: end_ns, deviation_ns: 0 });
+        let chunk = self.device.take_chunk();
+        self.directory.note(self.file.len() as u64, &chunk);
+        self.file.extend(chunk.bytes);
+        self.chunk_start_ns = self.now_ns;
+        &self.file
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.device.end_device();
+        self.write_chunks();
+        self.host.closing(&self.directory.close(self.file.len() as u64, "exit", self.losses));
+        self.file.extend(self.host.take_chunk().bytes);
+        self.file
+    }
+}
+
+impl<'a> Step<'a> {
+    /// All of it that is the same in every execution.
+    fn shape(self) -> (std::mem::Discriminant<Self>, u32, &'a str) {
+        let (pipeline, name) = match self {
+            Self::Draw { pipeline, .. } | Self::Dispatch { pipeline, .. } => (pipeline, ""),
+            Self::BeginPass(name) | Self::BeginLabel(name) => (0, name),
+            _ => (0, ""),
+        };
+        (std::mem::discriminant(&self), pipeline, name)
+    }
+
+    fn ops(self) -> Vec<Op> {
+        let command = |category, name, pipeline, counters, detail: Option<&str>| {
+            let (untimed, uncounted, detail) = (None, None, detail.map(Into::into));
+            Op::Command(Command {
+                category,
+                name,
+                count: 1,
+                pipeline,
+                arguments: [0; 3],
+                untimed,
+                counters,
+                uncounted,
+                detail,
+            })
+        };
+        match self {
+            Self::Draw { pipeline, .. } => vec![command(Category::Draw, 0, pipeline, DRAW_COUNTERS, None)],
+            Self::Dispatch { pipeline, .. } => {
+                vec![command(
+                    Category::Dispatch,
+                    1,
+                    pipeline,
+                    CounterSet::of(&[Counter::ComputeShaderInvocations]),
+                    None,
+                )]
+            }
+            Self::Barrier { .. } => {
+                let detail = r#"{"source_stages":"ALL_COMMANDS","destination_stages":"COMPUTE_SHADER"}"#;
+                vec![command(Category::Barrier, 2, 0, CounterSet::EMPTY, Some(detail))]
+            }
+            Self::BeginPass(name) => {
+                let (name, detail) =
+                    ((!name.is_empty()).then(|| name.into()), Some(r#"{"width":640,"height":480}"#.into()));
+                vec![Op::BeginPass { name, detail }, Op::Stamp]
+            }
+            Self::EndPass => vec![Op::EndPass],
+            Self::BeginLabel(name) => vec![Op::BeginLabel(name.into())],
+            Self::EndLabel => vec![Op::EndLabel],
+        }
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
