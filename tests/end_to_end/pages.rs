@@ -41,7 +41,7 @@ fn the_page_works_offline(bench: &mut Bench) {
     bench.run("tickline report game.tkl --html game.html").succeeded();
     let mut browser = Browser::open_file(bench, "game.html");
     assert_contains(&browser.texts("h1")[0], HOSTILE_AS_SHOWN);
-    assert_eq!(browser.texts(".finding h2")[0], "GPU-bound: the GPU is busy 90% of the time.");
+    assert_eq!(browser.texts(".finding h2")[0], "GPU-bound: the GPU is busy 90% of the time between hitches.");
     browser.await_text("#frame", "Frame 7interval 60.0 ms");
 
     browser.point("click", "#chart", 0.99, 150);
@@ -57,7 +57,7 @@ fn the_page_works_offline(bench: &mut Bench) {
     }
 
     let names = "#pipelines td:first-child";
-    let dearest_first = [format!("{HOSTILE_AS_SHOWN} in {HOSTILE_AS_SHOWN}"), "kernel".into()];
+    let dearest_first = [HOSTILE_AS_SHOWN, "kernel"];
     assert_eq!(browser.texts(names), dearest_first);
     browser.click("#pipelines th:has-text('Calls') button");
     assert_eq!(browser.texts(names)[0], "kernel");
@@ -122,7 +122,7 @@ fn the_view_follows_a_running_program(bench: &mut Bench) {
     browser.await_text(".tiles", "Frames6");
     browser.point("click", "#chart", 0.99, 150);
     browser.await_text("#frame h2", "Frame 5");
-    assert!(!browser.texts("#frame .bar")[0].contains('–'), "{:?}", browser.texts("#frame .bar"));
+    eventually("it has both its times", || (!browser.texts("#frame .bar")[0].contains('–')).then_some(()));
     assert_eq!(browser.ask("page.isVisible('#timeline')"), true);
     program.finish().succeeded();
     browser.await_text(".badge", "complete");

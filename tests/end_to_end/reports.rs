@@ -40,7 +40,11 @@ fn the_page_fits_any_terminal(bench: &mut Bench) {
     }
     let kernel = row(&wide[1], "kernel x4");
     assert_eq!((kernel[5], &kernel[12..]), ("3", &["-", "-", "16,384"][..]), "{}", wide[1]);
-    assert_eq!(row(&narrow[1], "kernel x4"), kernel[..5], "it keeps the time and the share");
+    assert_eq!(
+        row(&narrow[1], "kernel x4"),
+        [&kernel[..5], &kernel[6..8]].concat(),
+        "it keeps the time, share and median"
+    );
 }
 
 fn one_frame_is_a_tree(bench: &mut Bench) {

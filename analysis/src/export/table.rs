@@ -10,6 +10,8 @@ use tickline_capture::model::{Category, Counter, Interval, Submission};
 use tickline_capture::read::{Context, Ending, Event};
 use tickline_capture::timeline::Sieve;
 
+const MOST_AWAITING: usize = 1 << 18;
+
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
     Text(Option<&'a str>),
@@ -94,11 +96,14 @@ pub struct Table<S> {
     sink: S,
     nesting: Nesting<Place>,
     pass_names: PassNames,
+    /// The first CPU spans and frames may be in the file before their device is.
+    awaiting_device: Vec<Event<'static>>,
 }
 
 impl<S: Sink> Table<S> {
     pub fn new(capture: &str, sieve: Sieve, sink: S) -> Self {
-        Self { capture: capture.into(), sieve, sink, nesting: Nesting::default(), pass_names: PassNames::default() }
+        let (nesting, pass_names, awaiting_device) = Default::default();
+        Self { capture: capture.into(), sieve, sink, nesting, pass_names, awaiting_device }
     }
 
     fn gpu_rows(&mut self, context: &Context, submission: &Submission) -> io::Result<()> {
@@ -142,10 +147,12 @@ impl<S: Sink> Table<S> {
         }
         Ok(())
     }
-}
 
-impl<S: Sink> Export for Table<S> {
-    fn add(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
+    fn catch_up(&mut self, context: &Context) -> io::Result<()> {
+        std::mem::take(&mut self.awaiting_device).into_iter().try_for_each(|event| self.rows(context, event))
+    }
+
+    fn rows(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
         let (category, name, time, frame, track) = match event {
             Event::Submission(work) | Event::OpenLabels(work) => return self.gpu_rows(context, work),
             Event::Cpu(span) if self.sieve.keeps(span.time()) => {
@@ -170,8 +177,21 @@ impl<S: Sink> Export for Table<S> {
         };
         self.sink.row(row.cells())
     }
+}
 
-    fn finish(self: Box<Self>, _: &Context, _: &Ending) -> io::Result<Sieve> {
+impl<S: Sink> Export for Table<S> {
+    fn add(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
+        let waits = context.devices.is_empty() && self.awaiting_device.len() < MOST_AWAITING;
+        match event {
+            Event::Cpu(span) if waits => self.awaiting_device.push(Event::Cpu(span)),
+            Event::Frame(frame) if waits => self.awaiting_device.push(Event::Frame(frame)),
+            _ => return self.catch_up(context).and_then(|()| self.rows(context, event)),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>, context: &Context, _: &Ending) -> io::Result<Sieve> {
+        self.catch_up(context)?;
         self.sink.finish().map(|()| self.sieve)
     }
 }

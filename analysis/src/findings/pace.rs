@@ -19,6 +19,8 @@ const WORTH_NAMING: f64 = 0.05;
 /// Over ordinary frames: after start-up, wholly timed and no hitches. One loading screen would outweigh them all.
 struct Pace<'a> {
     facts: &'a Facts<'a>,
+    /// What the shares are of, in words.
+    period: &'static str,
     elapsed_ns: u64,
     /// When no queue had work running.
     idle: Vec<Interval>,
@@ -59,7 +61,8 @@ impl<'a> Pace<'a> {
         }
         join_overlaps(&mut windows);
         let idle: Vec<_> = windows.iter().flat_map(|&window| Times(&busy).gaps(window)).collect();
-        Some(Self { facts, elapsed_ns: Times(&windows).total_ns(), idle_ns: Times(&idle).total_ns(), idle })
+        let period = if long_frames.is_empty() { "the time" } else { "the time between hitches" };
+        Some(Self { facts, period, elapsed_ns: Times(&windows).total_ns(), idle_ns: Times(&idle).total_ns(), idle })
     }
 
     /// Of the idle time, during which some thread was at any of those activities.
@@ -92,14 +95,15 @@ impl<'a> Pace<'a> {
         let dearest = dearest.map(|(ns, name)| {
             format!("The dearest pipeline is \"{name}\", with {} of the GPU's time.", percent(fraction(ns, gpu_ns)))
         });
-        let summary = format!("GPU-bound: the GPU is busy {} of the time.", percent(busy));
+        let summary = format!("GPU-bound: the GPU is busy {} of {}.", percent(busy), self.period);
         self.finding(FindingKind::GpuBound, busy, summary, vec![self.typical_frame(), dearest])
     }
 
     fn present_bound(&self, busy: f64, held: f64) -> Finding {
         let summary = format!(
-            "Waiting on present: the GPU is busy only {} of the time, and the program is held back for {} of the rest.",
+            "Waiting on present: the GPU is busy only {} of {}, and the program is held back for {} of the rest.",
             percent(busy),
+            self.period,
             percent(held)
         );
         let mode = self.present_mode().map(|mode| format!("The present mode is {mode}."));
@@ -107,7 +111,8 @@ impl<'a> Pace<'a> {
     }
 
     fn cpu_bound(&self, busy: f64) -> Finding {
-        let summary = format!("CPU-bound: the GPU is busy only {} of the time, and waits for work.", percent(busy));
+        let summary =
+            format!("CPU-bound: the GPU is busy only {} of {}, and waits for work.", percent(busy), self.period);
         let limiter = "A frame limiter or a sleep in the program looks the same.".into();
         self.finding(FindingKind::CpuBound, busy, summary, vec![self.typical_frame(), Some(limiter)])
     }
@@ -126,7 +131,7 @@ impl<'a> Pace<'a> {
                 frame.index
             )
         });
-        let summary = format!("Idle gaps: no queue has work for {} of the time.", percent(share));
+        let summary = format!("Idle gaps: no queue has work for {} of {}.", percent(share), self.period);
         let finding = self.finding(FindingKind::IdleGaps, share, summary, vec![gaps, Some(self.meanwhile())]);
         Finding { frames: Vec::from_iter(frame.map(|frame| frame.index)), ..finding }
     }

@@ -1,59 +1,94 @@
 //! Percentiles of durations, in bounded memory.
 
 use crate::report::Percentiles;
-use hdrhistogram::Histogram;
 
-/// Most pipelines of a large program run only a few times, and a histogram for each would dwarf their samples.
-const EXACT_SAMPLES: usize = 4096;
+/// Most pipelines of a large program run only a few times, and buckets for each would dwarf their samples.
+const EXACT_SAMPLES: usize = 1024;
+/// Samples go into the buckets this many at a time, so that their cache misses overlap.
+const BATCH: usize = 32;
+/// The bits that a bucket keeps of a time, after its highest.
+const PRECISION: u32 = 10;
 const QUANTILES: [f64; 3] = [0.5, 0.95, 0.99];
 
-/// Exact for a few thousand samples, and good to 0.1% beyond.
+/// Exact for a thousand samples, and good to 0.1% beyond.
+///
+/// `hdrhistogram` has such buckets too, but all from zero up. With one of those for each of thousands of pipelines,
+/// cache misses took a fifth of a report's time.
 #[derive(Clone, Default)]
 pub struct Distribution {
+    /// Not yet in a bucket.
     exact: Vec<u64>,
-    /// Takes the place of `exact`.
-    histogram: Option<Box<Histogram<u32>>>,
     worst_ns: u64,
+    /// From `first_bucket` on.
+    counts: Vec<u32>,
+    first_bucket: usize,
 }
 
 impl Distribution {
     #[inline]
     pub fn add(&mut self, ns: u64) {
-        self.worst_ns = self.worst_ns.max(ns);
-        if self.histogram.is_none() && self.exact.len() < EXACT_SAMPLES {
-            self.exact.push(ns);
-        } else {
-            record(self.histogram(), ns);
+        if self.exact.len() >= if self.counts.is_empty() { EXACT_SAMPLES } else { BATCH } {
+            self.fill_buckets();
         }
+        self.exact.push(ns);
+        self.worst_ns = self.worst_ns.max(ns);
     }
 
-    #[inline]
-    fn histogram(&mut self) -> &mut Histogram<u32> {
-        self.histogram.get_or_insert_with(|| {
-            let mut histogram = Box::new(Histogram::new(3).expect("three digits are in range"));
-            std::mem::take(&mut self.exact).into_iter().for_each(|ns| record(&mut histogram, ns));
-            histogram
-        })
+    fn fill_buckets(&mut self) {
+        let buckets = self.exact.iter().map(|&ns| bucket_of(ns));
+        let (lowest, highest) =
+            buckets.fold((usize::MAX, 0), |(low, high), bucket| (low.min(bucket), high.max(bucket)));
+        if self.counts.is_empty() {
+            self.first_bucket = lowest;
+        }
+        // With room to spare, so that a slow drift does not move the counts again and again.
+        let spare = self.counts.len() / 4;
+        if lowest < self.first_bucket {
+            let first = lowest.saturating_sub(spare);
+            self.counts.splice(..0, std::iter::repeat_n(0, self.first_bucket - first));
+            self.first_bucket = first;
+        }
+        if highest >= self.first_bucket + self.counts.len() {
+            self.counts.resize(highest - self.first_bucket + 1 + spare, 0);
+        }
+        for ns in self.exact.drain(..) {
+            let count = &mut self.counts[bucket_of(ns) - self.first_bucket];
+            *count = count.saturating_add(1);
+        }
+        self.exact.shrink_to(BATCH);
     }
 
     /// By nearest rank. `None` without samples.
     pub fn percentiles(&self) -> Option<Percentiles> {
-        let worst_ns = self.worst_ns;
-        let [median_ns, p95_ns, p99_ns] = match &self.histogram {
-            Some(all) => QUANTILES.map(|quantile| all.median_equivalent(all.value_at_quantile(quantile)).min(worst_ns)),
-            None if self.exact.is_empty() => return None,
-            None => {
-                let mut samples = self.exact.clone();
-                QUANTILES.map(|quantile| nearest_rank(&mut samples, quantile))
-            }
+        let (worst_ns, mut all) = (self.worst_ns, (!self.exact.is_empty()).then(|| self.clone())?);
+        let [median_ns, p95_ns, p99_ns] = if all.counts.is_empty() {
+            QUANTILES.map(|quantile| nearest_rank(&mut all.exact, quantile))
+        } else {
+            all.fill_buckets();
+            let counts = || all.counts.iter().map(|&count| u64::from(count));
+            let total = counts().sum::<u64>() as f64;
+            QUANTILES.map(|quantile| {
+                let (rank, mut passed) = ((quantile * total).ceil() as u64, 0);
+                let below = counts().take_while(|count| {
+                    passed += count;
+                    passed < rank
+                });
+                middle_of(all.first_bucket + below.count()).min(worst_ns)
+            })
         };
         Some(Percentiles { median_ns, p95_ns, p99_ns, worst_ns })
     }
 }
 
 #[inline]
-fn record(histogram: &mut Histogram<u32>, ns: u64) {
-    histogram.record(ns.min(1 << 62)).expect("the histogram grows to fit");
+fn bucket_of(ns: u64) -> usize {
+    let dropped_bits = (ns | 1 << PRECISION).ilog2() - PRECISION;
+    ((dropped_bits as usize) << PRECISION) + (ns >> dropped_bits) as usize
+}
+
+fn middle_of(bucket: usize) -> u64 {
+    let dropped_bits = (bucket >> PRECISION).saturating_sub(1);
+    (((bucket - (dropped_bits << PRECISION)) as u64) << dropped_bits) + (1 << dropped_bits >> 1)
 }
 
 /// There must be a sample.
@@ -81,6 +116,19 @@ mod tests {
             Some(Percentiles { median_ns: 50_000_150, p95_ns: 95_000_285, p99_ns: 99_000_297, worst_ns: 100_000_300 })
         );
         assert_eq!(Distribution::default().percentiles(), None);
+    }
+
+    #[test]
+    fn any_order_and_any_magnitude_stay_within_a_thousandth() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for highest_bit in 1..=64 {
+            let mut samples = Vec::from_iter((0..3000).map(|_| random.u64(..) >> random.u32(64 - highest_bit..64)));
+            let found = Distribution::from_iter(samples.iter().copied()).percentiles().unwrap();
+            for (found, quantile) in [found.median_ns, found.p95_ns, found.p99_ns].into_iter().zip(QUANTILES) {
+                let exact = nearest_rank(&mut samples, quantile);
+                assert!(found.abs_diff(exact) <= exact / 1000, "{found} for {exact}");
+            }
+        }
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use tickline_capture::model::{Counter, CounterSums, Span, Submission};
 
 /// Queues finish at their own pace, so batches of a few frames may come interleaved.
-const OPEN_FRAMES: usize = 16;
+const OPEN_FRAMES: usize = 8;
 
 const INVOCATIONS: [Counter; 7] = [
     Counter::VertexShaderInvocations,
@@ -26,11 +26,13 @@ pub struct Tally {
     counted_calls: u64,
     total_ns: u64,
     frames: u64,
-    /// The latest frames, each with its time so far.
+    highest_frame: u64,
+    /// Frames, each with its time so far.
+    latest_frame: (u64, u64),
     open_frames: VecDeque<(u64, u64)>,
     after_startup: Times,
-    at_startup: Times,
-    statistics: CounterSums,
+    at_startup: Box<Times>,
+    sums: CounterSums,
 }
 
 #[derive(Clone, Default)]
@@ -47,31 +49,36 @@ impl Tally {
         self.calls += calls;
         if let Some(statistics) = submission.statistics(span) {
             self.counted_calls += calls;
-            self.statistics.add(statistics);
+            self.sums.add(statistics);
         }
         let Ok(time) = span.time else { return 0 };
         let (frame, ns) = (submission.batch.frame, time.duration_ns());
         self.timed_calls += calls;
         self.total_ns = self.total_ns.saturating_add(ns);
         self.times(frame).per_call.add(if calls == 1 { ns } else { ns / calls });
-        match self.open_frames.iter_mut().rfind(|(open, _)| *open == frame) {
-            Some((_, so_far)) => {
-                *so_far = so_far.saturating_add(ns);
-                *so_far
-            }
-            None => self.open_frame(frame, ns),
+        if self.latest_frame.0 == frame && self.frames > 0 {
+            self.latest_frame.1 = self.latest_frame.1.saturating_add(ns);
+        } else {
+            self.turn_to(frame, ns);
         }
+        self.latest_frame.1
     }
 
-    fn open_frame(&mut self, frame: u64, ns: u64) -> u64 {
+    fn turn_to(&mut self, frame: u64, ns: u64) {
+        let may_be_open = frame <= self.highest_frame;
+        self.highest_frame = self.highest_frame.max(frame);
+        let at = may_be_open.then(|| self.open_frames.iter().rposition(|&(open, _)| open == frame)).flatten();
+        let earlier = at.and_then(|at| self.open_frames.remove(at));
         if self.open_frames.len() == OPEN_FRAMES
             && let Some((oldest, its_ns)) = self.open_frames.pop_front()
         {
             self.times(oldest).per_frame.add(its_ns);
         }
-        self.open_frames.push_back((frame, ns));
-        self.frames += 1;
-        ns
+        if self.frames > 0 {
+            self.open_frames.push_back(self.latest_frame);
+        }
+        self.frames += u64::from(earlier.is_none());
+        self.latest_frame = (frame, earlier.map_or(0, |(_, so_far)| so_far).saturating_add(ns));
     }
 
     #[inline]
@@ -83,13 +90,14 @@ impl Tally {
         // Start-up is left out, unless it is all there is.
         let mut per_call = self.after_startup.per_call.percentiles();
         let is_all_startup = per_call.is_none();
-        let times = if is_all_startup { &self.at_startup } else { &self.after_startup };
+        let times = if is_all_startup { &*self.at_startup } else { &self.after_startup };
         per_call = per_call.or_else(|| times.per_call.percentiles());
         let mut per_frame = times.per_frame.clone();
-        let open = self.open_frames.iter().filter(|&&(frame, _)| (frame == 0) == is_all_startup);
+        let open = self.open_frames.iter().chain((self.frames > 0).then_some(&self.latest_frame));
+        let open = open.filter(|&&(frame, _)| (frame == 0) == is_all_startup);
         open.for_each(|&(_, ns)| per_frame.add(ns));
 
-        let invocations = self.statistics.iter().filter(|(counter, _)| INVOCATIONS.contains(counter));
+        let invocations = self.sums.statistics().iter().filter(|(counter, _)| INVOCATIONS.contains(counter));
         let invocations = fraction(invocations.fold(0, |all, (_, sum)| sum.saturating_add(all)), self.counted_calls);
         let is_timed = self.timed_calls > 0;
         Cost {
@@ -105,7 +113,7 @@ impl Tally {
             ns_per_invocation: (is_timed && invocations > 0.0)
                 .then(|| fraction(self.total_ns, self.timed_calls) / invocations),
             counted_calls: self.counted_calls,
-            statistics: self.statistics.iter().collect(),
+            statistics: self.sums.statistics().iter().collect(),
         }
     }
 }

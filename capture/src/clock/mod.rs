@@ -56,7 +56,9 @@ impl Placement {
     /// The time of the tick that lies `ticks` after the window's first.
     #[inline]
     pub fn time_ns(&self, ticks: u64) -> u64 {
-        self.start_ns.saturating_add((ticks as f64 * self.ns_per_tick + 0.5) as u64)
+        // Signed conversions are single instructions, and no sound window is long enough to tell the difference.
+        let ticks = ticks.min(i64::MAX as u64) as i64;
+        self.start_ns.saturating_add_signed((ticks as f64 * self.ns_per_tick + 0.5) as i64)
     }
 }
 

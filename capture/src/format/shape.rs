@@ -71,6 +71,7 @@ pub fn decode(input: &mut Cursor<'_>) -> Result<Shape, Malformed> {
     Ok(Shape { ops })
 }
 
+#[inline(always)]
 fn decode_command(input: &mut Cursor<'_>, tag: u8) -> Result<Command, Malformed> {
     let category = Category::from_code(tag).filter(|category| !category.is_scope());
     Ok(Command {

@@ -64,6 +64,16 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn number(&mut self) -> Result<u64, Malformed> {
+        let (value, rest) = match *self.0 {
+            [low @ ..0x80, ref rest @ ..] => (low.into(), rest),
+            [low, high @ ..0x80, ref rest @ ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, rest),
+            _ => return self.long_number(),
+        };
+        self.0 = rest;
+        Ok(value)
+    }
+
+    fn long_number(&mut self) -> Result<u64, Malformed> {
         let mut value = 0;
         for (index, &byte) in self.0.iter().take(10).enumerate() {
             value |= u64::from(byte & 0x7f) << (7 * index);
@@ -75,7 +85,7 @@ impl<'a> Cursor<'a> {
         Err(CUT_SHORT)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Malformed> {
         self.number()?.try_into().map_err(|_| Malformed("a number is out of range"))
     }
@@ -91,6 +101,7 @@ impl<'a> Cursor<'a> {
         Some(self.difference(base)?).filter(|&ns| ns < 1 << 62).ok_or(Malformed("a time is out of range"))
     }
 
+    #[inline]
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
         let length = self.narrow()?;
         let (bytes, rest) = self.0.split_at_checked(length).ok_or(CUT_SHORT)?;
@@ -102,12 +113,13 @@ impl<'a> Cursor<'a> {
         Ok(String::from_utf8_lossy(self.bytes()?).into())
     }
 
+    #[inline]
     pub fn optional_text(&mut self) -> Result<Option<Arc<str>>, Malformed> {
         let bytes = self.bytes()?;
         Ok((!bytes.is_empty()).then(|| String::from_utf8_lossy(bytes).into()))
     }
 
-    /// Grows with the items that are really there, not with the count that the file claims.
+    /// An item takes a byte at least, so the bytes that are really there bound what the claimed count can allocate.
     pub fn list<T>(
         &mut self,
         most: usize,
@@ -117,6 +129,10 @@ impl<'a> Cursor<'a> {
         if count > most {
             return Err(Malformed("a list is too long"));
         }
-        (0..count).map(|_| item(self)).collect()
+        let mut items = Vec::with_capacity(count.min(self.0.len()));
+        for _ in 0..count {
+            items.push(item(self)?);
+        }
+        Ok(items)
     }
 }

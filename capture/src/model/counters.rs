@@ -81,34 +81,30 @@ impl<'a> Statistics<'a> {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CounterSums {
     set: CounterSet,
-    by_bit: [u64; u16::BITS as usize],
+    /// In the order of the set's bits, without gaps. Neighbouring commands mostly have one set, and then add up plainly.
+    sums: [u64; u16::BITS as usize],
 }
 
 impl CounterSums {
     #[inline]
     pub fn add(&mut self, statistics: Statistics<'_>) {
+        if statistics.set != self.set {
+            return self.add_other_set(statistics);
+        }
+        self.sums.iter_mut().zip(statistics.values).for_each(|(sum, &value)| *sum = sum.saturating_add(value));
+    }
+
+    fn add_other_set(&mut self, statistics: Statistics<'_>) {
+        let mut by_bit = [0u64; u16::BITS as usize];
+        for Statistics { set, values } in [self.statistics(), statistics] {
+            set.bits().zip(values).for_each(|(bit, &value)| by_bit[bit] = by_bit[bit].saturating_add(value));
+        }
         self.set.0 |= statistics.set.0;
-        for (bit, &value) in statistics.set.bits().zip(statistics.values) {
-            self.by_bit[bit] = self.by_bit[bit].saturating_add(value);
-        }
+        self.set.bits().zip(&mut self.sums).for_each(|(bit, sum)| *sum = by_bit[bit]);
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        self.set.0 |= other.set.0;
-        for bit in other.set.bits() {
-            self.by_bit[bit] = self.by_bit[bit].saturating_add(other.by_bit[bit]);
-        }
-    }
-
-    pub fn set(&self) -> CounterSet {
-        self.set
-    }
-
-    pub fn values(&self) -> impl Iterator<Item = u64> + '_ {
-        self.set.bits().map(|bit| self.by_bit[bit])
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (Counter, u64)> + '_ {
-        self.set.bits().filter_map(|bit| Some((Counter::from_code(bit as u8)?, self.by_bit[bit])))
+    #[inline]
+    pub fn statistics(&self) -> Statistics<'_> {
+        Statistics { set: self.set, values: &self.sums[..self.set.len()] }
     }
 }

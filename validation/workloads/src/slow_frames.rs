@@ -37,7 +37,7 @@ pub unsafe fn hitches() -> Result<()> {
         let (gpu, timeline) = (scene.gpu, [scene.timeline()?]);
         let target = Target::new(gpu, 256, 1)?;
         let pass = target.pass(gpu, "lighting", &[0])?;
-        let painter = gpu.painter("lights", &pass, 40_000)?;
+        let painter = gpu.painter("lights", &pass, 4000)?;
         for frame in 1..30 {
             sleep(PACE);
             match frame {

@@ -17,7 +17,7 @@ const status = element("span", { className: "badge", hidden: !isLive });
 const meter = (share) => [percent(share), element("span", { className: "meter", style: `--share: ${100 * (share ?? 0)}%` })];
 const time = (title, field) => ({ title, value: (row) => row[field], show: duration });
 const perCall = (title, counter) => ({
-  title: `${title} per call`,
+  title: `${title}\nper call`,
   value: (row) => (row.statistics?.[counter] === undefined ? null : row.statistics[counter] / row.counted_calls),
   show: count,
 });
@@ -28,7 +28,7 @@ const COSTS = [
   time("Median", "median_ns"),
   time("p95", "p95_ns"),
   time("Worst", "worst_ns"),
-  time("Per invocation", "ns_per_invocation"),
+  time("Per\ninvocation", "ns_per_invocation"),
   perCall("Vertices", "input_assembly_vertices"),
   perCall("Mesh", "mesh_shader_invocations"),
   perCall("Fragments", "fragment_shader_invocations"),
@@ -41,7 +41,7 @@ const tables = {
     time("Typical", "typical_ns"),
     { title: "What differed", words: true, value: (row) => row.explanation },
   ]),
-  pipelines: table("Pipelines", [NAME, ...COSTS, time("Compile", "compile_ns")]),
+  pipelines: table("Pipelines", [{ ...NAME, show: (_, row) => row.name }, ...COSTS, time("Compile", "compile_ns")]),
   passes: table("Passes", [NAME, ...COSTS]),
   labels: table("Labels", [NAME, ...COSTS]),
   queues: table("Queues", [

@@ -33,7 +33,7 @@ export function table(title, columns) {
     const used = columns.filter((column) => rows.some((row) => (column.value(row) ?? null) !== null));
     const cell = (tag, column, content) => element(tag, { className: column.words ? "words" : "" }, content);
     fill(head, used.map((column) => {
-      const heading = cell("th", column, element("button", { onclick: () => sortBy(column) }, column.title));
+      const heading = cell("th", column, element("button", { onclick: () => sortBy(column), textContent: column.title }));
       if (order?.column === column) heading.ariaSort = order.sign > 0 ? "ascending" : "descending";
       return heading;
     }));
