@@ -55,6 +55,8 @@ pub struct Frames {
     pub count: u64,
     pub first: Option<u64>,
     pub last: Option<u64>,
+    /// With `--every`: how many had their single commands timed.
+    pub sampled: Option<u64>,
     pub ended_by: Vec<FrameEnd>,
     pub interval: Option<Percentiles>,
     pub gpu_time: Option<Percentiles>,
@@ -194,6 +196,8 @@ pub struct Cost {
     pub frames: u64,
     /// The median over those frames of its time in each.
     pub median_frame_ns: Option<u64>,
+    /// Its percentiles are those of frame 0, since it was timed in no other.
+    pub only_at_startup: bool,
     /// Over all shader stages.
     pub ns_per_invocation: Option<f64>,
     /// How many calls the statistics are summed over.
@@ -235,6 +239,19 @@ pub struct ScopeReport {
 impl Report {
     pub fn level(&self) -> &str {
         self.settings.get("level").and_then(|level| level.as_str()).unwrap_or("unknown")
+    }
+
+    /// One frame in this many had its single commands timed, if not all.
+    pub fn every(&self) -> Option<u64> {
+        self.settings.get("every")?.as_u64().filter(|&every| every > 1)
+    }
+
+    /// Programs make devices just to ask them things, too.
+    pub fn devices_at_work(&self) -> impl Iterator<Item = &Device> {
+        self.devices
+            .iter()
+            .map(|report| &report.device)
+            .filter(|device| self.queues.iter().any(|queue| queue.device == device.id))
     }
 }
 

@@ -1,6 +1,8 @@
 //! The `tickline` program.
 
+mod bench;
 mod capture_file;
+mod compare;
 mod ctl;
 mod doctor;
 mod export;
@@ -49,6 +51,10 @@ enum Command {
     View(view::Arguments),
     /// Write a timeline for Perfetto, or a table with a row for each span
     Export(export::Arguments),
+    /// Say what got slower between two captures or two folders of them, and whether it is real
+    Compare(compare::Arguments),
+    /// Run a program in turn on several drivers, devices or settings, and compare them
+    Bench(Box<bench::Arguments>),
     /// Steer the capture in a program that is running
     Ctl(ctl::Arguments),
     /// Check that the layer is found, and what each driver's numbers can be trusted for
@@ -61,6 +67,9 @@ enum Command {
     Install(install::Location),
     /// Remove the installed layer
     Uninstall(install::Location),
+    /// List the devices, for `bench`
+    #[command(hide = true)]
+    Devices,
     /// Run the shaders of known cost that the demo and `doctor` profile
     #[command(hide = true)]
     KnownWork {
@@ -91,6 +100,9 @@ fn execute(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run { settings, command } => return run::run(&settings, &command),
         Command::Doctor { json } => return doctor::run(json),
+        Command::Compare(arguments) => return compare::run(&arguments),
+        Command::Bench(arguments) => return bench::run(&arguments),
+        Command::Devices => bench::print_devices()?,
         Command::Report(arguments) => report::run(&arguments)?,
         Command::View(arguments) => view::run(&arguments)?,
         Command::Export(arguments) => export::run(&arguments)?,

@@ -3,6 +3,7 @@
 
 mod awkward_programs;
 mod bounds_and_crashes;
+mod comparing;
 mod doctor;
 mod exports;
 mod faults;
@@ -26,6 +27,7 @@ fn main() -> std::process::ExitCode {
     let mut suite = rig::Suite::default();
     awkward_programs::register(&mut suite);
     bounds_and_crashes::register(&mut suite);
+    comparing::register(&mut suite);
     doctor::register(&mut suite);
     exports::register(&mut suite);
     faults::register(&mut suite);

@@ -122,7 +122,7 @@ pub fn assert_documented(json: &Value, page: &str) {
         value.as_array().into_iter().flatten().for_each(|item| gather(item, names));
         for (name, inner) in value.as_object().into_iter().flatten() {
             names.insert(name);
-            if !["statistics", "settings"].contains(&name.as_str()) {
+            if !["statistics", "settings", "work"].contains(&name.as_str()) {
                 gather(inner, names);
             }
         }

@@ -25,6 +25,7 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool) -> Frames {
         count,
         first: first.map(|row| row.index),
         last,
+        sampled: None,
         ended_by: rows
             .ends
             .iter()

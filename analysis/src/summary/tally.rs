@@ -110,6 +110,7 @@ impl Tally {
             worst_ns: per_call.map(|times| times.worst_ns),
             frames: self.frames,
             median_frame_ns: per_frame.percentiles().map(|times| times.median_ns),
+            only_at_startup: is_timed && is_all_startup,
             ns_per_invocation: (is_timed && invocations > 0.0)
                 .then(|| fraction(self.total_ns, self.timed_calls) / invocations),
             counted_calls: self.counted_calls,

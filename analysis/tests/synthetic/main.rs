@@ -1,5 +1,6 @@
 //! The analysis of captures whose contents are known exactly.
 
+mod comparisons;
 mod findings;
 mod seeking;
 mod summaries;

@@ -8,6 +8,7 @@ pub use series::Series;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
+use tickline_analysis::compare::Comparison;
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::report::Report;
 use tickline_analysis::summary::Summary;
@@ -34,6 +35,10 @@ pub fn offline(
 /// The page asks its server for frames and for news.
 pub fn live(figures: serde_json::Value, series: Series) -> Result<String> {
     assemble(&REPORT_SCRIPTS, &ReportData { figures, series, trees: None })
+}
+
+pub fn comparisons(comparisons: &[Comparison]) -> Result<String> {
+    assemble(&[include_str!("assets/comparison.js")], &comparisons)
 }
 
 #[derive(Serialize)]

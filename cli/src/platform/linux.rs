@@ -49,19 +49,19 @@ pub fn loader_searches(data_folder: &Path) -> bool {
     data_folders().chain(dirs::data_dir()).any(|searched| searched == data_folder)
 }
 
+/// A signal that is ignored here, as under `nohup`, must stay ignored in the child. Catching it would undo that.
+pub(super) fn unless_ignored(signals: &[i32]) -> impl Iterator<Item = i32> {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    signals.iter().copied().filter(move |signal| ignored.unwrap_or(0) >> (signal - 1) & 1 == 0)
+}
+
 /// Catches the signals that would end this process before its child. Must be made before the child is.
 pub struct Supervisor(SignalsInfo<WithRawSiginfo>);
 
 impl Supervisor {
     pub fn new() -> Result<Self> {
-        // A signal that is ignored here, as under `nohup`, must stay ignored in the child. Catching it would undo that.
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let ignored = status
-            .lines()
-            .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok())
-            .unwrap_or(0);
-        let caught = [SIGINT, SIGQUIT, SIGTERM, SIGHUP].into_iter().filter(|signal| ignored >> (signal - 1) & 1 == 0);
-        Ok(Self(SignalsInfo::new(caught.chain([SIGCHLD]))?))
+        Ok(Self(SignalsInfo::new(unless_ignored(&[SIGINT, SIGQUIT, SIGTERM, SIGHUP]).chain([SIGCHLD]))?))
     }
 
     /// Passes on the signals that only this process got.

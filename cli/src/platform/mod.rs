@@ -1,6 +1,10 @@
 //! All that depends on the operating system.
 
 #[cfg(target_os = "linux")]
+mod jobs;
+#[cfg(target_os = "linux")]
+pub use jobs::{Interrupt, Job};
+#[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
 pub use linux::*;

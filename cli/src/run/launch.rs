@@ -1,8 +1,11 @@
 //! Sets a program up to run under the layer that the tool carries.
 
+use crate::setting_flags::SettingFlags;
 use crate::{layer_files, platform};
-use anyhow::{Context, Result};
-use std::ffi::OsStr;
+use anyhow::{Context, Result, anyhow};
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
 use std::process::Command;
 use tempfile::NamedTempFile;
 use tickline_control::{ENABLE_VARIABLE, journal};
@@ -23,6 +26,25 @@ impl Launch {
         command.env(ENABLE_VARIABLE, "1").env(journal::VARIABLE, journal.path());
         platform::add_to_loader_path(&mut command, &folder)?;
         Ok(Self { command, journal })
+    }
+
+    pub fn of(command_line: &[OsString], flags: &SettingFlags) -> Result<Self> {
+        let (program, arguments) = command_line.split_first().context("no program was given")?;
+        let mut launch = Self::new(program)?;
+        launch.command.args(arguments).envs(flags.0.iter().map(|(definition, value)| (definition.variable(), value)));
+        Ok(launch)
+    }
+
+    pub fn start<T>(&mut self, spawn: impl FnOnce(&mut Command) -> io::Result<T>) -> Result<T> {
+        spawn(&mut self.command).map_err(|error| {
+            let program = Path::new(self.command.get_program());
+            match error.kind() {
+                io::ErrorKind::NotFound if !program.exists() => {
+                    anyhow!("cannot run {}: no such program was found", program.display())
+                }
+                _ => anyhow!("cannot run {}: {error}", program.display()),
+            }
+        })
     }
 
     /// Those that have made a device, whether or not they still run.

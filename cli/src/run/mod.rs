@@ -1,18 +1,17 @@
 //! `tickline run`.
 
 mod launch;
-mod nothing_captured;
+pub mod nothing_captured;
 mod status_line;
 
 pub use launch::Launch;
 
 use crate::setting_flags::SettingFlags;
 use crate::{new_file, platform, text};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::ffi::OsString;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use tickline_control::settings::{Settings, names_a_folder};
 use tickline_control::{journal, socket};
@@ -20,18 +19,11 @@ use tickline_control::{journal, socket};
 pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> {
     let settings = flags.resolve()?;
     let output = checked_output(&settings)?;
-    let (program, arguments) = command_line.split_first().context("no program was given")?;
-    let mut launch = Launch::new(program)?;
-    launch.command.args(arguments).envs(flags.0.iter().map(|(definition, value)| (definition.variable(), value)));
+    let mut launch = Launch::of(command_line, flags)?;
     launch.command.env(if settings.output.is_some() { "TICKLINE_OUTPUT" } else { journal::FOLDER_VARIABLE }, output);
 
     let supervisor = platform::Supervisor::new()?;
-    let mut child = launch.command.spawn().map_err(|error| match error.kind() {
-        ErrorKind::NotFound if !Path::new(program).exists() => {
-            anyhow::anyhow!("cannot run {}: no such program was found", program.display())
-        }
-        _ => anyhow::anyhow!("cannot run {}: {error}", program.display()),
-    })?;
+    let mut child = launch.start(Command::spawn)?;
     let launch = Arc::new(launch);
     let listener = Arc::downgrade(&launch);
     platform::listen_for_hotkeys(move |request, window_pid| {

@@ -5,6 +5,7 @@ mod definitions;
 mod values;
 
 pub use definitions::{DEFINITIONS, Definition, Kind};
+pub use values::positive_time;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

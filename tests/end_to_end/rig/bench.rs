@@ -182,6 +182,11 @@ impl Bench {
         self.run_words(&Vec::from_iter(line.split_whitespace()))
     }
 
+    /// It ends at the first command that fails.
+    pub fn shell(&self, script: &str) -> Ran {
+        self.run_words(&["bash", "-euo", "pipefail", "-c", script])
+    }
+
     /// What a successful command prints, as JSON.
     #[track_caller]
     pub fn json(&self, line: &str) -> Value {

@@ -1,0 +1,85 @@
+//! One pipeline, pass or label, over all the runs of a side.
+
+use super::{Alone, Side, steady_ns};
+use crate::report::{Cost, PipelineReport, Report, ScopeReport};
+use crate::summary::distribution::nearest_rank;
+use crate::units::fraction;
+use std::collections::BTreeMap;
+
+pub struct Subject<'a> {
+    pub name: &'a str,
+    pub place: &'a str,
+    side: &'a Side,
+    /// For each run.
+    costs: Vec<Option<&'a Cost>>,
+    /// From each run that has it, if it is a pipeline.
+    pub pipelines: Vec<&'a PipelineReport>,
+}
+
+pub fn pipelines(side: &Side) -> Vec<Subject<'_>> {
+    let mut by_id = BTreeMap::new();
+    for (run, report) in side.runs.iter().enumerate() {
+        for pipeline in &report.pipelines {
+            let subject =
+                by_id.entry(&pipeline.id).or_insert_with(|| Subject::new(side, &pipeline.name, &pipeline.place));
+            subject.costs[run] = Some(&pipeline.cost);
+            subject.pipelines.push(pipeline);
+        }
+    }
+    by_id.into_values().collect()
+}
+
+pub fn scopes(side: &Side, of: fn(&Report) -> &Vec<ScopeReport>) -> Vec<Subject<'_>> {
+    let mut by_name = BTreeMap::new();
+    for (run, report) in side.runs.iter().enumerate() {
+        for ScopeReport { name, place, cost } in of(report) {
+            by_name.entry((place, name)).or_insert_with(|| Subject::new(side, name, place)).costs[run] = Some(cost);
+        }
+    }
+    by_name.into_values().collect()
+}
+
+pub fn median(values: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    let mut values = Vec::from_iter(values.into_iter().flatten());
+    (!values.is_empty()).then(|| nearest_rank(&mut values, 0.5))
+}
+
+impl<'a> Subject<'a> {
+    fn new(side: &'a Side, name: &'a str, place: &'a str) -> Self {
+        Self { name, place, side, costs: vec![None; side.runs.len()], pipelines: Vec::new() }
+    }
+
+    pub fn pipeline(&self) -> Option<&'a PipelineReport> {
+        self.pipelines.first().copied()
+    }
+
+    pub fn is_named(&self) -> bool {
+        self.pipeline().is_none_or(|pipeline| pipeline.is_named)
+    }
+
+    /// `None` for a run without it.
+    pub fn each_run<T>(&self, figure: impl Fn(&Cost, &Report) -> Option<T>) -> Vec<Option<T>> {
+        self.costs.iter().zip(&self.side.runs).map(|(cost, run)| figure((*cost)?, run)).collect()
+    }
+
+    /// Its time in an average frame, which is less than its usual time if some frames lack it.
+    pub fn frame_ns(&self) -> Option<u64> {
+        median(self.each_run(|cost, run| {
+            let chances = if self.pipelines.is_empty() {
+                run.frames.count
+            } else {
+                run.frames.sampled.unwrap_or(run.frames.count)
+            };
+            Some((steady_ns(cost)? as f64 * fraction(cost.frames, chances).min(1.0)) as u64)
+        }))
+    }
+
+    pub fn compile_ns(&self) -> Option<u64> {
+        median(self.pipelines.iter().map(|pipeline| pipeline.compile_ns))
+    }
+
+    pub fn alone(&self, kind: &'static str) -> Alone {
+        let id = self.pipeline().map(|pipeline| pipeline.id.clone());
+        Alone { kind, id, name: self.name.into(), place: self.place.into(), frame_ns: self.frame_ns() }
+    }
+}

@@ -1,0 +1,75 @@
+//! Says in words whatever weakens a comparison.
+
+use super::Side;
+use crate::report::Report;
+use crate::units::counted;
+use std::collections::BTreeSet;
+
+const FEW_RUNS: usize = 3;
+
+type Aspect = (&'static str, fn(&Report) -> String);
+
+/// What should be alike in all the runs of both sides.
+const ASPECTS: [Aspect; 9] = [
+    ("The program", |run| run.program.clone()),
+    ("The level", |run| run.level().into()),
+    ("Isolation", |run| switch(run, "isolate")),
+    ("Merging of draws", |run| switch(run, "merge_draws")),
+    ("Sampling", |run| run.every().map_or("off".into(), |every| format!("one frame in {every}"))),
+    ("Calibration", |run| run.calibration.method.key().into()),
+    ("Pipeline statistics", |run| on_or_off(run.pipelines.iter().any(|it| it.cost.counted_calls > 0))),
+    ("The end of a frame", |run| Vec::from_iter(run.frames.ended_by.iter().map(|end| end.key())).join(" or ")),
+    ("The swapchain", |run| {
+        let swapchain = run.devices_at_work().find_map(|device| device.swapchain.as_ref());
+        swapchain.map_or("none".into(), |it| format!("{}x{} {}", it.width, it.height, it.present_mode))
+    }),
+];
+
+fn on_or_off(is_on: bool) -> String {
+    if is_on { "on" } else { "off" }.into()
+}
+
+fn switch(run: &Report, key: &str) -> String {
+    on_or_off(run.settings.get(key).is_some_and(|value| value == true))
+}
+
+pub fn of(old: &Side, new: &Side) -> Vec<String> {
+    let mut warnings = Vec::new();
+    match (old.runs.len(), new.runs.len()) {
+        (1, 1) => warnings.push(
+            "With one run a side, nothing can be concluded: two runs of the very same thing differ too, and by how much is \
+             unknown. The ratios have no intervals. `tickline bench` makes several runs."
+                .into(),
+        ),
+        (old, new) if old.min(new) < FEW_RUNS => {
+            warnings.push(format!("With {old} and {new} runs, only large changes can be proven. Seven a side is a good number."));
+        }
+        _ => {}
+    }
+    for (aspect, of_run) in ASPECTS {
+        let [of_old, of_new] = [old, new].map(|side| BTreeSet::from_iter(side.runs.iter().map(of_run)));
+        if of_old.union(&of_new).count() > 1 {
+            let [of_old, of_new] = [of_old, of_new].map(|values| Vec::from_iter(values).join(" and "));
+            warnings
+                .push(format!("Measured differently. {aspect}: {of_old} in {}, {of_new} in {}.", old.name, new.name));
+        }
+    }
+    let flaws: [(&str, fn(&Report) -> bool); 3] = [
+        ("lost data", |run| !run.losses.is_empty()),
+        ("ended without a complete capture", |run| !run.complete),
+        ("had commands that could not be timed", |run| run.untimed.iter().any(|it| !it.reason.is_by_request())),
+    ];
+    for side in [old, new] {
+        for (flaw, has_it) in flaws {
+            let runs = side.runs.iter().filter(|run| has_it(run)).count() as u64;
+            warnings.extend((runs > 0).then(|| format!("{} of {} {flaw}.", counted(runs, "run", "runs"), side.name)));
+        }
+        if side.drivers().len() > 1 {
+            warnings.push(format!("The runs of {} used more than one device or driver.", side.name));
+        }
+    }
+    if [old, new].iter().flat_map(|side| &side.runs).flat_map(Report::devices_at_work).any(|device| device.tiling) {
+        warnings.push("On a tiling GPU the times of graphics pipelines say little. Trust the passes.".into());
+    }
+    warnings
+}

@@ -1,0 +1,224 @@
+//! `tickline bench` and `tickline compare`.
+
+use crate::pages::{HOSTILE, HOSTILE_AS_SHOWN};
+use crate::reports::assert_documented;
+use crate::rig::*;
+use serde_json::{Value, json};
+use std::fs;
+use tickline_synthetic::Step::Dispatch;
+use tickline_synthetic::{MS, Synthetic};
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, needs TheMachineAlone, &[Lavapipe26] => one_dearer_kernel_alone_is_slower);
+    tests!(suite, &[Lavapipe26] => the_guide_compares_three_drivers);
+    tests!(suite, LAVAPIPES => a_variant_can_be_a_device);
+    tests!(suite, &[Lavapipe22] =>
+        runs_alternate_and_failures_are_kept_apart, a_program_that_never_ends, a_wrong_driver_is_noticed,
+        mistakes_name_their_cause, every_output_keeps_names_as_text,
+    );
+}
+
+fn pipeline<'a>(comparison: &'a Value, name: &str) -> &'a Value {
+    comparison["pipelines"].as_array().unwrap().iter().find(|pipeline| pipeline["name"] == name).unwrap()
+}
+
+fn one_dearer_kernel_alone_is_slower(bench: &mut Bench) {
+    bench.without_validation().without_rasteriser_threads();
+    let line = "tickline bench --variant base --env dearer=DEARER_PERCENT=50 --fail-over 20 --json -- tickline-workload three_kernels 6";
+    let ran = bench.run(line);
+    let comparison: Value = serde_json::from_str(&ran.stdout).unwrap();
+    let lighting = pipeline(&comparison, "lighting");
+    assert_eq!(
+        json!([lighting["verdict"], lighting["same_work"], lighting["matched_by"]]),
+        json!(["slower", true, "name_and_place"]),
+        "{lighting:#}"
+    );
+    assert!(lighting["low"].as_f64() < Some(1.55) && lighting["high"].as_f64() > Some(1.45), "{lighting:#}");
+    assert_eq!(ran.code, Some(1));
+    assert_contains(&ran.stderr, "slower by over 20% in dearer: ");
+
+    // The verdicts are wrong by design in a few comparisons of a hundred, so a gate has a limit too.
+    let gate = |percent| {
+        bench.run(&format!(
+            "tickline compare bench-tickline-workload/base bench-tickline-workload/dearer --json --fail-over {percent}"
+        ))
+    };
+    assert!(!gate(3).stderr.contains("blur") && !gate(3).stderr.contains("tone map"));
+    assert_eq!(
+        serde_json::from_str::<Value>(&gate(60).succeeded().stdout).unwrap()["pipelines"],
+        comparison["pipelines"]
+    );
+    assert_documented(&comparison, "docs/json.md");
+}
+
+fn the_guide_compares_three_drivers(bench: &mut Bench) {
+    let _display = Display::start(bench);
+    bench.without_validation().unset("VK_LAYER_PATH").set("VK_DRIVER_FILES", Lavapipe22.manifest());
+    for (variable, driver) in [("LAVAPIPE_22", Lavapipe22), ("LAVAPIPE_26", Lavapipe26), ("SWIFTSHADER", SwiftShader)] {
+        bench.set(variable, driver.manifest());
+    }
+    let blocks = code_blocks("docs/guides/drivers.md", "sh");
+    let [replay, compute, again] =
+        &Vec::from_iter(blocks.iter().map(|block| bench.shell(block).succeeded().stdout))[..]
+    else {
+        panic!()
+    };
+    for page in [replay, compute] {
+        for part in [
+            "lvp26 against lvp22",
+            "swiftshader against lvp22",
+            "Mesa 22.3",
+            "Mesa 26.2",
+            "SwiftShader Device",
+            "Calibration: calibrated in lvp22",
+        ] {
+            assert_contains(page, part);
+        }
+        assert!(!page.contains("Only in"), "{page}");
+    }
+    assert_eq!([replay, compute].map(|page| page.matches(" content\n").count()), [2, 6]);
+    assert_contains(again, "| lighting |");
+    assert!(bench.path("drivers.html").exists());
+}
+
+fn a_variant_can_be_a_device(bench: &mut Bench) {
+    let both = std::env::join_paths([bench.stack.manifest(), SwiftShader.manifest()]).unwrap();
+    bench.without_validation().set("VK_DRIVER_FILES", both);
+    let comparison = bench.json(
+        "tickline bench --device a=swift --device b=LLVMpipe --runs 1 --json -- tickline-workload three_kernels 2",
+    );
+    assert_contains(&comparison["old"]["drivers"].to_string(), "SwiftShader");
+    assert_contains(&comparison["new"]["drivers"].to_string(), "llvmpipe");
+    assert_eq!(pipeline(&comparison, "blur")["same_work"], Value::Null, "SwiftShader has no statistics");
+    bench
+        .run("tickline bench --device a=radeon --variant b -- true")
+        .failed_with("no device of a has \"radeon\" in its name. There are: ");
+}
+
+fn runs_alternate_and_failures_are_kept_apart(bench: &mut Bench) {
+    bench.write(
+        "program.sh",
+        "echo $WHO >> order; echo noise; n=$(wc -l < order)
+        [ $n = 4 ] && export FAIL=1; [ $n = 7 ] && exit 3; exec tickline-workload three_kernels 2",
+    );
+    let ran = bench
+        .without_validation()
+        .run("tickline bench --env a=WHO=a --env b=WHO=b --runs 3 -o out --json -- sh program.sh")
+        .succeeded();
+    assert_eq!(fs::read_to_string(bench.path("order")).unwrap(), "a\nb\n".repeat(4));
+    let outcome: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!([&outcome["old"]["runs"], &outcome["new"]["runs"]], [2, 2]);
+    let failures =
+        Vec::from_iter(outcome["failures"].as_array().unwrap().iter().map(|it| json!([it["variant"], it["run"]])));
+    assert_eq!(failures, [json!(["b", 1]), json!(["a", 3])]);
+    assert_contains(&ran.stderr, "run 1 of b crashed (signal: 6 (SIGABRT)");
+    assert_contains(&outcome["warnings"].to_string(), "Left out: run 3 of a, which failed (exit status: 3).");
+    assert_contains(&fs::read_to_string(bench.path("out/a/run-03.log")).unwrap(), "noise");
+    assert_eq!(
+        bench.shell("cd out; echo */*.tkl b/*/*.tkl").stdout,
+        "a/run-01.tkl a/run-02.tkl b/run-02.tkl b/run-03.tkl b/not-compared/run-01.tkl b/not-compared/warm-up.tkl\n"
+    );
+    assert_documented(&outcome, "docs/json.md");
+    bench.run("tickline bench --variant a --variant c -o out -- true").failed_with("out/a already holds files");
+}
+
+fn a_program_that_never_ends(bench: &mut Bench) {
+    bench
+        .without_validation()
+        .write("program.sh", "tickline-workload paced 1000000 5; echo so that it stays the parent");
+    let comparison = bench.json("tickline bench --variant a --variant b --runs 1 --frames 8 --json -- sh program.sh");
+    assert_eq!((&comparison["failures"], &comparison["pipelines"][0]["name"]), (&json!([]), &json!("kernel")));
+    let ran = bench.run("tickline bench --variant a --variant b --runs 1 --time-limit 0.3 -- sh program.sh");
+    assert_contains(&ran.stderr, "run 1 of b passed the time limit of 300ms");
+    assert_eq!((ran.code, ran.stderr.lines().last()), (Some(2), Some("tickline: every run of a and b failed")));
+    let ran = bench.run("timeout --foreground --signal INT 1 tickline bench --variant a --variant b -- sh program.sh");
+    assert_contains(&ran.stderr, "stopped at the warm-up of a, with the runs so far in bench-sh-3: interrupted");
+    bench.run("tickline ctl status").failed_with("no program of this user's is running");
+}
+
+fn a_wrong_driver_is_noticed(bench: &mut Bench) {
+    let [own, other] = [Lavapipe22, SwiftShader].map(|driver| driver.manifest().display().to_string());
+    let line = format!(
+        "tickline bench --driver a={own} --driver b={other} -- env VK_DRIVER_FILES={own} tickline-workload three_kernels 2"
+    );
+    bench
+        .without_validation()
+        .run(&line)
+        .failed_with("the warm-up of b, with the runs so far in bench-env: the program ran on llvmpipe");
+}
+
+/// Each has the same two kernels. The first takes that many milliseconds, give or take a little.
+fn write_runs(bench: &Bench, folder: &str, program: &str, names: [&str; 2], ms: u64) {
+    fs::create_dir(bench.path(folder)).unwrap();
+    for run in 0..4 {
+        let mut capture = Synthetic::with(|process, _| process.program = program.into());
+        let [first, second] = names.map(|name| capture.pipeline(name));
+        for _ in 0..3 {
+            capture.submit(
+                0,
+                &[(first, ms), (second, 1)].map(|(pipeline, ms)| Dispatch {
+                    pipeline,
+                    invocations: 64,
+                    ns: ms * (MS + 1000 * run),
+                }),
+            );
+            capture.wait_for_gpu();
+            capture.end_frame();
+        }
+        bench.write(&format!("{folder}/{run}.tkl"), capture.finish());
+    }
+}
+
+fn mistakes_name_their_cause(bench: &mut Bench) {
+    bench.write(
+        "broken.json",
+        json!({ "file_format_version": "1.0.0", "ICD": { "library_path": "libmissing.so", "api_version": "1.3.0" } })
+            .to_string(),
+    );
+    write_runs(bench, "game", "game", ["a", "b"], 2);
+    write_runs(bench, "tool", "tool", ["c", "d"], 2);
+    let cases = [
+        ("bench --driver a=missing.json --variant b -- true", "the manifest missing.json of a does not exist"),
+        ("bench --driver a=broken.json --variant b -- true", "the driver of a does not load"),
+        ("bench --driver a=broken.json --variant b -- true", "libmissing.so"),
+        ("bench --variant a -- true", "name at least two variants"),
+        ("bench --variant a --variant b --html broken.json -- true", "broken.json already exists"),
+        ("bench --variant a --variant b -- no-such-program", "no such program was found"),
+        ("compare game tool", "game (game) and tool (tool) have no pipeline in common"),
+        ("compare game home", "the folder home holds no .tkl capture"),
+        ("compare game missing", "cannot read missing"),
+        ("compare broken.json game", "not a .tkl capture"),
+    ];
+    bench.without_validation();
+    cases.into_iter().for_each(|(line, cause)| bench.run(&format!("tickline {line}")).failed_with(cause));
+    for (flag, cause) in [
+        ("--driver a.json", "lacks the variant's name"),
+        ("--env a=DEBUG", "a variable and a value"),
+        ("--variant ../a", "fit for a folder"),
+    ] {
+        let ran = bench.run(&format!("tickline bench {flag} -- true"));
+        assert!(ran.code == Some(2) && ran.stderr.contains(cause), "{}", ran.stderr);
+    }
+}
+
+fn every_output_keeps_names_as_text(bench: &mut Bench) {
+    write_runs(bench, "old", "game", [HOSTILE, "a|b @team"], 2);
+    write_runs(bench, "new", "game", [HOSTILE, "a|b @team"], 3);
+    let markdown = bench.run("tickline compare old new --markdown --html page.html").succeeded().stdout;
+    assert_contains(&markdown, "| a\\|b @\u{2060}team | 1.00 ms | 1.00 ms | 1.000 |");
+    assert_contains(&markdown, "| \\</script\\>\\<img src=x");
+    for columns in [140, 50] {
+        let screen = bench.in_terminal(columns, "tickline compare old new");
+        assert!(screen.lines().all(|line| line.trim_end().chars().count() <= columns), "{screen}");
+        let row = screen.lines().find(|line| line.starts_with("</script>")).unwrap();
+        assert!(row.contains("1.500") && row.contains("slower"), "{screen}");
+    }
+    let mut browser = Browser::open_file(bench, "page.html");
+    assert_eq!(browser.texts("#pipelines td:first-child"), [HOSTILE_AS_SHOWN, "a|b @team"]);
+    assert_eq!(browser.texts("#pipelines .slower").len(), 1);
+    assert_eq!(
+        browser.texts("#pipelines tr:first-child circle"),
+        [["2.00 ms", "2.00 ms", "2.00 ms", "2.01 ms"], ["3.00 ms", "3.00 ms", "3.01 ms", "3.01 ms"]].concat()
+    );
+    browser.assert_no_faults();
+}
