@@ -55,7 +55,7 @@ pub struct Frames {
     pub count: u64,
     pub first: Option<u64>,
     pub last: Option<u64>,
-    /// With `--every`: how many had their single commands timed.
+    /// With `--every`: how many were sampled.
     pub sampled: Option<u64>,
     pub ended_by: Vec<FrameEnd>,
     pub interval: Option<Percentiles>,
@@ -188,6 +188,10 @@ pub struct Cost {
     pub timed_calls: u64,
     /// `None`, not 0, if no call was timed.
     pub total_ns: Option<u64>,
+    /// With `--every`, if some calls were passed over: that total, scaled up to all calls.
+    pub estimated_total_ns: Option<u64>,
+    /// Of the GPU's time. With `--every`, a pipeline's is of all pipelines' estimated time.
+    pub share: Option<f64>,
     pub median_ns: Option<u64>,
     pub p95_ns: Option<u64>,
     pub p99_ns: Option<u64>,
@@ -241,9 +245,14 @@ impl Report {
         self.settings.get("level").and_then(|level| level.as_str()).unwrap_or("unknown")
     }
 
+    /// Of a setting that is a switch.
+    pub fn is_on(&self, key: &str) -> bool {
+        self.settings.get(key).is_some_and(|value| value == true)
+    }
+
     /// One frame in this many had its single commands timed, if not all.
     pub fn every(&self) -> Option<u64> {
-        self.settings.get("every")?.as_u64().filter(|&every| every > 1)
+        sampling(&self.settings)
     }
 
     /// Programs make devices just to ask them things, too.
@@ -252,6 +261,22 @@ impl Report {
             .iter()
             .map(|report| &report.device)
             .filter(|device| self.queues.iter().any(|queue| queue.device == device.id))
+    }
+}
+
+pub(crate) fn sampling(settings: &serde_json::Map<String, serde_json::Value>) -> Option<u64> {
+    settings.get("every")?.as_u64().filter(|&every| every > 1)
+}
+
+/// How many frames it comes after the latest that was sampled.
+pub(crate) fn since_sample(frame: u64, every: u64) -> u64 {
+    (frame % every).checked_sub(1).unwrap_or(every - 1)
+}
+
+impl Cost {
+    /// Of all its calls, as far as that is known.
+    pub fn whole_ns(&self) -> Option<u64> {
+        self.estimated_total_ns.or(self.total_ns)
     }
 }
 

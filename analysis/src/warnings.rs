@@ -2,7 +2,7 @@
 
 use crate::report::{DeviceReport, Report, Unmeasured};
 use tickline_capture::clock::Method;
-use tickline_capture::model::{Loss, Losses};
+use tickline_capture::model::{Loss, Losses, Reason};
 use tickline_capture::read::Ending;
 
 /// Beyond any real drift.
@@ -36,9 +36,21 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
             warnings.push(warning);
         }
     }
-    if report.settings.get("isolate").is_some_and(|isolate| isolate == true) {
+    if report.is_on("isolate") {
         warnings
             .push("--isolate was on: commands outside render passes did not overlap, so frames took longer.".into());
+    }
+    if report.is_on("merge_draws") {
+        warnings
+            .push("--merge-draws was on: a draw's time is the average over its run of draws with one pipeline.".into());
+    }
+    if let Some(every) = report.every().filter(|_| report.untimed.iter().any(|it| it.reason == Reason::NotSampled)) {
+        warnings.push(format!(
+            "--every {every} was on: single commands were timed in {} of {} frames, which that made slower. Pipelines' \
+             totals marked ~ are scaled up by their calls. The times of copies and barriers are those of the samples alone.",
+            report.frames.sampled.unwrap_or(0),
+            report.frames.count
+        ));
     }
     warnings
 }

@@ -18,6 +18,9 @@ pub fn function(device: &Device, name: &str) -> vk::PFN_vkVoidFunction {
         (api::STOP_CAPTURE, stop_capture as api::Steer as _),
     ];
     let (found, function) = functions.into_iter().find(|(known, _)| known.to_bytes() == name.as_bytes())?;
+    if [api::GET_NEWEST_FRAME, api::START_CAPTURE].contains(&found) {
+        device.session.outlook.note_program_steers();
+    }
     if found == api::GET_NEWEST_FRAME {
         device.newest_frame.get_or_init(Default::default);
     }

@@ -65,11 +65,7 @@ impl<'a> Subject<'a> {
     /// Its time in an average frame, which is less than its usual time if some frames lack it.
     pub fn frame_ns(&self) -> Option<u64> {
         median(self.each_run(|cost, run| {
-            let chances = if self.pipelines.is_empty() {
-                run.frames.count
-            } else {
-                run.frames.sampled.unwrap_or(run.frames.count)
-            };
+            let chances = run.frames.sampled.filter(|_| cost.estimated_total_ns.is_some()).unwrap_or(run.frames.count);
             Some((steady_ns(cost)? as f64 * fraction(cost.frames, chances).min(1.0)) as u64)
         }))
     }

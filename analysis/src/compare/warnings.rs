@@ -13,8 +13,8 @@ type Aspect = (&'static str, fn(&Report) -> String);
 const ASPECTS: [Aspect; 9] = [
     ("The program", |run| run.program.clone()),
     ("The level", |run| run.level().into()),
-    ("Isolation", |run| switch(run, "isolate")),
-    ("Merging of draws", |run| switch(run, "merge_draws")),
+    ("Isolation", |run| on_or_off(run.is_on("isolate"))),
+    ("Merging of draws", |run| on_or_off(run.is_on("merge_draws"))),
     ("Sampling", |run| run.every().map_or("off".into(), |every| format!("one frame in {every}"))),
     ("Calibration", |run| run.calibration.method.key().into()),
     ("Pipeline statistics", |run| on_or_off(run.pipelines.iter().any(|it| it.cost.counted_calls > 0))),
@@ -27,10 +27,6 @@ const ASPECTS: [Aspect; 9] = [
 
 fn on_or_off(is_on: bool) -> String {
     if is_on { "on" } else { "off" }.into()
-}
-
-fn switch(run: &Report, key: &str) -> String {
-    on_or_off(run.settings.get(key).is_some_and(|value| value == true))
 }
 
 pub fn of(old: &Side, new: &Side) -> Vec<String> {

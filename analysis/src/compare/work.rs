@@ -54,7 +54,7 @@ pub fn of_frames(old: &Side, new: &Side) -> Option<bool> {
     let agrees = |of_pipeline: &dyn Fn(&Cost) -> Option<f64>| {
         let of_run = |run: &Report| {
             let total = run.pipelines.iter().filter_map(|it| of_pipeline(&it.cost)).reduce(|sum, one| sum + one)?;
-            Some(total / run.frames.sampled.unwrap_or(run.frames.count).max(1) as f64)
+            Some(total / run.frames.count.max(1) as f64)
         };
         let [old, new] = [old, new].map(|side| average(side.runs.iter().map(of_run)));
         Some(agree(Both { old: old?, new: new? }))

@@ -4,7 +4,7 @@ mod barriers;
 mod hitches;
 mod pace;
 
-use crate::report::{Finding, Frames, Hitch, PipelineReport, ScopeReport};
+use crate::report::{Finding, Frames, Hitch, PipelineReport, ScopeReport, since_sample};
 use crate::summary::barriers::Barriers;
 use crate::summary::intervals::Times;
 use crate::summary::rows::SortedRows;
@@ -15,8 +15,13 @@ use tickline_capture::read::Context;
 /// Fewer frames after start-up show no pattern.
 const FEWEST_FRAMES: usize = 5;
 
+/// Measuring slows the sampled frame, and those that wait for it. That is no hitch of the program's.
+const FRAMES_SLOWED_BY_SAMPLE: u64 = 3;
+
 pub struct Facts<'a> {
     pub context: &'a Context,
+    /// One frame in this many was sampled, if not all.
+    pub every: Option<u64>,
     pub frames: &'a Frames,
     pub rows: SortedRows<'a>,
     /// When any thread was at each activity.
@@ -29,8 +34,10 @@ pub struct Facts<'a> {
 }
 
 pub fn of(facts: &Facts<'_>) -> (Vec<Finding>, Vec<Hitch>) {
-    let long_frames = hitches::long_frames(facts.rows);
+    let mut long_frames = hitches::long_frames(facts.rows);
     let mut findings = pace::findings(facts, &long_frames);
+    long_frames
+        .retain(|frame| facts.every.is_none_or(|every| since_sample(frame.index, every) >= FRAMES_SLOWED_BY_SAMPLE));
     let hitches = hitches::explain_worst(facts, &long_frames);
     findings.extend(hitches::finding(facts, &long_frames, &hitches));
     findings.extend(barriers::finding(facts));

@@ -90,10 +90,9 @@ impl<'a> Pace<'a> {
     }
 
     fn gpu_bound(&self, busy: f64) -> Finding {
-        let gpu_ns = crate::summary::rows::gpu_ns(self.facts.rows.batches).unwrap_or(0);
-        let dearest = self.facts.pipelines.iter().filter_map(|it| Some((it.cost.total_ns?, &it.name))).max();
-        let dearest = dearest.map(|(ns, name)| {
-            format!("The dearest pipeline is \"{name}\", with {} of the GPU's time.", percent(fraction(ns, gpu_ns)))
+        let dearest = self.facts.pipelines.iter().max_by_key(|it| it.cost.whole_ns()).and_then(|it| {
+            let whole = if self.facts.every.is_some() { "the sampled" } else { "the GPU's" };
+            Some(format!("The dearest pipeline is \"{}\", with {} of {whole} time.", it.name, percent(it.cost.share?)))
         });
         let summary = format!("GPU-bound: the GPU is busy {} of {}.", percent(busy), self.period);
         self.finding(FindingKind::GpuBound, busy, summary, vec![self.typical_frame(), dearest])

@@ -3,7 +3,7 @@
 use super::distribution::Distribution;
 use super::rows::{self, BatchRow, FrameRow, SortedRows};
 use super::scopes::Scopes;
-use crate::report::{FramePass, FrameQueue, FrameReport, Frames, QueueReport};
+use crate::report::{FramePass, FrameQueue, FrameReport, Frames, QueueReport, since_sample};
 use crate::units::fraction;
 use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +12,7 @@ use tickline_capture::read::Context;
 
 const TREND_STRETCHES: usize = 240;
 
-pub fn report(rows: SortedRows<'_>, has_structure: bool) -> Frames {
+pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> Frames {
     let (mut count, mut last, mut graphs) = (0, None, FxHashSet::default());
     for row in rows {
         (count, last) = (count + 1, Some(row.index));
@@ -25,7 +25,7 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool) -> Frames {
         count,
         first: first.map(|row| row.index),
         last,
-        sampled: None,
+        sampled: every.map(|every| rows.filter(|row| since_sample(row.index, every) == 0).count() as u64),
         ended_by: rows
             .ends
             .iter()

@@ -18,7 +18,10 @@ pub use rows::FrameRow;
 
 use crate::findings::{self, Facts};
 use crate::nesting::Nesting;
-use crate::report::{Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured};
+use crate::report::{
+    Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured, sampling,
+};
+use crate::units::fraction;
 use crate::{FrameRange, warnings};
 use barriers::Barriers;
 use intervals::IntervalSet;
@@ -220,10 +223,18 @@ impl Summary {
 
         let (queues, may_lack_end) = (self.rows.queues.clone(), self.may_lack_end(context, ending));
         let rows = self.rows.sorted(may_lack_end);
-        let (mut pipelines, scopes) = (self.pipelines.reports(context, &self.scopes), self.scopes.reports());
-        let frames = frames::report(rows, has_structure);
+        let (mut pipelines, mut scopes) = (self.pipelines.reports(context, &self.scopes), self.scopes.reports());
+        // Timing single commands slows a sampled frame, so its times scaled up may exceed what the GPU really took.
+        let estimates = pipelines.iter().any(|it| it.cost.estimated_total_ns.is_some());
+        let estimated_ns =
+            pipelines.iter().filter_map(|it| it.cost.whole_ns()).reduce(u64::saturating_add).filter(|_| estimates);
+        set_shares(pipelines.iter_mut().map(|it| &mut it.cost), estimated_ns.or(self.totals.gpu_ns));
+        set_shares(scopes.iter_mut().map(|it| &mut it.cost), self.totals.gpu_ns);
+        let every = sampling(&process.settings);
+        let frames = frames::report(rows, has_structure, every);
         let (findings, hitches) = findings::of(&Facts {
             context,
+            every,
             frames: &frames,
             rows,
             cpu: self.cpu.iter_mut().map(|(&activity, times)| (activity, times.tidy())).collect(),
@@ -237,7 +248,7 @@ impl Summary {
         for (report, row) in scopes.into_iter().zip(&self.scopes.rows) {
             if row.category == Category::Pass { &mut passes } else { &mut labels }.push(report);
         }
-        let dearest_first = |cost: &Cost| Reverse((cost.total_ns, cost.calls));
+        let dearest_first = |cost: &Cost| Reverse((cost.whole_ns(), cost.calls));
         pipelines.sort_by_key(|pipeline| dearest_first(&pipeline.cost));
         passes.sort_by_key(|pass: &ScopeReport| dearest_first(&pass.cost));
         labels.sort_by_key(|label: &ScopeReport| dearest_first(&label.cost));
@@ -278,6 +289,10 @@ impl BatchFacts {
         (span.category, detail_hash).hash(&mut self.graph);
         detail_hash
     }
+}
+
+fn set_shares<'a>(costs: impl Iterator<Item = &'a mut Cost>, whole_ns: Option<u64>) {
+    costs.for_each(|cost| cost.share = cost.whole_ns().zip(whole_ns).map(|(part, whole)| fraction(part, whole)));
 }
 
 fn add_time(total: &mut Option<u64>, ns: Option<u64>) {

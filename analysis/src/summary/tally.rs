@@ -4,7 +4,7 @@ use super::distribution::Distribution;
 use crate::report::Cost;
 use crate::units::fraction;
 use std::collections::VecDeque;
-use tickline_capture::model::{Counter, CounterSums, Span, Submission};
+use tickline_capture::model::{Counter, CounterSums, Reason, Span, Submission};
 
 /// Queues finish at their own pace, so batches of a few frames may come interleaved.
 const OPEN_FRAMES: usize = 8;
@@ -24,6 +24,7 @@ pub struct Tally {
     calls: u64,
     timed_calls: u64,
     counted_calls: u64,
+    unsampled_calls: u64,
     total_ns: u64,
     frames: u64,
     highest_frame: u64,
@@ -51,7 +52,10 @@ impl Tally {
             self.counted_calls += calls;
             self.sums.add(statistics);
         }
-        let Ok(time) = span.time else { return 0 };
+        let Ok(time) = span.time else {
+            self.unsampled_calls += if span.time == Err(Reason::NotSampled) { calls } else { 0 };
+            return 0;
+        };
         let (frame, ns) = (submission.batch.frame, time.duration_ns());
         self.timed_calls += calls;
         self.total_ns = self.total_ns.saturating_add(ns);
@@ -86,6 +90,7 @@ impl Tally {
         if frame == 0 { &mut self.at_startup } else { &mut self.after_startup }
     }
 
+    /// Without its share.
     pub fn cost(&self) -> Cost {
         // Start-up is left out, unless it is all there is.
         let mut per_call = self.after_startup.per_call.percentiles();
@@ -104,6 +109,10 @@ impl Tally {
             calls: self.calls,
             timed_calls: self.timed_calls,
             total_ns: is_timed.then_some(self.total_ns),
+            estimated_total_ns: (is_timed && self.unsampled_calls > 0).then(|| {
+                (fraction(self.total_ns, self.timed_calls) * (self.timed_calls + self.unsampled_calls) as f64) as u64
+            }),
+            share: None,
             median_ns: per_call.map(|times| times.median_ns),
             p95_ns: per_call.map(|times| times.p95_ns),
             p99_ns: per_call.map(|times| times.p99_ns),

@@ -24,6 +24,8 @@ super::coded_enum! {
         NoStatistics = 19, "no_statistics";
         ProgramQuery = 20, "program_query";
         UncountableCommand = 21, "uncountable_command";
+        NotSampled = 22, "not_sampled";
+        RecordedBeforeStart = 23, "recorded_before_start";
         Unknown = 255, "unknown";
     }
 }
@@ -42,7 +44,7 @@ impl Reason {
 
     /// Whether the user's own settings are the cause, so that there is nothing to warn of.
     pub fn is_by_request(self) -> bool {
-        matches!(self, Self::Level | Self::StatisticsOff)
+        matches!(self, Self::Level | Self::StatisticsOff | Self::NotSampled)
     }
 
     /// Completes the sentence "These were not measured because…".
@@ -73,6 +75,8 @@ impl Reason {
             Self::NoStatistics => "the device has no pipeline statistics",
             Self::ProgramQuery => "the program's own statistics query was active, or could be inherited",
             Self::UncountableCommand => "Vulkan allows no statistics query around that kind of command",
+            Self::NotSampled => "--every passed over their frame",
+            Self::RecordedBeforeStart => "their one-time command buffer was recorded long before the capture started",
             Self::Unknown => "of a cause that only a later Tickline knows",
         }
     }

@@ -128,10 +128,10 @@ fn sparkline(intervals_ns: &[u64], width: usize) -> String {
 
 pub fn write_costs(page: &mut Page, report: &Report) {
     let pipelines = report.pipelines.iter().map(|pipeline| (pipeline.name.as_str(), "", &pipeline.cost));
-    write_cost_table(page, "Pipeline", pipelines, MOST_PIPELINES, report);
+    write_cost_table(page, "Pipeline", pipelines, MOST_PIPELINES);
     for (title, scopes) in [("Pass", &report.passes), ("Label", &report.labels)] {
         let scopes = scopes.iter().map(|scope| (scope.name.as_str(), scope.place.as_str(), &scope.cost));
-        write_cost_table(page, title, scopes, MOST_SCOPES, report);
+        write_cost_table(page, title, scopes, MOST_SCOPES);
     }
 }
 
@@ -140,13 +140,12 @@ fn write_cost_table<'a>(
     title: &str,
     costs: impl ExactSizeIterator<Item = (&'a str, &'a str, &'a Cost)>,
     most: usize,
-    report: &Report,
 ) {
     let row = |(name, place, cost): (&str, &str, &Cost)| {
-        let share = cost.total_ns.zip(report.totals.gpu_ns.filter(|&all| all > 0));
+        let mark = if cost.estimated_total_ns.is_some() { "~" } else { "" };
         let cells = [
-            cost.total_ns.map(duration),
-            share.map(|(part, all)| format!("{:.1}%", 100.0 * part as f64 / all as f64)),
+            cost.whole_ns().map(|ns| format!("{mark}{}", duration(ns))),
+            cost.share.map(|share| format!("{mark}{:.1}%", 100.0 * share)),
             Some(count(cost.calls)),
             cost.median_ns.map(duration),
             cost.p95_ns.map(duration),

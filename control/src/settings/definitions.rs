@@ -65,6 +65,10 @@ pub const DEFINITIONS: &[Definition] = definitions! {
         "Pipeline statistics for each draw and dispatch";
     isolate: Kind::Switch, "false", values::switch,
         "Put barriers between commands outside render passes, so that their times do not overlap";
+    merge_draws: Kind::Switch, "false", values::switch,
+        "Time a run of draws with one pipeline as one span";
+    every: Kind::Value("N"), "1", values::count,
+        "Time single commands in only one frame of this many";
     frame_by: Kind::Choice(&FrameBy::NAMES), "auto", |text| values::choice(text, &FrameBy::NAMES, &FrameBy::ALL),
         "What ends a frame";
     anonymous: Kind::Switch, "false", values::switch,

@@ -30,17 +30,7 @@ pub fn shape_of(recording: &Recording, device: &Device, with_details: bool) -> S
     let op = |step: &Step| match step.tag {
         Tag::STAMP => Op::Stamp,
         Tag::COMMAND => Op::Command(command(step)),
-        Tag::TALLY => {
-            let tally = command(step);
-            let uncounted = tally.category.can_have_statistics().then_some(Reason::Level);
-            Op::Command(Command {
-                count: step.arguments[0],
-                arguments: [0; 3],
-                untimed: Some(Reason::Level),
-                uncounted,
-                ..tally
-            })
-        }
+        Tag::RUN => Op::Command(Command { count: step.arguments[0], arguments: [0; 3], ..command(step) }),
         Tag::BEGIN_LABEL => Op::BeginLabel(name(step).into()),
         Tag::END_LABEL => Op::EndLabel,
         Tag::BEGIN_PASS => Op::BeginPass {

@@ -55,6 +55,7 @@ pub struct Family {
     pub has_timelines: bool,
     pub level: Level,
     pub isolates: bool,
+    pub merges_draws: bool,
     /// Why draws and dispatches get no statistics, if they never do.
     pub no_statistics: Option<Reason>,
     pub closes_scenes: bool,
@@ -84,6 +85,7 @@ impl Family {
             has_timelines: queues.iter().all(|progress| progress.semaphore().is_some()),
             level: settings.level,
             isolates: settings.isolate,
+            merges_draws: settings.merge_draws,
             no_statistics: if settings.stats {
                 (!enabled.statistics).then_some(Reason::NoStatistics)
             } else {

@@ -6,8 +6,8 @@ use crate::record::{Action, CommandBuffer};
 #[inline(always)]
 pub fn run(buffer: &mut CommandBuffer, down: impl FnOnce(), action: Action) {
     probes::count_allocations(|| {
-        let step = buffer.record(|recorder, _| recorder.begin_command(action));
+        let begun = buffer.record(|recorder, _| recorder.begin_command(action));
         down();
-        buffer.record(|recorder, _| recorder.end_command(step));
+        buffer.record(|recorder, _| recorder.end_command(begun));
     });
 }

@@ -6,10 +6,10 @@ use crate::record::{Action, CommandBuffer};
 use ash::vk;
 
 fn run(buffer: &mut CommandBuffer, down: impl FnOnce(), action: Action, describe: impl FnOnce(&mut BarrierWriter<'_>)) {
-    let step = buffer
+    let begun = buffer
         .record(|recorder, _| recorder.begin_described_command(action, |out| describe(&mut BarrierWriter::new(out))));
     down();
-    buffer.record(|recorder, _| recorder.end_command(step));
+    buffer.record(|recorder, _| recorder.end_command(begun));
 }
 
 macro_rules! sides {

@@ -109,6 +109,7 @@ pub unsafe fn begin_rendering(buffer: &mut CommandBuffer, down: impl FnOnce(), i
 }
 
 pub fn next_subpass(buffer: &mut CommandBuffer, down: impl FnOnce(), contents: vk::SubpassContents) {
+    buffer.record(|recorder, _| recorder.end_run());
     down();
     buffer.record(|recorder, _| recorder.after_next_subpass(is_inline(contents)));
 }

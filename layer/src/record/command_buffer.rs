@@ -12,6 +12,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use tickline_capture::model::Reason;
+use tickline_control::settings::Level;
 
 static BUFFERS: StateTable<CommandBuffer, 8191> = StateTable::new();
 
@@ -97,9 +98,13 @@ impl CommandBuffer {
         self.began_ns = platform::now_ns();
         let mut beginning = Beginning {
             no_queries: self.reason_for_no_queries(info.flags),
+            only_counts: (self.recorder.family().level < Level::Workload).then_some(Reason::Level),
             is_simultaneous: info.flags.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE),
             ..Beginning::default()
         };
+        if info.flags.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT) && beginning.no_queries.is_none() {
+            self.spare_unwanted_queries(&mut beginning);
+        }
         // For a primary the inheritance is ignored, and so is its render pass outside one. Either may be garbage.
         if self.is_secondary {
             // SAFETY: a secondary must have a valid inheritance, whose chain is valid too.
@@ -117,7 +122,19 @@ impl CommandBuffer {
                 beginning.is_per_tile = inherits_per_tile_execution(chain);
             }
         }
-        self.recorder.begin(&beginning, self.previous_usage);
+        self.recorder.begin(beginning, self.previous_usage);
+    }
+
+    /// Only for a one-time command buffer: any other may still be submitted when its queries are wanted.
+    fn spare_unwanted_queries(&self, beginning: &mut Beginning) {
+        let session = self.device.session;
+        beginning.bare = session.outlook.allow_bare_buffer();
+        if beginning.bare.is_some() {
+            beginning.no_queries = Some(Reason::RecordedBeforeStart);
+            beginning.only_counts.get_or_insert(Reason::RecordedBeforeStart);
+        } else if !session.outlook.is_sampled_frame(session.settings.every) {
+            beginning.only_counts.get_or_insert(Reason::NotSampled);
+        }
     }
 
     fn reason_for_no_queries(&self, usage: vk::CommandBufferUsageFlags) -> Option<Reason> {

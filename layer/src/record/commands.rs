@@ -8,7 +8,6 @@ use crate::probes;
 use crate::queries::{Lane, QueryKind};
 use ash::vk;
 use tickline_capture::model::{Category, Reason};
-use tickline_control::settings::Level;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ActionKind {
@@ -45,10 +44,25 @@ const GRAPHICS: usize = 0;
 const COMPUTE: usize = 1;
 const RAY_TRACING: usize = 2;
 
+/// Draws with one pipeline, under one statistics query.
+#[derive(Clone, Copy)]
+pub struct Run {
+    /// The first draw's.
+    step: Step,
+    kind: ActionKind,
+    draws: u32,
+}
+
+/// What is left to do once the program's command has been recorded.
+#[derive(Clone, Copy)]
+pub enum Begun {
+    Nothing,
+    Timed(Step),
+}
+
 impl Recorder {
-    /// Returns the command's step so far, for [`end_command`](Self::end_command).
     #[inline(always)]
-    pub fn begin_command(&mut self, action: Action) -> Step {
+    pub fn begin_command(&mut self, action: Action) -> Begun {
         use ActionKind::*;
         self.note_action();
         let (category, binding, query) = match action.kind {
@@ -62,36 +76,53 @@ impl Recorder {
             Transfer => (Category::Transfer, Binding::UNKNOWN, None),
             Barrier => (Category::Barrier, Binding::UNKNOWN, None),
         };
-        let mut step = Step { category: category as u8, command: action.command, ..Step::new(Tag::TALLY) };
-        if self.family().level < Level::Workload {
-            if !self.has_stamp {
-                self.stamp();
-            }
-            return step;
+        if let Some(reason) = self.only_counts {
+            // Calls per pipeline are what a sample is scaled by.
+            self.count(category, action.command, if reason == Reason::NotSampled { binding.number } else { 0 }, reason);
+            return Begun::Nothing;
+        }
+        if let Some(run) =
+            self.run.as_mut().filter(|run| run.kind == action.kind && run.step.pipeline == binding.number)
+        {
+            run.draws = run.draws.saturating_add(1);
+            return Begun::Nothing;
         }
 
-        (step.tag, step.pipeline, step.arguments) = (Tag::COMMAND, binding.number, action.arguments);
+        self.stamp();
+        let mut step = Step {
+            category: category as u8,
+            command: action.command,
+            pipeline: binding.number,
+            arguments: action.arguments,
+            ..Step::new(Tag::COMMAND)
+        };
         if self.inputs.is_some() && binding.number != 0 {
             step.detail = self.detail_of_inputs(category);
         }
-        self.stamp();
         if category.can_have_statistics() {
             step.uncounted = Reason::encode(self.begin_statistics(query, binding, &mut step).err());
         }
         probes::reach("record");
-        step
+        if category == Category::Draw && self.family().merges_draws && binding.number != 0 && self.at_stamp {
+            (self.run, self.at_stamp) = (Some(Run { step, kind: action.kind, draws: 1 }), false);
+            return Begun::Nothing;
+        }
+        Begun::Timed(step)
     }
 
-    /// For a barrier, which is part of the frame graph, and so is kept even at a level that does not time it.
-    pub fn begin_described_command(&mut self, action: Action, describe: impl FnOnce(&mut Vec<u8>)) -> Step {
-        let mut step = self.begin_command(action);
-        if self.family().level == Level::Structure {
-            (step.tag, step.untimed) = (Tag::COMMAND, Reason::Level as u8);
-        }
-        if step.tag == Tag::COMMAND {
-            step.detail = self.store_detail(describe);
-        }
-        step
+    /// For a barrier, which is part of the frame graph, and so is kept even where it is not timed.
+    pub fn begin_described_command(&mut self, action: Action, describe: impl FnOnce(&mut Vec<u8>)) -> Begun {
+        let Some(reason) = self.only_counts.filter(|_| self.describes_structure()) else {
+            return match self.begin_command(action) {
+                Begun::Timed(step) => Begun::Timed(Step { detail: self.store_detail(describe), ..step }),
+                nothing => nothing,
+            };
+        };
+        self.note_action();
+        self.begin_untimed();
+        let (category, detail) = (Category::Barrier as u8, self.store_detail(describe));
+        self.push(Step { category, command: action.command, untimed: reason as u8, detail, ..Step::new(Tag::COMMAND) });
+        Begun::Nothing
     }
 
     pub fn inputs(&mut self) -> &mut ShaderInputs {
@@ -136,34 +167,78 @@ impl Recorder {
         Ok(())
     }
 
-    /// `step` is `None` after a panic, when only the open query still matters.
+    /// `begun` is `None` after a panic, when only the open query still matters.
     #[inline(always)]
-    pub fn end_command(&mut self, step: Option<Step>) {
+    pub fn end_command(&mut self, begun: Option<Begun>) {
+        match begun {
+            Some(Begun::Nothing) => {}
+            Some(Begun::Timed(step)) => self.finish(step),
+            None => self.end_statistics(),
+        }
+    }
+
+    #[inline(always)]
+    fn end_statistics(&mut self) {
         if let Some(slot) = self.open_query.take() {
-            // SAFETY: `begin_statistics` began it just before the program's command.
+            // SAFETY: `begin_statistics` began it in this subpass, and only draws and changes of state have come since.
             unsafe { self.family().calls.core.cmd_end_query(self.buffer, slot.pool, slot.index) };
         }
         self.at_stamp = false;
-        match step {
-            Some(step) if step.tag == Tag::TALLY => self.tally(step),
-            Some(step) if step.untimed != 0 => self.push(step),
-            Some(mut step) => {
-                match self.write_stamp() {
-                    Ok(()) => step.stamp_slots = self.views,
-                    Err(reason) => step.untimed = reason as u8,
-                }
-                self.push(step);
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, mut step: Step) {
+        self.end_statistics();
+        match self.write_stamp() {
+            Ok(()) => step.stamp_slots = self.views,
+            Err(reason) => step.untimed = reason as u8,
+        }
+        self.push(step);
+    }
+
+    #[inline(always)]
+    pub fn end_run(&mut self) {
+        if self.run.is_some() {
+            self.finish_run();
+        }
+    }
+
+    #[inline(never)]
+    fn finish_run(&mut self) {
+        match self.run.take() {
+            Some(Run { step, draws: 1, .. }) => self.finish(step),
+            Some(Run { step, draws, .. }) => {
+                self.finish(Step { tag: Tag::RUN, arguments: [draws, 0, 0], detail: 0, ..step })
             }
             None => {}
         }
     }
 
-    #[inline]
-    fn tally(&mut self, step: Step) {
-        let mut run = self.steps.iter_mut().rev().take_while(|earlier| earlier.tag == Tag::TALLY);
-        match run.find(|earlier| earlier.category == step.category) {
+    /// The command buffer itself is still timed.
+    #[inline(always)]
+    fn begin_untimed(&mut self) {
+        if !self.has_stamp && self.no_queries.is_none() {
+            self.stamp();
+        }
+        self.at_stamp = false;
+    }
+
+    #[inline(always)]
+    fn count(&mut self, category: Category, command: u16, pipeline: u32, reason: Reason) {
+        self.begin_untimed();
+        // There are five categories, so commands that take turns still join up.
+        let mut runs = self.steps.iter_mut().rev().take(5).take_while(|earlier| earlier.tag == Tag::RUN);
+        match runs.find(|earlier| (earlier.category, earlier.pipeline) == (category as u8, pipeline)) {
             Some(earlier) => earlier.arguments[0] = earlier.arguments[0].saturating_add(1),
-            None => self.push(Step { arguments: [1, 0, 0], ..step }),
+            None => self.push(Step {
+                category: category as u8,
+                untimed: reason as u8,
+                uncounted: Reason::encode(category.can_have_statistics().then_some(reason)),
+                command,
+                pipeline,
+                arguments: [1, 0, 0],
+                ..Step::new(Tag::RUN)
+            }),
         }
     }
 
@@ -202,6 +277,7 @@ impl Recorder {
 
     /// While the program's own statistics query is active, the layer cannot begin one.
     pub fn set_program_is_counting(&mut self, is_counting: bool) {
+        self.end_run();
         self.program_is_counting = is_counting;
     }
 }

@@ -1,16 +1,19 @@
 //! The state of a recording in progress, and its timestamps. `commands` and `scopes` add the rest of its methods.
 
 use super::RenderPass;
+use super::commands::Run;
 use super::recording::{Entry, Exit, Recording, TreeTotals};
 use super::step::{Step, Tag};
 use crate::details::ShaderInputs;
 use crate::device::Family;
 use crate::pipelines::{Binding, ShaderSet};
 use crate::queries::{Lane, QueryKind, Slot, SlotAllocator};
+use crate::session::BareBuffer;
 use ash::vk;
 use std::mem::take;
 use std::sync::Arc;
 use tickline_capture::model::Reason;
+use tickline_control::settings::Level;
 
 /// Where in the structure of render passes the next command will land.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +31,9 @@ pub(super) enum Place {
 #[derive(Default)]
 pub struct Beginning {
     pub no_queries: Option<Reason>,
+    /// Why single commands are counted, not timed.
+    pub only_counts: Option<Reason>,
+    pub bare: Option<BareBuffer>,
     pub is_simultaneous: bool,
     /// The view mask, for a secondary that runs inside a render pass.
     pub continued_pass: Option<u32>,
@@ -45,6 +51,8 @@ pub struct Recorder {
     pub(super) secondaries: Vec<Arc<Recording>>,
 
     pub(super) no_queries: Option<Reason>,
+    pub(super) only_counts: Option<Reason>,
+    pub(super) bare: Option<BareBuffer>,
     pub(super) is_per_tile: bool,
     pub(super) program_is_counting: bool,
     pub(super) is_simultaneous: bool,
@@ -61,7 +69,9 @@ pub struct Recorder {
     /// The GPU does nothing between the latest timestamp and here.
     pub(super) at_stamp: bool,
     pub(super) has_stamp: bool,
-    /// The statistics query around the command that is being recorded.
+    /// Draws that are timed as one, and that the next may join. Nothing but a change of state may come before it ends.
+    pub(super) run: Option<Run>,
+    /// The statistics query around the command or the run that is being recorded.
     pub(super) open_query: Option<Slot>,
     pub(super) open_labels: u32,
     pub(super) ends_earlier_label: bool,
@@ -91,6 +101,8 @@ impl Recorder {
             shader_sets: Vec::new(),
             secondaries: Vec::new(),
             no_queries: Some(Reason::Unknown),
+            only_counts: None,
+            bare: None,
             is_per_tile: false,
             program_is_counting: false,
             is_simultaneous: false,
@@ -103,6 +115,7 @@ impl Recorder {
             will_suspend: false,
             at_stamp: false,
             has_stamp: false,
+            run: None,
             open_query: None,
             open_labels: 0,
             ends_earlier_label: false,
@@ -118,7 +131,7 @@ impl Recorder {
     }
 
     /// For an idle recorder whose command buffer has just begun.
-    pub fn begin(&mut self, beginning: &Beginning, previous: Usage) {
+    pub fn begin(&mut self, beginning: Beginning, previous: Usage) {
         self.steps = self.family().steps.take(previous.steps);
         self.bytes.reserve(previous.bytes);
         self.slots.expect(previous.slots);
@@ -129,7 +142,7 @@ impl Recorder {
             (self.continues_pass, self.entry) = (true, Entry::Fresh);
             self.enter_subpass(true, view_mask);
         }
-        self.no_queries = beginning.no_queries;
+        (self.no_queries, self.only_counts, self.bare) = (beginning.no_queries, beginning.only_counts, beginning.bare);
     }
 
     #[inline]
@@ -174,6 +187,11 @@ impl Recorder {
         start as u32 + 1
     }
 
+    /// Whether passes and barriers get their details.
+    pub(super) fn describes_structure(&self) -> bool {
+        self.family().level >= Level::Structure && self.bare.is_none()
+    }
+
     /// Why no query may be recorded here.
     #[inline]
     pub(super) fn obstacle(&self) -> Option<Reason> {
@@ -188,6 +206,7 @@ impl Recorder {
     /// Makes this point a boundary, unless it is one already or cannot be.
     #[inline]
     pub(super) fn stamp(&mut self) {
+        self.end_run();
         if !self.at_stamp && self.write_stamp().is_ok() {
             self.push(Step { stamp_slots: self.views, ..Step::new(Tag::STAMP) });
         }
@@ -219,6 +238,7 @@ impl Recorder {
 
     /// The last thing to be recorded.
     pub fn end(&mut self) {
+        self.end_run();
         if self.has_stamp || !self.secondaries.is_empty() {
             self.stamp();
         }
@@ -265,6 +285,7 @@ impl Recorder {
             slots,
             words,
             tree,
+            bare: self.bare.take().into(),
             latest_group: 0.into(),
             latest_run: 0.into(),
             hash: Default::default(),
@@ -284,5 +305,6 @@ fn can_be_bracketed(reason: Reason) -> bool {
             | ReusableWithoutTimelines
             | TransferOrVideoQueue
             | OutOfResources
+            | RecordedBeforeStart
     )
 }

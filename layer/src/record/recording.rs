@@ -3,7 +3,9 @@
 use super::step::Step;
 use crate::pipelines::ShaderSet;
 use crate::queries::Slots;
+use crate::session::BareBuffer;
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
@@ -45,6 +47,8 @@ pub struct Recording {
     /// With all its secondaries.
     pub tree: TreeTotals,
 
+    /// For `submit` to let go of.
+    pub bare: Mutex<Option<BareBuffer>>,
     /// The latest group of command buffers that it was seen in. For `submit`.
     pub latest_group: AtomicU64,
     /// The queue and the progress value of its latest submission. For `submit`.

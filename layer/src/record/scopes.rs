@@ -7,7 +7,6 @@ use super::recording::{Entry, Exit, Recording};
 use super::step::{Step, Tag};
 use std::sync::Arc;
 use tickline_capture::model::Reason;
-use tickline_control::settings::Level;
 
 #[derive(Default)]
 pub struct PassStart {
@@ -27,7 +26,7 @@ impl Recorder {
         } else {
             self.note_action();
             self.stamp();
-            let detail = if self.family().level >= Level::Structure { self.store_detail(describe) } else { 0 };
+            let detail = if self.describes_structure() { self.store_detail(describe) } else { 0 };
             self.push_named(
                 Step { detail, ..Step::new(Tag::BEGIN_PASS) },
                 start.classic.as_ref().map_or(&[], |pass| &pass.name),
@@ -64,6 +63,7 @@ impl Recorder {
     }
 
     pub fn before_pass_ends(&mut self) {
+        self.end_run();
         if self.will_suspend {
             self.stamp();
         }
@@ -110,6 +110,7 @@ impl Recorder {
 
     /// Returns whether the secondaries are being timed from outside, for [`after_secondaries`](Self::after_secondaries).
     pub fn before_secondaries(&mut self, recordings: impl Iterator<Item = Arc<Recording>>) -> bool {
+        self.end_run();
         let first = self.secondaries.len();
         self.secondaries.extend(recordings);
         let added = first..self.secondaries.len();

@@ -8,13 +8,18 @@ use tickline_capture::model::{Frame, FrameEnd};
 use tickline_control::settings::Settings;
 use tickline_control::socket::State;
 
+/// How long a start waits for command buffers that were recorded without queries. Some are never submitted.
+const MOST_FRAMES_TO_START: u64 = 4;
+
 enum Phase {
     /// With a time, it starts by itself.
     Waiting {
         until_ns: Option<u64>,
     },
-    /// A capture starts on a whole frame, so this lasts until the current one ends.
-    Starting,
+    /// A capture starts on a whole frame, so this lasts until the current one ends at least.
+    Starting {
+        since_frame: u64,
+    },
     Capturing {
         capture: Arc<Capture>,
         frames_left: Option<u64>,
@@ -39,7 +44,11 @@ impl Gate {
     pub fn new(settings: &Settings, now_ns: u64) -> Self {
         let until_ns = settings.delay.map(|delay| now_ns + delay.as_nanos() as u64);
         Self {
-            phase: if settings.wait || until_ns.is_some() { Phase::Waiting { until_ns } } else { Phase::Starting },
+            phase: if settings.wait || until_ns.is_some() {
+                Phase::Waiting { until_ns }
+            } else {
+                Phase::Starting { since_frame: 0 }
+            },
             captures: Vec::new(),
             frame: 0,
             frame_start_ns: now_ns,
@@ -60,14 +69,18 @@ impl Gate {
     /// Makes whatever changes of phase are due.
     pub fn advance(&mut self, session: &'static Session, now_ns: u64) {
         match &self.phase {
-            _ if fault::has_panicked() => return self.stop("layer_fault"),
-            Phase::Waiting { until_ns: Some(until_ns) } if now_ns >= *until_ns => self.phase = Phase::Starting,
+            _ if fault::has_panicked() => self.stop("layer_fault"),
+            Phase::Waiting { until_ns: Some(until_ns) } if now_ns >= *until_ns => self.start(),
             Phase::Capturing { stop_at_ns: Some(stop_at_ns), .. } if now_ns >= *stop_at_ns => self.stop("seconds"),
             // Its writer has given up.
             Phase::Capturing { capture, .. } if capture.is_stopped() => self.phase = Phase::Waiting { until_ns: None },
             _ => {}
         }
-        if matches!(self.phase, Phase::Starting) && !self.frame_has_work {
+        session.outlook.publish(matches!(self.phase, Phase::Starting { .. } | Phase::Capturing { .. }), self.frame);
+        if let Phase::Starting { since_frame } = self.phase
+            && !self.frame_has_work
+            && (!session.outlook.has_bare_buffers() || self.frame >= since_frame + MOST_FRAMES_TO_START)
+        {
             let capture = Arc::new(Capture::new(session, now_ns));
             self.captures.retain(|earlier| !earlier.is_finished());
             self.captures.push(capture.clone());
@@ -82,7 +95,7 @@ impl Gate {
     /// With the latest capture.
     pub fn state(&self) -> (State, Option<&Arc<Capture>>) {
         let state = match self.phase {
-            Phase::Starting => State::Starting,
+            Phase::Starting { .. } => State::Starting,
             Phase::Capturing { .. } => State::Capturing,
             _ if self.captures.iter().any(|capture| !capture.is_finished()) => State::Stopping,
             Phase::Waiting { until_ns } if self.captures.is_empty() || until_ns.is_some() => State::Waiting,
@@ -93,7 +106,7 @@ impl Gate {
 
     pub fn start(&mut self) {
         if matches!(self.phase, Phase::Waiting { .. }) {
-            self.phase = Phase::Starting;
+            self.phase = Phase::Starting { since_frame: self.frame };
         }
     }
 

@@ -9,10 +9,12 @@
 mod capture;
 mod control;
 mod gate;
+mod outlook;
 mod output;
 mod writer;
 
 pub use capture::Ticket;
+pub use outlook::BareBuffer;
 
 use crate::device::Device;
 use crate::platform;
@@ -20,6 +22,7 @@ use crate::process::{self, Process};
 use capture::Capture;
 use control::ControlServer;
 use gate::Gate;
+use outlook::Outlook;
 use parking_lot::Mutex;
 use std::cell::Cell;
 use std::sync::Arc;
@@ -38,6 +41,7 @@ const WRITER_WAIT_NS: u64 = 2_000_000_000;
 pub struct Session {
     pub process: &'static Process,
     pub settings: Settings,
+    pub outlook: Outlook,
     utc_offset_seconds: i32,
     gate: Mutex<Gate>,
     devices: Mutex<Vec<Arc<Device>>>,
@@ -70,6 +74,7 @@ impl Session {
             process,
             gate: Mutex::new(Gate::new(&settings, platform::now_ns())),
             settings,
+            outlook: Outlook::default(),
             utc_offset_seconds: platform::utc_offset_seconds(),
             devices: Mutex::default(),
             devices_made: AtomicU32::new(0),

@@ -115,6 +115,10 @@ impl Submitter {
             let recordings = batch.buffers().map(|buffer| CommandBuffer::recording(buffer));
             (Plan::new(recordings, &mut self.latest_group), batch.is_protected(), batch.chain())
         };
+        if device.session.outlook.has_bare_buffers() {
+            let let_go = &mut |recording: &Recording| drop(recording.bare.lock().take());
+            plan.executions.iter().for_each(|execution| execution.recording.for_each_in_tree(let_go));
+        }
         // An unknown structure may have arrays that run parallel to the batch's, and a protected batch may hold no
         // unprotected command buffer. The layer's own then go into batches of their own, on either side.
         let stays_whole = is_protected || !chain.is_all_known();

@@ -22,8 +22,12 @@ const perCall = (title, counter) => ({
   show: count,
 });
 const COSTS = [
-  time("GPU time", "total_ns"),
-  { title: "Share", value: (row) => (row.total_ns === null ? null : row.total_ns / report.totals.gpu_ns), show: meter },
+  {
+    title: "GPU time",
+    value: (row) => row.estimated_total_ns ?? row.total_ns,
+    show: (ns, row) => (row.estimated_total_ns === null ? "" : "~") + duration(ns),
+  },
+  { title: "Share", value: (row) => row.share, show: meter },
   { title: "Calls", value: (row) => row.calls, show: count },
   time("Median", "median_ns"),
   time("p95", "p95_ns"),

@@ -9,8 +9,7 @@ export function inert(text) {
 
 /** Strings among the children become text, never markup. Null and false are left out. */
 export function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  return fill(node, ...children);
+  return Object.assign(fill(document.createElement(tag), ...children), properties);
 }
 
 export function fill(node, ...children) {

@@ -1,0 +1,120 @@
+//! The floor: the layer's queries, issued by the program itself in the cheapest way.
+//!
+//! The pools are made once. The resets and copies go into the program's own command buffer, and nobody reads the results.
+
+use anyhow::Result;
+use ash::vk::{self, PipelineStageFlags as Stage, QueryPipelineStatisticFlags as Counters};
+use tickline_shaders::{Buffer, Gpu};
+
+/// Lavapipe 26 may write past the last query that is used.
+const SPARE: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Floor {
+    /// One timestamp for each command. On lavapipe that blames the wrong draw, so the layer does more there
+    OneStamp,
+    /// As the layer with --no-stats
+    Stamps,
+    /// As the layer by default
+    Statistics,
+}
+
+pub struct Queries<'a> {
+    gpu: &'a Gpu<'a>,
+    stamps: vk::QueryPool,
+    /// For the layer's workaround on lavapipe.
+    closing: Option<vk::QueryPool>,
+    statistics: Option<(vk::QueryPool, Counters)>,
+    results: Buffer,
+    capacity: u32,
+    stamps_used: u32,
+    statistics_used: u32,
+}
+
+impl<'a> Queries<'a> {
+    pub unsafe fn new(gpu: &'a Gpu<'a>, floor: Floor, commands: u32, draws: bool, is_lavapipe: bool) -> Result<Self> {
+        let capacity = commands + SPARE;
+        let pool = |kind, counters| {
+            let info =
+                vk::QueryPoolCreateInfo::default().query_type(kind).pipeline_statistics(counters).query_count(capacity);
+            anyhow::Ok(gpu.own(gpu.create_query_pool(&info, None)?, ash::Device::destroy_query_pool))
+        };
+        let of_draws = Counters::INPUT_ASSEMBLY_VERTICES
+            | Counters::INPUT_ASSEMBLY_PRIMITIVES
+            | Counters::VERTEX_SHADER_INVOCATIONS
+            | Counters::CLIPPING_INVOCATIONS
+            | Counters::CLIPPING_PRIMITIVES
+            | Counters::FRAGMENT_SHADER_INVOCATIONS;
+        let counters = if draws { of_draws } else { Counters::COMPUTE_SHADER_INVOCATIONS };
+        let stamps = || pool(vk::QueryType::TIMESTAMP, Counters::empty());
+        let statistics = (floor == Floor::Statistics).then(|| pool(vk::QueryType::PIPELINE_STATISTICS, counters));
+        Ok(Self {
+            gpu,
+            stamps: stamps()?,
+            closing: (is_lavapipe && floor != Floor::OneStamp).then(stamps).transpose()?,
+            statistics: statistics.transpose()?.map(|pool| (pool, counters)),
+            results: gpu.buffer(8 * 7 * u64::from(capacity), Default::default())?,
+            capacity,
+            stamps_used: 0,
+            statistics_used: 0,
+        })
+    }
+
+    pub unsafe fn reset(&mut self, buffer: vk::CommandBuffer, in_pass: bool) {
+        let pools = [Some(self.stamps), self.closing.filter(|_| in_pass), self.statistics.map(|(pool, _)| pool)];
+        pools
+            .into_iter()
+            .flatten()
+            .for_each(|pool| self.gpu.cmd_reset_query_pool(buffer, pool, 0, self.capacity - SPARE + 4));
+        (self.stamps_used, self.statistics_used) = (0, 0);
+    }
+
+    #[inline(always)]
+    pub unsafe fn stamp(&mut self, buffer: vk::CommandBuffer, in_pass: bool) {
+        let (gpu, index) = (self.gpu, self.stamps_used);
+        self.stamps_used += 1;
+        let Some(closing) = self.closing else {
+            return gpu.cmd_write_timestamp(buffer, Stage::BOTTOM_OF_PIPE, self.stamps, index);
+        };
+        gpu.cmd_write_timestamp(buffer, Stage::TOP_OF_PIPE, self.stamps, index);
+        if in_pass {
+            gpu.cmd_write_timestamp(buffer, Stage::BOTTOM_OF_PIPE, closing, index);
+        } else {
+            gpu.cmd_pipeline_barrier(
+                buffer,
+                Stage::TOP_OF_PIPE,
+                Stage::BOTTOM_OF_PIPE,
+                Default::default(),
+                &[],
+                &[],
+                &[],
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn around(&mut self, buffer: vk::CommandBuffer, in_pass: bool, command: impl FnOnce()) {
+        if let Some((pool, _)) = self.statistics {
+            self.gpu.cmd_begin_query(buffer, pool, self.statistics_used, Default::default());
+            command();
+            self.gpu.cmd_end_query(buffer, pool, self.statistics_used);
+            self.statistics_used += 1;
+        } else {
+            command();
+        }
+        self.stamp(buffer, in_pass);
+    }
+
+    pub unsafe fn copy(&self, buffer: vk::CommandBuffer) {
+        let (to, flags) = (self.results.handle, vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
+        self.gpu.cmd_copy_query_pool_results(buffer, self.stamps, 0, self.stamps_used, to, 0, 8, flags);
+        if let Some((pool, counters)) = self.statistics {
+            let (offset, stride) = (8 * u64::from(self.capacity), 8 * u64::from(counters.as_raw().count_ones()));
+            self.gpu.cmd_copy_query_pool_results(buffer, pool, 0, self.statistics_used, to, offset, stride, flags);
+        }
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::TRANSFER_WRITE)
+            .dst_access_mask(vk::AccessFlags::HOST_READ);
+        self.gpu.cmd_pipeline_barrier(buffer, Stage::TRANSFER, Stage::HOST, Default::default(), &[barrier], &[], &[]);
+    }
+}

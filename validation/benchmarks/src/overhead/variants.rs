@@ -1,0 +1,106 @@
+//! The ways to run a load: bare, with its own queries, or under a layer.
+
+use crate::load::{Figures, LINE_START};
+use crate::measure::{Measured, measure, sibling};
+use anyhow::{Context, Result, ensure};
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Variant<'a> {
+    NoLayer,
+    /// With the load's name for it.
+    Floor(&'a str),
+    /// With its flags.
+    Tickline(&'a str),
+    Layer(&'a str),
+}
+
+pub const STAMPS: Variant = Variant::Floor("stamps");
+pub const STATISTICS: Variant = Variant::Floor("statistics");
+pub const WAITING: Variant = Variant::Tickline("--wait");
+pub const TIMING: Variant = Variant::Tickline("--level timing");
+pub const NO_STATS: Variant = Variant::Tickline("--no-stats");
+pub const WORKLOAD: Variant = Variant::Tickline("--level workload");
+pub const MERGED: Variant = Variant::Tickline("--merge-draws");
+pub const SAMPLED: Variant = Variant::Tickline("--every 8");
+
+pub const ALL: [Variant; 12] = [
+    Variant::NoLayer,
+    WAITING,
+    TIMING,
+    Variant::Tickline("--level structure"),
+    MERGED,
+    SAMPLED,
+    Variant::Floor("one-stamp"),
+    STAMPS,
+    NO_STATS,
+    STATISTICS,
+    WORKLOAD,
+    Variant::Tickline("--level verbose"),
+];
+
+pub struct Ran {
+    pub measured: Measured,
+    /// Of the files that it left.
+    pub bytes: u64,
+}
+
+impl<'a> Variant<'a> {
+    pub fn name(self) -> String {
+        match self {
+            Self::NoLayer => "no layer".into(),
+            Self::Floor(queries) => format!("floor, {queries}"),
+            Self::Tickline(flags) => format!("`{flags}`"),
+            Self::Layer(name) => name.into(),
+        }
+    }
+
+    /// The floor with the same queries, or else no layer.
+    pub fn baseline(self) -> Self {
+        match self {
+            NO_STATS => STAMPS,
+            WORKLOAD | Self::Tickline("--level verbose") => STATISTICS,
+            _ => Self::NoLayer,
+        }
+    }
+
+    /// `words` are the program and its arguments. It runs in `folder`, which must be empty.
+    pub fn run(self, words: &[OsString], folder: &Path) -> Result<Ran> {
+        let mut command =
+            Command::new(if let Self::Tickline(_) = self { sibling("tickline")?.into() } else { words[0].clone() });
+        match self {
+            Self::NoLayer => command.args(&words[1..]),
+            Self::Floor(queries) => command.args(&words[1..]).args(["--floor", queries]),
+            Self::Tickline(flags) => command.arg("run").args(flags.split(' ')).arg("--").args(words),
+            // The loader passes over a layer that it cannot find, and says so only when asked.
+            Self::Layer(name) => {
+                command.args(&words[1..]).env("VK_INSTANCE_LAYERS", name).env("VK_LOADER_DEBUG", "layer")
+            }
+        };
+        let measured = measure(command.current_dir(folder))?;
+        let bytes = folder.read_dir()?.flatten().flat_map(|file| file.metadata()).map(|file| file.len()).sum();
+        let is_loaded = match self {
+            Self::Layer(name) => measured.output.lines().any(|line| line.contains("Insert") && line.contains(name)),
+            WAITING => measured.output.contains("--wait was on"),
+            Self::Tickline(_) => bytes > 0,
+            _ => true,
+        };
+        ensure!(is_loaded, "{} was not loaded:\n{:.2000}", self.name(), measured.output);
+        Ok(Ran { measured, bytes })
+    }
+}
+
+impl Ran {
+    pub fn figures(&self) -> Result<Figures> {
+        let line = self.measured.output.lines().find_map(|line| line.strip_prefix(LINE_START));
+        Ok(serde_json::from_str(line.context("the load printed no figures")?)?)
+    }
+}
+
+/// The words that run a load, from its own arguments.
+pub fn load(arguments: &str) -> Result<Vec<OsString>> {
+    let own = [std::env::current_exe()?.into(), "load".into()];
+    Ok(own.into_iter().chain(arguments.split(' ').map(OsString::from)).collect())
+}
