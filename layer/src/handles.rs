@@ -13,7 +13,7 @@ const CLAIMED: u64 = u64::MAX;
 
 /// A table for the recording path, which takes no lock to read or to write.
 ///
-/// A handle's remainder by `N`, a prime, picks its bucket. Each bucket is a list whose nodes are reused but never
+/// A hash of the handle picks one of `N` buckets. Each bucket is a list whose nodes are reused but never
 /// unlinked, so a reader can walk it while others insert and remove. A handle that is inserted twice, as drivers may
 /// hand out for equal objects, is there until it has been removed twice.
 pub struct HandleTable<const N: usize> {
@@ -39,7 +39,8 @@ impl<const N: usize> HandleTable<N> {
 
     #[inline]
     fn bucket(&self, key: u64) -> &Node {
-        &self.buckets[(key % N as u64) as usize]
+        // Fibonacci hashing: the high bits of the product depend on all bits of the handle.
+        &self.buckets[((u128::from(key.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * N as u128) >> 64) as usize]
     }
 
     #[inline]

@@ -78,10 +78,22 @@ impl Process {
         let is_first = self.milestones.fetch_or(bit, Ordering::Relaxed) & bit == 0;
         if let Some(path) = self.journal.as_ref().filter(|_| is_first) {
             // The tool may be gone, and only its hints depend on this.
-            let _ = journal::append(path, &journal::Entry { pid: self.pid, program: self.program.clone(), milestone });
+            let library = (milestone == Milestone::Instance).then(own_library).flatten();
+            let _ = journal::append(
+                path,
+                &journal::Entry { pid: self.pid, program: self.program.clone(), milestone, library },
+            );
         }
         is_first
     }
+}
+
+fn own_library() -> Option<journal::Library> {
+    let path = std::fs::canonicalize(platform::own_library_path()?).ok()?;
+    Some(journal::Library {
+        hash: xxhash_rust::xxh3::xxh3_64(&std::fs::read(&path).ok()?),
+        path: path.to_string_lossy().into(),
+    })
 }
 
 /// Runs when the process exits, perhaps several times.

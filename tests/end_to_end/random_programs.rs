@@ -7,31 +7,30 @@ use tickline_capture::model::{Category, Counter, Reason};
 use tickline_shaders::Counts;
 
 /// The validation layers slow down as a process ages.
-const PROGRAMS_PER_PROCESS: u64 = 100;
+const PROGRAMS_PER_PROCESS: u64 = 25;
+const SETTINGS: [&str; 8] =
+    ["", "--merge-draws", "", "--every 2", "--level verbose", "--level timing", "--level structure", "--isolate"];
 
 /// Validation 1.4.341 takes the secondaries inside a pass that will be suspended for commands in the gap after it.
 const FALSE_ALARM: &str = "VUID-vkCmdExecuteCommands-pCommandBuffers-06021";
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, &[Lavapipe22, Lavapipe26, Simulated] => every_command_is_accounted_for);
+    tests!(suite, &[Lavapipe22, Lavapipe26, Simulated, Native] => every_command_is_accounted_for);
 }
 
 fn every_command_is_accounted_for(bench: &mut Bench) {
-    let seeds = std::env::var("TICKLINE_TEST_SEEDS").unwrap_or(format!("0,{}", 2 * PROGRAMS_PER_PROCESS));
+    let seeds = std::env::var("TICKLINE_TEST_SEEDS").unwrap_or(format!("0,{}", 6 * PROGRAMS_PER_PROCESS));
     let [first, count] = Vec::from_iter(seeds.split(',').map(|number| number.parse::<u64>().unwrap()))[..] else {
         panic!("{seeds} is not FIRST,COUNT")
     };
     bench.without_rasteriser_threads();
     for start in (first..first + count).step_by(PROGRAMS_PER_PROCESS as usize) {
-        let level =
-            ["workload", "workload", "verbose", "timing", "structure"][(start / PROGRAMS_PER_PROCESS % 5) as usize];
+        let turn = (start / PROGRAMS_PER_PROCESS) as usize;
         if bench.stack == Simulated {
-            bench.simulate(
-                json!({ "queues": 1 + start / PROGRAMS_PER_PROCESS % 2, "valid_bits": 36, "period_ns": 52.083 }),
-            );
+            bench.simulate(json!({ "queues": 1 + turn / 2 % 2, "valid_bits": 36, "period_ns": 52.083 }));
         }
         let program = format!("tickline-workload random {start} {}", PROGRAMS_PER_PROCESS.min(first + count - start));
-        let (plain, profiled, capture) = bench.compare_program(&format!("--level {level}"), &program);
+        let (plain, profiled, capture) = bench.compare_program(SETTINGS[turn % SETTINGS.len()], &program);
         let mut messages = plain.validation_messages();
         messages.remove(FALSE_ALARM);
         assert_eq!(messages, Default::default(), "{program} is not valid");
@@ -68,11 +67,11 @@ fn assert_measured_or_excused(capture: &Capture, program: &str) {
     for span in capture.spans.iter().filter(|span| !span.category.is_scope()) {
         let is_excused = matches!(
             span.time,
-            Ok(_) | Err(Level | SimultaneousSecondary | SimultaneousResume | SimultaneousOnSeveralQueues)
+            Ok(_) | Err(Level | NotSampled | SimultaneousSecondary | SimultaneousResume | SimultaneousOnSeveralQueues)
         );
         // A driver may count a vertex once, or once for each view.
         let vertices = span.statistics.get(&Counter::InputAssemblyVertices);
-        let is_right = matches!(vertices, None | Some(3 | 6))
+        let is_right = vertices.is_none_or(|&all| [3, 6].map(|each| each * u64::from(span.count)).contains(&all))
             && matches!(span.statistics.get(&Counter::ComputeShaderInvocations), None | Some(64));
         assert!(is_excused && is_right, "{program}: {span:?} of {:?}", capture.batches[span.batch].queue_labels);
     }

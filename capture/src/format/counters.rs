@@ -4,17 +4,25 @@
 //! the one before therefore costs a few bytes, however many draws it has.
 
 use super::Malformed;
-use super::wire::{Cursor, Put};
+use super::wire::{Burst, Cursor, LONGEST_NUMBER, Put, zigzag};
 
 pub fn encode(out: &mut Vec<u8>, values: &[u64], previous: &mut [u64]) {
-    let mut unchanged = 0u64;
-    for (&value, previous) in values.iter().zip(previous) {
-        if value == *previous {
-            unchanged += 1;
-        } else {
-            out.number(std::mem::take(&mut unchanged));
-            out.difference(value, std::mem::replace(previous, value));
+    const BLOCK: usize = 48;
+    let (mut unchanged, mut burst) = (0u64, Burst::<{ 2 * BLOCK * LONGEST_NUMBER }>::new());
+    for (values, previous) in values.chunks(BLOCK).zip(previous.chunks_mut(BLOCK)) {
+        if values == previous {
+            unchanged += values.len() as u64;
+            continue;
         }
+        for (&value, previous) in values.iter().zip(previous) {
+            if value == *previous {
+                unchanged += 1;
+            } else {
+                burst.number(std::mem::take(&mut unchanged));
+                burst.number(zigzag(value.wrapping_sub(std::mem::replace(previous, value)) as i64));
+            }
+        }
+        burst.move_to(out);
     }
     out.number(unchanged);
 }

@@ -38,18 +38,47 @@ pub trait Put {
 impl Put for Vec<u8> {
     #[inline]
     fn number(&mut self, value: impl Into<u64>) {
-        let mut value = value.into();
-        while value >= 0x80 {
-            self.push(value as u8 | 0x80);
-            value >>= 7;
-        }
-        self.push(value as u8);
+        for_each_byte(value.into(), |byte| self.push(byte));
     }
 
     fn bytes(&mut self, bytes: &[u8]) {
         self.number(bytes.len() as u64);
         self.extend_from_slice(bytes);
     }
+}
+
+pub const LONGEST_NUMBER: usize = 10;
+
+/// Gathers a few numbers on the stack. Its length stays in a register, while a vector's is stored after every byte.
+pub struct Burst<const BYTES: usize> {
+    bytes: [u8; BYTES],
+    length: usize,
+}
+
+impl<const BYTES: usize> Burst<BYTES> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { bytes: [0; BYTES], length: 0 }
+    }
+
+    #[inline(always)]
+    pub fn number(&mut self, value: impl Into<u64>) {
+        for_each_byte(value.into(), |byte| (self.bytes[self.length], self.length) = (byte, self.length + 1));
+    }
+
+    #[inline(always)]
+    pub fn move_to(&mut self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.bytes[..std::mem::take(&mut self.length)]);
+    }
+}
+
+#[inline(always)]
+fn for_each_byte(mut value: u64, mut put: impl FnMut(u8)) {
+    while value >= 0x80 {
+        put(value as u8 | 0x80);
+        value >>= 7;
+    }
+    put(value as u8);
 }
 
 /// The unread rest of a record.
@@ -75,7 +104,7 @@ impl<'a> Cursor<'a> {
 
     fn long_number(&mut self) -> Result<u64, Malformed> {
         let mut value = 0;
-        for (index, &byte) in self.0.iter().take(10).enumerate() {
+        for (index, &byte) in self.0.iter().take(LONGEST_NUMBER).enumerate() {
             value |= u64::from(byte & 0x7f) << (7 * index);
             if byte < 0x80 {
                 self.0 = &self.0[index + 1..];

@@ -20,7 +20,9 @@ pub struct DeviceWriter {
     width: TickWidth,
     shapes: HashMap<u128, ShapeId>,
     shapes_weight: usize,
-    counters_in_chunk: HashMap<ShapeId, Vec<u64>>,
+    /// Where in `latest_counters` each shape has those of its latest execution in the chunk.
+    counters_in_chunk: HashMap<ShapeId, usize>,
+    latest_counters: Vec<u64>,
     items: Vec<u8>,
     ticks: Vec<u8>,
     walk: Option<TickWalk>,
@@ -49,6 +51,7 @@ impl DeviceWriter {
             shapes: HashMap::new(),
             shapes_weight: 0,
             counters_in_chunk: HashMap::new(),
+            latest_counters: Vec::new(),
             items: Vec::new(),
             ticks: Vec::new(),
             walk: None,
@@ -79,8 +82,12 @@ impl DeviceWriter {
         self.items.number(FIRST_SHAPE + u64::from(shape.0));
         self.items.number(Reason::encode(None));
         if !counters.is_empty() {
-            let previous = self.counters_in_chunk.entry(shape).or_insert_with(|| vec![0; counters.len()]);
-            counters::encode(&mut self.items, counters, previous);
+            let latest = &mut self.latest_counters;
+            let first = *self.counters_in_chunk.entry(shape).or_insert_with(|| {
+                latest.resize(latest.len() + counters.len(), 0);
+                latest.len() - counters.len()
+            });
+            counters::encode(&mut self.items, counters, &mut latest[first..][..counters.len()]);
         }
     }
 
@@ -159,7 +166,7 @@ impl DeviceWriter {
 
     /// The chunk should hold a clock sample taken after its last tick, or the reader has to extrapolate.
     pub fn take_chunk(&mut self) -> Chunk {
-        self.counters_in_chunk.clear();
+        self.forget_counters();
         Chunk {
             submissions: std::mem::take(&mut self.submissions),
             first: self.first.take(),
@@ -167,10 +174,15 @@ impl DeviceWriter {
         }
     }
 
+    fn forget_counters(&mut self) {
+        self.counters_in_chunk.clear();
+        self.latest_counters.clear();
+    }
+
     fn forget_shapes(&mut self, kind: RecordKind) {
         self.records.record(kind, |out| out.number(self.device));
         self.shapes.clear();
         self.shapes_weight = 0;
-        self.counters_in_chunk.clear();
+        self.forget_counters();
     }
 }

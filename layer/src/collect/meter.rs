@@ -53,7 +53,8 @@ impl Meter {
                 is_in_bracket = true;
                 walk.stamp(brackets.next().flatten());
             }
-            walk.recording(&execution.recording, &mut words);
+            // SAFETY: by the contract.
+            walk.recording(&execution.recording, &mut unsafe { execution.results(&mut words) });
             if execution.closes_bracket {
                 is_in_bracket = false;
                 walk.stamp(brackets.next().flatten());

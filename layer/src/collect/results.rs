@@ -29,6 +29,16 @@ impl<'a> Results<'a> {
         (words.get(1) != Some(&0)).then(|| words[0])
     }
 
+    /// All the counters at once, where the steps keep whole queries of a single kind. Most recordings do.
+    pub fn counters_as_they_lie(&self, recording: &Recording) -> Option<&'a [u64]> {
+        let mut counted =
+            recording.steps.iter().filter(|step| step.counters != 0).map(|step| (step.counter_lane, step.counters));
+        let Some(first) = counted.next() else { return Some(&[]) };
+        let lane = Lane(first.0);
+        let is_whole = !lane.is_multiview() && self.family.store(lane.kind()).counters.0 == first.1;
+        (is_whole && counted.all(|other| other == first)).then(|| self.lanes[usize::from(lane.0)])
+    }
+
     /// Appends the counters that the step keeps. In multiview they are split over the slots in some way, and are summed.
     #[inline]
     pub fn counters(&mut self, step: &Step, out: &mut Vec<u64>) {

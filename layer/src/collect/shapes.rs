@@ -6,7 +6,8 @@ use crate::record::{Recording, SHADER_SET, Step, Tag};
 use crate::session::given_name;
 use tickline_capture::model::{Category, Command, CounterSet, Op, Reason, Shape};
 
-pub fn shape_of(recording: &Recording, device: &Device, with_details: bool) -> Shape {
+/// Overwrites `shape`, whose memory is used again: under culling, every frame has a new one.
+pub fn write_shape(shape: &mut Shape, recording: &Recording, device: &Device, with_details: bool) {
     let detail =
         |step: &Step| recording.detail(step).filter(|_| with_details).map(|stored| details::to_json(stored).into());
     let name = |step: &Step| given_name(&device.session.settings, recording.name(step));
@@ -45,5 +46,6 @@ pub fn shape_of(recording: &Recording, device: &Device, with_details: bool) -> S
         Tag::END_SECONDARIES => Op::EndSecondaries,
         other => unreachable!("{other:?} is never recorded"),
     };
-    Shape { ops: recording.steps.iter().map(op).collect() }
+    shape.ops.clear();
+    shape.ops.extend(recording.steps.iter().map(op));
 }

@@ -2,7 +2,7 @@
 
 use super::labels::LabelStack;
 use super::results::Results;
-use super::shapes::shape_of;
+use super::shapes::write_shape;
 use crate::device::Device;
 use crate::platform;
 use crate::record::{Recording, Tag};
@@ -11,7 +11,7 @@ use crate::submit::Pending;
 use std::collections::{HashMap, VecDeque};
 use tickline_capture::clock::{Sample, Window};
 use tickline_capture::format::limits;
-use tickline_capture::model::{Loss, MemoryUse, Op, Reason};
+use tickline_capture::model::{Loss, MemoryUse, Op, Reason, Shape};
 use tickline_capture::write::{DeviceWriter, ShapeId};
 
 /// With the collector's polling, this is how much a kill can lose.
@@ -33,7 +33,9 @@ pub struct Stream<'a> {
     pipeline_changes: u64,
     /// For each queue, how many batches its label stack will have followed if none is missed.
     next_batch: Vec<Option<u64>>,
+    /// These two are kept for their memory.
     counters: Vec<u64>,
+    shape: Shape,
 }
 
 impl<'a> Stream<'a> {
@@ -55,6 +57,7 @@ impl<'a> Stream<'a> {
             pipeline_changes: 0,
             next_batch: vec![None; device.queues.len()],
             counters: Vec::new(),
+            shape: Shape::default(),
         }
     }
 
@@ -78,7 +81,8 @@ impl<'a> Stream<'a> {
                 self.writer.open_bracket(brackets.next().flatten());
             }
             match execution.unmeasured {
-                None => self.add_measured(&execution.recording, &mut words),
+                // SAFETY: by the contract.
+                None => self.add_measured(&execution.recording, &mut unsafe { execution.results(&mut words) }),
                 Some(reason) => self.add_unmeasured(&execution.recording, reason),
             }
             if execution.closes_bracket {
@@ -99,10 +103,15 @@ impl<'a> Stream<'a> {
         let shape = self.shape(recording);
         let mut results = Results::split_off(words, recording);
         self.counters.clear();
-        for step in recording.steps.iter().filter(|step| step.counters != 0) {
-            results.counters(step, &mut self.counters);
-        }
-        self.writer.measured_execution(shape, &self.counters);
+        let counters = results.counters_as_they_lie(recording).unwrap_or_else(|| {
+            recording
+                .steps
+                .iter()
+                .filter(|step| step.counters != 0)
+                .for_each(|step| results.counters(step, &mut self.counters));
+            &self.counters
+        });
+        self.writer.measured_execution(shape, counters);
 
         let mut secondaries = recording.secondaries.iter();
         for step in &recording.steps {
@@ -123,9 +132,10 @@ impl<'a> Stream<'a> {
 
     fn shape(&mut self, recording: &Recording) -> ShapeId {
         self.writer.known_shape(recording.hash()).unwrap_or_else(|| {
-            let mut shape = shape_of(recording, self.device, true);
+            let mut shape = std::mem::take(&mut self.shape);
+            write_shape(&mut shape, recording, self.device, true);
             if self.writer.records.len() + shape.weight() > limits::CHUNK_BYTES / 2 {
-                shape = shape_of(recording, self.device, false);
+                write_shape(&mut shape, recording, self.device, false);
             }
             let mut previous = 0;
             for op in &shape.ops {
@@ -137,7 +147,8 @@ impl<'a> Stream<'a> {
                     self.describe_pipeline(command.pipeline);
                 }
             }
-            self.writer.define_shape(recording.hash(), &shape)
+            self.shape = shape;
+            self.writer.define_shape(recording.hash(), &self.shape)
         })
     }
 

@@ -112,7 +112,7 @@ impl Family {
     ///
     /// # Safety
     /// `buffer` is recording at a place where timestamps are legal, and the slots will be reset before it runs.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn write_stamp(&self, buffer: vk::CommandBuffer, slot: Slot, closing: Option<Slot>) {
         use vk::{PipelineStageFlags as Stage, PipelineStageFlags2 as Stage2};
         // SAFETY: by the contract. `write_timestamp2` is there only if its feature is enabled.
@@ -142,6 +142,21 @@ impl Family {
     ) {
         // SAFETY: by the contract.
         unsafe { self.calls.core.cmd_pipeline_barrier(buffer, from, to, vk::DependencyFlags::empty(), &[], &[], &[]) };
+    }
+
+    /// A semaphore or a fence alone does not make copied results visible to the host.
+    ///
+    /// # Safety
+    /// `buffer` is recording, outside any render pass.
+    pub unsafe fn host_barrier(&self, buffer: vk::CommandBuffer) {
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::TRANSFER_WRITE)
+            .dst_access_mask(vk::AccessFlags::HOST_READ);
+        let (from, to) = (vk::PipelineStageFlags::TRANSFER, vk::PipelineStageFlags::HOST);
+        // SAFETY: by the contract.
+        unsafe {
+            self.calls.core.cmd_pipeline_barrier(buffer, from, to, vk::DependencyFlags::empty(), &[barrier], &[], &[])
+        };
     }
 
     /// # Safety

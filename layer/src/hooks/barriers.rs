@@ -9,7 +9,11 @@ fn run(buffer: &mut CommandBuffer, down: impl FnOnce(), action: Action, describe
     let begun = buffer
         .record(|recorder, _| recorder.begin_described_command(action, |out| describe(&mut BarrierWriter::new(out))));
     down();
-    buffer.record(|recorder, _| recorder.end_command(begun));
+    // The next barrier has a description of its own, so it must not continue a streak.
+    buffer.record(|recorder, _| {
+        recorder.end_command(begun);
+        recorder.end_streak();
+    });
 }
 
 macro_rules! sides {

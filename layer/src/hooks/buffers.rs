@@ -82,7 +82,7 @@ pub unsafe fn begin(
 }
 
 pub fn end(buffer: &mut CommandBuffer, down: impl FnOnce() -> vk::Result) -> vk::Result {
-    buffer.record(|recorder, _| recorder.end());
+    buffer.record(|recorder, device| recorder.end(&device.readback));
     on_success(down, || {
         buffer.seal();
         probes::report_allocations();

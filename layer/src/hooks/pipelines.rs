@@ -201,7 +201,7 @@ pub fn bind(
     bind_point: vk::PipelineBindPoint,
     pipeline: vk::Pipeline,
 ) {
-    buffer.record(|recorder, device| recorder.bind_pipeline(bind_point, device.pipelines.binding(pipeline)));
+    buffer.record_state(|recorder, device| recorder.bind_pipeline(bind_point, device.pipelines.binding(pipeline)));
     down();
 }
 

@@ -68,11 +68,12 @@ pub(crate) use hooks;
 macro_rules! hook_body {
     (CommandBuffer [], $name:ident($first:ident $(, $rest:ident)*), $module:ident::$handler:ident($($argument:expr),*)) => {{
         let Some(buffer) = CommandBuffer::exclusive($first) else {
+            std::hint::cold_path();
             let next = DeviceEntry::of($first).and_then(|entry| entry.next.$name);
-            return next.map(|next| next($first $(, $rest)*)).unwrap_or_default();
+            return next.map(move |next| next($first $(, $rest)*)).unwrap_or_default();
         };
         let Some(next) = buffer.next.$name else { return Default::default() };
-        $module::$handler(buffer, || next($first $(, $rest)*) $(, $argument)*)
+        $module::$handler(buffer, move || next($first $(, $rest)*) $(, $argument)*)
     }};
     ($owner:ident [$($replaced:ident),*], $name:ident($first:ident $(, $rest:ident)*), $module:ident::$handler:ident($($argument:expr),*)) => {{
         let Some(owner) = $owner::of($first) else { return Default::default() };

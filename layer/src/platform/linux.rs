@@ -2,8 +2,11 @@
 
 use ash::vk;
 use std::cell::Cell;
+use std::ffi::{CStr, OsStr};
 use std::io;
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 /// The time domains that calibration can use, best first.
@@ -112,4 +115,14 @@ pub fn at_exit(handler: extern "C" fn()) {
     }
     // SAFETY: the library is never unloaded, so the handler stays callable.
     unsafe { libc::atexit(handler) };
+}
+
+pub fn own_library_path() -> Option<PathBuf> {
+    let mut found = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: on success `dladdr` fills it in. The name is null or lasts as long as the library, which is never unloaded.
+    let name = unsafe {
+        let is_found = libc::dladdr(own_library_path as *const _, found.as_mut_ptr()) != 0;
+        CStr::from_ptr(is_found.then(|| found.assume_init().dli_fname).filter(|name| !name.is_null())?)
+    };
+    Some(OsStr::from_bytes(name.to_bytes()).into())
 }

@@ -17,6 +17,7 @@ const BUDGET_WORDS: usize = (64 << 20) / 8;
 pub struct Readback {
     calls: Arc<Calls>,
     pages: Mutex<Pages>,
+    of_recordings: Mutex<ReadbackCursor>,
 }
 
 struct Pages {
@@ -73,19 +74,29 @@ impl Readback {
         Some(Self {
             calls: calls.clone(),
             pages: Mutex::new(Pages { allocator: Some(allocator.ok()?), all: Vec::new() }),
+            of_recordings: Mutex::default(),
         })
     }
 
     pub fn slice(&self, cursor: &mut ReadbackCursor, words: usize) -> Option<Slice> {
+        self.slice_within(BUDGET_WORDS, cursor, words)
+    }
+
+    /// A recording keeps it until the program resets it, which may be never. So those may fill only half of the budget.
+    pub fn slice_for_recording(&self, words: usize) -> Option<Slice> {
+        self.slice_within(BUDGET_WORDS / 2, &mut self.of_recordings.lock(), words)
+    }
+
+    fn slice_within(&self, budget_words: usize, cursor: &mut ReadbackCursor, words: usize) -> Option<Slice> {
         let (page, first_word) = match cursor.0.take().filter(|(page, used)| used + words <= page.words) {
             Some(place) => place,
-            None => (self.free_page(words.max(SMALLEST_PAGE_WORDS).next_power_of_two())?, 0),
+            None => (self.free_page(budget_words, words.max(SMALLEST_PAGE_WORDS).next_power_of_two())?, 0),
         };
         cursor.0 = Some((page.clone(), first_word + words));
         Some(Slice { page, first_word, words })
     }
 
-    fn free_page(&self, words: usize) -> Option<Arc<Page>> {
+    fn free_page(&self, budget_words: usize, words: usize) -> Option<Arc<Page>> {
         let mut pages = self.pages.lock();
         let Pages { allocator, all } = &mut *pages;
         let allocator = allocator.as_mut()?;
@@ -95,7 +106,7 @@ impl Readback {
             return Some(page.clone());
         }
         let is_over_budget =
-            |all: &[(Arc<Page>, _)]| all.iter().map(|(page, _)| page.words).sum::<usize>() + words > BUDGET_WORDS;
+            |all: &[(Arc<Page>, _)]| all.iter().map(|(page, _)| page.words).sum::<usize>() + words > budget_words;
         if is_over_budget(all) {
             for (page, allocation) in all.extract_if(.., |(page, _)| is_free(page)) {
                 // SAFETY: no submission holds the page, so the GPU has finished with it.

@@ -4,6 +4,7 @@ use super::store::{Block, QueryKind, Slot};
 use crate::device::Family;
 use ash::vk;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Slots that are reset and copied in the same way. A lane's results lie in readback memory in the order of recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,8 +18,8 @@ impl Lane {
     /// In multiview a query takes a slot for each view, and drivers may leave the extra ones unavailable for ever.
     /// Those get a lane of their own, which is copied without waiting.
     #[inline]
-    pub fn new(kind: QueryKind, views: u8) -> Self {
-        Self(2 * kind as u8 + u8::from(views > 1))
+    pub const fn new(kind: QueryKind, views: u8) -> Self {
+        Self(2 * kind as u8 + (views > 1) as u8)
     }
 
     #[inline]
@@ -46,6 +47,8 @@ struct UsedBlock {
     lane: Lane,
     block: Block,
     used: u32,
+    /// The recording resets this many by itself, which may be more than it uses.
+    reset_ahead: u32,
 }
 
 /// Every used slot of a lane that is copied was written by a recorded command, so waiting for it cannot hang the GPU.
@@ -53,6 +56,7 @@ pub struct Slots {
     pub family: Arc<Family>,
     /// Once sealed, in the order of their lanes.
     blocks: Vec<UsedBlock>,
+    is_released: AtomicBool,
 }
 
 impl Slots {
@@ -62,7 +66,15 @@ impl Slots {
 
     /// Each range's lane, first slot and length.
     pub fn ranges(&self) -> impl Iterator<Item = (Lane, Slot, u32)> + '_ {
-        self.blocks.iter().map(|used| (used.lane, used.block.first, used.used))
+        self.blocks.iter().filter(|used| used.used > 0).map(|used| (used.lane, used.block.first, used.used))
+    }
+
+    pub fn has_multiview_queries(&self) -> bool {
+        self.ranges().any(|(lane, ..)| lane.is_multiview())
+    }
+
+    pub fn needs_reset(&self) -> bool {
+        self.blocks.iter().any(|used| used.used > used.reset_ahead)
     }
 
     pub fn used_by_lane(&self) -> [u32; Lane::COUNT] {
@@ -79,9 +91,10 @@ impl Slots {
     /// # Safety
     /// `buffer` is recording outside any pass, on a family that can reset queries.
     pub unsafe fn record_reset(&self, buffer: vk::CommandBuffer) {
-        for (_, first, count) in self.ranges() {
+        for &UsedBlock { block, used, reset_ahead, .. } in self.blocks.iter().filter(|it| it.used > it.reset_ahead) {
+            let (pool, first) = (block.first.pool, block.first.index + reset_ahead);
             // SAFETY: by the contract.
-            unsafe { self.family.calls.core.cmd_reset_query_pool(buffer, first.pool, first.index, count) };
+            unsafe { self.family.calls.core.cmd_reset_query_pool(buffer, pool, first, used - reset_ahead) };
         }
     }
 
@@ -140,13 +153,18 @@ impl Slots {
             offset += stride * u64::from(count);
         }
     }
+
+    /// Gives the blocks back. The GPU must be done with them for good.
+    pub fn release(&self) {
+        if !self.blocks.is_empty() && !self.is_released.swap(true, Ordering::Relaxed) {
+            self.blocks.iter().for_each(|used| self.family.store(used.lane.kind()).give_back(used.block));
+        }
+    }
 }
 
 impl Drop for Slots {
     fn drop(&mut self) {
-        for used in &self.blocks {
-            self.family.store(used.lane.kind()).give_back(used.block);
-        }
+        self.release();
     }
 }
 
@@ -157,6 +175,8 @@ struct Cursor {
     /// Its block's place in the list.
     block: Option<u32>,
     next_block_size: u32,
+    /// How many the previous recording used.
+    expected: u32,
 }
 
 /// Bump-allocates slots while a command buffer records.
@@ -167,14 +187,46 @@ pub struct SlotAllocator {
 
 impl SlotAllocator {
     pub fn new(family: Arc<Family>) -> Self {
-        Self { slots: Slots { family, blocks: Vec::new() }, cursors: Default::default() }
+        Self { slots: Slots { family, blocks: Vec::new(), is_released: false.into() }, cursors: Default::default() }
     }
 
     /// With what the previous recording used, one block a lane is usually enough.
     pub fn expect(&mut self, used_by_lane: [u32; Lane::COUNT]) {
-        self.slots.blocks.reserve(32);
+        self.slots.blocks.reserve(24);
         let spare = self.family().spare_slots;
-        self.cursors.iter_mut().zip(used_by_lane).for_each(|(cursor, used)| cursor.next_block_size = used + spare);
+        for (cursor, used) in self.cursors.iter_mut().zip(used_by_lane) {
+            (cursor.expected, cursor.next_block_size) = (used, used + used / 8 + spare);
+        }
+    }
+
+    /// Takes a block for each lane that is expected, and records a reset of a little more than is.
+    ///
+    /// # Safety
+    /// As for [`Slots::record_reset`]. No slot has been taken yet.
+    pub unsafe fn reset_ahead(&mut self, buffer: vk::CommandBuffer) {
+        for lane in (0..Lane::COUNT as u8).map(Lane) {
+            let expected = self.cursors[usize::from(lane.0)].expected;
+            if expected > 0 && self.start_block(lane).is_some() {
+                let (first, free) = self.peek(lane);
+                let count = free.min(expected + expected / 8);
+                self.slots.blocks.last_mut().into_iter().for_each(|block| block.reset_ahead = count);
+                // SAFETY: by the contract.
+                unsafe { self.family().calls.core.cmd_reset_query_pool(buffer, first.pool, first.index, count) };
+            }
+        }
+    }
+
+    /// The lane's next slot, and how many its block has from there on.
+    #[inline]
+    pub fn peek(&self, lane: Lane) -> (Slot, u32) {
+        let cursor = &self.cursors[usize::from(lane.0)];
+        (cursor.next, cursor.end - cursor.next.index)
+    }
+
+    /// Takes slots that were written after a [`peek`](Self::peek).
+    #[inline]
+    pub fn skip(&mut self, lane: Lane, count: u32) {
+        self.cursors[usize::from(lane.0)].next.index += count;
     }
 
     #[inline]
@@ -197,7 +249,7 @@ impl SlotAllocator {
 
     #[cold]
     fn start_block(&mut self, lane: Lane) -> Option<()> {
-        let Slots { family, blocks } = &mut self.slots;
+        let Slots { family, blocks, .. } = &mut self.slots;
         let cursor = &mut self.cursors[usize::from(lane.0)];
         let block = family.store(lane.kind()).take(&family.calls, cursor.next_block_size)?;
         cursor.note_use(blocks);
@@ -207,17 +259,27 @@ impl SlotAllocator {
             end: block.first.index + block.size - family.spare_slots,
             block: place,
             next_block_size: 2 * block.size,
+            expected: 0,
         };
-        blocks.push(UsedBlock { lane, block, used: 0 });
+        blocks.push(UsedBlock { lane, block, used: 0, reset_ahead: 0 });
         Some(())
+    }
+
+    /// Once the last slot has been taken.
+    pub fn settle(&mut self) -> &Slots {
+        self.cursors.iter_mut().for_each(|cursor| std::mem::take(cursor).note_use(&mut self.slots.blocks));
+        self.slots.blocks.sort_by_key(|used| used.lane);
+        &self.slots
     }
 
     /// Leaves the allocator empty.
     pub fn seal(&mut self) -> Slots {
-        let Self { mut slots, cursors } = std::mem::replace(self, Self::new(self.family().clone()));
-        cursors.iter().for_each(|cursor| cursor.note_use(&mut slots.blocks));
-        slots.blocks.sort_by_key(|used| used.lane);
-        slots
+        self.settle();
+        Slots {
+            family: self.family().clone(),
+            blocks: std::mem::take(&mut self.slots.blocks),
+            is_released: false.into(),
+        }
     }
 }
 

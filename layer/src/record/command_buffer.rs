@@ -1,12 +1,13 @@
 //! The layer's state for one of the program's command buffers.
 
+use super::commands::Action;
 use super::recorder::{Beginning, Recorder, Usage};
 use super::recording::Recording;
 use crate::chain::Chain;
 use crate::device::{Device, Family, Timing};
 use crate::generated::hooks::DeviceTable;
 use crate::handles::StateTable;
-use crate::{fault, platform};
+use crate::{fault, platform, submit};
 use ash::vk::{self, Handle};
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use std::sync::atomic::Ordering;
 use tickline_capture::model::Reason;
 use tickline_control::settings::Level;
 
-static BUFFERS: StateTable<CommandBuffer, 8191> = StateTable::new();
+static BUFFERS: StateTable<CommandBuffer, 8192> = StateTable::new();
 
 pub struct CommandPool {
     pub family: Arc<Family>,
@@ -29,6 +30,8 @@ pub struct CommandBuffer {
     recorder: Recorder,
     sealed: Option<Arc<Recording>>,
     previous_usage: Usage,
+    /// Its previous recording was the only one in its batch.
+    was_alone: bool,
     is_secondary: bool,
     is_protected: bool,
 }
@@ -47,6 +50,7 @@ impl CommandBuffer {
             recorder: Recorder::idle(handle, pool.family.clone()),
             sealed: None,
             previous_usage: Usage::default(),
+            was_alone: false,
             is_secondary: level == vk::CommandBufferLevel::SECONDARY,
             is_protected: pool.is_protected,
         };
@@ -80,6 +84,15 @@ impl CommandBuffer {
     /// The way to the recorder, which contains any panic in it.
     #[inline(always)]
     pub fn record<T>(&mut self, work: impl FnOnce(&mut Recorder, &Device) -> T) -> Option<T> {
+        self.record_state(|recorder, device| {
+            recorder.end_streak();
+            work(recorder, device)
+        })
+    }
+
+    /// The same for work that knows when it has to end a streak.
+    #[inline(always)]
+    pub fn record_state<T>(&mut self, work: impl FnOnce(&mut Recorder, &Device) -> T) -> Option<T> {
         let result = fault::contain(|| work(&mut self.recorder, &self.device));
         if result.is_none() {
             self.recorder.mark_broken();
@@ -87,8 +100,16 @@ impl CommandBuffer {
         result
     }
 
+    #[inline(always)]
+    pub fn continue_streak(&mut self, action: Action, down: impl Fn()) -> bool {
+        self.recorder.continue_streak(action, down)
+    }
+
     pub fn reset(&mut self) {
-        self.sealed = None;
+        if let Some(recording) = self.sealed.take() {
+            self.was_alone = recording.was_alone.load(Ordering::Relaxed);
+            submit::release_queries_early(&self.device, &recording);
+        }
         self.recorder.reset();
     }
 
@@ -104,6 +125,7 @@ impl CommandBuffer {
         };
         if info.flags.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT) && beginning.no_queries.is_none() {
             self.spare_unwanted_queries(&mut beginning);
+            beginning.is_self_contained = self.was_alone && !beginning.is_simultaneous;
         }
         // For a primary the inheritance is ignored, and so is its render pass outside one. Either may be garbage.
         if self.is_secondary {

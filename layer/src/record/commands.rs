@@ -1,4 +1,4 @@
-//! Records draws, dispatches and every other command that gets a span. This is the hot path.
+//! Records draws, dispatches and every other command that gets a span. `streak` repeats what this decides.
 
 use super::recorder::{Place, Recorder};
 use super::step::{SHADER_SET, Step, Tag};
@@ -28,9 +28,9 @@ pub enum ActionKind {
 #[derive(Clone, Copy)]
 pub struct Action {
     /// An index into the generated list of actions.
-    command: u16,
-    kind: ActionKind,
-    arguments: [u32; 3],
+    pub command: u16,
+    pub kind: ActionKind,
+    pub arguments: [u32; 3],
 }
 
 impl Action {
@@ -50,14 +50,14 @@ pub struct Run {
     /// The first draw's.
     step: Step,
     kind: ActionKind,
-    draws: u32,
+    pub(super) draws: u32,
 }
 
 /// What is left to do once the program's command has been recorded.
 #[derive(Clone, Copy)]
 pub enum Begun {
     Nothing,
-    Timed(Step),
+    Timed(ActionKind, Step),
 }
 
 impl Recorder {
@@ -77,14 +77,20 @@ impl Recorder {
             Barrier => (Category::Barrier, Binding::UNKNOWN, None),
         };
         if let Some(reason) = self.only_counts {
-            // Calls per pipeline are what a sample is scaled by.
-            self.count(category, action.command, if reason == Reason::NotSampled { binding.number } else { 0 }, reason);
+            let step = self.count(
+                category,
+                action.command,
+                if self.counts_by_pipeline() { binding.number } else { 0 },
+                reason,
+            );
+            self.start_counted_streak(action.kind, step);
             return Begun::Nothing;
         }
         if let Some(run) =
             self.run.as_mut().filter(|run| run.kind == action.kind && run.step.pipeline == binding.number)
         {
             run.draws = run.draws.saturating_add(1);
+            self.start_counted_streak(action.kind, 0);
             return Begun::Nothing;
         }
 
@@ -105,16 +111,17 @@ impl Recorder {
         probes::reach("record");
         if category == Category::Draw && self.family().merges_draws && binding.number != 0 && self.at_stamp {
             (self.run, self.at_stamp) = (Some(Run { step, kind: action.kind, draws: 1 }), false);
+            self.start_counted_streak(action.kind, 0);
             return Begun::Nothing;
         }
-        Begun::Timed(step)
+        Begun::Timed(action.kind, step)
     }
 
     /// For a barrier, which is part of the frame graph, and so is kept even where it is not timed.
     pub fn begin_described_command(&mut self, action: Action, describe: impl FnOnce(&mut Vec<u8>)) -> Begun {
         let Some(reason) = self.only_counts.filter(|_| self.describes_structure()) else {
             return match self.begin_command(action) {
-                Begun::Timed(step) => Begun::Timed(Step { detail: self.store_detail(describe), ..step }),
+                Begun::Timed(kind, step) => Begun::Timed(kind, Step { detail: self.store_detail(describe), ..step }),
                 nothing => nothing,
             };
         };
@@ -172,7 +179,12 @@ impl Recorder {
     pub fn end_command(&mut self, begun: Option<Begun>) {
         match begun {
             Some(Begun::Nothing) => {}
-            Some(Begun::Timed(step)) => self.finish(step),
+            Some(Begun::Timed(kind, step)) => {
+                let step = self.finish(step);
+                if step.untimed == 0 && step.pipeline != 0 {
+                    self.start_timed_streak(kind, step);
+                }
+            }
             None => self.end_statistics(),
         }
     }
@@ -187,13 +199,14 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn finish(&mut self, mut step: Step) {
+    fn finish(&mut self, mut step: Step) -> Step {
         self.end_statistics();
         match self.write_stamp() {
             Ok(()) => step.stamp_slots = self.views,
             Err(reason) => step.untimed = reason as u8,
         }
         self.push(step);
+        step
     }
 
     #[inline(always)]
@@ -205,13 +218,18 @@ impl Recorder {
 
     #[inline(never)]
     fn finish_run(&mut self) {
-        match self.run.take() {
-            Some(Run { step, draws: 1, .. }) => self.finish(step),
-            Some(Run { step, draws, .. }) => {
-                self.finish(Step { tag: Tag::RUN, arguments: [draws, 0, 0], detail: 0, ..step })
-            }
-            None => {}
+        if let Some(Run { step, draws, .. }) = self.run.take() {
+            self.finish(if draws == 1 {
+                step
+            } else {
+                Step { tag: Tag::RUN, arguments: [draws, 0, 0], detail: 0, ..step }
+            });
         }
+    }
+
+    /// Calls per pipeline are what a sample is scaled by.
+    pub(super) fn counts_by_pipeline(&self) -> bool {
+        self.only_counts == Some(Reason::NotSampled)
     }
 
     /// The command buffer itself is still timed.
@@ -223,25 +241,32 @@ impl Recorder {
         self.at_stamp = false;
     }
 
+    /// Returns the index of the step that has the count.
     #[inline(always)]
-    fn count(&mut self, category: Category, command: u16, pipeline: u32, reason: Reason) {
+    fn count(&mut self, category: Category, command: u16, pipeline: u32, reason: Reason) -> usize {
         self.begin_untimed();
         // There are five categories, so commands that take turns still join up.
-        let mut runs = self.steps.iter_mut().rev().take(5).take_while(|earlier| earlier.tag == Tag::RUN);
-        match runs.find(|earlier| (earlier.category, earlier.pipeline) == (category as u8, pipeline)) {
-            Some(earlier) => earlier.arguments[0] = earlier.arguments[0].saturating_add(1),
-            None => self.push(Step {
-                category: category as u8,
-                untimed: reason as u8,
-                uncounted: Reason::encode(category.can_have_statistics().then_some(reason)),
-                command,
-                pipeline,
-                arguments: [1, 0, 0],
-                ..Step::new(Tag::RUN)
-            }),
+        let mut runs =
+            self.steps.iter_mut().enumerate().rev().take(5).take_while(|(_, earlier)| earlier.tag == Tag::RUN);
+        if let Some((index, earlier)) =
+            runs.find(|(_, earlier)| (earlier.category, earlier.pipeline) == (category as u8, pipeline))
+        {
+            earlier.arguments[0] = earlier.arguments[0].saturating_add(1);
+            return index;
         }
+        self.push(Step {
+            category: category as u8,
+            untimed: reason as u8,
+            uncounted: Reason::encode(category.can_have_statistics().then_some(reason)),
+            command,
+            pipeline,
+            arguments: [1, 0, 0],
+            ..Step::new(Tag::RUN)
+        });
+        self.steps.len() - 1
     }
 
+    #[inline]
     pub fn bind_pipeline(&mut self, bind_point: vk::PipelineBindPoint, binding: Binding) {
         let point = match bind_point {
             vk::PipelineBindPoint::GRAPHICS => GRAPHICS,
@@ -249,7 +274,10 @@ impl Recorder {
             vk::PipelineBindPoint::RAY_TRACING_KHR => RAY_TRACING,
             _ => return,
         };
-        self.bound[point] = binding;
+        let before = std::mem::replace(&mut self.bound[point], binding);
+        if before.counters != binding.counters || !self.switch_streak(before.number, binding.number) {
+            self.end_streak();
+        }
         if point == GRAPHICS && !self.shader_sets.is_empty() {
             self.bound_shaders = ShaderSet::default();
         }

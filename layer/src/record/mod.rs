@@ -2,8 +2,8 @@
 //!
 //! # Internals
 //!
-//! The program's command buffers get only timestamps and begin and end query. Resets and copies would be illegal in
-//! many of them, so `submit` puts those in command buffers of its own.
+//! The program's command buffers get timestamps and begin and end query. Resets and copies would be illegal in many of
+//! them, so `submit` puts those in command buffers of its own, apart from what `self_contained` can save it.
 //!
 //! Nothing at all may be recorded between a suspended render pass and its resumption, and that gap can span whole
 //! command buffers. At `vkBeginCommandBuffer` it is unknown whether this one lies in such a gap, so its first timestamp
@@ -15,7 +15,9 @@ mod recorder;
 mod recording;
 mod render_pass;
 mod scopes;
+mod self_contained;
 mod step;
+mod streak;
 
 pub use command_buffer::{CommandBuffer, CommandPool};
 pub use commands::{Action, ActionKind};

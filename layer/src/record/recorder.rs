@@ -4,10 +4,11 @@ use super::RenderPass;
 use super::commands::Run;
 use super::recording::{Entry, Exit, Recording, TreeTotals};
 use super::step::{Step, Tag};
+use super::streak::Streak;
 use crate::details::ShaderInputs;
 use crate::device::Family;
 use crate::pipelines::{Binding, ShaderSet};
-use crate::queries::{Lane, QueryKind, Slot, SlotAllocator};
+use crate::queries::{Lane, QueryKind, Readback, Slice, Slot, SlotAllocator};
 use crate::session::BareBuffer;
 use ash::vk;
 use std::mem::take;
@@ -35,6 +36,7 @@ pub struct Beginning {
     pub only_counts: Option<Reason>,
     pub bare: Option<BareBuffer>,
     pub is_simultaneous: bool,
+    pub is_self_contained: bool,
     /// The view mask, for a secondary that runs inside a render pass.
     pub continued_pass: Option<u32>,
     pub is_per_tile: bool,
@@ -44,6 +46,7 @@ pub struct Beginning {
 /// Whoever holds it mutably is recording its command buffer, so its methods may record commands too.
 pub struct Recorder {
     pub(super) buffer: vk::CommandBuffer,
+    pub(super) streak: Streak,
     pub(super) slots: SlotAllocator,
     pub(super) steps: Vec<Step>,
     pub(super) bytes: Vec<u8>,
@@ -56,6 +59,8 @@ pub struct Recorder {
     pub(super) is_per_tile: bool,
     pub(super) program_is_counting: bool,
     pub(super) is_simultaneous: bool,
+    is_self_contained: bool,
+    pub(super) own_results: Option<Slice>,
     continues_pass: bool,
     /// A panic interrupted it, so its idea of its place cannot be trusted.
     is_broken: bool,
@@ -95,6 +100,7 @@ impl Recorder {
     pub fn idle(buffer: vk::CommandBuffer, family: Arc<Family>) -> Self {
         Self {
             buffer,
+            streak: Streak::default(),
             slots: SlotAllocator::new(family),
             steps: Vec::new(),
             bytes: Vec::new(),
@@ -106,6 +112,8 @@ impl Recorder {
             is_per_tile: false,
             program_is_counting: false,
             is_simultaneous: false,
+            is_self_contained: false,
+            own_results: None,
             continues_pass: false,
             is_broken: false,
             place: Place::Unknown,
@@ -136,6 +144,7 @@ impl Recorder {
         self.bytes.reserve(previous.bytes);
         self.slots.expect(previous.slots);
         self.is_simultaneous = beginning.is_simultaneous;
+        self.is_self_contained = beginning.is_self_contained;
         self.is_per_tile = beginning.is_per_tile;
         self.program_is_counting = beginning.inherits_statistics;
         if let Some(view_mask) = beginning.continued_pass {
@@ -152,6 +161,7 @@ impl Recorder {
 
     pub fn mark_broken(&mut self) {
         self.is_broken = true;
+        self.streak = Streak::default();
         self.no_queries = Some(Reason::Unknown);
     }
 
@@ -166,6 +176,9 @@ impl Recorder {
     pub(super) fn note_action(&mut self) {
         if self.place == Place::Unknown {
             (self.place, self.entry) = (Place::Outside, Entry::Fresh);
+            if self.is_self_contained {
+                self.reset_own_queries();
+            }
         }
     }
 
@@ -216,8 +229,7 @@ impl Recorder {
     pub(super) fn write_stamp(&mut self) -> Result<(), Reason> {
         self.obstacle().map_or(Ok(()), Err)?;
         // The closing slot is taken first: it alone may stay unwritten, since it is never copied.
-        let needs_closing = self.family().closes_scenes && self.place == Place::InlinePass;
-        let closing = if needs_closing { Some(self.take_slot(Lane::CLOSING)?) } else { None };
+        let closing = if self.needs_closing_stamp() { Some(self.take_slot(Lane::CLOSING)?) } else { None };
         let slot = self.take_slot(Lane::new(QueryKind::Timestamp, self.views))?;
         // SAFETY: there is no obstacle, and `submit` resets all of a recording's slots before each execution.
         unsafe { self.family().write_stamp(self.buffer, slot, closing) };
@@ -230,6 +242,11 @@ impl Recorder {
         Ok(())
     }
 
+    #[inline]
+    pub(super) fn needs_closing_stamp(&self) -> bool {
+        self.family().closes_scenes && self.place == Place::InlinePass
+    }
+
     /// After one failure the recording asks for no more, so that each draw does not retry the driver.
     #[inline]
     pub(super) fn take_slot(&mut self, lane: Lane) -> Result<Slot, Reason> {
@@ -237,10 +254,13 @@ impl Recorder {
     }
 
     /// The last thing to be recorded.
-    pub fn end(&mut self) {
+    pub fn end(&mut self, readback: &Readback) {
         self.end_run();
         if self.has_stamp || !self.secondaries.is_empty() {
             self.stamp();
+        }
+        if self.is_self_contained {
+            self.copy_own_results(readback);
         }
     }
 
@@ -248,17 +268,18 @@ impl Recorder {
     pub fn seal(&mut self) -> (Recording, Usage) {
         let slots = self.slots.seal();
         let words = slots.words();
-        let has_multiview_queries = slots.ranges().any(|(lane, ..)| lane.is_multiview());
         let own = TreeTotals {
             has_queries: !slots.is_empty(),
-            has_multiview_queries,
-            words,
+            has_multiview_queries: slots.has_multiview_queries(),
+            needs_reset: slots.needs_reset(),
+            words: if self.own_results.is_some() { 0 } else { words },
             steps: self.steps.len() + 1,
             depth: 0,
         };
         let tree = self.secondaries.iter().fold(own, |tree, secondary| TreeTotals {
             has_queries: tree.has_queries | secondary.tree.has_queries,
             has_multiview_queries: tree.has_multiview_queries | secondary.tree.has_multiview_queries,
+            needs_reset: tree.needs_reset | secondary.tree.needs_reset,
             words: tree.words.saturating_add(secondary.tree.words),
             steps: tree.steps.saturating_add(secondary.tree.steps),
             depth: tree.depth.max(secondary.tree.depth + 1),
@@ -285,6 +306,8 @@ impl Recorder {
             slots,
             words,
             tree,
+            own_results: self.own_results.take(),
+            was_alone: false.into(),
             bare: self.bare.take().into(),
             latest_group: 0.into(),
             latest_run: 0.into(),

@@ -2,12 +2,12 @@
 
 use super::step::Step;
 use crate::pipelines::ShaderSet;
-use crate::queries::Slots;
+use crate::queries::{Slice, Slots};
 use crate::session::BareBuffer;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 /// What a recording's first action says of the state that it starts in.
@@ -38,6 +38,8 @@ pub struct Recording {
     pub slots: Slots,
     /// Of readback memory, for its own slots.
     pub words: usize,
+    /// Where it copies its results by itself, if it does.
+    pub own_results: Option<Slice>,
     pub entry: Entry,
     pub exit: Exit,
     /// It has work but no timestamps, so whoever runs it should time it from outside.
@@ -47,6 +49,8 @@ pub struct Recording {
     /// With all its secondaries.
     pub tree: TreeTotals,
 
+    /// Set by `submit`.
+    pub was_alone: AtomicBool,
     /// For `submit` to let go of.
     pub bare: Mutex<Option<BareBuffer>>,
     /// The latest group of command buffers that it was seen in. For `submit`.
@@ -60,6 +64,8 @@ pub struct Recording {
 pub struct TreeTotals {
     pub has_queries: bool,
     pub has_multiview_queries: bool,
+    /// These two are what is left for `submit` to do.
+    pub needs_reset: bool,
     pub words: usize,
     pub steps: usize,
     pub depth: usize,

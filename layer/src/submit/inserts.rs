@@ -76,7 +76,7 @@ pub unsafe fn record(
             segment = &plan.executions[plan.segment(cut)];
         }
         let resets =
-            after.is_some() && ends_segment && segment.iter().any(|execution| execution.recording.tree.has_queries);
+            after.is_some() && ends_segment && segment.iter().any(|execution| execution.recording.tree.needs_reset);
         let brackets_to_reset = resources.brackets.as_ref().filter(|_| before.is_none());
         if !(closes || opens || resets || copy.is_some() || (brackets_to_reset.is_some() && !host_reads)) {
             // SAFETY: the slots are fresh from the store, so the GPU has finished with them.
@@ -98,7 +98,7 @@ pub unsafe fn record(
                         .brackets
                         .as_ref()
                         .inspect(|slots| slots.record_copy(buffer, results.buffer(), next_word, false));
-                    record_host_barrier(buffer, family);
+                    family.host_barrier(buffer);
                 }
             }
             match brackets_to_reset {
@@ -128,7 +128,7 @@ unsafe fn record_copies(
     first_word: usize,
 ) -> usize {
     let measured =
-        || executions.iter().filter(|execution| execution.unmeasured.is_none()).map(|execution| &execution.recording);
+        || executions.iter().filter(|execution| execution.is_copied_at_submit()).map(|execution| &execution.recording);
     let copy = |multiview| {
         let mut word = first_word;
         for recording in measured() {
@@ -150,16 +150,4 @@ unsafe fn record_copies(
         copy(true);
     }
     end
-}
-
-/// A semaphore or a fence alone does not make the copies visible to the host.
-unsafe fn record_host_barrier(buffer: vk::CommandBuffer, family: &Family) {
-    let barrier = vk::MemoryBarrier::default()
-        .src_access_mask(vk::AccessFlags::TRANSFER_WRITE)
-        .dst_access_mask(vk::AccessFlags::HOST_READ);
-    let (from, to) = (vk::PipelineStageFlags::TRANSFER, vk::PipelineStageFlags::HOST);
-    // SAFETY: as in `record`.
-    unsafe {
-        family.calls.core.cmd_pipeline_barrier(buffer, from, to, vk::DependencyFlags::empty(), &[barrier], &[], &[])
-    };
 }

@@ -16,6 +16,24 @@ pub struct Execution {
     pub closes_bracket: bool,
 }
 
+impl Execution {
+    pub fn is_copied_at_submit(&self) -> bool {
+        self.unmeasured.is_none() && self.recording.own_results.is_none()
+    }
+
+    /// The results of a measured execution: its own, or the next of the batch's.
+    ///
+    /// # Safety
+    /// The batch has finished, and the device is live.
+    pub unsafe fn results<'a>(&'a self, of_batch: &mut &'a [u64]) -> &'a [u64] {
+        match &self.recording.own_results {
+            // SAFETY: by the contract. The recording has its copy and its barrier, and runs only once.
+            Some(own) => unsafe { own.results() },
+            None => of_batch.split_off(..self.recording.tree.words).unwrap_or_default(),
+        }
+    }
+}
+
 pub struct Pending {
     /// The queue's progress when it has finished. 0 if the layer added nothing, and so has nothing to wait for.
     pub value: u64,
@@ -24,12 +42,12 @@ pub struct Pending {
     pub batch: Batch,
     pub executions: Vec<Execution>,
     pub brackets: Option<Slots>,
-    /// The results of the measured executions in order, then those of the brackets unless the host reads those.
+    /// The results of the executions that were copied at submit, in order, then those of the brackets unless the host reads those.
     pub results: Option<Slice>,
 }
 
 impl Pending {
-    /// The results of the measured executions, and the ticks of the brackets.
+    /// The results that were copied at submit, and the ticks of the brackets.
     ///
     /// # Safety
     /// The batch has finished, and the device is live.

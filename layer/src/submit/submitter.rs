@@ -21,6 +21,9 @@ use tickline_control::settings::Level;
 const VALUE_BITS: u32 = 48;
 const VALUE_MASK: u64 = (1 << VALUE_BITS) - 1;
 
+/// In words of results. It takes a call to the driver.
+const WORTH_RELEASING_EARLY: usize = 1024;
+
 /// A call, ready to go down.
 pub struct Rewritten<B> {
     /// They point into the submitter's arena, until its next call.
@@ -115,6 +118,9 @@ impl Submitter {
             let recordings = batch.buffers().map(|buffer| CommandBuffer::recording(buffer));
             (Plan::new(recordings, &mut self.latest_group), batch.is_protected(), batch.chain())
         };
+        if let [only] = &plan.executions[..] {
+            only.recording.was_alone.store(true, Ordering::Relaxed);
+        }
         if device.session.outlook.has_bare_buffers() {
             let let_go = &mut |recording: &Recording| drop(recording.bare.lock().take());
             plan.executions.iter().for_each(|execution| execution.recording.for_each_in_tree(let_go));
@@ -294,6 +300,17 @@ fn reset_from_host(device: &Device, plan: &Plan, earlier_in_call: &[Pending]) ->
     // SAFETY: no submitted work still uses the queries.
     for_each_with_queries(&plan.executions, |recording| unsafe { recording.slots.reset_from_host() });
     Ok(())
+}
+
+/// For a recording that the program has reset. The collector holds it for a while yet, but needs only its copied results.
+/// Without this, a program that records again at once would need a second set of queries.
+pub fn release_queries_early(device: &Device, recording: &Recording) {
+    if recording.words >= WORTH_RELEASING_EARLY
+        && let (queue, value @ 1..) = latest_run(device, recording)
+        && queue.progress.poll().is_ok_and(|completed| completed >= value)
+    {
+        recording.slots.release();
+    }
 }
 
 /// The value is 0 if it has never run.

@@ -16,7 +16,7 @@ pub struct Measured {
 /// A program that was built with this one.
 pub fn sibling(name: &str) -> Result<PathBuf> {
     let path = std::env::current_exe()?.with_file_name(name);
-    ensure!(path.exists(), "{} is missing: build it with `cargo xtask bench`", path.display());
+    ensure!(path.exists(), "{} is missing: build it with `cargo xtask kit`", path.display());
     Ok(path)
 }
 

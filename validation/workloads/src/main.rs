@@ -18,6 +18,7 @@ mod lifetime;
 mod passes;
 mod pipelines;
 mod random;
+mod rerecording;
 mod reuse;
 mod scene;
 mod scripted;
@@ -47,6 +48,7 @@ const WORKLOADS: &[Workload] = workloads! {
     hardware: paced, several_queues, bare_link, queue_hopping, other_families, protected, profiling_lock, per_tile, device_group,
         frame_marks, survives_errors, future_extension;
     random: random;
+    rerecording: varied_draws, lone_buffers;
     scripted: scripted;
     slow_frames: gpu_bound, cpu_bound, hitches, many_barriers, three_kernels;
     window: present_bound;

@@ -25,6 +25,8 @@ struct Builder<'a> {
     passes: &'a [(Pass, vk::Pipeline)],
     rng: Rng,
     chain: Chain<'a>,
+    /// Command buffers that have run before, to be recorded again.
+    veterans: Vec<Commands<'a>>,
     open_labels: u32,
     /// How many of them were open when the current primary began.
     inherited_labels: u32,
@@ -59,10 +61,16 @@ unsafe fn program(scene: &Scene<'_>, passes: &[(Pass, vk::Pipeline)], mut rng: R
         run(vec![Commands::once(gpu)?.label("whole program").end()?])?;
     }
     for _ in 0..rng.u32(1..=2) {
+        let mut starts = Vec::new();
+        for _ in 0..rng.u32(1..=3) {
+            let veterans =
+                (0..rng.u32(0..3)).map(|_| scene.frame(Usage::ONE_TIME_SUBMIT)).collect::<Result<Vec<_>>>()?;
+            veterans.iter().try_for_each(|veteran| run(vec![veteran]))?;
+            starts.push((veterans, rng.fork()));
+        }
         let mut chains = std::thread::scope(|threads| {
-            let builders: Vec<_> = (0..rng.u32(1..=3))
-                .map(|_| rng.fork())
-                .map(|rng| threads.spawn(move || Builder::build(scene, passes, rng)))
+            let builders: Vec<_> = (starts.into_iter())
+                .map(|(veterans, rng)| threads.spawn(move || Builder::build(scene, passes, veterans, rng)))
                 .collect();
             builders
                 .into_iter()
@@ -109,10 +117,16 @@ unsafe fn dispose(commands: Commands<'_>, scene: &Scene<'_>, rng: &mut Rng) -> R
 }
 
 impl<'a> Builder<'a> {
-    unsafe fn build(scene: &'a Scene<'a>, passes: &'a [(Pass, vk::Pipeline)], mut rng: Rng) -> Result<Chain<'a>> {
+    unsafe fn build(
+        scene: &'a Scene<'a>,
+        passes: &'a [(Pass, vk::Pipeline)],
+        veterans: Vec<Commands<'a>>,
+        mut rng: Rng,
+    ) -> Result<Chain<'a>> {
         let usage = [Usage::ONE_TIME_SUBMIT, REUSABLE, Usage::SIMULTANEOUS_USE][rng.usize(0..3)];
-        let chain = Chain { primaries: vec![Commands::begin(scene.gpu, usage)?], secondaries: Vec::new(), usage };
-        let mut builder = Self { scene, passes, rng, chain, open_labels: 0, inherited_labels: 0 };
+        let chain = Chain { primaries: Vec::new(), secondaries: Vec::new(), usage };
+        let mut builder = Self { scene, passes, rng, chain, veterans, open_labels: 0, inherited_labels: 0 };
+        builder.begin_primary()?;
         for _ in 0..builder.rng.u32(0..6) {
             builder.maybe_label();
             match builder.rng.u32(0..8) {
@@ -135,7 +149,17 @@ impl<'a> Builder<'a> {
     unsafe fn next_primary(&mut self) -> Result<()> {
         self.primary().end()?;
         self.inherited_labels = self.open_labels;
-        self.chain.primaries.push(Commands::begin(self.scene.gpu, self.chain.usage)?);
+        self.begin_primary()
+    }
+
+    unsafe fn begin_primary(&mut self) -> Result<()> {
+        let (gpu, level) = (self.scene.gpu, vk::CommandBufferLevel::PRIMARY);
+        let mut primary = self
+            .veterans
+            .pop()
+            .map_or_else(|| Commands::allocate(gpu, gpu.queues[0], level, Default::default()), Ok)?;
+        primary.restart(self.chain.usage)?;
+        self.chain.primaries.push(primary);
         Ok(())
     }
 

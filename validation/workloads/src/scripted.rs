@@ -3,6 +3,7 @@
 //! - `frames N`: runs one recording, made at the start, N times;
 //! - `hold N`: submits it N times behind a semaphore, and `release` lets those run;
 //! - `open NAME` and `close`: a frame that only begins or ends a label;
+//! - `record`: records a one-time frame, and `submit` runs the oldest of those;
 //! - `stream`: runs frames for ever, and prints the time at which each had finished;
 //! - `abort`.
 //!
@@ -16,7 +17,7 @@ use tickline_shaders::{Commands, now_ns};
 pub unsafe fn scripted() -> Result<()> {
     scene::run_modern(|scene| {
         let (gpu, frame, timeline) = (scene.gpu, scene.frame(Usage::SIMULTANEOUS_USE)?, scene.timeline()?);
-        let mut next_release = 1;
+        let (mut next_release, mut recorded) = (1, Vec::new());
         println!("ok");
         for line in std::io::stdin().lines() {
             match line?.split(' ').collect::<Vec<_>>()[..] {
@@ -27,6 +28,8 @@ pub unsafe fn scripted() -> Result<()> {
                 ["release"] => next_release = scene.release(timeline, next_release).map(|()| next_release + 1)?,
                 ["open", name] => gpu.run(&[Commands::once(gpu)?.label(name).end()?])?,
                 ["close"] => gpu.run(&[Commands::once(gpu)?.end_label().end()?])?,
+                ["record"] => recorded.push(scene.frame(Usage::ONE_TIME_SUBMIT)?),
+                ["submit"] => gpu.run(&[&recorded.remove(0)])?,
                 ["stream"] => loop {
                     gpu.run(&[&frame])?;
                     println!("{}", now_ns());

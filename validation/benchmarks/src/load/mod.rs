@@ -67,6 +67,7 @@ pub struct Figures {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
+    own_process::keep_freed_memory();
     // SAFETY: the load is a whole program, and needs nothing of its caller.
     let figures = unsafe { frames::run(arguments) }?;
     println!("{LINE_START}{}", serde_json::to_string(&figures)?);

@@ -18,3 +18,10 @@ pub fn collector_ns() -> Result<u64> {
     let Some(collector) = collector else { return Ok(0) };
     Ok(fs::read_to_string(collector.join("schedstat"))?.split(' ').next().unwrap_or_default().parse()?)
 }
+
+/// Otherwise lavapipe's scenes go back to the kernel after each frame. The page faults then double the time of a frame
+/// without queries, which would flatter every layer.
+pub fn keep_freed_memory() {
+    // SAFETY: this only tunes the allocator.
+    unsafe { libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX) };
+}

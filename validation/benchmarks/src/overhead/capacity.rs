@@ -3,27 +3,30 @@
 use super::variants::{self, STATISTICS, Variant, WORKLOAD};
 use crate::table;
 use anyhow::Result;
+use tickline_analysis::units::count;
 
 pub fn print() -> Result<()> {
-    let columns =
-        ["", "Resident after 20 frames", "After 40", "Over the floor", "Spans a second of the collector's time"];
-    table::heading("100,000 draws a frame, one run each", &columns);
-    let mut floor_mib = 0.0;
-    let runs = [(Variant::NoLayer, "draws"), (STATISTICS, "draws"), (WORKLOAD, "draws"), (WORKLOAD, "changing")];
-    for (variant, load) in runs {
-        let words = variants::load(&format!("{load} --commands 100000 --frames 40 --seconds 0"))?;
-        let figures = variant.run(&words, tempfile::tempdir()?.path())?.figures()?;
-        let [early, late] = figures.resident_bytes.map(|bytes| bytes as f64 / f64::from(1 << 20));
-        let mut cells =
-            vec![format!("{}, {load}", variant.name()), format!("{early:.0} MiB"), format!("{late:.0} MiB")];
-        if variant == WORKLOAD {
-            let millions = figures.commands as f64 * 1e3 / figures.collector_ns as f64;
-            cells.extend([format!("{:.0} MiB", late - floor_mib), format!("{millions:.1} million")]);
-        } else {
-            floor_mib = late;
-        }
-        cells.resize(columns.len(), String::new());
-        table::row(&cells);
+    let columns = [
+        "Load",
+        "No layer",
+        "Floor",
+        "With the layer",
+        "Halfway",
+        "Over the floor",
+        "Spans a second of the collector's time",
+    ];
+    table::heading("Resident memory and the collector's speed, one run each", &columns);
+    for (load, commands, frames) in
+        [("draws", 100_000, 16), ("changing", 100_000, 16), ("draws", 10_000, 100), ("changing", 10_000, 100)]
+    {
+        let words = variants::load(&format!("{load} --commands {commands} --frames {frames} --seconds 0"))?;
+        let run = |variant: Variant<'_>| variant.run(&words, tempfile::tempdir()?.path())?.figures();
+        let (bare, floor, layer) = (run(Variant::NoLayer)?, run(STATISTICS)?, run(WORKLOAD)?);
+        let [bare, floor, end] = [&bare, &floor, &layer].map(|figures| figures.resident_bytes[1]);
+        let sizes = [bare, floor, end, layer.resident_bytes[0], end.saturating_sub(floor)]
+            .map(|bytes| format!("{} MiB", bytes >> 20));
+        let speed = format!("{:.1} million", layer.commands as f64 * 1e3 / layer.collector_ns as f64);
+        table::row(&[&[format!("{load}, {} a frame", count(commands))][..], &sizes, &[speed]].concat());
     }
     Ok(())
 }
