@@ -1,6 +1,6 @@
 //! `tickline install` and `tickline uninstall`.
 
-use crate::layer_files::LayerFiles;
+use crate::layer_files::{self, LayerFiles};
 use crate::platform;
 use crate::text::inert;
 use anyhow::{Context, Result};
@@ -23,11 +23,25 @@ impl Location {
     }
 }
 
+/// For each file, how many of the folders above it `install` had to make. `uninstall` removes no others.
+fn read_receipt(files: &LayerFiles) -> Option<[usize; 3]> {
+    serde_json::from_slice(&fs::read(receipt_path(files)).ok()?).ok()
+}
+
+fn receipt_path(files: &LayerFiles) -> PathBuf {
+    files.library.with_file_name("folders-made.json")
+}
+
 pub fn install(location: &Location) -> Result<()> {
     let folder = location.data_folder()?;
     let files = LayerFiles::under(&folder);
+    let mut made = read_receipt(&files).unwrap_or_default();
+    for (made, file) in made.iter_mut().zip(files.all()) {
+        *made = file.ancestors().skip(1).take_while(|folder| !folder.exists()).count().max(*made);
+    }
     files.write_implicit()?;
     files.write_explicit()?;
+    layer_files::replace(&receipt_path(&files), serde_json::to_string(&made)?.as_bytes())?;
     let shown = inert(&folder.to_string_lossy());
     writeln!(
         stdout(),
@@ -43,15 +57,17 @@ pub fn uninstall(location: &Location) -> Result<()> {
     let folder = location.data_folder()?;
     let files = LayerFiles::under(&folder);
     let mut was_installed = false;
-    // The manifests go first, so that the loader never finds one without its library.
-    for file in [&files.implicit_manifest, &files.explicit_manifest, &files.library] {
+    let made = read_receipt(&files).unwrap_or_default();
+    let _ = fs::remove_file(receipt_path(&files));
+    for (file, made) in files.all().into_iter().zip(made) {
         match fs::remove_file(file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => continue,
-            removed => removed.with_context(|| format!("cannot remove {}", file.display()))?,
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            removed => {
+                was_installed |= removed.map(|()| true).with_context(|| format!("cannot remove {}", file.display()))?
+            }
         }
-        was_installed = true;
-        // This fails, as it should, at the first folder that holds anything else.
-        let _ = file.ancestors().skip(1).take_while(|&parent| parent != folder).try_for_each(fs::remove_dir);
+        // This fails, as it should, for a folder that holds anything else.
+        file.ancestors().skip(1).take(made).for_each(|folder| _ = fs::remove_dir(folder));
     }
     let outcome = if was_installed { "Removed the layer from" } else { "The layer is not installed in" };
     Ok(writeln!(stdout(), "{outcome} {}.", inert(&folder.to_string_lossy()))?)

@@ -27,6 +27,11 @@ impl LayerFiles {
         }
     }
 
+    /// The manifests come first, so that removing them in this order never leaves one without its library.
+    pub fn all(&self) -> [&Path; 3] {
+        [&self.implicit_manifest, &self.explicit_manifest, &self.library]
+    }
+
     pub fn write_implicit(&self) -> Result<()> {
         replace(&self.library, LIBRARY)?;
         replace(&self.implicit_manifest, &self.manifest(IMPLICIT_MANIFEST)?)
@@ -48,9 +53,13 @@ impl LayerFiles {
     }
 }
 
+pub fn library_hash() -> u64 {
+    xxhash_rust::xxh3::xxh3_64(LIBRARY)
+}
+
 /// Returns a folder for the loader to search, named by the layer's hash so that versions never mix.
 pub fn unpack() -> Result<PathBuf> {
-    let hash = xxhash_rust::xxh3::xxh3_64_with_seed(LIBRARY, xxhash_rust::xxh3::xxh3_64(IMPLICIT_MANIFEST.as_bytes()));
+    let hash = xxhash_rust::xxh3::xxh3_64_with_seed(IMPLICIT_MANIFEST.as_bytes(), library_hash());
     let cache = dirs::cache_dir().context("there is no cache folder to unpack the layer into: set XDG_CACHE_HOME")?;
     let folder = std::path::absolute(cache.join(format!("tickline/layer-{hash:016x}")))?;
     LayerFiles::under(&folder)
@@ -60,7 +69,7 @@ pub fn unpack() -> Result<PathBuf> {
 }
 
 /// By renaming, so that a program which has the old file mapped is not disturbed, and none ever sees half a file.
-fn replace(path: &Path, contents: &[u8]) -> Result<()> {
+pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|present| present == contents) {
         return Ok(());
     }

@@ -8,6 +8,7 @@ mod doctor;
 mod export;
 mod install;
 mod layer_files;
+mod manuals;
 mod new_file;
 mod page;
 mod platform;
@@ -20,16 +21,26 @@ mod text;
 mod view;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::ffi::OsString;
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// For bad usage or unreadable input, as from `clap`.
 const FAILURE: u8 = 2;
 
+const OVERVIEW: &str = "\
+Start with `tickline run -o game.tkl -- ./game`, and then `tickline report game.tkl`.
+
+After `tickline install`, TICKLINE=1 in a program's environment is enough, and each setting of `run` is a variable too. \
+TICKLINE_DISABLE turns the layer off.
+
+Exit status 2 means bad usage or unreadable input. `run` exits with the program's status. `compare` and `bench` exit with \
+1 on a regression over --fail-over, and `doctor` if no device works.";
+
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, after_long_help = OVERVIEW)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -67,6 +78,11 @@ enum Command {
     Install(install::Location),
     /// Remove the installed layer
     Uninstall(install::Location),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages and completions for a package
+    #[command(hide = true)]
+    Manuals { data_folder: PathBuf },
     /// List the devices, for `bench`
     #[command(hide = true)]
     Devices,
@@ -102,6 +118,8 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Doctor { json } => return doctor::run(json),
         Command::Compare(arguments) => return compare::run(&arguments),
         Command::Bench(arguments) => return bench::run(&arguments),
+        Command::Completions { shell } => manuals::print_completions(&Arguments::command(), shell)?,
+        Command::Manuals { data_folder } => manuals::write_all(Arguments::command(), &data_folder)?,
         Command::Devices => bench::print_devices()?,
         Command::Report(arguments) => report::run(&arguments)?,
         Command::View(arguments) => view::run(&arguments)?,

@@ -30,6 +30,15 @@ pub struct Entry {
     pub pid: u32,
     pub program: String,
     pub milestone: Milestone,
+    pub library: Option<Library>,
+}
+
+/// The layer that the loader took, which need not be the one that the tool brought.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Library {
+    pub path: String,
+    /// XXH3 of the file.
+    pub hash: u64,
 }
 
 pub fn append(journal: &Path, entry: &Entry) -> io::Result<()> {

@@ -6,7 +6,7 @@ use tickline_capture::model::Counter::*;
 use tickline_capture::model::{Category, Lane};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, LAVAPIPES =>
+    tests!(suite, ANY_GPU =>
         every_kind_of_command, resubmission, secondaries, simultaneous_primary, simultaneous_secondary, multiview,
         dispatches_after_multiview,
         suspended_rendering, simultaneous_resume, own_queries, labels_across_submits, wait_before_signal,
@@ -14,7 +14,7 @@ pub fn register(suite: &mut Suite) {
         unknown_structures, device_group_arrays, listed_as_a_tool,
     );
     // The older lavapipe lacks these features.
-    tests!(suite, &[Lavapipe26] => nested_secondaries, mesh_shaders, ray_tracing, shader_objects, generated_commands);
+    tests!(suite, &[Lavapipe26, Native] => nested_secondaries, mesh_shaders, ray_tracing, shader_objects, generated_commands);
     tests!(suite, &[Simulated] => inherited_queries);
     tests!(suite, &[SwiftShader] => reuse_without_statistics);
 }

@@ -6,9 +6,10 @@ use tickline_capture::model::{Category, Counter, CpuActivity};
 use tickline_shaders::known_work::{DRAWS, KERNEL_INVOCATIONS, KERNELS};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, needs TheMachineAlone, SOFTWARE => costs_are_charged_to_the_right_commands);
-    tests!(suite, LAVAPIPES => statistics_are_exact, validation_is_on_and_below_the_layer);
-    tests!(suite, SOFTWARE => spans_lie_between_submit_and_fence);
+    tests!(suite, needs TheMachineAlone, &[SOFTWARE, &[Native]].concat() => costs_are_charged_to_the_right_commands);
+    tests!(suite, ANY_GPU => statistics_are_exact);
+    tests!(suite, LAVAPIPES => validation_is_on_and_below_the_layer);
+    tests!(suite, &[SOFTWARE, &[Native]].concat() => spans_lie_between_submit_and_fence);
     tests!(suite, &[SwiftShader] => a_driver_without_calibration_or_statistics_says_so);
     tests!(suite, &[Lavapipe22] => pipeline_identity_is_the_same_on_other_drivers);
     tests!(suite, &[Lavapipe26] => warm_draws_allocate_nothing);
@@ -57,8 +58,11 @@ fn spans_lie_between_submit_and_fence(bench: &mut Bench) {
     let (ran, capture) = bench.profile("", "known_work 4");
     let windows = &ran.outcomes()[0].windows;
     // An estimate is bounded by when the layer saw the work finish, which may be after the program did.
-    let slack_ns =
-        if bench.stack == SwiftShader { capture.report["calibration"]["error_ns"].as_u64().unwrap() } else { 0 };
+    let slack_ns = if matches!(bench.stack, SwiftShader | Native) {
+        capture.report["calibration"]["error_ns"].as_u64().unwrap()
+    } else {
+        0
+    };
     for span in &capture.spans {
         let (time, [submit_ns, fence_ns]) = (span.interval(), windows[span.batch]);
         assert!(

@@ -6,7 +6,7 @@ use tickline_capture::format::chunk;
 use tickline_capture::model::{Category, CpuActivity};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, LAVAPIPES => timing, structure, verbose, without_statistics, isolated, settings_from_the_program);
+    tests!(suite, ANY_GPU => timing, structure, verbose, without_statistics, isolated, settings_from_the_program);
     tests!(suite, &[Simulated] => the_drivers_shader_statistics);
     tests!(suite, &[Lavapipe22] => nothing_private_is_captured, short_waits_are_only_counted);
 }

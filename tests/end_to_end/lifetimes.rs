@@ -4,7 +4,7 @@ use crate::rig::*;
 use serde_json::json;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, LAVAPIPES =>
+    tests!(suite, ANY_GPU =>
         several_devices_share_a_file, instances_come_and_go, a_forked_child_gets_its_own_file, exit_keeps_the_last_frames,
         exit_with_work_that_never_finishes, exit_at_any_moment, vulkan_calls_from_an_exit_handler,
     );

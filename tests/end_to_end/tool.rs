@@ -1,16 +1,14 @@
-//! Launching, installing, and what the tool says when something is wrong.
+//! Launching, and what the tool says when something is wrong.
 
 use crate::rig::*;
-use serde_json::json;
 use std::fs;
 use std::process::Stdio;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, LAVAPIPES => an_installed_layer_works_by_either_variable, run_prefers_its_own_layer);
     tests!(suite, &[Lavapipe22] =>
         errors_name_their_cause, run_passes_status_and_output_through,
         run_says_why_nothing_was_captured, a_cut_or_damaged_capture_gives_what_it_can, the_default_name,
-        the_layer_is_small, the_programs_name_is_its_own, a_hang_up_reaches_the_program,
+        the_programs_name_is_its_own, a_hang_up_reaches_the_program,
     );
     tests!(suite, needs Namespaces, &[Lavapipe22] => run_works_in_a_container);
 }
@@ -117,65 +115,6 @@ fn the_default_name(bench: &mut Bench) {
         .replace(|c: char| c.is_ascii_digit(), "9");
     assert_eq!(pattern, "tickline-workload-99999999-999999-PID.tkl");
     assert_eq!(ran.stderr, format!("tickline: writing {}\n", bench.path(name).display()));
-}
-
-fn an_installed_layer_works_by_either_variable(bench: &mut Bench) {
-    bench.without_validation().unset("VK_LAYER_PATH");
-    (0..2).for_each(|_| _ = bench.run("tickline install").succeeded());
-    let by_name = "VK_INSTANCE_LAYERS=VK_LAYER_TICKLINE_profiler";
-    for disabled in ["".into(), "TICKLINE=1 TICKLINE_DISABLE=1".into(), format!("{by_name} TICKLINE_DISABLE=1")] {
-        assert_eq!(
-            (bench.run(&format!("env {disabled} {WORKLOAD}")).succeeded().stderr, bench.files(".tkl")),
-            (String::new(), vec![])
-        );
-    }
-    let ran = bench.run(&format!("env TICKLINE=1 TICKLINE_LEVEL=all {WORKLOAD}")).succeeded();
-    assert!(
-        ran.stderr.starts_with("tickline: not capturing: TICKLINE_LEVEL is \"all\"") && ran.stderr.lines().count() == 1,
-        "{}",
-        ran.stderr
-    );
-    for enabled in ["TICKLINE=1", by_name] {
-        bench.run(&format!("env {enabled} {WORKLOAD}")).succeeded();
-        let [name] = &bench.files(".tkl")[..] else { panic!("{enabled} gave {:?}", bench.files(".tkl")) };
-        assert_eq!(Capture::read(bench, name).assert_all_measured().executed().dispatches, 10);
-        fs::remove_file(bench.path(name)).unwrap();
-    }
-    (0..2).for_each(|_| _ = bench.run("tickline uninstall").succeeded());
-    assert_eq!(fs::read_dir(bench.path("home/.local/share")).unwrap().count(), 0);
-
-    assert_contains(&bench.run("tickline install --prefix opt").succeeded().stdout, "XDG_DATA_DIRS");
-    bench
-        .set("XDG_DATA_DIRS", bench.path("opt/share"))
-        .run(&format!("env TICKLINE=1 TICKLINE_OUTPUT=prefix.tkl {WORKLOAD}"))
-        .succeeded();
-    assert_eq!(Capture::read(bench, "prefix.tkl").report["complete"], json!(true));
-}
-
-fn run_prefers_its_own_layer(bench: &mut Bench) {
-    bench.run("tickline install").succeeded();
-    let (ran, _) = bench.set("VK_LOADER_DEBUG", "layer").profile("", "resubmit");
-    let loaded = Vec::from_iter(
-        ran.stderr
-            .lines()
-            .filter(|line| line.contains("Loading layer library") && line.contains("libVkLayer_tickline")),
-    );
-    assert!(!loaded.is_empty() && loaded.iter().all(|line| line.contains(".cache/tickline")), "{loaded:?}");
-}
-
-fn the_layer_is_small(bench: &mut Bench) {
-    bench.run("tickline install").succeeded();
-    let library = "home/.local/share/tickline/libVkLayer_tickline.so";
-    let exports = bench.run(&format!("nm --dynamic --defined-only --just-symbols {library}")).succeeded().stdout;
-    assert_eq!(exports, "vkNegotiateLoaderLayerInterfaceVersion\n");
-    let dynamic = bench.run(&format!("readelf --dynamic {library}")).succeeded().stdout;
-    assert_contains(&dynamic, "NODELETE");
-    for needed in dynamic.lines().filter(|line| line.contains("NEEDED")) {
-        assert!(
-            ["[libc.so", "[libm.so", "[libgcc_s.so", "[ld-linux"].iter().any(|runtime| needed.contains(runtime)),
-            "{needed}"
-        );
-    }
 }
 
 fn the_programs_name_is_its_own(bench: &mut Bench) {

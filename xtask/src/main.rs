@@ -1,6 +1,8 @@
 //! The project's own tasks: `cargo xtask --help`.
 
+mod checks;
 mod generate;
+mod package;
 mod rig;
 mod shell;
 
@@ -19,6 +21,20 @@ enum Task {
         /// Run only the end-to-end tests whose names contain this, and no linters
         filter: Option<String>,
     },
+    /// Build the .deb and the tarball
+    Package,
+    /// Run a benchmark: `overhead` or `reading`
+    Bench {
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Gather the binaries that test and measure the layer on another machine's GPU
+    Kit,
+    /// Fuzz the reader. This needs `cargo install cargo-fuzz`
+    Fuzz {
+        #[arg(default_value_t = 300)]
+        seconds: u32,
+    },
     /// Write the files that derive from vk.xml and from the settings
     Generate,
     /// Compile shaders/glsl into shaders/spirv
@@ -28,7 +44,12 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Demo => demo(),
-        Task::Test { filter } => test(filter),
+        Task::Test { filter } => checks::run_all(filter.as_deref()),
+        Task::Package => package::build().map(|folder| println!("The packages are in {}.", folder.display())),
+        Task::Kit => package::kit()
+            .map(|kit| println!("Copy {} to the machine, and run `tickline-benchmark gpu` in it.", kit.display())),
+        Task::Bench { arguments } => bench(&arguments),
+        Task::Fuzz { seconds } => fuzz(seconds),
         Task::Generate => rig::registry()
             .and_then(|vk_xml| generate::run(root(), &vk_xml.context("this needs micromamba")?, generate::Mode::Write)),
         Task::Shaders => compile_shaders(),
@@ -56,54 +77,17 @@ fn demo() -> Result<()> {
     Ok(())
 }
 
-fn test(filter: Option<String>) -> Result<()> {
-    let rig = rig::install()?;
-    if filter.is_none() {
-        match rig::registry()? {
-            Some(vk_xml) => generate::run(root(), &vk_xml, generate::Mode::Check)?,
-            None => eprintln!("xtask: skipped the check of generated files, which needs micromamba"),
-        }
-        run(cargo().args(["fmt", "--all", "--check"]))?;
-        run(cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
-        run(cargo().args([
-            "clippy",
-            "--locked",
-            "--package",
-            "tickline-layer",
-            "--features",
-            "probes",
-            "--",
-            "-D",
-            "warnings",
-        ]))?;
-        rig::lint_scripts()?;
-        run(cargo().args([
-            "test",
-            "--locked",
-            "--workspace",
-            "--exclude",
-            "tickline-tests",
-            "--exclude",
-            "tickline-fuzz",
-        ]))?;
-    }
-    // The end-to-end tests run these as programs, so Cargo does not know that they need them.
-    run(cargo().args([
-        "build",
-        "--locked",
-        "--workspace",
-        "--exclude",
-        "tickline-fuzz",
-        "--lib",
-        "--bins",
-        "--examples",
-        "--features",
-        "tickline-layer/probes",
-    ]))?;
-    run(cargo()
-        .args(["test", "--locked", "--package", "tickline-tests", "--"])
-        .args(filter)
-        .env("TICKLINE_TEST_RIG", rig))
+fn bench(arguments: &[String]) -> Result<()> {
+    run(cargo().args(["build", "--release", "--package", "tickline", "--package", "tickline-benchmarks"]))?;
+    run(Command::new(shell::target().join("release/tickline-benchmark")).args(arguments))
+}
+
+/// Without a sanitizer, which would need a nightly compiler. The code under test forbids `unsafe`.
+fn fuzz(seconds: u32) -> Result<()> {
+    let target =
+        ["fuzz", "run", "--fuzz-dir", "validation/fuzz", "--sanitizer", "none", "--features", "libfuzzer", "reader"];
+    let limits = ["--", "-max_len=16384", "-len_control=0", "-timeout=20", &format!("-max_total_time={seconds}")];
+    run(cargo().args(target).args(limits))
 }
 
 fn compile_shaders() -> Result<()> {

@@ -56,6 +56,15 @@ impl Launch {
             .collect()
     }
 
+    /// The loader searches the user's configuration folder before any that a tool can name.
+    pub fn other_layer_warning(&self) -> Option<String> {
+        let own_hash = layer_files::library_hash();
+        self.journal().into_iter().find_map(|entry| {
+            let (program, other) = (entry.program, entry.library.filter(|library| library.hash != own_hash)?.path);
+            Some(format!("{program} ran under another Tickline layer, {other}, and not this tool's own. Remove that one's manifest."))
+        })
+    }
+
     /// How far the layer has got in each process so far.
     pub fn journal(&self) -> Vec<journal::Entry> {
         journal::read(self.journal.path()).unwrap_or_default()

@@ -19,6 +19,8 @@ pub enum Stack {
     Lavapipe26,
     SwiftShader,
     Simulated,
+    /// Whatever the machine and the environment have.
+    Native,
 }
 
 impl Stack {
@@ -33,6 +35,7 @@ impl Stack {
             Self::Lavapipe22 => Path::new("/usr").join(lavapipe),
             Self::Lavapipe26 | Self::Simulated => installed("conda").join(lavapipe),
             Self::SwiftShader => "/usr/lib/chromium/vk_swiftshader_icd.json".into(),
+            Self::Native => panic!("the loader finds that one"),
         }
     }
 }
@@ -69,6 +72,11 @@ impl Bench {
     /// With an empty home, and validation on.
     pub fn new(stack: Stack) -> Self {
         let mut bench = Self { stack, folder: tempfile::tempdir().unwrap(), variables: BTreeMap::new(), captures: 0 };
+        if stack == Stack::Native {
+            bench
+                .variables
+                .extend(std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))));
+        }
         for (variable, folder) in [("HOME", "home"), ("XDG_RUNTIME_DIR", "runtime")] {
             fs::create_dir(bench.path(folder)).unwrap();
             bench.set(variable, bench.path(folder));
@@ -80,8 +88,11 @@ impl Bench {
             )
             .unwrap(),
         );
-        bench.set("LANG", "C.UTF-8").set("MESA_SHADER_CACHE_DIR", installed("shader-cache"));
-        bench.set("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
+        bench.set("LANG", "C.UTF-8").set("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
+        if stack == Stack::Native {
+            return bench;
+        }
+        bench.set("MESA_SHADER_CACHE_DIR", installed("shader-cache"));
         if stack.is_new() {
             bench
                 .set("LD_LIBRARY_PATH", installed("conda/vulkan-only"))
@@ -229,7 +240,11 @@ impl Bench {
 
     /// Runs a program without the layer and with it, and checks that the layer adds no validation message.
     pub fn compare_program(&mut self, flags: &str, program: &str) -> (Ran, Ran, Capture) {
-        let plain = self.run(program).succeeded();
+        let plain = self.run(program);
+        if self.stack == Stack::Native && plain.code != Some(0) {
+            std::panic::resume_unwind(Box::new(super::suite::Unsupported));
+        }
+        let plain = plain.succeeded();
         let (profiled, capture) = self.profile_program(flags, program);
         let own_messages = plain.validation_messages();
         for (id, text) in profiled.validation_messages() {

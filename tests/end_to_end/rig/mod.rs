@@ -13,11 +13,13 @@ pub use capture::{Capture, Seen};
 pub use display::Display;
 pub use scripted::Scripted;
 pub(crate) use suite::tests;
-pub use suite::{IN_NAMESPACES, Needs, Suite};
+pub use suite::{IN_NAMESPACES, NATIVE_VARIABLE, Needs, Suite};
 
 pub use Stack::*;
 
 pub const LAVAPIPES: &[Stack] = &[Lavapipe22, Lavapipe26];
+/// For tests that ask nothing of the driver but to be valid.
+pub const ANY_GPU: &[Stack] = &[Lavapipe22, Lavapipe26, Native];
 pub const SOFTWARE: &[Stack] = &[Lavapipe22, Lavapipe26, SwiftShader];
 
 /// Polls, since the layer's threads take their own time. Only a hang makes this fail.

@@ -3,10 +3,17 @@
 use super::{Bench, Stack, installed};
 use libtest_mimic::{Arguments, Completion, Trial};
 use parking_lot::RwLock;
+use std::panic::{catch_unwind, resume_unwind};
 use std::process::ExitCode;
 
 /// A software GPU's times mean something only while nothing else wants the cores.
 static MACHINE: RwLock<()> = RwLock::new(());
+
+/// If it is set, the tests run on [`Stack::Native`] and on nothing else.
+pub const NATIVE_VARIABLE: &str = "TICKLINE_TEST_NATIVE";
+
+/// What a test unwinds with if its program fails without the layer, on a device that may lack what it needs.
+pub(super) struct Unsupported;
 
 #[derive(Default)]
 pub struct Suite(Vec<Trial>);
@@ -36,7 +43,8 @@ pub(crate) use tests;
 
 impl Suite {
     pub fn add(&mut self, name: &str, stacks: &[Stack], needs: Needs, test: fn(&mut Bench)) {
-        for &stack in stacks {
+        let is_native = std::env::var_os(NATIVE_VARIABLE).is_some();
+        for &stack in stacks.iter().filter(|&&stack| (stack == Stack::Native) == is_native) {
             let name = format!("{}::on_{stack:?}", name.trim_start_matches("end_to_end::")).to_lowercase();
             self.0.push(Trial::ignorable_test(name, move || {
                 if (stack.is_new() || needs == Needs::Conda) && !installed("conda/installed.txt").exists() {
@@ -54,8 +62,13 @@ impl Suite {
                 } else {
                     (None, Some(MACHINE.read()))
                 };
-                test(&mut Bench::new(stack));
-                Ok(Completion::Completed)
+                match catch_unwind(|| test(&mut Bench::new(stack))) {
+                    Ok(()) => Ok(Completion::Completed),
+                    Err(cause) if cause.is::<Unsupported>() => {
+                        Ok(Completion::ignored_with("its program fails without the layer too"))
+                    }
+                    Err(cause) => resume_unwind(cause),
+                }
             }));
         }
     }

@@ -1,0 +1,42 @@
+//! Captures that earlier versions wrote must open whole, and report the same. `tests/captures` has them, each with its
+//! report. Never write those files again: add a folder for a new version of the format.
+
+use serde_json::{Value, json};
+use std::path::Path;
+use tickline_analysis::index::Indexer;
+
+/// Their words and their rules may improve.
+const JUDGEMENTS: [&str; 3] = ["warnings", "findings", "hitches"];
+
+/// A later version may add fields.
+fn assert_holds(now: &Value, then: &Value, path: &str) {
+    match then {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, then)| assert_holds(&now[name], then, &format!("{path}.{name}")))
+        }
+        Value::Array(items) => {
+            assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{path}");
+            items.iter().enumerate().for_each(|(at, then)| assert_holds(&now[at], then, &format!("{path}[{at}]")));
+        }
+        _ => assert_eq!(now, then, "{path}"),
+    }
+}
+
+#[test]
+fn each_level_of_each_format_reports_the_same() {
+    let formats = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/captures").read_dir().unwrap();
+    for format in formats.map(|entry| entry.unwrap().path()) {
+        for level in ["timing", "structure", "workload", "verbose"] {
+            let read = |ending: &str| std::fs::read(format.join(level).with_extension(ending)).unwrap();
+            let mut indexer = Indexer::default();
+            indexer.feed(&read("tkl")[..]).unwrap();
+            let report = indexer.finish().unwrap().0.report;
+            assert!(report.complete && report.level() == level && report.totals.draws > 0);
+            // Through text, as the stored one went.
+            let now = serde_json::from_str(&json!(report).to_string()).unwrap();
+            let mut then: Value = serde_json::from_slice(&read("json")).unwrap();
+            then.as_object_mut().unwrap().retain(|name, _| !JUDGEMENTS.contains(&name.as_str()));
+            assert_holds(&now, &then, &format!("{}: {level}", format.display()));
+        }
+    }
+}

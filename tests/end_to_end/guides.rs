@@ -1,0 +1,88 @@
+//! The commands of the README and the guides, as they stand there. `comparing` runs those of the guide to drivers.
+
+use crate::rig::*;
+use std::os::unix::fs::PermissionsExt;
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, &[Lavapipe22] => the_readme, a_game_under_a_launcher, a_server_without_a_display, every_link_leads_somewhere);
+    tests!(suite, needs TheMachineAlone, &[Lavapipe22] => a_gate_in_ci);
+}
+
+fn write_program(bench: &Bench, name: &str, script: &str) {
+    std::fs::create_dir_all(bench.path(name).parent().unwrap()).unwrap();
+    bench.write(name, format!("#!/bin/bash\n{script}\n"));
+    std::fs::set_permissions(bench.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+}
+
+fn the_readme(bench: &mut Bench) {
+    let _display = Display::start(bench);
+    let page = bench.without_validation().shell(&code_blocks("README.md", "sh")[0]).succeeded().stdout;
+    assert_contains(&page, "300 draws");
+}
+
+/// Steam puts its chain of launchers in place of `%command%`, and Wine gives the game a Windows name.
+fn a_game_under_a_launcher(bench: &mut Bench) {
+    write_program(
+        bench,
+        "proton",
+        r#"cd /; tickline-workload resubmit; (exec -a 'Z:\games\Game.exe' tickline-workload known_work 2)"#,
+    );
+    let blocks = code_blocks("docs/guides/steam.md", "sh");
+    let page = bench
+        .without_validation()
+        .shell(&blocks.concat().replace("%command%", "./proton").replace("--wait ", ""))
+        .succeeded()
+        .stdout;
+    assert!(page.contains("\nGame.exe\nCaptured") && page.contains("106 draws"), "{page}");
+}
+
+fn a_server_without_a_display(bench: &mut Bench) {
+    write_program(bench, "solver", "exec tickline-workload three_kernels 12");
+    let page =
+        bench.without_validation().shell(&code_blocks("docs/guides/server.md", "sh").concat()).succeeded().stdout;
+    assert!(
+        page.contains("\nlighting ") && page.contains("frame 10\n") && bench.path("solver.html").exists(),
+        "{page}"
+    );
+}
+
+fn a_gate_in_ci(bench: &mut Bench) {
+    let gate = code_blocks("docs/guides/ci.md", "sh").concat();
+    bench.without_validation().without_rasteriser_threads();
+    for (percent, status) in [(0, 0), (100, 1)] {
+        write_program(bench, "old/demo", "exec tickline-workload three_kernels 40");
+        write_program(bench, "new/demo", &format!("DEARER_PERCENT={percent} exec tickline-workload three_kernels 40"));
+        let ran = bench.shell(&format!(
+            "rm -rf captures comparison.html\n{}",
+            gate.replace("--frames 300", "--frames 6").replace("--runs 9", "--runs 6")
+        ));
+        assert_eq!(ran.code, Some(status), "{}", ran.stderr);
+        assert_contains(&std::fs::read_to_string(bench.path("comparison.md")).unwrap(), "| lighting |");
+    }
+}
+
+fn every_link_leads_somewhere(bench: &mut Bench) {
+    let found = bench
+        .run_words(&["find", source("README.md").to_str().unwrap(), source("docs").to_str().unwrap(), "-name", "*.md"])
+        .stdout;
+    let anchor = |heading: &str| {
+        heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-").replace(['`', ',', '\''], "")
+    };
+    for page in found.lines().map(std::path::Path::new) {
+        for link in std::fs::read_to_string(page).unwrap().split("](").skip(1).filter_map(|rest| rest.split(')').next())
+        {
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.into() } else { page.with_file_name(file) };
+            let has_section = || {
+                std::fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == section)
+            };
+            assert!(
+                link.starts_with("https:") || (target.exists() && (section.is_empty() || has_section())),
+                "{link} in {page:?}"
+            );
+        }
+    }
+}

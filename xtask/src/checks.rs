@@ -1,0 +1,76 @@
+//! `cargo xtask test`: all that CI runs.
+
+use crate::shell::{cargo, root, run, target};
+use crate::{generate, package, rig};
+use anyhow::Result;
+use std::fs;
+use std::process::Command;
+
+fn cargo_line(line: &str) -> Command {
+    let mut command = cargo();
+    command.args(line.split(' '));
+    command
+}
+
+/// With a filter, only the end-to-end tests that have it in their names.
+pub fn run_all(filter: Option<&str>) -> Result<()> {
+    let rig = rig::install()?;
+    // The fuzz target links only under `cargo fuzz`.
+    let workspace = "--locked --workspace --exclude tickline-fuzz --features tickline-layer/probes";
+    if filter.is_none() {
+        lint()?;
+        run(&mut cargo_line(&format!("test {workspace}")))?;
+    }
+    // The end-to-end tests run these as programs, so Cargo does not know that they need them.
+    run(&mut cargo_line(&format!("build {workspace} --lib --bins --examples")))?;
+    if filter.is_none_or(|filter| filter.starts_with("installing")) {
+        package::build()?;
+        install_from_git()?;
+    }
+    run(cargo_line(&format!("test {workspace} --test end_to_end --")).args(filter).env("TICKLINE_TEST_RIG", rig))
+}
+
+fn lint() -> Result<()> {
+    run(&mut cargo_line("fmt --all --check"))?;
+    run(&mut cargo_line("clippy --locked --workspace --all-targets --test end_to_end -- -D warnings"))?;
+    run(&mut cargo_line("clippy --locked --package tickline-layer --features probes -- -D warnings"))?;
+    rig::lint_scripts()?;
+    let Some((vk_xml, sysroot)) = rig::registry()?.zip(rig::windows_sysroot()?) else {
+        eprintln!("xtask: skipped the checks of generated files and for Windows, which need micromamba");
+        return Ok(());
+    };
+    generate::run(root(), &vk_xml, generate::Mode::Check)?;
+    let mut check = cargo_line(
+        "check --locked --package tickline-capture --package tickline-analysis --target x86_64-pc-windows-msvc",
+    );
+    run(check.env("CARGO_ENCODED_RUSTFLAGS", format!("--sysroot={}", sysroot.display())))
+}
+
+/// Installs the working tree as a user would install a commit, and leaves nothing but the installed tool.
+fn install_from_git() -> Result<()> {
+    let folder = target().join("cargo-install");
+    let (repository, build) = (folder.join("repository.git"), folder.join("build"));
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&build)?;
+    run(Command::new("git").args(["init", "--quiet", "--bare"]).arg(&repository))?;
+    for action in [
+        "add --all",
+        "-c user.name=test -c user.email= -c commit.gpgsign=false commit --quiet --no-verify --message=test",
+    ] {
+        run(Command::new("git")
+            .env("GIT_DIR", &repository)
+            .env("GIT_WORK_TREE", root())
+            .current_dir(root())
+            .args(action.split(' ')))?;
+    }
+    // With a copy of the dependencies as they are built already, only Tickline's own crates compile.
+    run(Command::new("cp").arg("--archive").args(["release", "embedded"].map(|part| target().join(part))).arg(&build))?;
+    let mut install = cargo_line("install --locked tickline --git");
+    run(install
+        .arg(format!("file://{}", repository.display()))
+        .arg("--root")
+        .arg(folder.join("root"))
+        .arg("--target-dir")
+        .arg(&build))?;
+    Ok([repository, build].iter().try_for_each(fs::remove_dir_all)?)
+}
