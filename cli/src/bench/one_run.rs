@@ -66,6 +66,7 @@ impl Runner<'_> {
         let note = (captures.len() > 1).then(|| {
             "The program left several captures a run, and the largest was compared. --only chooses a process.".into()
         });
+        let note = launch.other_layer_warning().or(note);
         let report = match (failure, captures.pop()) {
             (Some(cause), _) => Err(cause),
             (None, None) => {
