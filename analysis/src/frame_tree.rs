@@ -184,9 +184,10 @@ impl TreeBuilder {
         let frames = self.frames.into_iter().filter_map(|(frame, parts)| Some((frame, parts.window?, parts)));
         let mut frames: Vec<_> = frames.collect();
         frames.sort_by_key(|(_, window, _)| window.start_ns);
-        let latest_ends = frames
-            .iter()
-            .scan(0, |latest, (_, window, _)| Some(*latest = window.end_ns.max(*latest)).map(|()| *latest));
+        let latest_ends = frames.iter().scan(0, |latest, (_, window, _)| {
+            *latest = window.end_ns.max(*latest);
+            Some(*latest)
+        });
         Surroundings { latest_ends: latest_ends.collect(), frames }
     }
 }

@@ -19,6 +19,8 @@ const OUTLIER_CHANCE: f64 = 0.01;
 /// For the old side and the new, a time from each run that has one.
 pub type Times = [Vec<Option<u64>>; 2];
 
+type Logs = [Vec<Option<f64>>; 2];
+
 /// With its degrees of freedom.
 #[derive(Clone, Copy)]
 struct Variance {
@@ -29,10 +31,10 @@ struct Variance {
 /// `risk` is the chance of calling any of them slower or faster when none is.
 pub fn judge(subjects: &[Times], risk: f64, margin: f64) -> Vec<Change> {
     let logs = |times: &Vec<Option<u64>>| Vec::from_iter(times.iter().map(|ns| ns.map(|ns| (ns.max(1) as f64).ln())));
-    let logs: Vec<[Vec<Option<f64>>; 2]> = subjects.iter().map(|sides| sides.each_ref().map(logs)).collect();
+    let logs: Vec<Logs> = subjects.iter().map(|sides| sides.each_ref().map(logs)).collect();
     let noise = noise(&logs);
     let risk_each = risk / noise.iter().flatten().count().max(1) as f64;
-    let change = |((times, [old, new]), noise): ((&Times, &[Vec<Option<f64>>; 2]), Option<Variance>)| {
+    let change = |((times, [old, new]), noise): ((&Times, &Logs), Option<Variance>)| {
         let [old_ns, new_ns] = times.each_ref().map(|side| median(side.iter().copied()));
         let [old_runs, new_runs] = times.each_ref().map(|side| Vec::from_iter(side.iter().flatten().copied()));
         let difference = mean(new).zip(mean(old)).map(|(new, old)| new - old);
@@ -67,7 +69,7 @@ fn centred(values: &[Option<f64>]) -> Vec<Option<f64>> {
 }
 
 /// Around each side's own mean. `None` without a run on each side and a second on one.
-fn pooled(sides: &[Vec<Option<f64>>; 2]) -> Option<Variance> {
+fn pooled(sides: &Logs) -> Option<Variance> {
     let deviations = sides.each_ref().map(|side| Vec::from_iter(centred(side).into_iter().flatten()));
     let freedom = deviations[0].len().checked_sub(1)? + deviations[1].len().checked_sub(1)?;
     let squares: f64 = deviations.iter().flatten().map(|deviation| deviation * deviation).sum();
@@ -75,7 +77,7 @@ fn pooled(sides: &[Vec<Option<f64>>; 2]) -> Option<Variance> {
 }
 
 /// Of one run's figure, for each subject.
-fn noise(logs: &[[Vec<Option<f64>>; 2]]) -> Vec<Option<Variance>> {
+fn noise(logs: &[Logs]) -> Vec<Option<Variance>> {
     let deviations: Vec<_> = logs.iter().map(|sides| sides.each_ref().map(|side| centred(side))).collect();
     let common_of_run = |side: usize, run: usize| {
         let mut all = Vec::from_iter(deviations.iter().filter_map(|subject| subject[side][run]));
@@ -84,7 +86,7 @@ fn noise(logs: &[[Vec<Option<f64>>; 2]]) -> Vec<Option<Variance>> {
     };
     let runs = |side: usize| deviations.first().map_or(0, |subject| subject[side].len());
     let common = [0, 1].map(|side| Vec::from_iter((0..runs(side)).map(|run| common_of_run(side, run))));
-    let own = |subject: &[Vec<Option<f64>>; 2]| {
+    let own = |subject: &Logs| {
         let rest = |side: usize| {
             subject[side].iter().zip(&common[side]).map(|(all, common)| Some((*all)? - (*common)?)).collect()
         };

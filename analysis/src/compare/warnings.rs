@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 const FEW_RUNS: usize = 3;
 
 type Aspect = (&'static str, fn(&Report) -> String);
+type Flaw = (&'static str, fn(&Report) -> bool);
 
 /// What should be alike in all the runs of both sides.
 const ASPECTS: [Aspect; 9] = [
@@ -50,7 +51,7 @@ pub fn of(old: &Side, new: &Side) -> Vec<String> {
                 .push(format!("Measured differently. {aspect}: {of_old} in {}, {of_new} in {}.", old.name, new.name));
         }
     }
-    let flaws: [(&str, fn(&Report) -> bool); 3] = [
+    let flaws: [Flaw; 3] = [
         ("lost data", |run| !run.losses.is_empty()),
         ("ended without a complete capture", |run| !run.complete),
         ("had commands that could not be timed", |run| run.untimed.iter().any(|it| !it.reason.is_by_request())),

@@ -101,7 +101,7 @@ struct Suspect {
 /// A wait is only the symptom of GPU work that grew, so the kinds are tried in order, most specific first.
 fn culprit(facts: &Facts<'_>, frame: &LongFrame) -> Suspect {
     let excess_ns = frame.time.duration_ns() - frame.typical_ns;
-    let near = facts.rows.starting_at(frame.index.saturating_sub(FRAMES_IN_FLIGHT).max(1));
+    let near = facts.rows.starting_at(frame.index.saturating_sub(FRAMES_IN_FLIGHT));
     let ran_meanwhile = |row: &FrameRow<'_>| {
         let overlaps = row.batches.iter().filter_map(|batch| batch.time()?.overlap(frame.time));
         overlaps.map(Interval::duration_ns).fold(0, u64::saturating_add) >= excess_ns / 3

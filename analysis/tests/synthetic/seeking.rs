@@ -26,7 +26,9 @@ fn long_labels() -> Vec<u8> {
     capture.write_chunks().into()
 }
 
-fn note_work(work: &mut Vec<(u64, Vec<(Span, Option<Vec<u64>>)>)>, event: Event<'_>) {
+type Counted = (Span, Option<Vec<u64>>);
+
+fn note_work(work: &mut Vec<(u64, Vec<Counted>)>, event: Event<'_>) {
     if let Event::Submission(batch) | Event::OpenLabels(batch) = event {
         let spans = batch.spans.iter().map(|span| (span.clone(), batch.statistics(span).map(|it| it.values.into())));
         work.push((batch.batch.frame, spans.collect()));

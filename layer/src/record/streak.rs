@@ -83,8 +83,8 @@ impl Recorder {
             limit = limit.min(free);
             slot
         };
-        let (stamp, closing) = (next(STAMPS), needs_closing.then(|| next(Lane::CLOSING)).unwrap_or_default());
-        let statistics = (template.counter_slots > 0).then(|| next(Lane(template.counter_lane))).unwrap_or_default();
+        let (stamp, closing) = (next(STAMPS), if needs_closing { next(Lane::CLOSING) } else { Slot::default() });
+        let statistics = if template.counter_slots > 0 { next(Lane(template.counter_lane)) } else { Slot::default() };
         self.streak = Streak { times: Some(kind), limit, template, stamp, closing, statistics, ..Streak::default() };
     }
 
