@@ -55,6 +55,8 @@ pub struct Frames {
     pub count: u64,
     pub first: Option<u64>,
     pub last: Option<u64>,
+    /// Those after start-up whose GPU work is in the capture.
+    pub with_work: u64,
     /// With `--every`: how many were sampled.
     pub sampled: Option<u64>,
     pub ended_by: Vec<FrameEnd>,
@@ -208,6 +210,16 @@ pub struct Cost {
     pub counted_calls: u64,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub statistics: BTreeMap<Counter, u64>,
+    /// The part of its work that was in frame 0, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub startup: Option<StartupWork>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StartupWork {
+    pub timed_calls: u64,
+    pub counted_calls: u64,
+    pub statistics: BTreeMap<Counter, u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -274,6 +286,11 @@ pub(crate) fn since_sample(frame: u64, every: u64) -> u64 {
 }
 
 impl Cost {
+    /// In how many frames after start-up it was timed.
+    pub fn steady_frames(&self) -> u64 {
+        self.frames - u64::from(self.startup.as_ref().is_some_and(|startup| startup.timed_calls > 0))
+    }
+
     /// Of all its calls, as far as that is known.
     pub fn whole_ns(&self) -> Option<u64> {
         self.estimated_total_ns.or(self.total_ns)

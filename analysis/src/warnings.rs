@@ -47,7 +47,8 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
     if let Some(every) = report.every().filter(|_| report.untimed.iter().any(|it| it.reason == Reason::NotSampled)) {
         warnings.push(format!(
             "--every {every} was on: single commands were timed in {} of {} frames, which that made slower. Pipelines' \
-             totals marked ~ are scaled up by their calls. The times of copies and barriers are those of the samples alone.",
+             totals marked ~ are scaled up by their calls. The times of copies and barriers are those of the samples alone. \
+             In a sampled frame and the two after it, only a pipeline compile counts as a hitch.",
             report.frames.sampled.unwrap_or(0),
             report.frames.count
         ));

@@ -1,7 +1,7 @@
 //! Opens a capture, and keeps its index beside it.
 
 use crate::{new_file, progress};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File, Metadata};
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -20,6 +20,7 @@ pub struct CaptureFile<'a> {
 
 impl<'a> CaptureFile<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
+        ensure!(!path.is_dir(), "{} is a folder: name a .tkl file in it", path.display());
         let open = || File::open(path).and_then(|file| Ok(Self { path, metadata: file.metadata()?, file }));
         open().with_context(|| cannot_read(path))
     }
@@ -82,16 +83,17 @@ impl<'a> CaptureFile<'a> {
             Some((first, last)) if !range.meets([first, last]) => {
                 bail!("{name} has {}, so not {range}", FrameRange { first, last: Some(last) })
             }
-            Some(_) => self.seeker(index).events(range, visit).with_context(|| cannot_read(self.path)),
+            Some(_) => self.seeker(index)?.events(range, visit).with_context(|| cannot_read(self.path)),
         }
     }
 
     pub fn trees(&self, index: &Index, frames: &[u64]) -> Result<Vec<FrameTree>> {
-        self.seeker(index).trees(frames.iter().copied()).with_context(|| cannot_read(self.path))
+        self.seeker(index)?.trees(frames.iter().copied()).with_context(|| cannot_read(self.path))
     }
 
-    fn seeker<'b>(&'b self, index: &'b Index) -> Seeker<'b, &'b File> {
-        Seeker::new(&self.file, &index.context, &index.chunks)
+    fn seeker<'b>(&'b self, index: &'b Index) -> Result<Seeker<'b, &'b File>> {
+        ensure!(self.metadata.is_file(), "--frames and --html need a file, and {} is a pipe", self.path.display());
+        Ok(Seeker::new(&self.file, &index.context, &index.chunks))
     }
 }
 

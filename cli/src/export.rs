@@ -43,8 +43,7 @@ pub fn run(Arguments { capture: path, output, frames, shortest_ns }: &Arguments)
     };
     let (new, capture) = (NewFile::create(output)?, CaptureFile::open(path)?);
     let cannot_write = || format!("cannot write {}", output.display());
-    let (name, out) =
-        (path.file_name().unwrap_or_default().to_string_lossy(), BufWriter::with_capacity(1 << 18, new.file.as_file()));
+    let (name, out) = (path.to_string_lossy(), BufWriter::with_capacity(1 << 18, new.file.as_file()));
     let mut export = export::start(kind, &name, Sieve::new(*shortest_ns), out).with_context(cannot_write)?;
 
     let mut written = Ok(());

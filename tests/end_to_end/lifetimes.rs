@@ -63,7 +63,9 @@ fn vulkan_calls_from_an_exit_handler(bench: &mut Bench) {
 
 /// Memory is read at each tenth of a run, so the first run's covers 100,000 submits and the second's ten times that.
 fn memory_and_objects_stay_flat(bench: &mut Bench) {
-    bench.without_validation();
+    // lavapipe takes and frees an aligned megabyte every few thousand submits, which glibc's heap fails to reuse once
+    // the driver's queries lie between. With a fixed threshold they are mapped instead, and a leak shows all the same.
+    bench.without_validation().set("MALLOC_MMAP_THRESHOLD_", "131072");
     let peak_objects = [100_000, 1_000_000].map(|submits| {
         let ran = bench.run(&format!("tickline run -o {submits}.tkl -- tickline-workload soak {submits}")).succeeded();
         let resident_kb: Vec<u64> = ran.lines_after("RESIDENT_KB").iter().map(|kb| kb.parse().unwrap()).collect();

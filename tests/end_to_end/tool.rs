@@ -35,7 +35,7 @@ fn errors_name_their_cause(bench: &mut Bench) {
         ("report missing.tkl", "cannot read missing.tkl: No such file"),
         ("report empty.tkl", "it is empty"),
         ("report text.tkl", "it is not a Tickline capture"),
-        ("report home", "Is a directory"),
+        ("report home", "home is a folder"),
         ("report newer.tkl", "format version 2.0"),
         ("export text.tkl -o out.json", "it is not a Tickline capture"),
         ("export capture1.tkl -o taken.json", "taken.json already exists"),

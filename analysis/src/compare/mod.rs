@@ -30,9 +30,7 @@ pub struct Side {
 
 /// `margin` is the fraction within which two times count as the same.
 pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String> {
-    if let Some(side) =
-        [old, new].into_iter().find(|side| side.runs.iter().all(|run| run.frames.last.unwrap_or(0) == 0))
-    {
+    if let Some(side) = [old, new].into_iter().find(|side| side.runs.iter().all(|run| run.frames.with_work == 0)) {
         return Err(format!(
             "{} has no frame after start-up, which is never compared. If the program never presents, try --frame-by submit",
             side.name
@@ -44,8 +42,8 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
     let labels = matching::scopes([old, new].map(|side| subjects::scopes(side, |run| &run.labels)));
     // Any two programs may have a "Render pass 1920x1080". A side without pipelines was captured at a low level.
     let shares_scopes = !(passes.pairs.is_empty() && labels.pairs.is_empty());
-    let lacks_pipelines = pipelines.unmatched.iter().any(Vec::is_empty);
-    if pipelines.pairs.is_empty() && !(is_same_program && (shares_scopes || lacks_pipelines)) {
+    let has_pipelines = [old, new].iter().all(|side| side.runs.iter().any(|run| !run.pipelines.is_empty()));
+    if pipelines.pairs.is_empty() && !(is_same_program && (shares_scopes || !has_pipelines)) {
         let [old_programs, new_programs] = [old, new].map(|side| Vec::from_iter(side.programs()).join(" and "));
         let (old, new) = (&old.name, &new.name);
         return Err(format!("{old} ({old_programs}) and {new} ({new_programs}) have no pipeline in common"));
@@ -70,6 +68,10 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         only_old: Vec::new(),
         only_new: Vec::new(),
     };
+    if has_pipelines && pipelines.pairs.iter().all(|(_, matched_by)| *matched_by == MatchedBy::Place) {
+        let doubt = "No pipeline has the same shaders or name on both sides. Are these runs of the same work at all?";
+        comparison.warnings.insert(0, doubt.into());
+    }
     for (side, list) in [&mut comparison.only_old, &mut comparison.only_new].into_iter().enumerate() {
         for (kind, matches) in [("pipeline", &pipelines), ("pass", &passes), ("label", &labels)] {
             list.extend(matches.unmatched[side].iter().map(|subject| subject.alone(kind)));

@@ -44,6 +44,12 @@ pub fn median(values: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
     (!values.is_empty()).then(|| nearest_rank(&mut values, 0.5))
 }
 
+/// The share of the frames after start-up in which it ran.
+pub fn frequency(cost: &Cost, run: &Report) -> f64 {
+    let chances = run.frames.sampled.filter(|_| cost.estimated_total_ns.is_some()).unwrap_or(run.frames.with_work);
+    fraction(cost.steady_frames(), chances).min(1.0)
+}
+
 impl<'a> Subject<'a> {
     fn new(side: &'a Side, name: &'a str, place: &'a str) -> Self {
         Self { name, place, side, costs: vec![None; side.runs.len()], pipelines: Vec::new() }
@@ -64,10 +70,7 @@ impl<'a> Subject<'a> {
 
     /// Its time in an average frame, which is less than its usual time if some frames lack it.
     pub fn frame_ns(&self) -> Option<u64> {
-        median(self.each_run(|cost, run| {
-            let chances = run.frames.sampled.filter(|_| cost.estimated_total_ns.is_some()).unwrap_or(run.frames.count);
-            Some((steady_ns(cost)? as f64 * fraction(cost.frames, chances).min(1.0)) as u64)
-        }))
+        median(self.each_run(|cost, run| Some((steady_ns(cost)? as f64 * frequency(cost, run)) as u64)))
     }
 
     pub fn compile_ns(&self) -> Option<u64> {

@@ -1,6 +1,6 @@
 //! Tells "slower at the same work" from "did other work".
 
-use super::subjects::Subject;
+use super::subjects::{Subject, frequency};
 use super::{Both, ShaderStatistic, Side};
 use crate::report::{Cost, Report};
 use crate::units::fraction;
@@ -12,56 +12,67 @@ const DECISIVE: [Counter; 3] =
     [Counter::InputAssemblyVertices, Counter::ComputeShaderInvocations, Counter::MeshShaderInvocations];
 /// Runs of different lengths differ a little in their averages.
 const TOLERANCE: f64 = 0.005;
+/// They differ more in this, through frames that only set up.
+const FREQUENCY_TOLERANCE: f64 = 0.25;
 const CALLS: &str = "calls";
+const FREQUENCY: &str = "share_of_frames";
 
 fn average(values: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
     let values = Vec::from_iter(values.into_iter().flatten());
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
-fn agree(Both { old, new }: Both<f64>) -> bool {
-    (old - new).abs() <= TOLERANCE * old.max(new)
+fn agree(Both { old, new }: Both<f64>, tolerance: f64) -> bool {
+    (old - new).abs() <= tolerance * old.max(new)
 }
 
-fn calls_per_frame(cost: &Cost) -> f64 {
-    fraction(cost.timed_calls, cost.frames)
+/// After start-up, like all figures here.
+fn calls(cost: &Cost) -> f64 {
+    (cost.timed_calls - cost.startup.as_ref().map_or(0, |startup| startup.timed_calls)) as f64
 }
 
-fn per_call(cost: &Cost, counter: Counter) -> Option<f64> {
-    Some(fraction(*cost.statistics.get(&counter)?, cost.counted_calls))
+fn counted(cost: &Cost, counter: Counter) -> Option<f64> {
+    let startup = cost.startup.clone().unwrap_or_default();
+    let sum = cost.statistics.get(&counter)?.saturating_sub(startup.statistics.get(&counter).copied().unwrap_or(0));
+    let counted_calls = cost.counted_calls - startup.counted_calls;
+    (counted_calls > 0).then(|| fraction(sum, counted_calls) * calls(cost))
 }
 
 pub fn figures(old: &Subject<'_>, new: &Subject<'_>) -> BTreeMap<&'static str, Both<f64>> {
-    let both = |figure: &dyn Fn(&Cost) -> Option<f64>| {
-        let [old, new] =
-            [old, new].map(|subject| average(subject.each_run(|cost, _| figure(cost).filter(|_| cost.frames > 0))));
-        Some(Both { old: old?, new: new? })
+    let both = |figure: &dyn Fn(&Cost, &Report) -> Option<f64>| {
+        let of_run = |cost: &Cost, run: &Report| figure(cost, run).filter(|_| cost.steady_frames() > 0);
+        Some(Both { old: average(old.each_run(of_run))?, new: average(new.each_run(of_run))? })
     };
-    let counters = Counter::ALL.iter().filter_map(|&counter| {
-        Some((counter.key(), both(&|cost| Some(per_call(cost, counter)? * calls_per_frame(cost)))?))
-    });
-    counters.chain(both(&|cost| Some(calls_per_frame(cost))).map(|calls| (CALLS, calls))).collect()
+    let per_frame =
+        |total: &dyn Fn(&Cost) -> Option<f64>| both(&|cost, _| Some(total(cost)? / cost.steady_frames() as f64));
+    let counters = Counter::ALL.iter().map(|&counter| (counter.key(), per_frame(&|cost| counted(cost, counter))));
+    let others =
+        [(CALLS, per_frame(&|cost| Some(calls(cost)))), (FREQUENCY, both(&|cost, run| Some(frequency(cost, run))))];
+    counters.chain(others).filter_map(|(name, both)| Some((name, both?))).collect()
 }
 
 /// `None` without statistics on both sides.
 pub fn is_same(old: &Subject<'_>, new: &Subject<'_>) -> Option<bool> {
     let figures = figures(old, new);
-    let counters_agree = DECISIVE.iter().filter_map(|counter| figures.get(counter.key()).copied().map(agree));
-    Some(counters_agree.reduce(|all, one| all && one)? && agree(*figures.get(CALLS)?))
+    let agrees = |name: &str, tolerance| Some(agree(*figures.get(name)?, tolerance));
+    let counters_agree =
+        DECISIVE.iter().filter_map(|counter| agrees(counter.key(), TOLERANCE)).reduce(|all, one| all && one)?;
+    Some(counters_agree && agrees(CALLS, TOLERANCE)? && agrees(FREQUENCY, FREQUENCY_TOLERANCE)?)
 }
 
 pub fn of_frames(old: &Side, new: &Side) -> Option<bool> {
     let agrees = |of_pipeline: &dyn Fn(&Cost) -> Option<f64>| {
         let of_run = |run: &Report| {
-            let total = run.pipelines.iter().filter_map(|it| of_pipeline(&it.cost)).reduce(|sum, one| sum + one)?;
-            Some(total / run.frames.count.max(1) as f64)
+            let costs = run.pipelines.iter().map(|pipeline| &pipeline.cost);
+            // Not all frames: the few that only set up or read back weigh more in a short run.
+            let frames = costs.clone().map(Cost::steady_frames).max().filter(|&frames| frames > 0)?;
+            Some(costs.filter_map(of_pipeline).reduce(|sum, one| sum + one)? / frames as f64)
         };
         let [old, new] = [old, new].map(|side| average(side.runs.iter().map(of_run)));
-        Some(agree(Both { old: old?, new: new? }))
+        Some(agree(Both { old: old?, new: new? }, TOLERANCE))
     };
-    let counters_agree =
-        DECISIVE.iter().filter_map(|&counter| agrees(&|cost| Some(per_call(cost, counter)? * cost.calls as f64)));
-    Some(counters_agree.reduce(|all, one| all && one)? && agrees(&|cost| Some(cost.calls as f64))?)
+    let counters_agree = DECISIVE.iter().filter_map(|&counter| agrees(&|cost| counted(cost, counter)));
+    Some(counters_agree.reduce(|all, one| all && one)? && agrees(&|cost| Some(calls(cost)))?)
 }
 
 /// Those that both sides have, from the first run of each.

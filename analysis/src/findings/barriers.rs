@@ -1,7 +1,7 @@
 //! Time lost to barriers.
 
 use super::Facts;
-use crate::report::{Finding, FindingKind};
+use crate::report::{Finding, FindingKind, since_sample};
 use crate::summary::barriers::BarrierKind;
 use crate::summary::rows;
 use crate::summary::scopes::PlaceId;
@@ -15,9 +15,11 @@ const LEAST_NS_PER_FRAME: u64 = 100_000;
 const MOST_KINDS: usize = 3;
 
 pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
-    let (barriers, after_startup) = (facts.barriers, facts.rows.starting_at(1));
-    let (share, frames) =
-        (fraction(barriers.total_ns, rows::gpu_ns(after_startup.batches)?), after_startup.count() as u64);
+    let barriers = facts.barriers;
+    let every = facts.every.filter(|_| barriers.some_were_not_sampled).unwrap_or(1);
+    let timed = facts.rows.starting_at(1).filter(|row| since_sample(row.index, every) == 0);
+    let (gpu_ns, frames) = (rows::gpu_ns(timed.clone().flat_map(|row| row.batches))?, timed.count() as u64);
+    let share = fraction(barriers.total_ns, gpu_ns).min(1.0);
     let per_frame_ns = barriers.total_ns.checked_div(frames)?;
     if share < SHARE_FROM || per_frame_ns < LEAST_NS_PER_FRAME {
         return None;

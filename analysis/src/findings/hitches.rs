@@ -90,6 +90,10 @@ pub fn finding(facts: &Facts<'_>, long_frames: &[LongFrame], worst: &[Hitch]) ->
     })
 }
 
+pub fn is_compile(facts: &Facts<'_>, frame: &LongFrame) -> bool {
+    culprit(facts, frame).cause == HitchCause::Compile
+}
+
 struct Suspect {
     /// How much longer it took than it usually does.
     growth_ns: u64,

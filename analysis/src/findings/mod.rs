@@ -36,8 +36,11 @@ pub struct Facts<'a> {
 pub fn of(facts: &Facts<'_>) -> (Vec<Finding>, Vec<Hitch>) {
     let mut long_frames = hitches::long_frames(facts.rows);
     let mut findings = pace::findings(facts, &long_frames);
-    long_frames
-        .retain(|frame| facts.every.is_none_or(|every| since_sample(frame.index, every) >= FRAMES_SLOWED_BY_SAMPLE));
+    if let Some(every) = facts.every {
+        long_frames.retain(|frame| {
+            since_sample(frame.index, every) >= FRAMES_SLOWED_BY_SAMPLE || hitches::is_compile(facts, frame)
+        });
+    }
     let hitches = hitches::explain_worst(facts, &long_frames);
     findings.extend(hitches::finding(facts, &long_frames, &hitches));
     findings.extend(barriers::finding(facts));

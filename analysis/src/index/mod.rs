@@ -23,6 +23,12 @@ pub struct Index {
     pub chunks: Vec<Chunk>,
 }
 
+impl Index {
+    pub(crate) fn has_work_after(&self, frame: u64) -> bool {
+        self.chunks.iter().any(|chunk| chunk.work.is_some_and(|[_, last]| last > frame))
+    }
+}
+
 /// What a chunk holds. Ranges of frames have their first and their last.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Chunk {

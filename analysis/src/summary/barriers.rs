@@ -13,6 +13,7 @@ pub struct Barriers {
     pub kinds: FxHashMap<(PlaceId, u64), BarrierKind>,
     pub count: u64,
     pub total_ns: u64,
+    pub some_were_not_sampled: bool,
 }
 
 pub struct BarrierKind {

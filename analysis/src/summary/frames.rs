@@ -25,6 +25,7 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> 
         count,
         first: first.map(|row| row.index),
         last,
+        with_work: rows.starting_at(1).filter(|row| row.spans() > 0).count() as u64,
         sampled: every.map(|every| rows.filter(|row| since_sample(row.index, every) == 0).count() as u64),
         ended_by: rows
             .ends

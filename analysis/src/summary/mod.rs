@@ -17,6 +17,7 @@ mod tally;
 pub use rows::FrameRow;
 
 use crate::findings::{self, Facts};
+use crate::index::Index;
 use crate::nesting::Nesting;
 use crate::report::{
     Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured, sampling,
@@ -32,13 +33,15 @@ use scopes::{PlaceId, Scopes};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
-use tickline_capture::model::{Category, CpuActivity, Interval, Reason, Span, Submission};
+use tickline_capture::model::{Category, CpuActivity, Interval, Lane, Reason, Span, Submission};
 use tickline_capture::read::{Context, Ending, Event};
 use xxhash_rust::xxh3::xxh3_64;
 
 #[derive(Default)]
 pub struct Summary {
     range: Option<FrameRange>,
+    /// The capture has work of frames after the range.
+    has_later_work: bool,
     rows: Rows,
     totals: Totals,
     untimed: BTreeMap<Reason, u64>,
@@ -62,9 +65,13 @@ struct BatchFacts {
 }
 
 impl Summary {
-    /// For a caller that brings only the events of those frames.
-    pub fn of_range(range: FrameRange) -> Self {
-        Self { range: Some(range), ..Self::default() }
+    /// For a caller that brings only the events of those frames, from the capture with that index.
+    pub fn of_range(range: FrameRange, index: &Index) -> Self {
+        Self {
+            range: Some(range),
+            has_later_work: range.last.is_some_and(|last| index.has_work_after(last)),
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
@@ -140,6 +147,7 @@ impl Summary {
         }
         let row = &mut self.scopes.rows[scope as usize];
         row.tally.add(submission, span);
+        row.crosses_scopes |= span.lane != Lane::Main;
         row.inside
     }
 
@@ -162,6 +170,7 @@ impl Summary {
             Category::Barrier => {
                 totals.barriers += count;
                 add_time(&mut totals.barrier_ns, duration_ns);
+                self.barriers.some_were_not_sampled |= span.time == Err(Reason::NotSampled);
                 let detail_hash = facts.add_to_graph(span);
                 if let Some(ns) = duration_ns.filter(|_| submission.batch.frame > 0) {
                     self.barriers.add(place, detail_hash, &span.detail, ns);
@@ -200,8 +209,7 @@ impl Summary {
     }
 
     fn may_lack_end(&self, context: &Context, ending: &Ending) -> bool {
-        self.range.is_none_or(|range| range.last.is_none())
-            && (*ending != Ending::Complete || !context.losses.is_empty())
+        !self.has_later_work && (*ending != Ending::Complete || !context.losses.is_empty())
     }
 
     pub fn report(&mut self, context: &Context, ending: &Ending) -> Report {
@@ -229,7 +237,8 @@ impl Summary {
         let estimated_ns =
             pipelines.iter().filter_map(|it| it.cost.whole_ns()).reduce(u64::saturating_add).filter(|_| estimates);
         set_shares(pipelines.iter_mut().map(|it| &mut it.cost), estimated_ns.or(self.totals.gpu_ns));
-        set_shares(scopes.iter_mut().map(|it| &mut it.cost), self.totals.gpu_ns);
+        let nested = scopes.iter_mut().zip(&self.scopes.rows).filter(|(_, row)| !row.crosses_scopes);
+        set_shares(nested.map(|(report, _)| &mut report.cost), self.totals.gpu_ns);
         let every = sampling(&process.settings);
         let frames = frames::report(rows, has_structure, every);
         let (findings, hitches) = findings::of(&Facts {

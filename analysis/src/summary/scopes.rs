@@ -34,6 +34,8 @@ pub struct ScopeRow {
     /// The place of what runs inside it.
     pub inside: PlaceId,
     pub tally: Tally,
+    /// Then its time may take in idle time between batches, and is no share of the busy time.
+    pub crosses_scopes: bool,
 }
 
 impl Scopes {
@@ -59,7 +61,14 @@ impl Scopes {
         }
         let row = self.rows.len() as u32;
         let inside = *self.places.entry((place, xxh3_64(as_place(category, name).as_bytes()))).or_insert(row);
-        self.rows.push(ScopeRow { category, name: name.into(), place, inside: Some(inside), tally: Tally::default() });
+        self.rows.push(ScopeRow {
+            category,
+            name: name.into(),
+            place,
+            inside: Some(inside),
+            tally: Tally::default(),
+            crosses_scopes: false,
+        });
         self.pass_rows += usize::from(category == Category::Pass);
         self.by_name.insert(key, row);
         row

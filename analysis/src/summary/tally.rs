@@ -1,7 +1,7 @@
 //! The cost of one pipeline, pass or label.
 
 use super::distribution::Distribution;
-use crate::report::Cost;
+use crate::report::{Cost, StartupWork};
 use crate::units::fraction;
 use std::collections::VecDeque;
 use tickline_capture::model::{Counter, CounterSums, Reason, Span, Submission};
@@ -32,7 +32,7 @@ pub struct Tally {
     latest_frame: (u64, u64),
     open_frames: VecDeque<(u64, u64)>,
     after_startup: Times,
-    at_startup: Box<Times>,
+    at_startup: Box<Startup>,
     sums: CounterSums,
 }
 
@@ -42,12 +42,41 @@ struct Times {
     per_frame: Distribution,
 }
 
+/// Its counts are in the tally's own too.
+#[derive(Clone, Default)]
+struct Startup {
+    times: Times,
+    timed_calls: u64,
+    counted_calls: u64,
+    sums: CounterSums,
+}
+
+impl Startup {
+    #[cold]
+    fn count(&mut self, submission: &Submission, span: &Span, calls: u64) {
+        self.timed_calls += span.time.map_or(0, |_| calls);
+        if let Some(statistics) = submission.statistics(span) {
+            self.counted_calls += calls;
+            self.sums.add(statistics);
+        }
+    }
+
+    fn work(&self) -> Option<StartupWork> {
+        let Self { timed_calls, counted_calls, .. } = *self;
+        let statistics = self.sums.statistics().iter().collect();
+        (timed_calls + counted_calls > 0).then_some(StartupWork { timed_calls, counted_calls, statistics })
+    }
+}
+
 impl Tally {
     /// Returns its time in the span's frame so far, or 0 if the span has no time.
     #[inline]
     pub fn add(&mut self, submission: &Submission, span: &Span) -> u64 {
         let calls = u64::from(span.count.max(1));
         self.calls += calls;
+        if submission.batch.frame == 0 {
+            self.at_startup.count(submission, span, calls);
+        }
         if let Some(statistics) = submission.statistics(span) {
             self.counted_calls += calls;
             self.sums.add(statistics);
@@ -87,7 +116,7 @@ impl Tally {
 
     #[inline]
     fn times(&mut self, frame: u64) -> &mut Times {
-        if frame == 0 { &mut self.at_startup } else { &mut self.after_startup }
+        if frame == 0 { &mut self.at_startup.times } else { &mut self.after_startup }
     }
 
     /// Without its share.
@@ -95,7 +124,7 @@ impl Tally {
         // Start-up is left out, unless it is all there is.
         let mut per_call = self.after_startup.per_call.percentiles();
         let is_all_startup = per_call.is_none();
-        let times = if is_all_startup { &*self.at_startup } else { &self.after_startup };
+        let times = if is_all_startup { &self.at_startup.times } else { &self.after_startup };
         per_call = per_call.or_else(|| times.per_call.percentiles());
         let mut per_frame = times.per_frame.clone();
         let open = self.open_frames.iter().chain((self.frames > 0).then_some(&self.latest_frame));
@@ -124,6 +153,7 @@ impl Tally {
                 .then(|| fraction(self.total_ns, self.timed_calls) / invocations),
             counted_calls: self.counted_calls,
             statistics: self.sums.statistics().iter().collect(),
+            startup: self.at_startup.work(),
         }
     }
 }

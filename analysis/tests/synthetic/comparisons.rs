@@ -238,3 +238,37 @@ fn sides_that_were_measured_differently_or_share_nothing() {
             .starts_with("new has no frame after start-up")
     );
 }
+
+/// Start-up has fifty times the work. "rare" runs in one frame of `period`.
+fn run_of_length(frames: u64, period: u64, ns: u64) -> Side {
+    let mut capture = Synthetic::default();
+    let [usual, rare] = ["usual", "rare"].map(|name| capture.pipeline(name));
+    for frame in 0..=frames {
+        let steps =
+            [usual, rare].map(|pipeline| Dispatch { pipeline, invocations: if frame == 0 { 3200 } else { 64 }, ns });
+        capture.submit(0, &steps[..if frame % period == 0 { 2 } else { 1 }]);
+        capture.wait_for_gpu();
+        capture.end_frame();
+    }
+    side("", [report(capture)])
+}
+
+#[test]
+fn start_up_and_the_length_of_a_run_change_neither_work_nor_effect() {
+    let outcome = |new: Side| {
+        let comparison = compare(&run_of_length(10, 5, MS), &new, 0.05).unwrap();
+        let mut rows = Vec::from_iter(
+            comparison.pipelines.iter().map(|it| (it.name.clone(), it.change.same_work, it.change.effect_ns)),
+        );
+        rows.sort();
+        json!([comparison.frame.same_work, rows])
+    };
+    assert_eq!(outcome(run_of_length(40, 5, 2 * MS)), json!([true, [["rare", true, MS / 5], ["usual", true, MS]]]));
+    assert_eq!(outcome(run_of_length(10, 1, MS)), json!([false, [["rare", false, MS * 4 / 5], ["usual", true, 0]]]));
+}
+
+#[test]
+fn matches_by_place_alone_are_doubted() {
+    let [old, new] = ["a", "b"].map(|id| side(id, [run_of(Synthetic::default(), [(pipeline(id, id, ""), 64, MS)])]));
+    assert!(compare(&old, &new, 0.05).unwrap().warnings[0].starts_with("No pipeline has the same shaders or name"));
+}

@@ -173,3 +173,15 @@ fn barriers() {
         ],
     );
 }
+
+#[test]
+fn a_sampled_frame_is_no_hitch_unless_it_compiles() {
+    let sampled = Synthetic::with(|process, _| _ = process.settings.insert("every".into(), 10.into()));
+    let report = run(sampled, 100, |capture| {
+        let compile_ms = if capture.frame == 41 { 200 } else { 0 };
+        by_turns(CreatePipelines, compile_ms, if capture.frame % 10 == 1 || capture.frame == 56 { 50 } else { 10 })(
+            capture,
+        );
+    });
+    assert_eq!(Vec::from_iter(report.hitches.iter().map(|hitch| hitch.frame)), [41, 56]);
+}

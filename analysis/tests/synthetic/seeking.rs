@@ -55,7 +55,7 @@ proptest! {
 fn report_of(capture: &[u8], range: &str) -> serde_json::Value {
     let (index, range) = (index(capture), range.parse().unwrap());
     let (mut summary, mut seeker) =
-        (Summary::of_range(range), Seeker::new(Cursor::new(capture), &index.context, &index.chunks));
+        (Summary::of_range(range, &index), Seeker::new(Cursor::new(capture), &index.context, &index.chunks));
     seeker.events(range, |context, event| summary.add(context, event)).unwrap();
     json!(summary.report(&index.context, &index.ending))
 }
@@ -163,4 +163,30 @@ fn an_index_is_refused_if_stale_or_damaged() {
     }
     capture[3000] ^= 1;
     assert!(Index::read(fingerprint(&capture), &bytes).is_none());
+}
+
+#[test]
+fn the_last_frame_of_a_cut_capture_may_lack_work_in_any_range() {
+    let gpu_ns = |range| report_of(&long_labels(), range)["frames"]["gpu_time"]["median_ns"].as_u64();
+    assert_eq!([gpu_ns("98"), gpu_ns("99")], [Some(MS), None]);
+    let label = &report_of(&long_labels(), "0..")["labels"][0];
+    assert_eq!(json!([label["name"], label["share"]]), json!(["session", null]), "most of its time is idle");
+}
+
+#[test]
+fn a_deep_queue_does_not_put_every_frame_in_every_tree() {
+    let mut capture = Synthetic::default();
+    let work = Dispatch { pipeline: capture.pipeline("kernel"), invocations: 64, ns: MS };
+    for _ in 0..1000 {
+        capture.call(CpuActivity::Submit, 100);
+        capture.submit(0, &[work]);
+        capture.end_frame();
+    }
+    capture.wait_for_gpu();
+    let capture = capture.finish();
+    let index = index(&capture);
+    let tree = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks).trees([500]).unwrap().remove(0);
+    let (others, calls) = (&tree.queues[0].other_frames, &tree.threads[0].spans);
+    assert_eq!((others.len(), others[100].duration_ns), (101, Some(400 * MS)));
+    assert_eq!((calls.len(), &calls[101].name[..]), (102, "vkWaitForFences"));
 }

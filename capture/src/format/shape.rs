@@ -1,6 +1,6 @@
 //! The shape record.
 
-use super::wire::{Cursor, Put};
+use super::wire::{Burst, Cursor, Put};
 use super::{Malformed, limits};
 use crate::model::{Category, Command, CounterSet, Op, Reason, Shape};
 
@@ -16,10 +16,30 @@ const EXECUTE: u8 = 22;
 const BEGIN_SECONDARIES: u8 = 23;
 const END_SECONDARIES: u8 = 24;
 
+const OPS_PER_BURST: usize = 16;
+/// A command has eleven numbers, of five bytes at most.
+const BURST_BYTES: usize = OPS_PER_BURST * 11 * 5;
+
 pub fn encode(out: &mut Vec<u8>, shape: &Shape) {
-    out.list(&shape.ops, |out, op| match op {
+    out.number(shape.ops.len() as u64);
+    let mut burst = Burst::new();
+    for ops in shape.ops.chunks(OPS_PER_BURST) {
+        for op in ops {
+            if let Op::Command(command) = op {
+                encode_command(out, &mut burst, command);
+            } else {
+                burst.move_to(out);
+                encode_structure(out, op);
+            }
+        }
+        burst.move_to(out);
+    }
+}
+
+fn encode_structure(out: &mut Vec<u8>, op: &Op) {
+    match op {
         Op::Stamp => out.push(STAMP),
-        Op::Command(command) => encode_command(out, command),
+        Op::Command(_) => unreachable!("commands go through a burst"),
         Op::BeginLabel(name) => {
             out.push(BEGIN_LABEL);
             out.bytes(name.as_bytes());
@@ -36,20 +56,26 @@ pub fn encode(out: &mut Vec<u8>, shape: &Shape) {
         Op::Execute => out.push(EXECUTE),
         Op::BeginSecondaries => out.push(BEGIN_SECONDARIES),
         Op::EndSecondaries => out.push(END_SECONDARIES),
-    });
+    }
 }
 
 /// The fields that seldom differ between neighbours come first, to give the compressor long matches.
-fn encode_command(out: &mut Vec<u8>, command: &Command) {
-    out.push(command.category as u8);
-    out.number(command.name);
-    out.number(command.count);
-    out.number(Reason::encode(command.untimed));
-    out.number(Reason::encode(command.uncounted));
-    out.number(command.counters.0);
-    out.optional_text(&command.detail);
-    out.number(command.pipeline);
-    command.arguments.iter().for_each(|&argument| out.number(argument));
+#[inline(always)]
+fn encode_command(out: &mut Vec<u8>, burst: &mut Burst<BURST_BYTES>, command: &Command) {
+    burst.number(command.category as u8);
+    burst.number(command.name);
+    burst.number(command.count);
+    burst.number(Reason::encode(command.untimed));
+    burst.number(Reason::encode(command.uncounted));
+    burst.number(command.counters.0);
+    if command.detail.is_some() {
+        burst.move_to(out);
+        out.optional_text(&command.detail);
+    } else {
+        burst.number(0u8);
+    }
+    burst.number(command.pipeline);
+    command.arguments.iter().for_each(|&argument| burst.number(argument));
 }
 
 pub fn decode(input: &mut Cursor<'_>) -> Result<Shape, Malformed> {

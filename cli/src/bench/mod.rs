@@ -111,20 +111,22 @@ fn conclude(
     failures: &[Failure],
     notes: &[String],
 ) -> Result<ExitCode> {
-    let others = sides[1..].iter().filter(|side| !sides[0].runs.is_empty() && !side.runs.is_empty());
-    let mut comparisons = others.map(|side| options.compare(&sides[0], side)).collect::<Result<Vec<_>>>()?;
-    comparisons.iter_mut().for_each(|comparison| _ = comparison.warnings.splice(..0, notes.iter().cloned()));
-    let folder = folder.to_string_lossy().into();
-    let status = comparisons
-        .first()
-        .map(|first| options.present(&comparisons, &Outcome { first, comparisons: &comparisons, folder, failures }));
-    match (
-        status.transpose()?,
-        Vec::from_iter(sides.iter().filter(|side| side.runs.is_empty()).map(|side| &side.name[..])),
-    ) {
-        (Some(status), failed) if failed.is_empty() => Ok(status),
-        (_, failed) => bail!("every run of {} failed", failed.join(" and ")),
+    let failed = Vec::from_iter(sides.iter().filter(|side| side.runs.is_empty()).map(|side| &side.name[..]));
+    let mut errors =
+        Vec::from_iter((!failed.is_empty()).then(|| format!("every run of {} failed", failed.join(" and "))));
+    let mut comparisons = Vec::new();
+    for side in sides[1..].iter().filter(|side| !sides[0].runs.is_empty() && !side.runs.is_empty()) {
+        match options.compare(&sides[0], side) {
+            Ok(comparison) => {
+                comparisons.push(Comparison { warnings: [notes, &comparison.warnings].concat(), ..comparison })
+            }
+            Err(error) => errors.push(error.to_string()),
+        }
     }
+    let folder = folder.to_string_lossy().into();
+    let outcome = comparisons.first().map(|first| Outcome { first, comparisons: &comparisons, folder, failures });
+    let status = outcome.map(|outcome| options.present(&comparisons, &outcome)).transpose()?;
+    status.filter(|_| errors.is_empty()).with_context(|| errors.join("; "))
 }
 
 fn make_folders(given: Option<&Path>, program: &OsString, targets: &[Target]) -> Result<PathBuf> {

@@ -76,9 +76,13 @@ impl Runner<'_> {
             (None, Some(capture)) => {
                 let kept = if number == 0 { capture.clone() } else { folder.join(&stem).with_extension("tkl") };
                 fs::rename(&capture, &kept)?;
-                let report = CaptureFile::open(&kept)?.index()?.report;
-                target.check(&report).inspect_err(|_| _ = fs::rename(&kept, &capture))?;
-                Ok(report)
+                let report = CaptureFile::open(&kept).and_then(|file| Ok(file.index()?.report));
+                let is_on_target = report.as_ref().map_or(Ok(()), |report| target.check(report));
+                if report.is_err() || is_on_target.is_err() {
+                    fs::rename(&kept, &capture)?;
+                }
+                is_on_target?;
+                report.map_err(|error| format!("left a capture that cannot be read ({})", error.root_cause()))
             }
         };
         Ok(Ran { report, log, note })

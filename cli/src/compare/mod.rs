@@ -61,7 +61,10 @@ fn read_side(name: &str, path: &Path) -> Result<Side> {
         captures = entries.with_context(|| cannot_read(path))?;
         captures.retain(|capture| capture.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("tkl")));
         captures.sort();
-        ensure!(!captures.is_empty(), "the folder {name} holds no .tkl capture");
+        ensure!(
+            !captures.is_empty(),
+            "the folder {name} holds no .tkl capture. If bench made it, name two of the folders inside it"
+        );
     }
     let runs = captures.iter().map(|capture| Ok(CaptureFile::open(capture)?.index()?.report));
     Ok(Side { name: name.into(), runs: runs.collect::<Result<_>>()? })

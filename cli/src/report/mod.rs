@@ -56,7 +56,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         None if html.is_some() || arguments.per_frame => capture.summarise()?,
         None => (capture.index()?, Summary::default()),
         Some(range) => {
-            let (index, mut summary) = (capture.index()?, Summary::of_range(range));
+            let index = capture.index()?;
+            let mut summary = Summary::of_range(range, &index);
             capture.events(&index, range, |context, event| summary.add(context, event))?;
             (index, summary)
         }

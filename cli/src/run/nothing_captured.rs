@@ -17,7 +17,7 @@ pub fn explain(journal: &[Entry], settings: &Settings, status: ExitStatus) -> Op
             "--wait was on, and nothing started a capture (F9, or `tickline ctl start`)".into()
         }
         Some(Milestone::Submit) if settings.delay.is_some() => {
-            "the program submitted no more work after --delay had passed".into()
+            "the program recorded and submitted no more work after --delay had passed".into()
         }
         Some(Milestone::Submit) => "the program ended before the file could be opened".into(),
         Some(Milestone::Device) => "the program made a Vulkan device, but submitted no work to it".into(),

@@ -52,9 +52,9 @@ impl Workarounds {
     }
 }
 
-/// The optional features that the driver has. Each is `None` or false where it lacks it, or it cannot be enabled.
+/// The optional features that the layer can use, as offered or as enabled. Each is `None` or false where it is not.
 #[derive(Default)]
-pub struct Offer {
+pub struct Features {
     pub statistics: bool,
     pub mesh_statistics: bool,
     pub synchronization2: Option<Source>,
@@ -71,7 +71,7 @@ pub struct Adapter<'a> {
     pub driver: vk::PhysicalDeviceDriverProperties<'static>,
     pub families: Vec<vk::QueueFamilyProperties>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
-    pub offer: Offer,
+    pub offer: Features,
     pub time_domains: Vec<vk::TimeDomainKHR>,
     /// The lower of the program's version and the device's: the layer may use no more.
     version: u32,
@@ -94,9 +94,9 @@ impl<'a> Adapter<'a> {
                 time_domains: Vec::new(),
                 families: core.get_physical_device_queue_family_properties(handle),
                 memory: core.get_physical_device_memory_properties(handle),
-                offer: Offer {
+                offer: Features {
                     statistics: core.get_physical_device_features(handle).pipeline_statistics_query != 0,
-                    ..Offer::default()
+                    ..Features::default()
                 },
                 version: properties.api_version.min(instance.application.api_version),
                 extensions: core.enumerate_device_extension_properties(handle).unwrap_or_default(),
@@ -127,7 +127,7 @@ impl<'a> Adapter<'a> {
                     }
                 };
             }
-            self.offer = Offer {
+            self.offer = Features {
                 statistics: self.offer.statistics,
                 mesh_statistics: has!(
                     self.has_extension(ext::mesh_shader::NAME),

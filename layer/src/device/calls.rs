@@ -48,11 +48,11 @@ impl Calls {
             let timelines = || {
                 Some(TimelineCalls {
                     get_value: typed(from(
-                        enabled.timelines,
+                        enabled.features.timelines,
                         c"vkGetSemaphoreCounterValue",
                         c"vkGetSemaphoreCounterValueKHR",
                     ))?,
-                    wait: typed(from(enabled.timelines, c"vkWaitSemaphores", c"vkWaitSemaphoresKHR"))?,
+                    wait: typed(from(enabled.features.timelines, c"vkWaitSemaphores", c"vkWaitSemaphoresKHR"))?,
                 })
             };
             let executables = || {
@@ -68,17 +68,21 @@ impl Calls {
                 ),
                 set_loader_data,
                 write_timestamp2: typed(from(
-                    enabled.synchronization2,
+                    enabled.features.synchronization2,
                     c"vkCmdWriteTimestamp2",
                     c"vkCmdWriteTimestamp2KHR",
                 )),
                 timelines: timelines(),
-                reset_query_pool: typed(from(enabled.host_query_reset, c"vkResetQueryPool", c"vkResetQueryPoolEXT")),
-                get_calibrated_timestamps: enabled.calibration.and_then(|extension| {
+                reset_query_pool: typed(from(
+                    enabled.features.host_query_reset,
+                    c"vkResetQueryPool",
+                    c"vkResetQueryPoolEXT",
+                )),
+                get_calibrated_timestamps: enabled.features.calibration.and_then(|extension| {
                     let is_khr = extension == khr::calibrated_timestamps::NAME;
                     typed(named(if is_khr { c"vkGetCalibratedTimestampsKHR" } else { c"vkGetCalibratedTimestampsEXT" }))
                 }),
-                executables: enabled.shader_statistics.then(executables).flatten(),
+                executables: enabled.features.shader_statistics.then(executables).flatten(),
             }
         }
     }

@@ -92,13 +92,13 @@ impl Description {
 fn features(enabled: &Enabled) -> Vec<String> {
     let is_on = |source: Option<Source>| source.is_some();
     let features = [
-        ("pipeline_statistics", enabled.statistics),
-        ("mesh_statistics", enabled.mesh_statistics),
-        ("synchronization2", is_on(enabled.synchronization2)),
-        ("timeline_semaphores", is_on(enabled.timelines)),
-        ("host_query_reset", is_on(enabled.host_query_reset)),
-        ("calibrated_timestamps", enabled.calibration.is_some()),
-        ("shader_statistics", enabled.shader_statistics),
+        ("pipeline_statistics", enabled.features.statistics),
+        ("mesh_statistics", enabled.features.mesh_statistics),
+        ("synchronization2", is_on(enabled.features.synchronization2)),
+        ("timeline_semaphores", is_on(enabled.features.timelines)),
+        ("host_query_reset", is_on(enabled.features.host_query_reset)),
+        ("calibrated_timestamps", enabled.features.calibration.is_some()),
+        ("shader_statistics", enabled.features.shader_statistics),
     ];
     features.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect()
 }

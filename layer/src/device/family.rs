@@ -36,7 +36,7 @@ impl Timing {
         } else if family.queue_flags.intersects(general) {
             Self::Full
         } else if family.queue_flags.intersects(vk::QueueFlags::TRANSFER | VIDEO)
-            && enabled.host_query_reset.is_some()
+            && enabled.features.host_query_reset.is_some()
             && can_make_pools
         {
             Self::BracketsOnly
@@ -87,7 +87,7 @@ impl Family {
             isolates: settings.isolate,
             merges_draws: settings.merge_draws,
             no_statistics: if settings.stats {
-                (!enabled.statistics).then_some(Reason::NoStatistics)
+                (!enabled.features.statistics).then_some(Reason::NoStatistics)
             } else {
                 Some(Reason::StatisticsOff)
             },
@@ -186,7 +186,7 @@ fn counters(kind: QueryKind, enabled: &Enabled) -> CounterSet {
         QueryKind::Compute => when(true, &[ComputeShaderInvocations]),
         QueryKind::Mesh => {
             when(true, &[FragmentShaderInvocations])
-                | when(enabled.mesh_statistics, &[TaskShaderInvocations, MeshShaderInvocations])
+                | when(enabled.features.mesh_statistics, &[TaskShaderInvocations, MeshShaderInvocations])
         }
     })
 }

@@ -1,6 +1,6 @@
 //! Adds what the layer needs to the program's `VkDeviceCreateInfo`, in a copy.
 
-use super::adapter::{Adapter, Source};
+use super::adapter::{Adapter, Features, Source};
 use crate::chain::Chain;
 use crate::generated::extensions::COMMANDS_OF_EXTENSION;
 use crate::raw;
@@ -12,14 +12,7 @@ use tickline_control::settings::{Level, Settings};
 /// What a device was created with, whoever asked for it.
 #[derive(Default)]
 pub struct Enabled {
-    pub statistics: bool,
-    pub mesh_statistics: bool,
-    pub synchronization2: Option<Source>,
-    pub timelines: Option<Source>,
-    pub host_query_reset: Option<Source>,
-    pub calibration: Option<&'static CStr>,
-    pub shader_statistics: bool,
-
+    pub features: Features,
     pub geometry_shaders: bool,
     pub tessellation_shaders: bool,
     pub frame_boundary: bool,
@@ -69,25 +62,27 @@ impl Enabled {
         let features = features.or(chain.find::<vk::PhysicalDeviceFeatures2>().map(|all| &all.features));
         let (features, offer) = (features.copied().unwrap_or_default(), &adapter.offer);
         Self {
-            statistics: features.pipeline_statistics_query != 0,
-            mesh_statistics: is_on!(chain, mesh_shader_queries in PhysicalDeviceMeshShaderFeaturesEXT),
-            synchronization2: usable(
-                offer.synchronization2,
-                is_on!(chain, synchronization2 in PhysicalDeviceVulkan13Features, PhysicalDeviceSynchronization2Features),
-            ),
-            timelines: usable(
-                offer.timelines,
-                is_on!(chain, timeline_semaphore in PhysicalDeviceVulkan12Features, PhysicalDeviceTimelineSemaphoreFeatures),
-            ),
-            host_query_reset: usable(
-                offer.host_query_reset,
-                is_on!(chain, host_query_reset in PhysicalDeviceVulkan12Features, PhysicalDeviceHostQueryResetFeatures),
-            ),
-            calibration: [khr::calibrated_timestamps::NAME, ext::calibrated_timestamps::NAME]
-                .into_iter()
-                .find(|name| has(name)),
-            shader_statistics: has(khr::pipeline_executable_properties::NAME)
-                && is_on!(chain, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR),
+            features: Features {
+                statistics: features.pipeline_statistics_query != 0,
+                mesh_statistics: is_on!(chain, mesh_shader_queries in PhysicalDeviceMeshShaderFeaturesEXT),
+                synchronization2: usable(
+                    offer.synchronization2,
+                    is_on!(chain, synchronization2 in PhysicalDeviceVulkan13Features, PhysicalDeviceSynchronization2Features),
+                ),
+                timelines: usable(
+                    offer.timelines,
+                    is_on!(chain, timeline_semaphore in PhysicalDeviceVulkan12Features, PhysicalDeviceTimelineSemaphoreFeatures),
+                ),
+                host_query_reset: usable(
+                    offer.host_query_reset,
+                    is_on!(chain, host_query_reset in PhysicalDeviceVulkan12Features, PhysicalDeviceHostQueryResetFeatures),
+                ),
+                calibration: [khr::calibrated_timestamps::NAME, ext::calibrated_timestamps::NAME]
+                    .into_iter()
+                    .find(|name| has(name)),
+                shader_statistics: has(khr::pipeline_executable_properties::NAME)
+                    && is_on!(chain, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR),
+            },
             geometry_shaders: features.geometry_shader != 0,
             tessellation_shaders: features.tessellation_shader != 0,
             frame_boundary: has(ext::frame_boundary::NAME),
@@ -147,7 +142,7 @@ impl<'a> Request<'a> {
         let (mut info, offer) = (*original, &adapter.offer);
 
         if settings.stats && settings.level >= Level::Workload && offer.statistics {
-            if !enabled.statistics {
+            if !enabled.features.statistics {
                 let found = chain.edit(arena, |all: &mut vk::PhysicalDeviceFeatures2| {
                     all.features.pipeline_statistics_query = vk::TRUE
                 });
@@ -155,34 +150,37 @@ impl<'a> Request<'a> {
                     info.p_enabled_features =
                         arena.alloc(features.copied().unwrap_or_default().pipeline_statistics_query(true));
                 }
-                enabled.statistics = found.is_ok();
+                enabled.features.statistics = found.is_ok();
             }
-            if offer.mesh_statistics && !enabled.mesh_statistics && enabled.has_extension(ext::mesh_shader::NAME) {
-                enabled.mesh_statistics =
+            if offer.mesh_statistics
+                && !enabled.features.mesh_statistics
+                && enabled.has_extension(ext::mesh_shader::NAME)
+            {
+                enabled.features.mesh_statistics =
                     turn_on!(chain, arena, mesh_shader_queries in PhysicalDeviceMeshShaderFeaturesEXT).is_ok();
             }
         }
-        if let (None, Some(source)) = (enabled.synchronization2, offer.synchronization2) {
+        if let (None, Some(source)) = (enabled.features.synchronization2, offer.synchronization2) {
             let done = turn_on!(chain, arena, synchronization2 in PhysicalDeviceVulkan13Features, PhysicalDeviceSynchronization2Features);
-            enabled.synchronization2 = done.ok().map(|()| enabled.add(source));
+            enabled.features.synchronization2 = done.ok().map(|()| enabled.add(source));
         }
-        if let (None, Some(source)) = (enabled.timelines, offer.timelines) {
+        if let (None, Some(source)) = (enabled.features.timelines, offer.timelines) {
             let done = turn_on!(chain, arena, timeline_semaphore in PhysicalDeviceVulkan12Features, PhysicalDeviceTimelineSemaphoreFeatures);
-            enabled.timelines = done.ok().map(|()| enabled.add(source));
+            enabled.features.timelines = done.ok().map(|()| enabled.add(source));
         }
-        if let (None, Some(source)) = (enabled.host_query_reset, offer.host_query_reset) {
+        if let (None, Some(source)) = (enabled.features.host_query_reset, offer.host_query_reset) {
             let done = turn_on!(chain, arena, host_query_reset in PhysicalDeviceVulkan12Features, PhysicalDeviceHostQueryResetFeatures);
-            enabled.host_query_reset = done.ok().map(|()| enabled.add(source));
+            enabled.features.host_query_reset = done.ok().map(|()| enabled.add(source));
         }
-        if let (None, Some(name)) = (enabled.calibration, offer.calibration) {
+        if let (None, Some(name)) = (enabled.features.calibration, offer.calibration) {
             enabled.add(Source::Extension(name));
-            enabled.calibration = Some(name);
+            enabled.features.calibration = Some(name);
         }
         if settings.level < Level::Verbose {
-            enabled.shader_statistics = false;
-        } else if offer.shader_statistics && !enabled.shader_statistics {
+            enabled.features.shader_statistics = false;
+        } else if offer.shader_statistics && !enabled.features.shader_statistics {
             let done = turn_on!(chain, arena, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR);
-            enabled.shader_statistics =
+            enabled.features.shader_statistics =
                 done.map(|()| enabled.add(Source::Extension(khr::pipeline_executable_properties::NAME))).is_ok();
         }
 

@@ -101,20 +101,19 @@ impl Readback {
         let Pages { allocator, all } = &mut *pages;
         let allocator = allocator.as_mut()?;
         let is_free = |page: &mut Arc<Page>| Arc::get_mut(page).is_some();
+        let taken_words: usize = all.iter_mut().filter_map(|(page, _)| (!is_free(page)).then_some(page.words)).sum();
+        // One submission that exceeds the budget by itself is still worth measuring.
+        if taken_words > 0 && taken_words + words > budget_words {
+            return None;
+        }
         let fitting = all.iter_mut().filter_map(|(page, _)| (page.words >= words && is_free(page)).then_some(page));
         if let Some(page) = fitting.min_by_key(|page| page.words) {
             return Some(page.clone());
         }
-        let is_over_budget =
-            |all: &[(Arc<Page>, _)]| all.iter().map(|(page, _)| page.words).sum::<usize>() + words > budget_words;
-        if is_over_budget(all) {
+        if all.iter().map(|(page, _)| page.words).sum::<usize>() + words > BUDGET_WORDS {
             for (page, allocation) in all.extract_if(.., |(page, _)| is_free(page)) {
-                // SAFETY: no submission holds the page, so the GPU has finished with it.
+                // SAFETY: no submission or recording holds the page, so the GPU has finished with it.
                 unsafe { self.destroy_page(allocator, page.buffer, allocation) };
-            }
-            // One submission that exceeds the budget by itself is still worth measuring.
-            if !all.is_empty() && is_over_budget(all) {
-                return None;
             }
         }
         all.push(self.create_page(allocator, words)?);

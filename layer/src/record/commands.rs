@@ -109,7 +109,8 @@ impl Recorder {
             step.uncounted = Reason::encode(self.begin_statistics(query, binding, &mut step).err());
         }
         probes::reach("record");
-        if category == Category::Draw && self.family().merges_draws && binding.number != 0 && self.at_stamp {
+        if category == Category::Draw && self.family().merges_draws && binding.number != 0 && self.obstacle().is_none()
+        {
             (self.run, self.at_stamp) = (Some(Run { step, kind: action.kind, draws: 1 }), false);
             self.start_counted_streak(action.kind, 0);
             return Begun::Nothing;
@@ -278,6 +279,10 @@ impl Recorder {
         if before.counters != binding.counters || !self.switch_streak(before.number, binding.number) {
             self.end_streak();
         }
+        // The next draw may be one that the layer does not know, and invalid under the run's query.
+        if before.number != binding.number {
+            self.end_run();
+        }
         if point == GRAPHICS && !self.shader_sets.is_empty() {
             self.bound_shaders = ShaderSet::default();
         }
@@ -299,6 +304,7 @@ impl Recorder {
     }
 
     fn bind_shader_set(&mut self, point: usize, set: ShaderSet) {
+        self.end_run();
         self.bound[point] = Binding::new(SHADER_SET | self.shader_sets.len() as u32, set.stages());
         self.shader_sets.push(set);
     }

@@ -27,7 +27,8 @@ fuzz_target!(|capture: &[u8]| {
     trees.into_iter().for_each(|mut tree| tree.fold(4));
 
     let kind = [FileKind::Json, FileKind::Perfetto, FileKind::Csv, FileKind::Parquet][capture.len() % 4];
-    let (mut part, mut export) = (Summary::of_range(range), export::start(kind, "", Sieve::default(), sink()).unwrap());
+    let (mut part, mut export) =
+        (Summary::of_range(range, &index), export::start(kind, "", Sieve::default(), sink()).unwrap());
     let read = seeker.events(range, |context, event| {
         part.add(context, event);
         export.add(context, event).unwrap();

@@ -49,7 +49,7 @@ function details({ pipelines, only_old, only_new }) {
     (row.shader_statistics ?? []).map((own) => ({ ...own, name: row.name, what: `${own.executable}: ${own.name}` })));
   const alone = [NAME, { title: "Kind", value: (row) => row.kind }, { title: "Per frame", value: (row) => row.frame_ns, show: duration }];
   return [
-    table("Other work per frame", [NAME, what, ...sides((row, side) => row[side], count)]).update(work),
+    table("Other work per frame", [NAME, what, ...sides((row, side) => row[side], (amount) => amount.toLocaleString("en-US"))]).update(work),
     table("Shader statistics", [NAME, what, ...sides((row, side) => row[side], String)]).update(statistics),
     table("Compile times", [NAME, ...sides((row, side) => row.compile_ns[side], duration)]).update(pipelines),
     table("Only in the old", alone).update(only_old),

@@ -1,124 +1,15 @@
-//! Single frames as trees of spans. The field names are those of `frame` in `tickline report --json`.
+//! Gathers the trees of some frames from the reader's events.
 
+use super::{FrameTree, Node, QueueTree, ThreadTree};
 use crate::nesting::Nesting;
 use crate::pass_names::PassNames;
 use crate::summary::intervals::join_overlaps;
-use serde::Serialize;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Category, Counter, CpuSpan, Interval, Lane, Reason, Span, Submission};
+use tickline_capture::model::{Category, CpuSpan, Interval, Lane, Span, Submission};
 use tickline_capture::read::{Context, Event};
 
-#[derive(Clone, Debug, Serialize)]
-pub struct FrameTree {
-    pub frame: u64,
-    /// When it began on the CPU. Every time in the tree counts from here.
-    pub start_ns: u64,
-    pub interval_ns: Option<u64>,
-    pub queues: Vec<QueueTree>,
-    /// What ran from the frame's start until it and its GPU work had both ended.
-    pub threads: Vec<ThreadTree>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct QueueTree {
-    pub device: u32,
-    pub queue: u32,
-    pub name: String,
-    pub spans: Vec<Node>,
-    /// Passes and labels that cross the edge of another scope, and so have no place in the tree.
-    pub crossing: Vec<Node>,
-    /// The batches of other frames that ran in that time.
-    pub other_frames: Vec<Node>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct ThreadTree {
-    pub id: u32,
-    pub name: String,
-    pub spans: Vec<Node>,
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Node {
-    pub name: String,
-    pub category: &'static str,
-    /// Absent without a time.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub at_ns: Option<i64>,
-    pub duration_ns: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub untimed: Option<Reason>,
-    /// How many commands it stands for. Absent for a scope or a call.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commands: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub pipeline: Option<String>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub statistics: BTreeMap<Counter, u64>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub children: Vec<Node>,
-}
-
-impl Node {
-    fn new(name: &str, category: &'static str, time: Result<Interval, Reason>) -> Self {
-        Self {
-            name: name.into(),
-            category,
-            at_ns: time.ok().map(|time| time.start_ns as i64),
-            duration_ns: time.ok().map(Interval::duration_ns),
-            untimed: time.err(),
-            ..Self::default()
-        }
-    }
-
-    pub fn title(&self) -> &str {
-        self.pipeline.as_ref().unwrap_or(&self.name)
-    }
-
-    /// With all that is inside it.
-    pub fn size(&self) -> usize {
-        1 + self.children.iter().map(Self::size).sum::<usize>()
-    }
-
-    /// Makes it stand for another command too.
-    pub fn absorb(&mut self, other: &Self) {
-        if (&self.name, &self.pipeline) != (&other.name, &other.pipeline) {
-            (self.name, self.pipeline) = ("several commands".into(), None);
-        }
-        self.commands = self.commands.zip(other.commands).map(|(own, theirs)| own + theirs);
-        self.duration_ns = self.duration_ns.zip(other.duration_ns).map(|(own, theirs)| own.saturating_add(theirs));
-        for (&counter, &value) in &other.statistics {
-            let sum = self.statistics.entry(counter).or_default();
-            *sum = sum.saturating_add(value);
-        }
-    }
-
-    fn count_from(&mut self, start_ns: u64) {
-        self.at_ns = self.at_ns.map(|ns| ns.wrapping_sub(start_ns as i64));
-        self.children.iter_mut().for_each(|child| child.count_from(start_ns));
-    }
-}
-
-impl FrameTree {
-    /// Joins runs of neighbouring commands, shortest first, until about `most` spans are left. Scopes all stay.
-    pub fn fold(&mut self, most: usize) {
-        let size = |tree: &Self| tree.queues.iter().flat_map(|queue| &queue.spans).map(Node::size).sum::<usize>();
-        let total_ns = self.queues.iter().flat_map(|queue| &queue.spans).filter_map(|span| span.duration_ns);
-        let total_ns = total_ns.fold(0, u64::saturating_add);
-        if size(self) > most {
-            self.queues.iter_mut().for_each(|queue| fold(&mut queue.spans, 2 * (total_ns / most as u64)));
-        }
-    }
-}
-
-fn fold(nodes: &mut Vec<Node>, longest_ns: u64) {
-    nodes.iter_mut().for_each(|node| fold(&mut node.children, longest_ns));
-    nodes.dedup_by(|next, run| {
-        let is_short = run.duration_ns.unwrap_or(0).saturating_add(next.duration_ns.unwrap_or(0)) <= longest_ns;
-        let joins = run.commands.and(next.commands).is_some() && run.untimed == next.untimed && is_short;
-        joins.then(|| run.absorb(next)).is_some()
-    });
-}
+/// A program may queue thousands of frames, and then each runs during all the rest.
+const MOST_OF_OTHER_FRAMES: usize = 100;
 
 #[derive(Default)]
 struct Parts {
@@ -128,11 +19,34 @@ struct Parts {
     /// By device and queue.
     queues: BTreeMap<(u32, u32), QueueTree>,
     threads: BTreeMap<u32, Vec<CpuSpan>>,
+    later_calls: usize,
 }
 
 impl Parts {
     fn widen(&mut self, time: Interval) {
         self.window = Some(self.window.map_or(time, |window| window.hull(time)));
+    }
+
+    fn add_call(&mut self, call: CpuSpan) {
+        let is_later = self.time.is_some_and(|own| call.start_ns >= own.end_ns);
+        self.later_calls += usize::from(is_later);
+        if !is_later || self.later_calls <= MOST_OF_OTHER_FRAMES || call.activity.waits_for_gpu() {
+            self.threads.entry(call.thread).or_default().push(call);
+        }
+    }
+
+    fn add_other_batch(&mut self, submission: &Submission, time: Interval) {
+        let batches = &mut self.queue(submission).other_frames;
+        if let Some(last) = batches.get_mut(MOST_OF_OTHER_FRAMES) {
+            last.name.replace_range(.., "more frames");
+            last.duration_ns = last.at_ns.map(|start_ns| time.end_ns.saturating_sub(start_ns as u64));
+        } else {
+            batches.push(Node::new(
+                &format!("frame {}", submission.batch.frame),
+                Category::CommandBuffer.key(),
+                Ok(time),
+            ));
+        }
     }
 
     fn queue(&mut self, submission: &Submission) -> &mut QueueTree {
@@ -143,7 +57,7 @@ impl Parts {
 }
 
 /// Takes the frames' own events. Only then is it known what else ran during them.
-pub(crate) struct TreeBuilder {
+pub struct TreeBuilder {
     frames: BTreeMap<u64, Parts>,
     pass_names: PassNames,
 }
@@ -215,7 +129,7 @@ fn node(name: &str, context: &Context, submission: &Submission, span: &Span) -> 
 }
 
 /// Takes the events that may have happened during the frames.
-pub(crate) struct Surroundings {
+pub struct Surroundings {
     /// In the order of their windows' starts.
     frames: Vec<(u64, Interval, Parts)>,
     /// For each, the latest end of its window and those before it.
@@ -237,18 +151,11 @@ impl Surroundings {
 
     pub fn add(&mut self, event: Event<'_>) {
         match event {
-            Event::Cpu(span) => {
-                self.during(span.time()).for_each(|(_, parts)| parts.threads.entry(span.thread).or_default().push(span))
-            }
+            Event::Cpu(span) => self.during(span.time()).for_each(|(_, parts)| parts.add_call(span)),
             Event::Submission(submission) => {
-                let (own, Some(time)) = (submission.batch.frame, submission.busy_intervals().reduce(Interval::hull))
-                else {
-                    return;
-                };
-                for (_, parts) in self.during(time).filter(|&(frame, _)| frame != own) {
-                    let batch = Node::new(&format!("frame {own}"), Category::CommandBuffer.key(), Ok(time));
-                    parts.queue(submission).other_frames.push(batch);
-                }
+                let Some(time) = submission.busy_intervals().reduce(Interval::hull) else { return };
+                let others = self.during(time).filter(|&(frame, _)| frame != submission.batch.frame);
+                others.for_each(|(_, parts)| parts.add_other_batch(submission, time));
             }
             _ => {}
         }
