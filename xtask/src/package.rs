@@ -85,6 +85,7 @@ pub fn kit() -> Result<PathBuf> {
         "--release",
         "--package",
         "tickline-tests",
+        "--test=end_to_end",
         "--no-run",
         "--message-format=json",
     ]);

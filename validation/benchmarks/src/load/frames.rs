@@ -76,7 +76,7 @@ impl<'a> Part<'a> {
         }
         match &self.pass {
             Some(pass) => {
-                let side = if self.load == Load::Heavy { 0.25 } else { 1.0 / TARGET_SIDE as f32 };
+                let side = if self.load == Load::Heavy { 0.4 } else { 1.0 / TARGET_SIDE as f32 };
                 self.commands.begin_pass(pass).bind_painter(self.pipelines[0], &pass.target, side);
                 self.queries.iter_mut().for_each(|queries| queries.stamp(buffer, true));
                 self.each_command(vk::PipelineBindPoint::GRAPHICS, || gpu.cmd_draw(buffer, 3, 1, 0, 0));

@@ -36,7 +36,9 @@ pub fn print(title: &str, subject: &Subject, variants: &[Variant<'_>], runs: u32
     table::heading(title, columns);
     let figures: [fn(&Figures) -> Option<f64>; 3] = [|it| it.record_ns, |it| it.submit_ns, |it| Some(it.frame_ns)];
     for (variant, own) in variants.iter().zip(&samples) {
-        let baseline = variants.iter().position(|other| *other == variant.baseline() && other != variant);
+        let place_of = |wanted| variants.iter().position(|other| *other == wanted && other != variant);
+        // A real program has no floor.
+        let baseline = place_of(variant.baseline()).or(place_of(Variant::NoLayer));
         let mut cells = vec![variant.name(), baseline.map_or_else(String::new, |at| variants[at].name())];
         let shown = figures.iter().skip(if is_load { 0 } else { 2 });
         cells.extend(shown.map(|&figure| cell(own, baseline.map(|at| &samples[at][..]), figure).unwrap_or_default()));
