@@ -22,32 +22,29 @@ fn pipeline<'a>(comparison: &'a Value, name: &str) -> &'a Value {
     comparison["pipelines"].as_array().unwrap().iter().find(|pipeline| pipeline["name"] == name).unwrap()
 }
 
+/// By design an interval misses one time in twenty, and a busy machine makes a verdict inconclusive. So it gets three tries.
 fn one_dearer_kernel_alone_is_slower(bench: &mut Bench) {
     bench.without_validation().without_rasteriser_threads();
-    let line = "tickline bench --variant base --env dearer=DEARER_PERCENT=50 --fail-over 20 --json -- tickline-workload three_kernels 6";
-    let ran = bench.run(line);
-    let comparison: Value = serde_json::from_str(&ran.stdout).unwrap();
-    let lighting = pipeline(&comparison, "lighting");
-    assert_eq!(
-        json!([lighting["verdict"], lighting["same_work"], lighting["matched_by"]]),
-        json!(["slower", true, "name_and_place"]),
-        "{lighting:#}"
-    );
-    assert!(lighting["low"].as_f64() < Some(1.55) && lighting["high"].as_f64() > Some(1.45), "{lighting:#}");
-    assert_eq!(ran.code, Some(1));
-    assert_contains(&ran.stderr, "slower by over 20% in dearer: ");
+    let mut seen = Vec::new();
+    let (folder, ran, comparison) = (["first", "second", "third"].into_iter())
+        .find_map(|folder| {
+            let flags = format!("--variant base --env dearer=DEARER_PERCENT=50 --fail-over 10 --json -o {folder}");
+            let ran = bench.run(&format!("tickline bench {flags} -- tickline-workload three_kernels 6"));
+            let comparison: Value = serde_json::from_str(&ran.stdout).unwrap();
+            let slower =
+                ["blur", "lighting", "tone map"].map(|name| pipeline(&comparison, name)["verdict"] == "slower");
+            let [low, high] = ["low", "high"].map(|end| pipeline(&comparison, "lighting")[end].as_f64().unwrap());
+            seen.push((slower, low, high));
+            (slower == [false, true, false] && (1.1..1.55).contains(&low) && high > 1.45)
+                .then_some((folder, ran, comparison))
+        })
+        .unwrap_or_else(|| panic!("the second kernel alone should be slower, by about 1.5: {seen:?}"));
 
-    // The verdicts are wrong by design in a few comparisons of a hundred, so a gate has a limit too.
-    let gate = |percent| {
-        bench.run(&format!(
-            "tickline compare bench-tickline-workload/base bench-tickline-workload/dearer --json --fail-over {percent}"
-        ))
-    };
-    assert!(!gate(3).stderr.contains("blur") && !gate(3).stderr.contains("tone map"));
-    assert_eq!(
-        serde_json::from_str::<Value>(&gate(60).succeeded().stdout).unwrap()["pipelines"],
-        comparison["pipelines"]
-    );
+    let lighting = pipeline(&comparison, "lighting");
+    assert_eq!(json!([lighting["same_work"], lighting["matched_by"], ran.code]), json!([true, "name_and_place", 1]));
+    assert_contains(&ran.stderr, "slower by over 10% in dearer: ");
+    let again = bench.json(&format!("tickline compare {folder}/base {folder}/dearer --json --fail-over 60"));
+    assert_eq!(again["pipelines"], comparison["pipelines"]);
     assert_documented(&comparison, "docs/json.md");
 }
 

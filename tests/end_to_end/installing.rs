@@ -87,13 +87,13 @@ fn uninstall_is_the_exact_opposite(bench: &mut Bench) {
 fn an_upgrade_leaves_a_running_program_alone(bench: &mut Bench) {
     // Bytes after its end make it another version, which still loads.
     let script = "tickline install; library=home/.local/share/tickline/libVkLayer_tickline.so; echo old >> $library
-        TICKLINE=1 TICKLINE_OUTPUT=running.tkl tickline-workload paced 150 10 & until [ -e running.tkl ]; do sleep 0.01; done
+        TICKLINE=1 TICKLINE_OUTPUT=running.tkl tickline-workload paced 400 10 & until [ -e running.tkl ]; do sleep 0.01; done
         tickline install; grep -c 'libVkLayer_tickline.so (deleted)' /proc/$!/maps > replaced; tickline uninstall; wait $!";
     bench.without_validation().shell(script).succeeded();
     let capture = Capture::read(bench, "running.tkl");
     assert_eq!(
         json!([capture.report["complete"], capture.assert_all_measured().executed().dispatches]),
-        json!([true, 300])
+        json!([true, 800])
     );
 }
 

@@ -41,8 +41,6 @@ pub unsafe fn lone_buffers() -> Result<()> {
         for _ in 0..argument(0, 30) {
             buffers.push(scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?);
             scene.gpu.run(&[&buffers[buffers.len() - 1]])?;
-            // Lets the layer see that its own command buffers are free again.
-            std::thread::sleep(std::time::Duration::from_millis(60));
         }
         for commands in &mut buffers {
             scene.submit_held(

@@ -1,0 +1,112 @@
+//! Makes a report of what a summary has so far.
+
+use super::{FrameRow, Summary, frames};
+use crate::findings::{self, Facts};
+use crate::report::{
+    Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured, sampling,
+};
+use crate::units::fraction;
+use crate::warnings;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use tickline_capture::model::{Category, Reason};
+use tickline_capture::read::{Context, Ending};
+
+impl Summary {
+    /// The frames from that one on, with whatever has arrived of each.
+    pub fn frames_from(&mut self, frame: u64) -> impl Iterator<Item = FrameRow<'_>> + Clone {
+        self.rows.sorted(false).starting_at(frame)
+    }
+
+    pub fn frame_reports(&mut self, context: &Context, ending: &Ending) -> impl Iterator<Item = FrameReport> + Clone {
+        let (queues, may_lack_end, scopes) =
+            (self.rows.queues.clone(), self.may_lack_end(context, ending), &self.scopes);
+        self.rows.sorted(may_lack_end).map(move |row| frames::frame_report(row, &queues, scopes))
+    }
+
+    fn may_lack_end(&self, context: &Context, ending: &Ending) -> bool {
+        !self.has_later_work && (*ending != Ending::Complete || !context.losses.is_empty())
+    }
+
+    pub fn report(&mut self, context: &Context, ending: &Ending) -> Report {
+        let process = &context.process;
+        let has_structure = process.settings.get("level").is_none_or(|level| level != "timing");
+        let peak = |device, heap| self.peak_memory.get(&(device, heap as u32)).copied().unwrap_or(0);
+        let devices = context.devices.values().map(|device| DeviceReport {
+            device: device.clone(),
+            calibration: context.clock(device.id),
+            peak_memory_bytes: (0..device.heaps.len())
+                .filter(|_| has_structure)
+                .map(|heap| peak(device.id, heap))
+                .collect(),
+        });
+        let devices: Vec<_> = devices.collect();
+        let by_reason = |counts: &BTreeMap<Reason, u64>| {
+            counts.iter().map(|(&reason, &commands)| Unmeasured { reason, commands }).collect()
+        };
+
+        let (queues, may_lack_end) = (self.rows.queues.clone(), self.may_lack_end(context, ending));
+        let rows = self.rows.sorted(may_lack_end);
+        let (mut pipelines, mut scopes) = (self.pipelines.reports(context, &self.scopes), self.scopes.reports());
+        // Timing single commands slows a sampled frame, so its times scaled up may exceed what the GPU really took.
+        let estimates = pipelines.iter().any(|it| it.cost.estimated_total_ns.is_some());
+        let estimated_ns =
+            pipelines.iter().filter_map(|it| it.cost.whole_ns()).reduce(u64::saturating_add).filter(|_| estimates);
+        set_shares(pipelines.iter_mut().map(|it| &mut it.cost), estimated_ns.or(self.totals.gpu_ns));
+        let nested = scopes.iter_mut().zip(&self.scopes.rows).filter(|(_, row)| !row.crosses_scopes);
+        set_shares(nested.map(|(report, _)| &mut report.cost), self.totals.gpu_ns);
+        let every = sampling(&process.settings);
+        let frames = frames::report(rows, has_structure, every);
+        let (findings, hitches) = findings::of(&Facts {
+            context,
+            every,
+            frames: &frames,
+            rows,
+            cpu: self.cpu.iter_mut().map(|(&activity, times)| (activity, times.tidy())).collect(),
+            pipelines: &pipelines,
+            scope_reports: &scopes,
+            scopes: &self.scopes,
+            barriers: &self.barriers,
+        });
+
+        let (mut passes, mut labels) = (Vec::new(), Vec::new());
+        for (report, row) in scopes.into_iter().zip(&self.scopes.rows) {
+            if row.category == Category::Pass { &mut passes } else { &mut labels }.push(report);
+        }
+        let dearest_first = |cost: &Cost| Reverse((cost.whole_ns(), cost.calls));
+        pipelines.sort_by_key(|pipeline| dearest_first(&pipeline.cost));
+        passes.sort_by_key(|pass: &ScopeReport| dearest_first(&pass.cost));
+        labels.sort_by_key(|label: &ScopeReport| dearest_first(&label.cost));
+        let mut report = Report {
+            schema_version: SCHEMA_VERSION,
+            complete: *ending == Ending::Complete,
+            stop_reason: context.closing.as_ref().map(|closing| closing.reason.clone()),
+            note: process.note.clone(),
+            program: process.program.clone(),
+            started: process.started.clone(),
+            tickline_version: process.tickline_version.clone(),
+            settings: process.settings.clone(),
+            range: self.range,
+            warnings: Vec::new(),
+            findings,
+            devices,
+            calibration: context.worst_clock(),
+            frames,
+            hitches,
+            queues: frames::queue_reports(rows, &queues, context),
+            totals: Totals { short_waits: context.short_waits, ..self.totals.clone() },
+            untimed: by_reason(&self.untimed),
+            uncounted: by_reason(&self.uncounted),
+            losses: context.losses.clone(),
+            pipelines,
+            passes,
+            labels,
+        };
+        report.warnings = warnings::of(&report, ending);
+        report
+    }
+}
+
+fn set_shares<'a>(costs: impl Iterator<Item = &'a mut Cost>, whole_ns: Option<u64>) {
+    costs.for_each(|cost| cost.share = cost.whole_ns().zip(whole_ns).map(|(part, whole)| fraction(part, whole)));
+}
