@@ -22,9 +22,9 @@ fn instances_come_and_go(bench: &mut Bench) {
     assert_eq!((capture.assert_all_measured().frames(), bench.files(".tkl").len()), (36, 1));
 }
 
-/// The newer validation layer hangs in a forked child by itself.
+/// The newer validation layer hangs in a forked child by itself. So does Mesa's exit handler, once its cache has written.
 fn a_forked_child_gets_its_own_file(bench: &mut Bench) {
-    let (ran, parent) = bench.without_validation().profile("", "fork");
+    let (ran, parent) = bench.without_validation().set("MESA_SHADER_CACHE_DISABLE", "true").profile("", "fork");
     let [_, child] = &bench.files(".tkl")[..] else { panic!("{:?}", bench.files(".tkl")) };
     for (capture, outcome) in [Capture::read(bench, child), parent].iter().zip(ran.outcomes()) {
         assert_eq!(
