@@ -1,6 +1,7 @@
 //! The report. Its field names are those of `tickline report --json`, which scripts depend on.
 
 use crate::FrameRange;
+use crate::units::fraction;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tickline_capture::clock::Quality;
@@ -22,6 +23,8 @@ pub struct Report {
     pub range: Option<FrameRange>,
     pub warnings: Vec<String>,
     pub findings: Vec<Finding>,
+    /// `None` if nothing was timed, or if the capture is of format 1.0 and has no unsampled frames to compare with.
+    pub overhead: Option<Overhead>,
     pub devices: Vec<DeviceReport>,
     /// Of the device whose times deserve the least trust.
     pub calibration: Quality,
@@ -39,6 +42,25 @@ pub struct Report {
     pub pipelines: Vec<PipelineReport>,
     pub passes: Vec<ScopeReport>,
     pub labels: Vec<ScopeReport>,
+}
+
+/// What measuring cost.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Overhead {
+    /// How much of a measured frame's GPU time is the measuring, from 0 to 1.
+    pub share: f64,
+    pub method: OverheadMethod,
+    /// The estimated part of that which goes to passes, labels and command buffers, and not to single commands.
+    pub scopes_share: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OverheadMethod {
+    /// Frames with single commands timed were held against like frames without.
+    Measured,
+    /// The queries were counted, and each taken to cost what an empty one does on that device.
+    Estimated,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -190,17 +212,24 @@ pub struct Cost {
     pub timed_calls: u64,
     /// `None`, not 0, if no call was timed.
     pub total_ns: Option<u64>,
-    /// With `--every`, if some calls were passed over: that total, scaled up to all calls.
+    /// For a pipeline: how much of that total its own queries are estimated to have taken.
+    #[serde(default)]
+    pub overhead_ns: Option<u64>,
+    /// If some calls were passed over: the total of all calls. `--every` scales the total up. `--budget` first takes the
+    /// overhead out of it.
     pub estimated_total_ns: Option<u64>,
-    /// Of the GPU's time. With `--every`, a pipeline's is of all pipelines' estimated time.
+    /// With `--budget`: the lowest and the highest that the true total can well be. It needs two timed calls.
+    #[serde(default)]
+    pub estimated_interval_ns: Option<[u64; 2]>,
+    /// Of the GPU's time. With `--every` or `--budget`, a pipeline's is of all pipelines' estimated time.
     pub share: Option<f64>,
     pub median_ns: Option<u64>,
     pub p95_ns: Option<u64>,
     pub p99_ns: Option<u64>,
     pub worst_ns: Option<u64>,
-    /// In how many frames it was timed.
+    /// In how many frames it was timed. With `--budget`, in how many it ran.
     pub frames: u64,
-    /// The median over those frames of its time in each.
+    /// The median over those frames of its time in each. With `--budget`, the estimated mean.
     pub median_frame_ns: Option<u64>,
     /// Its percentiles are those of frame 0, since it was timed in no other.
     pub only_at_startup: bool,
@@ -267,6 +296,11 @@ impl Report {
         sampling(&self.settings)
     }
 
+    /// The share of the GPU's time that `--budget` allowed, from 0 to 1.
+    pub fn budget(&self) -> Option<f64> {
+        budget(&self.settings)
+    }
+
     /// Programs make devices just to ask them things, too.
     pub fn devices_at_work(&self) -> impl Iterator<Item = &Device> {
         self.devices
@@ -278,6 +312,10 @@ impl Report {
 
 pub(crate) fn sampling(settings: &serde_json::Map<String, serde_json::Value>) -> Option<u64> {
     settings.get("every")?.as_u64().filter(|&every| every > 1)
+}
+
+pub(crate) fn budget(settings: &serde_json::Map<String, serde_json::Value>) -> Option<f64> {
+    Some(settings.get("budget")?.as_f64()? / 100.0)
 }
 
 /// How many frames it comes after the latest that was sampled.
@@ -294,6 +332,15 @@ impl Cost {
     /// Of all its calls, as far as that is known.
     pub fn whole_ns(&self) -> Option<u64> {
         self.estimated_total_ns.or(self.total_ns)
+    }
+
+    /// The same without the time of Tickline's own queries.
+    pub fn programs_ns(&self) -> Option<u64> {
+        let (whole_ns, total_ns) = (self.whole_ns()?, self.total_ns?);
+        if self.estimated_interval_ns.is_some() {
+            return Some(whole_ns);
+        }
+        Some((whole_ns as f64 * (1.0 - fraction(self.overhead_ns.unwrap_or(0), total_ns))) as u64)
     }
 }
 

@@ -121,6 +121,15 @@ proptest! {
         prop_assert!((run.quality.measured_period_ns.unwrap() / true_period_ns - 1.0).abs() < 2e-6);
     }
 
+    /// No samples are taken while the device is idle, and a narrow counter wraps many times in some hours.
+    #[test]
+    fn a_long_pause_is_no_jump(counter in counters(), mut batches in batches(), hours in 1..9u64) {
+        batches[3 * BATCHES_PER_CHUNK].0 = hours * 3_600_000_000;
+        let run = run(&Counter { bits: 36, ..counter.clone() }, counter.period_ns, Some(0), &batches);
+        prop_assert_eq!((run.quality.method, run.quality.jumps, run.unplaced()), (Method::Calibrated, 0, 0));
+        prop_assert!(run.worst_error_ns() <= 50_000);
+    }
+
     #[test]
     fn a_jump_costs_at_most_the_batch_that_it_hits(counter in counters(), batches in batches(), jump in (1..150u64, 100..20_000u64)) {
         let run = run(&Counter { jump_ms: Some(jump), ..counter.clone() }, counter.period_ns, Some(0), &batches);

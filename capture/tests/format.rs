@@ -148,6 +148,23 @@ fn every_prefix_is_a_readable_capture() {
     assert_eq!(Vec::from_iter(counts), [0, 4, 8, 10]);
 }
 
+/// The layer of format 1.0 stored such results as they came.
+#[test]
+fn a_batch_of_all_zeros_is_unavailable() {
+    let device =
+        Device { timestamp_period_ns: 1.0, timestamp_bits: 64, queues: vec![Queue::default()], ..Device::default() };
+    let (mut records, mut writer) = (Records::default(), DeviceWriter::new(&device));
+    records.process(&Process::default());
+    let shape = writer.define_shape(1, &pass_of(1));
+    writer.measured_execution(shape, &[0]);
+    (0..4).for_each(|_| writer.tick(Some(0)));
+    writer.finish_submission(Batch { submitted_ns: FRAME_NS, seen_ns: 2 * FRAME_NS, ..Batch::default() });
+    let file = [chunk::file_header(), records.take_chunk().bytes, writer.take_chunk().bytes].concat();
+    let submission = &read(&file).unwrap().0[0];
+    let draw = submission.spans.last().unwrap();
+    assert_eq!((draw.time, submission.statistics(draw).is_some()), (Err(Reason::Unavailable), false));
+}
+
 #[test]
 fn no_flipped_bit_goes_unnoticed() {
     let mut bytes = small_capture();

@@ -94,6 +94,9 @@ enum Command {
         #[arg(long, default_value_t = 20)]
         frames: u32,
     },
+    /// Print whether a read of query results waits for other work, for `doctor`
+    #[command(hide = true)]
+    HostRead { device: usize },
 }
 
 fn main() -> ExitCode {
@@ -127,6 +130,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Ctl(arguments) => ctl::run(&arguments)?,
         Command::Install(location) => install::install(&location)?,
         Command::Uninstall(location) => install::uninstall(&location)?,
+        Command::HostRead { device } => text::print_json(&tickline_shaders::host_read::blocks(device)?)?,
         Command::KnownWork { device, frames } => _ = tickline_shaders::known_work::run(device, frames)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -6,8 +6,8 @@
 //!
 //! 1. `loader` hands the program a hook from `generated`, which calls a handler in `hooks`.
 //! 2. `record` puts queries around the draw, from `queries`, and seals the command buffer into a recording.
-//! 3. `submit` adds the layer's own command buffers to the batch: one resets the queries, one copies their results.
-//! 4. `collect`, on a thread for each device, encodes the results once the batch has finished.
+//! 3. `submit` adds a signal to the batch, and command buffers of the layer's own where the GPU has to reset or copy queries.
+//! 4. `collect`, on a thread for each device, reads and encodes the results once the batch has finished.
 //! 5. `session` decides which capture they belong to, and writes it on another thread.
 //!
 //! # Safety

@@ -46,6 +46,20 @@ impl Instance {
         Ok(devices)
     }
 
+    /// Those that DXVK and other engines always enable, as far as the device has them. Drivers change their ways for
+    /// a feature that is merely enabled, so a measurement without them would flatter.
+    pub unsafe fn engine_features(&self, physical: vk::PhysicalDevice) -> vk::PhysicalDeviceFeatures {
+        let offered = self.get_physical_device_features(physical);
+        vk::PhysicalDeviceFeatures {
+            geometry_shader: offered.geometry_shader,
+            tessellation_shader: offered.tessellation_shader,
+            robust_buffer_access: offered.robust_buffer_access,
+            occlusion_query_precise: offered.occlusion_query_precise,
+            multi_draw_indirect: offered.multi_draw_indirect,
+            ..Default::default()
+        }
+    }
+
     pub unsafe fn physical_device(&self, index: usize) -> Result<vk::PhysicalDevice> {
         self.physical_devices()?.get(index).copied().with_context(|| format!("there is no Vulkan device {index}"))
     }

@@ -23,7 +23,9 @@ pub fn run(device: usize, frames: u32) -> Result<Outcome> {
     // SAFETY: these calls are valid Vulkan on any device.
     unsafe {
         let instance = Instance::new(vk::API_VERSION_1_0)?;
-        let gpu = Gpu::new(&instance, instance.physical_device(device)?, Default::default())?;
+        let physical = instance.physical_device(device)?;
+        let features = instance.engine_features(physical);
+        let gpu = Gpu::new(&instance, physical, vk::DeviceCreateInfo::default().enabled_features(&features))?;
         run_on(&gpu, frames)?;
         gpu.outcome()
     }

@@ -9,6 +9,7 @@
 
 mod commands;
 mod gpu;
+pub mod host_read;
 mod instance;
 pub mod known_work;
 mod pipelines;

@@ -4,8 +4,9 @@ use crate::rig::*;
 use serde_json::{Value, json};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, needs TheMachineAlone, &[Simulated] => it_measures_a_drifting_clock);
+    tests!(suite, needs TheMachineAlone, &[SimulatedCopying] => it_measures_a_drifting_clock);
     tests!(suite, needs TheMachineAlone, &[SwiftShader] => it_says_what_a_driver_lacks);
+    tests!(suite, needs TheMachineAlone, &[Lavapipe26, RadvVangogh] => it_checks_whether_a_host_read_blocks);
     tests!(suite, &[Lavapipe22] => it_says_how_to_mend_the_set_up);
 }
 
@@ -24,6 +25,11 @@ fn it_measures_a_drifting_clock(bench: &mut Bench) {
             .all(|figure| device[figure].is_f64()),
         "{device}"
     );
+}
+
+fn it_checks_whether_a_host_read_blocks(bench: &mut Bench) {
+    let found: Value = serde_json::from_str(&bench.without_validation().run("tickline doctor --json").stdout).unwrap();
+    assert_eq!(found["devices"][0]["host_read_blocks"], bench.stack == Lavapipe26, "{found:#}");
 }
 
 fn it_says_what_a_driver_lacks(bench: &mut Bench) {

@@ -2,12 +2,15 @@
 
 use crate::rig::*;
 use serde_json::json;
+use tickline_capture::model::Category;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, &[Simulated] =>
-        no_query_pools, query_pools_run_out, no_readback_memory, no_command_buffers, command_buffers_run_out,
-        no_semaphores, the_extended_device_is_refused, a_failed_submit, a_lost_device, a_panic_in_the_layer,
+    tests!(suite, BOTH_PATHS =>
+        no_query_pools, query_pools_run_out, no_semaphores, the_extended_device_is_refused, a_failed_submit, a_lost_device,
+        a_panic_in_the_layer, results_of_all_zeros,
     );
+    tests!(suite, &[SimulatedCopying] => no_readback_memory, no_command_buffers, command_buffers_run_out);
+    tests!(suite, &[Simulated] => one_time_buffers_need_only_queries, held_resubmissions_without_readback_memory, resubmissions_without_command_buffers);
     tests!(suite, &[Lavapipe26] => a_backlog_beyond_the_readback_budget);
 }
 
@@ -53,6 +56,30 @@ fn command_buffers_run_out(bench: &mut Bench) {
     let capture = bench.simulate(json!({ "transient_command_buffers": 24 })).assert_harmless("wait_before_signal");
     assert!(!bench.simulation_log("refused").is_empty());
     assert_eq!(Vec::from_iter(capture.unmeasured("untimed").as_object().unwrap().keys()), ["out_of_resources"]);
+}
+
+fn one_time_buffers_need_only_queries(bench: &mut Bench) {
+    bench.simulate(json!({ "transient_command_buffers": 0, "largest_allocation": 1 << 20 }));
+    bench.assert_harmless("varied_draws").assert_all_measured();
+}
+
+/// Some executions of a recording are pending together, so their results can only be copied.
+fn held_resubmissions_without_readback_memory(bench: &mut Bench) {
+    let capture = bench.simulate(json!({ "largest_allocation": 1 << 20 })).assert_harmless("simultaneous_primary");
+    assert_eq!(Vec::from_iter(capture.unmeasured("untimed").as_object().unwrap().keys()), ["no_readback_memory"]);
+    assert!(capture.of(Category::Draw).last().unwrap().time.is_ok(), "the last execution is read on the host");
+}
+
+/// The earlier results are given up, and the host resets the queries in place of the GPU.
+fn resubmissions_without_command_buffers(bench: &mut Bench) {
+    let capture = bench.simulate(json!({ "transient_command_buffers": 0 })).assert_harmless("secondaries");
+    assert!(capture.unmeasured("untimed").as_object().unwrap().keys().all(|reason| reason == "out_of_resources"));
+}
+
+fn results_of_all_zeros(bench: &mut Bench) {
+    let capture = bench.simulate(json!({ "zero_results": true })).assert_harmless("secondaries");
+    capture.assert_unmeasured(json!({ "unavailable": 30 }), json!({ "unavailable": 18 }));
+    assert_eq!(json!([capture.pipeline("kernel")["calls"], capture.pipeline("kernel")["total_ns"]]), json!([3, null]));
 }
 
 fn no_semaphores(bench: &mut Bench) {

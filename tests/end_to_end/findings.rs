@@ -4,7 +4,7 @@ use crate::rig::*;
 use serde_json::{Value, json};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, needs TheMachineAlone, &[Lavapipe26] => gpu_bound_and_nothing_else, cpu_bound_with_idle_gaps, three_kinds_of_hitch, many_barriers);
+    tests!(suite, needs TheMachineAlone, &[Lavapipe26] => gpu_bound_and_nothing_else, cpu_bound_with_idle_gaps, three_kinds_of_hitch, barriers_that_cost_only_their_timestamps);
     tests!(suite, needs TheMachineAlone, &[Lavapipe22] => waiting_on_present);
 }
 
@@ -50,8 +50,10 @@ fn three_kinds_of_hitch(bench: &mut Bench) {
     assert_eq!(json!([6, 14, 20].map(hitch)), expected, "{:#}", report["hitches"]);
 }
 
-fn many_barriers(bench: &mut Bench) {
+/// lavapipe skips a barrier that follows another, so all the time of these is that of the timestamps between them.
+fn barriers_that_cost_only_their_timestamps(bench: &mut Bench) {
     let (_, capture) = bench.without_validation().profile("", "many_barriers");
-    let finding = capture.report["findings"].as_array().unwrap().iter().find(|finding| finding["kind"] == "barriers");
-    assert_contains(&finding.unwrap()["evidence"][1].to_string(), "32,016 barriers from ALL_COMMANDS to ");
+    assert!(capture.report["findings"].as_array().unwrap().iter().all(|finding| finding["kind"] != "barriers"));
+    assert!(capture.report["overhead"]["share"].as_f64().unwrap() > 0.5, "{}", capture.report["overhead"]);
+    assert_contains(capture.report["warnings"][0].as_str().unwrap(), "Use --budget 2%");
 }

@@ -8,7 +8,8 @@ pub fn register(suite: &mut Suite) {
         several_devices_share_a_file, instances_come_and_go, a_forked_child_gets_its_own_file, exit_keeps_the_last_frames,
         exit_with_work_that_never_finishes, exit_at_any_moment, vulkan_calls_from_an_exit_handler,
     );
-    tests!(suite, &[Simulated] => memory_and_objects_stay_flat);
+    tests!(suite, &[SimulatedCopying] => memory_and_objects_stay_flat);
+    tests!(suite, BOTH_PATHS => finished_one_time_buffers_give_their_queries_back);
 }
 
 fn several_devices_share_a_file(bench: &mut Bench) {
@@ -86,4 +87,10 @@ fn memory_and_objects_stay_flat(bench: &mut Bench) {
     });
     // How many query pools there are depends on the collector's longest pause, but not on the length of the run.
     assert!(peak_objects[1] <= 2 * peak_objects[0] + 100, "{peak_objects:?}");
+}
+
+/// Each of the forty needs at least four pools, so they can all be measured only if they share them.
+fn finished_one_time_buffers_give_their_queries_back(bench: &mut Bench) {
+    bench.without_validation().simulate(json!({ "query_pools": 100 }));
+    bench.assert_harmless("kept_buffers 2000").assert_all_measured();
 }

@@ -3,8 +3,10 @@
 
 mod awkward_programs;
 mod bounds_and_crashes;
+mod budget;
 mod comparing;
 mod doctor;
+mod driver_quirks;
 mod exports;
 mod faults;
 mod findings;
@@ -16,6 +18,7 @@ mod lifetimes;
 mod overhead;
 mod own_numbers;
 mod pages;
+mod radv;
 mod random_programs;
 mod real_programs;
 mod reports;
@@ -30,8 +33,10 @@ fn main() -> std::process::ExitCode {
     let mut suite = rig::Suite::default();
     awkward_programs::register(&mut suite);
     bounds_and_crashes::register(&mut suite);
+    budget::register(&mut suite);
     comparing::register(&mut suite);
     doctor::register(&mut suite);
+    driver_quirks::register(&mut suite);
     exports::register(&mut suite);
     faults::register(&mut suite);
     findings::register(&mut suite);
@@ -43,6 +48,7 @@ fn main() -> std::process::ExitCode {
     overhead::register(&mut suite);
     own_numbers::register(&mut suite);
     pages::register(&mut suite);
+    radv::register(&mut suite);
     random_programs::register(&mut suite);
     real_programs::register(&mut suite);
     reports::register(&mut suite);

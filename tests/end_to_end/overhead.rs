@@ -7,10 +7,11 @@ use tickline_capture::model::{Category, Counter, Reason};
 pub fn register(suite: &mut Suite) {
     tests!(suite, ANY_GPU => each_draw_keeps_its_own_figures, merged_draws, one_frame_in_four, reusable_buffers_keep_their_queries);
     tests!(suite, &[Lavapipe26] => merged_draws_in_awkward_places, the_benchmark_runs_valid_loads, the_kit_for_a_real_gpu);
-    tests!(suite, &[Simulated] =>
-        each_draw_keeps_its_own_figures, a_lone_buffer_needs_none_of_the_layers, no_queries_while_waiting_or_after,
-        a_start_waits_for_buffers_without_queries,
+    tests!(suite, BOTH_PATHS =>
+        each_draw_keeps_its_own_figures, no_queries_while_waiting_or_after, a_start_waits_for_buffers_without_queries,
+        flagless_buffers_that_are_used_once_are_spared, a_wrong_guess_is_bracketed, a_buffer_recorded_once_is_still_measured,
     );
+    tests!(suite, &[Simulated] => pending_one_time_buffers_need_none_of_the_layers, only_unread_results_are_copied, pools_have_only_their_stages_counters);
 }
 
 /// The draws in each frame of `varied_draws`, after its frame 0.
@@ -91,10 +92,58 @@ fn reusable_buffers_keep_their_queries(bench: &mut Bench) {
     assert_eq!(json!([kernel["calls"], kernel["timed_calls"], kernel["estimated_total_ns"]]), json!([10, 10, null]));
 }
 
-fn a_lone_buffer_needs_none_of_the_layers(bench: &mut Bench) {
-    // Thirty batches are held at once, which would otherwise take sixty.
-    let capture = bench.simulate(json!({ "transient_command_buffers": 24 })).assert_harmless("lone_buffers 30");
+fn pending_one_time_buffers_need_none_of_the_layers(bench: &mut Bench) {
+    let capture = bench.simulate(json!({ "transient_command_buffers": 0 })).assert_harmless("lone_buffers 30");
     assert_eq!(capture.assert_all_measured().executed().dispatches, 60);
+}
+
+fn only_unread_results_are_copied(bench: &mut Bench) {
+    bench.simulate(json!({ "log_truth": true }));
+    let mut copies = |workload| {
+        bench.assert_harmless(workload).assert_all_measured();
+        bench.simulation_log("copy").len()
+    };
+    assert_eq!(copies("varied_draws"), 0);
+    assert!(copies("simultaneous_primary") > 0);
+}
+
+fn pools_have_only_their_stages_counters(bench: &mut Bench) {
+    bench.assert_harmless("secondaries");
+    let pools = std::collections::BTreeSet::from_iter(bench.simulation_log("statistics_pool"));
+    let of_draws = "INPUT_ASSEMBLY_VERTICES | INPUT_ASSEMBLY_PRIMITIVES | VERTEX_SHADER_INVOCATIONS | \
+                    CLIPPING_INVOCATIONS | CLIPPING_PRIMITIVES | FRAGMENT_SHADER_INVOCATIONS";
+    assert_eq!(Vec::from_iter(pools), ["COMPUTE_SHADER_INVOCATIONS", of_draws]);
+}
+
+fn flagless_buffers_that_are_used_once_are_spared(bench: &mut Bench) {
+    let bench = &*bench.simulate(json!({ "log_truth": true }));
+    let mut program = Scripted::start(bench, "-o spared.tkl --wait");
+    program.tell("afresh 10");
+    let while_learning = bench.simulation_log("truth").len();
+    program.tell("afresh 20");
+    assert_eq!(bench.simulation_log("truth").len(), while_learning);
+    program.ctl("start");
+    program.tell("afresh 5");
+    program.finish().succeeded();
+    assert_eq!(Capture::read(bench, "spared.tkl").assert_all_measured().executed().dispatches, 5);
+}
+
+fn a_wrong_guess_is_bracketed(bench: &mut Bench) {
+    let mut program = Scripted::start(bench, "-o guess.tkl --wait");
+    program.tell("afresh 10").ctl("start");
+    program.tell("again").tell("again");
+    program.finish().succeeded();
+    let capture = Capture::read(bench, "guess.tkl");
+    capture.assert_unmeasured(json!({ "reused_unexpectedly": 4 }), json!({ "reused_unexpectedly": 2 }));
+    assert_eq!(Vec::from_iter(capture.named("Command buffers").iter().map(|span| span.time.is_ok())), [true; 2]);
+}
+
+fn a_buffer_recorded_once_is_still_measured(bench: &mut Bench) {
+    let mut program = Scripted::start(bench, "-o kept.tkl --wait");
+    program.tell("afresh 20").tell("keep").tell("kept").tell("afresh 20").ctl("start");
+    program.tell("kept").tell("kept");
+    program.finish().succeeded();
+    assert_eq!(Capture::read(bench, "kept.tkl").assert_all_measured().executed().draws, 2);
 }
 
 fn no_queries_while_waiting_or_after(bench: &mut Bench) {
@@ -104,7 +153,9 @@ fn no_queries_while_waiting_or_after(bench: &mut Bench) {
         bench.simulation_log("truth").iter().flat_map(|line| line.split_whitespace()).count()
     };
     let [waiting, two_frames, all] = ["--wait", "--frames 2", ""].map(stamps);
-    assert!(waiting == 0 && (40..60).contains(&two_frames) && all > 3000, "{waiting}, {two_frames} and {all}");
+    // lavapipe's workaround writes two timestamps for each draw.
+    let of_one_frame = if bench.stack == SimulatedCopying { 80..130 } else { 40..70 };
+    assert!(waiting == 0 && of_one_frame.contains(&two_frames) && all > 3000, "{waiting}, {two_frames} and {all}");
 }
 
 fn a_start_waits_for_buffers_without_queries(bench: &mut Bench) {

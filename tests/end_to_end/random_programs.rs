@@ -8,25 +8,34 @@ use tickline_shaders::Counts;
 
 /// The validation layers slow down as a process ages.
 const PROGRAMS_PER_PROCESS: u64 = 25;
-const SETTINGS: [&str; 8] =
-    ["", "--merge-draws", "", "--every 2", "--level verbose", "--level timing", "--level structure", "--isolate"];
+const SETTINGS: [&str; 9] = [
+    "",
+    "--merge-draws",
+    "",
+    "--every 2",
+    "--level verbose",
+    "--budget 20%",
+    "--level timing",
+    "--level structure",
+    "--isolate",
+];
 
 /// Validation 1.4.341 takes the secondaries inside a pass that will be suspended for commands in the gap after it.
 const FALSE_ALARM: &str = "VUID-vkCmdExecuteCommands-pCommandBuffers-06021";
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, &[Lavapipe22, Lavapipe26, Simulated, Native] => every_command_is_accounted_for);
+    tests!(suite, &[Lavapipe22, Lavapipe26, Simulated, SimulatedCopying, Native] => every_command_is_accounted_for);
 }
 
 fn every_command_is_accounted_for(bench: &mut Bench) {
-    let seeds = std::env::var("TICKLINE_TEST_SEEDS").unwrap_or(format!("0,{}", 6 * PROGRAMS_PER_PROCESS));
+    let seeds = std::env::var("TICKLINE_TEST_SEEDS").unwrap_or(format!("0,{}", 7 * PROGRAMS_PER_PROCESS));
     let [first, count] = Vec::from_iter(seeds.split(',').map(|number| number.parse::<u64>().unwrap()))[..] else {
         panic!("{seeds} is not FIRST,COUNT")
     };
     bench.without_rasteriser_threads();
     for start in (first..first + count).step_by(PROGRAMS_PER_PROCESS as usize) {
         let turn = (start / PROGRAMS_PER_PROCESS) as usize;
-        if bench.stack == Simulated {
+        if bench.stack.is_simulated() {
             bench.simulate(json!({ "queues": 1 + turn / 2 % 2, "valid_bits": 36, "period_ns": 52.083 }));
         }
         let program = format!("tickline-workload random {start} {}", PROGRAMS_PER_PROCESS.min(first + count - start));
@@ -64,11 +73,14 @@ fn counts_by_seed(capture: &Capture) -> BTreeMap<&str, Counts> {
 
 fn assert_measured_or_excused(capture: &Capture, program: &str) {
     use Reason::*;
+    let settings = &capture.report["settings"];
+    let is_sampled = settings["budget"].is_number() || settings["every"].as_u64() > Some(1);
     for span in capture.spans.iter().filter(|span| !span.category.is_scope()) {
-        let is_excused = matches!(
-            span.time,
-            Ok(_) | Err(Level | NotSampled | SimultaneousSecondary | SimultaneousResume | SimultaneousOnSeveralQueues)
-        );
+        let is_excused = match span.time {
+            Ok(_) | Err(Level | SimultaneousSecondary | SimultaneousResume | SimultaneousOnSeveralQueues) => true,
+            Err(NotSampled | ReusedUnexpectedly) => is_sampled,
+            Err(_) => false,
+        };
         // A driver may count a vertex once, or once for each view.
         let vertices = span.statistics.get(&Counter::InputAssemblyVertices);
         let is_right = vertices.is_none_or(|&all| [3, 6].map(|each| each * u64::from(span.count)).contains(&all))

@@ -2,12 +2,13 @@
 
 use crate::rig::*;
 use serde_json::json;
-use tickline_capture::model::{Category, CpuActivity};
+use tickline_capture::model::{Category, Counter, CpuActivity, Reason};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, SOFTWARE => vkcube, qt_quick, wgpu, zink, gfxreconstruct_replay);
     tests!(suite, needs Conda, SOFTWARE => libplacebo);
     tests!(suite, &[Lavapipe26] => ffmpeg_filters);
+    tests!(suite, &[Lavapipe22] => gfxreconstruct_capturing_below);
 }
 
 fn assert_full(capture: &Capture) {
@@ -115,4 +116,16 @@ fn gfxreconstruct_replay(bench: &mut Bench) {
     let (_, _, capture) = bench.compare_program("", "gfxrecon-replay cube.gfxr");
     assert_full(&capture);
     assert_eq!(capture.executed().draws, 30);
+}
+
+/// Its page guard hands out a shadow of mapped memory, in which the results that the GPU copies often fail to arrive.
+fn gfxreconstruct_capturing_below(bench: &mut Bench) {
+    bench.set("VK_INSTANCE_LAYERS", "VK_LAYER_LUNARG_gfxreconstruct");
+    let (_, capture) = bench.profile("", "three_kernels 40");
+    for dispatch in capture.of(Category::Dispatch) {
+        let invocations = dispatch.statistics.get(&Counter::ComputeShaderInvocations).copied();
+        let seen = (dispatch.time.map(|time| time.duration_ns() > 0), invocations);
+        assert!([(Ok(true), Some(128 * 64)), (Err(Reason::Unavailable), None)].contains(&seen), "{dispatch:?}");
+    }
+    assert_eq!(capture.executed().dispatches, 120);
 }

@@ -7,6 +7,7 @@ use tickline_capture::model::Reason;
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Simulated] =>
         a_narrow_drifting_counter_wraps, other_ways_to_calibrate, a_false_period_is_measured, backward_jumps, no_timestamps,
+        no_clock_samples_while_nothing_is_pending,
     );
     // An estimate is only as good as the layer's thread is prompt.
     tests!(suite, needs TheMachineAlone, &[Simulated] =>
@@ -32,7 +33,9 @@ fn worst_error_ns(bench: &mut Bench, hardware: Value) -> (Capture, u64) {
         let truth: Vec<u64> = truth.split(' ').map(|ns| ns.parse().unwrap()).collect();
         let commands: Vec<_> =
             capture.spans.iter().filter(|span| span.batch == batch && !span.category.is_scope()).collect();
-        assert_eq!(commands.len() + 1, truth.len());
+        // Now and then pairs of timestamps around nothing come first, to measure what one costs.
+        assert!([1, 3, 9].contains(&(truth.len() - commands.len())));
+        let truth = &truth[truth.len() - commands.len() - 1..];
         for (time, truth) in
             commands.iter().zip(truth.windows(2)).filter_map(|(command, truth)| Some((command.time.ok()?, truth)))
         {
@@ -57,13 +60,16 @@ fn a_narrow_drifting_counter_wraps(bench: &mut Bench) {
     let capture = assert_within(bench, narrow(json!({})), "calibrated", 50_000);
     let measured_ns = capture.assert_all_measured().report["calibration"]["measured_period_ns"].as_f64().unwrap();
     assert!(((52.083 / measured_ns - 1.0) * 1e6 - 400.0).abs() < 10.0, "{measured_ns}");
-    assert_eq!(capture.warnings(), "[]");
+    assert!(!capture.warnings().contains("clock") && !capture.warnings().contains("period"), "{}", capture.warnings());
 }
 
 fn other_ways_to_calibrate(bench: &mut Bench) {
-    for way in
-        [json!({ "calibration": "ext" }), json!({ "host_domain": "monotonic_raw" }), json!({ "host_domain": "none" })]
-    {
+    for way in [
+        json!({ "calibration": "ext" }),
+        json!({ "calibration": "null_khr" }),
+        json!({ "host_domain": "monotonic_raw" }),
+        json!({ "host_domain": "none" }),
+    ] {
         assert_within(bench, narrow(way), "calibrated", 50_000).assert_all_measured();
     }
 }
@@ -132,4 +138,25 @@ fn no_timestamps(bench: &mut Bench) {
         (&json!(3), &Value::Null)
     );
     assert_eq!(capture.named("three subpasses")[0].detail["subpasses"], 3, "the structure is still there");
+}
+
+/// Each sample wakes a sleeping GPU.
+fn no_clock_samples_while_nothing_is_pending(bench: &mut Bench) {
+    let bench = &*bench.simulate(json!({ "log_truth": true }));
+    let samples_after_a_pause = || {
+        std::thread::sleep(std::time::Duration::from_millis(400));
+        bench.simulation_log("sample").len()
+    };
+    let mut program = Scripted::start(bench, "-o idle.tkl --wait");
+    program.tell("frames 3");
+    assert_eq!(samples_after_a_pause(), 0);
+    program.ctl("start");
+    program.tell("frames 3");
+    let settled = eventually("the samples end", || {
+        let (before, after) = (samples_after_a_pause(), samples_after_a_pause());
+        (before == after).then_some(after)
+    });
+    assert!(settled > 0);
+    program.finish().succeeded();
+    assert_eq!(Capture::read(bench, "idle.tkl").assert_all_measured().report["calibration"]["method"], "calibrated");
 }

@@ -6,7 +6,7 @@ use tickline_capture::model::Category;
 use tickline_capture::model::Counter::ComputeShaderInvocations;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, &[Simulated] =>
+    tests!(suite, BOTH_PATHS =>
         several_queues, a_batch_of_semaphores_alone, a_recording_moves_between_queues, a_recording_moves_before_its_results_are_copied,
         several_queues_without_timelines, other_queue_families, transfer_queues_without_host_reset, missing_features,
         protected_work, the_profiling_lock, per_tile_execution, a_device_group, frame_marks, a_tiling_gpu,

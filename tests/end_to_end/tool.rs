@@ -18,7 +18,7 @@ const WORKLOAD: &str = "tickline-workload resubmit";
 fn errors_name_their_cause(bench: &mut Bench) {
     let (_, capture) = bench.profile("", "resubmit");
     let mut newer = fs::read(bench.path(&capture.file)).unwrap();
-    newer[8] = 2;
+    (newer[8], newer[10]) = (2, 0);
     for (name, contents) in
         [("taken.json", &b"precious"[..]), ("empty.tkl", b""), ("text.tkl", b"hello, world\n"), ("newer.tkl", &newer)]
     {

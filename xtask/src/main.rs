@@ -1,8 +1,10 @@
 //! The project's own tasks: `cargo xtask --help`.
 
 mod checks;
+mod debian;
 mod generate;
 mod package;
+mod radv;
 mod rig;
 mod shell;
 
@@ -25,8 +27,18 @@ enum Task {
     Package,
     /// Run a benchmark: `overhead` or `reading`
     Bench {
+        /// Run it on RADV with no GPU, as this chip: vangogh, navi31, vega10 or another of Mesa's shim
+        #[arg(long, value_name = "CHIP")]
+        radv: Option<String>,
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
+    },
+    /// Run any command on RADV with no GPU
+    Radv {
+        #[arg(long, default_value = "vangogh")]
+        chip: String,
+        #[arg(required = true, last = true)]
+        command: Vec<String>,
     },
     /// Gather the binaries that test and measure the layer on another machine's GPU
     Kit,
@@ -48,7 +60,8 @@ fn main() -> ExitCode {
         Task::Package => package::build().map(|folder| println!("The packages are in {}.", folder.display())),
         Task::Kit => package::kit()
             .map(|kit| println!("Copy {} to the machine, and run `tickline-benchmark gpu` in it.", kit.display())),
-        Task::Bench { arguments } => bench(&arguments),
+        Task::Bench { radv, arguments } => bench(radv.as_deref(), &arguments),
+        Task::Radv { chip, command } => run_on(Some(&chip), Command::new(&command[0]).args(&command[1..])),
         Task::Fuzz { seconds } => fuzz(seconds),
         Task::Generate => rig::registry()
             .and_then(|vk_xml| generate::run(root(), &vk_xml.context("this needs micromamba")?, generate::Mode::Write)),
@@ -64,7 +77,7 @@ fn main() -> ExitCode {
 }
 
 fn demo() -> Result<()> {
-    rig::install_debian_packages(rig::DEMO_PACKAGES)?;
+    debian::install(rig::DEMO_PACKAGES)?;
     run(cargo().args(["build", "--release", "--package", "tickline"]))?;
     let (tickline, folder) = (shell::target().join("release/tickline"), shell::target().join("demo"));
     let (capture, timeline) = (folder.join("demo.tkl"), folder.join("demo.pftrace"));
@@ -77,9 +90,17 @@ fn demo() -> Result<()> {
     Ok(())
 }
 
-fn bench(arguments: &[String]) -> Result<()> {
+/// Without a chip for RADV, the command gets whichever driver the environment has.
+fn run_on(radv_chip: Option<&str>, command: &mut Command) -> Result<()> {
+    if let Some(chip) = radv_chip {
+        radv::select(command, &rig::install_radv()?, chip)?;
+    }
+    run(command)
+}
+
+fn bench(radv_chip: Option<&str>, arguments: &[String]) -> Result<()> {
     run(cargo().args(["build", "--release", "--package", "tickline", "--package", "tickline-benchmarks"]))?;
-    run(Command::new(shell::target().join("release/tickline-benchmark")).args(arguments))
+    run_on(radv_chip, Command::new(shell::target().join("release/tickline-benchmark")).args(arguments))
 }
 
 /// Without a sanitizer, which would need a nightly compiler. The code under test forbids `unsafe`.
@@ -91,7 +112,7 @@ fn fuzz(seconds: u32) -> Result<()> {
 }
 
 fn compile_shaders() -> Result<()> {
-    rig::install_debian_packages(&["glslang-tools"])?;
+    debian::install(&["glslang-tools"])?;
     for entry in std::fs::read_dir(root().join("shaders/glsl"))? {
         let source = entry?.path();
         let environment = match source.extension().and_then(|ending| ending.to_str()) {

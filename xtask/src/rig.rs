@@ -1,7 +1,8 @@
 //! Installs the drivers, programs and tools that the demo and the tests use.
 
-use crate::shell::{output_of, root, run, succeeds, target};
-use anyhow::{Result, bail, ensure};
+use crate::shell::{root, run, succeeds, target};
+use crate::{debian, radv};
+use anyhow::{Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -43,8 +44,11 @@ fn folder() -> PathBuf {
 /// Returns the folder that the tests find it all in.
 pub fn install() -> Result<PathBuf> {
     let node = (!succeeds("npm", &["--version"])).then_some("npm");
-    install_debian_packages(&TEST_PACKAGES.iter().copied().chain(node).collect::<Vec<_>>())?;
+    debian::install(&TEST_PACKAGES.iter().copied().chain(node).collect::<Vec<_>>())?;
     install_conda_packages()?;
+    if debian::is_this_system() {
+        install_radv()?;
+    }
     let python = folder().join("python");
     unless_present(&python, PYTHON_PACKAGES, || {
         run(Command::new("python3").args(["-m", "venv"]).arg(&python))?;
@@ -55,6 +59,13 @@ pub fn install() -> Result<PathBuf> {
         run(Command::new("npm").args(["install", "--silent", "--prefix"]).arg(&node).args(NODE_PACKAGES))
     })?;
     Ok(folder())
+}
+
+/// Returns its folder.
+pub fn install_radv() -> Result<PathBuf> {
+    let radv = folder().join("radv");
+    unless_present(&radv, radv::PACKAGES, || radv::unpack(&radv))?;
+    Ok(radv)
 }
 
 /// Where `vk.xml` is. `None` without micromamba.
@@ -76,25 +87,6 @@ pub fn lint_scripts() -> Result<()> {
         .env("NODE_PATH", &modules)
         .args(["--config", "validation/eslint.config.js", "cli", "validation"])
         .current_dir(root()))
-}
-
-pub fn install_debian_packages(packages: &[&str]) -> Result<()> {
-    let Some(known) = output_of("dpkg-query", &["--show", "--showformat", "${db:Status-Status} ${Package}\n"]) else {
-        eprintln!("xtask: this is not Debian, so see to it yourself that these are installed: {}", packages.join(" "));
-        return Ok(());
-    };
-    let is_installed = |package: &&str| known.lines().any(|line| line.strip_prefix("installed ") == Some(package));
-    let missing: Vec<_> = packages.iter().copied().filter(|package| !is_installed(package)).collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let script = format!("apt-get update && apt-get install --yes --no-install-recommends {}", missing.join(" "));
-    let as_root: &[&str] = match output_of("id", &["-u"]).as_deref() {
-        Some("0\n") => &["env"],
-        _ if succeeds("sudo", &["-n", "true"]) => &["sudo", "env"],
-        _ => bail!("some packages are missing. Install them with:\n\n    sudo sh -c '{script}'\n"),
-    };
-    run(Command::new(as_root[0]).args(&as_root[1..]).args(["DEBIAN_FRONTEND=noninteractive", "sh", "-c", &script]))
 }
 
 fn install_conda_packages() -> Result<Option<PathBuf>> {

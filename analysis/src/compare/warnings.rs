@@ -16,7 +16,11 @@ const ASPECTS: [Aspect; 9] = [
     ("The level", |run| run.level().into()),
     ("Isolation", |run| on_or_off(run.is_on("isolate"))),
     ("Merging of draws", |run| on_or_off(run.is_on("merge_draws"))),
-    ("Sampling", |run| run.every().map_or("off".into(), |every| format!("one frame in {every}"))),
+    ("Sampling", |run| match (run.every(), run.budget()) {
+        (Some(every), _) => format!("one frame in {every}"),
+        (None, Some(budget)) => format!("a budget of {:.1}%", 100.0 * budget),
+        (None, None) => "off".into(),
+    }),
     ("Calibration", |run| run.calibration.method.key().into()),
     ("Pipeline statistics", |run| on_or_off(run.pipelines.iter().any(|it| it.cost.counted_calls > 0))),
     ("The end of a frame", |run| Vec::from_iter(run.frames.ended_by.iter().map(|end| end.key())).join(" or ")),

@@ -1,13 +1,15 @@
-//! Time lost to barriers.
+//! Time lost to barriers. The time of Tickline's own queries is left out of both the barriers and the whole.
 
 use super::Facts;
 use crate::report::{Finding, FindingKind, since_sample};
-use crate::summary::barriers::BarrierKind;
+use crate::summary::barriers::BarrierTime;
+use crate::summary::overhead::OWN_TIME_MARGIN;
 use crate::summary::rows;
 use crate::summary::scopes::PlaceId;
 use crate::units::{count, counted, duration, fraction, percent};
 use serde_json::Value;
 use std::cmp::Reverse;
+use tickline_capture::model::Detail;
 
 const SHARE_FROM: f64 = 0.15;
 /// In a frame with next to no work, a large share is no loss.
@@ -16,30 +18,36 @@ const MOST_KINDS: usize = 3;
 
 pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
     let barriers = facts.barriers;
-    let every = facts.every.filter(|_| barriers.some_were_not_sampled).unwrap_or(1);
+    let every = match facts.every {
+        _ if !barriers.some_were_not_sampled => 1,
+        Some(every) => every,
+        // `--budget` times too few of them to tell.
+        None => return None,
+    };
     let timed = facts.rows.starting_at(1).filter(|row| since_sample(row.index, every) == 0);
-    let (gpu_ns, frames) = (rows::gpu_ns(timed.clone().flat_map(|row| row.batches))?, timed.count() as u64);
-    let share = fraction(barriers.total_ns, gpu_ns).min(1.0);
-    let per_frame_ns = barriers.total_ns.checked_div(frames)?;
-    if share < SHARE_FROM || per_frame_ns < LEAST_NS_PER_FRAME {
+    let (gpu_ns, frames) = (rows::gpu_ns(timed.clone().flat_map(|row| row.batches))?, timed.clone().count() as u64);
+    let programs_gpu_ns = gpu_ns.saturating_sub(timed.map(|row| row.own_ns()).sum::<f64>() as u64);
+    let total_ns = barriers.all.programs_ns();
+    let certain_ns = total_ns.saturating_sub(((OWN_TIME_MARGIN - 1.0) * barriers.all.own_ns) as u64);
+    if fraction(certain_ns, programs_gpu_ns) < SHARE_FROM || certain_ns.checked_div(frames)? < LEAST_NS_PER_FRAME {
         return None;
     }
+    let (share, per_frame_ns) = (fraction(total_ns, programs_gpu_ns).min(1.0), total_ns / frames);
     let mut kinds = Vec::from_iter(&barriers.kinds);
-    kinds.sort_by_key(|&(&key, kind)| (Reverse(kind.total_ns), key));
-    let describe = |(&(place, _), kind): (&(PlaceId, u64), &BarrierKind)| {
-        let detail: Value =
-            kind.detail.as_ref().and_then(|detail| serde_json::from_str(detail).ok()).unwrap_or_default();
+    kinds.sort_by_key(|&(&key, (_, time))| (Reverse(time.programs_ns()), key));
+    let describe = |(&(place, _), (detail, time)): (&(PlaceId, u64), &(Detail, BarrierTime))| {
+        let detail: Value = detail.as_ref().and_then(|detail| serde_json::from_str(detail).ok()).unwrap_or_default();
         let [from, to] = ["source_stages", "destination_stages"].map(|side| detail[side].as_str().unwrap_or("unknown"));
         let place = place.map_or_else(String::new, |_| format!(" in \"{}\"", facts.scopes.place_name(place)));
         format!(
             "{} went to {} from {from} to {to}{place}.",
-            duration(kind.total_ns),
-            counted(kind.count, "barrier", "barriers")
+            duration(time.programs_ns()),
+            counted(time.count, "barrier", "barriers")
         )
     };
     let typical = format!(
         "A frame has {} on average, which take {}.",
-        count(barriers.count.div_ceil(frames)),
+        count(barriers.all.count.div_ceil(frames)),
         duration(per_frame_ns)
     );
     Some(Finding {

@@ -2,7 +2,7 @@
 
 use super::{FEWEST_FRAMES, Facts, doing};
 use crate::report::{Cost, Finding, FindingKind, Hitch, HitchCause};
-use crate::summary::distribution::nearest_rank;
+use crate::summary::distribution::{Distribution, nearest_rank};
 use crate::summary::rows::{BatchRow, FrameRow, SortedRows};
 use crate::units::{count, counted, duration, fraction};
 use std::cmp::Reverse;
@@ -88,6 +88,30 @@ pub fn finding(facts: &Facts<'_>, long_frames: &[LongFrame], worst: &[Hitch]) ->
         share: fraction(hitches, frames),
         frames: shown.map(|hitch| hitch.frame).collect(),
     })
+}
+
+/// A frame with many more commands than usual has many more queries too, and their time is no hitch of the program's.
+pub fn drop_those_of_measuring(facts: &Facts<'_>, long_frames: &mut Vec<LongFrame>) {
+    if long_frames.is_empty() {
+        return;
+    }
+    let usual = Distribution::from_iter(facts.rows.steady().map(|(row, _)| row.own_ns() as u64)).percentiles();
+    let usual_ns = usual.map_or(0, |times| times.median_ns) as f64;
+    long_frames.retain(|frame| {
+        let near = facts.rows.starting_at(frame.index.saturating_sub(FRAMES_IN_FLIGHT));
+        let batches = near.take_while(|row| row.index <= frame.index).flat_map(|row| row.batches);
+        let own_ns_meanwhile = |batch: &BatchRow| {
+            let during = batch.time()?.overlap(frame.time)?;
+            Some(
+                f64::from(batch.own_ns).min(batch.gpu_ns as f64)
+                    * fraction(during.duration_ns(), batch.hull.duration_ns()),
+            )
+        };
+        let added_ns = (batches.filter_map(own_ns_meanwhile).sum::<f64>() - usual_ns).max(0.0);
+        // Queries take longer whenever the GPU is slow, so it takes a clear excess to drop a hitch.
+        let excess_ns = (frame.time.duration_ns() - frame.typical_ns) as f64;
+        added_ns < excess_ns / 2.0 || is_compile(facts, frame)
+    });
 }
 
 pub fn is_compile(facts: &Facts<'_>, frame: &LongFrame) -> bool {

@@ -22,6 +22,9 @@ pub struct Facts<'a> {
     pub context: &'a Context,
     /// One frame in this many was sampled, if not all.
     pub every: Option<u64>,
+    /// The GPU's time in all frames, and how much of that is Tickline's own.
+    pub gpu_ns: u64,
+    pub own_ns: u64,
     pub frames: &'a Frames,
     pub rows: SortedRows<'a>,
     /// When any thread was at each activity.
@@ -41,6 +44,7 @@ pub fn of(facts: &Facts<'_>) -> (Vec<Finding>, Vec<Hitch>) {
             since_sample(frame.index, every) >= FRAMES_SLOWED_BY_SAMPLE || hitches::is_compile(facts, frame)
         });
     }
+    hitches::drop_those_of_measuring(facts, &mut long_frames);
     let hitches = hitches::explain_worst(facts, &long_frames);
     findings.extend(hitches::finding(facts, &long_frames, &hitches));
     findings.extend(barriers::finding(facts));

@@ -25,6 +25,10 @@ struct Pace<'a> {
     /// When no queue had work running.
     idle: Vec<Interval>,
     idle_ns: u64,
+    /// How much of the busy time is Tickline's own.
+    own_ns: f64,
+    /// For how long some thread was waiting for the GPU or the display.
+    waiting_ns: f64,
 }
 
 pub fn findings(facts: &Facts<'_>, long_frames: &[LongFrame]) -> Vec<Finding> {
@@ -35,7 +39,9 @@ pub fn findings(facts: &Facts<'_>, long_frames: &[LongFrame]) -> Vec<Finding> {
     let held =
         pace.idle_share(|activity| activity.waits_for_display() || (is_synchronized && activity.waits_for_gpu()));
     if busy >= GPU_BOUND_FROM {
-        return vec![pace.gpu_bound(busy)];
+        // If it is the measuring that keeps the GPU busy, the capture cannot tell what would set the pace otherwise.
+        let busy = pace.busy_without_measuring();
+        return Vec::from_iter((busy >= GPU_BOUND_FROM).then(|| pace.gpu_bound(busy)));
     }
     if held >= MOST {
         return vec![pace.present_bound(busy, held)];
@@ -46,6 +52,16 @@ pub fn findings(facts: &Facts<'_>, long_frames: &[LongFrame]) -> Vec<Finding> {
     cpu_bound.into_iter().chain(idle_gaps).collect()
 }
 
+/// When some thread was at any of those activities.
+fn times_of(facts: &Facts<'_>, counts: impl Fn(CpuActivity) -> bool) -> Vec<Interval> {
+    let mut union = Vec::new();
+    for (_, times) in facts.cpu.iter().filter(|(activity, _)| counts(*activity)) {
+        union.extend(times.0);
+        join_overlaps(&mut union);
+    }
+    union
+}
+
 impl<'a> Pace<'a> {
     fn measure(facts: &'a Facts<'a>, long_frames: &[LongFrame]) -> Option<Self> {
         let mut busy: Vec<Interval> = facts.rows.batches.iter().filter_map(BatchRow::time).collect();
@@ -54,7 +70,7 @@ impl<'a> Pace<'a> {
         let observed = busy.first()?.hull(*busy.last()?);
         let is_long = |index| long_frames.binary_search_by_key(&index, |frame| frame.index).is_ok();
         let ordinary = facts.rows.steady().filter(|(row, _)| row.is_whole() && !is_long(row.index));
-        let mut windows: Vec<Interval> = ordinary.filter_map(|(_, time)| time.overlap(observed)).collect();
+        let mut windows: Vec<Interval> = ordinary.clone().filter_map(|(_, time)| time.overlap(observed)).collect();
         // Untimed work runs during the frames after its own too, and would pass for idleness.
         if windows.len() < FEWEST_FRAMES.max(facts.rows.starting_at(1).ends.len() / 2) {
             return None;
@@ -62,18 +78,24 @@ impl<'a> Pace<'a> {
         join_overlaps(&mut windows);
         let idle: Vec<_> = windows.iter().flat_map(|&window| Times(&busy).gaps(window)).collect();
         let period = if long_frames.is_empty() { "the time" } else { "the time between hitches" };
-        Some(Self { facts, period, elapsed_ns: Times(&windows).total_ns(), idle_ns: Times(&idle).total_ns(), idle })
+        let (elapsed_ns, idle_ns) = (Times(&windows).total_ns(), Times(&idle).total_ns());
+        let (own_ns, gpu_ns) = ordinary
+            .fold((0.0, 0.0), |(own, all), (row, _)| (own + row.own_ns(), all + row.gpu_ns().unwrap_or(0) as f64));
+        let own_ns = (elapsed_ns - idle_ns) as f64 * own_ns / gpu_ns.max(1.0);
+        let waits = times_of(facts, |activity| activity.waits_for_gpu() || activity.waits_for_display());
+        let waiting_ns = Times(&waits).shared_ns(Times(&windows)) as f64;
+        Some(Self { facts, period, elapsed_ns, idle, idle_ns, own_ns, waiting_ns })
+    }
+
+    /// Without Tickline's queries the GPU's work shrinks, but the frames shrink only as far as the CPU was waiting.
+    fn busy_without_measuring(&self) -> f64 {
+        let busy_ns = (self.elapsed_ns - self.idle_ns) as f64 - self.own_ns;
+        busy_ns / (self.elapsed_ns as f64 - self.own_ns.min(self.waiting_ns)).max(1.0)
     }
 
     /// Of the idle time, during which some thread was at any of those activities.
     fn idle_share(&self, counts: impl Fn(CpuActivity) -> bool) -> f64 {
-        let chosen = self.facts.cpu.iter().filter(|(activity, _)| counts(*activity));
-        let mut union = Vec::new();
-        for (_, times) in chosen {
-            union.extend(times.0);
-            join_overlaps(&mut union);
-        }
-        fraction(Times(&union).shared_ns(Times(&self.idle)), self.idle_ns)
+        fraction(Times(&times_of(self.facts, counts)).shared_ns(Times(&self.idle)), self.idle_ns)
     }
 
     fn present_mode(&self) -> Option<&str> {
@@ -86,13 +108,28 @@ impl<'a> Pace<'a> {
 
     fn typical_frame(&self) -> Option<String> {
         let (interval, gpu) = (self.facts.frames.interval?.median_ns, self.facts.frames.gpu_time?.median_ns);
-        Some(format!("The median frame takes {}, and has {} of GPU work.", duration(interval), duration(gpu)))
+        let own_share = self.own_ns / (self.elapsed_ns - self.idle_ns).max(1) as f64;
+        let own = if own_share < WORTH_NAMING {
+            String::new()
+        } else {
+            format!(", {} of it the measuring", percent(own_share))
+        };
+        Some(format!("The median frame takes {}, and has {} of GPU work{own}.", duration(interval), duration(gpu)))
     }
 
     fn gpu_bound(&self, busy: f64) -> Finding {
-        let dearest = self.facts.pipelines.iter().max_by_key(|it| it.cost.whole_ns()).and_then(|it| {
-            let whole = if self.facts.every.is_some() { "the sampled" } else { "the GPU's" };
-            Some(format!("The dearest pipeline is \"{}\", with {} of {whole} time.", it.name, percent(it.cost.share?)))
+        let dearest = self.facts.pipelines.iter().max_by_key(|it| it.cost.programs_ns()).and_then(|it| {
+            let (programs_ns, whole_ns) = (it.cost.programs_ns()?, it.cost.whole_ns()?);
+            let (share, whole) = if self.facts.pipelines.iter().any(|it| it.cost.estimated_total_ns.is_some()) {
+                let all_ns =
+                    self.facts.pipelines.iter().filter_map(|it| it.cost.programs_ns()).fold(0, u64::saturating_add);
+                (fraction(programs_ns, all_ns), "the sampled")
+            } else {
+                let programs_share = 1.0 - fraction(self.facts.own_ns, self.facts.gpu_ns);
+                ((it.cost.share? * fraction(programs_ns, whole_ns) / programs_share).min(1.0), "the GPU's")
+            };
+            (programs_ns > 0)
+                .then(|| format!("The dearest pipeline is \"{}\", with {} of {whole} time.", it.name, percent(share)))
         });
         let summary = format!("GPU-bound: the GPU is busy {} of {}.", percent(busy), self.period);
         self.finding(FindingKind::GpuBound, busy, summary, vec![self.typical_frame(), dearest])

@@ -10,25 +10,38 @@ const MOST_KINDS: usize = 4096;
 #[derive(Default)]
 pub struct Barriers {
     /// By place and the hash of the detail.
-    pub kinds: FxHashMap<(PlaceId, u64), BarrierKind>,
-    pub count: u64,
-    pub total_ns: u64,
+    pub kinds: FxHashMap<(PlaceId, u64), (Detail, BarrierTime)>,
+    pub all: BarrierTime,
     pub some_were_not_sampled: bool,
 }
 
-pub struct BarrierKind {
-    pub detail: Detail,
+#[derive(Default)]
+pub struct BarrierTime {
     pub count: u64,
-    pub total_ns: u64,
+    measured_ns: f64,
+    /// The part of that which their timestamps took.
+    pub own_ns: f64,
+}
+
+impl BarrierTime {
+    fn add(&mut self, ns: f64, own_ns: f64) {
+        self.count += 1;
+        self.measured_ns += ns;
+        self.own_ns += own_ns;
+    }
+
+    /// Their time without that of their timestamps.
+    pub fn programs_ns(&self) -> u64 {
+        (self.measured_ns - self.own_ns) as u64
+    }
 }
 
 impl Barriers {
-    pub fn add(&mut self, place: PlaceId, detail_hash: u64, detail: &Detail, ns: u64) {
-        (self.count, self.total_ns) = (self.count + 1, self.total_ns.saturating_add(ns));
-        if let Some(kind) = self.kinds.get_mut(&(place, detail_hash)) {
-            (kind.count, kind.total_ns) = (kind.count + 1, kind.total_ns.saturating_add(ns));
-        } else if self.kinds.len() < MOST_KINDS {
-            self.kinds.insert((place, detail_hash), BarrierKind { detail: detail.clone(), count: 1, total_ns: ns });
+    pub fn add(&mut self, place: PlaceId, detail_hash: u64, detail: &Detail, ns: f64, own_ns: f64) {
+        self.all.add(ns, own_ns);
+        let key = (place, detail_hash);
+        if self.kinds.len() < MOST_KINDS || self.kinds.contains_key(&key) {
+            self.kinds.entry(key).or_insert_with(|| (detail.clone(), BarrierTime::default())).1.add(ns, own_ns);
         }
     }
 }

@@ -7,8 +7,10 @@
 
 pub(crate) mod barriers;
 pub(crate) mod distribution;
+mod estimate;
 mod frames;
 pub(crate) mod intervals;
+pub(crate) mod overhead;
 mod pipelines;
 mod reporting;
 pub(crate) mod rows;
@@ -57,7 +59,9 @@ struct BatchFacts {
     graph: FxHasher,
     /// A time and a pipeline's row.
     dearest: (u64, u32),
-    has_commands: bool,
+    commands: u64,
+    has_timed_commands: bool,
+    has_unsampled_commands: bool,
 }
 
 impl Summary {
@@ -93,6 +97,7 @@ impl Summary {
         let busy = busy.reduce(|(hull, sum), (time, ns)| (hull.hull(time), sum + ns));
         let (hull, gpu_ns) = busy.unwrap_or((Interval { start_ns: 0, end_ns: 0 }, 0));
         let queue = self.rows.note_batch(device, batch.queue, batch.frame, batch.inherited_labels.is_some());
+        let own_time = submission.own_time.unwrap_or_default();
         self.rows.batches.push(BatchRow {
             frame: batch.frame,
             hull,
@@ -103,7 +108,13 @@ impl Summary {
             dearest_ns: facts.dearest.0,
             queue,
             is_timed: busy.is_some(),
-            has_untimed_work: busy.is_none() && facts.has_commands,
+            has_untimed_work: busy.is_none() && facts.commands > 0,
+            commands: facts.commands.try_into().unwrap_or(u32::MAX),
+            has_timed_commands: facts.has_timed_commands,
+            has_unsampled_commands: facts.has_unsampled_commands,
+            has_own_time: submission.own_time.is_some(),
+            own_ns: own_time.total as f32,
+            scopes_own_ns: own_time.of_scopes as f32,
         });
         self.totals.submissions += 1;
         add_time(&mut self.totals.gpu_ns, busy.map(|_| gpu_ns));
@@ -158,7 +169,8 @@ impl Summary {
     ) {
         let (totals, count) = (&mut self.totals, u64::from(span.count));
         let duration_ns = span.time.ok().map(Interval::duration_ns);
-        facts.has_commands = true;
+        facts.commands += count;
+        facts.has_timed_commands |= duration_ns.is_some();
         match span.category {
             Category::Draw => totals.draws += count,
             Category::Dispatch => totals.dispatches += count,
@@ -169,7 +181,7 @@ impl Summary {
                 self.barriers.some_were_not_sampled |= span.time == Err(Reason::NotSampled);
                 let detail_hash = facts.add_to_graph(span);
                 if let Some(ns) = duration_ns.filter(|_| submission.batch.frame > 0) {
-                    self.barriers.add(place, detail_hash, &span.detail, ns);
+                    self.barriers.add(place, detail_hash, &span.detail, ns as f64, submission.own_ns_in(span));
                 }
             }
             _ => {
@@ -178,6 +190,7 @@ impl Summary {
             }
         }
         if let Err(reason) = span.time {
+            facts.has_unsampled_commands |= reason == Reason::NotSampled;
             *self.untimed.entry(reason).or_default() += count;
         }
         if let Some(reason) = span.uncounted {
@@ -186,7 +199,7 @@ impl Summary {
         if span.pipeline != 0
             && let Some(row) = self.pipelines.row(context, submission.device, span.pipeline, place)
         {
-            let in_frame_ns = self.pipelines.rows[row as usize].tally.add(submission, span);
+            let in_frame_ns = self.pipelines.rows[row as usize].add(submission, span);
             if in_frame_ns > facts.dearest.0 {
                 facts.dearest = (in_frame_ns, row);
             }

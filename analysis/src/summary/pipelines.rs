@@ -1,10 +1,12 @@
 //! A row for each pipeline. Those with one id share it, whichever devices and names they had.
 
+use super::estimate::Estimator;
 use super::scopes::{PlaceId, Scopes};
 use super::tally::Tally;
-use crate::report::PipelineReport;
+use crate::report::{Cost, PipelineReport, budget};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeSet, HashMap};
+use tickline_capture::model::{Span, Submission};
 use tickline_capture::read::Context;
 
 #[derive(Default)]
@@ -17,11 +19,39 @@ pub struct Pipelines {
 }
 
 pub struct PipelineRow {
-    pub tally: Tally,
+    tally: Tally,
+    /// The time of the queries of its timed calls, if the capture says what they cost.
+    own_ns: Option<f64>,
+    /// This is there under `--budget`.
+    estimator: Option<Box<Estimator>>,
     /// Devices and numbers.
     members: Vec<(u32, u32)>,
     place: PlaceId,
     order_in_place: u32,
+}
+
+impl PipelineRow {
+    /// Returns its time in the span's frame so far, or 0 if the span has no time.
+    #[inline]
+    pub fn add(&mut self, submission: &Submission, span: &Span) -> u64 {
+        let time = span.time.ok().map(|time| (time.duration_ns(), submission.own_ns_in(span)));
+        if let Some((_, own_ns)) = time.filter(|_| submission.own_time.is_some()) {
+            *self.own_ns.get_or_insert(0.0) += own_ns;
+        }
+        if let Some(estimator) = &mut self.estimator {
+            estimator.add(submission.batch.frame, span.count.into(), time);
+        }
+        self.tally.add(submission, span)
+    }
+
+    fn cost(&self) -> Cost {
+        let mut cost = self.tally.cost();
+        cost.overhead_ns = self.own_ns.zip(cost.total_ns).map(|(own_ns, total_ns)| total_ns.min(own_ns as u64));
+        if let Some(estimator) = &self.estimator {
+            estimator.correct(&mut cost);
+        }
+        cost
+    }
 }
 
 impl Pipelines {
@@ -37,6 +67,8 @@ impl Pipelines {
             let earlier = self.first_called_in.entry(place).or_default();
             self.rows.push(PipelineRow {
                 tally: Tally::default(),
+                own_ns: None,
+                estimator: budget(&context.process.settings).map(|_| Box::default()),
                 members: Vec::new(),
                 place,
                 order_in_place: *earlier,
@@ -66,7 +98,7 @@ impl Pipelines {
                 state_hash: pipeline.state_hash.clone(),
                 workgroup_size: pipeline.workgroup_size,
                 compile_ns: pipeline.compile_ns,
-                cost: row.tally.cost(),
+                cost: row.cost(),
                 shader_statistics: pipeline.shader_statistics.clone(),
             }
         };

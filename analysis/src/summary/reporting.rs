@@ -1,6 +1,6 @@
 //! Makes a report of what a summary has so far.
 
-use super::{FrameRow, Summary, frames};
+use super::{FrameRow, Summary, frames, overhead};
 use crate::findings::{self, Facts};
 use crate::report::{
     Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured, sampling,
@@ -57,9 +57,12 @@ impl Summary {
         set_shares(nested.map(|(report, _)| &mut report.cost), self.totals.gpu_ns);
         let every = sampling(&process.settings);
         let frames = frames::report(rows, has_structure, every);
+        let overhead = overhead::of(rows, every.is_some());
         let (findings, hitches) = findings::of(&Facts {
             context,
             every,
+            gpu_ns: self.totals.gpu_ns.unwrap_or(0),
+            own_ns: rows.map(|row| row.own_ns()).sum::<f64>() as u64,
             frames: &frames,
             rows,
             cpu: self.cpu.iter_mut().map(|(&activity, times)| (activity, times.tidy())).collect(),
@@ -89,6 +92,7 @@ impl Summary {
             range: self.range,
             warnings: Vec::new(),
             findings,
+            overhead,
             devices,
             calibration: context.worst_clock(),
             frames,

@@ -22,6 +22,14 @@ pub struct BatchRow {
     pub is_timed: bool,
     /// It has commands, but no command buffer of it was timed.
     pub has_untimed_work: bool,
+    pub commands: u32,
+    pub has_timed_commands: bool,
+    /// `--every` or `--budget` passed over some of its commands.
+    pub has_unsampled_commands: bool,
+    /// The two times below are known. They are parts of `gpu_ns`, as in [`OwnTime`](tickline_capture::model::OwnTime).
+    pub has_own_time: bool,
+    pub own_ns: f32,
+    pub scopes_own_ns: f32,
 }
 
 impl BatchRow {
@@ -168,6 +176,11 @@ impl FrameRow<'_> {
     /// Summed over queues. `None` if nothing was timed, or if the sum would be too low.
     pub fn gpu_ns(&self) -> Option<u64> {
         gpu_ns(self.batches).filter(|_| self.is_whole())
+    }
+
+    /// How much of its GPU time is estimated to be Tickline's own.
+    pub fn own_ns(&self) -> f64 {
+        self.batches.iter().map(|row| f64::from(row.own_ns).min(row.gpu_ns as f64)).sum()
     }
 
     /// Batches are summed, so that the order in which queues finish does not matter.

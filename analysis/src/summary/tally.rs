@@ -138,6 +138,8 @@ impl Tally {
             calls: self.calls,
             timed_calls: self.timed_calls,
             total_ns: is_timed.then_some(self.total_ns),
+            overhead_ns: None,
+            estimated_interval_ns: None,
             estimated_total_ns: (is_timed && self.unsampled_calls > 0).then(|| {
                 (fraction(self.total_ns, self.timed_calls) * (self.timed_calls + self.unsampled_calls) as f64) as u64
             }),

@@ -2,6 +2,7 @@
 
 mod comparisons;
 mod findings;
+mod overhead;
 mod seeking;
 mod summaries;
 

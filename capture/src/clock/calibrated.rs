@@ -3,7 +3,7 @@
 use super::{DRIFT, Placement, Sample, TickWidth, Window, median};
 use std::collections::VecDeque;
 
-/// Half an hour of an idle device. A batch that ran for longer has its start extrapolated.
+/// Over a minute of a busy device. A batch that ran for longer has its start extrapolated.
 const KEPT_ANCHORS: usize = 4096;
 const KEPT_SEGMENTS: usize = 64;
 const RECENT_STEPS: usize = 32;
@@ -95,7 +95,7 @@ impl Calibration {
             return;
         }
         let step = self.latest.replace(sample).map(|latest| Step {
-            ticks: self.width.distance(latest.tick, sample.tick) as f64,
+            ticks: self.ticks_between(latest, sample) as f64,
             host_ns: (sample.host_ns - latest.host_ns) as f64,
             deviation_ns: f64::from(latest.deviation_ns) + f64::from(sample.deviation_ns),
         });
@@ -104,6 +104,12 @@ impl Calibration {
         if self.recent_steps.len() > RECENT_STEPS {
             self.recent_steps.pop_front();
         }
+    }
+
+    /// An idle device is not sampled, so a narrow counter may have wrapped any number of times in between.
+    fn ticks_between(&self, earlier: Sample, later: Sample) -> i128 {
+        let expected = ((later.host_ns - earlier.host_ns) as f64 / self.period_ns) as u64;
+        i128::from(expected) + i128::from(self.width.distance(earlier.tick.wrapping_add(expected), later.tick))
     }
 
     /// A lone odd step is a jump, but steps that are all odd in the same way mean that the stated period is false.
@@ -120,7 +126,7 @@ impl Calibration {
         for (sample, step) in std::mem::take(&mut self.new_samples) {
             match (self.segments.back_mut(), step) {
                 (Some(segment), Some(step)) if step.agrees_with(self.period_ns) => {
-                    segment.extend(sample, self.width);
+                    segment.extend(sample, step.ticks as i128);
                     self.baseline.ticks += step.ticks;
                     self.baseline.host_ns += step.host_ns;
                     self.baseline.deviation_ns = self.baseline.deviation_ns.max(step.deviation_ns);
@@ -195,9 +201,8 @@ impl Segment {
         &self.anchors[self.anchors.len() - 1]
     }
 
-    fn extend(&mut self, sample: Sample, width: TickWidth) {
-        let last = self.last();
-        let position = last.position + i128::from(width.distance(last.sample.tick, sample.tick));
+    fn extend(&mut self, sample: Sample, ticks: i128) {
+        let position = self.last().position + ticks;
         if self.anchors.len() == KEPT_ANCHORS {
             self.anchors.pop_front();
         }

@@ -9,7 +9,7 @@ pub(crate) mod wire;
 
 /// A reader refuses a later major version. A later minor version only adds what earlier readers can skip.
 pub const MAJOR_VERSION: u16 = 1;
-pub const MINOR_VERSION: u16 = 0;
+pub const MINOR_VERSION: u16 = 1;
 
 /// Bounds that keep a damaged file from exhausting the reader. The layer stays within them.
 pub mod limits {

@@ -3,7 +3,7 @@
 use super::wire::{Cursor, Put};
 use super::{Malformed, limits};
 use crate::clock::Window;
-use crate::model::{Batch, QueueLabel, SemaphoreUse};
+use crate::model::{Batch, OwnTime, QueueLabel, SemaphoreUse};
 
 /// Tags in the column of items. Any higher number is an execution of shape `tag - FIRST_SHAPE`.
 pub const OPEN_BRACKET: u64 = 0;
@@ -12,6 +12,9 @@ pub const FIRST_SHAPE: u64 = 2;
 
 /// In the column of ticks. Any other number is one more than the zigzagged step from the tick before.
 pub const MISSING_TICK: u64 = 0;
+
+/// The layer's own time is stored in parts of a tick, since a query may cost less than one.
+const PARTS_OF_A_TICK: f64 = 16.0;
 
 const MOST_SEMAPHORES: usize = 1 << 16;
 
@@ -33,11 +36,18 @@ pub struct SubmissionRecord<'a> {
     pub items: &'a [u8],
     /// In the order in which the GPU wrote them.
     pub ticks: &'a [u8],
+    /// Since format 1.1, this may follow the ticks.
+    pub own_time: Option<OwnTime>,
 }
 
 impl<'a> SubmissionRecord<'a> {
+    /// Whether every tick is zero, which is what results look like that never arrived. Format 1.0 stored those as they came.
+    pub fn is_blank(&self) -> bool {
+        self.range.is_some_and(|range| range.lowest == 0 && range.length == 0)
+    }
+
     pub fn window(&self) -> Option<Window> {
-        self.range.map(|range| Window {
+        self.range.filter(|_| !self.is_blank()).map(|range| Window {
             first_tick: range.lowest,
             ticks: range.length,
             steps_back: range.steps_back,
@@ -73,6 +83,9 @@ impl<'a> SubmissionRecord<'a> {
         }
         out.bytes(self.items);
         out.bytes(self.ticks);
+        for ticks in self.own_time.iter().flat_map(|own| own.to_array()) {
+            out.number((ticks * PARTS_OF_A_TICK).round() as u64);
+        }
     }
 
     pub fn decode(mut input: Cursor<'a>) -> Result<Self, Malformed> {
@@ -95,7 +108,15 @@ impl<'a> SubmissionRecord<'a> {
         let (waits, signals) = (semaphores()?, semaphores()?);
         let batch =
             Batch { queue, frame, call, thread, submitted_ns, seen_ns, queue_labels, inherited_labels, waits, signals };
-        Ok(Self { device, range, batch, items: input.bytes()?, ticks: input.bytes()? })
+        let (items, ticks, mut own_time) = (input.bytes()?, input.bytes()?, None);
+        if !input.is_empty() {
+            let mut values = [0.0; 6];
+            for ticks in &mut values {
+                *ticks = input.number()? as f64 / PARTS_OF_A_TICK;
+            }
+            own_time = Some(OwnTime::from_array(values));
+        }
+        Ok(Self { device, range, batch, items, ticks, own_time })
     }
 }
 

@@ -39,6 +39,8 @@ pub struct Device {
     pub kind: String,
     pub vendor_id: u32,
     pub device_id: u32,
+    /// Its `VkDriverId`, or 0 where that is not known.
+    pub driver_id: i32,
     pub driver_name: String,
     pub driver_info: String,
     pub driver_version: u32,

@@ -26,6 +26,7 @@ super::coded_enum! {
         UncountableCommand = 21, "uncountable_command";
         NotSampled = 22, "not_sampled";
         RecordedBeforeStart = 23, "recorded_before_start";
+        ReusedUnexpectedly = 24, "reused_unexpectedly";
         Unknown = 255, "unknown";
     }
 }
@@ -75,8 +76,11 @@ impl Reason {
             Self::NoStatistics => "the device has no pipeline statistics",
             Self::ProgramQuery => "the program's own statistics query was active, or could be inherited",
             Self::UncountableCommand => "Vulkan allows no statistics query around that kind of command",
-            Self::NotSampled => "--every passed over their frame",
-            Self::RecordedBeforeStart => "their one-time command buffer was recorded long before the capture started",
+            Self::NotSampled => "--every or --budget passed over them",
+            Self::RecordedBeforeStart => "their command buffer was recorded long before the capture started",
+            Self::ReusedUnexpectedly => {
+                "their command buffer was submitted again, although those before it had all been used once"
+            }
             Self::Unknown => "of a cause that only a later Tickline knows",
         }
     }

@@ -112,10 +112,41 @@ pub struct Span {
     pub(crate) first_counter: u32,
 }
 
+/// What one query costs at one kind of place, judged by queries around nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct QueryCost {
+    pub timestamp: f64,
+    pub statistics: f64,
+}
+
+/// How much of a batch's GPU time is the layer's own queries. A writer gives it in ticks, and the reader in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct OwnTime {
+    pub total: f64,
+    /// The part that is spent on passes, labels and command buffers, and so would remain if no command were timed.
+    pub of_scopes: f64,
+    pub outside_pass: QueryCost,
+    pub inside_pass: QueryCost,
+}
+
+impl OwnTime {
+    pub(crate) fn to_array(self) -> [f64; 6] {
+        let Self { total, of_scopes, outside_pass: outside, inside_pass: inside } = self;
+        [total, of_scopes, outside.timestamp, outside.statistics, inside.timestamp, inside.statistics]
+    }
+
+    pub(crate) fn from_array(values: [f64; 6]) -> Self {
+        let cost = |at: usize| QueryCost { timestamp: values[at], statistics: values[at + 1] };
+        Self { total: values[0], of_scopes: values[1], outside_pass: cost(2), inside_pass: cost(4) }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Submission {
     pub device: u32,
     pub batch: Batch,
+    /// Format 1.0 lacks this, and so does a batch without timestamps.
+    pub own_time: Option<OwnTime>,
     /// Enclosing spans come before those inside them. A span outside the main lane comes with the batch that ends it.
     pub spans: Vec<Span>,
     pub(crate) counters: Vec<u64>,
@@ -127,6 +158,14 @@ impl Submission {
     pub fn statistics(&self, span: &Span) -> Option<Statistics<'_>> {
         let values = &self.counters[span.first_counter as usize..][..span.counters.len()];
         (!values.is_empty()).then_some(Statistics { set: span.counters, values })
+    }
+
+    /// How much of a timed command's duration its own queries account for. It may exceed a short duration.
+    #[inline]
+    pub fn own_ns_in(&self, command: &Span) -> f64 {
+        let Some(own) = &self.own_time else { return 0.0 };
+        let cost = if command.category == Category::Draw { own.inside_pass } else { own.outside_pass };
+        cost.timestamp + if command.counters.is_empty() { 0.0 } else { cost.statistics }
     }
 
     /// The times during which its command buffers ran: in order, and never overlapping.

@@ -72,7 +72,7 @@ impl EventReader {
         if context.devices.get(&id).ok_or(NO_DEVICE)?.queues.len() <= record.batch.queue as usize {
             return Err(Malformed("a submission names a queue that was never described"));
         }
-        let placement = record.range.and_then(|_| self.placements.get_mut(&id)?.pop_front()?);
+        let placement = record.window().and_then(|_| self.placements.get_mut(&id)?.pop_front()?);
         let device = self.devices.entry(id).or_default();
         let mark = self.bookmark.as_mut().map(|bookmark| bookmark.note_device(id, device));
         let expanded = device.expand(record, placement, chunk, &mut self.submission);

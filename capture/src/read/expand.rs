@@ -6,7 +6,7 @@ use crate::clock::Placement;
 use crate::format::submission::{CLOSE_BRACKET, FIRST_SHAPE, MISSING_TICK, OPEN_BRACKET, SubmissionRecord};
 use crate::format::wire::{Cursor, unzigzag};
 use crate::format::{Malformed, limits};
-use crate::model::{Batch, Op, Reason, SpanName, Submission};
+use crate::model::{Batch, Op, OwnTime, Reason, SpanName, Submission};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -40,6 +40,10 @@ impl DeviceReader {
             let room = record.batch.seen_ns.saturating_sub(placement.time_ns(length)).min(placement.error_ns);
             placement.start_ns += queue.scopes.latest_ns().saturating_sub(placement.start_ns).min(room);
         }
+        let is_blank = record.is_blank();
+        out.own_time = record.own_time.zip(placement).map(|(in_ticks, placement)| {
+            OwnTime::from_array(in_ticks.to_array().map(|ticks| ticks * placement.ns_per_tick))
+        });
         (out.device, out.batch) = (record.device, record.batch);
         out.spans.clear();
         out.counters.clear();
@@ -53,6 +57,7 @@ impl DeviceReader {
             position,
             length,
             placement,
+            is_blank,
             ops_left: limits::OPS_PER_SUBMISSION,
             scopes: &mut queue.scopes,
             out,
@@ -83,6 +88,7 @@ struct Walk<'a> {
     position: u64,
     length: u64,
     placement: Option<Placement>,
+    is_blank: bool,
     ops_left: usize,
     scopes: &'a mut Scopes,
     out: &'a mut Submission,
@@ -121,6 +127,7 @@ impl Walk<'_> {
         if unmeasured.is_none() {
             self.out.counters.extend_from_slice(entry.read_counters(&mut self.items)?);
         }
+        let uncounted = unmeasured.or(self.is_blank.then_some(Reason::Unavailable));
         self.spend(shape.ops.len() + 1)?;
 
         self.scopes.begin_buffer(if depth == 0 { "Command buffer" } else { "Secondary command buffer" }, self.out);
@@ -131,7 +138,7 @@ impl Walk<'_> {
                         Some(reason) => Err(reason),
                         None => self.tick(unmeasured)?,
                     };
-                    self.scopes.command(command, end, unmeasured.map_or(Ok(next_counter), Err), self.out);
+                    self.scopes.command(command, end, uncounted.map_or(Ok(next_counter), Err), self.out);
                     next_counter += command.counters.len();
                 }
                 Op::Stamp => {
@@ -170,7 +177,7 @@ impl Walk<'_> {
             return Ok(Err(reason));
         }
         let code = self.ticks.number()?;
-        if code == MISSING_TICK {
+        if code == MISSING_TICK || self.is_blank {
             return Ok(Err(Reason::Unavailable));
         }
         self.position = self.position.wrapping_add_signed(unzigzag(code - 1));

@@ -5,7 +5,7 @@ use crate::clock::{Sample, TickWidth, Window};
 use crate::format::submission::{CLOSE_BRACKET, FIRST_SHAPE, MISSING_TICK, OPEN_BRACKET, SubmissionRecord, TickRange};
 use crate::format::wire::{Put, zigzag};
 use crate::format::{RecordKind, counters, host, limits, shape};
-use crate::model::{Batch, Device, Reason, Shape};
+use crate::model::{Batch, Device, OwnTime, Reason, Shape};
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +26,7 @@ pub struct DeviceWriter {
     items: Vec<u8>,
     ticks: Vec<u8>,
     walk: Option<TickWalk>,
+    own_time: Option<OwnTime>,
     submissions: u64,
     first: Option<(u64, u64)>,
 }
@@ -55,6 +56,7 @@ impl DeviceWriter {
             items: Vec::new(),
             ticks: Vec::new(),
             walk: None,
+            own_time: None,
             submissions: 0,
             first: None,
         }
@@ -129,6 +131,11 @@ impl DeviceWriter {
         self.ticks.number(zigzag(step) + 1);
     }
 
+    /// Says how many ticks of the current submission are the layer's own.
+    pub fn own_time(&mut self, own_time: OwnTime) {
+        self.own_time = Some(own_time);
+    }
+
     /// Returns what the reader's clock will be told of this submission.
     pub fn finish_submission(&mut self, batch: Batch) -> Option<Window> {
         let range = self.walk.take().map(|walk| TickRange {
@@ -139,7 +146,8 @@ impl DeviceWriter {
         });
         self.submissions += 1;
         self.first.get_or_insert((batch.frame, batch.submitted_ns));
-        let record = SubmissionRecord { device: self.device, range, batch, items: &self.items, ticks: &self.ticks };
+        let (items, ticks, own_time) = (&self.items, &self.ticks, self.own_time.take());
+        let record = SubmissionRecord { device: self.device, range, batch, items, ticks, own_time };
         self.records.record(RecordKind::Submission, |out| record.encode(out));
         let window = record.window();
         self.items.clear();

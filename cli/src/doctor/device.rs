@@ -7,9 +7,11 @@ use crate::text::duration;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use std::ops::RangeInclusive;
+use std::process::Command;
 use tickline_analysis::report::{Cost, Report};
 use tickline_capture::clock::Quality;
 use tickline_capture::model::Counter;
+use tickline_control::DISABLE_VARIABLE;
 use tickline_control::settings::DEFINITIONS;
 use tickline_shaders::known_work::{DRAWS, KERNEL_INVOCATIONS, KERNELS, TINY_DRAWS, TINY_PASS};
 
@@ -46,6 +48,10 @@ pub struct Measured {
     heavy_draw_share: Option<f64>,
     blames_right_draw: Option<bool>,
     tiling: bool,
+    /// Whether `vkGetQueryPoolResults` waits for unrelated work, even when it is not asked to wait.
+    host_read_blocks: Option<bool>,
+    /// Whether the layer has the GPU copy its results here, and does not read them on the host.
+    copies_results: bool,
 }
 
 pub fn examine(index: usize, name: String) -> Findings {
@@ -71,6 +77,14 @@ fn profile(device: usize, setting: (&str, &str)) -> Result<Report> {
     );
     ensure!(!launch.journal().is_empty(), "the loader did not load the layer; VK_LOADER_DEBUG=layer makes it say why");
     Ok(CaptureFile::open(&capture)?.index()?.report)
+}
+
+/// This runs without the layer, in a process of its own like the rest, since a driver may crash.
+fn host_read_blocks(device: usize) -> Result<Option<bool>> {
+    let mut command = Command::new(std::env::current_exe()?);
+    let output = command.args(["host-read", &device.to_string()]).env(DISABLE_VARIABLE, "1").output()?;
+    // Layers and drivers may print to standard output too.
+    Ok(String::from_utf8_lossy(&output.stdout).lines().find_map(|line| line.parse().ok()))
 }
 
 fn pipeline<'a>(report: &'a Report, name: &str) -> Option<&'a Cost> {
@@ -140,6 +154,8 @@ fn measure(index: usize) -> Result<Measured> {
         heavy_draw_share,
         blames_right_draw: heavy_draw_share.map(|share| share >= RIGHT_BLAME),
         tiling: device.device.tiling,
+        host_read_blocks: host_read_blocks(index)?,
+        copies_results: device.device.workarounds.iter().any(|name| name == "copy_query_results"),
     })
 }
 
@@ -185,6 +201,15 @@ impl Findings {
             let tiling = if found.tiling { ". This is a tiling GPU, so real passes may fare worse" } else { "" };
             format!("{verdict}: the one heavy draw of three gets {:.1}% of their time{tiling}", 100.0 * share)
         });
+        let reading = found.host_read_blocks.map(|blocks| {
+            match (blocks, found.copies_results) {
+                (false, false) => "a host read does not block, so the GPU is asked for nothing but the queries",
+                (false, true) => "a host read does not block, but the GPU has to copy the results here",
+                (true, true) => "a host read blocks, so the GPU copies the results",
+                (true, false) => "a host read BLOCKS, which may hold up the program: use --readback copy",
+            }
+            .into()
+        });
         let lines = [
             ("Calibration", Some(describe_calibration(&found.calibration) + refuted)),
             ("Timestamp period", Some(period)),
@@ -193,6 +218,7 @@ impl Findings {
             ("Timestamp cost", found.timestamp_cost_ns.map(|ns| format!("{} each", duration(ns as u64)))),
             ("Statistics", Some(statistics.into())),
             ("Statistics cost", distortion),
+            ("Reading results", reading),
         ];
         lines
             .into_iter()

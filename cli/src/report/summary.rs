@@ -2,7 +2,7 @@
 
 use crate::terminal::{ACCENT, Column, FAINT, PLAIN, Page, Row, STRONG};
 use crate::text::{bytes, count, counted, duration, percent};
-use tickline_analysis::report::{Cost, DeviceReport, Percentiles, Report};
+use tickline_analysis::report::{Cost, DeviceReport, Overhead, OverheadMethod, Percentiles, Report};
 use tickline_capture::clock::{Method, Quality};
 use tickline_capture::model::Counter;
 
@@ -66,7 +66,7 @@ pub fn describe_calibration(calibration: &Quality) -> String {
     }
 }
 
-fn write_totals(page: &mut Page, Report { frames, totals, .. }: &Report) {
+fn write_totals(page: &mut Page, Report { frames, totals, overhead, .. }: &Report) {
     let mut facts = vec![count(frames.count)];
     if !frames.ended_by.is_empty() {
         facts.push(format!("ended by {}", Vec::from_iter(frames.ended_by.iter().map(|end| end.key())).join(" or ")));
@@ -90,6 +90,10 @@ fn write_totals(page: &mut Page, Report { frames, totals, .. }: &Report) {
     let times: Vec<_> = times.into_iter().filter_map(|(ns, what)| Some(format!("{} {what}", duration(ns?)))).collect();
     if !times.is_empty() {
         page.field("GPU time", &times.join(", "));
+    }
+    if let Some(Overhead { share, method, .. }) = overhead {
+        let method = if *method == OverheadMethod::Measured { "measured" } else { "estimated" };
+        page.field("Overhead", &format!("{:.1}% of the GPU time is the measuring ({method})", 100.0 * share));
     }
 }
 
@@ -145,6 +149,7 @@ fn write_cost_table<'a>(
         let mark = if cost.estimated_total_ns.is_some() { "~" } else { "" };
         let cells = [
             cost.whole_ns().map(|ns| format!("{mark}{}", duration(ns))),
+            cost.estimated_interval_ns.map(|[low, high]| format!("{} to {}", duration(low), duration(high))),
             cost.share.map(|share| format!("{mark}{:.1}%", 100.0 * share)),
             Some(count(cost.calls)),
             cost.median_ns.map(duration),
@@ -156,7 +161,15 @@ fn write_cost_table<'a>(
         };
         Row::new(name, cells.into_iter().chain(COUNTERS.map(per_call))).within(place)
     };
-    let columns = [("GPU time", 0), ("share", 1), ("calls", 3), ("median", 2), ("p95", 6), ("per\ninvocation", 4)];
+    let columns = [
+        ("GPU time", 0),
+        ("interval", 1),
+        ("share", 1),
+        ("calls", 3),
+        ("median", 2),
+        ("p95", 6),
+        ("per\ninvocation", 4),
+    ];
     let columns = columns.map(|(title, rank)| Column::new(title, rank)).into_iter();
     let columns = columns.chain(COUNTERS.map(|(_, title)| Column::new(&format!("{title}\nper call"), 5)));
     let all = costs.len();

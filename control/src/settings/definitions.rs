@@ -1,7 +1,7 @@
 //! The table of settings.
 
 use super::values::{self, Expected};
-use super::{FrameBy, Level, Settings};
+use super::{FrameBy, Level, Readback, Settings};
 use std::ffi::OsStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +69,10 @@ pub const DEFINITIONS: &[Definition] = definitions! {
         "Time a run of draws with one pipeline as one span";
     every: Kind::Value("N"), "1", values::count,
         "Time single commands in only one frame of this many";
+    budget: Kind::Value("PERCENT"), "", values::percent,
+        "Time passes, labels and as many single commands as fit in this share of the GPU's time";
+    readback: Kind::Choice(&Readback::NAMES), "auto", |text| values::choice(text, &Readback::NAMES, &Readback::ALL),
+        "Whether the host reads query results, or the GPU copies them";
     frame_by: Kind::Choice(&FrameBy::NAMES), "auto", |text| values::choice(text, &FrameBy::NAMES, &FrameBy::ALL),
         "What ends a frame";
     anonymous: Kind::Switch, "false", values::switch,

@@ -47,6 +47,22 @@ impl FrameBy {
     }
 }
 
+/// How query results reach the layer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Readback {
+    /// The host reads them, unless the driver is known to block there.
+    #[default]
+    Auto,
+    /// A device without host query reset still copies them.
+    Host,
+    Copy,
+}
+
+impl Readback {
+    pub const NAMES: [&str; 3] = ["auto", "host", "copy"];
+    const ALL: [Self; 3] = [Self::Auto, Self::Host, Self::Copy];
+}
+
 /// Start from [`Settings::new`], which applies each definition's default.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
@@ -57,6 +73,9 @@ pub struct Settings {
     pub isolate: bool,
     pub merge_draws: bool,
     pub every: u64,
+    /// The share of the GPU's time that measuring may take, in percent.
+    pub budget: Option<f64>,
+    pub readback: Readback,
     pub frame_by: FrameBy,
     pub anonymous: bool,
     pub note: Option<String>,
@@ -115,6 +134,15 @@ impl Settings {
 
     /// For when all sources have been applied.
     pub fn check(&self) -> Result<(), SettingError> {
+        if let Some(budget) = self.budget
+            && (self.every > 1 || self.merge_draws)
+        {
+            return Err(SettingError {
+                source_name: "the budget".into(),
+                value: format!("{budget}%").into(),
+                expected: "left out with --every or --merge-draws, which choose what is timed in other ways".into(),
+            });
+        }
         let Some(delay) = self.delay.filter(|_| self.wait) else { return Ok(()) };
         let value = humantime::format_duration(delay).to_string().into();
         Err(SettingError {
@@ -132,6 +160,7 @@ impl Settings {
             ("isolate", self.isolate.into()),
             ("merge_draws", self.merge_draws.into()),
             ("every", self.every.into()),
+            ("budget", self.budget.into()),
             ("frame_by", self.frame_by.name().into()),
             ("anonymous", self.anonymous.into()),
             ("frames", self.frames.into()),

@@ -41,6 +41,15 @@ fn times_read_with_or_without_units() {
 }
 
 #[test]
+fn a_budget_reads_with_or_without_its_sign() {
+    for (text, percent) in [("2%", 2.0), ("2", 2.0), (" 0.5 %\r", 0.5), ("5\u{a0}%", 5.0), ("100%", 100.0)] {
+        assert_eq!(with("budget", text).unwrap().budget, Some(percent), "{text}");
+    }
+    let both = Settings { every: 4, ..with("budget", "2%").unwrap() };
+    assert!(both.check().unwrap_err().to_string().contains("left out with --every"));
+}
+
+#[test]
 fn an_empty_value_changes_nothing() {
     assert_eq!(with("level", " ").unwrap(), Settings::new());
 }
@@ -68,6 +77,11 @@ fn a_bad_value_is_named_with_its_source_and_its_cure() {
         ("max_size", "1,5 GB"),
         ("max_size", "-1GB"),
         ("wait", "maybe"),
+        ("budget", "0%"),
+        ("budget", "101"),
+        ("budget", "0,5%"),
+        ("budget", "nan"),
+        ("budget", "2ms"),
     ];
     for (key, value) in bad {
         assert!(with(key, value).is_err(), "{key}={value}");

@@ -46,6 +46,15 @@ pub fn count(text: &OsStr) -> Result<u64, Expected> {
     word(text).parse().ok().filter(|&count| count > 0).ok_or_else(|| "a whole number above 0, in digits alone".into())
 }
 
+/// A bare number is percent too.
+pub fn percent(text: &OsStr) -> Result<f64, Expected> {
+    let text = word(text);
+    let number = text.strip_suffix('%').unwrap_or(&text).trim_end().parse().ok();
+    number
+        .filter(|&percent| percent > 0.0 && percent <= 100.0)
+        .ok_or_else(|| "a share above 0 and up to 100%, such as 2% or 0.5%".into())
+}
+
 /// A bare number is seconds.
 pub fn time(text: &OsStr) -> Result<Duration, Expected> {
     let text = word(text);

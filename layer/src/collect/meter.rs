@@ -1,12 +1,13 @@
 //! Works out the newest finished frame's numbers, for a program that asks for them.
 
 use super::results::Results;
+use super::walk::{FinishedBatch, Visitor};
 use crate::device::Device;
-use crate::record::{Recording, Tag};
-use crate::submit::Pending;
+use crate::record::{Recording, Step, Tag};
+use crate::submit::Execution;
 use std::collections::BTreeMap;
 use tickline_capture::clock::{Clock, TickWidth};
-use tickline_capture::model;
+use tickline_capture::model::{self, Reason};
 use tickline_control::api::Frame;
 
 pub struct Meter {
@@ -16,15 +17,18 @@ pub struct Meter {
     open: BTreeMap<u64, Option<Frame>>,
 }
 
-/// Follows one batch's timestamps.
-struct Walk<'a> {
+/// Adds one batch to its frame.
+struct Stopwatch<'a, 'f> {
     width: TickWidth,
-    frame: &'a mut Frame,
+    frame: &'f mut Frame,
     latest: Option<u64>,
     /// The first timestamp of the command buffers that are being timed.
     first: Option<u64>,
     pass: Option<(Option<u64>, &'a [u8])>,
     labels: Vec<&'a [u8]>,
+    is_in_bracket: bool,
+    /// All of its work so far has a time.
+    is_whole: bool,
 }
 
 impl Meter {
@@ -36,46 +40,30 @@ impl Meter {
         }
     }
 
-    /// # Safety
-    /// The batch has finished, and the device is live.
-    pub unsafe fn add(&mut self, pending: &Pending) {
-        let index = pending.batch.frame;
+    pub fn add(&mut self, batch: FinishedBatch<'_>) {
+        let index = batch.pending.batch.frame;
         let row = self.open.entry(index).or_insert(Some(Frame { index, ..Frame::EMPTY }));
-        row.take_if(|_| pending.executions.iter().any(|execution| execution.unmeasured.is_some()));
         let Some(frame) = row else { return };
-        // SAFETY: by the contract.
-        let (mut words, brackets) = unsafe { pending.read() };
-        let (mut brackets, mut is_in_bracket) = (brackets.into_iter(), false);
-        let mut walk = Walk { width: self.width, frame, latest: None, first: None, pass: None, labels: Vec::new() };
-        let mut is_whole = true;
-        for execution in &pending.executions {
-            if execution.opens_bracket {
-                is_in_bracket = true;
-                walk.stamp(brackets.next().flatten());
-            }
-            // SAFETY: by the contract.
-            walk.recording(&execution.recording, &mut unsafe { execution.results(&mut words) });
-            if execution.closes_bracket {
-                is_in_bracket = false;
-                walk.stamp(brackets.next().flatten());
-            }
-            if !is_in_bracket {
-                let first = walk.first.take();
-                is_whole &= first.is_some() || !execution.recording.has_work();
-                walk.frame.gpu_ns += walk.ticks_since(first);
-            }
+        let mut stopwatch = Stopwatch {
+            width: self.width,
+            frame,
+            latest: None,
+            first: None,
+            pass: None,
+            labels: Vec::new(),
+            is_in_bracket: false,
+            is_whole: true,
+        };
+        batch.walk(&mut stopwatch);
+        if !stopwatch.is_whole {
+            *row = None;
         }
-        row.take_if(|_| !is_whole);
     }
 
-    /// `open_frame` had not ended when the collector's turn began.
-    pub fn publish(&mut self, device: &Device, open_frame: u64, clock: &Clock) {
+    /// Publishes the newest whole frame before `first_unfinished`.
+    pub fn publish(&mut self, device: &Device, first_unfinished: u64, clock: &Clock) {
         let Some(newest) = device.newest_frame.get() else { return };
-        // A submit that ends a frame does so before its batches are pending.
-        let open_frame = open_frame.saturating_sub(device.is_submitting().into());
-        let running =
-            device.queues.iter().filter_map(|queue| queue.pending.lock().front().map(|pending| pending.batch.frame));
-        let unfinished = self.open.split_off(&running.fold(open_frame, u64::min));
+        let unfinished = self.open.split_off(&first_unfinished);
         let finished = std::mem::replace(&mut self.open, unfinished);
         if let Some(frame) = finished.into_values().flatten().next_back() {
             let period_ns = clock.quality().measured_period_ns.unwrap_or(self.stated_period_ns);
@@ -86,7 +74,48 @@ impl Meter {
     }
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Visitor<'a> for Stopwatch<'a, '_> {
+    fn open_bracket(&mut self, tick: Option<u64>) {
+        self.is_in_bracket = true;
+        self.stamp(tick);
+    }
+
+    fn close_bracket(&mut self, tick: Option<u64>) {
+        self.is_in_bracket = false;
+        self.stamp(tick);
+    }
+
+    fn begin_recording(&mut self, _: &'a Recording, results: Result<&mut Results<'a>, Reason>) {
+        self.is_whole &= results.is_ok();
+    }
+
+    fn timestamp(&mut self, _: &Step, tick: Option<u64>) {
+        self.stamp(tick);
+    }
+
+    fn step(&mut self, recording: &'a Recording, step: &Step) {
+        match step.tag {
+            Tag::BEGIN_LABEL => self.labels.push(recording.name(step)),
+            Tag::END_LABEL => _ = self.labels.pop(),
+            Tag::BEGIN_PASS => {
+                let name = Some(recording.name(step)).filter(|name| !name.is_empty()).or(self.labels.last().copied());
+                self.pass = Some((self.latest.filter(|_| recording.queries.is_some()), name.unwrap_or_default()));
+            }
+            Tag::END_PASS => self.end_pass(),
+            _ => {}
+        }
+    }
+
+    fn end_execution(&mut self, execution: &Execution) {
+        if !self.is_in_bracket {
+            let first = self.first.take();
+            self.is_whole &= first.is_some() || !execution.recording.has_work();
+            self.frame.gpu_ns += self.ticks_since(first);
+        }
+    }
+}
+
+impl Stopwatch<'_, '_> {
     fn stamp(&mut self, tick: Option<u64>) {
         self.latest = tick.or(self.latest);
         self.first = self.first.or(tick);
@@ -94,25 +123,6 @@ impl<'a> Walk<'a> {
 
     fn ticks_since(&self, start: Option<u64>) -> u64 {
         start.zip(self.latest).map_or(0, |(start, end)| self.width.distance(start, end).max(0) as u64)
-    }
-
-    fn recording(&mut self, recording: &'a Recording, words: &mut &'a [u64]) {
-        let (mut results, mut secondaries) = (Results::split_off(words, recording), recording.secondaries.iter());
-        for step in &recording.steps {
-            match step.tag {
-                _ if step.stamp_slots > 0 => self.stamp(results.tick(step.stamp_slots)),
-                Tag::EXECUTE => secondaries.next().into_iter().for_each(|secondary| self.recording(secondary, words)),
-                Tag::BEGIN_LABEL => self.labels.push(recording.name(step)),
-                Tag::END_LABEL => _ = self.labels.pop(),
-                Tag::BEGIN_PASS => {
-                    let name =
-                        Some(recording.name(step)).filter(|name| !name.is_empty()).or(self.labels.last().copied());
-                    self.pass = Some((self.latest.filter(|_| !recording.slots.is_empty()), name.unwrap_or_default()));
-                }
-                Tag::END_PASS => self.end_pass(),
-                _ => {}
-            }
-        }
     }
 
     fn end_pass(&mut self) {

@@ -1,66 +1,119 @@
-//! Picks one execution's ticks and counters out of readback memory.
+//! Fetches the results of one batch, and picks ticks and counters out of them.
 
-use crate::device::Family;
-use crate::queries::{Lane, QueryKind};
-use crate::record::{Recording, Step};
-use tickline_capture::model::{CounterSet, UNAVAILABLE};
+use crate::queries::{ExecutionId, Queries, QueryKind, QueuePoint};
+use crate::record::{Step, Tag};
+use crate::submit::Pending;
+use std::ops::Range;
+use std::task::Poll;
+use tickline_capture::model::{CounterSet, Reason, UNAVAILABLE};
 
-/// The unread results of each lane. They are taken in the order of the recording's steps.
+/// The results of a batch. Some may have to wait for a copy in a later batch, so they are gathered over several turns.
+#[derive(Default)]
+pub struct BatchResults {
+    words: Vec<u64>,
+    /// There is one for the brackets, if any, and then one for each recording with queries in the order in which they ran.
+    parts: Vec<Result<Range<usize>, Reason>>,
+}
+
+impl BatchResults {
+    /// Goes on from where the previous call stopped, and returns whether all results are here.
+    ///
+    /// # Safety
+    /// The batch has finished on that queue, `is_reached` is true only of batches that have, and the device is live.
+    pub unsafe fn gather(&mut self, pending: &Pending, queue: u32, is_reached: impl Fn(QueuePoint) -> bool) -> bool {
+        let batch = QueuePoint { queue, value: pending.value };
+        let (mut position, mut is_whole) = (0, true);
+        let mut gather_next = |queries: &Queries, segment: u32| {
+            position += 1;
+            if !is_whole || position <= self.parts.len() {
+                return;
+            }
+            let start = self.words.len();
+            // SAFETY: the caller vouches for the batch, for `is_reached` and for the device.
+            match unsafe { queries.collect(ExecutionId { batch, segment }, &is_reached, &mut self.words) } {
+                Poll::Ready(outcome) => self.parts.push(outcome.map(|()| start..self.words.len())),
+                Poll::Pending => is_whole = false,
+            }
+        };
+        if let Some(brackets) = &pending.brackets {
+            gather_next(brackets, 0);
+        }
+        for execution in &pending.executions {
+            execution.recording.for_each_queries(&mut |queries| gather_next(queries, execution.segment));
+        }
+        is_whole
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = Result<&[u64], Reason>> {
+        self.parts.iter().map(|part| part.clone().map(|range| &self.words[range]))
+    }
+
+    /// Keeps the memory for the next batch.
+    pub fn clear(&mut self) {
+        self.words.clear();
+        self.parts.clear();
+    }
+}
+
+/// The unread results of one execution of one recording. They are taken in the order of its steps.
+#[derive(Default)]
 pub struct Results<'a> {
-    family: &'a Family,
-    lanes: [&'a [u64]; Lane::COUNT],
+    by_kind: [&'a [u64]; QueryKind::COUNT],
 }
 
 impl<'a> Results<'a> {
-    /// Takes the recording's own words off the front of `words`.
-    pub fn split_off(words: &mut &'a [u64], recording: &'a Recording) -> Self {
-        let (family, used) = (&*recording.slots.family, recording.slots.used_by_lane());
-        let lanes =
-            std::array::from_fn(|lane| take(words, used[lane] as usize * Lane(lane as u8).words_per_slot(family)));
-        Self { family, lanes }
+    /// Results without a single credible tick never arrived, whatever their availability says, and so their counters
+    /// are not believed either.
+    pub fn new(queries: &Queries, words: &'a [u64]) -> Result<Self, Reason> {
+        let by_kind = queries.slots.split_results(words);
+        let timestamps = by_kind[QueryKind::TIMESTAMP.index()];
+        let is_credible = timestamps.is_empty() || timestamps.chunks(2).any(|slot| credible_tick(slot).is_some());
+        if is_credible { Ok(Self { by_kind }) } else { Err(Reason::Unavailable) }
     }
 
     /// In multiview, the first slot has the time. The others hold zero or times for single views.
     #[inline]
     pub fn tick(&mut self, slots: u8) -> Option<u64> {
-        let lane = Lane::new(QueryKind::Timestamp, slots);
-        let words =
-            take(&mut self.lanes[usize::from(lane.0)], if lane.is_multiview() { 2 * usize::from(slots) } else { 1 });
-        (words.get(1) != Some(&0)).then(|| words[0])
+        credible_tick(self.take(QueryKind::TIMESTAMP, 2 * usize::from(slots)))
     }
 
-    /// All the counters at once, where the steps keep whole queries of a single kind. Most recordings do.
-    pub fn counters_as_they_lie(&self, recording: &Recording) -> Option<&'a [u64]> {
-        let mut counted =
-            recording.steps.iter().filter(|step| step.counters != 0).map(|step| (step.counter_lane, step.counters));
-        let Some(first) = counted.next() else { return Some(&[]) };
-        let lane = Lane(first.0);
-        let is_whole = !lane.is_multiview() && self.family.store(lane.kind()).counters.0 == first.1;
-        (is_whole && counted.all(|other| other == first)).then(|| self.lanes[usize::from(lane.0)])
+    /// Appends the counters of all commands. In multiview they are split over the slots in some way, and are summed,
+    /// unless the driver is one that fills only the first.
+    pub fn counters(&mut self, steps: &[Step], first_view_slot_only: bool, out: &mut Vec<u64>) {
+        for step in steps.iter().filter(|step| step.counter_slots > 0) {
+            let count = CounterSet(step.counters).len();
+            let words = self.take(step.counter_kind, (count + 1) * usize::from(step.counter_slots));
+            let (first, other_views) = words.split_at(count + 1);
+            if step.tag == Tag::EMPTY_QUERIES {
+                continue;
+            }
+            if first[count] == 0 {
+                out.extend(std::iter::repeat_n(UNAVAILABLE, count));
+                continue;
+            }
+            let start = out.len();
+            out.extend_from_slice(&first[..count]);
+            if !other_views.is_empty() && !first_view_slot_only {
+                for slot in other_views.chunks(count + 1).filter(|slot| slot[count] != 0) {
+                    for (sum, &value) in out[start..].iter_mut().zip(slot) {
+                        *sum = sum.wrapping_add(value);
+                    }
+                }
+            }
+        }
     }
 
-    /// Appends the counters that the step keeps. In multiview they are split over the slots in some way, and are summed.
     #[inline]
-    pub fn counters(&mut self, step: &Step, out: &mut Vec<u64>) {
-        let lane = Lane(step.counter_lane);
-        let (queried, stride) = (self.family.store(lane.kind()).counters, lane.words_per_slot(self.family));
-        let words = take(&mut self.lanes[usize::from(lane.0)], stride * usize::from(step.counter_slots));
-        if !lane.is_multiview() && queried.0 == step.counters {
-            return out.extend_from_slice(words);
-        }
-        let is_available = |slot: &&[u64]| !lane.is_multiview() || slot[stride - 1] != 0;
-        if !is_available(&&words[..stride]) {
-            return out.extend(std::iter::repeat_n(UNAVAILABLE, CounterSet(step.counters).len()));
-        }
-        for (column, _) in queried.bits().enumerate().filter(|(_, bit)| step.counters >> bit & 1 == 1) {
-            out.push(words.chunks(stride).filter(is_available).fold(0, |sum, slot| sum.wrapping_add(slot[column])));
-        }
+    fn take(&mut self, kind: QueryKind, count: usize) -> &'a [u64] {
+        let taken;
+        (taken, self.by_kind[kind.index()]) = self.by_kind[kind.index()].split_at(count);
+        taken
     }
 }
 
+/// `slot` starts with a tick and its availability. Memory that was never written holds all zeros or all ones, and a real
+/// counter is next to never caught at either.
 #[inline]
-fn take<'a>(words: &mut &'a [u64], count: usize) -> &'a [u64] {
-    let (taken, rest) = words.split_at(count);
-    *words = rest;
-    taken
+fn credible_tick(slot: &[u64]) -> Option<u64> {
+    (slot[1] != 0 && slot[0] != 0 && slot[0] != u64::MAX).then_some(slot[0])
 }

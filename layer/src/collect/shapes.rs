@@ -13,6 +13,11 @@ pub fn write_shape(shape: &mut Shape, recording: &Recording, device: &Device, wi
     let name = |step: &Step| given_name(&device.session.settings, recording.name(step));
     let shader_sets: Vec<u32> =
         recording.shader_sets.iter().map(|set| device.pipelines.number_of_shader_set(set)).collect();
+    let is_wrongly_spared = recording.was_wrongly_spared();
+    let reason = |code: u8| match Reason::decode(code) {
+        Some(Reason::NotSampled | Reason::RecordedBeforeStart) if is_wrongly_spared => Some(Reason::ReusedUnexpectedly),
+        reason => reason,
+    };
     let command = |step: &Step| Command {
         category: Category::from_code(step.category).unwrap_or(Category::Transfer),
         name: step.command,
@@ -23,9 +28,9 @@ pub fn write_shape(shape: &mut Shape, recording: &Recording, device: &Device, wi
             shader_sets[(step.pipeline & !SHADER_SET) as usize]
         },
         arguments: step.arguments,
-        untimed: Reason::decode(step.untimed),
+        untimed: reason(step.untimed),
         counters: CounterSet(step.counters),
-        uncounted: Reason::decode(step.uncounted),
+        uncounted: reason(step.uncounted),
         detail: detail(step),
     };
     let op = |step: &Step| match step.tag {
@@ -47,5 +52,5 @@ pub fn write_shape(shape: &mut Shape, recording: &Recording, device: &Device, wi
         other => unreachable!("{other:?} is never recorded"),
     };
     shape.ops.clear();
-    shape.ops.extend(recording.steps.iter().map(op));
+    shape.ops.extend(recording.steps.iter().filter(|step| step.tag != Tag::EMPTY_QUERIES).map(op));
 }

@@ -3,15 +3,15 @@
 use super::labels::LabelStack;
 use super::results::Results;
 use super::shapes::write_shape;
+use super::walk::{FinishedBatch, Visitor};
 use crate::device::Device;
 use crate::platform;
-use crate::record::{Recording, Tag};
+use crate::record::{Recording, Step};
 use crate::session::{Ticket, given_name};
-use crate::submit::Pending;
 use std::collections::{HashMap, VecDeque};
 use tickline_capture::clock::{Sample, Window};
 use tickline_capture::format::limits;
-use tickline_capture::model::{Loss, MemoryUse, Op, Reason, Shape};
+use tickline_capture::model::{Loss, MemoryUse, Op, OwnTime, Reason, Shape};
 use tickline_capture::write::{DeviceWriter, ShapeId};
 
 /// With the collector's polling, this is how much a kill can lose.
@@ -61,9 +61,13 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// # Safety
-    /// The batch has finished, and the device is live.
-    pub unsafe fn add(&mut self, pending: &Pending, labels: &LabelStack) -> Option<Window> {
+    pub fn add(
+        &mut self,
+        finished: FinishedBatch<'_>,
+        own_time: Option<OwnTime>,
+        labels: &LabelStack,
+    ) -> Option<Window> {
+        let pending = finished.pending;
         let trees = || pending.executions.iter().map(|execution| execution.recording.tree);
         let steps = trees().fold(0usize, |steps, tree| steps.saturating_add(tree.steps + 1));
         let is_too_large = steps > limits::OPS_PER_SUBMISSION || trees().any(|tree| tree.depth > limits::NESTING);
@@ -73,21 +77,9 @@ impl<'a> Stream<'a> {
             return None;
         }
 
-        // SAFETY: by the contract.
-        let (mut words, brackets) = unsafe { pending.read() };
-        let mut brackets = brackets.into_iter();
-        for execution in &pending.executions {
-            if execution.opens_bracket {
-                self.writer.open_bracket(brackets.next().flatten());
-            }
-            match execution.unmeasured {
-                // SAFETY: by the contract.
-                None => self.add_measured(&execution.recording, &mut unsafe { execution.results(&mut words) }),
-                Some(reason) => self.add_unmeasured(&execution.recording, reason),
-            }
-            if execution.closes_bracket {
-                self.writer.close_bracket(brackets.next().flatten());
-            }
+        finished.walk(self);
+        if let Some(own_time) = own_time {
+            self.writer.own_time(own_time);
         }
 
         let mut batch = pending.batch.clone();
@@ -99,39 +91,10 @@ impl<'a> Stream<'a> {
         self.writer.finish_submission(batch)
     }
 
-    fn add_measured<'r>(&mut self, recording: &'r Recording, words: &mut &'r [u64]) {
-        let shape = self.shape(recording);
-        let mut results = Results::split_off(words, recording);
-        self.counters.clear();
-        let counters = results.counters_as_they_lie(recording).unwrap_or_else(|| {
-            recording
-                .steps
-                .iter()
-                .filter(|step| step.counters != 0)
-                .for_each(|step| results.counters(step, &mut self.counters));
-            &self.counters
-        });
-        self.writer.measured_execution(shape, counters);
-
-        let mut secondaries = recording.secondaries.iter();
-        for step in &recording.steps {
-            if step.stamp_slots > 0 {
-                self.writer.tick(results.tick(step.stamp_slots));
-            } else if let Some(secondary) = (step.tag == Tag::EXECUTE).then(|| secondaries.next()).flatten() {
-                self.add_measured(secondary, words);
-            }
-        }
-    }
-
-    fn add_unmeasured(&mut self, recording: &Recording, reason: Reason) {
-        recording.for_each_in_tree(&mut |recording| {
-            let shape = self.shape(recording);
-            self.writer.unmeasured_execution(shape, reason);
-        });
-    }
-
     fn shape(&mut self, recording: &Recording) -> ShapeId {
-        self.writer.known_shape(recording.hash()).unwrap_or_else(|| {
+        // Its reasons change once it turns out to have been wrongly spared.
+        let hash = recording.hash() ^ u128::from(recording.was_wrongly_spared());
+        self.writer.known_shape(hash).unwrap_or_else(|| {
             let mut shape = std::mem::take(&mut self.shape);
             write_shape(&mut shape, recording, self.device, true);
             if self.writer.records.len() + shape.weight() > limits::CHUNK_BYTES / 2 {
@@ -148,7 +111,7 @@ impl<'a> Stream<'a> {
                 }
             }
             self.shape = shape;
-            self.writer.define_shape(recording.hash(), &self.shape)
+            self.writer.define_shape(hash, &self.shape)
         })
     }
 
@@ -210,5 +173,32 @@ impl<'a> Stream<'a> {
     /// After a panic, when what it holds may be half written.
     pub fn abandon(self) {
         self.ticket.lose(Loss::LayerFault, self.writer.submissions().max(1));
+    }
+}
+
+impl<'r> Visitor<'r> for Stream<'_> {
+    fn open_bracket(&mut self, tick: Option<u64>) {
+        self.writer.open_bracket(tick);
+    }
+
+    fn close_bracket(&mut self, tick: Option<u64>) {
+        self.writer.close_bracket(tick);
+    }
+
+    fn begin_recording(&mut self, recording: &'r Recording, results: Result<&mut Results<'r>, Reason>) {
+        let shape = self.shape(recording);
+        match results {
+            Ok(results) => {
+                self.counters.clear();
+                results.counters(&recording.steps, self.device.workarounds.first_view_slot_only, &mut self.counters);
+                self.writer.measured_execution(shape, &self.counters);
+            }
+            Err(reason) => self.writer.unmeasured_execution(shape, reason),
+        }
+    }
+
+    #[inline]
+    fn timestamp(&mut self, _: &Step, tick: Option<u64>) {
+        self.writer.tick(tick);
     }
 }

@@ -1,9 +1,15 @@
 //! What a physical device offers, and the workarounds that its driver needs.
 
+use super::Calls;
 use crate::loader::Instance;
+use crate::queries::ResultPath;
 use crate::raw;
 use ash::{ext, khr, vk};
 use std::ffi::CStr;
+use tickline_control::settings::{Readback, Settings};
+
+/// No pass can have more views, so this stands in where a device cannot be asked.
+const VIEW_MASK_BITS: u32 = 32;
 
 pub struct Application {
     pub name: Vec<u8>,
@@ -39,16 +45,51 @@ pub struct Workarounds {
     /// before it. So the stamp that is read goes in at the top of the pipe, which keeps it in the command's own scene,
     /// and something else then closes that scene. On SwiftShader this form blames the wrong draw.
     pub close_scene_after_stamp: bool,
-    /// After a multiview pass has ended, lavapipe 26 still gives each query a slot for each view. It overwrites the slots
-    /// after the query's own, and crashes at the end of a pool. So the last few of each block stay unused.
-    pub spare_query_slots: bool,
+    /// lavapipe idles the whole device in `vkGetQueryPoolResults`, so its results are copied on the GPU.
+    pub host_reads_block: bool,
+    /// lavapipe 22 skips a barrier that is the first command of its buffer, although earlier buffers may still be
+    /// rasterising. So a command that does nothing goes before the barrier that a copy of results relies on.
+    pub skips_leading_barrier: bool,
+    /// In multiview, NVK marks a query's extra slots as available but leaves an earlier query's counts in them.
+    pub first_view_slot_only: bool,
 }
 
 impl Workarounds {
-    pub fn names(self) -> Vec<String> {
-        let all =
-            [("close_scene_after_stamp", self.close_scene_after_stamp), ("spare_query_slots", self.spare_query_slots)];
+    /// Lists them as a capture names them. Every driver gets spare slots.
+    pub fn names(self, path: ResultPath) -> Vec<String> {
+        let all = [
+            ("close_scene_after_stamp", self.close_scene_after_stamp),
+            ("spare_query_slots", true),
+            ("copy_query_results", path == ResultPath::Copy),
+            ("first_view_slot_only", self.first_view_slot_only),
+        ];
         all.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect()
+    }
+}
+
+/// The two extensions for calibrated timestamps. The layer enables both where it can, because an old loader gives null
+/// for the newer one's functions although the driver has them.
+#[derive(Clone, Copy, Default)]
+pub struct Calibration {
+    pub khr: bool,
+    pub ext: bool,
+}
+
+impl Calibration {
+    pub fn among(has_extension: impl Fn(&CStr) -> bool) -> Self {
+        Self {
+            khr: has_extension(khr::calibrated_timestamps::NAME),
+            ext: has_extension(ext::calibrated_timestamps::NAME),
+        }
+    }
+
+    pub fn any(self) -> bool {
+        self.khr || self.ext
+    }
+
+    pub fn extensions(self) -> impl Iterator<Item = &'static CStr> {
+        let both = [(self.khr, khr::calibrated_timestamps::NAME), (self.ext, ext::calibrated_timestamps::NAME)];
+        both.into_iter().filter_map(|(is_there, name)| is_there.then_some(name))
     }
 }
 
@@ -60,7 +101,7 @@ pub struct Features {
     pub synchronization2: Option<Source>,
     pub timelines: Option<Source>,
     pub host_query_reset: Option<Source>,
-    pub calibration: Option<&'static CStr>,
+    pub calibration: Calibration,
     pub shader_statistics: bool,
 }
 
@@ -73,6 +114,8 @@ pub struct Adapter<'a> {
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub offer: Features,
     pub time_domains: Vec<vk::TimeDomainKHR>,
+    /// The most views that a multiview pass can have.
+    pub most_views: u32,
     /// The lower of the program's version and the device's: the layer may use no more.
     version: u32,
     extensions: Vec<vk::ExtensionProperties>,
@@ -92,6 +135,7 @@ impl<'a> Adapter<'a> {
                 properties,
                 driver: Default::default(),
                 time_domains: Vec::new(),
+                most_views: VIEW_MASK_BITS,
                 families: core.get_physical_device_queue_family_properties(handle),
                 memory: core.get_physical_device_memory_properties(handle),
                 offer: Features {
@@ -138,26 +182,28 @@ impl<'a> Adapter<'a> {
                 timelines: timelines.filter(|_| has!(true, PhysicalDeviceTimelineSemaphoreFeatures.timeline_semaphore)),
                 host_query_reset: host_query_reset
                     .filter(|_| has!(true, PhysicalDeviceHostQueryResetFeatures.host_query_reset)),
-                calibration: [khr::calibrated_timestamps::NAME, ext::calibrated_timestamps::NAME]
-                    .into_iter()
-                    .find(|name| self.has_extension(name)),
+                calibration: Calibration::among(|name| self.has_extension(name)),
                 shader_statistics: has!(
                     self.has_extension(khr::pipeline_executable_properties::NAME),
                     PhysicalDevicePipelineExecutablePropertiesFeaturesKHR.pipeline_executable_info
                 ),
             };
-            self.source(vk::API_VERSION_1_2, khr::driver_properties::NAME)?;
             let get_properties = self.instance.calls.get_properties2?;
+            if self.source(vk::API_VERSION_1_1, khr::multiview::NAME).is_some() {
+                let mut multiview = vk::PhysicalDeviceMultiviewProperties::default();
+                get_properties(self.handle, &mut vk::PhysicalDeviceProperties2::default().push_next(&mut multiview));
+                self.most_views = multiview.max_multiview_view_count.min(VIEW_MASK_BITS);
+            }
+            self.source(vk::API_VERSION_1_2, khr::driver_properties::NAME)?;
             get_properties(self.handle, &mut vk::PhysicalDeviceProperties2::default().push_next(&mut self.driver));
         }
         Some(())
     }
 
     unsafe fn query_time_domains(&self) -> Option<Vec<vk::TimeDomainKHR>> {
-        let list = match self.offer.calibration? == khr::calibrated_timestamps::NAME {
-            true => self.instance.calls.get_time_domains_khr?,
-            false => self.instance.calls.get_time_domains_ext?,
-        };
+        let (offer, calls) = (self.offer.calibration, &self.instance.calls);
+        let list =
+            calls.get_time_domains_ext.filter(|_| offer.ext).or(calls.get_time_domains_khr.filter(|_| offer.khr))?;
         // SAFETY: the device has the extension.
         Some(raw::enumerate(|count, domains| unsafe { list(self.handle, count, domains) }))
     }
@@ -180,7 +226,22 @@ impl<'a> Adapter<'a> {
 
     pub fn workarounds(&self) -> Workarounds {
         let is_lavapipe = self.driver.driver_id == vk::DriverId::MESA_LLVMPIPE;
-        Workarounds { close_scene_after_stamp: is_lavapipe, spare_query_slots: is_lavapipe }
+        Workarounds {
+            close_scene_after_stamp: is_lavapipe,
+            host_reads_block: is_lavapipe,
+            skips_leading_barrier: is_lavapipe,
+            first_view_slot_only: self.driver.driver_id == vk::DriverId::MESA_NVK,
+        }
+    }
+
+    /// The path for the families that could take either. `calls` are those of a device on this adapter.
+    pub fn result_path(&self, calls: &Calls, settings: &Settings) -> ResultPath {
+        let prefers_host = match settings.readback {
+            Readback::Auto => !self.workarounds().host_reads_block,
+            Readback::Host => true,
+            Readback::Copy => false,
+        };
+        if prefers_host && calls.reset_query_pool.is_some() { ResultPath::Host } else { ResultPath::Copy }
     }
 
     /// Vulkan has no query for this.

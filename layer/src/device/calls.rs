@@ -4,7 +4,7 @@ use super::Enabled;
 use super::adapter::Source;
 use crate::loader::dispatch::typed;
 use crate::loader::link::SetLoaderData;
-use ash::{khr, vk};
+use ash::vk;
 use std::ffi::CStr;
 
 /// An optional function is here exactly when what it needs is enabled.
@@ -43,6 +43,8 @@ impl Calls {
         // SAFETY: each name goes with the type of the field that it fills.
         unsafe {
             let named = |name: &CStr| get_proc_addr(device, name.as_ptr());
+            let named_if = |is_enabled: bool, name| if is_enabled { named(name) } else { None };
+            let calibration = enabled.features.calibration;
             let from =
                 |source: Option<Source>, core, extension| named(if source? == Source::Core { core } else { extension });
             let timelines = || {
@@ -78,10 +80,10 @@ impl Calls {
                     c"vkResetQueryPool",
                     c"vkResetQueryPoolEXT",
                 )),
-                get_calibrated_timestamps: enabled.features.calibration.and_then(|extension| {
-                    let is_khr = extension == khr::calibrated_timestamps::NAME;
-                    typed(named(if is_khr { c"vkGetCalibratedTimestampsKHR" } else { c"vkGetCalibratedTimestampsEXT" }))
-                }),
+                get_calibrated_timestamps: typed(
+                    named_if(calibration.khr, c"vkGetCalibratedTimestampsKHR")
+                        .or_else(|| named_if(calibration.ext, c"vkGetCalibratedTimestampsEXT")),
+                ),
                 executables: enabled.features.shader_statistics.then(executables).flatten(),
             }
         }

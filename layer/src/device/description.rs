@@ -1,7 +1,7 @@
 //! What a capture says of a device.
 
 use super::adapter::Source;
-use super::{Adapter, Enabled};
+use super::{Adapter, Calls, Enabled};
 use crate::generated::extensions::DEVICE_EXTENSIONS;
 use crate::raw;
 use crate::session::given_name;
@@ -19,7 +19,14 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn new(id: u32, adapter: &Adapter<'_>, enabled: &Enabled, queues: &[Queue], settings: &Settings) -> Self {
+    pub fn new(
+        id: u32,
+        adapter: &Adapter<'_>,
+        enabled: &Enabled,
+        calls: &Calls,
+        queues: &[Queue],
+        settings: &Settings,
+    ) -> Self {
         let (properties, application) = (&adapter.properties, &adapter.instance.application);
         let family = |queue: &Queue| &adapter.families[queue.family.index as usize];
         let device = model::Device {
@@ -28,6 +35,7 @@ impl Description {
             kind: device_kind(properties.device_type).into(),
             vendor_id: properties.vendor_id,
             device_id: properties.device_id,
+            driver_id: adapter.driver.driver_id.as_raw(),
             driver_name: raw::fixed_text(&adapter.driver.driver_name),
             driver_info: raw::fixed_text(&adapter.driver.driver_info),
             driver_version: properties.driver_version,
@@ -51,7 +59,7 @@ impl Description {
                 .unwrap_or(0),
             tiling: adapter.is_tiler(),
             features: features(enabled),
-            workarounds: adapter.workarounds().names(),
+            workarounds: adapter.workarounds().names(adapter.result_path(calls, settings)),
             unknown_extensions: (enabled.program_extensions.iter())
                 .filter(|name| DEVICE_EXTENSIONS.binary_search(&name.as_str()).is_err())
                 .cloned()
@@ -97,7 +105,7 @@ fn features(enabled: &Enabled) -> Vec<String> {
         ("synchronization2", is_on(enabled.features.synchronization2)),
         ("timeline_semaphores", is_on(enabled.features.timelines)),
         ("host_query_reset", is_on(enabled.features.host_query_reset)),
-        ("calibrated_timestamps", enabled.features.calibration.is_some()),
+        ("calibrated_timestamps", enabled.features.calibration.any()),
         ("shader_statistics", enabled.features.shader_statistics),
     ];
     features.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect()

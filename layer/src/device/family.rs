@@ -1,16 +1,14 @@
 //! What can be measured on one queue family, decided once, and the queries to do it with.
 
 use super::{Adapter, Calls, Enabled};
-use crate::queries::{QueryKind, QueryStore, Slot};
-use crate::record::StepRecycler;
+use crate::queries::{QueryKind, QueryStore, ResultPath, Slot};
+use crate::record::{EmptyQuerySchedule, SamplingRates, StepRecycler};
 use crate::submit::Progress;
 use ash::vk;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
-use tickline_capture::model::{Counter, CounterSet, Reason};
+use tickline_capture::model::Reason;
 use tickline_control::settings::{Level, Settings};
-
-const LAVAPIPE_MOST_VIEWS: u32 = 8;
 
 pub const VIDEO: vk::QueueFlags =
     vk::QueueFlags::from_raw(vk::QueueFlags::VIDEO_DECODE_KHR.as_raw() | vk::QueueFlags::VIDEO_ENCODE_KHR.as_raw());
@@ -59,12 +57,16 @@ pub struct Family {
     /// Why draws and dispatches get no statistics, if they never do.
     pub no_statistics: Option<Reason>,
     pub closes_scenes: bool,
-    /// At the end of each block of queries.
-    pub spare_slots: u32,
+    skips_leading_barrier: bool,
+    /// The counters that a mesh draw can have on this device.
+    pub mesh_counters: u16,
     /// While a queue is short of command buffers for resets, new recordings must not add to the need.
     pub starved_queues: AtomicI32,
     pub steps: StepRecycler,
-    stores: [QueryStore; QueryKind::COUNT],
+    pub queries: Arc<QueryStore>,
+    pub empty_queries: EmptyQuerySchedule,
+    /// The device's rates, under `--budget`.
+    pub sampling: Option<Arc<SamplingRates>>,
 }
 
 impl Family {
@@ -74,9 +76,11 @@ impl Family {
         settings: &Settings,
         calls: &Arc<Calls>,
         index: u32,
-        timing: Timing,
         queues: &[Progress],
+        sampling: Option<Arc<SamplingRates>>,
     ) -> Self {
+        let timing = Timing::of(adapter, enabled, index);
+        let path = if timing == Timing::BracketsOnly { ResultPath::Host } else { adapter.result_path(calls, settings) };
         Self {
             index,
             calls: calls.clone(),
@@ -92,16 +96,19 @@ impl Family {
                 Some(Reason::StatisticsOff)
             },
             closes_scenes: adapter.workarounds().close_scene_after_stamp,
-            spare_slots: if adapter.workarounds().spare_query_slots { LAVAPIPE_MOST_VIEWS } else { 0 },
+            skips_leading_barrier: adapter.workarounds().skips_leading_barrier
+                && adapter.families[index as usize].queue_flags.contains(vk::QueueFlags::GRAPHICS),
+            mesh_counters: if enabled.features.mesh_statistics {
+                QueryKind::OF_MESH_DRAWS
+            } else {
+                QueryKind::OF_MESH_DRAWS_WITHOUT_MESH_QUERIES
+            },
             starved_queues: AtomicI32::new(0),
             steps: StepRecycler::default(),
-            stores: QueryKind::ALL.map(|kind| QueryStore::new(counters(kind, enabled))),
+            queries: Arc::new(QueryStore::new(calls.clone(), path, adapter.most_views)),
+            empty_queries: EmptyQuerySchedule::default(),
+            sampling,
         }
-    }
-
-    #[inline]
-    pub fn store(&self, kind: QueryKind) -> &QueryStore {
-        &self.stores[kind as usize]
     }
 
     /// Writes the time at which all earlier commands have finished.
@@ -144,6 +151,21 @@ impl Family {
         unsafe { self.calls.core.cmd_pipeline_barrier(buffer, from, to, vk::DependencyFlags::empty(), &[], &[], &[]) };
     }
 
+    /// Makes the copies that follow wait for all earlier queries. A copy that does not poll is not ordered after them
+    /// by itself.
+    ///
+    /// # Safety
+    /// `buffer` is one of the layer's own, and is recording.
+    pub unsafe fn barrier_before_copies(&self, buffer: vk::CommandBuffer) {
+        use vk::PipelineStageFlags as Stage;
+        if self.skips_leading_barrier {
+            // SAFETY: the family can draw, a width of 1 needs no feature, and the state ends with this command buffer.
+            unsafe { self.calls.core.cmd_set_line_width(buffer, 1.0) };
+        }
+        // SAFETY: the layer's own command buffers have no render passes.
+        unsafe { self.execution_barrier(buffer, Stage::ALL_COMMANDS, Stage::TRANSFER) };
+    }
+
     /// A semaphore or a fence alone does not make copied results visible to the host.
     ///
     /// # Safety
@@ -158,35 +180,4 @@ impl Family {
             self.calls.core.cmd_pipeline_barrier(buffer, from, to, vk::DependencyFlags::empty(), &[barrier], &[], &[])
         };
     }
-
-    /// # Safety
-    /// Nothing uses its queries any more.
-    pub unsafe fn destroy(&self) {
-        // SAFETY: by the contract.
-        self.stores.iter().for_each(|store| unsafe { store.destroy(&self.calls) });
-    }
-}
-
-/// Each kind of command has a pool of its own: mesh draws are invalid under the vertex and clipping counters, and a
-/// compute-only family under any graphics counter.
-fn counters(kind: QueryKind, enabled: &Enabled) -> CounterSet {
-    use Counter::*;
-    let when = |is_on: bool, counters: &[Counter]| if is_on { CounterSet::of(counters).0 } else { 0 };
-    CounterSet(match kind {
-        QueryKind::Timestamp => 0,
-        QueryKind::Graphics => {
-            when(true, &[InputAssemblyVertices, InputAssemblyPrimitives, VertexShaderInvocations])
-                | when(true, &[ClippingInvocations, ClippingPrimitives, FragmentShaderInvocations])
-                | when(enabled.geometry_shaders, &[GeometryShaderInvocations, GeometryShaderPrimitives])
-                | when(
-                    enabled.tessellation_shaders,
-                    &[TessellationControlShaderPatches, TessellationEvaluationShaderInvocations],
-                )
-        }
-        QueryKind::Compute => when(true, &[ComputeShaderInvocations]),
-        QueryKind::Mesh => {
-            when(true, &[FragmentShaderInvocations])
-                | when(enabled.features.mesh_statistics, &[TaskShaderInvocations, MeshShaderInvocations])
-        }
-    })
 }

@@ -7,7 +7,7 @@ mod description;
 mod family;
 mod request;
 
-pub use adapter::{Adapter, Application};
+pub use adapter::{Adapter, Application, Workarounds};
 pub use calls::Calls;
 pub use clock_sampler::ClockSampler;
 pub use family::{Family, Timing};
@@ -21,7 +21,7 @@ use crate::pipelines::Pipelines;
 use crate::process::say;
 use crate::queries::Readback;
 use crate::raw;
-use crate::record::{CommandBuffer, CommandPool, RenderPass};
+use crate::record::{CommandBuffer, CommandPool, DeviceHistory, RenderPass, SamplingRates};
 use crate::session::Session;
 use crate::submit::{Progress, Queue};
 use ash::vk::{self, Handle};
@@ -48,8 +48,11 @@ pub struct Device {
     pub queues: Vec<Queue>,
     pub readback: Readback,
     pub clock: Option<ClockSampler>,
+    pub workarounds: Workarounds,
+    pub sampling: Option<Arc<SamplingRates>>,
     pub collector: CollectorThread,
 
+    pub recording_history: Arc<DeviceHistory>,
     pub command_pools: Objects<CommandPool>,
     pub render_passes: Objects<Arc<RenderPass>>,
     pub pipelines: Pipelines,
@@ -83,13 +86,15 @@ impl Device {
         // SAFETY: `info` is valid.
         let requests = unsafe { raw::slice(info.p_queue_create_infos, info.queue_create_info_count) };
         let readback = Readback::new(adapter, &calls)?;
+        let sampling = session.settings.budget.map(|_| Arc::<SamplingRates>::default());
         let (mut families, mut queues) = (Vec::new(), Vec::new());
         for index in 0..adapter.families.len() as u32 {
             let of_family = requests.iter().filter(|request| request.queue_family_index == index);
             let slots = of_family.flat_map(|request| (0..request.queue_count).map(|number| (request.flags, number)));
             let timing = Timing::of(adapter, enabled, index);
             let progress: Vec<_> = slots.clone().map(|_| Progress::new(&calls, timing)).collect();
-            let family = Arc::new(Family::new(adapter, enabled, &session.settings, &calls, index, timing, &progress));
+            let family =
+                Arc::new(Family::new(adapter, enabled, &session.settings, &calls, index, &progress, sampling.clone()));
             for ((flags, number), progress) in slots.zip(progress) {
                 queues.push(Queue::new(queues.len() as u32, family.clone(), flags, number, progress));
             }
@@ -102,7 +107,7 @@ impl Device {
         let id = session.next_device_id();
         let device = Arc::new(Self {
             session,
-            description: Description::new(id, adapter, enabled, &queues, &session.settings),
+            description: Description::new(id, adapter, enabled, &calls, &queues, &session.settings),
             clock: ClockSampler::new(adapter, &calls),
             pipelines: Pipelines::new(id),
             calls,
@@ -111,6 +116,9 @@ impl Device {
             queues,
             readback,
             collector: CollectorThread::default(),
+            workarounds: adapter.workarounds(),
+            sampling,
+            recording_history: Arc::default(),
             command_pools: Objects::default(),
             render_passes: Objects::default(),
             semaphores: Objects::default(),
@@ -178,7 +186,7 @@ impl Device {
         // SAFETY: callers have made sure that neither the GPU nor another thread uses any of these.
         unsafe {
             self.queues.iter().for_each(|queue| queue.destroy());
-            self.families.iter().for_each(|family| family.destroy());
+            self.families.iter().for_each(|family| family.queries.destroy());
             self.readback.destroy();
         }
     }

@@ -1,6 +1,6 @@
 //! Adds what the layer needs to the program's `VkDeviceCreateInfo`, in a copy.
 
-use super::adapter::{Adapter, Features, Source};
+use super::adapter::{Adapter, Calibration, Features, Source};
 use crate::chain::Chain;
 use crate::generated::extensions::COMMANDS_OF_EXTENSION;
 use crate::raw;
@@ -13,8 +13,6 @@ use tickline_control::settings::{Level, Settings};
 #[derive(Default)]
 pub struct Enabled {
     pub features: Features,
-    pub geometry_shaders: bool,
-    pub tessellation_shaders: bool,
     pub frame_boundary: bool,
     pub is_device_group: bool,
     pub program_extensions: Vec<String>,
@@ -77,14 +75,10 @@ impl Enabled {
                     offer.host_query_reset,
                     is_on!(chain, host_query_reset in PhysicalDeviceVulkan12Features, PhysicalDeviceHostQueryResetFeatures),
                 ),
-                calibration: [khr::calibrated_timestamps::NAME, ext::calibrated_timestamps::NAME]
-                    .into_iter()
-                    .find(|name| has(name)),
+                calibration: Calibration::among(has),
                 shader_statistics: has(khr::pipeline_executable_properties::NAME)
                     && is_on!(chain, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR),
             },
-            geometry_shaders: features.geometry_shader != 0,
-            tessellation_shaders: features.tessellation_shader != 0,
             frame_boundary: has(ext::frame_boundary::NAME),
             is_device_group: chain
                 .find::<vk::DeviceGroupDeviceCreateInfo>()
@@ -172,10 +166,10 @@ impl<'a> Request<'a> {
             let done = turn_on!(chain, arena, host_query_reset in PhysicalDeviceVulkan12Features, PhysicalDeviceHostQueryResetFeatures);
             enabled.features.host_query_reset = done.ok().map(|()| enabled.add(source));
         }
-        if let (None, Some(name)) = (enabled.features.calibration, offer.calibration) {
+        for name in offer.calibration.extensions() {
             enabled.add(Source::Extension(name));
-            enabled.features.calibration = Some(name);
         }
+        enabled.features.calibration = offer.calibration;
         if settings.level < Level::Verbose {
             enabled.features.shader_statistics = false;
         } else if offer.shader_statistics && !enabled.features.shader_statistics {

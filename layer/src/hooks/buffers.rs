@@ -2,7 +2,7 @@
 
 use super::{beforehand, on_success};
 use crate::device::Device;
-use crate::record::{CommandBuffer, CommandPool};
+use crate::record::{CommandBuffer, CommandPool, PoolHistory};
 use crate::{fault, probes, raw};
 use ash::vk;
 use std::sync::Arc;
@@ -19,7 +19,8 @@ pub unsafe fn create_pool(
         let (info, pool) = unsafe { (&*info, *pool) };
         let family = device.families[info.queue_family_index as usize].clone();
         let is_protected = info.flags.contains(vk::CommandPoolCreateFlags::PROTECTED);
-        device.command_pools.insert(pool, CommandPool { family, is_protected, buffers: Default::default() });
+        let history = Arc::new(PoolHistory::new(device.recording_history.clone()));
+        device.command_pools.insert(pool, CommandPool { family, is_protected, history, buffers: Default::default() });
     })
 }
 
@@ -82,7 +83,7 @@ pub unsafe fn begin(
 }
 
 pub fn end(buffer: &mut CommandBuffer, down: impl FnOnce() -> vk::Result) -> vk::Result {
-    buffer.record(|recorder, device| recorder.end(&device.readback));
+    buffer.record(|recorder, _| recorder.end());
     on_success(down, || {
         buffer.seal();
         probes::report_allocations();

@@ -1,5 +1,5 @@
-//! Mapped memory for query results. Each submission gets a slice of its own, so a resubmission never overwrites results
-//! that have not been read.
+//! Mapped memory for query results. Each copy gets a slice of its own, so a later one never overwrites results that
+//! have not been read.
 
 use crate::device::{Adapter, Calls};
 use ash::vk;
@@ -17,7 +17,6 @@ const BUDGET_WORDS: usize = (64 << 20) / 8;
 pub struct Readback {
     calls: Arc<Calls>,
     pages: Mutex<Pages>,
-    of_recordings: Mutex<ReadbackCursor>,
 }
 
 struct Pages {
@@ -38,15 +37,23 @@ unsafe impl Send for Page {}
 // SAFETY: as above.
 unsafe impl Sync for Page {}
 
+/// A part of a page, which keeps the page from being used again.
 pub struct Slice {
     page: Arc<Page>,
-    pub first_word: usize,
+    first_word: usize,
     words: usize,
 }
 
+/// Where a slice lies, as a copy command needs it.
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub buffer: vk::Buffer,
+    pub offset: u64,
+}
+
 impl Slice {
-    pub fn buffer(&self) -> vk::Buffer {
-        self.page.buffer
+    pub fn destination(&self) -> Destination {
+        Destination { buffer: self.page.buffer, offset: 8 * self.first_word as u64 }
     }
 
     /// # Safety
@@ -74,36 +81,27 @@ impl Readback {
         Some(Self {
             calls: calls.clone(),
             pages: Mutex::new(Pages { allocator: Some(allocator.ok()?), all: Vec::new() }),
-            of_recordings: Mutex::default(),
         })
     }
 
+    /// Returns `None` if the driver has no memory left, or too much is waiting to be read.
     pub fn slice(&self, cursor: &mut ReadbackCursor, words: usize) -> Option<Slice> {
-        self.slice_within(BUDGET_WORDS, cursor, words)
-    }
-
-    /// A recording keeps it until the program resets it, which may be never. So those may fill only half of the budget.
-    pub fn slice_for_recording(&self, words: usize) -> Option<Slice> {
-        self.slice_within(BUDGET_WORDS / 2, &mut self.of_recordings.lock(), words)
-    }
-
-    fn slice_within(&self, budget_words: usize, cursor: &mut ReadbackCursor, words: usize) -> Option<Slice> {
         let (page, first_word) = match cursor.0.take().filter(|(page, used)| used + words <= page.words) {
             Some(place) => place,
-            None => (self.free_page(budget_words, words.max(SMALLEST_PAGE_WORDS).next_power_of_two())?, 0),
+            None => (self.free_page(words.max(SMALLEST_PAGE_WORDS).next_power_of_two())?, 0),
         };
         cursor.0 = Some((page.clone(), first_word + words));
         Some(Slice { page, first_word, words })
     }
 
-    fn free_page(&self, budget_words: usize, words: usize) -> Option<Arc<Page>> {
+    fn free_page(&self, words: usize) -> Option<Arc<Page>> {
         let mut pages = self.pages.lock();
         let Pages { allocator, all } = &mut *pages;
         let allocator = allocator.as_mut()?;
         let is_free = |page: &mut Arc<Page>| Arc::get_mut(page).is_some();
         let taken_words: usize = all.iter_mut().filter_map(|(page, _)| (!is_free(page)).then_some(page.words)).sum();
         // One submission that exceeds the budget by itself is still worth measuring.
-        if taken_words > 0 && taken_words + words > budget_words {
+        if taken_words > 0 && taken_words + words > BUDGET_WORDS {
             return None;
         }
         let fitting = all.iter_mut().filter_map(|(page, _)| (page.words >= words && is_free(page)).then_some(page));

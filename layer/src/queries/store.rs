@@ -1,88 +1,124 @@
-//! Hands out blocks of queries of one kind, without a lock.
+//! Hands out blocks of queries, without a lock.
 
+use super::QueryKind;
 use crate::device::Calls;
 use ash::vk;
 use crossbeam_queue::SegQueue;
-use tickline_capture::model::CounterSet;
+use once_cell::race::OnceBox;
+use std::sync::Arc;
 
 const SMALLEST_BLOCK: u32 = 32;
 const SIZE_CLASSES: usize = 10;
+const LARGEST_BLOCK: u32 = SMALLEST_BLOCK << (SIZE_CLASSES - 1);
 const SMALLEST_POOL: u32 = 1024;
 
+/// How the queries of a queue family are reset and read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum QueryKind {
-    Timestamp,
-    Graphics,
-    Compute,
-    Mesh,
+pub enum ResultPath {
+    /// The collector reads them and resets them, so the GPU is asked for nothing but the queries. It helps only where a
+    /// recording is submitted again before the collector has got to it.
+    Host,
+    /// The GPU resets them before each execution, and copies their results to mapped memory after it.
+    Copy,
 }
 
-impl QueryKind {
-    pub const COUNT: usize = 4;
-    pub const ALL: [Self; Self::COUNT] = [Self::Timestamp, Self::Graphics, Self::Compute, Self::Mesh];
-}
-
-#[derive(Clone, Copy, Debug, Default)]
+/// One query of one pool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Slot {
     pub pool: vk::QueryPool,
     pub index: u32,
 }
 
+/// Adjacent slots that belong to one recording at a time.
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
     pub first: Slot,
     pub size: u32,
 }
 
-/// Pools must outlive every command that names them, so blocks are recycled and pools go only with the device.
+/// All the queries of one queue family.
+///
+/// A pool must outlive every command that names it, so blocks are recycled and pools go only with the device. On the
+/// host path, every block in here has been reset.
 pub struct QueryStore {
-    /// Empty for timestamps.
-    pub counters: CounterSet,
-    free: [SegQueue<Block>; SIZE_CLASSES],
+    pub calls: Arc<Calls>,
+    pub path: ResultPath,
+    /// The last slots of each block stay unused. Several drivers keep the view mask after a multiview pass, and then
+    /// write a slot for each view at every query.
+    pub spare_slots: u32,
+    /// A program uses few of the kinds, so each gets its lists of blocks at its first use.
+    free: [OnceBox<[SegQueue<Block>; SIZE_CLASSES]>; QueryKind::COUNT],
     pools: SegQueue<vk::QueryPool>,
 }
 
 impl QueryStore {
-    pub fn new(counters: CounterSet) -> Self {
-        Self { counters, free: Default::default(), pools: SegQueue::new() }
+    /// The host path needs a device with host query reset.
+    pub fn new(calls: Arc<Calls>, path: ResultPath, spare_slots: u32) -> Self {
+        Self { calls, path, spare_slots, free: Default::default(), pools: SegQueue::new() }
     }
 
-    /// A block of at least `wanted` slots, or of the largest size. Creating a pool is legal anywhere in a recording.
-    pub fn take(&self, calls: &Calls, wanted: u32) -> Option<Block> {
-        let size = wanted.clamp(SMALLEST_BLOCK, SMALLEST_BLOCK << (SIZE_CLASSES - 1)).next_power_of_two();
-        self.free_list(size).pop().or_else(|| {
-            let count = size.max(SMALLEST_POOL);
-            let info = vk::QueryPoolCreateInfo::default()
-                .query_type(if self.counters.is_empty() {
-                    vk::QueryType::TIMESTAMP
-                } else {
-                    vk::QueryType::PIPELINE_STATISTICS
-                })
-                .pipeline_statistics(vk::QueryPipelineStatisticFlags::from_raw(self.counters.0.into()))
-                .query_count(count);
-            // SAFETY: the device is live, and statistics are asked for only where their features are enabled.
-            let pool = unsafe { calls.core.create_query_pool(&info, None) }.ok()?;
-            self.pools.push(pool);
-            let block = |index| Block { first: Slot { pool, index }, size };
-            (size..count).step_by(size as usize).for_each(|index| self.give_back(block(index)));
-            Some(block(0))
-        })
+    /// Returns a block with room for `wanted` queries, or one of the largest size.
+    pub(super) fn take(&self, kind: QueryKind, wanted: u32) -> Option<Block> {
+        let size = wanted.saturating_add(self.spare_slots).clamp(SMALLEST_BLOCK, LARGEST_BLOCK).next_power_of_two();
+        let free = self.free_list(kind, size);
+        if let Some(block) = free.pop() {
+            return Some(block);
+        }
+        let count = size.max(SMALLEST_POOL);
+        let pool = self.create_pool(kind, count)?;
+        let block_at = |index| Block { first: Slot { pool, index }, size };
+        for index in (size..count).step_by(size as usize) {
+            free.push(block_at(index));
+        }
+        Some(block_at(0))
     }
 
-    pub fn give_back(&self, block: Block) {
-        self.free_list(block.size).push(block);
+    /// Creating a pool is legal at any point of a recording.
+    fn create_pool(&self, kind: QueryKind, count: u32) -> Option<vk::QueryPool> {
+        let counters = kind.counters();
+        let info = vk::QueryPoolCreateInfo::default()
+            .query_type(if counters.is_empty() { vk::QueryType::TIMESTAMP } else { vk::QueryType::PIPELINE_STATISTICS })
+            .pipeline_statistics(vk::QueryPipelineStatisticFlags::from_raw(counters.0.into()))
+            .query_count(count);
+        // SAFETY: the program is in a call on this device. The recorder asks for statistics only where their features
+        // are enabled (VUID-VkQueryPoolCreateInfo-queryType-00791 and -meshShaderQueries-07069).
+        let pool = unsafe { self.calls.core.create_query_pool(&info, None) }.ok()?;
+        self.pools.push(pool);
+        if self.path == ResultPath::Host {
+            // SAFETY: the pool is new, so no command refers to it.
+            unsafe { self.reset_from_host(Slot { pool, index: 0 }, count) };
+        }
+        Some(pool)
     }
 
-    fn free_list(&self, size: u32) -> &SegQueue<Block> {
-        &self.free[(size / SMALLEST_BLOCK).ilog2() as usize]
+    /// Does nothing on a device without host query reset.
+    ///
+    /// # Safety
+    /// The range lies within its pool, and all submitted commands that refer to it have finished.
+    pub(super) unsafe fn reset_from_host(&self, first: Slot, count: u32) {
+        if let Some(reset) = self.calls.reset_query_pool {
+            // SAFETY: `Calls` has the function only if its feature is enabled (VUID-vkResetQueryPool-None-02665), and
+            // the caller knows that the range is idle (VUID-vkResetQueryPool-firstQuery-02741).
+            unsafe { reset(self.calls.device(), first.pool, first.index, count) };
+        }
     }
 
     /// # Safety
-    /// Nothing uses its queries any more.
-    pub unsafe fn destroy(&self, calls: &Calls) {
+    /// No command that refers to the block is pending or will be submitted. On the host path it has been reset.
+    pub(super) unsafe fn give_back(&self, kind: QueryKind, block: Block) {
+        self.free_list(kind, block.size).push(block);
+    }
+
+    fn free_list(&self, kind: QueryKind, size: u32) -> &SegQueue<Block> {
+        &self.free[kind.index()].get_or_init(Box::default)[(size / SMALLEST_BLOCK).ilog2() as usize]
+    }
+
+    /// # Safety
+    /// The device is idle, and nothing will use these queries again.
+    pub unsafe fn destroy(&self) {
         while let Some(pool) = self.pools.pop() {
-            // SAFETY: by the contract.
-            unsafe { calls.core.destroy_query_pool(pool, None) };
+            // SAFETY: the caller has waited for the device (VUID-vkDestroyQueryPool-queryPool-00793).
+            unsafe { self.calls.core.destroy_query_pool(pool, None) };
         }
     }
 }

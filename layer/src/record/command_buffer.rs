@@ -1,13 +1,15 @@
 //! The layer's state for one of the program's command buffers.
 
 use super::commands::Action;
+use super::history::{Origin, PoolHistory, Turn};
 use super::recorder::{Beginning, Recorder, Usage};
 use super::recording::Recording;
 use crate::chain::Chain;
 use crate::device::{Device, Family, Timing};
 use crate::generated::hooks::DeviceTable;
 use crate::handles::StateTable;
-use crate::{fault, platform, submit};
+use crate::queries::ResultPath;
+use crate::{fault, platform};
 use ash::vk::{self, Handle};
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -20,6 +22,7 @@ static BUFFERS: StateTable<CommandBuffer, 8192> = StateTable::new();
 pub struct CommandPool {
     pub family: Arc<Family>,
     pub is_protected: bool,
+    pub history: Arc<PoolHistory>,
     pub buffers: HashSet<vk::CommandBuffer>,
 }
 
@@ -30,8 +33,10 @@ pub struct CommandBuffer {
     recorder: Recorder,
     sealed: Option<Arc<Recording>>,
     previous_usage: Usage,
-    /// Its previous recording was the only one in its batch.
-    was_alone: bool,
+    history: Arc<PoolHistory>,
+    next_turn: Turn,
+    /// Its previous recording was submitted more than once.
+    was_reused: bool,
     is_secondary: bool,
     is_protected: bool,
 }
@@ -50,7 +55,9 @@ impl CommandBuffer {
             recorder: Recorder::idle(handle, pool.family.clone()),
             sealed: None,
             previous_usage: Usage::default(),
-            was_alone: false,
+            history: pool.history.clone(),
+            next_turn: Turn::FirstRecording,
+            was_reused: false,
             is_secondary: level == vk::CommandBufferLevel::SECONDARY,
             is_protected: pool.is_protected,
         };
@@ -63,7 +70,9 @@ impl CommandBuffer {
     /// The program is freeing the command buffer.
     pub unsafe fn forget(handle: vk::CommandBuffer) {
         // SAFETY: freeing it is its last use.
-        drop(unsafe { BUFFERS.remove(handle.as_raw()) });
+        if let Some(mut state) = unsafe { BUFFERS.remove(handle.as_raw()) } {
+            state.reset();
+        }
     }
 
     /// # Safety
@@ -107,8 +116,8 @@ impl CommandBuffer {
 
     pub fn reset(&mut self) {
         if let Some(recording) = self.sealed.take() {
-            self.was_alone = recording.was_alone.load(Ordering::Relaxed);
-            submit::release_queries_early(&self.device, &recording);
+            recording.note_end_of_use();
+            (self.next_turn, self.was_reused) = (Turn::LaterRecording, recording.is_reused());
         }
         self.recorder.reset();
     }
@@ -119,13 +128,18 @@ impl CommandBuffer {
         self.began_ns = platform::now_ns();
         let mut beginning = Beginning {
             no_queries: self.reason_for_no_queries(info.flags),
-            only_counts: (self.recorder.family().level < Level::Workload).then_some(Reason::Level),
+            only_counts: (self.recorder.family.level < Level::Workload).then_some(Reason::Level),
             is_simultaneous: info.flags.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE),
+            runs_once: info.flags.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT),
             ..Beginning::default()
         };
-        if info.flags.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT) && beginning.no_queries.is_none() {
+        if beginning.no_queries.is_none() && beginning.runs_once {
             self.spare_unwanted_queries(&mut beginning);
-            beginning.is_self_contained = self.was_alone && !beginning.is_simultaneous;
+        } else if beginning.no_queries.is_none() && !beginning.is_simultaneous {
+            let (history, turn) = (self.history.clone(), self.next_turn);
+            let is_spared =
+                !self.was_reused && history.expects_single_use(turn) && self.spare_unwanted_queries(&mut beginning);
+            beginning.origin = Some(Origin { history, turn, is_spared });
         }
         // For a primary the inheritance is ignored, and so is its render pass outside one. Either may be garbage.
         if self.is_secondary {
@@ -147,22 +161,31 @@ impl CommandBuffer {
         self.recorder.begin(beginning, self.previous_usage);
     }
 
-    /// Only for a one-time command buffer: any other may still be submitted when its queries are wanted.
-    fn spare_unwanted_queries(&self, beginning: &mut Beginning) {
+    /// This is only for a command buffer that will run once, since any other may still be submitted when its queries are
+    /// wanted. Returns whether it will have fewer queries for that.
+    fn spare_unwanted_queries(&self, beginning: &mut Beginning) -> bool {
         let session = self.device.session;
         beginning.bare = session.outlook.allow_bare_buffer();
         if beginning.bare.is_some() {
             beginning.no_queries = Some(Reason::RecordedBeforeStart);
             beginning.only_counts.get_or_insert(Reason::RecordedBeforeStart);
+        } else if beginning.only_counts.is_some() {
+            return false;
+        } else if session.settings.budget.is_some() {
+            beginning.is_sampled = true;
         } else if !session.outlook.is_sampled_frame(session.settings.every) {
-            beginning.only_counts.get_or_insert(Reason::NotSampled);
+            beginning.only_counts = Some(Reason::NotSampled);
+        } else {
+            return false;
         }
+        true
     }
 
     fn reason_for_no_queries(&self, usage: vk::CommandBufferUsageFlags) -> Option<Reason> {
-        let family = self.recorder.family();
+        let family = &self.recorder.family;
         let is_simultaneous = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
         let is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        let may_need_gpu_reset = is_reusable || family.queries.path == ResultPath::Copy;
         Some(match family.timing {
             _ if fault::has_panicked() || self.device.is_lost() => Reason::Unknown,
             // A forked child's submits pass straight through, with no resets.
@@ -177,7 +200,7 @@ impl CommandBuffer {
             // Ordering the two queues could deadlock a program that waits before it signals.
             _ if is_simultaneous && family.has_several_queues => Reason::SimultaneousOnSeveralQueues,
             _ if is_reusable && family.has_several_queues && !family.has_timelines => Reason::ReusableWithoutTimelines,
-            _ if family.starved_queues.load(Ordering::Relaxed) > 0 => Reason::OutOfResources,
+            _ if may_need_gpu_reset && family.starved_queues.load(Ordering::Relaxed) > 0 => Reason::OutOfResources,
             Timing::Full => return None,
         })
     }

@@ -1,11 +1,13 @@
 //! Records draws, dispatches and every other command that gets a span. `streak` repeats what this decides.
 
+use super::empty_queries::Site;
 use super::recorder::{Place, Recorder};
+use super::sampling::SamplingKey;
 use super::step::{SHADER_SET, Step, Tag};
 use crate::details::ShaderInputs;
 use crate::pipelines::{Binding, ShaderSet};
 use crate::probes;
-use crate::queries::{Lane, QueryKind};
+use crate::queries::QueryKind;
 use ash::vk;
 use tickline_capture::model::{Category, Reason};
 
@@ -65,38 +67,66 @@ impl Recorder {
     pub fn begin_command(&mut self, action: Action) -> Begun {
         use ActionKind::*;
         self.note_action();
-        let (category, binding, query) = match action.kind {
-            Draw => (Category::Draw, self.bound[GRAPHICS], Some(QueryKind::Graphics)),
-            MeshDraw => (Category::Draw, self.bound[GRAPHICS], Some(QueryKind::Mesh)),
+        let (category, binding, legal_counters) = match action.kind {
+            Draw => (Category::Draw, self.bound[GRAPHICS], Some(QueryKind::OF_DRAWS)),
+            MeshDraw => (Category::Draw, self.bound[GRAPHICS], Some(self.family.mesh_counters)),
             UncountableDraw => (Category::Draw, self.bound[GRAPHICS], None),
-            Dispatch => (Category::Dispatch, self.bound[COMPUTE], Some(QueryKind::Compute)),
+            Dispatch => (Category::Dispatch, self.bound[COMPUTE], Some(QueryKind::OF_DISPATCHES)),
             Generated if self.place == Place::InlinePass => (Category::Draw, Binding::UNKNOWN, None),
             Generated | ForeignDispatch => (Category::Dispatch, Binding::UNKNOWN, None),
             Trace => (Category::Trace, self.bound[RAY_TRACING], None),
             Transfer => (Category::Transfer, Binding::UNKNOWN, None),
             Barrier => (Category::Barrier, Binding::UNKNOWN, None),
         };
-        if let Some(reason) = self.only_counts {
-            let step = self.count(
-                category,
-                action.command,
-                if self.counts_by_pipeline() { binding.number } else { 0 },
-                reason,
-            );
-            self.start_counted_streak(action.kind, step);
+        self.has_pipeline_work |= !matches!(category, Category::Transfer | Category::Barrier);
+        if let Some((reason, rate)) = self.reason_to_count(category, binding.number) {
+            let pipeline = if self.counts_by_pipeline() { binding.number } else { 0 };
+            let step = self.count(category, action.command, pipeline, reason);
+            self.start_counted_streak(action.kind, step, rate);
             return Begun::Nothing;
         }
+        self.begin_timed_command(action, category, binding, legal_counters)
+    }
+
+    /// Says why the next command is counted and not timed, if it is, and gives its sampling rate.
+    #[inline(always)]
+    fn reason_to_count(&mut self, category: Category, pipeline: u32) -> Option<(Reason, u32)> {
+        if let Some(reason) = self.only_counts {
+            return Some((reason, 0));
+        }
+        let rates = self.family.sampling.as_ref().filter(|_| self.is_sampled)?;
+        let rate = rates.rate(SamplingKey::new(pipeline, category as u8, &self.shader_sets))?;
+        let is_chosen;
+        (self.sampling_sum, is_chosen) = self.sampling_sum.overflowing_add(rate);
+        (!is_chosen).then_some((Reason::NotSampled, rate))
+    }
+
+    #[inline(always)]
+    fn begin_timed_command(
+        &mut self,
+        action: Action,
+        category: Category,
+        binding: Binding,
+        legal_counters: Option<u16>,
+    ) -> Begun {
         if let Some(run) =
             self.run.as_mut().filter(|run| run.kind == action.kind && run.step.pipeline == binding.number)
         {
             run.draws = run.draws.saturating_add(1);
-            self.start_counted_streak(action.kind, 0);
+            self.start_counted_streak(action.kind, 0, 0);
             return Begun::Nothing;
         }
 
+        self.end_run();
+        let statistics = category.can_have_statistics().then(|| self.statistics_kind(legal_counters, binding));
+        if let Some(statistics) = statistics {
+            let site = if category == Category::Draw { Site::BeforeDraw } else { Site::BeforeDispatch };
+            self.try_empty_queries(site, statistics.ok());
+        }
         self.stamp();
         let mut step = Step {
             category: category as u8,
+            is_in_pass: self.is_in_pass(),
             command: action.command,
             pipeline: binding.number,
             arguments: action.arguments,
@@ -105,14 +135,13 @@ impl Recorder {
         if self.inputs.is_some() && binding.number != 0 {
             step.detail = self.detail_of_inputs(category);
         }
-        if category.can_have_statistics() {
-            step.uncounted = Reason::encode(self.begin_statistics(query, binding, &mut step).err());
+        if let Some(kind) = statistics {
+            step.uncounted = Reason::encode(kind.and_then(|kind| self.begin_statistics(kind, &mut step)).err());
         }
         probes::reach("record");
-        if category == Category::Draw && self.family().merges_draws && binding.number != 0 && self.obstacle().is_none()
-        {
+        if category == Category::Draw && self.family.merges_draws && binding.number != 0 && self.obstacle().is_none() {
             (self.run, self.at_stamp) = (Some(Run { step, kind: action.kind, draws: 1 }), false);
-            self.start_counted_streak(action.kind, 0);
+            self.start_counted_streak(action.kind, 0, 0);
             return Begun::Nothing;
         }
         Begun::Timed(action.kind, step)
@@ -120,13 +149,16 @@ impl Recorder {
 
     /// For a barrier, which is part of the frame graph, and so is kept even where it is not timed.
     pub fn begin_described_command(&mut self, action: Action, describe: impl FnOnce(&mut Vec<u8>)) -> Begun {
-        let Some(reason) = self.only_counts.filter(|_| self.describes_structure()) else {
-            return match self.begin_command(action) {
+        if !self.describes_structure() {
+            return self.begin_command(action);
+        }
+        self.note_action();
+        let Some((reason, _)) = self.reason_to_count(Category::Barrier, 0) else {
+            return match self.begin_timed_command(action, Category::Barrier, Binding::UNKNOWN, None) {
                 Begun::Timed(kind, step) => Begun::Timed(kind, Step { detail: self.store_detail(describe), ..step }),
                 nothing => nothing,
             };
         };
-        self.note_action();
         self.begin_untimed();
         let (category, detail) = (Category::Barrier as u8, self.store_detail(describe));
         self.push(Step { category, command: action.command, untimed: reason as u8, detail, ..Step::new(Tag::COMMAND) });
@@ -150,28 +182,31 @@ impl Recorder {
         detail
     }
 
-    /// Statistics queries cannot nest, and none may be open across a subpass or a secondary. One around each command
-    /// avoids all of that; the reader sums them upward.
+    /// The kind of statistics query for the next command, or why it can have none.
     #[inline(always)]
-    fn begin_statistics(&mut self, query: Option<QueryKind>, binding: Binding, step: &mut Step) -> Result<(), Reason> {
-        self.family().no_statistics.or(self.obstacle()).map_or(Ok(()), Err)?;
+    fn statistics_kind(&self, legal_counters: Option<u16>, binding: Binding) -> Result<QueryKind, Reason> {
+        self.family.no_statistics.or(self.obstacle()).map_or(Ok(()), Err)?;
         if self.program_is_counting {
             return Err(Reason::ProgramQuery);
         }
-        let kind = query.ok_or(Reason::UncountableCommand)?;
-        // A counter for a stage that the pipeline lacks is undefined, not zero.
-        let counters = self.family().store(kind).counters.0 & binding.counters;
-        if counters == 0 {
-            return Err(Reason::NoStatistics);
+        match legal_counters.ok_or(Reason::UncountableCommand)? & binding.counters {
+            0 => Err(Reason::NoStatistics),
+            counters => Ok(QueryKind::statistics(counters)),
         }
-        let lane = Lane::new(kind, self.views);
-        let slot = self.take_slot(lane)?;
+    }
+
+    /// Statistics queries cannot nest, and none may be open across a subpass or a secondary. One around each command
+    /// avoids all of that; the reader sums them upward.
+    #[inline(always)]
+    pub(super) fn begin_statistics(&mut self, kind: QueryKind, step: &mut Step) -> Result<(), Reason> {
+        self.obstacle().map_or(Ok(()), Err)?;
+        let slot = self.take_slot(kind)?;
         // SAFETY: there is no obstacle, no other statistics query is active, and `end_command` ends this one.
         unsafe {
-            self.family().calls.core.cmd_begin_query(self.buffer, slot.pool, slot.index, vk::QueryControlFlags::empty())
+            self.family.calls.core.cmd_begin_query(self.buffer, slot.pool, slot.index, vk::QueryControlFlags::empty())
         };
         self.open_query = Some(slot);
-        (step.counters, step.counter_lane, step.counter_slots) = (counters, lane.0, self.views);
+        (step.counters, step.counter_kind, step.counter_slots) = (kind.counters().0, kind, self.views);
         Ok(())
     }
 
@@ -182,7 +217,7 @@ impl Recorder {
             Some(Begun::Nothing) => {}
             Some(Begun::Timed(kind, step)) => {
                 let step = self.finish(step);
-                if step.untimed == 0 && step.pipeline != 0 {
+                if step.untimed == 0 && step.pipeline != 0 && !self.is_sampled {
                     self.start_timed_streak(kind, step);
                 }
             }
@@ -191,10 +226,10 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn end_statistics(&mut self) {
+    pub(super) fn end_statistics(&mut self) {
         if let Some(slot) = self.open_query.take() {
             // SAFETY: `begin_statistics` began it in this subpass, and only draws and changes of state have come since.
-            unsafe { self.family().calls.core.cmd_end_query(self.buffer, slot.pool, slot.index) };
+            unsafe { self.family.calls.core.cmd_end_query(self.buffer, slot.pool, slot.index) };
         }
         self.at_stamp = false;
     }
@@ -230,7 +265,7 @@ impl Recorder {
 
     /// Calls per pipeline are what a sample is scaled by.
     pub(super) fn counts_by_pipeline(&self) -> bool {
-        self.only_counts == Some(Reason::NotSampled)
+        self.is_sampled || self.only_counts == Some(Reason::NotSampled)
     }
 
     /// The command buffer itself is still timed.

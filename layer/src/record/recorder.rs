@@ -2,13 +2,15 @@
 
 use super::RenderPass;
 use super::commands::Run;
+use super::empty_queries::Site;
+use super::history::Origin;
 use super::recording::{Entry, Exit, Recording, TreeTotals};
 use super::step::{Step, Tag};
 use super::streak::Streak;
 use crate::details::ShaderInputs;
 use crate::device::Family;
 use crate::pipelines::{Binding, ShaderSet};
-use crate::queries::{Lane, QueryKind, Readback, Slice, Slot, SlotAllocator};
+use crate::queries::{Queries, QueryKind, Slot, SlotAllocator, SlotCounts};
 use crate::session::BareBuffer;
 use ash::vk;
 use std::mem::take;
@@ -36,7 +38,11 @@ pub struct Beginning {
     pub only_counts: Option<Reason>,
     pub bare: Option<BareBuffer>,
     pub is_simultaneous: bool,
-    pub is_self_contained: bool,
+    /// It has the one-time flag.
+    pub runs_once: bool,
+    pub origin: Option<Origin>,
+    /// Only a share of its commands is timed, under `--budget`.
+    pub is_sampled: bool,
     /// The view mask, for a secondary that runs inside a render pass.
     pub continued_pass: Option<u32>,
     pub is_per_tile: bool,
@@ -46,6 +52,7 @@ pub struct Beginning {
 /// Whoever holds it mutably is recording its command buffer, so its methods may record commands too.
 pub struct Recorder {
     pub(super) buffer: vk::CommandBuffer,
+    pub(super) family: Arc<Family>,
     pub(super) streak: Streak,
     pub(super) slots: SlotAllocator,
     pub(super) steps: Vec<Step>,
@@ -59,8 +66,13 @@ pub struct Recorder {
     pub(super) is_per_tile: bool,
     pub(super) program_is_counting: bool,
     pub(super) is_simultaneous: bool,
-    is_self_contained: bool,
-    pub(super) own_results: Option<Slice>,
+    runs_once: bool,
+    origin: Option<Origin>,
+    pub(super) is_sampled: bool,
+    /// The sum of the sampling rates of its commands so far, as a fraction of 2³².
+    pub(super) sampling_sum: u32,
+    pub(super) has_pipeline_work: bool,
+    pub(super) expected_timestamps: u32,
     continues_pass: bool,
     /// A panic interrupted it, so its idea of its place cannot be trusted.
     is_broken: bool,
@@ -92,7 +104,7 @@ pub struct Recorder {
 pub struct Usage {
     steps: usize,
     bytes: usize,
-    slots: [u32; Lane::COUNT],
+    slots: SlotCounts,
 }
 
 impl Recorder {
@@ -101,7 +113,8 @@ impl Recorder {
         Self {
             buffer,
             streak: Streak::default(),
-            slots: SlotAllocator::new(family),
+            slots: SlotAllocator::new(family.queries.clone(), &SlotCounts::default()),
+            family,
             steps: Vec::new(),
             bytes: Vec::new(),
             shader_sets: Vec::new(),
@@ -112,8 +125,12 @@ impl Recorder {
             is_per_tile: false,
             program_is_counting: false,
             is_simultaneous: false,
-            is_self_contained: false,
-            own_results: None,
+            runs_once: false,
+            origin: None,
+            is_sampled: false,
+            sampling_sum: 0,
+            has_pipeline_work: false,
+            expected_timestamps: 0,
             continues_pass: false,
             is_broken: false,
             place: Place::Unknown,
@@ -134,17 +151,24 @@ impl Recorder {
     }
 
     pub fn reset(&mut self) {
-        self.slots.family().steps.give_back(take(&mut self.steps));
-        *self = Self::idle(self.buffer, self.family().clone());
+        self.family.steps.give_back(take(&mut self.steps));
+        *self = Self::idle(self.buffer, self.family.clone());
     }
 
     /// For an idle recorder whose command buffer has just begun.
     pub fn begin(&mut self, beginning: Beginning, previous: Usage) {
-        self.steps = self.family().steps.take(previous.steps);
+        self.steps = self.family.steps.take(previous.steps);
         self.bytes.reserve(previous.bytes);
-        self.slots.expect(previous.slots);
+        self.slots = SlotAllocator::new(self.family.queries.clone(), &previous.slots);
+        if beginning.no_queries.is_none() {
+            self.slots.reserve();
+        }
+        self.expected_timestamps = previous.slots[QueryKind::TIMESTAMP.index()];
         self.is_simultaneous = beginning.is_simultaneous;
-        self.is_self_contained = beginning.is_self_contained;
+        (self.runs_once, self.origin, self.is_sampled) = (beginning.runs_once, beginning.origin, beginning.is_sampled);
+        if let Some(rates) = self.family.sampling.as_ref().filter(|_| self.is_sampled) {
+            self.sampling_sum = rates.start();
+        }
         self.is_per_tile = beginning.is_per_tile;
         self.program_is_counting = beginning.inherits_statistics;
         if let Some(view_mask) = beginning.continued_pass {
@@ -152,11 +176,6 @@ impl Recorder {
             self.enter_subpass(true, view_mask);
         }
         (self.no_queries, self.only_counts, self.bare) = (beginning.no_queries, beginning.only_counts, beginning.bare);
-    }
-
-    #[inline]
-    pub fn family(&self) -> &Arc<Family> {
-        self.slots.family()
     }
 
     pub fn mark_broken(&mut self) {
@@ -176,16 +195,13 @@ impl Recorder {
     pub(super) fn note_action(&mut self) {
         if self.place == Place::Unknown {
             (self.place, self.entry) = (Place::Outside, Entry::Fresh);
-            if self.is_self_contained {
-                self.reset_own_queries();
-            }
         }
     }
 
     #[inline]
     pub(super) fn push(&mut self, step: Step) {
         if self.steps.len() == self.steps.capacity() {
-            self.slots.family().steps.grow(&mut self.steps);
+            self.family.steps.grow(&mut self.steps);
         }
         self.steps.push(step);
     }
@@ -202,7 +218,7 @@ impl Recorder {
 
     /// Whether passes and barriers get their details.
     pub(super) fn describes_structure(&self) -> bool {
-        self.family().level >= Level::Structure && self.bare.is_none()
+        self.family.level >= Level::Structure && self.bare.is_none()
     }
 
     /// Why no query may be recorded here.
@@ -220,23 +236,33 @@ impl Recorder {
     #[inline]
     pub(super) fn stamp(&mut self) {
         self.end_run();
-        if !self.at_stamp && self.write_stamp().is_ok() {
-            self.push(Step { stamp_slots: self.views, ..Step::new(Tag::STAMP) });
+        if !self.has_stamp && self.place == Place::Outside && (self.only_counts.is_some() || self.is_sampled) {
+            self.try_empty_queries(Site::BufferStart, None);
         }
+        if !self.at_stamp && self.write_stamp().is_ok() {
+            self.push(Step { stamp_slots: self.views, is_in_pass: self.is_in_pass(), ..Step::new(Tag::STAMP) });
+        }
+    }
+
+    /// As a step holds it.
+    #[inline]
+    pub(super) fn is_in_pass(&self) -> u8 {
+        (self.place == Place::InlinePass).into()
     }
 
     #[inline]
     pub(super) fn write_stamp(&mut self) -> Result<(), Reason> {
         self.obstacle().map_or(Ok(()), Err)?;
-        // The closing slot is taken first: it alone may stay unwritten, since it is never copied.
-        let closing = if self.needs_closing_stamp() { Some(self.take_slot(Lane::CLOSING)?) } else { None };
-        let slot = self.take_slot(Lane::new(QueryKind::Timestamp, self.views))?;
-        // SAFETY: there is no obstacle, and `submit` resets all of a recording's slots before each execution.
-        unsafe { self.family().write_stamp(self.buffer, slot, closing) };
-        if self.family().isolates && self.place == Place::Outside {
+        // The closing slot is taken first: it alone may stay unwritten, since it is never read.
+        let closing =
+            if self.needs_closing_stamp() { Some(self.take_slot(QueryKind::CLOSING_TIMESTAMP)?) } else { None };
+        let slot = self.take_slot(QueryKind::TIMESTAMP)?;
+        // SAFETY: there is no obstacle, and the ledger sees to a reset of all of a recording's slots before each execution.
+        unsafe { self.family.write_stamp(self.buffer, slot, closing) };
+        if self.family.isolates && self.place == Place::Outside {
             let all = vk::PipelineStageFlags::ALL_COMMANDS;
             // SAFETY: this is outside any pass.
-            unsafe { self.family().execution_barrier(self.buffer, all, all) };
+            unsafe { self.family.execution_barrier(self.buffer, all, all) };
         }
         (self.at_stamp, self.has_stamp) = (true, true);
         Ok(())
@@ -244,47 +270,38 @@ impl Recorder {
 
     #[inline]
     pub(super) fn needs_closing_stamp(&self) -> bool {
-        self.family().closes_scenes && self.place == Place::InlinePass
+        self.family.closes_scenes && self.place == Place::InlinePass
     }
 
     /// After one failure the recording asks for no more, so that each draw does not retry the driver.
     #[inline]
-    pub(super) fn take_slot(&mut self, lane: Lane) -> Result<Slot, Reason> {
-        self.slots.take(lane, self.views).ok_or_else(|| *self.no_queries.insert(Reason::OutOfResources))
+    pub(super) fn take_slot(&mut self, kind: QueryKind) -> Result<Slot, Reason> {
+        self.slots.take(kind, self.views).ok_or_else(|| *self.no_queries.insert(Reason::OutOfResources))
     }
 
     /// The last thing to be recorded.
-    pub fn end(&mut self, readback: &Readback) {
+    pub fn end(&mut self) {
         self.end_run();
         if self.has_stamp || !self.secondaries.is_empty() {
             self.stamp();
-        }
-        if self.is_self_contained {
-            self.copy_own_results(readback);
         }
     }
 
     /// Leaves the recorder idle. Nothing here may panic, or recorded queries would lose their resets.
     pub fn seal(&mut self) -> (Recording, Usage) {
-        let slots = self.slots.seal();
-        let words = slots.words();
-        let own = TreeTotals {
-            has_queries: !slots.is_empty(),
-            has_multiview_queries: slots.has_multiview_queries(),
-            needs_reset: slots.needs_reset(),
-            words: if self.own_results.is_some() { 0 } else { words },
-            steps: self.steps.len() + 1,
-            depth: 0,
-        };
+        let unused = SlotAllocator::new(self.family.queries.clone(), &SlotCounts::default());
+        let slots = std::mem::replace(&mut self.slots, unused).finish();
+        let own = TreeTotals { has_queries: slots.is_some(), steps: self.steps.len() + 1, depth: 0 };
         let tree = self.secondaries.iter().fold(own, |tree, secondary| TreeTotals {
             has_queries: tree.has_queries | secondary.tree.has_queries,
-            has_multiview_queries: tree.has_multiview_queries | secondary.tree.has_multiview_queries,
-            needs_reset: tree.needs_reset | secondary.tree.needs_reset,
-            words: tree.words.saturating_add(secondary.tree.words),
             steps: tree.steps.saturating_add(secondary.tree.steps),
             depth: tree.depth.max(secondary.tree.depth + 1),
         });
-        let usage = Usage { steps: self.steps.len(), bytes: self.bytes.len(), slots: slots.used_by_lane() };
+        let counts = slots.as_ref().map(|slots| slots.counts()).unwrap_or_default();
+        if slots.is_some() {
+            self.family.empty_queries.count_timestamps(counts[QueryKind::TIMESTAMP.index()]);
+        }
+        let usage = Usage { steps: self.steps.len(), bytes: self.bytes.len(), slots: counts };
         let recording = Recording {
             entry: self.entry,
             exit: match self.place {
@@ -303,14 +320,14 @@ impl Recorder {
             bytes: take(&mut self.bytes),
             shader_sets: take(&mut self.shader_sets),
             secondaries: take(&mut self.secondaries),
-            slots,
-            words,
+            queries: slots.map(|slots| Arc::new(Queries::new(slots, self.runs_once))),
+            is_simultaneous: self.is_simultaneous,
+            is_sampled: self.is_sampled,
             tree,
-            own_results: self.own_results.take(),
-            was_alone: false.into(),
+            family: self.family.clone(),
+            origin: self.origin.take().filter(|origin| self.has_pipeline_work || origin.is_spared),
+            submissions: 0.into(),
             bare: self.bare.take().into(),
-            latest_group: 0.into(),
-            latest_run: 0.into(),
             hash: Default::default(),
         };
         self.reset();

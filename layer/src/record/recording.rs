@@ -1,13 +1,15 @@
 //! One finished recording of a command buffer.
 
+use super::history::Origin;
 use super::step::Step;
+use crate::device::Family;
 use crate::pipelines::ShaderSet;
-use crate::queries::{Slice, Slots};
+use crate::queries::{Queries, ResultPath};
 use crate::session::BareBuffer;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicU64, Ordering};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 /// What a recording's first action says of the state that it starts in.
@@ -35,11 +37,10 @@ pub struct Recording {
     pub shader_sets: Vec<ShaderSet>,
     /// One for each `EXECUTE` step.
     pub secondaries: Vec<Arc<Recording>>,
-    pub slots: Slots,
-    /// Of readback memory, for its own slots.
-    pub words: usize,
-    /// Where it copies its results by itself, if it does.
-    pub own_results: Option<Slice>,
+    pub queries: Option<Arc<Queries>>,
+    pub is_simultaneous: bool,
+    /// Only a share of its commands is timed, under `--budget`.
+    pub is_sampled: bool,
     pub entry: Entry,
     pub exit: Exit,
     /// It has work but no timestamps, so whoever runs it should time it from outside.
@@ -49,33 +50,66 @@ pub struct Recording {
     /// With all its secondaries.
     pub tree: TreeTotals,
 
-    /// Set by `submit`.
-    pub was_alone: AtomicBool,
-    /// For `submit` to let go of.
-    pub bare: Mutex<Option<BareBuffer>>,
-    /// The latest group of command buffers that it was seen in. For `submit`.
-    pub latest_group: AtomicU64,
-    /// The queue and the progress value of its latest submission. For `submit`.
-    pub latest_run: AtomicU64,
+    pub(super) family: Arc<Family>,
+    /// This is set where it lacks the one-time flag, and has draws or dispatches.
+    pub(super) origin: Option<Origin>,
+    pub(super) submissions: AtomicU64,
+    /// This is let go of at its first submission.
+    pub(super) bare: Mutex<Option<BareBuffer>>,
     pub(super) hash: OnceCell<u128>,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct TreeTotals {
     pub has_queries: bool,
-    pub has_multiview_queries: bool,
-    /// These two are what is left for `submit` to do.
-    pub needs_reset: bool,
-    pub words: usize,
     pub steps: usize,
     pub depth: usize,
 }
 
 impl Recording {
-    /// Visits it and then its secondaries. Their results lie in readback memory in the same order.
-    pub fn for_each_in_tree(&self, visit: &mut impl FnMut(&Self)) {
-        visit(self);
-        self.secondaries.iter().for_each(|secondary| secondary.for_each_in_tree(visit));
+    /// Visits its own queries, and then those of its secondaries in the order in which they run.
+    pub fn for_each_queries<'a>(&'a self, visit: &mut impl FnMut(&'a Arc<Queries>)) {
+        if let Some(queries) = &self.queries {
+            visit(queries);
+        }
+        for secondary in self.secondaries.iter().filter(|secondary| secondary.tree.has_queries) {
+            secondary.for_each_queries(visit);
+        }
+    }
+
+    /// Notes that it is being submitted, and its secondaries with it.
+    pub fn note_submission(&self) {
+        match (self.submissions.fetch_add(1, Ordering::Relaxed), &self.origin) {
+            (0, _) => drop(self.bare.lock().take()),
+            (1, Some(origin)) => origin.history.note_reuse(origin.turn, origin.is_spared),
+            _ => {}
+        }
+        for secondary in &self.secondaries {
+            secondary.note_submission();
+        }
+    }
+
+    pub(super) fn is_reused(&self) -> bool {
+        self.submissions.load(Ordering::Relaxed) > 1
+    }
+
+    /// Whether its next submission will need the GPU's help unless the collector has got to it first.
+    pub fn gains_from_prompt_collection(&self) -> bool {
+        self.tree.has_queries && self.family.queries.path == ResultPath::Host && self.is_reused()
+    }
+
+    /// Whether it lacks queries because it was expected to be used once, and has been submitted again.
+    pub fn was_wrongly_spared(&self) -> bool {
+        self.origin.as_ref().is_some_and(|origin| origin.is_spared) && self.is_reused()
+    }
+
+    /// Notes that the program is resetting or freeing its command buffer.
+    pub(super) fn note_end_of_use(&self) {
+        if let Some(origin) = &self.origin
+            && self.submissions.load(Ordering::Relaxed) == 1
+        {
+            origin.history.note_single_use(origin.turn);
+        }
     }
 
     pub fn has_work(&self) -> bool {
@@ -104,6 +138,6 @@ impl Recording {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.slots.family.steps.give_back(std::mem::take(&mut self.steps));
+        self.family.steps.give_back(std::mem::take(&mut self.steps));
     }
 }

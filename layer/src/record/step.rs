@@ -1,5 +1,6 @@
 //! A recording's log: plain data, cheap to append to and to hash.
 
+use crate::queries::QueryKind;
 use bytemuck::{Pod, Zeroable};
 use crossbeam_queue::ArrayQueue;
 
@@ -25,6 +26,8 @@ impl Tag {
     pub const EXECUTE: Self = Self(9);
     pub const BEGIN_SECONDARIES: Self = Self(10);
     pub const END_SECONDARIES: Self = Self(11);
+    /// Two timestamps and perhaps a statistics query, around nothing. It is no part of the recording's shape.
+    pub const EMPTY_QUERIES: Self = Self(12);
 }
 
 /// Enums are held as their codes in the capture format.
@@ -36,14 +39,15 @@ pub struct Step {
     pub untimed: u8,
     pub uncounted: u8,
     pub command: u16,
-    /// Those of its query's counters that mean something for its pipeline.
+    /// The counters of its statistics query.
     pub counters: u16,
     /// How many slots its timestamp takes, or 0 if it has none.
     pub stamp_slots: u8,
     /// The same for its statistics query.
     pub counter_slots: u8,
-    pub counter_lane: u8,
-    pub unused: u8,
+    pub counter_kind: QueryKind,
+    /// This is 1 if its queries lie inside a render pass, where they have a cost of their own.
+    pub is_in_pass: u8,
     pub pipeline: u32,
     pub arguments: [u32; 3],
     /// One more than the offset of its detail in the recording's bytes, or 0.

@@ -7,7 +7,7 @@
 use super::commands::{Action, ActionKind};
 use super::recorder::{Place, Recorder};
 use super::step::Step;
-use crate::queries::{Lane, QueryKind, Slot};
+use crate::queries::{QueryKind, Slot};
 use ash::vk::Handle;
 
 #[derive(Clone, Copy, Default)]
@@ -21,6 +21,8 @@ pub struct Streak {
     limit: u32,
     /// The step that holds the count, unless a run of merged draws does.
     counted_in: usize,
+    /// What each counted command adds to the sampling sum. The one that makes it overflow is timed.
+    sampling_rate: u32,
     template: Step,
     /// Those of its first command. A null pool stands for none.
     stamp: Slot,
@@ -28,14 +30,14 @@ pub struct Streak {
     statistics: Slot,
 }
 
-const STAMPS: Lane = Lane::new(QueryKind::Timestamp, 1);
-
 impl Recorder {
     /// Records the command through `down` and returns true, if it continues a streak.
     #[inline(always)]
     pub fn continue_streak(&mut self, action: Action, down: impl Fn()) -> bool {
         let streak = &mut self.streak;
         if streak.counts == Some(action.kind) {
+            let Some(sum) = self.sampling_sum.checked_add(streak.sampling_rate) else { return false };
+            self.sampling_sum = sum;
             streak.length = streak.length.wrapping_add(1);
             down();
             return true;
@@ -43,7 +45,7 @@ impl Recorder {
         if streak.times != Some(action.kind) || streak.length == streak.limit {
             return false;
         }
-        let (family, buffer, position) = (&**self.slots.family(), self.buffer, streak.length);
+        let (family, buffer, position) = (&*self.family, self.buffer, streak.length);
         let at = |first: Slot| Slot { index: first.index + position, ..first };
         let if_any = |first: Slot| (!first.pool.is_null()).then(|| at(first));
         streak.length += 1;
@@ -67,24 +69,28 @@ impl Recorder {
         true
     }
 
-    pub(super) fn start_counted_streak(&mut self, kind: ActionKind, counted_in: usize) {
-        (self.streak.counts, self.streak.counted_in) = (Some(kind), counted_in);
+    pub(super) fn start_counted_streak(&mut self, kind: ActionKind, counted_in: usize, sampling_rate: u32) {
+        (self.streak.counts, self.streak.counted_in, self.streak.sampling_rate) =
+            (Some(kind), counted_in, sampling_rate);
     }
 
     /// After a command that got its timestamp.
     pub(super) fn start_timed_streak(&mut self, kind: ActionKind, template: Step) {
-        if self.views > 1 || (self.family().isolates && self.place == Place::Outside) {
+        if self.views > 1 || (self.family.isolates && self.place == Place::Outside) {
             return;
         }
         let mut limit = u32::try_from(self.steps.capacity() - self.steps.len()).unwrap_or(u32::MAX);
         let needs_closing = self.needs_closing_stamp();
-        let mut next = |lane| {
-            let (slot, free) = self.slots.peek(lane);
+        let mut next = |kind| {
+            let (slot, free) = self.slots.peek(kind);
             limit = limit.min(free);
             slot
         };
-        let (stamp, closing) = (next(STAMPS), if needs_closing { next(Lane::CLOSING) } else { Slot::default() });
-        let statistics = if template.counter_slots > 0 { next(Lane(template.counter_lane)) } else { Slot::default() };
+        let (stamp, closing) = (
+            next(QueryKind::TIMESTAMP),
+            if needs_closing { next(QueryKind::CLOSING_TIMESTAMP) } else { Slot::default() },
+        );
+        let statistics = if template.counter_slots > 0 { next(template.counter_kind) } else { Slot::default() };
         self.streak = Streak { times: Some(kind), limit, template, stamp, closing, statistics, ..Streak::default() };
     }
 
@@ -116,11 +122,15 @@ impl Recorder {
                 self.run.as_mut().map_or_else(|| &mut self.steps[counted_in].arguments[0], |run| &mut run.draws);
             *count = count.saturating_add(length);
         } else {
-            let lanes = [(stamp, STAMPS), (closing, Lane::CLOSING), (statistics, Lane(template.counter_lane))];
-            lanes
+            let kinds = [
+                (stamp, QueryKind::TIMESTAMP),
+                (closing, QueryKind::CLOSING_TIMESTAMP),
+                (statistics, template.counter_kind),
+            ];
+            kinds
                 .into_iter()
                 .filter(|(first, _)| !first.pool.is_null())
-                .for_each(|(_, lane)| self.slots.skip(lane, length));
+                .for_each(|(_, kind)| self.slots.skip(kind, length));
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Reads and extends `VkSubmitInfo` and `VkSubmitInfo2`. A batch stays in the version that the program chose, and keeps
 //! its chain, since the structures there apply to that batch.
 
-use super::inserts::Insert;
 use crate::chain::Chain;
 use crate::raw;
 use ash::vk;
@@ -9,6 +8,9 @@ use bumpalo::Bump;
 
 /// A semaphore and its value, which means nothing unless it is a timeline.
 pub type Signal = (vk::Semaphore, u64);
+
+/// A command buffer of the layer's, and how many of the program's come before it.
+pub type Insert = (usize, vk::CommandBuffer);
 
 /// Every `unsafe` method needs the batch to be valid. Results point into the arena and into the original.
 pub trait SubmitBatch: Copy {

@@ -1,18 +1,20 @@
-//! Adds the layer's own command buffers to the program's submits.
+//! Passes the program's submits on, with what the layer's queries need.
 //!
 //! ```text
-//! waits | RESET | the program's buffers… | COPY | signals + the layer's signal
-//! waits | RESET | A B | COPY, RESET | A | COPY | …                                 (A is submitted twice)
+//! waits | the program's buffers… | signals + the layer's signal               on the host path
+//! waits | COPY, RESET | A | …                                                 there, if A's earlier results are unread
+//! waits | RESET | A B | COPY, RESET | A | COPY | signals + the layer's signal on the copy path, with A submitted twice
 //! ```
 //!
-//! Every execution of a recorded query is preceded by a reset, here or in a self-contained recording. A paused capture, a full buffer or a fault may drop the
-//! copy, but never that. Only the program's submitting thread ever touches a queue, and it never waits.
+//! Every execution of a recorded query is preceded by a reset, on the host or here. A paused capture, a full buffer or a
+//! fault may drop the results, but never the reset. Only the program's submitting thread ever touches a queue, and it
+//! never waits for the GPU.
 //!
-//! `plan` finds where a batch may be cut, `inserts` records what goes into the cuts, `batch` builds the copies of the
-//! program's structures, and `submitter` drives the three for one call.
+//! `plan` finds where a batch may be cut, `cuts` works out what has to go into each cut and records it, `batch` builds
+//! the copies of the program's structures, and `submitter` drives the three for one call.
 
 mod batch;
-mod inserts;
+mod cuts;
 mod own_buffers;
 mod pending;
 mod plan;
@@ -24,4 +26,3 @@ pub use batch::SubmitBatch;
 pub use pending::{Execution, Pending};
 pub use progress::Progress;
 pub use queue::Queue;
-pub use submitter::release_queries_early;

@@ -41,7 +41,7 @@ impl Queue {
         number: u32,
         progress: Progress,
     ) -> Self {
-        let submitter = Mutex::new(Submitter::new(index, OwnBuffers::new(family.clone())));
+        let submitter = Mutex::new(Submitter::new(OwnBuffers::new(family.clone())));
         Self { index, family, flags, number, handle: AtomicU64::new(0), progress, pending: Mutex::default(), submitter }
     }
 
@@ -71,16 +71,19 @@ impl Queue {
         });
         let call = match rewritten {
             Some(Ok(call)) => call,
-            Some(Err(OutOfCommandBuffers)) if !device.is_lost() => {
+            failure => {
+                let submitted_value = submitter.submitted_value;
+                fault::contain(|| submitter.roll_back_to(submitted_value));
+                if !matches!(failure, Some(Err(OutOfCommandBuffers))) || device.is_lost() {
+                    return down(batches, fence);
+                }
                 ticket.inspect(|ticket| ticket.lose(Loss::SubmitFailed, 1));
                 return vk::Result::ERROR_OUT_OF_HOST_MEMORY;
             }
-            _ => return down(batches, fence),
         };
 
         let needs_fence = self.progress.semaphore().is_none() && call.last_value > submitter.submitted_value;
         let own_fence = needs_fence.then(|| self.progress.take_fence()).flatten();
-        let earlier_runs = submitter.claim_queries(self, &call.pending);
         let submitted_ns = platform::now_ns();
         let result = device.watch(down(&call.batches, own_fence.filter(|_| fence.is_null()).unwrap_or(fence)));
         if let Some(own_fence) = own_fence {
@@ -89,11 +92,8 @@ impl Queue {
             self.progress.return_fence(own_fence, is_submitted.then_some(call.last_value));
         }
         fault::contain(|| {
-            if result != vk::Result::SUCCESS {
-                submitter.release_queries(self, &call.pending, earlier_runs);
-            }
-            // A failed call's values are not used again, since the layers below may have noted them.
-            submitter.submitted_value = call.last_value;
+            // A submit that loses the device counts as having happened, so its queries need a reset before their next use.
+            submitter.conclude(call.last_value, matches!(result, vk::Result::SUCCESS | vk::Result::ERROR_DEVICE_LOST));
             if result == vk::Result::SUCCESS {
                 return self.hand_to_collector(device, call, admission, submitted_ns);
             }
@@ -117,7 +117,9 @@ impl Queue {
                 (admission.frame, admission.call, admission.thread, submitted_ns);
             pending
         }));
-        device.collector.note_submission();
+        if admission.ticket.is_some() {
+            device.collector.note_submission();
+        }
     }
 
     /// # Safety

@@ -1,40 +1,43 @@
 //! Rewrites one submit call.
 
-use super::batch::{Signal, SubmitBatch};
-use super::inserts::{self, Insert, Resources};
-use super::own_buffers::{Need, OwnBuffers};
+use super::batch::{Insert, Signal, SubmitBatch};
+use super::cuts::{Brackets, Cuts, Cutter, UndoLog};
+use super::own_buffers::OwnBuffers;
 use super::plan::Plan;
-use super::{Execution, Pending, Queue};
+use super::{Pending, Queue};
 use crate::device::{Device, Timing};
-use crate::queries::ReadbackCursor;
-use crate::record::{CommandBuffer, Recording};
+use crate::queries::{QueuePoint, ReadbackCursor};
+use crate::record::CommandBuffer;
 use crate::session::Ticket;
 use crate::{fault, probes};
 use ash::vk;
 use bumpalo::Bump;
-use std::sync::atomic::Ordering;
+use smallvec::SmallVec;
 use tickline_capture::format::limits::LABEL_DEPTH;
 use tickline_capture::model::{Batch, QueueLabel, Reason, SemaphoreUse};
 use tickline_control::settings::Level;
 
-/// A queue's index shares a word with a value of its own, above this many bits.
-const VALUE_BITS: u32 = 48;
-const VALUE_MASK: u64 = (1 << VALUE_BITS) - 1;
-
-/// In words of results. It takes a call to the driver.
-const WORTH_RELEASING_EARLY: usize = 1024;
+type Batches<B> = SmallVec<[B; 2]>;
 
 /// A call, ready to go down.
 pub struct Rewritten<B> {
     /// They point into the submitter's arena, until its next call.
-    pub batches: Vec<B>,
-    pub pending: Vec<Pending>,
+    pub batches: Batches<B>,
+    pub pending: SmallVec<[Pending; 1]>,
     /// Of its last batch that signals one.
     pub last_value: u64,
 }
 
 /// A reset could not be recorded, so the batch must not run.
 pub struct OutOfCommandBuffers;
+
+/// What the layer adds to one batch, apart from its signal.
+#[derive(Default)]
+struct Additions {
+    inserts: Vec<Insert>,
+    waits: Vec<Signal>,
+    brackets: Option<Brackets>,
+}
 
 /// The state of a queue that only its submitting thread uses.
 pub struct Submitter {
@@ -43,20 +46,20 @@ pub struct Submitter {
     arena: Bump,
     /// The progress value of the latest batch that went down.
     pub submitted_value: u64,
-    latest_group: u64,
+    undo: UndoLog,
     labels: Vec<QueueLabel>,
     labels_begun: u64,
     labels_too_deep: u64,
 }
 
 impl Submitter {
-    pub fn new(queue_index: u32, own: OwnBuffers) -> Self {
+    pub fn new(own: OwnBuffers) -> Self {
         Self {
             own,
             readback: ReadbackCursor::default(),
             arena: Bump::new(),
             submitted_value: 0,
-            latest_group: u64::from(queue_index) << VALUE_BITS,
+            undo: UndoLog::default(),
             labels: Vec::new(),
             labels_begun: 0,
             labels_too_deep: 0,
@@ -79,7 +82,7 @@ impl Submitter {
         }
     }
 
-    /// If nobody wants the results it adds only resets. Nothing is committed, so it may be called again after a panic or a failure.
+    /// If nobody wants the results it adds only resets. It may be called again after a panic, until the call is concluded.
     ///
     /// # Safety
     /// The program is submitting these valid batches to `queue`.
@@ -90,13 +93,10 @@ impl Submitter {
         batches: &[B],
         ticket: Option<&Ticket>,
     ) -> Result<Rewritten<B>, OutOfCommandBuffers> {
-        self.own.roll_back_to(self.submitted_value);
+        self.roll_back_to(self.submitted_value);
         self.arena.reset();
-        let mut call = Rewritten {
-            batches: Vec::with_capacity(batches.len()),
-            pending: Vec::new(),
-            last_value: self.submitted_value,
-        };
+        let mut call =
+            Rewritten { batches: SmallVec::new(), pending: SmallVec::new(), last_value: self.submitted_value };
         for batch in batches {
             // SAFETY: by the contract.
             unsafe { self.rewrite_batch(device, queue, batch, ticket, &mut call) }?;
@@ -116,14 +116,10 @@ impl Submitter {
         // SAFETY: the batch is valid and being submitted, so none of its command buffers is recording.
         let (mut plan, is_protected, chain) = unsafe {
             let recordings = batch.buffers().map(|buffer| CommandBuffer::recording(buffer));
-            (Plan::new(recordings, &mut self.latest_group), batch.is_protected(), batch.chain())
+            (Plan::new(recordings), batch.is_protected(), batch.chain())
         };
-        if let [only] = &plan.executions[..] {
-            only.recording.was_alone.store(true, Ordering::Relaxed);
-        }
-        if device.session.outlook.has_bare_buffers() {
-            let let_go = &mut |recording: &Recording| drop(recording.bare.lock().take());
-            plan.executions.iter().for_each(|execution| execution.recording.for_each_in_tree(let_go));
+        for execution in &plan.executions {
+            execution.recording.note_submission();
         }
         // An unknown structure may have arrays that run parallel to the batch's, and a protected batch may hold no
         // unprotected command buffer. The layer's own then go into batches of their own, on either side.
@@ -136,20 +132,17 @@ impl Submitter {
             plan.stop_measuring(Reason::Protected);
         }
 
-        let (mut value, mut resources) = (0, Resources::default());
-        if plan.has_queries() || plan.has_brackets() {
-            let inserts;
-            // SAFETY: the plan is that of the batch.
-            (inserts, resources) = unsafe { self.record_inserts(device, queue, &mut plan, call) }?;
-            if !inserts.is_empty() || plan.has_queries() {
-                call.last_value += 1;
-                value = call.last_value;
-            }
-            let waits = waits_for_other_queues(device, queue, &plan.executions);
-            call.batches.extend(waits.into_iter().map(|wait| B::own(&self.arena, Some(wait), None, None)));
-            let signal = queue.progress.semaphore().filter(|_| value > 0).map(|semaphore| (semaphore, value));
+        let (mut value, mut brackets) = (0, None);
+        if plan.has_queries() || plan.brackets() > 0 {
+            call.last_value += 1;
+            value = call.last_value;
+            // SAFETY: the plan is that of the batch, which goes to this queue.
+            let additions = unsafe { self.prepare_queries(device, queue, &mut plan, value) }?;
+            call.batches.extend(additions.waits.iter().map(|&wait| B::own(&self.arena, Some(wait), None, None)));
+            let signal = queue.progress.semaphore().map(|semaphore| (semaphore, value));
             // SAFETY: the batch is valid.
-            unsafe { self.add_inserts(batch, stays_whole, &inserts, plan.length, signal, &mut call.batches) };
+            unsafe { self.add_inserts(batch, stays_whole, &additions.inserts, plan.length, signal, &mut call.batches) };
+            brackets = additions.brackets.map(|brackets| brackets.queries);
         } else {
             call.batches.push(*batch);
         }
@@ -162,47 +155,83 @@ impl Submitter {
             && ticket.is_some_and(|ticket| ticket.has_work());
         let matters = value > 0 || executions.iter().any(|execution| execution.recording.changes_labels);
         if matters || is_link || (is_wanted && !executions.is_empty()) {
-            let Resources { brackets, results, .. } = resources;
-            call.pending.push(Pending {
-                value,
-                ticket: ticket.cloned(),
-                batch: described,
-                executions,
-                brackets,
-                results,
-            });
+            call.pending.push(Pending { value, ticket: ticket.cloned(), batch: described, executions, brackets });
         }
         Ok(())
     }
 
-    unsafe fn record_inserts<B>(
+    /// Claims the batch's queries and records what they need. When command buffers run out, it gives up the results
+    /// first, and then resets from the host.
+    ///
+    /// # Safety
+    /// The plan's batch is about to be submitted to `queue`, and will take the queue's progress to `value`.
+    unsafe fn prepare_queries(
         &mut self,
         device: &Device,
         queue: &Queue,
         plan: &mut Plan,
-        call: &Rewritten<B>,
-    ) -> Result<(Vec<Insert>, Resources), OutOfCommandBuffers> {
-        let value = call.last_value + 1;
-        let mut resources = Resources::reserve(plan, &queue.family, &device.readback, &mut self.readback);
-        loop {
-            let need = resources.need();
-            // SAFETY: the caller is about to submit the plan's batch to this queue.
-            let inserts = unsafe {
-                inserts::record(plan, &resources, &queue.family, || self.own.begin(need, value, &queue.progress))
-            };
-            match (inserts, need) {
-                (Some(inserts), _) => return Ok((inserts, resources)),
-                (None, Need::ResetOnly) => {
-                    self.own.roll_back_to(value - 1);
-                    return reset_from_host(device, plan, &call.pending).map(|()| (Vec::new(), resources));
-                }
-                (None, Need::Measuring) => {
-                    self.own.roll_back_to(value - 1);
-                    plan.stop_measuring(Reason::OutOfResources);
-                    resources = Resources::default();
-                }
-            }
+        value: u64,
+    ) -> Result<Additions, OutOfCommandBuffers> {
+        let batch = QueuePoint { queue: queue.index, value };
+        let brackets = Brackets::reserve(plan, &queue.family);
+        let reserve = |words| device.readback.slice(&mut self.readback, words).ok_or(Reason::NoReadbackMemory);
+        let cuts = Cutter::new(batch, &mut self.undo, reserve).cut(plan, brackets.as_ref());
+        // SAFETY: the cuts are those of the batch.
+        if let Some(inserts) = unsafe { self.record(queue, &cuts, value) } {
+            return Ok(Additions { inserts, waits: waits_for_other_queues(device, queue, &cuts), brackets });
         }
+
+        self.roll_back_to(value - 1);
+        plan.stop_measuring(Reason::OutOfResources);
+        let cuts = Cutter::new(batch, &mut self.undo, |_| Err(Reason::OutOfResources)).cut(plan, None);
+        // SAFETY: the cuts are those of the batch.
+        if let Some(inserts) = unsafe { self.record(queue, &cuts, value) } {
+            return Ok(Additions { inserts, waits: waits_for_other_queues(device, queue, &cuts), brackets: None });
+        }
+
+        self.own.roll_back_to(value - 1);
+        let has_finished = |point: &QueuePoint| {
+            device.queues[point.queue as usize].progress.poll().is_ok_and(|completed| completed >= point.value)
+        };
+        if device.calls.reset_query_pool.is_none() || !cuts.previous_uses.iter().all(has_finished) {
+            return Err(OutOfCommandBuffers);
+        }
+        for slots in cuts.cuts.iter().flat_map(|cut| &cut.resets) {
+            // SAFETY: every batch that has used the slots has finished, as was just checked.
+            unsafe { slots.reset_from_host() };
+        }
+        Ok(Additions::default())
+    }
+
+    /// Returns `None` if the driver has no command buffers for it.
+    ///
+    /// # Safety
+    /// The cuts are those of the batch that will take this queue's progress to `value`.
+    unsafe fn record(&mut self, queue: &Queue, cuts: &Cuts<'_>, value: u64) -> Option<Vec<Insert>> {
+        let mut inserts = Vec::new();
+        for cut in &cuts.cuts {
+            let buffer = self.own.begin(cut.need(), value, &queue.progress)?;
+            // SAFETY: the buffer has just begun, and the caller puts it at the cut's position.
+            unsafe { cut.record(buffer, &queue.family) }?;
+            inserts.push((cut.position, buffer));
+        }
+        Some(inserts)
+    }
+
+    /// Takes back what was prepared for the batches after `value`, which will not be submitted after all.
+    pub fn roll_back_to(&mut self, value: u64) {
+        self.own.roll_back_to(value);
+        self.undo.roll_back_to(value);
+    }
+
+    /// Ends a call that went down. The values of a failed one are not used again, since lower layers may have noted them.
+    pub fn conclude(&mut self, last_value: u64, was_accepted: bool) {
+        if was_accepted {
+            self.undo.commit();
+        } else {
+            self.undo.roll_back_to(self.submitted_value);
+        }
+        self.submitted_value = last_value;
     }
 
     unsafe fn add_inserts<B: SubmitBatch>(
@@ -212,7 +241,7 @@ impl Submitter {
         inserts: &[Insert],
         length: usize,
         signal: Option<Signal>,
-        out: &mut Vec<B>,
+        out: &mut Batches<B>,
     ) {
         // SAFETY: the batch is valid.
         let extended = |inserts, signal| unsafe { batch.extended(&self.arena, inserts, signal) };
@@ -247,34 +276,6 @@ impl Submitter {
         described
     }
 
-    /// Notes that the executions' queries are in use on this queue, and returns what was noted before. This has to come
-    /// before the call goes down: from then on, another thread may see the work finish and submit it elsewhere.
-    pub fn claim_queries(&self, queue: &Queue, pending: &[Pending]) -> Vec<u64> {
-        let mut earlier_runs = Vec::new();
-        for pending in pending.iter().filter(|pending| pending.value > 0) {
-            let run = u64::from(queue.index) << VALUE_BITS | pending.value;
-            for_each_with_queries(&pending.executions, |recording| {
-                earlier_runs.push(recording.latest_run.swap(run, Ordering::AcqRel))
-            });
-        }
-        earlier_runs
-    }
-
-    /// Undoes that after a failed call, whose values will never be signalled.
-    pub fn release_queries(&self, queue: &Queue, pending: &[Pending], earlier_runs: Vec<u64>) {
-        let mut earlier_runs = earlier_runs.into_iter();
-        let is_of_this_call =
-            |run: u64| run >> VALUE_BITS == u64::from(queue.index) && run & VALUE_MASK > self.submitted_value;
-        for pending in pending.iter().filter(|pending| pending.value > 0) {
-            for_each_with_queries(&pending.executions, |recording| {
-                earlier_runs
-                    .next()
-                    .filter(|&run| !is_of_this_call(run))
-                    .inspect(|&run| recording.latest_run.store(run, Ordering::Release));
-            });
-        }
-    }
-
     /// # Safety
     /// The queue is idle, and will not be used again.
     pub unsafe fn destroy(&mut self) {
@@ -283,64 +284,16 @@ impl Submitter {
     }
 }
 
-/// For when even the reserve of command buffers is used up. It needs every earlier use of the queries to be over.
-fn reset_from_host(device: &Device, plan: &Plan, earlier_in_call: &[Pending]) -> Result<(), OutOfCommandBuffers> {
-    let mut is_safe =
-        device.calls.reset_query_pool.is_some() && !plan.groups.iter().skip(1).any(|group| group.starts_segment);
-    for_each_with_queries(&plan.executions, |recording| {
-        let (queue, value) = latest_run(device, recording);
-        is_safe &= value == 0 || queue.progress.poll().is_ok_and(|completed| completed >= value);
-        for earlier in earlier_in_call {
-            for_each_with_queries(&earlier.executions, |other| is_safe &= !std::ptr::eq(other, recording));
-        }
-    });
-    if !is_safe {
-        return Err(OutOfCommandBuffers);
-    }
-    // SAFETY: no submitted work still uses the queries.
-    for_each_with_queries(&plan.executions, |recording| unsafe { recording.slots.reset_from_host() });
-    Ok(())
-}
-
-/// For a recording that the program has reset. The collector holds it for a while yet, but needs only its copied results.
-/// Without this, a program that records again at once would need a second set of queries.
-pub fn release_queries_early(device: &Device, recording: &Recording) {
-    if recording.words >= WORTH_RELEASING_EARLY
-        && let (queue, value @ 1..) = latest_run(device, recording)
-        && queue.progress.poll().is_ok_and(|completed| completed >= value)
-    {
-        recording.slots.release();
-    }
-}
-
-/// The value is 0 if it has never run.
-fn latest_run<'a>(device: &'a Device, recording: &Recording) -> (&'a Queue, u64) {
-    let run = recording.latest_run.load(Ordering::Acquire);
-    (&device.queues[(run >> VALUE_BITS) as usize], run & VALUE_MASK)
-}
-
-/// The program may learn that a command buffer has run before the layer's copy after it has, and submit it to another
-/// queue. There the reset has to wait for that copy.
-fn waits_for_other_queues(device: &Device, queue: &Queue, executions: &[Execution]) -> Vec<Signal> {
+/// The program may learn that a command buffer has run before the rest of its batch has, and submit it to another queue.
+/// There the copy and the reset have to wait for that batch.
+fn waits_for_other_queues(device: &Device, queue: &Queue, cuts: &Cuts<'_>) -> Vec<Signal> {
     let mut waits = Vec::new();
-    if queue.family.has_several_queues {
-        for_each_with_queries(executions, |recording| {
-            let (other, value) = latest_run(device, recording);
-            if other.index != queue.index && other.progress.completed() < value {
-                waits.extend(other.progress.semaphore().map(|semaphore| (semaphore, value)));
-            }
-        });
-        waits.dedup();
+    for point in cuts.previous_uses.iter().filter(|point| point.queue != queue.index) {
+        let progress = &device.queues[point.queue as usize].progress;
+        if progress.completed() < point.value {
+            waits.extend(progress.semaphore().map(|semaphore| (semaphore, point.value)));
+        }
     }
+    waits.dedup();
     waits
-}
-
-fn for_each_with_queries(executions: &[Execution], mut visit: impl FnMut(&Recording)) {
-    for execution in executions {
-        execution.recording.for_each_in_tree(&mut |recording| {
-            if !recording.slots.is_empty() {
-                visit(recording);
-            }
-        });
-    }
 }

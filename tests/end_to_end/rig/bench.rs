@@ -18,14 +18,34 @@ pub enum Stack {
     Lavapipe22,
     Lavapipe26,
     SwiftShader,
+    /// The simulated driver, where the layer reads its results on the host.
     Simulated,
+    /// The same, where the layer has the GPU copy them.
+    SimulatedCopying,
+    /// RADV with no GPU, as each of three chips. No shader runs there.
+    RadvVangogh,
+    RadvNavi31,
+    RadvVega10,
     /// Whatever the machine and the environment have.
     Native,
 }
 
 impl Stack {
     pub fn is_new(self) -> bool {
-        matches!(self, Self::Lavapipe26 | Self::Simulated)
+        self == Self::Lavapipe26 || self.is_simulated() || self.radv_chip().is_some()
+    }
+
+    pub fn is_simulated(self) -> bool {
+        matches!(self, Self::Simulated | Self::SimulatedCopying)
+    }
+
+    pub fn radv_chip(self) -> Option<&'static str> {
+        match self {
+            Self::RadvVangogh => Some("vangogh"),
+            Self::RadvNavi31 => Some("navi31"),
+            Self::RadvVega10 => Some("vega10"),
+            _ => None,
+        }
     }
 
     /// Of its driver. The simulated one has a manifest for each test, over this one's library.
@@ -33,7 +53,8 @@ impl Stack {
         let lavapipe = format!("share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
         match self {
             Self::Lavapipe22 => Path::new("/usr").join(lavapipe),
-            Self::Lavapipe26 | Self::Simulated => installed("conda").join(lavapipe),
+            Self::Lavapipe26 | Self::Simulated | Self::SimulatedCopying => installed("conda").join(lavapipe),
+            Self::RadvVangogh | Self::RadvNavi31 | Self::RadvVega10 => installed("radv/radeon_icd.json"),
             Self::SwiftShader => "/usr/lib/chromium/vk_swiftshader_icd.json".into(),
             Self::Native => panic!("the loader finds that one"),
         }
@@ -102,7 +123,17 @@ impl Bench {
             bench.set("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT");
         }
         bench.set("VK_DRIVER_FILES", stack.manifest());
-        if stack == Stack::Simulated {
+        if let Some(chip) = stack.radv_chip() {
+            let join = |paths: [PathBuf; 2]| std::env::join_paths(paths).unwrap();
+            bench
+                .set("AMDGPU_GPU_ID", chip)
+                .set("LD_LIBRARY_PATH", join([installed("radv/lib"), installed("conda/vulkan-only")]))
+                .set(
+                    "LD_PRELOAD",
+                    join([built("libtickline_radeon.so"), installed("radv/lib/libamdgpu_noop_drm_shim.so")]),
+                );
+        }
+        if stack.is_simulated() {
             let driver = json!({ "library_path": built("libtickline_sim.so"), "api_version": "1.4.341" });
             bench.write("sim.json", json!({ "file_format_version": "1.0.0", "ICD": driver }).to_string());
             bench.set("VK_DRIVER_FILES", bench.path("sim.json")).without_rasteriser_threads().simulate(json!({}));
@@ -144,6 +175,9 @@ impl Bench {
     pub fn simulate(&mut self, mut hardware: Value) -> &mut Self {
         (hardware["lavapipe"], hardware["log"]) =
             (json!(installed("conda/lib/libvulkan_lvp.so")), json!(self.path("sim.log")));
+        if self.stack == Stack::SimulatedCopying {
+            hardware["driver"] = json!("lavapipe");
+        }
         self.set("TICKLINE_SIM", hardware.to_string())
     }
 

@@ -20,6 +20,9 @@ pub use Stack::*;
 pub const LAVAPIPES: &[Stack] = &[Lavapipe22, Lavapipe26];
 /// For tests that ask nothing of the driver but to be valid.
 pub const ANY_GPU: &[Stack] = &[Lavapipe22, Lavapipe26, Native];
+/// The simulated driver, with each of the two paths that results can take.
+pub const BOTH_PATHS: &[Stack] = &[Simulated, SimulatedCopying];
+pub const RADV: &[Stack] = &[RadvVangogh, RadvNavi31, RadvVega10];
 pub const SOFTWARE: &[Stack] = &[Lavapipe22, Lavapipe26, SwiftShader];
 
 /// Polls, since the layer's threads take their own time. Only a hang makes this fail.

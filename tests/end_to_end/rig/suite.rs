@@ -53,6 +53,12 @@ impl Suite {
                         None => Ok(Completion::ignored_with("needs the newer Vulkan stack, which needs micromamba")),
                     };
                 }
+                if stack.radv_chip().is_some() && !installed("radv/installed.txt").exists() {
+                    return match std::env::var_os("CI") {
+                        Some(_) => Err("CI must have RADV".into()),
+                        None => Ok(Completion::ignored_with("needs RADV and Mesa's shim, which come from Debian 12")),
+                    };
+                }
                 if needs == Needs::Namespaces && Bench::new(stack).run(&format!("{IN_NAMESPACES} true")).code != Some(0)
                 {
                     return Ok(Completion::ignored_with("this system allows no namespaces"));

@@ -15,9 +15,11 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub lavapipe: CString,
-    /// Gets a line for each broken rule, each copy of timestamps if `log_truth`, and the peak number of objects.
+    /// Gets a line for each broken rule, each pool of statistics, and the peak number of objects.
     pub log: Option<PathBuf>,
+    /// Also log the true times of each command buffer's timestamps and of each sample of the clock, and each copy of results.
     pub log_truth: bool,
+    pub driver: Driver,
     pub vendor_id: Option<u32>,
     /// It calls itself a CPU, so that the work of known cost stays small.
     pub admits_to_software: bool,
@@ -44,6 +46,8 @@ pub struct Config {
     pub more_families: Vec<String>,
     /// How long a command buffer that copies query results is held up.
     pub copy_delay_ms: u64,
+    /// Every result is available, and zero.
+    pub zero_results: bool,
 
     /// How many of these succeed before all others fail.
     pub query_pools: Option<u64>,
@@ -64,7 +68,24 @@ pub enum Calibration {
     #[default]
     Khr,
     Ext,
+    /// Both are offered, but the newer one's function for samples is null, as under loader 1.3.204.
+    NullKhr,
     None,
+}
+
+/// Which driver it claims to be, and whose ways with queries it then has.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Driver {
+    /// One that the layer has no workaround for.
+    #[default]
+    Plain,
+    /// The layer has the GPU copy its results.
+    Lavapipe,
+    /// It keeps the view mask after dynamic rendering, so each later query also writes the slots after its own.
+    Anv,
+    /// In dynamic rendering, the extra slots of a multiview query become available with an earlier query's counts.
+    Nvk,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]

@@ -30,16 +30,21 @@ pub fn is_simulated(extension: &CStr) -> bool {
 }
 
 pub fn offered() -> impl Iterator<Item = &'static CStr> {
+    let (khr, ext) = (khr::calibrated_timestamps::NAME, ext::calibrated_timestamps::NAME);
     ALWAYS.into_iter().chain(match CONFIG.calibration {
-        Calibration::Khr => Some(khr::calibrated_timestamps::NAME),
-        Calibration::Ext => Some(ext::calibrated_timestamps::NAME),
-        Calibration::None => None,
+        Calibration::Khr => vec![khr],
+        Calibration::Ext => vec![ext],
+        Calibration::NullKhr => vec![khr, ext],
+        Calibration::None => vec![],
     })
 }
 
 /// The function, and the extension that it belongs to.
 pub fn function(name: &str) -> Option<(&'static CStr, *const ())> {
     Some(match name {
+        "vkGetCalibratedTimestampsKHR" if CONFIG.calibration == Calibration::NullKhr => {
+            (khr::calibrated_timestamps::NAME, std::ptr::null())
+        }
         "vkGetCalibratedTimestampsKHR" => (khr::calibrated_timestamps::NAME, calibrate as _),
         "vkGetCalibratedTimestampsEXT" => (ext::calibrated_timestamps::NAME, calibrate as _),
         "vkGetPhysicalDeviceCalibrateableTimeDomainsKHR" => (khr::calibrated_timestamps::NAME, time_domains as _),
@@ -83,6 +88,9 @@ unsafe extern "system" fn calibrate(
 ) -> vk::Result {
     let (now_ns, raw_ns) = (clock::host_ns(libc::CLOCK_MONOTONIC), clock::host_ns(libc::CLOCK_MONOTONIC_RAW));
     *deviation = clock::host_ns(libc::CLOCK_MONOTONIC) - now_ns + clock::period_ns().ceil() as u64;
+    if CONFIG.log_truth {
+        crate::config::log(format!("sample {now_ns}"));
+    }
     for (index, info) in slice(infos, count).iter().enumerate() {
         if !domains().contains(&info.time_domain) {
             crate::config::violation("calibration in a domain that is not offered");

@@ -1,6 +1,6 @@
 //! What the simulated device says of itself.
 
-use crate::config::CONFIG;
+use crate::config::{CONFIG, Driver};
 use crate::real::call;
 use crate::{clock, enumerate, extras, find};
 use ash::{ext, khr, vk};
@@ -68,6 +68,15 @@ unsafe extern "system" fn properties(physical: vk::PhysicalDevice, out: *mut vk:
 unsafe extern "system" fn properties2(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceProperties2<'_>) {
     call!(PFN_vkGetPhysicalDeviceProperties2(physical, out));
     edit_properties(&mut (*out).properties);
+    let (id, name) = match CONFIG.driver {
+        Driver::Plain => (vk::DriverId::AMD_PROPRIETARY, c"simulated"),
+        Driver::Lavapipe => return,
+        Driver::Anv => (vk::DriverId::INTEL_OPEN_SOURCE_MESA, c"Intel open-source Mesa driver"),
+        Driver::Nvk => (vk::DriverId::MESA_NVK, c"NVK"),
+    };
+    if let Some(driver) = find::<vk::PhysicalDeviceDriverProperties<'_>>((*out).p_next) {
+        *driver = (*driver).driver_id(id).driver_name(name).expect("the name fits");
+    }
 }
 
 unsafe extern "system" fn features(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceFeatures) {

@@ -1,6 +1,6 @@
 //! Turns lavapipe's timestamps into the simulated counter's, and checks each query's use as it executes.
 
-use crate::config::{CONFIG, log, violation};
+use crate::config::{CONFIG, Driver, log, violation};
 use crate::real::call;
 use crate::{clock, extras, objects, physical, queues, slice};
 use ash::vk;
@@ -17,6 +17,8 @@ crate::functions! {
     "vkGetQueryPoolResults" => get_results,
     "vkBeginCommandBuffer" => begin_buffer,
     "vkCmdExecuteCommands" => execute_commands,
+    "vkCmdBeginRendering" => begin_rendering,
+    "vkCmdEndRendering" => end_rendering,
     "vkCmdResetQueryPool" => reset,
     "vkCmdWriteTimestamp" => write_timestamp,
     "vkCmdWriteTimestamp2" => write_timestamp2,
@@ -29,11 +31,17 @@ enum Query {
     Uninitialised,
     Reset,
     Written,
+    /// It is a further slot of a query in multiview.
+    ExtraView,
+    /// That command buffer wrote it by mistake, along with a query before it.
+    Spilled(vk::CommandBuffer),
 }
 
 struct Pool {
     is_timestamps: bool,
     queries: Vec<Query>,
+    /// For each query, how many submitted commands that refer to it have yet to run.
+    pending: Vec<u32>,
 }
 
 /// Results at `offset`, `stride` bytes apart.
@@ -47,12 +55,53 @@ struct Layout {
 #[derive(Clone)]
 enum Command {
     Reset(vk::QueryPool, Range<usize>),
-    Write(vk::QueryPool, usize),
+    Write { pool: vk::QueryPool, index: usize, views: Views, buffer: vk::CommandBuffer },
     Copy { pool: vk::QueryPool, first: usize, to: vk::Buffer, offset: usize, layout: Layout },
     Execute(vk::CommandBuffer),
 }
 
+/// How many slots a query takes, as far as dynamic rendering decides that.
+#[derive(Clone, Copy)]
+enum Views {
+    InPass(usize),
+    /// That of the latest pass, which has ended.
+    AfterPass(usize),
+}
+
+impl Command {
+    fn queries(&self) -> Option<(vk::QueryPool, Range<usize>)> {
+        match *self {
+            Self::Reset(pool, ref range) => Some((pool, range.clone())),
+            Self::Write { pool, index, .. } => Some((pool, index..index + 1)),
+            Self::Copy { pool, first, layout, .. } => Some((pool, first..first + layout.count)),
+            Self::Execute(_) => None,
+        }
+    }
+}
+
+impl Pool {
+    fn write(&mut self, index: usize, views: Views, buffer: vk::CommandBuffer) {
+        if ![Query::Reset, Query::Spilled(buffer)]
+            .contains(&std::mem::replace(&mut self.queries[index], Query::Written))
+        {
+            violation("a query that was not reset");
+        }
+        match views {
+            Views::InPass(views) => self.queries[index + 1..index + views].fill(Query::ExtraView),
+            Views::AfterPass(views) if CONFIG.driver == Driver::Anv => {
+                match self.queries.get_mut(index + 1..index + views) {
+                    None => violation("a write past the end of a pool"),
+                    Some(next) if next.contains(&Query::Written) => violation("a write over a neighbour's result"),
+                    Some(next) => next.fill(Query::Spilled(buffer)),
+                }
+            }
+            Views::AfterPass(_) => {}
+        }
+    }
+}
+
 struct Buffer {
+    views: Views,
     family: vk::QueueFlags,
     is_protected: bool,
     /// The rule that a query recorded now would break.
@@ -60,12 +109,17 @@ struct Buffer {
     commands: Vec<Command>,
 }
 
+const STALE_COUNT: u64 = 1000;
+
 static POOLS: Mutex<BTreeMap<vk::QueryPool, Pool>> = Mutex::new(BTreeMap::new());
 static BUFFERS: Mutex<BTreeMap<vk::CommandBuffer, Buffer>> = Mutex::new(BTreeMap::new());
 
 pub fn add_buffer(handle: vk::CommandBuffer, family: u32, is_protected: bool) {
     let family = physical::families()[family as usize].queue_flags;
-    BUFFERS.lock().insert(handle, Buffer { family, is_protected, forbidden: None, commands: Vec::new() });
+    BUFFERS.lock().insert(
+        handle,
+        Buffer { views: Views::AfterPass(1), family, is_protected, forbidden: None, commands: Vec::new() },
+    );
 }
 
 pub fn forget_buffer(handle: vk::CommandBuffer) {
@@ -84,8 +138,10 @@ fn record(handle: vk::CommandBuffer, command: Command) {
     BUFFERS.lock().entry(handle).and_modify(|buffer| {
         let is_general = buffer.family.intersects(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE);
         match (&command, buffer.forbidden) {
-            (Command::Write(..), Some(rule)) => violation(rule),
-            (Command::Write(..), _) if clock::valid_bits() == 0 => violation("a query on a device without timestamps"),
+            (Command::Write { .. }, Some(rule)) => violation(rule),
+            (Command::Write { .. }, _) if clock::valid_bits() == 0 => {
+                violation("a query on a device without timestamps")
+            }
             (Command::Reset(..) | Command::Copy { .. }, _) if !is_general => {
                 violation("a reset or a copy on a family without them")
             }
@@ -93,6 +149,24 @@ fn record(handle: vk::CommandBuffer, command: Command) {
         }
         buffer.commands.push(command);
     });
+}
+
+fn record_write(buffer: vk::CommandBuffer, pool: vk::QueryPool, index: u32) {
+    let views = BUFFERS.lock()[&buffer].views;
+    record(buffer, Command::Write { pool, index: index as usize, views, buffer });
+}
+
+pub fn note_submitted(handle: vk::CommandBuffer) {
+    change_pending(&flattened(handle), 1);
+}
+
+fn change_pending(commands: &[Command], change: i32) {
+    let mut pools = POOLS.lock();
+    for (pool, range) in commands.iter().filter_map(Command::queries) {
+        for pending in pools.get_mut(&pool).into_iter().flat_map(|pool| &mut pool.pending[range.clone()]) {
+            *pending = pending.wrapping_add_signed(change);
+        }
+    }
 }
 
 fn flattened(handle: vk::CommandBuffer) -> Vec<Command> {
@@ -113,17 +187,29 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
     }
     let _one_at_a_time = queues::EXECUTION.lock();
     run();
-    let mut pools = POOLS.lock();
+    change_pending(&commands, -1);
+    let (mut pools, mut truth) = (POOLS.lock(), String::new());
     for command in commands {
         match command {
             Command::Reset(pool, range) => {
                 _ = pools.entry(pool).and_modify(|pool| pool.queries[range].fill(Query::Reset))
             }
-            Command::Write(pool, index) => {
-                if pools.get_mut(&pool).map(|pool| std::mem::replace(&mut pool.queries[index], Query::Written))
-                    != Some(Query::Reset)
-                {
-                    violation("a query that was not reset");
+            Command::Write { pool: handle, index, views, buffer } => {
+                let Some(pool) = pools.get_mut(&handle) else { return violation("a query of a destroyed pool") };
+                pool.write(index, views, buffer);
+                if CONFIG.log_truth && pool.is_timestamps {
+                    let (mut ns, flags) = (0u64, vk::QueryResultFlags::TYPE_64);
+                    let _ = call!(PFN_vkGetQueryPoolResults(
+                        device,
+                        handle,
+                        index as u32,
+                        1,
+                        8,
+                        (&raw mut ns).cast(),
+                        8,
+                        flags
+                    ));
+                    truth += &format!(" {ns}");
                 }
             }
             Command::Copy { pool, first, to, offset, layout } => {
@@ -133,27 +219,31 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
                 {
                     violation("a wait for a query that was not written, which hangs a GPU");
                 }
-                convert(pool, objects::address_of(device, to).add(offset), layout);
+                convert(pool, first, objects::address_of(device, to).add(offset), layout);
             }
             Command::Execute(_) => {}
         }
     }
+    if !truth.is_empty() {
+        log(format!("truth{truth}"));
+    }
 }
 
 /// For 64-bit results, which is all that the tests ask for.
-unsafe fn convert(pool: &Pool, results: *mut u8, layout: Layout) {
-    if !pool.is_timestamps {
-        return;
-    }
-    let mut truth = String::from("truth");
-    for result in (0..layout.count).map(|index| results.add(index * layout.stride).cast::<u64>()) {
-        if !layout.flags.contains(vk::QueryResultFlags::WITH_AVAILABILITY) || *result.add(1) != 0 {
-            truth += &format!(" {}", *result);
-            *result = clock::tick_at(*result, 0.0);
+unsafe fn convert(pool: &Pool, first: usize, results: *mut u8, layout: Layout) {
+    let has_availability = layout.flags.contains(vk::QueryResultFlags::WITH_AVAILABILITY);
+    for index in 0..layout.count {
+        let result =
+            std::slice::from_raw_parts_mut(results.add(index * layout.stride).cast::<u64>(), layout.stride / 8);
+        let (values, availability) = result.split_at_mut(result.len() - usize::from(has_availability));
+        if CONFIG.zero_results {
+            values.fill(0);
+        } else if pool.is_timestamps && availability.first() != Some(&0) {
+            values[0] = clock::tick_at(values[0], 0.0);
+        } else if CONFIG.driver == Driver::Nvk && pool.queries[first + index] == Query::ExtraView {
+            values.fill(STALE_COUNT);
+            availability.fill(1);
         }
-    }
-    if CONFIG.log_truth {
-        log(truth);
     }
 }
 
@@ -165,8 +255,13 @@ unsafe extern "system" fn create_pool(
 ) -> vk::Result {
     objects::create("query pool", 1, CONFIG.query_pools, || {
         let result = call!(PFN_vkCreateQueryPool(device, info, allocator, out));
-        let queries = vec![Query::Uninitialised; (*info).query_count as usize];
-        POOLS.lock().insert(*out, Pool { is_timestamps: (*info).query_type == vk::QueryType::TIMESTAMP, queries });
+        let (count, is_timestamps) = ((*info).query_count as usize, (*info).query_type == vk::QueryType::TIMESTAMP);
+        if (*info).query_type == vk::QueryType::PIPELINE_STATISTICS {
+            log(format!("statistics_pool {:?}", (*info).pipeline_statistics));
+        }
+        POOLS
+            .lock()
+            .insert(*out, Pool { is_timestamps, queries: vec![Query::Uninitialised; count], pending: vec![0; count] });
         result
     })
 }
@@ -182,7 +277,13 @@ unsafe extern "system" fn destroy_pool(
 }
 
 unsafe extern "system" fn reset_from_host(device: vk::Device, pool: vk::QueryPool, first: u32, count: u32) {
-    POOLS.lock().entry(pool).and_modify(|pool| pool.queries[first as usize..][..count as usize].fill(Query::Reset));
+    let (_one_at_a_time, range) = (queues::EXECUTION.lock(), first as usize..(first + count) as usize);
+    if let Some(pool) = POOLS.lock().get_mut(&pool) {
+        if pool.pending[range.clone()].iter().any(|&pending| pending > 0) {
+            violation("a host reset of a query that submitted work refers to");
+        }
+        pool.queries[range].fill(Query::Reset);
+    }
     call!(PFN_vkResetQueryPool(device, pool, first, count));
 }
 
@@ -199,7 +300,8 @@ unsafe extern "system" fn get_results(
     // lavapipe idles its queue in here.
     let _one_at_a_time = queues::EXECUTION.lock();
     let result = call!(PFN_vkGetQueryPoolResults(device, pool, first, count, size, out, stride, flags));
-    convert(&POOLS.lock()[&pool], out.cast(), Layout { count: count as usize, stride: stride as usize, flags });
+    let layout = Layout { count: count as usize, stride: stride as usize, flags };
+    convert(&POOLS.lock()[&pool], first as usize, out.cast(), layout);
     result
 }
 
@@ -212,8 +314,23 @@ unsafe extern "system" fn begin_buffer(
             extras::HOLDS_PROFILING_LOCK.load(Ordering::Relaxed).then_some("a query under the profiling lock");
         buffer.forbidden = buffer.is_protected.then_some("a query in protected work").or(under_lock);
         buffer.commands.clear();
+        buffer.views = Views::AfterPass(1);
     });
     call!(PFN_vkBeginCommandBuffer(handle, info))
+}
+
+unsafe extern "system" fn begin_rendering(handle: vk::CommandBuffer, info: *const vk::RenderingInfo<'_>) {
+    let views = (*info).view_mask.count_ones().max(1) as usize;
+    BUFFERS.lock().entry(handle).and_modify(|buffer| buffer.views = Views::InPass(views));
+    call!(PFN_vkCmdBeginRendering(handle, info));
+}
+
+unsafe extern "system" fn end_rendering(handle: vk::CommandBuffer) {
+    BUFFERS.lock().entry(handle).and_modify(|buffer| {
+        let (Views::InPass(views) | Views::AfterPass(views)) = buffer.views;
+        buffer.views = Views::AfterPass(views);
+    });
+    call!(PFN_vkCmdEndRendering(handle));
 }
 
 unsafe extern "system" fn execute_commands(
@@ -236,7 +353,7 @@ unsafe extern "system" fn write_timestamp(
     pool: vk::QueryPool,
     index: u32,
 ) {
-    record(handle, Command::Write(pool, index as usize));
+    record_write(handle, pool, index);
     call!(PFN_vkCmdWriteTimestamp(handle, stage, pool, index));
 }
 
@@ -249,7 +366,7 @@ unsafe extern "system" fn write_timestamp2(
     if CONFIG.lacks("synchronization2") {
         violation("vkCmdWriteTimestamp2 without synchronization2");
     }
-    record(handle, Command::Write(pool, index as usize));
+    record_write(handle, pool, index);
     call!(PFN_vkCmdWriteTimestamp2(handle, stage, pool, index));
 }
 
@@ -259,7 +376,7 @@ unsafe extern "system" fn begin_query(
     index: u32,
     flags: vk::QueryControlFlags,
 ) {
-    record(handle, Command::Write(pool, index as usize));
+    record_write(handle, pool, index);
     call!(PFN_vkCmdBeginQuery(handle, pool, index, flags));
 }
 
@@ -274,6 +391,9 @@ unsafe extern "system" fn copy_results(
     flags: vk::QueryResultFlags,
 ) {
     let layout = Layout { count: count as usize, stride: stride as usize, flags };
+    if CONFIG.log_truth {
+        log("copy".into());
+    }
     record(handle, Command::Copy { pool, first: first as usize, to, offset: offset as usize, layout });
     call!(PFN_vkCmdCopyQueryPoolResults(handle, pool, first, count, to, offset, stride, flags));
 }

@@ -100,6 +100,7 @@ impl Queue {
             if batch.buffers.iter().any(|&buffer| queries::is_protected(buffer) != batch.is_protected) {
                 violation("a batch that mixes protected and unprotected work");
             }
+            batch.buffers.iter().copied().for_each(queries::note_submitted);
             self.batches.send(batch).expect("the queue's thread runs");
         }
         result

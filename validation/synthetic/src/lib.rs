@@ -55,6 +55,8 @@ pub struct Synthetic {
     pub now_ns: u64,
     pub frame: u64,
     pub losses: Losses,
+    /// What each command's timestamp adds to its time. Unless it is 0, the capture says so, as the layer would.
+    pub timestamp_ns: u64,
     file: Vec<u8>,
     directory: Directory,
     device: DeviceWriter,
@@ -106,6 +108,7 @@ impl Synthetic {
             now_ns: START_NS,
             frame: 0,
             losses: Losses::new(),
+            timestamp_ns: 0,
             file: [chunk::file_header(), host.take_chunk().bytes].concat(),
             directory: Directory::default(),
             device,
@@ -170,13 +173,26 @@ impl Synthetic {
         let end_ns = &mut self.queue_ends_ns[queue];
         *end_ns = self.now_ns.max(*end_ns);
         self.device.tick(Some(*end_ns));
+        let mut own_ns = 0;
         for step in steps {
             match *step {
-                Step::Draw { ns, .. } | Step::Dispatch { ns, .. } | Step::Barrier { ns } => *end_ns += ns,
+                Step::Draw { ns, .. } | Step::Dispatch { ns, .. } | Step::Barrier { ns } => {
+                    *end_ns += ns + self.timestamp_ns;
+                    own_ns += self.timestamp_ns;
+                }
                 Step::BeginPass(_) => {}
                 _ => continue,
             }
             self.device.tick(Some(*end_ns));
+        }
+        if self.timestamp_ns > 0 {
+            let cost = QueryCost { timestamp: self.timestamp_ns as f64, statistics: 0.0 };
+            self.device.own_time(OwnTime {
+                total: own_ns as f64,
+                of_scopes: 0.0,
+                outside_pass: cost,
+                inside_pass: cost,
+            });
         }
         self.calls += 1;
         let (frame, call, submitted_ns, seen_ns) = (self.frame, self.calls, self.now_ns, *end_ns);

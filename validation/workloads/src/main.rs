@@ -39,7 +39,7 @@ const WORKLOADS: &[Workload] = workloads! {
     commands: known_work, every_command, own_queries, inherited_queries, labels, hostile_names, many_draws, planted_errors, descriptors;
     reuse: resubmit, secondaries, nested_secondaries, simultaneous_primary, simultaneous_secondary, wait_before_signal,
         backlog, threads;
-    passes: multiview, dispatches_after_multiview, suspend_resume, simultaneous_resume;
+    passes: multiview, dispatches_after_multiview, buffers_after_multiview, suspend_resume, simultaneous_resume;
     pipelines: mesh_shaders, ray_tracing, shader_objects, pipeline_libraries, ignored_pointers;
     generated_commands: generated_commands;
     creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling, layer_settings;
@@ -48,7 +48,7 @@ const WORKLOADS: &[Workload] = workloads! {
     hardware: paced, several_queues, bare_link, queue_hopping, other_families, protected, profiling_lock, per_tile, device_group,
         frame_marks, survives_errors, future_extension;
     random: random;
-    rerecording: varied_draws, lone_buffers;
+    rerecording: varied_draws, lone_buffers, kept_buffers, common_and_rare;
     scripted: scripted;
     slow_frames: gpu_bound, cpu_bound, hitches, many_barriers, three_kernels;
     window: present_bound;

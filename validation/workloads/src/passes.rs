@@ -54,6 +54,22 @@ pub unsafe fn dispatches_after_multiview() -> Result<()> {
     })
 }
 
+/// Each command buffer ends a multiview pass and then has one more dispatch than the one before it, so some of them fill
+/// a block of queries to its end. They run in reverse, after the buffers that took the next blocks.
+pub unsafe fn buffers_after_multiview() -> Result<()> {
+    scene::run_modern(|scene| {
+        let mut buffers = Vec::new();
+        for dispatches in 0..70 {
+            let mut commands = Commands::once(scene.gpu)?;
+            commands.begin_pass(&scene.target.dynamic(0b11)).end_pass().barrier();
+            (0..dispatches).for_each(|_| _ = commands.dispatch(scene.kernel, 1));
+            commands.end()?;
+            buffers.push(commands);
+        }
+        scene.gpu.run(&Vec::from_iter(buffers.iter().rev()))
+    })
+}
+
 /// One pass of five draws runs through five primaries. The gaps hold an empty buffer, state, a label and a secondary.
 pub unsafe fn suspend_resume() -> Result<()> {
     scene::run_modern(|scene| {

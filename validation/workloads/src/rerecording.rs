@@ -4,6 +4,7 @@ use crate::argument;
 use crate::scene::{self, Usage};
 use anyhow::Result;
 use ash::vk;
+use std::time::Duration;
 use tickline_shaders::Commands;
 
 /// One command buffer, whose number of draws leaps about. The pipeline changes every seven draws, and the number of
@@ -50,5 +51,43 @@ pub unsafe fn lone_buffers() -> Result<()> {
             )?;
         }
         scene.release(timeline, 1)
+    })
+}
+
+/// Forty one-time command buffers with that many draws each run in turn, and none is reset or freed before the end.
+pub unsafe fn kept_buffers() -> Result<()> {
+    scene::run(|scene| {
+        let mut buffers = Vec::new();
+        for _ in 0..40 {
+            let mut commands = Commands::once(scene.gpu)?;
+            commands.begin_pass(&scene.pass).bind_painter(scene.painter, &scene.target, 0.06);
+            commands.draw_again(argument(0, 10_000) as u32).end_pass().barrier().end()?;
+            scene.gpu.run(&[&commands])?;
+            buffers.push(commands);
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(())
+    })
+}
+
+/// Each of 300 frames has 400 small draws of one pipeline. Every hundredth frame also has one far costlier draw of another.
+/// The argument is the number of passes that the small draws are divided among.
+pub unsafe fn common_and_rare() -> Result<()> {
+    scene::run(|scene| {
+        let (gpu, passes) = (scene.gpu, argument(0, 1) as u32);
+        let [common, rare] = [gpu.painter("common", &scene.pass, 200)?, gpu.painter("rare", &scene.pass, 20_000)?];
+        let mut commands = Commands::allocate(gpu, gpu.queues[0], vk::CommandBufferLevel::PRIMARY, Default::default())?;
+        for frame in 1..=300 {
+            commands.restart(Usage::ONE_TIME_SUBMIT)?;
+            for _ in 0..passes {
+                commands.begin_pass(&scene.pass).bind_painter(common, &scene.target, 0.06);
+                commands.draw_again(400 / passes).end_pass().barrier();
+            }
+            if frame % 100 == 50 {
+                commands.begin_pass(&scene.pass).draw(rare, &scene.target).end_pass().barrier();
+            }
+            gpu.run(&[commands.end()?])?;
+        }
+        Ok(())
     })
 }

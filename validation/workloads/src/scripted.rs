@@ -4,12 +4,14 @@
 //! - `hold N`: submits it N times behind a semaphore, and `release` lets those run;
 //! - `open NAME` and `close`: a frame that only begins or ends a label;
 //! - `record`: records a one-time frame, and `submit` runs the oldest of those;
+//! - `afresh N`: records one command buffer without the one-time flag and runs it, N times, and `again` runs it unchanged;
+//! - `keep`: records such a frame into a new command buffer, and `kept` runs that;
 //! - `stream`: runs frames for ever, and prints the time at which each had finished;
 //! - `abort`.
 //!
 //! Its first frame, and its last when the input ends, are the scene's own.
 
-use crate::scene::{self, Usage};
+use crate::scene::{self, REUSABLE, Usage};
 use anyhow::{Result, bail};
 use std::time::Duration;
 use tickline_shaders::{Commands, now_ns};
@@ -18,6 +20,7 @@ pub unsafe fn scripted() -> Result<()> {
     scene::run_modern(|scene| {
         let (gpu, frame, timeline) = (scene.gpu, scene.frame(Usage::SIMULTANEOUS_USE)?, scene.timeline()?);
         let (mut next_release, mut recorded) = (1, Vec::new());
+        let (mut flagless, mut kept) = (scene.dispatches(REUSABLE, 0)?, None);
         println!("ok");
         for line in std::io::stdin().lines() {
             match line?.split(' ').collect::<Vec<_>>()[..] {
@@ -30,6 +33,12 @@ pub unsafe fn scripted() -> Result<()> {
                 ["close"] => gpu.run(&[Commands::once(gpu)?.end_label().end()?])?,
                 ["record"] => recorded.push(scene.frame(Usage::ONE_TIME_SUBMIT)?),
                 ["submit"] => gpu.run(&[&recorded.remove(0)])?,
+                ["afresh", count] => (0..count.parse()?).try_for_each(|_: u32| {
+                    gpu.run(&[flagless.restart(REUSABLE)?.dispatch(scene.kernel, 1).end()?])
+                })?,
+                ["again"] => gpu.run(&[&flagless])?,
+                ["keep"] => kept = Some(scene.frame(REUSABLE)?),
+                ["kept"] => gpu.run(&Vec::from_iter(&kept))?,
                 ["stream"] => loop {
                     gpu.run(&[&frame])?;
                     println!("{}", now_ns());

@@ -27,6 +27,7 @@ const COSTS = [
     value: (row) => row.estimated_total_ns ?? row.total_ns,
     show: (ns, row) => (row.estimated_total_ns === null ? "" : "~") + duration(ns),
   },
+  { title: "Interval", value: (row) => row.estimated_interval_ns?.[1] ?? null, show: (_, row) => row.estimated_interval_ns?.map(duration).join(" to ") },
   { title: "Share", value: (row) => row.share, show: meter },
   { title: "Calls", value: (row) => row.calls, show: count },
   time("Median", "median_ns"),
@@ -89,6 +90,7 @@ function showFigures(figures) {
       timesTile("Median GPU time", frames.gpu_time),
       tile("Frames", count(frames.count), frames.startup_ns === null ? "" : `start-up took ${duration(frames.startup_ns)}`),
       tile("Draws and dispatches", count(totals.draws + totals.dispatches), `${count(totals.passes)} passes · ${count(totals.barriers)} barriers`),
+      report.overhead && tile("Overhead", percent(report.overhead.share), `of the GPU time is the measuring (${report.overhead.method})`),
       tile("GPU clock", calibration.method, calibration.error_ns === null ? "" : `within ${duration(calibration.error_ns)} of the CPU's`),
     ),
   );

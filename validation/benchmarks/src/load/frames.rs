@@ -2,20 +2,25 @@
 
 use super::floor::Queries;
 use super::{Arguments, Figures, Floor, Load, own_process};
-use crate::measure::median;
-use anyhow::Result;
+use crate::measure::{median, quantile};
+use anyhow::{Context, Result};
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
 use std::sync::mpsc;
 use std::time::Instant;
 use tickline_shaders::{Commands, Gpu, Instance, Pass, Target};
 
-const WARM_UP_FRAMES: usize = 3;
+/// The layer needs a few frames to learn that command buffers without the one-time flag are used once.
+const WARM_UP_FRAMES: usize = 5;
+const BUFFERS_IN_A_BATCH: u32 = 8;
 const DRAWS_PER_PIPELINE: u32 = 20;
+/// How many rounds the fragment shader of each pipeline of the ranked load runs.
+pub const RANKED_ROUNDS: [u32; 10] = [20, 60, 100, 140, 180, 220, 270, 320, 380, 450];
 const TARGET_SIDE: u32 = 64;
 
 /// One command buffer, with all that recording it needs.
 struct Part<'a> {
     load: Load,
+    usage: Usage,
     commands: Commands<'a>,
     queries: Option<Queries<'a>>,
     /// `None` for dispatches.
@@ -30,7 +35,7 @@ struct Part<'a> {
 impl<'a> Part<'a> {
     unsafe fn new(
         gpu: &'a Gpu<'a>,
-        Arguments { load, floor, .. }: &Arguments,
+        Arguments { load, floor, flagless, only, .. }: &Arguments,
         whole: u32,
         is_lavapipe: bool,
     ) -> Result<Self> {
@@ -41,14 +46,25 @@ impl<'a> Part<'a> {
             target.pass(gpu, "pass", &[0])
         });
         let pass = pass.transpose()?;
-        let pipeline = |rounds| {
-            pass.as_ref().map_or_else(|| gpu.kernel("kernel", rounds), |pass| gpu.painter("painter", pass, rounds))
+        let pipeline = |rounds| match &pass {
+            Some(pass) => gpu.painter(&format!("painter x{rounds}"), pass, rounds),
+            None => gpu.kernel(&format!("kernel x{rounds}"), rounds),
+        };
+        let costs = match load {
+            Load::Ranked => &RANKED_ROUNDS[..],
+            Load::Submits => &[1],
+            _ => &[1, 2],
+        };
+        let costs = match *only {
+            Some(position) => costs.get(position..=position).context("the load has no such pipeline")?,
+            None => costs,
         };
         Ok(Self {
             load: *load,
+            usage: if *flagless || *load == Load::Resubmitted { Usage::empty() } else { Usage::ONE_TIME_SUBMIT },
             commands: Commands::allocate(gpu, gpu.queues[0], vk::CommandBufferLevel::PRIMARY, Default::default())?,
             queries: floor.map(|floor| Queries::new(gpu, floor, whole, draws, is_lavapipe)).transpose()?,
-            pipelines: (1..=if whole > 1 { 2 } else { 1 }).map(pipeline).collect::<Result<_>>()?,
+            pipelines: costs.iter().copied().map(pipeline).collect::<Result<_>>()?,
             pass,
             runs: Vec::new(),
             whole,
@@ -64,15 +80,13 @@ impl<'a> Part<'a> {
         self.runs = full_runs
             .map(|run| if self.load == Load::Changing { run - self.random.u32(..=run / 5) } else { run })
             .collect();
-        let usage = if self.load == Load::Resubmitted { Usage::empty() } else { Usage::ONE_TIME_SUBMIT };
         let (gpu, buffer, in_pass) = (self.commands.gpu, self.commands.handle, self.pass.is_some());
         // Freeing the previous frame's commands is the driver's own cost, and would water down the ratios.
         gpu.reset_command_buffer(buffer, Default::default())?;
         let started = Instant::now();
-        self.commands.restart(usage)?;
+        self.commands.restart(self.usage)?;
         if let Some(queries) = &mut self.queries {
-            queries.reset(buffer, in_pass);
-            queries.stamp(buffer, false);
+            queries.begin(buffer, in_pass);
         }
         match &self.pass {
             Some(pass) => {
@@ -88,7 +102,7 @@ impl<'a> Part<'a> {
                 self.each_command(vk::PipelineBindPoint::COMPUTE, || gpu.cmd_dispatch(buffer, 1, 1, 1));
             }
         }
-        self.queries.iter().for_each(|queries| queries.copy(buffer));
+        self.queries.iter_mut().for_each(|queries| queries.end(buffer));
         self.commands.end()?;
         Ok(started.elapsed().as_nanos() as f64 / f64::from(self.length()))
     }
@@ -111,19 +125,24 @@ impl<'a> Part<'a> {
 }
 
 pub unsafe fn run(arguments: &Arguments) -> Result<Figures> {
-    let instance = Instance::new(vk::API_VERSION_1_1)?;
+    let instance = Instance::new(vk::API_VERSION_1_2)?;
     let physical = instance.physical_device(0)?;
     let device: String =
         instance.get_physical_device_properties(physical).device_name_as_c_str()?.to_string_lossy().into();
+    let is_lavapipe = device.starts_with("llvmpipe");
     let features =
-        vk::PhysicalDeviceFeatures::default().pipeline_statistics_query(arguments.floor == Some(Floor::Statistics));
-    let gpu = Gpu::new(&instance, physical, vk::DeviceCreateInfo::default().enabled_features(&features))?;
+        instance.engine_features(physical).pipeline_statistics_query(arguments.floor == Some(Floor::Statistics));
+    let mut host_reset =
+        vk::PhysicalDeviceHostQueryResetFeatures::default().host_query_reset(arguments.floor.is_some() && !is_lavapipe);
+    let info = vk::DeviceCreateInfo::default().enabled_features(&features).push_next(&mut host_reset);
+    let gpu = Gpu::new(&instance, physical, info)?;
     let (count, whole) = match arguments.load {
         Load::Submits => (arguments.commands, 1),
         Load::Threads => (2, arguments.commands),
+        Load::Batches => (BUFFERS_IN_A_BATCH, arguments.commands.div_ceil(BUFFERS_IN_A_BATCH)),
         _ => (1, arguments.commands),
     };
-    let parts = (0..count).map(|_| Part::new(&gpu, arguments, whole, device.starts_with("llvmpipe")));
+    let parts = (0..count).map(|_| Part::new(&gpu, arguments, whole, is_lavapipe));
     let mut parts = parts.collect::<Result<Vec<_>>>()?;
     let figures = std::thread::scope(|scope| {
         let ((to_helper, work), (done, from_helper)) = (mpsc::channel::<Part<'_>>(), mpsc::channel());
@@ -148,11 +167,13 @@ unsafe fn time_frames<'a>(
     record: impl Fn(&mut Vec<Part<'a>>) -> Result<Vec<f64>>,
 ) -> Result<Figures> {
     let (mut figures, fence, mut started) = (Figures::default(), gpu.fence()?, Instant::now());
-    let (mut recordings, mut submits) = (Vec::new(), Vec::new());
+    let (mut recordings, mut submits, mut frames) = (Vec::new(), Vec::new(), Vec::new());
+    let mut gpu_times = Vec::new();
     for frame in 0.. {
         if frame == WARM_UP_FRAMES {
-            (recordings, submits, started) = (Vec::new(), Vec::new(), Instant::now());
+            (recordings, submits, frames, started) = (Vec::new(), Vec::new(), Vec::new(), Instant::now());
         }
+        let frame_started = Instant::now();
         if frame == 0 || arguments.load != Load::Resubmitted {
             recordings.extend(record(parts)?);
         }
@@ -169,6 +190,9 @@ unsafe fn time_frames<'a>(
         }
         gpu.wait_for_fences(&[fence], true, u64::MAX)?;
         gpu.reset_fences(&[fence])?;
+        parts.iter_mut().filter_map(|part| part.queries.as_mut()).try_for_each(|queries| queries.collect())?;
+        frames.push(frame_started.elapsed().as_nanos() as f64);
+        gpu_times.extend(parts[0].queries.as_ref().and_then(|queries| queries.ns_between_ends()));
         figures.commands += parts.iter().map(|part| u64::from(part.length())).sum::<u64>();
 
         let (timed, elapsed) = ((frame + 1).saturating_sub(WARM_UP_FRAMES), started.elapsed());
@@ -177,13 +201,15 @@ unsafe fn time_frames<'a>(
         }
         if timed >= arguments.frames.max(1) && elapsed.as_secs_f64() >= arguments.seconds {
             figures.frame_ns = elapsed.as_nanos() as f64 / timed as f64;
+            figures.slow_frame_ns = quantile(frames, 0.99);
+            figures.frames = frame as u64 + 1;
             break;
         }
     }
     // The last frame has yet to be collected.
     std::thread::sleep(std::time::Duration::from_millis(30));
     (figures.resident_bytes[1], figures.collector_ns) = (own_process::resident_bytes()?, own_process::collector_ns()?);
-    [figures.record_ns, figures.submit_ns] =
-        [recordings, submits].map(|times| (!times.is_empty()).then(|| median(times)));
+    [figures.record_ns, figures.submit_ns, figures.gpu_ns] =
+        [recordings, submits, gpu_times].map(|times| (!times.is_empty()).then(|| median(times)));
     Ok(figures)
 }

@@ -12,6 +12,7 @@ mod frames;
 mod own_process;
 
 pub use floor::Floor;
+pub use frames::RANKED_ROUNDS;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,10 @@ pub enum Load {
     Threads,
     /// Draws that make a frame of 10 ms or more on lavapipe
     Heavy,
+    /// The draws, in eight command buffers that are submitted as one batch
+    Batches,
+    /// The draws, with ten pipelines of rising cost
+    Ranked,
 }
 
 #[derive(Clone, clap::Args)]
@@ -49,6 +54,12 @@ pub struct Arguments {
     /// Issue these queries by hand
     #[arg(long)]
     pub floor: Option<Floor>,
+    /// Leave out the one-time flag, as vkd3d-proton does
+    #[arg(long)]
+    pub flagless: bool,
+    /// Use only the pipeline at this position
+    #[arg(long)]
+    pub only: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -57,9 +68,14 @@ pub struct Figures {
     /// Medians over the frames: from begin to end of a command buffer for each of its commands, and of one submit call.
     pub record_ns: Option<f64>,
     pub submit_ns: Option<f64>,
+    /// The median of the time between a command buffer's two timestamps, with `--floor ends`.
+    pub gpu_ns: Option<f64>,
     /// The mean, so that a frame which is slow now and then counts.
     pub frame_ns: f64,
-    /// These two include the warm-up.
+    /// The 99th percentile.
+    pub slow_frame_ns: f64,
+    /// These three include the warm-up.
+    pub frames: u64,
     pub commands: u64,
     pub collector_ns: u64,
     /// After half of the least number of frames, and at the end.

@@ -1,6 +1,6 @@
 //! Counts the layer's own instructions with callgrind. Unlike a time, that is the same on a busy machine.
 
-use super::variants::{self, MERGED, NO_STATS, SAMPLED, TIMING, Variant, WAITING, WORKLOAD};
+use super::variants::{self, BUDGET, MERGED, NO_STATS, SAMPLED, TIMING, Variant, WAITING, WORKLOAD};
 use crate::table;
 use anyhow::Result;
 use std::ffi::OsString;
@@ -10,7 +10,7 @@ const CALLGRIND: &str =
 
 pub fn print() -> Result<()> {
     let mut rows = Vec::new();
-    for variant in [WAITING, TIMING, MERGED, SAMPLED, NO_STATS, WORKLOAD] {
+    for variant in [WAITING, TIMING, MERGED, SAMPLED, BUDGET, NO_STATS, WORKLOAD] {
         // What both runs spend on start-up and on each frame cancels out.
         let ((few, few_draws), (many, many_draws)) = (count(variant, 200)?, count(variant, 1200)?);
         let per_draw = |at: usize| format!("{:.0}", (many[at] - few[at]).max(0.0) / (many_draws - few_draws));

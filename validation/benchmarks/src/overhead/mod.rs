@@ -1,20 +1,24 @@
 //! What the layer costs the program, against no layer and against the floor.
 
+mod accuracy;
 mod capacity;
 mod instructions;
+mod packets;
 mod timings;
 mod variants;
 
 use anyhow::{Result, ensure};
 use timings::Subject;
-use variants::{ALL, MERGED, NO_STATS, SAMPLED, STAMPS, STATISTICS, TIMING, Variant, WAITING, WORKLOAD};
+use variants::{ALL, BUDGET, MERGED, NO_STATS, SAMPLED, STAMPS, STATISTICS, TIMING, Variant, WAITING, WORKLOAD};
 
 const MAIN: &[Variant] = &[Variant::NoLayer, WAITING, TIMING, STAMPS, NO_STATS, STATISTICS, WORKLOAD];
-const REAL: &[Variant] = &[Variant::NoLayer, WAITING, TIMING, MERGED, SAMPLED, WORKLOAD];
+const REAL: &[Variant] = &[Variant::NoLayer, WAITING, TIMING, MERGED, SAMPLED, BUDGET, WORKLOAD];
 
 /// Each part's name, its title, the load's arguments and its variants.
-const LOADS: [(&str, &str, &str, &[Variant]); 8] = [
+const LOADS: [(&str, &str, &str, &[Variant]); 10] = [
     ("draws", "2,000 small draws", "draws --commands 2000", &ALL),
+    ("flagless", "The same without the one-time flag", "draws --flagless --commands 2000", MAIN),
+    ("batches", "The same in a batch of eight command buffers", "batches --commands 2000", MAIN),
     ("more-draws", "20,000 small draws", "draws --commands 20000", &[Variant::NoLayer, STATISTICS, WORKLOAD]),
     ("changing", "A draw list that changes in every frame", "changing --commands 2000", MAIN),
     ("dispatches", "2,000 small dispatches", "dispatches --commands 2000", MAIN),
@@ -41,7 +45,7 @@ const PROGRAMS: [(&str, &str); 2] = [
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Only these parts
-    #[arg(value_parser = Vec::from_iter(LOADS.map(|load| load.0).into_iter().chain(PROGRAMS.map(|it| it.0)).chain(["instructions", "capacity"])))]
+    #[arg(value_parser = Vec::from_iter(LOADS.map(|load| load.0).into_iter().chain(PROGRAMS.map(|it| it.0)).chain(["packets", "share", "budget", "estimates", "instructions", "capacity"])))]
     parts: Vec<String>,
     /// Of each variant. They take turns
     #[arg(long, default_value_t = 11, value_parser = clap::value_parser!(u32).range(1..))]
@@ -80,6 +84,18 @@ pub fn run(Arguments { parts, runs, layer, all }: &Arguments) -> Result<()> {
         let program = Subject::Program(line.split(' ').map(Into::into).collect());
         missing
             .extend(timings::print(&format!("`{line}`"), &program, &variants, *runs).err().map(|error| (name, error)));
+    }
+    if is_chosen("packets") {
+        missing.extend(packets::print().err().map(|error| ("packets", error)));
+    }
+    if is_chosen("share") {
+        accuracy::print_shares(*runs)?;
+    }
+    if is_chosen("budget") {
+        accuracy::print_budget(*runs)?;
+    }
+    if is_chosen("estimates") {
+        accuracy::print_estimates(*runs)?;
     }
     if is_chosen("instructions") {
         missing.extend(instructions::print().err().map(|error| ("instructions", error)));

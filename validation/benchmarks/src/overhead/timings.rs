@@ -36,15 +36,24 @@ pub fn print(title: &str, subject: &Subject, variants: &[Variant<'_>], runs: u32
     table::heading(title, columns);
     let figures: [fn(&Figures) -> Option<f64>; 3] = [|it| it.record_ns, |it| it.submit_ns, |it| Some(it.frame_ns)];
     for (variant, own) in variants.iter().zip(&samples) {
-        let place_of = |wanted| variants.iter().position(|other| *other == wanted && other != variant);
         // A real program has no floor.
-        let baseline = place_of(variant.baseline()).or(place_of(Variant::NoLayer));
-        let mut cells = vec![variant.name(), baseline.map_or_else(String::new, |at| variants[at].name())];
-        let shown = figures.iter().skip(if is_load { 0 } else { 2 });
-        cells.extend(shown.map(|&figure| cell(own, baseline.map(|at| &samples[at][..]), figure).unwrap_or_default()));
-        let bytes = median(own.iter().map(|sample| sample.bytes_per_command));
-        cells.extend(is_load.then(|| if bytes > 0.0 { format!("{bytes:.2} bytes") } else { String::new() }));
-        table::row(&cells);
+        let mut baselines = Vec::from_iter(
+            [variant.floor(), Some(Variant::NoLayer)]
+                .map(|wanted| variants.iter().position(|other| Some(*other) == wanted && other != variant)),
+        );
+        baselines.retain(Option::is_some);
+        if baselines.is_empty() {
+            baselines.push(None);
+        }
+        for baseline in baselines {
+            let mut cells = vec![variant.name(), baseline.map_or_else(String::new, |at| variants[at].name())];
+            let (shown, baseline) =
+                (figures.iter().skip(if is_load { 0 } else { 2 }), baseline.map(|at| &samples[at][..]));
+            cells.extend(shown.map(|&figure| cell(own, baseline, figure).unwrap_or_default()));
+            let bytes = median(own.iter().map(|sample| sample.bytes_per_command));
+            cells.extend(is_load.then(|| if bytes > 0.0 { format!("{bytes:.2} bytes") } else { String::new() }));
+            table::row(&cells);
+        }
     }
     Ok(())
 }

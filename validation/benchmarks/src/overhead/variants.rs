@@ -25,14 +25,16 @@ pub const NO_STATS: Variant = Variant::Tickline("--no-stats");
 pub const WORKLOAD: Variant = Variant::Tickline("--level workload");
 pub const MERGED: Variant = Variant::Tickline("--merge-draws");
 pub const SAMPLED: Variant = Variant::Tickline("--every 8");
+pub const BUDGET: Variant = Variant::Tickline("--budget 5%");
 
-pub const ALL: [Variant; 12] = [
+pub const ALL: [Variant; 13] = [
     Variant::NoLayer,
     WAITING,
     TIMING,
     Variant::Tickline("--level structure"),
     MERGED,
     SAMPLED,
+    BUDGET,
     Variant::Floor("one-stamp"),
     STAMPS,
     NO_STATS,
@@ -57,12 +59,12 @@ impl<'a> Variant<'a> {
         }
     }
 
-    /// The floor with the same queries, or else no layer.
-    pub fn baseline(self) -> Self {
+    /// The floor with the same queries, if there is one.
+    pub fn floor(self) -> Option<Self> {
         match self {
-            NO_STATS => STAMPS,
-            WORKLOAD | Self::Tickline("--level verbose") => STATISTICS,
-            _ => Self::NoLayer,
+            NO_STATS => Some(STAMPS),
+            WORKLOAD | Self::Tickline("--level verbose") => Some(STATISTICS),
+            _ => None,
         }
     }
 

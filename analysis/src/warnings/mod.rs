@@ -1,5 +1,8 @@
 //! Says in words whatever weakens a report's numbers.
 
+mod measuring;
+mod serialising;
+
 use crate::report::{DeviceReport, Report, Unmeasured};
 use tickline_capture::clock::Method;
 use tickline_capture::model::{Loss, Losses, Reason};
@@ -9,7 +12,7 @@ use tickline_capture::read::Ending;
 const PERIOD_TOLERANCE: f64 = 0.01;
 
 pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(measuring::overhead(report));
     match ending {
         Ending::Complete => {}
         Ending::Cut => {
@@ -30,7 +33,8 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
     };
     add_unmeasured(&report.untimed, "commands have no time of their own");
     add_unmeasured(&report.uncounted, "draws and dispatches have no statistics");
-    for warning in report.devices.iter().flat_map(of_device) {
+    let serialising = report.devices_at_work().filter_map(|device| serialising::warning(report, device));
+    for warning in report.devices.iter().flat_map(of_device).chain(serialising) {
         // A program may make the same device many times.
         if !warnings.contains(&warning) {
             warnings.push(warning);
@@ -53,6 +57,7 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
             report.frames.count
         ));
     }
+    warnings.extend(measuring::budget(report));
     warnings
 }
 

@@ -1,0 +1,76 @@
+//! Warnings about what the measuring itself cost.
+
+use crate::report::{Overhead, OverheadMethod, Report};
+use crate::units::{count, percent};
+use tickline_capture::model::Reason;
+
+/// Past this share, the times describe the measuring as much as the program.
+const NOTABLE_SHARE: f64 = 0.1;
+
+pub fn overhead(report: &Report) -> Option<String> {
+    let overhead = report.overhead.filter(|overhead| overhead.share > NOTABLE_SHARE)?;
+    let (share, frames) = (
+        percent(overhead.share),
+        if is_sampled(report) && report.every().is_some() { "sampled frames" } else { "frames" },
+    );
+    let claim = match overhead.method {
+        OverheadMethod::Measured => {
+            format!("Measuring took {share} of the GPU time of the {frames}, against the others")
+        }
+        OverheadMethod::Estimated => {
+            format!(
+                "Measuring took about {share} of the GPU time of the {frames}, going by what an empty query costs on this device"
+            )
+        }
+    };
+    Some(format!("{claim}. The tables include that time, and the findings leave it out. {}", advice(report, overhead)))
+}
+
+fn advice(report: &Report, overhead: Overhead) -> &'static str {
+    let scopes_share = overhead.scopes_share.unwrap_or(0.0);
+    if matches!(report.level(), "timing" | "structure") {
+        "That is the timestamps of passes, labels and command buffers, which every level takes. With --wait they are taken only when you ask."
+    } else if scopes_share > overhead.share / 2.0 {
+        "Most of it is the timestamps of passes, labels and command buffers. --level timing takes only those."
+    } else if report.is_on("isolate") {
+        "Leave out --isolate, or use --budget 2% to time only a share of the commands."
+    } else if report.budget().is_some() || (report.every().is_some() && !is_sampled(report)) {
+        "Command buffers that the program submits again and again keep all their queries. Use --level timing to time only passes and labels."
+    } else {
+        "Use --budget 2% to time only a share of the commands, or --level timing to time only passes and labels."
+    }
+}
+
+fn is_sampled(report: &Report) -> bool {
+    report.untimed.iter().any(|untimed| untimed.reason == Reason::NotSampled)
+}
+
+pub fn budget(report: &Report) -> Vec<String> {
+    let Some(budget) = report.budget() else { return Vec::new() };
+    let (flag, mut warnings) = (format!("--budget {}%", report.settings["budget"].as_f64().unwrap_or(0.0)), Vec::new());
+    if let Some(Overhead { share, scopes_share: Some(scopes_share), .. }) = report.overhead {
+        if scopes_share > budget {
+            warnings.push(format!(
+                "{flag} could not be kept: the timestamps of passes, labels and command buffers alone take about {:.1}% of the GPU's time.",
+                100.0 * scopes_share
+            ));
+        } else if share > budget {
+            warnings.push(format!(
+                "{flag} was not kept: measuring took about {:.1}% of the GPU's time. Each pipeline's first call is timed, and so \
+                 is every command of a command buffer that may be submitted again.",
+                100.0 * share
+            ));
+        }
+    }
+    if is_sampled(report) {
+        let sum =
+            |calls: fn(&crate::report::Cost) -> u64| count(report.pipelines.iter().map(|it| calls(&it.cost)).sum());
+        warnings.push(format!(
+            "{flag} was on: {} of {} calls of pipelines were timed. Totals marked ~ are estimates without the measuring's own \
+             time. The times of copies and barriers are those of the samples alone.",
+            sum(|cost| cost.timed_calls),
+            sum(|cost| cost.calls),
+        ));
+    }
+    warnings
+}

@@ -1,0 +1,66 @@
+//! The batches of one queue that the collector has yet to deal with.
+
+use super::labels::LabelStack;
+use super::results::BatchResults;
+use crate::submit::{Pending, Queue};
+use std::collections::VecDeque;
+
+pub struct Backlog<'a> {
+    pub queue: &'a Queue,
+    /// They are in the order of submission, and are dealt with in that order.
+    pub batches: VecDeque<Pending>,
+    /// How many of them, from the front, are known to have finished.
+    finished: usize,
+    /// What has been gathered of the first batch's results.
+    pub results: BatchResults,
+    pub labels: LabelStack,
+}
+
+impl<'a> Backlog<'a> {
+    pub fn new(queue: &'a Queue) -> Self {
+        Self {
+            queue,
+            batches: VecDeque::new(),
+            finished: 0,
+            results: BatchResults::default(),
+            labels: LabelStack::default(),
+        }
+    }
+
+    /// Takes all at once, so that the submitting thread never waits long for the lock.
+    pub fn take_submitted(&mut self) {
+        let mut submitted = self.queue.pending.lock();
+        if self.batches.is_empty() {
+            std::mem::swap(&mut self.batches, &mut submitted);
+        } else {
+            self.batches.append(&mut submitted);
+        }
+    }
+
+    /// Notes that the queue's progress was seen at `completed` just before `seen_ns`.
+    pub fn note_progress(&mut self, completed: u64, seen_ns: u64) {
+        while let Some(pending) = self.batches.get_mut(self.finished).filter(|pending| pending.value <= completed) {
+            pending.batch.seen_ns = seen_ns;
+            self.finished += 1;
+        }
+    }
+
+    pub fn first_has_finished(&self) -> bool {
+        self.finished > 0
+    }
+
+    pub fn first_unfinished(&self) -> Option<&Pending> {
+        self.batches.get(self.finished)
+    }
+
+    pub fn take_finished(&mut self) -> Option<Pending> {
+        self.finished = self.finished.checked_sub(1)?;
+        self.batches.pop_front()
+    }
+
+    /// The GPU may still use their queries and memory, so the queue keeps them until it is destroyed.
+    pub fn give_back_unfinished(&mut self) {
+        self.take_submitted();
+        self.queue.pending.lock().append(&mut self.batches);
+    }
+}

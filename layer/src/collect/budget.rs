@@ -1,0 +1,255 @@
+//! Steers the sampling rates of `--budget` by what the queries are measured to cost.
+//!
+//! What is left of the budget after passes and labels is shared among the pipelines: half by their time, which makes the
+//! large totals precise, and half equally, which makes sure that a rare pipeline is timed too.
+
+use super::walk::{FinishedBatch, Visitor};
+use crate::record::{Recording, SamplingKey, SamplingRates, Step, Tag};
+use crate::submit::Execution;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use tickline_capture::clock::TickWidth;
+use tickline_capture::model::{Category, OwnTime, QueryCost};
+
+/// The rest of the budget is left for what timestamps do not show, such as cold caches and resetting the queries.
+const SHARE_TO_SPEND: f64 = 0.45;
+/// This much of the budget goes to commands even where passes have used it all, so that there is still an estimate.
+const LEAST_SHARE_FOR_COMMANDS: f64 = 0.1;
+/// A timed command also costs the CPU something, which counts where the GPU's cost is too small to measure.
+const LEAST_COMMAND_COST_NS: f64 = 1000.0;
+/// Rates are set after whole frames that took at least the first time, or else after the second.
+const SHORTEST_PERIOD_NS: u64 = 10_000_000;
+const LONGEST_PERIOD_NS: u64 = 1_000_000_000;
+/// What can be spent is the median over this many periods, so that a loading screen does not loosen it.
+const KEPT_PERIODS: usize = 15;
+/// A pipeline's calls count half as much after this long.
+const HALF_LIFE_NS: f64 = 1e9;
+
+/// What is known of the commands with one [`SamplingKey`].
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    recent_calls: f64,
+    calls_in_frame: f64,
+    most_calls_in_a_frame: f64,
+    /// Over its timed calls but the first, which may have compiled it.
+    ticks: f64,
+    timed_calls: u64,
+    is_draw: bool,
+}
+
+/// What has run since the rates were last set. Times are in ticks.
+#[derive(Default)]
+struct Period {
+    started_ns: u64,
+    frames: u64,
+    calls: f64,
+    programs_time: f64,
+    /// The layer's own time that no rate can lower.
+    fixed_time: f64,
+}
+
+pub struct Budget {
+    rates: Arc<SamplingRates>,
+    share: f64,
+    width: TickWidth,
+    least_command_cost: f64,
+    by_key: Vec<Usage>,
+    /// The keys that have had calls.
+    active: Vec<SamplingKey>,
+    latest_frame: u64,
+    period: Period,
+    /// For each of the latest periods, the ticks that could be spent for each call.
+    allowances: VecDeque<f64>,
+    own: OwnTime,
+}
+
+impl Budget {
+    pub fn new(rates: Arc<SamplingRates>, percent: f64, width: TickWidth, ns_per_tick: f64) -> Self {
+        Self {
+            rates,
+            share: percent / 100.0,
+            width,
+            least_command_cost: LEAST_COMMAND_COST_NS / if ns_per_tick > 0.0 { ns_per_tick } else { 1.0 },
+            by_key: vec![Usage::default(); SamplingKey::COUNT],
+            active: Vec::new(),
+            latest_frame: 0,
+            period: Period::default(),
+            allowances: VecDeque::new(),
+            own: OwnTime::default(),
+        }
+    }
+
+    pub fn add(&mut self, batch: FinishedBatch<'_>, own: OwnTime) {
+        let (frame, now_ns) = (batch.pending.batch.frame, batch.pending.batch.submitted_ns);
+        let elapsed_ns = now_ns.saturating_sub(self.period.started_ns);
+        if frame > self.latest_frame || elapsed_ns >= LONGEST_PERIOD_NS {
+            self.end_frame();
+            // The times of start-up are mostly compiling, and say nothing of what later frames can afford.
+            let was_startup = self.latest_frame == 0 && frame > 0;
+            if elapsed_ns >= SHORTEST_PERIOD_NS && !was_startup && self.period.calls > 0.0 {
+                self.set_rates(elapsed_ns);
+            }
+            if elapsed_ns >= SHORTEST_PERIOD_NS || was_startup {
+                self.period = Period { started_ns: now_ns, ..Period::default() };
+            }
+            self.latest_frame = self.latest_frame.max(frame);
+        }
+
+        self.own = own;
+        let mut tally =
+            Tally { budget: self, first: None, latest: None, latest_step: 0.0, busy: 0.0, sampling_time: 0.0 };
+        batch.walk(&mut tally);
+        let Tally { busy, sampling_time, .. } = tally;
+        self.period.programs_time += (busy - own.total).max(0.0);
+        self.period.fixed_time += (own.total - sampling_time).max(0.0);
+    }
+
+    fn end_frame(&mut self) {
+        self.period.frames += 1;
+        for key in &self.active {
+            let usage = &mut self.by_key[key.0];
+            usage.most_calls_in_a_frame = usage.most_calls_in_a_frame.max(std::mem::take(&mut usage.calls_in_frame));
+        }
+    }
+
+    fn query_cost(&self, is_draw: bool) -> QueryCost {
+        if is_draw { self.own.inside_pass } else { self.own.outside_pass }
+    }
+
+    /// A command that is timed among untimed ones needs a timestamp on either side.
+    fn command_cost(&self, is_draw: bool) -> f64 {
+        let cost = self.query_cost(is_draw);
+        2.0 * cost.timestamp + cost.statistics
+    }
+
+    fn set_rates(&mut self, elapsed_ns: u64) {
+        let whole_budget = self.share * self.period.programs_time;
+        let spendable =
+            (SHARE_TO_SPEND * whole_budget - self.period.fixed_time).max(LEAST_SHARE_FOR_COMMANDS * whole_budget);
+        if self.allowances.len() == KEPT_PERIODS {
+            self.allowances.pop_front();
+        }
+        self.allowances.push_back(spendable / self.period.calls);
+        let mut sorted = Vec::from(self.allowances.clone());
+        sorted.sort_by(f64::total_cmp);
+        let per_call = sorted[(sorted.len() - 1) / 2];
+        let per_frame = per_call * self.period.calls / self.period.frames as f64;
+
+        let cost_of = |is_draw| self.command_cost(is_draw).max(self.least_command_cost);
+        let usages = || self.active.iter().map(|key| &self.by_key[key.0]);
+        let time_of =
+            |usage: &Usage| usage.recent_calls * usage.ticks / usage.timed_calls.saturating_sub(1).max(1) as f64;
+        let all_time = usages().map(time_of).sum::<f64>().max(f64::MIN_POSITIVE);
+        let demands = usages().map(|usage| Demand {
+            weight: time_of(usage) / all_time + 1.0 / self.active.len() as f64,
+            cost_of_all: usage.recent_calls * cost_of(usage.is_draw),
+            // A pipeline that runs seldom but then very often must not make a hitch of the frame that it runs in.
+            highest_rate: ((per_frame / cost_of(usage.is_draw)).max(1.0) / usage.most_calls_in_a_frame).min(1.0),
+        });
+        let allowance = per_call * usages().map(|usage| usage.recent_calls).sum::<f64>();
+        for (&key, rate) in self.active.iter().zip(share_out(allowance, &Vec::from_iter(demands))) {
+            self.rates.set(key, rate);
+        }
+        let costliest = cost_of(true).max(cost_of(false));
+        self.rates.set_for_new_pipelines((per_call / costliest).min(1.0), (per_frame / costliest).ceil() as u32);
+
+        let decay = 0.5f64.powf(elapsed_ns as f64 / HALF_LIFE_NS);
+        for key in &self.active {
+            let usage = &mut self.by_key[key.0];
+            usage.recent_calls = (usage.recent_calls * decay).max(f64::MIN_POSITIVE);
+        }
+    }
+}
+
+/// One pipeline's claim on what can be spent.
+struct Demand {
+    weight: f64,
+    /// What timing all of its calls would cost.
+    cost_of_all: f64,
+    highest_rate: f64,
+}
+
+/// Returns a rate for each demand. What one cannot use goes to the others.
+fn share_out(mut allowance: f64, demands: &[Demand]) -> Vec<f64> {
+    let need = |index: usize| demands[index].cost_of_all * demands[index].highest_rate / demands[index].weight;
+    let mut order = Vec::from_iter(0..demands.len());
+    order.sort_by(|&one, &other| need(one).total_cmp(&need(other)));
+    let mut weight_left: f64 = demands.iter().map(|demand| demand.weight).sum();
+    let mut rates = vec![0.0; demands.len()];
+    for index in order {
+        let Demand { weight, cost_of_all, highest_rate } = demands[index];
+        rates[index] = (allowance * (weight / weight_left).min(1.0) / cost_of_all).min(highest_rate);
+        allowance = (allowance - rates[index] * cost_of_all).max(0.0);
+        weight_left -= weight;
+    }
+    rates
+}
+
+/// Adds one batch's sampled recordings to the usage of their pipelines.
+struct Tally<'b> {
+    budget: &'b mut Budget,
+    /// The first and the latest tick of the current primary.
+    first: Option<u64>,
+    latest: Option<u64>,
+    /// The ticks between the latest two timestamps.
+    latest_step: f64,
+    busy: f64,
+    sampling_time: f64,
+}
+
+impl Tally<'_> {
+    fn ticks_between(&self, start: Option<u64>, end: Option<u64>) -> f64 {
+        start.zip(end).map_or(0.0, |(start, end)| self.budget.width.distance(start, end).max(0) as f64)
+    }
+}
+
+impl<'a> Visitor<'a> for Tally<'_> {
+    fn timestamp(&mut self, _: &Step, tick: Option<u64>) {
+        self.latest_step = self.ticks_between(self.latest, tick);
+        (self.first, self.latest) = (self.first.or(tick), tick.or(self.latest));
+    }
+
+    fn step(&mut self, recording: &'a Recording, step: &Step) {
+        let calls = match step.tag {
+            Tag::COMMAND if recording.is_sampled => 1.0,
+            Tag::RUN if recording.is_sampled => f64::from(step.arguments[0]),
+            _ => return,
+        };
+        let key = SamplingKey::new(step.pipeline, step.category, &recording.shader_sets);
+        let is_draw = step.category == Category::Draw as u8;
+        let (own, cost) = (self.budget.query_cost(is_draw), self.budget.command_cost(is_draw));
+        let usage = &mut self.budget.by_key[key.0];
+        if usage.recent_calls == 0.0 {
+            self.budget.active.push(key);
+        }
+        usage.recent_calls += calls;
+        usage.calls_in_frame += calls;
+        usage.is_draw = is_draw;
+        self.budget.period.calls += calls;
+        if step.stamp_slots > 0 {
+            if usage.timed_calls > 0 {
+                usage.ticks += (self.latest_step - own.timestamp - own.statistics).max(0.0);
+            }
+            usage.timed_calls += 1;
+            self.sampling_time += cost;
+        }
+    }
+
+    fn end_execution(&mut self, _: &Execution) {
+        self.busy += self.ticks_between(self.first, self.latest);
+        (self.first, self.latest) = (None, None);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_rare_pipeline_cannot_use_goes_to_the_others() {
+        let demand = |weight, cost_of_all, highest_rate| Demand { weight, cost_of_all, highest_rate };
+        let demands =
+            [demand(3.0, 1000.0, 1.0), demand(1.0, 4.0, 1.0), demand(1.0, 1000.0, 1.0), demand(1.0, 32.0, 0.5)];
+        assert_eq!(share_out(100.0, &demands), [0.06, 1.0, 0.02, 0.5]);
+    }
+}
