@@ -16,6 +16,7 @@ mod nesting;
 mod pass_names;
 pub mod report;
 pub mod summary;
+mod tallies;
 pub mod units;
 pub mod warnings;
 

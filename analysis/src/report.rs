@@ -38,7 +38,7 @@ pub struct Report {
     /// Draws and dispatches without statistics.
     pub uncounted: Vec<Unmeasured>,
     pub losses: Losses,
-    /// Each list has the dearest first.
+    /// Each list has the costliest first.
     pub pipelines: Vec<PipelineReport>,
     pub passes: Vec<ScopeReport>,
     pub labels: Vec<ScopeReport>,

@@ -16,7 +16,9 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
         }
         Value::Array(items) => {
             assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{path}");
-            items.iter().enumerate().for_each(|(at, then)| assert_holds(&now[at], then, &format!("{path}[{at}]")));
+            for (at, then) in items.iter().enumerate() {
+                assert_holds(&now[at], then, &format!("{path}[{at}]"));
+            }
         }
         _ => assert_eq!(now, then, "{path}"),
     }

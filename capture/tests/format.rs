@@ -43,7 +43,9 @@ fn capture(frames: u64, draws: usize, shape_of: fn(u64) -> u128) -> Vec<u8> {
             .known_shape(shape_of(frame))
             .unwrap_or_else(|| writer.define_shape(shape_of(frame), &pass_of(draws)));
         writer.measured_execution(shape, &Vec::from_iter((0..draws).map(|draw| if draw == 0 { frame } else { 3 })));
-        (0..draws as u64 + 3).for_each(|stamp| writer.tick(Some(frame * FRAME_NS / 2 + 10 * stamp)));
+        for stamp in 0..draws as u64 + 3 {
+            writer.tick(Some(frame * FRAME_NS / 2 + 10 * stamp));
+        }
         let seen_ns = (frame + 1) * FRAME_NS;
         writer.finish_submission(Batch { frame, submitted_ns: frame * FRAME_NS, seen_ns, ..Batch::default() });
         if frame % 4 == 0 || frame == frames {
@@ -157,7 +159,9 @@ fn a_batch_of_all_zeros_is_unavailable() {
     records.process(&Process::default());
     let shape = writer.define_shape(1, &pass_of(1));
     writer.measured_execution(shape, &[0]);
-    (0..4).for_each(|_| writer.tick(Some(0)));
+    for _ in 0..4 {
+        writer.tick(Some(0));
+    }
     writer.finish_submission(Batch { submitted_ns: FRAME_NS, seen_ns: 2 * FRAME_NS, ..Batch::default() });
     let file = [chunk::file_header(), records.take_chunk().bytes, writer.take_chunk().bytes].concat();
     let submission = &read(&file).unwrap().0[0];
@@ -229,7 +233,9 @@ proptest! {
         let mut records = chunks(&small_capture());
         for (chunk, at, byte, repeats) in edits {
             let at = at.index(records[chunk].len());
-            records[chunk][at..].iter_mut().take(repeats).for_each(|old| *old = byte);
+            for old in records[chunk][at..].iter_mut().take(repeats) {
+                *old = byte;
+            }
         }
         let (submissions, ..) = read(&file_of(&records)).unwrap();
         prop_assert!(submissions.iter().flat_map(|submission| &submission.spans).flat_map(|span| span.time).all(|time| time.start_ns <= time.end_ns));

@@ -67,7 +67,9 @@ pub fn run(Arguments { capture: path, output, frames, shortest_ns }: &Arguments)
         let spans = counted(sieve.spans, "span", "spans");
         text::say(&format!("left out {spans} shorter than {}, which the capture still has", duration(*shortest_ns)));
     }
-    warnings::of_losses(&context.losses).for_each(|warning| text::say(&warning));
+    for warning in warnings::of_losses(&context.losses) {
+        text::say(&warning);
+    }
     match ending {
         Ending::Complete => {}
         Ending::Cut => text::say("the capture is incomplete, so the export ends early"),

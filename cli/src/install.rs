@@ -67,7 +67,9 @@ pub fn uninstall(location: &Location) -> Result<()> {
             }
         }
         // This fails, as it should, for a folder that holds anything else.
-        file.ancestors().skip(1).take(made).for_each(|folder| _ = fs::remove_dir(folder));
+        for folder in file.ancestors().skip(1).take(made) {
+            let _ = fs::remove_dir(folder);
+        }
     }
     let outcome = if was_installed { "Removed the layer from" } else { "The layer is not installed in" };
     Ok(writeln!(stdout(), "{outcome} {}.", inert(&folder.to_string_lossy()))?)

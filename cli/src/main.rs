@@ -131,7 +131,9 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Install(location) => install::install(&location)?,
         Command::Uninstall(location) => install::uninstall(&location)?,
         Command::HostRead { device } => text::print_json(&tickline_shaders::host_read::blocks(device)?)?,
-        Command::KnownWork { device, frames } => _ = tickline_shaders::known_work::run(device, frames)?,
+        Command::KnownWork { device, frames } => {
+            tickline_shaders::known_work::run(device, frames)?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -102,7 +102,9 @@ impl Page {
 
     pub fn warnings(&mut self, warnings: &[String]) {
         self.gap();
-        warnings.iter().for_each(|warning| self.paragraph(("! ", WARNING.bold()), (warning, WARNING)));
+        for warning in warnings.iter() {
+            self.paragraph(("! ", WARNING.bold()), (warning, WARNING));
+        }
         self.gap();
     }
 

@@ -22,9 +22,9 @@ fn wait_for<T>(look: impl Fn() -> Option<T>) -> T {
 fn main() -> Result<()> {
     // SAFETY: these calls are valid Vulkan.
     let instance = unsafe { Instance::new(ash::vk::API_VERSION_1_0) }?;
-    // SAFETY: as above.
+    // SAFETY: the physical device is the instance's, which outlives the device.
     let gpu = unsafe { Gpu::new(&instance, instance.physical_device(0)?, Default::default()) }?;
-    // SAFETY: as above.
+    // SAFETY: the device is live, and no other thread submits to it.
     let run_two_frames = || unsafe { known_work::run_on(&gpu, 2) };
     // SAFETY: the device is live, and is the instance's.
     let Some(tickline) = (unsafe { Tickline::load(&instance, gpu.handle()) }) else {

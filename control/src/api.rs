@@ -65,7 +65,7 @@ impl Tickline {
     /// `device` is live, and was made from `instance`.
     pub unsafe fn load(instance: &ash::Instance, device: vk::Device) -> Option<Self> {
         type Untyped = unsafe extern "system" fn();
-        // SAFETY: the look-up is valid by the contract, and each name goes with its type.
+        // SAFETY: the caller passes a live device of this instance (VUID-vkGetDeviceProcAddr-device-parameter), and the layer gives each name the type that it gets here.
         unsafe {
             let find = |name: &CStr| instance.get_device_proc_addr(device, name.as_ptr());
             Some(Self {

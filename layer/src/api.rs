@@ -3,10 +3,10 @@
 //! They take any handle and never follow it, so that the Rust wrapper can be safe.
 
 use crate::device::Device;
-use crate::fault;
-use crate::loader::dispatch::untyped;
-use crate::process::Process;
+use crate::session::Session;
+use crate::{fault, raw};
 use ash::vk;
+use std::any::Any;
 use tickline_control::api::{self, CaptureStatus, Frame};
 use tickline_control::socket::{Request, Status};
 
@@ -19,22 +19,30 @@ pub fn function(device: &Device, name: &str) -> vk::PFN_vkVoidFunction {
     ];
     let (found, function) = functions.into_iter().find(|(known, _)| known.to_bytes() == name.as_bytes())?;
     if [api::GET_NEWEST_FRAME, api::START_CAPTURE].contains(&found) {
-        device.session.outlook.note_program_steers();
+        device.session.demand.note_program_steers();
     }
     if found == api::GET_NEWEST_FRAME {
-        device.newest_frame.get_or_init(Default::default);
+        device.queues.start_metering();
     }
-    untyped(function)
+    // SAFETY: each of the four was cast above from the type that the API's header gives its name.
+    unsafe { raw::untyped(function) }
 }
 
 fn steer(request: Request) -> Option<Status> {
-    fault::contain(|| Some(Process::current().existing_session()?.steer(request))).flatten()
+    fault::contain(|| Some(Session::existing()?.steer(request))).flatten()
+}
+
+fn newest_frame(handle: vk::Device) -> Option<Frame> {
+    let sources = Session::existing()?.sources();
+    let mut devices = sources.iter().filter_map(|source| (&**source as &dyn Any).downcast_ref::<Device>());
+    devices.find(|device| device.calls.device() == handle)?.collector.newest_frame()
 }
 
 unsafe extern "system" fn get_newest_frame(device: vk::Device, out: *mut Frame) -> vk::Bool32 {
-    let newest = fault::contain(|| *Process::current().existing_session()?.device(device)?.newest_frame.get()?.lock());
-    // SAFETY: the caller gives a valid place for the result.
-    newest.flatten().map(|frame| unsafe { out.write(frame) }).is_some().into()
+    let Some(frame) = fault::contain(|| newest_frame(device)).flatten() else { return vk::FALSE };
+    // SAFETY: the API's header asks the caller for a valid place for the result.
+    unsafe { out.write(frame) };
+    vk::TRUE
 }
 
 unsafe extern "system" fn get_capture_status(_: vk::Device, out: *mut CaptureStatus) {

@@ -4,30 +4,21 @@
 //! every node up to that one and shares the rest. That needs each node's size, so it fails at an unknown node.
 
 use crate::generated::structures::size_of_structure;
-use crate::loader::link;
+use crate::raw::Pointer;
 use ash::vk::{self, TaggedStructure};
 use bumpalo::Bump;
 use std::alloc::Layout;
 use std::ffi::c_void;
 
-pub type Pointer = *const c_void;
-
-/// Lets the compiler lay out each listed structure for the target.
-macro_rules! structure_sizes {
-    ($($number:literal => ($($member:ty),*),)*) => {
-        pub fn size_of_structure(structure_type: i32) -> Option<usize> {
-            Some(match structure_type {
-                $($number => {
-                    #[repr(C)]
-                    struct Members($($member),*);
-                    size_of::<Members>()
-                })*
-                _ => return None,
-            })
-        }
-    };
+/// The node through which the loader tells a layer of the next one, which `ash` lacks. This is
+/// `VkLayerDeviceCreateInfo`, and also how `VkLayerInstanceCreateInfo` starts.
+#[repr(C)]
+pub struct LoaderNode {
+    structure_type: vk::StructureType,
+    next: Pointer,
+    pub function: i32,
+    pub payload: *mut c_void,
 }
-pub(crate) use structure_sizes;
 
 type Header = vk::BaseOutStructure<'static>;
 
@@ -122,7 +113,7 @@ impl<'a> Chain<'a> {
 
 fn size_of_node(structure_type: vk::StructureType) -> Option<usize> {
     match structure_type {
-        vk::StructureType::LOADER_DEVICE_CREATE_INFO => Some(size_of::<link::DeviceCreateInfo>()),
+        vk::StructureType::LOADER_DEVICE_CREATE_INFO => Some(size_of::<LoaderNode>()),
         other => size_of_structure(other.as_raw()),
     }
 }

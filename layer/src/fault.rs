@@ -23,7 +23,7 @@ pub fn install_panic_hook() {
     std::panic::set_hook(Box::new(|panic| {
         if !HAS_PANICKED.swap(true, Ordering::Relaxed) {
             let cause = panic.to_string().replace('\n', " ");
-            crate::process::say(format_args!("profiling is off after a fault in the layer, which {cause}"));
+            crate::messages::say(format_args!("profiling is off after a fault in the layer, which {cause}"));
         }
     }));
 }

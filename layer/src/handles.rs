@@ -51,8 +51,19 @@ impl<const N: usize> HandleTable<N> {
 
     #[inline]
     pub fn get(&self, key: u64) -> Option<u64> {
-        let node = self.nodes(key).find(|node| node.key.load(Ordering::Acquire) == key)?;
-        (key != VACANT).then(|| node.value.load(Ordering::Relaxed))
+        if key == VACANT { None } else { self.get_unless_null(key) }
+    }
+
+    /// Every hook comes through here, so it is a plain loop, which compiles to fewer instructions than `nodes`.
+    #[inline(always)]
+    fn get_unless_null(&self, key: u64) -> Option<u64> {
+        let mut node = self.bucket(key);
+        while node.key.load(Ordering::Acquire) != key {
+            std::hint::cold_path();
+            // SAFETY: a linked node is freed only with the table.
+            node = unsafe { node.next.load(Ordering::Acquire).as_ref() }?;
+        }
+        Some(node.value.load(Ordering::Relaxed))
     }
 
     pub fn insert(&self, key: u64, value: u64) {
@@ -73,7 +84,9 @@ impl<const N: usize> HandleTable<N> {
 
     pub fn update(&self, key: u64, value: u64) {
         let found = self.nodes(key).filter(|node| node.key.load(Ordering::Acquire) == key);
-        found.for_each(|node| node.value.store(value, Ordering::Relaxed));
+        for node in found {
+            node.value.store(value, Ordering::Relaxed);
+        }
     }
 
     pub fn remove(&self, key: u64) -> Option<u64> {
@@ -98,7 +111,7 @@ impl<const N: usize> Drop for HandleTable<N> {
     }
 }
 
-/// Owns the state of dispatchable objects, whose keys are unique in the process.
+/// Owns the state of dispatchable objects, whose keys are unique in the process and never null.
 pub struct StateTable<T, const N: usize> {
     table: HandleTable<N>,
     state: PhantomData<fn() -> T>,
@@ -118,7 +131,7 @@ impl<T, const N: usize> StateTable<T, N> {
     /// The pointer is valid until the key is removed. Vulkan's rules of synchronization say how it may be used.
     #[inline]
     pub fn get(&self, key: u64) -> Option<NonNull<T>> {
-        NonNull::new(std::ptr::with_exposed_provenance_mut(self.table.get(key)? as usize))
+        NonNull::new(std::ptr::with_exposed_provenance_mut(self.table.get_unless_null(key)? as usize))
     }
 
     /// # Safety
@@ -200,7 +213,9 @@ mod tests {
                 scope.spawn(move || {
                     for round in 0..20_000 {
                         let keys = [0, 1, 2].map(|key| thread << 32 | (round + key));
-                        keys.iter().for_each(|&key| table.insert(key, !key));
+                        for &key in keys.iter() {
+                            table.insert(key, !key);
+                        }
                         for key in keys {
                             assert_eq!(
                                 (table.get(key), table.remove(key), table.get(key)),

@@ -3,6 +3,10 @@
 //! `TICKLINE_PROBE` holds one of:
 //! - `panic:SITE:N`, to panic the Nth time that a site is reached;
 //! - `stall:MILLISECONDS`, to hold up the writer once, behind a queue of only a few kilobytes;
+//! - `freeze:SITES`, to stop a thread for ever at any of those sites, which are separated by commas, once a file
+//!   named `freeze` exists;
+//! - `sleep:SITE:MILLISECONDS`, to hold up a thread the first two times that it reaches a site;
+//! - `segments:FRAMES`, to start a self-contained segment every so many frames;
 //! - `allocations`, to print at each `vkEndCommandBuffer` how often its draws and dispatches allocated.
 
 pub use implementation::*;
@@ -20,6 +24,10 @@ mod implementation {
     pub fn report_allocations() {}
 
     pub fn writer_queue_bytes() -> Option<usize> {
+        None
+    }
+
+    pub fn frames_per_segment() -> Option<u64> {
         None
     }
 }
@@ -49,6 +57,14 @@ mod implementation {
             [kind, time] if kind == "stall" && site == "write" && visit() == 2 => {
                 std::thread::sleep(std::time::Duration::from_millis(time.parse().unwrap_or(0)));
             }
+            [kind, planted, time] if kind == "sleep" && planted == site && visit() <= 2 => {
+                std::thread::sleep(std::time::Duration::from_millis(time.parse().unwrap_or(0)));
+            }
+            [kind, sites] if kind == "freeze" && sites.split(',').any(|planted| planted == site) => {
+                if std::path::Path::new("freeze").exists() {
+                    std::thread::sleep(std::time::Duration::MAX);
+                }
+            }
             _ => {}
         }
     }
@@ -62,12 +78,16 @@ mod implementation {
 
     pub fn report_allocations() {
         if PROBE[0] == "allocations" {
-            crate::process::say(format_args!("allocations {}", COUNTED.take()));
+            crate::messages::say(format_args!("allocations {}", COUNTED.take()));
         }
     }
 
     pub fn writer_queue_bytes() -> Option<usize> {
         (PROBE[0] == "stall").then_some(4096)
+    }
+
+    pub fn frames_per_segment() -> Option<u64> {
+        PROBE.get(1).filter(|_| PROBE[0] == "segments")?.parse().ok()
     }
 
     struct Counting;
@@ -76,12 +96,12 @@ mod implementation {
     unsafe impl GlobalAlloc for Counting {
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
             ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-            // SAFETY: the same contract.
+            // SAFETY: whoever allocates through `GlobalAlloc` passes a layout whose size is not zero.
             unsafe { System.alloc(layout) }
         }
 
         unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-            // SAFETY: the same contract.
+            // SAFETY: `alloc` above got this pointer from the system's allocator, with this layout.
             unsafe { System.dealloc(pointer, layout) }
         }
     }

@@ -1,25 +1,21 @@
 //! The state that belongs to the whole process. It is never freed, since Vulkan calls may come from exit handlers.
 
-use crate::session::Session;
 use crate::{fault, platform};
-use once_cell::sync::OnceCell;
-use std::io::Write;
 use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use tickline_control::journal::{self, Milestone};
-use tickline_control::settings::Settings;
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(null_mut());
 
+/// Who this process is, and how far it has got. A forked child gets a new one.
 pub struct Process {
     pub pid: u32,
     pub program: String,
     /// It has made a surface or enabled frame marks, so submits no longer end frames.
     pub has_own_frames: AtomicBool,
     pub launch_folder: Option<PathBuf>,
-    session: OnceCell<Session>,
     journal: Option<PathBuf>,
     milestones: AtomicU32,
 }
@@ -44,7 +40,6 @@ impl Process {
                 program: platform::program_name(),
                 has_own_frames: AtomicBool::new(false),
                 launch_folder: std::env::var_os(journal::FOLDER_VARIABLE).map(PathBuf::from),
-                session: OnceCell::new(),
                 journal: std::env::var_os(journal::VARIABLE).map(PathBuf::from),
                 milestones: AtomicU32::new(0),
             }));
@@ -61,15 +56,6 @@ impl Process {
     /// False for state that a forked child inherited.
     pub fn is_current(&self) -> bool {
         std::ptr::eq(self, CURRENT.load(Ordering::Relaxed))
-    }
-
-    /// The settings of the first instance to make a device hold for the whole process.
-    pub fn session(&'static self, settings: &Settings) -> &'static Session {
-        self.session.get_or_init(|| Session::new(self, settings.clone()))
-    }
-
-    pub fn existing_session(&'static self) -> Option<&'static Session> {
-        self.session.get()
     }
 
     /// Returns whether this is the first time.
@@ -94,20 +80,4 @@ fn own_library() -> Option<journal::Library> {
         hash: xxhash_rust::xxh3::xxh3_64(&std::fs::read(&path).ok()?),
         path: path.to_string_lossy().into(),
     })
-}
-
-/// Runs when the process exits, perhaps several times.
-pub extern "C" fn on_exit() {
-    fault::contain(|| {
-        // The pid catches a child that was forked without running the fork handlers.
-        let process = Process::existing().filter(|process| process.pid == std::process::id());
-        if let Some(session) = process.and_then(Process::existing_session) {
-            session.finish_at_exit();
-        }
-    });
-}
-
-/// Writes one line to standard error. Standard output is the program's own.
-pub fn say(message: std::fmt::Arguments<'_>) {
-    let _ = std::io::stderr().write_all(format!("tickline: {message}\n").as_bytes());
 }

@@ -1,20 +1,37 @@
-//! Vulkan's arrays and strings, where null stands for empty.
+//! Vulkan's function pointers, and its arrays and strings, where null stands for empty.
 
 use ash::vk;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
+
+pub type Pointer = *const c_void;
+
+/// # Safety
+/// `F` is the function pointer type that `function` really has.
+pub unsafe fn typed<F: Copy>(function: vk::PFN_vkVoidFunction) -> Option<F> {
+    const { assert!(size_of::<F>() == size_of::<unsafe extern "system" fn()>()) };
+    // SAFETY: the caller knows the function's type, and the assertion shows that `F` has a pointer's size.
+    function.map(|function| unsafe { std::mem::transmute_copy(&function) })
+}
+
+/// # Safety
+/// `function` is null or the address of a function. Whoever calls the result casts it back to that function's type.
+pub unsafe fn untyped(function: *const ()) -> vk::PFN_vkVoidFunction {
+    // SAFETY: the caller passes a function's address, and null becomes `None`.
+    unsafe { std::mem::transmute(function) }
+}
 
 /// # Safety
 /// Unless it is null or `count` is 0, `first` points to `count` values that last for `'a`.
 #[inline]
 pub unsafe fn slice<'a, T>(first: *const T, count: u32) -> &'a [T] {
-    // SAFETY: by the contract, given that the pointer is not null.
+    // SAFETY: the pointer is not null here, so the caller knows that it points to `count` values.
     if first.is_null() || count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(first, count as usize) } }
 }
 
 /// # Safety
 /// `text` is null or a C string that lasts for `'a`.
 pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: by the contract, given that the pointer is not null.
+    // SAFETY: the pointer is not null here, so the caller knows that it is a C string.
     if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
 }
 
@@ -23,7 +40,7 @@ pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
 /// # Safety
 /// As for [`bytes`].
 pub unsafe fn name<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: the same contract.
+    // SAFETY: the caller passes null or a C string that lasts for `'a`.
     let bytes = unsafe { bytes(text) };
     &bytes[..bytes.len().min(1024)]
 }

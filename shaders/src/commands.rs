@@ -199,7 +199,9 @@ impl<'a> Commands<'a> {
 
     /// Draws the triangle with what is bound.
     pub unsafe fn draw_again(&mut self, times: u32) -> &mut Self {
-        (0..times).for_each(|_| self.gpu.cmd_draw(self.handle, 3, 1, 0, 0));
+        for _ in 0..times {
+            self.gpu.cmd_draw(self.handle, 3, 1, 0, 0);
+        }
         self.counts.draws += u64::from(times);
         self
     }
@@ -214,7 +216,9 @@ impl<'a> Commands<'a> {
             self.handle,
             &secondaries.iter().map(|secondary| secondary.handle).collect::<Vec<_>>(),
         );
-        secondaries.iter().for_each(|secondary| self.counts.add(secondary.counts));
+        for secondary in secondaries.iter() {
+            self.counts.add(secondary.counts);
+        }
         self
     }
 

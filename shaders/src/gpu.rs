@@ -233,7 +233,9 @@ impl<'a> Gpu<'a> {
     }
 
     pub fn count_executed(&self, buffers: &[&Commands<'_>]) {
-        buffers.iter().for_each(|commands| self.outcome.lock().executed.add(commands.counts));
+        for commands in buffers.iter() {
+            self.outcome.lock().executed.add(commands.counts);
+        }
     }
 
     /// `batch` may bring semaphores and a chain.
@@ -270,7 +272,9 @@ impl<'a> Gpu<'a> {
     pub unsafe fn outcome(&self) -> Result<Outcome> {
         self.device_wait_idle()?;
         let mut hasher = DefaultHasher::new();
-        self.outputs.lock().iter().for_each(|buffer| buffer.words().hash(&mut hasher));
+        for buffer in self.outputs.lock().iter() {
+            buffer.words().hash(&mut hasher);
+        }
         Ok(Outcome { checksum: hasher.finish(), ..self.outcome.lock().clone() })
     }
 }
@@ -288,7 +292,9 @@ impl Drop for Gpu<'_> {
         // SAFETY: the device is idle or lost, and everything that refers to its objects borrows this `Gpu`.
         unsafe {
             let _ = self.device_wait_idle();
-            self.cleanups.get_mut().drain(..).rev().for_each(|cleanup| cleanup(&self.device));
+            for cleanup in self.cleanups.get_mut().drain(..).rev() {
+                cleanup(&self.device);
+            }
             self.device.destroy_device(None);
         }
     }

@@ -2,11 +2,16 @@
 
 use crate::rig::*;
 use serde_json::json;
+use std::collections::BTreeSet;
 use std::time::Duration;
+use tickline_capture::format::chunk;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, needs TheMachineAlone, &[Lavapipe22] => a_kill_loses_at_most_350_ms, an_abort_keeps_what_had_finished);
-    tests!(suite, &[Lavapipe26] => a_stalled_output_drops_and_counts);
+    tests!(suite, &[Lavapipe26] =>
+        a_stalled_output_drops_and_counts, a_collector_that_falls_behind_drops_and_counts, each_segment_reads_by_itself,
+        the_exiting_thread_closes_the_capture_alone, a_collector_stuck_in_the_driver_does_not_hold_up_the_exit,
+    );
     tests!(suite, &[Lavapipe22] =>
         a_full_disk, a_missing_folder, a_size_limit, one_warning_of_size,
         the_layer_overwrites_nothing, an_endless_start_up,
@@ -58,6 +63,70 @@ fn a_stalled_output_drops_and_counts(bench: &mut Bench) {
         ran.stderr
     );
     assert_contains(&capture.warnings(), "the output could not keep up");
+}
+
+/// The frames finish while the collector sleeps for the first time. It sleeps again among them, and then drops the rest.
+fn a_collector_that_falls_behind_drops_and_counts(bench: &mut Bench) {
+    let mut program = Scripted::start(bench.probe("sleep:collect:2100"), "-o behind.tkl");
+    program.tell("frames 20");
+    program.finish().succeeded();
+    let capture = Capture::read(bench, "behind.tkl");
+    let dropped = capture.report["losses"]["collector_behind"].as_u64().unwrap();
+    assert_eq!((capture.batches.len() as u64 + dropped, &capture.report["complete"]), (22, &json!(true)));
+    assert_contains(&capture.warnings(), "finished faster than they could be encoded");
+}
+
+/// The file's first chunk, with all from the start of any segment on, is a capture of exactly the frames from there on.
+fn each_segment_reads_by_itself(bench: &mut Bench) {
+    let (_, whole) = bench.probe("segments:10").profile("", "paced 40 2");
+    let bytes = std::fs::read(bench.path(&whole.file)).unwrap();
+    let next_chunk = |&at: &usize| Some(at + chunk::decode(&bytes[at..], &mut Vec::new()).unwrap()?);
+    let starts = Vec::from_iter(std::iter::successors(Some(chunk::FILE_HEADER_BYTES), next_chunk));
+    let described = |capture: &Capture, from_frame: u64| {
+        let spans = capture.spans.iter().filter(|span| capture.batches[span.batch].frame >= from_frame);
+        Vec::from_iter(
+            spans.map(|span| (span.name.clone(), span.pipeline.clone(), span.time.is_ok(), span.statistics.clone())),
+        )
+    };
+    let mut first_frames = BTreeSet::new();
+    for &start in &starts[1..] {
+        let rest = [&bytes[..starts[1]], &bytes[start..]].concat();
+        if tickline_capture::read::read_all(&rest[..], |_, _| {}).is_ok() {
+            bench.write("rest.tkl", rest);
+            let rest = Capture::read(bench, "rest.tkl");
+            let first_frame = rest.batches.first().map(|batch| batch.frame);
+            first_frames.extend(first_frame.filter(|&frame| described(&rest, 0) == described(&whole, frame)));
+        }
+    }
+    assert!(first_frames.is_superset(&[0, 10, 20, 30, 40].into()), "{first_frames:?}");
+}
+
+/// Stops the layer's threads for good at those sites, runs five frames, and exits.
+fn exit_with_frozen_threads(bench: &mut Bench, sites: &str) -> Capture {
+    bench.probe(&format!("freeze:{sites}"));
+    let mut program = Scripted::start(bench, "-o frozen.tkl");
+    eventually("the first frame is written", || {
+        bench.run("tickline report --json frozen.tkl").stdout.contains(r#""submissions": 1"#).then_some(())
+    });
+    bench.write("freeze", "");
+    // Each thread comes by its site several times a second.
+    std::thread::sleep(Duration::from_millis(500));
+    program.tell("frames 5").send("exit");
+    program.finish().succeeded();
+    Capture::read(bench, "frozen.tkl")
+}
+
+/// Windows and Wine end a process's other threads before its exit handlers run.
+fn the_exiting_thread_closes_the_capture_alone(bench: &mut Bench) {
+    let capture = exit_with_frozen_threads(bench, "collector_idle,writer_idle");
+    let report = &capture.assert_all_measured().report;
+    assert_eq!(json!([report["complete"], report["losses"], report["totals"]["draws"]]), json!([true, {}, 5]));
+}
+
+/// One of those threads may have held a lock of the driver's.
+fn a_collector_stuck_in_the_driver_does_not_hold_up_the_exit(bench: &mut Bench) {
+    let report = exit_with_frozen_threads(bench, "driver").report;
+    assert_eq!(json!([report["complete"], report["losses"]]), json!([true, { "unfinished_at_exit": 6 }]));
 }
 
 /// The limit on file size fails a write as a full disk does, and also raises a signal that must not reach the program.

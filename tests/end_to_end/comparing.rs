@@ -9,11 +9,12 @@ use tickline_synthetic::Step::Dispatch;
 use tickline_synthetic::{MS, Synthetic};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, needs TheMachineAlone, &[Lavapipe26] => one_dearer_kernel_alone_is_slower);
+    tests!(suite, needs TheMachineAlone, &[Lavapipe26] => one_costlier_kernel_alone_is_slower);
     tests!(suite, &[Lavapipe26] => the_guide_compares_three_drivers);
     tests!(suite, LAVAPIPES => a_variant_can_be_a_device);
     tests!(suite, &[Lavapipe22] =>
         runs_alternate_and_failures_are_kept_apart, a_program_that_never_ends, a_wrong_driver_is_noticed,
+        an_unreadable_capture_costs_only_its_run, a_variant_that_cannot_be_compared_costs_only_its_comparison,
         mistakes_name_their_cause, every_output_keeps_names_as_text,
     );
 }
@@ -22,28 +23,31 @@ fn pipeline<'a>(comparison: &'a Value, name: &str) -> &'a Value {
     comparison["pipelines"].as_array().unwrap().iter().find(|pipeline| pipeline["name"] == name).unwrap()
 }
 
-/// By design an interval misses one time in twenty, and a busy machine makes a verdict inconclusive. So it gets three tries.
-fn one_dearer_kernel_alone_is_slower(bench: &mut Bench) {
+/// A busy machine makes the verdict inconclusive, and only then is the comparison repeated. The tests of the analysis
+/// check the intervals, with exact times.
+fn one_costlier_kernel_alone_is_slower(bench: &mut Bench) {
     bench.without_validation().without_rasteriser_threads();
-    let mut seen = Vec::new();
-    let (folder, ran, comparison) = (["first", "second", "third"].into_iter())
-        .find_map(|folder| {
-            let flags = format!("--variant base --env dearer=DEARER_PERCENT=50 --fail-over 10 --json -o {folder}");
-            let ran = bench.run(&format!("tickline bench {flags} -- tickline-workload three_kernels 6"));
-            let comparison: Value = serde_json::from_str(&ran.stdout).unwrap();
-            let slower =
-                ["blur", "lighting", "tone map"].map(|name| pipeline(&comparison, name)["verdict"] == "slower");
-            let [low, high] = ["low", "high"].map(|end| pipeline(&comparison, "lighting")[end].as_f64().unwrap());
-            seen.push((slower, low, high));
-            (slower == [false, true, false] && (1.1..1.55).contains(&low) && high > 1.45)
-                .then_some((folder, ran, comparison))
-        })
-        .unwrap_or_else(|| panic!("the second kernel alone should be slower, by about 1.5: {seen:?}"));
+    let compare = |folder| {
+        let flags = format!("--variant base --env costlier=EXTRA_COST_PERCENT=50 --fail-over 10 --json -o {folder}");
+        let ran = bench.run(&format!("tickline bench {flags} -- tickline-workload three_kernels 6"));
+        let comparison: Value = serde_json::from_str(&ran.stdout).unwrap();
+        (folder, ran, comparison)
+    };
+    let (folder, ran, comparison) = (["first", "second", "third"].into_iter().map(compare))
+        .find(|(_, _, comparison)| pipeline(comparison, "lighting")["verdict"] != "inconclusive")
+        .expect("three comparisons were inconclusive");
+    let lowest_ratios =
+        ["blur", "lighting", "tone map"].map(|name| pipeline(&comparison, name)["low"].as_f64().unwrap());
+    assert_eq!(lowest_ratios.map(|low| low > 1.1), [false, true, false], "{lowest_ratios:?}");
 
     let lighting = pipeline(&comparison, "lighting");
     assert_eq!(json!([lighting["same_work"], lighting["matched_by"], ran.code]), json!([true, "name_and_place", 1]));
-    assert_contains(&ran.stderr, "slower by over 10% in dearer: ");
-    let again = bench.json(&format!("tickline compare {folder}/base {folder}/dearer --json --fail-over 60"));
+    assert!(
+        lighting["verdict"] == "slower" && (1.25..1.8).contains(&lighting["ratio"].as_f64().unwrap()),
+        "{lighting}"
+    );
+    assert_contains(&ran.stderr, "slower by over 10% in costlier: ");
+    let again = bench.json(&format!("tickline compare {folder}/base {folder}/costlier --json --fail-over 60"));
     assert_eq!(again["pipelines"], comparison["pipelines"]);
     assert_documented(&comparison, "docs/json.md");
 }
@@ -119,6 +123,36 @@ fn runs_alternate_and_failures_are_kept_apart(bench: &mut Bench) {
     bench.run("tickline bench --variant a --variant c -o out -- true").failed_with("out/a already holds files");
 }
 
+fn an_unreadable_capture_costs_only_its_run(bench: &mut Bench) {
+    bench.write(
+        "program.sh",
+        "case $TICKLINE_OUTPUT in */b/*run-01.tkl) echo no capture at all > $TICKLINE_OUTPUT; exit; esac
+        exec tickline-workload three_kernels 2",
+    );
+    let outcome = bench
+        .without_validation()
+        .json("tickline bench --variant a --variant b --runs 2 -o out --json -- sh program.sh");
+    assert_eq!([&outcome["old"]["runs"], &outcome["new"]["runs"]], [2, 1]);
+    assert_contains(&outcome["warnings"].to_string(), "Left out: run 1 of b, which left a capture that cannot be read");
+    assert!(bench.path("out/b/not-compared/run-01.tkl").exists());
+}
+
+fn a_variant_that_cannot_be_compared_costs_only_its_comparison(bench: &mut Bench) {
+    bench.write(
+        "program.sh",
+        "[ $ODD ] && exec tickline-workload lone_buffers 2; exec tickline-workload three_kernels 2",
+    );
+    let ran = bench
+        .without_validation()
+        .run("tickline bench --variant a --env b=ODD=1 --variant c --runs 1 --json -- sh program.sh");
+    let outcome: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(
+        json!([ran.code, outcome["comparisons"].as_array().unwrap().len(), outcome["new"]["name"]]),
+        json!([2, 1, "c"])
+    );
+    assert_contains(&ran.stderr, "have no pipeline in common");
+}
+
 fn a_program_that_never_ends(bench: &mut Bench) {
     bench
         .without_validation()
@@ -187,7 +221,9 @@ fn mistakes_name_their_cause(bench: &mut Bench) {
         ("compare broken.json game", "not a .tkl capture"),
     ];
     bench.without_validation();
-    cases.into_iter().for_each(|(line, cause)| bench.run(&format!("tickline {line}")).failed_with(cause));
+    for (line, cause) in cases {
+        bench.run(&format!("tickline {line}")).failed_with(cause);
+    }
     for (flag, cause) in [
         ("--driver a.json", "lacks the variant's name"),
         ("--env a=DEBUG", "a variable and a value"),

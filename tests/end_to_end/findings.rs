@@ -8,23 +8,35 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, needs TheMachineAlone, &[Lavapipe22] => waiting_on_present);
 }
 
-/// A busy machine makes real hitches, so the workload gets three tries to raise exactly these.
+/// Says whether more frames were long than the workload has planted, by the times of its submits alone.
+fn was_disturbed(capture: &Capture, planted_hitches: usize) -> bool {
+    let frames = capture.batches.chunk_by(|one, next| one.frame == next.frame);
+    let starts = Vec::from_iter(frames.skip(1).map(|batches| batches[0].submitted_ns));
+    let mut lengths = Vec::from_iter(starts.windows(2).map(|pair| pair[1] - pair[0]));
+    lengths.sort_unstable();
+    lengths[lengths.len() - 1 - planted_hitches] > lengths[lengths.len() / 2] * 2
+}
+
+/// A busy machine makes real hitches, and such a run proves nothing, so it is repeated. Any other run is final.
 #[track_caller]
 fn raises(bench: &mut Bench, workload: &str, expected: &[&str]) -> Value {
-    let mut seen = Vec::new();
-    for _ in 0..3 {
-        let report = bench.without_validation().profile("", workload).1.report;
-        if report["findings"].as_array().unwrap().iter().map(|finding| &finding["kind"]).eq(expected) {
-            return report;
+    let planted_hitches = if workload == "hitches" { 3 } else { 0 };
+    let mut runs_left = 5;
+    loop {
+        let capture = bench.without_validation().profile("", workload).1;
+        let findings = &capture.report["findings"];
+        runs_left -= 1;
+        if runs_left == 0 || !was_disturbed(&capture, planted_hitches) {
+            let kinds = findings.as_array().unwrap().iter().map(|finding| &finding["kind"]);
+            assert!(kinds.eq(expected), "{workload} should raise {expected:?}, not {findings:#}");
+            return capture.report;
         }
-        seen.push(report["findings"].clone());
     }
-    panic!("{workload} should raise {expected:?}, not {:#}", json!(seen));
 }
 
 fn gpu_bound_and_nothing_else(bench: &mut Bench) {
     let report = raises(bench, "gpu_bound", &["gpu_bound"]);
-    assert_contains(&report["findings"][0]["evidence"].to_string(), r#"The dearest pipeline is \"heavy\""#);
+    assert_contains(&report["findings"][0]["evidence"].to_string(), r#"The costliest pipeline is \"heavy\""#);
     assert!(report["queues"][0]["busy_share"].as_f64().unwrap() > 0.85);
 }
 

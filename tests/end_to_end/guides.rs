@@ -51,7 +51,11 @@ fn a_gate_in_ci(bench: &mut Bench) {
     bench.without_validation().without_rasteriser_threads();
     for (percent, status) in [(0, 0), (100, 1)] {
         write_program(bench, "old/demo", "exec tickline-workload three_kernels 40");
-        write_program(bench, "new/demo", &format!("DEARER_PERCENT={percent} exec tickline-workload three_kernels 40"));
+        write_program(
+            bench,
+            "new/demo",
+            &format!("EXTRA_COST_PERCENT={percent} exec tickline-workload three_kernels 40"),
+        );
         let ran = bench.shell(&format!(
             "rm -rf captures comparison.html\n{}",
             gate.replace("--frames 300", "--frames 6").replace("--runs 9", "--runs 6")

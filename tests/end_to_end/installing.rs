@@ -123,7 +123,9 @@ fn the_manifests_are_plain(bench: &mut Bench) {
 
 fn an_installed_layer_works_by_either_variable(bench: &mut Bench) {
     bench.without_validation().unset("VK_LAYER_PATH");
-    (0..2).for_each(|_| _ = bench.run("tickline install").succeeded());
+    for _ in 0..2 {
+        bench.run("tickline install").succeeded();
+    }
     let by_name = "VK_INSTANCE_LAYERS=VK_LAYER_TICKLINE_profiler";
     for disabled in ["".into(), "TICKLINE=1 TICKLINE_DISABLE=1".into(), format!("{by_name} TICKLINE_DISABLE=1")] {
         assert_eq!(

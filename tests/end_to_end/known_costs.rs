@@ -51,7 +51,7 @@ fn statistics_are_exact(bench: &mut Bench) {
         .iter()
         .map(|pipeline| pipeline["total_ns"].as_u64().unwrap())
         .collect();
-    assert!(totals.len() == 7 && totals.is_sorted_by(|dearer, cheaper| dearer >= cheaper), "{totals:?}");
+    assert!(totals.len() == 7 && totals.is_sorted_by(|costlier, cheaper| costlier >= cheaper), "{totals:?}");
 }
 
 fn spans_lie_between_submit_and_fence(bench: &mut Bench) {

@@ -57,12 +57,12 @@ fn the_page_works_offline(bench: &mut Bench) {
     }
 
     let names = "#pipelines td:first-child";
-    let dearest_first = [HOSTILE_AS_SHOWN, "kernel"];
-    assert_eq!(browser.texts(names), dearest_first);
+    let costliest_first = [HOSTILE_AS_SHOWN, "kernel"];
+    assert_eq!(browser.texts(names), costliest_first);
     browser.click("#pipelines th:has-text('Calls') button");
     assert_eq!(browser.texts(names)[0], "kernel");
     browser.click("#pipelines th:has-text('Calls') button");
-    assert_eq!(browser.texts(names), dearest_first);
+    assert_eq!(browser.texts(names), costliest_first);
 
     browser.ask("page.setViewportSize({ width: 380, height: 700 })");
     assert_eq!(

@@ -119,13 +119,15 @@ fn gfxreconstruct_replay(bench: &mut Bench) {
 }
 
 /// Its page guard hands out a shadow of mapped memory, in which the results that the GPU copies often fail to arrive.
+/// That happens page by page, so a dispatch may lose its time and keep its statistics. No figure may be false.
 fn gfxreconstruct_capturing_below(bench: &mut Bench) {
     bench.set("VK_INSTANCE_LAYERS", "VK_LAYER_LUNARG_gfxreconstruct");
     let (_, capture) = bench.profile("", "three_kernels 40");
     for dispatch in capture.of(Category::Dispatch) {
         let invocations = dispatch.statistics.get(&Counter::ComputeShaderInvocations).copied();
-        let seen = (dispatch.time.map(|time| time.duration_ns() > 0), invocations);
-        assert!([(Ok(true), Some(128 * 64)), (Err(Reason::Unavailable), None)].contains(&seen), "{dispatch:?}");
+        let is_time_true =
+            [Ok(true), Err(Reason::Unavailable)].contains(&dispatch.time.map(|time| time.duration_ns() > 0));
+        assert!(is_time_true && [Some(128 * 64), None].contains(&invocations), "{dispatch:?}");
     }
     assert_eq!(capture.executed().dispatches, 120);
 }

@@ -119,7 +119,9 @@ fn every_field_is_documented(bench: &mut Bench) {
 #[track_caller]
 pub fn assert_documented(json: &Value, page: &str) {
     fn gather<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
-        value.as_array().into_iter().flatten().for_each(|item| gather(item, names));
+        for item in value.as_array().into_iter().flatten() {
+            gather(item, names);
+        }
         for (name, inner) in value.as_object().into_iter().flatten() {
             names.insert(name);
             if !["statistics", "settings", "work"].contains(&name.as_str()) {

@@ -40,7 +40,9 @@ fn any_number_of_captures(bench: &mut Bench) {
     assert_contains(&program.tell("frames 2").ctl("status"), "tickline-workload: waiting, 0 frames");
     assert_eq!(bench.files(".tkl"), [""; 0]);
     for frames in [3, 4, 5] {
-        (0..2).for_each(|_| assert_contains(&program.ctl("start"), "capturing"));
+        for _ in 0..2 {
+            assert_contains(&program.ctl("start"), "capturing");
+        }
         program.tell(&format!("frames {frames}")).ctl("stop");
         program.await_status(&format!("stopped, {frames} frames"));
         program.ctl("stop");

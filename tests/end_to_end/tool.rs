@@ -48,7 +48,9 @@ fn errors_name_their_cause(bench: &mut Bench) {
         ("ctl status", "no program of this user's is running"),
         ("ctl stop --pid 1", "no Tickline layer answers in process 1"),
     ];
-    cases.into_iter().for_each(|(line, cause)| bench.run(&format!("tickline {line}")).failed_with(cause));
+    for (line, cause) in cases {
+        bench.run(&format!("tickline {line}")).failed_with(cause);
+    }
     bench.set("TICKLINE_SECONDS", "soon").run("tickline run -- true").failed_with("TICKLINE_SECONDS is \"soon\"");
     assert_eq!(
         (bench.files(".json"), fs::read(bench.path("taken.json")).unwrap()),

@@ -1,9 +1,10 @@
 //! `cargo xtask test`: all that CI runs.
 
 use crate::shell::{cargo, root, run, target};
-use crate::{generate, package, rig};
+use crate::{generate, module_order, package, rig};
 use anyhow::Result;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 fn cargo_line(line: &str) -> Command {
@@ -12,27 +13,52 @@ fn cargo_line(line: &str) -> Command {
     command
 }
 
-/// With a filter, only the end-to-end tests that have it in their names.
+/// The fuzz target links only under `cargo fuzz`.
+const WORKSPACE: &str = "--locked --workspace --exclude tickline-fuzz --features tickline-layer/probes";
+
+/// With a filter, it runs only the end-to-end tests that have that in their names.
 pub fn run_all(filter: Option<&str>) -> Result<()> {
     let rig = rig::install()?;
-    // The fuzz target links only under `cargo fuzz`.
-    let workspace = "--locked --workspace --exclude tickline-fuzz --features tickline-layer/probes";
     if filter.is_none() {
-        lint()?;
-        run(&mut cargo_line(&format!("test {workspace}")))?;
+        lint_rust()?;
+        lint_the_rest()?;
+        run(&mut cargo_line(&format!("test {WORKSPACE}")))?;
     }
-    // The end-to-end tests run these as programs, so Cargo does not know that they need them.
-    run(&mut cargo_line(&format!("build {workspace} --lib --bins --examples")))?;
+    build_programs()?;
     if filter.is_none_or(|filter| filter.starts_with("installing")) {
         package::build()?;
         install_from_git()?;
     }
-    run(cargo_line(&format!("test {workspace} --test end_to_end --")).args(filter).env("TICKLINE_TEST_RIG", rig))
+    run(end_to_end(&rig).args(filter))
 }
 
-fn lint() -> Result<()> {
+/// The end-to-end suite itself says which of its tests are the quick ones.
+pub fn run_quick() -> Result<()> {
+    let rig = rig::install()?;
+    lint_rust()?;
+    run(&mut cargo_line(&format!("test {WORKSPACE} --lib --bins")))?;
+    build_programs()?;
+    run(end_to_end(&rig).env("TICKLINE_TEST_QUICK", "1"))
+}
+
+/// The end-to-end tests run these as programs, so Cargo does not know that they need them.
+fn build_programs() -> Result<()> {
+    run(&mut cargo_line(&format!("build {WORKSPACE} --lib --bins --examples")))
+}
+
+fn end_to_end(rig: &Path) -> Command {
+    let mut command = cargo_line(&format!("test {WORKSPACE} --test end_to_end --"));
+    command.env("TICKLINE_TEST_RIG", rig);
+    command
+}
+
+fn lint_rust() -> Result<()> {
     run(&mut cargo_line("fmt --all --check"))?;
-    run(&mut cargo_line("clippy --locked --workspace --all-targets --test end_to_end -- -D warnings"))?;
+    module_order::check(root())?;
+    run(&mut cargo_line("clippy --locked --workspace --all-targets --test end_to_end -- -D warnings"))
+}
+
+fn lint_the_rest() -> Result<()> {
     run(&mut cargo_line("clippy --locked --package tickline-layer --features probes -- -D warnings"))?;
     rig::lint_scripts()?;
     let Some((vk_xml, sysroot)) = rig::registry()?.zip(rig::windows_sysroot()?) else {

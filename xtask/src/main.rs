@@ -3,6 +3,7 @@
 mod checks;
 mod debian;
 mod generate;
+mod module_order;
 mod package;
 mod radv;
 mod rig;
@@ -22,6 +23,9 @@ enum Task {
     Test {
         /// Run only the end-to-end tests whose names contain this, and no linters
         filter: Option<String>,
+        /// Run the fast linters, the unit tests and a short list of end-to-end tests
+        #[arg(long, conflicts_with = "filter")]
+        quick: bool,
     },
     /// Build the .deb and the tarball
     Package,
@@ -56,7 +60,8 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Demo => demo(),
-        Task::Test { filter } => checks::run_all(filter.as_deref()),
+        Task::Test { quick: true, .. } => checks::run_quick(),
+        Task::Test { filter, .. } => checks::run_all(filter.as_deref()),
         Task::Package => package::build().map(|folder| println!("The packages are in {}.", folder.display())),
         Task::Kit => package::kit()
             .map(|kit| println!("Copy {} to the machine, and run `tickline-benchmark gpu` in it.", kit.display())),

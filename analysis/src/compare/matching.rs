@@ -39,13 +39,17 @@ impl<'a> Matches<'a> {
     fn pair<K: Ord>(&mut self, matched_by: MatchedBy, key: impl Fn(&Subject<'a>) -> Option<K>) {
         let mut groups = BTreeMap::<Option<K>, [Vec<Subject<'a>>; 2]>::new();
         for (side, subjects) in std::mem::take(&mut self.unmatched).into_iter().enumerate() {
-            subjects.into_iter().for_each(|subject| groups.entry(key(&subject)).or_default()[side].push(subject));
+            for subject in subjects {
+                groups.entry(key(&subject)).or_default()[side].push(subject);
+            }
         }
         for (key, group) in groups {
             if key.is_some() && group.iter().all(|side| side.len() == 1) {
                 self.pairs.push((group.map(|mut side| side.remove(0)), matched_by));
             } else {
-                self.unmatched.iter_mut().zip(group).for_each(|(rest, side)| rest.extend(side));
+                for (rest, side) in self.unmatched.iter_mut().zip(group) {
+                    rest.extend(side);
+                }
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Alone, Side, steady_ns};
 use crate::report::{Cost, PipelineReport, Report, ScopeReport};
-use crate::summary::distribution::nearest_rank;
+use crate::tallies::distribution::nearest_rank;
 use crate::units::fraction;
 use std::collections::BTreeMap;
 

@@ -2,10 +2,10 @@
 
 use super::Facts;
 use crate::report::{Finding, FindingKind, since_sample};
-use crate::summary::barriers::BarrierTime;
-use crate::summary::overhead::OWN_TIME_MARGIN;
-use crate::summary::rows;
-use crate::summary::scopes::PlaceId;
+use crate::tallies::barriers::BarrierTime;
+use crate::tallies::overhead::OWN_TIME_MARGIN;
+use crate::tallies::rows;
+use crate::tallies::scopes::PlaceId;
 use crate::units::{count, counted, duration, fraction, percent};
 use serde_json::Value;
 use std::cmp::Reverse;

@@ -2,8 +2,8 @@
 
 use super::{FEWEST_FRAMES, Facts, doing};
 use crate::report::{Cost, Finding, FindingKind, Hitch, HitchCause};
-use crate::summary::distribution::{Distribution, nearest_rank};
-use crate::summary::rows::{BatchRow, FrameRow, SortedRows};
+use crate::tallies::distribution::{Distribution, nearest_rank};
+use crate::tallies::rows::{BatchRow, FrameRow, SortedRows};
 use crate::units::{count, counted, duration, fraction};
 use std::cmp::Reverse;
 use tickline_capture::model::{CpuActivity, Interval};
@@ -183,9 +183,9 @@ fn passes(facts: &Facts<'_>, row: &FrameRow<'_>) -> Vec<Suspect> {
 }
 
 fn pipeline(facts: &Facts<'_>, batch: &BatchRow) -> Option<Suspect> {
-    let pipeline = facts.pipelines.get(batch.dearest_pipeline as usize)?;
+    let pipeline = facts.pipelines.get(batch.costliest_pipeline as usize)?;
     let (what, usual_ns) = (format!("pipeline \"{}\"", pipeline.name), usual_ns(facts, &pipeline.cost));
-    Some(grown(HitchCause::Pipeline, Some(&pipeline.name), &what, batch.frame, batch.dearest_ns, usual_ns))
+    Some(grown(HitchCause::Pipeline, Some(&pipeline.name), &what, batch.frame, batch.costliest_ns, usual_ns))
 }
 
 fn whole_gpu(facts: &Facts<'_>, row: &FrameRow<'_>) -> Option<Suspect> {

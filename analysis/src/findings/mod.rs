@@ -5,10 +5,10 @@ mod hitches;
 mod pace;
 
 use crate::report::{Finding, Frames, Hitch, PipelineReport, ScopeReport, since_sample};
-use crate::summary::barriers::Barriers;
-use crate::summary::intervals::Times;
-use crate::summary::rows::SortedRows;
-use crate::summary::scopes::Scopes;
+use crate::tallies::barriers::Barriers;
+use crate::tallies::intervals::Times;
+use crate::tallies::rows::SortedRows;
+use crate::tallies::scopes::Scopes;
 use tickline_capture::model::CpuActivity;
 use tickline_capture::read::Context;
 

@@ -3,9 +3,9 @@
 use super::hitches::LongFrame;
 use super::{FEWEST_FRAMES, Facts, doing};
 use crate::report::{Finding, FindingKind};
-use crate::summary::distribution::Distribution;
-use crate::summary::intervals::{Times, join_overlaps};
-use crate::summary::rows::BatchRow;
+use crate::tallies::distribution::Distribution;
+use crate::tallies::intervals::{Times, join_overlaps};
+use crate::tallies::rows::BatchRow;
 use crate::units::{counted, duration, fraction, percent};
 use std::cmp::Reverse;
 use tickline_capture::model::{CpuActivity, Interval};
@@ -118,7 +118,7 @@ impl<'a> Pace<'a> {
     }
 
     fn gpu_bound(&self, busy: f64) -> Finding {
-        let dearest = self.facts.pipelines.iter().max_by_key(|it| it.cost.programs_ns()).and_then(|it| {
+        let costliest = self.facts.pipelines.iter().max_by_key(|it| it.cost.programs_ns()).and_then(|it| {
             let (programs_ns, whole_ns) = (it.cost.programs_ns()?, it.cost.whole_ns()?);
             let (share, whole) = if self.facts.pipelines.iter().any(|it| it.cost.estimated_total_ns.is_some()) {
                 let all_ns =
@@ -129,10 +129,10 @@ impl<'a> Pace<'a> {
                 ((it.cost.share? * fraction(programs_ns, whole_ns) / programs_share).min(1.0), "the GPU's")
             };
             (programs_ns > 0)
-                .then(|| format!("The dearest pipeline is \"{}\", with {} of {whole} time.", it.name, percent(share)))
+                .then(|| format!("The costliest pipeline is \"{}\", with {} of {whole} time.", it.name, percent(share)))
         });
         let summary = format!("GPU-bound: the GPU is busy {} of {}.", percent(busy), self.period);
-        self.finding(FindingKind::GpuBound, busy, summary, vec![self.typical_frame(), dearest])
+        self.finding(FindingKind::GpuBound, busy, summary, vec![self.typical_frame(), costliest])
     }
 
     fn present_bound(&self, busy: f64, held: f64) -> Finding {

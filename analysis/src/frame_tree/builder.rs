@@ -3,7 +3,7 @@
 use super::{FrameTree, Node, QueueTree, ThreadTree};
 use crate::nesting::Nesting;
 use crate::pass_names::PassNames;
-use crate::summary::intervals::join_overlaps;
+use crate::tallies::intervals::join_overlaps;
 use std::collections::BTreeMap;
 use tickline_capture::model::{Category, CpuSpan, Interval, Lane, Span, Submission};
 use tickline_capture::read::{Context, Event};
@@ -86,7 +86,9 @@ impl TreeBuilder {
                 if matches!(event, Event::Submission(_)) {
                     let submitted_ns = submission.batch.submitted_ns;
                     parts.widen(Interval { start_ns: submitted_ns, end_ns: submitted_ns });
-                    submission.busy_intervals().for_each(|time| parts.widen(time));
+                    for time in submission.busy_intervals() {
+                        parts.widen(time);
+                    }
                 }
                 add_spans(parts.queue(submission), &mut self.pass_names, context, submission);
             }
@@ -155,7 +157,9 @@ impl Surroundings {
             Event::Submission(submission) => {
                 let Some(time) = submission.busy_intervals().reduce(Interval::hull) else { return };
                 let others = self.during(time).filter(|&(frame, _)| frame != submission.batch.frame);
-                others.for_each(|(_, parts)| parts.add_other_batch(submission, time));
+                for (_, parts) in others {
+                    parts.add_other_batch(submission, time);
+                }
             }
             _ => {}
         }
@@ -169,13 +173,17 @@ impl Surroundings {
             for queue in &mut queues {
                 queue.name = context.queue_title(queue.device, queue.queue);
                 let nodes = [&mut queue.spans, &mut queue.crossing, &mut queue.other_frames].into_iter().flatten();
-                nodes.for_each(|node| node.count_from(start_ns));
+                for node in nodes {
+                    node.count_from(start_ns);
+                }
             }
             let thread = |(id, mut calls): (u32, Vec<CpuSpan>)| {
                 calls.sort_by_key(|call| (call.start_ns, std::cmp::Reverse(call.end_ns)));
                 let mut spans =
                     Vec::from_iter(calls.iter().map(|call| Node::new(call.activity.key(), "cpu", Ok(call.time()))));
-                spans.iter_mut().for_each(|node| node.count_from(start_ns));
+                for node in spans.iter_mut() {
+                    node.count_from(start_ns);
+                }
                 ThreadTree { id, name: context.thread_name(id).into(), spans }
             };
             let threads = parts.threads.into_iter().map(thread).collect();

@@ -95,7 +95,9 @@ impl Node {
 
     fn count_from(&mut self, start_ns: u64) {
         self.at_ns = self.at_ns.map(|ns| ns.wrapping_sub(start_ns as i64));
-        self.children.iter_mut().for_each(|child| child.count_from(start_ns));
+        for child in self.children.iter_mut() {
+            child.count_from(start_ns);
+        }
     }
 }
 
@@ -106,13 +108,17 @@ impl FrameTree {
         let total_ns = self.queues.iter().flat_map(|queue| &queue.spans).filter_map(|span| span.duration_ns);
         let total_ns = total_ns.fold(0, u64::saturating_add);
         if size(self) > most {
-            self.queues.iter_mut().for_each(|queue| fold(&mut queue.spans, 2 * (total_ns / most as u64)));
+            for queue in self.queues.iter_mut() {
+                fold(&mut queue.spans, 2 * (total_ns / most as u64));
+            }
         }
     }
 }
 
 fn fold(nodes: &mut Vec<Node>, longest_ns: u64) {
-    nodes.iter_mut().for_each(|node| fold(&mut node.children, longest_ns));
+    for node in nodes.iter_mut() {
+        fold(&mut node.children, longest_ns);
+    }
     nodes.dedup_by(|next, run| {
         let is_short = run.duration_ns.unwrap_or(0).saturating_add(next.duration_ns.unwrap_or(0)) <= longest_ns;
         let joins = run.commands.and(next.commands).is_some() && run.untimed == next.untimed && is_short;

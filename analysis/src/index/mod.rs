@@ -6,6 +6,7 @@ mod seek;
 pub use file::Fingerprint;
 pub use seek::Seeker;
 
+use crate::FrameRange;
 use crate::report::Report;
 use crate::summary::Summary;
 use serde::{Deserialize, Serialize};
@@ -23,8 +24,15 @@ pub struct Index {
     pub chunks: Vec<Chunk>,
 }
 
+impl Summary {
+    /// This is for a caller that brings only the events of those frames, from the capture with that index.
+    pub fn of_range(range: FrameRange, index: &Index) -> Self {
+        Self::of_frames(range, range.last.is_some_and(|last| index.has_work_after(last)))
+    }
+}
+
 impl Index {
-    pub(crate) fn has_work_after(&self, frame: u64) -> bool {
+    fn has_work_after(&self, frame: u64) -> bool {
         self.chunks.iter().any(|chunk| chunk.work.is_some_and(|[_, last]| last > frame))
     }
 }

@@ -44,7 +44,9 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
             *latest = std::cmp::max_by_key(*latest, memory, |memory| memory.time_ns);
         };
         let noted = self.chunks.iter().filter(|chunk| is_wanted(chunk)).flat_map(|chunk| &chunk.memory);
-        noted.filter(|memory| memory.time_ns < window.start_ns).for_each(|&memory| note_memory(memory));
+        for &memory in noted.filter(|memory| memory.time_ns < window.start_ns) {
+            note_memory(memory);
+        }
         self.read(is_wanted, |context, event| match event {
             Event::Submission(work) | Event::OpenLabels(work) if !range.contains(work.batch.frame) => {}
             Event::Frame(frame) if !range.contains(frame.index) => {}
@@ -92,7 +94,7 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         let windows = builder.windows();
         let is_near = |chunk: &Chunk| {
             let mut times = chunk.host_time.into_iter().chain(chunk.gpu_time);
-            times.any(|time| crate::summary::intervals::Times(&windows).within(time).next().is_some())
+            times.any(|time| crate::tallies::intervals::Times(&windows).within(time).next().is_some())
         };
         self.read(is_near, |_, event| builder.add(event))?;
         Ok(builder.finish(self.context))

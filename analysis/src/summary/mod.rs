@@ -5,36 +5,27 @@
 //! Spans go into tallies of bounded size and are dropped. What stays is a row for each frame, batch and pass, and the
 //! times of the CPU's calls. Asking for a report sorts those lists, but never changes what a later report says.
 
-pub(crate) mod barriers;
-pub(crate) mod distribution;
-mod estimate;
-mod frames;
-pub(crate) mod intervals;
-pub(crate) mod overhead;
-mod pipelines;
 mod reporting;
-pub(crate) mod rows;
-pub(crate) mod scopes;
-mod tally;
 
-pub use rows::FrameRow;
+pub use crate::tallies::rows::FrameRow;
 
 use crate::FrameRange;
-use crate::index::Index;
 use crate::nesting::Nesting;
 use crate::report::Totals;
-use barriers::Barriers;
-use intervals::IntervalSet;
-use pipelines::Pipelines;
-use rows::{BatchRow, PassRow, Rows};
+use crate::tallies::add_time;
+use crate::tallies::barriers::Barriers;
+use crate::tallies::intervals::IntervalSet;
+use crate::tallies::pipelines::Pipelines;
+use crate::tallies::rows::{BatchRow, PassRow, Rows};
+use crate::tallies::scopes::{PlaceId, Scopes};
 use rustc_hash::FxHasher;
-use scopes::{PlaceId, Scopes};
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use tickline_capture::model::{Category, CpuActivity, Interval, Lane, Reason, Span, Submission};
 use tickline_capture::read::{Context, Event};
 use xxhash_rust::xxh3::xxh3_64;
 
+/// Takes the reader's events one by one, from a whole capture or from a range of its frames.
 #[derive(Default)]
 pub struct Summary {
     range: Option<FrameRange>,
@@ -58,26 +49,24 @@ pub struct Summary {
 struct BatchFacts {
     graph: FxHasher,
     /// A time and a pipeline's row.
-    dearest: (u64, u32),
+    costliest: (u64, u32),
     commands: u64,
     has_timed_commands: bool,
     has_unsampled_commands: bool,
 }
 
 impl Summary {
-    /// For a caller that brings only the events of those frames, from the capture with that index.
-    pub fn of_range(range: FrameRange, index: &Index) -> Self {
-        Self {
-            range: Some(range),
-            has_later_work: range.last.is_some_and(|last| index.has_work_after(last)),
-            ..Self::default()
-        }
+    /// `has_later_work` says that the capture goes on after the range, so that the range's last frame is whole.
+    pub(crate) fn of_frames(range: FrameRange, has_later_work: bool) -> Self {
+        Self { range: Some(range), has_later_work, ..Self::default() }
     }
 
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
         match event {
             Event::Submission(submission) => self.add_batch(context, submission),
-            Event::OpenLabels(labels) => _ = self.add_spans(context, labels),
+            Event::OpenLabels(labels) => {
+                self.add_spans(context, labels);
+            }
             Event::Frame(frame) => self.rows.ends.push(frame),
             Event::Memory(memory) => {
                 let peak = self.peak_memory.entry((memory.device, memory.heap)).or_default();
@@ -104,8 +93,8 @@ impl Summary {
             gpu_ns,
             graph: facts.graph.finish() as u32,
             spans: submission.spans.len() as u32,
-            dearest_pipeline: facts.dearest.1,
-            dearest_ns: facts.dearest.0,
+            costliest_pipeline: facts.costliest.1,
+            costliest_ns: facts.costliest.0,
             queue,
             is_timed: busy.is_some(),
             has_untimed_work: busy.is_none() && facts.commands > 0,
@@ -200,8 +189,8 @@ impl Summary {
             && let Some(row) = self.pipelines.row(context, submission.device, span.pipeline, place)
         {
             let in_frame_ns = self.pipelines.rows[row as usize].add(submission, span);
-            if in_frame_ns > facts.dearest.0 {
-                facts.dearest = (in_frame_ns, row);
+            if in_frame_ns > facts.costliest.0 {
+                facts.costliest = (in_frame_ns, row);
             }
         }
     }
@@ -213,11 +202,5 @@ impl BatchFacts {
         let detail_hash = span.detail.as_ref().map_or(0, |detail| xxh3_64(detail.as_bytes()));
         (span.category, detail_hash).hash(&mut self.graph);
         detail_hash
-    }
-}
-
-fn add_time(total: &mut Option<u64>, ns: Option<u64>) {
-    if let Some(ns) = ns {
-        *total = Some(total.unwrap_or(0).saturating_add(ns));
     }
 }

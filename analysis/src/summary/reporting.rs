@@ -1,10 +1,11 @@
 //! Makes a report of what a summary has so far.
 
-use super::{FrameRow, Summary, frames, overhead};
+use super::{FrameRow, Summary};
 use crate::findings::{self, Facts};
 use crate::report::{
     Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured, sampling,
 };
+use crate::tallies::{frames, overhead};
 use crate::units::fraction;
 use crate::warnings;
 use std::cmp::Reverse;
@@ -76,10 +77,10 @@ impl Summary {
         for (report, row) in scopes.into_iter().zip(&self.scopes.rows) {
             if row.category == Category::Pass { &mut passes } else { &mut labels }.push(report);
         }
-        let dearest_first = |cost: &Cost| Reverse((cost.whole_ns(), cost.calls));
-        pipelines.sort_by_key(|pipeline| dearest_first(&pipeline.cost));
-        passes.sort_by_key(|pass: &ScopeReport| dearest_first(&pass.cost));
-        labels.sort_by_key(|label: &ScopeReport| dearest_first(&label.cost));
+        let costliest_first = |cost: &Cost| Reverse((cost.whole_ns(), cost.calls));
+        pipelines.sort_by_key(|pipeline| costliest_first(&pipeline.cost));
+        passes.sort_by_key(|pass: &ScopeReport| costliest_first(&pass.cost));
+        labels.sort_by_key(|label: &ScopeReport| costliest_first(&label.cost));
         let mut report = Report {
             schema_version: SCHEMA_VERSION,
             complete: *ending == Ending::Complete,
@@ -112,5 +113,7 @@ impl Summary {
 }
 
 fn set_shares<'a>(costs: impl Iterator<Item = &'a mut Cost>, whole_ns: Option<u64>) {
-    costs.for_each(|cost| cost.share = cost.whole_ns().zip(whole_ns).map(|(part, whole)| fraction(part, whole)));
+    for cost in costs {
+        cost.share = cost.whole_ns().zip(whole_ns).map(|(part, whole)| fraction(part, whole));
+    }
 }

@@ -42,7 +42,9 @@ fn text(report: &Report) -> String {
 
 #[track_caller]
 fn assert_says(report: &Report, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text(report).contains(part), "{part:?} is not in:\n{}", text(report)));
+    for part in parts.iter() {
+        assert!(text(report).contains(part), "{part:?} is not in:\n{}", text(report));
+    }
 }
 
 #[test]

@@ -75,7 +75,9 @@ fn encode_command(out: &mut Vec<u8>, burst: &mut Burst<BURST_BYTES>, command: &C
         burst.number(0u8);
     }
     burst.number(command.pipeline);
-    command.arguments.iter().for_each(|&argument| burst.number(argument));
+    for &argument in command.arguments.iter() {
+        burst.number(argument);
+    }
 }
 
 pub fn decode(input: &mut Cursor<'_>) -> Result<Shape, Malformed> {

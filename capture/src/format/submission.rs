@@ -66,7 +66,9 @@ impl<'a> SubmissionRecord<'a> {
         out.difference(batch.submitted_ns, 0);
         out.difference(batch.seen_ns, batch.submitted_ns);
         out.list(self.range.as_slice(), |out, range| {
-            [range.lowest, range.length, range.first, range.steps_back.into()].into_iter().for_each(|n| out.number(n));
+            for n in [range.lowest, range.length, range.first, range.steps_back.into()] {
+                out.number(n);
+            }
         });
         out.list(&batch.queue_labels, |out, label| {
             out.number(label.serial);

@@ -31,7 +31,9 @@ pub trait Put {
 
     fn list<T>(&mut self, items: &[T], mut put: impl FnMut(&mut Self, &T)) {
         self.number(items.len() as u64);
-        items.iter().for_each(|item| put(self, item));
+        for item in items.iter() {
+            put(self, item);
+        }
     }
 }
 

@@ -91,16 +91,22 @@ impl CounterSums {
         if statistics.set != self.set {
             return self.add_other_set(statistics);
         }
-        self.sums.iter_mut().zip(statistics.values).for_each(|(sum, &value)| *sum = sum.saturating_add(value));
+        for (sum, &value) in self.sums.iter_mut().zip(statistics.values) {
+            *sum = sum.saturating_add(value);
+        }
     }
 
     fn add_other_set(&mut self, statistics: Statistics<'_>) {
         let mut by_bit = [0u64; u16::BITS as usize];
         for Statistics { set, values } in [self.statistics(), statistics] {
-            set.bits().zip(values).for_each(|(bit, &value)| by_bit[bit] = by_bit[bit].saturating_add(value));
+            for (bit, &value) in set.bits().zip(values) {
+                by_bit[bit] = by_bit[bit].saturating_add(value);
+            }
         }
         self.set.0 |= statistics.set.0;
-        self.set.bits().zip(&mut self.sums).for_each(|(bit, sum)| *sum = by_bit[bit]);
+        for (bit, sum) in self.set.bits().zip(&mut self.sums) {
+            *sum = by_bit[bit];
+        }
     }
 
     #[inline]

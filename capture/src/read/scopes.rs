@@ -96,7 +96,9 @@ impl Scopes {
             for name in &inherited {
                 self.begin_label(name, out);
             }
-            self.open.iter_mut().filter(|open| open.scope == Scope::Label).for_each(|open| open.inexact = true);
+            for open in self.open.iter_mut().filter(|open| open.scope == Scope::Label) {
+                open.inexact = true;
+            }
         }
         let labels = std::mem::take(&mut out.batch.queue_labels);
         self.close_queue_labels(|serial| labels.iter().all(|label| label.serial != serial), out);

@@ -29,6 +29,7 @@ pub struct DeviceWriter {
     own_time: Option<OwnTime>,
     submissions: u64,
     first: Option<(u64, u64)>,
+    starts_segment: bool,
 }
 
 /// Follows a submission's ticks as distances from its first, which undoes wrapping.
@@ -59,7 +60,16 @@ impl DeviceWriter {
             own_time: None,
             submissions: 0,
             first: None,
+            starts_segment: false,
         }
+    }
+
+    /// Makes the next chunk the first of a segment, which a reader can take up without the chunks before it. This goes right
+    /// after [`take_chunk`](Self::take_chunk). The caller restates the pipelines, clock samples and labels that it needs.
+    pub fn start_segment(&mut self, device: &Device) {
+        self.records.device(device);
+        self.forget_shapes(RecordKind::ForgetShapes);
+        self.starts_segment = true;
     }
 
     /// The shape with this content hash, if the reader still has it.
@@ -178,6 +188,7 @@ impl DeviceWriter {
         Chunk {
             submissions: std::mem::take(&mut self.submissions),
             first: self.first.take(),
+            starts_segment: std::mem::take(&mut self.starts_segment),
             ..self.records.take_chunk()
         }
     }

@@ -12,6 +12,8 @@ pub struct Chunk {
     pub submissions: u64,
     /// The frame and the submit time of its first submission.
     pub first: Option<(u64, u64)>,
+    /// Neither this chunk nor its device's later ones refer to anything in that device's earlier chunks.
+    pub starts_segment: bool,
 }
 
 /// The records of the next chunk.
@@ -85,7 +87,7 @@ impl Records {
     pub fn take_chunk(&mut self) -> Chunk {
         let bytes = chunk::encode(&self.bytes);
         self.bytes.clear();
-        Chunk { bytes, submissions: 0, first: None }
+        Chunk { bytes, submissions: 0, first: None, starts_segment: false }
     }
 
     pub(crate) fn record(&mut self, kind: RecordKind, encode: impl FnOnce(&mut Vec<u8>)) {

@@ -18,10 +18,14 @@ pub fn print_page(comparisons: &[Comparison]) -> Result<()> {
         page.paragraph(("> ", ACCENT.bold()), (&sections::conclusion(comparison), STRONG));
         for section in sections::tables(comparison) {
             page.table(section.title, &section.columns, &section.rows);
-            section.note().inspect(|note| page.line(note, FAINT));
+            if let Some(note) = section.note() {
+                page.line(&note, FAINT);
+            }
         }
     }
-    comparisons.first().inspect(|first| page.gap().line(&sections::legend(first), FAINT));
+    if let Some(first) = comparisons.first() {
+        page.gap().line(&sections::legend(first), FAINT);
+    }
     Ok(page.print()?)
 }
 

@@ -41,7 +41,7 @@ pub struct Measured {
     timestamp_cost_ns: Option<f64>,
     statistics_are_exact: Option<bool>,
     statistics_cost_ns: Option<f64>,
-    /// The dearest kernel's time with statistics, over its time without.
+    /// The costliest kernel's time with statistics, over its time without.
     statistics_distortion: Option<f64>,
     /// That kernel's slowest run over its fastest. A distortion within this is not shown to be real.
     run_to_run_ratio: Option<f64>,
@@ -65,7 +65,9 @@ fn profile(device: usize, setting: (&str, &str)) -> Result<Report> {
     let folder = tempfile::tempdir()?;
     let capture = folder.path().join("doctor.tkl");
     let mut launch = Launch::new(std::env::current_exe()?.as_os_str())?;
-    DEFINITIONS.iter().for_each(|definition| _ = launch.command.env_remove(definition.variable()));
+    for definition in DEFINITIONS.iter() {
+        launch.command.env_remove(definition.variable());
+    }
     launch.command.env("TICKLINE_OUTPUT", &capture).env(setting.0, setting.1);
     let output = launch.command.args(["known-work", "--frames", FRAMES, "--device", &device.to_string()]).output()?;
     let errors = String::from_utf8_lossy(&output.stderr);
@@ -131,7 +133,7 @@ fn measure(index: usize) -> Result<Measured> {
     let added_cost =
         |with: &[Report], without: &[Report]| Some((tiny_draw_ns(with)? - tiny_draw_ns(without)?).max(0.0));
     let ratio = |over: Option<f64>, under: Option<f64>| Some(over? / under.filter(|&under| under > 0.0)?);
-    let (cheapest, dearest) = (KERNELS[0].0, KERNELS[2].0);
+    let (cheapest, costliest) = (KERNELS[0].0, KERNELS[2].0);
     let heavy_draw_share =
         ratio(median_ns(&with_statistics, DRAWS[1]), DRAWS.iter().map(|name| median_ns(&with_statistics, name)).sum());
     Ok(Measured {
@@ -146,9 +148,9 @@ fn measure(index: usize) -> Result<Measured> {
         statistics_are_exact,
         statistics_cost_ns: statistics_are_exact.and(added_cost(&with_statistics, &with_timestamps)),
         statistics_distortion: statistics_are_exact
-            .and(ratio(median_ns(&with_statistics, dearest), median_ns(&with_timestamps, dearest))),
+            .and(ratio(median_ns(&with_statistics, costliest), median_ns(&with_timestamps, costliest))),
         run_to_run_ratio: ([&with_statistics, &with_timestamps].into_iter())
-            .filter_map(|runs| over_runs(runs, |report| pipeline(report, dearest)?.median_ns))
+            .filter_map(|runs| over_runs(runs, |report| pipeline(report, costliest)?.median_ns))
             .filter_map(|range| ratio(Some(*range.end()), Some(*range.start())))
             .reduce(f64::max),
         heavy_draw_share,

@@ -13,7 +13,7 @@ use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::report::Report;
 use tickline_analysis::summary::Summary;
 
-/// Of each table. The dearest come first.
+/// Of each table. The costliest come first.
 const MOST_ROWS: usize = 1000;
 /// A timeline has fewer pixels than this.
 pub const MOST_SPANS_PER_FRAME: usize = 20_000;
@@ -52,7 +52,9 @@ struct ReportData {
 pub fn figures(whole: &Report) -> serde_json::Value {
     let mut report = whole.clone();
     report.pipelines.truncate(MOST_ROWS);
-    report.pipelines.iter_mut().for_each(|pipeline| pipeline.shader_statistics.clear());
+    for pipeline in report.pipelines.iter_mut() {
+        pipeline.shader_statistics.clear();
+    }
     report.passes.truncate(MOST_ROWS);
     report.labels.truncate(MOST_ROWS);
     let rows =

@@ -29,10 +29,14 @@ pub fn write_opening(page: &mut Page, report: &Report) {
     page.warnings(&report.warnings);
     for finding in &report.findings {
         page.paragraph(("> ", ACCENT.bold()), (&finding.summary, STRONG));
-        finding.evidence.iter().for_each(|evidence| page.paragraph(("  - ", FAINT), (evidence, PLAIN)));
+        for evidence in finding.evidence.iter() {
+            page.paragraph(("  - ", FAINT), (evidence, PLAIN));
+        }
         page.gap();
     }
-    report.devices.iter().take(MOST_DEVICES).for_each(|device| write_device(page, device));
+    for device in report.devices.iter().take(MOST_DEVICES) {
+        write_device(page, device);
+    }
     write_left_out(page, report.devices.len(), MOST_DEVICES);
     write_totals(page, report);
 }

@@ -33,7 +33,9 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
         }
     });
     let status = status_line::show_during(&launch, || supervisor.wait(&mut child))?;
-    launch.other_layer_warning().inspect(|warning| text::say(warning));
+    if let Some(warning) = launch.other_layer_warning() {
+        text::say(&warning);
+    }
     if let Some(cause) = nothing_captured::explain(&launch.journal(), &settings, status) {
         text::say(&format!("nothing was captured: {cause}"));
     }

@@ -100,7 +100,9 @@ impl Follower {
             Seeker::new(File::open(&self.path)?, self.indexer.reader().context(), self.indexer.chunks()).trees([frame])
         };
         let mut tree = read().with_context(|| cannot_read(&self.path))?.pop();
-        tree.iter_mut().for_each(|tree| tree.fold(page::MOST_SPANS_PER_FRAME));
+        for tree in tree.iter_mut() {
+            tree.fold(page::MOST_SPANS_PER_FRAME);
+        }
         Ok(tree)
     }
 }

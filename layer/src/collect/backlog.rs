@@ -4,9 +4,12 @@ use super::labels::LabelStack;
 use super::results::BatchResults;
 use crate::submit::{Pending, Queue};
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-pub struct Backlog<'a> {
-    pub queue: &'a Queue,
+/// The collector's own list of one queue's batches. It takes them from the queue, so that it can work without that lock.
+pub struct Backlog {
+    pub queue: Arc<Queue>,
     /// They are in the order of submission, and are dealt with in that order.
     pub batches: VecDeque<Pending>,
     /// How many of them, from the front, are known to have finished.
@@ -16,8 +19,8 @@ pub struct Backlog<'a> {
     pub labels: LabelStack,
 }
 
-impl<'a> Backlog<'a> {
-    pub fn new(queue: &'a Queue) -> Self {
+impl Backlog {
+    pub fn new(queue: Arc<Queue>) -> Self {
         Self {
             queue,
             batches: VecDeque::new(),
@@ -27,9 +30,11 @@ impl<'a> Backlog<'a> {
         }
     }
 
-    /// Takes all at once, so that the submitting thread never waits long for the lock.
-    pub fn take_submitted(&mut self) {
+    /// Takes all at once, so that the submitting thread never waits long for the lock. Adds the number of those that
+    /// belong to a capture to `captured`.
+    pub fn take_submitted(&mut self, captured: &AtomicU64) {
         let mut submitted = self.queue.pending.lock();
+        captured.fetch_add(submitted.iter().filter(|batch| batch.lease.is_some()).count() as u64, Ordering::AcqRel);
         if self.batches.is_empty() {
             std::mem::swap(&mut self.batches, &mut submitted);
         } else {
@@ -56,11 +61,5 @@ impl<'a> Backlog<'a> {
     pub fn take_finished(&mut self) -> Option<Pending> {
         self.finished = self.finished.checked_sub(1)?;
         self.batches.pop_front()
-    }
-
-    /// The GPU may still use their queries and memory, so the queue keeps them until it is destroyed.
-    pub fn give_back_unfinished(&mut self) {
-        self.take_submitted();
-        self.queue.pending.lock().append(&mut self.batches);
     }
 }

@@ -48,6 +48,7 @@ struct Period {
     fixed_time: f64,
 }
 
+/// Steers the sampling rates, so that the measured cost of the queries stays within the user's share of the GPU's time.
 pub struct Budget {
     rates: Arc<SamplingRates>,
     share: f64,
@@ -212,7 +213,7 @@ impl<'a> Visitor<'a> for Tally<'_> {
     fn step(&mut self, recording: &'a Recording, step: &Step) {
         let calls = match step.tag {
             Tag::COMMAND if recording.is_sampled => 1.0,
-            Tag::RUN if recording.is_sampled => f64::from(step.arguments[0]),
+            Tag::AGGREGATE if recording.is_sampled => f64::from(step.arguments[0]),
             _ => return,
         };
         let key = SamplingKey::new(step.pipeline, step.category, &recording.shader_sets);

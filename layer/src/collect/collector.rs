@@ -1,21 +1,24 @@
-//! The collector's loop.
+//! Finds the batches that have finished, fetches their results, and hands them to those who want them.
 
+use super::Context;
 use super::backlog::Backlog;
 use super::budget::Budget;
 use super::meter::Meter;
 use super::own_time::OwnTimeMeter;
 use super::stream::Stream;
+use super::streams::Streams;
 use super::walk::FinishedBatch;
-use crate::device::Device;
+use crate::capture::Lease;
 use crate::queries::QueuePoint;
-use crate::session::Ticket;
-use crate::submit::Pending;
+use crate::submit::{Pending, Queues};
 use crate::{fault, platform, probes};
-use std::collections::VecDeque;
-use std::sync::atomic::Ordering;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
-use tickline_capture::clock::{Clock, Method, Sample, TickWidth, Window};
+use tickline_capture::clock::{Clock, Method, TickWidth, Window};
 use tickline_capture::model::{Loss, OwnTime};
+use tickline_control::api;
 
 const BUSY_POLL: Duration = Duration::from_millis(10);
 const IDLE_POLL: Duration = Duration::from_millis(50);
@@ -29,19 +32,66 @@ const BUSY_NS: u64 = 200_000_000;
 const SAMPLE_NS: u64 = 20_000_000;
 /// Each batch that waits holds its recordings and their queries, so a collector this far behind drops the rest.
 const MOST_BEHIND_NS: u64 = 2_000_000_000;
-const KEPT_SAMPLES: usize = 32;
 
-pub struct Collector<'a> {
-    device: &'a Device,
-    /// One for each capture that is open: more than one only while an earlier capture drains.
-    streams: Vec<Stream<'a>>,
+/// How soon the results are needed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    Usual,
+    /// The process is waiting to exit, so each result is handed over as soon as it is there.
+    Exiting,
+    /// Everything submitted has finished, whether or not a signal says so. This is the last turn.
+    DeviceIdle,
+}
+
+/// What other threads can get at while the collector is busy, or stuck in the driver.
+pub struct Shared {
+    pub context: Arc<Context>,
+    pub streams: Mutex<Streams>,
+    pub newest_frame: Mutex<Option<api::Frame>>,
+    /// This counts the turns that have ended. The next holds its value after the latest that the collector's own thread took.
+    pub turns: AtomicU64,
+    pub thread_turns: AtomicU64,
+    /// These count the captured batches that the collector has taken from the queues, and those that it is done with.
+    taken: AtomicU64,
+    pub collected: AtomicU64,
+}
+
+impl Shared {
+    pub fn new(context: Context) -> Self {
+        let context = Arc::new(context);
+        let (newest_frame, turns, thread_turns, taken, collected) = Default::default();
+        Self {
+            streams: Mutex::new(Streams::new(context.clone())),
+            context,
+            newest_frame,
+            turns,
+            thread_turns,
+            taken,
+            collected,
+        }
+    }
+
+    /// Counts the captured batches that have been submitted and not collected.
+    pub fn unfinished(&self) -> u64 {
+        let collected = self.collected.load(Ordering::Acquire);
+        // A queue's lock may be held for ever, by a thread that was ended at exit.
+        let waiting =
+            self.context.queues.all.iter().filter_map(|queue| queue.pending.try_lock_for(SEVERAL_QUEUES_POLL));
+        let waiting: usize = waiting.map(|pending| pending.iter().filter(|batch| batch.lease.is_some()).count()).sum();
+        waiting as u64 + self.taken.load(Ordering::Acquire) - collected
+    }
+}
+
+/// Works through one device's batches, a turn at a time.
+pub struct Collector {
+    shared: Arc<Shared>,
     /// There is one for each queue.
-    backlogs: Vec<Backlog<'a>>,
-    /// A new capture starts with these, so that it has a sample from before its first tick.
-    recent_samples: VecDeque<Sample>,
+    backlogs: Vec<Backlog>,
     /// The reader's verdict on the calibration decides how closely completions have to be watched.
     clock: Clock,
+    /// These are the batches that the clock has not been told of yet.
     windows: Vec<Window>,
+    latest_sample_ns: u64,
     meter: Meter,
     own_time: OwnTimeMeter,
     budget: Option<Budget>,
@@ -51,88 +101,111 @@ pub struct Collector<'a> {
     is_broken: bool,
 }
 
-impl<'a> Collector<'a> {
-    pub fn run(device: &'a Device) {
-        let description = device.description.get();
+impl Collector {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        let context = &shared.context;
+        let description = context.objects.description.get();
         let width = TickWidth::new(description.timestamp_bits);
-        let budget = device.sampling.clone().zip(device.session.settings.budget);
-        let mut collector = Self {
-            device,
-            streams: Vec::new(),
-            backlogs: device.queues.iter().map(Backlog::new).collect(),
-            recent_samples: VecDeque::new(),
+        let budget = context.sampling.clone().zip(context.session.settings.budget);
+        Self {
+            backlogs: context.queues.all.iter().cloned().map(Backlog::new).collect(),
             clock: Clock::new(description.timestamp_period_ns, description.timestamp_bits),
             windows: Vec::new(),
+            latest_sample_ns: 0,
             meter: Meter::new(&description),
             own_time: OwnTimeMeter::new(width),
             budget: budget.map(|(rates, percent)| Budget::new(rates, percent, width, description.timestamp_period_ns)),
             busy_until_ns: 0,
             expects_resubmissions_until_ns: 0,
             is_broken: false,
-        };
-        loop {
-            let deadline_ns = device.collector.deadline_ns.load(Ordering::Acquire);
-            let is_last_turn = deadline_ns != 0 && platform::now_ns() >= deadline_ns;
-            if fault::contain(|| collector.turn()).is_none() {
-                collector.is_broken = true;
-                collector.streams.drain(..).for_each(Stream::abandon);
-            }
-            collector.backlogs.iter_mut().for_each(Backlog::take_submitted);
-            if is_last_turn || (deadline_ns != 0 && collector.pending().next().is_none()) {
-                return collector.finish();
-            }
-            collector.wait(deadline_ns != 0);
+            shared,
         }
     }
 
-    fn turn(&mut self) {
+    fn queues(&self) -> &Queues {
+        &self.shared.context.queues
+    }
+
+    fn is_device_lost(&self) -> bool {
+        self.queues().calls.is_lost()
+    }
+
+    pub fn take_turn(&mut self, urgency: Urgency) {
+        if fault::contain(|| self.collect_finished(urgency)).is_none() {
+            self.is_broken = true;
+            self.shared.streams.lock().abandon();
+        }
+        self.take_submitted();
+        if urgency == Urgency::DeviceIdle {
+            // Only a panic leaves any, and the device's objects are about to go.
+            for backlog in &mut self.backlogs {
+                backlog.batches.clear();
+            }
+        }
+        self.shared.turns.fetch_add(1, Ordering::AcqRel);
+    }
+
+    pub fn note_turn_of_thread(&self) {
+        self.shared.thread_turns.store(self.shared.turns.load(Ordering::Relaxed), Ordering::Relaxed);
+    }
+
+    fn take_submitted(&mut self) {
+        for backlog in &mut self.backlogs {
+            backlog.take_submitted(&self.shared.taken);
+        }
+    }
+
+    fn collect_finished(&mut self, urgency: Urgency) {
         // A submit that ends a frame does so before its batches are pending.
-        let open_frame = self.device.session.tick().saturating_sub(self.device.is_submitting().into());
-        let completed: Vec<u64> = (0..self.backlogs.len()).map(|queue| self.poll(queue)).collect();
+        let open_frame = self.shared.context.session.tick().saturating_sub(self.queues().is_submitting().into());
+        self.take_submitted();
+        let completed = Vec::from_iter((0..self.backlogs.len()).map(|queue| self.poll(queue, urgency)));
         let now_ns = platform::now_ns();
-        let is_sample_due = self.recent_samples.back().is_none_or(|sample| now_ns >= sample.host_ns + SAMPLE_NS);
-        if is_sample_due && self.pending().any(|pending| pending.ticket.is_some() || self.device.is_metered()) {
+        let is_metered = self.queues().is_metered();
+        if now_ns >= self.latest_sample_ns + SAMPLE_NS
+            && self.pending().any(|batch| batch.lease.is_some() || is_metered)
+        {
             self.sample_clock();
         }
         for queue in 0..self.backlogs.len() {
             while let Some(pending) = self.take_next_with_results(queue, &completed) {
                 self.collect(queue, &pending, now_ns);
-                if self.streams.iter().any(Stream::is_full) {
-                    self.flush_streams(false);
-                }
             }
         }
-        self.flush_streams(false);
+        self.flush_streams(urgency);
         let running = self.backlogs.iter().filter_map(|backlog| Some(backlog.batches.front()?.batch.frame));
-        self.meter.publish(self.device, running.fold(open_frame, u64::min), &self.clock);
+        if let Some(frame) = self.meter.take_newest_before(running.fold(open_frame, u64::min), &self.clock) {
+            *self.shared.newest_frame.lock() = Some(frame);
+        }
     }
 
-    /// Takes the queue's new batches, and returns its progress.
-    fn poll(&mut self, queue: usize) -> u64 {
-        let backlog = &mut self.backlogs[queue];
+    /// Returns the queue's progress.
+    fn poll(&mut self, queue: usize, urgency: Urgency) -> u64 {
+        let (backlog, calls) = (&mut self.backlogs[queue], &self.shared.context.queues.calls);
         let progress = &backlog.queue.progress;
-        let is_idle = self.device.collector.is_device_idle.load(Ordering::Acquire);
-        backlog.take_submitted();
         if let Some(newest) = backlog.batches.back() {
             self.busy_until_ns = self.busy_until_ns.max(newest.batch.submitted_ns + BUSY_NS);
+            probes::reach("driver");
             if let Err(error) = progress.poll() {
-                let _ = self.device.watch(error);
+                let _ = calls.watch(error);
             }
             progress.recycle_fences();
         }
-        let completed = if is_idle || self.device.is_lost() { u64::MAX } else { progress.completed() };
+        let completed = if urgency == Urgency::DeviceIdle || calls.is_lost() { u64::MAX } else { progress.completed() };
         backlog.note_progress(completed, platform::now_ns());
         completed
     }
 
     /// Returns the queue's first batch if all its results are in. `completed` has the progress of each queue.
     fn take_next_with_results(&mut self, queue: usize, completed: &[u64]) -> Option<Pending> {
+        let is_device_lost = self.is_device_lost();
         let backlog = &mut self.backlogs[queue];
         let pending = backlog.batches.front().filter(|_| backlog.first_has_finished())?;
         let is_reached = |point: QueuePoint| completed[point.queue as usize] >= point.value;
         // On a lost device the waits may have succeeded, but results are undefined.
-        if !self.device.is_lost() {
-            // SAFETY: the queues' progress says which batches have finished, and the device outlives this thread.
+        if !is_device_lost {
+            // SAFETY: the queues' progress says which batches have finished. The device is destroyed only after the last
+            // turn, which leaves no batch behind.
             let is_whole = fault::contain(|| unsafe { backlog.results.gather(pending, queue as u32, is_reached) });
             self.is_broken |= is_whole.is_none();
             if is_whole == Some(false) {
@@ -144,6 +217,7 @@ impl<'a> Collector<'a> {
 
     /// `turn_ns` is when the collector began on the batches that it is working through.
     fn collect(&mut self, queue: usize, pending: &Pending, turn_ns: u64) {
+        self.shared.collected.fetch_add(pending.lease.is_some().into(), Ordering::AcqRel);
         let mut results = std::mem::take(&mut self.backlogs[queue].results);
         self.busy_until_ns = turn_ns + BUSY_NS;
         if pending.executions.iter().any(|execution| execution.recording.gains_from_prompt_collection()) {
@@ -151,20 +225,20 @@ impl<'a> Collector<'a> {
         }
         let loss = if self.is_broken {
             Some(Loss::LayerFault)
-        } else if self.device.is_lost() {
+        } else if self.is_device_lost() {
             Some(Loss::DeviceLost)
         } else {
             (platform::now_ns() - turn_ns > MOST_BEHIND_NS).then_some(Loss::CollectorBehind)
         };
         let finished = FinishedBatch { pending, results: &results };
-        match (&pending.ticket, loss) {
-            (Some(ticket), Some(loss)) => ticket.lose(loss, 1),
-            (Some(ticket), None) => self.add_to_capture(queue, finished, ticket),
+        match (&pending.lease, loss) {
+            (Some(lease), Some(loss)) => lease.lose(loss, 1),
+            (Some(lease), None) => self.add_to_capture(queue, finished, lease),
             (None, _) => {}
         }
-        if self.device.is_metered() && !self.is_broken && !self.device.is_lost() {
+        if self.queues().is_metered() && !self.is_broken && !self.is_device_lost() {
             self.meter.add(finished);
-            if pending.ticket.is_none() && self.budget.is_some() {
+            if pending.lease.is_none() && self.budget.is_some() {
                 self.measure_own_time(finished);
             }
         }
@@ -184,94 +258,96 @@ impl<'a> Collector<'a> {
         own_time
     }
 
-    fn add_to_capture(&mut self, queue: usize, finished: FinishedBatch<'_>, ticket: &Ticket) {
+    fn add_to_capture(&mut self, queue: usize, finished: FinishedBatch<'_>, lease: &Lease) {
         let own_time = self.measure_own_time(finished);
-        let known = self.streams.iter().position(|stream| stream.ticket == *ticket);
-        let index = known.unwrap_or_else(|| {
-            self.streams.push(Stream::new(self.device, ticket.clone(), &self.recent_samples));
-            self.streams.len() - 1
-        });
-        self.windows.extend(self.streams[index].add(finished, own_time, &self.backlogs[queue].labels));
+        let mut streams = self.shared.streams.lock();
+        self.windows.extend(streams.add(lease, finished, own_time, &self.backlogs[queue].labels));
+        let is_full = streams.iter().any(Stream::is_full);
+        drop(streams);
         probes::reach("collect");
+        if is_full {
+            self.flush_streams(Urgency::Usual);
+        }
     }
 
     fn sample_clock(&mut self) {
-        let sampler = self.device.clock.as_ref().filter(|_| !self.device.is_lost());
-        // SAFETY: the device outlives this thread.
+        let sampler = self.shared.context.clock.as_ref().filter(|_| !self.is_device_lost());
+        // SAFETY: the clock is sampled only for batches, and the last turn before the device is destroyed leaves none.
         let Some(sample) = sampler.and_then(|sampler| unsafe { sampler.sample() }) else { return };
-        self.streams.iter_mut().for_each(|stream| stream.add_sample(sample));
+        self.latest_sample_ns = sample.host_ns;
+        self.shared.streams.lock().add_sample(sample);
         self.clock.add_sample(sample);
-        if self.recent_samples.len() == KEPT_SAMPLES {
-            self.recent_samples.pop_front();
-        }
-        self.recent_samples.push_back(sample);
         self.clock.place(&[]);
     }
 
-    fn flush_streams(&mut self, is_ending: bool) {
+    fn flush_streams(&mut self, urgency: Urgency) {
         let now_ns = platform::now_ns();
-        let ending: Vec<bool> = (0..self.streams.len()).map(|stream| is_ending || self.is_drained(stream)).collect();
-        if !ending.contains(&true) && !self.streams.iter().any(|stream| stream.is_due(now_ns)) {
+        let streams = self.shared.streams.lock();
+        let is_due = urgency != Urgency::Usual || streams.iter().any(|stream| stream.is_due(now_ns));
+        let mut drained =
+            Vec::from_iter(streams.iter().map(|stream| &stream.lease).filter(|it| it.is_stopped()).cloned());
+        drop(streams);
+        drained.retain(|lease| self.expects_no_batch_for(lease));
+        if !is_due && drained.is_empty() {
             return;
         }
         // The reader needs a sample from after each chunk's last tick.
         if !self.windows.is_empty() {
             self.sample_clock();
             self.clock.place(&std::mem::take(&mut self.windows));
-            self.device.collector.is_eager.store(self.clock.quality().method != Method::Calibrated, Ordering::Relaxed);
+            let is_estimated = self.clock.quality().method != Method::Calibrated;
+            self.queues().is_collector_eager.store(is_estimated, Ordering::Relaxed);
         }
-        let (mut ending, memory_changes) = (ending.into_iter(), self.device.resources.take_memory_changes());
-        self.streams.retain_mut(|stream| {
-            let ends = ending.next() == Some(true);
-            stream.flush(&memory_changes, ends);
-            !ends
-        });
+        self.shared.streams.lock().flush(|lease| urgency == Urgency::DeviceIdle || drained.contains(lease));
     }
 
-    /// Whether the stream's capture has stopped, and no more batches will come for it.
-    fn is_drained(&mut self, stream: usize) -> bool {
-        if !self.streams[stream].ticket.is_stopped() || self.device.is_submitting() {
+    /// This is for a capture that has stopped.
+    fn expects_no_batch_for(&mut self, lease: &Lease) -> bool {
+        if self.queues().is_submitting() {
             return false;
         }
-        self.backlogs.iter_mut().for_each(Backlog::take_submitted);
-        !self.pending().any(|pending| pending.ticket.as_ref() == Some(&self.streams[stream].ticket))
+        self.take_submitted();
+        !self.pending().any(|pending| pending.lease.as_ref() == Some(lease))
     }
 
     fn pending(&self) -> impl Iterator<Item = &Pending> {
         self.backlogs.iter().flat_map(|backlog| &backlog.batches)
     }
 
-    fn wait(&self, is_finishing: bool) {
+    /// Waits briefly for the next batch, where it matters when that is seen. Returns how much longer the thread may sleep.
+    pub fn wait_for_gpu(&self, urgency: Urgency) -> Duration {
         let now_ns = platform::now_ns();
         let is_busy = now_ns < self.busy_until_ns;
-        if is_finishing || self.device.collector.is_eager.load(Ordering::Relaxed) {
+        if urgency == Urgency::Exiting {
+            return SEVERAL_QUEUES_POLL;
+        }
+        if self.queues().is_collector_eager.load(Ordering::Relaxed) {
             let unfinished =
-                self.backlogs.iter().filter_map(|backlog| Some((backlog.queue, backlog.first_unfinished()?)));
-            let watched = unfinished.filter(|(_, pending)| is_finishing || pending.ticket.is_some());
+                self.backlogs.iter().filter_map(|backlog| Some((&backlog.queue, backlog.first_unfinished()?)));
+            let watched = unfinished.filter(|(_, pending)| pending.lease.is_some());
             let timeout = if self.backlogs.len() > 1 && is_busy { SEVERAL_QUEUES_POLL } else { BUSY_POLL };
             if let Some((queue, oldest)) = watched.min_by_key(|(_, pending)| pending.batch.submitted_ns)
                 && (oldest.value == 0 || queue.progress.wait(oldest.value, timeout))
             {
-                return;
+                return Duration::ZERO;
             }
         }
-        std::thread::park_timeout(if now_ns < self.expects_resubmissions_until_ns {
+        if now_ns < self.expects_resubmissions_until_ns {
             RESUBMISSION_POLL
         } else if is_busy {
             BUSY_POLL
         } else {
             IDLE_POLL
-        });
+        }
     }
 
-    fn finish(mut self) {
-        for backlog in &mut self.backlogs {
-            backlog.take_submitted();
-            for ticket in backlog.batches.iter_mut().filter_map(|pending| pending.ticket.take()) {
-                ticket.lose(Loss::UnfinishedAtExit, 1);
-            }
-            backlog.give_back_unfinished();
-        }
-        fault::contain(|| self.flush_streams(true));
+    /// Takes the remaining batches out of their captures, and returns how many those were. They stay in the backlog, since
+    /// the GPU may still use their queries.
+    pub fn give_up_unfinished(&mut self) -> u64 {
+        self.take_submitted();
+        let batches = self.backlogs.iter_mut().flat_map(|backlog| &mut backlog.batches);
+        let count = batches.filter_map(|pending| pending.lease.take()).count() as u64;
+        self.shared.collected.fetch_add(count, Ordering::AcqRel);
+        count
     }
 }

@@ -7,6 +7,7 @@ use crate::record::Tag;
 use crate::submit::Execution;
 use tickline_capture::format::limits::LABEL_DEPTH;
 
+/// The labels that are open on a queue, which a capture needs when it starts in the middle of them.
 #[derive(Default)]
 pub struct LabelStack {
     pub names: Vec<Vec<u8>>,
@@ -27,7 +28,9 @@ impl LabelStack {
                     Tag::BEGIN_LABEL if self.names.len() == LABEL_DEPTH => self.too_deep += 1,
                     Tag::BEGIN_LABEL => self.names.push(recording.name(step).into()),
                     Tag::END_LABEL if self.too_deep > 0 => self.too_deep -= 1,
-                    Tag::END_LABEL => _ = self.names.pop(),
+                    Tag::END_LABEL => {
+                        self.names.pop();
+                    }
                     _ => {}
                 }
             }

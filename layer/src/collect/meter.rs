@@ -2,7 +2,6 @@
 
 use super::results::Results;
 use super::walk::{FinishedBatch, Visitor};
-use crate::device::Device;
 use crate::record::{Recording, Step, Tag};
 use crate::submit::Execution;
 use std::collections::BTreeMap;
@@ -10,6 +9,7 @@ use tickline_capture::clock::{Clock, TickWidth};
 use tickline_capture::model::{self, Reason};
 use tickline_control::api::Frame;
 
+/// Adds each finished batch to its frame, and hands out a frame once no more work can come for it.
 pub struct Meter {
     width: TickWidth,
     stated_period_ns: f64,
@@ -60,17 +60,13 @@ impl Meter {
         }
     }
 
-    /// Publishes the newest whole frame before `first_unfinished`.
-    pub fn publish(&mut self, device: &Device, first_unfinished: u64, clock: &Clock) {
-        let Some(newest) = device.newest_frame.get() else { return };
+    /// Returns the newest whole frame before `first_unfinished`, if it has not been returned yet.
+    pub fn take_newest_before(&mut self, first_unfinished: u64, clock: &Clock) -> Option<Frame> {
         let unfinished = self.open.split_off(&first_unfinished);
-        let finished = std::mem::replace(&mut self.open, unfinished);
-        if let Some(frame) = finished.into_values().flatten().next_back() {
-            let period_ns = clock.quality().measured_period_ns.unwrap_or(self.stated_period_ns);
-            let ns = |ticks: u64| (ticks as f64 * period_ns).round() as u64;
-            *newest.lock() =
-                Some(Frame { gpu_ns: ns(frame.gpu_ns), longest_pass_ns: ns(frame.longest_pass_ns), ..frame });
-        }
+        let frame = std::mem::replace(&mut self.open, unfinished).into_values().flatten().next_back()?;
+        let period_ns = clock.quality().measured_period_ns.unwrap_or(self.stated_period_ns);
+        let ns = |ticks: u64| (ticks as f64 * period_ns).round() as u64;
+        Some(Frame { gpu_ns: ns(frame.gpu_ns), longest_pass_ns: ns(frame.longest_pass_ns), ..frame })
     }
 }
 
@@ -96,7 +92,9 @@ impl<'a> Visitor<'a> for Stopwatch<'a, '_> {
     fn step(&mut self, recording: &'a Recording, step: &Step) {
         match step.tag {
             Tag::BEGIN_LABEL => self.labels.push(recording.name(step)),
-            Tag::END_LABEL => _ = self.labels.pop(),
+            Tag::END_LABEL => {
+                self.labels.pop();
+            }
             Tag::BEGIN_PASS => {
                 let name = Some(recording.name(step)).filter(|name| !name.is_empty()).or(self.labels.last().copied());
                 self.pass = Some((self.latest.filter(|_| recording.queries.is_some()), name.unwrap_or_default()));

@@ -156,7 +156,9 @@ mod tests {
 
     fn mean_of(ticks: &[u64]) -> Option<f64> {
         let mut trials = Trials::default();
-        ticks.iter().for_each(|&ticks| trials.add(ticks));
+        for &ticks in ticks.iter() {
+            trials.add(ticks);
+        }
         trials.mean()
     }
 

@@ -1,18 +1,18 @@
 //! Turns a recording's log into the shape that a capture stores.
 
+use super::Context;
 use crate::details;
-use crate::device::Device;
+use crate::privacy::given_name;
 use crate::record::{Recording, SHADER_SET, Step, Tag};
-use crate::session::given_name;
 use tickline_capture::model::{Category, Command, CounterSet, Op, Reason, Shape};
 
 /// Overwrites `shape`, whose memory is used again: under culling, every frame has a new one.
-pub fn write_shape(shape: &mut Shape, recording: &Recording, device: &Device, with_details: bool) {
+pub fn write_shape(shape: &mut Shape, recording: &Recording, context: &Context, with_details: bool) {
     let detail =
         |step: &Step| recording.detail(step).filter(|_| with_details).map(|stored| details::to_json(stored).into());
-    let name = |step: &Step| given_name(&device.session.settings, recording.name(step));
+    let name = |step: &Step| given_name(context.session.settings, recording.name(step));
     let shader_sets: Vec<u32> =
-        recording.shader_sets.iter().map(|set| device.pipelines.number_of_shader_set(set)).collect();
+        recording.shader_sets.iter().map(|set| context.objects.pipelines.number_of_shader_set(set)).collect();
     let is_wrongly_spared = recording.was_wrongly_spared();
     let reason = |code: u8| match Reason::decode(code) {
         Some(Reason::NotSampled | Reason::RecordedBeforeStart) if is_wrongly_spared => Some(Reason::ReusedUnexpectedly),
@@ -36,7 +36,7 @@ pub fn write_shape(shape: &mut Shape, recording: &Recording, device: &Device, wi
     let op = |step: &Step| match step.tag {
         Tag::STAMP => Op::Stamp,
         Tag::COMMAND => Op::Command(command(step)),
-        Tag::RUN => Op::Command(Command { count: step.arguments[0], arguments: [0; 3], ..command(step) }),
+        Tag::AGGREGATE => Op::Command(Command { count: step.arguments[0], arguments: [0; 3], ..command(step) }),
         Tag::BEGIN_LABEL => Op::BeginLabel(name(step).into()),
         Tag::END_LABEL => Op::EndLabel,
         Tag::BEGIN_PASS => Op::BeginPass {

@@ -1,14 +1,17 @@
 //! One device's part of one capture.
 
+use super::Context;
 use super::labels::LabelStack;
 use super::results::Results;
 use super::shapes::write_shape;
 use super::walk::{FinishedBatch, Visitor};
-use crate::device::Device;
+use crate::capture::Lease;
 use crate::platform;
+use crate::privacy::given_name;
+use crate::probes;
 use crate::record::{Recording, Step};
-use crate::session::{Ticket, given_name};
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use tickline_capture::clock::{Sample, Window};
 use tickline_capture::format::limits;
 use tickline_capture::model::{Loss, MemoryUse, Op, OwnTime, Reason, Shape};
@@ -20,13 +23,16 @@ const CHUNK_NS: u64 = 100_000_000;
 const IDLE_CHUNK_NS: u64 = 1_000_000_000;
 const CHUNK_BYTES: u64 = 2 << 20;
 
-pub struct Stream<'a> {
+/// Encodes the device's batches for that capture, and remembers what the capture has been told already.
+pub struct Stream {
     /// Keeps the capture open until this stream has ended.
-    pub ticket: Ticket,
-    device: &'a Device,
+    pub lease: Lease,
+    context: Arc<Context>,
     writer: DeviceWriter,
     chunk_bytes: usize,
     due_ns: u64,
+    /// This is the first frame of the current segment.
+    segment_frame: Option<u64>,
     description_version: u64,
     /// The version of each pipeline that the capture has.
     pipelines: HashMap<u32, u32>,
@@ -38,26 +44,46 @@ pub struct Stream<'a> {
     shape: Shape,
 }
 
-impl<'a> Stream<'a> {
-    pub fn new(device: &'a Device, ticket: Ticket, samples: &VecDeque<Sample>) -> Self {
-        let description_version = device.description.version();
-        let mut writer = DeviceWriter::new(&device.description.get());
-        samples.iter().for_each(|&sample| writer.clock_sample(sample));
-        device.resources.restate_memory();
-        Self {
-            ticket,
-            device,
-            writer,
+impl Stream {
+    pub fn new(context: Arc<Context>, lease: Lease, samples: &VecDeque<Sample>) -> Self {
+        let (description, settings) = (&context.objects.description, context.session.settings);
+        let mut stream = Self {
+            lease,
+            description_version: description.version(),
+            writer: DeviceWriter::new(&description.get()),
             // A capture ends on a whole chunk, so a small one needs small chunks to come near its limit.
-            chunk_bytes: device.session.settings.max_size.map_or(CHUNK_BYTES, |limit| CHUNK_BYTES.min(limit / 16))
-                as usize,
+            chunk_bytes: settings.max_size.map_or(CHUNK_BYTES, |limit| CHUNK_BYTES.min(limit / 16)) as usize,
             due_ns: platform::now_ns() + CHUNK_NS,
-            description_version,
+            segment_frame: None,
             pipelines: HashMap::new(),
             pipeline_changes: 0,
-            next_batch: vec![None; device.queues.len()],
+            next_batch: vec![None; context.queues.all.len()],
             counters: Vec::new(),
             shape: Shape::default(),
+            context,
+        };
+        stream.restate(samples);
+        stream
+    }
+
+    /// Sees to it that the chunks from here on need nothing from those before, apart from shapes.
+    fn restate(&mut self, samples: &VecDeque<Sample>) {
+        for &sample in samples {
+            self.writer.clock_sample(sample);
+        }
+        self.context.objects.resources.restate_memory();
+        self.pipelines.clear();
+        self.next_batch.fill(None);
+    }
+
+    /// A file is read from its start, so it is one segment. An output that drops old chunks needs one every so many frames.
+    pub fn start_segment_if_due(&mut self, frame: u64, samples: &VecDeque<Sample>) {
+        let Some(frames) = probes::frames_per_segment() else { return };
+        if frame >= *self.segment_frame.get_or_insert(frame) + frames {
+            self.segment_frame = Some(frame);
+            self.lease.write(self.writer.take_chunk());
+            self.writer.start_segment(&self.context.objects.description.get());
+            self.restate(samples);
         }
     }
 
@@ -72,8 +98,8 @@ impl<'a> Stream<'a> {
         let steps = trees().fold(0usize, |steps, tree| steps.saturating_add(tree.steps + 1));
         let is_too_large = steps > limits::OPS_PER_SUBMISSION || trees().any(|tree| tree.depth > limits::NESTING);
         // Dropping comes before encoding, since a chunk with a shape in it must not be dropped.
-        if let Some(loss) = is_too_large.then_some(Loss::SubmissionTooLarge).or_else(|| self.ticket.refusal()) {
-            self.ticket.lose(loss, 1);
+        if let Some(loss) = is_too_large.then_some(Loss::SubmissionTooLarge).or_else(|| self.lease.refusal()) {
+            self.lease.lose(loss, 1);
             return None;
         }
 
@@ -85,7 +111,7 @@ impl<'a> Stream<'a> {
         let mut batch = pending.batch.clone();
         if self.next_batch[batch.queue as usize].replace(labels.batches + 1) != Some(labels.batches) {
             batch.inherited_labels =
-                Some(labels.names.iter().map(|name| given_name(&self.device.session.settings, name).into()).collect());
+                Some(labels.names.iter().map(|name| given_name(self.context.session.settings, name).into()).collect());
         }
         self.due_ns = self.due_ns.min(batch.seen_ns + CHUNK_NS);
         self.writer.finish_submission(batch)
@@ -96,9 +122,9 @@ impl<'a> Stream<'a> {
         let hash = recording.hash() ^ u128::from(recording.was_wrongly_spared());
         self.writer.known_shape(hash).unwrap_or_else(|| {
             let mut shape = std::mem::take(&mut self.shape);
-            write_shape(&mut shape, recording, self.device, true);
+            write_shape(&mut shape, recording, &self.context, true);
             if self.writer.records.len() + shape.weight() > limits::CHUNK_BYTES / 2 {
-                write_shape(&mut shape, recording, self.device, false);
+                write_shape(&mut shape, recording, &self.context, false);
             }
             let mut previous = 0;
             for op in &shape.ops {
@@ -116,7 +142,8 @@ impl<'a> Stream<'a> {
     }
 
     fn describe_pipeline(&mut self, number: u32) {
-        if let Some((version, pipeline)) = self.device.pipelines.describe(number, self.pipelines.get(&number).copied())
+        if let Some((version, pipeline)) =
+            self.context.objects.pipelines.describe(number, self.pipelines.get(&number).copied())
         {
             self.pipelines.insert(number, version);
             self.writer.records.pipeline(&pipeline);
@@ -125,20 +152,22 @@ impl<'a> Stream<'a> {
 
     /// Names may come long after their objects' first use.
     fn describe_changes(&mut self) {
-        let version = self.device.description.version();
+        let version = self.context.objects.description.version();
         if std::mem::replace(&mut self.description_version, version) != version {
-            self.writer.records.device(&self.device.description.get());
+            self.writer.records.device(&self.context.objects.description.get());
         }
-        let changes = self.device.pipelines.changes();
+        let changes = self.context.objects.pipelines.changes();
         if std::mem::replace(&mut self.pipeline_changes, changes) != changes {
             let known: Vec<u32> = self.pipelines.keys().copied().collect();
-            known.into_iter().for_each(|number| self.describe_pipeline(number));
+            for number in known {
+                self.describe_pipeline(number);
+            }
         }
     }
 
     /// While the output is stalled, samples and memory changes alone must not pile up either.
     fn takes_more(&self) -> bool {
-        self.writer.submissions() > 0 || self.ticket.refusal().is_none()
+        self.writer.submissions() > 0 || self.lease.refusal().is_none()
     }
 
     pub fn add_sample(&mut self, sample: Sample) {
@@ -157,26 +186,28 @@ impl<'a> Stream<'a> {
 
     pub fn flush(&mut self, memory_changes: &VecDeque<MemoryUse>, is_last: bool) {
         if self.takes_more() {
-            let since_start = memory_changes.iter().filter(|memory| memory.time_ns >= self.ticket.started_ns);
-            since_start.for_each(|memory| self.writer.records.memory(memory));
+            let since_start = memory_changes.iter().filter(|memory| memory.time_ns >= self.lease.started_ns);
+            for memory in since_start {
+                self.writer.records.memory(memory);
+            }
         }
         self.describe_changes();
         if is_last {
             self.writer.end_device();
         }
         if !self.writer.records.is_empty() {
-            self.ticket.write(self.writer.take_chunk());
+            self.lease.write(self.writer.take_chunk());
         }
         self.due_ns = platform::now_ns() + IDLE_CHUNK_NS;
     }
 
     /// After a panic, when what it holds may be half written.
     pub fn abandon(self) {
-        self.ticket.lose(Loss::LayerFault, self.writer.submissions().max(1));
+        self.lease.lose(Loss::LayerFault, self.writer.submissions().max(1));
     }
 }
 
-impl<'r> Visitor<'r> for Stream<'_> {
+impl<'r> Visitor<'r> for Stream {
     fn open_bracket(&mut self, tick: Option<u64>) {
         self.writer.open_bracket(tick);
     }
@@ -190,7 +221,7 @@ impl<'r> Visitor<'r> for Stream<'_> {
         match results {
             Ok(results) => {
                 self.counters.clear();
-                results.counters(&recording.steps, self.device.workarounds.first_view_slot_only, &mut self.counters);
+                results.counters(&recording.steps, self.context.workarounds.first_view_slot_only, &mut self.counters);
                 self.writer.measured_execution(shape, &self.counters);
             }
             Err(reason) => self.writer.unmeasured_execution(shape, reason),

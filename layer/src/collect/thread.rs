@@ -1,69 +1,147 @@
-//! Starts, wakes and stops the collector.
+//! Runs the collector on a thread of its own, and stops it.
 
-use super::collector::Collector;
-use crate::device::Device;
-use crate::platform;
-use once_cell::sync::OnceCell;
+use super::Context;
+use super::collector::{Collector, Shared, Urgency};
+use crate::{fault, platform, probes};
 use parking_lot::Mutex;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::thread::{JoinHandle, Thread};
-use std::time::Duration;
+use std::sync::atomic::Ordering;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+use tickline_control::api;
 
-#[derive(Default)]
+/// An exiting program is held up only while work completes: for this long after each batch, and for the second in all.
+/// Wine kills a process that takes half a second to exit.
+const EXIT_PATIENCE: Duration = Duration::from_millis(250);
+const LONGEST_EXIT: Duration = Duration::from_secs(1);
+/// A thread that has begun no turn after this long is taken for dead. Windows ends the other threads of a process before
+/// its exit handlers run.
+const THREAD_PATIENCE: Duration = Duration::from_millis(150);
+const LAST_TURN_PATIENCE: Duration = Duration::from_millis(30);
+const EXIT_POLL: Duration = Duration::from_micros(200);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Collecting(Urgency),
+    /// The process is exiting, and the driver may be gone.
+    Suspended,
+}
+
+/// Owns a device's collector. Any thread can take its turns, although its own usually does.
 pub struct CollectorThread {
+    shared: Arc<Shared>,
+    collector: Arc<Mutex<Collector>>,
+    mode: Arc<Mutex<Mode>>,
     handle: Mutex<Option<JoinHandle<()>>>,
-    thread: OnceCell<Thread>,
-    /// The collector wants to be woken for each submission, to see its end promptly. That costs the program's thread a
-    /// system call, so it is on only while the clock depends on it.
-    pub(super) is_eager: AtomicBool,
-    /// Once not 0: collect until nothing is pending or until this time, then end.
-    pub(super) deadline_ns: AtomicU64,
-    /// Everything submitted has finished, whether or not a signal says so.
-    pub(super) is_device_idle: AtomicBool,
 }
 
 impl CollectorThread {
-    pub fn start(&self, device: &Arc<Device>) -> io::Result<()> {
-        self.is_eager.store(true, Ordering::Relaxed);
-        let device = device.clone();
-        let handle = platform::spawn("tickline-gpu", move || Collector::run(&device))?;
-        let _ = self.thread.set(handle.thread().clone());
+    pub fn new(context: Context) -> Self {
+        let shared = Arc::new(Shared::new(context));
+        Self {
+            collector: Arc::new(Mutex::new(Collector::new(shared.clone()))),
+            shared,
+            mode: Arc::new(Mutex::new(Mode::Collecting(Urgency::Usual))),
+            handle: Mutex::default(),
+        }
+    }
+
+    pub fn start(&self) -> io::Result<()> {
+        let (collector, mode) = (self.collector.clone(), self.mode.clone());
+        let handle = platform::spawn("tickline-gpu", move || collect_until_idle(&collector, &mode))?;
+        let _ = self.shared.context.queues.collector.set(handle.thread().clone());
         *self.handle.lock() = Some(handle);
         Ok(())
     }
 
-    pub fn note_submission(&self) {
-        if self.is_eager.load(Ordering::Relaxed) {
-            self.wake();
-        }
+    /// Returns the numbers of the newest finished frame, for a program that asks for them.
+    pub fn newest_frame(&self) -> Option<api::Frame> {
+        *self.shared.newest_frame.lock()
     }
 
-    fn wake(&self) {
-        self.thread.get().inspect(|thread| thread.unpark());
-    }
-
-    pub fn finish_by(&self, deadline_ns: u64) {
-        self.deadline_ns.store(deadline_ns, Ordering::Release);
-        self.wake();
+    fn set_mode(&self, mode: Mode) {
+        *self.mode.lock() = mode;
+        self.shared.context.queues.wake_collector();
     }
 
     /// Returns when the thread has collected everything and ended.
     pub fn finish_idle_device(&self) {
-        self.is_device_idle.store(true, Ordering::Release);
-        self.finish_by(platform::now_ns());
+        self.set_mode(Mode::Collecting(Urgency::DeviceIdle));
         if let Some(handle) = self.handle.lock().take() {
             let _ = handle.join();
         }
     }
 
-    /// Gives up at `until_ns`, since the thread may be stuck in a driver whose GPU has hung.
-    pub fn wait_until_finished(&self, until_ns: u64) {
-        let is_finished =
-            || self.handle.try_lock().is_some_and(|handle| handle.as_ref().is_none_or(JoinHandle::is_finished));
-        while !is_finished() && platform::now_ns() < until_ns {
-            std::thread::sleep(Duration::from_micros(200));
+    pub fn resume(&self) {
+        self.change_unless_idle(Mode::Collecting(Urgency::Usual));
+    }
+
+    /// Another thread may be destroying the device while the process exits, and then waits for this one to end.
+    fn change_unless_idle(&self, new: Mode) {
+        let mut mode = self.mode.lock();
+        if *mode != Mode::Collecting(Urgency::DeviceIdle) {
+            *mode = new;
         }
+        self.shared.context.queues.wake_collector();
+    }
+
+    /// Returns how many captured batches it gave up on.
+    pub fn drain_and_suspend(&self) -> u64 {
+        self.change_unless_idle(Mode::Collecting(Urgency::Exiting));
+        self.wait_while_work_completes();
+        self.change_unless_idle(Mode::Suspended);
+        // The thread may be stuck in the driver, on a lock that was held by a thread which Wine has ended.
+        let unfinished = match self.collector.try_lock_for(LAST_TURN_PATIENCE) {
+            Some(mut collector) => collector.give_up_unfinished(),
+            None => self.shared.unfinished(),
+        };
+        if let Some(mut streams) = self.shared.streams.try_lock_for(LAST_TURN_PATIENCE) {
+            fault::contain(|| streams.flush(|_| true));
+        }
+        unfinished
+    }
+
+    fn wait_while_work_completes(&self) {
+        let Shared { turns, collected, .. } = &*self.shared;
+        let (started, first_turn) = (Instant::now(), turns.load(Ordering::Acquire));
+        let (mut latest_progress, mut seen) = (started, collected.load(Ordering::Relaxed));
+        while latest_progress.elapsed() < EXIT_PATIENCE && started.elapsed() < LONGEST_EXIT {
+            // A turn may have been under way, so it takes two to have seen all that was submitted.
+            if turns.load(Ordering::Acquire) >= first_turn + 2 && self.shared.unfinished() == 0 {
+                return;
+            }
+            let is_thread_dead = self.shared.thread_turns.load(Ordering::Relaxed) <= first_turn;
+            if is_thread_dead
+                && started.elapsed() > THREAD_PATIENCE
+                && let Some(mut collector) = self.collector.try_lock()
+            {
+                collector.take_turn(Urgency::Exiting);
+            }
+            if std::mem::replace(&mut seen, collected.load(Ordering::Relaxed)) != seen {
+                latest_progress = Instant::now();
+            }
+            std::thread::sleep(EXIT_POLL);
+        }
+    }
+}
+
+fn collect_until_idle(collector: &Mutex<Collector>, mode: &Mutex<Mode>) {
+    loop {
+        probes::reach("collector_idle");
+        let Mode::Collecting(urgency) = *mode.lock() else {
+            std::thread::park();
+            continue;
+        };
+        let mut collector = collector.lock();
+        collector.take_turn(urgency);
+        collector.note_turn_of_thread();
+        if urgency == Urgency::DeviceIdle {
+            return;
+        }
+        let pause = collector.wait_for_gpu(urgency);
+        // A fair unlock lets an exiting thread that waits for the collector have it next.
+        parking_lot::MutexGuard::unlock_fair(collector);
+        std::thread::park_timeout(pause);
     }
 }

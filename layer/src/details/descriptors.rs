@@ -1,9 +1,9 @@
 //! What the program's descriptor sets hold, for the verbose level.
 
 use super::Resources;
-use crate::chain::Pointer;
 use crate::handles::Objects;
 use crate::raw;
+use crate::raw::Pointer;
 use ash::vk::{self, DescriptorType as Type};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -61,7 +61,7 @@ impl Update {
             .contains(&kind);
         let read = |index: usize| {
             let item = data.wrapping_byte_add(entry.offset + index * entry.stride);
-            // SAFETY: by the contract.
+            // SAFETY: the caller knows that `data` has a descriptor of the entry's type at each of these offsets. They may be unaligned.
             unsafe {
                 match kind {
                     _ if is_buffer(kind) => {
@@ -93,6 +93,7 @@ fn is_dynamic(kind: Type) -> bool {
     [Type::UNIFORM_BUFFER_DYNAMIC, Type::STORAGE_BUFFER_DYNAMIC].contains(&kind)
 }
 
+/// What the program has written to one descriptor set.
 #[derive(Clone, Default)]
 pub struct Set {
     layout: Arc<Layout>,
@@ -149,6 +150,7 @@ struct Template {
     bind_point: vk::PipelineBindPoint,
 }
 
+/// A device's descriptor sets, with the layouts and templates that it takes to follow their updates.
 #[derive(Default)]
 pub struct Descriptors {
     layouts: Objects<Arc<Layout>>,
@@ -162,7 +164,7 @@ impl Descriptors {
     /// # Safety
     /// `info` is valid.
     pub unsafe fn add_layout(&self, layout: vk::DescriptorSetLayout, info: &vk::DescriptorSetLayoutCreateInfo<'_>) {
-        // SAFETY: by the contract.
+        // SAFETY: the caller's valid `info` has that many bindings (VUID-VkDescriptorSetLayoutCreateInfo-pBindings-parameter).
         let bindings = unsafe { raw::slice(info.p_bindings, info.binding_count) };
         self.layouts.insert(
             layout,
@@ -194,7 +196,7 @@ impl Descriptors {
         template: vk::DescriptorUpdateTemplate,
         info: &vk::DescriptorUpdateTemplateCreateInfo<'_>,
     ) {
-        // SAFETY: by the contract.
+        // SAFETY: the caller's valid `info` has that many entries (VUID-VkDescriptorUpdateTemplateCreateInfo-pDescriptorUpdateEntries-parameter).
         let entries =
             unsafe { raw::slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count) }.into();
         self.templates.insert(template, Template { entries, bind_point: info.pipeline_bind_point });
@@ -211,7 +213,7 @@ impl Descriptors {
         template: vk::DescriptorUpdateTemplate,
         data: Pointer,
     ) -> Option<(vk::PipelineBindPoint, Vec<Update>)> {
-        // SAFETY: by the contract.
+        // SAFETY: the entries are the template's own, and the caller knows that `data` holds what they describe.
         let read = |entry: &vk::DescriptorUpdateTemplateEntry| unsafe { Update::from_entry(entry, data) };
         self.templates.read(template, |template| (template.bind_point, template.entries.iter().map(read).collect()))
     }
@@ -231,7 +233,9 @@ impl Descriptors {
 
     pub fn empty_pool(&self, pool: vk::DescriptorPool) {
         let sets = self.pools.lock().remove(&pool);
-        sets.into_iter().flatten().for_each(|set| _ = self.sets.remove(set));
+        for set in sets.into_iter().flatten() {
+            self.sets.remove(set);
+        }
     }
 
     pub fn copy(&self, copy: &vk::CopyDescriptorSet<'_>) {

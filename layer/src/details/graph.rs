@@ -54,7 +54,9 @@ pub fn write_pass(
 ) {
     out.push(PASS);
     out.extend(bytes_of(&Pass { width: size.width, height: size.height, view_mask, subpasses: subpasses as u32 }));
-    attachments.for_each(|attachment| out.extend(bytes_of(&attachment)));
+    for attachment in attachments {
+        out.extend(bytes_of(&attachment));
+    }
 }
 
 pub fn pass_json(stored: &[u8]) -> Value {

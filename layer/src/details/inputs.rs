@@ -1,12 +1,13 @@
 //! The descriptors and push constants that are bound in a command buffer, for the verbose level.
 
 use super::descriptors::Set;
+use super::{Descriptors, Resources};
 use super::{JSON, Update};
-use crate::device::Device;
 use ash::vk;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
+/// The descriptor sets and push constants that a recording has bound, at the verbose level.
 #[derive(Default)]
 pub struct ShaderInputs {
     /// Described as they were when they were bound, by bind point and number.
@@ -26,15 +27,18 @@ impl ShaderInputs {
 
     pub fn push(
         &mut self,
-        device: &Device,
+        descriptors: &Descriptors,
+        resources: &Resources,
         point: vk::PipelineBindPoint,
         (layout, number): (vk::PipelineLayout, u32),
         updates: impl Iterator<Item = Update>,
     ) {
         let set = self.pushed.entry((point, number)).or_default();
-        set.use_layout(device.descriptors.layout_of_set(layout, number));
-        updates.for_each(|update| set.apply(update));
-        let described = set.describe(&device.resources);
+        set.use_layout(descriptors.layout_of_set(layout, number));
+        for update in updates {
+            set.apply(update);
+        }
+        let described = set.describe(resources);
         self.bind(point, number, described);
     }
 

@@ -1,7 +1,7 @@
 //! The program's memory, images and buffers, as far as the level needs to know them.
 
 use super::Attachment;
-use crate::device::Adapter;
+use crate::driver::Adapter;
 use crate::handles::Objects;
 use crate::platform;
 use ash::vk::{self, Handle};
@@ -27,6 +27,7 @@ struct Heaps {
     changes: VecDeque<MemoryUse>,
 }
 
+/// The device's memory, images and buffers, as far as the level needs them to describe passes and descriptors.
 pub struct Resources {
     device: u32,
     pub is_tracked: bool,
@@ -82,7 +83,9 @@ impl Resources {
     /// For a capture that starts later than the allocations.
     pub fn restate_memory(&self) {
         let bytes = self.heaps.lock().bytes.clone();
-        (0..).zip(bytes).filter(|&(_, bytes)| bytes > 0).for_each(|(heap, _)| self.change_heap(heap, |bytes| bytes));
+        for (heap, _) in (0..).zip(bytes).filter(|&(_, bytes)| bytes > 0) {
+            self.change_heap(heap, |bytes| bytes);
+        }
     }
 
     pub fn take_memory_changes(&self) -> VecDeque<MemoryUse> {

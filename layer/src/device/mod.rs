@@ -1,102 +1,61 @@
-//! A device that is being profiled.
+//! A device that is being profiled. This module puts the parts together, and the hooks reach them through it.
 
-mod adapter;
-mod calls;
-mod clock_sampler;
-mod description;
-mod family;
-mod request;
+mod beginning;
+mod command_buffer;
 
-pub use adapter::{Adapter, Application, Workarounds};
-pub use calls::Calls;
-pub use clock_sampler::ClockSampler;
-pub use family::{Family, Timing};
-pub use request::{Enabled, Request};
+pub use command_buffer::{CommandBuffer, CommandPool};
 
-use crate::collect::CollectorThread;
-use crate::details::{Descriptors, Resources};
-use crate::generated::hooks::DeviceTable;
-use crate::handles::{HandleTable, Objects};
+use crate::collect::{self, CollectorThread};
+use crate::details::Resources;
+use crate::driver::{Adapter, Calls, ClockSampler, Enabled, Timing};
+use crate::generated::tables::DeviceTable;
+use crate::handles::Objects;
+use crate::messages::say;
+use crate::objects::{Description, ProgramObjects, QueuePlace};
 use crate::pipelines::Pipelines;
-use crate::process::say;
 use crate::queries::Readback;
-use crate::raw;
-use crate::record::{CommandBuffer, CommandPool, DeviceHistory, RenderPass, SamplingRates};
-use crate::session::Session;
-use crate::submit::{Progress, Queue};
-use ash::vk::{self, Handle};
-use description::Description;
-use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use crate::record::{DeviceHistory, Family, SamplingRates, Sharing};
+use crate::session::{Session, Source};
+use crate::submit::{Progress, Queue, Queues};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use tickline_control::api;
+use std::sync::atomic::Ordering;
 
-pub struct Semaphore {
-    /// Handles are reused, and differ from run to run.
-    pub number: u64,
-    pub is_timeline: bool,
-}
-
+/// The layer's side of one `VkDevice`. No part knows of the whole: each was given the others that it needs.
 pub struct Device {
     pub session: &'static Session,
     pub calls: Arc<Calls>,
     pub next: Arc<DeviceTable>,
-    pub description: Description,
-    /// By family index.
+    pub objects: Arc<ProgramObjects>,
+    /// These are by family index.
     pub families: Vec<Arc<Family>>,
-    pub queues: Vec<Queue>,
-    pub readback: Readback,
-    pub clock: Option<ClockSampler>,
-    pub workarounds: Workarounds,
-    pub sampling: Option<Arc<SamplingRates>>,
+    pub queues: Arc<Queues>,
     pub collector: CollectorThread,
-
-    pub recording_history: Arc<DeviceHistory>,
     pub command_pools: Objects<CommandPool>,
-    pub render_passes: Objects<Arc<RenderPass>>,
-    pub pipelines: Pipelines,
-    pub semaphores: Objects<Semaphore>,
-    pub semaphores_made: AtomicU64,
-    /// The program's own pools of statistics queries.
-    pub statistics_pools: HandleTable<61>,
-    pub profiling_locks: AtomicU32,
-    pub resources: Resources,
-    pub descriptors: Descriptors,
-
-    /// From before a submit is given its frame until its batches are pending.
-    pub submits_in_progress: AtomicU32,
-    /// Set once the program looks for its own numbers, which are then measured with or without a capture.
-    pub newest_frame: OnceCell<Mutex<Option<api::Frame>>>,
-    is_lost: AtomicBool,
+    pub recording_history: Arc<DeviceHistory>,
 }
 
 impl Device {
-    /// # Safety
-    /// The device behind `calls` was just created on `adapter`, from `info` with what `enabled` lists.
-    pub unsafe fn start(
+    /// The device behind `calls` was just created on `adapter`, with these queues and with what `enabled` lists.
+    pub fn start(
         session: &'static Session,
         adapter: &Adapter<'_>,
-        info: &vk::DeviceCreateInfo<'_>,
+        places: &[QueuePlace],
         enabled: &Enabled,
-        calls: Calls,
+        calls: Arc<Calls>,
         next: Arc<DeviceTable>,
     ) -> Option<Arc<Self>> {
-        let calls = Arc::new(calls);
-        // SAFETY: `info` is valid.
-        let requests = unsafe { raw::slice(info.p_queue_create_infos, info.queue_create_info_count) };
+        let (settings, id) = (session.settings, session.next_device_id());
         let readback = Readback::new(adapter, &calls)?;
-        let sampling = session.settings.budget.map(|_| Arc::<SamplingRates>::default());
+        let sampling = settings.budget.map(|_| Arc::<SamplingRates>::default());
         let (mut families, mut queues) = (Vec::new(), Vec::new());
         for index in 0..adapter.families.len() as u32 {
-            let of_family = requests.iter().filter(|request| request.queue_family_index == index);
-            let slots = of_family.flat_map(|request| (0..request.queue_count).map(|number| (request.flags, number)));
+            let places = places.iter().filter(|place| place.family == index);
             let timing = Timing::of(adapter, enabled, index);
-            let progress: Vec<_> = slots.clone().map(|_| Progress::new(&calls, timing)).collect();
-            let family =
-                Arc::new(Family::new(adapter, enabled, &session.settings, &calls, index, &progress, sampling.clone()));
-            for ((flags, number), progress) in slots.zip(progress) {
-                queues.push(Queue::new(queues.len() as u32, family.clone(), flags, number, progress));
+            let progress = Vec::from_iter(places.clone().map(|_| Progress::new(&calls, timing)));
+            let family = Family::new(adapter, enabled, settings, &calls, index, sharing(&progress), sampling.clone());
+            let family = Arc::new(family);
+            for (&place, progress) in places.zip(progress) {
+                queues.push(Arc::new(Queue::new(queues.len() as u32, family.clone(), place, progress)));
             }
             families.push(family);
         }
@@ -104,65 +63,41 @@ impl Device {
             session.process.has_own_frames.store(true, Ordering::Relaxed);
         }
 
-        let id = session.next_device_id();
-        let device = Arc::new(Self {
+        let places = Vec::from_iter(queues.iter().map(|queue| queue.place));
+        let objects = Arc::new(ProgramObjects::new(
+            Description::new(id, adapter, enabled, &calls, &places, settings),
+            Pipelines::new(id),
+            Resources::new(id, adapter, settings.level),
+        ));
+        let queues = Arc::new(Queues::new(calls.clone(), queues, readback));
+        let collector = CollectorThread::new(collect::Context {
             session,
-            description: Description::new(id, adapter, enabled, &calls, &queues, &session.settings),
+            queues: queues.clone(),
+            objects: objects.clone(),
             clock: ClockSampler::new(adapter, &calls),
-            pipelines: Pipelines::new(id),
-            calls,
-            next,
-            families,
-            queues,
-            readback,
-            collector: CollectorThread::default(),
             workarounds: adapter.workarounds(),
             sampling,
-            recording_history: Arc::default(),
-            command_pools: Objects::default(),
-            render_passes: Objects::default(),
-            semaphores: Objects::default(),
-            semaphores_made: AtomicU64::new(0),
-            statistics_pools: HandleTable::new(),
-            profiling_locks: AtomicU32::new(0),
-            resources: Resources::new(id, adapter, session.settings.level),
-            descriptors: Descriptors::default(),
-            submits_in_progress: AtomicU32::new(0),
-            newest_frame: OnceCell::new(),
-            is_lost: AtomicBool::new(false),
         });
-        if let Err(error) = device.collector.start(&device) {
+        let (command_pools, recording_history) = Default::default();
+        let device = Arc::new(Self {
+            session,
+            calls,
+            next,
+            objects,
+            families,
+            queues,
+            collector,
+            command_pools,
+            recording_history,
+        });
+        if let Err(error) = device.collector.start() {
             say(format_args!("not profiling {}: cannot start a thread: {error}", adapter.name()));
             // SAFETY: the program has not seen the device yet, so nothing uses the layer's objects.
             unsafe { device.destroy_own_objects() };
             return None;
         }
-        session.add_device(&device);
+        session.add_source(device.clone());
         Some(device)
-    }
-
-    pub fn queue(&self, handle: vk::Queue) -> Option<&Queue> {
-        self.queues.iter().find(|queue| queue.handle.load(Ordering::Relaxed) == handle.as_raw())
-    }
-
-    pub fn is_submitting(&self) -> bool {
-        self.submits_in_progress.load(Ordering::SeqCst) > 0
-    }
-
-    pub fn is_metered(&self) -> bool {
-        self.newest_frame.get().is_some()
-    }
-
-    pub fn is_lost(&self) -> bool {
-        self.is_lost.load(Ordering::Relaxed)
-    }
-
-    /// Every result that may report a lost device passes through here.
-    pub fn watch(&self, result: vk::Result) -> vk::Result {
-        if result == vk::Result::ERROR_DEVICE_LOST {
-            self.is_lost.store(true, Ordering::Relaxed);
-        }
-        result
     }
 
     /// # Safety
@@ -171,23 +106,46 @@ impl Device {
         // The program has waited for its own work, but the layer's copies and signals may come after that.
         // SAFETY: destroying the device needs all its queues to be externally synchronized.
         let idle = unsafe { self.calls.core.device_wait_idle() };
-        let _ = self.watch(idle.err().unwrap_or_default());
+        let _ = self.calls.watch(idle.err().unwrap_or_default());
         self.collector.finish_idle_device();
-        for pool in self.command_pools.take_all() {
+        for buffer in self.command_pools.take_all().flat_map(|pool| pool.buffers) {
             // SAFETY: the device's command buffers cannot be used after this call.
-            pool.buffers.into_iter().for_each(|buffer| unsafe { CommandBuffer::forget(buffer) });
+            unsafe { CommandBuffer::forget(buffer) };
         }
         // SAFETY: the GPU is idle, and the collector has ended.
         unsafe { self.destroy_own_objects() };
-        self.session.remove_device(self);
+        self.session.remove_source(self);
     }
 
+    /// # Safety
+    /// The GPU is idle, and no other thread uses the device or will do so.
     unsafe fn destroy_own_objects(&self) {
-        // SAFETY: callers have made sure that neither the GPU nor another thread uses any of these.
-        unsafe {
-            self.queues.iter().for_each(|queue| queue.destroy());
-            self.families.iter().for_each(|family| family.queries.destroy());
-            self.readback.destroy();
+        // SAFETY: the caller knows that nothing submits to the queues or collects from them any more.
+        unsafe { self.queues.destroy() };
+        for family in &self.families {
+            // SAFETY: no submitted command refers to the pools any more, and no recording will run again.
+            unsafe { family.queries.destroy() };
         }
+    }
+}
+
+impl Source for Device {
+    fn drain_and_suspend(&self) -> u64 {
+        self.collector.drain_and_suspend()
+    }
+
+    fn resume(&self) {
+        self.collector.resume();
+    }
+}
+
+/// There is one progress for each of a family's queues.
+fn sharing(progress: &[Progress]) -> Sharing {
+    if progress.len() <= 1 {
+        Sharing::OneQueue
+    } else if progress.iter().all(|progress| progress.semaphore().is_some()) {
+        Sharing::QueuesWithTimelines
+    } else {
+        Sharing::QueuesWithoutTimelines
     }
 }

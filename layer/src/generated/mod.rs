@@ -1,6 +1,6 @@
-//! What `cargo xtask generate` derives from the Vulkan registry.
+//! What `cargo xtask generate` derives from the Vulkan registry. Its hooks are in `loader`.
 
 pub mod actions;
 pub mod extensions;
-pub mod hooks;
 pub mod structures;
+pub mod tables;

@@ -2,7 +2,8 @@
 //!
 //! Written by `cargo xtask generate` from vk.xml 1.4.341. Do not edit.
 
-use crate::chain::{Pointer, structure_sizes};
+use crate::raw::Pointer;
+use crate::table_macros::structure_sizes;
 
 structure_sizes! {
     1000485001 => (i32, Pointer, [u64; 2]), // VkAmigoProfilingSubmitInfoSEC

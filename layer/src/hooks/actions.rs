@@ -1,24 +1,32 @@
 //! Draws, dispatches, traces, copies, clears and barriers.
 
+use crate::device::CommandBuffer;
 use crate::probes;
-use crate::record::{Action, CommandBuffer};
+use crate::record::{Action, ActionKind};
 
 #[inline(always)]
-pub fn run(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action) {
-    let Action { command, kind, arguments: [first, second, third] } = action;
+pub fn record(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action) {
     probes::count_allocations(move || {
-        if !buffer.continue_streak(Action::new(command, kind, [first, second, third]), down) {
+        if !buffer.continue_streak(action, down) {
             std::hint::cold_path();
-            // Only these copies have their addresses taken, so a streak keeps the arguments in registers.
-            run_first(buffer, &move || down(), Action::new(command, kind, [first, second, third]));
+            let Action { command, kind, arguments: [first, second, third] } = action;
+            record_first(buffer, &move || down(), (command, kind), (first, second), third);
         }
     });
 }
 
-/// One copy for all hooks, which keeps each of them small.
+/// There is one copy of this for all hooks, which keeps each of them small. It takes the action in pieces that go in
+/// registers, since a hook would otherwise build it in memory for every draw.
 #[inline(never)]
-fn run_first(buffer: &mut CommandBuffer, down: &dyn Fn(), action: Action) {
-    let begun = buffer.record(|recorder, _| recorder.begin_command(action));
+fn record_first(
+    buffer: &mut CommandBuffer,
+    down: &dyn Fn(),
+    (command, kind): (u16, ActionKind),
+    (first, second): (u32, u32),
+    third: u32,
+) {
+    let action = Action::new(command, kind, [first, second, third]);
+    let begun = buffer.record_in_streak(|recorder, _| recorder.begin_command(action)).flatten();
     down();
-    buffer.record_state(|recorder, _| recorder.end_command(begun));
+    buffer.record_in_streak(|recorder, _| recorder.end_command(action.kind, begun));
 }

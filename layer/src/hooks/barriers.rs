@@ -1,19 +1,22 @@
 //! Barriers, which are timed like other commands, and are also part of the frame graph.
 
 use crate::details::BarrierWriter;
+use crate::device::CommandBuffer;
 use crate::raw;
-use crate::record::{Action, CommandBuffer};
+use crate::record::Action;
 use ash::vk;
 
-fn run(buffer: &mut CommandBuffer, down: impl FnOnce(), action: Action, describe: impl FnOnce(&mut BarrierWriter<'_>)) {
-    let begun = buffer
-        .record(|recorder, _| recorder.begin_described_command(action, |out| describe(&mut BarrierWriter::new(out))));
+fn record(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    action: Action,
+    describe: impl FnOnce(&mut BarrierWriter<'_>),
+) {
+    let begun =
+        buffer.record(|recorder, _| recorder.begin_barrier(action, |out| describe(&mut BarrierWriter::new(out))));
     down();
-    // The next barrier has a description of its own, so it must not continue a streak.
-    buffer.record(|recorder, _| {
-        recorder.end_command(begun);
-        recorder.end_streak();
-    });
+    // The next barrier has a description of its own, so this starts no streak.
+    buffer.record(|recorder, _| recorder.end_command(begun));
 }
 
 macro_rules! sides {
@@ -31,10 +34,10 @@ pub unsafe fn classic(
     images: (*const vk::ImageMemoryBarrier<'_>, u32),
     action: Action,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: each array has the length that its count gives (VUID-vkCmdPipelineBarrier-pMemoryBarriers-parameter, and the like for the other two and for `vkCmdWaitEvents`).
     let (memory, buffers, images) =
         unsafe { (raw::slice(memory.0, memory.1), raw::slice(buffers.0, buffers.1), raw::slice(images.0, images.1)) };
-    run(buffer, down, action, |writer| {
+    record(buffer, down, action, |writer| {
         writer.add(stages.map(|stages| stages.as_raw().into()), [0; 2]);
         for barrier in memory {
             writer.add([0; 2], sides!(barrier, src_access_mask, dst_access_mask));
@@ -65,8 +68,8 @@ pub unsafe fn dependencies(
             )
         };
     }
-    // SAFETY: valid usage.
-    run(buffer, down, action, |writer| unsafe {
+    // SAFETY: `infos` has `count` valid entries (VUID-vkCmdWaitEvents2-pDependencyInfos-parameter), whose arrays have the lengths that their counts give (VUID-VkDependencyInfo-pMemoryBarriers-parameter and the like).
+    record(buffer, down, action, |writer| unsafe {
         for info in raw::slice(infos, count) {
             for barrier in raw::slice(info.p_memory_barriers, info.memory_barrier_count) {
                 add!(writer, barrier);

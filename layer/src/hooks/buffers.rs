@@ -1,8 +1,8 @@
 //! The life of command pools and command buffers.
 
 use super::{beforehand, on_success};
-use crate::device::Device;
-use crate::record::{CommandBuffer, CommandPool, PoolHistory};
+use crate::device::{CommandBuffer, CommandPool, Device};
+use crate::record::PoolHistory;
 use crate::{fault, probes, raw};
 use ash::vk;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ pub unsafe fn create_pool(
     pool: *mut vk::CommandPool,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: valid usage, and the call succeeded.
+        // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateCommandPool-pCreateInfo-parameter), and on success the driver has written the pool.
         let (info, pool) = unsafe { (&*info, *pool) };
         let family = device.families[info.queue_family_index as usize].clone();
         let is_protected = info.flags.contains(vk::CommandPoolCreateFlags::PROTECTED);
@@ -25,16 +25,26 @@ pub unsafe fn create_pool(
 }
 
 pub unsafe fn destroy_pool(device: &Device, down: impl FnOnce(), pool: vk::CommandPool) {
-    // SAFETY: destroying a pool frees its command buffers.
-    let forget =
-        |pool: CommandPool| pool.buffers.into_iter().for_each(|buffer| unsafe { CommandBuffer::forget(buffer) });
-    beforehand(|| device.command_pools.remove(pool).map(forget), down);
+    let forget_buffers = || {
+        for buffer in device.command_pools.remove(pool).into_iter().flat_map(|pool| pool.buffers) {
+            // SAFETY: destroying a pool frees its command buffers, and none is pending (VUID-vkDestroyCommandPool-commandPool-00041).
+            unsafe { CommandBuffer::forget(buffer) };
+        }
+    };
+    beforehand(forget_buffers, down);
 }
 
 pub unsafe fn reset_pool(device: &Device, down: impl FnOnce() -> vk::Result, pool: vk::CommandPool) -> vk::Result {
-    // SAFETY: resetting a pool needs its command buffers externally synchronized too.
-    let reset = |&buffer: &vk::CommandBuffer| _ = unsafe { CommandBuffer::exclusive(buffer) }.map(CommandBuffer::reset);
-    on_success(down, || _ = device.command_pools.read(pool, |pool| pool.buffers.iter().for_each(reset)))
+    on_success(down, || {
+        device.command_pools.read(pool, |pool| {
+            for &buffer in &pool.buffers {
+                // SAFETY: the program synchronizes the pool, and with it every use of its command buffers.
+                if let Some(buffer) = unsafe { CommandBuffer::exclusive(buffer) } {
+                    buffer.reset();
+                }
+            }
+        });
+    })
 }
 
 pub unsafe fn allocate(
@@ -44,11 +54,13 @@ pub unsafe fn allocate(
     buffers: *mut vk::CommandBuffer,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: valid usage, and the call succeeded.
+        // SAFETY: the program keeps `info` valid for the call (VUID-vkAllocateCommandBuffers-pAllocateInfo-parameter), and on success the driver has written the command buffers.
         let (info, buffers) = unsafe { (&*info, raw::slice(buffers, (*info).command_buffer_count)) };
         device.command_pools.change(info.command_pool, |pool| {
             pool.buffers.extend(buffers);
-            buffers.iter().for_each(|&buffer| CommandBuffer::register(buffer, device, pool, info.level));
+            for &buffer in buffers.iter() {
+                CommandBuffer::register(buffer, device, pool, info.level);
+            }
         });
     })
 }
@@ -61,12 +73,13 @@ pub unsafe fn free(
     buffers: *const vk::CommandBuffer,
 ) {
     let forget = |pool: &mut CommandPool| {
-        // SAFETY: valid usage. The program is freeing each one, and those that are null are in no pool.
-        unsafe {
-            raw::slice(buffers, count)
-                .iter()
-                .filter(|buffer| pool.buffers.remove(buffer))
-                .for_each(|&buffer| CommandBuffer::forget(buffer))
+        // SAFETY: the array has `count` handles (VUID-vkFreeCommandBuffers-pCommandBuffers-00048).
+        for &buffer in unsafe { raw::slice(buffers, count) } {
+            // A null handle is allowed, and is in no pool.
+            if pool.buffers.remove(&buffer) {
+                // SAFETY: the program is freeing this command buffer.
+                unsafe { CommandBuffer::forget(buffer) };
+            }
         }
     };
     beforehand(|| device.command_pools.change(pool, forget), down);
@@ -78,12 +91,12 @@ pub unsafe fn begin(
     info: *const vk::CommandBufferBeginInfo<'_>,
 ) -> vk::Result {
     fault::contain(|| buffer.reset());
-    // SAFETY: valid usage, and the call succeeded.
+    // SAFETY: the command buffer has just begun, with an `info` that lasts for the call (VUID-vkBeginCommandBuffer-pBeginInfo-parameter).
     on_success(down, || unsafe { buffer.begin(&*info) })
 }
 
 pub fn end(buffer: &mut CommandBuffer, down: impl FnOnce() -> vk::Result) -> vk::Result {
-    buffer.record(|recorder, _| recorder.end());
+    buffer.record(|recorder, _| recorder.before_end());
     on_success(down, || {
         buffer.seal();
         probes::report_allocations();
@@ -103,7 +116,7 @@ pub unsafe fn execute(
     count: u32,
     secondaries: *const vk::CommandBuffer,
 ) {
-    // SAFETY: valid usage makes each one an executable secondary, and none of them this command buffer.
+    // SAFETY: the array has `count` secondaries, each pending or executable (VUID-vkCmdExecuteCommands-pCommandBuffers-00089). This command buffer is recording, so it is none of them.
     let recordings =
         unsafe { raw::slice(secondaries, count).iter().filter_map(|&secondary| CommandBuffer::recording(secondary)) };
     let is_bracketed = buffer.record(|recorder, _| recorder.before_secondaries(recordings));

@@ -1,11 +1,10 @@
 //! Descriptors and push constants. These hooks are handed out only at the verbose level.
 
 use super::{beforehand, on_success};
-use crate::chain::Pointer;
 use crate::details::Update;
-use crate::device::Device;
+use crate::device::{CommandBuffer, Device};
 use crate::raw;
-use crate::record::CommandBuffer;
+use crate::raw::Pointer;
 use ash::vk::{self, PipelineBindPoint as BindPoint, ShaderStageFlags as Stages};
 
 pub unsafe fn create_layout(
@@ -14,12 +13,12 @@ pub unsafe fn create_layout(
     info: *const vk::DescriptorSetLayoutCreateInfo<'_>,
     layout: *mut vk::DescriptorSetLayout,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the call succeeded.
-    on_success(down, || unsafe { device.descriptors.add_layout(*layout, &*info) })
+    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateDescriptorSetLayout-pCreateInfo-parameter), and on success the driver has written the layout.
+    on_success(down, || unsafe { device.objects.descriptors.add_layout(*layout, &*info) })
 }
 
 pub fn destroy_layout(device: &Device, down: impl FnOnce(), layout: vk::DescriptorSetLayout) {
-    beforehand(|| device.descriptors.remove_layout(layout), down);
+    beforehand(|| device.objects.descriptors.remove_layout(layout), down);
 }
 
 pub unsafe fn create_pipeline_layout(
@@ -28,14 +27,17 @@ pub unsafe fn create_pipeline_layout(
     info: *const vk::PipelineLayoutCreateInfo<'_>,
     layout: *mut vk::PipelineLayout,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the call succeeded.
+    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreatePipelineLayout-pCreateInfo-parameter), and on success the driver has written the layout. Its array has that many layouts (VUID-VkPipelineLayoutCreateInfo-pSetLayouts-parameter).
     on_success(down, || unsafe {
-        device.descriptors.add_pipeline_layout(*layout, raw::slice((*info).p_set_layouts, (*info).set_layout_count))
+        device
+            .objects
+            .descriptors
+            .add_pipeline_layout(*layout, raw::slice((*info).p_set_layouts, (*info).set_layout_count))
     })
 }
 
 pub fn destroy_pipeline_layout(device: &Device, down: impl FnOnce(), layout: vk::PipelineLayout) {
-    beforehand(|| device.descriptors.remove_pipeline_layout(layout), down);
+    beforehand(|| device.objects.descriptors.remove_pipeline_layout(layout), down);
 }
 
 pub unsafe fn create_template(
@@ -44,12 +46,12 @@ pub unsafe fn create_template(
     info: *const vk::DescriptorUpdateTemplateCreateInfo<'_>,
     template: *mut vk::DescriptorUpdateTemplate,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the call succeeded.
-    on_success(down, || unsafe { device.descriptors.add_template(*template, &*info) })
+    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateDescriptorUpdateTemplate-pCreateInfo-parameter), and on success the driver has written the template.
+    on_success(down, || unsafe { device.objects.descriptors.add_template(*template, &*info) })
 }
 
 pub fn destroy_template(device: &Device, down: impl FnOnce(), template: vk::DescriptorUpdateTemplate) {
-    beforehand(|| device.descriptors.remove_template(template), down);
+    beforehand(|| device.objects.descriptors.remove_template(template), down);
 }
 
 pub unsafe fn allocate(
@@ -58,11 +60,11 @@ pub unsafe fn allocate(
     info: *const vk::DescriptorSetAllocateInfo<'_>,
     sets: *mut vk::DescriptorSet,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the call succeeded.
+    // SAFETY: the program keeps `info` valid for the call (VUID-vkAllocateDescriptorSets-pAllocateInfo-parameter), and on success the driver has written the sets. There is a layout for each (VUID-VkDescriptorSetAllocateInfo-pSetLayouts-parameter).
     on_success(down, || unsafe {
         let (info, count) = (&*info, (*info).descriptor_set_count);
         for (&set, &layout) in raw::slice(sets, count).iter().zip(raw::slice(info.p_set_layouts, count)) {
-            device.descriptors.allocate(info.descriptor_pool, set, layout);
+            device.objects.descriptors.allocate(info.descriptor_pool, set, layout);
         }
     })
 }
@@ -74,12 +76,18 @@ pub unsafe fn free(
     count: u32,
     sets: *const vk::DescriptorSet,
 ) -> vk::Result {
-    // SAFETY: valid usage.
-    beforehand(|| unsafe { raw::slice(sets, count) }.iter().for_each(|&set| device.descriptors.free(pool, set)), down)
+    // SAFETY: the array has `count` handles (VUID-vkFreeDescriptorSets-pDescriptorSets-00310).
+    let sets = unsafe { raw::slice(sets, count) };
+    let forget = || {
+        for &set in sets {
+            device.objects.descriptors.free(pool, set);
+        }
+    };
+    beforehand(forget, down)
 }
 
 pub fn empty_pool<R>(device: &Device, down: impl FnOnce() -> R, pool: vk::DescriptorPool) -> R {
-    beforehand(|| device.descriptors.empty_pool(pool), down)
+    beforehand(|| device.objects.descriptors.empty_pool(pool), down)
 }
 
 pub unsafe fn update(
@@ -88,12 +96,14 @@ pub unsafe fn update(
     writes: (*const vk::WriteDescriptorSet<'_>, u32),
     copies: (*const vk::CopyDescriptorSet<'_>, u32),
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: each array has that many valid entries (VUID-vkUpdateDescriptorSets-pDescriptorWrites-parameter and -pDescriptorCopies-parameter).
     let apply = || unsafe {
         for write in raw::slice(writes.0, writes.1) {
-            device.descriptors.sets.change(write.dst_set, |set| set.apply(Update::from_write(write)));
+            device.objects.descriptors.sets.change(write.dst_set, |set| set.apply(Update::from_write(write)));
         }
-        raw::slice(copies.0, copies.1).iter().for_each(|copy| device.descriptors.copy(copy));
+        for copy in raw::slice(copies.0, copies.1).iter() {
+            device.objects.descriptors.copy(copy);
+        }
     };
     beforehand(apply, down);
 }
@@ -106,9 +116,9 @@ pub unsafe fn update_by_template(
     data: Pointer,
 ) {
     let apply = || {
-        // SAFETY: valid usage.
-        let (_, updates) = unsafe { device.descriptors.read_template(template, data) }?;
-        device.descriptors.sets.change(set, |set| updates.into_iter().for_each(|update| set.apply(update)))
+        // SAFETY: `data` has the layout that the template describes (VUID-vkUpdateDescriptorSetWithTemplate-pData-01685).
+        let (_, updates) = unsafe { device.objects.descriptors.read_template(template, data) }?;
+        device.objects.descriptors.sets.change(set, |set| updates.into_iter().for_each(|update| set.apply(update)))
     };
     beforehand(apply, down);
 }
@@ -132,12 +142,12 @@ pub unsafe fn bind(
     sets: (*const vk::DescriptorSet, u32),
     offsets: (*const u32, u32),
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: each array has the length that its count gives (VUID-vkCmdBindDescriptorSets-pDescriptorSets-parameter and -pDynamicOffsets-parameter).
     let (sets, offsets) = unsafe { (raw::slice(sets.0, sets.1), raw::slice(offsets.0, offsets.1)) };
-    buffer.record(|recorder, device| {
+    buffer.record(|recorder, objects| {
         for (&set, number) in sets.iter().zip(first..) {
             let mut described =
-                device.descriptors.sets.read(set, |set| set.describe(&device.resources)).unwrap_or_default();
+                objects.descriptors.sets.read(set, |set| set.describe(&objects.resources)).unwrap_or_default();
             // They are the whole call's, and are shown with its first set.
             if number == first && !offsets.is_empty() {
                 described["dynamic_offsets"] = offsets.into();
@@ -149,12 +159,14 @@ pub unsafe fn bind(
 }
 
 pub unsafe fn bind2(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::BindDescriptorSetsInfoKHR<'_>) {
-    // SAFETY: valid usage.
+    // SAFETY: `info` and its arrays are valid for the call (VUID-vkCmdBindDescriptorSets2-pBindDescriptorSetsInfo-parameter).
     unsafe {
         let info = &*info;
         let (sets, offsets) =
             ((info.p_descriptor_sets, info.descriptor_set_count), (info.p_dynamic_offsets, info.dynamic_offset_count));
-        bind_points(info.stage_flags).for_each(|point| bind(buffer, || {}, point, info.first_set, sets, offsets));
+        for point in bind_points(info.stage_flags) {
+            bind(buffer, || {}, point, info.first_set, sets, offsets);
+        }
     }
     down();
 }
@@ -167,14 +179,16 @@ pub unsafe fn push(
     count: u32,
     writes: *const vk::WriteDescriptorSet<'_>,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: the array has `count` valid writes (VUID-vkCmdPushDescriptorSet-pDescriptorWrites-parameter).
     let updates = unsafe { raw::slice(writes, count).iter().map(|write| Update::from_write(write)) };
-    buffer.record(|recorder, device| recorder.inputs().push(device, point, set, updates));
+    buffer.record(|recorder, objects| {
+        recorder.inputs().push(&objects.descriptors, &objects.resources, point, set, updates)
+    });
     down();
 }
 
 pub unsafe fn push2(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::PushDescriptorSetInfoKHR<'_>) {
-    // SAFETY: valid usage.
+    // SAFETY: `info` and its writes are valid for the call (VUID-vkCmdPushDescriptorSet2-pPushDescriptorSetInfo-parameter).
     unsafe {
         let info = &*info;
         bind_points(info.stage_flags).for_each(|point| {
@@ -191,10 +205,10 @@ pub unsafe fn push_by_template(
     set: (vk::PipelineLayout, u32),
     data: Pointer,
 ) {
-    buffer.record(|recorder, device| {
-        // SAFETY: valid usage.
-        if let Some((point, updates)) = unsafe { device.descriptors.read_template(template, data) } {
-            recorder.inputs().push(device, point, set, updates.into_iter());
+    buffer.record(|recorder, objects| {
+        // SAFETY: `data` has the layout that the template describes (VUID-vkCmdPushDescriptorSetWithTemplate-pData-01686).
+        if let Some((point, updates)) = unsafe { objects.descriptors.read_template(template, data) } {
+            recorder.inputs().push(&objects.descriptors, &objects.resources, point, set, updates.into_iter());
         }
     });
     down();
@@ -205,7 +219,7 @@ pub unsafe fn push_by_template2(
     down: impl FnOnce(),
     info: *const vk::PushDescriptorSetWithTemplateInfoKHR<'_>,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: `info` is valid for the call, and its data has the template's layout (VUID-VkPushDescriptorSetWithTemplateInfo-pData-01686).
     unsafe {
         push_by_template(
             buffer,
@@ -218,7 +232,7 @@ pub unsafe fn push_by_template2(
 }
 
 pub unsafe fn push_constants(buffer: &mut CommandBuffer, down: impl FnOnce(), offset: u32, size: u32, values: Pointer) {
-    // SAFETY: valid usage.
+    // SAFETY: `values` has `size` bytes (VUID-vkCmdPushConstants-pValues-parameter).
     let values = unsafe { raw::slice(values.cast(), size) };
     if !buffer.device.session.settings.anonymous {
         buffer.record(|recorder, _| recorder.inputs().push_constants(offset as usize, values));
@@ -231,6 +245,6 @@ pub unsafe fn push_constants2(
     down: impl FnOnce(),
     info: *const vk::PushConstantsInfoKHR<'_>,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: `info` is valid for the call, and its values have the size that it states (VUID-VkPushConstantsInfo-pValues-parameter).
     unsafe { push_constants(buffer, down, (*info).offset, (*info).size, (*info).p_values) };
 }

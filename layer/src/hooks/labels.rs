@@ -1,14 +1,13 @@
 //! Debug labels, in command buffers and on queues.
 
 use super::beforehand;
-use crate::device::Device;
+use crate::device::{CommandBuffer, Device};
+use crate::privacy::given_name;
 use crate::raw;
-use crate::record::CommandBuffer;
-use crate::session::given_name;
 use ash::vk;
 
 pub unsafe fn begin(buffer: &mut CommandBuffer, down: impl FnOnce(), label: *const vk::DebugUtilsLabelEXT<'_>) {
-    // SAFETY: valid usage.
+    // SAFETY: the label is valid for the call, and its name is a C string (VUID-VkDebugUtilsLabelEXT-pLabelName-parameter).
     buffer.record(|recorder, _| recorder.begin_label(unsafe { raw::name((*label).p_label_name) }));
     down();
 }
@@ -18,7 +17,7 @@ pub unsafe fn begin_marker(
     down: impl FnOnce(),
     marker: *const vk::DebugMarkerMarkerInfoEXT<'_>,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: the marker is valid for the call, and its name is a C string (VUID-VkDebugMarkerMarkerInfoEXT-pMarkerName-parameter).
     buffer.record(|recorder, _| recorder.begin_label(unsafe { raw::name((*marker).p_marker_name) }));
     down();
 }
@@ -34,11 +33,11 @@ pub unsafe fn begin_on_queue(
     queue: vk::Queue,
     label: *const vk::DebugUtilsLabelEXT<'_>,
 ) {
-    // SAFETY: valid usage.
-    let name = || given_name(&device.session.settings, unsafe { raw::name((*label).p_label_name) });
-    beforehand(|| device.queue(queue).map(|queue| queue.submitter.lock().begin_label(name())), down);
+    // SAFETY: the label is valid for the call, and its name is a C string (VUID-VkDebugUtilsLabelEXT-pLabelName-parameter).
+    let name = || given_name(device.session.settings, unsafe { raw::name((*label).p_label_name) });
+    beforehand(|| device.queues.find(queue).map(|queue| queue.submitter.lock().begin_label(name())), down);
 }
 
 pub fn end_on_queue(device: &Device, down: impl FnOnce(), queue: vk::Queue) {
-    beforehand(|| device.queue(queue).map(|queue| queue.submitter.lock().end_label()), down);
+    beforehand(|| device.queues.find(queue).map(|queue| queue.submitter.lock().end_label()), down);
 }

@@ -1,8 +1,10 @@
 //! Render passes, classic and dynamic.
 
 use super::{beforehand, on_success};
-use crate::device::Device;
-use crate::record::{CommandBuffer, PassStart, RenderPass};
+use crate::device::{CommandBuffer, Device};
+use crate::objects::ProgramObjects;
+use crate::record::PassStart;
+use crate::render_pass::RenderPass;
 use crate::{details, raw};
 use ash::vk;
 
@@ -12,8 +14,8 @@ pub unsafe fn create(
     info: *const vk::RenderPassCreateInfo<'_>,
     pass: *mut vk::RenderPass,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the call succeeded.
-    on_success(down, || unsafe { device.render_passes.insert(*pass, RenderPass::new(&*info).into()) })
+    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateRenderPass-pCreateInfo-parameter), and on success the driver has written the pass.
+    on_success(down, || unsafe { device.objects.render_passes.insert(*pass, RenderPass::new(&*info).into()) })
 }
 
 pub unsafe fn create2(
@@ -22,12 +24,12 @@ pub unsafe fn create2(
     info: *const vk::RenderPassCreateInfo2<'_>,
     pass: *mut vk::RenderPass,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the call succeeded.
-    on_success(down, || unsafe { device.render_passes.insert(*pass, RenderPass::new2(&*info).into()) })
+    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateRenderPass2-pCreateInfo-parameter), and on success the driver has written the pass.
+    on_success(down, || unsafe { device.objects.render_passes.insert(*pass, RenderPass::new2(&*info).into()) })
 }
 
 pub fn destroy(device: &Device, down: impl FnOnce(), pass: vk::RenderPass) {
-    beforehand(|| device.render_passes.remove(pass), down);
+    beforehand(|| device.objects.render_passes.remove(pass), down);
 }
 
 /// Mixed contents count as inline.
@@ -38,12 +40,12 @@ fn is_inline(contents: vk::SubpassContents) -> bool {
 fn begin_any(
     buffer: &mut CommandBuffer,
     down: impl FnOnce(),
-    start: impl FnOnce(&Device) -> PassStart,
-    describe: impl FnOnce(&mut Vec<u8>, &Device, &PassStart),
+    start: impl FnOnce(&ProgramObjects) -> PassStart,
+    describe: impl FnOnce(&mut Vec<u8>, &ProgramObjects, &PassStart),
 ) {
-    let start = buffer.record(|recorder, device| {
-        let start = start(device);
-        recorder.before_pass(&start, |out| describe(out, device, &start));
+    let start = buffer.record(|recorder, objects| {
+        let start = start(objects);
+        recorder.before_pass(&start, |out| describe(out, objects, &start));
         start
     });
     down();
@@ -56,10 +58,10 @@ pub unsafe fn begin(
     info: *const vk::RenderPassBeginInfo<'_>,
     contents: vk::SubpassContents,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: the program keeps `info` valid for the call (VUID-vkCmdBeginRenderPass-pRenderPassBegin-parameter).
     let info = unsafe { &*info };
-    let start = |device: &Device| {
-        let classic = device.render_passes.get(info.render_pass);
+    let start = |objects: &ProgramObjects| {
+        let classic = objects.render_passes.get(info.render_pass);
         let view_mask = classic.as_ref().map_or(0, |pass| pass.subpass(0).view_mask);
         PassStart { classic, view_mask, is_inline: is_inline(contents), ..PassStart::default() }
     };
@@ -76,15 +78,15 @@ pub unsafe fn begin2(
     info: *const vk::RenderPassBeginInfo<'_>,
     subpass: *const vk::SubpassBeginInfo<'_>,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: the program keeps both structures valid for the call (VUID-vkCmdBeginRenderPass2-pRenderPassBegin-parameter and -pSubpassBeginInfo-parameter).
     unsafe { begin(buffer, down, info, (*subpass).contents) };
 }
 
 pub unsafe fn begin_rendering(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::RenderingInfo<'_>) {
     use vk::RenderingFlags as Flags;
-    // SAFETY: valid usage.
+    // SAFETY: the program keeps `info` valid for the call (VUID-vkCmdBeginRendering-pRenderingInfo-parameter).
     let info = unsafe { &*info };
-    let start = |_: &Device| PassStart {
+    let start = |_: &ProgramObjects| PassStart {
         classic: None,
         view_mask: info.view_mask,
         is_inline: !info.flags.contains(Flags::CONTENTS_SECONDARY_COMMAND_BUFFERS)
@@ -92,8 +94,8 @@ pub unsafe fn begin_rendering(buffer: &mut CommandBuffer, down: impl FnOnce(), i
         resumes: info.flags.contains(Flags::RESUMING),
         will_suspend: info.flags.contains(Flags::SUSPENDING),
     };
-    begin_any(buffer, down, start, |out, device, _| {
-        // SAFETY: valid usage.
+    begin_any(buffer, down, start, |out, objects, _| {
+        // SAFETY: the array has that many attachments, and the other two are null or valid (VUID-VkRenderingInfo-pColorAttachments-parameter, -pDepthAttachment-parameter and -pStencilAttachment-parameter).
         let (colors, depth, stencil) = unsafe {
             (
                 raw::slice(info.p_color_attachments, info.color_attachment_count),
@@ -103,19 +105,19 @@ pub unsafe fn begin_rendering(buffer: &mut CommandBuffer, down: impl FnOnce(), i
         };
         let stencil = stencil.filter(|stencil| depth.is_none_or(|depth| depth.image_view != stencil.image_view));
         let attachments =
-            colors.iter().chain(depth).chain(stencil).filter_map(|used| device.resources.attachment(used));
+            colors.iter().chain(depth).chain(stencil).filter_map(|used| objects.resources.attachment(used));
         details::write_pass(out, info.render_area.extent, info.view_mask, 1, attachments);
     });
 }
 
 pub fn next_subpass(buffer: &mut CommandBuffer, down: impl FnOnce(), contents: vk::SubpassContents) {
-    buffer.record(|recorder, _| recorder.end_run());
+    buffer.record(|recorder, _| recorder.end_merged_draws());
     down();
     buffer.record(|recorder, _| recorder.after_next_subpass(is_inline(contents)));
 }
 
 pub unsafe fn next_subpass2(buffer: &mut CommandBuffer, down: impl FnOnce(), subpass: *const vk::SubpassBeginInfo<'_>) {
-    // SAFETY: valid usage.
+    // SAFETY: the program keeps `subpass` valid for the call (VUID-vkCmdNextSubpass2-pSubpassBeginInfo-parameter).
     next_subpass(buffer, down, unsafe { &*subpass }.contents);
 }
 

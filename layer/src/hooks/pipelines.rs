@@ -1,9 +1,8 @@
 //! Shader modules, pipelines and shader objects.
 
 use super::{beforehand, on_success};
-use crate::device::Device;
+use crate::device::{CommandBuffer, Device};
 use crate::pipelines::{Deferred, Module, Parts, PipelineInfo, RasterOrComputeInfo, Stage, shader_statistics};
-use crate::record::CommandBuffer;
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
 use bumpalo::Bump;
@@ -15,12 +14,12 @@ pub unsafe fn create_module(
     info: *const vk::ShaderModuleCreateInfo<'_>,
     module: *mut vk::ShaderModule,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the call succeeded.
-    on_success(down, || unsafe { device.pipelines.modules.insert(*module, Module::from_info(&*info).into()) })
+    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateShaderModule-pCreateInfo-parameter), and on success the driver has written the module.
+    on_success(down, || unsafe { device.objects.pipelines.modules.insert(*module, Module::from_info(&*info).into()) })
 }
 
 pub fn destroy_module(device: &Device, down: impl FnOnce(), module: vk::ShaderModule) {
-    beforehand(|| device.pipelines.modules.remove(module), down);
+    beforehand(|| device.objects.pipelines.modules.remove(module), down);
 }
 
 pub unsafe fn identify_module(
@@ -30,10 +29,15 @@ pub unsafe fn identify_module(
     out: *mut vk::ShaderModuleIdentifierEXT<'_>,
 ) {
     down();
-    // SAFETY: valid usage.
+    // SAFETY: the driver has just filled in the program's structure (VUID-vkGetShaderModuleIdentifierEXT-pIdentifier-parameter).
     let identifier = identifier(unsafe { &*out });
     fault::contain(|| {
-        device.pipelines.modules.get(module).map(|module| device.pipelines.identify_module(identifier, module))
+        device
+            .objects
+            .pipelines
+            .modules
+            .get(module)
+            .map(|module| device.objects.pipelines.identify_module(identifier, module))
     });
 }
 
@@ -44,8 +48,10 @@ pub unsafe fn identify_code(
     out: *mut vk::ShaderModuleIdentifierEXT<'_>,
 ) {
     down();
-    // SAFETY: valid usage.
-    fault::contain(|| unsafe { device.pipelines.identify_module(identifier(&*out), Module::from_info(&*info).into()) });
+    // SAFETY: `info` is valid for the call (VUID-vkGetShaderModuleCreateInfoIdentifierEXT-pCreateInfo-parameter), and the driver has just filled in `out`.
+    fault::contain(|| unsafe {
+        device.objects.pipelines.identify_module(identifier(&*out), Module::from_info(&*info).into())
+    });
 }
 
 fn identifier<'a>(out: &'a vk::ShaderModuleIdentifierEXT<'_>) -> &'a [u8] {
@@ -78,7 +84,7 @@ pub unsafe fn create<I: RasterOrComputeInfo>(
     infos: *const I,
     pipelines: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: valid usage. The edited infos point into the arena and the originals, which outlive the call.
+    // SAFETY: both arrays have `count` entries (VUID-vkCreateGraphicsPipelines-pCreateInfos-parameter and -pPipelines-parameter), and the driver writes each handle or null. The edited infos point into the arena and the originals, which outlive the call.
     unsafe {
         let (arena, infos) = (Bump::new(), raw::slice(infos, count));
         let edit = || infos.iter().map(|info| info.capturing_statistics(&arena)).collect::<Option<Vec<_>>>();
@@ -88,10 +94,10 @@ pub unsafe fn create<I: RasterOrComputeInfo>(
             for (info, &pipeline) in
                 infos.iter().zip(raw::slice(pipelines, count)).filter(|(_, pipeline)| !pipeline.is_null())
             {
-                let parts = info.parts(device);
+                let parts = info.parts(device.objects.for_pipelines());
                 let statistics =
                     (edited.is_some() && !parts.is_library).then(|| shader_statistics(&device.calls, pipeline));
-                device.pipelines.add(pipeline, parts, Some(each_ns), statistics.unwrap_or_default());
+                device.objects.pipelines.add(pipeline, parts, Some(each_ns), statistics.unwrap_or_default());
             }
         })
     }
@@ -105,12 +111,12 @@ pub unsafe fn create_ray_tracing<I: PipelineInfo>(
     infos: *const I,
     pipelines: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: valid usage. Unless the call was deferred, the handles have been written.
+    // SAFETY: both arrays have `count` entries (VUID-vkCreateRayTracingPipelinesKHR-pCreateInfos-parameter and -pPipelines-parameter). The handles are read only if the call was not deferred.
     timed_creation(device, count, down, |result, each_ns| unsafe {
-        let parts = raw::slice(infos, count).iter().map(|info| info.parts(device)).collect();
+        let parts = raw::slice(infos, count).iter().map(|info| info.parts(device.objects.for_pipelines())).collect();
         if result == vk::Result::OPERATION_DEFERRED_KHR {
             let deferred = Deferred { parts, handles_address: pipelines.expose_provenance() };
-            device.pipelines.deferred.lock().insert(operation, deferred);
+            device.objects.pipelines.deferred.lock().insert(operation, deferred);
         } else {
             add_all(device, parts, pipelines, Some(each_ns));
         }
@@ -124,15 +130,17 @@ pub unsafe fn create_ray_tracing_nv(
     infos: *const vk::RayTracingPipelineCreateInfoNV<'_>,
     pipelines: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: valid usage.
+    // SAFETY: this command has the same arrays (VUID-vkCreateRayTracingPipelinesNV-pCreateInfos-parameter), and is never deferred.
     unsafe { create_ray_tracing(device, down, vk::DeferredOperationKHR::null(), count, infos, pipelines) }
 }
 
+/// # Safety
+/// The driver has filled `pipelines`, which has an entry for each of `parts`.
 unsafe fn add_all(device: &Device, parts: Vec<Parts>, pipelines: *const vk::Pipeline, each_ns: Option<u64>) {
     // SAFETY: callers pass an array that the driver has filled, with an entry for each of `parts`.
     let pipelines = unsafe { raw::slice(pipelines, parts.len() as u32) };
     for (&pipeline, parts) in pipelines.iter().zip(parts).filter(|(pipeline, _)| !pipeline.is_null()) {
-        device.pipelines.add(pipeline, parts, each_ns, Default::default());
+        device.objects.pipelines.add(pipeline, parts, each_ns, Default::default());
     }
 }
 
@@ -146,7 +154,7 @@ pub unsafe fn finish_deferred(
     if ![vk::Result::NOT_READY, vk::Result::THREAD_DONE_KHR, vk::Result::THREAD_IDLE_KHR].contains(&result) {
         fault::contain(|| {
             // The lock keeps any other thread from taking the news to the program before the array has been read.
-            let mut deferred = device.pipelines.deferred.lock();
+            let mut deferred = device.objects.pipelines.deferred.lock();
             if let Some(Deferred { parts, handles_address }) =
                 deferred.remove(&operation).filter(|_| result.as_raw() >= 0)
             {
@@ -159,11 +167,11 @@ pub unsafe fn finish_deferred(
 }
 
 pub fn destroy_deferred(device: &Device, down: impl FnOnce(), operation: vk::DeferredOperationKHR) {
-    beforehand(|| device.pipelines.deferred.lock().remove(&operation), down);
+    beforehand(|| device.objects.pipelines.deferred.lock().remove(&operation), down);
 }
 
 pub fn destroy(device: &Device, down: impl FnOnce(), pipeline: vk::Pipeline) {
-    beforehand(|| device.pipelines.remove(pipeline), down);
+    beforehand(|| device.objects.pipelines.remove(pipeline), down);
 }
 
 pub unsafe fn create_shaders(
@@ -173,7 +181,7 @@ pub unsafe fn create_shaders(
     infos: *const vk::ShaderCreateInfoEXT<'_>,
     shaders: *mut vk::ShaderEXT,
 ) -> vk::Result {
-    // SAFETY: valid usage, and the handles have been written. Binary code has no entry point and no constants.
+    // SAFETY: both arrays have `count` entries, and the code has its stated size (VUID-vkCreateShadersEXT-pCreateInfos-parameter, -pShaders-parameter and VUID-VkShaderCreateInfoEXT-pCode-parameter). The entry point and the constants are read only for SPIR-V, since binary code may leave them undefined.
     timed_creation(device, count, down, |_, each_ns| unsafe {
         for (info, &shader) in
             raw::slice(infos, count).iter().zip(raw::slice(shaders, count)).filter(|(_, shader)| !shader.is_null())
@@ -185,13 +193,13 @@ pub unsafe fn create_shaders(
                 }
                 _ => Stage::new(info.stage, &module, &[], std::ptr::null()),
             };
-            device.pipelines.add_shader(shader, stage, each_ns);
+            device.objects.pipelines.add_shader(shader, stage, each_ns);
         }
     })
 }
 
 pub fn destroy_shader(device: &Device, down: impl FnOnce(), shader: vk::ShaderEXT) {
-    beforehand(|| device.pipelines.remove_shader(shader), down);
+    beforehand(|| device.objects.pipelines.remove_shader(shader), down);
 }
 
 #[inline]
@@ -201,7 +209,8 @@ pub fn bind(
     bind_point: vk::PipelineBindPoint,
     pipeline: vk::Pipeline,
 ) {
-    buffer.record_state(|recorder, device| recorder.bind_pipeline(bind_point, device.pipelines.binding(pipeline)));
+    buffer
+        .record_in_streak(|recorder, objects| recorder.bind_pipeline(bind_point, objects.pipelines.binding(pipeline)));
     down();
 }
 
@@ -212,10 +221,10 @@ pub unsafe fn bind_shaders(
     stages: *const vk::ShaderStageFlags,
     shaders: *const vk::ShaderEXT,
 ) {
-    // SAFETY: valid usage. A null array unbinds every stage.
+    // SAFETY: `stages` has `count` entries, and so has `shaders` unless it is null, which unbinds every stage (VUID-vkCmdBindShadersEXT-pStages-parameter and -pShaders-parameter).
     let (stages, shaders) = unsafe { (raw::slice(stages, count), raw::slice(shaders, count)) };
-    buffer.record(|recorder, device| {
-        let numbers = shaders.iter().map(|&shader| device.pipelines.shader_number(shader)).chain(std::iter::repeat(0));
+    buffer.record(|recorder, objects| {
+        let numbers = shaders.iter().map(|&shader| objects.pipelines.shader_number(shader)).chain(std::iter::repeat(0));
         recorder.bind_shaders(stages.iter().copied().zip(numbers));
     });
     down();

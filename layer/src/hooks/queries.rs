@@ -1,8 +1,7 @@
 //! The program's own queries, which the layer's must stay clear of.
 
 use super::{beforehand, on_success};
-use crate::device::Device;
-use crate::record::CommandBuffer;
+use crate::device::{CommandBuffer, Device};
 use ash::vk::{self, Handle};
 use std::sync::atomic::Ordering;
 
@@ -13,16 +12,16 @@ pub unsafe fn create_pool(
     pool: *mut vk::QueryPool,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: valid usage, and the call succeeded.
+        // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateQueryPool-pCreateInfo-parameter), and on success the driver has written the pool.
         let (info, pool) = unsafe { (&*info, *pool) };
         if info.query_type == vk::QueryType::PIPELINE_STATISTICS {
-            device.statistics_pools.insert(pool.as_raw(), 0);
+            device.objects.statistics_pools.insert(pool.as_raw(), 0);
         }
     })
 }
 
 pub fn destroy_pool(device: &Device, down: impl FnOnce(), pool: vk::QueryPool) {
-    beforehand(|| device.statistics_pools.remove(pool.as_raw()), down);
+    beforehand(|| device.objects.statistics_pools.remove(pool.as_raw()), down);
 }
 
 pub fn begin(buffer: &mut CommandBuffer, down: impl FnOnce(), pool: vk::QueryPool) {
@@ -36,18 +35,27 @@ pub fn end(buffer: &mut CommandBuffer, down: impl FnOnce(), pool: vk::QueryPool)
 }
 
 fn set_counting(buffer: &mut CommandBuffer, pool: vk::QueryPool, is_counting: bool) {
-    buffer.record(|recorder, device| {
-        device.statistics_pools.get(pool.as_raw()).map(|_| recorder.set_program_is_counting(is_counting))
+    buffer.record(|recorder, objects| {
+        if objects.statistics_pools.get(pool.as_raw()).is_some() {
+            recorder.set_program_is_counting(is_counting);
+        }
     });
 }
 
 pub fn acquire_profiling_lock(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
-    on_success(down, || _ = device.profiling_locks.fetch_add(1, Ordering::Relaxed))
+    on_success(down, || {
+        device.objects.profiling_locks.fetch_add(1, Ordering::Relaxed);
+    })
 }
 
 pub fn release_profiling_lock(device: &Device, down: impl FnOnce()) {
     beforehand(
-        || device.profiling_locks.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |held| held.checked_sub(1)),
+        || {
+            device
+                .objects
+                .profiling_locks
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |held| held.checked_sub(1))
+        },
         down,
     );
 }

@@ -11,27 +11,32 @@ pub unsafe fn allocate_memory(
     memory: *mut vk::DeviceMemory,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: valid usage, and the call succeeded.
+        // SAFETY: the program keeps `info` valid for the call (VUID-vkAllocateMemory-pAllocateInfo-parameter), and on success the driver has written the memory.
         let (info, memory) = unsafe { (&*info, *memory) };
-        if device.resources.is_tracked {
-            device.resources.allocate(memory, info);
+        if device.objects.resources.is_tracked {
+            device.objects.resources.allocate(memory, info);
         }
     })
 }
 
 pub fn free_memory(device: &Device, down: impl FnOnce(), memory: vk::DeviceMemory) {
-    beforehand(|| device.resources.free(memory), down);
+    beforehand(|| device.objects.resources.free(memory), down);
 }
 
 macro_rules! tracked {
     ($($handle:ident, $info:ident: $create:ident, $add:ident, $destroy:ident;)*) => {$(
         pub unsafe fn $create(device: &Device, down: impl FnOnce() -> vk::Result, info: *const vk::$info<'_>, handle: *mut vk::$handle) -> vk::Result {
-            // SAFETY: valid usage, and the call succeeded.
-            on_success(down, || _ = device.resources.is_tracked.then(|| unsafe { device.resources.$add(*handle, &*info) }))
+            on_success(down, || {
+                if device.objects.resources.is_tracked {
+                    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateBuffer-pCreateInfo-parameter and the like), and on success the driver has written the handle.
+                    let (info, handle) = unsafe { (&*info, *handle) };
+                    device.objects.resources.$add(handle, info);
+                }
+            })
         }
 
         pub fn $destroy(device: &Device, down: impl FnOnce(), handle: vk::$handle) {
-            beforehand(|| device.resources.remove(handle), down);
+            beforehand(|| device.objects.resources.remove(handle), down);
         }
     )*};
 }

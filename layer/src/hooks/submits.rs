@@ -3,14 +3,15 @@
 use super::frames::has_frame_mark;
 use super::{beforehand, on_success};
 use crate::chain::Chain;
-use crate::device::{Device, Semaphore};
-use crate::submit::SubmitBatch;
+use crate::device::{CommandBuffer, Device};
+use crate::objects::QueuePlace;
+use crate::submit::{Submission, SubmitBatch};
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
 use std::sync::atomic::Ordering;
 
 pub unsafe fn get_queue(device: &Device, down: impl FnOnce(), family: u32, number: u32, handle: *mut vk::Queue) {
-    // SAFETY: valid usage.
+    // SAFETY: the info is a live temporary, and `handle` is the program's place for the queue (VUID-vkGetDeviceQueue-pQueue-parameter).
     unsafe {
         get_queue2(
             device,
@@ -28,10 +29,10 @@ pub unsafe fn get_queue2(
     handle: *mut vk::Queue,
 ) {
     down();
-    // SAFETY: valid usage.
+    // SAFETY: `info` is valid for the call (VUID-vkGetDeviceQueue2-pQueueInfo-parameter), and the driver has written the queue.
     let (info, handle) = unsafe { (&*info, *handle) };
-    let wanted = (info.queue_family_index, info.queue_index, info.flags);
-    if let Some(queue) = device.queues.iter().find(|queue| (queue.family.index, queue.number, queue.flags) == wanted) {
+    let wanted = QueuePlace { family: info.queue_family_index, number: info.queue_index, flags: info.flags };
+    if let Some(queue) = device.queues.all.iter().find(|queue| queue.place == wanted) {
         queue.handle.store(handle.as_raw(), Ordering::Relaxed);
     }
 }
@@ -45,21 +46,26 @@ pub unsafe fn submit<B: SubmitBatch>(
     fence: vk::Fence,
 ) -> vk::Result {
     let start_ns = platform::now_ns();
-    let Some(queue) = device.queue(queue) else { return down(count, batches, fence) };
-    // SAFETY: valid usage.
-    unsafe {
-        let batches = raw::slice(batches, count);
-        let has_buffers = batches.iter().any(|batch| batch.buffers().len() > 0);
-        let marks_frame_end = batches.iter().any(|batch| has_frame_mark(batch.chain()));
-        device.submits_in_progress.fetch_add(1, Ordering::SeqCst);
-        let admission = fault::contain(|| device.session.admit(has_buffers, marks_frame_end)).unwrap_or_default();
-        let result = queue.submit(device, &admission, batches, fence, |batches, fence| {
-            down(batches.len() as u32, batches.as_ptr(), fence)
-        });
-        device.submits_in_progress.fetch_sub(1, Ordering::SeqCst);
-        fault::contain(|| device.session.note_submitted(admission, start_ns));
-        result
-    }
+    let queues = &*device.queues;
+    let Some(queue) = queues.find(queue) else { return down(count, batches, fence) };
+    // SAFETY: the array has that many valid batches (VUID-vkQueueSubmit-pSubmits-parameter).
+    let batches = unsafe { raw::slice(batches, count) };
+    // SAFETY: each of those batches is valid, and so are its array of command buffers and its chain.
+    let (has_buffers, marks_frame_end) = unsafe {
+        (
+            batches.iter().any(|batch| batch.buffers().len() > 0),
+            batches.iter().any(|batch| has_frame_mark(batch.chain())),
+        )
+    };
+    queues.submits_in_progress.fetch_add(1, Ordering::SeqCst);
+    let admission = fault::contain(|| device.session.admit(has_buffers, marks_frame_end)).unwrap_or_default();
+    let submission = Submission { batches, fence, recording_of: CommandBuffer::recording };
+    let down = |batches: &[B], fence| down(batches.len() as u32, batches.as_ptr(), fence);
+    // SAFETY: this is the program's own submission, to the queue that was found by its handle.
+    let result = unsafe { queue.submit(queues, &admission, submission, down) };
+    queues.submits_in_progress.fetch_sub(1, Ordering::SeqCst);
+    fault::contain(|| device.session.note_submitted(admission, start_ns));
+    result
 }
 
 pub unsafe fn create_semaphore(
@@ -69,18 +75,15 @@ pub unsafe fn create_semaphore(
     semaphore: *mut vk::Semaphore,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: valid usage, and the call succeeded.
+        // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateSemaphore-pCreateInfo-parameter), and on success the driver has written the semaphore.
         let (chain, semaphore) = unsafe { (Chain::new((*info).p_next), *semaphore) };
         let is_timeline = chain
             .find::<vk::SemaphoreTypeCreateInfo>()
             .is_some_and(|info| info.semaphore_type == vk::SemaphoreType::TIMELINE);
-        device.semaphores.insert(
-            semaphore,
-            Semaphore { number: device.semaphores_made.fetch_add(1, Ordering::Relaxed) + 1, is_timeline },
-        );
+        device.queues.add_semaphore(semaphore, is_timeline);
     })
 }
 
 pub fn destroy_semaphore(device: &Device, down: impl FnOnce(), semaphore: vk::Semaphore) {
-    beforehand(|| device.semaphores.remove(semaphore), down);
+    beforehand(|| device.queues.remove_semaphore(semaphore), down);
 }

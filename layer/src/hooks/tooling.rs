@@ -1,6 +1,6 @@
 //! Lists the layer among the active tools. Engines look there to decide whether to emit labels.
 
-use crate::loader::Instance;
+use crate::driver::Instance;
 use ash::vk;
 use std::ffi::c_char;
 use tickline_control::LAYER_NAME;
@@ -12,7 +12,7 @@ pub unsafe fn list(
     count: *mut u32,
     tools: *mut vk::PhysicalDeviceToolProperties<'_>,
 ) -> vk::Result {
-    // SAFETY: valid usage makes `count` valid, and `tools` null or an array of that many with their types set.
+    // SAFETY: `count` is valid, and `tools` is null or an array of that many (VUID-vkGetPhysicalDeviceToolProperties-pToolProperties-parameter). The entry is written only after `count` was seen to be below that room.
     unsafe {
         let room = if tools.is_null() { u32::MAX } else { *count };
         let result = down();
@@ -37,5 +37,7 @@ pub unsafe fn list(
 
 fn set_text(array: &mut [c_char], text: &str) {
     let bytes = text.bytes().chain(std::iter::repeat(0));
-    array.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = byte as c_char);
+    for (slot, byte) in array.iter_mut().zip(bytes) {
+        *slot = byte as c_char;
+    }
 }

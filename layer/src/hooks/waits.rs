@@ -9,7 +9,7 @@ macro_rules! waits {
     ($($handler:ident => $activity:ident,)*) => {$(
         pub fn $handler(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
             let start_ns = platform::now_ns();
-            let result = device.watch(down());
+            let result = device.calls.watch(down());
             fault::contain(|| device.session.add_cpu_span(CpuActivity::$activity, start_ns, 0));
             result
         }
@@ -28,5 +28,5 @@ waits! {
 
 /// These do not wait, but may be the only calls to report a lost device.
 pub fn poll(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
-    device.watch(down())
+    device.calls.watch(down())
 }

@@ -1,13 +1,15 @@
 //! `vkCreateDevice` and `vkDestroyDevice`.
 
-use super::dispatch::typed;
 use super::link::{self, Links};
-use super::{Instance, dispatch_key};
+use super::{InstanceEntry, dispatch_key};
 use crate::chain::Chain;
-use crate::device::{Adapter, Device, Enabled, Request};
-use crate::generated::hooks::DeviceTable;
+use crate::device::Device;
+use crate::driver::{Adapter, Calls, Enabled, Request};
+use crate::generated::tables::DeviceTable;
 use crate::handles::StateTable;
-use crate::process::Process;
+use crate::objects::QueuePlace;
+use crate::raw::{self, typed};
+use crate::session::Session;
 use crate::{fault, probes};
 use ash::vk::{self, Handle};
 use bumpalo::Bump;
@@ -19,6 +21,7 @@ static DEVICES: StateTable<DeviceEntry, 31> = StateTable::new();
 pub struct DeviceEntry {
     pub next: Arc<DeviceTable>,
     pub get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
+    /// These belong to extensions that only the layer enabled.
     pub hidden_commands: Vec<&'static str>,
     device: Option<Arc<Device>>,
 }
@@ -39,89 +42,165 @@ impl DeviceEntry {
     }
 }
 
+/// The next layer, as one call of `vkCreateDevice` finds it.
+struct NextLayer<'a> {
+    instance: &'a InstanceEntry,
+    links: Links<'a>,
+    create_device: vk::PFN_vkCreateDevice,
+    get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
+}
+
+/// What the layer means to ask of a device that it will profile.
+struct Intent<'a> {
+    session: &'static Session,
+    adapter: Adapter<'a>,
+    request: Request<'a>,
+}
+
+impl<'a> NextLayer<'a> {
+    /// # Safety
+    /// These two are from a call of `vkCreateDevice` that lasts for `'a`.
+    unsafe fn find(physical_device: vk::PhysicalDevice, chain: Chain<'a>) -> Option<Self> {
+        // SAFETY: the physical device is live (VUID-vkCreateDevice-physicalDevice-parameter).
+        let instance = unsafe { InstanceEntry::of(physical_device) }?;
+        let links = Links::find(chain, vk::StructureType::LOADER_DEVICE_CREATE_INFO)?;
+        let link = links.next_layer();
+        // SAFETY: the loader's link has the next layer's look-up, which returns the function that it is asked for.
+        let create_device =
+            unsafe { typed((link.get_instance_proc_addr)(instance.handle, c"vkCreateDevice".as_ptr())) }?;
+        Some(Self { instance, get_proc_addr: link.get_device_proc_addr?, create_device, links })
+    }
+
+    /// # Safety
+    /// The next layer has just created `device`.
+    #[inline(never)]
+    unsafe fn load_table(&self, device: vk::Device) -> Arc<DeviceTable> {
+        let resolve = |name: &std::ffi::CStr| {
+            // SAFETY: the caller passes the next layer's live device, and the name is a C string.
+            let function = unsafe { (self.get_proc_addr)(device, name.as_ptr()) };
+            // Where the driver lacks debug utils, some loaders offer their stand-ins only through the instance. Nothing
+            // else may be asked of it here: old loaders crash on other names until this call has returned.
+            if function.is_some() || !name.to_bytes().windows(10).any(|window| window == b"DebugUtils") {
+                return function;
+            }
+            // SAFETY: the instance outlives the creation of its device.
+            unsafe { (self.instance.get_proc_addr)(self.instance.handle, name.as_ptr()) }
+        };
+        // SAFETY: both look-ups are the next layer's, and return the function that they are asked for or null.
+        Arc::new(unsafe { DeviceTable::load(resolve) })
+    }
+}
+
+impl<'a> Intent<'a> {
+    /// Returns `None` where the layer only passes calls through.
+    ///
+    /// # Safety
+    /// The program is creating a device on `physical_device`, which belongs to `instance`, from this valid `info`.
+    #[inline(never)]
+    unsafe fn new(
+        instance: &'a InstanceEntry,
+        physical_device: vk::PhysicalDevice,
+        info: &vk::DeviceCreateInfo<'a>,
+        arena: &'a Bump,
+    ) -> Option<Box<Self>> {
+        let session = Session::get_or_start(instance.settings.as_ref()?);
+        // SAFETY: the caller knows that the physical device is this instance's.
+        let adapter = unsafe { Adapter::query(&instance.driver, physical_device) };
+        // SAFETY: the caller passes the program's valid `info`.
+        let request = unsafe { Request::extend(info, &adapter, session.settings, arena) };
+        Some(Box::new(Self { session, adapter, request }))
+    }
+
+    /// # Safety
+    /// `next` has just created `device` for this valid `info`, with what the request says is enabled.
+    #[inline(never)]
+    unsafe fn start_profiling(
+        &self,
+        next: &NextLayer<'_>,
+        table: &Arc<DeviceTable>,
+        device: vk::Device,
+        info: &vk::DeviceCreateInfo<'_>,
+    ) -> Option<Arc<Device>> {
+        probes::reach("device");
+        // SAFETY: the chain and the array are valid (VUID-VkDeviceCreateInfo-pNext-pNext and -pQueueCreateInfos-parameter).
+        let (chain, requests) =
+            unsafe { (Chain::new(info.p_next), raw::slice(info.p_queue_create_infos, info.queue_create_info_count)) };
+        let places = Vec::from_iter(requests.iter().flat_map(|request| {
+            let (family, flags) = (request.queue_family_index, request.flags);
+            (0..request.queue_count).map(move |number| QueuePlace { family, number, flags })
+        }));
+        let enabled = &self.request.enabled;
+        // SAFETY: the look-up is the next layer's, and the caller knows what the device was created with.
+        let calls = unsafe { Calls::load(device, next.get_proc_addr, link::set_loader_data(chain)?, enabled) };
+        Device::start(self.session, &self.adapter, &places, enabled, calls, table.clone())
+    }
+}
+
 pub unsafe extern "system" fn create(
     physical_device: vk::PhysicalDevice,
     info: *const vk::DeviceCreateInfo<'_>,
     allocator: *const vk::AllocationCallbacks<'_>,
     device: *mut vk::Device,
 ) -> vk::Result {
-    // SAFETY: valid usage covers the physical device, `info`, all that it points to, and `device`. The loader's link is
-    // to the next layer. The extended info points into `arena` and into the original, which both outlive the call.
-    unsafe {
-        let info = &*info;
-        let chain = Chain::new(info.p_next);
-        let found = || {
-            let (instance, links) =
-                (Instance::of(physical_device)?, Links::find(chain, vk::StructureType::LOADER_DEVICE_CREATE_INFO)?);
-            let next = (links.next_layer().get_instance_proc_addr)(instance.handle, c"vkCreateDevice".as_ptr());
-            Some((instance, links.next_layer().get_device_proc_addr?, typed::<vk::PFN_vkCreateDevice>(next)?, links))
-        };
-        let Some((instance, get_proc_addr, next, links)) = found() else {
-            return vk::Result::ERROR_INITIALIZATION_FAILED;
-        };
+    // SAFETY: `info` and its chain are valid for the whole call (VUID-vkCreateDevice-pCreateInfo-parameter).
+    let (info, chain) = unsafe { (&*info, Chain::new((*info).p_next)) };
+    // SAFETY: both are from this call.
+    let Some(next) = (unsafe { NextLayer::find(physical_device, chain) }) else {
+        return vk::Result::ERROR_INITIALIZATION_FAILED;
+    };
+    let down = |info: &vk::DeviceCreateInfo<'_>| {
+        next.links.advance();
+        // SAFETY: these are the program's own arguments. An extended `info` points only into the original and into
+        // `arena`, which both outlive the call.
+        unsafe { (next.create_device)(physical_device, info, allocator, device) }
+    };
 
-        links.advance();
-        let arena = Bump::new();
-        let mut plan = fault::contain(|| {
-            let settings = &Process::current().session(instance.settings.as_ref()?).settings;
-            let adapter = Adapter::query(instance, physical_device);
-            let request = Request::extend(info, &adapter, settings, &arena);
-            Some((adapter, request))
-        })
-        .flatten();
-        let mut result =
-            next(physical_device, plan.as_ref().map_or(info, |(_, request)| &request.info), allocator, device);
-        if let Some((adapter, request)) =
-            plan.as_mut().filter(|(_, request)| result != vk::Result::SUCCESS && request.is_extended)
-        {
-            links.advance();
-            result = next(physical_device, info, allocator, device);
-            request.enabled = fault::contain(|| Enabled::by_program(info, adapter)).unwrap_or_default();
-        }
-        if result != vk::Result::SUCCESS {
-            return result;
-        }
-
-        let handle = *device;
-        // Where the driver lacks debug utils, some loaders offer their stand-ins only through the instance. Nothing
-        // else may be asked of it here: old loaders crash on other names until this call has returned.
-        let next = Arc::new(DeviceTable::load(|name| {
-            let is_debug_utils = name.to_bytes().windows(10).any(|window| window == b"DebugUtils");
-            get_proc_addr(handle, name.as_ptr())
-                .or_else(|| is_debug_utils.then(|| (instance.get_proc_addr)(instance.handle, name.as_ptr())).flatten())
-        }));
-        let hidden_commands = plan.as_ref().map(|(_, request)| request.enabled.hidden_commands()).unwrap_or_default();
-        let device = fault::contain(|| {
-            probes::reach("device");
-            let (adapter, request) = plan?;
-            let session = Process::current().session(instance.settings.as_ref()?);
-            let calls =
-                crate::device::Calls::load(handle, get_proc_addr, link::set_loader_data(chain)?, &request.enabled);
-            Device::start(session, &adapter, info, &request.enabled, calls, next.clone())
-        });
-        DEVICES.insert(
-            dispatch_key(handle),
-            DeviceEntry { next, get_proc_addr, hidden_commands, device: device.flatten() },
-        );
-        result
+    // The extended chain may hold a copy of the loader's node, which has to point to the next layer already.
+    next.links.advance();
+    let arena = Bump::new();
+    // SAFETY: the instance was found by this physical device, and `info` is valid.
+    let mut intent = fault::contain(|| unsafe { Intent::new(next.instance, physical_device, info, &arena) }).flatten();
+    let mut result = down(intent.as_ref().map_or(info, |intent| &intent.request.info));
+    if let Some(intent) = intent.as_mut().filter(|intent| result != vk::Result::SUCCESS && intent.request.is_extended) {
+        result = down(info);
+        // SAFETY: `info` is still valid.
+        let enabled = fault::contain(|| unsafe { Enabled::by_program(info, &intent.adapter) });
+        intent.request.enabled = enabled.unwrap_or_default();
     }
+    if result != vk::Result::SUCCESS {
+        return result;
+    }
+
+    // SAFETY: the call succeeded, so the next layer has written its new device there.
+    let (handle, table) = unsafe { (*device, next.load_table(*device)) };
+    // SAFETY: the device was made from the request, or from `info` alone, and `enabled` has been set to match.
+    let profiled =
+        fault::contain(|| unsafe { intent.as_ref()?.start_profiling(&next, &table, handle, info) }).flatten();
+    let hidden_commands = intent.map(|intent| intent.request.enabled.hidden_commands()).unwrap_or_default();
+    let entry = DeviceEntry { next: table, get_proc_addr: next.get_proc_addr, hidden_commands, device: profiled };
+    // SAFETY: the handle is a live device.
+    DEVICES.insert(unsafe { dispatch_key(handle) }, entry);
+    result
 }
 
 pub unsafe extern "system" fn destroy(device: vk::Device, allocator: *const vk::AllocationCallbacks<'_>) {
     if device.is_null() {
         return;
     }
-    // SAFETY: valid usage makes the device live, and this the last use of it and of its queues and command buffers.
-    unsafe {
-        let Some(entry) = DEVICES.remove(dispatch_key(device)) else { return };
-        let next = typed::<vk::PFN_vkDestroyDevice>((entry.get_proc_addr)(device, c"vkDestroyDevice".as_ptr()));
-        match entry.profiled() {
-            Some(profiled) => _ = fault::contain(|| profiled.shut_down()),
-            // It may be inherited, with locks that nobody will release.
-            None => std::mem::forget(entry.device),
-        }
-        if let Some(next) = next {
-            next(device, allocator);
-        }
+    // SAFETY: the device is live (VUID-vkDestroyDevice-device-parameter), and this is the last use of it and of its queues
+    // and command buffers, so no hook holds its entry.
+    let Some(entry) = (unsafe { DEVICES.remove(dispatch_key(device)) }) else { return };
+    // SAFETY: the look-up is the next layer's, and returns the function that it is asked for.
+    let next = unsafe { typed::<vk::PFN_vkDestroyDevice>((entry.get_proc_addr)(device, c"vkDestroyDevice".as_ptr())) };
+    if let Some(profiled) = entry.profiled() {
+        // SAFETY: this is `vkDestroyDevice`.
+        fault::contain(|| unsafe { profiled.shut_down() });
+    } else {
+        // It may be inherited, with locks that nobody will release.
+        std::mem::forget(entry.device);
+    }
+    if let Some(next) = next {
+        // SAFETY: these are the program's own arguments, and the layer's objects are gone (VUID-vkDestroyDevice-device-05137).
+        unsafe { next(device, allocator) };
     }
 }

@@ -1,60 +1,35 @@
-//! The macro that makes dispatch tables and hooks of the generated list of commands.
-
-use ash::vk;
+//! The macros that make hooks of the generated list of commands.
 
 /// What the generated list refers to.
 pub mod prelude {
     pub(crate) use super::{hook_body, hooks};
-    pub use crate::chain::Pointer;
+    pub use crate::device::CommandBuffer;
     pub use crate::hooks::*;
-    pub use crate::loader::{DeviceEntry, Instance};
-    pub use crate::record::{Action, ActionKind::*, CommandBuffer};
+    pub use crate::loader::{DeviceEntry, InstanceEntry};
+    pub use crate::raw::Pointer;
+    pub use crate::record::{Action, ActionKind::*};
     pub use ash::vk;
 }
 
-/// # Safety
-/// `F` is the function pointer type that `function` really has.
-pub unsafe fn typed<F: Copy>(function: vk::PFN_vkVoidFunction) -> Option<F> {
-    const { assert!(size_of::<F>() == size_of::<unsafe extern "system" fn()>()) };
-    // SAFETY: by the contract.
-    function.map(|function| unsafe { std::mem::transmute_copy(&function) })
-}
-
-pub fn untyped(function: *const ()) -> vk::PFN_vkVoidFunction {
-    // SAFETY: callers pass function items. Vulkan's callers cast the result back before calling it.
-    unsafe { std::mem::transmute(function) }
-}
-
-/// Each alias has an entry and a hook of its own, so a call goes down under the name that the program used.
+/// Makes a hook for each command, and a function that finds a hook by its command's name.
 macro_rules! hooks {
-    ($table:ident; $(
+    ($find:ident; $(
         $name:ident($first:ident: $first_type:ty $(, $parameter:ident: $type:ty)*) -> $result:ty
             = $form:ident $([$($replaced:ident),*])? $module:ident::$handler:ident($($argument:expr),*);
     )*) => {
-        /// The next layer's functions.
-        pub struct $table {
-            $(pub $name: Option<unsafe extern "system" fn($first_type $(, $type)*) -> $result>,)*
-        }
-
-        impl $table {
-            /// # Safety
-            /// `resolve` returns nothing, or the function that it is asked for.
-            pub unsafe fn load(mut resolve: impl FnMut(&std::ffi::CStr) -> vk::PFN_vkVoidFunction) -> Self {
-                let mut resolve = |name: &str| resolve(std::ffi::CStr::from_bytes_with_nul(name.as_bytes()).ok()?);
-                // SAFETY: each field has the signature that the registry gives its name.
-                unsafe { Self { $($name: $crate::loader::dispatch::typed(resolve(concat!(stringify!($name), "\0"))),)* } }
-            }
-
-            pub fn hook(name: &str) -> vk::PFN_vkVoidFunction {
-                $crate::loader::dispatch::untyped(match name {
-                    $(stringify!($name) => $name as *const (),)*
-                    _ => return None,
-                })
-            }
+        pub fn $find(name: &str) -> vk::PFN_vkVoidFunction {
+            let hook = match name {
+                $(stringify!($name) => $name as *const (),)*
+                _ => return None,
+            };
+            // SAFETY: this is a function with the signature that the registry gives that name, and the program casts
+            // it back to that.
+            unsafe { $crate::raw::untyped(hook) }
         }
 
         $(unsafe extern "system" fn $name($first: $first_type $(, $parameter: $type)*) -> $result {
-            // SAFETY: the program's call is valid, which is all that the look-ups, the handler and the next layer need.
+            // SAFETY: the program passes a live handle and synchronizes it, which is what the look-ups need. Its other
+            // arguments go unchanged to the handler for this very command, and to the next layer.
             unsafe { hook_body!($form [$($($replaced),*)?], $name($first $(, $parameter)*), $module::$handler($($argument),*)) }
         })*
     };

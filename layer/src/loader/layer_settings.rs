@@ -14,7 +14,7 @@ use tickline_control::settings::{Definition, SettingError, Settings};
 pub unsafe fn apply(chain: Chain<'_>, settings: &mut Settings) -> Result<(), SettingError> {
     let mut seen = Vec::new();
     for info in chain.find_all::<vk::LayerSettingsCreateInfoEXT>() {
-        // SAFETY: valid usage covers the array, its names and its values.
+        // SAFETY: the array has that many settings, whose names are C strings (VUID-VkLayerSettingsCreateInfoEXT-pSettings-parameter, VUID-VkLayerSettingEXT-pLayerName-parameter and -pSettingName-parameter).
         unsafe {
             for setting in raw::slice(info.p_settings, info.setting_count) {
                 let key = String::from_utf8_lossy(raw::bytes(setting.p_setting_name));
@@ -30,10 +30,12 @@ pub unsafe fn apply(chain: Chain<'_>, settings: &mut Settings) -> Result<(), Set
     Ok(())
 }
 
+/// # Safety
+/// The setting is one of the program's, and is valid.
 unsafe fn first_value(setting: &vk::LayerSettingEXT<'_>) -> String {
     use vk::LayerSettingTypeEXT as Type;
     let value = setting.p_values;
-    // SAFETY: valid usage makes `value` point to `value_count` values of the stated type.
+    // SAFETY: `value` points to `value_count` values of the stated type (VUID-VkLayerSettingEXT-valueCount-10070), and the first arm rules out that there are none.
     unsafe {
         match setting.ty {
             _ if setting.value_count == 0 || value.is_null() => String::new(),

@@ -1,14 +1,13 @@
 //! The structures through which the loader tells a layer of the next one. `ash` lacks them.
 
-use crate::chain::{Chain, Pointer};
+use crate::chain::{Chain, LoaderNode};
+use crate::driver::SetLoaderData;
 use ash::vk;
 use std::ffi::c_void;
+use std::marker::PhantomData;
 
 const LINK_INFO: i32 = 0;
 const LOADER_DATA_CALLBACK: i32 = 1;
-
-/// Gives a command buffer that the layer allocated its dispatch pointer.
-pub type SetLoaderData = unsafe extern "system" fn(vk::Device, *mut c_void) -> vk::Result;
 
 /// The start of `VkLayerInstanceLink`, or all of `VkLayerDeviceLink`.
 #[repr(C)]
@@ -19,27 +18,19 @@ pub struct Link {
     pub get_device_proc_addr: Option<vk::PFN_vkGetDeviceProcAddr>,
 }
 
-/// `VkLayerDeviceCreateInfo`, which is also how `VkLayerInstanceCreateInfo` starts.
-#[repr(C)]
-pub struct DeviceCreateInfo {
-    structure_type: vk::StructureType,
-    next: Pointer,
-    function: i32,
-    payload: *mut c_void,
-}
-
 /// The loader's node that lists the layers still to be called. Unlike the program's nodes, it is there to be written.
-pub struct Links {
-    node: *mut DeviceCreateInfo,
+pub struct Links<'a> {
+    call: PhantomData<Chain<'a>>,
+    node: *mut LoaderNode,
     own: *const Link,
 }
 
-impl Links {
-    pub fn find(chain: Chain<'_>, structure_type: vk::StructureType) -> Option<Self> {
+impl<'a> Links<'a> {
+    pub fn find(chain: Chain<'a>, structure_type: vk::StructureType) -> Option<Self> {
         let node = find_node(chain, structure_type, LINK_INFO)?;
         // SAFETY: `find_node` found the loader's node.
         let own = unsafe { (*node).payload }.cast::<Link>();
-        (!own.is_null()).then_some(Self { node, own })
+        (!own.is_null()).then_some(Self { call: PhantomData, node, own })
     }
 
     pub fn next_layer(&self) -> &Link {
@@ -60,10 +51,8 @@ pub fn set_loader_data(chain: Chain<'_>) -> Option<SetLoaderData> {
     unsafe { std::mem::transmute::<*mut c_void, Option<SetLoaderData>>((*node).payload) }
 }
 
-fn find_node(chain: Chain<'_>, structure_type: vk::StructureType, function: i32) -> Option<*mut DeviceCreateInfo> {
+fn find_node(chain: Chain<'_>, structure_type: vk::StructureType, function: i32) -> Option<*mut LoaderNode> {
     let nodes = chain.nodes().filter(|&(found, _)| found == structure_type);
-    // SAFETY: a node of one of the loader's two types starts as a `DeviceCreateInfo`.
-    nodes
-        .map(|(_, node)| node.cast::<DeviceCreateInfo>().cast_mut())
-        .find(|&node| unsafe { (*node).function } == function)
+    // SAFETY: a node of one of the loader's two types starts as a `LoaderNode`.
+    nodes.map(|(_, node)| node.cast::<LoaderNode>().cast_mut()).find(|&node| unsafe { (*node).function } == function)
 }

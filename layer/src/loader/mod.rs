@@ -2,13 +2,15 @@
 
 mod create_device;
 mod create_instance;
-pub mod dispatch;
+mod dispatch;
+#[rustfmt::skip]
+mod generated_hooks;
 mod layer_settings;
-pub mod link;
+mod link;
 mod resolve;
 
 pub use create_device::DeviceEntry;
-pub use create_instance::Instance;
+pub use create_instance::InstanceEntry;
 
 use ash::vk;
 use std::ffi::c_void;
@@ -32,7 +34,7 @@ pub struct Negotiation {
 /// `negotiation` points to the loader's structure.
 #[unsafe(no_mangle)]
 pub unsafe extern "system" fn vkNegotiateLoaderLayerInterfaceVersion(negotiation: *mut Negotiation) -> vk::Result {
-    // SAFETY: by the contract.
+    // SAFETY: the loader passes its own structure, and expects the layer to write to it.
     let negotiation = unsafe { &mut *negotiation };
     if negotiation.interface_version < INTERFACE_VERSION {
         return vk::Result::ERROR_INITIALIZATION_FAILED;

@@ -3,10 +3,9 @@
 //! Programs, and Wine above all, test for extensions by these pointers. So a hook is returned only where the next layer
 //! has the function, and the functions of extensions that only the layer enabled stay hidden.
 
-use super::dispatch::untyped;
-use super::{DeviceEntry, Instance, create_device, create_instance};
-use crate::api;
-use crate::generated::hooks::{DeviceTable, InstanceTable, VERBOSE_ONLY};
+use super::generated_hooks::{VERBOSE_ONLY, device_hook, instance_hook};
+use super::{DeviceEntry, InstanceEntry, create_device, create_instance};
+use crate::{api, raw};
 use ash::vk::{self, Handle};
 use std::ffi::c_char;
 use tickline_control::settings::{Level, Settings};
@@ -15,52 +14,59 @@ pub unsafe extern "system" fn get_instance_proc_addr(
     instance: vk::Instance,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
-    // SAFETY: valid usage makes `name` a C string.
-    let text = str::from_utf8(unsafe { crate::raw::bytes(name) }).ok()?;
-    match text {
-        "vkGetInstanceProcAddr" => return untyped(get_instance_proc_addr as _),
-        "vkCreateInstance" => return untyped(create_instance::create as _),
-        "vkDestroyInstance" => return untyped(create_instance::destroy as _),
-        "vkCreateDevice" => return untyped(create_device::create as _),
-        _ if instance.is_null() => return device_lifetime_hook(text),
-        _ => {}
+    // SAFETY: `name` is a C string (VUID-vkGetInstanceProcAddr-pName-parameter).
+    let text = str::from_utf8(unsafe { raw::bytes(name) }).ok()?;
+    let always = instance_lifetime_hook(text).or(device_lifetime_hook(text));
+    if always.is_some() || instance.is_null() {
+        return always;
     }
-    // SAFETY: valid usage makes `instance` a live instance.
-    let (state, next) = unsafe {
-        let state = Instance::of(instance)?;
-        (state, (state.get_proc_addr)(instance, name))
-    };
+    // SAFETY: an instance that is not null is live (VUID-vkGetInstanceProcAddr-instance-parameter).
+    let entry = unsafe { InstanceEntry::of(instance) }?;
+    // SAFETY: this is the program's own call, one layer down.
+    let next = unsafe { (entry.get_proc_addr)(instance, name) }?;
     // The loader fills the device's debug-utils entries from here, so device hooks are offered too.
-    let hook = next
-        .and(state.profiled())
-        .and_then(|_| InstanceTable::hook(text).or(device_hook(text, state.settings.as_ref()?)));
-    device_lifetime_hook(text).or(hook).or(next)
+    let hook = entry.settings.as_ref().and_then(|settings| instance_hook(text).or(wanted_device_hook(text, settings)));
+    hook.or(Some(next))
 }
 
 pub unsafe extern "system" fn get_device_proc_addr(device: vk::Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
-    // SAFETY: valid usage makes `name` a C string and `device` a live device.
-    let (text, entry) = unsafe { (str::from_utf8(crate::raw::bytes(name)).ok()?, DeviceEntry::of(device)?) };
+    // SAFETY: `name` is a C string and the device is live (VUID-vkGetDeviceProcAddr-pName-parameter and -device-parameter).
+    let (text, entry) = unsafe { (str::from_utf8(raw::bytes(name)).ok()?, DeviceEntry::of(device)?) };
     if entry.hidden_commands.contains(&text) {
         return None;
     }
-    // SAFETY: the same call, one layer down.
+    // SAFETY: this is the program's own call, one layer down.
     let next = unsafe { (entry.get_proc_addr)(device, name) };
     let hook = entry
         .profiled()
-        .and_then(|device| next.and(device_hook(text, &device.session.settings)).or(api::function(device, text)));
+        .and_then(|device| next.and(wanted_device_hook(text, device.session.settings)).or(api::function(device, text)));
     device_lifetime_hook(text).or(hook).or(next)
 }
 
 /// Below the verbose level, the program's descriptor and push-constant calls do not pass through the layer at all.
-fn device_hook(name: &str, settings: &Settings) -> vk::PFN_vkVoidFunction {
-    DeviceTable::hook(name).filter(|_| settings.level == Level::Verbose || !VERBOSE_ONLY.contains(&name))
+fn wanted_device_hook(name: &str, settings: &Settings) -> vk::PFN_vkVoidFunction {
+    device_hook(name).filter(|_| settings.level == Level::Verbose || !VERBOSE_ONLY.contains(&name))
 }
 
-/// Needed even where the layer profiles nothing.
+/// These are needed even where the layer profiles nothing, and so are the next.
+fn instance_lifetime_hook(name: &str) -> vk::PFN_vkVoidFunction {
+    let hook = match name {
+        "vkGetInstanceProcAddr" => get_instance_proc_addr as vk::PFN_vkGetInstanceProcAddr as *const (),
+        "vkCreateInstance" => create_instance::create as vk::PFN_vkCreateInstance as _,
+        "vkDestroyInstance" => create_instance::destroy as vk::PFN_vkDestroyInstance as _,
+        "vkCreateDevice" => create_device::create as vk::PFN_vkCreateDevice as _,
+        _ => return None,
+    };
+    // SAFETY: each was cast above from the type that Vulkan gives its name.
+    unsafe { raw::untyped(hook) }
+}
+
 fn device_lifetime_hook(name: &str) -> vk::PFN_vkVoidFunction {
-    match name {
-        "vkGetDeviceProcAddr" => untyped(get_device_proc_addr as _),
-        "vkDestroyDevice" => untyped(create_device::destroy as _),
-        _ => None,
-    }
+    let hook = match name {
+        "vkGetDeviceProcAddr" => get_device_proc_addr as vk::PFN_vkGetDeviceProcAddr as *const (),
+        "vkDestroyDevice" => create_device::destroy as vk::PFN_vkDestroyDevice as _,
+        _ => return None,
+    };
+    // SAFETY: each was cast above from the type that Vulkan gives its name.
+    unsafe { raw::untyped(hook) }
 }

@@ -1,17 +1,18 @@
 //! Reads the create infos of each kind of pipeline.
 
+use super::Known;
 use super::graphics_state::GraphicsState;
 use super::{Module, Parts, Stage};
-use crate::chain::{Chain, Pointer};
-use crate::device::Device;
+use crate::chain::Chain;
 use crate::raw;
+use crate::raw::Pointer;
 use ash::vk::{self, GraphicsPipelineLibraryFlagsEXT as Subsets};
 use bumpalo::Bump;
 
 pub trait PipelineInfo {
     /// # Safety
     /// The info is valid.
-    unsafe fn parts(&self, device: &Device) -> Parts;
+    unsafe fn parts(&self, known: Known<'_>) -> Parts;
 }
 
 /// The kinds for which the layer asks the driver for its shader statistics.
@@ -25,7 +26,7 @@ macro_rules! can_capture_statistics {
     ($($info:ident),*) => {$(
         impl RasterOrComputeInfo for vk::$info<'_> {
             unsafe fn capturing_statistics(mut self, arena: &Bump) -> Option<Self> {
-                // SAFETY: by the contract.
+                // SAFETY: the caller's info is valid, and so is its chain.
                 let mut chain = unsafe { Chain::new(self.p_next) };
                 // The create info must be the one that the binaries were made with.
                 if !binaries(chain).is_empty() {
@@ -62,8 +63,9 @@ fn binaries(chain: Chain<'_>) -> &[u64] {
     })
 }
 
-/// `next` is the pipeline's own chain.
-unsafe fn stage(device: &Device, next: Pointer, info: &vk::PipelineShaderStageCreateInfo<'_>) -> Stage {
+/// # Safety
+/// `info` is a valid stage of the pipeline whose chain is `next`.
+unsafe fn stage(known: Known<'_>, next: Pointer, info: &vk::PipelineShaderStageCreateInfo<'_>) -> Stage {
     // SAFETY: callers pass a valid stage. Without a module, its chain has the code or an identifier for it.
     unsafe {
         // Binaries make the stage's code ignored. Their handles keep such pipelines apart, within this run at least.
@@ -72,60 +74,62 @@ unsafe fn stage(device: &Device, next: Pointer, info: &vk::PipelineShaderStageCr
         let inline = || chain.find::<vk::ShaderModuleCreateInfo>().map(|code| Module::from_info(code).into());
         let identified = || {
             let identifier = chain.find::<vk::PipelineShaderStageModuleIdentifierCreateInfoEXT>()?;
-            Some(device.pipelines.module_by_identifier(raw::slice(identifier.p_identifier, identifier.identifier_size)))
+            Some(known.pipelines.module_by_identifier(raw::slice(identifier.p_identifier, identifier.identifier_size)))
         };
-        let module = device.pipelines.modules.get(info.module).or_else(inline).or_else(identified);
+        let module = known.pipelines.modules.get(info.module).or_else(inline).or_else(identified);
         let module = module.unwrap_or_else(|| Module::new(bytemuck::cast_slice(binaries)).into());
         Stage::new(info.stage, &module, raw::bytes(info.p_name), info.p_specialization_info)
     }
 }
 
-unsafe fn linked(device: &Device, libraries: Option<&vk::PipelineLibraryCreateInfoKHR<'_>>) -> Parts {
+/// # Safety
+/// The list is valid.
+unsafe fn linked(known: Known<'_>, libraries: Option<&vk::PipelineLibraryCreateInfoKHR<'_>>) -> Parts {
     let mut parts = Parts::default();
-    // SAFETY: callers pass a valid list.
+    // SAFETY: the caller's valid list has that many libraries (VUID-VkPipelineLibraryCreateInfoKHR-pLibraries-parameter).
     for &library in libraries.map_or(&[][..], |list| unsafe { raw::slice(list.p_libraries, list.library_count) }) {
-        device.pipelines.libraries.read(library, |library| parts.link(library));
+        known.pipelines.libraries.read(library, |library| parts.link(library));
     }
     parts
 }
 
 impl PipelineInfo for vk::ComputePipelineCreateInfo<'_> {
-    unsafe fn parts(&self, device: &Device) -> Parts {
-        // SAFETY: by the contract.
-        Parts { stages: vec![unsafe { stage(device, self.p_next, &self.stage) }], ..Parts::default() }
+    unsafe fn parts(&self, known: Known<'_>) -> Parts {
+        // SAFETY: the caller's info is valid, and so are its chain and its stage (VUID-VkComputePipelineCreateInfo-stage-parameter).
+        Parts { stages: vec![unsafe { stage(known, self.p_next, &self.stage) }], ..Parts::default() }
     }
 }
 
 impl PipelineInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
-    unsafe fn parts(&self, device: &Device) -> Parts {
-        // SAFETY: by the contract.
+    unsafe fn parts(&self, known: Known<'_>) -> Parts {
+        // SAFETY: the caller's valid info has that many stages, and null or a valid list of libraries (VUID-VkRayTracingPipelineCreateInfoKHR-pStages-parameter and -pLibraryInfo-parameter).
         unsafe {
-            let mut parts = linked(device, self.p_library_info.as_ref());
-            parts.stages.extend(
-                raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, self.p_next, info)),
-            );
+            let mut parts = linked(known, self.p_library_info.as_ref());
+            parts
+                .stages
+                .extend(raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(known, self.p_next, info)));
             Parts { is_library: is_library(self.flags, Chain::new(self.p_next)), ..parts }
         }
     }
 }
 
 impl PipelineInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
-    unsafe fn parts(&self, device: &Device) -> Parts {
-        // SAFETY: by the contract.
+    unsafe fn parts(&self, known: Known<'_>) -> Parts {
+        // SAFETY: the caller's valid info has that many stages (VUID-VkRayTracingPipelineCreateInfoNV-pStages-parameter).
         let stages = unsafe {
-            raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, self.p_next, info)).collect()
+            raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(known, self.p_next, info)).collect()
         };
         Parts { stages, ..Parts::default() }
     }
 }
 
 impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
-    unsafe fn parts(&self, device: &Device) -> Parts {
-        // SAFETY: by the contract. The stages and each block of state are read only for subsets that this info defines.
+    unsafe fn parts(&self, known: Known<'_>) -> Parts {
+        // SAFETY: the caller's info and its chain are valid. The stages and each block of state are read only for subsets that this info defines, since the others may be garbage (VUID-VkGraphicsPipelineCreateInfo-flags-06640).
         unsafe {
             let chain = Chain::new(self.p_next);
             let libraries = chain.find::<vk::PipelineLibraryCreateInfoKHR>().filter(|list| list.library_count > 0);
-            let mut parts = Parts { is_library: is_library(self.flags, chain), ..linked(device, libraries) };
+            let mut parts = Parts { is_library: is_library(self.flags, chain), ..linked(known, libraries) };
             let subsets = match chain.find::<vk::GraphicsPipelineLibraryCreateInfoEXT>() {
                 Some(library) => library.flags,
                 None if parts.is_library || libraries.is_some() => Subsets::empty(),
@@ -134,10 +138,10 @@ impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
             let has_fragment_stage = subsets.contains(Subsets::FRAGMENT_SHADER) && !parts.discards;
             if subsets.contains(Subsets::PRE_RASTERIZATION_SHADERS) || has_fragment_stage {
                 parts.stages.extend(
-                    raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(device, self.p_next, info)),
+                    raw::slice(self.p_stages, self.stage_count).iter().map(|info| stage(known, self.p_next, info)),
                 );
             }
-            GraphicsState::new(self, subsets, device).hash_into(&mut parts);
+            GraphicsState::new(self, subsets, known).hash_into(&mut parts);
             parts
         }
     }

@@ -4,18 +4,19 @@
 //! ignores each value that is dynamic, which may be uninitialised. Neither is read here. Formats and viewports are left
 //! out too, since they follow the driver's swapchain and the window.
 
+use super::Known;
 use super::Parts;
 use crate::chain::Chain;
-use crate::device::Device;
 use crate::raw;
-use crate::record::Subpass;
+use crate::render_pass::Subpass;
 use ash::vk::{self, DynamicState as Dynamic, GraphicsPipelineLibraryFlagsEXT as Subsets, ShaderStageFlags as Stages};
 use xxhash_rust::xxh3::xxh3_64;
 
+/// Reads the fixed-function state of one create info, and skips each part that Vulkan allows to be garbage.
 pub struct GraphicsState<'a> {
     info: &'a vk::GraphicsPipelineCreateInfo<'a>,
     subsets: Subsets,
-    device: &'a Device,
+    known: Known<'a>,
     dynamic: &'a [Dynamic],
     values: Vec<u32>,
 }
@@ -33,14 +34,14 @@ macro_rules! unless_dynamic {
 impl<'a> GraphicsState<'a> {
     /// # Safety
     /// `info` is valid, and defines exactly these subsets.
-    pub unsafe fn new(info: &'a vk::GraphicsPipelineCreateInfo<'a>, subsets: Subsets, device: &'a Device) -> Self {
-        // SAFETY: by the contract.
+    pub unsafe fn new(info: &'a vk::GraphicsPipelineCreateInfo<'a>, subsets: Subsets, known: Known<'a>) -> Self {
+        // SAFETY: the caller's info is valid, so this is null or a valid list (VUID-VkGraphicsPipelineCreateInfo-pDynamicState-parameter).
         let dynamic = unsafe {
             info.p_dynamic_state
                 .as_ref()
                 .map_or(&[][..], |list| raw::slice(list.p_dynamic_states, list.dynamic_state_count))
         };
-        Self { info, subsets, device, dynamic, values: Vec::new() }
+        Self { info, subsets, known, dynamic, values: Vec::new() }
     }
 
     /// `parts` holds the stages, and whatever came from libraries.
@@ -84,7 +85,7 @@ impl<'a> GraphicsState<'a> {
         if holds.iter().all(|&state| self.is_dynamic(state)) {
             return T::default();
         }
-        // SAFETY: by the contract.
+        // SAFETY: some of the block is static, and the caller knows that the pipeline uses it, so it is not garbage.
         unsafe { block.as_ref() }.copied().unwrap_or_default()
     }
 
@@ -149,7 +150,7 @@ impl<'a> GraphicsState<'a> {
     /// Which attachments the pipeline renders to.
     fn attachments(&self) -> Subpass {
         if let Some(subpass) =
-            self.device.render_passes.read(self.info.render_pass, |pass| pass.subpass(self.info.subpass))
+            self.known.render_passes.read(self.info.render_pass, |pass| pass.subpass(self.info.subpass))
         {
             return subpass;
         }

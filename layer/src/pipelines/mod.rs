@@ -17,3 +17,14 @@ pub use parts::Parts;
 pub use registry::{Binding, Deferred, Pipelines};
 pub use shaders::{Module, ShaderSet, Stage};
 pub use statistics::shader_statistics;
+
+use crate::handles::Objects;
+use crate::render_pass::RenderPass;
+use std::sync::Arc;
+
+/// The earlier objects that a pipeline's create info can refer to.
+#[derive(Clone, Copy)]
+pub struct Known<'a> {
+    pub pipelines: &'a Pipelines,
+    pub render_passes: &'a Objects<Arc<RenderPass>>,
+}

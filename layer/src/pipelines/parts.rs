@@ -5,6 +5,7 @@ use ash::vk;
 use tickline_capture::model::Pipeline;
 use xxhash_rust::xxh3::xxh3_64;
 
+/// The stages and the state that a pipeline's identity is made from. A library has only some of them.
 #[derive(Clone, Default)]
 pub struct Parts {
     pub stages: Vec<Stage>,

@@ -58,6 +58,7 @@ pub struct Deferred {
     pub handles_address: usize,
 }
 
+/// Gives each of a device's pipelines a number. Recording finds that without a lock, and the collector describes it.
 pub struct Pipelines {
     pub modules: Objects<Arc<Module>>,
     pub libraries: Objects<Parts>,

@@ -23,11 +23,12 @@ impl Module {
     /// # Safety
     /// `info` is valid.
     pub unsafe fn from_info(info: &vk::ShaderModuleCreateInfo<'_>) -> Self {
-        // SAFETY: by the contract.
+        // SAFETY: the caller's valid `info` has that many bytes of code (VUID-VkShaderModuleCreateInfo-pCode-parameter).
         Self::new(unsafe { raw::slice(info.p_code.cast(), info.code_size as u32) })
     }
 }
 
+/// One shader of a pipeline, as far as it counts toward the pipeline's identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stage {
     pub stage: vk::ShaderStageFlags,
@@ -45,7 +46,7 @@ impl Stage {
         entry_point: &[u8],
         specialization: *const vk::SpecializationInfo<'_>,
     ) -> Self {
-        // SAFETY: by the contract.
+        // SAFETY: the caller passes null or a valid structure, whose arrays have their stated sizes (VUID-VkSpecializationInfo-pData-parameter and -pMapEntries-parameter).
         let mut constants: Vec<(u32, &[u8])> = unsafe {
             let info = specialization.as_ref().copied().unwrap_or_default();
             let data: &[u8] = raw::slice(info.p_data.cast(), info.data_size as u32);

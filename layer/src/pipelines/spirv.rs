@@ -44,11 +44,19 @@ pub fn workgroup_sizes(code: &[u32]) -> Vec<(Vec<u8>, [Dimension; 3])> {
                 let name: &[u8] = bytemuck::cast_slice(name);
                 entry_points.push((*id, name.split(|&byte| byte == 0).next().unwrap_or_default()));
             }
-            (OP_EXECUTION_MODE, &[id, MODE_LOCAL_SIZE, x, y, z]) => _ = literal_sizes.insert(id, [x, y, z]),
-            (OP_EXECUTION_MODE_ID, &[id, MODE_LOCAL_SIZE_ID, x, y, z]) => _ = size_ids.insert(id, [x, y, z]),
-            (OP_DECORATE, &[id, DECORATION_SPEC_ID, constant]) => _ = constant_ids.insert(id, constant),
+            (OP_EXECUTION_MODE, &[id, MODE_LOCAL_SIZE, x, y, z]) => {
+                literal_sizes.insert(id, [x, y, z]);
+            }
+            (OP_EXECUTION_MODE_ID, &[id, MODE_LOCAL_SIZE_ID, x, y, z]) => {
+                size_ids.insert(id, [x, y, z]);
+            }
+            (OP_DECORATE, &[id, DECORATION_SPEC_ID, constant]) => {
+                constant_ids.insert(id, constant);
+            }
             (OP_DECORATE, &[id, DECORATION_BUILT_IN, BUILT_IN_WORKGROUP_SIZE]) => built_in = Some(id),
-            (OP_CONSTANT | OP_SPEC_CONSTANT, &[_, id, value]) => _ = constants.insert(id, value),
+            (OP_CONSTANT | OP_SPEC_CONSTANT, &[_, id, value]) => {
+                constants.insert(id, value);
+            }
             (OP_CONSTANT_COMPOSITE | OP_SPEC_CONSTANT_COMPOSITE, &[_, id, x, y, z]) => {
                 _ = composites.insert(id, [x, y, z])
             }

@@ -1,6 +1,6 @@
 //! Asks the driver what it made of a pipeline's shaders.
 
-use crate::device::Calls;
+use crate::driver::Calls;
 use crate::raw;
 use ash::vk;
 use serde_json::Value;
@@ -14,12 +14,12 @@ pub type ShaderStatistics = BTreeMap<String, BTreeMap<String, Value>>;
 pub unsafe fn shader_statistics(calls: &Calls, pipeline: vk::Pipeline) -> ShaderStatistics {
     let Some(executables) = calls.executables else { return BTreeMap::new() };
     let info = vk::PipelineInfoKHR::default().pipeline(pipeline);
-    // SAFETY: by the contract. The functions are there only if their feature is enabled.
+    // SAFETY: the caller passes a live pipeline, and `Calls` has the function only if its feature is enabled (VUID-vkGetPipelineExecutablePropertiesKHR-pipelineExecutableInfo-03270).
     let properties =
         raw::enumerate(|count, out| unsafe { (executables.get_properties)(calls.device(), &info, count, out) });
     let describe = |(index, executable): (usize, &vk::PipelineExecutablePropertiesKHR<'_>)| {
         let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline).executable_index(index as u32);
-        // SAFETY: as above, and the index is one that the driver listed.
+        // SAFETY: the caller knows that the pipeline captures statistics (VUID-vkGetPipelineExecutableStatisticsKHR-pipeline-03274), and the index is one that the driver listed.
         let statistics =
             raw::enumerate(|count, out| unsafe { (executables.get_statistics)(calls.device(), &info, count, out) });
         (

@@ -104,7 +104,9 @@ pub fn at_exit(handler: extern "C" fn()) {
     struct RunOnDrop(Cell<Option<extern "C" fn()>>);
     impl Drop for RunOnDrop {
         fn drop(&mut self) {
-            self.0.get().inspect(|handler| handler());
+            if let Some(handler) = self.0.get() {
+                handler();
+            }
         }
     }
     thread_local!(static MAIN_THREAD: RunOnDrop = const { RunOnDrop(Cell::new(None)) });

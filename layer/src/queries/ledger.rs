@@ -5,7 +5,8 @@
 //! lock. If that is the submitting thread, it has the GPU copy the earlier results and reset the slots, and leaves word
 //! of where the copy will be.
 
-use super::{Destination, ResultPath, Slice, Slots};
+use super::{Destination, Slice, Slots};
+use crate::driver::ResultPath;
 use parking_lot::Mutex;
 use std::task::Poll;
 use tickline_capture::model::Reason;

@@ -4,14 +4,18 @@
 //! what those slots hold, so that the submitting thread and the collector agree on who resets them and who takes their
 //! results. Results that the GPU has to copy go to `readback` memory.
 
+mod commands;
 mod kind;
 mod ledger;
 mod readback;
 mod slots;
 mod store;
+#[cfg(test)]
+mod tests;
 
+pub use commands::QueryCommands;
 pub use kind::QueryKind;
 pub use ledger::{Checkpoint, ExecutionId, Queries, QueuePoint};
 pub use readback::{Destination, Readback, ReadbackCursor, Slice};
 pub use slots::{SlotAllocator, SlotCounts, Slots};
-pub use store::{QueryStore, ResultPath, Slot};
+pub use store::{QueryStore, Slot};

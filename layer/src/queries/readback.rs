@@ -1,7 +1,7 @@
 //! Mapped memory for query results. Each copy gets a slice of its own, so a later one never overwrites results that
 //! have not been read.
 
-use crate::device::{Adapter, Calls};
+use crate::driver::{Adapter, Calls};
 use ash::vk;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
 use gpu_allocator::{AllocationSizes, MemoryLocation};
@@ -14,6 +14,7 @@ const MEMORY_BLOCK_BYTES: u64 = 4 << 20;
 /// A program may queue any amount of work behind a semaphore. Past this, its results are dropped and it does not wait.
 const BUDGET_WORDS: usize = (64 << 20) / 8;
 
+/// A device's supply of mapped memory, within a budget, for the results that the GPU copies.
 pub struct Readback {
     calls: Arc<Calls>,
     pages: Mutex<Pages>,
@@ -34,7 +35,7 @@ struct Page {
 
 // SAFETY: the pointer is to mapped memory, which any thread may read.
 unsafe impl Send for Page {}
-// SAFETY: as above.
+// SAFETY: a shared page is only read, and `Slice::results` says when that may happen.
 unsafe impl Sync for Page {}
 
 /// A part of a page, which keeps the page from being used again.
@@ -144,8 +145,10 @@ impl Readback {
         }
     }
 
+    /// # Safety
+    /// No submitted command refers to the buffer, and nobody reads its memory.
     unsafe fn destroy_page(&self, allocator: &mut Allocator, buffer: vk::Buffer, allocation: Allocation) {
-        // SAFETY: callers know that the buffer is unused.
+        // SAFETY: the caller knows that no pending copy refers to it (VUID-vkDestroyBuffer-buffer-00922).
         unsafe { self.calls.core.destroy_buffer(buffer, None) };
         let _ = allocator.free(allocation);
     }
@@ -156,7 +159,7 @@ impl Readback {
         let mut pages = self.pages.lock();
         let Some(mut allocator) = pages.allocator.take() else { return };
         for (page, allocation) in pages.all.drain(..) {
-            // SAFETY: by the contract.
+            // SAFETY: the caller knows that no copy into any page is pending (VUID-vkDestroyBuffer-buffer-00922).
             unsafe { self.destroy_page(&mut allocator, page.buffer, allocation) };
         }
     }

@@ -1,7 +1,7 @@
 //! Hands out blocks of queries, without a lock.
 
 use super::QueryKind;
-use crate::device::Calls;
+use crate::driver::{Calls, ResultPath};
 use ash::vk;
 use crossbeam_queue::SegQueue;
 use once_cell::race::OnceBox;
@@ -11,16 +11,6 @@ const SMALLEST_BLOCK: u32 = 32;
 const SIZE_CLASSES: usize = 10;
 const LARGEST_BLOCK: u32 = SMALLEST_BLOCK << (SIZE_CLASSES - 1);
 const SMALLEST_POOL: u32 = 1024;
-
-/// How the queries of a queue family are reset and read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ResultPath {
-    /// The collector reads them and resets them, so the GPU is asked for nothing but the queries. It helps only where a
-    /// recording is submitted again before the collector has got to it.
-    Host,
-    /// The GPU resets them before each execution, and copies their results to mapped memory after it.
-    Copy,
-}
 
 /// One query of one pool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

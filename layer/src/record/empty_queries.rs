@@ -1,8 +1,5 @@
-//! Now and then records queries around nothing, so that the collector can tell what a query costs on this device.
+//! Says when to record queries around nothing, so that the collector can tell what a query costs on this device.
 
-use super::recorder::Recorder;
-use super::step::{Step, Tag};
-use crate::queries::QueryKind;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The gap between two trials at one site, in timestamps. It grows with the number so far, so that a short capture has
@@ -40,7 +37,7 @@ impl EmptyQuerySchedule {
     /// Returns how many trials are due in a recording of that size, and puts off the next ones at that site. Two threads
     /// may both get a turn, which does no harm.
     #[inline]
-    fn take_turn(&self, site: Site, expected_timestamps: u32) -> u32 {
+    pub(super) fn take_turn(&self, site: Site, expected_timestamps: u32) -> u32 {
         let (now, next_turn) = (self.timestamps.load(Relaxed), &self.due_at[site as usize]);
         let due_at = next_turn.load(Relaxed);
         if now < due_at {
@@ -48,38 +45,5 @@ impl EmptyQuerySchedule {
         }
         next_turn.store(now + (now / GAP_DIVISOR).clamp(SHORTEST_GAP, LONGEST_GAP), Relaxed);
         (expected_timestamps / TIMESTAMPS_PER_TRIAL).clamp(if due_at == 0 { FIRST_TRIALS } else { 1 }, MOST_TRIALS)
-    }
-}
-
-impl Recorder {
-    /// A trial is two timestamps and then an empty statistics query of that kind, if any. The caller writes a third
-    /// timestamp next, which ends the trial.
-    #[inline]
-    pub(super) fn try_empty_queries(&mut self, site: Site, statistics: Option<QueryKind>) {
-        if self.views == 1 && self.obstacle().is_none() {
-            for _ in 0..self.family.empty_queries.take_turn(site, self.expected_timestamps) {
-                self.record_trial(statistics);
-            }
-        }
-    }
-
-    #[cold]
-    fn record_trial(&mut self, statistics: Option<QueryKind>) -> Option<()> {
-        // With room for all of it, a trial is recorded whole or not at all.
-        self.slots.make_room(QueryKind::TIMESTAMP, 2)?;
-        if self.needs_closing_stamp() {
-            self.slots.make_room(QueryKind::CLOSING_TIMESTAMP, 2)?;
-        }
-        if let Some(kind) = statistics {
-            self.slots.make_room(kind, 1)?;
-        }
-        let mut step = Step { is_in_pass: self.is_in_pass(), ..Step::new(Tag::EMPTY_QUERIES) };
-        self.write_stamp().and_then(|()| self.write_stamp()).ok()?;
-        if let Some(kind) = statistics {
-            self.begin_statistics(kind, &mut step).ok()?;
-        }
-        self.end_statistics();
-        self.push(step);
-        Some(())
     }
 }

@@ -114,10 +114,14 @@ mod tests {
     fn a_new_pool_goes_by_the_device_until_it_has_seen_a_reuse() {
         let device = Arc::<DeviceHistory>::default();
         let [old, new] = [(); 2].map(|()| PoolHistory::new(device.clone()));
-        (0..6).for_each(|_| old.note_single_use(FirstRecording));
+        for _ in 0..6 {
+            old.note_single_use(FirstRecording);
+        }
         assert!(new.expects_single_use(FirstRecording));
         new.note_reuse(FirstRecording, false);
-        (0..100).for_each(|_| old.note_single_use(FirstRecording));
+        for _ in 0..100 {
+            old.note_single_use(FirstRecording);
+        }
         assert!(!new.expects_single_use(FirstRecording) && old.expects_single_use(FirstRecording));
     }
 

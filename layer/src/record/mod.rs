@@ -5,28 +5,36 @@
 //! The program's command buffers get timestamps and begin and end query. Resets and copies would be illegal in many of
 //! them, so those are left to the host or to command buffers of the layer's own.
 //!
-//! Nothing at all may be recorded between a suspended render pass and its resumption, and that gap can span whole
-//! command buffers. At `vkBeginCommandBuffer` it is unknown whether this one lies in such a gap, so its first timestamp
-//! waits for its first action.
+//! A `recorder` has three parts, each of which guards its own state: `pass` knows where in the render passes the next
+//! command lands, `timer` records the queries, and `log` holds what was recorded. `commands` and `scopes` drive the three
+//! for each kind of command. `streak` wraps all of that with a fast path for a command like the one before it.
 
-mod command_buffer;
+mod bindings;
 mod commands;
 mod empty_queries;
+mod family;
 mod history;
+mod log;
+mod pass;
 mod recorder;
 mod recording;
-mod render_pass;
 mod sampling;
 mod scopes;
 mod step;
 mod streak;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+mod timer;
 
-pub use command_buffer::{CommandBuffer, CommandPool};
 pub use commands::{Action, ActionKind};
 pub use empty_queries::EmptyQuerySchedule;
-pub use history::{DeviceHistory, PoolHistory};
-pub use recording::{Exit, Recording};
-pub use render_pass::{RenderPass, Subpass};
+pub use family::{Family, Sharing};
+pub use history::{DeviceHistory, Origin, PoolHistory, Turn};
+pub use pass::{Exit, PassStart};
+pub use recorder::{Beginning, Coverage, Recorder, Reuse, Usage};
+pub use recording::Recording;
 pub use sampling::{SamplingKey, SamplingRates};
-pub use scopes::PassStart;
 pub use step::{SHADER_SET, Step, StepRecycler, Tag};
+pub use streak::StreakRecorder;

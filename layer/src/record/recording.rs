@@ -1,32 +1,19 @@
 //! One finished recording of a command buffer.
 
+use super::Family;
 use super::history::Origin;
+use super::log::Log;
+use super::pass::{Entry, Exit};
 use super::step::Step;
-use crate::device::Family;
+use crate::driver::ResultPath;
 use crate::pipelines::ShaderSet;
-use crate::queries::{Queries, ResultPath};
-use crate::session::BareBuffer;
+use crate::queries::Queries;
+use crate::session::Uninstrumented;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
-
-/// What a recording's first action says of the state that it starts in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
-    NoAction,
-    Fresh,
-    Resumes,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    /// It has no action, so a pass is suspended after it if one was before it.
-    Unchanged,
-    Closed,
-    Suspended,
-}
 
 /// The program may reset or free a command buffer the moment that it has run, so submissions share this instead. Its
 /// queries go back to their store when the last of them lets go.
@@ -47,7 +34,6 @@ pub struct Recording {
     pub wants_bracket: bool,
     /// It leaves the queue's stack of labels otherwise than it found it.
     pub changes_labels: bool,
-    /// With all its secondaries.
     pub tree: TreeTotals,
 
     pub(super) family: Arc<Family>,
@@ -55,15 +41,27 @@ pub struct Recording {
     pub(super) origin: Option<Origin>,
     pub(super) submissions: AtomicU64,
     /// This is let go of at its first submission.
-    pub(super) bare: Mutex<Option<BareBuffer>>,
+    pub(super) uninstrumented: Mutex<Option<Uninstrumented>>,
     pub(super) hash: OnceCell<u128>,
 }
 
+/// These cover a recording with all its secondaries.
 #[derive(Clone, Copy, Default)]
 pub struct TreeTotals {
     pub has_queries: bool,
     pub steps: usize,
     pub depth: usize,
+}
+
+impl TreeTotals {
+    pub(super) fn of(log: &Log, has_queries: bool) -> Self {
+        let own = Self { has_queries, steps: log.steps.len() + 1, depth: 0 };
+        log.secondaries.iter().fold(own, |tree, secondary| Self {
+            has_queries: tree.has_queries | secondary.tree.has_queries,
+            steps: tree.steps.saturating_add(secondary.tree.steps),
+            depth: tree.depth.max(secondary.tree.depth + 1),
+        })
+    }
 }
 
 impl Recording {
@@ -80,7 +78,7 @@ impl Recording {
     /// Notes that it is being submitted, and its secondaries with it.
     pub fn note_submission(&self) {
         match (self.submissions.fetch_add(1, Ordering::Relaxed), &self.origin) {
-            (0, _) => drop(self.bare.lock().take()),
+            (0, _) => drop(self.uninstrumented.lock().take()),
             (1, Some(origin)) => origin.history.note_reuse(origin.turn, origin.is_spared),
             _ => {}
         }
@@ -89,7 +87,7 @@ impl Recording {
         }
     }
 
-    pub(super) fn is_reused(&self) -> bool {
+    pub fn is_reused(&self) -> bool {
         self.submissions.load(Ordering::Relaxed) > 1
     }
 
@@ -104,7 +102,7 @@ impl Recording {
     }
 
     /// Notes that the program is resetting or freeing its command buffer.
-    pub(super) fn note_end_of_use(&self) {
+    pub fn note_end_of_use(&self) {
         if let Some(origin) = &self.origin
             && self.submissions.load(Ordering::Relaxed) == 1
         {

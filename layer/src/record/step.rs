@@ -15,7 +15,7 @@ impl Tag {
     pub const STAMP: Self = Self(0);
     pub const COMMAND: Self = Self(1);
     /// Several commands of one category as one, whose number is the first argument. They are timed together or not at all.
-    pub const RUN: Self = Self(2);
+    pub const AGGREGATE: Self = Self(2);
     /// The name's offset and length in the recording's bytes are the first two arguments, here and for a pass.
     pub const BEGIN_LABEL: Self = Self(3);
     pub const END_LABEL: Self = Self(4);

@@ -1,136 +1,177 @@
 //! The hot path: a command like the one before it.
 //!
 //! Most draws follow a draw, and then all that `commands` decided for the first still holds. A streak keeps those
-//! decisions, so that the rest need one comparison and cannot panic. Whatever else the recorder hears of ends the streak
-//! first, which settles its count with the recorder's own state.
+//! decisions, so that the rest need only a few comparisons and cannot panic. The recorder knows nothing of them until the
+//! streak is settled. That is sound because [`StreakRecorder`] owns both, and gives out the recorder only after settling.
 
-use super::commands::{Action, ActionKind};
-use super::recorder::{Place, Recorder};
+use super::bindings::BindPoint;
+use super::commands::{Action, ActionKind, Begun};
+use super::recorder::{Coverage, Recorder, Usage};
+use super::recording::Recording;
 use super::step::Step;
-use crate::queries::{QueryKind, Slot};
-use ash::vk::Handle;
+use super::timer::SlotRow;
+use crate::pipelines::Binding;
+use ash::vk;
 
-#[derive(Clone, Copy, Default)]
-pub struct Streak {
-    /// Commands of this kind are only added to a count. At most one of the two kinds is set.
-    counts: Option<ActionKind>,
-    /// Commands of this kind each get their queries.
-    times: Option<ActionKind>,
-    length: u32,
-    /// The slots at hand last for this many.
-    limit: u32,
-    /// The step that holds the count, unless a run of merged draws does.
-    counted_in: usize,
-    /// What each counted command adds to the sampling sum. The one that makes it overflow is timed.
-    sampling_rate: u32,
-    template: Step,
-    /// Those of its first command. A null pool stands for none.
-    stamp: Slot,
-    closing: Slot,
-    statistics: Slot,
+/// What happens to each command of a streak.
+#[derive(Default)]
+enum Streak {
+    #[default]
+    None,
+    /// It is added to the count in the step at that index.
+    Counted(usize),
+    /// It is added to the merged draws that are open.
+    Merged,
+    /// It is counted too, and adds its rate to the sampling sum. The one that would make that overflow ends the streak.
+    NotSampled { step: usize, rate: u32, sum: u32 },
+    /// It gets the next slots of the row, and a copy of this step. The log has room for the whole row.
+    Timed { template: Step, row: SlotRow },
 }
 
-impl Recorder {
+/// A command buffer's recorder, behind the fast path.
+#[derive(Default)]
+pub struct StreakRecorder {
+    streak: Streak,
+    /// This is the kind of command that continues the streak. It is `None` exactly when there is none.
+    kind: Option<ActionKind>,
+    /// This many commands have been recorded that the recorder has not been told of.
+    length: u32,
+    /// This is `None` unless the command buffer is recording.
+    recorder: Option<Recorder>,
+}
+
+impl StreakRecorder {
+    #[inline]
+    pub fn begin(&mut self, recorder: Recorder) {
+        self.discard();
+        self.recorder = Some(recorder);
+    }
+
+    /// The command buffer has been reset without having ended.
+    pub fn discard(&mut self) {
+        self.settled();
+        self.recorder = None;
+    }
+
+    pub fn seal(&mut self) -> Option<(Recording, Usage)> {
+        self.settled();
+        self.recorder.take().map(Recorder::seal)
+    }
+
+    /// This is for after a panic.
+    pub fn mark_broken(&mut self) {
+        if let Some(recorder) = self.settled() {
+            recorder.mark_broken();
+        }
+    }
+
+    /// Ends any streak. This is the only way to the recorder.
+    #[inline(always)]
+    pub fn settled(&mut self) -> Option<&mut Recorder> {
+        if self.kind.is_some() {
+            self.settle();
+        }
+        self.recorder.as_mut()
+    }
+
+    #[inline]
+    fn settle(&mut self) {
+        let length = std::mem::take(&mut self.length);
+        match (&self.streak, &mut self.recorder) {
+            (Streak::None, _) | (_, None) => {}
+            (&Streak::Counted(step), Some(recorder)) => recorder.log.add_to_count(step, length),
+            (Streak::Merged, Some(recorder)) => recorder.add_merged_draws(length),
+            (&Streak::NotSampled { step, sum, .. }, Some(recorder)) => {
+                recorder.log.add_to_count(step, length);
+                recorder.coverage = Coverage::Sampled(sum);
+            }
+            (Streak::Timed { row, .. }, Some(recorder)) => recorder.timer.take_row(row, length),
+        }
+        (self.streak, self.kind) = (Streak::None, None);
+    }
+
     /// Records the command through `down` and returns true, if it continues a streak.
     #[inline(always)]
     pub fn continue_streak(&mut self, action: Action, down: impl Fn()) -> bool {
-        let streak = &mut self.streak;
-        if streak.counts == Some(action.kind) {
-            let Some(sum) = self.sampling_sum.checked_add(streak.sampling_rate) else { return false };
-            self.sampling_sum = sum;
-            streak.length = streak.length.wrapping_add(1);
-            down();
-            return true;
-        }
-        if streak.times != Some(action.kind) || streak.length == streak.limit {
+        if self.kind != Some(action.kind) {
             return false;
         }
-        let (family, buffer, position) = (&*self.family, self.buffer, streak.length);
-        let at = |first: Slot| Slot { index: first.index + position, ..first };
-        let if_any = |first: Slot| (!first.pool.is_null()).then(|| at(first));
-        streak.length += 1;
-        // SAFETY: nothing has changed since the previous command had these queries. By the limit, the slots are free
-        // and the log has room.
-        unsafe {
-            let logged = self.steps.len();
-            let step = self.steps.as_mut_ptr().add(logged);
-            step.write(streak.template);
-            ((*step).command, (*step).arguments) = (action.command, action.arguments);
-            self.steps.set_len(logged + 1);
-            if let Some(slot) = if_any(streak.statistics) {
-                family.calls.core.cmd_begin_query(buffer, slot.pool, slot.index, Default::default());
-                down();
-                family.calls.core.cmd_end_query(buffer, slot.pool, slot.index);
-            } else {
-                down();
+        let position = self.length;
+        if let Streak::Timed { template, row } = &self.streak {
+            let Some(recorder) = self.recorder.as_mut().filter(|_| position < row.length) else { return false };
+            self.length = position + 1;
+            let steps = &mut recorder.log.steps;
+            debug_assert!(steps.len() < steps.capacity(), "a streak is no longer than the room in its log");
+            // SAFETY: `end_command` cut the row to the log's spare capacity. Nothing else has pushed a step since, because
+            // every other way to the recorder settles the streak first.
+            unsafe {
+                let step = steps.as_mut_ptr().add(steps.len());
+                step.write(*template);
+                ((*step).command, (*step).arguments) = (action.command, action.arguments);
+                steps.set_len(steps.len() + 1);
             }
-            family.write_stamp(buffer, at(streak.stamp), if_any(streak.closing));
+            // SAFETY: for the same reason nothing else has been recorded since the row was made, and the position was
+            // checked above.
+            unsafe { recorder.timer.record_in_row(row, position, down) };
+            return true;
         }
+        if let Streak::NotSampled { rate, sum, .. } = &mut self.streak {
+            let Some(next_sum) = sum.checked_add(*rate) else { return false };
+            *sum = next_sum;
+        }
+        self.length = position.wrapping_add(1);
+        down();
         true
     }
 
-    pub(super) fn start_counted_streak(&mut self, kind: ActionKind, counted_in: usize, sampling_rate: u32) {
-        (self.streak.counts, self.streak.counted_in, self.streak.sampling_rate) =
-            (Some(kind), counted_in, sampling_rate);
+    /// This is for a command that continues no streak, before it goes down.
+    #[inline(always)]
+    pub fn begin_command(&mut self, action: Action) -> Option<Begun> {
+        Some(self.settled()?.begin_command(action))
     }
 
-    /// After a command that got its timestamp.
-    pub(super) fn start_timed_streak(&mut self, kind: ActionKind, template: Step) {
-        if self.views > 1 || (self.family.isolates && self.place == Place::Outside) {
-            return;
-        }
-        let mut limit = u32::try_from(self.steps.capacity() - self.steps.len()).unwrap_or(u32::MAX);
-        let needs_closing = self.needs_closing_stamp();
-        let mut next = |kind| {
-            let (slot, free) = self.slots.peek(kind);
-            limit = limit.min(free);
-            slot
-        };
-        let (stamp, closing) = (
-            next(QueryKind::TIMESTAMP),
-            if needs_closing { next(QueryKind::CLOSING_TIMESTAMP) } else { Slot::default() },
-        );
-        let statistics = if template.counter_slots > 0 { next(template.counter_kind) } else { Slot::default() };
-        self.streak = Streak { times: Some(kind), limit, template, stamp, closing, statistics, ..Streak::default() };
-    }
-
-    /// Returns whether the streak can go on, with that pipeline in place of one with the same counters.
-    pub(super) fn switch_streak(&mut self, from: u32, to: u32) -> bool {
-        if self.streak.times.is_some() {
-            let is_its_own = self.streak.template.pipeline == from && from != 0 && to != 0;
-            if is_its_own {
-                self.streak.template.pipeline = to;
+    /// This comes after it has gone down, and starts a streak if more like it can be treated in the same way.
+    #[inline(always)]
+    pub fn end_command(&mut self, kind: ActionKind, begun: Option<Begun>) {
+        debug_assert!(self.kind.is_none(), "`begin_command` has settled the streak");
+        let Some(recorder) = &mut self.recorder else { return };
+        self.streak = match (begun, recorder.end_command(begun), recorder.coverage) {
+            (Some(Begun::Counted(step)), ..) => Streak::Counted(step),
+            (Some(Begun::Merged), ..) => Streak::Merged,
+            (Some(Begun::NotSampled(step, rate)), _, Coverage::Sampled(sum)) => Streak::NotSampled { step, rate, sum },
+            (_, Some(template), Coverage::All) if template.pipeline != 0 => {
+                let statistics = (template.counter_slots > 0).then_some(template.counter_kind);
+                let Some(mut row) = recorder.timer.row(&recorder.pass, statistics) else { return };
+                let room = recorder.log.steps.capacity() - recorder.log.steps.len();
+                row.length = row.length.min(u32::try_from(room).unwrap_or(u32::MAX));
+                Streak::Timed { template, row }
             }
-            return is_its_own;
+            _ => return,
+        };
+        self.kind = Some(kind);
+    }
+
+    /// A streak goes on through a change of pipeline that makes no difference to its queries or to its count.
+    #[inline(always)]
+    pub fn bind_pipeline(&mut self, point: vk::PipelineBindPoint, binding: Binding) {
+        let (Some(point), Some(recorder)) = (BindPoint::of(point), &mut self.recorder) else { return };
+        let before = recorder.bindings.at(point);
+        match &mut self.streak {
+            Streak::Counted(_) if !recorder.counts_by_pipeline() => {}
+            Streak::Timed { template, .. }
+                if template.pipeline == before.number && binding.number != 0 && before.counters == binding.counters =>
+            {
+                template.pipeline = binding.number;
+            }
+            _ => return self.bind_pipeline_between_streaks(point, binding),
         }
-        self.run.is_none() && !self.counts_by_pipeline()
+        recorder.bindings.bind_pipeline(point, binding);
     }
 
     #[inline(always)]
-    pub fn end_streak(&mut self) {
-        let length = std::mem::take(&mut self.streak.length);
-        let (was_counted, _) = (self.streak.counts.take().is_some(), self.streak.times.take());
-        if length > 0 {
-            self.settle_streak(length, was_counted);
-        }
-    }
-
-    fn settle_streak(&mut self, length: u32, was_counted: bool) {
-        let Streak { counted_in, template, stamp, closing, statistics, .. } = self.streak;
-        if was_counted {
-            let count =
-                self.run.as_mut().map_or_else(|| &mut self.steps[counted_in].arguments[0], |run| &mut run.draws);
-            *count = count.saturating_add(length);
-        } else {
-            let kinds = [
-                (stamp, QueryKind::TIMESTAMP),
-                (closing, QueryKind::CLOSING_TIMESTAMP),
-                (statistics, template.counter_kind),
-            ];
-            kinds
-                .into_iter()
-                .filter(|(first, _)| !first.pool.is_null())
-                .for_each(|(_, kind)| self.slots.skip(kind, length));
+    fn bind_pipeline_between_streaks(&mut self, point: BindPoint, binding: Binding) {
+        if let Some(recorder) = self.settled() {
+            recorder.bind_pipeline(point, binding);
         }
     }
 }

@@ -1,24 +1,23 @@
 //! Answers `tickline ctl`, on a thread of its own so that a stalled disk cannot hold up a stop.
 
-use super::Session;
-use crate::process::say;
+use crate::messages::say;
 use crate::{fault, platform};
 use std::io;
 use std::sync::Arc;
 use tickline_control::platform::Listener;
-use tickline_control::socket;
+use tickline_control::socket::{self, Request, Status};
 
 /// Stops listening when it is dropped.
 pub struct ControlServer(Arc<Listener>);
 
 impl ControlServer {
-    pub fn start(session: &'static Session) -> Option<Self> {
+    pub fn start(steer: impl Fn(Request) -> Status + Send + 'static) -> Option<Self> {
         let start = || {
-            let server = Self(Arc::new(Listener::bind(session.process.pid)?));
+            let server = Self(Arc::new(Listener::bind(std::process::id())?));
             let listener = server.0.clone();
             platform::spawn("tickline-ctl", move || {
                 while let Ok(connection) = listener.accept() {
-                    fault::contain(|| socket::answer(&connection, |request| session.steer(request)));
+                    fault::contain(|| socket::answer(&connection, &steer));
                 }
             })?;
             io::Result::Ok(server)

@@ -1,16 +1,18 @@
 //! Counts frames, and starts and stops captures on them.
 
-use super::Session;
-use super::capture::Capture;
+use super::demand::Demand;
+use super::inbox::Inbox;
+use crate::capture::{Capture, Extent, HostEvent, Lease, StopReason};
 use crate::fault;
+use crate::output::{FileSink, Origin};
 use std::sync::Arc;
 use tickline_capture::model::{Frame, FrameEnd};
-use tickline_control::settings::Settings;
 use tickline_control::socket::State;
 
 /// How long a start waits for command buffers that were recorded without queries. Some are never submitted.
 const MOST_FRAMES_TO_START: u64 = 4;
 
+/// Whether new frames go into a capture. What becomes of a capture after that is its own affair.
 enum Phase {
     /// With a time, it starts by itself.
     Waiting {
@@ -21,87 +23,109 @@ enum Phase {
         since_frame: u64,
     },
     Capturing {
-        capture: Arc<Capture>,
+        lease: Lease,
         frames_left: Option<u64>,
         stop_at_ns: Option<u64>,
     },
-    Exited,
 }
 
+/// Decides which frame and which capture a call belongs to. Every submit and present passes it, under one lock.
 pub struct Gate {
+    origin: Origin,
+    demand: &'static Demand,
+    inbox: &'static Inbox,
     phase: Phase,
-    /// The latest capture, and any earlier ones that are still being written.
+    /// These are the latest capture, and any earlier ones that are still being written.
     captures: Vec<Arc<Capture>>,
     frame: u64,
     frame_start_ns: u64,
-    frame_has_work: bool,
+    /// How many submits with command buffers the current frame has had.
+    submits_in_frame: u64,
     /// A program that marks its frames may present them too, and that must not count again.
     has_seen_mark: bool,
     calls: u64,
 }
 
 impl Gate {
-    pub fn new(settings: &Settings, now_ns: u64) -> Self {
-        let until_ns = settings.delay.map(|delay| now_ns + delay.as_nanos() as u64);
+    pub fn new(origin: Origin, demand: &'static Demand, inbox: &'static Inbox, now_ns: u64) -> Self {
+        let until_ns = origin.settings.delay.map(|delay| now_ns + delay.as_nanos() as u64);
+        let waits = origin.settings.wait || until_ns.is_some();
         Self {
-            phase: if settings.wait || until_ns.is_some() {
-                Phase::Waiting { until_ns }
-            } else {
-                Phase::Starting { since_frame: 0 }
-            },
+            origin,
+            demand,
+            inbox,
+            phase: if waits { Phase::Waiting { until_ns } } else { Phase::Starting { since_frame: 0 } },
             captures: Vec::new(),
             frame: 0,
             frame_start_ns: now_ns,
-            frame_has_work: false,
+            submits_in_frame: 0,
             has_seen_mark: false,
             calls: 0,
         }
     }
 
-    pub fn current(&self) -> Option<&Arc<Capture>> {
-        if let Phase::Capturing { capture, .. } = &self.phase { Some(capture) } else { None }
+    pub fn current(&self) -> Option<&Lease> {
+        if let Phase::Capturing { lease, .. } = &self.phase { Some(lease) } else { None }
     }
 
-    pub fn captures(&self) -> Vec<Arc<Capture>> {
-        self.captures.clone()
-    }
-
-    /// Makes whatever changes of phase are due.
-    pub fn advance(&mut self, session: &'static Session, now_ns: u64) {
-        match &self.phase {
-            _ if fault::has_panicked() => self.stop("layer_fault"),
-            Phase::Waiting { until_ns: Some(until_ns) } if now_ns >= *until_ns => self.start(),
-            Phase::Capturing { stop_at_ns: Some(stop_at_ns), .. } if now_ns >= *stop_at_ns => self.stop("seconds"),
-            // Its writer has given up.
-            Phase::Capturing { capture, .. } if capture.is_stopped() => self.phase = Phase::Waiting { until_ns: None },
-            _ => {}
-        }
-        session.outlook.publish(matches!(self.phase, Phase::Starting { .. } | Phase::Capturing { .. }), self.frame);
-        if let Phase::Starting { since_frame } = self.phase
-            && !self.frame_has_work
-            && (!session.outlook.has_bare_buffers() || self.frame >= since_frame + MOST_FRAMES_TO_START)
-        {
-            let capture = Arc::new(Capture::new(session, now_ns));
-            self.captures.retain(|earlier| !earlier.is_finished());
-            self.captures.push(capture.clone());
-            self.phase = Phase::Capturing { capture, frames_left: session.settings.frames, stop_at_ns: None };
-        }
+    pub fn captures(&self) -> &[Arc<Capture>] {
+        &self.captures
     }
 
     pub fn frame(&self) -> u64 {
         self.frame
     }
 
-    /// With the latest capture.
-    pub fn state(&self) -> (State, Option<&Arc<Capture>>) {
-        let state = match self.phase {
+    /// Makes whatever changes of phase are due.
+    pub fn advance(&mut self, now_ns: u64) {
+        match self.phase {
+            _ if fault::has_panicked() => self.stop(StopReason::LayerFault),
+            Phase::Waiting { until_ns: Some(until_ns) } if now_ns >= until_ns => self.start(),
+            Phase::Capturing { stop_at_ns: Some(stop_at_ns), .. } if now_ns >= stop_at_ns => {
+                self.stop(StopReason::Seconds)
+            }
+            _ => {}
+        }
+        if let Phase::Starting { since_frame } = self.phase {
+            // From here on no more command buffers go without queries, so the count below can only fall.
+            self.publish();
+            let are_all_instrumented =
+                !self.demand.has_uninstrumented_buffers() || self.frame >= since_frame + MOST_FRAMES_TO_START;
+            if self.submits_in_frame == 0 && are_all_instrumented {
+                self.begin_capture(now_ns);
+            }
+        }
+        self.publish();
+    }
+
+    fn publish(&self) {
+        let expects_capture = !matches!(self.phase, Phase::Waiting { .. });
+        self.demand.publish(expects_capture, self.current().map(|lease| lease.id), self.frame);
+    }
+
+    fn begin_capture(&mut self, now_ns: u64) {
+        let extent = Arc::<Extent>::default();
+        let lease = Capture::start(now_ns, extent.clone(), Box::new(FileSink::new(self.origin, now_ns, extent)));
+        self.captures.retain(|earlier| !earlier.is_closed());
+        self.captures.push(Arc::clone(&lease));
+        self.phase = Phase::Capturing { lease, frames_left: self.origin.settings.frames, stop_at_ns: None };
+    }
+
+    /// Lets go of a capture that has stopped by itself, because its output is full or has failed.
+    pub fn drop_stopped_capture(&mut self) {
+        if self.current().is_some_and(|lease| lease.is_stopped()) {
+            self.phase = Phase::Waiting { until_ns: None };
+        }
+    }
+
+    pub fn state(&self) -> State {
+        match self.phase {
             Phase::Starting { .. } => State::Starting,
             Phase::Capturing { .. } => State::Capturing,
-            _ if self.captures.iter().any(|capture| !capture.is_finished()) => State::Stopping,
+            _ if self.captures.iter().any(|capture| !capture.is_closed()) => State::Stopping,
             Phase::Waiting { until_ns } if self.captures.is_empty() || until_ns.is_some() => State::Waiting,
-            _ => State::Stopped,
-        };
-        (state, self.captures.last())
+            Phase::Waiting { .. } => State::Stopped,
+        }
     }
 
     pub fn start(&mut self) {
@@ -110,45 +134,45 @@ impl Gate {
         }
     }
 
-    pub fn stop(&mut self, reason: &'static str) {
-        self.current().inspect(|capture| capture.stop(reason));
-        if !matches!(self.phase, Phase::Exited) {
-            self.phase = Phase::Waiting { until_ns: None };
+    pub fn stop(&mut self, reason: StopReason) {
+        if let Phase::Capturing { lease, .. } = std::mem::replace(&mut self.phase, Phase::Waiting { until_ns: None }) {
+            lease.stop(reason);
+            // A call that still sees the capture as running relies on this lease, so it goes in after that has changed.
+            self.publish();
+            self.inbox.release_later(lease);
         }
     }
 
-    /// Returns false if that has been done before.
-    pub fn close_for_exit(&mut self) -> bool {
-        self.stop("exit");
-        !matches!(std::mem::replace(&mut self.phase, Phase::Exited), Phase::Exited)
-    }
-
-    /// Returns the call's frame, its own number and its capture.
-    pub fn count_submit(&mut self, has_buffers: bool) -> (u64, u64, Option<&Arc<Capture>>) {
+    /// Returns the call's own number, and a lease on the capture that it belongs to.
+    pub fn count_submit(&mut self, has_buffers: bool, now_ns: u64) -> (u64, Option<Lease>) {
         self.calls += 1;
-        self.frame_has_work |= has_buffers;
-        // The time limit runs from the first work, so that a slow start-up does not use it up.
-        if let Phase::Capturing { capture, stop_at_ns: stop_at_ns @ None, .. } = &mut self.phase {
-            let limit = capture.session.settings.seconds.filter(|_| has_buffers);
-            *stop_at_ns = limit.map(|limit| crate::platform::now_ns() + limit.as_nanos() as u64);
+        self.submits_in_frame += u64::from(has_buffers);
+        if let Phase::Capturing { lease, stop_at_ns, .. } = &mut self.phase
+            && has_buffers
+        {
+            lease.note_work();
+            // The time limit runs from the first work, so that a slow start-up does not use it up.
+            if let (None, Some(limit)) = (*stop_at_ns, self.origin.settings.seconds) {
+                *stop_at_ns = Some(now_ns + limit.as_nanos() as u64);
+            }
         }
-        (self.frame, self.calls, self.current())
+        (self.calls, self.current().cloned())
     }
 
-    pub fn end_frame(&mut self, session: &'static Session, ended_by: FrameEnd, now_ns: u64) {
+    pub fn end_frame(&mut self, ended_by: FrameEnd, now_ns: u64) {
         self.has_seen_mark |= ended_by == FrameEnd::Mark;
         if self.has_seen_mark && ended_by == FrameEnd::Present {
             return;
         }
         let frame = Frame { index: self.frame, start_ns: self.frame_start_ns, end_ns: now_ns, ended_by };
-        (self.frame, self.frame_start_ns, self.frame_has_work) = (self.frame + 1, now_ns, false);
-        if let Phase::Capturing { capture, frames_left, .. } = &mut self.phase {
-            capture.add_frame(frame);
+        (self.frame, self.frame_start_ns, self.submits_in_frame) = (self.frame + 1, now_ns, 0);
+        if let Phase::Capturing { lease, frames_left, .. } = &mut self.phase {
+            lease.add_host_events([HostEvent::Frame(frame)]);
             *frames_left = frames_left.map(|left| left - 1);
             if *frames_left == Some(0) {
-                self.stop("frames");
+                self.stop(StopReason::Frames);
             }
         }
-        self.advance(session, now_ns);
+        self.advance(now_ns);
     }
 }

@@ -1,53 +1,65 @@
-//! Decides what goes into which capture, and writes it.
+//! Decides what goes into which capture.
 //!
 //! # Internals
 //!
-//! The `gate` counts frames and starts and stops captures. A submit that it admits gets a [`Ticket`], which goes with
-//! the batch to the collector. A stopped `capture` is closed by its `writer` once its last ticket is gone, so stopping
-//! waits for the frames in flight without anybody blocking.
+//! The `gate` counts frames, and starts and stops captures. A submit that it admits gets a lease on the capture, which goes
+//! with the batch to the collector. Recording threads never take the gate's lock: they read the `demand` that it publishes,
+//! and leave their CPU spans in its `inbox`.
 
-mod capture;
 mod control;
+mod demand;
+mod exit;
 mod gate;
-mod outlook;
-mod output;
-mod writer;
+mod inbox;
 
-pub use capture::Ticket;
-pub use outlook::BareBuffer;
+pub use demand::{Demand, Uninstrumented};
 
-use crate::device::Device;
+use crate::capture::{HostEvent, Lease, StopReason};
+use crate::output::Origin;
 use crate::platform;
-use crate::process::{self, Process};
-use capture::Capture;
+use crate::privacy::given_name;
+use crate::process::Process;
 use control::ControlServer;
+use exit::Exit;
 use gate::Gate;
-use outlook::Outlook;
+use inbox::Inbox;
 use parking_lot::Mutex;
+use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
-use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd, Thread};
 use tickline_control::journal::Milestone;
 use tickline_control::settings::{FrameBy, Settings};
 use tickline_control::socket::{Request, Status};
 
-/// How long an exiting program is held up for work that is still on the GPU, and then for the disk.
-const EXIT_GPU_WAIT_NS: u64 = 1_000_000_000;
-const EXIT_LOCK_WAIT: Duration = Duration::from_millis(500);
-const WRITER_WAIT_NS: u64 = 2_000_000_000;
+/// How long the program is held up for the disk, when it exits or destroys its last device.
+const DISK_PATIENCE_NS: u64 = 2_000_000_000;
 
+/// This is null or leaked, since Vulkan calls may come from exit handlers.
+static CURRENT: AtomicPtr<Session> = AtomicPtr::new(std::ptr::null_mut());
+
+/// All the capturing that one process does, over all its instances and devices.
 pub struct Session {
     pub process: &'static Process,
-    pub settings: Settings,
-    pub outlook: Outlook,
-    utc_offset_seconds: i32,
+    pub settings: &'static Settings,
+    pub demand: &'static Demand,
+    inbox: &'static Inbox,
     gate: Mutex<Gate>,
-    devices: Mutex<Vec<Arc<Device>>>,
+    sources: Mutex<Vec<Arc<dyn Source>>>,
     devices_made: AtomicU32,
-    /// Listens while there is a device.
+    /// It listens while there is a device.
     control: Mutex<Option<ControlServer>>,
+    exit: Exit,
+}
+
+/// A device, as far as the session knows it: something whose results may still be on their way.
+pub trait Source: Any + Send + Sync {
+    /// Hands over the results of all work that finishes soon, and then leaves the driver alone. Returns how many captured
+    /// batches it gave up on.
+    fn drain_and_suspend(&self) -> u64;
+
+    fn resume(&self);
 }
 
 /// Where a submit call belongs.
@@ -56,29 +68,43 @@ pub struct Admission {
     pub frame: u64,
     pub call: u64,
     pub thread: u32,
-    pub ticket: Option<Ticket>,
-}
-
-/// A name that the program gave, as a capture may hold it.
-pub fn given_name(settings: &Settings, name: &[u8]) -> String {
-    if settings.anonymous && !name.is_empty() {
-        format!("#{:012x}", xxhash_rust::xxh3::xxh3_64(name) >> 16)
-    } else {
-        String::from_utf8_lossy(name).into()
-    }
+    /// This is `None` if it belongs to no capture.
+    pub lease: Option<Lease>,
 }
 
 impl Session {
-    pub fn new(process: &'static Process, settings: Settings) -> Self {
+    /// A forked child does not find its parent's session.
+    pub fn existing() -> Option<&'static Self> {
+        // SAFETY: only `get_or_start` stores a pointer here, and it leaks the session.
+        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }.filter(|session| session.process.is_current())
+    }
+
+    /// The settings of the first instance to make a device hold for the whole process.
+    pub fn get_or_start(settings: &Settings) -> &'static Self {
+        loop {
+            let seen = CURRENT.load(Ordering::Acquire);
+            if let Some(session) = Self::existing() {
+                return session;
+            }
+            // The loser of a race leaks its session, and takes the winner's on the next turn.
+            let session = Box::into_raw(Box::new(Self::new(Box::leak(Box::new(settings.clone())))));
+            let _ = CURRENT.compare_exchange(seen, session, Ordering::AcqRel, Ordering::Acquire);
+        }
+    }
+
+    fn new(settings: &'static Settings) -> Self {
+        let (process, demand, inbox) = (Process::current(), &*Box::leak(Box::default()), &*Box::leak(Box::default()));
+        let origin = Origin { process, settings, utc_offset_seconds: platform::utc_offset_seconds() };
         Self {
             process,
-            gate: Mutex::new(Gate::new(&settings, platform::now_ns())),
             settings,
-            outlook: Outlook::default(),
-            utc_offset_seconds: platform::utc_offset_seconds(),
-            devices: Mutex::default(),
+            demand,
+            inbox,
+            gate: Mutex::new(Gate::new(origin, demand, inbox, platform::now_ns())),
+            sources: Mutex::default(),
             devices_made: AtomicU32::new(0),
             control: Mutex::default(),
+            exit: Exit::default(),
         }
     }
 
@@ -86,127 +112,111 @@ impl Session {
         self.devices_made.fetch_add(1, Ordering::Relaxed)
     }
 
-    pub fn device(&self, handle: ash::vk::Device) -> Option<Arc<Device>> {
-        self.devices.lock().iter().find(|device| device.calls.device() == handle).cloned()
+    pub fn sources(&self) -> Vec<Arc<dyn Source>> {
+        self.sources.lock().clone()
     }
 
-    pub fn add_device(&'static self, device: &Arc<Device>) {
-        let mut devices = self.devices.lock();
-        if devices.is_empty() {
-            *self.control.lock() = ControlServer::start(self);
+    pub fn add_source(&'static self, source: Arc<dyn Source>) {
+        let mut sources = self.sources.lock();
+        if sources.is_empty() && !self.exit.has_begun() {
+            *self.control.lock() = ControlServer::start(|request| self.steer(request));
         }
-        devices.push(device.clone());
-        drop(devices);
+        sources.push(source);
+        drop(sources);
         self.process.reach(Milestone::Device);
         if self.devices_made.load(Ordering::Relaxed).is_power_of_two() {
-            platform::at_exit(process::on_exit);
+            exit::register_handler();
         }
         self.tick();
     }
 
-    /// A program may leave by `_exit` once it has cleaned up, so the last device to go leaves the file complete.
-    pub fn remove_device(&self, device: &Device) {
-        let mut devices = self.devices.lock();
-        devices.retain(|other| !std::ptr::eq(&**other, device));
-        if devices.is_empty() {
+    /// A program may leave by `_exit` once it has cleaned up, so the last device to go leaves the captures complete.
+    pub fn remove_source(&self, source: &dyn Source) {
+        let mut sources = self.sources.lock();
+        sources.retain(|other| !std::ptr::addr_eq(&**other, source));
+        if sources.is_empty() {
             self.control.lock().take();
-            drop(devices);
-            self.close_files("device_destroyed");
+            drop(sources);
+            self.complete_captures(if self.exit.has_begun() { StopReason::Exit } else { StopReason::DeviceDestroyed });
         }
     }
 
-    pub fn finish_at_exit(&self) {
-        // A signal handler may call `exit` on a thread that holds one of the locks. The file then just stays cut.
-        let Some(mut gate) = self.gate.try_lock_for(EXIT_LOCK_WAIT) else { return };
-        let until_ns = platform::now_ns() + EXIT_LOCK_WAIT.as_nanos() as u64;
-        while gate.captures().iter().any(|capture| capture.is_locked()) {
-            if platform::now_ns() > until_ns {
-                return;
-            }
-            std::thread::yield_now();
+    fn complete_captures(&self, reason: StopReason) {
+        self.tick();
+        let captures = self.gate.lock().captures().to_vec();
+        let until_ns = platform::now_ns() + DISK_PATIENCE_NS;
+        for capture in captures {
+            capture.complete_now(reason, until_ns);
         }
-        if !gate.close_for_exit() {
-            return;
-        }
-        drop(gate);
-        self.control.lock().take();
-        let (devices, deadline_ns) = (self.devices.lock().clone(), platform::now_ns() + EXIT_GPU_WAIT_NS);
-        devices.iter().for_each(|device| device.collector.finish_by(deadline_ns));
-        devices.iter().for_each(|device| device.collector.wait_until_finished(deadline_ns + WRITER_WAIT_NS));
-        self.close_files("exit");
     }
 
-    fn close_files(&self, reason: &'static str) {
-        let (captures, until_ns) = (self.gate.lock().captures(), platform::now_ns() + WRITER_WAIT_NS);
-        captures.iter().for_each(|capture| capture.close_file(reason, until_ns));
-    }
-
-    /// Lets timers take effect while the program is idle. Returns the frame that has not ended yet.
-    pub fn tick(&'static self) -> u64 {
+    /// Passes CPU spans on, and lets timers take effect while the program is idle. Returns the frame that has not ended yet.
+    pub fn tick(&self) -> u64 {
+        self.inbox.pass_on(|| self.gate.lock().captures().to_vec());
         let mut gate = self.gate.lock();
-        gate.advance(self, platform::now_ns());
+        gate.drop_stopped_capture();
+        gate.advance(platform::now_ns());
         gate.frame()
     }
 
     /// Does what is asked, and says where that leaves things. It never waits for the GPU or the disk.
-    pub fn steer(&'static self, request: Request) -> Status {
+    pub fn steer(&self, request: Request) -> Status {
+        self.tick();
         let mut gate = self.gate.lock();
-        gate.advance(self, platform::now_ns());
         match request {
             Request::Start => gate.start(),
-            Request::Stop => gate.stop("request"),
+            Request::Stop => gate.stop(StopReason::Request),
             Request::Status => {}
         }
-        gate.advance(self, platform::now_ns());
-        let (state, latest) = gate.state();
+        gate.advance(platform::now_ns());
+        let extent = gate.captures().last().map(|capture| &capture.extent);
         Status {
             pid: self.process.pid,
             program: self.process.program.clone(),
-            state,
-            frames: latest.map_or(0, |capture| capture.frames.load(Ordering::Relaxed)),
-            bytes: latest.map_or(0, |capture| capture.bytes.load(Ordering::Relaxed)),
-            file: latest.and_then(|capture| capture.path.get()).map(|path| path.as_os_str().into()),
+            state: gate.state(),
+            frames: extent.map_or(0, |extent| extent.frames.load(Ordering::Relaxed)),
+            bytes: extent.map_or(0, |extent| extent.bytes.load(Ordering::Relaxed)),
+            file: extent.and_then(|extent| extent.path.get()).map(|path| path.as_os_str().into()),
         }
     }
 
     /// `marks_frame_end` says that the call carries a frame mark.
-    pub fn admit(&'static self, has_buffers: bool, marks_frame_end: bool) -> Admission {
+    pub fn admit(&self, has_buffers: bool, marks_frame_end: bool) -> Admission {
         let mut gate = self.gate.lock();
+        if self.exit.excludes_this_thread() {
+            return Admission { frame: gate.frame(), ..Admission::default() };
+        }
         let now_ns = platform::now_ns();
-        gate.advance(self, now_ns);
-        let (frame, call, capture) = gate.count_submit(has_buffers);
-        let ticket = capture.map(Ticket::new);
+        gate.advance(now_ns);
+        let frame = gate.frame();
+        let (call, lease) = gate.count_submit(has_buffers, now_ns);
         if marks_frame_end && self.settings.frame_by == FrameBy::Auto {
-            gate.end_frame(self, FrameEnd::Mark, now_ns);
+            gate.end_frame(FrameEnd::Mark, now_ns);
         } else if has_buffers && self.submits_end_frames() {
-            gate.end_frame(self, FrameEnd::Submit, now_ns);
+            gate.end_frame(FrameEnd::Submit, now_ns);
         }
         drop(gate);
 
         if has_buffers && call.is_power_of_two() {
             self.process.reach(Milestone::Submit);
         }
-        let thread = ticket.as_ref().map_or(0, |ticket| introduce_thread(ticket));
-        if let Some(ticket) = ticket.as_ref().filter(|_| has_buffers) {
-            ticket.note_work();
-        }
-        Admission { frame, call, thread, ticket }
+        let thread = lease.as_ref().map_or(0, |lease| self.introduce_thread(lease.id));
+        Admission { frame, call, thread, lease }
     }
 
-    /// After the call has gone down, since that is when lower layers register their own exit handlers.
+    /// This comes after the call has gone down, since that is when lower layers register their own exit handlers.
     pub fn note_submitted(&self, admission: Admission, start_ns: u64) {
-        if admission.call.is_power_of_two() {
-            platform::at_exit(process::on_exit);
+        let Admission { call, thread, lease, .. } = admission;
+        if call.is_power_of_two() {
+            exit::register_handler();
         }
-        if let Some(ticket) = admission.ticket {
-            let (thread, end_ns) = (admission.thread, platform::now_ns());
-            ticket.add_cpu_span(CpuSpan {
-                thread,
-                activity: CpuActivity::Submit,
-                start_ns,
-                end_ns,
-                subject: admission.call,
-            });
+        let Some(lease) = lease else { return };
+        let span =
+            CpuSpan { thread, activity: CpuActivity::Submit, start_ns, end_ns: platform::now_ns(), subject: call };
+        self.inbox.add(lease.id, HostEvent::Span(span));
+        self.release(lease);
+        if self.exit.has_begun() && !self.exit.excludes_this_thread() {
+            self.resume_during_exit();
         }
     }
 
@@ -217,48 +227,68 @@ impl Session {
         }
     }
 
-    /// For a present or a sparse bind. Returns a ticket for the frame that it ends, for the call's own span.
-    pub fn end_frame(&'static self, is_present: bool, has_mark: bool) -> Option<Ticket> {
+    /// This is for a present or a sparse bind. Returns a lease for the frame that it ends, for the call's own span.
+    pub fn end_frame(&self, is_present: bool, has_mark: bool) -> Option<Lease> {
         let mut gate = self.gate.lock();
+        if self.exit.excludes_this_thread() {
+            return None;
+        }
         let now_ns = platform::now_ns();
-        gate.advance(self, now_ns);
-        let ticket = gate.current().map(Ticket::new);
+        gate.advance(now_ns);
+        let lease = gate.current().cloned();
         let ended_by = match self.settings.frame_by {
             FrameBy::Auto if has_mark => Some(FrameEnd::Mark),
             FrameBy::Auto | FrameBy::Present => is_present.then_some(FrameEnd::Present),
             FrameBy::Submit => None,
         };
         if let Some(ended_by) = ended_by {
-            gate.end_frame(self, ended_by, now_ns);
+            gate.end_frame(ended_by, now_ns);
         }
-        ticket
+        lease
     }
 
-    /// The span ends now.
+    /// Adds a span that ends now to the capture that is running. This takes no lock.
     pub fn add_cpu_span(&self, activity: CpuActivity, start_ns: u64, subject: u64) {
-        let capture = self.gate.lock().current().cloned();
-        if let Some(capture) = capture {
-            self.add_cpu_span_to(&capture, activity, start_ns, subject);
+        if let Some(capture) = self.demand.capture() {
+            self.add_call(capture, activity, start_ns, subject);
         }
     }
 
-    pub fn add_cpu_span_to(&self, capture: &Capture, activity: CpuActivity, start_ns: u64, subject: u64) {
+    /// This is the same for a call that may have stopped its own capture, by ending a frame.
+    pub fn add_cpu_span_to(&self, lease: Lease, activity: CpuActivity, start_ns: u64) {
+        self.add_call(lease.id, activity, start_ns, 0);
+        self.release(lease);
+    }
+
+    /// While the capture runs, the gate's own lease keeps it open for the spans that have been added.
+    fn release(&self, lease: Lease) {
+        if self.demand.capture() != Some(lease.id) {
+            self.inbox.release_later(lease);
+        }
+    }
+
+    fn add_call(&self, capture: u64, activity: CpuActivity, start_ns: u64, subject: u64) {
         let end_ns = platform::now_ns();
         let is_wait = activity.waits_for_gpu() || activity == CpuActivity::WaitForPresent;
-        if is_wait && u128::from(end_ns - start_ns) < self.settings.min_wait.as_nanos() {
-            capture.count_short_wait();
+        let event = if is_wait && u128::from(end_ns - start_ns) < self.settings.min_wait.as_nanos() {
+            HostEvent::ShortWait
         } else {
-            capture.add_cpu_span(CpuSpan { thread: introduce_thread(capture), activity, start_ns, end_ns, subject });
-        }
+            HostEvent::Span(CpuSpan { thread: self.introduce_thread(capture), activity, start_ns, end_ns, subject })
+        };
+        self.inbox.add(capture, event);
     }
-}
 
-/// Returns the calling thread's id, and gives its name to each capture once.
-fn introduce_thread(capture: &Capture) -> u32 {
-    thread_local!(static KNOWN_TO: Cell<(u64, u32)> = const { Cell::new((0, 0)) });
-    if KNOWN_TO.get().0 != capture.id {
-        KNOWN_TO.set((capture.id, platform::thread_id()));
-        capture.add_thread(KNOWN_TO.get().1, &platform::thread_name());
+    /// Returns the calling thread's id, and gives its name to each capture once.
+    fn introduce_thread(&self, capture: u64) -> u32 {
+        thread_local!(static INTRODUCED: Cell<(u64, u32)> = const { Cell::new((0, 0)) });
+        let (known_to, id) = INTRODUCED.get();
+        if known_to == capture {
+            return id;
+        }
+        let id = platform::thread_id();
+        INTRODUCED.set((capture, id));
+        let name = given_name(self.settings, platform::thread_name().as_bytes());
+        self.inbox.add(capture, HostEvent::Thread(Thread { id, name }));
+        id
     }
-    KNOWN_TO.get().1
 }

@@ -63,22 +63,22 @@ fn with_values<'a>(semaphores: &'a [vk::Semaphore], values: &'a [u64]) -> impl I
 
 impl SubmitBatch for vk::SubmitInfo<'_> {
     unsafe fn chain(&self) -> Chain<'_> {
-        // SAFETY: the batch is valid.
+        // SAFETY: the caller's batch is valid, and so is its chain (VUID-VkSubmitInfo-pNext-pNext).
         unsafe { Chain::new(self.p_next) }
     }
 
     unsafe fn buffers(&self) -> impl ExactSizeIterator<Item = vk::CommandBuffer> {
-        // SAFETY: the batch is valid.
+        // SAFETY: the caller's batch is valid, so each array has the length that its count gives (VUID-VkSubmitInfo-pCommandBuffers-parameter).
         unsafe { raw::slice(self.p_command_buffers, self.command_buffer_count) }.iter().copied()
     }
 
     unsafe fn is_protected(&self) -> bool {
-        // SAFETY: the batch is valid.
+        // SAFETY: `chain` needs only a valid batch, which the caller passes.
         unsafe { self.chain() }.find::<vk::ProtectedSubmitInfo>().is_some_and(|info| info.protected_submit != 0)
     }
 
     unsafe fn waits(&self) -> impl Iterator<Item = Signal> {
-        // SAFETY: the batch is valid.
+        // SAFETY: the caller's batch is valid, so each array has the length that its count gives (VUID-VkSubmitInfo-pWaitSemaphores-parameter and VUID-VkTimelineSemaphoreSubmitInfo-pWaitSemaphoreValues-parameter).
         unsafe {
             let timeline = self.chain().find::<vk::TimelineSemaphoreSubmitInfo>();
             let values = timeline
@@ -88,7 +88,7 @@ impl SubmitBatch for vk::SubmitInfo<'_> {
     }
 
     unsafe fn signals(&self) -> impl Iterator<Item = Signal> {
-        // SAFETY: the batch is valid.
+        // SAFETY: the caller's batch is valid, so each array has the length that its count gives (VUID-VkSubmitInfo-pSignalSemaphores-parameter and VUID-VkTimelineSemaphoreSubmitInfo-pSignalSemaphoreValues-parameter).
         unsafe {
             let timeline = self.chain().find::<vk::TimelineSemaphoreSubmitInfo>();
             let values = timeline
@@ -99,7 +99,7 @@ impl SubmitBatch for vk::SubmitInfo<'_> {
 
     unsafe fn extended(&self, arena: &Bump, inserts: &[Insert], signal: Option<Signal>) -> Option<Self> {
         let (mut batch, signals) = (*self, self.signal_semaphore_count);
-        // SAFETY: the batch is valid, and so are the arrays of the structures in its chain.
+        // SAFETY: the caller's batch is valid, so the arrays in it and in its chain have the lengths that their counts give. A group has a mask for each command buffer (VUID-VkDeviceGroupSubmitInfo-commandBufferCount-00083).
         unsafe {
             let buffers =
                 interleave(arena, raw::slice(self.p_command_buffers, self.command_buffer_count), inserts, |buffer| {
@@ -169,12 +169,12 @@ fn buffer_info<'a>(buffer: vk::CommandBuffer) -> vk::CommandBufferSubmitInfo<'a>
 
 impl SubmitBatch for vk::SubmitInfo2<'_> {
     unsafe fn chain(&self) -> Chain<'_> {
-        // SAFETY: the batch is valid.
+        // SAFETY: the caller's batch is valid, and so is its chain (VUID-VkSubmitInfo2-pNext-pNext).
         unsafe { Chain::new(self.p_next) }
     }
 
     unsafe fn buffers(&self) -> impl ExactSizeIterator<Item = vk::CommandBuffer> {
-        // SAFETY: the batch is valid.
+        // SAFETY: the caller's batch is valid, so each array has the length that its count gives (VUID-VkSubmitInfo2-pCommandBufferInfos-parameter).
         unsafe { raw::slice(self.p_command_buffer_infos, self.command_buffer_info_count) }
             .iter()
             .map(|info| info.command_buffer)
@@ -185,14 +185,14 @@ impl SubmitBatch for vk::SubmitInfo2<'_> {
     }
 
     unsafe fn waits(&self) -> impl Iterator<Item = Signal> {
-        // SAFETY: the batch is valid.
+        // SAFETY: the caller's batch is valid, so each array has the length that its count gives (VUID-VkSubmitInfo2-pWaitSemaphoreInfos-parameter).
         unsafe { raw::slice(self.p_wait_semaphore_infos, self.wait_semaphore_info_count) }
             .iter()
             .map(|info| (info.semaphore, info.value))
     }
 
     unsafe fn signals(&self) -> impl Iterator<Item = Signal> {
-        // SAFETY: the batch is valid.
+        // SAFETY: the caller's batch is valid, so each array has the length that its count gives (VUID-VkSubmitInfo2-pSignalSemaphoreInfos-parameter).
         unsafe { raw::slice(self.p_signal_semaphore_infos, self.signal_semaphore_info_count) }
             .iter()
             .map(|info| (info.semaphore, info.value))
@@ -200,7 +200,7 @@ impl SubmitBatch for vk::SubmitInfo2<'_> {
 
     unsafe fn extended(&self, arena: &Bump, inserts: &[Insert], signal: Option<Signal>) -> Option<Self> {
         let (mut batch, count) = (*self, self.signal_semaphore_info_count);
-        // SAFETY: the batch is valid. Entries are copied whole, so they keep their own chains and device masks.
+        // SAFETY: the caller's batch is valid, so each array has the length that its count gives (VUID-VkSubmitInfo2-pCommandBufferInfos-parameter and -pSignalSemaphoreInfos-parameter). Entries are copied whole, so they keep their own chains and device masks.
         let (buffers, signals) = unsafe {
             (
                 raw::slice(self.p_command_buffer_infos, self.command_buffer_info_count),

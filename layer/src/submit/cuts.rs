@@ -3,10 +3,10 @@
 use super::Execution;
 use super::own_buffers::Need;
 use super::plan::Plan;
-use crate::device::Family;
 use crate::queries::{
     Checkpoint, Destination, ExecutionId, Queries, QueryKind, QueuePoint, Slice, Slot, SlotAllocator, SlotCounts, Slots,
 };
+use crate::record::Family;
 use ash::vk;
 use std::sync::Arc;
 use tickline_capture::model::Reason;
@@ -168,22 +168,22 @@ impl Cut<'_> {
         // Each destination was reserved for the slots that are copied to it.
         unsafe {
             if let Some(slot) = self.closing_stamp {
-                family.write_stamp(buffer, slot, None);
+                family.commands.write_stamp(buffer, slot, None);
             }
             if !self.copies.is_empty() {
-                family.barrier_before_copies(buffer);
+                family.commands.barrier_before_copies(buffer);
                 for &(slots, destination) in &self.copies {
                     slots.record_copy(buffer, destination);
                 }
-                family.host_barrier(buffer);
+                family.commands.host_barrier(buffer);
             }
             for slots in &self.resets {
                 slots.record_reset(buffer);
             }
             if let Some(slot) = self.opening_stamp {
-                family.write_stamp(buffer, slot, None);
+                family.commands.write_stamp(buffer, slot, None);
             }
-            family.calls.core.end_command_buffer(buffer).ok()
+            family.calls().core.end_command_buffer(buffer).ok()
         }
     }
 }

@@ -20,9 +20,12 @@ mod pending;
 mod plan;
 mod progress;
 mod queue;
+mod queues;
 mod submitter;
 
 pub use batch::SubmitBatch;
 pub use pending::{Execution, Pending};
 pub use progress::Progress;
 pub use queue::Queue;
+pub use queues::Queues;
+pub use submitter::Submission;

@@ -1,7 +1,8 @@
 //! One queue's supply of the layer's own command buffers.
 
 use super::Progress;
-use crate::device::{Family, Timing};
+use crate::driver::Timing;
+use crate::record::Family;
 use ash::vk::{self, Handle};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,12 +14,14 @@ const BATCH: usize = 4;
 /// With this many in flight, asking the driver what has finished is cheaper than allocating more.
 const WORTH_POLLING: usize = 32;
 
+/// What a command buffer is wanted for. Only a reset may draw on the reserve.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Need {
     Measuring,
     ResetOnly,
 }
 
+/// Lends command buffers for resets, copies and brackets, and takes each back once its batch has finished.
 pub struct OwnBuffers {
     family: Arc<Family>,
     pool: vk::CommandPool,
@@ -55,7 +58,7 @@ impl OwnBuffers {
         self.in_flight.push_back((value, buffer));
         let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the buffer is not pending, and its pool is only used through `&mut self`.
-        unsafe { self.family.calls.core.begin_command_buffer(buffer, &info) }.ok().map(|()| buffer)
+        unsafe { self.family.calls().core.begin_command_buffer(buffer, &info) }.ok().map(|()| buffer)
     }
 
     /// Takes back the buffers of batches after `value`, which will not be submitted after all.
@@ -64,7 +67,7 @@ impl OwnBuffers {
             self.in_flight.pop_back();
             // It may still be recording, and could not be begun again.
             // SAFETY: the buffer is not pending, and its pool allows resets.
-            if unsafe { self.family.calls.core.reset_command_buffer(buffer, vk::CommandBufferResetFlags::empty()) }
+            if unsafe { self.family.calls().core.reset_command_buffer(buffer, vk::CommandBufferResetFlags::empty()) }
                 .is_ok()
             {
                 self.free.push(buffer);
@@ -88,7 +91,7 @@ impl OwnBuffers {
     }
 
     fn allocate(&mut self, count: usize) -> Option<()> {
-        let calls = &self.family.calls;
+        let calls = self.family.calls();
         // SAFETY: the device is live, and the pool is only used through `&mut self`. The loader has not seen the new
         // buffers, so they need their dispatch pointer before any other layer is handed them.
         unsafe {
@@ -111,7 +114,7 @@ impl OwnBuffers {
     /// # Safety
     /// The queue is idle, and will not be used again.
     pub unsafe fn destroy(&mut self) {
-        // SAFETY: by the contract. A null pool is allowed.
-        unsafe { self.family.calls.core.destroy_command_pool(std::mem::take(&mut self.pool), None) };
+        // SAFETY: the queue is idle, so none of the pool's buffers is pending (VUID-vkDestroyCommandPool-commandPool-00041). A null pool is allowed.
+        unsafe { self.family.calls().core.destroy_command_pool(std::mem::take(&mut self.pool), None) };
     }
 }

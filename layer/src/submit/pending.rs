@@ -1,8 +1,8 @@
 //! A batch that has been submitted, on its way to the collector.
 
+use crate::capture::Lease;
 use crate::queries::Queries;
 use crate::record::Recording;
-use crate::session::Ticket;
 use smallvec::SmallVec;
 use std::sync::Arc;
 use tickline_capture::model::{Batch, Reason};
@@ -27,7 +27,7 @@ pub struct Pending {
     /// The queue's progress when it has finished. This is 0 if the layer added nothing, and so has nothing to wait for.
     pub value: u64,
     /// This is `None` if it belongs to no capture. It is still followed, for its labels and to free its queries.
-    pub ticket: Option<Ticket>,
+    pub lease: Option<Lease>,
     pub batch: Batch,
     pub executions: Executions,
     /// The timestamps of its brackets, in order. Their execution counts as segment 0.

@@ -153,3 +153,82 @@ impl Plan {
 fn may_repeat(execution: &Execution) -> bool {
     execution.recording.is_simultaneous && execution.recording.tree.has_queries
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::{Beginning, Reuse, testing};
+
+    /// Each letter is a command buffer, and the same letter is the same one again. `?` has no recording.
+    fn plan(batch: &str) -> Plan {
+        let family = testing::family(|_| {});
+        let mut recordings = HashMap::new();
+        Plan::new(batch.chars().map(|letter| {
+            let (script, refusal): (&[&str], _) = match letter {
+                'a' | 'b' => (&["dispatch"], None),
+                's' => (&["begin_suspending", "draw", "end"], None),
+                'r' => (&["resume", "draw", "end"], None),
+                'e' => (&[], None),
+                'u' => (&["dispatch"], Some(Reason::RecordedBeforeStart)),
+                // It leaves a pass suspended, so nothing may come between it and its next execution.
+                'c' => (&["dispatch", "begin_suspending", "end"], None),
+                _ => return None,
+            };
+            let reuse = if letter == 'r' { Reuse::OneTime } else { Reuse::Simultaneous };
+            let record = || {
+                testing::record(&family, Beginning { refusal, reuse, ..Beginning::default() }, script.iter().copied())
+            };
+            Some(recordings.entry(letter).or_insert_with(record).clone())
+        }))
+    }
+
+    /// A space lies between groups, a bar between segments, and brackets around a bracketed group.
+    fn describe(plan: &Plan, batch: &str) -> String {
+        let ends = plan.groups.iter().skip(1).map(|group| group.position).chain([plan.length]);
+        let groups = plan.groups.iter().zip(ends).map(|(group, end)| {
+            let (bar, letters) = (if group.starts_segment { "|" } else { "" }, &batch[group.position..end]);
+            if group.is_bracketed { format!("{bar}[{letters}]") } else { format!("{bar}{letters}") }
+        });
+        Vec::from_iter(groups).join(" ")
+    }
+
+    #[test]
+    fn a_batch_is_cut_between_repeats_and_never_in_a_suspended_pass() {
+        let cases: [(&str, &str, &[u32]); 8] = [
+            ("", "", &[]),
+            ("ab", "|a b", &[0, 0]),
+            ("aab", "|a |a b", &[0, 1, 1]),
+            ("abab", "|a b |a b", &[0, 0, 1, 1]),
+            ("asera", "|a ser |a", &[0, 0, 0, 0, 1]),
+            ("uau", "|[u] a [u]", &[0, 0, 0]),
+            ("a?b", "|a ?b", &[0, 0]),
+            ("eae", "|e a e", &[0, 0, 0]),
+        ];
+        for (batch, groups, segments) in cases {
+            let plan = plan(batch);
+            assert_eq!(describe(&plan, batch), groups);
+            assert_eq!(Vec::from_iter(plan.executions.iter().map(|execution| execution.segment)), segments, "{batch}");
+            assert!(plan.executions.iter().all(|execution| execution.unmeasured.is_none()), "{batch}");
+        }
+    }
+
+    fn unmeasured(plan: &Plan) -> Vec<Option<Reason>> {
+        plan.executions.iter().map(|execution| execution.unmeasured).collect()
+    }
+
+    #[test]
+    fn a_repeat_with_no_place_for_a_reset_leaves_only_its_group_unmeasured() {
+        let repeated = Some(Reason::RepeatedWithoutReset);
+        assert_eq!(unmeasured(&plan("acc")), [None, repeated, repeated]);
+    }
+
+    #[test]
+    fn a_batch_that_must_stay_whole_keeps_its_resets_or_loses_its_results() {
+        let (mut lenient, mut strict) = (plan("abua"), plan("abua"));
+        lenient.join_groups(false);
+        strict.join_groups(true);
+        assert_eq!([describe(&lenient, "abua"), describe(&strict, "abua")], ["|[abu] |a", "|abua"]);
+        let repeated = Some(Reason::RepeatedWithoutReset);
+        assert_eq!([unmeasured(&lenient), unmeasured(&strict)], [[None; 4], [repeated, repeated, None, repeated]]);
+    }
+}

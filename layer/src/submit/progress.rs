@@ -3,7 +3,7 @@
 //! Each batch that the layer adds to gets the next value of a counter. With timeline semaphores the batch signals that
 //! value itself. Without, a fence of the layer's follows each call and stands for the call's last value.
 
-use crate::device::{Calls, Timing};
+use crate::driver::{Calls, Timing};
 use ash::prelude::VkResult;
 use ash::vk;
 use parking_lot::Mutex;
@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+/// One queue's counter of finished batches. The submitting thread and the collector both use it.
 pub struct Progress {
     calls: Arc<Calls>,
     semaphore: Option<vk::Semaphore>,
@@ -127,17 +128,16 @@ impl Progress {
     }
 
     /// # Safety
-    /// The queue is idle, and no other thread uses this.
+    /// The device is idle, and no other thread uses this.
     pub unsafe fn destroy(&self) {
         let Fences { in_flight, free } = std::mem::take(&mut *self.fences.lock());
-        // SAFETY: by the contract.
-        unsafe {
-            in_flight
-                .into_iter()
-                .map(|(_, fence)| fence)
-                .chain(free)
-                .for_each(|fence| self.calls.core.destroy_fence(fence, None));
-            self.semaphore.inspect(|&semaphore| self.calls.core.destroy_semaphore(semaphore, None));
+        for fence in in_flight.into_iter().map(|(_, fence)| fence).chain(free) {
+            // SAFETY: the queue is idle, so no submission refers to the fence (VUID-vkDestroyFence-fence-01120).
+            unsafe { self.calls.core.destroy_fence(fence, None) };
+        }
+        if let Some(semaphore) = self.semaphore {
+            // SAFETY: the device is idle, so no batch signals it or waits for it (VUID-vkDestroySemaphore-semaphore-05149).
+            unsafe { self.calls.core.destroy_semaphore(semaphore, None) };
         }
     }
 }

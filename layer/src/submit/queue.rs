@@ -2,131 +2,134 @@
 
 use super::batch::SubmitBatch;
 use super::own_buffers::OwnBuffers;
-use super::submitter::{OutOfCommandBuffers, Rewritten, Submitter};
-use super::{Pending, Progress};
-use crate::device::{Device, Family};
+use super::submitter::{OutOfCommandBuffers, Rewritten, Submission, Submitter};
+use super::{Pending, Progress, Queues};
+use crate::objects::QueuePlace;
+use crate::record::Family;
 use crate::session::Admission;
 use crate::{fault, platform};
 use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model::Loss;
 
 /// On a lost device the layer's command buffers never come back, and some programs keep on submitting.
 const MOST_BATCHES_AFTER_LOSS: u64 = 1024;
 
+/// The program's threads add batches to it as they submit, and the collector takes them off as they finish.
 pub struct Queue {
-    /// Among the device's queues.
+    /// This is its position among all the device's queues.
     pub index: u32,
+    pub place: QueuePlace,
     pub family: Arc<Family>,
-    /// With the family, these two are how the program asks for it.
-    pub flags: vk::DeviceQueueCreateFlags,
-    pub number: u32,
-    /// Null until it has.
+    /// This is null until the program has asked for the queue.
     pub handle: AtomicU64,
     pub progress: Progress,
-    /// In the order of submission.
+    /// These are in the order of submission.
     pub pending: Mutex<VecDeque<Pending>>,
-    /// Held from choosing a progress value until the driver has it, since a queue may be internally synchronized.
+    /// This is held from choosing a progress value until the driver has it, since a queue may be internally synchronized.
     pub submitter: Mutex<Submitter>,
 }
 
 impl Queue {
-    pub fn new(
-        index: u32,
-        family: Arc<Family>,
-        flags: vk::DeviceQueueCreateFlags,
-        number: u32,
-        progress: Progress,
-    ) -> Self {
+    pub fn new(index: u32, family: Arc<Family>, place: QueuePlace, progress: Progress) -> Self {
         let submitter = Mutex::new(Submitter::new(OwnBuffers::new(family.clone())));
-        Self { index, family, flags, number, handle: AtomicU64::new(0), progress, pending: Mutex::default(), submitter }
+        Self { index, place, family, handle: AtomicU64::new(0), progress, pending: Mutex::default(), submitter }
     }
 
     /// Calls `down` once with the program's work. Without timeline semaphores an empty call may follow, for a fence.
     ///
     /// # Safety
-    /// The program is submitting these valid batches to this queue, with `fence`.
+    /// The program is making this valid submission to this queue, which is one of `queues`.
     pub unsafe fn submit<B: SubmitBatch>(
         &self,
-        device: &Device,
+        queues: &Queues,
         admission: &Admission,
-        batches: &[B],
-        fence: vk::Fence,
+        submission: Submission<'_, B>,
         down: impl Fn(&[B], vk::Fence) -> vk::Result,
     ) -> vk::Result {
-        let mut submitter = self.submitter.lock();
-        let ticket = admission.ticket.as_ref();
-        if device.is_lost() && submitter.submitted_value > self.progress.completed() + MOST_BATCHES_AFTER_LOSS {
-            ticket.inspect(|ticket| ticket.lose(Loss::DeviceLost, batches.len() as u64));
-            return down(batches, fence);
-        }
-        // SAFETY: by the contract.
-        let mut rewrite = |ticket| fault::contain(|| unsafe { submitter.rewrite(device, self, batches, ticket) });
-        let rewritten = rewrite(ticket).or_else(|| {
-            ticket.inspect(|ticket| ticket.lose(Loss::LayerFault, 1));
-            rewrite(None)
-        });
-        let call = match rewritten {
-            Some(Ok(call)) => call,
-            failure => {
-                let submitted_value = submitter.submitted_value;
-                fault::contain(|| submitter.roll_back_to(submitted_value));
-                if !matches!(failure, Some(Err(OutOfCommandBuffers))) || device.is_lost() {
-                    return down(batches, fence);
-                }
-                ticket.inspect(|ticket| ticket.lose(Loss::SubmitFailed, 1));
-                return vk::Result::ERROR_OUT_OF_HOST_MEMORY;
+        let (calls, lease) = (&queues.calls, admission.lease.as_ref());
+        let (batches, fence) = (submission.batches, submission.fence);
+        let lose = |loss, count: usize| {
+            if let Some(lease) = lease {
+                lease.lose(loss, count as u64);
             }
         };
-
-        let needs_fence = self.progress.semaphore().is_none() && call.last_value > submitter.submitted_value;
-        let own_fence = needs_fence.then(|| self.progress.take_fence()).flatten();
-        let submitted_ns = platform::now_ns();
-        let result = device.watch(down(&call.batches, own_fence.filter(|_| fence.is_null()).unwrap_or(fence)));
-        if let Some(own_fence) = own_fence {
-            let is_submitted =
-                result == vk::Result::SUCCESS && (fence.is_null() || device.watch(down(&[], own_fence)) == result);
-            self.progress.return_fence(own_fence, is_submitted.then_some(call.last_value));
+        let mut submitter = self.submitter.lock();
+        if calls.is_lost() && submitter.submitted_value > self.progress.completed() + MOST_BATCHES_AFTER_LOSS {
+            lose(Loss::DeviceLost, batches.len());
+            return down(batches, fence);
         }
+        // SAFETY: the caller knows that the submission is valid and goes to this queue.
+        let mut rewrite = |lease| fault::contain(|| unsafe { submitter.rewrite(queues, self, &submission, lease) });
+        let mut rewritten = rewrite(lease);
+        if rewritten.is_none() {
+            lose(Loss::LayerFault, 1);
+            rewritten = rewrite(None);
+        }
+        let Some(Ok(call)) = &mut rewritten else {
+            let submitted_value = submitter.submitted_value;
+            fault::contain(|| submitter.roll_back_to(submitted_value));
+            if !matches!(rewritten, Some(Err(OutOfCommandBuffers))) || calls.is_lost() {
+                return down(batches, fence);
+            }
+            lose(Loss::SubmitFailed, 1);
+            return vk::Result::ERROR_OUT_OF_HOST_MEMORY;
+        };
+
+        let submitted_ns = platform::now_ns();
+        let result = if self.progress.semaphore().is_none() && call.last_value > submitter.submitted_value {
+            self.submit_with_own_fence(call, fence, |batches, fence| calls.watch(down(batches, fence)))
+        } else {
+            calls.watch(down(&call.batches, fence))
+        };
         fault::contain(|| {
             // A submit that loses the device counts as having happened, so its queries need a reset before their next use.
             submitter.conclude(call.last_value, matches!(result, vk::Result::SUCCESS | vk::Result::ERROR_DEVICE_LOST));
-            if result == vk::Result::SUCCESS {
-                return self.hand_to_collector(device, call, admission, submitted_ns);
-            }
-            if let Some(ticket) = ticket {
-                ticket.lose(
-                    if device.is_lost() { Loss::DeviceLost } else { Loss::SubmitFailed },
-                    call.pending.len() as u64,
-                );
+            match result {
+                vk::Result::SUCCESS => self.hand_to_collector(queues, call, admission, submitted_ns),
+                _ if calls.is_lost() => lose(Loss::DeviceLost, call.pending.len()),
+                _ => lose(Loss::SubmitFailed, call.pending.len()),
             }
         });
         result
     }
 
-    fn hand_to_collector<B>(&self, device: &Device, call: Rewritten<B>, admission: &Admission, submitted_ns: u64) {
+    /// The layer's fence goes with the call if the program has none, and otherwise with an empty call after it.
+    fn submit_with_own_fence<B>(
+        &self,
+        call: &Rewritten<B>,
+        fence: vk::Fence,
+        down: impl Fn(&[B], vk::Fence) -> vk::Result,
+    ) -> vk::Result {
+        let Some(own_fence) = self.progress.take_fence() else { return down(&call.batches, fence) };
+        let result = down(&call.batches, if fence.is_null() { own_fence } else { fence });
+        let is_submitted = result == vk::Result::SUCCESS && (fence.is_null() || down(&[], own_fence) == result);
+        self.progress.return_fence(own_fence, is_submitted.then_some(call.last_value));
+        result
+    }
+
+    fn hand_to_collector<B>(&self, queues: &Queues, call: &mut Rewritten<B>, admission: &Admission, submitted_ns: u64) {
         if call.pending.is_empty() {
             return;
         }
-        self.pending.lock().extend(call.pending.into_iter().map(|mut pending| {
-            let batch = &mut pending.batch;
-            (batch.frame, batch.call, batch.thread, batch.submitted_ns) =
-                (admission.frame, admission.call, admission.thread, submitted_ns);
-            pending
-        }));
-        if admission.ticket.is_some() {
-            device.collector.note_submission();
+        for Pending { batch, .. } in &mut call.pending {
+            (batch.frame, batch.call) = (admission.frame, admission.call);
+            (batch.thread, batch.submitted_ns) = (admission.thread, submitted_ns);
+        }
+        self.pending.lock().extend(call.pending.drain(..));
+        if admission.lease.is_some() && queues.is_collector_eager.load(Ordering::Relaxed) {
+            queues.wake_collector();
         }
     }
 
     /// # Safety
-    /// The queue is idle, the collector has ended, and neither will be used again.
+    /// The device is idle, the collector has ended, and neither will be used again.
     pub unsafe fn destroy(&self) {
         self.pending.lock().clear();
-        // SAFETY: by the contract.
+        // SAFETY: the caller knows that the queue is idle, and that no other thread has its command buffers, semaphore or fences.
         unsafe {
             self.submitter.lock().destroy();
             self.progress.destroy();

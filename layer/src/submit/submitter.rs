@@ -4,20 +4,29 @@ use super::batch::{Insert, Signal, SubmitBatch};
 use super::cuts::{Brackets, Cuts, Cutter, UndoLog};
 use super::own_buffers::OwnBuffers;
 use super::plan::Plan;
-use super::{Pending, Queue};
-use crate::device::{Device, Timing};
+use super::{Pending, Queue, Queues};
+use crate::capture::Lease;
+use crate::driver::Timing;
 use crate::queries::{QueuePoint, ReadbackCursor};
-use crate::record::CommandBuffer;
-use crate::session::Ticket;
+use crate::record::Recording;
 use crate::{fault, probes};
 use ash::vk;
 use bumpalo::Bump;
 use smallvec::SmallVec;
+use std::sync::Arc;
 use tickline_capture::format::limits::LABEL_DEPTH;
-use tickline_capture::model::{Batch, QueueLabel, Reason, SemaphoreUse};
+use tickline_capture::model::{Batch, QueueLabel, Reason};
 use tickline_control::settings::Level;
 
 type Batches<B> = SmallVec<[B; 2]>;
+
+/// The batches of one submit call of the program's.
+pub struct Submission<'a, B> {
+    pub batches: &'a [B],
+    pub fence: vk::Fence,
+    /// Finds what one of their command buffers holds. It needs that command buffer to be in the call.
+    pub recording_of: unsafe fn(vk::CommandBuffer) -> Option<Arc<Recording>>,
+}
 
 /// A call, ready to go down.
 pub struct Rewritten<B> {
@@ -76,9 +85,10 @@ impl Submitter {
     }
 
     pub fn end_label(&mut self) {
-        match self.labels_too_deep.checked_sub(1) {
-            Some(rest) => self.labels_too_deep = rest,
-            None => _ = self.labels.pop(),
+        if self.labels_too_deep > 0 {
+            self.labels_too_deep -= 1;
+        } else {
+            self.labels.pop();
         }
     }
 
@@ -88,36 +98,38 @@ impl Submitter {
     /// The program is submitting these valid batches to `queue`.
     pub unsafe fn rewrite<B: SubmitBatch>(
         &mut self,
-        device: &Device,
+        queues: &Queues,
         queue: &Queue,
-        batches: &[B],
-        ticket: Option<&Ticket>,
+        submission: &Submission<'_, B>,
+        lease: Option<&Lease>,
     ) -> Result<Rewritten<B>, OutOfCommandBuffers> {
         self.roll_back_to(self.submitted_value);
         self.arena.reset();
         let mut call =
             Rewritten { batches: SmallVec::new(), pending: SmallVec::new(), last_value: self.submitted_value };
-        for batch in batches {
-            // SAFETY: by the contract.
-            unsafe { self.rewrite_batch(device, queue, batch, ticket, &mut call) }?;
+        for batch in submission.batches {
+            // SAFETY: the caller passes the program's valid batch, whose command buffers are all in this call, as `recording_of` needs.
+            let plan = unsafe { Plan::new(batch.buffers().map(|buffer| (submission.recording_of)(buffer))) };
+            // SAFETY: the caller knows that the batch is valid and goes to this queue, and the plan is made from it.
+            unsafe { self.rewrite_batch(queues, queue, batch, plan, lease, &mut call) }?;
         }
         probes::reach("submit");
         Ok(call)
     }
 
+    /// # Safety
+    /// The program is submitting this valid batch to `queue`, and the plan is that of its command buffers.
     unsafe fn rewrite_batch<B: SubmitBatch>(
         &mut self,
-        device: &Device,
+        queues: &Queues,
         queue: &Queue,
         batch: &B,
-        ticket: Option<&Ticket>,
+        mut plan: Plan,
+        lease: Option<&Lease>,
         call: &mut Rewritten<B>,
     ) -> Result<(), OutOfCommandBuffers> {
-        // SAFETY: the batch is valid and being submitted, so none of its command buffers is recording.
-        let (mut plan, is_protected, chain) = unsafe {
-            let recordings = batch.buffers().map(|buffer| CommandBuffer::recording(buffer));
-            (Plan::new(recordings), batch.is_protected(), batch.chain())
-        };
+        // SAFETY: the caller passes a valid batch, whose chain is then valid too.
+        let (is_protected, chain) = unsafe { (batch.is_protected(), batch.chain()) };
         for execution in &plan.executions {
             execution.recording.note_submission();
         }
@@ -127,7 +139,7 @@ impl Submitter {
         if stays_whole {
             plan.join_groups(is_protected || chain.find::<vk::DeviceGroupSubmitInfo>().is_some());
         }
-        let is_wanted = ticket.is_some() || (device.is_metered() && !fault::has_panicked());
+        let is_wanted = lease.is_some() || (queues.is_metered() && !fault::has_panicked());
         if is_protected || !is_wanted || matches!(queue.family.timing, Timing::None(_)) {
             plan.stop_measuring(Reason::Protected);
         }
@@ -137,10 +149,10 @@ impl Submitter {
             call.last_value += 1;
             value = call.last_value;
             // SAFETY: the plan is that of the batch, which goes to this queue.
-            let additions = unsafe { self.prepare_queries(device, queue, &mut plan, value) }?;
+            let additions = unsafe { self.prepare_queries(queues, queue, &mut plan, value) }?;
             call.batches.extend(additions.waits.iter().map(|&wait| B::own(&self.arena, Some(wait), None, None)));
             let signal = queue.progress.semaphore().map(|semaphore| (semaphore, value));
-            // SAFETY: the batch is valid.
+            // SAFETY: the caller passes a valid batch, and the inserts were made for its plan, so their positions lie within it.
             unsafe { self.add_inserts(batch, stays_whole, &additions.inserts, plan.length, signal, &mut call.batches) };
             brackets = additions.brackets.map(|brackets| brackets.queries);
         } else {
@@ -148,14 +160,14 @@ impl Submitter {
         }
 
         let executions = plan.into_executions();
-        // SAFETY: the batch is valid.
-        let described = ticket.map(|_| unsafe { self.describe(device, queue, batch) }).unwrap_or_default();
+        // SAFETY: the caller passes the program's valid batch.
+        let described = lease.map(|_| unsafe { self.describe(queues, queue, batch) }).unwrap_or_default();
         // A batch of semaphores alone is a link in the frame graph, but no reason to open a file.
-        let is_link = !(described.waits.is_empty() && described.signals.is_empty())
-            && ticket.is_some_and(|ticket| ticket.has_work());
+        let has_semaphores = !(described.waits.is_empty() && described.signals.is_empty());
+        let is_link = || has_semaphores && lease.is_some_and(|lease| lease.has_work());
         let matters = value > 0 || executions.iter().any(|execution| execution.recording.changes_labels);
-        if matters || is_link || (is_wanted && !executions.is_empty()) {
-            call.pending.push(Pending { value, ticket: ticket.cloned(), batch: described, executions, brackets });
+        if matters || (is_wanted && !executions.is_empty()) || is_link() {
+            call.pending.push(Pending { value, lease: lease.cloned(), batch: described, executions, brackets });
         }
         Ok(())
     }
@@ -167,18 +179,18 @@ impl Submitter {
     /// The plan's batch is about to be submitted to `queue`, and will take the queue's progress to `value`.
     unsafe fn prepare_queries(
         &mut self,
-        device: &Device,
+        queues: &Queues,
         queue: &Queue,
         plan: &mut Plan,
         value: u64,
     ) -> Result<Additions, OutOfCommandBuffers> {
         let batch = QueuePoint { queue: queue.index, value };
         let brackets = Brackets::reserve(plan, &queue.family);
-        let reserve = |words| device.readback.slice(&mut self.readback, words).ok_or(Reason::NoReadbackMemory);
+        let reserve = |words| queues.readback.slice(&mut self.readback, words).ok_or(Reason::NoReadbackMemory);
         let cuts = Cutter::new(batch, &mut self.undo, reserve).cut(plan, brackets.as_ref());
         // SAFETY: the cuts are those of the batch.
         if let Some(inserts) = unsafe { self.record(queue, &cuts, value) } {
-            return Ok(Additions { inserts, waits: waits_for_other_queues(device, queue, &cuts), brackets });
+            return Ok(Additions { inserts, waits: waits_for_other_queues(queues, queue, &cuts), brackets });
         }
 
         self.roll_back_to(value - 1);
@@ -186,14 +198,14 @@ impl Submitter {
         let cuts = Cutter::new(batch, &mut self.undo, |_| Err(Reason::OutOfResources)).cut(plan, None);
         // SAFETY: the cuts are those of the batch.
         if let Some(inserts) = unsafe { self.record(queue, &cuts, value) } {
-            return Ok(Additions { inserts, waits: waits_for_other_queues(device, queue, &cuts), brackets: None });
+            return Ok(Additions { inserts, waits: waits_for_other_queues(queues, queue, &cuts), brackets: None });
         }
 
         self.own.roll_back_to(value - 1);
         let has_finished = |point: &QueuePoint| {
-            device.queues[point.queue as usize].progress.poll().is_ok_and(|completed| completed >= point.value)
+            queues.all[point.queue as usize].progress.poll().is_ok_and(|completed| completed >= point.value)
         };
-        if device.calls.reset_query_pool.is_none() || !cuts.previous_uses.iter().all(has_finished) {
+        if queues.calls.reset_query_pool.is_none() || !cuts.previous_uses.iter().all(has_finished) {
             return Err(OutOfCommandBuffers);
         }
         for slots in cuts.cuts.iter().flat_map(|cut| &cut.resets) {
@@ -234,6 +246,8 @@ impl Submitter {
         self.submitted_value = last_value;
     }
 
+    /// # Safety
+    /// The batch is valid and has `length` command buffers. The inserts are sorted, and none lies beyond that length.
     unsafe fn add_inserts<B: SubmitBatch>(
         &self,
         batch: &B,
@@ -243,7 +257,7 @@ impl Submitter {
         signal: Option<Signal>,
         out: &mut Batches<B>,
     ) {
-        // SAFETY: the batch is valid.
+        // SAFETY: the caller passes a valid batch, and sorted positions within it.
         let extended = |inserts, signal| unsafe { batch.extended(&self.arena, inserts, signal) };
         if let Some(extended) = (!stays_whole).then(|| extended(inserts, signal)).flatten() {
             return out.push(extended);
@@ -258,16 +272,14 @@ impl Submitter {
     }
 
     /// The call's own part is filled in when it has gone down.
-    unsafe fn describe<B: SubmitBatch>(&self, device: &Device, queue: &Queue, batch: &B) -> Batch {
+    ///
+    /// # Safety
+    /// The batch is valid.
+    unsafe fn describe<B: SubmitBatch>(&self, queues: &Queues, queue: &Queue, batch: &B) -> Batch {
         let mut described = Batch { queue: queue.index, queue_labels: self.labels.clone(), ..Batch::default() };
-        if queue.family.level >= Level::Structure {
-            let name = |(semaphore, value): Signal| {
-                device.semaphores.read(semaphore, |known| SemaphoreUse {
-                    semaphore: known.number,
-                    value: known.is_timeline.then_some(value),
-                })
-            };
-            // SAFETY: the batch is valid.
+        if queue.family.settings.level >= Level::Structure {
+            let name = |(semaphore, value): Signal| queues.describe_semaphore(semaphore, value);
+            // SAFETY: the caller passes a valid batch, whose arrays of semaphores have the lengths that their counts give.
             unsafe {
                 described.waits.extend(batch.waits().filter_map(name));
                 described.signals.extend(batch.signals().filter_map(name));
@@ -279,17 +291,17 @@ impl Submitter {
     /// # Safety
     /// The queue is idle, and will not be used again.
     pub unsafe fn destroy(&mut self) {
-        // SAFETY: by the contract.
+        // SAFETY: the caller knows that the queue is idle, and the submitter alone has these command buffers.
         unsafe { self.own.destroy() };
     }
 }
 
 /// The program may learn that a command buffer has run before the rest of its batch has, and submit it to another queue.
 /// There the copy and the reset have to wait for that batch.
-fn waits_for_other_queues(device: &Device, queue: &Queue, cuts: &Cuts<'_>) -> Vec<Signal> {
+fn waits_for_other_queues(queues: &Queues, queue: &Queue, cuts: &Cuts<'_>) -> Vec<Signal> {
     let mut waits = Vec::new();
     for point in cuts.previous_uses.iter().filter(|point| point.queue != queue.index) {
-        let progress = &device.queues[point.queue as usize].progress;
+        let progress = &queues.all[point.queue as usize].progress;
         if progress.completed() < point.value {
             waits.extend(progress.semaphore().map(|semaphore| (semaphore, point.value)));
         }

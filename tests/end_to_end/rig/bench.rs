@@ -333,7 +333,9 @@ impl Ran {
 
     pub fn executed(&self) -> Counts {
         let mut total = Counts::default();
-        self.outcomes().iter().for_each(|outcome| total.add(outcome.executed));
+        for outcome in self.outcomes().iter() {
+            total.add(outcome.executed);
+        }
         total
     }
 

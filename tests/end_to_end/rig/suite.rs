@@ -12,6 +12,17 @@ static MACHINE: RwLock<()> = RwLock::new(());
 /// If it is set, the tests run on [`Stack::Native`] and on nothing else.
 pub const NATIVE_VARIABLE: &str = "TICKLINE_TEST_NATIVE";
 
+/// If it is set, only the tests that [`is_quick`] picks run.
+const QUICK_VARIABLE: &str = "TICKLINE_TEST_QUICK";
+
+/// These reach each module of the layer and both paths of results, on one stack each.
+fn is_quick(name: &str) -> bool {
+    let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+    has_any(&["awkward_programs::", "levels::", "start_and_stop::"]) && name.ends_with("lavapipe26")
+        || has_any(&["simulated_queues::", "faults::"]) && name.ends_with("simulated")
+        || has_any(&["radv::"]) && name.ends_with("vangogh")
+}
+
 /// What a test unwinds with if its program fails without the layer, on a device that may lack what it needs.
 pub(super) struct Unsupported;
 
@@ -79,7 +90,10 @@ impl Suite {
         }
     }
 
-    pub fn run(self) -> ExitCode {
+    pub fn run(mut self) -> ExitCode {
+        if std::env::var_os(QUICK_VARIABLE).is_some() {
+            self.0.retain(|trial| is_quick(trial.name()));
+        }
         libtest_mimic::run(&Arguments::from_args(), self.0).exit_code()
     }
 }

@@ -24,7 +24,9 @@ fuzz_target!(|capture: &[u8]| {
     let mut seeker = Seeker::new(Cursor::new(capture), &index.context, &index.chunks);
     let trees =
         seeker.trees([range.first, index.report.frames.last.unwrap_or(0)]).expect("the capture has not changed");
-    trees.into_iter().for_each(|mut tree| tree.fold(4));
+    for mut tree in trees {
+        tree.fold(4);
+    }
 
     let kind = [FileKind::Json, FileKind::Perfetto, FileKind::Csv, FileKind::Parquet][capture.len() % 4];
     let (mut part, mut export) =

@@ -103,7 +103,9 @@ unsafe fn find<T: vk::TaggedStructure>(chain: *const std::ffi::c_void) -> Option
 unsafe fn enumerate<T, U>(items: &[T], count: *mut u32, out: *mut U, write: impl Fn(&mut U, &T)) -> vk::Result {
     *count = if out.is_null() { items.len() as u32 } else { (*count).min(items.len() as u32) };
     if !out.is_null() {
-        items.iter().take(*count as usize).enumerate().for_each(|(index, item)| write(&mut *out.add(index), item));
+        for (index, item) in items.iter().take(*count as usize).enumerate() {
+            write(&mut *out.add(index), item);
+        }
     }
     if (*count as usize) < items.len() { vk::Result::INCOMPLETE } else { vk::Result::SUCCESS }
 }

@@ -188,7 +188,7 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
     let _one_at_a_time = queues::EXECUTION.lock();
     run();
     change_pending(&commands, -1);
-    let (mut pools, mut truth) = (POOLS.lock(), String::new());
+    let (mut pools, mut timestamps) = (POOLS.lock(), Vec::new());
     for command in commands {
         match command {
             Command::Reset(pool, range) => {
@@ -198,18 +198,7 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
                 let Some(pool) = pools.get_mut(&handle) else { return violation("a query of a destroyed pool") };
                 pool.write(index, views, buffer);
                 if CONFIG.log_truth && pool.is_timestamps {
-                    let (mut ns, flags) = (0u64, vk::QueryResultFlags::TYPE_64);
-                    let _ = call!(PFN_vkGetQueryPoolResults(
-                        device,
-                        handle,
-                        index as u32,
-                        1,
-                        8,
-                        (&raw mut ns).cast(),
-                        8,
-                        flags
-                    ));
-                    truth += &format!(" {ns}");
+                    timestamps.push((handle, index));
                 }
             }
             Command::Copy { pool, first, to, offset, layout } => {
@@ -223,6 +212,19 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
             }
             Command::Execute(_) => {}
         }
+    }
+    log_truth(device, &timestamps);
+}
+
+/// Each read idles lavapipe, and so delays the batch's signal as no GPU would. Adjacent slots therefore share one.
+unsafe fn log_truth(device: vk::Device, timestamps: &[(vk::QueryPool, usize)]) {
+    let mut truth = String::new();
+    for adjacent in timestamps.chunk_by(|&(pool, index), &next| next == (pool, index + 1)) {
+        let ((pool, first), mut times) = (adjacent[0], vec![0u64; adjacent.len()]);
+        let (count, bytes, out) = (times.len() as u32, size_of_val(&times[..]), times.as_mut_ptr().cast());
+        let flags = vk::QueryResultFlags::TYPE_64;
+        let _ = call!(PFN_vkGetQueryPoolResults(device, pool, first as u32, count, bytes, out, 8, flags));
+        truth.extend(times.iter().map(|ns| format!(" {ns}")));
     }
     if !truth.is_empty() {
         log(format!("truth{truth}"));
@@ -338,7 +340,9 @@ unsafe extern "system" fn execute_commands(
     count: u32,
     secondaries: *const vk::CommandBuffer,
 ) {
-    slice(secondaries, count).iter().for_each(|&secondary| record(handle, Command::Execute(secondary)));
+    for &secondary in slice(secondaries, count).iter() {
+        record(handle, Command::Execute(secondary));
+    }
     call!(PFN_vkCmdExecuteCommands(handle, count, secondaries));
 }
 

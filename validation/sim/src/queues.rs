@@ -226,7 +226,9 @@ unsafe extern "system" fn queue_wait_idle(queue: vk::Queue) -> vk::Result {
 }
 
 unsafe extern "system" fn device_wait_idle(handle: vk::Device) -> vk::Result {
-    device(handle).queues.values().for_each(|queue| queue.wait_idle());
+    for queue in device(handle).queues.values() {
+        queue.wait_idle();
+    }
     sync::unless_lost(vk::Result::SUCCESS)
 }
 

@@ -87,7 +87,7 @@ pub unsafe fn exit_while_submitting() -> Result<()> {
     })
 }
 
-/// As a C++ global's destructor would: it submits and destroys the device after the layer has closed its capture.
+/// As a C++ global's destructor would: it submits and destroys the device after the layer's own exit handler has run.
 pub unsafe fn destroy_in_exit_handler() -> Result<()> {
     static LATE: Mutex<Option<Box<dyn FnOnce() + Send>>> = Mutex::new(None);
     extern "C" fn run_late() {
@@ -98,9 +98,9 @@ pub unsafe fn destroy_in_exit_handler() -> Result<()> {
     let scene = Scene::new(gpu)?;
     let frame = scene.frame(REUSABLE)?;
     gpu.run(&[&frame])?;
-    scene.finish()?;
     *LATE.lock().expect("it is not poisoned") = Some(Box::new(move || {
         gpu.run(&[&frame]).expect("it still runs");
+        print_outcome(gpu).expect("it has an outcome");
         drop(frame);
         drop(std::ptr::read(gpu));
     }));

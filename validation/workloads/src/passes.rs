@@ -49,7 +49,9 @@ pub unsafe fn dispatches_after_multiview() -> Result<()> {
     scene::run_modern(|scene| {
         let mut commands = Commands::once(scene.gpu)?;
         commands.begin_pass(&scene.target.dynamic(0b11)).end_pass().barrier();
-        (0..4200).for_each(|_| _ = commands.dispatch(scene.kernel, 1));
+        for _ in 0..4200 {
+            commands.dispatch(scene.kernel, 1);
+        }
         scene.gpu.run(&[commands.end()?])
     })
 }
@@ -62,7 +64,9 @@ pub unsafe fn buffers_after_multiview() -> Result<()> {
         for dispatches in 0..70 {
             let mut commands = Commands::once(scene.gpu)?;
             commands.begin_pass(&scene.target.dynamic(0b11)).end_pass().barrier();
-            (0..dispatches).for_each(|_| _ = commands.dispatch(scene.kernel, 1));
+            for _ in 0..dispatches {
+                commands.dispatch(scene.kernel, 1);
+            }
             commands.end()?;
             buffers.push(commands);
         }

@@ -53,7 +53,9 @@ pub unsafe fn random() -> Result<()> {
 unsafe fn program(scene: &Scene<'_>, passes: &[(Pass, vk::Pipeline)], mut rng: Rng) -> Result<Counts> {
     let (gpu, mut executed) = (scene.gpu, Counts::default());
     let mut run = |buffers: Vec<&Commands<'_>>| {
-        buffers.iter().for_each(|buffer| executed.add(buffer.counts));
+        for buffer in buffers.iter() {
+            executed.add(buffer.counts);
+        }
         gpu.run(&buffers)
     };
     let has_outer_label = rng.bool();
@@ -133,11 +135,15 @@ impl<'a> Builder<'a> {
                 0 => builder.next_primary()?,
                 1 => builder.own_query()?,
                 2 => builder.compute_in_secondary()?,
-                3 => _ = builder.primary().dispatch(scene.kernel, 1),
+                3 => {
+                    builder.primary().dispatch(scene.kernel, 1);
+                }
                 _ => builder.pass()?,
             }
         }
-        (0..builder.open_labels).for_each(|_| _ = builder.primary().end_label());
+        for _ in 0..builder.open_labels {
+            builder.primary().end_label();
+        }
         builder.primary().end()?;
         Ok(builder.chain)
     }

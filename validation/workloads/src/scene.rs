@@ -42,7 +42,9 @@ impl<'a> Scene<'a> {
 
     pub unsafe fn dispatches(&self, usage: Usage, count: u32) -> Result<Commands<'a>> {
         let mut commands = Commands::begin(self.gpu, usage)?;
-        (0..count).for_each(|_| _ = commands.dispatch(self.kernel, 1));
+        for _ in 0..count {
+            commands.dispatch(self.kernel, 1);
+        }
         commands.end()?;
         Ok(commands)
     }

@@ -7,7 +7,7 @@
 //! - `afresh N`: records one command buffer without the one-time flag and runs it, N times, and `again` runs it unchanged;
 //! - `keep`: records such a frame into a new command buffer, and `kept` runs that;
 //! - `stream`: runs frames for ever, and prints the time at which each had finished;
-//! - `abort`.
+//! - `exit`, which destroys nothing first, and `abort`.
 //!
 //! Its first frame, and its last when the input ends, are the scene's own.
 
@@ -44,6 +44,10 @@ pub unsafe fn scripted() -> Result<()> {
                     println!("{}", now_ns());
                     std::thread::sleep(Duration::from_millis(2));
                 },
+                ["exit"] => {
+                    scene.finish()?;
+                    std::process::exit(0)
+                }
                 ["abort"] => std::process::abort(),
                 ref other => bail!("{other:?} is no command"),
             }

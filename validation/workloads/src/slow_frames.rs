@@ -31,7 +31,7 @@ pub unsafe fn cpu_bound() -> Result<()> {
     })
 }
 
-/// Frame 6 compiles pipelines, frame 13 has a far dearer pass, and frame 20 waits for a semaphore.
+/// Frame 6 compiles pipelines, frame 13 has a far costlier pass, and frame 20 waits for a semaphore.
 pub unsafe fn hitches() -> Result<()> {
     scene::run_modern(|scene| {
         let (gpu, timeline) = (scene.gpu, [scene.timeline()?]);
@@ -66,7 +66,9 @@ unsafe fn compile_for(scene: &Scene<'_>, time: Duration) -> Result<()> {
     while started.elapsed() < time {
         let pipelines =
             gpu.create_compute_pipelines(Default::default(), &[info; 50], None).map_err(|(_, error)| error)?;
-        pipelines.into_iter().for_each(|pipeline| gpu.destroy_pipeline(pipeline, None));
+        for pipeline in pipelines {
+            gpu.destroy_pipeline(pipeline, None);
+        }
     }
     Ok(())
 }
@@ -76,24 +78,28 @@ pub unsafe fn many_barriers() -> Result<()> {
         (0..FRAMES).try_for_each(|_| {
             let mut commands = Commands::once(scene.gpu)?;
             commands.label("cautious").dispatch(scene.kernel, 1);
-            (0..2000).for_each(|_| _ = commands.barrier());
+            for _ in 0..2000 {
+                commands.barrier();
+            }
             scene.gpu.run(&[commands.end_label().end()?])
         })
     })
 }
 
-/// Three kernels with equal numbers of invocations. The argument is the number of frames. `DEARER_PERCENT` in the
-/// environment makes the second one that much dearer, and `FAIL` makes the program abort in the end.
+/// Three kernels with equal numbers of invocations. The argument is the number of frames. `EXTRA_COST_PERCENT` in the
+/// environment makes the second one that much costlier, and `FAIL` makes the program abort in the end.
 pub unsafe fn three_kernels() -> Result<()> {
-    let dearer: u32 = std::env::var("DEARER_PERCENT").map_or(Ok(0), |text| text.parse())?;
+    let costlier: u32 = std::env::var("EXTRA_COST_PERCENT").map_or(Ok(0), |text| text.parse())?;
     scene::run(|scene| {
-        let costs = [("blur", 1600), ("lighting", 20 * (100 + dearer)), ("tone map", 1200)];
+        let costs = [("blur", 1600), ("lighting", 20 * (100 + costlier)), ("tone map", 1200)];
         let kernels =
             costs.into_iter().map(|(name, rounds)| scene.gpu.kernel(name, rounds)).collect::<Result<Vec<_>>>()?;
         (0..argument(0, 20)).try_for_each(|_| {
             let mut commands = Commands::once(scene.gpu)?;
             commands.label("post");
-            kernels.iter().for_each(|&kernel| _ = commands.dispatch(kernel, 128));
+            for &kernel in kernels.iter() {
+                commands.dispatch(kernel, 128);
+            }
             scene.gpu.run(&[commands.end_label().end()?])
         })
     })?;

@@ -8,7 +8,7 @@
 pub enum Owner {
     CommandBuffer,
     DeviceEntry,
-    Instance,
+    InstanceEntry,
 }
 
 #[derive(Clone, Copy)]
@@ -182,7 +182,7 @@ const TABLES: &[(&[(&str, &str)], Owner)] = &[
     (VERBOSE_RECORDING, Owner::CommandBuffer),
     (DEVICE, Owner::DeviceEntry),
     (VERBOSE_DEVICE, Owner::DeviceEntry),
-    (INSTANCE, Owner::Instance),
+    (INSTANCE, Owner::InstanceEntry),
 ];
 
 pub fn named_commands() -> impl Iterator<Item = &'static str> {
@@ -191,7 +191,7 @@ pub fn named_commands() -> impl Iterator<Item = &'static str> {
 
 pub fn find(command: &str) -> Option<Handler> {
     if command.starts_with("vkCreate") && command.contains("Surface") {
-        return Some(Handler { owner: Owner::Instance, call: "frames::create_surface()" });
+        return Some(Handler { owner: Owner::InstanceEntry, call: "frames::create_surface()" });
     }
     TABLES.iter().find_map(|&(table, owner)| {
         table.iter().find(|&&(name, _)| name == command).map(|&(_, call)| Handler { owner, call })

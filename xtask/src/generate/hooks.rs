@@ -1,4 +1,4 @@
-//! Writes one line for each hooked command. The layer's `hooks!` macro makes a table entry and a function of it.
+//! Writes one line for each hooked command. The layer's macros make a table entry and a function of it.
 
 use super::actions::Action;
 use super::handlers::{self, Owner};
@@ -10,12 +10,24 @@ use std::fmt::Write;
 const PROMOTED_SINCE_ASH: &[&str] =
     &["BindDescriptorSetsInfo", "PushConstantsInfo", "PushDescriptorSetInfo", "PushDescriptorSetWithTemplateInfo"];
 
-pub fn source(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<String> {
+pub struct Sources {
+    pub tables: String,
+    pub hooks: String,
+}
+
+/// The lines for the commands of an instance, or for those of a device.
+#[derive(Default)]
+struct Lines {
+    table: String,
+    hooks: String,
+}
+
+pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Sources> {
     for name in handlers::named_commands() {
         let is_canonical = registry.commands.get(name).is_some_and(|command| command.canonical == name);
         ensure!(is_canonical, "{name} has a handler, but the registry lacks it or calls it an alias");
     }
-    let (mut instance, mut device) = (String::new(), String::new());
+    let (mut instance, mut device) = (Lines::default(), Lines::default());
     for (name, command) in &registry.commands {
         let action =
             actions.iter().enumerate().find(|(_, action)| action.name == command.canonical).map(|(index, action)| {
@@ -27,11 +39,13 @@ pub fn source(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<String>
                 (handler.owner, format!("{}, {action})", &handler.call[..handler.call.len() - 1]))
             }
             (Some(handler), None) => (handler.owner, handler.call.into()),
-            (None, Some(action)) => (Owner::CommandBuffer, format!("actions::run({action})")),
+            (None, Some(action)) => (Owner::CommandBuffer, format!("actions::record({action})")),
             (None, None) => continue,
         };
-        let table = if owner == Owner::Instance { &mut instance } else { &mut device };
-        writeln!(table, "    {name}{} = {owner:?} {call};", signature(registry, command, &call)?)?;
+        let lines = if owner == Owner::InstanceEntry { &mut instance } else { &mut device };
+        let signature = signature(registry, command, &call)?;
+        writeln!(lines.table, "    {name}{signature};")?;
+        writeln!(lines.hooks, "    {name}{signature} = {owner:?} {call};")?;
     }
     let verbose: Vec<_> = registry
         .commands
@@ -39,9 +53,18 @@ pub fn source(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<String>
         .filter(|(_, command)| handlers::is_verbose_only(command.canonical))
         .map(|(name, _)| name)
         .collect();
-    Ok(format!(
-        "use crate::loader::dispatch::prelude::*;\n\npub const VERBOSE_ONLY: &[&str] = &{verbose:?};\n\nhooks! {{\n    InstanceTable;\n{instance}}}\n\nhooks! {{\n    DeviceTable;\n{device}}}\n"
-    ))
+    let tables = [
+        "use crate::raw::Pointer;\nuse crate::table_macros::dispatch_table;\nuse ash::vk;\n".into(),
+        format!("dispatch_table! {{\n    InstanceTable;\n{}}}\n", instance.table),
+        format!("dispatch_table! {{\n    DeviceTable;\n{}}}\n", device.table),
+    ];
+    let hooks = [
+        "use super::dispatch::prelude::*;\n".into(),
+        format!("pub const VERBOSE_ONLY: &[&str] = &{verbose:?};\n"),
+        format!("hooks! {{\n    instance_hook;\n{}}}\n", instance.hooks),
+        format!("hooks! {{\n    device_hook;\n{}}}\n", device.hooks),
+    ];
+    Ok(Sources { tables: tables.join("\n"), hooks: hooks.join("\n") })
 }
 
 /// Parameters that a handler reads get `ash`'s types. The rest are only passed on, so they get plain ones, which also

@@ -30,11 +30,10 @@ pub fn run(root: &Path, vk_xml: &Path, mode: Mode) -> Result<()> {
             registry.version
         )
     };
+    let sources = hooks::sources(&registry, &actions)?;
     let files = [
-        (
-            "layer/src/generated/hooks.rs",
-            rust("The dispatch tables and the hooks.", hooks::source(&registry, &actions)?),
-        ),
+        ("layer/src/generated/tables.rs", rust("The dispatch tables.", sources.tables)),
+        ("layer/src/loader/generated_hooks.rs", rust("The hooks.", sources.hooks)),
         ("layer/src/generated/actions.rs", rust("The commands that are timed.", actions::source(&actions))),
         ("layer/src/generated/structures.rs", rust("The sizes of chained structures.", structures::source(&registry)?)),
         ("layer/src/generated/extensions.rs", rust("What is known of extensions.", extensions::source(&registry))),

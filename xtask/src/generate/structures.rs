@@ -17,7 +17,8 @@ const EXTENDED: &[&str] = &[
 const NOT_EXTENDABLE: &[&str] = &["VkD3D12FenceSubmitInfoKHR"];
 
 pub fn source(registry: &Registry<'_>) -> Result<String> {
-    let mut code = String::from("use crate::chain::{Pointer, structure_sizes};\n\nstructure_sizes! {\n");
+    let mut code =
+        String::from("use crate::raw::Pointer;\nuse crate::table_macros::structure_sizes;\n\nstructure_sizes! {\n");
     for (name, &node) in &registry.types {
         let extends = node.attribute("structextends").unwrap_or_default();
         if !extends.split(',').any(|base| EXTENDED.contains(&base)) || NOT_EXTENDABLE.contains(name) {

@@ -92,17 +92,23 @@ impl<'a> Part<'a> {
             Some(pass) => {
                 let side = if self.load == Load::Heavy { 0.4 } else { 1.0 / TARGET_SIDE as f32 };
                 self.commands.begin_pass(pass).bind_painter(self.pipelines[0], &pass.target, side);
-                self.queries.iter_mut().for_each(|queries| queries.stamp(buffer, true));
+                for queries in self.queries.iter_mut() {
+                    queries.stamp(buffer, true);
+                }
                 self.each_command(vk::PipelineBindPoint::GRAPHICS, || gpu.cmd_draw(buffer, 3, 1, 0, 0));
                 self.commands.end_pass();
-                self.queries.iter_mut().for_each(|queries| queries.stamp(buffer, false));
+                for queries in self.queries.iter_mut() {
+                    queries.stamp(buffer, false);
+                }
             }
             None => {
                 self.commands.bind_values(vk::PipelineBindPoint::COMPUTE);
                 self.each_command(vk::PipelineBindPoint::COMPUTE, || gpu.cmd_dispatch(buffer, 1, 1, 1));
             }
         }
-        self.queries.iter_mut().for_each(|queries| queries.end(buffer));
+        for queries in self.queries.iter_mut() {
+            queries.end(buffer);
+        }
         self.commands.end()?;
         Ok(started.elapsed().as_nanos() as f64 / f64::from(self.length()))
     }

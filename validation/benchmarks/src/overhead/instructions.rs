@@ -17,7 +17,9 @@ pub fn print() -> Result<()> {
         rows.push([variant.name(), per_draw(0), per_draw(1)]);
     }
     table::heading("The layer's own instructions for each draw", &["", "Recording thread", "Its own threads"]);
-    rows.iter().for_each(|row| table::row(row));
+    for row in rows.iter() {
+        table::row(row);
+    }
     Ok(())
 }
 

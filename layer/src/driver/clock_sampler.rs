@@ -8,6 +8,7 @@ use tickline_capture::clock::Sample;
 /// A try can be spoilt by a preemption. Trying until one is good enough has frozen other profilers.
 const TRIES: usize = 3;
 
+/// Takes the samples by which the reader puts a device's ticks on the CPU's clock.
 pub struct ClockSampler {
     device: vk::Device,
     get: vk::PFN_vkGetCalibratedTimestampsKHR,

@@ -5,6 +5,7 @@ use crate::details::Attachment;
 use crate::raw;
 use ash::vk;
 
+/// A classic render pass. Recordings need its view masks, and pipelines need to know what its subpasses use.
 #[derive(Clone, Default)]
 pub struct RenderPass {
     pub name: Vec<u8>,
@@ -12,6 +13,7 @@ pub struct RenderPass {
     pub subpasses: Vec<Subpass>,
 }
 
+/// What one subpass means for the queries inside it and for the pipelines that are made for it.
 #[derive(Clone, Copy, Default)]
 pub struct Subpass {
     pub view_mask: u32,
@@ -45,7 +47,7 @@ impl RenderPass {
     /// # Safety
     /// `info` is valid.
     pub unsafe fn new(info: &vk::RenderPassCreateInfo<'_>) -> Self {
-        // SAFETY: by the contract.
+        // SAFETY: in the caller's valid `info`, each array has the length that its count gives (VUID-VkRenderPassCreateInfo-pAttachments-parameter, -pSubpasses-parameter and VUID-VkSubpassDescription-pColorAttachments-parameter).
         unsafe {
             let multiview = Chain::new(info.p_next).find::<vk::RenderPassMultiviewCreateInfo>();
             let masks =
@@ -57,7 +59,7 @@ impl RenderPass {
     /// # Safety
     /// `info` is valid.
     pub unsafe fn new2(info: &vk::RenderPassCreateInfo2<'_>) -> Self {
-        // SAFETY: by the contract.
+        // SAFETY: in the caller's valid `info`, each array has the length that its count gives (VUID-VkRenderPassCreateInfo2-pAttachments-parameter, -pSubpasses-parameter and VUID-VkSubpassDescription2-pColorAttachments-parameter).
         unsafe { describe!(info, |_index, subpass| subpass.view_mask) }
     }
 

@@ -129,7 +129,9 @@ impl Tally {
         let mut per_frame = times.per_frame.clone();
         let open = self.open_frames.iter().chain((self.frames > 0).then_some(&self.latest_frame));
         let open = open.filter(|&&(frame, _)| (frame == 0) == is_all_startup);
-        open.for_each(|&(_, ns)| per_frame.add(ns));
+        for &(_, ns) in open {
+            per_frame.add(ns);
+        }
 
         let invocations = self.sums.statistics().iter().filter(|(counter, _)| INVOCATIONS.contains(counter));
         let invocations = fraction(invocations.fold(0, |all, (_, sum)| sum.saturating_add(all)), self.counted_calls);

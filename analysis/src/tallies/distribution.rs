@@ -99,7 +99,9 @@ pub fn nearest_rank(samples: &mut [u64], quantile: f64) -> u64 {
 impl FromIterator<u64> for Distribution {
     fn from_iter<I: IntoIterator<Item = u64>>(samples: I) -> Self {
         let mut distribution = Self::default();
-        samples.into_iter().for_each(|ns| distribution.add(ns));
+        for ns in samples {
+            distribution.add(ns);
+        }
         distribution
     }
 }

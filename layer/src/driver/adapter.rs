@@ -1,8 +1,6 @@
 //! What a physical device offers, and the workarounds that its driver needs.
 
-use super::Calls;
-use crate::loader::Instance;
-use crate::queries::ResultPath;
+use super::{Calls, Instance};
 use crate::raw;
 use ash::{ext, khr, vk};
 use std::ffi::CStr;
@@ -11,27 +9,6 @@ use tickline_control::settings::{Readback, Settings};
 /// No pass can have more views, so this stands in where a device cannot be asked.
 const VIEW_MASK_BITS: u32 = 32;
 
-pub struct Application {
-    pub name: Vec<u8>,
-    pub version: u32,
-    pub engine: Vec<u8>,
-    pub engine_version: u32,
-    pub api_version: u32,
-}
-
-impl Application {
-    /// # Safety
-    /// `info` is valid.
-    pub unsafe fn new(info: Option<&vk::ApplicationInfo<'_>>) -> Self {
-        let info = info.copied().unwrap_or_default();
-        // SAFETY: the names are null or C strings.
-        let (name, engine) =
-            unsafe { (raw::name(info.p_application_name).into(), raw::name(info.p_engine_name).into()) };
-        let api_version = info.api_version.max(vk::API_VERSION_1_0);
-        Self { name, version: info.application_version, engine, engine_version: info.engine_version, api_version }
-    }
-}
-
 /// A capability that is core from some version on, and an extension before that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -39,6 +16,17 @@ pub enum Source {
     Extension(&'static CStr),
 }
 
+/// How the queries of a queue family are reset and read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResultPath {
+    /// The collector reads them and resets them, so the GPU is asked for nothing but the queries. It helps only where a
+    /// recording is submitted again before the collector has got to it.
+    Host,
+    /// The GPU resets them before each execution, and copies their results to mapped memory after it.
+    Copy,
+}
+
+/// What the layer does differently because of the driver. They are chosen once, when a device is made.
 #[derive(Clone, Copy, Default)]
 pub struct Workarounds {
     /// lavapipe takes a timestamp while it rasterises the next scene, which charges each command's time to the one
@@ -105,6 +93,7 @@ pub struct Features {
     pub shader_statistics: bool,
 }
 
+/// All that the layer has asked a physical device. It is kept only while a device is being made.
 pub struct Adapter<'a> {
     pub instance: &'a Instance,
     pub handle: vk::PhysicalDevice,
@@ -151,6 +140,8 @@ impl<'a> Adapter<'a> {
         }
     }
 
+    /// # Safety
+    /// The physical device is live.
     unsafe fn query_beyond_1_0(&mut self) -> Option<()> {
         if self.version < vk::API_VERSION_1_1 && !self.instance.has_properties2_extension {
             return None;
@@ -200,6 +191,8 @@ impl<'a> Adapter<'a> {
         Some(())
     }
 
+    /// # Safety
+    /// The physical device is live.
     unsafe fn query_time_domains(&self) -> Option<Vec<vk::TimeDomainKHR>> {
         let (offer, calls) = (self.offer.calibration, &self.instance.calls);
         let list =

@@ -19,6 +19,7 @@ pub struct Enabled {
     added_extensions: Vec<&'static CStr>,
 }
 
+/// The create info that goes down in place of the program's, and what a device made from it will have.
 pub struct Request<'a> {
     pub info: vk::DeviceCreateInfo<'a>,
     pub enabled: Enabled,
@@ -47,7 +48,7 @@ impl Enabled {
     /// # Safety
     /// `info` is valid.
     pub unsafe fn by_program(info: &vk::DeviceCreateInfo<'_>, adapter: &Adapter<'_>) -> Self {
-        // SAFETY: by the contract.
+        // SAFETY: the caller's valid info has that many C strings, a valid chain, and null or valid features (VUID-VkDeviceCreateInfo-ppEnabledExtensionNames-parameter, -pNext-pNext and -pEnabledFeatures-parameter).
         let (chain, features, names) = unsafe {
             let names = raw::slice(info.pp_enabled_extension_names, info.enabled_extension_count);
             (Chain::new(info.p_next), info.p_enabled_features.as_ref(), names.iter().map(|&name| raw::bytes(name)))
@@ -123,7 +124,7 @@ impl<'a> Request<'a> {
         settings: &Settings,
         arena: &'a Bump,
     ) -> Self {
-        // SAFETY: by the contract.
+        // SAFETY: the caller's valid info has that many C strings, a valid chain, and null or valid features (VUID-VkDeviceCreateInfo-ppEnabledExtensionNames-parameter, -pNext-pNext and -pEnabledFeatures-parameter).
         let (mut enabled, mut chain, features, extensions) = unsafe {
             let extensions = raw::slice(original.pp_enabled_extension_names, original.enabled_extension_count);
             (

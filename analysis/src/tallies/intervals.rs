@@ -86,7 +86,9 @@ mod tests {
     #[test]
     fn overlaps_count_once() {
         let mut set = IntervalSet::default();
-        [time(50, 60), time(10, 30), time(20, 40), time(100, 200), time(201, 301)].into_iter().for_each(|t| set.add(t));
+        for t in [time(50, 60), time(10, 30), time(20, 40), time(100, 200), time(201, 301)] {
+            set.add(t);
+        }
         let times = set.tidy();
         assert_eq!(times.0, [time(10, 40), time(50, 60), time(100, 301)]);
         assert_eq!(times.covered_ns(time(35, 110)), 25);

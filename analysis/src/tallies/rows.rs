@@ -15,8 +15,8 @@ pub struct BatchRow {
     pub graph: u32,
     pub spans: u32,
     /// The row of the pipeline that had taken longest in the frame by the end of this batch, and that time.
-    pub dearest_pipeline: u32,
-    pub dearest_ns: u64,
+    pub costliest_pipeline: u32,
+    pub costliest_ns: u64,
     /// An index into [`Rows::queues`].
     pub queue: u16,
     pub is_timed: bool,

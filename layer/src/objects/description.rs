@@ -1,16 +1,22 @@
 //! What a capture says of a device.
 
-use super::adapter::Source;
-use super::{Adapter, Calls, Enabled};
+use crate::driver::{Adapter, Calls, Enabled, Source, VIDEO};
 use crate::generated::extensions::DEVICE_EXTENSIONS;
+use crate::privacy::given_name;
 use crate::raw;
-use crate::session::given_name;
-use crate::submit::Queue;
 use ash::vk;
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model;
 use tickline_control::settings::Settings;
+
+/// These three are how the program asks for a queue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct QueuePlace {
+    pub family: u32,
+    pub number: u32,
+    pub flags: vk::DeviceQueueCreateFlags,
+}
 
 /// Swapchains and names come later than the device, so a capture describes it again when this has changed.
 pub struct Description {
@@ -24,11 +30,11 @@ impl Description {
         adapter: &Adapter<'_>,
         enabled: &Enabled,
         calls: &Calls,
-        queues: &[Queue],
+        queues: &[QueuePlace],
         settings: &Settings,
     ) -> Self {
         let (properties, application) = (&adapter.properties, &adapter.instance.application);
-        let family = |queue: &Queue| &adapter.families[queue.family.index as usize];
+        let family = |queue: &QueuePlace| &adapter.families[queue.family as usize];
         let device = model::Device {
             id,
             name: adapter.name(),
@@ -66,7 +72,7 @@ impl Description {
                 .collect(),
             queues: (queues.iter())
                 .map(|queue| model::Queue {
-                    family: queue.family.index,
+                    family: queue.family,
                     index: queue.number,
                     kind: queue_kind(family(queue).queue_flags).into(),
                     name: None,
@@ -129,7 +135,7 @@ fn queue_kind(flags: vk::QueueFlags) -> &'static str {
     let kinds = [
         (vk::QueueFlags::GRAPHICS, "graphics"),
         (vk::QueueFlags::COMPUTE, "compute"),
-        (super::family::VIDEO, "video"),
+        (VIDEO, "video"),
         (vk::QueueFlags::TRANSFER, "transfer"),
     ];
     kinds.into_iter().find(|&(kind, _)| flags.intersects(kind)).map_or("other", |(_, name)| name)

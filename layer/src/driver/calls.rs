@@ -2,12 +2,16 @@
 
 use super::Enabled;
 use super::adapter::Source;
-use crate::loader::dispatch::typed;
-use crate::loader::link::SetLoaderData;
+use crate::raw::typed;
 use ash::vk;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-/// An optional function is here exactly when what it needs is enabled.
+/// Gives a command buffer that the layer allocated its dispatch pointer.
+pub type SetLoaderData = unsafe extern "system" fn(vk::Device, *mut c_void) -> vk::Result;
+
+/// One device of the next layer's. An optional function is here exactly when what it needs is enabled.
 pub struct Calls {
     /// Only its Vulkan 1.0 functions may be called: `ash` fills the others with stubs that panic.
     pub core: ash::Device,
@@ -17,6 +21,7 @@ pub struct Calls {
     pub reset_query_pool: Option<vk::PFN_vkResetQueryPool>,
     pub get_calibrated_timestamps: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
     pub executables: Option<ExecutableCalls>,
+    is_lost: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +44,7 @@ impl Calls {
         get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
         set_loader_data: SetLoaderData,
         enabled: &Enabled,
-    ) -> Self {
+    ) -> Arc<Self> {
         // SAFETY: each name goes with the type of the field that it fills.
         unsafe {
             let named = |name: &CStr| get_proc_addr(device, name.as_ptr());
@@ -63,7 +68,7 @@ impl Calls {
                     get_statistics: typed(named(c"vkGetPipelineExecutableStatisticsKHR"))?,
                 })
             };
-            Self {
+            Arc::new(Self {
                 core: ash::Device::load_with(
                     |name| named(name).map_or(std::ptr::null(), |function| function as _),
                     device,
@@ -80,16 +85,31 @@ impl Calls {
                     c"vkResetQueryPool",
                     c"vkResetQueryPoolEXT",
                 )),
+                // The older name comes first. Where an old loader lacks the newer one, the validation layer below this
+                // one offers a stand-in for it, which succeeds and reads nothing.
                 get_calibrated_timestamps: typed(
-                    named_if(calibration.khr, c"vkGetCalibratedTimestampsKHR")
-                        .or_else(|| named_if(calibration.ext, c"vkGetCalibratedTimestampsEXT")),
+                    named_if(calibration.ext, c"vkGetCalibratedTimestampsEXT")
+                        .or_else(|| named_if(calibration.khr, c"vkGetCalibratedTimestampsKHR")),
                 ),
                 executables: enabled.features.shader_statistics.then(executables).flatten(),
-            }
+                is_lost: AtomicBool::new(false),
+            })
         }
     }
 
     pub fn device(&self) -> vk::Device {
         self.core.handle()
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.is_lost.load(Ordering::Relaxed)
+    }
+
+    /// Every result that may report a lost device passes through here.
+    pub fn watch(&self, result: vk::Result) -> vk::Result {
+        if result == vk::Result::ERROR_DEVICE_LOST {
+            self.is_lost.store(true, Ordering::Relaxed);
+        }
+        result
     }
 }

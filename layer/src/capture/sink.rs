@@ -1,0 +1,38 @@
+//! Where a capture's chunks go.
+
+use super::StopReason;
+use once_cell::sync::OnceCell;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+use tickline_capture::model::Losses;
+use tickline_capture::write::Chunk;
+
+/// Why a sink did not take something. It has told the user already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// It has room for nothing more but its closing record.
+    Full,
+    Failed,
+}
+
+/// One thread at a time uses a sink, and may block in it. That is not always the same thread.
+pub trait Sink: Send {
+    /// Gets ready for the calling thread to write. The first call creates the output.
+    fn attach(&mut self) -> Result<(), Refusal>;
+
+    fn write(&mut self, chunk: &Chunk) -> Result<(), Refusal>;
+
+    /// Makes the output complete as it stands. More chunks may follow all the same.
+    fn complete(&mut self, reason: StopReason, losses: Losses) -> Result<(), Refusal>;
+
+    /// Lets go of whatever belongs to the calling thread.
+    fn detach(&mut self);
+}
+
+/// How far a capture has got. Any thread can read this without waiting for the sink.
+#[derive(Default)]
+pub struct Extent {
+    pub frames: AtomicU64,
+    pub bytes: AtomicU64,
+    pub path: OnceCell<PathBuf>,
+}

@@ -1,0 +1,166 @@
+//! Moves a capture's queue to its sink, a turn at a time. A thread of the capture's own usually does that, but any can.
+
+use super::life::Event;
+use super::{Capture, HostEvents, Refusal, Sink, StopReason};
+use crate::{fault, platform, probes};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+use tickline_capture::model::{Loss, Losses, Thread};
+use tickline_capture::write::{Chunk, Records};
+
+const PERIOD: Duration = Duration::from_millis(100);
+/// A thread that has not begun to write after this long is taken for dead. Windows ends the other threads of a process
+/// before its exit handlers run.
+const THREAD_PATIENCE: Duration = Duration::from_millis(50);
+
+/// The sink, and what it has been told so far. Whoever holds this is the one who writes.
+pub struct Writer {
+    sink: Box<dyn Sink>,
+    losses: Losses,
+    threads: Vec<Thread>,
+}
+
+impl Capture {
+    /// This is the whole life of the capture's thread.
+    pub(super) fn write_until_complete(self: &Arc<Self>) {
+        loop {
+            probes::reach("writer_idle");
+            let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+            writer.take_turn(self);
+            let mut outbox = self.outbox();
+            if !outbox.state.needs_writer() {
+                outbox.has_thread = false;
+                drop(outbox);
+                return writer.sink.detach();
+            }
+            drop(writer);
+            if outbox.chunks.is_empty() && outbox.state.reason_to_complete().is_none() {
+                drop(self.changed.wait_timeout(outbox, PERIOD));
+            }
+        }
+    }
+
+    /// Leaves the output complete with what has been handed over so far, unless the sink takes until `until_ns`. A stopped
+    /// capture then closes, and any other pauses for this reason. It needs no other thread to be alive.
+    pub fn complete_now(self: &Arc<Self>, reason: StopReason, until_ns: u64) {
+        let mut outbox = self.outbox();
+        self.apply(&mut outbox, Event::Drained);
+        self.apply(&mut outbox, Event::Pause(reason));
+        while platform::now_ns() < until_ns {
+            let waited = self
+                .changed
+                .wait_timeout_while(outbox, THREAD_PATIENCE, |outbox| outbox.state.reason_to_complete().is_some());
+            if !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out() {
+                return;
+            }
+            if let Ok(mut writer) = self.writer.try_lock() {
+                writer.take_turn(self);
+                writer.sink.detach();
+            }
+            outbox = self.outbox();
+        }
+    }
+}
+
+impl Writer {
+    pub fn new(sink: Box<dyn Sink>) -> Self {
+        Self { sink, losses: Losses::new(), threads: Vec::new() }
+    }
+
+    /// Writes all that is queued, and a closing record if one is due.
+    fn take_turn(&mut self, capture: &Arc<Capture>) {
+        let mut outbox = capture.outbox();
+        let state = outbox.state;
+        if !state.needs_writer() {
+            return;
+        }
+        let (host, chunks) = (std::mem::take(&mut outbox.host), std::mem::take(&mut outbox.chunks));
+        drop(outbox);
+
+        let outcome = fault::contain(|| self.write_all(capture, host, chunks, state.reason_to_complete()));
+        let mut outbox = capture.outbox();
+        if outcome != Some(Ok(())) {
+            capture.is_refused.store(true, Ordering::Relaxed);
+            outbox.chunks = Vec::new();
+            capture.apply(&mut outbox, Event::OutputFailed);
+        } else if outbox.state == state && outbox.chunks.is_empty() {
+            capture.apply(&mut outbox, Event::Written);
+        }
+    }
+
+    fn write_all(
+        &mut self,
+        capture: &Arc<Capture>,
+        host: HostEvents,
+        chunks: Vec<Chunk>,
+        reason: Option<StopReason>,
+    ) -> Result<(), Refusal> {
+        self.sink.attach()?;
+        // The CPU side goes first, so that in a cut file no arrow lacks the submit that it starts from.
+        self.write_host_events(capture, host)?;
+        for chunk in chunks {
+            probes::reach("write");
+            self.write(capture, &chunk)?;
+            capture.queued_bytes.fetch_sub(chunk.bytes.len(), Ordering::Relaxed);
+            if chunk.starts_segment {
+                self.restate_threads(capture)?;
+            }
+        }
+        match reason {
+            // Whatever stopped it first, the size explains the missing data best.
+            Some(_) if capture.is_refused.load(Ordering::Relaxed) => {
+                self.sink.complete(StopReason::MaxSize, capture.losses())
+            }
+            Some(reason) => self.sink.complete(reason, capture.losses()),
+            None => Ok(()),
+        }
+    }
+
+    fn write_host_events(&mut self, capture: &Arc<Capture>, host: HostEvents) -> Result<(), Refusal> {
+        let mut records = Records::default();
+        for thread in host.threads {
+            records.thread(&thread);
+            self.remember(thread);
+        }
+        records.cpu_spans(&host.spans);
+        records.frames(&host.frames);
+        records.short_waits(host.short_waits);
+        let losses = capture.losses();
+        if losses != self.losses {
+            records.losses(&losses);
+            self.losses = losses;
+        }
+        if records.is_empty() { Ok(()) } else { self.write(capture, &records.take_chunk()) }
+    }
+
+    /// Some programs start threads without end, so the older half of a long list is forgotten.
+    fn remember(&mut self, thread: Thread) {
+        const MOST_THREADS: usize = 1024;
+        if self.threads.len() == MOST_THREADS {
+            self.threads.drain(..MOST_THREADS / 2);
+        }
+        self.threads.push(thread);
+    }
+
+    fn restate_threads(&mut self, capture: &Arc<Capture>) -> Result<(), Refusal> {
+        let mut records = Records::default();
+        for thread in &self.threads {
+            records.thread(thread);
+        }
+        self.write(capture, &records.take_chunk())
+    }
+
+    /// Once the sink has been full, nothing more goes to it, since later chunks refer to the one that it refused.
+    fn write(&mut self, capture: &Arc<Capture>, chunk: &Chunk) -> Result<(), Refusal> {
+        let outcome =
+            if capture.is_refused.load(Ordering::Relaxed) { Err(Refusal::Full) } else { self.sink.write(chunk) };
+        if outcome != Err(Refusal::Full) {
+            return outcome;
+        }
+        capture.is_refused.store(true, Ordering::Relaxed);
+        capture.lose(Loss::SizeLimit, chunk.submissions);
+        capture.stop(StopReason::MaxSize);
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! What the layer remembers of the objects that the program has made on one device.
+
+mod description;
+
+pub use description::{Description, QueuePlace};
+
+use crate::details::{Descriptors, Resources};
+use crate::handles::{HandleTable, Objects};
+use crate::pipelines::{Known, Pipelines};
+use crate::render_pass::RenderPass;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+/// The hooks keep these up to date. Recording looks objects up in them, and the collector describes what it finds here.
+pub struct ProgramObjects {
+    pub description: Description,
+    pub render_passes: Objects<Arc<RenderPass>>,
+    pub pipelines: Pipelines,
+    pub resources: Resources,
+    pub descriptors: Descriptors,
+    /// These are the program's own pools of statistics queries.
+    pub statistics_pools: HandleTable<61>,
+    /// How many times the program holds the lock for performance queries.
+    pub profiling_locks: AtomicU32,
+}
+
+impl ProgramObjects {
+    pub fn new(description: Description, pipelines: Pipelines, resources: Resources) -> Self {
+        Self {
+            description,
+            render_passes: Objects::default(),
+            pipelines,
+            resources,
+            descriptors: Descriptors::default(),
+            statistics_pools: HandleTable::new(),
+            profiling_locks: AtomicU32::new(0),
+        }
+    }
+
+    pub fn for_pipelines(&self) -> Known<'_> {
+        Known { pipelines: &self.pipelines, render_passes: &self.render_passes }
+    }
+}

@@ -1,0 +1,136 @@
+//! The sink that writes a capture to a file.
+
+mod file;
+mod name;
+
+use crate::capture::{Extent, Refusal, Sink, StopReason};
+use crate::generated::actions::ACTIONS;
+use crate::messages::say;
+use crate::platform;
+use crate::privacy::given_name;
+use crate::process::Process;
+use file::{Appended, CaptureFile};
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, SystemTime};
+use tickline_capture::model::{self, CommandInfo, Losses};
+use tickline_capture::write::{Chunk, Directory, Records};
+use tickline_control::journal::Milestone;
+use tickline_control::settings::Settings;
+
+/// What is the same for all of a process's capture files.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub process: &'static Process,
+    pub settings: &'static Settings,
+    pub utc_offset_seconds: i32,
+}
+
+/// Names and creates the file when the first work arrives, and keeps it within `--max-size`.
+pub struct FileSink {
+    origin: Origin,
+    started_ns: u64,
+    extent: Arc<Extent>,
+    /// This is `None` until there is something to write.
+    file: Option<CaptureFile>,
+    directory: Directory,
+    has_warned_of_size: bool,
+}
+
+impl FileSink {
+    pub fn new(origin: Origin, started_ns: u64, extent: Arc<Extent>) -> Self {
+        Self { origin, started_ns, extent, file: None, directory: Directory::default(), has_warned_of_size: false }
+    }
+
+    fn create(&self) -> io::Result<CaptureFile> {
+        let Origin { process, settings, .. } = self.origin;
+        let started = SystemTime::now() - Duration::from_nanos(platform::now_ns() - self.started_ns);
+        let mut file = CaptureFile::create(name::candidates(self.origin, started)?)?;
+        let commands = ACTIONS.iter().map(|(name, arguments)| CommandInfo {
+            name: (*name).into(),
+            arguments: arguments.iter().map(|&argument| argument.into()).collect(),
+        });
+        let mut records = Records::default();
+        records.process(&model::Process {
+            tickline_version: env!("CARGO_PKG_VERSION").into(),
+            program: given_name(settings, process.program.as_bytes()),
+            pid: process.pid,
+            started: humantime::format_rfc3339_millis(started).to_string(),
+            started_ns: self.started_ns,
+            note: settings.note.clone(),
+            settings: settings.recorded(),
+            commands: commands.collect(),
+        });
+        file.append(&records.take_chunk().bytes, u64::MAX)?;
+        let _ = self.extent.path.set(file.path().into());
+        process.reach(Milestone::File);
+        say(format_args!("writing {}", file.path().display()));
+        Ok(file)
+    }
+
+    fn fail(&self, error: io::Error) -> Refusal {
+        self.origin.process.reach(Milestone::OutputFailed);
+        say(format_args!("capture stopped: {error}"));
+        Refusal::Failed
+    }
+
+    fn append(&mut self, bytes: &[u8], room: u64) -> Result<(), Refusal> {
+        let file = self.file.as_mut().ok_or(Refusal::Failed)?;
+        let appended = file.append(bytes, room);
+        self.extent.bytes.store(file.bytes(), Ordering::Relaxed);
+        match appended {
+            Ok(Appended::Whole) => Ok(()),
+            Ok(Appended::NoRoom) => Err(Refusal::Full),
+            Err(error) => Err(self.fail(error)),
+        }
+    }
+
+    fn bytes(&self) -> u64 {
+        self.file.as_ref().map_or(0, CaptureFile::bytes)
+    }
+
+    fn warn_of_size(&mut self) {
+        let (bytes, Some(path)) = (self.bytes(), self.extent.path.get()) else { return };
+        if bytes > self.origin.settings.warn_size && !self.has_warned_of_size {
+            self.has_warned_of_size = true;
+            let per_frame = bytes / self.extent.frames.load(Ordering::Relaxed).max(1);
+            say(format_args!(
+                "{} has reached {bytes} bytes, at {per_frame} bytes a frame, and goes on growing; \
+                 --frames, --max-size or --level timing would keep it smaller",
+                path.display()
+            ));
+        }
+    }
+}
+
+impl Sink for FileSink {
+    fn attach(&mut self) -> Result<(), Refusal> {
+        let attached = match &mut self.file {
+            Some(file) => file.open_on_this_thread(),
+            None => self.create().map(|file| self.file = Some(file)),
+        };
+        attached.map_err(|error| self.fail(error))
+    }
+
+    fn write(&mut self, chunk: &Chunk) -> Result<(), Refusal> {
+        let offset = self.bytes();
+        let taken = offset + self.directory.closing_bytes();
+        self.append(&chunk.bytes, self.origin.settings.max_size.map_or(u64::MAX, |limit| limit.saturating_sub(taken)))?;
+        self.directory.note(offset, chunk);
+        self.warn_of_size();
+        Ok(())
+    }
+
+    fn complete(&mut self, reason: StopReason, losses: Losses) -> Result<(), Refusal> {
+        let mut records = Records::default();
+        records.closing(&self.directory.close(self.bytes(), reason.key(), losses));
+        self.append(&records.take_chunk().bytes, u64::MAX)
+    }
+
+    fn detach(&mut self) {
+        if let Some(file) = &mut self.file {
+            file.close_on_this_thread();
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What all the recordings for one queue family share.
+
+use super::{EmptyQuerySchedule, SamplingRates, StepRecycler};
+use crate::driver::{Adapter, Calls, Enabled, ResultPath, Timing};
+use crate::queries::{QueryCommands, QueryKind, QueryStore};
+use std::sync::Arc;
+use std::sync::atomic::AtomicI32;
+use tickline_capture::model::Reason;
+use tickline_control::settings::Settings;
+
+/// What can be measured on one queue family, which is decided once, and the queries and memory to do it with.
+pub struct Family {
+    pub index: u32,
+    pub timing: Timing,
+    pub sharing: Sharing,
+    pub settings: &'static Settings,
+    /// Why draws and dispatches get no statistics, if they never do.
+    pub no_statistics: Option<Reason>,
+    /// The counters that a mesh draw can have on this device.
+    pub mesh_counters: u16,
+    /// How many of its queues are short of command buffers for resets. New recordings must not add to the need.
+    pub starved_queues: AtomicI32,
+    pub commands: QueryCommands,
+    pub queries: Arc<QueryStore>,
+    pub steps: StepRecycler,
+    pub empty_queries: EmptyQuerySchedule,
+    /// These are the device's rates, under `--budget`.
+    pub sampling: Option<Arc<SamplingRates>>,
+}
+
+/// Whether a recording can move between queues, and whether the layer can then make one queue wait for another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    OneQueue,
+    QueuesWithTimelines,
+    QueuesWithoutTimelines,
+}
+
+impl Family {
+    pub fn new(
+        adapter: &Adapter<'_>,
+        enabled: &Enabled,
+        settings: &'static Settings,
+        calls: &Arc<Calls>,
+        index: u32,
+        sharing: Sharing,
+        sampling: Option<Arc<SamplingRates>>,
+    ) -> Self {
+        let timing = Timing::of(adapter, enabled, index);
+        let path = if timing == Timing::BracketsOnly { ResultPath::Host } else { adapter.result_path(calls, settings) };
+        Self {
+            index,
+            timing,
+            sharing,
+            settings,
+            no_statistics: match (settings.stats, enabled.features.statistics) {
+                (true, true) => None,
+                (true, false) => Some(Reason::NoStatistics),
+                (false, _) => Some(Reason::StatisticsOff),
+            },
+            mesh_counters: if enabled.features.mesh_statistics {
+                QueryKind::OF_MESH_DRAWS
+            } else {
+                QueryKind::OF_MESH_DRAWS_WITHOUT_MESH_QUERIES
+            },
+            starved_queues: AtomicI32::new(0),
+            commands: QueryCommands::new(
+                calls.clone(),
+                adapter.workarounds(),
+                adapter.families[index as usize].queue_flags,
+            ),
+            queries: Arc::new(QueryStore::new(calls.clone(), path, adapter.most_views)),
+            steps: StepRecycler::default(),
+            empty_queries: EmptyQuerySchedule::default(),
+            sampling,
+        }
+    }
+
+    #[inline(always)]
+    pub fn calls(&self) -> &Calls {
+        &self.commands.calls
+    }
+}

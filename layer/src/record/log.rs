@@ -1,0 +1,109 @@
+//! What a recording holds, in the order in which it was recorded.
+
+use super::recording::Recording;
+use super::step::{Step, StepRecycler, Tag};
+use crate::pipelines::ShaderSet;
+use std::sync::Arc;
+use tickline_capture::model::{Category, Reason};
+
+/// The steps of a recording, and what they refer to. It only ever grows, and is frozen into a [`Recording`] at the end.
+#[derive(Default)]
+pub struct Log {
+    pub steps: Vec<Step>,
+    /// These are the names of labels and passes, and the details of steps.
+    pub bytes: Vec<u8>,
+    pub shader_sets: Vec<ShaderSet>,
+    /// There is one for each `EXECUTE` step.
+    pub secondaries: Vec<Arc<Recording>>,
+    open_labels: u32,
+    ends_earlier_label: bool,
+}
+
+impl Log {
+    pub fn new(steps: Vec<Step>, bytes: usize) -> Self {
+        Self { steps, bytes: Vec::with_capacity(bytes), ..Self::default() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, step: Step, recycler: &StepRecycler) {
+        if self.steps.len() == self.steps.capacity() {
+            recycler.grow(&mut self.steps);
+        }
+        self.steps.push(step);
+    }
+
+    /// Returns the arguments with which a step refers to the name.
+    pub fn store_name(&mut self, name: &[u8]) -> [u32; 3] {
+        let start = self.bytes.len() as u32;
+        self.bytes.extend_from_slice(name);
+        [start, name.len() as u32, 0]
+    }
+
+    /// Returns what a step holds to refer to the detail.
+    pub fn store_detail(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> u32 {
+        let start = self.bytes.len();
+        self.bytes.extend([0; 4]);
+        write(&mut self.bytes);
+        let length = (self.bytes.len() - start - 4) as u32;
+        self.bytes[start..][..4].copy_from_slice(&length.to_ne_bytes());
+        start as u32 + 1
+    }
+
+    /// Counts a command that is not timed, and returns the index of the step that has the count.
+    #[inline(always)]
+    pub fn count(
+        &mut self,
+        category: Category,
+        command: u16,
+        pipeline: u32,
+        reason: Reason,
+        recycler: &StepRecycler,
+    ) -> usize {
+        // There are five categories, so commands that take turns still join up.
+        let latest = self.steps.iter().enumerate().rev().take(5);
+        let mut aggregates = latest.take_while(|(_, step)| step.tag == Tag::AGGREGATE && step.stamp_slots == 0);
+        if let Some((index, _)) =
+            aggregates.find(|(_, step)| (step.category, step.pipeline) == (category as u8, pipeline))
+        {
+            self.add_to_count(index, 1);
+            return index;
+        }
+        let step = Step {
+            category: category as u8,
+            untimed: reason as u8,
+            uncounted: Reason::encode(category.can_have_statistics().then_some(reason)),
+            command,
+            pipeline,
+            arguments: [1, 0, 0],
+            ..Step::new(Tag::AGGREGATE)
+        };
+        self.push(step, recycler);
+        self.steps.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn add_to_count(&mut self, step: usize, commands: u32) {
+        let count = &mut self.steps[step].arguments[0];
+        *count = count.saturating_add(commands);
+    }
+
+    pub fn open_label(&mut self) {
+        self.open_labels += 1;
+    }
+
+    pub fn close_label(&mut self) {
+        self.ends_earlier_label |= self.open_labels == 0;
+        self.open_labels = self.open_labels.saturating_sub(1);
+    }
+
+    /// Whether it leaves the queue's stack of labels otherwise than it found it.
+    pub fn changes_labels(&self) -> bool {
+        self.open_labels > 0 || self.ends_earlier_label
+    }
+
+    pub fn has_draws_or_dispatches(&self) -> bool {
+        let is_command = |step: &&Step| matches!(step.tag, Tag::COMMAND | Tag::AGGREGATE);
+        let without_pipeline = [Category::Transfer as u8, Category::Barrier as u8];
+        self.steps.iter().filter(is_command).any(|step| !without_pipeline.contains(&step.category))
+    }
+}
