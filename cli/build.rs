@@ -8,13 +8,20 @@ fn main() {
     let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
     let root = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("..");
     let (target, out) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")));
-    for input in
-        ["layer", "capture/src", "capture/Cargo.toml", "control/src", "control/Cargo.toml", "Cargo.toml", "Cargo.lock"]
-    {
+    for input in [
+        "layer",
+        "capture/src",
+        "capture/Cargo.toml",
+        "control/src",
+        "control/Cargo.toml",
+        "Cargo.toml",
+        "Cargo.lock",
+    ] {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
 
-    // The outer build holds the lock on its own folder. This one lies beside its profiles, which all share it.
+    // The outer build holds the lock on its own folder. This one lies beside its profiles, which
+    // all share it.
     let folder = out.ancestors().nth(4).unwrap_or(&out).join("embedded");
     let status = Command::new(variable("CARGO"))
         .args([

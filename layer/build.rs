@@ -1,6 +1,6 @@
 fn main() {
-    // The loader closes the library with each instance. The capture, the exit hook and thread-local destructors must
-    // outlive that.
+    // The loader closes the library with each instance. The capture, the exit hook and thread-local
+    // destructors must outlive that.
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     }

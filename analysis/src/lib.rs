@@ -1,8 +1,10 @@
-//! What a capture means. Nothing here opens a file or prints: callers bring the bytes and take the results.
+//! What a capture means. Nothing here opens a file or prints: callers bring the bytes and take the
+//! results.
 //!
-//! [`summary`] adds up the reader's events into a [`report`], with its `warnings` and `findings`. [`index`] keeps that
-//! and the way to any frame, whose spans [`frame_tree`] arranges. [`export`] writes the spans for other tools,
-//! and [`compare`] holds the reports of two sets of runs against each other.
+//! [`summary`] adds up the reader's events into a [`report`], with its `warnings` and `findings`.
+//! [`index`] keeps that and the way to any frame, whose spans [`frame_tree`] arranges. [`export`]
+//! writes the spans for other tools, and [`compare`] holds the reports of two sets of runs against
+//! each other.
 
 #![forbid(unsafe_code)]
 

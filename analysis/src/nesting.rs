@@ -18,8 +18,15 @@ impl<T> Nesting<T> {
     /// The innermost scope around a span. Call it for each span of a submission, in order.
     #[inline]
     pub fn around(&mut self, index: usize, span: &Span) -> Option<&T> {
-        while self.open.pop_if(|&mut (last, _)| last < index || index == 0).is_some() {}
-        self.open.last().filter(|_| span.lane == Lane::Main).map(|(_, value)| value)
+        while self
+            .open
+            .pop_if(|&mut (last, _)| last < index || index == 0)
+            .is_some()
+        {}
+        self.open
+            .last()
+            .filter(|_| span.lane == Lane::Main)
+            .map(|(_, value)| value)
     }
 
     pub fn enter(&mut self, index: usize, span: &Span, value: T) {

@@ -23,7 +23,8 @@ pub struct Report {
     pub range: Option<FrameRange>,
     pub warnings: Vec<String>,
     pub findings: Vec<Finding>,
-    /// `None` if nothing was timed, or if the capture is of format 1.0 and has no unsampled frames to compare with.
+    /// `None` if nothing was timed, or if the capture is of format 1.0 and has no unsampled frames
+    /// to compare with.
     pub overhead: Option<Overhead>,
     pub devices: Vec<DeviceReport>,
     /// Of the device whose times deserve the least trust.
@@ -50,7 +51,8 @@ pub struct Overhead {
     /// How much of a measured frame's GPU time is the measuring, from 0 to 1.
     pub share: f64,
     pub method: OverheadMethod,
-    /// The estimated part of that which goes to passes, labels and command buffers, and not to single commands.
+    /// The estimated part of that which goes to passes, labels and command buffers, and not to
+    /// single commands.
     pub scopes_share: Option<f64>,
 }
 
@@ -215,13 +217,15 @@ pub struct Cost {
     /// For a pipeline: how much of that total its own queries are estimated to have taken.
     #[serde(default)]
     pub overhead_ns: Option<u64>,
-    /// If some calls were passed over: the total of all calls. `--every` scales the total up. `--budget` first takes the
-    /// overhead out of it.
+    /// If some calls were passed over: the total of all calls. `--every` scales the total up.
+    /// `--budget` first takes the overhead out of it.
     pub estimated_total_ns: Option<u64>,
-    /// With `--budget`: the lowest and the highest that the true total can well be. It needs two timed calls.
+    /// With `--budget`: the lowest and the highest that the true total can well be. It needs two
+    /// timed calls.
     #[serde(default)]
     pub estimated_interval_ns: Option<[u64; 2]>,
-    /// Of the GPU's time. With `--every` or `--budget`, a pipeline's is of all pipelines' estimated time.
+    /// Of the GPU's time. With `--every` or `--budget`, a pipeline's is of all pipelines' estimated
+    /// time.
     pub share: Option<f64>,
     pub median_ns: Option<u64>,
     pub p95_ns: Option<u64>,
@@ -283,7 +287,10 @@ pub struct ScopeReport {
 
 impl Report {
     pub fn level(&self) -> &str {
-        self.settings.get("level").and_then(|level| level.as_str()).unwrap_or("unknown")
+        self.settings
+            .get("level")
+            .and_then(|level| level.as_str())
+            .unwrap_or("unknown")
     }
 
     /// Of a setting that is a switch.
@@ -326,7 +333,12 @@ pub(crate) fn since_sample(frame: u64, every: u64) -> u64 {
 impl Cost {
     /// In how many frames after start-up it was timed.
     pub fn steady_frames(&self) -> u64 {
-        self.frames - u64::from(self.startup.as_ref().is_some_and(|startup| startup.timed_calls > 0))
+        self.frames
+            - u64::from(
+                self.startup
+                    .as_ref()
+                    .is_some_and(|startup| startup.timed_calls > 0),
+            )
     }
 
     /// Of all its calls, as far as that is known.
@@ -351,5 +363,9 @@ impl ScopeReport {
 }
 
 pub fn join_place(place: &str, name: &str) -> String {
-    if place.is_empty() { name.into() } else { format!("{place} > {name}") }
+    if place.is_empty() {
+        name.into()
+    } else {
+        format!("{place} > {name}")
+    }
 }

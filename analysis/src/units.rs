@@ -38,7 +38,11 @@ pub fn percent(fraction: f64) -> String {
 
 /// 0 where there is no whole.
 pub fn fraction(part: u64, whole: u64) -> f64 {
-    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+    if whole == 0 {
+        0.0
+    } else {
+        part as f64 / whole as f64
+    }
 }
 
 #[cfg(test)]
@@ -47,12 +51,30 @@ mod tests {
 
     #[test]
     fn durations_keep_three_digits_across_units() {
-        let texts = [0, 999, 1_000, 9_996, 999_499, 999_500, 16_666_667, 125_000_000_000].map(duration);
-        assert_eq!(texts, ["0 ns", "999 ns", "1.00 µs", "10.0 µs", "999 µs", "1.00 ms", "16.7 ms", "125 s"]);
+        let texts = [
+            0,
+            999,
+            1_000,
+            9_996,
+            999_499,
+            999_500,
+            16_666_667,
+            125_000_000_000,
+        ]
+        .map(duration);
+        assert_eq!(
+            texts,
+            [
+                "0 ns", "999 ns", "1.00 µs", "10.0 µs", "999 µs", "1.00 ms", "16.7 ms", "125 s"
+            ]
+        );
     }
 
     #[test]
     fn counts_are_grouped() {
-        assert_eq!([7, 1_000, 12_003_040].map(count), ["7", "1,000", "12,003,040"]);
+        assert_eq!(
+            [7, 1_000, 12_003_040].map(count),
+            ["7", "1,000", "12,003,040"]
+        );
     }
 }

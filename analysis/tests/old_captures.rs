@@ -1,5 +1,6 @@
-//! Captures that earlier versions wrote must open whole, and report the same. `tests/captures` has them, each with its
-//! report. Never write those files again: add a folder for a new version of the format.
+//! Captures that earlier versions wrote must open whole, and report the same. `tests/captures` has
+//! them, each with its report. Never write those files again: add a folder for a new version of the
+//! format.
 
 use serde_json::{Value, json};
 use std::path::Path;
@@ -11,9 +12,9 @@ const JUDGEMENTS: [&str; 3] = ["warnings", "findings", "hitches"];
 /// A later version may add fields.
 fn assert_holds(now: &Value, then: &Value, path: &str) {
     match then {
-        Value::Object(fields) => {
-            fields.iter().for_each(|(name, then)| assert_holds(&now[name], then, &format!("{path}.{name}")))
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(name, then)| assert_holds(&now[name], then, &format!("{path}.{name}"))),
         Value::Array(items) => {
             assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{path}");
             for (at, then) in items.iter().enumerate() {
@@ -26,10 +27,14 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
 
 #[test]
 fn each_level_of_each_format_reports_the_same() {
-    let formats = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/captures").read_dir().unwrap();
+    let formats = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../tests/captures")
+        .read_dir()
+        .unwrap();
     for format in formats.map(|entry| entry.unwrap().path()) {
         for level in ["timing", "structure", "workload", "verbose"] {
-            let read = |ending: &str| std::fs::read(format.join(level).with_extension(ending)).unwrap();
+            let read =
+                |ending: &str| std::fs::read(format.join(level).with_extension(ending)).unwrap();
             let mut indexer = Indexer::default();
             indexer.feed(&read("tkl")[..]).unwrap();
             let report = indexer.finish().unwrap().0.report;
@@ -37,7 +42,9 @@ fn each_level_of_each_format_reports_the_same() {
             // Through text, as the stored one went.
             let now = serde_json::from_str(&json!(report).to_string()).unwrap();
             let mut then: Value = serde_json::from_slice(&read("json")).unwrap();
-            then.as_object_mut().unwrap().retain(|name, _| !JUDGEMENTS.contains(&name.as_str()));
+            then.as_object_mut()
+                .unwrap()
+                .retain(|name, _| !JUDGEMENTS.contains(&name.as_str()));
             assert_holds(&now, &then, &format!("{}: {level}", format.display()));
         }
     }

@@ -1,8 +1,8 @@
 //! What a Tickline capture is.
 //!
-//! The layer turns the [`model`] into a `.tkl` file with [`mod@write`]. Everything else gets it back through [`read`],
-//! which uses [`clock`] to turn GPU ticks into nanoseconds. [`timeline`] lays the result out on tracks.
-//! `docs/capture-format.md` describes the bytes.
+//! The layer turns the [`model`] into a `.tkl` file with [`mod@write`]. Everything else gets it
+//! back through [`read`], which uses [`clock`] to turn GPU ticks into nanoseconds. [`timeline`]
+//! lays the result out on tracks. `docs/capture-format.md` describes the bytes.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,5 @@
-//! Seeded properties of the clock conversion, against a simulated counter whose true times are known.
+//! Seeded properties of the clock conversion, against a simulated counter whose true times are
+//! known.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -22,30 +23,40 @@ struct Counter {
 impl Counter {
     fn read(&self, host_ns: u64) -> u64 {
         let elapsed_ns = host_ns as i64 - BOOT_NS as i64;
-        let jumped_ms = self.jump_ms.filter(|&(at, _)| elapsed_ns >= (at * MS) as i64).map_or(0, |(_, back)| back);
+        let jumped_ms = self
+            .jump_ms
+            .filter(|&(at, _)| elapsed_ns >= (at * MS) as i64)
+            .map_or(0, |(_, back)| back);
         let from_zero_ns = (elapsed_ns - ((self.wraps_after_ms + jumped_ms) * MS) as i64) as f64;
-        TickWidth::new(self.bits)
-            .wrap((from_zero_ns * (1.0 + self.drift_ppm / 1e6) / self.period_ns).floor() as i64 as u64)
+        TickWidth::new(self.bits).wrap(
+            (from_zero_ns * (1.0 + self.drift_ppm / 1e6) / self.period_ns).floor() as i64 as u64,
+        )
     }
 }
 
 fn counters() -> impl Strategy<Value = Counter> {
     let period = prop_oneof![Just(1.0), Just(52.083), 1.0..100.0];
-    (36..=64u32, period, -500.0..500.0, 0..400u64).prop_map(|(bits, period_ns, drift_ppm, wraps_after_ms)| Counter {
-        bits,
-        period_ns,
-        drift_ppm,
-        wraps_after_ms,
-        jump_ms: None,
-    })
+    (36..=64u32, period, -500.0..500.0, 0..400u64).prop_map(
+        |(bits, period_ns, drift_ppm, wraps_after_ms)| Counter {
+            bits,
+            period_ns,
+            drift_ppm,
+            wraps_after_ms,
+            jump_ms: None,
+        },
+    )
 }
 
-/// All in microseconds: the pause before the submit, then until the work starts, how long it runs, and until it is seen.
+/// All in microseconds: the pause before the submit, then until the work starts, how long it runs,
+/// and until it is seen.
 type Batch = (u64, u64, u64, u64);
 
 fn batches() -> impl Strategy<Value = Vec<Batch>> {
     let until_start = prop_oneof![4 => 5..200u64, 1 => 10_000..60_000u64];
-    prop::collection::vec((1_000..20_000u64, until_start, 1..5_000u64, 5..200u64), 40..80)
+    prop::collection::vec(
+        (1_000..20_000u64, until_start, 1..5_000u64, 5..200u64),
+        40..80,
+    )
 }
 
 struct Run {
@@ -55,12 +66,26 @@ struct Run {
 }
 
 /// `calibration_offset_ms` is `None` for a device without calibration.
-fn run(counter: &Counter, stated_period_ns: f64, calibration_offset_ms: Option<i64>, batches: &[Batch]) -> Run {
-    let (mut clock, width) = (Clock::new(stated_period_ns, counter.bits), TickWidth::new(counter.bits));
+fn run(
+    counter: &Counter,
+    stated_period_ns: f64,
+    calibration_offset_ms: Option<i64>,
+    batches: &[Batch],
+) -> Run {
+    let (mut clock, width) = (
+        Clock::new(stated_period_ns, counter.bits),
+        TickWidth::new(counter.bits),
+    );
     let sample = |clock: &mut Clock, host_ns: u64| {
         if let Some(offset_ms) = calibration_offset_ms {
-            let tick = counter.read(host_ns).wrapping_add_signed((offset_ms as f64 * 1e6 / counter.period_ns) as i64);
-            clock.add_sample(Sample { tick: width.wrap(tick), host_ns, deviation_ns: 100 });
+            let tick = counter
+                .read(host_ns)
+                .wrapping_add_signed((offset_ms as f64 * 1e6 / counter.period_ns) as i64);
+            clock.add_sample(Sample {
+                tick: width.wrap(tick),
+                host_ns,
+                deviation_ns: 100,
+            });
         }
     };
     let (mut now_ns, mut placed) = (BOOT_NS, Vec::new());
@@ -69,7 +94,10 @@ fn run(counter: &Counter, stated_period_ns: f64, calibration_offset_ms: Option<i
         let (mut truths, mut windows) = (Vec::new(), Vec::new());
         for &(pause, until_start, duration, until_seen) in chunk {
             let submitted_ns = now_ns + 1000 * pause;
-            let truth = [submitted_ns + 1000 * until_start, submitted_ns + 1000 * (until_start + duration)];
+            let truth = [
+                submitted_ns + 1000 * until_start,
+                submitted_ns + 1000 * (until_start + duration),
+            ];
             now_ns = truth[1] + 1000 * until_seen;
             let [first, last] = truth.map(|ns| counter.read(ns));
             let ticks = width.distance(first, last);
@@ -87,24 +115,37 @@ fn run(counter: &Counter, stated_period_ns: f64, calibration_offset_ms: Option<i
         let ends = |(placement, window): (Option<Placement>, &Window)| {
             placement.map(|placement| [placement.start_ns, placement.time_ns(window.ticks)])
         };
-        placed.extend(truths.into_iter().zip(clock.place(&windows).into_iter().zip(&windows).map(ends)));
+        placed.extend(
+            truths
+                .into_iter()
+                .zip(clock.place(&windows).into_iter().zip(&windows).map(ends)),
+        );
     }
-    Run { placed, quality: clock.quality() }
+    Run {
+        placed,
+        quality: clock.quality(),
+    }
 }
 
 impl Run {
     fn unplaced(&self) -> usize {
-        self.placed.iter().filter(|(_, placed)| placed.is_none()).count()
+        self.placed
+            .iter()
+            .filter(|(_, placed)| placed.is_none())
+            .count()
     }
 
     /// Also checks that the clock does not understate it.
     fn worst_error_ns(&self) -> u64 {
-        let errors = self
-            .placed
-            .iter()
-            .filter_map(|(truth, placed)| placed.map(|placed| [0, 1].map(|end| truth[end].abs_diff(placed[end]))));
+        let errors = self.placed.iter().filter_map(|(truth, placed)| {
+            placed.map(|placed| [0, 1].map(|end| truth[end].abs_diff(placed[end])))
+        });
         let worst_ns = errors.flatten().max().unwrap();
-        assert!(Some(worst_ns) <= self.quality.error_ns, "{worst_ns} ns off, with {:?}", self.quality);
+        assert!(
+            Some(worst_ns) <= self.quality.error_ns,
+            "{worst_ns} ns off, with {:?}",
+            self.quality
+        );
         worst_ns
     }
 }
@@ -121,7 +162,8 @@ proptest! {
         prop_assert!((run.quality.measured_period_ns.unwrap() / true_period_ns - 1.0).abs() < 2e-6);
     }
 
-    /// No samples are taken while the device is idle, and a narrow counter wraps many times in some hours.
+    /// No samples are taken while the device is idle, and a narrow counter wraps many times in some
+    /// hours.
     #[test]
     fn a_long_pause_is_no_jump(counter in counters(), mut batches in batches(), hours in 1..9u64) {
         batches[3 * BATCHES_PER_CHUNK].0 = hours * 3_600_000_000;

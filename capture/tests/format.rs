@@ -25,31 +25,71 @@ fn pass_of(draws: usize) -> Shape {
         uncounted: None,
         detail: None,
     };
-    let start = [Op::Stamp, Op::BeginLabel("scene".into()), Op::BeginPass { name: None, detail: None }, Op::Stamp];
-    Shape { ops: [&start[..], &vec![Op::Command(draw); draws], &[Op::Stamp, Op::EndPass, Op::EndLabel]].concat() }
+    let start = [
+        Op::Stamp,
+        Op::BeginLabel("scene".into()),
+        Op::BeginPass {
+            name: None,
+            detail: None,
+        },
+        Op::Stamp,
+    ];
+    Shape {
+        ops: [
+            &start[..],
+            &vec![Op::Command(draw); draws],
+            &[Op::Stamp, Op::EndPass, Op::EndLabel],
+        ]
+        .concat(),
+    }
 }
 
-/// Frame N starts at N ms. Its draws take 10 ticks of 2 ns each, and the first has N vertices. Each shape is `shape_of` its frame.
+/// Frame N starts at N ms. Its draws take 10 ticks of 2 ns each, and the first has N vertices. Each
+/// shape is `shape_of` its frame.
 fn capture(frames: u64, draws: usize, shape_of: fn(u64) -> u128) -> Vec<u8> {
-    let (mut file, mut records, mut directory) = (chunk::file_header(), Records::default(), Directory::default());
+    let (mut file, mut records, mut directory) = (
+        chunk::file_header(),
+        Records::default(),
+        Directory::default(),
+    );
     records.process(&Process::default());
     file.extend(records.take_chunk().bytes);
-    let device =
-        Device { timestamp_period_ns: 2.0, timestamp_bits: 36, queues: vec![Queue::default()], ..Device::default() };
+    let device = Device {
+        timestamp_period_ns: 2.0,
+        timestamp_bits: 36,
+        queues: vec![Queue::default()],
+        ..Device::default()
+    };
     let mut writer = DeviceWriter::new(&device);
-    writer.clock_sample(Sample { tick: 0, host_ns: 0, deviation_ns: 0 });
+    writer.clock_sample(Sample {
+        tick: 0,
+        host_ns: 0,
+        deviation_ns: 0,
+    });
     for frame in 1..=frames {
         let shape = writer
             .known_shape(shape_of(frame))
             .unwrap_or_else(|| writer.define_shape(shape_of(frame), &pass_of(draws)));
-        writer.measured_execution(shape, &Vec::from_iter((0..draws).map(|draw| if draw == 0 { frame } else { 3 })));
+        writer.measured_execution(
+            shape,
+            &Vec::from_iter((0..draws).map(|draw| if draw == 0 { frame } else { 3 })),
+        );
         for stamp in 0..draws as u64 + 3 {
             writer.tick(Some(frame * FRAME_NS / 2 + 10 * stamp));
         }
         let seen_ns = (frame + 1) * FRAME_NS;
-        writer.finish_submission(Batch { frame, submitted_ns: frame * FRAME_NS, seen_ns, ..Batch::default() });
+        writer.finish_submission(Batch {
+            frame,
+            submitted_ns: frame * FRAME_NS,
+            seen_ns,
+            ..Batch::default()
+        });
         if frame % 4 == 0 || frame == frames {
-            writer.clock_sample(Sample { tick: seen_ns / 2, host_ns: seen_ns, deviation_ns: 0 });
+            writer.clock_sample(Sample {
+                tick: seen_ns / 2,
+                host_ns: seen_ns,
+                deviation_ns: 0,
+            });
             let chunk = writer.take_chunk();
             directory.note(file.len() as u64, &chunk);
             file.extend(chunk.bytes);
@@ -86,7 +126,10 @@ fn chunks(mut rest: &[u8]) -> Vec<Vec<u8>> {
 }
 
 fn file_of(chunks: &[Vec<u8>]) -> Vec<u8> {
-    chunk::file_header().into_iter().chain(chunks.iter().flat_map(|records| chunk::encode(records))).collect()
+    chunk::file_header()
+        .into_iter()
+        .chain(chunks.iter().flat_map(|records| chunk::encode(records)))
+        .collect()
 }
 
 #[test]
@@ -110,9 +153,15 @@ fn each_execution_gets_its_own_times_and_counters() {
             (Category::Draw, 20, 40, frame),
             (Category::Draw, 40, 60, 3),
         ];
-        assert_eq!(Vec::from_iter(submission.spans.iter().map(describe)), expected);
         assert_eq!(
-            submission.busy_intervals().map(Interval::duration_ns).sum::<u64>(),
+            Vec::from_iter(submission.spans.iter().map(describe)),
+            expected
+        );
+        assert_eq!(
+            submission
+                .busy_intervals()
+                .map(Interval::duration_ns)
+                .sum::<u64>(),
             80,
             "nested spans are not added up"
         );
@@ -123,11 +172,30 @@ fn each_execution_gets_its_own_times_and_counters() {
 fn the_directory_points_at_chunks() {
     let bytes = small_capture();
     let directory = read(&bytes).unwrap().1.closing.unwrap().directory;
-    assert_eq!(Vec::from_iter(directory.iter().map(|entry| entry.frame)), [1, 5, 9]);
-    assert!(directory.iter().all(|entry| chunk::decode(&bytes[entry.offset as usize..], &mut Vec::new()).is_ok()));
+    assert_eq!(
+        Vec::from_iter(directory.iter().map(|entry| entry.frame)),
+        [1, 5, 9]
+    );
+    assert!(
+        directory.iter().all(|entry| chunk::decode(
+            &bytes[entry.offset as usize..],
+            &mut Vec::new()
+        )
+        .is_ok())
+    );
 
-    let long = read(&capture(20_000, 1, |_| 7)).unwrap().1.closing.unwrap().directory;
-    assert!((512..=1024).contains(&long.len()) && long.windows(2).all(|pair| pair[1].frame - pair[0].frame == 32));
+    let long = read(&capture(20_000, 1, |_| 7))
+        .unwrap()
+        .1
+        .closing
+        .unwrap()
+        .directory;
+    assert!(
+        (512..=1024).contains(&long.len())
+            && long
+                .windows(2)
+                .all(|pair| pair[1].frame - pair[0].frame == 32)
+    );
 }
 
 #[test]
@@ -140,11 +208,16 @@ fn every_prefix_is_a_readable_capture() {
             Ok((submissions, _, ending)) => {
                 assert!(
                     ending == Ending::Cut
-                        && submissions.iter().zip(&whole).all(|(cut, whole)| cut.spans == whole.spans)
+                        && submissions
+                            .iter()
+                            .zip(&whole)
+                            .all(|(cut, whole)| cut.spans == whole.spans)
                 );
                 counts.insert(submissions.len());
             }
-            Err(error) => assert!(counts.is_empty() && matches!(error, ReadError::Empty | ReadError::NoRecords)),
+            Err(error) => assert!(
+                counts.is_empty() && matches!(error, ReadError::Empty | ReadError::NoRecords)
+            ),
         }
     }
     assert_eq!(Vec::from_iter(counts), [0, 4, 8, 10]);
@@ -153,8 +226,12 @@ fn every_prefix_is_a_readable_capture() {
 /// The layer of format 1.0 stored such results as they came.
 #[test]
 fn a_batch_of_all_zeros_is_unavailable() {
-    let device =
-        Device { timestamp_period_ns: 1.0, timestamp_bits: 64, queues: vec![Queue::default()], ..Device::default() };
+    let device = Device {
+        timestamp_period_ns: 1.0,
+        timestamp_bits: 64,
+        queues: vec![Queue::default()],
+        ..Device::default()
+    };
     let (mut records, mut writer) = (Records::default(), DeviceWriter::new(&device));
     records.process(&Process::default());
     let shape = writer.define_shape(1, &pass_of(1));
@@ -162,11 +239,23 @@ fn a_batch_of_all_zeros_is_unavailable() {
     for _ in 0..4 {
         writer.tick(Some(0));
     }
-    writer.finish_submission(Batch { submitted_ns: FRAME_NS, seen_ns: 2 * FRAME_NS, ..Batch::default() });
-    let file = [chunk::file_header(), records.take_chunk().bytes, writer.take_chunk().bytes].concat();
+    writer.finish_submission(Batch {
+        submitted_ns: FRAME_NS,
+        seen_ns: 2 * FRAME_NS,
+        ..Batch::default()
+    });
+    let file = [
+        chunk::file_header(),
+        records.take_chunk().bytes,
+        writer.take_chunk().bytes,
+    ]
+    .concat();
     let submission = &read(&file).unwrap().0[0];
     let draw = submission.spans.last().unwrap();
-    assert_eq!((draw.time, submission.statistics(draw).is_some()), (Err(Reason::Unavailable), false));
+    assert_eq!(
+        (draw.time, submission.statistics(draw).is_some()),
+        (Err(Reason::Unavailable), false)
+    );
 }
 
 #[test]
@@ -174,7 +263,10 @@ fn no_flipped_bit_goes_unnoticed() {
     let mut bytes = small_capture();
     for at in FILE_HEADER_BYTES..bytes.len() {
         bytes[at] ^= 1 << (at % 8);
-        assert!(!matches!(read(&bytes), Ok((.., Ending::Complete))), "at {at}");
+        assert!(
+            !matches!(read(&bytes), Ok((.., Ending::Complete))),
+            "at {at}"
+        );
         bytes[at] ^= 1 << (at % 8);
     }
 }
@@ -185,7 +277,9 @@ fn later_record_kinds_are_skipped_and_later_majors_refused() {
     records[1].splice(0..0, [99, 3, b'n', b'e', b'w']);
     let mut bytes = file_of(&records);
     bytes[10] = 9;
-    assert!(matches!(read(&bytes), Ok((submissions, _, Ending::Complete)) if submissions.len() == 10));
+    assert!(
+        matches!(read(&bytes), Ok((submissions, _, Ending::Complete)) if submissions.len() == 10)
+    );
     bytes[8] = 2;
     assert!(matches!(read(&bytes), Err(ReadError::NewerVersion(2, 9))));
 }
@@ -193,7 +287,10 @@ fn later_record_kinds_are_skipped_and_later_majors_refused() {
 #[test]
 fn a_shape_is_stored_once_and_the_table_is_bounded() {
     let stored = |bytes: &[u8]| {
-        chunks(bytes).iter().map(|records| records.windows(5).filter(|bytes| bytes == b"scene").count()).sum::<usize>()
+        chunks(bytes)
+            .iter()
+            .map(|records| records.windows(5).filter(|bytes| bytes == b"scene").count())
+            .sum::<usize>()
     };
     assert_eq!(stored(&capture(20, 100, |_| 7)), 1);
 
@@ -204,10 +301,17 @@ fn a_shape_is_stored_once_and_the_table_is_bounded() {
     let bytes = capture(frames, draws, |frame| (frame % 30).into());
     let mut spans = Vec::new();
     let (_, ending) = read_all(&bytes[..], |_, event| {
-        spans.extend(if let Event::Submission(it) = event { Some(it.spans.len()) } else { None })
+        spans.extend(if let Event::Submission(it) = event {
+            Some(it.spans.len())
+        } else {
+            None
+        })
     })
     .unwrap();
-    assert_eq!((stored(&bytes), spans, ending), (31, vec![draws + 3; 31], Ending::Complete));
+    assert_eq!(
+        (stored(&bytes), spans, ending),
+        (31, vec![draws + 3; 31], Ending::Complete)
+    );
 }
 
 proptest! {

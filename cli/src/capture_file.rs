@@ -20,15 +20,34 @@ pub struct CaptureFile<'a> {
 
 impl<'a> CaptureFile<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
-        ensure!(!path.is_dir(), "{} is a folder: name a .tkl file in it", path.display());
-        let open = || File::open(path).and_then(|file| Ok(Self { path, metadata: file.metadata()?, file }));
+        ensure!(
+            !path.is_dir(),
+            "{} is a folder: name a .tkl file in it",
+            path.display()
+        );
+        let open = || {
+            File::open(path).and_then(|file| {
+                Ok(Self {
+                    path,
+                    metadata: file.metadata()?,
+                    file,
+                })
+            })
+        };
         open().with_context(|| cannot_read(path))
     }
 
     /// Hands all its bytes to `read`, with a progress bar.
-    pub fn read<T>(&self, read: impl FnOnce(&mut dyn BufRead) -> Result<T, ReadError>) -> Result<T> {
+    pub fn read<T>(
+        &self,
+        read: impl FnOnce(&mut dyn BufRead) -> Result<T, ReadError>,
+    ) -> Result<T> {
         // A pipe has no length, and can be read only once.
-        let length = if self.metadata.is_file() { self.metadata.len() } else { u64::MAX };
+        let length = if self.metadata.is_file() {
+            self.metadata.len()
+        } else {
+            u64::MAX
+        };
         let _ = (&self.file).rewind();
         let input = progress::of_bytes(self.metadata.len()).wrap_read((&self.file).take(length));
         read(&mut BufReader::with_capacity(1 << 18, input)).with_context(|| cannot_read(self.path))
@@ -37,7 +56,9 @@ impl<'a> CaptureFile<'a> {
     /// From beside the capture if it is there and sound.
     pub fn index(&self) -> Result<Index> {
         let fingerprint = self.fingerprint();
-        match fingerprint.and_then(|fingerprint| Index::read(fingerprint, &fs::read(self.index_path()).ok()?)) {
+        match fingerprint
+            .and_then(|fingerprint| Index::read(fingerprint, &fs::read(self.index_path()).ok()?))
+        {
             Some(index) => Ok(index),
             None => Ok(self.summarise_as(fingerprint)?.0),
         }
@@ -50,7 +71,8 @@ impl<'a> CaptureFile<'a> {
 
     fn summarise_as(&self, fingerprint: Option<Fingerprint>) -> Result<(Index, Summary)> {
         let mut indexer = Indexer::default();
-        let (index, summary) = self.read(|input| indexer.feed(input).and_then(|()| indexer.finish()))?;
+        let (index, summary) =
+            self.read(|input| indexer.feed(input).and_then(|()| indexer.finish()))?;
         if let Some(fingerprint) = fingerprint {
             // The index only saves time, so a read-only folder or a full disk is no error.
             let _ = self.save(&index, fingerprint);
@@ -59,7 +81,11 @@ impl<'a> CaptureFile<'a> {
     }
 
     fn fingerprint(&self) -> Option<Fingerprint> {
-        let modified = self.metadata.modified().ok().filter(|_| self.metadata.is_file())?;
+        let modified = self
+            .metadata
+            .modified()
+            .ok()
+            .filter(|_| self.metadata.is_file())?;
         Fingerprint::of(&self.file, self.metadata.len(), modified).ok()
     }
 
@@ -70,29 +96,51 @@ impl<'a> CaptureFile<'a> {
     fn save(&self, index: &Index, fingerprint: Fingerprint) -> Result<()> {
         let scratch = new_file::scratch_file_in(new_file::folder_of(self.path))?;
         // It holds the capture's names, so it is no more public than the capture.
-        scratch.as_file().set_permissions(self.metadata.permissions())?;
+        scratch
+            .as_file()
+            .set_permissions(self.metadata.permissions())?;
         index.write(fingerprint, scratch.as_file())?;
         Ok(scratch.persist(self.index_path()).map(drop)?)
     }
 
     /// Fails if the capture has none of those frames.
-    pub fn events(&self, index: &Index, range: FrameRange, visit: impl FnMut(&read::Context, Event<'_>)) -> Result<()> {
+    pub fn events(
+        &self,
+        index: &Index,
+        range: FrameRange,
+        visit: impl FnMut(&read::Context, Event<'_>),
+    ) -> Result<()> {
         let (name, frames) = (self.path.display(), &index.report.frames);
         match frames.first.zip(frames.last) {
             None => bail!("{name} has no frames"),
             Some((first, last)) if !range.meets([first, last]) => {
-                bail!("{name} has {}, so not {range}", FrameRange { first, last: Some(last) })
+                bail!(
+                    "{name} has {}, so not {range}",
+                    FrameRange {
+                        first,
+                        last: Some(last)
+                    }
+                )
             }
-            Some(_) => self.seeker(index)?.events(range, visit).with_context(|| cannot_read(self.path)),
+            Some(_) => self
+                .seeker(index)?
+                .events(range, visit)
+                .with_context(|| cannot_read(self.path)),
         }
     }
 
     pub fn trees(&self, index: &Index, frames: &[u64]) -> Result<Vec<FrameTree>> {
-        self.seeker(index)?.trees(frames.iter().copied()).with_context(|| cannot_read(self.path))
+        self.seeker(index)?
+            .trees(frames.iter().copied())
+            .with_context(|| cannot_read(self.path))
     }
 
     fn seeker<'b>(&'b self, index: &'b Index) -> Result<Seeker<'b, &'b File>> {
-        ensure!(self.metadata.is_file(), "--frames and --html need a file, and {} is a pipe", self.path.display());
+        ensure!(
+            self.metadata.is_file(),
+            "--frames and --html need a file, and {} is a pipe",
+            self.path.display()
+        );
         Ok(Seeker::new(&self.file, &index.context, &index.chunks))
     }
 }

@@ -26,12 +26,30 @@ pub struct Arguments {
 }
 
 fn microseconds_as_ns(text: &str) -> Result<u64, &'static str> {
-    let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0);
-    number.map(|number| (number * 1e3).round() as u64).ok_or("write a number of microseconds, such as 50 or 0.5")
+    let number = text
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.is_finite() && *number >= 0.0);
+    number
+        .map(|number| (number * 1e3).round() as u64)
+        .ok_or("write a number of microseconds, such as 50 or 0.5")
 }
 
-pub fn run(Arguments { capture: path, output, frames, shortest_ns }: &Arguments) -> Result<()> {
-    let kind = match output.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+pub fn run(
+    Arguments {
+        capture: path,
+        output,
+        frames,
+        shortest_ns,
+    }: &Arguments,
+) -> Result<()> {
+    let kind = match output
+        .extension()
+        .unwrap_or_default()
+        .to_ascii_lowercase()
+        .to_str()
+    {
         Some("json") => FileKind::Json,
         Some("pftrace" | "perfetto-trace") => FileKind::Perfetto,
         Some("csv") => FileKind::Csv,
@@ -43,8 +61,12 @@ pub fn run(Arguments { capture: path, output, frames, shortest_ns }: &Arguments)
     };
     let (new, capture) = (NewFile::create(output)?, CaptureFile::open(path)?);
     let cannot_write = || format!("cannot write {}", output.display());
-    let (name, out) = (path.to_string_lossy(), BufWriter::with_capacity(1 << 18, new.file.as_file()));
-    let mut export = export::start(kind, &name, Sieve::new(*shortest_ns), out).with_context(cannot_write)?;
+    let (name, out) = (
+        path.to_string_lossy(),
+        BufWriter::with_capacity(1 << 18, new.file.as_file()),
+    );
+    let mut export =
+        export::start(kind, &name, Sieve::new(*shortest_ns), out).with_context(cannot_write)?;
 
     let mut written = Ok(());
     let visit = |context: &read::Context, event: Event<'_>| {
@@ -60,12 +82,17 @@ pub fn run(Arguments { capture: path, output, frames, shortest_ns }: &Arguments)
             (index.context, index.ending)
         }
     };
-    let sieve = written.and_then(|()| export.finish(&context, &ending)).with_context(cannot_write)?;
+    let sieve = written
+        .and_then(|()| export.finish(&context, &ending))
+        .with_context(cannot_write)?;
     new.keep()?;
 
     if !sieve.keeps_all() {
         let spans = counted(sieve.spans, "span", "spans");
-        text::say(&format!("left out {spans} shorter than {}, which the capture still has", duration(*shortest_ns)));
+        text::say(&format!(
+            "left out {spans} shorter than {}, which the capture still has",
+            duration(*shortest_ns)
+        ));
     }
     for warning in warnings::of_losses(&context.losses) {
         text::say(&warning);
@@ -73,9 +100,9 @@ pub fn run(Arguments { capture: path, output, frames, shortest_ns }: &Arguments)
     match ending {
         Ending::Complete => {}
         Ending::Cut => text::say("the capture is incomplete, so the export ends early"),
-        Ending::Damaged { offset, cause } => {
-            text::say(&format!("the capture is damaged at byte {offset} ({cause}), so the export ends there"))
-        }
+        Ending::Damaged { offset, cause } => text::say(&format!(
+            "the capture is damaged at byte {offset} ({cause}), so the export ends there"
+        )),
     }
     Ok(())
 }

@@ -18,12 +18,19 @@ pub struct Location {
 
 impl Location {
     pub fn data_folder(&self) -> Result<PathBuf> {
-        let folder = self.prefix.as_ref().map(|prefix| prefix.join("share")).or_else(dirs::data_dir);
-        Ok(std::path::absolute(folder.context("there is no home folder: give --prefix")?)?)
+        let folder = self
+            .prefix
+            .as_ref()
+            .map(|prefix| prefix.join("share"))
+            .or_else(dirs::data_dir);
+        Ok(std::path::absolute(
+            folder.context("there is no home folder: give --prefix")?,
+        )?)
     }
 }
 
-/// For each file, how many of the folders above it `install` had to make. `uninstall` removes no others.
+/// For each file, how many of the folders above it `install` had to make. `uninstall` removes no
+/// others.
 fn read_receipt(files: &LayerFiles) -> Option<[usize; 3]> {
     serde_json::from_slice(&fs::read(receipt_path(files)).ok()?).ok()
 }
@@ -37,18 +44,29 @@ pub fn install(location: &Location) -> Result<()> {
     let files = LayerFiles::under(&folder);
     let mut made = read_receipt(&files).unwrap_or_default();
     for (made, file) in made.iter_mut().zip(files.all()) {
-        *made = file.ancestors().skip(1).take_while(|folder| !folder.exists()).count().max(*made);
+        *made = file
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| !folder.exists())
+            .count()
+            .max(*made);
     }
     files.write_implicit()?;
     files.write_explicit()?;
-    layer_files::replace(&receipt_path(&files), serde_json::to_string(&made)?.as_bytes())?;
+    layer_files::replace(
+        &receipt_path(&files),
+        serde_json::to_string(&made)?.as_bytes(),
+    )?;
     let shown = inert(&folder.to_string_lossy());
     writeln!(
         stdout(),
         "Installed the layer in {shown}.\nEnable it with {ENABLE_VARIABLE}=1 or VK_INSTANCE_LAYERS={LAYER_NAME}."
     )?;
     if !platform::loader_searches(&folder) {
-        writeln!(stdout(), "The loader does not search there by itself: add {shown} to XDG_DATA_DIRS.")?;
+        writeln!(
+            stdout(),
+            "The loader does not search there by itself: add {shown} to XDG_DATA_DIRS."
+        )?;
     }
     Ok(())
 }
@@ -63,7 +81,9 @@ pub fn uninstall(location: &Location) -> Result<()> {
         match fs::remove_file(file) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             removed => {
-                was_installed |= removed.map(|()| true).with_context(|| format!("cannot remove {}", file.display()))?
+                was_installed |= removed
+                    .map(|()| true)
+                    .with_context(|| format!("cannot remove {}", file.display()))?
             }
         }
         // This fails, as it should, for a folder that holds anything else.
@@ -71,6 +91,14 @@ pub fn uninstall(location: &Location) -> Result<()> {
             let _ = fs::remove_dir(folder);
         }
     }
-    let outcome = if was_installed { "Removed the layer from" } else { "The layer is not installed in" };
-    Ok(writeln!(stdout(), "{outcome} {}.", inert(&folder.to_string_lossy()))?)
+    let outcome = if was_installed {
+        "Removed the layer from"
+    } else {
+        "The layer is not installed in"
+    };
+    Ok(writeln!(
+        stdout(),
+        "{outcome} {}.",
+        inert(&folder.to_string_lossy())
+    )?)
 }

@@ -27,9 +27,14 @@ impl LayerFiles {
         }
     }
 
-    /// The manifests come first, so that removing them in this order never leaves one without its library.
+    /// The manifests come first, so that removing them in this order never leaves one without its
+    /// library.
     pub fn all(&self) -> [&Path; 3] {
-        [&self.implicit_manifest, &self.explicit_manifest, &self.library]
+        [
+            &self.implicit_manifest,
+            &self.explicit_manifest,
+            &self.library,
+        ]
     }
 
     pub fn write_implicit(&self) -> Result<()> {
@@ -60,7 +65,8 @@ pub fn library_hash() -> u64 {
 /// Returns a folder for the loader to search, named by the layer's hash so that versions never mix.
 pub fn unpack() -> Result<PathBuf> {
     let hash = xxhash_rust::xxh3::xxh3_64_with_seed(IMPLICIT_MANIFEST.as_bytes(), library_hash());
-    let cache = dirs::cache_dir().context("there is no cache folder to unpack the layer into: set XDG_CACHE_HOME")?;
+    let cache = dirs::cache_dir()
+        .context("there is no cache folder to unpack the layer into: set XDG_CACHE_HOME")?;
     let folder = std::path::absolute(cache.join(format!("tickline/layer-{hash:016x}")))?;
     LayerFiles::under(&folder)
         .write_implicit()
@@ -68,14 +74,20 @@ pub fn unpack() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// By renaming, so that a program which has the old file mapped is not disturbed, and none ever sees half a file.
+/// By renaming, so that a program which has the old file mapped is not disturbed, and none ever
+/// sees half a file.
 pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|present| present == contents) {
         return Ok(());
     }
     let folder = new_file::folder_of(path);
-    fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {}", folder.display()))?;
+    fs::create_dir_all(folder)
+        .with_context(|| format!("cannot create the folder {}", folder.display()))?;
     let mut file = new_file::scratch_file_in(folder)?;
-    let written = file.write_all(contents).and_then(|()| file.persist(path).map_err(|error| error.error));
-    written.map(drop).with_context(|| format!("cannot write {}", path.display()))
+    let written = file
+        .write_all(contents)
+        .and_then(|()| file.persist(path).map_err(|error| error.error));
+    written
+        .map(drop)
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -104,7 +104,9 @@ fn main() -> ExitCode {
         Ok(status) => status,
         // Whoever reads the output has seen enough.
         Err(error)
-            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
@@ -130,7 +132,9 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Ctl(arguments) => ctl::run(&arguments)?,
         Command::Install(location) => install::install(&location)?,
         Command::Uninstall(location) => install::uninstall(&location)?,
-        Command::HostRead { device } => text::print_json(&tickline_shaders::host_read::blocks(device)?)?,
+        Command::HostRead { device } => {
+            text::print_json(&tickline_shaders::host_read::blocks(device)?)?
+        }
         Command::KnownWork { device, frames } => {
             tickline_shaders::known_work::run(device, frames)?;
         }

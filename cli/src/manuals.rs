@@ -16,8 +16,13 @@ const COMPLETIONS: [(Shell, &str); 3] = [
 
 fn completions(command: &Command, shell: Shell) -> Vec<u8> {
     // The generator would offer the hidden commands too.
-    let public = command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()).cloned();
-    let mut public = Command::new("tickline").version(env!("CARGO_PKG_VERSION")).subcommands(public);
+    let public = command
+        .get_subcommands()
+        .filter(|subcommand| !subcommand.is_hide_set())
+        .cloned();
+    let mut public = Command::new("tickline")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommands(public);
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut public, "tickline", &mut script);
     script

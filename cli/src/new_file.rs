@@ -7,7 +7,11 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 pub fn ensure_name_is_free(path: &Path) -> Result<()> {
-    ensure!(path.symlink_metadata().is_err(), "{} already exists; remove it or choose another name", path.display());
+    ensure!(
+        path.symlink_metadata().is_err(),
+        "{} already exists; remove it or choose another name",
+        path.display()
+    );
     Ok(())
 }
 
@@ -20,11 +24,16 @@ pub struct NewFile<'a> {
 impl<'a> NewFile<'a> {
     pub fn create(path: &'a Path) -> Result<Self> {
         ensure_name_is_free(path)?;
-        Ok(Self { path, file: scratch_file_in(folder_of(path))? })
+        Ok(Self {
+            path,
+            file: scratch_file_in(folder_of(path))?,
+        })
     }
 
     pub fn keep_with(mut self, contents: &str) -> Result<()> {
-        self.file.write_all(contents.as_bytes()).with_context(|| format!("cannot write {}", self.path.display()))?;
+        self.file
+            .write_all(contents.as_bytes())
+            .with_context(|| format!("cannot write {}", self.path.display()))?;
         self.keep()
     }
 
@@ -38,7 +47,9 @@ impl<'a> NewFile<'a> {
 }
 
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// With the permissions of an ordinary new file.
@@ -46,6 +57,8 @@ pub fn scratch_file_in(folder: &Path) -> Result<NamedTempFile> {
     if !folder.is_dir() {
         bail!("the folder {} does not exist", folder.display());
     }
-    let file = tempfile::Builder::new().prefix(".tickline").make_in(folder, |path| File::create_new(path));
+    let file = tempfile::Builder::new()
+        .prefix(".tickline")
+        .make_in(folder, |path| File::create_new(path));
     file.with_context(|| format!("cannot write in the folder {}", folder.display()))
 }

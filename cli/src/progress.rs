@@ -9,10 +9,15 @@ pub fn of_bytes(length: u64) -> ProgressBar {
     if length < FEWEST_BYTES {
         return ProgressBar::hidden();
     }
-    bar(length, "reading {wide_bar} {binary_bytes} of {binary_total_bytes}, {eta} left")
+    bar(
+        length,
+        "reading {wide_bar} {binary_bytes} of {binary_total_bytes}, {eta} left",
+    )
 }
 
 pub fn bar(length: u64, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are valid");
-    ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
+    ProgressBar::new(length)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
 }

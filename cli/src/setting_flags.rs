@@ -13,7 +13,9 @@ impl SettingFlags {
         let mut settings = Settings::new();
         for definition in DEFINITIONS {
             match self.0.iter().find(|(given, _)| given.key == definition.key) {
-                Some((_, value)) => settings.set(definition, &format!("--{}", definition.flag()), value)?,
+                Some((_, value)) => {
+                    settings.set(definition, &format!("--{}", definition.flag()), value)?
+                }
                 None => settings.apply_variable(definition)?,
             }
         }
@@ -27,8 +29,11 @@ fn flag(definition: &Definition) -> Arg {
         .short((definition.key == "output").then_some('o'))
         .overrides_with(definition.key);
     let (help, variable) = (definition.help, definition.variable());
-    let default =
-        if definition.default.is_empty() { String::new() } else { format!(" [default: {}]", definition.default) };
+    let default = if definition.default.is_empty() {
+        String::new()
+    } else {
+        format!(" [default: {}]", definition.default)
+    };
     let with_value = |argument: Arg, name: String| {
         argument
             .value_name(name)
@@ -37,10 +42,12 @@ fn flag(definition: &Definition) -> Arg {
             .help(format!("{help}{default} [{variable}]"))
     };
     match definition.kind {
-        Kind::Switch if definition.is_on_by_default() => {
-            argument.action(ArgAction::SetTrue).help(format!("Turn off: {help} [{variable}=0]"))
-        }
-        Kind::Switch => argument.action(ArgAction::SetTrue).help(format!("{help} [{variable}=1]")),
+        Kind::Switch if definition.is_on_by_default() => argument
+            .action(ArgAction::SetTrue)
+            .help(format!("Turn off: {help} [{variable}=0]")),
+        Kind::Switch => argument
+            .action(ArgAction::SetTrue)
+            .help(format!("{help} [{variable}=1]")),
         Kind::Choice(names) => with_value(argument, names.join("|")),
         Kind::Value(name) => with_value(argument, name.into()),
     }
@@ -59,12 +66,22 @@ impl clap::Args for SettingFlags {
 impl clap::FromArgMatches for SettingFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let value = |definition: &Definition| match definition.kind {
-            Kind::Switch => {
-                matches.get_flag(definition.key).then(|| if definition.is_on_by_default() { "0" } else { "1" }.into())
-            }
+            Kind::Switch => matches.get_flag(definition.key).then(|| {
+                if definition.is_on_by_default() {
+                    "0"
+                } else {
+                    "1"
+                }
+                .into()
+            }),
             _ => matches.get_one::<OsString>(definition.key).cloned(),
         };
-        Ok(Self(DEFINITIONS.iter().filter_map(|definition| Some((definition, value(definition)?))).collect()))
+        Ok(Self(
+            DEFINITIONS
+                .iter()
+                .filter_map(|definition| Some((definition, value(definition)?)))
+                .collect(),
+        ))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

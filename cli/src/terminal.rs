@@ -42,24 +42,44 @@ pub struct Row {
 
 impl Column {
     pub fn new(title: &str, dispensable: u8) -> Self {
-        Self { title: title.into(), dispensable }
+        Self {
+            title: title.into(),
+            dispensable,
+        }
     }
 }
 
 impl Row {
     pub fn new(name: &str, cells: impl IntoIterator<Item = Option<String>>) -> Self {
-        Self { name: name.into(), aside: String::new(), cells: cells.into_iter().collect(), style: PLAIN }
+        Self {
+            name: name.into(),
+            aside: String::new(),
+            cells: cells.into_iter().collect(),
+            style: PLAIN,
+        }
     }
 
     pub fn within(self, place: &str) -> Self {
-        Self { aside: if place.is_empty() { String::new() } else { format!(" in {place}") }, ..self }
+        Self {
+            aside: if place.is_empty() {
+                String::new()
+            } else {
+                format!(" in {place}")
+            },
+            ..self
+        }
     }
 }
 
 impl Page {
     pub fn for_stdout() -> Self {
-        let width = Term::stdout().size_checked().map_or(USUAL_WIDTH, |(_, columns)| columns.into());
-        Self { width: width.max(NARROWEST), text: String::new() }
+        let width = Term::stdout()
+            .size_checked()
+            .map_or(USUAL_WIDTH, |(_, columns)| columns.into());
+        Self {
+            width: width.max(NARROWEST),
+            text: String::new(),
+        }
     }
 
     pub fn print(self) -> io::Result<()> {
@@ -79,10 +99,18 @@ impl Page {
         let indent = measure_text_width(marker.0);
         let options = textwrap::Options::new(self.width.min(USUAL_WIDTH) - indent);
         let text = inert(text);
-        for (index, line) in
-            textwrap::wrap(&text, options.word_splitter(textwrap::WordSplitter::NoHyphenation)).iter().enumerate()
+        for (index, line) in textwrap::wrap(
+            &text,
+            options.word_splitter(textwrap::WordSplitter::NoHyphenation),
+        )
+        .iter()
+        .enumerate()
         {
-            let start = if index == 0 { marker.1.apply_to(marker.0).to_string() } else { " ".repeat(indent) };
+            let start = if index == 0 {
+                marker.1.apply_to(marker.0).to_string()
+            } else {
+                " ".repeat(indent)
+            };
             self.text += &format!("{start}{}\n", style.apply_to(line));
         }
     }
@@ -92,7 +120,10 @@ impl Page {
     }
 
     pub fn field(&mut self, name: &str, value: &str) {
-        self.paragraph((&format!("{name:FIELD_NAME_WIDTH$}"), FAINT), (value, PLAIN));
+        self.paragraph(
+            (&format!("{name:FIELD_NAME_WIDTH$}"), FAINT),
+            (value, PLAIN),
+        );
     }
 
     /// How much a field's value can hold on one line.
@@ -113,17 +144,30 @@ impl Page {
         if rows.is_empty() {
             return;
         }
-        let cell = |row: &Row, index: usize| row.cells[index].as_deref().map_or_else(|| ABSENT.into(), inert);
+        let cell = |row: &Row, index: usize| {
+            row.cells[index]
+                .as_deref()
+                .map_or_else(|| ABSENT.into(), inert)
+        };
         let width_of = |index: usize| {
             let cells = rows.iter().map(|row| measure_text_width(&cell(row, index)));
-            GUTTER + cells.chain(columns[index].title.lines().map(measure_text_width)).max().unwrap_or(0)
+            GUTTER
+                + cells
+                    .chain(columns[index].title.lines().map(measure_text_width))
+                    .max()
+                    .unwrap_or(0)
         };
-        let used = (0..columns.len()).filter(|&index| rows.iter().any(|row| row.cells[index].is_some()));
+        let used =
+            (0..columns.len()).filter(|&index| rows.iter().any(|row| row.cells[index].is_some()));
         let mut shown: Vec<(usize, usize)> = used.map(|index| (index, width_of(index))).collect();
-        let names =
-            rows.iter().map(|row| measure_text_width(&inert(&row.name)) + measure_text_width(&inert(&row.aside)));
+        let names = rows.iter().map(|row| {
+            measure_text_width(&inert(&row.name)) + measure_text_width(&inert(&row.aside))
+        });
         let wanted = names.chain([measure_text_width(title)]).max().unwrap_or(0);
-        let room = |shown: &[(usize, usize)]| self.width.saturating_sub(shown.iter().map(|(_, width)| width).sum());
+        let room = |shown: &[(usize, usize)]| {
+            self.width
+                .saturating_sub(shown.iter().map(|(_, width)| width).sum())
+        };
         while room(&shown) < wanted.min(LEAST_NAME_WIDTH.max(self.width / 3))
             && let Some(at) = (0..shown.len())
                 .filter(|&at| columns[shown[at].0].dispensable > 0)
@@ -133,21 +177,38 @@ impl Page {
         }
         let name_width = wanted.min(room(&shown)).max(1);
 
-        let right = |text: &str, width: usize| pad_str(text, width, Alignment::Right, None).into_owned();
-        let fit =
-            |text: &str| pad_str(&truncate_str(text, name_width, "…"), name_width, Alignment::Left, None).into_owned();
+        let right =
+            |text: &str, width: usize| pad_str(text, width, Alignment::Right, None).into_owned();
+        let fit = |text: &str| {
+            pad_str(
+                &truncate_str(text, name_width, "…"),
+                name_width,
+                Alignment::Left,
+                None,
+            )
+            .into_owned()
+        };
         self.gap();
         for (line, name, style) in [(0, title, STRONG), (1, "", FAINT)] {
-            let titles =
-                shown.iter().map(|&(index, width)| right(columns[index].title.lines().nth(line).unwrap_or(""), width));
+            let titles = shown.iter().map(|&(index, width)| {
+                right(columns[index].title.lines().nth(line).unwrap_or(""), width)
+            });
             let text = fit(&inert(name)) + &String::from_iter(titles);
             if !text.trim().is_empty() {
                 self.text += &format!("{}\n", style.apply_to(text.trim_end()));
             }
         }
         for row in rows {
-            let name = format!("{}{}", row.style.apply_to(inert(&row.name)), FAINT.apply_to(inert(&row.aside)));
-            let cells = String::from_iter(shown.iter().map(|&(index, width)| right(&cell(row, index), width)));
+            let name = format!(
+                "{}{}",
+                row.style.apply_to(inert(&row.name)),
+                FAINT.apply_to(inert(&row.aside))
+            );
+            let cells = String::from_iter(
+                shown
+                    .iter()
+                    .map(|&(index, width)| right(&cell(row, index), width)),
+            );
             self.text += &format!("{}{}\n", fit(&name), row.style.apply_to(cells));
         }
     }

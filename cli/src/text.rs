@@ -20,7 +20,9 @@ pub fn inert(text: &str) -> String {
     let mut result = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => result.extend(character.escape_unicode()),
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                result.extend(character.escape_unicode())
+            }
             _ if character.is_control() => result.extend(character.escape_default()),
             _ => result.push(character),
         }
@@ -38,6 +40,9 @@ mod tests {
 
     #[test]
     fn escape_codes_are_spelt_out_and_scripts_are_kept() {
-        assert_eq!(inert("a\x1b[2J\n\u{9b}\u{202e}影 \"é\""), "a\\u{1b}[2J\\n\\u{9b}\\u{202e}影 \"é\"");
+        assert_eq!(
+            inert("a\x1b[2J\n\u{9b}\u{202e}影 \"é\""),
+            "a\\u{1b}[2J\\n\\u{9b}\\u{202e}影 \"é\""
+        );
     }
 }

@@ -43,9 +43,16 @@ fn main() -> Result<()> {
     tickline.start();
     run_two_frames()?;
     tickline.stop();
-    let status = wait_for(|| Some(tickline.status()).filter(|status| status.state == State::Stopped));
+    let status =
+        wait_for(|| Some(tickline.status()).filter(|status| status.state == State::Stopped));
     let frame = wait_for(|| tickline.newest_frame().filter(|frame| frame.index == 3));
-    println!("captured {} frames in {} bytes", status.frames, status.bytes);
-    println!("frame {} took {} ns and its longest pass {} ns", frame.index, frame.gpu_ns, frame.longest_pass_ns);
+    println!(
+        "captured {} frames in {} bytes",
+        status.frames, status.bytes
+    );
+    println!(
+        "frame {} took {} ns and its longest pass {} ns",
+        frame.index, frame.gpu_ns, frame.longest_pass_ns
+    );
     Ok(())
 }

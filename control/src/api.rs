@@ -30,10 +30,18 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub const EMPTY: Self = Self { index: 0, gpu_ns: 0, longest_pass_ns: 0, longest_pass_name: [0; 64] };
+    pub const EMPTY: Self = Self {
+        index: 0,
+        gpu_ns: 0,
+        longest_pass_ns: 0,
+        longest_pass_name: [0; 64],
+    };
 
     pub fn longest_pass_name(&self) -> &str {
-        CStr::from_bytes_until_nul(&self.longest_pass_name).ok().and_then(|name| name.to_str().ok()).unwrap_or_default()
+        CStr::from_bytes_until_nul(&self.longest_pass_name)
+            .ok()
+            .and_then(|name| name.to_str().ok())
+            .unwrap_or_default()
     }
 }
 
@@ -56,22 +64,29 @@ pub struct Tickline {
     stop_capture: Steer,
 }
 
-/// The layer compares the handle with those of its live devices and never follows it, so these calls stay sound even
-/// after the device is gone. Its library is never unloaded.
+/// The layer compares the handle with those of its live devices and never follows it, so these
+/// calls stay sound even after the device is gone. Its library is never unloaded.
 impl Tickline {
-    /// `None` without the layer. From here on, the device's frames are measured whether or not a capture is running.
+    /// `None` without the layer. From here on, the device's frames are measured whether or not a
+    /// capture is running.
     ///
     /// # Safety
     /// `device` is live, and was made from `instance`.
     pub unsafe fn load(instance: &ash::Instance, device: vk::Device) -> Option<Self> {
         type Untyped = unsafe extern "system" fn();
-        // SAFETY: the caller passes a live device of this instance (VUID-vkGetDeviceProcAddr-device-parameter), and the layer gives each name the type that it gets here.
+        // SAFETY: the caller passes a live device of this instance
+        // (VUID-vkGetDeviceProcAddr-device-parameter), and the layer gives each name the type that
+        // it gets here.
         unsafe {
             let find = |name: &CStr| instance.get_device_proc_addr(device, name.as_ptr());
             Some(Self {
                 device,
-                get_newest_frame: std::mem::transmute::<Untyped, GetNewestFrame>(find(GET_NEWEST_FRAME)?),
-                get_capture_status: std::mem::transmute::<Untyped, GetCaptureStatus>(find(GET_CAPTURE_STATUS)?),
+                get_newest_frame: std::mem::transmute::<Untyped, GetNewestFrame>(find(
+                    GET_NEWEST_FRAME,
+                )?),
+                get_capture_status: std::mem::transmute::<Untyped, GetCaptureStatus>(find(
+                    GET_CAPTURE_STATUS,
+                )?),
                 start_capture: std::mem::transmute::<Untyped, Steer>(find(START_CAPTURE)?),
                 stop_capture: std::mem::transmute::<Untyped, Steer>(find(STOP_CAPTURE)?),
             })

@@ -44,9 +44,15 @@ pub struct Library {
 pub fn append(journal: &Path, entry: &Entry) -> io::Result<()> {
     // One write, so that lines from several processes do not mix.
     let line = serde_json::to_string(entry)? + "\n";
-    std::fs::OpenOptions::new().append(true).open(journal)?.write_all(line.as_bytes())
+    std::fs::OpenOptions::new()
+        .append(true)
+        .open(journal)?
+        .write_all(line.as_bytes())
 }
 
 pub fn read(journal: &Path) -> io::Result<Vec<Entry>> {
-    Ok(std::fs::read_to_string(journal)?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+    Ok(std::fs::read_to_string(journal)?
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect())
 }

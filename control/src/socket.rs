@@ -1,4 +1,5 @@
-//! The control socket's messages. A connection carries one request and one answer, each a line of JSON.
+//! The control socket's messages. A connection carries one request and one answer, each a line of
+//! JSON.
 
 use crate::platform::{self, Connection};
 use serde::de::DeserializeOwned;
@@ -7,7 +8,8 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::time::Duration;
 
-/// Keeps a client that says nothing, or a program that is suspended, from holding up the other side.
+/// Keeps a client that says nothing, or a program that is suspended, from holding up the other
+/// side.
 const TIMEOUT: Duration = Duration::from_secs(2);
 const LONGEST_MESSAGE: u64 = 1 << 16;
 

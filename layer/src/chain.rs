@@ -1,7 +1,8 @@
 //! Reads `pNext` chains, and edits copies of them.
 //!
-//! The program's chain is const, and may really be in read-only memory. To change a structure in it, the layer copies
-//! every node up to that one and shares the rest. That needs each node's size, so it fails at an unknown node.
+//! The program's chain is const, and may really be in read-only memory. To change a structure in
+//! it, the layer copies every node up to that one and shares the rest. That needs each node's size,
+//! so it fails at an unknown node.
 
 use crate::generated::structures::size_of_structure;
 use crate::raw::Pointer;
@@ -37,7 +38,10 @@ impl<'a> Chain<'a> {
     /// # Safety
     /// `head` is null or starts a valid chain that lasts for `'a`.
     pub unsafe fn new(head: Pointer) -> Self {
-        Self { head, nodes: std::marker::PhantomData }
+        Self {
+            head,
+            nodes: std::marker::PhantomData,
+        }
     }
 
     pub fn head(self) -> Pointer {
@@ -50,7 +54,10 @@ impl<'a> Chain<'a> {
         std::iter::from_fn(move || {
             // SAFETY: the chain is valid, and every node starts with a header.
             let header = unsafe { next.cast::<Header>().as_ref() }?;
-            Some((header.s_type, std::mem::replace(&mut next, header.p_next.cast())))
+            Some((
+                header.s_type,
+                std::mem::replace(&mut next, header.p_next.cast()),
+            ))
         })
     }
 
@@ -59,13 +66,16 @@ impl<'a> Chain<'a> {
     }
 
     pub fn find_all<T: TaggedStructure + 'a>(self) -> impl Iterator<Item = &'a T> {
-        let matching = self.nodes().filter(|&(structure_type, _)| structure_type == T::STRUCTURE_TYPE);
+        let matching = self
+            .nodes()
+            .filter(|&(structure_type, _)| structure_type == T::STRUCTURE_TYPE);
         // SAFETY: in a valid chain a node is the structure that its type says.
         matching.map(|(_, node)| unsafe { &*node.cast() })
     }
 
     pub fn is_all_known(self) -> bool {
-        self.nodes().all(|(structure_type, _)| size_of_node(structure_type).is_some())
+        self.nodes()
+            .all(|(structure_type, _)| size_of_node(structure_type).is_some())
     }
 
     /// Changes a copy of the chain's `T`. Returns whether there is one.
@@ -74,16 +84,28 @@ impl<'a> Chain<'a> {
         arena: &'a Bump,
         change: impl FnOnce(&mut T),
     ) -> Result<bool, UnknownNode> {
-        let Some(position) = self.nodes().position(|(found, _)| found == T::STRUCTURE_TYPE) else { return Ok(false) };
+        let Some(position) = self
+            .nodes()
+            .position(|(found, _)| found == T::STRUCTURE_TYPE)
+        else {
+            return Ok(false);
+        };
         let mut head = std::ptr::null_mut::<Header>();
         let mut last = head;
         for (structure_type, node) in self.nodes().take(position + 1) {
             let size = size_of_node(structure_type).ok_or(UnknownNode)?;
-            let copy = arena.alloc_layout(Layout::from_size_align(size, 8).map_err(|_| UnknownNode)?).as_ptr();
-            // SAFETY: the node and its copy both have `size` bytes, and `last` is null or the previous copy.
+            let copy = arena
+                .alloc_layout(Layout::from_size_align(size, 8).map_err(|_| UnknownNode)?)
+                .as_ptr();
+            // SAFETY: the node and its copy both have `size` bytes, and `last` is null or the
+            // previous copy.
             unsafe {
                 copy.copy_from_nonoverlapping(node.cast(), size);
-                if last.is_null() { head = copy.cast() } else { (*last).p_next = copy.cast() }
+                if last.is_null() {
+                    head = copy.cast()
+                } else {
+                    (*last).p_next = copy.cast()
+                }
             }
             last = copy.cast();
         }
@@ -148,19 +170,32 @@ mod tests {
             p_next: (&raw const target).cast_mut().cast(),
             ..Header::default()
         };
-        let known =
-            vk::PhysicalDeviceVulkan12Features { p_next: (&raw const unknown).cast_mut().cast(), ..Default::default() };
+        let known = vk::PhysicalDeviceVulkan12Features {
+            p_next: (&raw const unknown).cast_mut().cast(),
+            ..Default::default()
+        };
         let arena = Bump::new();
         // SAFETY: the three nodes outlive the chain.
         let mut chain = unsafe { Chain::new((&raw const known).cast()) };
 
-        assert_eq!(chain.edit(&arena, |_: &mut vk::PhysicalDeviceVulkan13Features| {}), Err(UnknownNode));
         assert_eq!(
-            chain.edit(&arena, |copy: &mut vk::PhysicalDeviceVulkan12Features| copy.timeline_semaphore = 1),
+            chain.edit(&arena, |_: &mut vk::PhysicalDeviceVulkan13Features| {}),
+            Err(UnknownNode)
+        );
+        assert_eq!(
+            chain.edit(&arena, |copy: &mut vk::PhysicalDeviceVulkan12Features| {
+                copy.timeline_semaphore = 1
+            }),
             Ok(true)
         );
         assert_eq!(known.timeline_semaphore, 0);
-        assert_eq!(chain.find::<vk::PhysicalDeviceVulkan12Features>().unwrap().timeline_semaphore, 1);
+        assert_eq!(
+            chain
+                .find::<vk::PhysicalDeviceVulkan12Features>()
+                .unwrap()
+                .timeline_semaphore,
+            1
+        );
         assert!(std::ptr::eq(chain.find().unwrap(), &target));
     }
 }

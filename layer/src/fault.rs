@@ -1,14 +1,16 @@
 //! Keeps the layer's panics from the program.
 //!
-//! After a panic the capture ends and no new queries are recorded. Submits are still rewritten, because the queries
-//! that are already in the program's command buffers need their resets for as long as it submits them.
+//! After a panic the capture ends and no new queries are recorded. Submits are still rewritten,
+//! because the queries that are already in the program's command buffers need their resets for as
+//! long as it submits them.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
-/// Runs the layer's own work. The call down to the driver always stays outside it, so that it happens exactly once.
+/// Runs the layer's own work. The call down to the driver always stays outside it, so that it
+/// happens exactly once.
 #[inline(always)]
 pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
@@ -23,7 +25,9 @@ pub fn install_panic_hook() {
     std::panic::set_hook(Box::new(|panic| {
         if !HAS_PANICKED.swap(true, Ordering::Relaxed) {
             let cause = panic.to_string().replace('\n', " ");
-            crate::messages::say(format_args!("profiling is off after a fault in the layer, which {cause}"));
+            crate::messages::say(format_args!(
+                "profiling is off after a fault in the layer, which {cause}"
+            ));
         }
     }));
 }

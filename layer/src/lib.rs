@@ -5,21 +5,27 @@
 //! A draw passes through the modules in this order:
 //!
 //! 1. `loader` hands the program a generated hook, which calls a handler in `hooks`.
-//! 2. `record` puts queries around the draw, from `queries`, and seals the command buffer into a recording.
-//! 3. `submit` adds a signal to the batch, and command buffers of the layer's own where the GPU has to reset or copy
-//!    queries. `session` says which frame and which capture the batch belongs to.
-//! 4. `collect`, on a thread for each device, reads and encodes the results once the batch has finished.
+//! 2. `record` puts queries around the draw, from `queries`, and seals the command buffer into a
+//!    recording.
+//! 3. `submit` adds a signal to the batch, and command buffers of the layer's own where the GPU has
+//!    to reset or copy queries. `session` says which frame and which capture the batch belongs to.
+//! 4. `collect`, on a thread for each device, reads and encodes the results once the batch has
+//!    finished.
 //! 5. `capture` queues those, and another thread writes them to the sink in `output`.
 //!
-//! `docs/architecture.md` gives the order in which the modules may depend on each other, the threads and their locks, and
-//! a glossary.
+//! `docs/architecture.md` gives the order in which the modules may depend on each other, the
+//! threads and their locks, and a glossary.
 //!
 //! # Safety
 //!
-//! Handlers, and whatever they pass the program's pointers to, are `unsafe fn`s with one shared contract: the program's
-//! call is valid Vulkan. A comment that cites a VUID names the rule of that call which it relies on.
+//! Handlers, and whatever they pass the program's pointers to, are `unsafe fn`s with one shared
+//! contract: the program's call is valid Vulkan. A comment that cites a VUID names the rule of that
+//! call which it relies on.
 
-#![allow(non_snake_case, reason = "the loader finds the library by its name, and hooks keep Vulkan's names")]
+#![allow(
+    non_snake_case,
+    reason = "the loader finds the library by its name, and hooks keep Vulkan's names"
+)]
 
 mod api;
 mod capture;

@@ -1,13 +1,15 @@
-//! Lets the end-to-end tests reach what no driver can provoke. Without the `probes` feature, all of it compiles away.
+//! Lets the end-to-end tests reach what no driver can provoke. Without the `probes` feature, all of
+//! it compiles away.
 //!
 //! `TICKLINE_PROBE` holds one of:
 //! - `panic:SITE:N`, to panic the Nth time that a site is reached;
 //! - `stall:MILLISECONDS`, to hold up the writer once, behind a queue of only a few kilobytes;
-//! - `freeze:SITES`, to stop a thread for ever at any of those sites, which are separated by commas, once a file
-//!   named `freeze` exists;
+//! - `freeze:SITES`, to stop a thread for ever at any of those sites, which are separated by
+//!   commas, once a file named `freeze` exists;
 //! - `sleep:SITE:MILLISECONDS`, to hold up a thread the first two times that it reaches a site;
 //! - `segments:FRAMES`, to start a self-contained segment every so many frames;
-//! - `allocations`, to print at each `vkEndCommandBuffer` how often its draws and dispatches allocated.
+//! - `allocations`, to print at each `vkEndCommandBuffer` how often its draws and dispatches
+//!   allocated.
 
 pub use implementation::*;
 
@@ -39,8 +41,13 @@ mod implementation {
     use std::cell::Cell;
     use std::sync::atomic::{AtomicU64, Ordering};
 
-    static PROBE: Lazy<Vec<String>> =
-        Lazy::new(|| std::env::var("TICKLINE_PROBE").unwrap_or_default().split(':').map(String::from).collect());
+    static PROBE: Lazy<Vec<String>> = Lazy::new(|| {
+        std::env::var("TICKLINE_PROBE")
+            .unwrap_or_default()
+            .split(':')
+            .map(String::from)
+            .collect()
+    });
     static TIMES_REACHED: AtomicU64 = AtomicU64::new(0);
 
     thread_local! {
@@ -60,7 +67,9 @@ mod implementation {
             [kind, planted, time] if kind == "sleep" && planted == site && visit() <= 2 => {
                 std::thread::sleep(std::time::Duration::from_millis(time.parse().unwrap_or(0)));
             }
-            [kind, sites] if kind == "freeze" && sites.split(',').any(|planted| planted == site) => {
+            [kind, sites]
+                if kind == "freeze" && sites.split(',').any(|planted| planted == site) =>
+            {
                 if std::path::Path::new("freeze").exists() {
                     std::thread::sleep(std::time::Duration::MAX);
                 }
@@ -87,7 +96,11 @@ mod implementation {
     }
 
     pub fn frames_per_segment() -> Option<u64> {
-        PROBE.get(1).filter(|_| PROBE[0] == "segments")?.parse().ok()
+        PROBE
+            .get(1)
+            .filter(|_| PROBE[0] == "segments")?
+            .parse()
+            .ok()
     }
 
     struct Counting;
@@ -96,7 +109,8 @@ mod implementation {
     unsafe impl GlobalAlloc for Counting {
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
             ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-            // SAFETY: whoever allocates through `GlobalAlloc` passes a layout whose size is not zero.
+            // SAFETY: whoever allocates through `GlobalAlloc` passes a layout whose size is not
+            // zero.
             unsafe { System.alloc(layout) }
         }
 

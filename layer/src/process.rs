@@ -1,4 +1,5 @@
-//! The state that belongs to the whole process. It is never freed, since Vulkan calls may come from exit handlers.
+//! The state that belongs to the whole process. It is never freed, since Vulkan calls may come from
+//! exit handlers.
 
 use crate::{fault, platform};
 use std::path::PathBuf;
@@ -29,7 +30,8 @@ impl Process {
             }
             HOOKS.call_once(|| {
                 fault::install_panic_hook();
-                // A forked child has none of the layer's threads and may have inherited held locks. It starts afresh.
+                // A forked child has none of the layer's threads and may have inherited held locks.
+                // It starts afresh.
                 extern "C" fn forget_parent() {
                     CURRENT.store(null_mut(), Ordering::Release);
                 }
@@ -44,7 +46,8 @@ impl Process {
                 milestones: AtomicU32::new(0),
             }));
             // The loser of a race leaks its copy, and takes the winner's on the next turn.
-            let _ = CURRENT.compare_exchange(null_mut(), process, Ordering::AcqRel, Ordering::Acquire);
+            let _ =
+                CURRENT.compare_exchange(null_mut(), process, Ordering::AcqRel, Ordering::Acquire);
         }
     }
 
@@ -64,10 +67,17 @@ impl Process {
         let is_first = self.milestones.fetch_or(bit, Ordering::Relaxed) & bit == 0;
         if let Some(path) = self.journal.as_ref().filter(|_| is_first) {
             // The tool may be gone, and only its hints depend on this.
-            let library = (milestone == Milestone::Instance).then(own_library).flatten();
+            let library = (milestone == Milestone::Instance)
+                .then(own_library)
+                .flatten();
             let _ = journal::append(
                 path,
-                &journal::Entry { pid: self.pid, program: self.program.clone(), milestone, library },
+                &journal::Entry {
+                    pid: self.pid,
+                    program: self.program.clone(),
+                    milestone,
+                    library,
+                },
             );
         }
         is_first

@@ -9,12 +9,14 @@ pub type Pointer = *const c_void;
 /// `F` is the function pointer type that `function` really has.
 pub unsafe fn typed<F: Copy>(function: vk::PFN_vkVoidFunction) -> Option<F> {
     const { assert!(size_of::<F>() == size_of::<unsafe extern "system" fn()>()) };
-    // SAFETY: the caller knows the function's type, and the assertion shows that `F` has a pointer's size.
+    // SAFETY: the caller knows the function's type, and the assertion shows that `F` has a
+    // pointer's size.
     function.map(|function| unsafe { std::mem::transmute_copy(&function) })
 }
 
 /// # Safety
-/// `function` is null or the address of a function. Whoever calls the result casts it back to that function's type.
+/// `function` is null or the address of a function. Whoever calls the result casts it back to that
+/// function's type.
 pub unsafe fn untyped(function: *const ()) -> vk::PFN_vkVoidFunction {
     // SAFETY: the caller passes a function's address, and null becomes `None`.
     unsafe { std::mem::transmute(function) }
@@ -24,15 +26,24 @@ pub unsafe fn untyped(function: *const ()) -> vk::PFN_vkVoidFunction {
 /// Unless it is null or `count` is 0, `first` points to `count` values that last for `'a`.
 #[inline]
 pub unsafe fn slice<'a, T>(first: *const T, count: u32) -> &'a [T] {
-    // SAFETY: the pointer is not null here, so the caller knows that it points to `count` values.
-    if first.is_null() || count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(first, count as usize) } }
+    if first.is_null() || count == 0 {
+        &[]
+    } else {
+        // SAFETY: the pointer is not null here, so the caller knows that it points to `count`
+        // values.
+        unsafe { std::slice::from_raw_parts(first, count as usize) }
+    }
 }
 
 /// # Safety
 /// `text` is null or a C string that lasts for `'a`.
 pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: the pointer is not null here, so the caller knows that it is a C string.
-    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+    if text.is_null() {
+        &[]
+    } else {
+        // SAFETY: the pointer is not null here, so the caller knows that it is a C string.
+        unsafe { CStr::from_ptr(text) }.to_bytes()
+    }
 }
 
 /// A name or a label, cut to a length that no viewer could show anyway.

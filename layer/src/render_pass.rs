@@ -5,7 +5,8 @@ use crate::details::Attachment;
 use crate::raw;
 use ash::vk;
 
-/// A classic render pass. Recordings need its view masks, and pipelines need to know what its subpasses use.
+/// A classic render pass. Recordings need its view masks, and pipelines need to know what its
+/// subpasses use.
 #[derive(Clone, Default)]
 pub struct RenderPass {
     pub name: Vec<u8>,
@@ -30,15 +31,21 @@ macro_rules! describe {
             attachments: (raw::slice($info.p_attachments, $info.attachment_count).iter())
                 .map(|used| Attachment::new(used.format, used.samples, used.load_op, used.store_op))
                 .collect(),
-            subpasses: (raw::slice($info.p_subpasses, $info.subpass_count).iter().enumerate())
-                .map(|($index, $subpass)| Subpass {
-                    view_mask: $view_mask,
-                    uses_color: (raw::slice($subpass.p_color_attachments, $subpass.color_attachment_count).iter())
-                        .any(|color| color.attachment != vk::ATTACHMENT_UNUSED),
-                    uses_depth_stencil: ($subpass.p_depth_stencil_attachment.as_ref())
-                        .is_some_and(|depth| depth.attachment != vk::ATTACHMENT_UNUSED),
-                })
-                .collect(),
+            subpasses: (raw::slice($info.p_subpasses, $info.subpass_count)
+                .iter()
+                .enumerate())
+            .map(|($index, $subpass)| Subpass {
+                view_mask: $view_mask,
+                uses_color: (raw::slice(
+                    $subpass.p_color_attachments,
+                    $subpass.color_attachment_count,
+                )
+                .iter())
+                .any(|color| color.attachment != vk::ATTACHMENT_UNUSED),
+                uses_depth_stencil: ($subpass.p_depth_stencil_attachment.as_ref())
+                    .is_some_and(|depth| depth.attachment != vk::ATTACHMENT_UNUSED),
+            })
+            .collect(),
         }
     };
 }
@@ -47,23 +54,34 @@ impl RenderPass {
     /// # Safety
     /// `info` is valid.
     pub unsafe fn new(info: &vk::RenderPassCreateInfo<'_>) -> Self {
-        // SAFETY: in the caller's valid `info`, each array has the length that its count gives (VUID-VkRenderPassCreateInfo-pAttachments-parameter, -pSubpasses-parameter and VUID-VkSubpassDescription-pColorAttachments-parameter).
+        // SAFETY: in the caller's valid `info`, each array has the length that its count gives
+        // (VUID-VkRenderPassCreateInfo-pAttachments-parameter, -pSubpasses-parameter and
+        // VUID-VkSubpassDescription-pColorAttachments-parameter).
         unsafe {
             let multiview = Chain::new(info.p_next).find::<vk::RenderPassMultiviewCreateInfo>();
-            let masks =
-                multiview.map_or(&[][..], |multiview| raw::slice(multiview.p_view_masks, multiview.subpass_count));
-            describe!(info, |index, subpass| masks.get(index).copied().unwrap_or(0))
+            let masks = multiview.map_or(&[][..], |multiview| {
+                raw::slice(multiview.p_view_masks, multiview.subpass_count)
+            });
+            describe!(info, |index, subpass| masks
+                .get(index)
+                .copied()
+                .unwrap_or(0))
         }
     }
 
     /// # Safety
     /// `info` is valid.
     pub unsafe fn new2(info: &vk::RenderPassCreateInfo2<'_>) -> Self {
-        // SAFETY: in the caller's valid `info`, each array has the length that its count gives (VUID-VkRenderPassCreateInfo2-pAttachments-parameter, -pSubpasses-parameter and VUID-VkSubpassDescription2-pColorAttachments-parameter).
+        // SAFETY: in the caller's valid `info`, each array has the length that its count gives
+        // (VUID-VkRenderPassCreateInfo2-pAttachments-parameter, -pSubpasses-parameter and
+        // VUID-VkSubpassDescription2-pColorAttachments-parameter).
         unsafe { describe!(info, |_index, subpass| subpass.view_mask) }
     }
 
     pub fn subpass(&self, index: u32) -> Subpass {
-        self.subpasses.get(index as usize).copied().unwrap_or_default()
+        self.subpasses
+            .get(index as usize)
+            .copied()
+            .unwrap_or_default()
     }
 }

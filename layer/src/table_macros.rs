@@ -17,7 +17,8 @@ macro_rules! structure_sizes {
 }
 pub(crate) use structure_sizes;
 
-/// Each alias has an entry of its own, so that a call goes down under the name that the program used.
+/// Each alias has an entry of its own, so that a call goes down under the name that the program
+/// used.
 macro_rules! dispatch_table {
     ($table:ident; $($name:ident($($parameter:ident: $type:ty),*) -> $result:ty;)*) => {
         /// The next layer's functions for the commands that this layer hooks.

@@ -47,15 +47,28 @@ impl<'a> Commands<'a> {
             .queue_family_index(queue.family)
             .flags(flags | vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
         let pool = gpu.create_command_pool(&info, None)?;
-        let mut commands =
-            Self { gpu, pool, handle: Default::default(), counts: Counts::default(), is_dynamic_pass: false };
-        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).level(level).command_buffer_count(1);
+        let mut commands = Self {
+            gpu,
+            pool,
+            handle: Default::default(),
+            counts: Counts::default(),
+            is_dynamic_pass: false,
+        };
+        let info = vk::CommandBufferAllocateInfo::default()
+            .command_pool(pool)
+            .level(level)
+            .command_buffer_count(1);
         commands.handle = gpu.allocate_command_buffers(&info)?[0];
         Ok(commands)
     }
 
     pub unsafe fn begin_on(gpu: &'a Gpu<'a>, queue: Queue, usage: Usage) -> Result<Self> {
-        let mut commands = Self::allocate(gpu, queue, vk::CommandBufferLevel::PRIMARY, Default::default())?;
+        let mut commands = Self::allocate(
+            gpu,
+            queue,
+            vk::CommandBufferLevel::PRIMARY,
+            Default::default(),
+        )?;
         commands.restart(usage)?;
         Ok(commands)
     }
@@ -70,7 +83,10 @@ impl<'a> Commands<'a> {
 
     pub unsafe fn restart(&mut self, usage: Usage) -> Result<&mut Self> {
         self.counts = Counts::default();
-        self.gpu.begin_command_buffer(self.handle, &vk::CommandBufferBeginInfo::default().flags(usage))?;
+        self.gpu.begin_command_buffer(
+            self.handle,
+            &vk::CommandBufferBeginInfo::default().flags(usage),
+        )?;
         Ok(self)
     }
 
@@ -81,7 +97,12 @@ impl<'a> Commands<'a> {
         within: Option<&Pass>,
         inherited: vk::CommandBufferInheritanceInfo<'_>,
     ) -> Result<Self> {
-        let commands = Self::allocate(gpu, gpu.queues[0], vk::CommandBufferLevel::SECONDARY, Default::default())?;
+        let commands = Self::allocate(
+            gpu,
+            gpu.queues[0],
+            vk::CommandBufferLevel::SECONDARY,
+            Default::default(),
+        )?;
         let mut rendering = vk::CommandBufferInheritanceRenderingInfo::default()
             .color_attachment_formats(&[Target::FORMAT])
             .rasterization_samples(vk::SampleCountFlags::TYPE_1);
@@ -96,7 +117,9 @@ impl<'a> Commands<'a> {
         }
         gpu.begin_command_buffer(
             commands.handle,
-            &vk::CommandBufferBeginInfo::default().flags(usage).inheritance_info(&inherited),
+            &vk::CommandBufferBeginInfo::default()
+                .flags(usage)
+                .inheritance_info(&inherited),
         )?;
         Ok(commands)
     }
@@ -108,9 +131,12 @@ impl<'a> Commands<'a> {
 
     /// Orders everything before it against everything after, the host included.
     pub unsafe fn barrier(&mut self) -> &mut Self {
-        let after = vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE | vk::AccessFlags::HOST_READ;
-        let barrier =
-            vk::MemoryBarrier::default().src_access_mask(vk::AccessFlags::MEMORY_WRITE).dst_access_mask(after);
+        let after = vk::AccessFlags::MEMORY_READ
+            | vk::AccessFlags::MEMORY_WRITE
+            | vk::AccessFlags::HOST_READ;
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
+            .dst_access_mask(after);
         let all = vk::PipelineStageFlags::ALL_COMMANDS;
         self.gpu.cmd_pipeline_barrier(
             self.handle,
@@ -126,13 +152,21 @@ impl<'a> Commands<'a> {
     }
 
     pub unsafe fn bind_values(&mut self, point: vk::PipelineBindPoint) -> &mut Self {
-        self.gpu.cmd_bind_descriptor_sets(self.handle, point, self.gpu.layout, 0, &[self.gpu.set], &[]);
+        self.gpu.cmd_bind_descriptor_sets(
+            self.handle,
+            point,
+            self.gpu.layout,
+            0,
+            &[self.gpu.set],
+            &[],
+        );
         self
     }
 
     /// Followed by a barrier.
     pub unsafe fn dispatch(&mut self, kernel: vk::Pipeline, groups: u32) -> &mut Self {
-        self.gpu.cmd_bind_pipeline(self.handle, vk::PipelineBindPoint::COMPUTE, kernel);
+        self.gpu
+            .cmd_bind_pipeline(self.handle, vk::PipelineBindPoint::COMPUTE, kernel);
         self.bind_values(vk::PipelineBindPoint::COMPUTE);
         self.gpu.cmd_dispatch(self.handle, groups, 1, 1);
         self.counts.dispatches += 1;
@@ -140,7 +174,12 @@ impl<'a> Commands<'a> {
     }
 
     /// `is_inline` is for a classic pass, and `flags` for a dynamic one.
-    pub unsafe fn begin_pass_with(&mut self, pass: &Pass, is_inline: bool, mut flags: vk::RenderingFlags) -> &mut Self {
+    pub unsafe fn begin_pass_with(
+        &mut self,
+        pass: &Pass,
+        is_inline: bool,
+        mut flags: vk::RenderingFlags,
+    ) -> &mut Self {
         self.is_dynamic_pass = pass.handle.is_null();
         self.counts.passes += u64::from(!flags.contains(vk::RenderingFlags::RESUMING));
         if self.is_dynamic_pass {
@@ -155,13 +194,15 @@ impl<'a> Commands<'a> {
                 .render_area(pass.target.area())
                 .layer_count(1)
                 .view_mask(pass.view_mask);
-            self.gpu.cmd_begin_rendering(self.handle, &info.color_attachments(&colors));
+            self.gpu
+                .cmd_begin_rendering(self.handle, &info.color_attachments(&colors));
         } else {
             let info = vk::RenderPassBeginInfo::default()
                 .render_pass(pass.handle)
                 .framebuffer(pass.framebuffer)
                 .render_area(pass.target.area());
-            self.gpu.cmd_begin_render_pass(self.handle, &info, contents(is_inline));
+            self.gpu
+                .cmd_begin_render_pass(self.handle, &info, contents(is_inline));
         }
         self
     }
@@ -185,15 +226,30 @@ impl<'a> Commands<'a> {
     }
 
     /// Sets all that a draw needs. `side` is the fraction of the target's side that it covers.
-    pub unsafe fn bind_painter(&mut self, painter: vk::Pipeline, target: &Target, side: f32) -> &mut Self {
-        self.gpu.cmd_bind_pipeline(self.handle, vk::PipelineBindPoint::GRAPHICS, painter);
+    pub unsafe fn bind_painter(
+        &mut self,
+        painter: vk::Pipeline,
+        target: &Target,
+        side: f32,
+    ) -> &mut Self {
+        self.gpu
+            .cmd_bind_pipeline(self.handle, vk::PipelineBindPoint::GRAPHICS, painter);
         self.gpu.cmd_set_viewport(
             self.handle,
             0,
-            &[vk::Viewport::default().width(target.side as f32).height(target.side as f32).max_depth(1.0)],
+            &[vk::Viewport::default()
+                .width(target.side as f32)
+                .height(target.side as f32)
+                .max_depth(1.0)],
         );
         self.gpu.cmd_set_scissor(self.handle, 0, &[target.area()]);
-        self.gpu.cmd_push_constants(self.handle, self.gpu.layout, vk::ShaderStageFlags::VERTEX, 0, &side.to_ne_bytes());
+        self.gpu.cmd_push_constants(
+            self.handle,
+            self.gpu.layout,
+            vk::ShaderStageFlags::VERTEX,
+            0,
+            &side.to_ne_bytes(),
+        );
         self
     }
 
@@ -214,7 +270,10 @@ impl<'a> Commands<'a> {
     pub unsafe fn execute(&mut self, secondaries: &[&Commands<'_>]) -> &mut Self {
         self.gpu.cmd_execute_commands(
             self.handle,
-            &secondaries.iter().map(|secondary| secondary.handle).collect::<Vec<_>>(),
+            &secondaries
+                .iter()
+                .map(|secondary| secondary.handle)
+                .collect::<Vec<_>>(),
         );
         for secondary in secondaries.iter() {
             self.counts.add(secondary.counts);
@@ -225,19 +284,29 @@ impl<'a> Commands<'a> {
     pub unsafe fn label(&mut self, name: impl Into<Vec<u8>>) -> &mut Self {
         let name = CString::new(name).unwrap_or_default();
         self.gpu.debug.as_ref().inspect(|debug| {
-            debug.cmd_begin_debug_utils_label(self.handle, &vk::DebugUtilsLabelEXT::default().label_name(&name))
+            debug.cmd_begin_debug_utils_label(
+                self.handle,
+                &vk::DebugUtilsLabelEXT::default().label_name(&name),
+            )
         });
         self
     }
 
     pub unsafe fn end_label(&mut self) -> &mut Self {
-        self.gpu.debug.as_ref().inspect(|debug| debug.cmd_end_debug_utils_label(self.handle));
+        self.gpu
+            .debug
+            .as_ref()
+            .inspect(|debug| debug.cmd_end_debug_utils_label(self.handle));
         self
     }
 }
 
 fn contents(is_inline: bool) -> vk::SubpassContents {
-    if is_inline { vk::SubpassContents::INLINE } else { vk::SubpassContents::SECONDARY_COMMAND_BUFFERS }
+    if is_inline {
+        vk::SubpassContents::INLINE
+    } else {
+        vk::SubpassContents::SECONDARY_COMMAND_BUFFERS
+    }
 }
 
 impl Drop for Commands<'_> {

@@ -44,7 +44,10 @@ pub struct Buffer {
 
 impl Buffer {
     pub unsafe fn words<'a>(self) -> &'a mut [u32] {
-        std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(self.address), self.size as usize / 4)
+        std::slice::from_raw_parts_mut(
+            std::ptr::with_exposed_provenance_mut(self.address),
+            self.size as usize / 4,
+        )
     }
 }
 
@@ -69,8 +72,11 @@ pub struct Gpu<'a> {
 }
 
 impl<'a> Gpu<'a> {
-    pub const PUSH_CONSTANTS: vk::PushConstantRange =
-        vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::VERTEX, offset: 0, size: 4 };
+    pub const PUSH_CONSTANTS: vk::PushConstantRange = vk::PushConstantRange {
+        stage_flags: vk::ShaderStageFlags::VERTEX,
+        offset: 0,
+        size: 4,
+    };
 
     /// If `info` asks for no queues, it gets all of every family.
     pub unsafe fn new(
@@ -79,7 +85,14 @@ impl<'a> Gpu<'a> {
         info: vk::DeviceCreateInfo<'_>,
     ) -> Result<Self> {
         let families = instance.get_physical_device_queue_family_properties(physical);
-        let priorities = vec![1.0; families.iter().map(|family| family.queue_count).max().unwrap_or(0) as usize];
+        let priorities = vec![
+            1.0;
+            families
+                .iter()
+                .map(|family| family.queue_count)
+                .max()
+                .unwrap_or(0) as usize
+        ];
         let all: Vec<_> = (families.iter().zip(0..))
             .map(|(family, index)| {
                 vk::DeviceQueueCreateInfo::default()
@@ -89,29 +102,46 @@ impl<'a> Gpu<'a> {
             .collect();
         let mut info = info;
         if info.queue_create_info_count == 0 {
-            (info.queue_create_info_count, info.p_queue_create_infos) = (all.len() as u32, all.as_ptr());
+            (info.queue_create_info_count, info.p_queue_create_infos) =
+                (all.len() as u32, all.as_ptr());
         }
-        let device = instance.create_device(physical, &info, None).context("cannot create the device")?;
+        let device = instance
+            .create_device(physical, &info, None)
+            .context("cannot create the device")?;
 
         let mut queues = Vec::new();
-        for request in std::slice::from_raw_parts(info.p_queue_create_infos, info.queue_create_info_count as usize) {
+        for request in std::slice::from_raw_parts(
+            info.p_queue_create_infos,
+            info.queue_create_info_count as usize,
+        ) {
             let family = request.queue_family_index;
             for index in 0..request.queue_count {
-                let wanted =
-                    vk::DeviceQueueInfo2::default().flags(request.flags).queue_family_index(family).queue_index(index);
+                let wanted = vk::DeviceQueueInfo2::default()
+                    .flags(request.flags)
+                    .queue_family_index(family)
+                    .queue_index(index);
                 let handle = if request.flags.is_empty() {
                     device.get_device_queue(family, index)
                 } else {
                     device.get_device_queue2(&wanted)
                 };
-                queues.push(Queue { handle, family, flags: families[family as usize].queue_flags });
+                queues.push(Queue {
+                    handle,
+                    family,
+                    flags: families[family as usize].queue_flags,
+                });
             }
         }
         queues.sort_by_key(|queue| {
-            (!queue.flags.contains(vk::QueueFlags::GRAPHICS), !queue.flags.contains(vk::QueueFlags::COMPUTE))
+            (
+                !queue.flags.contains(vk::QueueFlags::GRAPHICS),
+                !queue.flags.contains(vk::QueueFlags::COMPUTE),
+            )
         });
         let mut gpu = Self {
-            debug: instance.has_debug_utils.then(|| ext::debug_utils::Device::new(instance, &device)),
+            debug: instance
+                .has_debug_utils
+                .then(|| ext::debug_utils::Device::new(instance, &device)),
             instance,
             physical,
             device,
@@ -119,7 +149,11 @@ impl<'a> Gpu<'a> {
             set_layout: Default::default(),
             layout: Default::default(),
             set: Default::default(),
-            values: Buffer { handle: Default::default(), size: 0, address: 0 },
+            values: Buffer {
+                handle: Default::default(),
+                size: 0,
+                address: 0,
+            },
             cleanups: Mutex::default(),
             outcome: Mutex::default(),
             outputs: Mutex::default(),
@@ -134,27 +168,46 @@ impl<'a> Gpu<'a> {
             .descriptor_type(kind)
             .descriptor_count(1)
             .stage_flags(vk::ShaderStageFlags::ALL)];
-        let set_layout =
-            self.create_descriptor_set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings), None)?;
+        let set_layout = self.create_descriptor_set_layout(
+            &vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings),
+            None,
+        )?;
         self.set_layout = self.own(set_layout, ash::Device::destroy_descriptor_set_layout);
         let set_layouts = [set_layout];
         let layout = vk::PipelineLayoutCreateInfo::default()
             .set_layouts(&set_layouts)
             .push_constant_ranges(&[Self::PUSH_CONSTANTS]);
-        self.layout = self.own(self.create_pipeline_layout(&layout, None)?, ash::Device::destroy_pipeline_layout);
+        self.layout = self.own(
+            self.create_pipeline_layout(&layout, None)?,
+            ash::Device::destroy_pipeline_layout,
+        );
 
-        let sizes = [vk::DescriptorPoolSize { ty: kind, descriptor_count: 1 }];
-        let pool =
-            self.create_descriptor_pool(&vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes), None)?;
+        let sizes = [vk::DescriptorPoolSize {
+            ty: kind,
+            descriptor_count: 1,
+        }];
+        let pool = self.create_descriptor_pool(
+            &vk::DescriptorPoolCreateInfo::default()
+                .max_sets(1)
+                .pool_sizes(&sizes),
+            None,
+        )?;
         let pool = self.own(pool, ash::Device::destroy_descriptor_pool);
         self.set = self.allocate_descriptor_sets(
-            &vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&set_layouts),
+            &vk::DescriptorSetAllocateInfo::default()
+                .descriptor_pool(pool)
+                .set_layouts(&set_layouts),
         )?[0];
         self.values = self.output_buffer(4 * VALUES)?;
         self.name(self.values.handle, "values")?;
-        let range = [vk::DescriptorBufferInfo::default().buffer(self.values.handle).range(vk::WHOLE_SIZE)];
+        let range = [vk::DescriptorBufferInfo::default()
+            .buffer(self.values.handle)
+            .range(vk::WHOLE_SIZE)];
         self.update_descriptor_sets(
-            &[vk::WriteDescriptorSet::default().dst_set(self.set).descriptor_type(kind).buffer_info(&range)],
+            &[vk::WriteDescriptorSet::default()
+                .dst_set(self.set)
+                .descriptor_type(kind)
+                .buffer_info(&range)],
             &[],
         );
         Ok(())
@@ -176,8 +229,13 @@ impl<'a> Gpu<'a> {
 
     pub unsafe fn name(&self, handle: impl vk::Handle, name: &str) -> Result<()> {
         let name = CString::new(name)?;
-        let info = vk::DebugUtilsObjectNameInfoEXT::default().object_handle(handle).object_name(&name);
-        Ok(self.debug.as_ref().map_or(Ok(()), |debug| debug.set_debug_utils_object_name(&info))?)
+        let info = vk::DebugUtilsObjectNameInfoEXT::default()
+            .object_handle(handle)
+            .object_name(&name);
+        Ok(self
+            .debug
+            .as_ref()
+            .map_or(Ok(()), |debug| debug.set_debug_utils_object_name(&info))?)
     }
 
     pub unsafe fn memory(
@@ -186,15 +244,27 @@ impl<'a> Gpu<'a> {
         wanted: vk::MemoryPropertyFlags,
         has_address: bool,
     ) -> Result<vk::DeviceMemory> {
-        let types = self.instance.get_physical_device_memory_properties(self.physical).memory_types;
+        let types = self
+            .instance
+            .get_physical_device_memory_properties(self.physical)
+            .memory_types;
         let fits = |&index: &u32| {
-            needs.memory_type_bits >> index & 1 == 1 && types[index as usize].property_flags.contains(wanted)
+            needs.memory_type_bits >> index & 1 == 1
+                && types[index as usize].property_flags.contains(wanted)
         };
-        let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        let mut flags =
+            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
         let info = vk::MemoryAllocateInfo::default()
             .allocation_size(needs.size)
             .memory_type_index((0..32).find(fits).context("no memory type fits")?);
-        let memory = self.allocate_memory(&if has_address { info.push_next(&mut flags) } else { info }, None)?;
+        let memory = self.allocate_memory(
+            &if has_address {
+                info.push_next(&mut flags)
+            } else {
+                info
+            },
+            None,
+        )?;
         Ok(self.own(memory, ash::Device::free_memory))
     }
 
@@ -206,7 +276,10 @@ impl<'a> Gpu<'a> {
             | Usage::TRANSFER_DST
             | Usage::INDIRECT_BUFFER
             | Usage::INDEX_BUFFER;
-        let handle = self.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None)?;
+        let handle = self.create_buffer(
+            &vk::BufferCreateInfo::default().size(size).usage(usage),
+            None,
+        )?;
         let host = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
         let memory = self.memory(
             self.get_buffer_memory_requirements(handle),
@@ -217,7 +290,9 @@ impl<'a> Gpu<'a> {
         let buffer = Buffer {
             handle,
             size,
-            address: self.map_memory(memory, 0, vk::WHOLE_SIZE, Default::default())?.expose_provenance(),
+            address: self
+                .map_memory(memory, 0, vk::WHOLE_SIZE, Default::default())?
+                .expose_provenance(),
         };
         buffer.words().fill(0);
         Ok(buffer)
@@ -225,11 +300,15 @@ impl<'a> Gpu<'a> {
 
     /// One whose contents count towards the checksum.
     pub unsafe fn output_buffer(&self, size: u64) -> Result<Buffer> {
-        self.buffer(size, Default::default()).inspect(|&buffer| self.outputs.lock().push(buffer))
+        self.buffer(size, Default::default())
+            .inspect(|&buffer| self.outputs.lock().push(buffer))
     }
 
     pub unsafe fn fence(&self) -> Result<vk::Fence> {
-        Ok(self.own(self.create_fence(&Default::default(), None)?, ash::Device::destroy_fence))
+        Ok(self.own(
+            self.create_fence(&Default::default(), None)?,
+            ash::Device::destroy_fence,
+        ))
     }
 
     pub fn count_executed(&self, buffers: &[&Commands<'_>]) {
@@ -247,8 +326,11 @@ impl<'a> Gpu<'a> {
         fence: vk::Fence,
     ) -> Result<()> {
         let handles: Vec<_> = buffers.iter().map(|commands| commands.handle).collect();
-        let batch =
-            vk::SubmitInfo { command_buffer_count: handles.len() as u32, p_command_buffers: handles.as_ptr(), ..batch };
+        let batch = vk::SubmitInfo {
+            command_buffer_count: handles.len() as u32,
+            p_command_buffers: handles.as_ptr(),
+            ..batch
+        };
         self.queue_submit(queue.handle, &[batch], fence)?;
         self.count_executed(buffers);
         Ok(())
@@ -275,7 +357,10 @@ impl<'a> Gpu<'a> {
         for buffer in self.outputs.lock().iter() {
             buffer.words().hash(&mut hasher);
         }
-        Ok(Outcome { checksum: hasher.finish(), ..self.outcome.lock().clone() })
+        Ok(Outcome {
+            checksum: hasher.finish(),
+            ..self.outcome.lock().clone()
+        })
     }
 }
 
@@ -289,7 +374,8 @@ impl Deref for Gpu<'_> {
 
 impl Drop for Gpu<'_> {
     fn drop(&mut self) {
-        // SAFETY: the device is idle or lost, and everything that refers to its objects borrows this `Gpu`.
+        // SAFETY: the device is idle or lost, and everything that refers to its objects borrows
+        // this `Gpu`.
         unsafe {
             let _ = self.device_wait_idle();
             for cleanup in self.cleanups.get_mut().drain(..).rev() {

@@ -13,19 +13,35 @@ pub struct Instance {
 
 impl Instance {
     /// `info` may bring a chain and extensions. Debug utils are added where the loader has them.
-    pub unsafe fn with(api_version: u32, info: vk::InstanceCreateInfo<'_>, extensions: &[&CStr]) -> Result<Self> {
+    pub unsafe fn with(
+        api_version: u32,
+        info: vk::InstanceCreateInfo<'_>,
+        extensions: &[&CStr],
+    ) -> Result<Self> {
         let entry = ash::Entry::load().context("cannot load the Vulkan loader, libvulkan.so.1")?;
         let offered = entry.enumerate_instance_extension_properties(None)?;
-        let has_debug_utils =
-            offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(ext::debug_utils::NAME));
-        let names = extensions.iter().copied().chain(has_debug_utils.then_some(ext::debug_utils::NAME));
+        let has_debug_utils = offered
+            .iter()
+            .any(|extension| extension.extension_name_as_c_str() == Ok(ext::debug_utils::NAME));
+        let names = extensions
+            .iter()
+            .copied()
+            .chain(has_debug_utils.then_some(ext::debug_utils::NAME));
         let names: Vec<_> = names.map(CStr::as_ptr).collect();
         let application = vk::ApplicationInfo::default()
             .application_name(c"known work")
             .engine_name(c"tickline-shaders")
             .api_version(api_version);
-        let info = vk::InstanceCreateInfo { p_next: info.p_next, ..Default::default() };
-        let raw = entry.create_instance(&info.application_info(&application).enabled_extension_names(&names), None);
+        let info = vk::InstanceCreateInfo {
+            p_next: info.p_next,
+            ..Default::default()
+        };
+        let raw = entry.create_instance(
+            &info
+                .application_info(&application)
+                .enabled_extension_names(&names),
+            None,
+        );
         Ok(Self {
             raw: raw.context("cannot create a Vulkan instance; is a Vulkan driver installed?")?,
             entry,
@@ -39,16 +55,22 @@ impl Instance {
 
     /// Real GPUs come first.
     pub unsafe fn physical_devices(&self) -> Result<Vec<vk::PhysicalDevice>> {
-        let mut devices = self.enumerate_physical_devices().context("no Vulkan driver finds a device")?;
+        let mut devices = self
+            .enumerate_physical_devices()
+            .context("no Vulkan driver finds a device")?;
         devices.sort_by_key(|&device| {
             self.get_physical_device_properties(device).device_type == vk::PhysicalDeviceType::CPU
         });
         Ok(devices)
     }
 
-    /// Those that DXVK and other engines always enable, as far as the device has them. Drivers change their ways for
-    /// a feature that is merely enabled, so a measurement without them would flatter.
-    pub unsafe fn engine_features(&self, physical: vk::PhysicalDevice) -> vk::PhysicalDeviceFeatures {
+    /// Those that DXVK and other engines always enable, as far as the device has them. Drivers
+    /// change their ways for a feature that is merely enabled, so a measurement without them would
+    /// flatter.
+    pub unsafe fn engine_features(
+        &self,
+        physical: vk::PhysicalDevice,
+    ) -> vk::PhysicalDeviceFeatures {
         let offered = self.get_physical_device_features(physical);
         vk::PhysicalDeviceFeatures {
             geometry_shader: offered.geometry_shader,
@@ -61,7 +83,10 @@ impl Instance {
     }
 
     pub unsafe fn physical_device(&self, index: usize) -> Result<vk::PhysicalDevice> {
-        self.physical_devices()?.get(index).copied().with_context(|| format!("there is no Vulkan device {index}"))
+        self.physical_devices()?
+            .get(index)
+            .copied()
+            .with_context(|| format!("there is no Vulkan device {index}"))
     }
 }
 

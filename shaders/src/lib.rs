@@ -1,11 +1,17 @@
-//! Shaders of known cost, and the small Vulkan client that runs them for the demo, `tickline doctor` and the tests.
+//! Shaders of known cost, and the small Vulkan client that runs them for the demo, `tickline
+//! doctor` and the tests.
 //!
 //! # Safety
 //!
-//! The client is a thin shell over Vulkan, and its `unsafe fn`s share one contract: the calls that they make, in the
-//! order in which they are called, are valid Vulkan. The tests run every workload under the validation layer.
+//! The client is a thin shell over Vulkan, and its `unsafe fn`s share one contract: the calls that
+//! they make, in the order in which they are called, are valid Vulkan. The tests run every workload
+//! under the validation layer.
 
-#![allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, reason = "one contract covers the crate")]
+#![allow(
+    unsafe_op_in_unsafe_fn,
+    clippy::missing_safety_doc,
+    reason = "one contract covers the crate"
+)]
 
 mod commands;
 mod gpu;

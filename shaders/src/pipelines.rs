@@ -19,23 +19,54 @@ pub enum Shader {
 impl Shader {
     pub fn stage_and_code(self) -> (vk::ShaderStageFlags, Vec<u32>) {
         let (stage, bytes): (_, &[u8]) = match self {
-            Self::Compute => (vk::ShaderStageFlags::COMPUTE, include_bytes!("../spirv/work.comp.spv")),
-            Self::Vertex => (vk::ShaderStageFlags::VERTEX, include_bytes!("../spirv/cover.vert.spv")),
-            Self::Mesh => (vk::ShaderStageFlags::MESH_EXT, include_bytes!("../spirv/cover.mesh.spv")),
-            Self::Fragment => (vk::ShaderStageFlags::FRAGMENT, include_bytes!("../spirv/work.frag.spv")),
-            Self::RayGeneration => (vk::ShaderStageFlags::RAYGEN_KHR, include_bytes!("../spirv/work.rgen.spv")),
+            Self::Compute => (
+                vk::ShaderStageFlags::COMPUTE,
+                include_bytes!("../spirv/work.comp.spv"),
+            ),
+            Self::Vertex => (
+                vk::ShaderStageFlags::VERTEX,
+                include_bytes!("../spirv/cover.vert.spv"),
+            ),
+            Self::Mesh => (
+                vk::ShaderStageFlags::MESH_EXT,
+                include_bytes!("../spirv/cover.mesh.spv"),
+            ),
+            Self::Fragment => (
+                vk::ShaderStageFlags::FRAGMENT,
+                include_bytes!("../spirv/work.frag.spv"),
+            ),
+            Self::RayGeneration => (
+                vk::ShaderStageFlags::RAYGEN_KHR,
+                include_bytes!("../spirv/work.rgen.spv"),
+            ),
         };
-        (stage, bytes.chunks(4).map(bytemuck::pod_read_unaligned).collect())
+        (
+            stage,
+            bytes.chunks(4).map(bytemuck::pod_read_unaligned).collect(),
+        )
     }
 
-    /// The cost of an invocation is proportional to `rounds`. The result lives as long as the process.
+    /// The cost of an invocation is proportional to `rounds`. The result lives as long as the
+    /// process.
     pub fn specialization(rounds: u32) -> &'static vk::SpecializationInfo<'static> {
         const ENTRIES: [vk::SpecializationMapEntry; 2] = [
-            vk::SpecializationMapEntry { constant_id: 0, offset: 0, size: 4 },
-            vk::SpecializationMapEntry { constant_id: 1, offset: 4, size: 4 },
+            vk::SpecializationMapEntry {
+                constant_id: 0,
+                offset: 0,
+                size: 4,
+            },
+            vk::SpecializationMapEntry {
+                constant_id: 1,
+                offset: 4,
+                size: 4,
+            },
         ];
         let data = bytemuck::cast_slice(vec![rounds, WORKGROUP_SIZE].leak());
-        Box::leak(Box::new(vk::SpecializationInfo::default().map_entries(&ENTRIES).data(data)))
+        Box::leak(Box::new(
+            vk::SpecializationInfo::default()
+                .map_entries(&ENTRIES)
+                .data(data),
+        ))
     }
 }
 
@@ -68,7 +99,10 @@ impl GraphicsState {
 
     pub unsafe fn new(gpu: &Gpu<'_>, pass: &Pass, geometry: Shader, rounds: u32) -> Result<Self> {
         Ok(Self {
-            stages: [gpu.stage(geometry, 1)?, gpu.stage(Shader::Fragment, rounds)?],
+            stages: [
+                gpu.stage(geometry, 1)?,
+                gpu.stage(Shader::Fragment, rounds)?,
+            ],
             rasterization: vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0),
             rendering: vk::PipelineRenderingCreateInfo::default()
                 .view_mask(pass.view_mask)
@@ -76,7 +110,9 @@ impl GraphicsState {
             vertex_input: Default::default(),
             assembly: vk::PipelineInputAssemblyStateCreateInfo::default()
                 .topology(vk::PrimitiveTopology::TRIANGLE_LIST),
-            viewport: vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1),
+            viewport: vk::PipelineViewportStateCreateInfo::default()
+                .viewport_count(1)
+                .scissor_count(1),
             multisample: vk::PipelineMultisampleStateCreateInfo::default()
                 .rasterization_samples(vk::SampleCountFlags::TYPE_1),
             blend: vk::PipelineColorBlendStateCreateInfo::default().attachments(&[Self::ADD]),
@@ -90,7 +126,11 @@ impl GraphicsState {
     pub fn info(&self) -> vk::GraphicsPipelineCreateInfo<'_> {
         let is_dynamic = self.pass == vk::RenderPass::null();
         vk::GraphicsPipelineCreateInfo {
-            p_next: if is_dynamic { (&raw const self.rendering).cast() } else { std::ptr::null() },
+            p_next: if is_dynamic {
+                (&raw const self.rendering).cast()
+            } else {
+                std::ptr::null()
+            },
             ..Default::default()
         }
         .stages(&self.stages)
@@ -107,9 +147,14 @@ impl GraphicsState {
 }
 
 impl Gpu<'_> {
-    pub unsafe fn stage(&self, shader: Shader, rounds: u32) -> Result<vk::PipelineShaderStageCreateInfo<'static>> {
+    pub unsafe fn stage(
+        &self,
+        shader: Shader,
+        rounds: u32,
+    ) -> Result<vk::PipelineShaderStageCreateInfo<'static>> {
         let (stage, code) = shader.stage_and_code();
-        let module = self.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None)?;
+        let module =
+            self.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None)?;
         let module = self.own(module, ash::Device::destroy_shader_module);
         Ok(vk::PipelineShaderStageCreateInfo::default()
             .stage(stage)
@@ -124,14 +169,21 @@ impl Gpu<'_> {
         created: Result<Vec<vk::Pipeline>, (Vec<vk::Pipeline>, vk::Result)>,
         name: &str,
     ) -> Result<vk::Pipeline> {
-        let pipeline = self.own(created.map_err(|(_, error)| error)?[0], ash::Device::destroy_pipeline);
+        let pipeline = self.own(
+            created.map_err(|(_, error)| error)?[0],
+            ash::Device::destroy_pipeline,
+        );
         self.name(pipeline, name).map(|()| pipeline)
     }
 
     pub unsafe fn kernel(&self, name: &str, rounds: u32) -> Result<vk::Pipeline> {
-        let info =
-            vk::ComputePipelineCreateInfo::default().stage(self.stage(Shader::Compute, rounds)?).layout(self.layout);
-        self.adopt(self.create_compute_pipelines(Default::default(), &[info], None), name)
+        let info = vk::ComputePipelineCreateInfo::default()
+            .stage(self.stage(Shader::Compute, rounds)?)
+            .layout(self.layout);
+        self.adopt(
+            self.create_compute_pipelines(Default::default(), &[info], None),
+            name,
+        )
     }
 
     pub unsafe fn graphics_pipeline(
@@ -139,11 +191,17 @@ impl Gpu<'_> {
         name: &str,
         info: vk::GraphicsPipelineCreateInfo<'_>,
     ) -> Result<vk::Pipeline> {
-        self.adopt(self.create_graphics_pipelines(Default::default(), &[info], None), name)
+        self.adopt(
+            self.create_graphics_pipelines(Default::default(), &[info], None),
+            name,
+        )
     }
 
     /// A pipeline that draws one triangle, for the pass's first subpass.
     pub unsafe fn painter(&self, name: &str, pass: &Pass, rounds: u32) -> Result<vk::Pipeline> {
-        self.graphics_pipeline(name, GraphicsState::new(self, pass, Shader::Vertex, rounds)?.info())
+        self.graphics_pipeline(
+            name,
+            GraphicsState::new(self, pass, Shader::Vertex, rounds)?.info(),
+        )
     }
 }

@@ -14,7 +14,8 @@ pub struct Target {
     pixels: Buffer,
 }
 
-/// A classic render pass, or with null handles a description of dynamic rendering. It adds to what the target holds.
+/// A classic render pass, or with null handles a description of dynamic rendering. It adds to what
+/// the target holds.
 #[derive(Clone, Copy)]
 pub struct Pass {
     pub target: Target,
@@ -33,13 +34,21 @@ impl Target {
         let info = vk::ImageCreateInfo::default()
             .image_type(vk::ImageType::TYPE_2D)
             .format(Self::FORMAT)
-            .extent(vk::Extent3D { width: side, height: side, depth: 1 })
+            .extent(vk::Extent3D {
+                width: side,
+                height: side,
+                depth: 1,
+            })
             .mip_levels(1)
             .array_layers(layers)
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(Usage::COLOR_ATTACHMENT | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
         let image = gpu.create_image(&info, None)?;
-        let memory = gpu.memory(gpu.get_image_memory_requirements(image), Default::default(), false)?;
+        let memory = gpu.memory(
+            gpu.get_image_memory_requirements(image),
+            Default::default(),
+            false,
+        )?;
         gpu.bind_image_memory(gpu.own(image, ash::Device::destroy_image), memory, 0)?;
         gpu.name(image, "target")?;
         let mut target = Self {
@@ -68,7 +77,11 @@ impl Target {
     }
 
     pub fn area(&self) -> vk::Rect2D {
-        vk::Extent2D { width: self.side, height: self.side }.into()
+        vk::Extent2D {
+            width: self.side,
+            height: self.side,
+        }
+        .into()
     }
 
     pub fn dynamic(self, view_mask: u32) -> Pass {
@@ -91,8 +104,12 @@ impl Target {
             .stencil_store_op(vk::AttachmentStoreOp::DONT_CARE)
             .initial_layout(general)
             .final_layout(general)];
-        let colors = [vk::AttachmentReference { attachment: 0, layout: general }];
-        let subpasses = vec![vk::SubpassDescription::default().color_attachments(&colors); view_masks.len()];
+        let colors = [vk::AttachmentReference {
+            attachment: 0,
+            layout: general,
+        }];
+        let subpasses =
+            vec![vk::SubpassDescription::default().color_attachments(&colors); view_masks.len()];
         let (stage, access) = (
             vk::PipelineStageFlags::COLOR_ATTACHMENT_OUTPUT,
             vk::AccessFlags::COLOR_ATTACHMENT_READ | vk::AccessFlags::COLOR_ATTACHMENT_WRITE,
@@ -102,15 +119,22 @@ impl Target {
             .dst_stage_mask(stage)
             .src_access_mask(access)
             .dst_access_mask(access);
-        let dependencies: Vec<_> =
-            (1..view_masks.len() as u32).map(|next| dependency.src_subpass(next - 1).dst_subpass(next)).collect();
+        let dependencies: Vec<_> = (1..view_masks.len() as u32)
+            .map(|next| dependency.src_subpass(next - 1).dst_subpass(next))
+            .collect();
         let mut multiview = vk::RenderPassMultiviewCreateInfo::default().view_masks(view_masks);
         let info = vk::RenderPassCreateInfo::default()
             .attachments(&attachments)
             .subpasses(&subpasses)
             .dependencies(&dependencies);
-        let handle =
-            gpu.create_render_pass(&if view_masks[0] == 0 { info } else { info.push_next(&mut multiview) }, None)?;
+        let handle = gpu.create_render_pass(
+            &if view_masks[0] == 0 {
+                info
+            } else {
+                info.push_next(&mut multiview)
+            },
+            None,
+        )?;
         gpu.name(gpu.own(handle, ash::Device::destroy_render_pass), name)?;
 
         let views = [self.view];
@@ -120,8 +144,17 @@ impl Target {
             .width(self.side)
             .height(self.side)
             .layers(1);
-        let framebuffer = gpu.own(gpu.create_framebuffer(&info, None)?, ash::Device::destroy_framebuffer);
-        Ok(Pass { target: self, handle, framebuffer, view_mask: view_masks[0], flags: Default::default() })
+        let framebuffer = gpu.own(
+            gpu.create_framebuffer(&info, None)?,
+            ash::Device::destroy_framebuffer,
+        );
+        Ok(Pass {
+            target: self,
+            handle,
+            framebuffer,
+            view_mask: view_masks[0],
+            flags: Default::default(),
+        })
     }
 }
 
@@ -136,8 +169,19 @@ impl Commands<'_> {
             .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
             .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
             .new_layout(vk::ImageLayout::GENERAL);
-        let (from, to) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::PipelineStageFlags::TRANSFER);
-        self.gpu.cmd_pipeline_barrier(self.handle, from, to, Default::default(), &[], &[], &[barrier]);
+        let (from, to) = (
+            vk::PipelineStageFlags::ALL_COMMANDS,
+            vk::PipelineStageFlags::TRANSFER,
+        );
+        self.gpu.cmd_pipeline_barrier(
+            self.handle,
+            from,
+            to,
+            Default::default(),
+            &[],
+            &[],
+            &[barrier],
+        );
         self.gpu.cmd_clear_color_image(
             self.handle,
             target.image,
@@ -145,15 +189,22 @@ impl Commands<'_> {
             &Default::default(),
             &[target.range()],
         );
-        self.counts.add(crate::Counts { barriers: 1, transfers: 1, ..Default::default() });
+        self.counts.add(crate::Counts {
+            barriers: 1,
+            transfers: 1,
+            ..Default::default()
+        });
         self.barrier()
     }
 
     /// Makes the target count towards the checksum.
     pub unsafe fn read_back(&mut self, target: &Target) -> &mut Self {
-        let layers =
-            vk::ImageSubresourceLayers::default().aspect_mask(vk::ImageAspectFlags::COLOR).layer_count(target.layers);
-        let region = vk::BufferImageCopy::default().image_subresource(layers).image_extent(target.area().extent.into());
+        let layers = vk::ImageSubresourceLayers::default()
+            .aspect_mask(vk::ImageAspectFlags::COLOR)
+            .layer_count(target.layers);
+        let region = vk::BufferImageCopy::default()
+            .image_subresource(layers)
+            .image_extent(target.area().extent.into());
         self.barrier();
         self.gpu.cmd_copy_image_to_buffer(
             self.handle,

@@ -7,10 +7,13 @@ use std::time::Duration;
 use tickline_capture::format::chunk;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, needs TheMachineAlone, &[Lavapipe22] => a_kill_loses_at_most_350_ms, an_abort_keeps_what_had_finished);
+    tests!(suite, needs TheMachineAlone, &[Lavapipe22] =>
+        a_kill_loses_at_most_350_ms, an_abort_keeps_what_had_finished,
+    );
     tests!(suite, &[Lavapipe26] =>
-        a_stalled_output_drops_and_counts, a_collector_that_falls_behind_drops_and_counts, each_segment_reads_by_itself,
-        the_exiting_thread_closes_the_capture_alone, a_collector_stuck_in_the_driver_does_not_hold_up_the_exit,
+        a_stalled_output_drops_and_counts, a_collector_that_falls_behind_drops_and_counts,
+        each_segment_reads_by_itself, the_exiting_thread_closes_the_capture_alone,
+        a_collector_stuck_in_the_driver_does_not_hold_up_the_exit,
     );
     tests!(suite, &[Lavapipe22] =>
         a_full_disk, a_missing_folder, a_size_limit, one_warning_of_size,
@@ -31,11 +34,24 @@ fn a_kill_loses_at_most_350_ms(bench: &mut Bench) {
         std::thread::sleep(Duration::from_millis(moments.u64(500..900)));
         bench.run(&format!("kill -KILL {pid}")).succeeded();
         let ran = program.finish();
-        let finished_ns: Vec<u64> = ran.stdout.lines().map(|line| line.parse().unwrap()).collect();
-        let due = finished_ns.partition_point(|ns| ns + CRASH_WINDOW_NS <= *finished_ns.last().unwrap()) as u64;
+        let finished_ns: Vec<u64> = ran
+            .stdout
+            .lines()
+            .map(|line| line.parse().unwrap())
+            .collect();
+        let due = finished_ns
+            .partition_point(|ns| ns + CRASH_WINDOW_NS <= *finished_ns.last().unwrap())
+            as u64;
         let capture = Capture::read(bench, &file);
-        assert_eq!((ran.code, &capture.assert_all_measured().report["complete"]), (Some(137), &json!(false)));
-        assert!(due > 0 && capture.executed().draws >= due, "{} of {due}", capture.executed().draws);
+        assert_eq!(
+            (ran.code, &capture.assert_all_measured().report["complete"]),
+            (Some(137), &json!(false))
+        );
+        assert!(
+            due > 0 && capture.executed().draws >= due,
+            "{} of {due}",
+            capture.executed().draws
+        );
     }
 }
 
@@ -46,18 +62,32 @@ fn an_abort_keeps_what_had_finished(bench: &mut Bench) {
     program.tell("frames 5");
     std::thread::sleep(Duration::from_nanos(CRASH_WINDOW_NS));
     program.send("abort");
-    assert_eq!((program.finish().code, Capture::read(bench, "aborted.tkl").executed().draws), (Some(134), 5));
+    assert_eq!(
+        (
+            program.finish().code,
+            Capture::read(bench, "aborted.tkl").executed().draws
+        ),
+        (Some(134), 5)
+    );
 }
 
 /// The writer sleeps for an hour, so the program would not end in time if it ever waited for it.
 fn a_stalled_output_drops_and_counts(bench: &mut Bench) {
-    bench.without_validation().without_rasteriser_threads().probe("stall:3600000");
+    bench
+        .without_validation()
+        .without_rasteriser_threads()
+        .probe("stall:3600000");
     assert_eq!(bench.profile("", "paced 300 2").1.report["complete"], false);
 
     let (ran, capture) = bench.probe("stall:1500").profile("", "paced 1000 2");
-    let dropped = capture.assert_all_measured().report["losses"]["writer_queue_full"].as_u64().unwrap();
+    let dropped = capture.assert_all_measured().report["losses"]["writer_queue_full"]
+        .as_u64()
+        .unwrap();
     assert_eq!(
-        (capture.batches.len() as u64 + dropped, &capture.report["complete"]),
+        (
+            capture.batches.len() as u64 + dropped,
+            &capture.report["complete"]
+        ),
         (1002, &json!(true)),
         "{}",
         ran.stderr
@@ -65,28 +95,53 @@ fn a_stalled_output_drops_and_counts(bench: &mut Bench) {
     assert_contains(&capture.warnings(), "the output could not keep up");
 }
 
-/// The frames finish while the collector sleeps for the first time. It sleeps again among them, and then drops the rest.
+/// The frames finish while the collector sleeps for the first time. It sleeps again among them, and
+/// then drops the rest.
 fn a_collector_that_falls_behind_drops_and_counts(bench: &mut Bench) {
     let mut program = Scripted::start(bench.probe("sleep:collect:2100"), "-o behind.tkl");
     program.tell("frames 20");
     program.finish().succeeded();
     let capture = Capture::read(bench, "behind.tkl");
-    let dropped = capture.report["losses"]["collector_behind"].as_u64().unwrap();
-    assert_eq!((capture.batches.len() as u64 + dropped, &capture.report["complete"]), (22, &json!(true)));
-    assert_contains(&capture.warnings(), "finished faster than they could be encoded");
+    let dropped = capture.report["losses"]["collector_behind"]
+        .as_u64()
+        .unwrap();
+    assert_eq!(
+        (
+            capture.batches.len() as u64 + dropped,
+            &capture.report["complete"]
+        ),
+        (22, &json!(true))
+    );
+    assert_contains(
+        &capture.warnings(),
+        "finished faster than they could be encoded",
+    );
 }
 
-/// The file's first chunk, with all from the start of any segment on, is a capture of exactly the frames from there on.
+/// The file's first chunk, with all from the start of any segment on, is a capture of exactly the
+/// frames from there on.
 fn each_segment_reads_by_itself(bench: &mut Bench) {
     let (_, whole) = bench.probe("segments:10").profile("", "paced 40 2");
     let bytes = std::fs::read(bench.path(&whole.file)).unwrap();
-    let next_chunk = |&at: &usize| Some(at + chunk::decode(&bytes[at..], &mut Vec::new()).unwrap()?);
-    let starts = Vec::from_iter(std::iter::successors(Some(chunk::FILE_HEADER_BYTES), next_chunk));
+    let next_chunk =
+        |&at: &usize| Some(at + chunk::decode(&bytes[at..], &mut Vec::new()).unwrap()?);
+    let starts = Vec::from_iter(std::iter::successors(
+        Some(chunk::FILE_HEADER_BYTES),
+        next_chunk,
+    ));
     let described = |capture: &Capture, from_frame: u64| {
-        let spans = capture.spans.iter().filter(|span| capture.batches[span.batch].frame >= from_frame);
-        Vec::from_iter(
-            spans.map(|span| (span.name.clone(), span.pipeline.clone(), span.time.is_ok(), span.statistics.clone())),
-        )
+        let spans = capture
+            .spans
+            .iter()
+            .filter(|span| capture.batches[span.batch].frame >= from_frame);
+        Vec::from_iter(spans.map(|span| {
+            (
+                span.name.clone(),
+                span.pipeline.clone(),
+                span.time.is_ok(),
+                span.statistics.clone(),
+            )
+        }))
     };
     let mut first_frames = BTreeSet::new();
     for &start in &starts[1..] {
@@ -95,10 +150,15 @@ fn each_segment_reads_by_itself(bench: &mut Bench) {
             bench.write("rest.tkl", rest);
             let rest = Capture::read(bench, "rest.tkl");
             let first_frame = rest.batches.first().map(|batch| batch.frame);
-            first_frames.extend(first_frame.filter(|&frame| described(&rest, 0) == described(&whole, frame)));
+            first_frames.extend(
+                first_frame.filter(|&frame| described(&rest, 0) == described(&whole, frame)),
+            );
         }
     }
-    assert!(first_frames.is_superset(&[0, 10, 20, 30, 40].into()), "{first_frames:?}");
+    assert!(
+        first_frames.is_superset(&[0, 10, 20, 30, 40].into()),
+        "{first_frames:?}"
+    );
 }
 
 /// Stops the layer's threads for good at those sites, runs five frames, and exits.
@@ -106,7 +166,11 @@ fn exit_with_frozen_threads(bench: &mut Bench, sites: &str) -> Capture {
     bench.probe(&format!("freeze:{sites}"));
     let mut program = Scripted::start(bench, "-o frozen.tkl");
     eventually("the first frame is written", || {
-        bench.run("tickline report --json frozen.tkl").stdout.contains(r#""submissions": 1"#).then_some(())
+        bench
+            .run("tickline report --json frozen.tkl")
+            .stdout
+            .contains(r#""submissions": 1"#)
+            .then_some(())
     });
     bench.write("freeze", "");
     // Each thread comes by its site several times a second.
@@ -120,30 +184,50 @@ fn exit_with_frozen_threads(bench: &mut Bench, sites: &str) -> Capture {
 fn the_exiting_thread_closes_the_capture_alone(bench: &mut Bench) {
     let capture = exit_with_frozen_threads(bench, "collector_idle,writer_idle");
     let report = &capture.assert_all_measured().report;
-    assert_eq!(json!([report["complete"], report["losses"], report["totals"]["draws"]]), json!([true, {}, 5]));
+    assert_eq!(
+        json!([
+            report["complete"],
+            report["losses"],
+            report["totals"]["draws"]
+        ]),
+        json!([true, {}, 5])
+    );
 }
 
 /// One of those threads may have held a lock of the driver's.
 fn a_collector_stuck_in_the_driver_does_not_hold_up_the_exit(bench: &mut Bench) {
     let report = exit_with_frozen_threads(bench, "driver").report;
-    assert_eq!(json!([report["complete"], report["losses"]]), json!([true, { "unfinished_at_exit": 6 }]));
+    assert_eq!(
+        json!([report["complete"], report["losses"]]),
+        json!([true, { "unfinished_at_exit": 6 }])
+    );
 }
 
-/// The limit on file size fails a write as a full disk does, and also raises a signal that must not reach the program.
+/// The limit on file size fails a write as a full disk does, and also raises a signal that must not
+/// reach the program.
 fn a_full_disk(bench: &mut Bench) {
-    let plain = bench.set("MESA_SHADER_CACHE_DISABLE", "true").run("tickline-workload paced 200 2").succeeded();
-    let (ran, capture) = bench.profile_program("", "prlimit --fsize=8000 tickline-workload paced 200 2");
+    let plain = bench
+        .set("MESA_SHADER_CACHE_DISABLE", "true")
+        .run("tickline-workload paced 200 2")
+        .succeeded();
+    let (ran, capture) =
+        bench.profile_program("", "prlimit --fsize=8000 tickline-workload paced 200 2");
     let line = format!(
         "tickline: capture stopped: cannot write {}: File too large (os error 27)",
         bench.path(&capture.file).display()
     );
-    assert_eq!((Vec::from_iter(ran.stderr.lines().skip(1)), ran.checksums()), (vec![line.as_str()], plain.checksums()));
+    assert_eq!(
+        (Vec::from_iter(ran.stderr.lines().skip(1)), ran.checksums()),
+        (vec![line.as_str()], plain.checksums())
+    );
     assert!(capture.report["complete"] == false && ran.validation_messages().is_empty());
 }
 
 fn a_missing_folder(bench: &mut Bench) {
     bench.run("tickline install").succeeded();
-    let ran = bench.run("env TICKLINE=1 TICKLINE_OUTPUT=missing/out.tkl tickline-workload resubmit").succeeded();
+    let ran = bench
+        .run("env TICKLINE=1 TICKLINE_OUTPUT=missing/out.tkl tickline-workload resubmit")
+        .succeeded();
     assert_eq!(
         ran.stderr,
         format!(
@@ -158,24 +242,38 @@ fn a_size_limit(bench: &mut Bench) {
     bench.without_validation().without_rasteriser_threads();
     let (ran, capture) = bench.profile("--max-size 40kB", "paced 2000 1");
     let bytes = bench.path(&capture.file).metadata().unwrap().len();
-    assert!((20_000..=40_000).contains(&bytes) && ran.executed().dispatches == 4000, "{bytes}");
+    assert!(
+        (20_000..=40_000).contains(&bytes) && ran.executed().dispatches == 4000,
+        "{bytes}"
+    );
     assert_eq!(
-        (&capture.assert_all_measured().report["complete"], &capture.report["stop_reason"]),
+        (
+            &capture.assert_all_measured().report["complete"],
+            &capture.report["stop_reason"]
+        ),
         (&json!(true), &json!("max_size"))
     );
 
-    bench.run("tickline run -o limited.json --max-size 500kB -- tickline-workload paced 2000 1").succeeded();
+    bench
+        .run("tickline run -o limited.json --max-size 500kB -- tickline-workload paced 2000 1")
+        .succeeded();
     let text = std::fs::read(bench.path("limited.json")).unwrap();
     assert!(
         (490_000..=500_000).contains(&text.len())
-            && serde_json::from_slice::<serde_json::Value>(&text).unwrap()["otherData"]["complete"] == true
+            && serde_json::from_slice::<serde_json::Value>(&text).unwrap()["otherData"]["complete"]
+                == true
     );
 }
 
 fn one_warning_of_size(bench: &mut Bench) {
     let (ran, capture) = bench.profile("--warn-size 5KiB", "paced 200 2");
     assert_eq!(
-        (ran.stderr.matches("bytes a frame, and goes on growing").count(), capture.executed().dispatches),
+        (
+            ran.stderr
+                .matches("bytes a frame, and goes on growing")
+                .count(),
+            capture.executed().dispatches
+        ),
         (1, 400)
     );
 }
@@ -183,9 +281,21 @@ fn one_warning_of_size(bench: &mut Bench) {
 fn the_layer_overwrites_nothing(bench: &mut Bench) {
     bench.run("tickline install").succeeded();
     let script = "echo PID $$; echo a > out.tkl; echo b > out-$$.tkl; TICKLINE=1 TICKLINE_OUTPUT=out.tkl exec tickline-workload resubmit";
-    let pid = bench.run_words(&["sh", "-c", script]).succeeded().lines_after("PID")[0].to_owned();
-    assert_eq!(bench.run(&format!("cat out.tkl out-{pid}.tkl")).stdout, "a\nb\n");
-    assert_eq!(Capture::read(bench, &format!("out-{pid}-2.tkl")).executed().dispatches, 10);
+    let pid = bench
+        .run_words(&["sh", "-c", script])
+        .succeeded()
+        .lines_after("PID")[0]
+        .to_owned();
+    assert_eq!(
+        bench.run(&format!("cat out.tkl out-{pid}.tkl")).stdout,
+        "a\nb\n"
+    );
+    assert_eq!(
+        Capture::read(bench, &format!("out-{pid}-2.tkl"))
+            .executed()
+            .dispatches,
+        10
+    );
 }
 
 /// No present ever comes, so all of it is frame 0.
@@ -195,7 +305,17 @@ fn an_endless_start_up(bench: &mut Bench) {
         .without_rasteriser_threads()
         .run("tickline run -o start.tkl --frame-by present -- tickline-workload soak 100000")
         .succeeded();
-    let resident_kb: Vec<u64> = ran.lines_after("RESIDENT_KB").iter().map(|kb| kb.parse().unwrap()).collect();
-    assert!(resident_kb[9] <= resident_kb[0] + 8 * 1024, "{resident_kb:?}");
-    assert_contains(&bench.run("tickline report start.tkl").stdout, "Frames       1,");
+    let resident_kb: Vec<u64> = ran
+        .lines_after("RESIDENT_KB")
+        .iter()
+        .map(|kb| kb.parse().unwrap())
+        .collect();
+    assert!(
+        resident_kb[9] <= resident_kb[0] + 8 * 1024,
+        "{resident_kb:?}"
+    );
+    assert_contains(
+        &bench.run("tickline report start.tkl").stdout,
+        "Frames       1,",
+    );
 }

@@ -13,55 +13,84 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe26] => the_guide_compares_three_drivers);
     tests!(suite, LAVAPIPES => a_variant_can_be_a_device);
     tests!(suite, &[Lavapipe22] =>
-        runs_alternate_and_failures_are_kept_apart, a_program_that_never_ends, a_wrong_driver_is_noticed,
-        an_unreadable_capture_costs_only_its_run, a_variant_that_cannot_be_compared_costs_only_its_comparison,
-        mistakes_name_their_cause, every_output_keeps_names_as_text,
+        runs_alternate_and_failures_are_kept_apart, a_program_that_never_ends,
+        a_wrong_driver_is_noticed, an_unreadable_capture_costs_only_its_run,
+        a_variant_that_cannot_be_compared_costs_only_its_comparison, mistakes_name_their_cause,
+        every_output_keeps_names_as_text,
     );
 }
 
 fn pipeline<'a>(comparison: &'a Value, name: &str) -> &'a Value {
-    comparison["pipelines"].as_array().unwrap().iter().find(|pipeline| pipeline["name"] == name).unwrap()
+    comparison["pipelines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|pipeline| pipeline["name"] == name)
+        .unwrap()
 }
 
-/// A busy machine makes the verdict inconclusive, and only then is the comparison repeated. The tests of the analysis
-/// check the intervals, with exact times.
+/// A busy machine makes the verdict inconclusive, and only then is the comparison repeated. The
+/// tests of the analysis check the intervals, with exact times.
 fn one_costlier_kernel_alone_is_slower(bench: &mut Bench) {
     bench.without_validation().without_rasteriser_threads();
     let compare = |folder| {
-        let flags = format!("--variant base --env costlier=EXTRA_COST_PERCENT=50 --fail-over 10 --json -o {folder}");
-        let ran = bench.run(&format!("tickline bench {flags} -- tickline-workload three_kernels 6"));
+        let flags = format!(
+            "--variant base --env costlier=EXTRA_COST_PERCENT=50 --fail-over 10 --json -o {folder}"
+        );
+        let ran = bench.run(&format!(
+            "tickline bench {flags} -- tickline-workload three_kernels 6"
+        ));
         let comparison: Value = serde_json::from_str(&ran.stdout).unwrap();
         (folder, ran, comparison)
     };
     let (folder, ran, comparison) = (["first", "second", "third"].into_iter().map(compare))
         .find(|(_, _, comparison)| pipeline(comparison, "lighting")["verdict"] != "inconclusive")
         .expect("three comparisons were inconclusive");
-    let lowest_ratios =
-        ["blur", "lighting", "tone map"].map(|name| pipeline(&comparison, name)["low"].as_f64().unwrap());
-    assert_eq!(lowest_ratios.map(|low| low > 1.1), [false, true, false], "{lowest_ratios:?}");
+    let lowest_ratios = ["blur", "lighting", "tone map"]
+        .map(|name| pipeline(&comparison, name)["low"].as_f64().unwrap());
+    assert_eq!(
+        lowest_ratios.map(|low| low > 1.1),
+        [false, true, false],
+        "{lowest_ratios:?}"
+    );
 
     let lighting = pipeline(&comparison, "lighting");
-    assert_eq!(json!([lighting["same_work"], lighting["matched_by"], ran.code]), json!([true, "name_and_place", 1]));
+    assert_eq!(
+        json!([lighting["same_work"], lighting["matched_by"], ran.code]),
+        json!([true, "name_and_place", 1])
+    );
     assert!(
-        lighting["verdict"] == "slower" && (1.25..1.8).contains(&lighting["ratio"].as_f64().unwrap()),
+        lighting["verdict"] == "slower"
+            && (1.25..1.8).contains(&lighting["ratio"].as_f64().unwrap()),
         "{lighting}"
     );
     assert_contains(&ran.stderr, "slower by over 10% in costlier: ");
-    let again = bench.json(&format!("tickline compare {folder}/base {folder}/costlier --json --fail-over 60"));
+    let again = bench.json(&format!(
+        "tickline compare {folder}/base {folder}/costlier --json --fail-over 60"
+    ));
     assert_eq!(again["pipelines"], comparison["pipelines"]);
     assert_documented(&comparison, "docs/json.md");
 }
 
 fn the_guide_compares_three_drivers(bench: &mut Bench) {
     let _display = Display::start(bench);
-    bench.without_validation().unset("VK_LAYER_PATH").set("VK_DRIVER_FILES", Lavapipe22.manifest());
-    for (variable, driver) in [("LAVAPIPE_22", Lavapipe22), ("LAVAPIPE_26", Lavapipe26), ("SWIFTSHADER", SwiftShader)] {
+    bench
+        .without_validation()
+        .unset("VK_LAYER_PATH")
+        .set("VK_DRIVER_FILES", Lavapipe22.manifest());
+    for (variable, driver) in [
+        ("LAVAPIPE_22", Lavapipe22),
+        ("LAVAPIPE_26", Lavapipe26),
+        ("SWIFTSHADER", SwiftShader),
+    ] {
         bench.set(variable, driver.manifest());
     }
     let blocks = code_blocks("docs/guides/drivers.md", "sh");
-    let [replay, compute, again] =
-        &Vec::from_iter(blocks.iter().map(|block| bench.shell(block).succeeded().stdout))[..]
-    else {
+    let [replay, compute, again] = &Vec::from_iter(
+        blocks
+            .iter()
+            .map(|block| bench.shell(block).succeeded().stdout),
+    )[..] else {
         panic!()
     };
     for page in [replay, compute] {
@@ -77,7 +106,10 @@ fn the_guide_compares_three_drivers(bench: &mut Bench) {
         }
         assert!(!page.contains("Only in"), "{page}");
     }
-    assert_eq!([replay, compute].map(|page| page.matches(" content\n").count()), [2, 6]);
+    assert_eq!(
+        [replay, compute].map(|page| page.matches(" content\n").count()),
+        [2, 6]
+    );
     assert_contains(again, "| lighting |");
     assert!(bench.path("drivers.html").exists());
 }
@@ -90,7 +122,11 @@ fn a_variant_can_be_a_device(bench: &mut Bench) {
     );
     assert_contains(&comparison["old"]["drivers"].to_string(), "SwiftShader");
     assert_contains(&comparison["new"]["drivers"].to_string(), "llvmpipe");
-    assert_eq!(pipeline(&comparison, "blur")["same_work"], Value::Null, "SwiftShader has no statistics");
+    assert_eq!(
+        pipeline(&comparison, "blur")["same_work"],
+        Value::Null,
+        "SwiftShader has no statistics"
+    );
     bench
         .run("tickline bench --device a=radeon --variant b -- true")
         .failed_with("no device of a has \"radeon\" in its name. There are: ");
@@ -106,21 +142,37 @@ fn runs_alternate_and_failures_are_kept_apart(bench: &mut Bench) {
         .without_validation()
         .run("tickline bench --env a=WHO=a --env b=WHO=b --runs 3 -o out --json -- sh program.sh")
         .succeeded();
-    assert_eq!(fs::read_to_string(bench.path("order")).unwrap(), "a\nb\n".repeat(4));
+    assert_eq!(
+        fs::read_to_string(bench.path("order")).unwrap(),
+        "a\nb\n".repeat(4)
+    );
     let outcome: Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!([&outcome["old"]["runs"], &outcome["new"]["runs"]], [2, 2]);
-    let failures =
-        Vec::from_iter(outcome["failures"].as_array().unwrap().iter().map(|it| json!([it["variant"], it["run"]])));
+    let failures = Vec::from_iter(
+        outcome["failures"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| json!([it["variant"], it["run"]])),
+    );
     assert_eq!(failures, [json!(["b", 1]), json!(["a", 3])]);
     assert_contains(&ran.stderr, "run 1 of b crashed (signal: 6 (SIGABRT)");
-    assert_contains(&outcome["warnings"].to_string(), "Left out: run 3 of a, which failed (exit status: 3).");
-    assert_contains(&fs::read_to_string(bench.path("out/a/run-03.log")).unwrap(), "noise");
+    assert_contains(
+        &outcome["warnings"].to_string(),
+        "Left out: run 3 of a, which failed (exit status: 3).",
+    );
+    assert_contains(
+        &fs::read_to_string(bench.path("out/a/run-03.log")).unwrap(),
+        "noise",
+    );
     assert_eq!(
         bench.shell("cd out; echo */*.tkl b/*/*.tkl").stdout,
         "a/run-01.tkl a/run-02.tkl b/run-02.tkl b/run-03.tkl b/not-compared/run-01.tkl b/not-compared/warm-up.tkl\n"
     );
     assert_documented(&outcome, "docs/json.md");
-    bench.run("tickline bench --variant a --variant c -o out -- true").failed_with("out/a already holds files");
+    bench
+        .run("tickline bench --variant a --variant c -o out -- true")
+        .failed_with("out/a already holds files");
 }
 
 fn an_unreadable_capture_costs_only_its_run(bench: &mut Bench) {
@@ -133,7 +185,10 @@ fn an_unreadable_capture_costs_only_its_run(bench: &mut Bench) {
         .without_validation()
         .json("tickline bench --variant a --variant b --runs 2 -o out --json -- sh program.sh");
     assert_eq!([&outcome["old"]["runs"], &outcome["new"]["runs"]], [2, 1]);
-    assert_contains(&outcome["warnings"].to_string(), "Left out: run 1 of b, which left a capture that cannot be read");
+    assert_contains(
+        &outcome["warnings"].to_string(),
+        "Left out: run 1 of b, which left a capture that cannot be read",
+    );
     assert!(bench.path("out/b/not-compared/run-01.tkl").exists());
 }
 
@@ -142,40 +197,58 @@ fn a_variant_that_cannot_be_compared_costs_only_its_comparison(bench: &mut Bench
         "program.sh",
         "[ $ODD ] && exec tickline-workload lone_buffers 2; exec tickline-workload three_kernels 2",
     );
-    let ran = bench
-        .without_validation()
-        .run("tickline bench --variant a --env b=ODD=1 --variant c --runs 1 --json -- sh program.sh");
+    let ran = bench.without_validation().run(
+        "tickline bench --variant a --env b=ODD=1 --variant c --runs 1 --json -- sh program.sh",
+    );
     let outcome: Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(
-        json!([ran.code, outcome["comparisons"].as_array().unwrap().len(), outcome["new"]["name"]]),
+        json!([
+            ran.code,
+            outcome["comparisons"].as_array().unwrap().len(),
+            outcome["new"]["name"]
+        ]),
         json!([2, 1, "c"])
     );
     assert_contains(&ran.stderr, "have no pipeline in common");
 }
 
 fn a_program_that_never_ends(bench: &mut Bench) {
-    bench
-        .without_validation()
-        .write("program.sh", "tickline-workload paced 1000000 5; echo so that it stays the parent");
-    let comparison = bench.json("tickline bench --variant a --variant b --runs 1 --frames 8 --json -- sh program.sh");
-    assert_eq!((&comparison["failures"], &comparison["pipelines"][0]["name"]), (&json!([]), &json!("kernel")));
-    let ran = bench.run("tickline bench --variant a --variant b --runs 1 --time-limit 0.3 -- sh program.sh");
+    bench.without_validation().write(
+        "program.sh",
+        "tickline-workload paced 1000000 5; echo so that it stays the parent",
+    );
+    let comparison = bench
+        .json("tickline bench --variant a --variant b --runs 1 --frames 8 --json -- sh program.sh");
+    assert_eq!(
+        (&comparison["failures"], &comparison["pipelines"][0]["name"]),
+        (&json!([]), &json!("kernel"))
+    );
+    let ran = bench
+        .run("tickline bench --variant a --variant b --runs 1 --time-limit 0.3 -- sh program.sh");
     assert_contains(&ran.stderr, "run 1 of b passed the time limit of 300ms");
-    assert_eq!((ran.code, ran.stderr.lines().last()), (Some(2), Some("tickline: every run of a and b failed")));
+    assert_eq!(
+        (ran.code, ran.stderr.lines().last()),
+        (Some(2), Some("tickline: every run of a and b failed"))
+    );
     let ran = bench.run("timeout --foreground --signal INT 1 tickline bench --variant a --variant b -- sh program.sh");
-    assert_contains(&ran.stderr, "stopped at the warm-up of a, with the runs so far in bench-sh-3: interrupted");
-    bench.run("tickline ctl status").failed_with("no program of this user's is running");
+    assert_contains(
+        &ran.stderr,
+        "stopped at the warm-up of a, with the runs so far in bench-sh-3: interrupted",
+    );
+    bench
+        .run("tickline ctl status")
+        .failed_with("no program of this user's is running");
 }
 
 fn a_wrong_driver_is_noticed(bench: &mut Bench) {
-    let [own, other] = [Lavapipe22, SwiftShader].map(|driver| driver.manifest().display().to_string());
+    let [own, other] =
+        [Lavapipe22, SwiftShader].map(|driver| driver.manifest().display().to_string());
     let line = format!(
         "tickline bench --driver a={own} --driver b={other} -- env VK_DRIVER_FILES={own} tickline-workload three_kernels 2"
     );
-    bench
-        .without_validation()
-        .run(&line)
-        .failed_with("the warm-up of b, with the runs so far in bench-env: the program ran on llvmpipe");
+    bench.without_validation().run(&line).failed_with(
+        "the warm-up of b, with the runs so far in bench-env: the program ran on llvmpipe",
+    );
 }
 
 /// Each has the same two kernels. The first takes that many milliseconds, give or take a little.
@@ -209,13 +282,31 @@ fn mistakes_name_their_cause(bench: &mut Bench) {
     write_runs(bench, "game", "game", ["a", "b"], 2);
     write_runs(bench, "tool", "tool", ["c", "d"], 2);
     let cases = [
-        ("bench --driver a=missing.json --variant b -- true", "the manifest missing.json of a does not exist"),
-        ("bench --driver a=broken.json --variant b -- true", "the driver of a does not load"),
-        ("bench --driver a=broken.json --variant b -- true", "libmissing.so"),
+        (
+            "bench --driver a=missing.json --variant b -- true",
+            "the manifest missing.json of a does not exist",
+        ),
+        (
+            "bench --driver a=broken.json --variant b -- true",
+            "the driver of a does not load",
+        ),
+        (
+            "bench --driver a=broken.json --variant b -- true",
+            "libmissing.so",
+        ),
         ("bench --variant a -- true", "name at least two variants"),
-        ("bench --variant a --variant b --html broken.json -- true", "broken.json already exists"),
-        ("bench --variant a --variant b -- no-such-program", "no such program was found"),
-        ("compare game tool", "game (game) and tool (tool) have no pipeline in common"),
+        (
+            "bench --variant a --variant b --html broken.json -- true",
+            "broken.json already exists",
+        ),
+        (
+            "bench --variant a --variant b -- no-such-program",
+            "no such program was found",
+        ),
+        (
+            "compare game tool",
+            "game (game) and tool (tool) have no pipeline in common",
+        ),
         ("compare game home", "the folder home holds no .tkl capture"),
         ("compare game missing", "cannot read missing"),
         ("compare broken.json game", "not a .tkl capture"),
@@ -230,28 +321,53 @@ fn mistakes_name_their_cause(bench: &mut Bench) {
         ("--variant ../a", "fit for a folder"),
     ] {
         let ran = bench.run(&format!("tickline bench {flag} -- true"));
-        assert!(ran.code == Some(2) && ran.stderr.contains(cause), "{}", ran.stderr);
+        assert!(
+            ran.code == Some(2) && ran.stderr.contains(cause),
+            "{}",
+            ran.stderr
+        );
     }
 }
 
 fn every_output_keeps_names_as_text(bench: &mut Bench) {
     write_runs(bench, "old", "game", [HOSTILE, "a|b @team"], 2);
     write_runs(bench, "new", "game", [HOSTILE, "a|b @team"], 3);
-    let markdown = bench.run("tickline compare old new --markdown --html page.html").succeeded().stdout;
-    assert_contains(&markdown, "| a\\|b @\u{2060}team | 1.00 ms | 1.00 ms | 1.000 |");
+    let markdown = bench
+        .run("tickline compare old new --markdown --html page.html")
+        .succeeded()
+        .stdout;
+    assert_contains(
+        &markdown,
+        "| a\\|b @\u{2060}team | 1.00 ms | 1.00 ms | 1.000 |",
+    );
     assert_contains(&markdown, "| \\</script\\>\\<img src=x");
     for columns in [140, 50] {
         let screen = bench.in_terminal(columns, "tickline compare old new");
-        assert!(screen.lines().all(|line| line.trim_end().chars().count() <= columns), "{screen}");
-        let row = screen.lines().find(|line| line.starts_with("</script>")).unwrap();
+        assert!(
+            screen
+                .lines()
+                .all(|line| line.trim_end().chars().count() <= columns),
+            "{screen}"
+        );
+        let row = screen
+            .lines()
+            .find(|line| line.starts_with("</script>"))
+            .unwrap();
         assert!(row.contains("1.500") && row.contains("slower"), "{screen}");
     }
     let mut browser = Browser::open_file(bench, "page.html");
-    assert_eq!(browser.texts("#pipelines td:first-child"), [HOSTILE_AS_SHOWN, "a|b @team"]);
+    assert_eq!(
+        browser.texts("#pipelines td:first-child"),
+        [HOSTILE_AS_SHOWN, "a|b @team"]
+    );
     assert_eq!(browser.texts("#pipelines .slower").len(), 1);
     assert_eq!(
         browser.texts("#pipelines tr:first-child circle"),
-        [["2.00 ms", "2.00 ms", "2.00 ms", "2.01 ms"], ["3.00 ms", "3.00 ms", "3.01 ms", "3.01 ms"]].concat()
+        [
+            ["2.00 ms", "2.00 ms", "2.00 ms", "2.01 ms"],
+            ["3.00 ms", "3.00 ms", "3.01 ms", "3.01 ms"]
+        ]
+        .concat()
     );
     browser.assert_no_faults();
 }

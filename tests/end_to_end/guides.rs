@@ -1,10 +1,13 @@
-//! The commands of the README and the guides, as they stand there. `comparing` runs those of the guide to drivers.
+//! The commands of the README and the guides, as they stand there. `comparing` runs those of the
+//! guide to drivers.
 
 use crate::rig::*;
 use std::os::unix::fs::PermissionsExt;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, &[Lavapipe22] => the_readme, a_game_under_a_launcher, a_server_without_a_display, every_link_leads_somewhere);
+    tests!(suite, &[Lavapipe22] =>
+        the_readme, a_game_under_a_launcher, a_server_without_a_display, every_link_leads_somewhere,
+    );
     tests!(suite, needs TheMachineAlone, &[Lavapipe22] => a_gate_in_ci);
 }
 
@@ -16,11 +19,16 @@ fn write_program(bench: &Bench, name: &str, script: &str) {
 
 fn the_readme(bench: &mut Bench) {
     let _display = Display::start(bench);
-    let page = bench.without_validation().shell(&code_blocks("README.md", "sh")[0]).succeeded().stdout;
+    let page = bench
+        .without_validation()
+        .shell(&code_blocks("README.md", "sh")[0])
+        .succeeded()
+        .stdout;
     assert_contains(&page, "300 draws");
 }
 
-/// Steam puts its chain of launchers in place of `%command%`, and Wine gives the game a Windows name.
+/// Steam puts its chain of launchers in place of `%command%`, and Wine gives the game a Windows
+/// name.
 fn a_game_under_a_launcher(bench: &mut Bench) {
     write_program(
         bench,
@@ -30,18 +38,31 @@ fn a_game_under_a_launcher(bench: &mut Bench) {
     let blocks = code_blocks("docs/guides/steam.md", "sh");
     let page = bench
         .without_validation()
-        .shell(&blocks.concat().replace("%command%", "./proton").replace("--wait ", ""))
+        .shell(
+            &blocks
+                .concat()
+                .replace("%command%", "./proton")
+                .replace("--wait ", ""),
+        )
         .succeeded()
         .stdout;
-    assert!(page.contains("\nGame.exe\nCaptured") && page.contains("106 draws"), "{page}");
+    assert!(
+        page.contains("\nGame.exe\nCaptured") && page.contains("106 draws"),
+        "{page}"
+    );
 }
 
 fn a_server_without_a_display(bench: &mut Bench) {
     write_program(bench, "solver", "exec tickline-workload three_kernels 12");
-    let page =
-        bench.without_validation().shell(&code_blocks("docs/guides/server.md", "sh").concat()).succeeded().stdout;
+    let page = bench
+        .without_validation()
+        .shell(&code_blocks("docs/guides/server.md", "sh").concat())
+        .succeeded()
+        .stdout;
     assert!(
-        page.contains("\nlighting ") && page.contains("frame 10\n") && bench.path("solver.html").exists(),
+        page.contains("\nlighting ")
+            && page.contains("frame 10\n")
+            && bench.path("solver.html").exists(),
         "{page}"
     );
 }
@@ -58,25 +79,48 @@ fn a_gate_in_ci(bench: &mut Bench) {
         );
         let ran = bench.shell(&format!(
             "rm -rf captures comparison.html\n{}",
-            gate.replace("--frames 300", "--frames 6").replace("--runs 9", "--runs 6")
+            gate.replace("--frames 300", "--frames 6")
+                .replace("--runs 9", "--runs 6")
         ));
         assert_eq!(ran.code, Some(status), "{}", ran.stderr);
-        assert_contains(&std::fs::read_to_string(bench.path("comparison.md")).unwrap(), "| lighting |");
+        assert_contains(
+            &std::fs::read_to_string(bench.path("comparison.md")).unwrap(),
+            "| lighting |",
+        );
     }
 }
 
 fn every_link_leads_somewhere(bench: &mut Bench) {
     let found = bench
-        .run_words(&["find", source("README.md").to_str().unwrap(), source("docs").to_str().unwrap(), "-name", "*.md"])
+        .run_words(&[
+            "find",
+            source("README.md").to_str().unwrap(),
+            source("docs").to_str().unwrap(),
+            "-name",
+            "*.md",
+        ])
         .stdout;
     let anchor = |heading: &str| {
-        heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-").replace(['`', ',', '\''], "")
+        heading
+            .trim_start_matches('#')
+            .trim()
+            .to_lowercase()
+            .replace(' ', "-")
+            .replace(['`', ',', '\''], "")
     };
     for page in found.lines().map(std::path::Path::new) {
-        for link in std::fs::read_to_string(page).unwrap().split("](").skip(1).filter_map(|rest| rest.split(')').next())
+        for link in std::fs::read_to_string(page)
+            .unwrap()
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next())
         {
             let (file, section) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.into() } else { page.with_file_name(file) };
+            let target = if file.is_empty() {
+                page.into()
+            } else {
+                page.with_file_name(file)
+            };
             let has_section = || {
                 std::fs::read_to_string(&target)
                     .unwrap()
@@ -84,7 +128,8 @@ fn every_link_leads_somewhere(bench: &mut Bench) {
                     .any(|line| line.starts_with('#') && anchor(line) == section)
             };
             assert!(
-                link.starts_with("https:") || (target.exists() && (section.is_empty() || has_section())),
+                link.starts_with("https:")
+                    || (target.exists() && (section.is_empty() || has_section())),
                 "{link} in {page:?}"
             );
         }

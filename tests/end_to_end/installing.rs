@@ -5,10 +5,14 @@ use serde_json::{Value, json};
 use std::fs;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, LAVAPIPES => an_installed_layer_works_by_either_variable, run_prefers_its_own_layer, the_tarball_works_anywhere);
+    tests!(suite, LAVAPIPES =>
+        an_installed_layer_works_by_either_variable, run_prefers_its_own_layer,
+        the_tarball_works_anywhere,
+    );
     tests!(suite, &[Lavapipe22] =>
-        the_layer_is_small, the_manifests_are_plain, uninstall_is_the_exact_opposite, an_upgrade_leaves_a_running_program_alone,
-        the_deb_installs_and_goes_again, cargo_install_needs_no_build_folder,
+        the_layer_is_small, the_manifests_are_plain, uninstall_is_the_exact_opposite,
+        an_upgrade_leaves_a_running_program_alone, the_deb_installs_and_goes_again,
+        cargo_install_needs_no_build_folder,
     );
     tests!(suite, &[Lavapipe26] => run_says_when_another_layer_was_loaded);
 }
@@ -25,12 +29,27 @@ fn assert_profiles(bench: &Bench, tool: &str) {
 fn assert_whole_prefix(bench: &mut Bench, prefix: &str) {
     assert_profiles(bench, &format!("'{prefix}/bin/tickline'"));
     let share = bench.path(prefix).join("share");
-    bench.without_validation().unset("VK_LAYER_PATH").set("XDG_DATA_DIRS", share);
-    for (file, enabled) in
-        [("implicit.tkl", "TICKLINE=1"), ("explicit.tkl", "VK_INSTANCE_LAYERS=VK_LAYER_TICKLINE_profiler")]
-    {
-        bench.run(&format!("env {enabled} TICKLINE_OUTPUT={file} {WORKLOAD}")).succeeded();
-        assert_eq!(Capture::read(bench, file).assert_all_measured().executed().dispatches, 10);
+    bench
+        .without_validation()
+        .unset("VK_LAYER_PATH")
+        .set("XDG_DATA_DIRS", share);
+    for (file, enabled) in [
+        ("implicit.tkl", "TICKLINE=1"),
+        (
+            "explicit.tkl",
+            "VK_INSTANCE_LAYERS=VK_LAYER_TICKLINE_profiler",
+        ),
+    ] {
+        bench
+            .run(&format!("env {enabled} TICKLINE_OUTPUT={file} {WORKLOAD}"))
+            .succeeded();
+        assert_eq!(
+            Capture::read(bench, file)
+                .assert_all_measured()
+                .executed()
+                .dispatches,
+            10
+        );
     }
     let script = format!(
         "cd '{prefix}'; gcc -fsyntax-only -x c include/tickline.h
@@ -39,12 +58,17 @@ fn assert_whole_prefix(bench: &mut Bench, prefix: &str) {
         source share/bash-completion/completions/tickline; COMP_WORDS=(tickline com); COMP_CWORD=1
         _tickline tickline com tickline; echo ${{COMPREPLY[@]}}"
     );
-    assert_eq!(bench.shell(&script).succeeded().stdout, "1\n2\ncompare completions\n");
+    assert_eq!(
+        bench.shell(&script).succeeded().stdout,
+        "1\n2\ncompare completions\n"
+    );
 }
 
 fn the_tarball_works_anywhere(bench: &mut Bench) {
-    let unpack =
-        format!("tar --extract --file {}/*.tar.gz && mv tickline-* 'my tools'", installed("../packages").display());
+    let unpack = format!(
+        "tar --extract --file {}/*.tar.gz && mv tickline-* 'my tools'",
+        installed("../packages").display()
+    );
     bench.shell(&unpack).succeeded();
     assert_whole_prefix(bench, "my tools");
 }
@@ -52,24 +76,46 @@ fn the_tarball_works_anywhere(bench: &mut Bench) {
 fn the_deb_installs_and_goes_again(bench: &mut Bench) {
     // In a root of its own, which lacks the packages that it depends on.
     let dpkg = "PATH=$PATH:/usr/sbin:/sbin dpkg --root=$PWD/root --log=/dev/null --force-not-root --force-depends";
-    let install =
-        format!("mkdir -p root/var/lib/dpkg && {dpkg} --install {}/*.deb", installed("../packages").display());
-    assert_contains(&bench.shell(&install).succeeded().stderr, "depends on libvulkan1");
+    let install = format!(
+        "mkdir -p root/var/lib/dpkg && {dpkg} --install {}/*.deb",
+        installed("../packages").display()
+    );
+    assert_contains(
+        &bench.shell(&install).succeeded().stderr,
+        "depends on libvulkan1",
+    );
     assert_whole_prefix(bench, "root/usr");
-    assert_eq!(bench.shell(&format!("{dpkg} --purge tickline > /dev/null; ls root")).succeeded().stdout, "var\n");
+    assert_eq!(
+        bench
+            .shell(&format!("{dpkg} --purge tickline > /dev/null; ls root"))
+            .succeeded()
+            .stdout,
+        "var\n"
+    );
 }
 
-/// `cargo xtask test` has installed it from a Git repository, and removed that and the build folder.
+/// `cargo xtask test` has installed it from a Git repository, and removed that and the build
+/// folder.
 fn cargo_install_needs_no_build_folder(bench: &mut Bench) {
     let folder = installed("../cargo-install");
-    assert_eq!(Vec::from_iter(fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name())), ["root"]);
+    assert_eq!(
+        Vec::from_iter(
+            fs::read_dir(&folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().file_name())
+        ),
+        ["root"]
+    );
     assert_profiles(bench, folder.join("root/bin/tickline").to_str().unwrap());
 }
 
 fn uninstall_is_the_exact_opposite(bench: &mut Bench) {
     let files = || bench.shell("find home | sort").stdout;
-    for existing in ["", "home/.local/share/vulkan/implicit_layer.d", "home/.local/share/vulkan/explicit_layer.d/other"]
-    {
+    for existing in [
+        "",
+        "home/.local/share/vulkan/implicit_layer.d",
+        "home/.local/share/vulkan/explicit_layer.d/other",
+    ] {
         fs::create_dir_all(bench.path(existing)).unwrap();
         let before = files();
         let [once, twice] = [(); 2].map(|()| {
@@ -92,7 +138,10 @@ fn an_upgrade_leaves_a_running_program_alone(bench: &mut Bench) {
     bench.without_validation().shell(script).succeeded();
     let capture = Capture::read(bench, "running.tkl");
     assert_eq!(
-        json!([capture.report["complete"], capture.assert_all_measured().executed().dispatches]),
+        json!([
+            capture.report["complete"],
+            capture.assert_all_measured().executed().dispatches
+        ]),
         json!([true, 800])
     );
 }
@@ -102,22 +151,31 @@ fn run_says_when_another_layer_was_loaded(bench: &mut Bench) {
     let other = built("libVkLayer_tickline.so");
     assert_contains(
         &ran.stderr,
-        &format!("tickline-workload ran under another Tickline layer, {}, and not", other.display()),
+        &format!(
+            "tickline-workload ran under another Tickline layer, {}, and not",
+            other.display()
+        ),
     );
 }
 
-/// Steam's container drops a layer whose manifest has a newer version, a token in its path or a path outside its reach.
+/// Steam's container drops a layer whose manifest has a newer version, a token in its path or a
+/// path outside its reach.
 fn the_manifests_are_plain(bench: &mut Bench) {
     bench.run("tickline install").succeeded();
     for kind in ["implicit", "explicit"] {
         let folder = bench.path(&format!("home/.local/share/vulkan/{kind}_layer.d"));
-        let manifest: Value = serde_json::from_slice(&fs::read(folder.join("VkLayer_tickline.json")).unwrap()).unwrap();
+        let manifest: Value =
+            serde_json::from_slice(&fs::read(folder.join("VkLayer_tickline.json")).unwrap())
+                .unwrap();
         let library = manifest["layer"]["library_path"].as_str().unwrap();
         assert!(
             manifest["file_format_version"].as_str() <= Some("1.2.0")
                 && manifest["layer"].get("library_arch").is_none()
         );
-        assert!(!library.contains('$') && folder.join(library).is_file(), "{library}");
+        assert!(
+            !library.contains('$') && folder.join(library).is_file(),
+            "{library}"
+        );
     }
 }
 
@@ -127,56 +185,102 @@ fn an_installed_layer_works_by_either_variable(bench: &mut Bench) {
         bench.run("tickline install").succeeded();
     }
     let by_name = "VK_INSTANCE_LAYERS=VK_LAYER_TICKLINE_profiler";
-    for disabled in ["".into(), "TICKLINE=1 TICKLINE_DISABLE=1".into(), format!("{by_name} TICKLINE_DISABLE=1")] {
+    for disabled in [
+        "".into(),
+        "TICKLINE=1 TICKLINE_DISABLE=1".into(),
+        format!("{by_name} TICKLINE_DISABLE=1"),
+    ] {
         assert_eq!(
-            (bench.run(&format!("env {disabled} {WORKLOAD}")).succeeded().stderr, bench.files(".tkl")),
+            (
+                bench
+                    .run(&format!("env {disabled} {WORKLOAD}"))
+                    .succeeded()
+                    .stderr,
+                bench.files(".tkl")
+            ),
             (String::new(), vec![])
         );
     }
-    let ran = bench.run(&format!("env TICKLINE=1 TICKLINE_LEVEL=all {WORKLOAD}")).succeeded();
+    let ran = bench
+        .run(&format!("env TICKLINE=1 TICKLINE_LEVEL=all {WORKLOAD}"))
+        .succeeded();
     assert!(
-        ran.stderr.starts_with("tickline: not capturing: TICKLINE_LEVEL is \"all\"") && ran.stderr.lines().count() == 1,
+        ran.stderr
+            .starts_with("tickline: not capturing: TICKLINE_LEVEL is \"all\"")
+            && ran.stderr.lines().count() == 1,
         "{}",
         ran.stderr
     );
     for enabled in ["TICKLINE=1", by_name] {
         bench.run(&format!("env {enabled} {WORKLOAD}")).succeeded();
-        let [name] = &bench.files(".tkl")[..] else { panic!("{enabled} gave {:?}", bench.files(".tkl")) };
-        assert_eq!(Capture::read(bench, name).assert_all_measured().executed().dispatches, 10);
+        let [name] = &bench.files(".tkl")[..] else {
+            panic!("{enabled} gave {:?}", bench.files(".tkl"))
+        };
+        assert_eq!(
+            Capture::read(bench, name)
+                .assert_all_measured()
+                .executed()
+                .dispatches,
+            10
+        );
         fs::remove_file(bench.path(name)).unwrap();
     }
     bench.run("tickline uninstall").succeeded();
 
-    assert_contains(&bench.run("tickline install --prefix opt").succeeded().stdout, "XDG_DATA_DIRS");
+    assert_contains(
+        &bench
+            .run("tickline install --prefix opt")
+            .succeeded()
+            .stdout,
+        "XDG_DATA_DIRS",
+    );
     bench
         .set("XDG_DATA_DIRS", bench.path("opt/share"))
-        .run(&format!("env TICKLINE=1 TICKLINE_OUTPUT=prefix.tkl {WORKLOAD}"))
+        .run(&format!(
+            "env TICKLINE=1 TICKLINE_OUTPUT=prefix.tkl {WORKLOAD}"
+        ))
         .succeeded();
-    assert_eq!(Capture::read(bench, "prefix.tkl").report["complete"], json!(true));
+    assert_eq!(
+        Capture::read(bench, "prefix.tkl").report["complete"],
+        json!(true)
+    );
 }
 
 fn run_prefers_its_own_layer(bench: &mut Bench) {
     bench.run("tickline install").succeeded();
-    let (ran, _) = bench.set("VK_LOADER_DEBUG", "layer").profile("", "resubmit");
-    let loaded = Vec::from_iter(
-        ran.stderr
-            .lines()
-            .filter(|line| line.contains("Loading layer library") && line.contains("libVkLayer_tickline")),
+    let (ran, _) = bench
+        .set("VK_LOADER_DEBUG", "layer")
+        .profile("", "resubmit");
+    let loaded = Vec::from_iter(ran.stderr.lines().filter(|line| {
+        line.contains("Loading layer library") && line.contains("libVkLayer_tickline")
+    }));
+    assert!(
+        !loaded.is_empty() && loaded.iter().all(|line| line.contains(".cache/tickline")),
+        "{loaded:?}"
     );
-    assert!(!loaded.is_empty() && loaded.iter().all(|line| line.contains(".cache/tickline")), "{loaded:?}");
     assert!(!ran.stderr.contains("another Tickline layer"));
 }
 
 fn the_layer_is_small(bench: &mut Bench) {
     bench.run("tickline install").succeeded();
     let library = "home/.local/share/tickline/libVkLayer_tickline.so";
-    let exports = bench.run(&format!("nm --dynamic --defined-only --just-symbols {library}")).succeeded().stdout;
+    let exports = bench
+        .run(&format!(
+            "nm --dynamic --defined-only --just-symbols {library}"
+        ))
+        .succeeded()
+        .stdout;
     assert_eq!(exports, "vkNegotiateLoaderLayerInterfaceVersion\n");
-    let dynamic = bench.run(&format!("readelf --dynamic {library}")).succeeded().stdout;
+    let dynamic = bench
+        .run(&format!("readelf --dynamic {library}"))
+        .succeeded()
+        .stdout;
     assert_contains(&dynamic, "NODELETE");
     for needed in dynamic.lines().filter(|line| line.contains("NEEDED")) {
         assert!(
-            ["[libc.so", "[libm.so", "[libgcc_s.so", "[ld-linux"].iter().any(|runtime| needed.contains(runtime)),
+            ["[libc.so", "[libm.so", "[libgcc_s.so", "[ld-linux"]
+                .iter()
+                .any(|runtime| needed.contains(runtime)),
             "{needed}"
         );
     }

@@ -6,7 +6,9 @@ use tickline_capture::model::{Category, Counter, CpuActivity};
 use tickline_shaders::known_work::{DRAWS, KERNEL_INVOCATIONS, KERNELS};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, needs TheMachineAlone, &[SOFTWARE, &[Native]].concat() => costs_are_charged_to_the_right_commands);
+    tests!(suite, needs TheMachineAlone, &[SOFTWARE, &[Native]].concat() =>
+        costs_are_charged_to_the_right_commands,
+    );
     tests!(suite, ANY_GPU => statistics_are_exact);
     tests!(suite, LAVAPIPES => validation_is_on_and_below_the_layer);
     tests!(suite, &[SOFTWARE, &[Native]].concat() => spans_lie_between_submit_and_fence);
@@ -31,9 +33,15 @@ fn statistics_are_exact(bench: &mut Bench) {
     capture.assert_all_measured();
     let invocations = Counter::ComputeShaderInvocations;
     for (name, _) in KERNELS {
-        assert_eq!(capture.counters(name, invocations), [Some(KERNEL_INVOCATIONS); 3]);
         assert_eq!(
-            (&capture.pipeline(name)["calls"], &capture.pipeline(name)["workgroup_size"]),
+            capture.counters(name, invocations),
+            [Some(KERNEL_INVOCATIONS); 3]
+        );
+        assert_eq!(
+            (
+                &capture.pipeline(name)["calls"],
+                &capture.pipeline(name)["workgroup_size"]
+            ),
             (&json!(3), &json!([64, 1, 1]))
         );
     }
@@ -42,22 +50,32 @@ fn statistics_are_exact(bench: &mut Bench) {
         [Some(3 * KERNEL_INVOCATIONS); 3],
         "a label sums its commands"
     );
-    assert_eq!(capture.counters("light, heavy, light", Counter::InputAssemblyVertices), [Some(9); 3]);
+    assert_eq!(
+        capture.counters("light, heavy, light", Counter::InputAssemblyVertices),
+        [Some(9); 3]
+    );
     assert_eq!(capture.counters("heavy", invocations), [None; 3]);
-    assert_eq!((capture.frames(), &capture.report["calibration"]["method"]), (3, &json!("calibrated")));
+    assert_eq!(
+        (capture.frames(), &capture.report["calibration"]["method"]),
+        (3, &json!("calibrated"))
+    );
     let totals: Vec<_> = capture.report["pipelines"]
         .as_array()
         .unwrap()
         .iter()
         .map(|pipeline| pipeline["total_ns"].as_u64().unwrap())
         .collect();
-    assert!(totals.len() == 7 && totals.is_sorted_by(|costlier, cheaper| costlier >= cheaper), "{totals:?}");
+    assert!(
+        totals.len() == 7 && totals.is_sorted_by(|costlier, cheaper| costlier >= cheaper),
+        "{totals:?}"
+    );
 }
 
 fn spans_lie_between_submit_and_fence(bench: &mut Bench) {
     let (ran, capture) = bench.profile("", "known_work 4");
     let windows = &ran.outcomes()[0].windows;
-    // An estimate is bounded by when the layer saw the work finish, which may be after the program did.
+    // An estimate is bounded by when the layer saw the work finish, which may be after the program
+    // did.
     let slack_ns = if matches!(bench.stack, SwiftShader | Native) {
         capture.report["calibration"]["error_ns"].as_u64().unwrap()
     } else {
@@ -70,13 +88,32 @@ fn spans_lie_between_submit_and_fence(bench: &mut Bench) {
             "{span:?} is outside {submit_ns}..{fence_ns}"
         );
     }
-    let submits: Vec<_> = capture.cpu.iter().filter(|span| span.activity == CpuActivity::Submit).collect();
+    let submits: Vec<_> = capture
+        .cpu
+        .iter()
+        .filter(|span| span.activity == CpuActivity::Submit)
+        .collect();
     assert_eq!(submits.len(), 4);
     for (submit, batch) in submits.iter().zip(&capture.batches) {
-        assert!(submit.subject == batch.call && (submit.start_ns..submit.end_ns).contains(&batch.submitted_ns));
+        assert!(
+            submit.subject == batch.call
+                && (submit.start_ns..submit.end_ns).contains(&batch.submitted_ns)
+        );
     }
-    let count = |activity| capture.cpu.iter().filter(|span| span.activity == activity).count();
-    assert_eq!((count(CpuActivity::Record), count(CpuActivity::CreatePipelines)), (4, 7));
+    let count = |activity| {
+        capture
+            .cpu
+            .iter()
+            .filter(|span| span.activity == activity)
+            .count()
+    };
+    assert_eq!(
+        (
+            count(CpuActivity::Record),
+            count(CpuActivity::CreatePipelines)
+        ),
+        (4, 7)
+    );
 }
 
 fn a_driver_without_calibration_or_statistics_says_so(bench: &mut Bench) {
@@ -92,12 +129,25 @@ fn a_driver_without_calibration_or_statistics_says_so(bench: &mut Bench) {
 }
 
 fn validation_is_on_and_below_the_layer(bench: &mut Bench) {
-    let (ran, _) = bench.set("VK_LOADER_DEBUG", "layer").profile("", "planted_errors");
+    let (ran, _) = bench
+        .set("VK_LOADER_DEBUG", "layer")
+        .profile("", "planted_errors");
     let ids = Vec::from_iter(ran.validation_messages().into_keys());
-    assert_eq!(ids, ["SYNC-HAZARD-WRITE-AFTER-READ", "VUID-vkCmdSetLineWidth-lineWidth-00788"]);
-    let order = ran.stderr.split("vkCreateDevice layer callstack setup to:").nth(1).unwrap();
+    assert_eq!(
+        ids,
+        [
+            "SYNC-HAZARD-WRITE-AFTER-READ",
+            "VUID-vkCmdSetLineWidth-lineWidth-00788"
+        ]
+    );
+    let order = ran
+        .stderr
+        .split("vkCreateDevice layer callstack setup to:")
+        .nth(1)
+        .unwrap();
     assert!(
-        order.find("VK_LAYER_TICKLINE_profiler").unwrap() < order.find("VK_LAYER_KHRONOS_validation").unwrap(),
+        order.find("VK_LAYER_TICKLINE_profiler").unwrap()
+            < order.find("VK_LAYER_KHRONOS_validation").unwrap(),
         "{order}"
     );
 }
@@ -106,7 +156,11 @@ fn pipeline_identity_is_the_same_on_other_drivers(bench: &mut Bench) {
     let ids = |bench: &mut Bench| {
         let (_, capture) = bench.profile("", "known_work 1");
         Vec::from_iter(
-            KERNELS.iter().map(|(name, _)| *name).chain(DRAWS).map(|name| capture.pipeline(name)["id"].to_string()),
+            KERNELS
+                .iter()
+                .map(|(name, _)| *name)
+                .chain(DRAWS)
+                .map(|name| capture.pipeline(name)["id"].to_string()),
         )
     };
     let here = ids(bench);
@@ -114,15 +168,22 @@ fn pipeline_identity_is_the_same_on_other_drivers(bench: &mut Bench) {
     assert_eq!(std::collections::BTreeSet::from_iter(&here).len(), 6);
 }
 
-/// Each frame has a new command buffer from a new pool, so the layer has no earlier recording to size it by.
+/// Each frame has a new command buffer from a new pool, so the layer has no earlier recording to
+/// size it by.
 fn warm_draws_allocate_nothing(bench: &mut Bench) {
     let (ran, _) = bench
         .without_validation()
         .without_rasteriser_threads()
         .probe("allocations")
         .profile("", "many_draws 3000 12 100");
-    let counts: Vec<u64> =
-        ran.stderr.lines().filter_map(|line| line.strip_prefix("tickline: allocations ")?.parse().ok()).collect();
-    assert!(counts.len() == 14 && counts[1] > 0, "the first frame has to allocate: {counts:?}");
+    let counts: Vec<u64> = ran
+        .stderr
+        .lines()
+        .filter_map(|line| line.strip_prefix("tickline: allocations ")?.parse().ok())
+        .collect();
+    assert!(
+        counts.len() == 14 && counts[1] > 0,
+        "the first frame has to allocate: {counts:?}"
+    );
     assert_eq!(counts[10..13], [0; 3], "{counts:?}");
 }

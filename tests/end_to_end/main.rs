@@ -1,5 +1,5 @@
-//! Runs workloads and real programs under the built layer, through the real loader. `cargo xtask test` installs and
-//! builds what they need.
+//! Runs workloads and real programs under the built layer, through the real loader. `cargo xtask
+//! test` installs and builds what they need.
 
 mod awkward_programs;
 mod bounds_and_crashes;

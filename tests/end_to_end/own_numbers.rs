@@ -8,17 +8,27 @@ pub fn register(suite: &mut Suite) {
 }
 
 fn numbers(ran: &Ran, start: &str) -> Vec<u64> {
-    ran.lines_after(start)[0].split(' ').filter_map(|word| word.parse().ok()).collect()
+    ran.lines_after(start)[0]
+        .split(' ')
+        .filter_map(|word| word.parse().ok())
+        .collect()
 }
 
-/// The layer scales ticks by one period, and the reader by interpolation, so they may differ in the last digits.
+/// The layer scales ticks by one period, and the reader by interpolation, so they may differ in the
+/// last digits.
 fn assert_close(live_ns: u64, span: &Seen) {
     let captured_ns = span.interval().duration_ns();
-    assert!(live_ns.abs_diff(captured_ns) <= 2 + captured_ns / 1000, "{live_ns} and {captured_ns}");
+    assert!(
+        live_ns.abs_diff(captured_ns) <= 2 + captured_ns / 1000,
+        "{live_ns} and {captured_ns}"
+    );
 }
 
 fn from_c(bench: &mut Bench) {
-    let (include, example) = (source("control/include"), source("control/examples/own_numbers.c"));
+    let (include, example) = (
+        source("control/include"),
+        source("control/examples/own_numbers.c"),
+    );
     bench
         .run(&format!(
             "env -u LD_LIBRARY_PATH cc -Wall -Wextra -Wpedantic -Werror -I{} {} -lvulkan -o example",
@@ -30,17 +40,29 @@ fn from_c(bench: &mut Bench) {
     assert_eq!(plain.stdout, "no Tickline\n");
     assert_eq!(
         (numbers(&ran, "captured"), capture.frames()),
-        (vec![3, bench.path(&capture.file).metadata().unwrap().len()], 3)
+        (
+            vec![3, bench.path(&capture.file).metadata().unwrap().len()],
+            3
+        )
     );
-    assert_close(numbers(&ran, "frame 2")[0], capture.of(Category::CommandBuffer)[2]);
+    assert_close(
+        numbers(&ran, "frame 2")[0],
+        capture.of(Category::CommandBuffer)[2],
+    );
 }
 
 fn from_rust(bench: &mut Bench) {
-    let (plain, ran, capture) = bench.compare_program("--wait", built("examples/own_numbers").to_str().unwrap());
+    let (plain, ran, capture) =
+        bench.compare_program("--wait", built("examples/own_numbers").to_str().unwrap());
     assert_eq!(plain.stdout, "no Tickline\n");
-    assert_contains(&ran.stdout, "while waiting, frame 1 had its longest pass in \"light, heavy, light\"");
+    assert_contains(
+        &ran.stdout,
+        "while waiting, frame 1 had its longest pass in \"light, heavy, light\"",
+    );
     assert_eq!((numbers(&ran, "captured")[0], capture.frames()), (2, 2));
-    let [frame_ns, pass_ns] = numbers(&ran, "frame 3")[..] else { panic!("{}", ran.stdout) };
+    let [frame_ns, pass_ns] = numbers(&ran, "frame 3")[..] else {
+        panic!("{}", ran.stdout)
+    };
     assert_close(frame_ns, capture.of(Category::CommandBuffer)[1]);
     assert_close(pass_ns, capture.named("light, heavy, light")[1]);
 }

@@ -1,4 +1,5 @@
-//! A real driver with no GPU: which packets the layer makes RADV emit, and that their results reach the report.
+//! A real driver with no GPU: which packets the layer makes RADV emit, and that their results reach
+//! the report.
 
 use crate::rig::*;
 use serde_json::{Value, json};
@@ -6,13 +7,14 @@ use tickline_capture::model::{Category, Counter};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, RADV =>
-        awkward_workloads_are_valid, only_the_queries_are_added, nothing_is_added_while_waiting, times_and_vertices_are_exact,
+        awkward_workloads_are_valid, only_the_queries_are_added, nothing_is_added_while_waiting,
+        times_and_vertices_are_exact,
     );
     tests!(suite, &[RadvVangogh] => memory_stays_flat, the_benchmark_counts_packets);
 }
 
-/// These submit each recording once, so the host reads all of their results. `own_queries` is missing, because it waits
-/// for an occlusion query, and nothing is rasterised here.
+/// These submit each recording once, so the host reads all of their results. `own_queries` is
+/// missing, because it waits for an occlusion query, and nothing is rasterised here.
 const USED_ONCE: [&str; 8] = [
     "every_command",
     "labels",
@@ -43,35 +45,61 @@ const RESUBMITTED: [&str; 14] = [
 
 fn awkward_workloads_are_valid(bench: &mut Bench) {
     for workload in USED_ONCE {
-        assert_eq!(bench.assert_harmless(workload).unmeasured("untimed"), json!({}), "{workload}");
+        assert_eq!(
+            bench.assert_harmless(workload).unmeasured("untimed"),
+            json!({}),
+            "{workload}"
+        );
     }
     for workload in RESUBMITTED {
         let untimed = bench.assert_harmless(workload).unmeasured("untimed");
-        let is_excused = |reason: &String| reason == "unavailable" || reason.starts_with("simultaneous");
-        assert!(untimed.as_object().unwrap().keys().all(is_excused), "{workload}: {untimed}");
+        let is_excused =
+            |reason: &String| reason == "unavailable" || reason.starts_with("simultaneous");
+        assert!(
+            untimed.as_object().unwrap().keys().all(is_excused),
+            "{workload}: {untimed}"
+        );
     }
     if bench.stack == RadvNavi31 {
         for workload in ["mesh_shaders", "ray_tracing", "generated_commands"] {
-            assert_eq!(bench.assert_harmless(workload).unmeasured("untimed"), json!({}), "{workload}");
+            assert_eq!(
+                bench.assert_harmless(workload).unmeasured("untimed"),
+                json!({}),
+                "{workload}"
+            );
         }
     }
 }
 
-/// The submissions of the last 30 frames of a load with 2,000 draws a frame and the features that DXVK enables.
+/// The submissions of the last 30 frames of a load with 2,000 draws a frame and the features that
+/// DXVK enables.
 fn steady_submissions(bench: &mut Bench, launcher: &str, load: &str) -> Vec<Value> {
     let log = bench.path("counts.jsonl");
-    let line = format!("{launcher} tickline-benchmark load {load} --commands 2000 --frames 60 --seconds 0");
-    bench.without_validation().set("TICKLINE_RADEON_COUNTS", &log).run(&line).succeeded();
+    let line = format!(
+        "{launcher} tickline-benchmark load {load} --commands 2000 --frames 60 --seconds 0"
+    );
+    bench
+        .without_validation()
+        .set("TICKLINE_RADEON_COUNTS", &log)
+        .run(&line)
+        .succeeded();
     let text = std::fs::read_to_string(&log).unwrap();
     std::fs::remove_file(log).unwrap();
-    let mut submissions = Vec::from_iter(text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
-    let frames = Vec::from_iter((0..submissions.len()).filter(|&index| submissions[index]["draws"] == 2000));
+    let mut submissions = Vec::from_iter(
+        text.lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap()),
+    );
+    let frames =
+        Vec::from_iter((0..submissions.len()).filter(|&index| submissions[index]["draws"] == 2000));
     assert_eq!(frames.len(), 65);
     submissions.split_off(frames[35])
 }
 
 fn total(submissions: &[Value], field: &str) -> u64 {
-    submissions.iter().map(|counts| counts[field].as_u64().unwrap()).sum()
+    submissions
+        .iter()
+        .map(|counts| counts[field].as_u64().unwrap())
+        .sum()
 }
 
 fn only_the_queries_are_added(bench: &mut Bench) {
@@ -80,39 +108,65 @@ fn only_the_queries_are_added(bench: &mut Bench) {
             let by_hand = steady_submissions(bench, "", &format!("{load} --floor {floor}"));
             let layered = steady_submissions(bench, &format!("tickline run {flags} --"), load);
             for field in ["drains", "invalidations", "polls", "dispatches"] {
-                assert_eq!(total(&layered, field), total(&by_hand, field), "{field} of {load} {flags}");
+                assert_eq!(
+                    total(&layered, field),
+                    total(&by_hand, field),
+                    "{field} of {load} {flags}"
+                );
             }
             let words = total(&layered, "words") as f64 / total(&by_hand, "words") as f64;
-            assert!((1.0..1.02).contains(&words), "{words} times the words for {load} {flags}");
+            assert!(
+                (1.0..1.02).contains(&words),
+                "{words} times the words for {load} {flags}"
+            );
         }
     }
 }
 
 fn nothing_is_added_while_waiting(bench: &mut Bench) {
     for load in ["draws", "draws --flagless"] {
-        assert_eq!(steady_submissions(bench, "tickline run --wait --", load), steady_submissions(bench, "", load));
+        assert_eq!(
+            steady_submissions(bench, "tickline run --wait --", load),
+            steady_submissions(bench, "", load)
+        );
     }
 }
 
 fn times_and_vertices_are_exact(bench: &mut Bench) {
     let log = bench.path("times.jsonl");
-    let (_, capture) = bench.set("TICKLINE_RADEON_TIMES", &log).profile("", "varied_draws");
+    let (_, capture) = bench
+        .set("TICKLINE_RADEON_TIMES", &log)
+        .profile("", "varied_draws");
     let text = std::fs::read_to_string(log).unwrap();
-    let truths = Vec::from_iter(text.lines().flat_map(|line| serde_json::from_str::<Vec<u64>>(line).unwrap()));
+    let truths = Vec::from_iter(
+        text.lines()
+            .flat_map(|line| serde_json::from_str::<Vec<u64>>(line).unwrap()),
+    );
     let calibration = &capture.assert_all_measured().report["calibration"];
     assert_eq!(calibration["method"], "calibrated");
 
-    let (draws, error_ns) = (capture.of(Category::Draw), calibration["error_ns"].as_u64().unwrap());
+    let (draws, error_ns) = (
+        capture.of(Category::Draw),
+        calibration["error_ns"].as_u64().unwrap(),
+    );
     for frame in draws.chunk_by(|one, next| one.batch == next.batch) {
-        let vertices = frame.iter().map(|draw| draw.statistics[&Counter::InputAssemblyVertices]);
+        let vertices = frame
+            .iter()
+            .map(|draw| draw.statistics[&Counter::InputAssemblyVertices]);
         assert!(vertices.eq((0..frame.len() as u64).map(|draw| 3 * (1 + draw % 5))));
-        // A duration may be off by the rounding of its two ends, and by the error of the measured period.
+        // A duration may be off by the rounding of its two ends, and by the error of the measured
+        // period.
         let is_true = |(draw, truth): (&&Seen, &[u64])| {
             let (time, true_ns) = (draw.interval(), truth[1] - truth[0]);
-            time.start_ns.abs_diff(truth[0]) <= error_ns && time.duration_ns().abs_diff(true_ns) <= 2 + true_ns / 1000
+            time.start_ns.abs_diff(truth[0]) <= error_ns
+                && time.duration_ns().abs_diff(true_ns) <= 2 + true_ns / 1000
         };
         let matches_from = |first: usize| frame.iter().zip(truths[first..].windows(2)).all(is_true);
-        assert!((0..truths.len() - frame.len()).any(matches_from), "batch {}", frame[0].batch);
+        assert!(
+            (0..truths.len() - frame.len()).any(matches_from),
+            "batch {}",
+            frame[0].batch
+        );
     }
 }
 
@@ -121,14 +175,26 @@ fn memory_stays_flat(bench: &mut Bench) {
     let line = "tickline run -o soak.tkl -- tickline-benchmark load submits --commands 100 --frames 2000 --seconds 0";
     let ran = bench.without_validation().run(line).succeeded();
     let figures: Value = serde_json::from_str(ran.lines_after("FIGURES")[0]).unwrap();
-    let [halfway, end]: [u64; 2] = serde_json::from_value(figures["resident_bytes"].clone()).unwrap();
+    let [halfway, end]: [u64; 2] =
+        serde_json::from_value(figures["resident_bytes"].clone()).unwrap();
     assert!(end <= halfway + (16 << 20), "{halfway} bytes, then {end}");
     let report = bench.json("tickline report --json soak.tkl");
-    assert_eq!(json!([report["totals"]["dispatches"], report["untimed"]]), json!([figures["commands"], []]));
+    assert_eq!(
+        json!([report["totals"]["dispatches"], report["untimed"]]),
+        json!([figures["commands"], []])
+    );
 }
 
 fn the_benchmark_counts_packets(bench: &mut Bench) {
-    let table = bench.without_validation().run("tickline-benchmark overhead packets").succeeded().stdout;
+    let table = bench
+        .without_validation()
+        .run("tickline-benchmark overhead packets")
+        .succeeded()
+        .stdout;
     assert_contains(&table, "| `--wait` | no layer | ");
-    assert_eq!(table.matches(", 1.000 | 0 | 1 | 2 | 0 |").count(), 2, "{table}");
+    assert_eq!(
+        table.matches(", 1.000 | 0 | 1 | 2 | 0 |").count(),
+        2,
+        "{table}"
+    );
 }

@@ -31,7 +31,8 @@ enum Task {
     Package,
     /// Run a benchmark: `overhead` or `reading`
     Bench {
-        /// Run it on RADV with no GPU, as this chip: vangogh, navi31, vega10 or another of Mesa's shim
+        /// Run it on RADV with no GPU, as this chip: vangogh, navi31, vega10 or another of Mesa's
+        /// shim
         #[arg(long, value_name = "CHIP")]
         radv: Option<String>,
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
@@ -62,14 +63,27 @@ fn main() -> ExitCode {
         Task::Demo => demo(),
         Task::Test { quick: true, .. } => checks::run_quick(),
         Task::Test { filter, .. } => checks::run_all(filter.as_deref()),
-        Task::Package => package::build().map(|folder| println!("The packages are in {}.", folder.display())),
-        Task::Kit => package::kit()
-            .map(|kit| println!("Copy {} to the machine, and run `tickline-benchmark gpu` in it.", kit.display())),
+        Task::Package => {
+            package::build().map(|folder| println!("The packages are in {}.", folder.display()))
+        }
+        Task::Kit => package::kit().map(|kit| {
+            println!(
+                "Copy {} to the machine, and run `tickline-benchmark gpu` in it.",
+                kit.display()
+            )
+        }),
         Task::Bench { radv, arguments } => bench(radv.as_deref(), &arguments),
-        Task::Radv { chip, command } => run_on(Some(&chip), Command::new(&command[0]).args(&command[1..])),
+        Task::Radv { chip, command } => {
+            run_on(Some(&chip), Command::new(&command[0]).args(&command[1..]))
+        }
         Task::Fuzz { seconds } => fuzz(seconds),
-        Task::Generate => rig::registry()
-            .and_then(|vk_xml| generate::run(root(), &vk_xml.context("this needs micromamba")?, generate::Mode::Write)),
+        Task::Generate => rig::registry().and_then(|vk_xml| {
+            generate::run(
+                root(),
+                &vk_xml.context("this needs micromamba")?,
+                generate::Mode::Write,
+            )
+        }),
         Task::Shaders => compile_shaders(),
     };
     result.map_or_else(
@@ -84,14 +98,29 @@ fn main() -> ExitCode {
 fn demo() -> Result<()> {
     debian::install(rig::DEMO_PACKAGES)?;
     run(cargo().args(["build", "--release", "--package", "tickline"]))?;
-    let (tickline, folder) = (shell::target().join("release/tickline"), shell::target().join("demo"));
+    let (tickline, folder) = (
+        shell::target().join("release/tickline"),
+        shell::target().join("demo"),
+    );
     let (capture, timeline) = (folder.join("demo.tkl"), folder.join("demo.pftrace"));
     let _ = std::fs::remove_dir_all(&folder);
     std::fs::create_dir_all(&folder)?;
-    run(Command::new(&tickline).args(["run", "-o"]).arg(&capture).arg("--").arg(&tickline).arg("known-work"))?;
-    run(Command::new(&tickline).arg("export").arg(&capture).arg("-o").arg(&timeline))?;
+    run(Command::new(&tickline)
+        .args(["run", "-o"])
+        .arg(&capture)
+        .arg("--")
+        .arg(&tickline)
+        .arg("known-work"))?;
+    run(Command::new(&tickline)
+        .arg("export")
+        .arg(&capture)
+        .arg("-o")
+        .arg(&timeline))?;
     run(Command::new(&tickline).arg("report").arg(&capture))?;
-    println!("\nOpen {} in https://ui.perfetto.dev for the timeline.", timeline.display());
+    println!(
+        "\nOpen {} in https://ui.perfetto.dev for the timeline.",
+        timeline.display()
+    );
     Ok(())
 }
 
@@ -104,15 +133,40 @@ fn run_on(radv_chip: Option<&str>, command: &mut Command) -> Result<()> {
 }
 
 fn bench(radv_chip: Option<&str>, arguments: &[String]) -> Result<()> {
-    run(cargo().args(["build", "--release", "--package", "tickline", "--package", "tickline-benchmarks"]))?;
-    run_on(radv_chip, Command::new(shell::target().join("release/tickline-benchmark")).args(arguments))
+    run(cargo().args([
+        "build",
+        "--release",
+        "--package",
+        "tickline",
+        "--package",
+        "tickline-benchmarks",
+    ]))?;
+    run_on(
+        radv_chip,
+        Command::new(shell::target().join("release/tickline-benchmark")).args(arguments),
+    )
 }
 
 /// Without a sanitizer, which would need a nightly compiler. The code under test forbids `unsafe`.
 fn fuzz(seconds: u32) -> Result<()> {
-    let target =
-        ["fuzz", "run", "--fuzz-dir", "validation/fuzz", "--sanitizer", "none", "--features", "libfuzzer", "reader"];
-    let limits = ["--", "-max_len=16384", "-len_control=0", "-timeout=20", &format!("-max_total_time={seconds}")];
+    let target = [
+        "fuzz",
+        "run",
+        "--fuzz-dir",
+        "validation/fuzz",
+        "--sanitizer",
+        "none",
+        "--features",
+        "libfuzzer",
+        "reader",
+    ];
+    let limits = [
+        "--",
+        "-max_len=16384",
+        "-len_control=0",
+        "-timeout=20",
+        &format!("-max_total_time={seconds}"),
+    ];
     run(cargo().args(target).args(limits))
 }
 
@@ -125,7 +179,10 @@ fn compile_shaders() -> Result<()> {
             Some("mesh" | "rgen") => "vulkan1.2",
             _ => "vulkan1.0",
         };
-        let output = root().join(format!("shaders/spirv/{}.spv", source.file_name().unwrap_or_default().display()));
+        let output = root().join(format!(
+            "shaders/spirv/{}.spv",
+            source.file_name().unwrap_or_default().display()
+        ));
         run(Command::new("glslangValidator")
             .args(["--quiet", "-g0", "--target-env", environment, "-o"])
             .arg(output)

@@ -13,41 +13,64 @@ pub fn check(root: &Path) -> Result<()> {
     let manual = fs::read_to_string(root.join("docs/architecture.md"))?;
     let mut faults = Vec::new();
     for name in CRATES {
-        let order =
-            stated_order(&manual, name).with_context(|| format!("docs/architecture.md has no order for {name}/"))?;
+        let order = stated_order(&manual, name)
+            .with_context(|| format!("docs/architecture.md has no order for {name}/"))?;
         let source = root.join(name).join("src");
         for file in walkdir::WalkDir::new(&source) {
             let file = file?.into_path();
             let within = file.strip_prefix(&source)?;
-            if file.extension().is_some_and(|ending| ending == "rs") && within != Path::new("lib.rs") {
+            if file.extension().is_some_and(|ending| ending == "rs")
+                && within != Path::new("lib.rs")
+            {
                 let found = faults_of_file(within, &fs::read_to_string(&file)?, &order)?;
-                faults.extend(found.iter().map(|fault| format!("{name}/src/{}: {fault}", within.display())));
+                faults.extend(
+                    found
+                        .iter()
+                        .map(|fault| format!("{name}/src/{}: {fault}", within.display())),
+                );
             }
         }
     }
-    ensure!(faults.is_empty(), "these break the order of modules in docs/architecture.md:\n{}", faults.join("\n"));
+    ensure!(
+        faults.is_empty(),
+        "these break the order of modules in docs/architecture.md:\n{}",
+        faults.join("\n")
+    );
     Ok(())
 }
 
-/// The manual has a row of a table for each crate, whose second cell lists its modules from the lowest up.
+/// The manual has a row of a table for each crate, whose second cell lists its modules from the
+/// lowest up.
 fn stated_order<'a>(manual: &'a str, name: &str) -> Option<Vec<&'a str>> {
-    let row = manual.lines().find_map(|line| line.strip_prefix(&format!("| `{name}/src` |")))?;
+    let row = manual
+        .lines()
+        .find_map(|line| line.strip_prefix(&format!("| `{name}/src` |")))?;
     Some(row.split('`').skip(1).step_by(2).collect())
 }
 
 /// `path` is relative to the crate's `src`.
 fn faults_of_file(path: &Path, text: &str, order: &[&str]) -> Result<Vec<String>> {
     let path = path.with_extension("");
-    let names = Vec::from_iter(path.iter().map(|name| name.to_string_lossy()).filter(|name| name != "mod"));
+    let names = Vec::from_iter(
+        path.iter()
+            .map(|name| name.to_string_lossy())
+            .filter(|name| name != "mod"),
+    );
     let module = &names[0];
     let Some(position) = order.iter().position(|listed| listed == module) else {
         return Ok(vec![format!("`{module}` is not in the order")]);
     };
-    let tokens = text.parse().map_err(|error| anyhow::anyhow!("{}: {error}", path.display()))?;
+    let tokens = text
+        .parse()
+        .map_err(|error| anyhow::anyhow!("{}: {error}", path.display()))?;
     let mut used = Vec::new();
     find_names_at_root(tokens, names.len(), &mut used);
-    let later = order[position + 1..].iter().filter(|later| used.iter().any(|name| name == *later));
-    Ok(later.map(|later| format!("`{module}` uses `{later}`, which comes after it")).collect())
+    let later = order[position + 1..]
+        .iter()
+        .filter(|later| used.iter().any(|name| name == *later));
+    Ok(later
+        .map(|later| format!("`{module}` uses `{later}`, which comes after it"))
+        .collect())
 }
 
 /// Finds the names that follow `crate::`, or as many times `super::` as the module is deep.
@@ -90,8 +113,16 @@ mod tests {
             ("middle.rs", "use crate::high::Thing;", 1),
             ("middle.rs", "use crate::{low::high, middle};", 0),
             ("middle.rs", "use crate::{low, high::{One, Two}};", 1),
-            ("middle.rs", "fn call() { if true { crate::high::work() } }", 1),
-            ("middle.rs", "macro_rules! call { () => { $crate::high::work() } }", 1),
+            (
+                "middle.rs",
+                "fn call() { if true { crate::high::work() } }",
+                1,
+            ),
+            (
+                "middle.rs",
+                "macro_rules! call { () => { $crate::high::work() } }",
+                1,
+            ),
             ("middle.rs", "pub(crate) fn high() {}", 0),
             ("middle/mod.rs", "use super::high;", 1),
             ("middle/part.rs", "use super::high;", 0),

@@ -32,11 +32,22 @@ pub fn build() -> Result<PathBuf> {
     let name = format!("tickline-{VERSION}-linux-{}", std::env::consts::ARCH);
     lay_out(&stage.join(&name))?;
     let mut tar = Command::new("tar");
-    tar.args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", "--file"]);
-    run(tar.arg(packages.join(format!("{name}.tar.gz"))).arg(&name).current_dir(&stage))?;
+    tar.args([
+        "--create",
+        "--gzip",
+        "--sort=name",
+        "--owner=0",
+        "--group=0",
+        "--file",
+    ]);
+    run(tar
+        .arg(packages.join(format!("{name}.tar.gz")))
+        .arg(&name)
+        .current_dir(&stage))?;
 
     fs::rename(stage.join(&name), stage.join("usr"))?;
-    let architecture = output_of("dpkg", &["--print-architecture"]).context("the .deb needs dpkg")?;
+    let architecture =
+        output_of("dpkg", &["--print-architecture"]).context("the .deb needs dpkg")?;
     let libc = output_of("getconf", &["GNU_LIBC_VERSION"]).context("the .deb needs glibc")?;
     let control = format!(
         "Package: tickline\nVersion: {VERSION}\nArchitecture: {}\nMaintainer: The Tickline project\n\
@@ -45,8 +56,13 @@ pub fn build() -> Result<PathBuf> {
         libc.trim().trim_start_matches("glibc "),
     );
     put(&stage.join("DEBIAN/control"), control)?;
-    run(Command::new("chmod").args(["--recursive", "u=rwX,go=rX"]).arg(&stage))?;
-    run(Command::new("dpkg-deb").args(["--root-owner-group", "-Zgzip", "--build"]).arg(&stage).arg(&packages))?;
+    run(Command::new("chmod")
+        .args(["--recursive", "u=rwX,go=rX"])
+        .arg(&stage))?;
+    run(Command::new("dpkg-deb")
+        .args(["--root-owner-group", "-Zgzip", "--build"])
+        .arg(&stage)
+        .arg(&packages))?;
     Ok(packages)
 }
 
@@ -54,13 +70,24 @@ pub fn build() -> Result<PathBuf> {
 fn lay_out(prefix: &Path) -> Result<()> {
     let (tool, share) = (prefix.join("bin/tickline"), prefix.join("share"));
     fs::create_dir_all(prefix.join("bin"))?;
-    run(Command::new("strip").arg(target().join("release/tickline")).arg("-o").arg(&tool))?;
+    run(Command::new("strip")
+        .arg(target().join("release/tickline"))
+        .arg("-o")
+        .arg(&tool))?;
     run(Command::new(&tool).arg("manuals").arg(&share))?;
-    run(Command::new("gzip").args(["--recursive", "--best", "--no-name"]).arg(share.join("man")))?;
+    run(Command::new("gzip")
+        .args(["--recursive", "--best", "--no-name"])
+        .arg(share.join("man")))?;
 
     // This gives the very layer that the tool carries. In a package, a library belongs under `lib`.
-    run(Command::new(&tool).args(["install", "--prefix"]).arg(prefix).stdout(std::process::Stdio::null()))?;
-    put(&prefix.join("lib/tickline").join(LIBRARY_NAME), fs::read(share.join("tickline").join(LIBRARY_NAME))?)?;
+    run(Command::new(&tool)
+        .args(["install", "--prefix"])
+        .arg(prefix)
+        .stdout(std::process::Stdio::null()))?;
+    put(
+        &prefix.join("lib/tickline").join(LIBRARY_NAME),
+        fs::read(share.join("tickline").join(LIBRARY_NAME))?,
+    )?;
     fs::remove_dir_all(share.join("tickline"))?;
     for kind in ["implicit", "explicit"] {
         let path = share.join(format!("vulkan/{kind}_layer.d/VkLayer_tickline.json"));
@@ -68,16 +95,28 @@ fn lay_out(prefix: &Path) -> Result<()> {
         manifest["layer"]["library_path"] = format!("../../../lib/tickline/{LIBRARY_NAME}").into();
         put(&path, format!("{manifest:#}\n"))?;
     }
-    put(&prefix.join("include/tickline.h"), fs::read(root().join("control/include/tickline.h"))?)?;
-    put(&share.join("doc/tickline/README.md"), fs::read(root().join("README.md"))?)?;
-    run(Command::new("cp").arg("--recursive").arg(root().join("docs")).arg(share.join("doc/tickline")))
+    put(
+        &prefix.join("include/tickline.h"),
+        fs::read(root().join("control/include/tickline.h"))?,
+    )?;
+    put(
+        &share.join("doc/tickline/README.md"),
+        fs::read(root().join("README.md"))?,
+    )?;
+    run(Command::new("cp")
+        .arg("--recursive")
+        .arg(root().join("docs"))
+        .arg(share.join("doc/tickline")))
 }
 
 /// Returns the folder. It needs neither Rust nor the sources where it is run.
 pub fn kit() -> Result<PathBuf> {
     let programs = ["tickline", "tickline-workload", "tickline-benchmark"];
-    let packages = ["tickline", "tickline-workloads", "tickline-benchmarks"].map(|package| ["--package", package]);
-    run(cargo().args(["build", "--locked", "--release"]).args(packages.concat()))?;
+    let packages = ["tickline", "tickline-workloads", "tickline-benchmarks"]
+        .map(|package| ["--package", package]);
+    run(cargo()
+        .args(["build", "--locked", "--release"])
+        .args(packages.concat()))?;
     let mut build_tests = cargo();
     build_tests.args([
         "test",
@@ -89,15 +128,26 @@ pub fn kit() -> Result<PathBuf> {
         "--no-run",
         "--message-format=json",
     ]);
-    let messages = build_tests.stderr(std::process::Stdio::inherit()).output()?.stdout;
-    let mut messages = serde_json::Deserializer::from_slice(&messages).into_iter::<Value>().flatten();
+    let messages = build_tests
+        .stderr(std::process::Stdio::inherit())
+        .output()?
+        .stdout;
+    let mut messages = serde_json::Deserializer::from_slice(&messages)
+        .into_iter::<Value>()
+        .flatten();
     let tests = messages.find_map(|message| message["executable"].as_str().map(PathBuf::from));
 
     let kit = fresh_folder("kit")?;
     fs::create_dir(kit.join("tests"))?;
     let sources = programs.map(|program| (target().join("release").join(program), program));
-    for (source, name) in sources.into_iter().chain([(tests.context("the tests did not build")?, "tests/end_to_end")]) {
-        run(Command::new("strip").arg(source).arg("-o").arg(kit.join(name)))?;
+    for (source, name) in sources.into_iter().chain([(
+        tests.context("the tests did not build")?,
+        "tests/end_to_end",
+    )]) {
+        run(Command::new("strip")
+            .arg(source)
+            .arg("-o")
+            .arg(kit.join(name)))?;
     }
     Ok(kit)
 }

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("xtask is a folder of the workspace")
 }
 
 pub fn target() -> PathBuf {
@@ -20,7 +22,9 @@ pub fn cargo() -> Command {
 }
 
 pub fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
     ensure!(status.success(), "{command:?} failed ({status})");
     Ok(())
 }
@@ -36,5 +40,9 @@ pub fn succeeds(program: &str, arguments: &[&str]) -> bool {
 
 /// Its standard output, whether or not it succeeded.
 pub fn output_of(program: &str, arguments: &[&str]) -> Option<String> {
-    Command::new(program).args(arguments).output().ok().map(|output| String::from_utf8_lossy(&output.stdout).into())
+    Command::new(program)
+        .args(arguments)
+        .output()
+        .ok()
+        .map(|output| String::from_utf8_lossy(&output.stdout).into())
 }

@@ -111,13 +111,24 @@ pub struct Alone {
 }
 
 impl Comparison {
-    /// The frame's times and the pipelines that are slower, with their whole intervals over that fraction.
+    /// The frame's times and the pipelines that are slower, with their whole intervals over that
+    /// fraction.
     pub fn regressions(&self, over: f64) -> Vec<&str> {
-        let frames = [("the frame's GPU time", &self.frame), ("the frame interval", &self.frame_interval)];
-        let all = frames.into_iter().chain(self.pipelines.iter().map(|it| (it.name.as_str(), &it.change)));
-        let is_proven =
-            |change: &Change| change.verdict == Verdict::Slower && change.low.is_some_and(|low| low > 1.0 + over);
-        all.filter(|(_, change)| is_proven(change)).map(|(name, _)| name).collect()
+        let frames = [
+            ("the frame's GPU time", &self.frame),
+            ("the frame interval", &self.frame_interval),
+        ];
+        let all = frames.into_iter().chain(
+            self.pipelines
+                .iter()
+                .map(|it| (it.name.as_str(), &it.change)),
+        );
+        let is_proven = |change: &Change| {
+            change.verdict == Verdict::Slower && change.low.is_some_and(|low| low > 1.0 + over)
+        };
+        all.filter(|(_, change)| is_proven(change))
+            .map(|(name, _)| name)
+            .collect()
     }
 }
 

@@ -1,8 +1,9 @@
 //! Tests many subjects for a change of time, with a figure for each run.
 //!
-//! All is on logarithms, so that a difference is a ratio. A run's noise has two parts. One is common to all subjects, as
-//! when the GPU was clocked lower, and only more runs tell more about it. The other is each subject's own. Its variance
-//! is drawn towards that of the rest, by as much as their likeness warrants: the moderated t-test of Smyth's limma.
+//! All is on logarithms, so that a difference is a ratio. A run's noise has two parts. One is
+//! common to all subjects, as when the GPU was clocked lower, and only more runs tell more about
+//! it. The other is each subject's own. Its variance is drawn towards that of the rest, by as much
+//! as their likeness warrants: the moderated t-test of Smyth's limma.
 
 use super::subjects::median;
 use super::{Both, Change, Verdict};
@@ -30,18 +31,29 @@ struct Variance {
 
 /// `risk` is the chance of calling any of them slower or faster when none is.
 pub fn judge(subjects: &[Times], risk: f64, margin: f64) -> Vec<Change> {
-    let logs = |times: &Vec<Option<u64>>| Vec::from_iter(times.iter().map(|ns| ns.map(|ns| (ns.max(1) as f64).ln())));
-    let logs: Vec<Logs> = subjects.iter().map(|sides| sides.each_ref().map(logs)).collect();
+    let logs = |times: &Vec<Option<u64>>| {
+        Vec::from_iter(times.iter().map(|ns| ns.map(|ns| (ns.max(1) as f64).ln())))
+    };
+    let logs: Vec<Logs> = subjects
+        .iter()
+        .map(|sides| sides.each_ref().map(logs))
+        .collect();
     let noise = noise(&logs);
     let risk_each = risk / noise.iter().flatten().count().max(1) as f64;
     let change = |((times, [old, new]), noise): ((&Times, &Logs), Option<Variance>)| {
         let [old_ns, new_ns] = times.each_ref().map(|side| median(side.iter().copied()));
-        let [old_runs, new_runs] = times.each_ref().map(|side| Vec::from_iter(side.iter().flatten().copied()));
+        let [old_runs, new_runs] = times
+            .each_ref()
+            .map(|side| Vec::from_iter(side.iter().flatten().copied()));
         let difference = mean(new).zip(mean(old)).map(|(new, old)| new - old);
         let interval = |risk: f64| {
             let (difference, Variance { value, freedom }) = difference.zip(noise)?;
-            let error = (value * (1.0 / old_runs.len() as f64 + 1.0 / new_runs.len() as f64)).sqrt();
-            let reach = error * StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(1.0 - risk / 2.0);
+            let error =
+                (value * (1.0 / old_runs.len() as f64 + 1.0 / new_runs.len() as f64)).sqrt();
+            let reach = error
+                * StudentsT::new(0.0, 1.0, freedom)
+                    .ok()?
+                    .inverse_cdf(1.0 - risk / 2.0);
             Some(((difference - reach).exp(), (difference + reach).exp()))
         };
         let verdict = match interval(risk_each) {
@@ -51,9 +63,27 @@ pub fn judge(subjects: &[Times], risk: f64, margin: f64) -> Vec<Change> {
             _ => Verdict::Inconclusive,
         };
         let (low, high) = interval(0.05).unzip();
-        let effect_ns = old_ns.zip(new_ns).map(|(old, new)| (new as f64 - old as f64) as i64);
-        let (ratio, runs_ns) = (difference.map(f64::exp), Both { old: old_runs, new: new_runs });
-        Change { old_ns, new_ns, ratio, low, high, verdict, effect_ns, same_work: None, runs_ns }
+        let effect_ns = old_ns
+            .zip(new_ns)
+            .map(|(old, new)| (new as f64 - old as f64) as i64);
+        let (ratio, runs_ns) = (
+            difference.map(f64::exp),
+            Both {
+                old: old_runs,
+                new: new_runs,
+            },
+        );
+        Change {
+            old_ns,
+            new_ns,
+            ratio,
+            low,
+            high,
+            verdict,
+            effect_ns,
+            same_work: None,
+            runs_ns,
+        }
     };
     subjects.iter().zip(&logs).zip(noise).map(change).collect()
 }
@@ -70,37 +100,64 @@ fn centred(values: &[Option<f64>]) -> Vec<Option<f64>> {
 
 /// Around each side's own mean. `None` without a run on each side and a second on one.
 fn pooled(sides: &Logs) -> Option<Variance> {
-    let deviations = sides.each_ref().map(|side| Vec::from_iter(centred(side).into_iter().flatten()));
+    let deviations = sides
+        .each_ref()
+        .map(|side| Vec::from_iter(centred(side).into_iter().flatten()));
     let freedom = deviations[0].len().checked_sub(1)? + deviations[1].len().checked_sub(1)?;
-    let squares: f64 = deviations.iter().flatten().map(|deviation| deviation * deviation).sum();
-    (freedom > 0).then(|| Variance { value: (squares / freedom as f64).max(LEAST_VARIANCE), freedom: freedom as f64 })
+    let squares: f64 = deviations
+        .iter()
+        .flatten()
+        .map(|deviation| deviation * deviation)
+        .sum();
+    (freedom > 0).then(|| Variance {
+        value: (squares / freedom as f64).max(LEAST_VARIANCE),
+        freedom: freedom as f64,
+    })
 }
 
 /// Of one run's figure, for each subject.
 fn noise(logs: &[Logs]) -> Vec<Option<Variance>> {
-    let deviations: Vec<_> = logs.iter().map(|sides| sides.each_ref().map(|side| centred(side))).collect();
+    let deviations: Vec<_> = logs
+        .iter()
+        .map(|sides| sides.each_ref().map(|side| centred(side)))
+        .collect();
     let common_of_run = |side: usize, run: usize| {
         let mut all = Vec::from_iter(deviations.iter().filter_map(|subject| subject[side][run]));
         all.sort_by(f64::total_cmp);
         Some(all.get(all.len() / 2)?.midpoint(all[(all.len() - 1) / 2]))
     };
     let runs = |side: usize| deviations.first().map_or(0, |subject| subject[side].len());
-    let common = [0, 1].map(|side| Vec::from_iter((0..runs(side)).map(|run| common_of_run(side, run))));
+    let common =
+        [0, 1].map(|side| Vec::from_iter((0..runs(side)).map(|run| common_of_run(side, run))));
     let own = |subject: &Logs| {
         let rest = |side: usize| {
-            subject[side].iter().zip(&common[side]).map(|(all, common)| Some((*all)? - (*common)?)).collect()
+            subject[side]
+                .iter()
+                .zip(&common[side])
+                .map(|(all, common)| Some((*all)? - (*common)?))
+                .collect()
         };
         pooled(&[rest(0), rest(1)])
     };
     let own: Vec<_> = deviations.iter().map(own).collect();
-    let (prior, common) = (prior(&Vec::from_iter(own.iter().flatten().copied())), pooled(&common));
-    own.into_iter().map(|own| Some(sum(moderated(own?, prior), common?))).collect()
+    let (prior, common) = (
+        prior(&Vec::from_iter(own.iter().flatten().copied())),
+        pooled(&common),
+    );
+    own.into_iter()
+        .map(|own| Some(sum(moderated(own?, prior), common?)))
+        .collect()
 }
 
 /// Welch and Satterthwaite's degrees of freedom.
 fn sum(one: Variance, other: Variance) -> Variance {
-    let (value, weight) = (one.value + other.value, |part: Variance| part.value * part.value / part.freedom);
-    Variance { value, freedom: (value * value / (weight(one) + weight(other))).min(MOST_FREEDOM) }
+    let (value, weight) = (one.value + other.value, |part: Variance| {
+        part.value * part.value / part.freedom
+    });
+    Variance {
+        value,
+        freedom: (value * value / (weight(one) + weight(other))).min(MOST_FREEDOM),
+    }
 }
 
 fn moderated(own: Variance, prior: Option<Variance>) -> Variance {
@@ -110,26 +167,43 @@ fn moderated(own: Variance, prior: Option<Variance>) -> Variance {
     };
     prior.filter(is_like_the_rest).map_or(own, |prior| {
         let freedom = own.freedom + prior.freedom;
-        Variance { value: (own.value * own.freedom + prior.value * prior.freedom) / freedom, freedom }
+        Variance {
+            value: (own.value * own.freedom + prior.value * prior.freedom) / freedom,
+            freedom,
+        }
     })
 }
 
-/// The typical variance, and how many degrees of freedom it is worth. From the mean and the spread of the logarithms.
+/// The typical variance, and how many degrees of freedom it is worth. From the mean and the spread
+/// of the logarithms.
 fn prior(variances: &[Variance]) -> Option<Variance> {
     let count = Some(variances.len() as f64).filter(|&count| count > 2.0)?;
     let bias = |freedom: f64| digamma(freedom / 2.0) - (freedom / 2.0).ln();
     let logs = Vec::from_iter(variances.iter().map(|it| it.value.ln() - bias(it.freedom)));
     let mean = logs.iter().sum::<f64>() / count;
     let spread = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / (count - 1.0);
-    let real_spread = spread - variances.iter().map(|it| trigamma(it.freedom / 2.0)).sum::<f64>() / count;
-    // The others cannot lend more than they have. Half of that allows for the error of this very estimate.
+    let real_spread = spread
+        - variances
+            .iter()
+            .map(|it| trigamma(it.freedom / 2.0))
+            .sum::<f64>()
+            / count;
+    // The others cannot lend more than they have. Half of that allows for the error of this very
+    // estimate.
     let lendable = variances.iter().map(|it| it.freedom).sum::<f64>() * (count - 1.0) / count / 2.0;
     let (mut low, mut high) = (0.01, lendable.min(MOST_FREEDOM));
     for _ in 0..40 {
         let middle = f64::midpoint(low, high);
-        if trigamma(middle / 2.0) > real_spread { low = middle } else { high = middle }
+        if trigamma(middle / 2.0) > real_spread {
+            low = middle
+        } else {
+            high = middle
+        }
     }
-    Some(Variance { value: (mean + bias(low)).exp(), freedom: low })
+    Some(Variance {
+        value: (mean + bias(low)).exp(),
+        freedom: low,
+    })
 }
 
 fn trigamma(x: f64) -> f64 {
@@ -141,15 +215,27 @@ fn trigamma(x: f64) -> f64 {
 mod tests {
     use super::*;
 
-    /// The logarithms are 0, ±0.1 around means that are ln 2 apart. So the error is 0.1 √(2/3), and t(4) is 2.7764.
+    /// The logarithms are 0, ±0.1 around means that are ln 2 apart. So the error is 0.1 √(2/3), and
+    /// t(4) is 2.7764.
     #[test]
     fn one_subject_gets_students_interval() {
-        let side = |ns: f64| Vec::from([-0.1f64, 0.0, 0.1].map(|log| Some((ns * log.exp()) as u64)));
+        let side =
+            |ns: f64| Vec::from([-0.1f64, 0.0, 0.1].map(|log| Some((ns * log.exp()) as u64)));
         let change = judge(&[[side(1e9), side(2e9)]], 0.01, 0.05).remove(0);
         let reach = (2.7764 * 0.1 * (2.0f64 / 3.0).sqrt()).exp();
-        for (found, expected) in [(change.ratio, 2.0), (change.low, 2.0 / reach), (change.high, 2.0 * reach)] {
-            assert!((found.unwrap() - expected).abs() < 1e-4, "{found:?} for {expected}");
+        for (found, expected) in [
+            (change.ratio, 2.0),
+            (change.low, 2.0 / reach),
+            (change.high, 2.0 * reach),
+        ] {
+            assert!(
+                (found.unwrap() - expected).abs() < 1e-4,
+                "{found:?} for {expected}"
+            );
         }
-        assert_eq!((change.verdict, change.old_ns), (Verdict::Slower, Some(1_000_000_000)));
+        assert_eq!(
+            (change.verdict, change.old_ns),
+            (Verdict::Slower, Some(1_000_000_000))
+        );
     }
 }

@@ -20,8 +20,9 @@ pub fn pipelines(side: &Side) -> Vec<Subject<'_>> {
     let mut by_id = BTreeMap::new();
     for (run, report) in side.runs.iter().enumerate() {
         for pipeline in &report.pipelines {
-            let subject =
-                by_id.entry(&pipeline.id).or_insert_with(|| Subject::new(side, &pipeline.name, &pipeline.place));
+            let subject = by_id
+                .entry(&pipeline.id)
+                .or_insert_with(|| Subject::new(side, &pipeline.name, &pipeline.place));
             subject.costs[run] = Some(&pipeline.cost);
             subject.pipelines.push(pipeline);
         }
@@ -33,7 +34,10 @@ pub fn scopes(side: &Side, of: fn(&Report) -> &Vec<ScopeReport>) -> Vec<Subject<
     let mut by_name = BTreeMap::new();
     for (run, report) in side.runs.iter().enumerate() {
         for ScopeReport { name, place, cost } in of(report) {
-            by_name.entry((place, name)).or_insert_with(|| Subject::new(side, name, place)).costs[run] = Some(cost);
+            by_name
+                .entry((place, name))
+                .or_insert_with(|| Subject::new(side, name, place))
+                .costs[run] = Some(cost);
         }
     }
     by_name.into_values().collect()
@@ -46,13 +50,23 @@ pub fn median(values: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
 
 /// The share of the frames after start-up in which it ran.
 pub fn frequency(cost: &Cost, run: &Report) -> f64 {
-    let chances = run.frames.sampled.filter(|_| cost.estimated_total_ns.is_some()).unwrap_or(run.frames.with_work);
+    let chances = run
+        .frames
+        .sampled
+        .filter(|_| cost.estimated_total_ns.is_some())
+        .unwrap_or(run.frames.with_work);
     fraction(cost.steady_frames(), chances).min(1.0)
 }
 
 impl<'a> Subject<'a> {
     fn new(side: &'a Side, name: &'a str, place: &'a str) -> Self {
-        Self { name, place, side, costs: vec![None; side.runs.len()], pipelines: Vec::new() }
+        Self {
+            name,
+            place,
+            side,
+            costs: vec![None; side.runs.len()],
+            pipelines: Vec::new(),
+        }
     }
 
     pub fn pipeline(&self) -> Option<&'a PipelineReport> {
@@ -65,12 +79,20 @@ impl<'a> Subject<'a> {
 
     /// `None` for a run without it.
     pub fn each_run<T>(&self, figure: impl Fn(&Cost, &Report) -> Option<T>) -> Vec<Option<T>> {
-        self.costs.iter().zip(&self.side.runs).map(|(cost, run)| figure((*cost)?, run)).collect()
+        self.costs
+            .iter()
+            .zip(&self.side.runs)
+            .map(|(cost, run)| figure((*cost)?, run))
+            .collect()
     }
 
     /// Its time in an average frame, which is less than its usual time if some frames lack it.
     pub fn frame_ns(&self) -> Option<u64> {
-        median(self.each_run(|cost, run| Some((steady_ns(cost)? as f64 * frequency(cost, run)) as u64)))
+        median(
+            self.each_run(|cost, run| {
+                Some((steady_ns(cost)? as f64 * frequency(cost, run)) as u64)
+            }),
+        )
     }
 
     pub fn compile_ns(&self) -> Option<u64> {
@@ -79,6 +101,12 @@ impl<'a> Subject<'a> {
 
     pub fn alone(&self, kind: &'static str) -> Alone {
         let id = self.pipeline().map(|pipeline| pipeline.id.clone());
-        Alone { kind, id, name: self.name.into(), place: self.place.into(), frame_ns: self.frame_ns() }
+        Alone {
+            kind,
+            id,
+            name: self.name.into(),
+            place: self.place.into(),
+            frame_ns: self.frame_ns(),
+        }
     }
 }

@@ -15,18 +15,28 @@ const ASPECTS: [Aspect; 9] = [
     ("The program", |run| run.program.clone()),
     ("The level", |run| run.level().into()),
     ("Isolation", |run| on_or_off(run.is_on("isolate"))),
-    ("Merging of draws", |run| on_or_off(run.is_on("merge_draws"))),
+    ("Merging of draws", |run| {
+        on_or_off(run.is_on("merge_draws"))
+    }),
     ("Sampling", |run| match (run.every(), run.budget()) {
         (Some(every), _) => format!("one frame in {every}"),
         (None, Some(budget)) => format!("a budget of {:.1}%", 100.0 * budget),
         (None, None) => "off".into(),
     }),
     ("Calibration", |run| run.calibration.method.key().into()),
-    ("Pipeline statistics", |run| on_or_off(run.pipelines.iter().any(|it| it.cost.counted_calls > 0))),
-    ("The end of a frame", |run| Vec::from_iter(run.frames.ended_by.iter().map(|end| end.key())).join(" or ")),
+    ("Pipeline statistics", |run| {
+        on_or_off(run.pipelines.iter().any(|it| it.cost.counted_calls > 0))
+    }),
+    ("The end of a frame", |run| {
+        Vec::from_iter(run.frames.ended_by.iter().map(|end| end.key())).join(" or ")
+    }),
     ("The swapchain", |run| {
-        let swapchain = run.devices_at_work().find_map(|device| device.swapchain.as_ref());
-        swapchain.map_or("none".into(), |it| format!("{}x{} {}", it.width, it.height, it.present_mode))
+        let swapchain = run
+            .devices_at_work()
+            .find_map(|device| device.swapchain.as_ref());
+        swapchain.map_or("none".into(), |it| {
+            format!("{}x{} {}", it.width, it.height, it.present_mode)
+        })
     }),
 ];
 
@@ -48,29 +58,48 @@ pub fn of(old: &Side, new: &Side) -> Vec<String> {
         _ => {}
     }
     for (aspect, of_run) in ASPECTS {
-        let [of_old, of_new] = [old, new].map(|side| BTreeSet::from_iter(side.runs.iter().map(of_run)));
+        let [of_old, of_new] =
+            [old, new].map(|side| BTreeSet::from_iter(side.runs.iter().map(of_run)));
         if of_old.union(&of_new).count() > 1 {
-            let [of_old, of_new] = [of_old, of_new].map(|values| Vec::from_iter(values).join(" and "));
-            warnings
-                .push(format!("Measured differently. {aspect}: {of_old} in {}, {of_new} in {}.", old.name, new.name));
+            let [of_old, of_new] =
+                [of_old, of_new].map(|values| Vec::from_iter(values).join(" and "));
+            warnings.push(format!(
+                "Measured differently. {aspect}: {of_old} in {}, {of_new} in {}.",
+                old.name, new.name
+            ));
         }
     }
     let flaws: [Flaw; 3] = [
         ("lost data", |run| !run.losses.is_empty()),
         ("ended without a complete capture", |run| !run.complete),
-        ("had commands that could not be timed", |run| run.untimed.iter().any(|it| !it.reason.is_by_request())),
+        ("had commands that could not be timed", |run| {
+            run.untimed.iter().any(|it| !it.reason.is_by_request())
+        }),
     ];
     for side in [old, new] {
         for (flaw, has_it) in flaws {
             let runs = side.runs.iter().filter(|run| has_it(run)).count() as u64;
-            warnings.extend((runs > 0).then(|| format!("{} of {} {flaw}.", counted(runs, "run", "runs"), side.name)));
+            warnings.extend(
+                (runs > 0)
+                    .then(|| format!("{} of {} {flaw}.", counted(runs, "run", "runs"), side.name)),
+            );
         }
         if side.drivers().len() > 1 {
-            warnings.push(format!("The runs of {} used more than one device or driver.", side.name));
+            warnings.push(format!(
+                "The runs of {} used more than one device or driver.",
+                side.name
+            ));
         }
     }
-    if [old, new].iter().flat_map(|side| &side.runs).flat_map(Report::devices_at_work).any(|device| device.tiling) {
-        warnings.push("On a tiling GPU the times of graphics pipelines say little. Trust the passes.".into());
+    if [old, new]
+        .iter()
+        .flat_map(|side| &side.runs)
+        .flat_map(Report::devices_at_work)
+        .any(|device| device.tiling)
+    {
+        warnings.push(
+            "On a tiling GPU the times of graphics pipelines say little. Trust the passes.".into(),
+        );
     }
     warnings
 }

@@ -20,7 +20,9 @@ impl<W: Write> Sink for CsvSink<W> {
     fn row<'a>(&mut self, cells: impl Iterator<Item = (&'static str, Cell<'a>)>) -> io::Result<()> {
         for (_, cell) in cells {
             match cell {
-                Cell::Text(Some(text)) if text.starts_with(FORMULA_STARTS) => self.0.write_field(format!("'{text}")),
+                Cell::Text(Some(text)) if text.starts_with(FORMULA_STARTS) => {
+                    self.0.write_field(format!("'{text}"))
+                }
                 Cell::Text(Some(text)) => self.0.write_field(text),
                 Cell::Number(Some(number)) => self.0.write_field(number.to_string()),
                 Cell::Text(None) | Cell::Number(None) => self.0.write_field(""),

@@ -34,10 +34,20 @@ pub fn start<'a>(
     out: impl Write + Send + 'a,
 ) -> io::Result<Box<dyn Export + 'a>> {
     Ok(match kind {
-        FileKind::Json => trace(JsonFormat::default(), sieve, out, |format| &mut format.text, json::trailer),
-        FileKind::Perfetto => {
-            trace(PerfettoFormat::default(), sieve, out, |format| &mut format.bytes, |_, _, _| String::new())
-        }
+        FileKind::Json => trace(
+            JsonFormat::default(),
+            sieve,
+            out,
+            |format| &mut format.text,
+            json::trailer,
+        ),
+        FileKind::Perfetto => trace(
+            PerfettoFormat::default(),
+            sieve,
+            out,
+            |format| &mut format.bytes,
+            |_, _, _| String::new(),
+        ),
         FileKind::Csv => Box::new(Table::new(capture, sieve, csv::CsvSink::new(out)?)),
         FileKind::Parquet => Box::new(Table::new(capture, sieve, parquet::ParquetSink::new(out)?)),
     })
@@ -61,18 +71,29 @@ fn trace<'a, F: Format + 'a>(
 ) -> Box<dyn Export + 'a> {
     let mut timeline = Timeline::new(format);
     timeline.sieve = sieve;
-    Box::new(Trace { timeline, out, unwritten, trailer })
+    Box::new(Trace {
+        timeline,
+        out,
+        unwritten,
+        trailer,
+    })
 }
 
 impl<F: Format, W: Write> Export for Trace<F, W> {
     fn add(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
         self.timeline.add(context, event);
-        self.out.write_all((self.unwritten)(&mut self.timeline.format).drain(..).as_slice())
+        self.out.write_all(
+            (self.unwritten)(&mut self.timeline.format)
+                .drain(..)
+                .as_slice(),
+        )
     }
 
     fn finish(mut self: Box<Self>, context: &Context, ending: &Ending) -> io::Result<Sieve> {
-        self.out.write_all((self.unwritten)(&mut self.timeline.format))?;
-        self.out.write_all((self.trailer)(context, ending, &self.timeline.sieve).as_bytes())?;
+        self.out
+            .write_all((self.unwritten)(&mut self.timeline.format))?;
+        self.out
+            .write_all((self.trailer)(context, ending, &self.timeline.sieve).as_bytes())?;
         self.out.flush().map(|()| self.timeline.sieve)
     }
 }

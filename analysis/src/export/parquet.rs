@@ -33,9 +33,17 @@ impl<W: Write + Send> ParquetSink<W> {
             Cell::Text(_) => format!("optional binary {name} (STRING);"),
             Cell::Number(_) => format!("optional int64 {name};"),
         };
-        let schema = parse_message_type(&format!("message span {{ {} }}", String::from_iter(columns().map(field))))?;
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        let column = |(_, cell)| Column { is_text: matches!(cell, Cell::Text(_)), ..Column::default() };
+        let schema = parse_message_type(&format!(
+            "message span {{ {} }}",
+            String::from_iter(columns().map(field))
+        ))?;
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .build();
+        let column = |(_, cell)| Column {
+            is_text: matches!(cell, Cell::Text(_)),
+            ..Column::default()
+        };
         Ok(Self {
             file: SerializedFileWriter::new(out, schema.into(), properties.into())?,
             columns: columns().map(column).collect(),
@@ -44,12 +52,26 @@ impl<W: Write + Send> ParquetSink<W> {
 
     fn write_group(&mut self) -> Result<()> {
         let mut group = self.file.next_row_group()?;
-        for Column { is_text, present, texts, numbers } in &mut self.columns {
+        for Column {
+            is_text,
+            present,
+            texts,
+            numbers,
+        } in &mut self.columns
+        {
             let mut writer = group.next_column()?.expect("the schema has each column");
             if *is_text {
-                writer.typed::<ByteArrayType>().write_batch(texts.drain(..).as_slice(), Some(present), None)?;
+                writer.typed::<ByteArrayType>().write_batch(
+                    texts.drain(..).as_slice(),
+                    Some(present),
+                    None,
+                )?;
             } else {
-                writer.typed::<Int64Type>().write_batch(numbers.drain(..).as_slice(), Some(present), None)?;
+                writer.typed::<Int64Type>().write_batch(
+                    numbers.drain(..).as_slice(),
+                    Some(present),
+                    None,
+                )?;
             }
             present.clear();
             writer.close()?;
@@ -61,14 +83,23 @@ impl<W: Write + Send> ParquetSink<W> {
 impl<W: Write + Send> Sink for ParquetSink<W> {
     fn row<'a>(&mut self, cells: impl Iterator<Item = (&'static str, Cell<'a>)>) -> io::Result<()> {
         for (column, (_, cell)) in self.columns.iter_mut().zip(cells) {
-            column.present.push(matches!(cell, Cell::Text(Some(_)) | Cell::Number(Some(_))).into());
+            column
+                .present
+                .push(matches!(cell, Cell::Text(Some(_)) | Cell::Number(Some(_))).into());
             match cell {
                 Cell::Text(Some(text)) => {
                     // Most cells repeat the one above, whose bytes can be shared.
-                    let above = column.texts.last().filter(|above| above.data() == text.as_bytes());
-                    column.texts.push(above.cloned().unwrap_or_else(|| text.into()));
+                    let above = column
+                        .texts
+                        .last()
+                        .filter(|above| above.data() == text.as_bytes());
+                    column
+                        .texts
+                        .push(above.cloned().unwrap_or_else(|| text.into()));
                 }
-                Cell::Number(Some(number)) => column.numbers.push(i64::try_from(number).unwrap_or(i64::MAX)),
+                Cell::Number(Some(number)) => column
+                    .numbers
+                    .push(i64::try_from(number).unwrap_or(i64::MAX)),
                 Cell::Text(None) | Cell::Number(None) => {}
             }
         }

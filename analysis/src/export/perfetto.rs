@@ -1,4 +1,5 @@
-//! The timeline as a Perfetto trace. Only the few messages and fields of Perfetto's schema that it uses are declared.
+//! The timeline as a Perfetto trace. Only the few messages and fields of Perfetto's schema that it
+//! uses are declared.
 
 use prost::Message;
 use serde_json::Value;
@@ -24,10 +25,21 @@ pub struct PerfettoFormat {
 
 impl Default for PerfettoFormat {
     fn default() -> Self {
-        let mut format = Self { bytes: Vec::new(), open: Vec::new() };
-        let clocks = [CLOCK_MONOTONIC, CLOCK_BOOTTIME].map(|clock_id| Clock { clock_id, timestamp: Some(0) }).into();
+        let mut format = Self {
+            bytes: Vec::new(),
+            open: Vec::new(),
+        };
+        let clocks = [CLOCK_MONOTONIC, CLOCK_BOOTTIME]
+            .map(|clock_id| Clock {
+                clock_id,
+                timestamp: Some(0),
+            })
+            .into();
         format.write(Packet {
-            clock_snapshot: Some(ClockSnapshot { clocks, primary_trace_clock: CLOCK_MONOTONIC }),
+            clock_snapshot: Some(ClockSnapshot {
+                clocks,
+                primary_trace_clock: CLOCK_MONOTONIC,
+            }),
             ..Packet::default()
         });
         format
@@ -37,11 +49,19 @@ impl Default for PerfettoFormat {
 impl PerfettoFormat {
     fn write(&mut self, packet: Packet) {
         self.bytes.push(PACKET_TAG);
-        Packet { sequence_id: 1, ..packet }.encode_length_delimited(&mut self.bytes).expect("a vector grows to fit");
+        Packet {
+            sequence_id: 1,
+            ..packet
+        }
+        .encode_length_delimited(&mut self.bytes)
+        .expect("a vector grows to fit");
     }
 
     fn event(&mut self, track: TrackId, time_ns: u64, event: TrackEvent) {
-        let track_event = Some(TrackEvent { track_uuid: uuid(track), ..event });
+        let track_event = Some(TrackEvent {
+            track_uuid: uuid(track),
+            ..event
+        });
         self.write(Packet {
             timestamp: Some(time_ns),
             timestamp_clock_id: CLOCK_MONOTONIC,
@@ -51,12 +71,25 @@ impl PerfettoFormat {
     }
 
     fn describe(&mut self, track: TrackDescriptor) {
-        self.write(Packet { track_descriptor: Some(track), ..Packet::default() });
+        self.write(Packet {
+            track_descriptor: Some(track),
+            ..Packet::default()
+        });
     }
 
     fn end_slices_while(&mut self, has_ended: impl Fn(TrackId, u64) -> bool) {
-        while let Some((track, end_ns)) = self.open.pop_if(|&mut (track, end_ns)| has_ended(track, end_ns)) {
-            self.event(track, end_ns, TrackEvent { kind: SLICE_END, ..TrackEvent::default() });
+        while let Some((track, end_ns)) = self
+            .open
+            .pop_if(|&mut (track, end_ns)| has_ended(track, end_ns))
+        {
+            self.event(
+                track,
+                end_ns,
+                TrackEvent {
+                    kind: SLICE_END,
+                    ..TrackEvent::default()
+                },
+            );
         }
     }
 }
@@ -71,7 +104,10 @@ fn uuid(track: TrackId) -> u64 {
 
 impl Format for PerfettoFormat {
     fn group(&mut self, id: u32, name: &str, is_process: bool) {
-        let process = is_process.then(|| ProcessDescriptor { pid: id as i32, process_name: name.into() });
+        let process = is_process.then(|| ProcessDescriptor {
+            pid: id as i32,
+            process_name: name.into(),
+        });
         self.describe(TrackDescriptor {
             uuid: group_uuid(id),
             name: name.into(),
@@ -82,14 +118,23 @@ impl Format for PerfettoFormat {
 
     fn track(&mut self, track: &Track<'_>) {
         let (TrackId { group, id }, name) = (track.id, track.name.to_owned());
-        let mut descriptor = TrackDescriptor { uuid: uuid(track.id), ..TrackDescriptor::default() };
+        let mut descriptor = TrackDescriptor {
+            uuid: uuid(track.id),
+            ..TrackDescriptor::default()
+        };
         if track.kind == TrackKind::Thread {
-            descriptor.thread = Some(ThreadDescriptor { pid: group as i32, tid: id as i32, thread_name: name });
+            descriptor.thread = Some(ThreadDescriptor {
+                pid: group as i32,
+                tid: id as i32,
+                thread_name: name,
+            });
         } else {
             (descriptor.name, descriptor.parent_uuid) = (name, group_uuid(group));
             descriptor.counter = match track.kind {
                 TrackKind::Counter(Unit::Bytes) => Some(CounterDescriptor { unit: UNIT_BYTES }),
-                TrackKind::Counter(Unit::Nanoseconds) => Some(CounterDescriptor { unit: UNIT_NANOSECONDS }),
+                TrackKind::Counter(Unit::Nanoseconds) => Some(CounterDescriptor {
+                    unit: UNIT_NANOSECONDS,
+                }),
                 _ => None,
             };
         }
@@ -99,12 +144,23 @@ impl Format for PerfettoFormat {
     fn slice(&mut self, slice: &Slice<'_>) {
         let time = slice.time;
         // Slices in other lanes come in the middle of the main one's, and enclose nothing of it.
-        let is_aside = self.open.first().is_some_and(|&(track, _)| track != slice.track);
+        let is_aside = self
+            .open
+            .first()
+            .is_some_and(|&(track, _)| track != slice.track);
         self.end_slices_while(|track, end_ns| {
             track == slice.track && (end_ns <= time.start_ns || end_ns < time.end_ns)
         });
-        let flow_ids = slice.flow.map(|(Flow::Submit { call } | Flow::Work { call, .. })| call).into_iter().collect();
-        let begin = TrackEvent { kind: SLICE_BEGIN, flow_ids, ..named(slice.category, slice.name, &slice.arguments) };
+        let flow_ids = slice
+            .flow
+            .map(|(Flow::Submit { call } | Flow::Work { call, .. })| call)
+            .into_iter()
+            .collect();
+        let begin = TrackEvent {
+            kind: SLICE_BEGIN,
+            flow_ids,
+            ..named(slice.category, slice.name, &slice.arguments)
+        };
         self.event(slice.track, time.start_ns, begin);
         self.open.push((slice.track, time.end_ns));
         if is_aside {
@@ -117,14 +173,25 @@ impl Format for PerfettoFormat {
     }
 
     fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments) {
-        self.event(track, time_ns, TrackEvent { kind: INSTANT, ..named("mark", name, arguments) });
+        self.event(
+            track,
+            time_ns,
+            TrackEvent {
+                kind: INSTANT,
+                ..named("mark", name, arguments)
+            },
+        );
     }
 
     fn counter(&mut self, track: TrackId, _name: &str, time_ns: u64, value: u64, _unit: Unit) {
         self.event(
             track,
             time_ns,
-            TrackEvent { kind: COUNTER, counter_value: Some(value as i64), ..TrackEvent::default() },
+            TrackEvent {
+                kind: COUNTER,
+                counter_value: Some(value as i64),
+                ..TrackEvent::default()
+            },
         );
     }
 }
@@ -140,7 +207,15 @@ fn named(category: &str, name: &str, arguments: &Arguments) -> TrackEvent {
 
 /// Perfetto counts an annotation without a value as an error.
 fn annotations(arguments: &Arguments) -> Vec<Annotation> {
-    arguments.iter().filter_map(|(name, value)| Some(Annotation { name: name.clone(), ..annotation(value)? })).collect()
+    arguments
+        .iter()
+        .filter_map(|(name, value)| {
+            Some(Annotation {
+                name: name.clone(),
+                ..annotation(value)?
+            })
+        })
+        .collect()
 }
 
 fn annotation(value: &Value) -> Option<Annotation> {
@@ -151,7 +226,9 @@ fn annotation(value: &Value) -> Option<Annotation> {
         Value::Number(number) if number.is_u64() => annotation.uint_value = number.as_u64(),
         Value::Number(number) => annotation.double_value = number.as_f64(),
         Value::String(text) => annotation.string_value = Some(text.clone()),
-        Value::Array(items) => annotation.array_values = items.iter().filter_map(self::annotation).collect(),
+        Value::Array(items) => {
+            annotation.array_values = items.iter().filter_map(self::annotation).collect()
+        }
         Value::Object(entries) => annotation.dict_entries = annotations(entries),
     }
     (annotation != Annotation::default()).then_some(annotation)

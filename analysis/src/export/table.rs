@@ -1,4 +1,5 @@
-//! A row for each span, for CSV and Parquet. Each row names its source, so that many captures can be queried as one.
+//! A row for each span, for CSV and Parquet. Each row names its source, so that many captures can
+//! be queried as one.
 
 use super::Export;
 use crate::nesting::Nesting;
@@ -54,8 +55,17 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn of(capture: &'a str, context: &'a Context) -> Self {
         let process = &context.process;
-        let (program, started) = (Some(process.program.as_str()), Some(process.started.as_str()));
-        Self { capture: Some(capture), program, started, note: process.note.as_deref(), ..Self::default() }
+        let (program, started) = (
+            Some(process.program.as_str()),
+            Some(process.started.as_str()),
+        );
+        Self {
+            capture: Some(capture),
+            program,
+            started,
+            note: process.note.as_deref(),
+            ..Self::default()
+        }
     }
 
     fn cells(self) -> impl Iterator<Item = (&'static str, Cell<'a>)> {
@@ -80,7 +90,12 @@ impl<'a> Row<'a> {
             ("untimed", Text(self.untimed)),
             ("commands", Number(self.commands)),
         ];
-        own.into_iter().chain(Counter::ALL.iter().map(|counter| counter.key()).zip(self.statistics.map(Number)))
+        own.into_iter().chain(
+            Counter::ALL
+                .iter()
+                .map(|counter| counter.key())
+                .zip(self.statistics.map(Number)),
+        )
     }
 }
 
@@ -103,21 +118,49 @@ pub struct Table<S> {
 impl<S: Sink> Table<S> {
     pub fn new(capture: &str, sieve: Sieve, sink: S) -> Self {
         let (nesting, pass_names, awaiting_device) = Default::default();
-        Self { capture: capture.into(), sieve, sink, nesting, pass_names, awaiting_device }
+        Self {
+            capture: capture.into(),
+            sieve,
+            sink,
+            nesting,
+            pass_names,
+            awaiting_device,
+        }
     }
 
     fn gpu_rows(&mut self, context: &Context, submission: &Submission) -> io::Result<()> {
         let device = context.devices.get(&submission.device);
-        let (driver, track) =
-            (device.map(|device| device.driver()), context.queue_title(submission.device, submission.batch.queue));
+        let (driver, track) = (
+            device.map(|device| device.driver()),
+            context.queue_title(submission.device, submission.batch.queue),
+        );
         for (index, span) in submission.spans.iter().enumerate() {
-            let place = self.nesting.around(index, span).cloned().unwrap_or_default();
+            let place = self
+                .nesting
+                .around(index, span)
+                .cloned()
+                .unwrap_or_default();
             let name = self.pass_names.name(context, submission, span);
             if span.category == Category::Pass {
-                self.nesting.enter(index, span, Place { pass: Some(name.into()), ..place.clone() });
+                self.nesting.enter(
+                    index,
+                    span,
+                    Place {
+                        pass: Some(name.into()),
+                        ..place.clone()
+                    },
+                );
             } else if span.category == Category::Label {
-                let labels = Some(join_place(place.labels.as_deref().unwrap_or_default(), name).into());
-                self.nesting.enter(index, span, Place { labels, ..place.clone() });
+                let labels =
+                    Some(join_place(place.labels.as_deref().unwrap_or_default(), name).into());
+                self.nesting.enter(
+                    index,
+                    span,
+                    Place {
+                        labels,
+                        ..place.clone()
+                    },
+                );
             }
             if span.time.is_ok_and(|time| !self.sieve.keeps(time)) {
                 continue;
@@ -140,7 +183,11 @@ impl<S: Sink> Table<S> {
                 commands: (!span.category.is_scope()).then_some(span.count.into()),
                 ..Row::of(&self.capture, context)
             };
-            for (counter, value) in submission.statistics(span).into_iter().flat_map(|statistics| statistics.iter()) {
+            for (counter, value) in submission
+                .statistics(span)
+                .into_iter()
+                .flat_map(|statistics| statistics.iter())
+            {
                 row.statistics[counter as usize] = Some(value);
             }
             self.sink.row(row.cells())?;
@@ -149,17 +196,27 @@ impl<S: Sink> Table<S> {
     }
 
     fn catch_up(&mut self, context: &Context) -> io::Result<()> {
-        std::mem::take(&mut self.awaiting_device).into_iter().try_for_each(|event| self.rows(context, event))
+        std::mem::take(&mut self.awaiting_device)
+            .into_iter()
+            .try_for_each(|event| self.rows(context, event))
     }
 
     fn rows(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
         let (category, name, time, frame, track) = match event {
-            Event::Submission(work) | Event::OpenLabels(work) => return self.gpu_rows(context, work),
+            Event::Submission(work) | Event::OpenLabels(work) => {
+                return self.gpu_rows(context, work);
+            }
             Event::Cpu(span) if self.sieve.keeps(span.time()) => {
                 let track = format!("{} {}", context.thread_name(span.thread), span.thread);
                 ("cpu", span.activity.key(), span.time(), None, Some(track))
             }
-            Event::Frame(frame) => ("frame", frame.ended_by.key(), frame.time(), Some(frame.index), None),
+            Event::Frame(frame) => (
+                "frame",
+                frame.ended_by.key(),
+                frame.time(),
+                Some(frame.index),
+                None,
+            ),
             _ => return Ok(()),
         };
         // Nearly every program has one device, and frames are compared by its driver too.
@@ -185,7 +242,11 @@ impl<S: Sink> Export for Table<S> {
         match event {
             Event::Cpu(span) if waits => self.awaiting_device.push(Event::Cpu(span)),
             Event::Frame(frame) if waits => self.awaiting_device.push(Event::Frame(frame)),
-            _ => return self.catch_up(context).and_then(|()| self.rows(context, event)),
+            _ => {
+                return self
+                    .catch_up(context)
+                    .and_then(|()| self.rows(context, event));
+            }
         }
         Ok(())
     }

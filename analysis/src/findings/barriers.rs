@@ -1,4 +1,5 @@
-//! Time lost to barriers. The time of Tickline's own queries is left out of both the barriers and the whole.
+//! Time lost to barriers. The time of Tickline's own queries is left out of both the barriers and
+//! the whole.
 
 use super::Facts;
 use crate::report::{Finding, FindingKind, since_sample};
@@ -24,21 +25,39 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
         // `--budget` times too few of them to tell.
         None => return None,
     };
-    let timed = facts.rows.starting_at(1).filter(|row| since_sample(row.index, every) == 0);
-    let (gpu_ns, frames) = (rows::gpu_ns(timed.clone().flat_map(|row| row.batches))?, timed.clone().count() as u64);
+    let timed = facts
+        .rows
+        .starting_at(1)
+        .filter(|row| since_sample(row.index, every) == 0);
+    let (gpu_ns, frames) = (
+        rows::gpu_ns(timed.clone().flat_map(|row| row.batches))?,
+        timed.clone().count() as u64,
+    );
     let programs_gpu_ns = gpu_ns.saturating_sub(timed.map(|row| row.own_ns()).sum::<f64>() as u64);
     let total_ns = barriers.all.programs_ns();
-    let certain_ns = total_ns.saturating_sub(((OWN_TIME_MARGIN - 1.0) * barriers.all.own_ns) as u64);
-    if fraction(certain_ns, programs_gpu_ns) < SHARE_FROM || certain_ns.checked_div(frames)? < LEAST_NS_PER_FRAME {
+    let certain_ns =
+        total_ns.saturating_sub(((OWN_TIME_MARGIN - 1.0) * barriers.all.own_ns) as u64);
+    if fraction(certain_ns, programs_gpu_ns) < SHARE_FROM
+        || certain_ns.checked_div(frames)? < LEAST_NS_PER_FRAME
+    {
         return None;
     }
-    let (share, per_frame_ns) = (fraction(total_ns, programs_gpu_ns).min(1.0), total_ns / frames);
+    let (share, per_frame_ns) = (
+        fraction(total_ns, programs_gpu_ns).min(1.0),
+        total_ns / frames,
+    );
     let mut kinds = Vec::from_iter(&barriers.kinds);
     kinds.sort_by_key(|&(&key, (_, time))| (Reverse(time.programs_ns()), key));
     let describe = |(&(place, _), (detail, time)): (&(PlaceId, u64), &(Detail, BarrierTime))| {
-        let detail: Value = detail.as_ref().and_then(|detail| serde_json::from_str(detail).ok()).unwrap_or_default();
-        let [from, to] = ["source_stages", "destination_stages"].map(|side| detail[side].as_str().unwrap_or("unknown"));
-        let place = place.map_or_else(String::new, |_| format!(" in \"{}\"", facts.scopes.place_name(place)));
+        let detail: Value = detail
+            .as_ref()
+            .and_then(|detail| serde_json::from_str(detail).ok())
+            .unwrap_or_default();
+        let [from, to] = ["source_stages", "destination_stages"]
+            .map(|side| detail[side].as_str().unwrap_or("unknown"));
+        let place = place.map_or_else(String::new, |_| {
+            format!(" in \"{}\"", facts.scopes.place_name(place))
+        });
         format!(
             "{} went to {} from {from} to {to}{place}.",
             duration(time.programs_ns()),
@@ -53,7 +72,10 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
     Some(Finding {
         kind: FindingKind::Barriers,
         summary: format!("Barriers take {} of the GPU's time.", percent(share)),
-        evidence: [typical].into_iter().chain(kinds.into_iter().take(MOST_KINDS).map(describe)).collect(),
+        evidence: [typical]
+            .into_iter()
+            .chain(kinds.into_iter().take(MOST_KINDS).map(describe))
+            .collect(),
         share,
         frames: Vec::new(),
     })

@@ -15,7 +15,8 @@ use tickline_capture::read::Context;
 /// Fewer frames after start-up show no pattern.
 const FEWEST_FRAMES: usize = 5;
 
-/// Measuring slows the sampled frame, and those that wait for it. That is no hitch of the program's.
+/// Measuring slows the sampled frame, and those that wait for it. That is no hitch of the
+/// program's.
 const FRAMES_SLOWED_BY_SAMPLE: u64 = 3;
 
 pub struct Facts<'a> {
@@ -41,7 +42,8 @@ pub fn of(facts: &Facts<'_>) -> (Vec<Finding>, Vec<Hitch>) {
     let mut findings = pace::findings(facts, &long_frames);
     if let Some(every) = facts.every {
         long_frames.retain(|frame| {
-            since_sample(frame.index, every) >= FRAMES_SLOWED_BY_SAMPLE || hitches::is_compile(facts, frame)
+            since_sample(frame.index, every) >= FRAMES_SLOWED_BY_SAMPLE
+                || hitches::is_compile(facts, frame)
         });
     }
     hitches::drop_those_of_measuring(facts, &mut long_frames);

@@ -39,7 +39,9 @@ impl Parts {
         let batches = &mut self.queue(submission).other_frames;
         if let Some(last) = batches.get_mut(MOST_OF_OTHER_FRAMES) {
             last.name.replace_range(.., "more frames");
-            last.duration_ns = last.at_ns.map(|start_ns| time.end_ns.saturating_sub(start_ns as u64));
+            last.duration_ns = last
+                .at_ns
+                .map(|start_ns| time.end_ns.saturating_sub(start_ns as u64));
         } else {
             batches.push(Node::new(
                 &format!("frame {}", submission.batch.frame),
@@ -52,7 +54,14 @@ impl Parts {
     fn queue(&mut self, submission: &Submission) -> &mut QueueTree {
         let (device, queue) = (submission.device, submission.batch.queue);
         let (name, spans, crossing, other_frames) = Default::default();
-        self.queues.entry((device, queue)).or_insert(QueueTree { device, queue, name, spans, crossing, other_frames })
+        self.queues.entry((device, queue)).or_insert(QueueTree {
+            device,
+            queue,
+            name,
+            spans,
+            crossing,
+            other_frames,
+        })
     }
 }
 
@@ -65,7 +74,10 @@ pub struct TreeBuilder {
 impl TreeBuilder {
     pub fn new(frames: impl IntoIterator<Item = u64>) -> Self {
         Self {
-            frames: frames.into_iter().map(|frame| (frame, Parts::default())).collect(),
+            frames: frames
+                .into_iter()
+                .map(|frame| (frame, Parts::default()))
+                .collect(),
             pass_names: PassNames::default(),
         }
     }
@@ -77,55 +89,96 @@ impl TreeBuilder {
     pub fn add_own(&mut self, context: &Context, event: Event<'_>) {
         match event {
             Event::Frame(frame) => {
-                let Some(parts) = self.frames.get_mut(&frame.index) else { return };
+                let Some(parts) = self.frames.get_mut(&frame.index) else {
+                    return;
+                };
                 parts.time = Some(frame.time());
                 parts.widen(frame.time());
             }
             Event::Submission(submission) | Event::OpenLabels(submission) => {
-                let Some(parts) = self.frames.get_mut(&submission.batch.frame) else { return };
+                let Some(parts) = self.frames.get_mut(&submission.batch.frame) else {
+                    return;
+                };
                 if matches!(event, Event::Submission(_)) {
                     let submitted_ns = submission.batch.submitted_ns;
-                    parts.widen(Interval { start_ns: submitted_ns, end_ns: submitted_ns });
+                    parts.widen(Interval {
+                        start_ns: submitted_ns,
+                        end_ns: submitted_ns,
+                    });
                     for time in submission.busy_intervals() {
                         parts.widen(time);
                     }
                 }
-                add_spans(parts.queue(submission), &mut self.pass_names, context, submission);
+                add_spans(
+                    parts.queue(submission),
+                    &mut self.pass_names,
+                    context,
+                    submission,
+                );
             }
             _ => {}
         }
     }
 
     pub fn with_surroundings(self) -> Surroundings {
-        let frames = self.frames.into_iter().filter_map(|(frame, parts)| Some((frame, parts.window?, parts)));
+        let frames = self
+            .frames
+            .into_iter()
+            .filter_map(|(frame, parts)| Some((frame, parts.window?, parts)));
         let mut frames: Vec<_> = frames.collect();
         frames.sort_by_key(|(_, window, _)| window.start_ns);
         let latest_ends = frames.iter().scan(0, |latest, (_, window, _)| {
             *latest = window.end_ns.max(*latest);
             Some(*latest)
         });
-        Surroundings { latest_ends: latest_ends.collect(), frames }
+        Surroundings {
+            latest_ends: latest_ends.collect(),
+            frames,
+        }
     }
 }
 
-fn add_spans(queue: &mut QueueTree, pass_names: &mut PassNames, context: &Context, submission: &Submission) {
+fn add_spans(
+    queue: &mut QueueTree,
+    pass_names: &mut PassNames,
+    context: &Context,
+    submission: &Submission,
+) {
     let mut depths = Nesting::<usize>::default();
     for (index, span) in submission.spans.iter().enumerate() {
         let depth = depths.around(index, span).copied().unwrap_or(0);
         depths.enter(index, span, depth + 1);
-        let mut siblings = if span.lane == Lane::Main { &mut queue.spans } else { &mut queue.crossing };
+        let mut siblings = if span.lane == Lane::Main {
+            &mut queue.spans
+        } else {
+            &mut queue.crossing
+        };
         for _ in 0..depth {
-            siblings = &mut siblings.last_mut().expect("its scope came before it").children;
+            siblings = &mut siblings
+                .last_mut()
+                .expect("its scope came before it")
+                .children;
         }
-        siblings.push(node(pass_names.name(context, submission, span), context, submission, span));
+        siblings.push(node(
+            pass_names.name(context, submission, span),
+            context,
+            submission,
+            span,
+        ));
     }
 }
 
 fn node(name: &str, context: &Context, submission: &Submission, span: &Span) -> Node {
     Node {
         commands: (!span.category.is_scope()).then_some(span.count.into()),
-        pipeline: context.pipeline(submission.device, span.pipeline).map(|pipeline| pipeline.title().into()),
-        statistics: submission.statistics(span).into_iter().flat_map(|statistics| statistics.iter()).collect(),
+        pipeline: context
+            .pipeline(submission.device, span.pipeline)
+            .map(|pipeline| pipeline.title().into()),
+        statistics: submission
+            .statistics(span)
+            .into_iter()
+            .flat_map(|statistics| statistics.iter())
+            .collect(),
         ..Node::new(name, span.category.key(), span.time)
     }
 }
@@ -146,17 +199,28 @@ impl Surroundings {
     }
 
     fn during(&mut self, time: Interval) -> impl Iterator<Item = (u64, &mut Parts)> {
-        let from = self.latest_ends.partition_point(|&end_ns| end_ns <= time.start_ns);
-        let near = self.frames[from..].iter_mut().take_while(move |(_, window, _)| window.start_ns < time.end_ns);
-        near.filter(move |(_, window, _)| window.end_ns > time.start_ns).map(|(frame, _, parts)| (*frame, parts))
+        let from = self
+            .latest_ends
+            .partition_point(|&end_ns| end_ns <= time.start_ns);
+        let near = self.frames[from..]
+            .iter_mut()
+            .take_while(move |(_, window, _)| window.start_ns < time.end_ns);
+        near.filter(move |(_, window, _)| window.end_ns > time.start_ns)
+            .map(|(frame, _, parts)| (*frame, parts))
     }
 
     pub fn add(&mut self, event: Event<'_>) {
         match event {
-            Event::Cpu(span) => self.during(span.time()).for_each(|(_, parts)| parts.add_call(span)),
+            Event::Cpu(span) => self
+                .during(span.time())
+                .for_each(|(_, parts)| parts.add_call(span)),
             Event::Submission(submission) => {
-                let Some(time) = submission.busy_intervals().reduce(Interval::hull) else { return };
-                let others = self.during(time).filter(|&(frame, _)| frame != submission.batch.frame);
+                let Some(time) = submission.busy_intervals().reduce(Interval::hull) else {
+                    return;
+                };
+                let others = self
+                    .during(time)
+                    .filter(|&(frame, _)| frame != submission.batch.frame);
                 for (_, parts) in others {
                     parts.add_other_batch(submission, time);
                 }
@@ -172,22 +236,41 @@ impl Surroundings {
             let mut queues = Vec::from_iter(parts.queues.into_values());
             for queue in &mut queues {
                 queue.name = context.queue_title(queue.device, queue.queue);
-                let nodes = [&mut queue.spans, &mut queue.crossing, &mut queue.other_frames].into_iter().flatten();
+                let nodes = [
+                    &mut queue.spans,
+                    &mut queue.crossing,
+                    &mut queue.other_frames,
+                ]
+                .into_iter()
+                .flatten();
                 for node in nodes {
                     node.count_from(start_ns);
                 }
             }
             let thread = |(id, mut calls): (u32, Vec<CpuSpan>)| {
                 calls.sort_by_key(|call| (call.start_ns, std::cmp::Reverse(call.end_ns)));
-                let mut spans =
-                    Vec::from_iter(calls.iter().map(|call| Node::new(call.activity.key(), "cpu", Ok(call.time()))));
+                let mut spans = Vec::from_iter(
+                    calls
+                        .iter()
+                        .map(|call| Node::new(call.activity.key(), "cpu", Ok(call.time()))),
+                );
                 for node in spans.iter_mut() {
                     node.count_from(start_ns);
                 }
-                ThreadTree { id, name: context.thread_name(id).into(), spans }
+                ThreadTree {
+                    id,
+                    name: context.thread_name(id).into(),
+                    spans,
+                }
             };
             let threads = parts.threads.into_iter().map(thread).collect();
-            FrameTree { frame, start_ns, interval_ns: parts.time.map(Interval::duration_ns), queues, threads }
+            FrameTree {
+                frame,
+                start_ns,
+                interval_ns: parts.time.map(Interval::duration_ns),
+                queues,
+                threads,
+            }
         };
         self.frames.into_iter().map(tree).collect()
     }

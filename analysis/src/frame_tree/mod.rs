@@ -1,4 +1,5 @@
-//! Single frames as trees of spans. The field names are those of `frame` in `tickline report --json`.
+//! Single frames as trees of spans. The field names are those of `frame` in `tickline report
+//! --json`.
 
 mod builder;
 
@@ -85,8 +86,14 @@ impl Node {
         if (&self.name, &self.pipeline) != (&other.name, &other.pipeline) {
             (self.name, self.pipeline) = ("several commands".into(), None);
         }
-        self.commands = self.commands.zip(other.commands).map(|(own, theirs)| own + theirs);
-        self.duration_ns = self.duration_ns.zip(other.duration_ns).map(|(own, theirs)| own.saturating_add(theirs));
+        self.commands = self
+            .commands
+            .zip(other.commands)
+            .map(|(own, theirs)| own + theirs);
+        self.duration_ns = self
+            .duration_ns
+            .zip(other.duration_ns)
+            .map(|(own, theirs)| own.saturating_add(theirs));
         for (&counter, &value) in &other.statistics {
             let sum = self.statistics.entry(counter).or_default();
             *sum = sum.saturating_add(value);
@@ -102,10 +109,21 @@ impl Node {
 }
 
 impl FrameTree {
-    /// Joins runs of neighbouring commands, shortest first, until about `most` spans are left. Scopes all stay.
+    /// Joins runs of neighbouring commands, shortest first, until about `most` spans are left.
+    /// Scopes all stay.
     pub fn fold(&mut self, most: usize) {
-        let size = |tree: &Self| tree.queues.iter().flat_map(|queue| &queue.spans).map(Node::size).sum::<usize>();
-        let total_ns = self.queues.iter().flat_map(|queue| &queue.spans).filter_map(|span| span.duration_ns);
+        let size = |tree: &Self| {
+            tree.queues
+                .iter()
+                .flat_map(|queue| &queue.spans)
+                .map(Node::size)
+                .sum::<usize>()
+        };
+        let total_ns = self
+            .queues
+            .iter()
+            .flat_map(|queue| &queue.spans)
+            .filter_map(|span| span.duration_ns);
         let total_ns = total_ns.fold(0, u64::saturating_add);
         if size(self) > most {
             for queue in self.queues.iter_mut() {
@@ -120,8 +138,13 @@ fn fold(nodes: &mut Vec<Node>, longest_ns: u64) {
         fold(&mut node.children, longest_ns);
     }
     nodes.dedup_by(|next, run| {
-        let is_short = run.duration_ns.unwrap_or(0).saturating_add(next.duration_ns.unwrap_or(0)) <= longest_ns;
-        let joins = run.commands.and(next.commands).is_some() && run.untimed == next.untimed && is_short;
+        let is_short = run
+            .duration_ns
+            .unwrap_or(0)
+            .saturating_add(next.duration_ns.unwrap_or(0))
+            <= longest_ns;
+        let joins =
+            run.commands.and(next.commands).is_some() && run.untimed == next.untimed && is_short;
         joins.then(|| run.absorb(next)).is_some()
     });
 }

@@ -1,4 +1,5 @@
-//! The index as bytes: a magic number, the capture's fingerprint, the index in MessagePack, and a checksum.
+//! The index as bytes: a magic number, the capture's fingerprint, the index in MessagePack, and a
+//! checksum.
 
 use super::Index;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -8,19 +9,32 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 const MAGIC: [u8; 8] = *b"\x89TKLIDX\n";
 /// Goes up whenever the same capture would give another index.
 const REVISION: u32 = 2;
-/// Hashing all of a long capture would take longer than the answer that the index is there to speed up.
+/// Hashing all of a long capture would take longer than the answer that the index is there to speed
+/// up.
 const HASHED_AT_EACH_END: u64 = 16 << 20;
 
-/// Of a capture's length, its time of change, both its ends, and the version of the code that reads it.
+/// Of a capture's length, its time of change, both its ends, and the version of the code that reads
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fingerprint([u8; 32]);
 
 impl Fingerprint {
-    pub fn of(mut capture: impl Read + Seek, length: u64, modified: SystemTime) -> io::Result<Self> {
+    pub fn of(
+        mut capture: impl Read + Seek,
+        length: u64,
+        modified: SystemTime,
+    ) -> io::Result<Self> {
         let mut hasher = blake3::Hasher::new();
-        write!(hasher, "{} {REVISION} {length} {modified:?}", env!("CARGO_PKG_VERSION"))?;
+        write!(
+            hasher,
+            "{} {REVISION} {length} {modified:?}",
+            env!("CARGO_PKG_VERSION")
+        )?;
         let head = length.min(HASHED_AT_EACH_END);
-        for part in [0..head, length.saturating_sub(HASHED_AT_EACH_END).max(head)..length] {
+        for part in [
+            0..head,
+            length.saturating_sub(HASHED_AT_EACH_END).max(head)..length,
+        ] {
             capture.seek(SeekFrom::Start(part.start))?;
             hasher.update_reader(capture.by_ref().take(part.end - part.start))?;
         }
@@ -33,7 +47,8 @@ impl Index {
         let mut out = io::BufWriter::new(Checksummed(out, Xxh3Default::new()));
         out.write_all(&[&MAGIC[..], &fingerprint.0].concat())?;
         rmp_serde::encode::write_named(&mut out, self).map_err(io::Error::other)?;
-        let Checksummed(mut out, checksum) = out.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let Checksummed(mut out, checksum) =
+            out.into_inner().map_err(io::IntoInnerError::into_error)?;
         out.write_all(&checksum.digest().to_le_bytes())
     }
 
@@ -41,7 +56,8 @@ impl Index {
     pub fn read(fingerprint: Fingerprint, bytes: &[u8]) -> Option<Self> {
         let (checked, checksum) = bytes.split_last_chunk()?;
         let body = checked.strip_prefix(&MAGIC)?.strip_prefix(&fingerprint.0)?;
-        (xxh3_64(checked) == u64::from_le_bytes(*checksum)).then(|| rmp_serde::from_slice(body).ok())?
+        (xxh3_64(checked) == u64::from_le_bytes(*checksum))
+            .then(|| rmp_serde::from_slice(body).ok())?
     }
 }
 

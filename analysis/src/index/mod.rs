@@ -25,15 +25,21 @@ pub struct Index {
 }
 
 impl Summary {
-    /// This is for a caller that brings only the events of those frames, from the capture with that index.
+    /// This is for a caller that brings only the events of those frames, from the capture with that
+    /// index.
     pub fn of_range(range: FrameRange, index: &Index) -> Self {
-        Self::of_frames(range, range.last.is_some_and(|last| index.has_work_after(last)))
+        Self::of_frames(
+            range,
+            range.last.is_some_and(|last| index.has_work_after(last)),
+        )
     }
 }
 
 impl Index {
     fn has_work_after(&self, frame: u64) -> bool {
-        self.chunks.iter().any(|chunk| chunk.work.is_some_and(|[_, last]| last > frame))
+        self.chunks
+            .iter()
+            .any(|chunk| chunk.work.is_some_and(|[_, last]| last > frame))
     }
 }
 
@@ -57,7 +63,11 @@ pub struct Chunk {
 impl Chunk {
     /// The earliest frame whose row it adds to.
     pub fn first_frame(&self) -> Option<u64> {
-        self.work.into_iter().chain(self.ends).map(|[first, _]| first).min()
+        self.work
+            .into_iter()
+            .chain(self.ends)
+            .map(|[first, _]| first)
+            .min()
     }
 }
 
@@ -78,7 +88,11 @@ struct ChunkList {
 
 impl Default for Indexer {
     fn default() -> Self {
-        Self { reader: Reader::with_bookmarks(), summary: Summary::default(), list: ChunkList::default() }
+        Self {
+            reader: Reader::with_bookmarks(),
+            summary: Summary::default(),
+            list: ChunkList::default(),
+        }
     }
 }
 
@@ -100,16 +114,29 @@ impl Indexer {
     }
 
     pub fn report_so_far(&mut self) -> Report {
-        self.summary.report(self.reader.context(), &self.reader.ending())
+        self.summary
+            .report(self.reader.context(), &self.reader.ending())
     }
 
     pub fn finish(self) -> Result<(Index, Summary), ReadError> {
-        let Self { reader, mut summary, mut list } = self;
+        let Self {
+            reader,
+            mut summary,
+            mut list,
+        } = self;
         let (context, ending) = reader.finish(&mut |context, event| {
             summary.add(context, event);
             list.add(event);
         })?;
-        Ok((Index { report: summary.report(&context, &ending), context, ending, chunks: list.chunks }, summary))
+        Ok((
+            Index {
+                report: summary.report(&context, &ending),
+                context,
+                ending,
+                chunks: list.chunks,
+            },
+            summary,
+        ))
     }
 }
 
@@ -117,9 +144,13 @@ impl ChunkList {
     fn add(&mut self, event: Event<'_>) {
         let chunk = &mut self.current;
         let widen = |frames: &mut Option<[u64; 2]>, frame: u64| {
-            *frames = Some(frames.map_or([frame; 2], |[first, last]| [first.min(frame), last.max(frame)]));
+            *frames = Some(frames.map_or([frame; 2], |[first, last]| {
+                [first.min(frame), last.max(frame)]
+            }));
         };
-        let stretch = |all: &mut Option<Interval>, time: Interval| *all = Some(all.map_or(time, |all| all.hull(time)));
+        let stretch = |all: &mut Option<Interval>, time: Interval| {
+            *all = Some(all.map_or(time, |all| all.hull(time)))
+        };
         match event {
             Event::Submission(submission) | Event::OpenLabels(submission) => {
                 widen(&mut chunk.work, submission.batch.frame);
@@ -131,13 +162,23 @@ impl ChunkList {
             Event::Frame(frame) => widen(&mut chunk.ends, frame.index),
             Event::Cpu(span) => stretch(&mut chunk.host_time, span.time()),
             Event::Memory(memory) => {
-                stretch(&mut chunk.host_time, Interval { start_ns: memory.time_ns, end_ns: memory.time_ns + 1 });
+                stretch(
+                    &mut chunk.host_time,
+                    Interval {
+                        start_ns: memory.time_ns,
+                        end_ns: memory.time_ns + 1,
+                    },
+                );
                 self.memory.insert((memory.device, memory.heap), memory);
             }
             Event::Bookmark(bookmark) => {
-                chunk.bookmark = rmp_serde::to_vec(bookmark).expect("only labels stay open between chunks");
+                chunk.bookmark =
+                    rmp_serde::to_vec(bookmark).expect("only labels stay open between chunks");
                 chunk.bookmark.shrink_to_fit();
-                let next = Chunk { memory: self.memory.values().copied().collect(), ..Chunk::default() };
+                let next = Chunk {
+                    memory: self.memory.values().copied().collect(),
+                    ..Chunk::default()
+                };
                 self.chunks.push(std::mem::replace(chunk, next));
             }
         }

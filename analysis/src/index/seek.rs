@@ -16,7 +16,11 @@ pub struct Seeker<'a, R> {
 
 impl<'a, R: Read + Seek> Seeker<'a, R> {
     pub fn new(capture: R, context: &'a Context, chunks: &'a [Chunk]) -> Self {
-        Self { replay: Replay::new(capture), context, chunks }
+        Self {
+            replay: Replay::new(capture),
+            context,
+            chunks,
+        }
     }
 
     fn read(
@@ -24,31 +28,51 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         is_wanted: impl Fn(&Chunk) -> bool,
         mut visit: impl FnMut(&Context, Event<'_>),
     ) -> Result<(), ReadError> {
-        self.chunks.iter().filter(|chunk| is_wanted(chunk)).try_for_each(|chunk| {
-            let bookmark = rmp_serde::from_slice(&chunk.bookmark).map_err(|_| ReadError::Changed)?;
-            self.replay.chunk(self.context, bookmark, &mut visit)
-        })
+        self.chunks
+            .iter()
+            .filter(|chunk| is_wanted(chunk))
+            .try_for_each(|chunk| {
+                let bookmark =
+                    rmp_serde::from_slice(&chunk.bookmark).map_err(|_| ReadError::Changed)?;
+                self.replay.chunk(self.context, bookmark, &mut visit)
+            })
     }
 
     /// The GPU work and the ends of those frames, and what the CPU did during them.
-    pub fn events(&mut self, range: FrameRange, mut visit: impl FnMut(&Context, Event<'_>)) -> Result<(), ReadError> {
+    pub fn events(
+        &mut self,
+        range: FrameRange,
+        mut visit: impl FnMut(&Context, Event<'_>),
+    ) -> Result<(), ReadError> {
         let window = self.time_of(range)?;
-        let meets = |time: Interval| time.start_ns < window.end_ns && time.end_ns >= window.start_ns;
+        let meets =
+            |time: Interval| time.start_ns < window.end_ns && time.end_ns >= window.start_ns;
         let is_wanted = |chunk: &Chunk| {
-            chunk.work.into_iter().chain(chunk.ends).any(|frames| range.meets(frames))
+            chunk
+                .work
+                .into_iter()
+                .chain(chunk.ends)
+                .any(|frames| range.meets(frames))
                 || chunk.host_time.is_some_and(meets)
         };
         let mut memory_before = BTreeMap::<(u32, u32), MemoryUse>::new();
         let mut note_memory = |memory: MemoryUse| {
-            let latest = memory_before.entry((memory.device, memory.heap)).or_insert(memory);
+            let latest = memory_before
+                .entry((memory.device, memory.heap))
+                .or_insert(memory);
             *latest = std::cmp::max_by_key(*latest, memory, |memory| memory.time_ns);
         };
-        let noted = self.chunks.iter().filter(|chunk| is_wanted(chunk)).flat_map(|chunk| &chunk.memory);
+        let noted = self
+            .chunks
+            .iter()
+            .filter(|chunk| is_wanted(chunk))
+            .flat_map(|chunk| &chunk.memory);
         for &memory in noted.filter(|memory| memory.time_ns < window.start_ns) {
             note_memory(memory);
         }
         self.read(is_wanted, |context, event| match event {
-            Event::Submission(work) | Event::OpenLabels(work) if !range.contains(work.batch.frame) => {}
+            Event::Submission(work) | Event::OpenLabels(work)
+                if !range.contains(work.batch.frame) => {}
             Event::Frame(frame) if !range.contains(frame.index) => {}
             Event::Cpu(span) if !meets(span.time()) => {}
             Event::Memory(memory) if memory.time_ns < window.start_ns => note_memory(memory),
@@ -56,35 +80,58 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
             _ => visit(context, event),
         })?;
         for memory in memory_before.into_values() {
-            visit(self.context, Event::Memory(MemoryUse { time_ns: window.start_ns, ..memory }));
+            visit(
+                self.context,
+                Event::Memory(MemoryUse {
+                    time_ns: window.start_ns,
+                    ..memory
+                }),
+            );
         }
         Ok(())
     }
 
-    /// From the end of the frame before them to the end of their last, or without bound where there is none.
+    /// From the end of the frame before them to the end of their last, or without bound where there
+    /// is none.
     fn time_of(&mut self, range: FrameRange) -> Result<Interval, ReadError> {
-        let edges = [range.first.checked_sub(1), Some(range.first), range.last].map(|frame| frame.map(FrameRange::of));
-        let has_edge =
-            |chunk: &Chunk| chunk.ends.is_some_and(|ends| edges.iter().flatten().any(|edge| edge.meets(ends)));
+        let edges = [range.first.checked_sub(1), Some(range.first), range.last]
+            .map(|frame| frame.map(FrameRange::of));
+        let has_edge = |chunk: &Chunk| {
+            chunk
+                .ends
+                .is_some_and(|ends| edges.iter().flatten().any(|edge| edge.meets(ends)))
+        };
         let (mut start_ns, mut end_ns) = (0, u64::MAX);
         self.read(has_edge, |_, event| {
             let Event::Frame(frame) = event else { return };
             if frame.index <= range.first {
-                start_ns = if frame.index == range.first { frame.start_ns } else { frame.end_ns };
+                start_ns = if frame.index == range.first {
+                    frame.start_ns
+                } else {
+                    frame.end_ns
+                };
             }
             if Some(frame.index) == range.last {
                 end_ns = frame.end_ns;
             }
         })?;
-        Ok(Interval { start_ns, end_ns: end_ns.max(start_ns) })
+        Ok(Interval {
+            start_ns,
+            end_ns: end_ns.max(start_ns),
+        })
     }
 
     /// Of those of the frames that the capture has, in order.
-    pub fn trees(&mut self, frames: impl IntoIterator<Item = u64>) -> Result<Vec<FrameTree>, ReadError> {
+    pub fn trees(
+        &mut self,
+        frames: impl IntoIterator<Item = u64>,
+    ) -> Result<Vec<FrameTree>, ReadError> {
         let mut builder = TreeBuilder::new(frames);
         let wanted = builder.frames();
         let has_wanted = |[first, last]: [u64; 2]| {
-            wanted.get(wanted.partition_point(|&it| it < first)).is_some_and(|&it| it <= last)
+            wanted
+                .get(wanted.partition_point(|&it| it < first))
+                .is_some_and(|&it| it <= last)
         };
         self.read(
             |chunk| chunk.work.into_iter().chain(chunk.ends).any(has_wanted),
@@ -94,7 +141,12 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         let windows = builder.windows();
         let is_near = |chunk: &Chunk| {
             let mut times = chunk.host_time.into_iter().chain(chunk.gpu_time);
-            times.any(|time| crate::tallies::intervals::Times(&windows).within(time).next().is_some())
+            times.any(|time| {
+                crate::tallies::intervals::Times(&windows)
+                    .within(time)
+                    .next()
+                    .is_some()
+            })
         };
         self.read(is_near, |_, event| builder.add(event))?;
         Ok(builder.finish(self.context))

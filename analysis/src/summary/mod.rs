@@ -2,8 +2,9 @@
 //!
 //! # Internals
 //!
-//! Spans go into tallies of bounded size and are dropped. What stays is a row for each frame, batch and pass, and the
-//! times of the CPU's calls. Asking for a report sorts those lists, but never changes what a later report says.
+//! Spans go into tallies of bounded size and are dropped. What stays is a row for each frame, batch
+//! and pass, and the times of the CPU's calls. Asking for a report sorts those lists, but never
+//! changes what a later report says.
 
 mod reporting;
 
@@ -56,9 +57,14 @@ struct BatchFacts {
 }
 
 impl Summary {
-    /// `has_later_work` says that the capture goes on after the range, so that the range's last frame is whole.
+    /// `has_later_work` says that the capture goes on after the range, so that the range's last
+    /// frame is whole.
     pub(crate) fn of_frames(range: FrameRange, has_later_work: bool) -> Self {
-        Self { range: Some(range), has_later_work, ..Self::default() }
+        Self {
+            range: Some(range),
+            has_later_work,
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
@@ -69,7 +75,10 @@ impl Summary {
             }
             Event::Frame(frame) => self.rows.ends.push(frame),
             Event::Memory(memory) => {
-                let peak = self.peak_memory.entry((memory.device, memory.heap)).or_default();
+                let peak = self
+                    .peak_memory
+                    .entry((memory.device, memory.heap))
+                    .or_default();
                 *peak = memory.bytes.max(*peak);
             }
             Event::Cpu(span) => self.cpu.entry(span.activity).or_default().add(span.time()),
@@ -80,12 +89,26 @@ impl Summary {
     fn add_batch(&mut self, context: &Context, submission: &Submission) {
         let (device, batch) = (submission.device, &submission.batch);
         let mut facts = self.add_spans(context, submission);
-        // Which semaphores link it changes from frame to frame by design, so only their number is part of the graph.
+        // Which semaphores link it changes from frame to frame by design, so only their number is
+        // part of the graph.
         (device, batch.queue, batch.waits.len(), batch.signals.len()).hash(&mut facts.graph);
-        let busy = submission.busy_intervals().map(|time| (time, time.duration_ns()));
+        let busy = submission
+            .busy_intervals()
+            .map(|time| (time, time.duration_ns()));
         let busy = busy.reduce(|(hull, sum), (time, ns)| (hull.hull(time), sum + ns));
-        let (hull, gpu_ns) = busy.unwrap_or((Interval { start_ns: 0, end_ns: 0 }, 0));
-        let queue = self.rows.note_batch(device, batch.queue, batch.frame, batch.inherited_labels.is_some());
+        let (hull, gpu_ns) = busy.unwrap_or((
+            Interval {
+                start_ns: 0,
+                end_ns: 0,
+            },
+            0,
+        ));
+        let queue = self.rows.note_batch(
+            device,
+            batch.queue,
+            batch.frame,
+            batch.inherited_labels.is_some(),
+        );
         let own_time = submission.own_time.unwrap_or_default();
         self.rows.batches.push(BatchRow {
             frame: batch.frame,
@@ -139,7 +162,11 @@ impl Summary {
             self.totals.passes += 1;
             facts.add_to_graph(span);
             let frame = submission.batch.frame;
-            self.rows.passes.extend(span.time.map(|time| PassRow { frame, gpu_ns: time.duration_ns(), scope }));
+            self.rows.passes.extend(span.time.map(|time| PassRow {
+                frame,
+                gpu_ns: time.duration_ns(),
+                scope,
+            }));
         }
         let row = &mut self.scopes.rows[scope as usize];
         row.tally.add(submission, span);
@@ -170,7 +197,13 @@ impl Summary {
                 self.barriers.some_were_not_sampled |= span.time == Err(Reason::NotSampled);
                 let detail_hash = facts.add_to_graph(span);
                 if let Some(ns) = duration_ns.filter(|_| submission.batch.frame > 0) {
-                    self.barriers.add(place, detail_hash, &span.detail, ns as f64, submission.own_ns_in(span));
+                    self.barriers.add(
+                        place,
+                        detail_hash,
+                        &span.detail,
+                        ns as f64,
+                        submission.own_ns_in(span),
+                    );
                 }
             }
             _ => {
@@ -186,7 +219,9 @@ impl Summary {
             *self.uncounted.entry(reason).or_default() += count;
         }
         if span.pipeline != 0
-            && let Some(row) = self.pipelines.row(context, submission.device, span.pipeline, place)
+            && let Some(row) = self
+                .pipelines
+                .row(context, submission.device, span.pipeline, place)
         {
             let in_frame_ns = self.pipelines.rows[row as usize].add(submission, span);
             if in_frame_ns > facts.costliest.0 {
@@ -199,7 +234,10 @@ impl Summary {
 impl BatchFacts {
     /// Returns the hash of the span's detail.
     fn add_to_graph(&mut self, span: &Span) -> u64 {
-        let detail_hash = span.detail.as_ref().map_or(0, |detail| xxh3_64(detail.as_bytes()));
+        let detail_hash = span
+            .detail
+            .as_ref()
+            .map_or(0, |detail| xxh3_64(detail.as_bytes()));
         (span.category, detail_hash).hash(&mut self.graph);
         detail_hash
     }

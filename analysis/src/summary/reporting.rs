@@ -3,7 +3,8 @@
 use super::{FrameRow, Summary};
 use crate::findings::{self, Facts};
 use crate::report::{
-    Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured, sampling,
+    Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured,
+    sampling,
 };
 use crate::tallies::{frames, overhead};
 use crate::units::fraction;
@@ -19,10 +20,19 @@ impl Summary {
         self.rows.sorted(false).starting_at(frame)
     }
 
-    pub fn frame_reports(&mut self, context: &Context, ending: &Ending) -> impl Iterator<Item = FrameReport> + Clone {
-        let (queues, may_lack_end, scopes) =
-            (self.rows.queues.clone(), self.may_lack_end(context, ending), &self.scopes);
-        self.rows.sorted(may_lack_end).map(move |row| frames::frame_report(row, &queues, scopes))
+    pub fn frame_reports(
+        &mut self,
+        context: &Context,
+        ending: &Ending,
+    ) -> impl Iterator<Item = FrameReport> + Clone {
+        let (queues, may_lack_end, scopes) = (
+            self.rows.queues.clone(),
+            self.may_lack_end(context, ending),
+            &self.scopes,
+        );
+        self.rows
+            .sorted(may_lack_end)
+            .map(move |row| frames::frame_report(row, &queues, scopes))
     }
 
     fn may_lack_end(&self, context: &Context, ending: &Ending) -> bool {
@@ -31,8 +41,16 @@ impl Summary {
 
     pub fn report(&mut self, context: &Context, ending: &Ending) -> Report {
         let process = &context.process;
-        let has_structure = process.settings.get("level").is_none_or(|level| level != "timing");
-        let peak = |device, heap| self.peak_memory.get(&(device, heap as u32)).copied().unwrap_or(0);
+        let has_structure = process
+            .settings
+            .get("level")
+            .is_none_or(|level| level != "timing");
+        let peak = |device, heap| {
+            self.peak_memory
+                .get(&(device, heap as u32))
+                .copied()
+                .unwrap_or(0)
+        };
         let devices = context.devices.values().map(|device| DeviceReport {
             device: device.clone(),
             calibration: context.clock(device.id),
@@ -43,19 +61,40 @@ impl Summary {
         });
         let devices: Vec<_> = devices.collect();
         let by_reason = |counts: &BTreeMap<Reason, u64>| {
-            counts.iter().map(|(&reason, &commands)| Unmeasured { reason, commands }).collect()
+            counts
+                .iter()
+                .map(|(&reason, &commands)| Unmeasured { reason, commands })
+                .collect()
         };
 
         let (queues, may_lack_end) = (self.rows.queues.clone(), self.may_lack_end(context, ending));
         let rows = self.rows.sorted(may_lack_end);
-        let (mut pipelines, mut scopes) = (self.pipelines.reports(context, &self.scopes), self.scopes.reports());
-        // Timing single commands slows a sampled frame, so its times scaled up may exceed what the GPU really took.
-        let estimates = pipelines.iter().any(|it| it.cost.estimated_total_ns.is_some());
-        let estimated_ns =
-            pipelines.iter().filter_map(|it| it.cost.whole_ns()).reduce(u64::saturating_add).filter(|_| estimates);
-        set_shares(pipelines.iter_mut().map(|it| &mut it.cost), estimated_ns.or(self.totals.gpu_ns));
-        let nested = scopes.iter_mut().zip(&self.scopes.rows).filter(|(_, row)| !row.crosses_scopes);
-        set_shares(nested.map(|(report, _)| &mut report.cost), self.totals.gpu_ns);
+        let (mut pipelines, mut scopes) = (
+            self.pipelines.reports(context, &self.scopes),
+            self.scopes.reports(),
+        );
+        // Timing single commands slows a sampled frame, so its times scaled up may exceed what the
+        // GPU really took.
+        let estimates = pipelines
+            .iter()
+            .any(|it| it.cost.estimated_total_ns.is_some());
+        let estimated_ns = pipelines
+            .iter()
+            .filter_map(|it| it.cost.whole_ns())
+            .reduce(u64::saturating_add)
+            .filter(|_| estimates);
+        set_shares(
+            pipelines.iter_mut().map(|it| &mut it.cost),
+            estimated_ns.or(self.totals.gpu_ns),
+        );
+        let nested = scopes
+            .iter_mut()
+            .zip(&self.scopes.rows)
+            .filter(|(_, row)| !row.crosses_scopes);
+        set_shares(
+            nested.map(|(report, _)| &mut report.cost),
+            self.totals.gpu_ns,
+        );
         let every = sampling(&process.settings);
         let frames = frames::report(rows, has_structure, every);
         let overhead = overhead::of(rows, every.is_some());
@@ -66,7 +105,11 @@ impl Summary {
             own_ns: rows.map(|row| row.own_ns()).sum::<f64>() as u64,
             frames: &frames,
             rows,
-            cpu: self.cpu.iter_mut().map(|(&activity, times)| (activity, times.tidy())).collect(),
+            cpu: self
+                .cpu
+                .iter_mut()
+                .map(|(&activity, times)| (activity, times.tidy()))
+                .collect(),
             pipelines: &pipelines,
             scope_reports: &scopes,
             scopes: &self.scopes,
@@ -75,7 +118,12 @@ impl Summary {
 
         let (mut passes, mut labels) = (Vec::new(), Vec::new());
         for (report, row) in scopes.into_iter().zip(&self.scopes.rows) {
-            if row.category == Category::Pass { &mut passes } else { &mut labels }.push(report);
+            if row.category == Category::Pass {
+                &mut passes
+            } else {
+                &mut labels
+            }
+            .push(report);
         }
         let costliest_first = |cost: &Cost| Reverse((cost.whole_ns(), cost.calls));
         pipelines.sort_by_key(|pipeline| costliest_first(&pipeline.cost));
@@ -84,7 +132,10 @@ impl Summary {
         let mut report = Report {
             schema_version: SCHEMA_VERSION,
             complete: *ending == Ending::Complete,
-            stop_reason: context.closing.as_ref().map(|closing| closing.reason.clone()),
+            stop_reason: context
+                .closing
+                .as_ref()
+                .map(|closing| closing.reason.clone()),
             note: process.note.clone(),
             program: process.program.clone(),
             started: process.started.clone(),
@@ -99,7 +150,10 @@ impl Summary {
             frames,
             hitches,
             queues: frames::queue_reports(rows, &queues, context),
-            totals: Totals { short_waits: context.short_waits, ..self.totals.clone() },
+            totals: Totals {
+                short_waits: context.short_waits,
+                ..self.totals.clone()
+            },
             untimed: by_reason(&self.untimed),
             uncounted: by_reason(&self.uncounted),
             losses: context.losses.clone(),
@@ -114,6 +168,9 @@ impl Summary {
 
 fn set_shares<'a>(costs: impl Iterator<Item = &'a mut Cost>, whole_ns: Option<u64>) {
     for cost in costs {
-        cost.share = cost.whole_ns().zip(whole_ns).map(|(part, whole)| fraction(part, whole));
+        cost.share = cost
+            .whole_ns()
+            .zip(whole_ns)
+            .map(|(part, whole)| fraction(part, whole));
     }
 }

@@ -41,7 +41,11 @@ impl Barriers {
         self.all.add(ns, own_ns);
         let key = (place, detail_hash);
         if self.kinds.len() < MOST_KINDS || self.kinds.contains_key(&key) {
-            self.kinds.entry(key).or_insert_with(|| (detail.clone(), BarrierTime::default())).1.add(ns, own_ns);
+            self.kinds
+                .entry(key)
+                .or_insert_with(|| (detail.clone(), BarrierTime::default()))
+                .1
+                .add(ns, own_ns);
         }
     }
 }

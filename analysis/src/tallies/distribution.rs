@@ -2,7 +2,8 @@
 
 use crate::report::Percentiles;
 
-/// Most pipelines of a large program run only a few times, and buckets for each would dwarf their samples.
+/// Most pipelines of a large program run only a few times, and buckets for each would dwarf their
+/// samples.
 const EXACT_SAMPLES: usize = 1024;
 /// Samples go into the buckets this many at a time, so that their cache misses overlap.
 const BATCH: usize = 32;
@@ -12,8 +13,8 @@ const QUANTILES: [f64; 3] = [0.5, 0.95, 0.99];
 
 /// Exact for a thousand samples, and good to 0.1% beyond.
 ///
-/// `hdrhistogram` has such buckets too, but all from zero up. With one of those for each of thousands of pipelines,
-/// cache misses took a fifth of a report's time.
+/// `hdrhistogram` has such buckets too, but all from zero up. With one of those for each of
+/// thousands of pipelines, cache misses took a fifth of a report's time.
 #[derive(Clone, Default)]
 pub struct Distribution {
     /// Not yet in a bucket.
@@ -27,7 +28,13 @@ pub struct Distribution {
 impl Distribution {
     #[inline]
     pub fn add(&mut self, ns: u64) {
-        if self.exact.len() >= if self.counts.is_empty() { EXACT_SAMPLES } else { BATCH } {
+        if self.exact.len()
+            >= if self.counts.is_empty() {
+                EXACT_SAMPLES
+            } else {
+                BATCH
+            }
+        {
             self.fill_buckets();
         }
         self.exact.push(ns);
@@ -36,8 +43,9 @@ impl Distribution {
 
     fn fill_buckets(&mut self) {
         let buckets = self.exact.iter().map(|&ns| bucket_of(ns));
-        let (lowest, highest) =
-            buckets.fold((usize::MAX, 0), |(low, high), bucket| (low.min(bucket), high.max(bucket)));
+        let (lowest, highest) = buckets.fold((usize::MAX, 0), |(low, high), bucket| {
+            (low.min(bucket), high.max(bucket))
+        });
         if self.counts.is_empty() {
             self.first_bucket = lowest;
         }
@@ -45,11 +53,13 @@ impl Distribution {
         let spare = self.counts.len() / 4;
         if lowest < self.first_bucket {
             let first = lowest.saturating_sub(spare);
-            self.counts.splice(..0, std::iter::repeat_n(0, self.first_bucket - first));
+            self.counts
+                .splice(..0, std::iter::repeat_n(0, self.first_bucket - first));
             self.first_bucket = first;
         }
         if highest >= self.first_bucket + self.counts.len() {
-            self.counts.resize(highest - self.first_bucket + 1 + spare, 0);
+            self.counts
+                .resize(highest - self.first_bucket + 1 + spare, 0);
         }
         for ns in self.exact.drain(..) {
             let count = &mut self.counts[bucket_of(ns) - self.first_bucket];
@@ -60,7 +70,10 @@ impl Distribution {
 
     /// By nearest rank. `None` without samples.
     pub fn percentiles(&self) -> Option<Percentiles> {
-        let (worst_ns, mut all) = (self.worst_ns, (!self.exact.is_empty()).then(|| self.clone())?);
+        let (worst_ns, mut all) = (
+            self.worst_ns,
+            (!self.exact.is_empty()).then(|| self.clone())?,
+        );
         let [median_ns, p95_ns, p99_ns] = if all.counts.is_empty() {
             QUANTILES.map(|quantile| nearest_rank(&mut all.exact, quantile))
         } else {
@@ -76,7 +89,12 @@ impl Distribution {
                 middle_of(all.first_bucket + below.count()).min(worst_ns)
             })
         };
-        Some(Percentiles { median_ns, p95_ns, p99_ns, worst_ns })
+        Some(Percentiles {
+            median_ns,
+            p95_ns,
+            p99_ns,
+            worst_ns,
+        })
     }
 }
 
@@ -93,7 +111,9 @@ fn middle_of(bucket: usize) -> u64 {
 
 /// There must be a sample.
 pub fn nearest_rank(samples: &mut [u64], quantile: f64) -> u64 {
-    *samples.select_nth_unstable((quantile * samples.len() as f64).ceil() as usize - 1).1
+    *samples
+        .select_nth_unstable((quantile * samples.len() as f64).ceil() as usize - 1)
+        .1
 }
 
 impl FromIterator<u64> for Distribution {
@@ -112,10 +132,19 @@ mod tests {
 
     #[test]
     fn few_samples_give_exact_ranks() {
-        let percentiles = (1..=100).rev().map(|n| n * 1_000_003).collect::<Distribution>().percentiles();
+        let percentiles = (1..=100)
+            .rev()
+            .map(|n| n * 1_000_003)
+            .collect::<Distribution>()
+            .percentiles();
         assert_eq!(
             percentiles,
-            Some(Percentiles { median_ns: 50_000_150, p95_ns: 95_000_285, p99_ns: 99_000_297, worst_ns: 100_000_300 })
+            Some(Percentiles {
+                median_ns: 50_000_150,
+                p95_ns: 95_000_285,
+                p99_ns: 99_000_297,
+                worst_ns: 100_000_300
+            })
         );
         assert_eq!(Distribution::default().percentiles(), None);
     }
@@ -124,9 +153,16 @@ mod tests {
     fn any_order_and_any_magnitude_stay_within_a_thousandth() {
         let mut random = fastrand::Rng::with_seed(1);
         for highest_bit in 1..=64 {
-            let mut samples = Vec::from_iter((0..3000).map(|_| random.u64(..) >> random.u32(64 - highest_bit..64)));
-            let found = Distribution::from_iter(samples.iter().copied()).percentiles().unwrap();
-            for (found, quantile) in [found.median_ns, found.p95_ns, found.p99_ns].into_iter().zip(QUANTILES) {
+            let mut samples = Vec::from_iter(
+                (0..3000).map(|_| random.u64(..) >> random.u32(64 - highest_bit..64)),
+            );
+            let found = Distribution::from_iter(samples.iter().copied())
+                .percentiles()
+                .unwrap();
+            for (found, quantile) in [found.median_ns, found.p95_ns, found.p99_ns]
+                .into_iter()
+                .zip(QUANTILES)
+            {
                 let exact = nearest_rank(&mut samples, quantile);
                 assert!(found.abs_diff(exact) <= exact / 1000, "{found} for {exact}");
             }
@@ -135,9 +171,19 @@ mod tests {
 
     #[test]
     fn many_samples_stay_within_a_thousandth() {
-        let percentiles = (1..=100_000).map(|n| n * 100).collect::<Distribution>().percentiles().unwrap();
-        assert!(percentiles.median_ns.abs_diff(5_000_000) <= 5_000, "{percentiles:?}");
-        assert!(percentiles.p99_ns.abs_diff(9_900_000) <= 9_900, "{percentiles:?}");
+        let percentiles = (1..=100_000)
+            .map(|n| n * 100)
+            .collect::<Distribution>()
+            .percentiles()
+            .unwrap();
+        assert!(
+            percentiles.median_ns.abs_diff(5_000_000) <= 5_000,
+            "{percentiles:?}"
+        );
+        assert!(
+            percentiles.p99_ns.abs_diff(9_900_000) <= 9_900,
+            "{percentiles:?}"
+        );
         assert_eq!(percentiles.worst_ns, 10_000_000);
     }
 }

@@ -1,14 +1,16 @@
 //! Estimates a pipeline's total from the calls that `--budget` timed.
 //!
-//! The layer changes a pipeline's sampling rate as it goes, so a plain mean would overweigh the stretches with a high
-//! rate. The calls are therefore divided into short stretches of frames, each scaled up by its own calls.
+//! The layer changes a pipeline's sampling rate as it goes, so a plain mean would overweigh the
+//! stretches with a high rate. The calls are therefore divided into short stretches of frames, each
+//! scaled up by its own calls.
 
 use crate::report::Cost;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 const SAMPLES_PER_STRETCH: f64 = 8.0;
 const CONFIDENCE: f64 = 0.99;
-/// A sample's queries run alone and on cold caches, so they may cost this many times what empty ones in a row do.
+/// A sample's queries run alone and on cold caches, so they may cost this many times what empty
+/// ones in a row do.
 const OWN_TIME_MARGIN: f64 = 2.0;
 
 /// The calls of some consecutive frames.
@@ -44,7 +46,16 @@ struct Total {
 }
 
 impl Total {
-    fn add(&mut self, Stretch { calls, samples, ns, squared_ns, own_ns }: Stretch) {
+    fn add(
+        &mut self,
+        Stretch {
+            calls,
+            samples,
+            ns,
+            squared_ns,
+            own_ns,
+        }: Stretch,
+    ) {
         if samples == 0.0 {
             return;
         }
@@ -60,7 +71,8 @@ impl Total {
 
 #[derive(Clone, Default)]
 pub struct Estimator {
-    /// The first timed call was not chosen by chance, and may have compiled the pipeline, so it stands only for itself.
+    /// The first timed call was not chosen by chance, and may have compiled the pipeline, so it
+    /// stands only for itself.
     first: Option<Stretch>,
     earlier: Total,
     /// This is kept apart so that the last stretch, which may have few samples, can join it.
@@ -85,7 +97,13 @@ impl Estimator {
             self.current.calls += calls;
             return;
         };
-        let sample = Stretch { calls, samples: 1.0, ns, squared_ns: ns * ns, own_ns };
+        let sample = Stretch {
+            calls,
+            samples: 1.0,
+            ns,
+            squared_ns: ns * ns,
+            own_ns,
+        };
         match self.first {
             None => self.first = Some(sample),
             Some(_) => self.current = self.current.join(sample),
@@ -94,7 +112,9 @@ impl Estimator {
 
     /// Replaces the figures that would be wrong for a pipeline of which only some calls were timed.
     pub fn correct(&self, cost: &mut Cost) {
-        let Some(first) = self.first.filter(|_| cost.estimated_total_ns.is_some()) else { return };
+        let Some(first) = self.first.filter(|_| cost.estimated_total_ns.is_some()) else {
+            return;
+        };
         let (mut total, last) = (self.earlier, self.previous.join(self.current));
         if last.samples >= 2.0 {
             total.add(first);
@@ -104,11 +124,20 @@ impl Estimator {
         }
         let estimate_ns = (total.ns - total.own_ns).max(0.0);
         cost.estimated_total_ns = Some(estimate_ns as u64);
-        cost.estimated_interval_ns = StudentsT::new(0.0, 1.0, total.degrees_of_freedom).ok().map(|distribution| {
-            let reach_ns = total.variance.sqrt() * distribution.inverse_cdf(0.5 + CONFIDENCE / 2.0);
-            // The queries may have cost more than empty ones do, or have run alongside the work and cost nothing.
-            [total.ns - OWN_TIME_MARGIN * total.own_ns - reach_ns, total.ns + reach_ns].map(|ns| ns as u64)
-        });
+        cost.estimated_interval_ns =
+            StudentsT::new(0.0, 1.0, total.degrees_of_freedom)
+                .ok()
+                .map(|distribution| {
+                    let reach_ns =
+                        total.variance.sqrt() * distribution.inverse_cdf(0.5 + CONFIDENCE / 2.0);
+                    // The queries may have cost more than empty ones do, or have run alongside the
+                    // work and cost nothing.
+                    [
+                        total.ns - OWN_TIME_MARGIN * total.own_ns - reach_ns,
+                        total.ns + reach_ns,
+                    ]
+                    .map(|ns| ns as u64)
+                });
         cost.frames = self.frames;
         cost.median_frame_ns = Some((estimate_ns / self.frames as f64) as u64);
     }

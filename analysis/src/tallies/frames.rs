@@ -26,7 +26,10 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> 
         first: first.map(|row| row.index),
         last,
         with_work: rows.starting_at(1).filter(|row| row.spans() > 0).count() as u64,
-        sampled: every.map(|every| rows.filter(|row| since_sample(row.index, every) == 0).count() as u64),
+        sampled: every.map(|every| {
+            rows.filter(|row| since_sample(row.index, every) == 0)
+                .count() as u64
+        }),
         ended_by: rows
             .ends
             .iter()
@@ -37,34 +40,69 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> 
             .into_iter()
             .collect(),
         interval: Distribution::from_iter(intervals.iter().copied()).percentiles(),
-        gpu_time: Distribution::from_iter(rows.steady().filter_map(|(row, _)| row.gpu_ns())).percentiles(),
-        startup_ns: first.filter(|row| row.index == 0).and_then(|row| row.interval_ns()),
+        gpu_time: Distribution::from_iter(rows.steady().filter_map(|(row, _)| row.gpu_ns()))
+            .percentiles(),
+        startup_ns: first
+            .filter(|row| row.index == 0)
+            .and_then(|row| row.interval_ns()),
         graph_shapes: has_structure.then_some(graphs.len() as u64),
-        trend_ns: stretches.filter_map(|stretch| stretch.iter().copied().max()).collect(),
+        trend_ns: stretches
+            .filter_map(|stretch| stretch.iter().copied().max())
+            .collect(),
     }
 }
 
-pub fn queue_reports(rows: SortedRows<'_>, queues: &[(u32, u32)], context: &Context) -> Vec<QueueReport> {
-    let after_startup = Some(rows.starting_at(1).batches).filter(|batches| batches.iter().any(|row| row.is_timed));
+pub fn queue_reports(
+    rows: SortedRows<'_>,
+    queues: &[(u32, u32)],
+    context: &Context,
+) -> Vec<QueueReport> {
+    let after_startup =
+        Some(rows.starting_at(1).batches).filter(|batches| batches.iter().any(|row| row.is_timed));
     let steady = after_startup.unwrap_or(rows.batches);
-    let elapsed_ns = steady.iter().filter_map(BatchRow::time).reduce(Interval::hull).map_or(0, Interval::duration_ns);
+    let elapsed_ns = steady
+        .iter()
+        .filter_map(BatchRow::time)
+        .reduce(Interval::hull)
+        .map_or(0, Interval::duration_ns);
     let busy = by_queue(steady, queues);
-    let report = |(index, FrameQueue { device, queue, submissions, gpu_ns })| QueueReport {
+    let report = |(
+        index,
+        FrameQueue {
+            device,
+            queue,
+            submissions,
+            gpu_ns,
+        },
+    )| QueueReport {
         device,
         queue,
         name: context.queue_title(device, queue),
         submissions,
         gpu_ns,
-        busy_share: gpu_ns.map(|_| fraction(busy.get(&index).and_then(|busy| busy.gpu_ns).unwrap_or(0), elapsed_ns)),
+        busy_share: gpu_ns.map(|_| {
+            fraction(
+                busy.get(&index).and_then(|busy| busy.gpu_ns).unwrap_or(0),
+                elapsed_ns,
+            )
+        }),
     };
-    by_queue(rows.batches, queues).into_iter().map(report).collect()
+    by_queue(rows.batches, queues)
+        .into_iter()
+        .map(report)
+        .collect()
 }
 
 fn by_queue(batches: &[BatchRow], queues: &[(u32, u32)]) -> BTreeMap<(u32, u32), FrameQueue> {
     let mut sums = BTreeMap::new();
     for run in batches.chunk_by(|one, next| one.queue == next.queue) {
         let (device, queue) = queues[usize::from(run[0].queue)];
-        let sum = sums.entry((device, queue)).or_insert(FrameQueue { device, queue, submissions: 0, gpu_ns: None });
+        let sum = sums.entry((device, queue)).or_insert(FrameQueue {
+            device,
+            queue,
+            submissions: 0,
+            gpu_ns: None,
+        });
         sum.submissions += run.len() as u64;
         super::add_time(&mut sum.gpu_ns, rows::gpu_ns(run));
     }
@@ -74,7 +112,11 @@ fn by_queue(batches: &[BatchRow], queues: &[(u32, u32)]) -> BTreeMap<(u32, u32),
 pub fn frame_report(row: FrameRow<'_>, queues: &[(u32, u32)], scopes: &Scopes) -> FrameReport {
     let pass = |(scope, gpu_ns): (u32, u64)| {
         let scope = &scopes.rows[scope as usize];
-        FramePass { place: scopes.place_name(scope.place), name: scope.name.clone(), gpu_ns }
+        FramePass {
+            place: scopes.place_name(scope.place),
+            name: scope.name.clone(),
+            gpu_ns,
+        }
     };
     FrameReport {
         frame: row.index,

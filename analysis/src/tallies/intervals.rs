@@ -11,12 +11,14 @@ pub struct IntervalSet {
 }
 
 impl IntervalSet {
-    /// Bridges a gap of under 2% of its length. A run of calls, such as recording a frame, then takes one entry.
+    /// Bridges a gap of under 2% of its length. A run of calls, such as recording a frame, then
+    /// takes one entry.
     pub fn add(&mut self, time: Interval) {
         let reach_ns = time.duration_ns() / 50;
         match &mut self.latest {
             Some(latest)
-                if time.start_ns <= latest.end_ns.saturating_add(reach_ns) && latest.start_ns <= time.end_ns =>
+                if time.start_ns <= latest.end_ns.saturating_add(reach_ns)
+                    && latest.start_ns <= time.end_ns =>
             {
                 *latest = latest.hull(time)
             }
@@ -33,7 +35,11 @@ impl IntervalSet {
 
 pub fn join_overlaps(intervals: &mut Vec<Interval>) {
     intervals.sort_unstable_by_key(|time| time.start_ns);
-    intervals.dedup_by(|next, kept| (next.start_ns <= kept.end_ns).then(|| *kept = kept.hull(*next)).is_some());
+    intervals.dedup_by(|next, kept| {
+        (next.start_ns <= kept.end_ns)
+            .then(|| *kept = kept.hull(*next))
+            .is_some()
+    });
 }
 
 /// In order and apart.
@@ -42,8 +48,12 @@ pub struct Times<'a>(pub &'a [Interval]);
 
 impl Times<'_> {
     pub fn within(self, window: Interval) -> impl Iterator<Item = Interval> {
-        let from = self.0.partition_point(|time| time.end_ns <= window.start_ns);
-        let near = self.0[from..].iter().take_while(move |time| time.start_ns < window.end_ns);
+        let from = self
+            .0
+            .partition_point(|time| time.end_ns <= window.start_ns);
+        let near = self.0[from..]
+            .iter()
+            .take_while(move |time| time.start_ns < window.end_ns);
         near.filter_map(move |time| time.overlap(window))
     }
 
@@ -56,7 +66,11 @@ impl Times<'_> {
         let (mut ours, mut theirs, mut shared_ns) = (self.0, other.0, 0);
         while let ([a, our_rest @ ..], [b, their_rest @ ..]) = (ours, theirs) {
             shared_ns += a.overlap(*b).map_or(0, Interval::duration_ns);
-            if a.end_ns < b.end_ns { ours = our_rest } else { theirs = their_rest }
+            if a.end_ns < b.end_ns {
+                ours = our_rest
+            } else {
+                theirs = their_rest
+            }
         }
         shared_ns
     }
@@ -66,10 +80,16 @@ impl Times<'_> {
     }
 
     pub fn gaps(self, window: Interval) -> impl Iterator<Item = Interval> {
-        let end = Interval { start_ns: window.end_ns, end_ns: window.end_ns };
+        let end = Interval {
+            start_ns: window.end_ns,
+            end_ns: window.end_ns,
+        };
         let mut start_ns = window.start_ns;
         self.within(window).chain([end]).filter_map(move |time| {
-            let gap = Interval { start_ns: std::mem::replace(&mut start_ns, time.end_ns), end_ns: time.start_ns };
+            let gap = Interval {
+                start_ns: std::mem::replace(&mut start_ns, time.end_ns),
+                end_ns: time.start_ns,
+            };
             (gap.start_ns < gap.end_ns).then_some(gap)
         })
     }
@@ -86,13 +106,25 @@ mod tests {
     #[test]
     fn overlaps_count_once() {
         let mut set = IntervalSet::default();
-        for t in [time(50, 60), time(10, 30), time(20, 40), time(100, 200), time(201, 301)] {
+        for t in [
+            time(50, 60),
+            time(10, 30),
+            time(20, 40),
+            time(100, 200),
+            time(201, 301),
+        ] {
             set.add(t);
         }
         let times = set.tidy();
         assert_eq!(times.0, [time(10, 40), time(50, 60), time(100, 301)]);
         assert_eq!(times.covered_ns(time(35, 110)), 25);
-        assert_eq!(Vec::from_iter(times.gaps(time(0, 70))), [time(0, 10), time(40, 50), time(60, 70)]);
-        assert_eq!(times.shared_ns(Times(&[time(0, 15), time(30, 55), time(300, 400)])), 21);
+        assert_eq!(
+            Vec::from_iter(times.gaps(time(0, 70))),
+            [time(0, 10), time(40, 50), time(60, 70)]
+        );
+        assert_eq!(
+            times.shared_ns(Times(&[time(0, 15), time(30, 55), time(300, 400)])),
+            21
+        );
     }
 }

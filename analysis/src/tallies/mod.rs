@@ -1,4 +1,5 @@
-//! What a summary keeps of a capture: sums of bounded size for pipelines, scopes and barriers, and a row for each frame.
+//! What a summary keeps of a capture: sums of bounded size for pipelines, scopes and barriers, and
+//! a row for each frame.
 //!
 //! `summary` fills these, and `findings` read them.
 

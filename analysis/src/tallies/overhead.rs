@@ -4,21 +4,25 @@ use super::distribution::Distribution;
 use super::rows::{FrameRow, SortedRows};
 use crate::report::{Overhead, OverheadMethod};
 
-/// An empty query is only a model of one among real work. Where a result must not rest on our own time, that time is
-/// taken to be up to this many times the estimate.
+/// An empty query is only a model of one among real work. Where a result must not rest on our own
+/// time, that time is taken to be up to this many times the estimate.
 pub const OWN_TIME_MARGIN: f64 = 1.5;
 
 /// Fewer pairs of frames would measure mostly noise.
 const FEWEST_PAIRS: usize = 3;
 /// Two frames do like work if their numbers of commands are this close.
 const LIKE_COMMANDS: f64 = 0.1;
-/// A frame with this many times the GPU time of the 95th percentile is left out, or one stall would dilute the share.
+/// A frame with this many times the GPU time of the 95th percentile is left out, or one stall would
+/// dilute the share.
 const STALL_FACTOR: u64 = 4;
 
 /// `is_sampled_by_frame` says that only some frames had their single commands timed.
 pub fn of(rows: SortedRows<'_>, is_sampled_by_frame: bool) -> Option<Overhead> {
-    let is_measured = |row: &FrameRow<'_>| !is_sampled_by_frame || row.batches.iter().any(|it| it.has_timed_commands);
-    // Start-up is left out, and so are frames without single commands timed, unless they are all there is.
+    let is_measured = |row: &FrameRow<'_>| {
+        !is_sampled_by_frame || row.batches.iter().any(|it| it.has_timed_commands)
+    };
+    // Start-up is left out, and so are frames without single commands timed, unless they are all
+    // there is.
     let estimated = estimate(rows.starting_at(1).filter(is_measured))
         .or_else(|| estimate(rows.starting_at(1)))
         .or_else(|| estimate(rows));
@@ -26,7 +30,9 @@ pub fn of(rows: SortedRows<'_>, is_sampled_by_frame: bool) -> Option<Overhead> {
         Some(share) => Some(Overhead {
             share,
             method: OverheadMethod::Measured,
-            scopes_share: estimated.and_then(|estimated| estimated.scopes_share).map(|scopes| scopes.min(share)),
+            scopes_share: estimated
+                .and_then(|estimated| estimated.scopes_share)
+                .map(|scopes| scopes.min(share)),
         }),
         None => estimated,
     }
@@ -37,7 +43,10 @@ fn estimate<'a>(rows: impl Iterator<Item = FrameRow<'a>> + Clone) -> Option<Over
     let longest_ns = usual.map_or(u64::MAX, |times| times.p95_ns.saturating_mul(STALL_FACTOR));
     let rows = rows.filter(|row| row.gpu_ns().is_none_or(|ns| ns <= longest_ns));
     let (mut gpu_ns, mut own_ns, mut scopes_ns) = (0.0, 0.0, 0.0);
-    for batch in rows.flat_map(|row| row.batches).filter(|batch| batch.has_own_time) {
+    for batch in rows
+        .flat_map(|row| row.batches)
+        .filter(|batch| batch.has_own_time)
+    {
         gpu_ns += batch.gpu_ns as f64;
         own_ns += f64::from(batch.own_ns).min(batch.gpu_ns as f64);
         scopes_ns += f64::from(batch.scopes_own_ns).min(batch.gpu_ns as f64);
@@ -49,14 +58,26 @@ fn estimate<'a>(rows: impl Iterator<Item = FrameRow<'a>> + Clone) -> Option<Over
     })
 }
 
-/// Holds each frame whose commands were all timed against the frame before it, if none of that one's were.
+/// Holds each frame whose commands were all timed against the frame before it, if none of that
+/// one's were.
 fn measure(rows: SortedRows<'_>) -> Option<f64> {
-    let commands = |row: &FrameRow<'_>| row.batches.iter().map(|batch| f64::from(batch.commands)).sum::<f64>();
+    let commands = |row: &FrameRow<'_>| {
+        row.batches
+            .iter()
+            .map(|batch| f64::from(batch.commands))
+            .sum::<f64>()
+    };
     let share_of = |(plain, sampled): (FrameRow<'_>, FrameRow<'_>)| {
         let is_pair = plain.batches.iter().all(|batch| !batch.has_timed_commands)
-            && sampled.batches.iter().all(|batch| !batch.has_unsampled_commands)
+            && sampled
+                .batches
+                .iter()
+                .all(|batch| !batch.has_unsampled_commands)
             && (commands(&plain) / commands(&sampled) - 1.0).abs() <= LIKE_COMMANDS;
-        let (plain_ns, sampled_ns) = (plain.gpu_ns()? as f64 - plain.own_ns(), sampled.gpu_ns()? as f64);
+        let (plain_ns, sampled_ns) = (
+            plain.gpu_ns()? as f64 - plain.own_ns(),
+            sampled.gpu_ns()? as f64,
+        );
         (is_pair && sampled_ns > 0.0).then(|| 1.0 - plain_ns / sampled_ns)
     };
     let steady = rows.starting_at(1);

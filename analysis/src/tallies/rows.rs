@@ -1,6 +1,7 @@
 //! The rows of each frame: its end, its batches and its passes.
 //!
-//! They come from different chunks and in no fixed order, so each kind is a list of its own. [`Rows::sorted`] joins them.
+//! They come from different chunks and in no fixed order, so each kind is a list of its own.
+//! [`Rows::sorted`] joins them.
 
 use std::collections::BTreeMap;
 use tickline_capture::model::{Frame, Interval};
@@ -14,7 +15,8 @@ pub struct BatchRow {
     /// A hash of its part of the frame graph.
     pub graph: u32,
     pub spans: u32,
-    /// The row of the pipeline that had taken longest in the frame by the end of this batch, and that time.
+    /// The row of the pipeline that had taken longest in the frame by the end of this batch, and
+    /// that time.
     pub costliest_pipeline: u32,
     pub costliest_ns: u64,
     /// An index into [`Rows::queues`].
@@ -26,7 +28,8 @@ pub struct BatchRow {
     pub has_timed_commands: bool,
     /// `--every` or `--budget` passed over some of its commands.
     pub has_unsampled_commands: bool,
-    /// The two times below are known. They are parts of `gpu_ns`, as in [`OwnTime`](tickline_capture::model::OwnTime).
+    /// The two times below are known. They are parts of `gpu_ns`, as in
+    /// [`OwnTime`](tickline_capture::model::OwnTime).
     pub has_own_time: bool,
     pub own_ns: f32,
     pub scopes_own_ns: f32,
@@ -60,15 +63,22 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// Returns the index of the batch's queue. `follows_hole` says that the capture lacks the batch before it there.
+    /// Returns the index of the batch's queue. `follows_hole` says that the capture lacks the batch
+    /// before it there.
     pub fn note_batch(&mut self, device: u32, queue: u32, frame: u64, follows_hole: bool) -> u16 {
         let (index, latest_frame) = self
             .latest
             .entry((device, queue))
-            .and_modify(|&mut (_, before)| self.holes.extend(follows_hole.then_some([before.min(frame), frame])))
+            .and_modify(|&mut (_, before)| {
+                self.holes
+                    .extend(follows_hole.then_some([before.min(frame), frame]))
+            })
             .or_insert_with(|| {
                 self.queues.push((device, queue));
-                (u16::try_from(self.queues.len() - 1).unwrap_or(u16::MAX), frame)
+                (
+                    u16::try_from(self.queues.len() - 1).unwrap_or(u16::MAX),
+                    frame,
+                )
             });
         *latest_frame = frame;
         *index
@@ -77,12 +87,22 @@ impl Rows {
     /// `may_lack_end` says that the last batches of the capture may be missing.
     pub fn sorted(&mut self, may_lack_end: bool) -> SortedRows<'_> {
         // Whole keys, so that the order does not depend on how often this was called on the way.
-        self.ends.sort_unstable_by_key(|frame| (frame.index, frame.start_ns, frame.end_ns));
-        self.batches.sort_unstable_by_key(|row| (row.frame, row.hull.start_ns, row.hull.end_ns, row.queue));
+        self.ends
+            .sort_unstable_by_key(|frame| (frame.index, frame.start_ns, frame.end_ns));
+        self.batches
+            .sort_unstable_by_key(|row| (row.frame, row.hull.start_ns, row.hull.end_ns, row.queue));
         self.passes.sort_unstable_by_key(|row| row.frame);
         self.holes.sort_unstable();
-        self.holes.dedup_by(|next, kept| (next[0] <= kept[1]).then(|| kept[1] = kept[1].max(next[1])).is_some());
-        let last_with_work = self.batches.iter().rfind(|row| row.spans > 0).map(|row| row.frame);
+        self.holes.dedup_by(|next, kept| {
+            (next[0] <= kept[1])
+                .then(|| kept[1] = kept[1].max(next[1]))
+                .is_some()
+        });
+        let last_with_work = self
+            .batches
+            .iter()
+            .rfind(|row| row.spans > 0)
+            .map(|row| row.frame);
         SortedRows {
             ends: &self.ends,
             batches: &self.batches,
@@ -123,7 +143,8 @@ impl<'a> SortedRows<'a> {
         }
     }
 
-    /// Those that percentiles are taken over. The first frame of a process is all start-up, and the last may be cut short.
+    /// Those that percentiles are taken over. The first frame of a process is all start-up, and the
+    /// last may be cut short.
     pub fn steady(self) -> impl Iterator<Item = (FrameRow<'a>, Interval)> + Clone {
         self.starting_at(1).filter_map(|row| Some((row, row.time?)))
     }
@@ -140,13 +161,18 @@ impl<'a> Iterator for SortedRows<'a> {
 
     fn next(&mut self) -> Option<FrameRow<'a>> {
         loop {
-            let firsts = [self.ends.first().map(|end| end.index), self.batches.first().map(|row| row.frame)];
+            let firsts = [
+                self.ends.first().map(|end| end.index),
+                self.batches.first().map(|row| row.frame),
+            ];
             let index = firsts.into_iter().flatten().min()?;
             take_while(&mut self.passes, |row| row.frame < index);
             take_while(&mut self.holes, |&[_, last]| last < index);
             let row = FrameRow {
                 index,
-                time: take_while(&mut self.ends, |end| end.index == index).last().map(Frame::time),
+                time: take_while(&mut self.ends, |end| end.index == index)
+                    .last()
+                    .map(Frame::time),
                 batches: take_while(&mut self.batches, |row| row.frame == index),
                 passes: take_while(&mut self.passes, |row| row.frame == index),
                 may_lack_batches: self.holes.first().is_some_and(|&[first, _]| first <= index)
@@ -180,12 +206,19 @@ impl FrameRow<'_> {
 
     /// How much of its GPU time is estimated to be Tickline's own.
     pub fn own_ns(&self) -> f64 {
-        self.batches.iter().map(|row| f64::from(row.own_ns).min(row.gpu_ns as f64)).sum()
+        self.batches
+            .iter()
+            .map(|row| f64::from(row.own_ns).min(row.gpu_ns as f64))
+            .sum()
     }
 
     /// Batches are summed, so that the order in which queues finish does not matter.
     pub fn graph(&self) -> Option<u32> {
-        self.batches.iter().map(|row| row.graph).reduce(u32::wrapping_add).filter(|_| !self.may_lack_batches)
+        self.batches
+            .iter()
+            .map(|row| row.graph)
+            .reduce(u32::wrapping_add)
+            .filter(|_| !self.may_lack_batches)
     }
 
     /// Each pass's row among the scopes, with its time in this frame.
@@ -200,5 +233,9 @@ impl FrameRow<'_> {
 }
 
 pub fn gpu_ns<'a>(batches: impl IntoIterator<Item = &'a BatchRow>) -> Option<u64> {
-    batches.into_iter().filter(|row| row.is_timed).map(|row| row.gpu_ns).reduce(u64::saturating_add)
+    batches
+        .into_iter()
+        .filter(|row| row.is_timed)
+        .map(|row| row.gpu_ns)
+        .reduce(u64::saturating_add)
 }

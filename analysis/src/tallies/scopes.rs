@@ -1,4 +1,5 @@
-//! A row for each pass and label, told apart by name and by place: the labels and the pass around it.
+//! A row for each pass and label, told apart by name and by place: the labels and the pass around
+//! it.
 
 use super::tally::Tally;
 use crate::pass_names::PassNames;
@@ -8,8 +9,8 @@ use tickline_capture::model::{Category, Span, Submission};
 use tickline_capture::read::Context;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Some programs put a frame number in every label. Past this many rows of one kind, new names lose their numbers.
-/// Past twice as many, they share one row.
+/// Some programs put a frame number in every label. Past this many rows of one kind, new names lose
+/// their numbers. Past twice as many, they share one row.
 const MOST_ROWS: usize = 4096;
 const OTHERS: &str = "(all others)";
 
@@ -39,9 +40,19 @@ pub struct ScopeRow {
 }
 
 impl Scopes {
-    pub fn row(&mut self, context: &Context, submission: &Submission, span: &Span, place: PlaceId) -> u32 {
+    pub fn row(
+        &mut self,
+        context: &Context,
+        submission: &Submission,
+        span: &Span,
+        place: PlaceId,
+    ) -> u32 {
         let mut pass_names = std::mem::take(&mut self.pass_names);
-        let row = self.named(span.category, place, pass_names.name(context, submission, span));
+        let row = self.named(
+            span.category,
+            place,
+            pass_names.name(context, submission, span),
+        );
         self.pass_names = pass_names;
         row
     }
@@ -51,16 +62,27 @@ impl Scopes {
         if let Some(&row) = self.by_name.get(&key) {
             return row;
         }
-        let rows = if category == Category::Pass { self.pass_rows } else { self.rows.len() - self.pass_rows };
+        let rows = if category == Category::Pass {
+            self.pass_rows
+        } else {
+            self.rows.len() - self.pass_rows
+        };
         if rows >= 2 * MOST_ROWS && (place, name) != (None, OTHERS) {
             let general = (category, place, xxh3_64(without_numbers(name).as_bytes()));
-            return self.by_name.get(&general).copied().unwrap_or_else(|| self.named(category, None, OTHERS));
+            return self
+                .by_name
+                .get(&general)
+                .copied()
+                .unwrap_or_else(|| self.named(category, None, OTHERS));
         }
         if rows >= MOST_ROWS && name.contains(|c: char| c.is_ascii_digit()) {
             return self.named(category, place, &without_numbers(name));
         }
         let row = self.rows.len() as u32;
-        let inside = *self.places.entry((place, xxh3_64(as_place(category, name).as_bytes()))).or_insert(row);
+        let inside = *self
+            .places
+            .entry((place, xxh3_64(as_place(category, name).as_bytes())))
+            .or_insert(row);
         self.rows.push(ScopeRow {
             category,
             name: name.into(),
@@ -76,7 +98,12 @@ impl Scopes {
 
     pub fn place_name(&self, place: PlaceId) -> String {
         let row = place.map(|row| &self.rows[row as usize]);
-        row.map_or_else(String::new, |row| join_place(&self.place_name(row.place), &as_place(row.category, &row.name)))
+        row.map_or_else(String::new, |row| {
+            join_place(
+                &self.place_name(row.place),
+                &as_place(row.category, &row.name),
+            )
+        })
     }
 
     /// In the order of the rows.
@@ -92,7 +119,11 @@ impl Scopes {
 
 /// What runs inside "Frame 1" and inside "Frame 2" is in the same place.
 fn as_place(category: Category, name: &str) -> String {
-    if category == Category::Label { without_numbers(name) } else { name.into() }
+    if category == Category::Label {
+        without_numbers(name)
+    } else {
+        name.into()
+    }
 }
 
 fn without_numbers(name: &str) -> String {

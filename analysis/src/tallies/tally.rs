@@ -62,9 +62,17 @@ impl Startup {
     }
 
     fn work(&self) -> Option<StartupWork> {
-        let Self { timed_calls, counted_calls, .. } = *self;
+        let Self {
+            timed_calls,
+            counted_calls,
+            ..
+        } = *self;
         let statistics = self.sums.statistics().iter().collect();
-        (timed_calls + counted_calls > 0).then_some(StartupWork { timed_calls, counted_calls, statistics })
+        (timed_calls + counted_calls > 0).then_some(StartupWork {
+            timed_calls,
+            counted_calls,
+            statistics,
+        })
     }
 }
 
@@ -82,13 +90,19 @@ impl Tally {
             self.sums.add(statistics);
         }
         let Ok(time) = span.time else {
-            self.unsampled_calls += if span.time == Err(Reason::NotSampled) { calls } else { 0 };
+            self.unsampled_calls += if span.time == Err(Reason::NotSampled) {
+                calls
+            } else {
+                0
+            };
             return 0;
         };
         let (frame, ns) = (submission.batch.frame, time.duration_ns());
         self.timed_calls += calls;
         self.total_ns = self.total_ns.saturating_add(ns);
-        self.times(frame).per_call.add(if calls == 1 { ns } else { ns / calls });
+        self.times(frame)
+            .per_call
+            .add(if calls == 1 { ns } else { ns / calls });
         if self.latest_frame.0 == frame && self.frames > 0 {
             self.latest_frame.1 = self.latest_frame.1.saturating_add(ns);
         } else {
@@ -100,7 +114,13 @@ impl Tally {
     fn turn_to(&mut self, frame: u64, ns: u64) {
         let may_be_open = frame <= self.highest_frame;
         self.highest_frame = self.highest_frame.max(frame);
-        let at = may_be_open.then(|| self.open_frames.iter().rposition(|&(open, _)| open == frame)).flatten();
+        let at = may_be_open
+            .then(|| {
+                self.open_frames
+                    .iter()
+                    .rposition(|&(open, _)| open == frame)
+            })
+            .flatten();
         let earlier = at.and_then(|at| self.open_frames.remove(at));
         if self.open_frames.len() == OPEN_FRAMES
             && let Some((oldest, its_ns)) = self.open_frames.pop_front()
@@ -111,12 +131,19 @@ impl Tally {
             self.open_frames.push_back(self.latest_frame);
         }
         self.frames += u64::from(earlier.is_none());
-        self.latest_frame = (frame, earlier.map_or(0, |(_, so_far)| so_far).saturating_add(ns));
+        self.latest_frame = (
+            frame,
+            earlier.map_or(0, |(_, so_far)| so_far).saturating_add(ns),
+        );
     }
 
     #[inline]
     fn times(&mut self, frame: u64) -> &mut Times {
-        if frame == 0 { &mut self.at_startup.times } else { &mut self.after_startup }
+        if frame == 0 {
+            &mut self.at_startup.times
+        } else {
+            &mut self.after_startup
+        }
     }
 
     /// Without its share.
@@ -124,17 +151,31 @@ impl Tally {
         // Start-up is left out, unless it is all there is.
         let mut per_call = self.after_startup.per_call.percentiles();
         let is_all_startup = per_call.is_none();
-        let times = if is_all_startup { &self.at_startup.times } else { &self.after_startup };
+        let times = if is_all_startup {
+            &self.at_startup.times
+        } else {
+            &self.after_startup
+        };
         per_call = per_call.or_else(|| times.per_call.percentiles());
         let mut per_frame = times.per_frame.clone();
-        let open = self.open_frames.iter().chain((self.frames > 0).then_some(&self.latest_frame));
+        let open = self
+            .open_frames
+            .iter()
+            .chain((self.frames > 0).then_some(&self.latest_frame));
         let open = open.filter(|&&(frame, _)| (frame == 0) == is_all_startup);
         for &(_, ns) in open {
             per_frame.add(ns);
         }
 
-        let invocations = self.sums.statistics().iter().filter(|(counter, _)| INVOCATIONS.contains(counter));
-        let invocations = fraction(invocations.fold(0, |all, (_, sum)| sum.saturating_add(all)), self.counted_calls);
+        let invocations = self
+            .sums
+            .statistics()
+            .iter()
+            .filter(|(counter, _)| INVOCATIONS.contains(counter));
+        let invocations = fraction(
+            invocations.fold(0, |all, (_, sum)| sum.saturating_add(all)),
+            self.counted_calls,
+        );
         let is_timed = self.timed_calls > 0;
         Cost {
             calls: self.calls,
@@ -143,7 +184,8 @@ impl Tally {
             overhead_ns: None,
             estimated_interval_ns: None,
             estimated_total_ns: (is_timed && self.unsampled_calls > 0).then(|| {
-                (fraction(self.total_ns, self.timed_calls) * (self.timed_calls + self.unsampled_calls) as f64) as u64
+                (fraction(self.total_ns, self.timed_calls)
+                    * (self.timed_calls + self.unsampled_calls) as f64) as u64
             }),
             share: None,
             median_ns: per_call.map(|times| times.median_ns),

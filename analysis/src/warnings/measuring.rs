@@ -8,10 +8,16 @@ use tickline_capture::model::Reason;
 const NOTABLE_SHARE: f64 = 0.1;
 
 pub fn overhead(report: &Report) -> Option<String> {
-    let overhead = report.overhead.filter(|overhead| overhead.share > NOTABLE_SHARE)?;
+    let overhead = report
+        .overhead
+        .filter(|overhead| overhead.share > NOTABLE_SHARE)?;
     let (share, frames) = (
         percent(overhead.share),
-        if is_sampled(report) && report.every().is_some() { "sampled frames" } else { "frames" },
+        if is_sampled(report) && report.every().is_some() {
+            "sampled frames"
+        } else {
+            "frames"
+        },
     );
     let claim = match overhead.method {
         OverheadMethod::Measured => {
@@ -23,7 +29,10 @@ pub fn overhead(report: &Report) -> Option<String> {
             )
         }
     };
-    Some(format!("{claim}. The tables include that time, and the findings leave it out. {}", advice(report, overhead)))
+    Some(format!(
+        "{claim}. The tables include that time, and the findings leave it out. {}",
+        advice(report, overhead)
+    ))
 }
 
 fn advice(report: &Report, overhead: Overhead) -> &'static str {
@@ -42,13 +51,29 @@ fn advice(report: &Report, overhead: Overhead) -> &'static str {
 }
 
 fn is_sampled(report: &Report) -> bool {
-    report.untimed.iter().any(|untimed| untimed.reason == Reason::NotSampled)
+    report
+        .untimed
+        .iter()
+        .any(|untimed| untimed.reason == Reason::NotSampled)
 }
 
 pub fn budget(report: &Report) -> Vec<String> {
-    let Some(budget) = report.budget() else { return Vec::new() };
-    let (flag, mut warnings) = (format!("--budget {}%", report.settings["budget"].as_f64().unwrap_or(0.0)), Vec::new());
-    if let Some(Overhead { share, scopes_share: Some(scopes_share), .. }) = report.overhead {
+    let Some(budget) = report.budget() else {
+        return Vec::new();
+    };
+    let (flag, mut warnings) = (
+        format!(
+            "--budget {}%",
+            report.settings["budget"].as_f64().unwrap_or(0.0)
+        ),
+        Vec::new(),
+    );
+    if let Some(Overhead {
+        share,
+        scopes_share: Some(scopes_share),
+        ..
+    }) = report.overhead
+    {
         if scopes_share > budget {
             warnings.push(format!(
                 "{flag} could not be kept: the timestamps of passes, labels and command buffers alone take about {:.1}% of the GPU's time.",
@@ -63,8 +88,9 @@ pub fn budget(report: &Report) -> Vec<String> {
         }
     }
     if is_sampled(report) {
-        let sum =
-            |calls: fn(&crate::report::Cost) -> u64| count(report.pipelines.iter().map(|it| calls(&it.cost)).sum());
+        let sum = |calls: fn(&crate::report::Cost) -> u64| {
+            count(report.pipelines.iter().map(|it| calls(&it.cost)).sum())
+        };
         warnings.push(format!(
             "{flag} was on: {} of {} calls of pipelines were timed. Totals marked ~ are estimates without the measuring's own \
              time. The times of copies and barriers are those of the samples alone.",

@@ -15,11 +15,13 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
     let mut warnings = Vec::from_iter(measuring::overhead(report));
     match ending {
         Ending::Complete => {}
-        Ending::Cut => {
-            warnings.push("The capture is incomplete: it is still growing, or the program was killed.".into())
-        }
+        Ending::Cut => warnings.push(
+            "The capture is incomplete: it is still growing, or the program was killed.".into(),
+        ),
         Ending::Damaged { offset, cause } => {
-            warnings.push(format!("The capture is damaged at byte {offset} ({cause}). Nothing after that was read."));
+            warnings.push(format!(
+                "The capture is damaged at byte {offset} ({cause}). Nothing after that was read."
+            ));
         }
     }
     if report.stop_reason.as_deref() == Some("layer_fault") {
@@ -27,13 +29,21 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
     }
     warnings.extend(of_losses(&report.losses));
     let mut add_unmeasured = |list: &[Unmeasured], lack: &str| {
-        for Unmeasured { reason, commands } in list.iter().filter(|unmeasured| !unmeasured.reason.is_by_request()) {
-            warnings.push(format!("{commands} {lack} because {}.", reason.explanation()));
+        for Unmeasured { reason, commands } in list
+            .iter()
+            .filter(|unmeasured| !unmeasured.reason.is_by_request())
+        {
+            warnings.push(format!(
+                "{commands} {lack} because {}.",
+                reason.explanation()
+            ));
         }
     };
     add_unmeasured(&report.untimed, "commands have no time of their own");
     add_unmeasured(&report.uncounted, "draws and dispatches have no statistics");
-    let serialising = report.devices_at_work().filter_map(|device| serialising::warning(report, device));
+    let serialising = report
+        .devices_at_work()
+        .filter_map(|device| serialising::warning(report, device));
     for warning in report.devices.iter().flat_map(of_device).chain(serialising) {
         // A program may make the same device many times.
         if !warnings.contains(&warning) {
@@ -48,7 +58,12 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
         warnings
             .push("--merge-draws was on: a draw's time is the average over its run of draws with one pipeline.".into());
     }
-    if let Some(every) = report.every().filter(|_| report.untimed.iter().any(|it| it.reason == Reason::NotSampled)) {
+    if let Some(every) = report.every().filter(|_| {
+        report
+            .untimed
+            .iter()
+            .any(|it| it.reason == Reason::NotSampled)
+    }) {
         warnings.push(format!(
             "--every {every} was on: single commands were timed in {} of {} frames, which that made slower. Pipelines' \
              totals marked ~ are scaled up by their calls. The times of copies and barriers are those of the samples alone. \
@@ -63,11 +78,20 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
 
 pub fn of_losses(losses: &Losses) -> impl Iterator<Item = String> {
     losses.iter().map(|(key, count)| {
-        format!("Lost: {count} {}.", Loss::from_key(key).map_or(key.as_str(), |loss| loss.explanation()))
+        format!(
+            "Lost: {count} {}.",
+            Loss::from_key(key).map_or(key.as_str(), |loss| loss.explanation())
+        )
     })
 }
 
-fn of_device(DeviceReport { device, calibration, .. }: &DeviceReport) -> Vec<String> {
+fn of_device(
+    DeviceReport {
+        device,
+        calibration,
+        ..
+    }: &DeviceReport,
+) -> Vec<String> {
     let (mut warnings, name) = (Vec::new(), &device.name);
     if calibration.method == Method::Estimated {
         let cause = if calibration.calibration_refuted {
@@ -79,13 +103,17 @@ fn of_device(DeviceReport { device, calibration, .. }: &DeviceReport) -> Vec<Str
             "The timeline of {name} is estimated, because {cause}. Durations hold, but their places on the CPU's clock may be off."
         ));
     }
-    let is_false = |measured: &f64| (measured / device.timestamp_period_ns - 1.0).abs() > PERIOD_TOLERANCE;
+    let is_false =
+        |measured: &f64| (measured / device.timestamp_period_ns - 1.0).abs() > PERIOD_TOLERANCE;
     if let Some(measured) = calibration.measured_period_ns.filter(is_false) {
         let stated = device.timestamp_period_ns;
         warnings.push(format!("{name} states a timestamp period of {stated:.3} ns, but it measures {measured:.3} ns. The times use the latter."));
     }
     if calibration.jumps > 0 {
-        warnings.push(format!("The clock of {name} jumped ({} times in all).", calibration.jumps));
+        warnings.push(format!(
+            "The clock of {name} jumped ({} times in all).",
+            calibration.jumps
+        ));
     }
     if device.tiling {
         warnings.push(format!(
@@ -93,7 +121,9 @@ fn of_device(DeviceReport { device, calibration, .. }: &DeviceReport) -> Vec<Str
         ));
     }
     if device.kind == "cpu" {
-        warnings.push(format!("{name} is a software device: its times say little about any GPU."));
+        warnings.push(format!(
+            "{name} is a software device: its times say little about any GPU."
+        ));
     }
     if !device.unknown_extensions.is_empty() {
         let names = device.unknown_extensions.join(", ");

@@ -10,16 +10,31 @@ use tickline_synthetic::{MS, Synthetic};
 const PIPELINES: usize = 200;
 const TRIALS: usize = 100;
 
-/// A start-up frame that is nothing like the rest, and two more. Each pipeline has one dispatch of that many ns.
-fn run_of(mut capture: Synthetic, pipelines: impl IntoIterator<Item = (Pipeline, u64, u64)>) -> Report {
+/// A start-up frame that is nothing like the rest, and two more. Each pipeline has one dispatch of
+/// that many ns.
+fn run_of(
+    mut capture: Synthetic,
+    pipelines: impl IntoIterator<Item = (Pipeline, u64, u64)>,
+) -> Report {
     let steps = pipelines
         .into_iter()
         .map(|(pipeline, invocations, ns)| (capture.described_pipeline(pipeline), invocations, ns));
     let steps = Vec::from_iter(steps);
     for slowness in [50, 1, 1] {
-        let work =
-            steps.iter().map(|&(pipeline, invocations, ns)| Dispatch { pipeline, invocations, ns: slowness * ns });
-        capture.submit(0, &Vec::from_iter([BeginLabel("all")].into_iter().chain(work).chain([EndLabel])));
+        let work = steps.iter().map(|&(pipeline, invocations, ns)| Dispatch {
+            pipeline,
+            invocations,
+            ns: slowness * ns,
+        });
+        capture.submit(
+            0,
+            &Vec::from_iter(
+                [BeginLabel("all")]
+                    .into_iter()
+                    .chain(work)
+                    .chain([EndLabel]),
+            ),
+        );
         capture.wait_for_gpu();
         capture.end_frame();
     }
@@ -36,7 +51,10 @@ fn pipeline(id: &str, shaders: &str, name: &str) -> Pipeline {
 }
 
 fn side(name: &str, runs: impl IntoIterator<Item = Report>) -> Side {
-    Side { name: name.into(), runs: runs.into_iter().collect() }
+    Side {
+        name: name.into(),
+        runs: runs.into_iter().collect(),
+    }
 }
 
 fn normal(random: &mut Rng) -> f64 {
@@ -49,33 +67,54 @@ struct Noise(f64, fn(usize) -> f64);
 
 const OWN: Noise = Noise(0.0, |_| 0.01);
 const COMMON: Noise = Noise(0.01, |_| 0.001);
-const UNEVEN: Noise = Noise(0.005, |number| if number % 50 == 49 { 0.3 } else { 0.003 + 0.001 * (number % 20) as f64 });
+const UNEVEN: Noise = Noise(0.005, |number| {
+    if number % 50 == 49 {
+        0.3
+    } else {
+        0.003 + 0.001 * (number % 20) as f64
+    }
+});
 
 /// Pipeline 7 takes `ratio` times as long on the new side.
-fn trials(runs: usize, pipelines: usize, Noise(common, own): Noise, ratio: f64) -> impl Iterator<Item = Comparison> {
+fn trials(
+    runs: usize,
+    pipelines: usize,
+    Noise(common, own): Noise,
+    ratio: f64,
+) -> impl Iterator<Item = Comparison> {
     let mut random = Rng::with_seed(6);
     let mut run = move |ratio: f64| {
         let whole = common * normal(&mut random);
         let pipelines = (0..pipelines).map(|number| {
-            let (name, noise) = (number.to_string(), (whole + own(number) * normal(&mut random)).exp());
+            let (name, noise) = (
+                number.to_string(),
+                (whole + own(number) * normal(&mut random)).exp(),
+            );
             (
                 pipeline(&name, &name, &name),
                 64,
-                (1e4 * (1 + number % 30) as f64 * noise * if number == 7 { ratio } else { 1.0 }) as u64,
+                (1e4 * (1 + number % 30) as f64 * noise * if number == 7 { ratio } else { 1.0 })
+                    as u64,
             )
         });
         run_of(Synthetic::default(), Vec::from_iter(pipelines))
     };
     (0..TRIALS).map(move |_| {
-        let [old, new] = [1.0, ratio].map(|ratio| side("", Vec::from_iter((0..runs).map(|_| run(ratio)))));
+        let [old, new] =
+            [1.0, ratio].map(|ratio| side("", Vec::from_iter((0..runs).map(|_| run(ratio)))));
         compare(&old, &new, 0.05).unwrap()
     })
 }
 
 fn alarms(comparison: &Comparison) -> usize {
-    let matches = comparison.pipelines.iter().chain(&comparison.labels).map(|it| &it.change);
+    let matches = comparison
+        .pipelines
+        .iter()
+        .chain(&comparison.labels)
+        .map(|it| &it.change);
     let all = matches.chain([&comparison.frame, &comparison.frame_interval]);
-    all.filter(|change| matches!(change.verdict, Verdict::Slower | Verdict::Faster)).count()
+    all.filter(|change| matches!(change.verdict, Verdict::Slower | Verdict::Faster))
+        .count()
 }
 
 fn assert_few_false_alarms(noise: Noise) {
@@ -114,9 +153,14 @@ fn equal_sides_seldom_alarm_when_some_pipelines_are_far_noisier() {
 
 fn found(runs: usize, noise: Noise) -> usize {
     let is_found = |comparison: &Comparison| {
-        comparison.pipelines.iter().any(|it| it.name == "7" && it.change.verdict == Verdict::Slower)
+        comparison
+            .pipelines
+            .iter()
+            .any(|it| it.name == "7" && it.change.verdict == Verdict::Slower)
     };
-    let found = trials(runs, PIPELINES, noise, 1.05).filter(is_found).count();
+    let found = trials(runs, PIPELINES, noise, 1.05)
+        .filter(is_found)
+        .count();
     println!("{runs} runs: found in {found} of {TRIALS}");
     found
 }
@@ -134,8 +178,16 @@ fn shared_variance_finds_it_with_three_runs() {
 
 #[test]
 fn same_has_to_be_shown() {
-    let verdicts =
-        |noise| Vec::from_iter(trials(7, 8, noise, 1.0).next().unwrap().pipelines.iter().map(|it| it.change.verdict));
+    let verdicts = |noise| {
+        Vec::from_iter(
+            trials(7, 8, noise, 1.0)
+                .next()
+                .unwrap()
+                .pipelines
+                .iter()
+                .map(|it| it.change.verdict),
+        )
+    };
     assert_eq!(verdicts(Noise(0.0, |_| 0.002)), [Verdict::Same; 8]);
     assert_eq!(verdicts(Noise(0.0, |_| 0.2)), [Verdict::Inconclusive; 8]);
 }
@@ -143,23 +195,55 @@ fn same_has_to_be_shown() {
 #[test]
 fn a_gate_needs_the_whole_interval_over_its_limit() {
     let comparison = trials(7, 8, OWN, 1.2).next().unwrap();
-    let (worst, low) = (&comparison.pipelines[0], comparison.pipelines[0].change.low.unwrap());
+    let (worst, low) = (
+        &comparison.pipelines[0],
+        comparison.pipelines[0].change.low.unwrap(),
+    );
     assert!(worst.name == "7" && (1.17..1.2).contains(&low), "{worst:?}");
-    assert_eq!([comparison.regressions(low - 1.001), comparison.regressions(low - 0.999)], [vec!["7"], vec![]]);
+    assert_eq!(
+        [
+            comparison.regressions(low - 1.001),
+            comparison.regressions(low - 0.999)
+        ],
+        [vec!["7"], vec![]]
+    );
 }
 
 #[test]
 fn pipelines_match_by_the_strongest_likeness() {
     let sides = [
-        [("a", "s1", "renamed"), ("b1", "s2", ""), ("c1", "s3", "blur"), ("d1", "s4", ""), ("e", "s5", "gone")],
-        [("a", "s1", "other name"), ("b2", "s2", ""), ("c2", "t3", "blur"), ("d2", "t4", ""), ("f", "t5", "added")],
+        [
+            ("a", "s1", "renamed"),
+            ("b1", "s2", ""),
+            ("c1", "s3", "blur"),
+            ("d1", "s4", ""),
+            ("e", "s5", "gone"),
+        ],
+        [
+            ("a", "s1", "other name"),
+            ("b2", "s2", ""),
+            ("c2", "t3", "blur"),
+            ("d2", "t4", ""),
+            ("f", "t5", "added"),
+        ],
     ];
     let [old, new] = sides.map(|all| {
-        side("", [run_of(Synthetic::default(), all.map(|(id, shaders, name)| (pipeline(id, shaders, name), 64, MS)))])
+        side(
+            "",
+            [run_of(
+                Synthetic::default(),
+                all.map(|(id, shaders, name)| (pipeline(id, shaders, name), 64, MS)),
+            )],
+        )
     });
     let comparison = compare(&old, &new, 0.05).unwrap();
-    let matches =
-        comparison.pipelines.iter().map(|it| (it.id.as_deref().unwrap(), it.new_id.as_deref().unwrap(), it.matched_by));
+    let matches = comparison.pipelines.iter().map(|it| {
+        (
+            it.id.as_deref().unwrap(),
+            it.new_id.as_deref().unwrap(),
+            it.matched_by,
+        )
+    });
     let expected = [
         ("a", "a", MatchedBy::Content),
         ("b1", "b2", MatchedBy::Shaders),
@@ -168,7 +252,11 @@ fn pipelines_match_by_the_strongest_likeness() {
     ];
     assert_eq!(Vec::from_iter(matches), expected);
     assert_eq!(
-        [&comparison.only_old, &comparison.only_new].map(|list| (list.len(), &list[0].name[..], list[0].frame_ns)),
+        [&comparison.only_old, &comparison.only_new].map(|list| (
+            list.len(),
+            &list[0].name[..],
+            list[0].frame_ns
+        )),
         [(1, "gone", Some(MS)), (1, "added", Some(MS))]
     );
     assert!(comparison.warnings[0].starts_with("With one run a side, nothing can be concluded"));
@@ -184,22 +272,50 @@ fn pipelines_match_by_the_strongest_likeness() {
 #[test]
 fn other_work_compile_times_and_shader_statistics() {
     let run = |invocations, registers: u64| {
-        let statistics = [("compute".into(), [("registers".into(), registers.into())].into())].into();
-        let described =
-            Pipeline { compile_ns: Some(registers * MS), shader_statistics: statistics, ..pipeline("b", "b", "b") };
+        let statistics = [(
+            "compute".into(),
+            [("registers".into(), registers.into())].into(),
+        )]
+        .into();
+        let described = Pipeline {
+            compile_ns: Some(registers * MS),
+            shader_statistics: statistics,
+            ..pipeline("b", "b", "b")
+        };
         run_of(
             Synthetic::default(),
-            [(pipeline("a", "a", "a"), invocations, invocations * 1000), (described, 64, registers * 100)],
+            [
+                (pipeline("a", "a", "a"), invocations, invocations * 1000),
+                (described, 64, registers * 100),
+            ],
         )
     };
-    let comparison = json!(compare(&side("", vec![run(100, 32); 3]), &side("", vec![run(200, 48); 3]), 0.05).unwrap());
+    let comparison = json!(
+        compare(
+            &side("", vec![run(100, 32); 3]),
+            &side("", vec![run(200, 48); 3]),
+            0.05
+        )
+        .unwrap()
+    );
     let [more, spills] = [0, 1].map(|at| &comparison["pipelines"][at]);
     assert_eq!(
-        json!([more["verdict"], more["same_work"], spills["verdict"], spills["same_work"]]),
+        json!([
+            more["verdict"],
+            more["same_work"],
+            spills["verdict"],
+            spills["same_work"]
+        ]),
         json!(["slower", false, "slower", true])
     );
-    assert_eq!(more["work"]["compute_shader_invocations"], json!({ "old": 100.0, "new": 200.0 }));
-    assert_eq!(spills["compile_ns"], json!({ "old": 32 * MS, "new": 48 * MS }));
+    assert_eq!(
+        more["work"]["compute_shader_invocations"],
+        json!({ "old": 100.0, "new": 200.0 })
+    );
+    assert_eq!(
+        spills["compile_ns"],
+        json!({ "old": 32 * MS, "new": 48 * MS })
+    );
     assert_eq!(
         spills["shader_statistics"],
         json!([{ "executable": "compute", "name": "registers", "old": 32, "new": 48 }])
@@ -217,17 +333,29 @@ fn sides_that_were_measured_differently_or_share_nothing() {
     let plain = side("old", run("a", |_, _| {}, None));
     assert_eq!(compare(&plain, &plain, 0.05).unwrap().warnings, [""; 0]);
     let isolated = |process: &mut Process, _: &mut Device| {
-        process.settings.extend([("isolate".into(), true.into()), ("level".into(), "verbose".into())])
+        process.settings.extend([
+            ("isolate".into(), true.into()),
+            ("level".into(), "verbose".into()),
+        ])
     };
     assert_eq!(
-        compare(&plain, &side("new", run("a", isolated, Some("writer_queue_full"))), 0.05).unwrap().warnings,
+        compare(
+            &plain,
+            &side("new", run("a", isolated, Some("writer_queue_full"))),
+            0.05
+        )
+        .unwrap()
+        .warnings,
         [
             "Measured differently. The level: workload in old, verbose in new.",
             "Measured differently. Isolation: off in old, on in new.",
             "3 runs of new lost data."
         ]
     );
-    let other = side("new", run("b", |process, _| process.program = "other".into(), None));
+    let other = side(
+        "new",
+        run("b", |process, _| process.program = "other".into(), None),
+    );
     assert_eq!(
         compare(&plain, &other, 0.05).unwrap_err(),
         "old (synthetic) and new (other) have no pipeline in common"
@@ -244,8 +372,11 @@ fn run_of_length(frames: u64, period: u64, ns: u64) -> Side {
     let mut capture = Synthetic::default();
     let [usual, rare] = ["usual", "rare"].map(|name| capture.pipeline(name));
     for frame in 0..=frames {
-        let steps =
-            [usual, rare].map(|pipeline| Dispatch { pipeline, invocations: if frame == 0 { 3200 } else { 64 }, ns });
+        let steps = [usual, rare].map(|pipeline| Dispatch {
+            pipeline,
+            invocations: if frame == 0 { 3200 } else { 64 },
+            ns,
+        });
         capture.submit(0, &steps[..if frame % period == 0 { 2 } else { 1 }]);
         capture.wait_for_gpu();
         capture.end_frame();
@@ -258,17 +389,37 @@ fn start_up_and_the_length_of_a_run_change_neither_work_nor_effect() {
     let outcome = |new: Side| {
         let comparison = compare(&run_of_length(10, 5, MS), &new, 0.05).unwrap();
         let mut rows = Vec::from_iter(
-            comparison.pipelines.iter().map(|it| (it.name.clone(), it.change.same_work, it.change.effect_ns)),
+            comparison
+                .pipelines
+                .iter()
+                .map(|it| (it.name.clone(), it.change.same_work, it.change.effect_ns)),
         );
         rows.sort();
         json!([comparison.frame.same_work, rows])
     };
-    assert_eq!(outcome(run_of_length(40, 5, 2 * MS)), json!([true, [["rare", true, MS / 5], ["usual", true, MS]]]));
-    assert_eq!(outcome(run_of_length(10, 1, MS)), json!([false, [["rare", false, MS * 4 / 5], ["usual", true, 0]]]));
+    assert_eq!(
+        outcome(run_of_length(40, 5, 2 * MS)),
+        json!([true, [["rare", true, MS / 5], ["usual", true, MS]]])
+    );
+    assert_eq!(
+        outcome(run_of_length(10, 1, MS)),
+        json!([false, [["rare", false, MS * 4 / 5], ["usual", true, 0]]])
+    );
 }
 
 #[test]
 fn matches_by_place_alone_are_doubted() {
-    let [old, new] = ["a", "b"].map(|id| side(id, [run_of(Synthetic::default(), [(pipeline(id, id, ""), 64, MS)])]));
-    assert!(compare(&old, &new, 0.05).unwrap().warnings[0].starts_with("No pipeline has the same shaders or name"));
+    let [old, new] = ["a", "b"].map(|id| {
+        side(
+            id,
+            [run_of(
+                Synthetic::default(),
+                [(pipeline(id, id, ""), 64, MS)],
+            )],
+        )
+    });
+    assert!(
+        compare(&old, &new, 0.05).unwrap().warnings[0]
+            .starts_with("No pipeline has the same shaders or name")
+    );
 }

@@ -15,11 +15,23 @@ fn run(mut capture: Synthetic, frames: u64, mut frame: impl FnMut(&mut Synthetic
 }
 
 fn pass(ms: u64) -> [Step<'static>; 3] {
-    [BeginPass("main"), Draw { pipeline: 1, vertices: 3, ns: ms * MS }, EndPass]
+    [
+        BeginPass("main"),
+        Draw {
+            pipeline: 1,
+            vertices: 3,
+            ns: ms * MS,
+        },
+        EndPass,
+    ]
 }
 
 fn kernel(ms: u64) -> Step<'static> {
-    Dispatch { pipeline: 2, invocations: 64, ns: ms * MS }
+    Dispatch {
+        pipeline: 2,
+        invocations: 64,
+        ns: ms * MS,
+    }
 }
 
 /// The CPU and the GPU take turns.
@@ -36,27 +48,44 @@ fn kinds(report: &Report) -> Vec<FindingKind> {
 }
 
 fn text(report: &Report) -> String {
-    let sentences = report.findings.iter().flat_map(|finding| [&finding.summary].into_iter().chain(&finding.evidence));
+    let sentences = report
+        .findings
+        .iter()
+        .flat_map(|finding| [&finding.summary].into_iter().chain(&finding.evidence));
     Vec::from_iter(sentences.map(String::as_str)).join("\n")
 }
 
 #[track_caller]
 fn assert_says(report: &Report, parts: &[&str]) {
     for part in parts.iter() {
-        assert!(text(report).contains(part), "{part:?} is not in:\n{}", text(report));
+        assert!(
+            text(report).contains(part),
+            "{part:?} is not in:\n{}",
+            text(report)
+        );
     }
 }
 
 #[test]
 fn a_balanced_program_raises_nothing() {
-    assert_eq!(text(&run(Synthetic::default(), 300, by_turns(Record, 2, 8))), "");
+    assert_eq!(
+        text(&run(Synthetic::default(), 300, by_turns(Record, 2, 8))),
+        ""
+    );
 }
 
 #[test]
 fn gpu_bound() {
     let report = run(Synthetic::default(), 50, by_turns(Record, 1, 19));
     assert_eq!(kinds(&report), [GpuBound]);
-    assert_says(&report, &["busy 95% of the time", "takes 20.0 ms, and has 19.0 ms", "\"painter\", with 100%"]);
+    assert_says(
+        &report,
+        &[
+            "busy 95% of the time",
+            "takes 20.0 ms, and has 19.0 ms",
+            "\"painter\", with 100%",
+        ],
+    );
 }
 
 #[test]
@@ -67,7 +96,10 @@ fn queues_that_overlap_are_busy_once() {
         capture.now_ns += 4 * MS;
     });
     assert_eq!(kinds(&report), [IdleGaps]);
-    assert_says(&report, &["no queue has work for 40%", "outside Vulkan (100%)"]);
+    assert_says(
+        &report,
+        &["no queue has work for 40%", "outside Vulkan (100%)"],
+    );
 }
 
 #[test]
@@ -77,14 +109,24 @@ fn cpu_bound_with_what_the_cpu_was_doing() {
         by_turns(Record, 12, 4)(capture);
     });
     assert_eq!(kinds(&report), [CpuBound, IdleGaps]);
-    assert_says(&report, &["busy only 20%", "49 gaps, of 16.0 ms", "recording commands (75%), outside Vulkan (25%)"]);
+    assert_says(
+        &report,
+        &[
+            "busy only 20%",
+            "49 gaps, of 16.0 ms",
+            "recording commands (75%), outside Vulkan (25%)",
+        ],
+    );
 }
 
 #[test]
 fn waiting_on_present_in_any_call() {
     let fifo = || {
         Synthetic::with(|_, gpu| {
-            gpu.swapchain = Some(Swapchain { present_mode: "FIFO".into(), ..Swapchain::default() })
+            gpu.swapchain = Some(Swapchain {
+                present_mode: "FIFO".into(),
+                ..Swapchain::default()
+            })
         })
     };
     for activity in [Acquire, Present, WaitForFences] {
@@ -92,8 +134,18 @@ fn waiting_on_present_in_any_call() {
         assert_eq!(kinds(&report), [PresentBound]);
         assert_says(&report, &["busy only 25%", activity.key(), "FIFO"]);
     }
-    assert_eq!(kinds(&run(fifo(), 50, by_turns(Record, 12, 4))), [CpuBound, IdleGaps]);
-    assert_eq!(kinds(&run(Synthetic::default(), 50, by_turns(WaitForFences, 12, 4))), [IdleGaps]);
+    assert_eq!(
+        kinds(&run(fifo(), 50, by_turns(Record, 12, 4))),
+        [CpuBound, IdleGaps]
+    );
+    assert_eq!(
+        kinds(&run(
+            Synthetic::default(),
+            50,
+            by_turns(WaitForFences, 12, 4)
+        )),
+        [IdleGaps]
+    );
 }
 
 #[test]
@@ -108,10 +160,27 @@ fn each_hitch_gets_its_own_cause() {
         }
         let [pass_ms, kernel_ms, barrier_ms] = [(50, 5, 55), (60, 5, 45), (70, 0, 30)]
             .map(|(frame, usual, grown)| if capture.frame == frame { grown } else { usual });
-        capture.submit(0, &[&pass(pass_ms)[..], &[kernel(kernel_ms), Barrier { ns: barrier_ms * MS }]].concat());
+        capture.submit(
+            0,
+            &[
+                &pass(pass_ms)[..],
+                &[
+                    kernel(kernel_ms),
+                    Barrier {
+                        ns: barrier_ms * MS,
+                    },
+                ],
+            ]
+            .concat(),
+        );
         capture.wait_for_gpu();
     });
-    let hitches = Vec::from_iter(report.hitches.iter().map(|it| (it.frame, it.cause, it.subject.as_deref())));
+    let hitches = Vec::from_iter(
+        report
+            .hitches
+            .iter()
+            .map(|it| (it.frame, it.cause, it.subject.as_deref())),
+    );
     let expected = [
         (10, HitchCause::Compile, Some("create pipelines")),
         (20, HitchCause::Wait, Some("vkWaitSemaphores")),
@@ -122,7 +191,11 @@ fn each_hitch_gets_its_own_cause() {
         (70, HitchCause::Gpu, None),
     ];
     assert_eq!(hitches, expected);
-    assert_eq!(kinds(&report), [GpuBound, Hitches], "the hitches do not hide what the other frames wait for");
+    assert_eq!(
+        kinds(&report),
+        [GpuBound, Hitches],
+        "the hitches do not hide what the other frames wait for"
+    );
     assert_says(
         &report,
         &[
@@ -138,7 +211,13 @@ fn a_hitch_is_traced_to_an_earlier_frame_in_flight() {
         capture.wait_for_gpu();
         capture.submit(0, &pass(if capture.frame == 20 { 90 } else { 10 }));
     });
-    assert_says(&report, &["1 of 49", "Frame 21 took 90.0 ms, against 10.0 ms: pass \"main\" of frame 20"]);
+    assert_says(
+        &report,
+        &[
+            "1 of 49",
+            "Frame 21 took 90.0 ms, against 10.0 ms: pass \"main\" of frame 20",
+        ],
+    );
 }
 
 #[test]
@@ -146,12 +225,26 @@ fn a_change_of_pace_and_uneven_frames_are_no_hitches() {
     for change_at in (130..260).step_by(7) {
         for [before, after] in [[5, 30], [30, 5]] {
             let paced = |capture: &mut Synthetic| {
-                by_turns(Record, 0, if capture.frame < change_at { before } else { after })(capture)
+                by_turns(
+                    Record,
+                    0,
+                    if capture.frame < change_at {
+                        before
+                    } else {
+                        after
+                    },
+                )(capture)
             };
-            assert_eq!(kinds(&run(Synthetic::default(), 480, paced)), [GpuBound], "at {change_at}");
+            assert_eq!(
+                kinds(&run(Synthetic::default(), 480, paced)),
+                [GpuBound],
+                "at {change_at}"
+            );
         }
     }
-    let uneven = |capture: &mut Synthetic| by_turns(Record, 0, [1, 1, 30][capture.frame as usize % 3])(capture);
+    let uneven = |capture: &mut Synthetic| {
+        by_turns(Record, 0, [1, 1, 30][capture.frame as usize % 3])(capture)
+    };
     assert_eq!(kinds(&run(Synthetic::default(), 100, uneven)), [GpuBound]);
 }
 
@@ -159,7 +252,17 @@ fn a_change_of_pace_and_uneven_frames_are_no_hitches() {
 fn barriers() {
     let with_barriers = |ns| {
         run(Synthetic::default(), 11, |capture| {
-            capture.submit(0, &[BeginLabel("blur"), kernel(3), Barrier { ns }, kernel(3), Barrier { ns }, EndLabel]);
+            capture.submit(
+                0,
+                &[
+                    BeginLabel("blur"),
+                    kernel(3),
+                    Barrier { ns },
+                    kernel(3),
+                    Barrier { ns },
+                    EndLabel,
+                ],
+            );
             capture.wait_for_gpu();
         })
     };
@@ -178,12 +281,22 @@ fn barriers() {
 
 #[test]
 fn a_sampled_frame_is_no_hitch_unless_it_compiles() {
-    let sampled = Synthetic::with(|process, _| _ = process.settings.insert("every".into(), 10.into()));
+    let sampled =
+        Synthetic::with(|process, _| _ = process.settings.insert("every".into(), 10.into()));
     let report = run(sampled, 100, |capture| {
         let compile_ms = if capture.frame == 41 { 200 } else { 0 };
-        by_turns(CreatePipelines, compile_ms, if capture.frame % 10 == 1 || capture.frame == 56 { 50 } else { 10 })(
-            capture,
-        );
+        by_turns(
+            CreatePipelines,
+            compile_ms,
+            if capture.frame % 10 == 1 || capture.frame == 56 {
+                50
+            } else {
+                10
+            },
+        )(capture);
     });
-    assert_eq!(Vec::from_iter(report.hitches.iter().map(|hitch| hitch.frame)), [41, 56]);
+    assert_eq!(
+        Vec::from_iter(report.hitches.iter().map(|hitch| hitch.frame)),
+        [41, 56]
+    );
 }

@@ -22,5 +22,9 @@ fn report(capture: Synthetic) -> Report {
 }
 
 fn seeded(cases: u32) -> Config {
-    Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::with_cases(cases) }
+    Config {
+        rng_seed: RngSeed::Fixed(5),
+        failure_persistence: None,
+        ..Config::with_cases(cases)
+    }
 }

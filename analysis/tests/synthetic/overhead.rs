@@ -7,11 +7,19 @@ use tickline_synthetic::Step::{self, Barrier, Dispatch};
 use tickline_synthetic::{MS, Synthetic};
 
 fn kernel(ms: u64) -> Step<'static> {
-    Dispatch { pipeline: 1, invocations: 64, ns: ms * MS }
+    Dispatch {
+        pipeline: 1,
+        invocations: 64,
+        ns: ms * MS,
+    }
 }
 
 /// The CPU records each frame for that long, and then waits for it.
-fn run(timestamp_ns: u64, recording_ns: u64, steps_of: impl Fn(u64) -> Vec<Step<'static>>) -> Report {
+fn run(
+    timestamp_ns: u64,
+    recording_ns: u64,
+    steps_of: impl Fn(u64) -> Vec<Step<'static>>,
+) -> Report {
     let mut capture = Synthetic::default();
     capture.timestamp_ns = timestamp_ns;
     capture.pipeline("kernel");
@@ -31,17 +39,25 @@ fn raises(report: &Report, kind: FindingKind) -> bool {
 #[test]
 fn past_a_tenth_it_is_the_first_warning() {
     let light = run(MS, 0, |_| vec![kernel(19)]);
-    assert_eq!(light.overhead.map(|it| (it.share, it.method)), Some((0.05, OverheadMethod::Estimated)));
+    assert_eq!(
+        light.overhead.map(|it| (it.share, it.method)),
+        Some((0.05, OverheadMethod::Estimated))
+    );
     assert_eq!(light.warnings, [""; 0]);
 
     let heavy = run(MS, 0, |_| vec![kernel(3)]);
-    assert!(heavy.warnings[0].starts_with("Measuring took about 25%") && heavy.warnings[0].contains("--budget 2%"));
+    assert!(
+        heavy.warnings[0].starts_with("Measuring took about 25%")
+            && heavy.warnings[0].contains("--budget 2%")
+    );
     assert_eq!(heavy.pipelines[0].cost.overhead_ns, Some(60 * MS));
 }
 
 #[test]
 fn one_stall_does_not_dilute_it() {
-    let report = run(MS, 0, |frame| vec![kernel(if frame == 30 { 900 } else { 1 })]);
+    let report = run(MS, 0, |frame| {
+        vec![kernel(if frame == 30 { 900 } else { 1 })]
+    });
     assert_eq!(report.overhead.unwrap().share, 0.5);
 }
 
@@ -52,30 +68,51 @@ fn a_capture_without_trials_has_none() {
 
 #[test]
 fn barriers_are_not_blamed_for_their_timestamps() {
-    let with_barriers = |ns| run(MS, 0, |_| [vec![kernel(9)], vec![Barrier { ns }; 10]].concat());
+    let with_barriers = |ns| {
+        run(MS, 0, |_| {
+            [vec![kernel(9)], vec![Barrier { ns }; 10]].concat()
+        })
+    };
     assert!(!raises(&with_barriers(1000), FindingKind::Barriers));
     let report = with_barriers(900_000);
-    let finding = report.findings.iter().find(|finding| finding.kind == FindingKind::Barriers).unwrap();
+    let finding = report
+        .findings
+        .iter()
+        .find(|finding| finding.kind == FindingKind::Barriers)
+        .unwrap();
     assert_eq!(finding.summary, "Barriers take 50% of the GPU's time.");
 }
 
 #[test]
 fn a_gpu_that_is_busy_with_queries_is_not_the_bottleneck() {
-    assert!(!raises(&run(19 * MS, 2 * MS, |_| vec![kernel(1)]), FindingKind::GpuBound));
-    assert!(raises(&run(MS, 2 * MS, |_| vec![kernel(19)]), FindingKind::GpuBound));
+    assert!(!raises(
+        &run(19 * MS, 2 * MS, |_| vec![kernel(1)]),
+        FindingKind::GpuBound
+    ));
+    assert!(raises(
+        &run(MS, 2 * MS, |_| vec![kernel(19)]),
+        FindingKind::GpuBound
+    ));
 }
 
 #[test]
 fn the_queries_of_a_frame_with_many_commands_are_no_hitch() {
-    let steps_of = |frame| [vec![kernel(5)], vec![kernel(0); if frame == 30 { 50 } else { 0 }]].concat();
+    let steps_of = |frame| {
+        [
+            vec![kernel(5)],
+            vec![kernel(0); if frame == 30 { 50 } else { 0 }],
+        ]
+        .concat()
+    };
     assert!(!raises(&run(MS, 0, steps_of), FindingKind::Hitches));
 }
 
 #[test]
 fn drivers_that_serialise_commands_are_named() {
     let warnings = |driver_id, engine: &str| {
-        let mut capture =
-            Synthetic::with(|_, device| (device.driver_id, device.application.engine) = (driver_id, engine.into()));
+        let mut capture = Synthetic::with(|_, device| {
+            (device.driver_id, device.application.engine) = (driver_id, engine.into())
+        });
         capture.pipeline("kernel");
         capture.submit(0, &[kernel(1)]);
         capture.end_frame();

@@ -11,15 +11,37 @@ use tickline_capture::read::{Event, read_all};
 use tickline_synthetic::Step::*;
 use tickline_synthetic::{Game, MS, Synthetic};
 
-const GAME: Game = Game { frames: 100, draws: 10, pipelines: 6, draw_lists: 30, seed: 3 };
+const GAME: Game = Game {
+    frames: 100,
+    draws: 10,
+    pipelines: 6,
+    draw_lists: 30,
+    seed: 3,
+};
 
 /// A label is open from frame 2 on, and another from frame 20 to frame 60.
 fn long_labels() -> Vec<u8> {
     let mut capture = Synthetic::default();
-    let work = Dispatch { pipeline: capture.pipeline("kernel"), invocations: 64, ns: MS };
+    let work = Dispatch {
+        pipeline: capture.pipeline("kernel"),
+        invocations: 64,
+        ns: MS,
+    };
     for frame in 0..100 {
-        let edge = [(2, BeginLabel("session")), (20, BeginLabel("level")), (60, EndLabel)];
-        capture.submit(0, &Vec::from_iter(edge.into_iter().filter(|it| it.0 == frame).map(|it| it.1).chain([work])));
+        let edge = [
+            (2, BeginLabel("session")),
+            (20, BeginLabel("level")),
+            (60, EndLabel),
+        ];
+        capture.submit(
+            0,
+            &Vec::from_iter(
+                edge.into_iter()
+                    .filter(|it| it.0 == frame)
+                    .map(|it| it.1)
+                    .chain([work]),
+            ),
+        );
         capture.call(CpuActivity::Present, 30 * MS);
         capture.end_frame();
     }
@@ -30,7 +52,12 @@ type Counted = (Span, Option<Vec<u64>>);
 
 fn note_work(work: &mut Vec<(u64, Vec<Counted>)>, event: Event<'_>) {
     if let Event::Submission(batch) | Event::OpenLabels(batch) = event {
-        let spans = batch.spans.iter().map(|span| (span.clone(), batch.statistics(span).map(|it| it.values.into())));
+        let spans = batch.spans.iter().map(|span| {
+            (
+                span.clone(),
+                batch.statistics(span).map(|it| it.values.into()),
+            )
+        });
         work.push((batch.batch.frame, spans.collect()));
     }
 }
@@ -54,9 +81,13 @@ proptest! {
 
 fn report_of(capture: &[u8], range: &str) -> serde_json::Value {
     let (index, range) = (index(capture), range.parse().unwrap());
-    let (mut summary, mut seeker) =
-        (Summary::of_range(range, &index), Seeker::new(Cursor::new(capture), &index.context, &index.chunks));
-    seeker.events(range, |context, event| summary.add(context, event)).unwrap();
+    let (mut summary, mut seeker) = (
+        Summary::of_range(range, &index),
+        Seeker::new(Cursor::new(capture), &index.context, &index.chunks),
+    );
+    seeker
+        .events(range, |context, event| summary.add(context, event))
+        .unwrap();
     json!(summary.report(&index.context, &index.ending))
 }
 
@@ -72,25 +103,49 @@ fn all_frames_report_as_the_whole_capture_does() {
 #[test]
 fn a_range_has_its_own_frames_and_the_memory_held_then() {
     let report = report_of(&GAME.capture(), "30..39");
-    assert_eq!([&report["frames"]["count"], &report["frames"]["first"], &report["totals"]["draws"]], [10, 30, 100]);
-    assert_eq!(report["devices"][0]["peak_memory_bytes"], json!([100 << 20]));
-    assert_eq!(report_of(&GAME.capture(), "90")["devices"][0]["peak_memory_bytes"], json!([150 << 20]));
+    assert_eq!(
+        [
+            &report["frames"]["count"],
+            &report["frames"]["first"],
+            &report["totals"]["draws"]
+        ],
+        [10, 30, 100]
+    );
+    assert_eq!(
+        report["devices"][0]["peak_memory_bytes"],
+        json!([100 << 20])
+    );
+    assert_eq!(
+        report_of(&GAME.capture(), "90")["devices"][0]["peak_memory_bytes"],
+        json!([150 << 20])
+    );
 }
 
 #[test]
 fn a_seek_reads_only_the_chunks_that_it_needs() {
-    let mut capture = Game { draw_lists: 1, ..GAME }.capture();
+    let mut capture = Game {
+        draw_lists: 1,
+        ..GAME
+    }
+    .capture();
     let (index, length) = (index(&capture), capture.len());
     capture[length * 4 / 10..length * 6 / 10].fill(0);
     let mut seeker = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks);
     assert_eq!(seeker.trees([95]).unwrap().len(), 1);
-    assert_eq!(seeker.trees([45]).unwrap_err().to_string(), "it changed while it was being read");
+    assert_eq!(
+        seeker.trees([45]).unwrap_err().to_string(),
+        "it changed while it was being read"
+    );
 }
 
 #[test]
 fn a_frame_is_a_tree_with_what_ran_beside_it() {
     let mut capture = Synthetic::default();
-    let draw = Draw { pipeline: capture.pipeline("painter"), vertices: 3, ns: 4 * MS };
+    let draw = Draw {
+        pipeline: capture.pipeline("painter"),
+        vertices: 3,
+        ns: 4 * MS,
+    };
     for _ in 0..3 {
         capture.call(CpuActivity::Record, 2 * MS);
         // The label "across" begins inside the pass and ends after it.
@@ -113,15 +168,26 @@ fn a_frame_is_a_tree_with_what_ran_beside_it() {
     }
     let capture = capture.finish();
     let index = index(&capture);
-    let [tree] = &Seeker::new(Cursor::new(&capture), &index.context, &index.chunks).trees([1, 7]).unwrap()[..] else {
+    let [tree] = &Seeker::new(Cursor::new(&capture), &index.context, &index.chunks)
+        .trees([1, 7])
+        .unwrap()[..]
+    else {
         panic!()
     };
     fn outline(nodes: &[tickline_analysis::frame_tree::Node]) -> String {
         let ms = |ns: i64| ns / MS as i64;
         let parts = nodes.iter().map(|node| {
-            let inside =
-                if node.children.is_empty() { String::new() } else { format!(" ({})", outline(&node.children)) };
-            format!("{} {}+{}{inside}", node.title(), ms(node.at_ns.unwrap()), ms(node.duration_ns.unwrap() as i64))
+            let inside = if node.children.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", outline(&node.children))
+            };
+            format!(
+                "{} {}+{}{inside}",
+                node.title(),
+                ms(node.at_ns.unwrap()),
+                ms(node.duration_ns.unwrap() as i64)
+            )
         });
         Vec::from_iter(parts).join(", ")
     }
@@ -130,31 +196,65 @@ fn a_frame_is_a_tree_with_what_ran_beside_it() {
         outline(&queue.spans),
         "Command buffer 2+9 (scene 2+9 (main 2+8 (painter 2+4, painter 6+4), vkCmdPipelineBarrier 10+1))"
     );
-    assert_eq!([outline(&queue.crossing), outline(&queue.other_frames)], ["across 6+5", "frame 0 -7+9"]);
-    assert_eq!(outline(&tree.threads[0].spans), "record commands 0+2, vkQueuePresent 2+7, record commands 9+2");
+    assert_eq!(
+        [outline(&queue.crossing), outline(&queue.other_frames)],
+        ["across 6+5", "frame 0 -7+9"]
+    );
+    assert_eq!(
+        outline(&tree.threads[0].spans),
+        "record commands 0+2, vkQueuePresent 2+7, record commands 9+2"
+    );
 }
 
 #[test]
 fn folding_keeps_every_command_and_all_the_time() {
-    let capture = Game { frames: 2, draws: 5000, ..GAME }.capture();
+    let capture = Game {
+        frames: 2,
+        draws: 5000,
+        ..GAME
+    }
+    .capture();
     let index = index(&capture);
-    let mut tree = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks).trees([1]).unwrap().remove(0);
+    let mut tree = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks)
+        .trees([1])
+        .unwrap()
+        .remove(0);
     tree.fold(100);
     let buffer = &tree.queues[0].spans[0];
-    let commands = || buffer.children[0].children.iter().flat_map(|pass| &pass.children);
+    let commands = || {
+        buffer.children[0]
+            .children
+            .iter()
+            .flat_map(|pass| &pass.children)
+    };
     assert!((40..=120).contains(&buffer.size()), "{}", buffer.size());
-    assert_eq!(commands().map(|run| run.commands).sum::<Option<u64>>(), Some(5000));
-    assert_eq!(commands().map(|run| run.duration_ns).sum::<Option<u64>>(), buffer.duration_ns);
+    assert_eq!(
+        commands().map(|run| run.commands).sum::<Option<u64>>(),
+        Some(5000)
+    );
+    assert_eq!(
+        commands().map(|run| run.duration_ns).sum::<Option<u64>>(),
+        buffer.duration_ns
+    );
 }
 
 #[test]
 fn an_index_is_refused_if_stale_or_damaged() {
     let mut capture = GAME.capture();
-    let fingerprint =
-        |capture: &[u8]| Fingerprint::of(Cursor::new(capture), capture.len() as u64, SystemTime::UNIX_EPOCH).unwrap();
+    let fingerprint = |capture: &[u8]| {
+        Fingerprint::of(
+            Cursor::new(capture),
+            capture.len() as u64,
+            SystemTime::UNIX_EPOCH,
+        )
+        .unwrap()
+    };
     let (original, mut bytes) = (fingerprint(&capture), Vec::new());
     index(&capture).write(original, &mut bytes).unwrap();
-    assert_eq!(json!(Index::read(original, &bytes).unwrap().report), json!(index(&capture).report));
+    assert_eq!(
+        json!(Index::read(original, &bytes).unwrap().report),
+        json!(index(&capture).report)
+    );
     for at in (0..bytes.len()).step_by(97) {
         assert!(Index::read(original, &bytes[..at]).is_none());
         bytes[at] ^= 1;
@@ -167,16 +267,25 @@ fn an_index_is_refused_if_stale_or_damaged() {
 
 #[test]
 fn the_last_frame_of_a_cut_capture_may_lack_work_in_any_range() {
-    let gpu_ns = |range| report_of(&long_labels(), range)["frames"]["gpu_time"]["median_ns"].as_u64();
+    let gpu_ns =
+        |range| report_of(&long_labels(), range)["frames"]["gpu_time"]["median_ns"].as_u64();
     assert_eq!([gpu_ns("98"), gpu_ns("99")], [Some(MS), None]);
     let label = &report_of(&long_labels(), "0..")["labels"][0];
-    assert_eq!(json!([label["name"], label["share"]]), json!(["session", null]), "most of its time is idle");
+    assert_eq!(
+        json!([label["name"], label["share"]]),
+        json!(["session", null]),
+        "most of its time is idle"
+    );
 }
 
 #[test]
 fn a_deep_queue_does_not_put_every_frame_in_every_tree() {
     let mut capture = Synthetic::default();
-    let work = Dispatch { pipeline: capture.pipeline("kernel"), invocations: 64, ns: MS };
+    let work = Dispatch {
+        pipeline: capture.pipeline("kernel"),
+        invocations: 64,
+        ns: MS,
+    };
     for _ in 0..1000 {
         capture.call(CpuActivity::Submit, 100);
         capture.submit(0, &[work]);
@@ -185,8 +294,17 @@ fn a_deep_queue_does_not_put_every_frame_in_every_tree() {
     capture.wait_for_gpu();
     let capture = capture.finish();
     let index = index(&capture);
-    let tree = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks).trees([500]).unwrap().remove(0);
+    let tree = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks)
+        .trees([500])
+        .unwrap()
+        .remove(0);
     let (others, calls) = (&tree.queues[0].other_frames, &tree.threads[0].spans);
-    assert_eq!((others.len(), others[100].duration_ns), (101, Some(400 * MS)));
-    assert_eq!((calls.len(), &calls[101].name[..]), (102, "vkWaitForFences"));
+    assert_eq!(
+        (others.len(), others[100].duration_ns),
+        (101, Some(400 * MS))
+    );
+    assert_eq!(
+        (calls.len(), &calls[101].name[..]),
+        (102, "vkWaitForFences")
+    );
 }

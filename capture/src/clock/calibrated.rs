@@ -71,7 +71,11 @@ impl Calibration {
             latest: None,
             recent_steps: VecDeque::new(),
             segments: VecDeque::new(),
-            baseline: Step { ticks: 0.0, host_ns: 0.0, deviation_ns: 0.0 },
+            baseline: Step {
+                ticks: 0.0,
+                host_ns: 0.0,
+                deviation_ns: 0.0,
+            },
             jumps: 0,
         }
     }
@@ -86,12 +90,19 @@ impl Calibration {
 
     /// Known once the baseline dwarfs the uncertainty of its ends.
     pub fn measured_period_ns(&self) -> Option<f64> {
-        let Step { ticks, host_ns, deviation_ns } = self.baseline;
+        let Step {
+            ticks,
+            host_ns,
+            deviation_ns,
+        } = self.baseline;
         (ticks >= 1.0 / DRIFT && deviation_ns < host_ns * DRIFT).then(|| host_ns / ticks)
     }
 
     pub fn add(&mut self, sample: Sample) {
-        if self.latest.is_some_and(|latest| sample.host_ns <= latest.host_ns) {
+        if self
+            .latest
+            .is_some_and(|latest| sample.host_ns <= latest.host_ns)
+        {
             return;
         }
         let step = self.latest.replace(sample).map(|latest| Step {
@@ -106,22 +117,40 @@ impl Calibration {
         }
     }
 
-    /// An idle device is not sampled, so a narrow counter may have wrapped any number of times in between.
+    /// An idle device is not sampled, so a narrow counter may have wrapped any number of times in
+    /// between.
     fn ticks_between(&self, earlier: Sample, later: Sample) -> i128 {
         let expected = ((later.host_ns - earlier.host_ns) as f64 / self.period_ns) as u64;
-        i128::from(expected) + i128::from(self.width.distance(earlier.tick.wrapping_add(expected), later.tick))
+        i128::from(expected)
+            + i128::from(
+                self.width
+                    .distance(earlier.tick.wrapping_add(expected), later.tick),
+            )
     }
 
-    /// A lone odd step is a jump, but steps that are all odd in the same way mean that the stated period is false.
-    /// Telling the two apart takes several samples, so they are judged a chunk at a time.
+    /// A lone odd step is a jump, but steps that are all odd in the same way mean that the stated
+    /// period is false. Telling the two apart takes several samples, so they are judged a chunk at
+    /// a time.
     pub fn absorb_new_samples(&mut self) {
         let forward = self.recent_steps.iter().filter(|step| step.ticks > 0.0);
         let typical = median(forward.map(|step| step.host_ns / step.ticks).collect());
-        let support = |period: f64| self.recent_steps.iter().filter(|step| step.agrees_with(period)).count();
+        let support = |period: f64| {
+            self.recent_steps
+                .iter()
+                .filter(|step| step.agrees_with(period))
+                .count()
+        };
         // Of equals, the last wins.
-        let candidates = [typical, Some(self.stated_period_ns), self.measured_period_ns()];
-        self.period_ns =
-            candidates.into_iter().flatten().max_by_key(|&period| support(period)).unwrap_or(self.period_ns);
+        let candidates = [
+            typical,
+            Some(self.stated_period_ns),
+            self.measured_period_ns(),
+        ];
+        self.period_ns = candidates
+            .into_iter()
+            .flatten()
+            .max_by_key(|&period| support(period))
+            .unwrap_or(self.period_ns);
 
         for (sample, step) in std::mem::take(&mut self.new_samples) {
             match (self.segments.back_mut(), step) {
@@ -148,25 +177,36 @@ impl Calibration {
             self.segments.pop_front();
         }
         self.segments.push_back(Segment {
-            anchors: [Anchor { sample, position: 0 }].into(),
+            anchors: [Anchor {
+                sample,
+                position: 0,
+            }]
+            .into(),
             after_ns,
             before_ns: u64::MAX,
         });
     }
 
     pub fn place(&self, window: &Window) -> Verdict {
-        let possible =
-            |segment: &&Segment| segment.after_ns <= window.seen_ns && segment.before_ns >= window.submitted_ns;
+        let possible = |segment: &&Segment| {
+            segment.after_ns <= window.seen_ns && segment.before_ns >= window.submitted_ns
+        };
         let near_jump = self.segments.iter().filter(possible).count() != 1;
-        let mut fits = self.segments.iter().filter(possible).filter_map(|segment| self.place_in(segment, window));
-        let too_long = window.ticks as f64 * self.period_ns * (1.0 - DRIFT) > window.length_ns() + NOISE_NS;
+        let mut fits = self
+            .segments
+            .iter()
+            .filter(possible)
+            .filter_map(|segment| self.place_in(segment, window));
+        let too_long =
+            window.ticks as f64 * self.period_ns * (1.0 - DRIFT) > window.length_ns() + NOISE_NS;
         match fits.next() {
             Some(_) if near_jump && window.steps_back => Verdict::BadTicks,
             Some(mut placement) => {
                 // A jump shorter than the window leaves it open which side the batch ran on.
                 for other in fits {
-                    placement.error_ns =
-                        placement.error_ns.max(other.start_ns.abs_diff(placement.start_ns) + other.error_ns);
+                    placement.error_ns = placement
+                        .error_ns
+                        .max(other.start_ns.abs_diff(placement.start_ns) + other.error_ns);
                 }
                 Verdict::Placed(placement)
             }
@@ -177,11 +217,14 @@ impl Calibration {
 
     fn place_in(&self, segment: &Segment, window: &Window) -> Option<Placement> {
         // The last tick is the one known to be near a host time, so it is the one to unwrap.
-        let near = segment.anchors.partition_point(|anchor| anchor.sample.host_ns < window.seen_ns);
+        let near = segment
+            .anchors
+            .partition_point(|anchor| anchor.sample.host_ns < window.seen_ns);
         let near = segment.anchors.get(near).unwrap_or(segment.last());
         let last_tick = window.first_tick.wrapping_add(window.ticks);
         let end = near.position + i128::from(self.width.distance(near.sample.tick, last_tick));
-        let (start_ns, start_error) = segment.time_at(end - i128::from(window.ticks), self.period_ns);
+        let (start_ns, start_error) =
+            segment.time_at(end - i128::from(window.ticks), self.period_ns);
         let (end_ns, end_error) = segment.time_at(end, self.period_ns);
 
         let error_ns = start_error.max(end_error) + self.period_ns;
@@ -211,17 +254,26 @@ impl Segment {
 
     /// The host time of a position, and how far off that may be.
     fn time_at(&self, position: i128, period_ns: f64) -> (i128, f64) {
-        let next = self.anchors.partition_point(|anchor| anchor.position <= position);
+        let next = self
+            .anchors
+            .partition_point(|anchor| anchor.position <= position);
         let from = &self.anchors[next.saturating_sub(1)];
         let ticks = (position - from.position) as f64;
         let deviation_ns = f64::from(from.sample.deviation_ns);
         let (offset_ns, error_ns) = match self.anchors.get(next).filter(|_| next > 0) {
             Some(to) => (
-                ticks * (to.sample.host_ns - from.sample.host_ns) as f64 / (to.position - from.position) as f64,
+                ticks * (to.sample.host_ns - from.sample.host_ns) as f64
+                    / (to.position - from.position) as f64,
                 deviation_ns.max(to.sample.deviation_ns.into()),
             ),
-            None => (ticks * period_ns, deviation_ns + (ticks * period_ns).abs() * DRIFT),
+            None => (
+                ticks * period_ns,
+                deviation_ns + (ticks * period_ns).abs() * DRIFT,
+            ),
         };
-        (i128::from(from.sample.host_ns) + i128::from(offset_ns.round() as i64), error_ns)
+        (
+            i128::from(from.sample.host_ns) + i128::from(offset_ns.round() as i64),
+            error_ns,
+        )
     }
 }

@@ -1,14 +1,15 @@
 //! Places ticks without calibration, from causality alone.
 //!
-//! Each window bounds the host time of its first tick from both sides. Since the counter runs on between batches, the
-//! bounds of one batch also bind its neighbours, loosened by the drift that is possible in between. So a batch that sat
-//! behind a semaphore, or whose completion was seen late, is placed by the tighter windows around it.
+//! Each window bounds the host time of its first tick from both sides. Since the counter runs on
+//! between batches, the bounds of one batch also bind its neighbours, loosened by the drift that is
+//! possible in between. So a batch that sat behind a semaphore, or whose completion was seen late,
+//! is placed by the tighter windows around it.
 
 use super::{DRIFT, Placement, TickWidth, Window, median};
 use std::collections::VecDeque;
 
-/// When the bounds are far apart the queue was backed up, and the truth lies near the upper one: the layer waits on
-/// the batch and sees its end within about this long.
+/// When the bounds are far apart the queue was backed up, and the truth lies near the upper one:
+/// the layer waits on the batch and sees its end within about this long.
 const WAKE_UP_NS: i64 = 250_000;
 const LANDMARKS: usize = 64;
 const LANDMARK_SPACING_NS: u64 = 1_000_000;
@@ -34,7 +35,13 @@ pub struct Estimator {
 
 impl Estimator {
     pub fn new(width: TickWidth) -> Self {
-        Self { width, latest: None, landmarks: VecDeque::new(), fitted_period_ns: None, jumps: 0 }
+        Self {
+            width,
+            latest: None,
+            landmarks: VecDeque::new(),
+            fitted_period_ns: None,
+            jumps: 0,
+        }
     }
 
     /// Only where the windows contradict the period that was offered.
@@ -49,11 +56,22 @@ impl Estimator {
     pub fn place(&mut self, windows: &[Window], offered_period_ns: f64) -> Vec<Option<Placement>> {
         self.test_period(windows, offered_period_ns);
         let rate = match self.fitted_period_ns {
-            Some(period_ns) => Rate { period_ns, drift: FITTED_DRIFT, width: self.width },
-            None => Rate { period_ns: offered_period_ns, drift: DRIFT, width: self.width },
+            Some(period_ns) => Rate {
+                period_ns,
+                drift: FITTED_DRIFT,
+                width: self.width,
+            },
+            None => Rate {
+                period_ns: offered_period_ns,
+                drift: DRIFT,
+                width: self.width,
+            },
         };
 
-        let mut bounds: Vec<_> = windows.iter().map(|window| rate.own_bounds(window)).collect();
+        let mut bounds: Vec<_> = windows
+            .iter()
+            .map(|window| rate.own_bounds(window))
+            .collect();
         for own in bounds.iter_mut().flatten() {
             if let Some(earlier) = self.latest {
                 self.jumps += u64::from(!rate.tighten(own, earlier));
@@ -67,12 +85,20 @@ impl Estimator {
             }
             later = Some(*own);
         }
-        windows.iter().zip(bounds).map(|(window, bounds)| Some(rate.placement(window, bounds?))).collect()
+        windows
+            .iter()
+            .zip(bounds)
+            .map(|(window, bounds)| Some(rate.placement(window, bounds?)))
+            .collect()
     }
 
     fn test_period(&mut self, windows: &[Window], offered_period_ns: f64) {
         for window in windows {
-            if self.landmarks.back().is_none_or(|last| window.seen_ns >= last.seen_ns + LANDMARK_SPACING_NS) {
+            if self
+                .landmarks
+                .back()
+                .is_none_or(|last| window.seen_ns >= last.seen_ns + LANDMARK_SPACING_NS)
+            {
                 if self.landmarks.len() == LANDMARKS {
                     self.landmarks.pop_front();
                 }
@@ -97,7 +123,9 @@ impl Estimator {
                 slopes.push(seen_apart_ns / ticks);
             }
         }
-        if slopes.len() >= 3 && (self.fitted_period_ns.is_some() || 2 * contradictions > slopes.len()) {
+        if slopes.len() >= 3
+            && (self.fitted_period_ns.is_some() || 2 * contradictions > slopes.len())
+        {
             self.fitted_period_ns = median(slopes);
         }
     }
@@ -111,7 +139,8 @@ struct Rate {
 
 impl Rate {
     fn own_bounds(&self, window: &Window) -> Option<Bounds> {
-        let shortest_ns = (window.ticks as f64 * (1.0 - self.drift) - 1.0).max(0.0) * self.period_ns;
+        let shortest_ns =
+            (window.ticks as f64 * (1.0 - self.drift) - 1.0).max(0.0) * self.period_ns;
         (shortest_ns <= window.length_ns()).then(|| Bounds {
             tick: window.first_tick,
             earliest_ns: window.submitted_ns as i64,
@@ -119,12 +148,19 @@ impl Rate {
         })
     }
 
-    /// Returns false, and changes nothing, if the two cannot both hold: the counter jumped between them.
+    /// Returns false, and changes nothing, if the two cannot both hold: the counter jumped between
+    /// them.
     fn tighten(&self, own: &mut Bounds, other: Bounds) -> bool {
         let apart_ns = self.width.distance(other.tick, own.tick) as f64 * self.period_ns;
         let slack_ns = apart_ns.abs() * self.drift + self.period_ns;
-        let earliest_ns = own.earliest_ns.max(other.earliest_ns.saturating_add((apart_ns - slack_ns) as i64));
-        let latest_ns = own.latest_ns.min(other.latest_ns.saturating_add((apart_ns + slack_ns) as i64));
+        let earliest_ns = own.earliest_ns.max(
+            other
+                .earliest_ns
+                .saturating_add((apart_ns - slack_ns) as i64),
+        );
+        let latest_ns = own
+            .latest_ns
+            .min(other.latest_ns.saturating_add((apart_ns + slack_ns) as i64));
         if earliest_ns <= latest_ns {
             (own.earliest_ns, own.latest_ns) = (earliest_ns, latest_ns);
         }
@@ -135,8 +171,13 @@ impl Rate {
         let middle_ns = bounds.earliest_ns.midpoint(bounds.latest_ns);
         let duration_ns = (window.ticks as f64 * self.period_ns).min(window.length_ns());
         let last_start_ns = window.seen_ns as i64 - duration_ns as i64;
-        let start_ns = middle_ns.max(bounds.latest_ns - WAKE_UP_NS).min(last_start_ns).max(window.submitted_ns as i64);
-        let start_error_ns = start_ns.abs_diff(bounds.earliest_ns).max(start_ns.abs_diff(bounds.latest_ns));
+        let start_ns = middle_ns
+            .max(bounds.latest_ns - WAKE_UP_NS)
+            .min(last_start_ns)
+            .max(window.submitted_ns as i64);
+        let start_error_ns = start_ns
+            .abs_diff(bounds.earliest_ns)
+            .max(start_ns.abs_diff(bounds.latest_ns));
         Placement {
             start_ns: start_ns as u64,
             ns_per_tick: duration_ns / window.ticks.max(1) as f64,

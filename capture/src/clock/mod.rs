@@ -2,10 +2,10 @@
 //!
 //! # Internals
 //!
-//! Two kinds of evidence tie the clocks together. A [`Sample`] reads both at once. A [`Window`] says that a batch's
-//! ticks fell between its submit and the moment it was seen complete. `calibrated` interpolates between samples, and
-//! each window checks the result. Where there are no samples, or one window proves them wrong, `estimated` works from
-//! the windows alone.
+//! Two kinds of evidence tie the clocks together. A [`Sample`] reads both at once. A [`Window`]
+//! says that a batch's ticks fell between its submit and the moment it was seen complete.
+//! `calibrated` interpolates between samples, and each window checks the result. Where there are no
+//! samples, or one window proves them wrong, `estimated` works from the windows alone.
 //!
 //! Ticks and times are subtracted as integers. Only differences are ever scaled as floats.
 
@@ -16,7 +16,8 @@ use calibrated::{Calibration, Verdict};
 use estimated::Estimator;
 use serde::{Deserialize, Serialize};
 
-/// The most that the two clocks are assumed to drift apart, as a fraction. Crystals manage 100 ppm; NTP may slew 500.
+/// The most that the two clocks are assumed to drift apart, as a fraction. Crystals manage 100 ppm;
+/// NTP may slew 500.
 const DRIFT: f64 = 1e-3;
 
 /// Both clocks, read together.
@@ -56,9 +57,11 @@ impl Placement {
     /// The time of the tick that lies `ticks` after the window's first.
     #[inline]
     pub fn time_ns(&self, ticks: u64) -> u64 {
-        // Signed conversions are single instructions, and no sound window is long enough to tell the difference.
+        // Signed conversions are single instructions, and no sound window is long enough to tell
+        // the difference.
         let ticks = ticks.min(i64::MAX as u64) as i64;
-        self.start_ns.saturating_add_signed((ticks as f64 * self.ns_per_tick + 0.5) as i64)
+        self.start_ns
+            .saturating_add_signed((ticks as f64 * self.ns_per_tick + 0.5) as i64)
     }
 }
 
@@ -70,7 +73,13 @@ pub struct TickWidth {
 
 impl TickWidth {
     pub fn new(valid_bits: u32) -> Self {
-        Self { unused_bits: if (1..64).contains(&valid_bits) { 64 - valid_bits } else { 0 } }
+        Self {
+            unused_bits: if (1..64).contains(&valid_bits) {
+                64 - valid_bits
+            } else {
+                0
+            },
+        }
     }
 
     #[inline]
@@ -119,7 +128,11 @@ pub struct Clock {
 impl Clock {
     pub fn new(stated_period_ns: f64, valid_bits: u32) -> Self {
         let width = TickWidth::new(valid_bits);
-        let stated_period_ns = if (1e-6..1e9).contains(&stated_period_ns) { stated_period_ns } else { 1.0 };
+        let stated_period_ns = if (1e-6..1e9).contains(&stated_period_ns) {
+            stated_period_ns
+        } else {
+            1.0
+        };
         Self {
             calibration: Calibration::new(stated_period_ns, width),
             estimator: Estimator::new(width),
@@ -135,14 +148,26 @@ impl Clock {
         self.calibration.add(sample);
     }
 
-    /// Places one chunk's windows, after its samples have been added. `None` where the ticks cannot be true.
+    /// Places one chunk's windows, after its samples have been added. `None` where the ticks cannot
+    /// be true.
     pub fn place(&mut self, windows: &[Window]) -> Vec<Option<Placement>> {
         self.calibration.absorb_new_samples();
         let placements = self.place_by_calibration(windows).unwrap_or_else(|| {
             self.estimated |= !windows.is_empty();
-            self.estimator.place(windows, self.calibration.measured_period_ns().unwrap_or(self.stated_period_ns))
+            self.estimator.place(
+                windows,
+                self.calibration
+                    .measured_period_ns()
+                    .unwrap_or(self.stated_period_ns),
+            )
         });
-        self.error_ns = self.error_ns.max(placements.iter().flatten().map(|placement| placement.error_ns).max());
+        self.error_ns = self.error_ns.max(
+            placements
+                .iter()
+                .flatten()
+                .map(|placement| placement.error_ns)
+                .max(),
+        );
         placements
     }
 
@@ -170,7 +195,10 @@ impl Clock {
                 Some(_) => Method::Calibrated,
             },
             error_ns: self.error_ns,
-            measured_period_ns: self.estimator.fitted_period_ns().or(self.calibration.measured_period_ns()),
+            measured_period_ns: self
+                .estimator
+                .fitted_period_ns()
+                .or(self.calibration.measured_period_ns()),
             jumps: self.calibration.jumps().max(self.estimator.jumps()),
             calibration_refuted: self.refuted,
         }

@@ -12,18 +12,36 @@ pub const CHUNK_HEADER_BYTES: usize = 16;
 const BEST_RATIO: usize = 255;
 
 pub fn file_header() -> Vec<u8> {
-    [&FILE_MAGIC[..], &MAJOR_VERSION.to_le_bytes(), &MINOR_VERSION.to_le_bytes()].concat()
+    [
+        &FILE_MAGIC[..],
+        &MAJOR_VERSION.to_le_bytes(),
+        &MINOR_VERSION.to_le_bytes(),
+    ]
+    .concat()
 }
 
 /// The major and the minor version.
 pub fn version(header: &[u8; FILE_HEADER_BYTES]) -> (u16, u16) {
-    (u16::from_le_bytes([header[8], header[9]]), u16::from_le_bytes([header[10], header[11]]))
+    (
+        u16::from_le_bytes([header[8], header[9]]),
+        u16::from_le_bytes([header[10], header[11]]),
+    )
 }
 
 pub fn encode(records: &[u8]) -> Vec<u8> {
     let stored = lz4_flex::block::compress(records);
-    let lengths = [(stored.len() as u32).to_le_bytes(), (records.len() as u32).to_le_bytes()].concat();
-    [&CHUNK_MAGIC[..], &lengths, &checksum(&lengths, &stored).to_le_bytes(), &stored].concat()
+    let lengths = [
+        (stored.len() as u32).to_le_bytes(),
+        (records.len() as u32).to_le_bytes(),
+    ]
+    .concat();
+    [
+        &CHUNK_MAGIC[..],
+        &lengths,
+        &checksum(&lengths, &stored).to_le_bytes(),
+        &stored,
+    ]
+    .concat()
 }
 
 /// How many bytes a chunk claims to have after its header.
@@ -31,10 +49,15 @@ pub fn stored_length(header: &[u8; CHUNK_HEADER_BYTES]) -> u32 {
     u32::from_le_bytes([header[4], header[5], header[6], header[7]])
 }
 
-/// Unpacks the chunk at the start of `bytes` into `records`, and returns its length. `None` if it is not all there yet.
+/// Unpacks the chunk at the start of `bytes` into `records`, and returns its length. `None` if it
+/// is not all there yet.
 pub fn decode(bytes: &[u8], records: &mut Vec<u8>) -> Result<Option<usize>, Malformed> {
-    let Some((header, rest)) = bytes.split_first_chunk::<CHUNK_HEADER_BYTES>() else { return Ok(None) };
-    let word = |at: usize| u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]);
+    let Some((header, rest)) = bytes.split_first_chunk::<CHUNK_HEADER_BYTES>() else {
+        return Ok(None);
+    };
+    let word = |at: usize| {
+        u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]])
+    };
     let (stored_length, length) = (stored_length(header) as usize, word(8) as usize);
     if header[..4] != CHUNK_MAGIC {
         return Err(Malformed("no chunk starts where one should"));
@@ -44,7 +67,9 @@ pub fn decode(bytes: &[u8], records: &mut Vec<u8>) -> Result<Option<usize>, Malf
     {
         return Err(Malformed("a chunk claims an impossible size"));
     }
-    let Some(stored) = rest.get(..stored_length) else { return Ok(None) };
+    let Some(stored) = rest.get(..stored_length) else {
+        return Ok(None);
+    };
     if checksum(&header[4..12], stored) != word(12) {
         return Err(Malformed("a chunk's checksum is wrong"));
     }

@@ -1,7 +1,7 @@
 //! An execution's counters, as changes from the same shape's previous execution in the chunk.
 //!
-//! The block alternates the number of values that are unchanged with the change of the next one. A frame that repeats
-//! the one before therefore costs a few bytes, however many draws it has.
+//! The block alternates the number of values that are unchanged with the change of the next one. A
+//! frame that repeats the one before therefore costs a few bytes, however many draws it has.
 
 use super::Malformed;
 use super::wire::{Burst, Cursor, LONGEST_NUMBER, Put, zigzag};
@@ -19,7 +19,9 @@ pub fn encode(out: &mut Vec<u8>, values: &[u64], previous: &mut [u64]) {
                 unchanged += 1;
             } else {
                 burst.number(std::mem::take(&mut unchanged));
-                burst.number(zigzag(value.wrapping_sub(std::mem::replace(previous, value)) as i64));
+                burst.number(zigzag(
+                    value.wrapping_sub(std::mem::replace(previous, value)) as i64,
+                ));
             }
         }
         burst.move_to(out);
@@ -31,7 +33,10 @@ pub fn encode(out: &mut Vec<u8>, values: &[u64], previous: &mut [u64]) {
 pub fn decode(input: &mut Cursor<'_>, mut values: &mut [u64]) -> Result<(), Malformed> {
     loop {
         let unchanged: usize = input.narrow()?;
-        match values.get_mut(unchanged..).ok_or(Malformed("an execution has too many counters"))? {
+        match values
+            .get_mut(unchanged..)
+            .ok_or(Malformed("an execution has too many counters"))?
+        {
             [] => return Ok(()),
             [value, rest @ ..] => {
                 *value = input.difference(*value)?;

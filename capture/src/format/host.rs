@@ -18,7 +18,10 @@ pub fn encode_cpu_spans(out: &mut Vec<u8>, spans: &[CpuSpan]) {
 }
 
 /// Skips activities that this version does not know.
-pub fn decode_cpu_spans(mut input: Cursor<'_>, mut each: impl FnMut(CpuSpan)) -> Result<(), Malformed> {
+pub fn decode_cpu_spans(
+    mut input: Cursor<'_>,
+    mut each: impl FnMut(CpuSpan),
+) -> Result<(), Malformed> {
     let mut end_ns = 0;
     while !input.is_empty() {
         let (thread, activity) = (input.narrow()?, CpuActivity::from_code(input.narrow()?));
@@ -26,7 +29,13 @@ pub fn decode_cpu_spans(mut input: Cursor<'_>, mut each: impl FnMut(CpuSpan)) ->
         end_ns = input.time(start_ns)?;
         let subject = input.number()?;
         if let Some(activity) = activity {
-            each(CpuSpan { thread, activity, start_ns, end_ns: end_ns.max(start_ns), subject });
+            each(CpuSpan {
+                thread,
+                activity,
+                start_ns,
+                end_ns: end_ns.max(start_ns),
+                subject,
+            });
         }
     }
     Ok(())
@@ -50,7 +59,12 @@ pub fn decode_frames(mut input: Cursor<'_>, mut each: impl FnMut(Frame)) -> Resu
         let ended_by = FrameEnd::from_code(input.narrow()?).unwrap_or(FrameEnd::Mark);
         let start_ns = input.time(end_ns)?;
         end_ns = input.time(start_ns)?;
-        each(Frame { index, start_ns, end_ns: end_ns.max(start_ns), ended_by });
+        each(Frame {
+            index,
+            start_ns,
+            end_ns: end_ns.max(start_ns),
+            ended_by,
+        });
     }
     Ok(())
 }
@@ -63,7 +77,12 @@ pub fn encode_memory(out: &mut Vec<u8>, memory: &MemoryUse) {
 }
 
 pub fn decode_memory(mut input: Cursor<'_>) -> Result<MemoryUse, Malformed> {
-    Ok(MemoryUse { device: input.narrow()?, heap: input.narrow()?, time_ns: input.time(0)?, bytes: input.number()? })
+    Ok(MemoryUse {
+        device: input.narrow()?,
+        heap: input.narrow()?,
+        time_ns: input.time(0)?,
+        bytes: input.number()?,
+    })
 }
 
 pub fn encode_sample(out: &mut Vec<u8>, device: u32, sample: Sample) {
@@ -74,5 +93,12 @@ pub fn encode_sample(out: &mut Vec<u8>, device: u32, sample: Sample) {
 }
 
 pub fn decode_sample(mut input: Cursor<'_>) -> Result<(u32, Sample), Malformed> {
-    Ok((input.narrow()?, Sample { tick: input.number()?, host_ns: input.time(0)?, deviation_ns: input.narrow()? }))
+    Ok((
+        input.narrow()?,
+        Sample {
+            tick: input.number()?,
+            host_ns: input.time(0)?,
+            deviation_ns: input.narrow()?,
+        },
+    ))
 }

@@ -1,4 +1,5 @@
-//! The bytes of a `.tkl` file. Each kind of record is encoded and decoded side by side, so that the two stay in step.
+//! The bytes of a `.tkl` file. Each kind of record is encoded and decoded side by side, so that the
+//! two stay in step.
 
 pub mod chunk;
 pub(crate) mod counters;
@@ -7,7 +8,8 @@ pub(crate) mod shape;
 pub(crate) mod submission;
 pub(crate) mod wire;
 
-/// A reader refuses a later major version. A later minor version only adds what earlier readers can skip.
+/// A reader refuses a later major version. A later minor version only adds what earlier readers can
+/// skip.
 pub const MAJOR_VERSION: u16 = 1;
 pub const MINOR_VERSION: u16 = 1;
 
@@ -19,15 +21,18 @@ pub mod limits {
     pub const OPS_PER_SUBMISSION: usize = 2 << 20;
     /// A writer forgets a device's shapes before a submission once their weight has passed this.
     pub const SHAPE_TABLE_WEIGHT: usize = 32 << 20;
-    /// Or once there are more than this, which bounds the writer's own table where each frame has a new, small shape.
+    /// Or once there are more than this, which bounds the writer's own table where each frame has a
+    /// new, small shape.
     pub const SHAPE_TABLE_ENTRIES: usize = 14_000;
-    /// The most that a device's table can come to, since one submission may add a shape for each of its operations.
+    /// The most that a device's table can come to, since one submission may add a shape for each of
+    /// its operations.
     pub const SHAPES: usize = SHAPE_TABLE_ENTRIES + OPS_PER_SUBMISSION;
     /// A reader refuses to hold more than this, over all devices.
     pub const READER_SHAPE_WEIGHT: usize = 1 << 30;
     /// Of secondary command buffers inside each other.
     pub const NESTING: usize = 64;
-    /// Deeper labels are ignored, so that a program which never ends its labels costs no more and more memory.
+    /// Deeper labels are ignored, so that a program which never ends its labels costs no more and
+    /// more memory.
     pub const LABEL_DEPTH: usize = 64;
 }
 

@@ -59,7 +59,8 @@ fn encode_structure(out: &mut Vec<u8>, op: &Op) {
     }
 }
 
-/// The fields that seldom differ between neighbours come first, to give the compressor long matches.
+/// The fields that seldom differ between neighbours come first, to give the compressor long
+/// matches.
 #[inline(always)]
 fn encode_command(out: &mut Vec<u8>, burst: &mut Burst<BURST_BYTES>, command: &Command) {
     burst.number(command.category as u8);
@@ -86,7 +87,10 @@ pub fn decode(input: &mut Cursor<'_>) -> Result<Shape, Malformed> {
             STAMP => Op::Stamp,
             BEGIN_LABEL => Op::BeginLabel(input.text()?),
             END_LABEL => Op::EndLabel,
-            BEGIN_PASS => Op::BeginPass { name: input.optional_text()?, detail: input.optional_text()? },
+            BEGIN_PASS => Op::BeginPass {
+                name: input.optional_text()?,
+                detail: input.optional_text()?,
+            },
             SUSPEND_PASS => Op::SuspendPass,
             RESUME_PASS => Op::ResumePass,
             END_PASS => Op::EndPass,

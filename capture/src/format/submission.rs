@@ -10,7 +10,8 @@ pub const OPEN_BRACKET: u64 = 0;
 pub const CLOSE_BRACKET: u64 = 1;
 pub const FIRST_SHAPE: u64 = 2;
 
-/// In the column of ticks. Any other number is one more than the zigzagged step from the tick before.
+/// In the column of ticks. Any other number is one more than the zigzagged step from the tick
+/// before.
 pub const MISSING_TICK: u64 = 0;
 
 /// The layer's own time is stored in parts of a tick, since a query may cost less than one.
@@ -41,9 +42,11 @@ pub struct SubmissionRecord<'a> {
 }
 
 impl<'a> SubmissionRecord<'a> {
-    /// Whether every tick is zero, which is what results look like that never arrived. Format 1.0 stored those as they came.
+    /// Whether every tick is zero, which is what results look like that never arrived. Format 1.0
+    /// stored those as they came.
     pub fn is_blank(&self) -> bool {
-        self.range.is_some_and(|range| range.lowest == 0 && range.length == 0)
+        self.range
+            .is_some_and(|range| range.lowest == 0 && range.length == 0)
     }
 
     pub fn window(&self) -> Option<Window> {
@@ -66,7 +69,12 @@ impl<'a> SubmissionRecord<'a> {
         out.difference(batch.submitted_ns, 0);
         out.difference(batch.seen_ns, batch.submitted_ns);
         out.list(self.range.as_slice(), |out, range| {
-            for n in [range.lowest, range.length, range.first, range.steps_back.into()] {
+            for n in [
+                range.lowest,
+                range.length,
+                range.first,
+                range.steps_back.into(),
+            ] {
                 out.number(n);
             }
         });
@@ -78,10 +86,13 @@ impl<'a> SubmissionRecord<'a> {
             out.list(names, |out, name| out.bytes(name.as_bytes()))
         });
         for semaphores in [&batch.waits, &batch.signals] {
-            out.list(&semaphores[..semaphores.len().min(MOST_SEMAPHORES)], |out, used| {
-                out.number(used.semaphore);
-                out.list(used.value.as_slice(), |out, &value| out.number(value));
-            });
+            out.list(
+                &semaphores[..semaphores.len().min(MOST_SEMAPHORES)],
+                |out, used| {
+                    out.number(used.semaphore);
+                    out.list(used.value.as_slice(), |out, &value| out.number(value));
+                },
+            );
         }
         out.bytes(self.items);
         out.bytes(self.ticks);
@@ -97,19 +108,43 @@ impl<'a> SubmissionRecord<'a> {
         let seen_ns = input.time(submitted_ns)?.max(submitted_ns);
         let range = optional(&mut input, |input| {
             let (lowest, length, first) = (input.number()?, input.number()?, input.number()?);
-            Ok(TickRange { lowest, length, first, steps_back: input.number()? != 0 })
+            Ok(TickRange {
+                lowest,
+                length,
+                first,
+                steps_back: input.number()? != 0,
+            })
         })?;
-        let queue_labels =
-            input.list(limits::LABEL_DEPTH, |input| Ok(QueueLabel { serial: input.number()?, name: input.text()? }))?;
-        let inherited_labels = optional(&mut input, |input| input.list(limits::LABEL_DEPTH, Cursor::text))?;
+        let queue_labels = input.list(limits::LABEL_DEPTH, |input| {
+            Ok(QueueLabel {
+                serial: input.number()?,
+                name: input.text()?,
+            })
+        })?;
+        let inherited_labels = optional(&mut input, |input| {
+            input.list(limits::LABEL_DEPTH, Cursor::text)
+        })?;
         let mut semaphores = || {
             input.list(MOST_SEMAPHORES, |input| {
-                Ok(SemaphoreUse { semaphore: input.number()?, value: optional(input, Cursor::number)? })
+                Ok(SemaphoreUse {
+                    semaphore: input.number()?,
+                    value: optional(input, Cursor::number)?,
+                })
             })
         };
         let (waits, signals) = (semaphores()?, semaphores()?);
-        let batch =
-            Batch { queue, frame, call, thread, submitted_ns, seen_ns, queue_labels, inherited_labels, waits, signals };
+        let batch = Batch {
+            queue,
+            frame,
+            call,
+            thread,
+            submitted_ns,
+            seen_ns,
+            queue_labels,
+            inherited_labels,
+            waits,
+            signals,
+        };
         let (items, ticks, mut own_time) = (input.bytes()?, input.bytes()?, None);
         if !input.is_empty() {
             let mut values = [0.0; 6];
@@ -118,7 +153,14 @@ impl<'a> SubmissionRecord<'a> {
             }
             own_time = Some(OwnTime::from_array(values));
         }
-        Ok(Self { device, range, batch, items, ticks, own_time })
+        Ok(Self {
+            device,
+            range,
+            batch,
+            items,
+            ticks,
+            own_time,
+        })
     }
 }
 

@@ -51,7 +51,8 @@ impl Put for Vec<u8> {
 
 pub const LONGEST_NUMBER: usize = 10;
 
-/// Gathers a few numbers on the stack. Its length stays in a register, while a vector's is stored after every byte.
+/// Gathers a few numbers on the stack. Its length stays in a register, while a vector's is stored
+/// after every byte.
 pub struct Burst<const BYTES: usize> {
     bytes: [u8; BYTES],
     length: usize,
@@ -60,12 +61,17 @@ pub struct Burst<const BYTES: usize> {
 impl<const BYTES: usize> Burst<BYTES> {
     #[inline(always)]
     pub fn new() -> Self {
-        Self { bytes: [0; BYTES], length: 0 }
+        Self {
+            bytes: [0; BYTES],
+            length: 0,
+        }
     }
 
     #[inline(always)]
     pub fn number(&mut self, value: impl Into<u64>) {
-        for_each_byte(value.into(), |byte| (self.bytes[self.length], self.length) = (byte, self.length + 1));
+        for_each_byte(value.into(), |byte| {
+            (self.bytes[self.length], self.length) = (byte, self.length + 1)
+        });
     }
 
     #[inline(always)]
@@ -97,7 +103,9 @@ impl<'a> Cursor<'a> {
     pub fn number(&mut self) -> Result<u64, Malformed> {
         let (value, rest) = match *self.0 {
             [low @ ..0x80, ref rest @ ..] => (low.into(), rest),
-            [low, high @ ..0x80, ref rest @ ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, rest),
+            [low, high @ ..0x80, ref rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(high) << 7, rest)
+            }
             _ => return self.long_number(),
         };
         self.0 = rest;
@@ -118,7 +126,9 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Malformed> {
-        self.number()?.try_into().map_err(|_| Malformed("a number is out of range"))
+        self.number()?
+            .try_into()
+            .map_err(|_| Malformed("a number is out of range"))
     }
 
     #[inline]
@@ -129,7 +139,9 @@ impl<'a> Cursor<'a> {
     /// A host time stored as a difference. The bound lets later arithmetic on times go unchecked.
     #[inline]
     pub fn time(&mut self, base: u64) -> Result<u64, Malformed> {
-        Some(self.difference(base)?).filter(|&ns| ns < 1 << 62).ok_or(Malformed("a time is out of range"))
+        Some(self.difference(base)?)
+            .filter(|&ns| ns < 1 << 62)
+            .ok_or(Malformed("a time is out of range"))
     }
 
     #[inline]
@@ -150,7 +162,8 @@ impl<'a> Cursor<'a> {
         Ok((!bytes.is_empty()).then(|| String::from_utf8_lossy(bytes).into()))
     }
 
-    /// An item takes a byte at least, so the bytes that are really there bound what the claimed count can allocate.
+    /// An item takes a byte at least, so the bytes that are really there bound what the claimed
+    /// count can allocate.
     pub fn list<T>(
         &mut self,
         most: usize,

@@ -33,23 +33,28 @@ impl Loss {
             Self::UnfinishedAtExit => "submissions still running when the program ended",
             Self::SubmissionTooLarge => "submissions with more commands than a capture can hold",
             Self::LayerFault => "submissions lost to a fault in Tickline itself",
-            Self::CollectorBehind => "submissions dropped because they finished faster than they could be encoded",
+            Self::CollectorBehind => {
+                "submissions dropped because they finished faster than they could be encoded"
+            }
             Self::SizeLimit => "submissions that did not fit under the size limit",
         }
     }
 }
 
-/// Totals since the start of the capture, by [`Loss::key`]. Keys are text so that later kinds still show.
+/// Totals since the start of the capture, by [`Loss::key`]. Keys are text so that later kinds still
+/// show.
 pub type Losses = BTreeMap<String, u64>;
 
-/// Marks everything before it as whole. More may follow if the program goes on to make another device.
+/// Marks everything before it as whole. More may follow if the program goes on to make another
+/// device.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Closing {
     /// `device_destroyed`, `exit`, `frames`, `seconds`, `max_size`, `request` or `layer_fault`.
     pub reason: String,
     pub losses: Losses,
-    /// Places to seek to among the chunks since the previous closing record, thinned out in long captures.
+    /// Places to seek to among the chunks since the previous closing record, thinned out in long
+    /// captures.
     pub directory: Vec<DirectoryEntry>,
     /// The offset of the chunk that holds the previous closing record.
     pub previous: Option<u64>,

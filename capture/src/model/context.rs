@@ -1,4 +1,5 @@
-//! The context that a time needs. These records are rare, so they are stored as JSON, which can gain fields.
+//! The context that a time needs. These records are rare, so they are stored as JSON, which can
+//! gain fields.
 
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -55,7 +56,8 @@ pub struct Device {
     /// The optional Vulkan features that the layer used.
     pub features: Vec<String>,
     pub workarounds: Vec<String>,
-    /// Extensions that the program enabled and the layer has never heard of. Their commands are not seen.
+    /// Extensions that the program enabled and the layer has never heard of. Their commands are not
+    /// seen.
     pub unknown_extensions: Vec<String>,
     pub queues: Vec<Queue>,
     /// The newest swapchain.
@@ -66,7 +68,9 @@ pub struct Device {
 impl Device {
     /// The driver's name and version, as far as it tells them.
     pub fn driver(&self) -> String {
-        format!("{} {}", self.driver_name, self.driver_info).trim().into()
+        format!("{} {}", self.driver_name, self.driver_info)
+            .trim()
+            .into()
     }
 }
 
@@ -93,7 +97,9 @@ pub struct Queue {
 impl Queue {
     pub fn title(&self) -> String {
         let place = format!("{} queue {}.{}", self.kind, self.family, self.index);
-        self.name.as_ref().map_or_else(|| place.clone(), |name| format!("{name} ({place})"))
+        self.name
+            .as_ref()
+            .map_or_else(|| place.clone(), |name| format!("{name} ({place})"))
     }
 }
 

@@ -69,11 +69,15 @@ pub struct Statistics<'a> {
 
 impl<'a> Statistics<'a> {
     pub fn iter(self) -> impl Iterator<Item = (Counter, u64)> + 'a {
-        self.set.bits().zip(self.values).filter_map(|(bit, &value)| Some((Counter::from_code(bit as u8)?, value)))
+        self.set
+            .bits()
+            .zip(self.values)
+            .filter_map(|(bit, &value)| Some((Counter::from_code(bit as u8)?, value)))
     }
 
     pub fn get(self, counter: Counter) -> Option<u64> {
-        self.iter().find_map(|(found, value)| (found == counter).then_some(value))
+        self.iter()
+            .find_map(|(found, value)| (found == counter).then_some(value))
     }
 }
 
@@ -81,7 +85,8 @@ impl<'a> Statistics<'a> {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CounterSums {
     set: CounterSet,
-    /// In the order of the set's bits, without gaps. Neighbouring commands mostly have one set, and then add up plainly.
+    /// In the order of the set's bits, without gaps. Neighbouring commands mostly have one set, and
+    /// then add up plainly.
     sums: [u64; u16::BITS as usize],
 }
 
@@ -111,6 +116,9 @@ impl CounterSums {
 
     #[inline]
     pub fn statistics(&self) -> Statistics<'_> {
-        Statistics { set: self.set, values: &self.sums[..self.set.len()] }
+        Statistics {
+            set: self.set,
+            values: &self.sums[..self.set.len()],
+        }
     }
 }

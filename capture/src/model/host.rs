@@ -32,7 +32,10 @@ pub struct CpuSpan {
 
 impl CpuSpan {
     pub fn time(&self) -> Interval {
-        Interval { start_ns: self.start_ns, end_ns: self.end_ns }
+        Interval {
+            start_ns: self.start_ns,
+            end_ns: self.end_ns,
+        }
     }
 }
 
@@ -40,7 +43,10 @@ impl CpuActivity {
     /// Whether the thread is blocked until the GPU has got somewhere.
     pub fn waits_for_gpu(self) -> bool {
         use CpuActivity::*;
-        matches!(self, WaitForFences | WaitSemaphores | QueueWaitIdle | DeviceWaitIdle | GetQueryResults)
+        matches!(
+            self,
+            WaitForFences | WaitSemaphores | QueueWaitIdle | DeviceWaitIdle | GetQueryResults
+        )
     }
 
     /// Whether the thread may be blocked until the display is ready.
@@ -69,7 +75,10 @@ pub struct Frame {
 
 impl Frame {
     pub fn time(&self) -> Interval {
-        Interval { start_ns: self.start_ns, end_ns: self.end_ns }
+        Interval {
+            start_ns: self.start_ns,
+            end_ns: self.end_ns,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The things that a capture describes. All times are nanoseconds on the host's monotonic clock.
 
-/// Declares an enum whose numbers are part of the file format and whose names are part of the JSON outputs.
+/// Declares an enum whose numbers are part of the file format and whose names are part of the JSON
+/// outputs.
 macro_rules! coded_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $code:literal, $key:literal;)* }) => {
         $(#[$meta])*

@@ -53,31 +53,49 @@ impl Reason {
         match self {
             Self::Level => "this level does not time single commands",
             Self::NoTimestamps => "their queue family has no timestamps",
-            Self::SimultaneousSecondary => "they are in a simultaneous-use secondary command buffer",
+            Self::SimultaneousSecondary => {
+                "they are in a simultaneous-use secondary command buffer"
+            }
             Self::SimultaneousOnSeveralQueues => {
                 "they are in a simultaneous-use command buffer that may run on several queues at once"
             }
-            Self::SimultaneousResume => "they are in a simultaneous-use command buffer that resumes a render pass",
+            Self::SimultaneousResume => {
+                "they are in a simultaneous-use command buffer that resumes a render pass"
+            }
             Self::ReusableWithoutTimelines => {
                 "their command buffer may move between queues, and the device has no timeline semaphores"
             }
-            Self::TransferOrVideoQueue => "a transfer or video queue can only time whole command buffers",
+            Self::TransferOrVideoQueue => {
+                "a transfer or video queue can only time whole command buffers"
+            }
             Self::UnsupportedQueue => "their kind of queue cannot be timed on this device",
             Self::Protected => "protected work cannot run queries",
             Self::DeviceGroup => "the device is a group of several GPUs",
-            Self::ProfilingLock => "the program held the profiling lock for its own performance queries",
+            Self::ProfilingLock => {
+                "the program held the profiling lock for its own performance queries"
+            }
             Self::PerTile => "per-tile execution forbids queries",
-            Self::OutOfResources => "the driver refused Tickline a query pool, a command buffer or a semaphore",
+            Self::OutOfResources => {
+                "the driver refused Tickline a query pool, a command buffer or a semaphore"
+            }
             Self::NoReadbackMemory => "there was no memory to copy their results into",
             Self::Unavailable => "the driver left their results unavailable",
             Self::ClockJump => "the GPU clock jumped, or gave times that cannot be true",
-            Self::RepeatedWithoutReset => "their command buffer ran twice with no place to reset its queries between",
+            Self::RepeatedWithoutReset => {
+                "their command buffer ran twice with no place to reset its queries between"
+            }
             Self::StatisticsOff => "statistics were switched off",
             Self::NoStatistics => "the device has no pipeline statistics",
-            Self::ProgramQuery => "the program's own statistics query was active, or could be inherited",
-            Self::UncountableCommand => "Vulkan allows no statistics query around that kind of command",
+            Self::ProgramQuery => {
+                "the program's own statistics query was active, or could be inherited"
+            }
+            Self::UncountableCommand => {
+                "Vulkan allows no statistics query around that kind of command"
+            }
             Self::NotSampled => "--every or --budget passed over them",
-            Self::RecordedBeforeStart => "their command buffer was recorded long before the capture started",
+            Self::RecordedBeforeStart => {
+                "their command buffer was recorded long before the capture started"
+            }
             Self::ReusedUnexpectedly => {
                 "their command buffer was submitted again, although those before it had all been used once"
             }

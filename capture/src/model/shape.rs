@@ -1,4 +1,5 @@
-//! A recording's shape: what a command buffer holds, apart from any one execution's ticks and counters.
+//! A recording's shape: what a command buffer holds, apart from any one execution's ticks and
+//! counters.
 
 use super::{CounterSet, Reason};
 use std::sync::Arc;
@@ -42,7 +43,8 @@ pub struct Command {
     /// A pipeline's `number`, or 0.
     pub pipeline: u32,
     pub arguments: [u32; 3],
-    /// Without a reason, a timestamp follows the command, and its time runs from the timestamp before.
+    /// Without a reason, a timestamp follows the command, and its time runs from the timestamp
+    /// before.
     pub untimed: Option<Reason>,
     pub counters: CounterSet,
     /// Why a draw or a dispatch has no counters.
@@ -77,7 +79,8 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// About how many bytes a reader needs to hold it. Writer and reader bound their tables by this.
+    /// About how many bytes a reader needs to hold it. Writer and reader bound their tables by
+    /// this.
     pub fn weight(&self) -> usize {
         let text = |text: &Option<Arc<str>>| text.as_ref().map_or(0, |text| text.len());
         let extra = |op: &Op| match op {

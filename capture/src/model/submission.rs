@@ -19,7 +19,8 @@ pub struct Batch {
     pub seen_ns: u64,
     /// The queue's own debug labels that are open, outermost first.
     pub queue_labels: Vec<QueueLabel>,
-    /// If the capture lacks the queue's previous batch: the command-buffer labels that are open, outermost first.
+    /// If the capture lacks the queue's previous batch: the command-buffer labels that are open,
+    /// outermost first.
     pub inherited_labels: Option<Vec<Arc<str>>>,
     /// The semaphores that it waits for and signals.
     pub waits: Vec<SemaphoreUse>,
@@ -56,18 +57,25 @@ impl Interval {
     /// The part that lies in both, if it has any length.
     #[inline]
     pub fn overlap(self, other: Self) -> Option<Self> {
-        let both = Self { start_ns: self.start_ns.max(other.start_ns), end_ns: self.end_ns.min(other.end_ns) };
+        let both = Self {
+            start_ns: self.start_ns.max(other.start_ns),
+            end_ns: self.end_ns.min(other.end_ns),
+        };
         (both.start_ns < both.end_ns).then_some(both)
     }
 
     /// The shortest interval that holds both.
     #[inline]
     pub fn hull(self, other: Self) -> Self {
-        Self { start_ns: self.start_ns.min(other.start_ns), end_ns: self.end_ns.max(other.end_ns) }
+        Self {
+            start_ns: self.start_ns.min(other.start_ns),
+            end_ns: self.end_ns.max(other.end_ns),
+        }
     }
 }
 
-/// Spans in one lane of a queue always nest. Those that cross the edge of another are moved to a lane of their own.
+/// Spans in one lane of a queue always nest. Those that cross the edge of another are moved to a
+/// lane of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Lane {
     Main,
@@ -106,7 +114,8 @@ pub struct Span {
     /// Why a draw or a dispatch has no statistics.
     pub uncounted: Option<Reason>,
     pub detail: Detail,
-    /// How many of the spans that follow it came about while it was open. Those in the main lane lie inside it.
+    /// How many of the spans that follow it came about while it was open. Those in the main lane
+    /// lie inside it.
     pub inner: u32,
     pub(crate) counters: CounterSet,
     pub(crate) first_counter: u32,
@@ -119,11 +128,13 @@ pub struct QueryCost {
     pub statistics: f64,
 }
 
-/// How much of a batch's GPU time is the layer's own queries. A writer gives it in ticks, and the reader in nanoseconds.
+/// How much of a batch's GPU time is the layer's own queries. A writer gives it in ticks, and the
+/// reader in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct OwnTime {
     pub total: f64,
-    /// The part that is spent on passes, labels and command buffers, and so would remain if no command were timed.
+    /// The part that is spent on passes, labels and command buffers, and so would remain if no
+    /// command were timed.
     pub of_scopes: f64,
     pub outside_pass: QueryCost,
     pub inside_pass: QueryCost,
@@ -131,13 +142,33 @@ pub struct OwnTime {
 
 impl OwnTime {
     pub(crate) fn to_array(self) -> [f64; 6] {
-        let Self { total, of_scopes, outside_pass: outside, inside_pass: inside } = self;
-        [total, of_scopes, outside.timestamp, outside.statistics, inside.timestamp, inside.statistics]
+        let Self {
+            total,
+            of_scopes,
+            outside_pass: outside,
+            inside_pass: inside,
+        } = self;
+        [
+            total,
+            of_scopes,
+            outside.timestamp,
+            outside.statistics,
+            inside.timestamp,
+            inside.statistics,
+        ]
     }
 
     pub(crate) fn from_array(values: [f64; 6]) -> Self {
-        let cost = |at: usize| QueryCost { timestamp: values[at], statistics: values[at + 1] };
-        Self { total: values[0], of_scopes: values[1], outside_pass: cost(2), inside_pass: cost(4) }
+        let cost = |at: usize| QueryCost {
+            timestamp: values[at],
+            statistics: values[at + 1],
+        };
+        Self {
+            total: values[0],
+            of_scopes: values[1],
+            outside_pass: cost(2),
+            inside_pass: cost(4),
+        }
     }
 }
 
@@ -147,7 +178,8 @@ pub struct Submission {
     pub batch: Batch,
     /// Format 1.0 lacks this, and so does a batch without timestamps.
     pub own_time: Option<OwnTime>,
-    /// Enclosing spans come before those inside them. A span outside the main lane comes with the batch that ends it.
+    /// Enclosing spans come before those inside them. A span outside the main lane comes with the
+    /// batch that ends it.
     pub spans: Vec<Span>,
     pub(crate) counters: Vec<u64>,
 }
@@ -157,25 +189,45 @@ impl Submission {
     #[inline]
     pub fn statistics(&self, span: &Span) -> Option<Statistics<'_>> {
         let values = &self.counters[span.first_counter as usize..][..span.counters.len()];
-        (!values.is_empty()).then_some(Statistics { set: span.counters, values })
+        (!values.is_empty()).then_some(Statistics {
+            set: span.counters,
+            values,
+        })
     }
 
-    /// How much of a timed command's duration its own queries account for. It may exceed a short duration.
+    /// How much of a timed command's duration its own queries account for. It may exceed a short
+    /// duration.
     #[inline]
     pub fn own_ns_in(&self, command: &Span) -> f64 {
-        let Some(own) = &self.own_time else { return 0.0 };
-        let cost = if command.category == Category::Draw { own.inside_pass } else { own.outside_pass };
-        cost.timestamp + if command.counters.is_empty() { 0.0 } else { cost.statistics }
+        let Some(own) = &self.own_time else {
+            return 0.0;
+        };
+        let cost = if command.category == Category::Draw {
+            own.inside_pass
+        } else {
+            own.outside_pass
+        };
+        cost.timestamp
+            + if command.counters.is_empty() {
+                0.0
+            } else {
+                cost.statistics
+            }
     }
 
     /// The times during which its command buffers ran: in order, and never overlapping.
     pub fn busy_intervals(&self) -> impl Iterator<Item = Interval> + '_ {
         let mut covered_until = 0;
-        let buffers = self.spans.iter().filter(|span| span.category == Category::CommandBuffer);
-        buffers.filter_map(|span| span.time.ok()).filter(move |time| {
-            let outermost = time.start_ns >= covered_until;
-            covered_until = covered_until.max(time.end_ns);
-            outermost
-        })
+        let buffers = self
+            .spans
+            .iter()
+            .filter(|span| span.category == Category::CommandBuffer);
+        buffers
+            .filter_map(|span| span.time.ok())
+            .filter(move |time| {
+                let outermost = time.start_ns >= covered_until;
+                covered_until = covered_until.max(time.end_ns);
+                outermost
+            })
     }
 }

@@ -17,7 +17,8 @@ use std::sync::Arc;
 /// What a reader knew when it came to a chunk, as far as the chunk needs it.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Bookmark {
-    /// Of the chunk in the file. Empty for the end of the file, where the labels that are still open end.
+    /// Of the chunk in the file. Empty for the end of the file, where the labels that are still
+    /// open end.
     pub bytes: Range<u64>,
     pub(super) placements: Placements,
     devices: BTreeMap<u32, DeviceMark>,
@@ -33,8 +34,11 @@ pub(super) struct DeviceMark {
 impl Bookmark {
     /// The first call for a device must come before the chunk changes it.
     pub(super) fn note_device(&mut self, id: u32, device: &DeviceReader) -> &mut DeviceMark {
-        let mark =
-            || DeviceMark { queues: device.queues.clone(), shapes: device.shapes.len(), borrowed_shapes: Vec::new() };
+        let mark = || DeviceMark {
+            queues: device.queues.clone(),
+            shapes: device.shapes.len(),
+            borrowed_shapes: Vec::new(),
+        };
         self.devices.entry(id).or_insert_with(mark)
     }
 }
@@ -53,7 +57,14 @@ pub struct Replay<R> {
 impl<R: Read + Seek> Replay<R> {
     pub fn new(capture: R) -> Self {
         let (events, shapes) = Default::default();
-        Self { capture, events, unpacked: None, records: Vec::new(), shapes, shapes_weight: 0 }
+        Self {
+            capture,
+            events,
+            unpacked: None,
+            records: Vec::new(),
+            shapes,
+            shapes_weight: 0,
+        }
     }
 
     pub fn chunk(
@@ -70,16 +81,25 @@ impl<R: Read + Seek> Replay<R> {
             for (id, origin) in mark.borrowed_shapes {
                 shapes.fill(id, self.shape(origin)?, origin);
             }
-            self.events.devices.insert(id, DeviceReader { shapes, queues: mark.queues });
+            self.events.devices.insert(
+                id,
+                DeviceReader {
+                    shapes,
+                    queues: mark.queues,
+                },
+            );
         }
         if bookmark.bytes.is_empty() {
             self.events.end_all_devices(context, visit);
             return Ok(());
         }
         self.unpack(bookmark.bytes.start)?;
-        self.events.begin_chunk(bookmark.bytes.start, bookmark.placements);
+        self.events
+            .begin_chunk(bookmark.bytes.start, bookmark.placements);
         // The first reading stopped at the same fault, and has reported it.
-        let _ = for_each_record(&self.records, |record| self.events.read(context, record, visit));
+        let _ = for_each_record(&self.records, |record| {
+            self.events.read(context, record, visit)
+        });
         Ok(())
     }
 
@@ -91,7 +111,9 @@ impl<R: Read + Seek> Replay<R> {
             (self.shapes, self.shapes_weight) = Default::default();
         }
         self.unpack(origin.chunk)?;
-        let shape = shape::decode(&mut Cursor(self.records.get(origin.at..).unwrap_or_default()));
+        let shape = shape::decode(&mut Cursor(
+            self.records.get(origin.at..).unwrap_or_default(),
+        ));
         let shape = Arc::new(shape.map_err(|_| ReadError::Changed)?);
         self.shapes_weight += shape.weight();
         self.shapes.insert(origin, shape.clone());
@@ -104,8 +126,14 @@ impl<R: Read + Seek> Replay<R> {
             self.capture.seek(SeekFrom::Start(offset))?;
             self.capture.read_exact(&mut header)?;
             let mut bytes = Vec::from(header);
-            self.capture.by_ref().take(chunk::stored_length(&header).into()).read_to_end(&mut bytes)?;
-            chunk::decode(&bytes, &mut self.records).ok().flatten().ok_or(ReadError::Changed)?;
+            self.capture
+                .by_ref()
+                .take(chunk::stored_length(&header).into())
+                .read_to_end(&mut bytes)?;
+            chunk::decode(&bytes, &mut self.records)
+                .ok()
+                .flatten()
+                .ok_or(ReadError::Changed)?;
         }
         self.unpacked = Some(offset);
         Ok(())

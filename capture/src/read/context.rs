@@ -1,7 +1,9 @@
 //! What the reader has learnt of a capture so far, apart from its events.
 
 use crate::clock::{Method, Quality};
-use crate::model::{Closing, CommandInfo, Device, Losses, Pipeline, Process, Queue, Span, SpanName};
+use crate::model::{
+    Closing, CommandInfo, Device, Losses, Pipeline, Process, Queue, Span, SpanName,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 
@@ -33,19 +35,27 @@ impl Context {
 
     pub fn span_name<'a>(&'a self, span: &'a Span) -> &'a str {
         match &span.name {
-            SpanName::Command(_) => self.command(span).map_or("unknown command", |command| &command.name),
+            SpanName::Command(_) => self
+                .command(span)
+                .map_or("unknown command", |command| &command.name),
             SpanName::Fixed(name) => name,
             SpanName::Given(name) => name,
         }
     }
 
     pub fn queue_title(&self, device: u32, queue: u32) -> String {
-        let queue = self.devices.get(&device).and_then(|device| device.queues.get(queue as usize));
+        let queue = self
+            .devices
+            .get(&device)
+            .and_then(|device| device.queues.get(queue as usize));
         queue.map_or_else(|| "queue".into(), Queue::title)
     }
 
     pub fn thread_name(&self, thread: u32) -> &str {
-        self.thread_names.get(&thread).filter(|name| !name.is_empty()).map_or("thread", String::as_str)
+        self.thread_names
+            .get(&thread)
+            .filter(|name| !name.is_empty())
+            .map_or("thread", String::as_str)
     }
 
     pub fn clock(&self, device: u32) -> Quality {
@@ -54,9 +64,18 @@ impl Context {
 
     /// Of the device whose times deserve the least trust.
     pub fn worst_clock(&self) -> Quality {
-        self.clocks.values().copied().max_by_key(|quality| (quality.method, quality.error_ns)).unwrap_or(UNTIMED)
+        self.clocks
+            .values()
+            .copied()
+            .max_by_key(|quality| (quality.method, quality.error_ns))
+            .unwrap_or(UNTIMED)
     }
 }
 
-const UNTIMED: Quality =
-    Quality { method: Method::None, error_ns: None, measured_period_ns: None, jumps: 0, calibration_refuted: false };
+const UNTIMED: Quality = Quality {
+    method: Method::None,
+    error_ns: None,
+    measured_period_ns: None,
+    jumps: 0,
+    calibration_refuted: false,
+};

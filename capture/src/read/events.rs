@@ -37,25 +37,46 @@ impl EventReader {
     pub fn read(
         &mut self,
         context: &Context,
-        Record { kind, mut body, end }: Record<'_>,
+        Record {
+            kind,
+            mut body,
+            end,
+        }: Record<'_>,
         visit: &mut impl FnMut(&Context, Event<'_>),
     ) -> Result<(), Malformed> {
         match kind {
             RecordKind::Shape => {
                 let device = body.narrow()?;
-                let origin = Origin { chunk: self.chunk, at: end - body.0.len() };
-                self.enter(context, device)?.shapes.define(shape::decode(&mut body)?.into(), origin);
-                if self.devices.values().map(|device| device.shapes.weight()).sum::<usize>()
+                let origin = Origin {
+                    chunk: self.chunk,
+                    at: end - body.0.len(),
+                };
+                self.enter(context, device)?
+                    .shapes
+                    .define(shape::decode(&mut body)?.into(), origin);
+                if self
+                    .devices
+                    .values()
+                    .map(|device| device.shapes.weight())
+                    .sum::<usize>()
                     > limits::READER_SHAPE_WEIGHT
                 {
                     return Err(Malformed("there are more shapes than a writer may keep"));
                 }
             }
-            RecordKind::ForgetShapes => self.enter(context, body.narrow()?)?.shapes = Default::default(),
-            RecordKind::Submission => self.submission(context, SubmissionRecord::decode(body)?, visit)?,
+            RecordKind::ForgetShapes => {
+                self.enter(context, body.narrow()?)?.shapes = Default::default()
+            }
+            RecordKind::Submission => {
+                self.submission(context, SubmissionRecord::decode(body)?, visit)?
+            }
             RecordKind::DeviceEnd => self.end_device(context, body.narrow()?, visit),
-            RecordKind::CpuSpans => host::decode_cpu_spans(body, |span| visit(context, Event::Cpu(span)))?,
-            RecordKind::Frames => host::decode_frames(body, |frame| visit(context, Event::Frame(frame)))?,
+            RecordKind::CpuSpans => {
+                host::decode_cpu_spans(body, |span| visit(context, Event::Cpu(span)))?
+            }
+            RecordKind::Frames => {
+                host::decode_frames(body, |frame| visit(context, Event::Frame(frame)))?
+            }
             RecordKind::Memory => visit(context, Event::Memory(host::decode_memory(body)?)),
             _ => {}
         }
@@ -70,11 +91,18 @@ impl EventReader {
     ) -> Result<(), Malformed> {
         let (id, chunk) = (record.device, self.chunk);
         if context.devices.get(&id).ok_or(NO_DEVICE)?.queues.len() <= record.batch.queue as usize {
-            return Err(Malformed("a submission names a queue that was never described"));
+            return Err(Malformed(
+                "a submission names a queue that was never described",
+            ));
         }
-        let placement = record.window().and_then(|_| self.placements.get_mut(&id)?.pop_front()?);
+        let placement = record
+            .window()
+            .and_then(|_| self.placements.get_mut(&id)?.pop_front()?);
         let device = self.devices.entry(id).or_default();
-        let mark = self.bookmark.as_mut().map(|bookmark| bookmark.note_device(id, device));
+        let mark = self
+            .bookmark
+            .as_mut()
+            .map(|bookmark| bookmark.note_device(id, device));
         let expanded = device.expand(record, placement, chunk, &mut self.submission);
         let borrowed = device.shapes.borrowed.drain(..);
         if let Some(mark) = mark {
@@ -86,19 +114,32 @@ impl EventReader {
     fn enter(&mut self, context: &Context, id: u32) -> Result<&mut DeviceReader, Malformed> {
         context.devices.get(&id).ok_or(NO_DEVICE)?;
         let device = self.devices.entry(id).or_default();
-        self.bookmark.as_mut().map(|bookmark| bookmark.note_device(id, device));
+        self.bookmark
+            .as_mut()
+            .map(|bookmark| bookmark.note_device(id, device));
         Ok(device)
     }
 
-    pub fn end_all_devices(&mut self, context: &Context, visit: &mut impl FnMut(&Context, Event<'_>)) {
+    pub fn end_all_devices(
+        &mut self,
+        context: &Context,
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) {
         while let Some(&device) = self.devices.keys().next() {
             self.end_device(context, device, visit);
         }
     }
 
-    fn end_device(&mut self, context: &Context, id: u32, visit: &mut impl FnMut(&Context, Event<'_>)) {
+    fn end_device(
+        &mut self,
+        context: &Context,
+        id: u32,
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) {
         if let Some(device) = self.devices.remove(&id) {
-            self.bookmark.as_mut().map(|bookmark| bookmark.note_device(id, &device));
+            self.bookmark
+                .as_mut()
+                .map(|bookmark| bookmark.note_device(id, &device));
             device.end(id, |labels| visit(context, Event::OpenLabels(labels)));
         }
     }

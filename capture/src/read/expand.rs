@@ -3,7 +3,9 @@
 use super::scopes::{Scope, Scopes};
 use super::shapes::ShapeTable;
 use crate::clock::Placement;
-use crate::format::submission::{CLOSE_BRACKET, FIRST_SHAPE, MISSING_TICK, OPEN_BRACKET, SubmissionRecord};
+use crate::format::submission::{
+    CLOSE_BRACKET, FIRST_SHAPE, MISSING_TICK, OPEN_BRACKET, SubmissionRecord,
+};
 use crate::format::wire::{Cursor, unzigzag};
 use crate::format::{Malformed, limits};
 use crate::model::{Batch, Op, OwnTime, Reason, SpanName, Submission};
@@ -33,16 +35,30 @@ impl DeviceReader {
     ) -> Result<(), Malformed> {
         let queue = self.queues.entry(record.batch.queue).or_default();
         queue.latest_frame = record.batch.frame;
-        let (position, length) = record.range.map_or((0, 0), |range| (range.first, range.length));
+        let (position, length) = record
+            .range
+            .map_or((0, 0), |range| (range.first, range.length));
         if let Some(placement) = &mut placement {
-            // A queue's batches run in order. Where the clock's error makes two overlap, moving the later one keeps
-            // its durations true, which clamping its stamps would not.
-            let room = record.batch.seen_ns.saturating_sub(placement.time_ns(length)).min(placement.error_ns);
-            placement.start_ns += queue.scopes.latest_ns().saturating_sub(placement.start_ns).min(room);
+            // A queue's batches run in order. Where the clock's error makes two overlap, moving the
+            // later one keeps its durations true, which clamping its stamps would not.
+            let room = record
+                .batch
+                .seen_ns
+                .saturating_sub(placement.time_ns(length))
+                .min(placement.error_ns);
+            placement.start_ns += queue
+                .scopes
+                .latest_ns()
+                .saturating_sub(placement.start_ns)
+                .min(room);
         }
         let is_blank = record.is_blank();
         out.own_time = record.own_time.zip(placement).map(|(in_ticks, placement)| {
-            OwnTime::from_array(in_ticks.to_array().map(|ticks| ticks * placement.ns_per_tick))
+            OwnTime::from_array(
+                in_ticks
+                    .to_array()
+                    .map(|ticks| ticks * placement.ns_per_tick),
+            )
         });
         (out.device, out.batch) = (record.device, record.batch);
         out.spans.clear();
@@ -69,8 +85,16 @@ impl DeviceReader {
 
     pub fn end(self, device: u32, mut open_labels: impl FnMut(&Submission)) {
         for (index, mut queue) in self.queues {
-            let batch = Batch { queue: index, frame: queue.latest_frame, ..Batch::default() };
-            let mut out = Submission { device, batch, ..Submission::default() };
+            let batch = Batch {
+                queue: index,
+                frame: queue.latest_frame,
+                ..Batch::default()
+            };
+            let mut out = Submission {
+                device,
+                batch,
+                ..Submission::default()
+            };
             queue.scopes.close_all(&mut out);
             if !out.spans.is_empty() {
                 open_labels(&out);
@@ -102,7 +126,12 @@ impl Walk<'_> {
                     self.spend(1)?;
                     let time = self.tick(None)?;
                     self.scopes.stamp(time);
-                    self.scopes.open(Scope::Bracket, SpanName::Fixed("Command buffers"), None, self.out);
+                    self.scopes.open(
+                        Scope::Bracket,
+                        SpanName::Fixed("Command buffers"),
+                        None,
+                        self.out,
+                    );
                 }
                 CLOSE_BRACKET => {
                     let time = self.tick(None)?;
@@ -125,12 +154,21 @@ impl Walk<'_> {
         let unmeasured = Reason::decode(self.items.narrow()?);
         let mut next_counter = self.out.counters.len();
         if unmeasured.is_none() {
-            self.out.counters.extend_from_slice(entry.read_counters(&mut self.items)?);
+            self.out
+                .counters
+                .extend_from_slice(entry.read_counters(&mut self.items)?);
         }
         let uncounted = unmeasured.or(self.is_blank.then_some(Reason::Unavailable));
         self.spend(shape.ops.len() + 1)?;
 
-        self.scopes.begin_buffer(if depth == 0 { "Command buffer" } else { "Secondary command buffer" }, self.out);
+        self.scopes.begin_buffer(
+            if depth == 0 {
+                "Command buffer"
+            } else {
+                "Secondary command buffer"
+            },
+            self.out,
+        );
         for op in &shape.ops {
             match op {
                 Op::Command(command) => {
@@ -138,7 +176,12 @@ impl Walk<'_> {
                         Some(reason) => Err(reason),
                         None => self.tick(unmeasured)?,
                     };
-                    self.scopes.command(command, end, uncounted.map_or(Ok(next_counter), Err), self.out);
+                    self.scopes.command(
+                        command,
+                        end,
+                        uncounted.map_or(Ok(next_counter), Err),
+                        self.out,
+                    );
                     next_counter += command.counters.len();
                 }
                 Op::Stamp => {
@@ -156,7 +199,12 @@ impl Walk<'_> {
                     self.execution(tag, depth + 1)?;
                 }
                 Op::BeginSecondaries => {
-                    self.scopes.open(Scope::Bracket, SpanName::Fixed("Secondary command buffers"), None, self.out);
+                    self.scopes.open(
+                        Scope::Bracket,
+                        SpanName::Fixed("Secondary command buffers"),
+                        None,
+                        self.out,
+                    );
                 }
                 Op::EndSecondaries => self.scopes.close(Scope::Bracket, self.out),
             }
@@ -166,7 +214,10 @@ impl Walk<'_> {
     }
 
     fn spend(&mut self, ops: usize) -> Result<(), Malformed> {
-        self.ops_left = self.ops_left.checked_sub(ops).ok_or(Malformed("a submission has too many commands"))?;
+        self.ops_left = self
+            .ops_left
+            .checked_sub(ops)
+            .ok_or(Malformed("a submission has too many commands"))?;
         Ok(())
     }
 
@@ -181,6 +232,9 @@ impl Walk<'_> {
             return Ok(Err(Reason::Unavailable));
         }
         self.position = self.position.wrapping_add_signed(unzigzag(code - 1));
-        Ok(self.placement.map(|placement| placement.time_ns(self.position.min(self.length))).ok_or(Reason::ClockJump))
+        Ok(self
+            .placement
+            .map(|placement| placement.time_ns(self.position.min(self.length)))
+            .ok_or(Reason::ClockJump))
     }
 }

@@ -2,12 +2,13 @@
 //!
 //! # Internals
 //!
-//! Bytes may arrive in pieces of any size. The unit of work is the chunk, so the events do not depend on how the input
-//! was split. `records` reads a chunk twice: first for the evidence about each device's clock, then in order. `expand`
-//! walks a submission's shapes, and `scopes` turns what it meets into spans.
+//! Bytes may arrive in pieces of any size. The unit of work is the chunk, so the events do not
+//! depend on how the input was split. `records` reads a chunk twice: first for the evidence about
+//! each device's clock, then in order. `expand` walks a submission's shapes, and `scopes` turns
+//! what it meets into spans.
 //!
-//! A chunk depends on those before it for its clock, its shapes and its open labels. A [`Bookmark`] notes just that,
-//! so that [`Replay`] can read the chunk alone and give the same events.
+//! A chunk depends on those before it for its clock, its shapes and its open labels. A [`Bookmark`]
+//! notes just that, so that [`Replay`] can read the chunk alone and give the same events.
 
 mod bookmark;
 mod context;
@@ -30,12 +31,14 @@ use std::io::{self, BufRead};
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
     Submission(&'a Submission),
-    /// Labels that were still open when their device's part of the capture ended. This is no batch of its own.
+    /// Labels that were still open when their device's part of the capture ended. This is no batch
+    /// of its own.
     OpenLabels(&'a Submission),
     Cpu(CpuSpan),
     Frame(Frame),
     Memory(MemoryUse),
-    /// Replays the events since the previous one. Only from a reader [with bookmarks](Reader::with_bookmarks).
+    /// Replays the events since the previous one. Only from a reader [with
+    /// bookmarks](Reader::with_bookmarks).
     Bookmark(&'a Bookmark),
 }
 
@@ -46,7 +49,9 @@ pub enum ReadError {
     Empty,
     #[error("it is not a Tickline capture")]
     NotACapture,
-    #[error("it is JSON, not a .tkl capture; a timeline opens in Perfetto, and the other commands need a .tkl")]
+    #[error(
+        "it is JSON, not a .tkl capture; a timeline opens in Perfetto, and the other commands need a .tkl"
+    )]
     Json,
     #[error("it is cut off or damaged before its first record")]
     NoRecords,
@@ -118,7 +123,11 @@ impl Reader {
     }
 
     /// Takes the next bytes of the file, and reports the events of every chunk that they complete.
-    pub fn feed(&mut self, bytes: &[u8], visit: &mut impl FnMut(&Context, Event<'_>)) -> Result<(), ReadError> {
+    pub fn feed(
+        &mut self,
+        bytes: &[u8],
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) -> Result<(), ReadError> {
         if self.damage.is_some() {
             return Ok(());
         }
@@ -152,27 +161,46 @@ impl Reader {
 
     pub fn ending(&self) -> Ending {
         match self.damage {
-            Some(cause) => Ending::Damaged { offset: self.offset, cause: cause.to_string() },
+            Some(cause) => Ending::Damaged {
+                offset: self.offset,
+                cause: cause.to_string(),
+            },
             None if self.unread.is_empty() && self.context().closing.is_some() => Ending::Complete,
             None => Ending::Cut,
         }
     }
 
     /// Says that no more bytes will come.
-    pub fn finish(mut self, visit: &mut impl FnMut(&Context, Event<'_>)) -> Result<(Context, Ending), ReadError> {
+    pub fn finish(
+        mut self,
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) -> Result<(Context, Ending), ReadError> {
         self.check_started()?;
-        self.records.events.end_all_devices(&self.records.context, visit);
+        self.records
+            .events
+            .end_all_devices(&self.records.context, visit);
         self.records.leave_bookmark(self.offset..self.offset, visit);
         let ending = self.ending();
         Ok((self.records.context, ending))
     }
 
     fn has_header(&self) -> Result<bool, ReadError> {
-        if !self.unread.iter().zip(FILE_MAGIC).all(|(&byte, magic)| byte == magic) {
-            return Err(if self.unread.starts_with(b"{") { ReadError::Json } else { ReadError::NotACapture });
+        if !self
+            .unread
+            .iter()
+            .zip(FILE_MAGIC)
+            .all(|(&byte, magic)| byte == magic)
+        {
+            return Err(if self.unread.starts_with(b"{") {
+                ReadError::Json
+            } else {
+                ReadError::NotACapture
+            });
         }
         match self.unread.first_chunk().map(chunk::version) {
-            Some((major, minor)) if major > MAJOR_VERSION => Err(ReadError::NewerVersion(major, minor)),
+            Some((major, minor)) if major > MAJOR_VERSION => {
+                Err(ReadError::NewerVersion(major, minor))
+            }
             version => Ok(version.is_some()),
         }
     }
@@ -186,7 +214,8 @@ impl Reader {
         if let Some(length) = length {
             let offset = self.offset + at as u64;
             let read = self.records.read(offset, &self.unpacked, visit);
-            self.records.leave_bookmark(offset..offset + length as u64, visit);
+            self.records
+                .leave_bookmark(offset..offset + length as u64, visit);
             read?;
         }
         Ok(length)

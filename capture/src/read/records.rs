@@ -42,7 +42,11 @@ impl RecordReader {
         })
     }
 
-    pub fn leave_bookmark(&mut self, bytes: Range<u64>, visit: &mut impl FnMut(&Context, Event<'_>)) {
+    pub fn leave_bookmark(
+        &mut self,
+        bytes: Range<u64>,
+        visit: &mut impl FnMut(&Context, Event<'_>),
+    ) {
         if let Some(mut bookmark) = self.events.bookmark.as_mut().map(std::mem::take) {
             bookmark.bytes = bytes;
             visit(&self.context, Event::Bookmark(&bookmark));
@@ -58,7 +62,10 @@ impl RecordReader {
                 RecordKind::Device => {
                     let device: Device = json(body)?;
                     let clock = || Clock::new(device.timestamp_period_ns, device.timestamp_bits);
-                    context.clocks.insert(device.id, clocks.entry(device.id).or_insert_with(clock).quality());
+                    context.clocks.insert(
+                        device.id,
+                        clocks.entry(device.id).or_insert_with(clock).quality(),
+                    );
                     context.devices.insert(device.id, device);
                 }
                 RecordKind::ClockSample => {
@@ -68,7 +75,10 @@ impl RecordReader {
                 }
                 RecordKind::Submission => {
                     let record = SubmissionRecord::decode(body)?;
-                    windows.entry(record.device).or_default().extend(record.window());
+                    windows
+                        .entry(record.device)
+                        .or_default()
+                        .extend(record.window());
                 }
                 _ => {}
             }
@@ -90,13 +100,17 @@ impl RecordReader {
             RecordKind::Process => (context.process, self.has_process) = (json(body)?, true),
             RecordKind::Pipeline => {
                 let pipeline: Pipeline = json(body)?;
-                context.pipelines.insert((pipeline.device, pipeline.number), pipeline);
+                context
+                    .pipelines
+                    .insert((pipeline.device, pipeline.number), pipeline);
             }
             RecordKind::Thread => {
                 let thread: Thread = json(body)?;
                 context.thread_names.insert(thread.id, thread.name);
             }
-            RecordKind::ShortWaits => context.short_waits = context.short_waits.saturating_add(body.number()?),
+            RecordKind::ShortWaits => {
+                context.short_waits = context.short_waits.saturating_add(body.number()?)
+            }
             RecordKind::Losses => context.losses = json(body)?,
             RecordKind::Closing => {
                 let closing: Closing = json(body)?;
@@ -118,12 +132,17 @@ pub fn for_each_record<'a>(
     while !input.is_empty() {
         let (kind, body) = (input.number()?, Cursor(input.bytes()?));
         if let Some(kind) = u8::try_from(kind).ok().and_then(RecordKind::from_code) {
-            each(Record { kind, body, end: bytes.len() - input.0.len() })?;
+            each(Record {
+                kind,
+                body,
+                end: bytes.len() - input.0.len(),
+            })?;
         }
     }
     Ok(())
 }
 
 fn json<T: DeserializeOwned>(body: Cursor<'_>) -> Result<T, Malformed> {
-    serde_json::from_slice(body.0).map_err(|_| Malformed("a description is not the JSON that it should be"))
+    serde_json::from_slice(body.0)
+        .map_err(|_| Malformed("a description is not the JSON that it should be"))
 }

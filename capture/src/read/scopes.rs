@@ -1,13 +1,14 @@
 //! Makes spans of one queue's commands, and of the passes, labels and command buffers around them.
 //!
-//! Labels belong to the queue, not to a command buffer, so this state lasts from batch to batch. A scope always runs
-//! from the first timestamp at or after its start to the last one at or before its end. Where Vulkan allowed no
-//! timestamp at an edge it therefore shrinks, and is marked inexact, but it never sticks out of its parent.
+//! Labels belong to the queue, not to a command buffer, so this state lasts from batch to batch. A
+//! scope always runs from the first timestamp at or after its start to the last one at or before
+//! its end. Where Vulkan allowed no timestamp at an edge it therefore shrinks, and is marked
+//! inexact, but it never sticks out of its parent.
 
 use crate::format::limits::{LABEL_DEPTH, NESTING};
 use crate::model::{
-    Category, Command, CounterSet, CounterSums, Detail, Interval, Lane, Reason, Span, SpanName, Statistics, Submission,
-    UNAVAILABLE,
+    Category, Command, CounterSet, CounterSums, Detail, Interval, Lane, Reason, Span, SpanName,
+    Statistics, Submission, UNAVAILABLE,
 };
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -78,7 +79,8 @@ pub struct Scopes {
     unstamped_work: bool,
     any_awaiting_start: bool,
     suspended: bool,
-    /// Not yet added to the open scopes. Adding only when one opens or closes keeps commands cheap at any depth.
+    /// Not yet added to the open scopes. Adding only when one opens or closes keeps commands cheap
+    /// at any depth.
     recent: Contents,
     labels_too_deep: usize,
     #[serde(skip)]
@@ -96,14 +98,23 @@ impl Scopes {
             for name in &inherited {
                 self.begin_label(name, out);
             }
-            for open in self.open.iter_mut().filter(|open| open.scope == Scope::Label) {
+            for open in self
+                .open
+                .iter_mut()
+                .filter(|open| open.scope == Scope::Label)
+            {
                 open.inexact = true;
             }
         }
         let labels = std::mem::take(&mut out.batch.queue_labels);
-        self.close_queue_labels(|serial| labels.iter().all(|label| label.serial != serial), out);
+        self.close_queue_labels(
+            |serial| labels.iter().all(|label| label.serial != serial),
+            out,
+        );
         for label in &labels {
-            let scope = Scope::QueueLabel { serial: label.serial };
+            let scope = Scope::QueueLabel {
+                serial: label.serial,
+            };
             if self.open.iter().all(|open| open.scope != scope) {
                 self.open(scope, SpanName::Given(label.name.clone()), None, out);
             }
@@ -114,16 +125,31 @@ impl Scopes {
     pub fn end_batch(&mut self, out: &mut Submission) {
         self.at_stamp = false;
         self.suspended = false;
-        self.vacated_slots.extend(self.open.iter_mut().filter_map(|open| open.slot.take()));
-        self.open.retain(|open| matches!(open.scope, Scope::Label | Scope::QueueLabel { .. }));
+        self.vacated_slots
+            .extend(self.open.iter_mut().filter_map(|open| open.slot.take()));
+        self.open
+            .retain(|open| matches!(open.scope, Scope::Label | Scope::QueueLabel { .. }));
         if !self.vacated_slots.is_empty() {
             self.vacated_slots.sort_unstable();
-            let vacated_before = |slot| self.vacated_slots.partition_point(|&vacated| vacated < slot);
-            for (slot, span) in out.spans.iter_mut().enumerate().filter(|(_, span)| span.inner > 0) {
-                span.inner -= (vacated_before(slot + 1 + span.inner as usize) - vacated_before(slot + 1)) as u32;
+            let vacated_before = |slot| {
+                self.vacated_slots
+                    .partition_point(|&vacated| vacated < slot)
+            };
+            for (slot, span) in out
+                .spans
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, span)| span.inner > 0)
+            {
+                span.inner -= (vacated_before(slot + 1 + span.inner as usize)
+                    - vacated_before(slot + 1)) as u32;
             }
             let (mut vacated, mut slots) = (self.vacated_slots.drain(..).peekable(), 0..);
-            out.spans.retain(|_| slots.next().is_some_and(|slot| vacated.next_if_eq(&slot).is_none()));
+            out.spans.retain(|_| {
+                slots
+                    .next()
+                    .is_some_and(|slot| vacated.next_if_eq(&slot).is_none())
+            });
         }
     }
 
@@ -135,14 +161,19 @@ impl Scopes {
     /// Ends the labels whose real ends the capture does not hold.
     fn close_labels(&mut self, out: &mut Submission) {
         self.labels_too_deep = 0;
-        while let Some(open) = self.open.iter_mut().rfind(|open| open.scope == Scope::Label) {
+        while let Some(open) = self
+            .open
+            .iter_mut()
+            .rfind(|open| open.scope == Scope::Label)
+        {
             open.inexact = true;
             self.close(Scope::Label, out);
         }
     }
 
     fn close_queue_labels(&mut self, has_ended: impl Fn(u64) -> bool, out: &mut Submission) {
-        let ended = |open: &&Open| matches!(open.scope, Scope::QueueLabel { serial } if has_ended(serial));
+        let ended =
+            |open: &&Open| matches!(open.scope, Scope::QueueLabel { serial } if has_ended(serial));
         while let Some(scope) = self.open.iter().rfind(ended).map(|open| open.scope) {
             self.close(scope, out);
         }
@@ -175,7 +206,8 @@ impl Scopes {
         }
     }
 
-    /// `end` is the timestamp after the command; `first_counter` is where its counters lie in `out`.
+    /// `end` is the timestamp after the command; `first_counter` is where its counters lie in
+    /// `out`.
     #[inline]
     pub fn command(
         &mut self,
@@ -187,23 +219,33 @@ impl Scopes {
         self.recent.any_command = true;
         let start_ns = self.at_stamp.then_some(self.latest_ns);
         self.stamp(end);
-        let time =
-            end.and(start_ns.ok_or(Reason::Unavailable)).map(|start_ns| Interval { start_ns, end_ns: self.latest_ns });
+        let time = end
+            .and(start_ns.ok_or(Reason::Unavailable))
+            .map(|start_ns| Interval {
+                start_ns,
+                end_ns: self.latest_ns,
+            });
 
         let mut uncounted = command.uncounted;
         let mut counters = (CounterSet::EMPTY, 0);
         if !command.counters.is_empty() {
-            match first_counter.map(|first| (first, &out.counters[first..][..command.counters.len()])) {
+            match first_counter
+                .map(|first| (first, &out.counters[first..][..command.counters.len()]))
+            {
                 Ok((_, [UNAVAILABLE, ..])) => uncounted = Some(Reason::Unavailable),
                 Ok((first, values)) => {
-                    self.recent.sums.add(Statistics { set: command.counters, values });
+                    self.recent.sums.add(Statistics {
+                        set: command.counters,
+                        values,
+                    });
                     counters = (command.counters, first);
                 }
                 Err(reason) => uncounted = Some(reason),
             }
         }
         self.recent.any_uncounted |= uncounted.is_some();
-        // `push` would build it on the stack and copy it, which stalls on the narrow fields: a tenth of a report's time.
+        // `push` would build it on the stack and copy it, which stalls on the narrow fields: a
+        // tenth of a report's time.
         out.spans.extend(std::iter::once_with(|| Span {
             category: command.category,
             name: SpanName::Command(command.name),
@@ -229,8 +271,13 @@ impl Scopes {
     pub fn end_buffer(&mut self, out: &mut Submission) {
         self.close(Scope::Buffer, out);
         self.at_stamp = false;
-        // A label opened after a buffer's last command starts with the next buffer's work, not with the gap before it.
-        for open in self.open.iter_mut().filter(|open| open.scope == Scope::Label && !open.contents.any_command) {
+        // A label opened after a buffer's last command starts with the next buffer's work, not with
+        // the gap before it.
+        for open in self
+            .open
+            .iter_mut()
+            .filter(|open| open.scope == Scope::Label && !open.contents.any_command)
+        {
             open.start_ns = None;
             self.any_awaiting_start = true;
         }
@@ -239,7 +286,8 @@ impl Scopes {
     pub fn begin_pass(&mut self, name: &Option<Arc<str>>, detail: &Detail, out: &mut Submission) {
         self.open(
             Scope::Pass,
-            name.clone().map_or(SpanName::Fixed("Render pass"), SpanName::Given),
+            name.clone()
+                .map_or(SpanName::Fixed("Render pass"), SpanName::Given),
             detail.clone(),
             out,
         );
@@ -254,7 +302,13 @@ impl Scopes {
     }
 
     pub fn begin_label(&mut self, name: &Arc<str>, out: &mut Submission) {
-        if self.open.iter().filter(|open| open.scope == Scope::Label).count() == LABEL_DEPTH {
+        if self
+            .open
+            .iter()
+            .filter(|open| open.scope == Scope::Label)
+            .count()
+            == LABEL_DEPTH
+        {
             self.labels_too_deep += 1;
         } else {
             self.open(Scope::Label, SpanName::Given(name.clone()), None, out);
@@ -273,7 +327,8 @@ impl Scopes {
             return;
         }
         self.share_recent();
-        let same_kind = |open: &&Open| std::mem::discriminant(&open.scope) == std::mem::discriminant(&scope);
+        let same_kind =
+            |open: &&Open| std::mem::discriminant(&open.scope) == std::mem::discriminant(&scope);
         let depth = self.open.iter().filter(same_kind).count() as u8;
         let own_lane = match scope {
             Scope::Buffer | Scope::Bracket => Lane::Main,
@@ -288,22 +343,52 @@ impl Scopes {
         let start_ns = self.at_stamp.then_some(self.latest_ns);
         self.any_awaiting_start |= start_ns.is_none();
         let inexact = self.suspended && scope == Scope::Label;
-        self.open.push(Open { scope, name, detail, inexact, slot, own_lane, start_ns, contents: Contents::default() });
+        self.open.push(Open {
+            scope,
+            name,
+            detail,
+            inexact,
+            slot,
+            own_lane,
+            start_ns,
+            contents: Contents::default(),
+        });
     }
 
     /// Closes the innermost scope of that kind. Programs do end labels that they never began.
     pub fn close(&mut self, scope: Scope, out: &mut Submission) {
-        let Some(index) = self.open.iter().rposition(|open| open.scope == scope) else { return };
+        let Some(index) = self.open.iter().rposition(|open| open.scope == scope) else {
+            return;
+        };
         self.share_recent();
         let mut closed = self.open.remove(index);
-        // Whatever opened later is still open, so they cross. Labels give way to passes, and passes to buffers.
-        for later in self.open[index..].iter_mut().filter(|later| later.slot.is_some()) {
-            let closed_gives_way = scope == Scope::Label || (scope == Scope::Pass && later.scope != Scope::Label);
-            self.vacated_slots.extend(if closed_gives_way { closed.slot.take() } else { later.slot.take() });
+        // Whatever opened later is still open, so they cross. Labels give way to passes, and passes
+        // to buffers.
+        for later in self.open[index..]
+            .iter_mut()
+            .filter(|later| later.slot.is_some())
+        {
+            let closed_gives_way =
+                scope == Scope::Label || (scope == Scope::Pass && later.scope != Scope::Label);
+            self.vacated_slots.extend(if closed_gives_way {
+                closed.slot.take()
+            } else {
+                later.slot.take()
+            });
         }
 
-        let Open { name, detail, inexact, slot, own_lane, start_ns, contents, .. } = closed;
-        let start_ns = start_ns.filter(|&start_ns| start_ns < self.latest_ns || !self.unstamped_work);
+        let Open {
+            name,
+            detail,
+            inexact,
+            slot,
+            own_lane,
+            start_ns,
+            contents,
+            ..
+        } = closed;
+        let start_ns =
+            start_ns.filter(|&start_ns| start_ns < self.latest_ns || !self.unstamped_work);
         let mut span = Span {
             category: match scope {
                 Scope::Buffer | Scope::Bracket => Category::CommandBuffer,
@@ -312,7 +397,10 @@ impl Scopes {
             },
             name,
             time: start_ns
-                .map(|start_ns| Interval { start_ns, end_ns: self.latest_ns })
+                .map(|start_ns| Interval {
+                    start_ns,
+                    end_ns: self.latest_ns,
+                })
                 .ok_or(contents.first_untimed.unwrap_or(Reason::Unavailable)),
             inexact: inexact || self.unstamped_work || (self.suspended && scope == Scope::Label),
             detail,
@@ -324,8 +412,16 @@ impl Scopes {
             out.counters.extend_from_slice(sums.values);
         }
         match slot {
-            Some(slot) => out.spans[slot] = Span { inner: (out.spans.len() - slot - 1) as u32, ..span },
-            None => out.spans.push(Span { lane: own_lane, ..span }),
+            Some(slot) => {
+                out.spans[slot] = Span {
+                    inner: (out.spans.len() - slot - 1) as u32,
+                    ..span
+                }
+            }
+            None => out.spans.push(Span {
+                lane: own_lane,
+                ..span
+            }),
         }
     }
 

@@ -20,7 +20,8 @@ pub struct ShapeTable {
     /// By id. A replay has only those that its chunk uses.
     entries: Vec<Option<Entry>>,
     weight: usize,
-    /// Shapes from earlier chunks, each listed at its first use in a later one. For the caller to drain.
+    /// Shapes from earlier chunks, each listed at its first use in a later one. For the caller to
+    /// drain.
     pub borrowed: Vec<(usize, Origin)>,
 }
 
@@ -35,7 +36,10 @@ pub struct Entry {
 impl ShapeTable {
     /// The next shape to be defined gets the id `len`.
     pub fn with_gaps(len: usize) -> Self {
-        Self { entries: (0..len).map(|_| None).collect(), ..Self::default() }
+        Self {
+            entries: (0..len).map(|_| None).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -52,17 +56,30 @@ impl ShapeTable {
     }
 
     pub fn fill(&mut self, id: usize, shape: Arc<Shape>, origin: Origin) {
-        let counters = |op: &Op| if let Op::Command(command) = op { command.counters.len() } else { 0 };
+        let counters = |op: &Op| {
+            if let Op::Command(command) = op {
+                command.counters.len()
+            } else {
+                0
+            }
+        };
         let latest_counters = vec![0; shape.ops.iter().map(counters).sum()];
         self.weight += shape.weight();
         if let Some(entry) = self.entries.get_mut(id) {
-            *entry = Some(Entry { shape, origin, latest_chunk: origin.chunk, latest_counters });
+            *entry = Some(Entry {
+                shape,
+                origin,
+                latest_chunk: origin.chunk,
+                latest_counters,
+            });
         }
     }
 
     pub fn use_in(&mut self, chunk: u64, id: usize) -> Result<&mut Entry, Malformed> {
         let entry = self.entries.get_mut(id).and_then(Option::as_mut);
-        let entry = entry.ok_or(Malformed("an execution names a shape that was never defined"))?;
+        let entry = entry.ok_or(Malformed(
+            "an execution names a shape that was never defined",
+        ))?;
         if std::mem::replace(&mut entry.latest_chunk, chunk) != chunk {
             entry.latest_counters.fill(0);
             self.borrowed.push((id, entry.origin));

@@ -36,7 +36,13 @@ pub fn of_span(context: &Context, submission: &Submission, span: &Span) -> Argum
         }
     }
     if let Some(statistics) = submission.statistics(span) {
-        set("statistics", statistics.iter().map(|(counter, value)| (counter.key(), value)).collect());
+        set(
+            "statistics",
+            statistics
+                .iter()
+                .map(|(counter, value)| (counter.key(), value))
+                .collect(),
+        );
     }
     if let Some(reason) = span.uncounted {
         set("no_statistics", reason.key().into());
@@ -44,22 +50,36 @@ pub fn of_span(context: &Context, submission: &Submission, span: &Span) -> Argum
     if span.inexact {
         set("inexact", true.into());
     }
-    arguments.extend(span.detail.iter().flat_map(|detail| serde_json::from_str::<Arguments>(detail)).flatten());
+    arguments.extend(
+        span.detail
+            .iter()
+            .flat_map(|detail| serde_json::from_str::<Arguments>(detail))
+            .flatten(),
+    );
     arguments
 }
 
 /// What is true of the whole batch is shown on its first span.
 pub fn add_batch(arguments: &mut Arguments, context: &Context, submission: &Submission) {
-    arguments.insert("calibration".into(), context.clock(submission.device).method.key().into());
+    arguments.insert(
+        "calibration".into(),
+        context.clock(submission.device).method.key().into(),
+    );
     // They are part of the frame graph, but without a time they have no span to show them.
-    let untimed_barriers =
-        submission.spans.iter().filter(|span| span.category == Category::Barrier && span.time.is_err());
-    let barriers: Vec<Value> =
-        untimed_barriers.filter_map(|span| serde_json::from_str(span.detail.as_ref()?).ok()).collect();
+    let untimed_barriers = submission
+        .spans
+        .iter()
+        .filter(|span| span.category == Category::Barrier && span.time.is_err());
+    let barriers: Vec<Value> = untimed_barriers
+        .filter_map(|span| serde_json::from_str(span.detail.as_ref()?).ok())
+        .collect();
     if !barriers.is_empty() {
         arguments.insert("barriers".into(), barriers.into());
     }
-    for (key, semaphores) in [("waits", &submission.batch.waits), ("signals", &submission.batch.signals)] {
+    for (key, semaphores) in [
+        ("waits", &submission.batch.waits),
+        ("signals", &submission.batch.signals),
+    ] {
         let describe = |used: &SemaphoreUse| match used.value {
             Some(value) => json!({ "semaphore": used.semaphore, "value": value }),
             None => json!({ "semaphore": used.semaphore }),

@@ -1,7 +1,7 @@
 //! Keeps a thread's spans nested.
 //!
-//! Calls nest by nature, but a thread may record two command buffers in turns, or end one that another thread began.
-//! A span that would cross an earlier one goes to the next lane.
+//! Calls nest by nature, but a thread may record two command buffers in turns, or end one that
+//! another thread began. A span that would cross an earlier one goes to the next lane.
 
 use crate::model::Interval;
 use std::collections::VecDeque;
@@ -24,18 +24,27 @@ struct CpuLane {
 impl CpuLanes {
     /// Spans must come in the order of their ends.
     pub fn assign(&mut self, span: Interval) -> usize {
-        self.lanes.iter_mut().position(|lane| lane.take(span)).unwrap_or_else(|| {
-            self.lanes.push(CpuLane { outermost: [span].into(), forgotten_until_ns: 0 });
-            self.lanes.len() - 1
-        })
+        self.lanes
+            .iter_mut()
+            .position(|lane| lane.take(span))
+            .unwrap_or_else(|| {
+                self.lanes.push(CpuLane {
+                    outermost: [span].into(),
+                    forgotten_until_ns: 0,
+                });
+                self.lanes.len() - 1
+            })
     }
 }
 
 impl CpuLane {
     fn take(&mut self, span: Interval) -> bool {
-        let enclosed_from = self.outermost.partition_point(|earlier| earlier.start_ns <= span.start_ns);
-        let busy_until_ns =
-            enclosed_from.checked_sub(1).map_or(self.forgotten_until_ns, |at| self.outermost[at].end_ns);
+        let enclosed_from = self
+            .outermost
+            .partition_point(|earlier| earlier.start_ns <= span.start_ns);
+        let busy_until_ns = enclosed_from
+            .checked_sub(1)
+            .map_or(self.forgotten_until_ns, |at| self.outermost[at].end_ns);
         if span.start_ns < busy_until_ns {
             return false;
         }
@@ -55,7 +64,15 @@ mod tests {
     #[test]
     fn only_crossing_spans_leave_the_first_lane() {
         let mut lanes = CpuLanes::default();
-        let spans = [(12, 14), (10, 20), (15, 30), (20, 31), (5, 40), (25, 41), (41, 42)];
+        let spans = [
+            (12, 14),
+            (10, 20),
+            (15, 30),
+            (20, 31),
+            (5, 40),
+            (25, 41),
+            (41, 42),
+        ];
         let assigned = spans.map(|(start_ns, end_ns)| lanes.assign(Interval { start_ns, end_ns }));
         assert_eq!(assigned, [0, 0, 1, 0, 0, 2, 0]);
     }

@@ -17,7 +17,11 @@ pub struct JsonFormat {
 
 impl Default for JsonFormat {
     fn default() -> Self {
-        Self { text: br#"{"displayTimeUnit":"ns","traceEvents":["#.into(), events: 0, arrows: 0 }
+        Self {
+            text: br#"{"displayTimeUnit":"ns","traceEvents":["#.into(),
+            events: 0,
+            arrows: 0,
+        }
     }
 }
 
@@ -57,7 +61,11 @@ impl JsonFormat {
         self.events += 1;
         let text = &mut self.text;
         let mut write = || -> std::io::Result<()> {
-            write!(text, "{separator}\n{{\"ph\":\"{phase}\",\"pid\":{},\"tid\":{},\"name\":", track.group, track.id)?;
+            write!(
+                text,
+                "{separator}\n{{\"ph\":\"{phase}\",\"pid\":{},\"tid\":{},\"name\":",
+                track.group, track.id
+            )?;
             serde_json::to_writer(&mut *text, name)?;
             write!(text, "{fields},\"args\":")?;
             serde_json::to_writer(&mut *text, arguments)?;
@@ -69,23 +77,50 @@ impl JsonFormat {
 
 impl Format for JsonFormat {
     fn group(&mut self, id: u32, name: &str, _is_process: bool) {
-        self.event('M', TrackId { group: id, id }, "process_name", format_args!(""), &json!({ "name": name }));
+        self.event(
+            'M',
+            TrackId { group: id, id },
+            "process_name",
+            format_args!(""),
+            &json!({ "name": name }),
+        );
     }
 
     fn track(&mut self, track: &Track<'_>) {
         if !matches!(track.kind, TrackKind::Counter(_)) {
-            self.event('M', track.id, "thread_name", format_args!(""), &json!({ "name": track.name }));
+            self.event(
+                'M',
+                track.id,
+                "thread_name",
+                format_args!(""),
+                &json!({ "name": track.name }),
+            );
         }
     }
 
     fn slice(&mut self, slice: &Slice<'_>) {
-        let (start, duration) = (Microseconds(slice.time.start_ns), Microseconds(slice.time.duration_ns()));
-        let fields = format_args!(r#","cat":"{}","ts":{start},"dur":{duration}"#, slice.category);
+        let (start, duration) = (
+            Microseconds(slice.time.start_ns),
+            Microseconds(slice.time.duration_ns()),
+        );
+        let fields = format_args!(
+            r#","cat":"{}","ts":{start},"dur":{duration}"#,
+            slice.category
+        );
         self.event('X', slice.track, slice.name, fields, &slice.arguments);
-        if let Some(Flow::Work { from, submitted_ns, .. }) = slice.flow {
+        if let Some(Flow::Work {
+            from, submitted_ns, ..
+        }) = slice.flow
+        {
             self.arrows += 1;
             let (id, submitted, none) = (self.arrows, Microseconds(submitted_ns), Arguments::new());
-            self.event('s', from, "submit", format_args!(r#","cat":"flow","id":{id},"ts":{submitted}"#), &none);
+            self.event(
+                's',
+                from,
+                "submit",
+                format_args!(r#","cat":"flow","id":{id},"ts":{submitted}"#),
+                &none,
+            );
             self.event(
                 'f',
                 slice.track,
@@ -111,6 +146,12 @@ impl Format for JsonFormat {
             Unit::Bytes => json!({ "bytes": value }),
             Unit::Nanoseconds => json!({ "ms": value as f64 / 1e6 }),
         };
-        self.event('C', track, name, format_args!(r#","ts":{}"#, Microseconds(time_ns)), &value);
+        self.event(
+            'C',
+            track,
+            name,
+            format_args!(r#","ts":{}"#, Microseconds(time_ns)),
+            &value,
+        );
     }
 }

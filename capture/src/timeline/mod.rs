@@ -1,7 +1,8 @@
 //! Lays a capture's events out on tracks, for a trace viewer.
 //!
-//! [`Timeline`] decides what goes on which track and with which arguments. A [`Format`] only spells that out: [`json`]
-//! here, because the layer writes it too, and Perfetto's protobuf in the analysis crate.
+//! [`Timeline`] decides what goes on which track and with which arguments. A [`Format`] only spells
+//! that out: [`json`] here, because the layer writes it too, and Perfetto's protobuf in the
+//! analysis crate.
 
 mod arguments;
 mod cpu_lanes;
@@ -59,8 +60,14 @@ pub struct Slice<'a> {
 /// The arrow from a submit call to its GPU work.
 #[derive(Clone, Copy)]
 pub enum Flow {
-    Submit { call: u64 },
-    Work { call: u64, from: TrackId, submitted_ns: u64 },
+    Submit {
+        call: u64,
+    },
+    Work {
+        call: u64,
+        from: TrackId,
+        submitted_ns: u64,
+    },
 }
 
 pub trait Format {
@@ -94,13 +101,22 @@ pub struct Timeline<F> {
 
 impl<F: Format> Timeline<F> {
     pub fn new(format: F) -> Self {
-        Self { format, sieve: Sieve::default(), tracks: HashMap::new(), cpu_lanes: HashMap::new() }
+        Self {
+            format,
+            sieve: Sieve::default(),
+            tracks: HashMap::new(),
+            cpu_lanes: HashMap::new(),
+        }
     }
 
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
         match event {
-            Event::Submission(submission) if submission.spans.is_empty() => self.link(context, submission),
-            Event::Submission(submission) | Event::OpenLabels(submission) => self.gpu_spans(context, submission),
+            Event::Submission(submission) if submission.spans.is_empty() => {
+                self.link(context, submission)
+            }
+            Event::Submission(submission) | Event::OpenLabels(submission) => {
+                self.gpu_spans(context, submission)
+            }
             Event::Cpu(span) => self.cpu_span(context, span),
             Event::Frame(frame) => self.frame(context, frame),
             Event::Memory(memory) => self.memory(context, memory),
@@ -112,7 +128,11 @@ impl<F: Format> Timeline<F> {
     fn gpu_spans(&mut self, context: &Context, submission: &Submission) {
         let (device, batch) = (submission.device, &submission.batch);
         let mut is_first = true;
-        for (span, time) in submission.spans.iter().filter_map(|span| Some((span, span.time.ok()?))) {
+        for (span, time) in submission
+            .spans
+            .iter()
+            .filter_map(|span| Some((span, span.time.ok()?)))
+        {
             if !self.sieve.keeps(time) {
                 continue;
             }
@@ -120,7 +140,13 @@ impl<F: Format> Timeline<F> {
             let mut flow = None;
             if span.lane == Lane::Main && std::mem::take(&mut is_first) {
                 arguments::add_batch(&mut arguments, context, submission);
-                let from = self.track(context, Place::Thread { thread: batch.thread, lane: 0 });
+                let from = self.track(
+                    context,
+                    Place::Thread {
+                        thread: batch.thread,
+                        lane: 0,
+                    },
+                );
                 // An arrow needs a span at each end, and the sieve may have taken the submit.
                 flow = self.sieve.keeps_all().then_some(Flow::Work {
                     call: batch.call,
@@ -128,9 +154,23 @@ impl<F: Format> Timeline<F> {
                     submitted_ns: batch.submitted_ns,
                 });
             }
-            let track = self.track(context, Place::Queue { device, queue: batch.queue, lane: span.lane });
+            let track = self.track(
+                context,
+                Place::Queue {
+                    device,
+                    queue: batch.queue,
+                    lane: span.lane,
+                },
+            );
             let name = arguments::title(context, device, span);
-            self.format.slice(&Slice { track, category: span.category.key(), name: &name, time, arguments, flow });
+            self.format.slice(&Slice {
+                track,
+                category: span.category.key(),
+                name: &name,
+                time,
+                arguments,
+                flow,
+            });
         }
     }
 
@@ -139,8 +179,15 @@ impl<F: Format> Timeline<F> {
         let (batch, mut arguments) = (&submission.batch, Arguments::new());
         arguments::add_batch(&mut arguments, context, submission);
         arguments.insert("queue".into(), batch.queue.into());
-        let track = self.track(context, Place::Thread { thread: batch.thread, lane: 0 });
-        self.format.mark(track, "Semaphores only", batch.submitted_ns, &arguments);
+        let track = self.track(
+            context,
+            Place::Thread {
+                thread: batch.thread,
+                lane: 0,
+            },
+        );
+        self.format
+            .mark(track, "Semaphores only", batch.submitted_ns, &arguments);
     }
 
     fn cpu_span(&mut self, context: &Context, span: CpuSpan) {
@@ -149,32 +196,62 @@ impl<F: Format> Timeline<F> {
             return;
         }
         let lane = self.cpu_lanes.entry(span.thread).or_default().assign(time);
-        let track = self.track(context, Place::Thread { thread: span.thread, lane });
+        let track = self.track(
+            context,
+            Place::Thread {
+                thread: span.thread,
+                lane,
+            },
+        );
         let mut arguments = Arguments::new();
         if span.activity == CpuActivity::CreatePipelines {
             arguments.insert("count".into(), span.subject.into());
         }
-        let flow =
-            (span.activity == CpuActivity::Submit && span.subject != 0).then_some(Flow::Submit { call: span.subject });
-        self.format.slice(&Slice { track, category: "cpu", name: span.activity.key(), time, arguments, flow });
+        let flow = (span.activity == CpuActivity::Submit && span.subject != 0)
+            .then_some(Flow::Submit { call: span.subject });
+        self.format.slice(&Slice {
+            track,
+            category: "cpu",
+            name: span.activity.key(),
+            time,
+            arguments,
+            flow,
+        });
     }
 
     fn frame(&mut self, context: &Context, frame: Frame) {
         let track = self.track(context, Place::Frames);
-        let arguments = [("frame", frame.index.into()), ("ended_by", frame.ended_by.key().into())];
-        let arguments = arguments.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
-        self.format.mark(track, "End of frame", frame.end_ns, &arguments);
-        self.counter(context, Place::FrameTime, frame.start_ns, frame.time().duration_ns(), Unit::Nanoseconds);
+        let arguments = [
+            ("frame", frame.index.into()),
+            ("ended_by", frame.ended_by.key().into()),
+        ];
+        let arguments = arguments
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect();
+        self.format
+            .mark(track, "End of frame", frame.end_ns, &arguments);
+        self.counter(
+            context,
+            Place::FrameTime,
+            frame.start_ns,
+            frame.time().duration_ns(),
+            Unit::Nanoseconds,
+        );
     }
 
     fn memory(&mut self, context: &Context, memory: MemoryUse) {
-        let place = Place::Heap { device: memory.device, heap: memory.heap };
+        let place = Place::Heap {
+            device: memory.device,
+            heap: memory.heap,
+        };
         self.counter(context, place, memory.time_ns, memory.bytes, Unit::Bytes);
     }
 
     fn counter(&mut self, context: &Context, place: Place, time_ns: u64, value: u64, unit: Unit) {
         let track = self.track(context, place);
-        self.format.counter(track, &track_name(context, place), time_ns, value, unit);
+        self.format
+            .counter(track, &track_name(context, place), time_ns, value, unit);
     }
 
     fn track(&mut self, context: &Context, place: Place) -> TrackId {
@@ -189,15 +266,23 @@ impl<F: Format> Timeline<F> {
             Place::Heap { device, .. } => (Some(device), invented, TrackKind::Counter(Unit::Bytes)),
             Place::FrameTime => (None, invented, TrackKind::Counter(Unit::Nanoseconds)),
         };
-        let group = device.map_or(context.process.pid, |device| FIRST_INVENTED_ID.wrapping_add(device));
+        let group = device.map_or(context.process.pid, |device| {
+            FIRST_INVENTED_ID.wrapping_add(device)
+        });
         if self.tracks.values().all(|track| track.group != group) {
             let gpu = device.and_then(|device| context.devices.get(&device));
-            let name =
-                gpu.map_or_else(|| context.process.program.clone(), |gpu| format!("GPU {}: {}", gpu.id, gpu.name));
+            let name = gpu.map_or_else(
+                || context.process.program.clone(),
+                |gpu| format!("GPU {}: {}", gpu.id, gpu.name),
+            );
             self.format.group(group, &name, device.is_none());
         }
         let id = TrackId { group, id };
-        self.format.track(&Track { id, kind, name: &track_name(context, place) });
+        self.format.track(&Track {
+            id,
+            kind,
+            name: &track_name(context, place),
+        });
         self.tracks.insert(place, id);
         id
     }
@@ -207,11 +292,19 @@ fn track_name(context: &Context, place: Place) -> String {
     match place {
         Place::Thread { thread, lane } => {
             let name = context.thread_name(thread);
-            if lane == 0 { name.into() } else { format!("{name} {thread}: overlapping recordings {lane}") }
+            if lane == 0 {
+                name.into()
+            } else {
+                format!("{name} {thread}: overlapping recordings {lane}")
+            }
         }
         Place::Frames => "Frames".into(),
         Place::FrameTime => "Frame time".into(),
-        Place::Queue { device, queue, lane } => {
+        Place::Queue {
+            device,
+            queue,
+            lane,
+        } => {
             let queue = context.queue_title(device, queue);
             match lane {
                 Lane::Main => queue,

@@ -12,7 +12,10 @@ pub struct Sieve {
 
 impl Sieve {
     pub fn new(shorter_than_ns: u64) -> Self {
-        Self { shorter_than_ns, spans: 0 }
+        Self {
+            shorter_than_ns,
+            spans: 0,
+        }
     }
 
     pub fn keeps_all(&self) -> bool {

@@ -2,7 +2,9 @@
 
 use super::{Chunk, Records};
 use crate::clock::{Sample, TickWidth, Window};
-use crate::format::submission::{CLOSE_BRACKET, FIRST_SHAPE, MISSING_TICK, OPEN_BRACKET, SubmissionRecord, TickRange};
+use crate::format::submission::{
+    CLOSE_BRACKET, FIRST_SHAPE, MISSING_TICK, OPEN_BRACKET, SubmissionRecord, TickRange,
+};
 use crate::format::wire::{Put, zigzag};
 use crate::format::{RecordKind, counters, host, limits, shape};
 use crate::model::{Batch, Device, OwnTime, Reason, Shape};
@@ -12,8 +14,8 @@ use std::collections::HashMap;
 pub struct ShapeId(u32);
 
 /// A submission is written by describing its contents in the order in which they ran, then calling
-/// [`finish_submission`](Self::finish_submission). Every chunk that is taken must reach the file, since later ones
-/// refer to its shapes.
+/// [`finish_submission`](Self::finish_submission). Every chunk that is taken must reach the file,
+/// since later ones refer to its shapes.
 pub struct DeviceWriter {
     pub records: Records,
     device: u32,
@@ -64,8 +66,9 @@ impl DeviceWriter {
         }
     }
 
-    /// Makes the next chunk the first of a segment, which a reader can take up without the chunks before it. This goes right
-    /// after [`take_chunk`](Self::take_chunk). The caller restates the pipelines, clock samples and labels that it needs.
+    /// Makes the next chunk the first of a segment, which a reader can take up without the chunks
+    /// before it. This goes right after [`take_chunk`](Self::take_chunk). The caller restates the
+    /// pipelines, clock samples and labels that it needs.
     pub fn start_segment(&mut self, device: &Device) {
         self.records.device(device);
         self.forget_shapes(RecordKind::ForgetShapes);
@@ -77,7 +80,8 @@ impl DeviceWriter {
         self.shapes.get(&hash).copied()
     }
 
-    /// For a hash that is not [known](Self::known_shape). The id lasts until the end of the current submission.
+    /// For a hash that is not [known](Self::known_shape). The id lasts until the end of the current
+    /// submission.
     pub fn define_shape(&mut self, hash: u128, shape: &Shape) -> ShapeId {
         let id = ShapeId(self.shapes.len() as u32);
         self.shapes.insert(hash, id);
@@ -89,7 +93,8 @@ impl DeviceWriter {
         id
     }
 
-    /// Starts an execution. Its ticks follow, with each secondary's execution at its place among them.
+    /// Starts an execution. Its ticks follow, with each secondary's execution at its place among
+    /// them.
     pub fn measured_execution(&mut self, shape: ShapeId, counters: &[u64]) {
         self.items.number(FIRST_SHAPE + u64::from(shape.0));
         self.items.number(Reason::encode(None));
@@ -99,7 +104,11 @@ impl DeviceWriter {
                 latest.resize(latest.len() + counters.len(), 0);
                 latest.len() - counters.len()
             });
-            counters::encode(&mut self.items, counters, &mut latest[first..][..counters.len()]);
+            counters::encode(
+                &mut self.items,
+                counters,
+                &mut latest[first..][..counters.len()],
+            );
         }
     }
 
@@ -122,7 +131,9 @@ impl DeviceWriter {
 
     #[inline]
     pub fn tick(&mut self, tick: Option<u64>) {
-        let Some(tick) = tick else { return self.ticks.number(MISSING_TICK) };
+        let Some(tick) = tick else {
+            return self.ticks.number(MISSING_TICK);
+        };
         let walk = self.walk.get_or_insert(TickWalk {
             first: tick,
             latest: tick,
@@ -131,8 +142,12 @@ impl DeviceWriter {
             highest: 0,
             steps_back: false,
         });
-        // Only garbage steps this far, and the reader will find that it does not fit the batch's window.
-        let step = self.width.distance(walk.latest, tick).clamp(-1 << 60, 1 << 60);
+        // Only garbage steps this far, and the reader will find that it does not fit the batch's
+        // window.
+        let step = self
+            .width
+            .distance(walk.latest, tick)
+            .clamp(-1 << 60, 1 << 60);
         walk.latest = tick;
         walk.at = walk.at.saturating_add(step);
         walk.lowest = walk.lowest.min(walk.at);
@@ -157,22 +172,35 @@ impl DeviceWriter {
         self.submissions += 1;
         self.first.get_or_insert((batch.frame, batch.submitted_ns));
         let (items, ticks, own_time) = (&self.items, &self.ticks, self.own_time.take());
-        let record = SubmissionRecord { device: self.device, range, batch, items, ticks, own_time };
-        self.records.record(RecordKind::Submission, |out| record.encode(out));
+        let record = SubmissionRecord {
+            device: self.device,
+            range,
+            batch,
+            items,
+            ticks,
+            own_time,
+        };
+        self.records
+            .record(RecordKind::Submission, |out| record.encode(out));
         let window = record.window();
         self.items.clear();
         self.ticks.clear();
-        if self.shapes_weight > limits::SHAPE_TABLE_WEIGHT || self.shapes.len() > limits::SHAPE_TABLE_ENTRIES {
+        if self.shapes_weight > limits::SHAPE_TABLE_WEIGHT
+            || self.shapes.len() > limits::SHAPE_TABLE_ENTRIES
+        {
             self.forget_shapes(RecordKind::ForgetShapes);
         }
         window
     }
 
     pub fn clock_sample(&mut self, sample: Sample) {
-        self.records.record(RecordKind::ClockSample, |out| host::encode_sample(out, self.device, sample));
+        self.records.record(RecordKind::ClockSample, |out| {
+            host::encode_sample(out, self.device, sample)
+        });
     }
 
-    /// The capture holds no more of this device. The reader ends its open labels and frees its shapes.
+    /// The capture holds no more of this device. The reader ends its open labels and frees its
+    /// shapes.
     pub fn end_device(&mut self) {
         self.forget_shapes(RecordKind::DeviceEnd);
     }
@@ -182,7 +210,8 @@ impl DeviceWriter {
         self.submissions
     }
 
-    /// The chunk should hold a clock sample taken after its last tick, or the reader has to extrapolate.
+    /// The chunk should hold a clock sample taken after its last tick, or the reader has to
+    /// extrapolate.
     pub fn take_chunk(&mut self) -> Chunk {
         self.forget_counters();
         Chunk {

@@ -1,4 +1,5 @@
-//! Turns the model into chunks. Nothing here does I/O: the caller decides where and when the bytes go.
+//! Turns the model into chunks. Nothing here does I/O: the caller decides where and when the bytes
+//! go.
 
 mod device;
 mod directory;

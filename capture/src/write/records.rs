@@ -12,7 +12,8 @@ pub struct Chunk {
     pub submissions: u64,
     /// The frame and the submit time of its first submission.
     pub first: Option<(u64, u64)>,
-    /// Neither this chunk nor its device's later ones refer to anything in that device's earlier chunks.
+    /// Neither this chunk nor its device's later ones refer to anything in that device's earlier
+    /// chunks.
     pub starts_segment: bool,
 }
 
@@ -54,7 +55,9 @@ impl Records {
     /// Each thread's spans must be in the order of their ends.
     pub fn cpu_spans(&mut self, spans: &[CpuSpan]) {
         if !spans.is_empty() {
-            self.record(RecordKind::CpuSpans, |out| host::encode_cpu_spans(out, spans));
+            self.record(RecordKind::CpuSpans, |out| {
+                host::encode_cpu_spans(out, spans)
+            });
         }
     }
 
@@ -87,7 +90,12 @@ impl Records {
     pub fn take_chunk(&mut self) -> Chunk {
         let bytes = chunk::encode(&self.bytes);
         self.bytes.clear();
-        Chunk { bytes, submissions: 0, first: None, starts_segment: false }
+        Chunk {
+            bytes,
+            submissions: 0,
+            first: None,
+            starts_segment: false,
+        }
     }
 
     pub(crate) fn record(&mut self, kind: RecordKind, encode: impl FnOnce(&mut Vec<u8>)) {
@@ -98,6 +106,8 @@ impl Records {
     }
 
     fn json(&mut self, kind: RecordKind, value: &impl Serialize) {
-        self.record(kind, |out| serde_json::to_writer(out, value).expect("the model has only text keys"));
+        self.record(kind, |out| {
+            serde_json::to_writer(out, value).expect("the model has only text keys")
+        });
     }
 }

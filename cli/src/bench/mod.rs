@@ -1,4 +1,5 @@
-//! `tickline bench`: runs a program under several variants in turn, and compares each with the first.
+//! `tickline bench`: runs a program under several variants in turn, and compares each with the
+//! first.
 
 mod drivers;
 mod one_run;
@@ -66,26 +67,58 @@ struct Outcome<'a> {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (settings, variants) = (arguments.settings.resolve()?, &arguments.variants.0);
-    ensure!(variants.len() > 1, "name at least two variants, as in --driver old=A.json --driver new=B.json");
+    ensure!(
+        variants.len() > 1,
+        "name at least two variants, as in --driver old=A.json --driver new=B.json"
+    );
     arguments.options.check()?;
-    let targets = variants.iter().map(Target::resolve).collect::<Result<Vec<_>>>()?;
+    let targets = variants
+        .iter()
+        .map(Target::resolve)
+        .collect::<Result<Vec<_>>>()?;
     let folder = make_folders(settings.output.as_deref(), &arguments.command[0], &targets)?;
-    let (command, flags, time_limit) = (&arguments.command[..], &arguments.settings, arguments.time_limit);
-    let runner = Runner { command, flags, settings: &settings, time_limit, interrupt: platform::Interrupt::catch()? };
+    let (command, flags, time_limit) = (
+        &arguments.command[..],
+        &arguments.settings,
+        arguments.time_limit,
+    );
+    let runner = Runner {
+        command,
+        flags,
+        settings: &settings,
+        time_limit,
+        interrupt: platform::Interrupt::catch()?,
+    };
 
-    let mut sides = Vec::from_iter(targets.iter().map(|target| Side { name: target.name.clone(), runs: Vec::new() }));
+    let mut sides = Vec::from_iter(targets.iter().map(|target| Side {
+        name: target.name.clone(),
+        runs: Vec::new(),
+    }));
     let (mut failures, mut notes) = (Vec::new(), drivers::warnings(&targets));
-    let bar =
-        progress::bar(u64::from(arguments.runs + 1) * targets.len() as u64, "{msg} {wide_bar} {pos}/{len}, {eta} left");
+    let bar = progress::bar(
+        u64::from(arguments.runs + 1) * targets.len() as u64,
+        "{msg} {wide_bar} {pos}/{len}, {eta} left",
+    );
     bar.enable_steady_tick(Duration::from_secs(1));
     for run in 0..=arguments.runs {
         for (target, side) in targets.iter().zip(&mut sides) {
-            let title =
-                format!("{} of {}", if run == 0 { "the warm-up".into() } else { format!("run {run}") }, target.name);
+            let title = format!(
+                "{} of {}",
+                if run == 0 {
+                    "the warm-up".into()
+                } else {
+                    format!("run {run}")
+                },
+                target.name
+            );
             bar.set_message(title.clone());
             let ran = runner.run(target, &folder.join(&target.name), run);
-            let ran =
-                ran.with_context(|| format!("stopped at {title}, with the runs so far in {}", folder.display()))?;
+            let ran = ran.with_context(|| {
+                format!(
+                    "stopped at {title}, with the runs so far in {}",
+                    folder.display()
+                )
+            })?;
             notes.extend(ran.note.filter(|note| !notes.contains(note)));
             match ran.report {
                 Ok(report) => side.runs.extend((run > 0).then_some(report)),
@@ -93,7 +126,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
                     let log = ran.log.to_string_lossy().into_owned();
                     bar.suspend(|| text::say(&format!("{title} {cause}; its output is in {log}")));
                     notes.extend((run > 0).then(|| format!("Left out: {title}, which {cause}.")));
-                    failures.push(Failure { variant: target.name.clone(), run, cause, log });
+                    failures.push(Failure {
+                        variant: target.name.clone(),
+                        run,
+                        cause,
+                        log,
+                    });
                 }
             }
             bar.inc(1);
@@ -111,35 +149,72 @@ fn conclude(
     failures: &[Failure],
     notes: &[String],
 ) -> Result<ExitCode> {
-    let failed = Vec::from_iter(sides.iter().filter(|side| side.runs.is_empty()).map(|side| &side.name[..]));
-    let mut errors =
-        Vec::from_iter((!failed.is_empty()).then(|| format!("every run of {} failed", failed.join(" and "))));
+    let failed = Vec::from_iter(
+        sides
+            .iter()
+            .filter(|side| side.runs.is_empty())
+            .map(|side| &side.name[..]),
+    );
+    let mut errors = Vec::from_iter(
+        (!failed.is_empty()).then(|| format!("every run of {} failed", failed.join(" and "))),
+    );
     let mut comparisons = Vec::new();
-    for side in sides[1..].iter().filter(|side| !sides[0].runs.is_empty() && !side.runs.is_empty()) {
+    for side in sides[1..]
+        .iter()
+        .filter(|side| !sides[0].runs.is_empty() && !side.runs.is_empty())
+    {
         match options.compare(&sides[0], side) {
-            Ok(comparison) => {
-                comparisons.push(Comparison { warnings: [notes, &comparison.warnings].concat(), ..comparison })
-            }
+            Ok(comparison) => comparisons.push(Comparison {
+                warnings: [notes, &comparison.warnings].concat(),
+                ..comparison
+            }),
             Err(error) => errors.push(error.to_string()),
         }
     }
     let folder = folder.to_string_lossy().into();
-    let outcome = comparisons.first().map(|first| Outcome { first, comparisons: &comparisons, folder, failures });
-    let status = outcome.map(|outcome| options.present(&comparisons, &outcome)).transpose()?;
-    status.filter(|_| errors.is_empty()).with_context(|| errors.join("; "))
+    let outcome = comparisons.first().map(|first| Outcome {
+        first,
+        comparisons: &comparisons,
+        folder,
+        failures,
+    });
+    let status = outcome
+        .map(|outcome| options.present(&comparisons, &outcome))
+        .transpose()?;
+    status
+        .filter(|_| errors.is_empty())
+        .with_context(|| errors.join("; "))
 }
 
 fn make_folders(given: Option<&Path>, program: &OsString, targets: &[Target]) -> Result<PathBuf> {
-    let stem = format!("bench-{}", Path::new(program).file_name().unwrap_or_default().display());
-    let mut names =
-        (1..).map(|number| PathBuf::from(if number == 1 { stem.clone() } else { format!("{stem}-{number}") }));
-    let folder = given.map(PathBuf::from).or_else(|| names.find(|name| !name.exists())).unwrap_or_default();
+    let stem = format!(
+        "bench-{}",
+        Path::new(program).file_name().unwrap_or_default().display()
+    );
+    let mut names = (1..).map(|number| {
+        PathBuf::from(if number == 1 {
+            stem.clone()
+        } else {
+            format!("{stem}-{number}")
+        })
+    });
+    let folder = given
+        .map(PathBuf::from)
+        .or_else(|| names.find(|name| !name.exists()))
+        .unwrap_or_default();
     let folders = Vec::from_iter(targets.iter().map(|target| folder.join(&target.name)));
-    if let Some(taken) = folders.iter().find(|own| own.read_dir().is_ok_and(|mut entries| entries.next().is_some())) {
-        bail!("{} already holds files; remove it or choose another folder", taken.display());
+    if let Some(taken) = folders.iter().find(|own| {
+        own.read_dir()
+            .is_ok_and(|mut entries| entries.next().is_some())
+    }) {
+        bail!(
+            "{} already holds files; remove it or choose another folder",
+            taken.display()
+        );
     }
     for own in &folders {
-        std::fs::create_dir_all(own).with_context(|| format!("cannot create the folder {}", own.display()))?;
+        std::fs::create_dir_all(own)
+            .with_context(|| format!("cannot create the folder {}", own.display()))?;
     }
     Ok(folder)
 }

@@ -41,26 +41,44 @@ enum End {
 }
 
 impl Runner<'_> {
-    /// Only a sound run's capture lies in `folder` itself, so that `tickline compare` finds the same runs there.
+    /// Only a sound run's capture lies in `folder` itself, so that `tickline compare` finds the
+    /// same runs there.
     pub fn run(&self, target: &Target, folder: &Path, number: u32) -> Result<Ran> {
-        let stem = if number == 0 { "warm-up".into() } else { format!("run-{number:02}") };
-        let (aside, log) = (folder.join("not-compared"), folder.join(&stem).with_extension("log"));
+        let stem = if number == 0 {
+            "warm-up".into()
+        } else {
+            format!("run-{number:02}")
+        };
+        let (aside, log) = (
+            folder.join("not-compared"),
+            folder.join(&stem).with_extension("log"),
+        );
         fs::create_dir_all(&aside)?;
-        let output = File::create_new(&log).with_context(|| format!("cannot create {}", log.display()))?;
+        let output =
+            File::create_new(&log).with_context(|| format!("cannot create {}", log.display()))?;
         let mut launch = Launch::of(self.command, self.flags)?;
+        launch.command.envs(target.variables.clone()).env(
+            "TICKLINE_OUTPUT",
+            std::path::absolute(aside.join(&stem).with_extension("tkl"))?,
+        );
         launch
             .command
-            .envs(target.variables.clone())
-            .env("TICKLINE_OUTPUT", std::path::absolute(aside.join(&stem).with_extension("tkl"))?);
-        launch.command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .stderr(output);
         let end = self.await_end(&mut launch)?;
 
         let mut captures = captures_of(&aside, &stem)?;
         let failure = match end {
             End::TimedOut => Some(format!("passed the time limit of {:?}", self.time_limit)),
-            End::Exited(status) if !status.success() => {
-                Some(format!("{} ({status})", if status.code().is_some() { "failed" } else { "crashed" }))
-            }
+            End::Exited(status) if !status.success() => Some(format!(
+                "{} ({status})",
+                if status.code().is_some() {
+                    "failed"
+                } else {
+                    "crashed"
+                }
+            )),
             _ => None,
         };
         let note = (captures.len() > 1).then(|| {
@@ -70,19 +88,37 @@ impl Runner<'_> {
         let report = match (failure, captures.pop()) {
             (Some(cause), _) => Err(cause),
             (None, None) => {
-                let cause = nothing_captured::explain(&launch.journal(), self.settings, ExitStatus::default());
-                Err(format!("left no capture: {}", cause.unwrap_or("it was written elsewhere".into())))
+                let cause = nothing_captured::explain(
+                    &launch.journal(),
+                    self.settings,
+                    ExitStatus::default(),
+                );
+                Err(format!(
+                    "left no capture: {}",
+                    cause.unwrap_or("it was written elsewhere".into())
+                ))
             }
             (None, Some(capture)) => {
-                let kept = if number == 0 { capture.clone() } else { folder.join(&stem).with_extension("tkl") };
+                let kept = if number == 0 {
+                    capture.clone()
+                } else {
+                    folder.join(&stem).with_extension("tkl")
+                };
                 fs::rename(&capture, &kept)?;
                 let report = CaptureFile::open(&kept).and_then(|file| Ok(file.index()?.report));
-                let is_on_target = report.as_ref().map_or(Ok(()), |report| target.check(report));
+                let is_on_target = report
+                    .as_ref()
+                    .map_or(Ok(()), |report| target.check(report));
                 if report.is_err() || is_on_target.is_err() {
                     fs::rename(&kept, &capture)?;
                 }
                 is_on_target?;
-                report.map_err(|error| format!("left a capture that cannot be read ({})", error.root_cause()))
+                report.map_err(|error| {
+                    format!(
+                        "left a capture that cannot be read ({})",
+                        error.root_cause()
+                    )
+                })
             }
         };
         Ok(Ran { report, log, note })
@@ -93,7 +129,9 @@ impl Runner<'_> {
         let (mut job, started) = (launch.start(Job::start)?, Instant::now());
         // With one of these, a program that would run for ever can be measured.
         let capture_ends = self.settings.frames.is_some() || self.settings.seconds.is_some();
-        let is_over = |pid| socket::ask(pid, Request::Status).is_ok_and(|status| status.state == State::Stopped);
+        let is_over = |pid| {
+            socket::ask(pid, Request::Status).is_ok_and(|status| status.state == State::Stopped)
+        };
         for poll in (0..POLLS_PER_QUESTION).cycle() {
             std::thread::sleep(POLL);
             ensure!(!self.interrupt.has_come(), "interrupted");
@@ -114,10 +152,18 @@ impl Runner<'_> {
 /// The largest comes last.
 fn captures_of(folder: &Path, stem: &str) -> Result<Vec<PathBuf>> {
     let is_own = |path: &PathBuf| {
-        let rest = path.file_name().and_then(|name| name.to_str()?.strip_prefix(stem));
+        let rest = path
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_prefix(stem));
         rest.is_some_and(|rest| rest.starts_with(['.', '-']) && rest.ends_with(".tkl"))
     };
-    let mut captures = Vec::from_iter(folder.read_dir()?.flatten().map(|entry| entry.path()).filter(is_own));
+    let mut captures = Vec::from_iter(
+        folder
+            .read_dir()?
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(is_own),
+    );
     captures.sort_by_key(|capture| capture.metadata().map_or(0, |metadata| metadata.len()));
     Ok(captures)
 }

@@ -1,4 +1,5 @@
-//! The flags that make variants. Flags with one name add up to one variant, and variants keep the order of the line.
+//! The flags that make variants. Flags with one name add up to one variant, and variants keep the
+//! order of the line.
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -16,8 +17,16 @@ pub struct Variant {
 pub struct Variants(pub Vec<Variant>);
 
 const FLAGS: [(&str, &str, &str); 4] = [
-    ("driver", "NAME=ICD.json", "Run the variant NAME on the driver with this manifest"),
-    ("device", "NAME=TEXT", "Run it on the device with this in its name"),
+    (
+        "driver",
+        "NAME=ICD.json",
+        "Run the variant NAME on the driver with this manifest",
+    ),
+    (
+        "device",
+        "NAME=TEXT",
+        "Run it on the device with this in its name",
+    ),
     ("env", "NAME=VARIABLE=VALUE", "Set a variable for it"),
     ("variant", "NAME", "A variant with nothing changed"),
 ];
@@ -30,13 +39,23 @@ impl Variants {
             _ => return Err("it lacks the variant's name and an equals sign"),
         };
         let name = name.trim();
-        if Path::new(name).file_name().is_none_or(|whole| whole != name) {
+        if Path::new(name)
+            .file_name()
+            .is_none_or(|whole| whole != name)
+        {
             return Err("a variant's name must be fit for a folder");
         }
-        let at = self.0.iter().position(|variant| variant.name == name).unwrap_or_else(|| {
-            self.0.push(Variant { name: name.into(), ..Variant::default() });
-            self.0.len() - 1
-        });
+        let at = self
+            .0
+            .iter()
+            .position(|variant| variant.name == name)
+            .unwrap_or_else(|| {
+                self.0.push(Variant {
+                    name: name.into(),
+                    ..Variant::default()
+                });
+                self.0.len() - 1
+            });
         let variant = &mut self.0[at];
         let was_given = match flag {
             "driver" => variant.manifest.replace(with_home(value)).is_some(),
@@ -51,19 +70,29 @@ impl Variants {
             }
             _ => false,
         };
-        if was_given { Err("that variant has one already") } else { Ok(()) }
+        if was_given {
+            Err("that variant has one already")
+        } else {
+            Ok(())
+        }
     }
 }
 
 /// Not every shell expands a tilde after an equals sign.
 fn with_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/").zip(dirs::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+    path.strip_prefix("~/")
+        .zip(dirs::home_dir())
+        .map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 impl clap::Args for Variants {
     fn augment_args(command: Command) -> Command {
         command.args(FLAGS.map(|(flag, value, help)| {
-            Arg::new(flag).long(flag).value_name(value).help(help).action(ArgAction::Append)
+            Arg::new(flag)
+                .long(flag)
+                .value_name(value)
+                .help(help)
+                .action(ArgAction::Append)
         }))
     }
 
@@ -76,13 +105,21 @@ impl clap::FromArgMatches for Variants {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut given = Vec::from_iter(FLAGS.into_iter().flat_map(|(flag, form, _)| {
             let values = matches.get_many::<String>(flag).into_iter().flatten();
-            matches.indices_of(flag).into_iter().flatten().zip(values).map(move |(at, text)| (at, flag, form, text))
+            matches
+                .indices_of(flag)
+                .into_iter()
+                .flatten()
+                .zip(values)
+                .map(move |(at, text)| (at, flag, form, text))
         }));
         given.sort();
         let mut variants = Self(Vec::new());
         for (_, flag, form, text) in given {
-            let explain = |why| format!("cannot use --{flag} {text:?}: {why}. The form is --{flag} {form}");
-            variants.add(flag, text).map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, explain(why)))?;
+            let explain =
+                |why| format!("cannot use --{flag} {text:?}: {why}. The form is --{flag} {form}");
+            variants
+                .add(flag, text)
+                .map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, explain(why)))?;
         }
         Ok(variants)
     }

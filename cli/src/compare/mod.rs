@@ -44,7 +44,9 @@ pub struct Options {
 fn percent_as_fraction(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
     let number = number.filter(|number| number.is_finite() && *number >= 0.0);
-    number.map(|number| number / 100.0).ok_or("write a percentage, such as 5 or 2.5")
+    number
+        .map(|number| number / 100.0)
+        .ok_or("write a percentage, such as 5 or 2.5")
 }
 
 pub fn run(Arguments { old, new, options }: &Arguments) -> Result<ExitCode> {
@@ -57,17 +59,28 @@ pub fn run(Arguments { old, new, options }: &Arguments) -> Result<ExitCode> {
 fn read_side(name: &str, path: &Path) -> Result<Side> {
     let mut captures = vec![path.to_owned()];
     if path.is_dir() {
-        let entries = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let entries = path
+            .read_dir()
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         captures = entries.with_context(|| cannot_read(path))?;
-        captures.retain(|capture| capture.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("tkl")));
+        captures.retain(|capture| {
+            capture
+                .extension()
+                .is_some_and(|ending| ending.eq_ignore_ascii_case("tkl"))
+        });
         captures.sort();
         ensure!(
             !captures.is_empty(),
             "the folder {name} holds no .tkl capture. If bench made it, name two of the folders inside it"
         );
     }
-    let runs = captures.iter().map(|capture| Ok(CaptureFile::open(capture)?.index()?.report));
-    Ok(Side { name: name.into(), runs: runs.collect::<Result<_>>()? })
+    let runs = captures
+        .iter()
+        .map(|capture| Ok(CaptureFile::open(capture)?.index()?.report));
+    Ok(Side {
+        name: name.into(),
+        runs: runs.collect::<Result<_>>()?,
+    })
 }
 
 impl Options {
@@ -93,16 +106,25 @@ impl Options {
             (_, true) => writers::print_markdown(comparisons),
             _ => writers::print_page(comparisons),
         };
-        let Some(over) = self.fail_over else { return printed.map(|()| ExitCode::SUCCESS) };
-        let mut failures =
-            comparisons.iter().map(|it| (it, it.regressions(over))).filter(|(_, slower)| !slower.is_empty()).peekable();
+        let Some(over) = self.fail_over else {
+            return printed.map(|()| ExitCode::SUCCESS);
+        };
+        let mut failures = comparisons
+            .iter()
+            .map(|it| (it, it.regressions(over)))
+            .filter(|(_, slower)| !slower.is_empty())
+            .peekable();
         if failures.peek().is_none() {
             return printed.map(|()| ExitCode::SUCCESS);
         }
         // A pipe that closed early must not open the gate.
         for (comparison, slower) in failures {
             let percent = (1e6 * over).round() / 1e4;
-            text::say(&format!("slower by over {percent}% in {}: {}", comparison.new.name, slower.join(", ")));
+            text::say(&format!(
+                "slower by over {percent}% in {}: {}",
+                comparison.new.name,
+                slower.join(", ")
+            ));
         }
         Ok(ExitCode::FAILURE)
     }

@@ -15,7 +15,10 @@ pub fn print_page(comparisons: &[Comparison]) -> Result<()> {
             page.paragraph((which, FAINT), (&sections::describe_side(side), FAINT));
         }
         page.warnings(&comparison.warnings);
-        page.paragraph(("> ", ACCENT.bold()), (&sections::conclusion(comparison), STRONG));
+        page.paragraph(
+            ("> ", ACCENT.bold()),
+            (&sections::conclusion(comparison), STRONG),
+        );
         for section in sections::tables(comparison) {
             page.table(section.title, &section.columns, &section.rows);
             if let Some(note) = section.note() {
@@ -39,20 +42,36 @@ pub fn print_markdown(comparisons: &[Comparison]) -> Result<()> {
             literal(&sections::conclusion(comparison))
         )?;
         for (which, side) in [("Old", &comparison.old), ("New", &comparison.new)] {
-            writeln!(out, "- {which} is {}", literal(&sections::describe_side(side)))?;
+            writeln!(
+                out,
+                "- {which} is {}",
+                literal(&sections::describe_side(side))
+            )?;
         }
-        comparison.warnings.iter().try_for_each(|warning| writeln!(out, "- **Warning:** {}", literal(warning)))?;
-        sections::tables(comparison).iter().try_for_each(|section| write_table(out, section))?;
+        comparison
+            .warnings
+            .iter()
+            .try_for_each(|warning| writeln!(out, "- **Warning:** {}", literal(warning)))?;
+        sections::tables(comparison)
+            .iter()
+            .try_for_each(|section| write_table(out, section))?;
         writeln!(out)?;
     }
-    Ok(comparisons.first().map_or(Ok(()), |first| writeln!(out, "{}", literal(&sections::legend(first))))?)
+    Ok(comparisons.first().map_or(Ok(()), |first| {
+        writeln!(out, "{}", literal(&sections::legend(first)))
+    })?)
 }
 
 fn write_table(out: &mut impl Write, section: &Section) -> io::Result<()> {
-    let used =
-        Vec::from_iter((0..section.columns.len()).filter(|&at| section.rows.iter().any(|row| row.cells[at].is_some())));
+    let used = Vec::from_iter(
+        (0..section.columns.len())
+            .filter(|&at| section.rows.iter().any(|row| row.cells[at].is_some())),
+    );
     let line = |first: &str, cell: &dyn Fn(usize) -> String| {
-        format!("| {first} |{}", String::from_iter(used.iter().map(|&at| format!(" {} |", cell(at)))))
+        format!(
+            "| {first} |{}",
+            String::from_iter(used.iter().map(|&at| format!(" {} |", cell(at))))
+        )
     };
     writeln!(
         out,
@@ -62,9 +81,17 @@ fn write_table(out: &mut impl Write, section: &Section) -> io::Result<()> {
     )?;
     for row in &section.rows {
         let name = literal(&format!("{}{}", row.name, row.aside));
-        writeln!(out, "{}", line(&name, &|at| literal(row.cells[at].as_deref().unwrap_or(ABSENT))))?;
+        writeln!(
+            out,
+            "{}",
+            line(&name, &|at| literal(
+                row.cells[at].as_deref().unwrap_or(ABSENT)
+            ))
+        )?;
     }
-    section.note().map_or(Ok(()), |note| writeln!(out, "\n{note}"))
+    section
+        .note()
+        .map_or(Ok(()), |note| writeln!(out, "\n{note}"))
 }
 
 /// Keeps text from becoming markup, a link, a mention or a reference to an issue.
@@ -72,11 +99,16 @@ fn literal(text: &str) -> String {
     let mut result = String::new();
     for character in inert(text).chars() {
         match character {
-            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' => result.extend(['\\', character]),
-            // Forges find these after they have undone the escapes, so a word joiner has to break them up.
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' => {
+                result.extend(['\\', character])
+            }
+            // Forges find these after they have undone the escapes, so a word joiner has to break
+            // them up.
             '@' | '#' | '!' => result.extend([character, '\u{2060}']),
             _ => result.push(character),
         }
     }
-    result.replace("://", ":\u{2060}//").replace("www.", "www\u{2060}.")
+    result
+        .replace("://", ":\u{2060}//")
+        .replace("www.", "www\u{2060}.")
 }

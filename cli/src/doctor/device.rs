@@ -16,7 +16,8 @@ use tickline_control::settings::DEFINITIONS;
 use tickline_shaders::known_work::{DRAWS, KERNEL_INVOCATIONS, KERNELS, TINY_DRAWS, TINY_PASS};
 
 const FRAMES: &str = "6";
-/// The three ways of measuring take turns this often, so that a busy moment does not pass for the cost of one of them.
+/// The three ways of measuring take turns this often, so that a busy moment does not pass for the
+/// cost of one of them.
 const ROUNDS: usize = 3;
 /// The heavy draw is more than 99% of the work.
 const RIGHT_BLAME: f64 = 0.85;
@@ -43,7 +44,8 @@ pub struct Measured {
     statistics_cost_ns: Option<f64>,
     /// The costliest kernel's time with statistics, over its time without.
     statistics_distortion: Option<f64>,
-    /// That kernel's slowest run over its fastest. A distortion within this is not shown to be real.
+    /// That kernel's slowest run over its fastest. A distortion within this is not shown to be
+    /// real.
     run_to_run_ratio: Option<f64>,
     heavy_draw_share: Option<f64>,
     blames_right_draw: Option<bool>,
@@ -56,8 +58,16 @@ pub struct Measured {
 
 pub fn examine(index: usize, name: String) -> Findings {
     match measure(index) {
-        Ok(measured) => Findings { name, error: None, measured: Some(measured) },
-        Err(error) => Findings { name, error: Some(format!("{error:#}")), measured: None },
+        Ok(measured) => Findings {
+            name,
+            error: None,
+            measured: Some(measured),
+        },
+        Err(error) => Findings {
+            name,
+            error: Some(format!("{error:#}")),
+            measured: None,
+        },
     }
 }
 
@@ -68,8 +78,20 @@ fn profile(device: usize, setting: (&str, &str)) -> Result<Report> {
     for definition in DEFINITIONS.iter() {
         launch.command.env_remove(definition.variable());
     }
-    launch.command.env("TICKLINE_OUTPUT", &capture).env(setting.0, setting.1);
-    let output = launch.command.args(["known-work", "--frames", FRAMES, "--device", &device.to_string()]).output()?;
+    launch
+        .command
+        .env("TICKLINE_OUTPUT", &capture)
+        .env(setting.0, setting.1);
+    let output = launch
+        .command
+        .args([
+            "known-work",
+            "--frames",
+            FRAMES,
+            "--device",
+            &device.to_string(),
+        ])
+        .output()?;
     let errors = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),
@@ -77,24 +99,39 @@ fn profile(device: usize, setting: (&str, &str)) -> Result<Report> {
         output.status,
         errors.lines().last().unwrap_or_default()
     );
-    ensure!(!launch.journal().is_empty(), "the loader did not load the layer; VK_LOADER_DEBUG=layer makes it say why");
+    ensure!(
+        !launch.journal().is_empty(),
+        "the loader did not load the layer; VK_LOADER_DEBUG=layer makes it say why"
+    );
     Ok(CaptureFile::open(&capture)?.index()?.report)
 }
 
 /// This runs without the layer, in a process of its own like the rest, since a driver may crash.
 fn host_read_blocks(device: usize) -> Result<Option<bool>> {
     let mut command = Command::new(std::env::current_exe()?);
-    let output = command.args(["host-read", &device.to_string()]).env(DISABLE_VARIABLE, "1").output()?;
+    let output = command
+        .args(["host-read", &device.to_string()])
+        .env(DISABLE_VARIABLE, "1")
+        .output()?;
     // Layers and drivers may print to standard output too.
-    Ok(String::from_utf8_lossy(&output.stdout).lines().find_map(|line| line.parse().ok()))
+    Ok(String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .find_map(|line| line.parse().ok()))
 }
 
 fn pipeline<'a>(report: &'a Report, name: &str) -> Option<&'a Cost> {
-    report.pipelines.iter().find(|pipeline| pipeline.name == name).map(|pipeline| &pipeline.cost)
+    report
+        .pipelines
+        .iter()
+        .find(|pipeline| pipeline.name == name)
+        .map(|pipeline| &pipeline.cost)
 }
 
 /// A figure from each run. Noise only ever adds time, so the least is the best estimate.
-fn over_runs(runs: &[Report], figure: impl Fn(&Report) -> Option<u64>) -> Option<RangeInclusive<f64>> {
+fn over_runs(
+    runs: &[Report],
+    figure: impl Fn(&Report) -> Option<u64>,
+) -> Option<RangeInclusive<f64>> {
     let figures = runs.iter().map(figure).collect::<Option<Vec<_>>>()?;
     Some(*figures.iter().min()? as f64..=*figures.iter().max()? as f64)
 }
@@ -104,12 +141,20 @@ fn median_ns(runs: &[Report], name: &str) -> Option<f64> {
 }
 
 fn tiny_draw_ns(runs: &[Report]) -> Option<f64> {
-    let pass_ns = over_runs(runs, |report| report.passes.iter().find(|pass| pass.name == TINY_PASS)?.cost.median_ns)?;
+    let pass_ns = over_runs(runs, |report| {
+        report
+            .passes
+            .iter()
+            .find(|pass| pass.name == TINY_PASS)?
+            .cost
+            .median_ns
+    })?;
     Some(pass_ns.start() / f64::from(TINY_DRAWS))
 }
 
 fn measure(index: usize) -> Result<Measured> {
-    let (mut with_statistics, mut with_timestamps, mut passes_only) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut with_statistics, mut with_timestamps, mut passes_only) =
+        (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         with_statistics.push(profile(index, ("TICKLINE_STATS", "1"))?);
         with_timestamps.push(profile(index, ("TICKLINE_STATS", "0"))?);
@@ -125,30 +170,53 @@ fn measure(index: usize) -> Result<Measured> {
         let cost = pipeline(&with_statistics[0], name)?;
         Some(*cost.statistics.get(&counter)? == expected * cost.calls)
     };
-    let kernels_are_exact =
-        KERNELS.iter().map(|(name, _)| is_exact(name, Counter::ComputeShaderInvocations, KERNEL_INVOCATIONS));
-    let draws_are_exact = DRAWS.iter().map(|name| is_exact(name, Counter::InputAssemblyVertices, 3));
-    let statistics_are_exact = kernels_are_exact.chain(draws_are_exact).flatten().reduce(|all, one| all && one);
+    let kernels_are_exact = KERNELS
+        .iter()
+        .map(|(name, _)| is_exact(name, Counter::ComputeShaderInvocations, KERNEL_INVOCATIONS));
+    let draws_are_exact = DRAWS
+        .iter()
+        .map(|name| is_exact(name, Counter::InputAssemblyVertices, 3));
+    let statistics_are_exact = kernels_are_exact
+        .chain(draws_are_exact)
+        .flatten()
+        .reduce(|all, one| all && one);
 
-    let added_cost =
-        |with: &[Report], without: &[Report]| Some((tiny_draw_ns(with)? - tiny_draw_ns(without)?).max(0.0));
-    let ratio = |over: Option<f64>, under: Option<f64>| Some(over? / under.filter(|&under| under > 0.0)?);
+    let added_cost = |with: &[Report], without: &[Report]| {
+        Some((tiny_draw_ns(with)? - tiny_draw_ns(without)?).max(0.0))
+    };
+    let ratio =
+        |over: Option<f64>, under: Option<f64>| Some(over? / under.filter(|&under| under > 0.0)?);
     let (cheapest, costliest) = (KERNELS[0].0, KERNELS[2].0);
-    let heavy_draw_share =
-        ratio(median_ns(&with_statistics, DRAWS[1]), DRAWS.iter().map(|name| median_ns(&with_statistics, name)).sum());
+    let heavy_draw_share = ratio(
+        median_ns(&with_statistics, DRAWS[1]),
+        DRAWS
+            .iter()
+            .map(|name| median_ns(&with_statistics, name))
+            .sum(),
+    );
     Ok(Measured {
         calibration,
         stated_period_ns,
-        drift_ppm: calibration.measured_period_ns.map(|measured| (stated_period_ns / measured - 1.0) * 1e6),
+        drift_ppm: calibration
+            .measured_period_ns
+            .map(|measured| (stated_period_ns / measured - 1.0) * 1e6),
         kernel_ratios: KERNELS
             .iter()
-            .map(|(name, _)| ratio(median_ns(&with_timestamps, name), median_ns(&with_timestamps, cheapest)))
+            .map(|(name, _)| {
+                ratio(
+                    median_ns(&with_timestamps, name),
+                    median_ns(&with_timestamps, cheapest),
+                )
+            })
             .collect(),
         timestamp_cost_ns: added_cost(&with_timestamps, &passes_only),
         statistics_are_exact,
-        statistics_cost_ns: statistics_are_exact.and(added_cost(&with_statistics, &with_timestamps)),
-        statistics_distortion: statistics_are_exact
-            .and(ratio(median_ns(&with_statistics, costliest), median_ns(&with_timestamps, costliest))),
+        statistics_cost_ns: statistics_are_exact
+            .and(added_cost(&with_statistics, &with_timestamps)),
+        statistics_distortion: statistics_are_exact.and(ratio(
+            median_ns(&with_statistics, costliest),
+            median_ns(&with_timestamps, costliest),
+        )),
         run_to_run_ratio: ([&with_statistics, &with_timestamps].into_iter())
             .filter_map(|runs| over_runs(runs, |report| pipeline(report, costliest)?.median_ns))
             .filter_map(|range| ratio(Some(*range.end()), Some(*range.start())))
@@ -157,15 +225,24 @@ fn measure(index: usize) -> Result<Measured> {
         blames_right_draw: heavy_draw_share.map(|share| share >= RIGHT_BLAME),
         tiling: device.device.tiling,
         host_read_blocks: host_read_blocks(index)?,
-        copies_results: device.device.workarounds.iter().any(|name| name == "copy_query_results"),
+        copies_results: device
+            .device
+            .workarounds
+            .iter()
+            .any(|name| name == "copy_query_results"),
     })
 }
 
 impl Findings {
     pub fn lines(&self) -> Vec<(&str, String)> {
-        let Some(found) = &self.measured else { return vec![("Problem", self.error.clone().unwrap_or_default())] };
-        let refuted =
-            if found.calibration.calibration_refuted { "; the driver's own calibration is wrong" } else { "" };
+        let Some(found) = &self.measured else {
+            return vec![("Problem", self.error.clone().unwrap_or_default())];
+        };
+        let refuted = if found.calibration.calibration_refuted {
+            "; the driver's own calibration is wrong"
+        } else {
+            ""
+        };
         let period = match found.calibration.measured_period_ns.zip(found.drift_ppm) {
             Some((measured, drift)) if drift.abs() > 1e4 => format!(
                 "stated {:.4} ns, but measured {measured:.4} ns: the stated one is false",
@@ -198,33 +275,59 @@ impl Findings {
             format!("{cost} a draw; a long dispatch changes by {change:+.1}% (runs differ by up to {noise:.1}% anyway)")
         });
         let blame = found.heavy_draw_share.map(|share| {
-            let verdict =
-                if found.blames_right_draw == Some(true) { "the right draw is blamed" } else { "DO NOT TRUST them" };
-            let tiling = if found.tiling { ". This is a tiling GPU, so real passes may fare worse" } else { "" };
-            format!("{verdict}: the one heavy draw of three gets {:.1}% of their time{tiling}", 100.0 * share)
+            let verdict = if found.blames_right_draw == Some(true) {
+                "the right draw is blamed"
+            } else {
+                "DO NOT TRUST them"
+            };
+            let tiling = if found.tiling {
+                ". This is a tiling GPU, so real passes may fare worse"
+            } else {
+                ""
+            };
+            format!(
+                "{verdict}: the one heavy draw of three gets {:.1}% of their time{tiling}",
+                100.0 * share
+            )
         });
         let reading = found.host_read_blocks.map(|blocks| {
             match (blocks, found.copies_results) {
-                (false, false) => "a host read does not block, so the GPU is asked for nothing but the queries",
-                (false, true) => "a host read does not block, but the GPU has to copy the results here",
+                (false, false) => {
+                    "a host read does not block, so the GPU is asked for nothing but the queries"
+                }
+                (false, true) => {
+                    "a host read does not block, but the GPU has to copy the results here"
+                }
                 (true, true) => "a host read blocks, so the GPU copies the results",
-                (true, false) => "a host read BLOCKS, which may hold up the program: use --readback copy",
+                (true, false) => {
+                    "a host read BLOCKS, which may hold up the program: use --readback copy"
+                }
             }
             .into()
         });
         let lines = [
-            ("Calibration", Some(describe_calibration(&found.calibration) + refuted)),
+            (
+                "Calibration",
+                Some(describe_calibration(&found.calibration) + refuted),
+            ),
             ("Timestamp period", Some(period)),
             ("Dispatch times", ratios),
             ("Times in a pass", blame),
-            ("Timestamp cost", found.timestamp_cost_ns.map(|ns| format!("{} each", duration(ns as u64)))),
+            (
+                "Timestamp cost",
+                found
+                    .timestamp_cost_ns
+                    .map(|ns| format!("{} each", duration(ns as u64))),
+            ),
             ("Statistics", Some(statistics.into())),
             ("Statistics cost", distortion),
             ("Reading results", reading),
         ];
         lines
             .into_iter()
-            .map(|(subject, finding)| (subject, finding.unwrap_or("cannot be measured here".into())))
+            .map(|(subject, finding)| {
+                (subject, finding.unwrap_or("cannot be measured here".into()))
+            })
             .collect()
     }
 }

@@ -24,13 +24,18 @@ pub fn examine() -> Result<(Findings, Vec<String>)> {
     let mut findings = Findings::default();
     // SAFETY: this loads the system's Vulkan loader, and the calls are valid without an instance.
     let loader = unsafe {
-        ash::Entry::load()
-            .map(|entry| (entry.try_enumerate_instance_version(), entry.enumerate_instance_layer_properties()))
+        ash::Entry::load().map(|entry| {
+            (
+                entry.try_enumerate_instance_version(),
+                entry.enumerate_instance_layer_properties(),
+            )
+        })
     };
     let Ok((version, layers)) = loader else {
-        findings
-            .problems
-            .push("libvulkan.so.1 cannot be loaded. Install the Vulkan loader (on Debian: libvulkan1).".into());
+        findings.problems.push(
+            "libvulkan.so.1 cannot be loaded. Install the Vulkan loader (on Debian: libvulkan1)."
+                .into(),
+        );
         return Ok((findings, Vec::new()));
     };
     let version = version?.unwrap_or(vk::API_VERSION_1_0);
@@ -40,30 +45,42 @@ pub fn examine() -> Result<(Findings, Vec<String>)> {
         vk::api_version_minor(version),
         vk::api_version_patch(version)
     ));
-    findings.finds_layer = layers?
-        .iter()
-        .any(|layer| layer.layer_name_as_c_str().is_ok_and(|name| name.to_bytes() == LAYER_NAME.as_bytes()));
+    findings.finds_layer = layers?.iter().any(|layer| {
+        layer
+            .layer_name_as_c_str()
+            .is_ok_and(|name| name.to_bytes() == LAYER_NAME.as_bytes())
+    });
 
     let is_set = |variable: &&str| env::var_os(variable).is_some();
-    for variable in [DISABLE_VARIABLE, "VK_LOADER_LAYERS_DISABLE", "VK_IMPLICIT_LAYER_PATH"].into_iter().filter(is_set)
+    for variable in [
+        DISABLE_VARIABLE,
+        "VK_LOADER_LAYERS_DISABLE",
+        "VK_IMPLICIT_LAYER_PATH",
+    ]
+    .into_iter()
+    .filter(is_set)
     {
-        findings.problems.push(format!("{variable} is set, which can keep the layer from loading. Unset it."));
+        findings.problems.push(format!(
+            "{variable} is set, which can keep the layer from loading. Unset it."
+        ));
     }
     if env::var_os(ENABLE_VARIABLE).is_some_and(|value| value != "1") {
-        findings
-            .problems
-            .push(format!("{ENABLE_VARIABLE} is set, but the loader enables the layer only if it is exactly 1."));
+        findings.problems.push(format!(
+            "{ENABLE_VARIABLE} is set, but the loader enables the layer only if it is exactly 1."
+        ));
     }
-    let installed = Location::default().data_folder().map(|folder| LayerFiles::under(&folder));
+    let installed = Location::default()
+        .data_folder()
+        .map(|folder| LayerFiles::under(&folder));
     if installed.is_ok_and(|files| files.implicit_manifest.exists() && !files.has_own_library()) {
         findings.problems.push(
             "The installed layer is missing its library, or is of another version. Run `tickline install`.".into(),
         );
     }
     let names = device_names().unwrap_or_else(|error| {
-        findings
-            .problems
-            .push(format!("{error:#}. Install your GPU's Vulkan driver (on Debian: mesa-vulkan-drivers)."));
+        findings.problems.push(format!(
+            "{error:#}. Install your GPU's Vulkan driver (on Debian: mesa-vulkan-drivers)."
+        ));
         Vec::new()
     });
     Ok((findings, names))
@@ -74,7 +91,11 @@ fn device_names() -> Result<Vec<String>> {
     unsafe {
         let instance = Instance::new(vk::API_VERSION_1_0)?;
         let name = |device| {
-            Ok(instance.get_physical_device_properties(device).device_name_as_c_str()?.to_string_lossy().into())
+            Ok(instance
+                .get_physical_device_properties(device)
+                .device_name_as_c_str()?
+                .to_string_lossy()
+                .into())
         };
         instance.physical_devices()?.into_iter().map(name).collect()
     }
@@ -92,7 +113,11 @@ impl Findings {
             };
             lines.extend([("Version", version.clone()), ("Installed layer", layer)]);
         }
-        lines.extend(self.problems.iter().map(|problem| ("Problem", problem.clone())));
+        lines.extend(
+            self.problems
+                .iter()
+                .map(|problem| ("Problem", problem.clone())),
+        );
         lines
     }
 }

@@ -35,10 +35,16 @@ pub fn run(as_json: bool) -> Result<ExitCode> {
     if as_json {
         text::print_json(&Examination { loader, devices })?;
     }
-    Ok(if works { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if works {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn write_section(out: &mut impl Write, title: &str, lines: Vec<(&str, String)>) -> io::Result<()> {
     writeln!(out, "{}", inert(title))?;
-    lines.iter().try_for_each(|(subject, finding)| writeln!(out, "  {subject:<18}{}", inert(finding)))
+    lines
+        .iter()
+        .try_for_each(|(subject, finding)| writeln!(out, "  {subject:<18}{}", inert(finding)))
 }

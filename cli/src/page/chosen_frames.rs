@@ -25,7 +25,10 @@ pub fn pack(
     summary: &mut Summary,
     mut read: impl FnMut(&[u64]) -> Result<Vec<FrameTree>>,
 ) -> Result<PackedTrees> {
-    let (mut wanted, mut packed) = (by_priority(report, summary).into_iter().peekable(), PackedTrees::new());
+    let (mut wanted, mut packed) = (
+        by_priority(report, summary).into_iter().peekable(),
+        PackedTrees::new(),
+    );
     let (mut bytes, mut spans) = (0, 0);
     while wanted.peek().is_some() && spans < MOST_SPANS {
         let (mut frames, until) = (Vec::new(), spans + SPANS_AT_ONCE);
@@ -33,7 +36,8 @@ pub fn pack(
             frames.push(frame);
             spans += its_spans;
         }
-        let mut trees = BTreeMap::from_iter(read(&frames)?.into_iter().map(|tree| (tree.frame, tree)));
+        let mut trees =
+            BTreeMap::from_iter(read(&frames)?.into_iter().map(|tree| (tree.frame, tree)));
         for mut tree in frames.iter().filter_map(|frame| trees.remove(frame)) {
             tree.fold(MOST_SPANS_PER_FRAME);
             let mut gzip = GzEncoder::new(Vec::new(), Compression::new(3));
@@ -49,16 +53,33 @@ pub fn pack(
     Ok(packed)
 }
 
-/// Frames with their numbers of spans: those that the report points to, the longest, and then an ever finer sample.
+/// Frames with their numbers of spans: those that the report points to, the longest, and then an
+/// ever finer sample.
 fn by_priority(report: &Report, summary: &mut Summary) -> Vec<(u64, u64)> {
-    let mut frames = Vec::from_iter(summary.frames_from(0).map(|row| (row.index, row.spans(), row.interval_ns())));
-    let at = |frame: &u64| frames.binary_search_by_key(frame, |&(index, ..)| index).ok();
+    let mut frames = Vec::from_iter(
+        summary
+            .frames_from(0)
+            .map(|row| (row.index, row.spans(), row.interval_ns())),
+    );
+    let at = |frame: &u64| {
+        frames
+            .binary_search_by_key(frame, |&(index, ..)| index)
+            .ok()
+    };
     let hitches = report.hitches.iter().map(|hitch| &hitch.frame);
-    let cited = report.findings.iter().flat_map(|finding| &finding.frames).chain(hitches).filter_map(at);
+    let cited = report
+        .findings
+        .iter()
+        .flat_map(|finding| &finding.frames)
+        .chain(hitches)
+        .filter_map(at);
     let mut chosen: Vec<_> = cited.map(|at| frames[at]).collect();
 
-    let spread = (0..2 * MOST_FRAMES as u32).map(|step| (u64::from(step.reverse_bits()) * frames.len() as u64) >> 32);
-    let spread: Vec<_> = spread.filter_map(|at| frames.get(at as usize).copied()).collect();
+    let spread = (0..2 * MOST_FRAMES as u32)
+        .map(|step| (u64::from(step.reverse_bits()) * frames.len() as u64) >> 32);
+    let spread: Vec<_> = spread
+        .filter_map(|at| frames.get(at as usize).copied())
+        .collect();
     frames.sort_unstable_by_key(|&(index, _, interval_ns)| (std::cmp::Reverse(interval_ns), index));
     chosen.extend(frames.into_iter().take(WORST_FRAMES).chain(spread));
     let mut seen = BTreeSet::new();

@@ -21,8 +21,16 @@ impl Series {
     pub fn of(summary: &mut Summary, from: u64) -> Self {
         let mut frames = summary.frames_from(from);
         let stride = frames.clone().count().div_ceil(MOST_POINTS).max(1);
-        let mut series = Self { from, stride, ..Self::default() };
-        while let Some(row) = frames.by_ref().take(stride).max_by_key(|row| row.interval_ns()) {
+        let mut series = Self {
+            from,
+            stride,
+            ..Self::default()
+        };
+        while let Some(row) = frames
+            .by_ref()
+            .take(stride)
+            .max_by_key(|row| row.interval_ns())
+        {
             series.frame.push(row.index);
             series.interval_ns.push(row.interval_ns());
             series.gpu_ns.push(row.gpu_ns());

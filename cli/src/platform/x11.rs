@@ -1,6 +1,7 @@
 //! Hears F9 and F10 on X11 and XWayland.
 //!
-//! It listens to raw key events, which takes nothing away from the program or from anybody else, as a grab would.
+//! It listens to raw key events, which takes nothing away from the program or from anybody else, as
+//! a grab would.
 
 use anyhow::{Context, Result};
 use tickline_control::socket::Request;
@@ -13,8 +14,8 @@ use x11rb::protocol::xproto::{ConnectionExt as _, InputFocus, Window};
 const F9: u32 = 0xffc6;
 const F10: u32 = 0xffc7;
 
-/// `pressed` gets what the key asks for, and the process whose window has the keyboard. Without an X server, it is never
-/// called.
+/// `pressed` gets what the key asks for, and the process whose window has the keyboard. Without an
+/// X server, it is never called.
 pub fn listen_for_hotkeys(pressed: impl Fn(Request, u32) + Send + 'static) {
     std::thread::spawn(move || listen(pressed));
 }
@@ -29,8 +30,15 @@ fn listen(pressed: impl Fn(Request, u32)) -> Result<()> {
     };
     server.xinput_xi_select_events(root, &[keys])?.check()?;
     loop {
-        let Event::XinputRawKeyPress(key) = server.wait_for_event()? else { continue };
-        let request = match server.get_keyboard_mapping(key.detail as u8, 1)?.reply()?.keysyms.first() {
+        let Event::XinputRawKeyPress(key) = server.wait_for_event()? else {
+            continue;
+        };
+        let request = match server
+            .get_keyboard_mapping(key.detail as u8, 1)?
+            .reply()?
+            .keysyms
+            .first()
+        {
             Some(&F9) => Request::Start,
             Some(&F10) => Request::Stop,
             _ => continue,
@@ -50,7 +58,14 @@ fn process_with_keyboard(server: &impl Connection, root: Window) -> Result<u32> 
     }
     anyhow::ensure!(window != x11rb::NONE, "no window has the keyboard");
     let owner = server
-        .res_query_client_ids(&[ClientIdSpec { client: window, mask: ClientIdMask::LOCAL_CLIENT_PID }])?
+        .res_query_client_ids(&[ClientIdSpec {
+            client: window,
+            mask: ClientIdMask::LOCAL_CLIENT_PID,
+        }])?
         .reply()?;
-    owner.ids.first().and_then(|id| id.value.first().copied()).context("the window is not of a local process")
+    owner
+        .ids
+        .first()
+        .and_then(|id| id.value.first().copied())
+        .context("the window is not of a local process")
 }

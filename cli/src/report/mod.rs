@@ -45,7 +45,10 @@ struct Document<'a, I> {
     per_frame: Option<I>,
 }
 
-fn one_by_one<S: Serializer>(rows: &Option<impl Iterator<Item: Serialize> + Clone>, out: S) -> Result<S::Ok, S::Error> {
+fn one_by_one<S: Serializer>(
+    rows: &Option<impl Iterator<Item: Serialize> + Clone>,
+    out: S,
+) -> Result<S::Ok, S::Error> {
     out.collect_seq(rows.clone().into_iter().flatten())
 }
 
@@ -62,10 +65,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             (index, summary)
         }
     };
-    let of_range = arguments.frames.map(|_| summary.report(&index.context, &index.ending));
+    let of_range = arguments
+        .frames
+        .map(|_| summary.report(&index.context, &index.ending));
     let report = of_range.as_ref().unwrap_or(&index.report);
     if let Some(html) = html {
-        return html.keep_with(&page::offline(report, &mut summary, |frames| capture.trees(&index, frames))?);
+        return html.keep_with(&page::offline(report, &mut summary, |frames| {
+            capture.trees(&index, frames)
+        })?);
     }
 
     let frame = match arguments.frames.and_then(FrameRange::single) {
@@ -73,8 +80,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         None => None,
     };
     if arguments.json {
-        let per_frame = arguments.per_frame.then(|| summary.frame_reports(&index.context, &index.ending));
-        return text::print_json(&Document { report, frame, per_frame });
+        let per_frame = arguments
+            .per_frame
+            .then(|| summary.frame_reports(&index.context, &index.ending));
+        return text::print_json(&Document {
+            report,
+            frame,
+            per_frame,
+        });
     }
     let mut page = Page::for_stdout();
     summary::write_opening(&mut page, report);

@@ -20,10 +20,15 @@ impl Launch {
     pub fn new(program: &OsStr) -> Result<Self> {
         let folder = layer_files::unpack()?;
         // Beside the layer, since a sandbox that can see the one can see the other.
-        let journal = tempfile::Builder::new().prefix("journal").tempfile_in(&folder);
-        let journal = journal.with_context(|| format!("cannot write in the folder {}", folder.display()))?;
+        let journal = tempfile::Builder::new()
+            .prefix("journal")
+            .tempfile_in(&folder);
+        let journal =
+            journal.with_context(|| format!("cannot write in the folder {}", folder.display()))?;
         let mut command = Command::new(program);
-        command.env(ENABLE_VARIABLE, "1").env(journal::VARIABLE, journal.path());
+        command
+            .env(ENABLE_VARIABLE, "1")
+            .env(journal::VARIABLE, journal.path());
         platform::add_to_loader_path(&mut command, &folder)?;
         Ok(Self { command, journal })
     }
@@ -31,7 +36,12 @@ impl Launch {
     pub fn of(command_line: &[OsString], flags: &SettingFlags) -> Result<Self> {
         let (program, arguments) = command_line.split_first().context("no program was given")?;
         let mut launch = Self::new(program)?;
-        launch.command.args(arguments).envs(flags.0.iter().map(|(definition, value)| (definition.variable(), value)));
+        launch.command.args(arguments).envs(
+            flags
+                .0
+                .iter()
+                .map(|(definition, value)| (definition.variable(), value)),
+        );
         Ok(launch)
     }
 
@@ -40,7 +50,10 @@ impl Launch {
             let program = Path::new(self.command.get_program());
             match error.kind() {
                 io::ErrorKind::NotFound if !program.exists() => {
-                    anyhow!("cannot run {}: no such program was found", program.display())
+                    anyhow!(
+                        "cannot run {}: no such program was found",
+                        program.display()
+                    )
                 }
                 _ => anyhow!("cannot run {}: {error}", program.display()),
             }

@@ -20,14 +20,24 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
     let settings = flags.resolve()?;
     let output = checked_output(&settings)?;
     let mut launch = Launch::of(command_line, flags)?;
-    launch.command.env(if settings.output.is_some() { "TICKLINE_OUTPUT" } else { journal::FOLDER_VARIABLE }, output);
+    launch.command.env(
+        if settings.output.is_some() {
+            "TICKLINE_OUTPUT"
+        } else {
+            journal::FOLDER_VARIABLE
+        },
+        output,
+    );
 
     let supervisor = platform::Supervisor::new()?;
     let mut child = launch.start(Command::spawn)?;
     let launch = Arc::new(launch);
     let listener = Arc::downgrade(&launch);
     platform::listen_for_hotkeys(move |request, window_pid| {
-        let pids = listener.upgrade().map(|launch| launch.profiled_pids()).unwrap_or_default();
+        let pids = listener
+            .upgrade()
+            .map(|launch| launch.profiled_pids())
+            .unwrap_or_default();
         if pids.contains(&window_pid) {
             let _ = socket::ask(window_pid, request);
         }
@@ -49,6 +59,10 @@ fn checked_output(settings: &Settings) -> Result<PathBuf> {
     if !is_folder {
         new_file::ensure_name_is_free(&output)?;
     }
-    new_file::scratch_file_in(if is_folder { &output } else { new_file::folder_of(&output) })?;
+    new_file::scratch_file_in(if is_folder {
+        &output
+    } else {
+        new_file::folder_of(&output)
+    })?;
     Ok(std::path::absolute(output)?)
 }

@@ -20,15 +20,29 @@ pub fn explain(journal: &[Entry], settings: &Settings, status: ExitStatus) -> Op
             "the program recorded and submitted no more work after --delay had passed".into()
         }
         Some(Milestone::Submit) => "the program ended before the file could be opened".into(),
-        Some(Milestone::Device) => "the program made a Vulkan device, but submitted no work to it".into(),
+        Some(Milestone::Device) => {
+            "the program made a Vulkan device, but submitted no work to it".into()
+        }
         Some(Milestone::Instance) => "the program made a Vulkan instance, but no device".into(),
         Some(Milestone::OtherProgram) => {
-            let programs = Vec::from_iter(journal.iter().map(|entry| entry.program.as_str()).collect::<BTreeSet<_>>());
-            format!("--only matched none of the programs that used Vulkan: {}", programs.join(", "))
+            let programs = Vec::from_iter(
+                journal
+                    .iter()
+                    .map(|entry| entry.program.as_str())
+                    .collect::<BTreeSet<_>>(),
+            );
+            format!(
+                "--only matched none of the programs that used Vulkan: {}",
+                programs.join(", ")
+            )
         }
         None => why_not_loaded(),
     };
-    Some(if status.success() { cause } else { format!("{cause}. The program itself failed ({status})") })
+    Some(if status.success() {
+        cause
+    } else {
+        format!("{cause}. The program itself failed ({status})")
+    })
 }
 
 fn why_not_loaded() -> String {

@@ -20,8 +20,11 @@ pub fn show_during<T>(launch: &Launch, work: impl FnOnce() -> T) -> T {
             let mut is_shown = false;
             while ended.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
                 if let Some(line) = line(launch) {
-                    // The cursor goes back to the start, so that the program's own output takes the line over.
-                    is_shown = stderr().write_all(format!("{line}{CLEAR_TO_END}\r").as_bytes()).is_ok();
+                    // The cursor goes back to the start, so that the program's own output takes the
+                    // line over.
+                    is_shown = stderr()
+                        .write_all(format!("{line}{CLEAR_TO_END}\r").as_bytes())
+                        .is_ok();
                 }
             }
             if is_shown {
@@ -36,8 +39,15 @@ pub fn show_during<T>(launch: &Launch, work: impl FnOnce() -> T) -> T {
 
 /// Of the process that has captured the most.
 fn line(launch: &Launch) -> Option<String> {
-    let statuses = launch.profiled_pids().into_iter().filter_map(|pid| socket::ask(pid, Request::Status).ok());
+    let statuses = launch
+        .profiled_pids()
+        .into_iter()
+        .filter_map(|pid| socket::ask(pid, Request::Status).ok());
     let status = statuses.max_by_key(|status| status.bytes)?;
-    let hint = if matches!(status.state, State::Starting | State::Capturing) { "F10 stops" } else { "F9 starts" };
+    let hint = if matches!(status.state, State::Starting | State::Capturing) {
+        "F10 stops"
+    } else {
+        "F9 starts"
+    };
     Some(format!("tickline: {} ({hint})", ctl::figures(&status)))
 }

@@ -12,7 +12,8 @@ use tickline_analysis::index::{Indexer, Seeker};
 use tickline_capture::read::ReadError;
 
 const REFRESH: Duration = Duration::from_secs(1);
-/// The first chunk holds the process's id and its start, so this tells one capture from the next of the same name.
+/// The first chunk holds the process's id and its start, so this tells one capture from the next of
+/// the same name.
 const HEAD_BYTES: u64 = 1 << 16;
 
 pub struct Follower {
@@ -41,20 +42,34 @@ impl Follower {
         let mut indexer = Indexer::default();
         let fed_bytes = CaptureFile::open(path)?.read(|input| {
             let mut counted = input.take(u64::MAX);
-            indexer.feed(&mut counted).map(|()| u64::MAX - counted.limit())
+            indexer
+                .feed(&mut counted)
+                .map(|()| u64::MAX - counted.limit())
         })?;
         let figures = page::figures(&indexer.report_so_far());
         let head = head_of(&File::open(path)?)?;
         let (figures_of, figures_at) = ((0, fed_bytes), Instant::now());
-        Ok(Self { path: path.into(), head, generation: 0, indexer, fed_bytes, figures, figures_of, figures_at })
+        Ok(Self {
+            path: path.into(),
+            head,
+            generation: 0,
+            indexer,
+            fed_bytes,
+            figures,
+            figures_of,
+            figures_at,
+        })
     }
 
     pub fn poll(&mut self) {
         // While the file is gone or is no capture, the page keeps what it has.
         let _ = self.read_more();
-        if self.figures_of != (self.generation, self.fed_bytes) && self.figures_at.elapsed() >= REFRESH {
+        if self.figures_of != (self.generation, self.fed_bytes)
+            && self.figures_at.elapsed() >= REFRESH
+        {
             self.figures = page::figures(&self.indexer.report_so_far());
-            (self.figures_of, self.figures_at) = ((self.generation, self.fed_bytes), Instant::now());
+            (self.figures_of, self.figures_at) =
+                ((self.generation, self.fed_bytes), Instant::now());
         }
     }
 
@@ -62,7 +77,8 @@ impl Follower {
         let mut file = File::open(&self.path)?;
         let (length, head) = (file.metadata()?.len(), head_of(&file)?);
         if length < self.fed_bytes || !head.starts_with(&self.head) {
-            (self.generation, self.indexer, self.fed_bytes) = (self.generation + 1, Indexer::default(), 0);
+            (self.generation, self.indexer, self.fed_bytes) =
+                (self.generation + 1, Indexer::default(), 0);
         }
         self.head = head;
         let from = file.seek(SeekFrom::Start(self.fed_bytes))?;
@@ -73,21 +89,29 @@ impl Follower {
     }
 
     pub fn snapshot(&mut self) -> (serde_json::Value, Series) {
-        (self.figures.clone(), Series::of(&mut self.indexer.summary, 0))
+        (
+            self.figures.clone(),
+            Series::of(&mut self.indexer.summary, 0),
+        )
     }
 
     /// The kinds and the JSON of the events that bring a browser up to date.
     pub fn news(&mut self, seen: &mut Seen) -> serde_json::Result<Vec<(&'static str, String)>> {
         let (mut news, chunks) = (Vec::new(), self.indexer.chunks());
-        // A frame's end and its GPU work arrive apart, so each sends its row again. None waits for a later frame.
+        // A frame's end and its GPU work arrive apart, so each sends its row again. None waits for
+        // a later frame.
         let changed_from = match seen.chunks.replace((self.generation, chunks.len())) {
-            Some((generation, sent)) if generation == self.generation => {
-                chunks[sent..].iter().filter_map(|chunk| chunk.first_frame()).min()
-            }
+            Some((generation, sent)) if generation == self.generation => chunks[sent..]
+                .iter()
+                .filter_map(|chunk| chunk.first_frame())
+                .min(),
             _ => Some(0),
         };
         if let Some(from) = changed_from {
-            news.push(("frames", serde_json::to_string(&Series::of(&mut self.indexer.summary, from))?));
+            news.push((
+                "frames",
+                serde_json::to_string(&Series::of(&mut self.indexer.summary, from))?,
+            ));
         }
         if seen.figures_of.replace(self.figures_of) != Some(self.figures_of) {
             news.push(("figures", self.figures.to_string()));
@@ -97,7 +121,12 @@ impl Follower {
 
     pub fn tree(&self, frame: u64) -> Result<Option<FrameTree>> {
         let read = || {
-            Seeker::new(File::open(&self.path)?, self.indexer.reader().context(), self.indexer.chunks()).trees([frame])
+            Seeker::new(
+                File::open(&self.path)?,
+                self.indexer.reader().context(),
+                self.indexer.chunks(),
+            )
+            .trees([frame])
         };
         let mut tree = read().with_context(|| cannot_read(&self.path))?.pop();
         for tree in tree.iter_mut() {

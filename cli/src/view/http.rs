@@ -33,15 +33,24 @@ impl Request {
         let mut headers = [httparse::EMPTY_HEADER; 100];
         let mut parsed = httparse::Request::new(&mut headers);
         let is_whole = parsed.parse(&head).is_ok_and(|status| status.is_complete());
-        let mut hosts = parsed.headers.iter().filter(|header| header.name.eq_ignore_ascii_case("host"));
+        let mut hosts = parsed
+            .headers
+            .iter()
+            .filter(|header| header.name.eq_ignore_ascii_case("host"));
         let refusal = match (hosts.next(), hosts.next()) {
             _ if !is_whole => Some((Status::BadRequest, "This is no HTTP request.")),
-            (Some(host), None) if is_own(host.value) => {
-                (parsed.method != Some("GET")).then_some((Status::MethodNotAllowed, "Only GET is served."))
-            }
-            _ => Some((Status::Forbidden, "Open this page as localhost or 127.0.0.1.")),
+            (Some(host), None) if is_own(host.value) => (parsed.method != Some("GET"))
+                .then_some((Status::MethodNotAllowed, "Only GET is served.")),
+            _ => Some((
+                Status::Forbidden,
+                "Open this page as localhost or 127.0.0.1.",
+            )),
         };
-        let path = parsed.path.and_then(|path| path.split('?').next()).unwrap_or_default().into();
+        let path = parsed
+            .path
+            .and_then(|path| path.split('?').next())
+            .unwrap_or_default()
+            .into();
         let mut request = Self { path, stream };
         match refusal {
             Some((status, why)) => request.refuse(status, why).map(|()| None),
@@ -54,7 +63,10 @@ impl Request {
     }
 
     pub fn answer(&mut self, status: Status, kind: &str, body: &str) -> io::Result<()> {
-        self.send_head(status, &format!("Content-Type: {kind}\r\nContent-Length: {}", body.len()))?;
+        self.send_head(
+            status,
+            &format!("Content-Type: {kind}\r\nContent-Length: {}", body.len()),
+        )?;
         self.stream.write_all(body.as_bytes())
     }
 
@@ -64,7 +76,8 @@ impl Request {
 
     /// `json` must be one line.
     pub fn send_event(&mut self, kind: &str, json: &str) -> io::Result<()> {
-        self.stream.write_all(format!("event: {kind}\ndata: {json}\n\n").as_bytes())
+        self.stream
+            .write_all(format!("event: {kind}\ndata: {json}\n\n").as_bytes())
     }
 
     pub fn send_heartbeat(&mut self) -> io::Result<()> {
@@ -72,16 +85,28 @@ impl Request {
     }
 
     fn send_head(&mut self, status: Status, headers: &str) -> io::Result<()> {
-        let always =
-            "Connection: close\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nX-Frame-Options: DENY";
-        self.stream.write_all(format!("HTTP/1.1 {} \r\n{headers}\r\n{always}\r\n\r\n", status as u16).as_bytes())
+        let always = "Connection: close\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nX-Frame-Options: DENY";
+        self.stream.write_all(
+            format!(
+                "HTTP/1.1 {} \r\n{headers}\r\n{always}\r\n\r\n",
+                status as u16
+            )
+            .as_bytes(),
+        )
     }
 }
 
-/// Any site can point a name of its own at 127.0.0.1, and then read from it. The port is free, for SSH tunnels.
+/// Any site can point a name of its own at 127.0.0.1, and then read from it. The port is free, for
+/// SSH tunnels.
 fn is_own(host: &[u8]) -> bool {
     let host = String::from_utf8_lossy(host).to_ascii_lowercase();
-    let is_port =
-        |rest: &str| rest.is_empty() || rest.strip_prefix(':').is_some_and(|port| port.parse::<u16>().is_ok());
-    OWN_NAMES.iter().any(|name| host.strip_prefix(name).is_some_and(is_port))
+    let is_port = |rest: &str| {
+        rest.is_empty()
+            || rest
+                .strip_prefix(':')
+                .is_some_and(|port| port.parse::<u16>().is_ok())
+    };
+    OWN_NAMES
+        .iter()
+        .any(|name| host.strip_prefix(name).is_some_and(is_port))
 }

@@ -29,7 +29,13 @@ pub struct Arguments {
     no_open: bool,
 }
 
-pub fn run(Arguments { capture, port, no_open }: &Arguments) -> Result<()> {
+pub fn run(
+    Arguments {
+        capture,
+        port,
+        no_open,
+    }: &Arguments,
+) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, *port));
     let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
     let follower = Mutex::new(Follower::start(capture)?);
@@ -55,19 +61,29 @@ pub fn run(Arguments { capture, port, no_open }: &Arguments) -> Result<()> {
 }
 
 fn serve(stream: TcpStream, follower: &Mutex<Follower>) -> Result<()> {
-    let Some(mut request) = Request::accept(stream)? else { return Ok(()) };
-    let frame = request.path.strip_prefix("/frames/").and_then(|frame| frame.parse().ok());
+    let Some(mut request) = Request::accept(stream)? else {
+        return Ok(());
+    };
+    let frame = request
+        .path
+        .strip_prefix("/frames/")
+        .and_then(|frame| frame.parse().ok());
     match (request.path.as_str(), frame) {
         ("/", _) => {
             let (figures, series) = follower.lock().snapshot();
-            request.answer(Status::Ok, "text/html; charset=utf-8", &page::live(figures, series)?)?
+            request.answer(
+                Status::Ok,
+                "text/html; charset=utf-8",
+                &page::live(figures, series)?,
+            )?
         }
         ("/events", _) => {
             request.start_events()?;
             let mut seen = Seen::default();
             for poll in (0..POLLS_PER_HEARTBEAT).cycle() {
                 let news = follower.lock().news(&mut seen)?;
-                news.iter().try_for_each(|(kind, json)| request.send_event(kind, json))?;
+                news.iter()
+                    .try_for_each(|(kind, json)| request.send_event(kind, json))?;
                 if poll == 0 {
                     request.send_heartbeat()?;
                 }
@@ -77,7 +93,11 @@ fn serve(stream: TcpStream, follower: &Mutex<Follower>) -> Result<()> {
         (_, Some(frame)) => {
             let tree = follower.lock().tree(frame);
             match tree {
-                Ok(Some(tree)) => request.answer(Status::Ok, "application/json", &serde_json::to_string(&tree)?)?,
+                Ok(Some(tree)) => request.answer(
+                    Status::Ok,
+                    "application/json",
+                    &serde_json::to_string(&tree)?,
+                )?,
                 Ok(None) => request.refuse(Status::NotFound, "The capture has no such frame.")?,
                 Err(error) => request.refuse(Status::NotFound, &format!("{error:#}"))?,
             }

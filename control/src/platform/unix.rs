@@ -13,12 +13,18 @@ fn folder() -> io::Result<PathBuf> {
     let runtime = std::env::var_os("XDG_RUNTIME_DIR")
         .map(PathBuf::from)
         .filter(|folder| folder.metadata().is_ok_and(|found| found.uid() == user));
-    let folder = runtime.map_or_else(|| format!("/tmp/tickline-{user}").into(), |runtime| runtime.join("tickline"));
+    let folder = runtime.map_or_else(
+        || format!("/tmp/tickline-{user}").into(),
+        |runtime| runtime.join("tickline"),
+    );
     // If this fails because it is there already, somebody else may have made it.
     let _ = DirBuilder::new().mode(0o700).create(&folder);
     let found = fs::symlink_metadata(&folder)?;
     if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
-        return Err(io::Error::other(format!("{} is not a private folder of this user's", folder.display())));
+        return Err(io::Error::other(format!(
+            "{} is not a private folder of this user's",
+            folder.display()
+        )));
     }
     Ok(folder)
 }
@@ -37,7 +43,10 @@ impl Listener {
         let path = path(pid)?;
         // A killed process with the same id may have left one.
         let _ = fs::remove_file(&path);
-        Ok(Self { socket: UnixListener::bind(&path)?, path })
+        Ok(Self {
+            socket: UnixListener::bind(&path)?,
+            path,
+        })
     }
 
     /// Fails once the listener is closed.
@@ -54,14 +63,23 @@ impl Listener {
 pub fn connect(pid: u32) -> io::Result<Connection> {
     let path = path(pid)?;
     let is_gone = || {
-        rustix::process::Pid::from_raw(pid as i32).is_none_or(|pid| rustix::process::test_kill_process(pid).is_err())
+        rustix::process::Pid::from_raw(pid as i32)
+            .is_none_or(|pid| rustix::process::test_kill_process(pid).is_err())
     };
     Connection::connect(&path).inspect_err(|_| _ = is_gone().then(|| fs::remove_file(&path)))
 }
 
 /// Some may have been killed since.
 pub fn listening_pids() -> io::Result<Vec<u32>> {
-    let pid = |entry: io::Result<fs::DirEntry>| entry.ok()?.file_name().to_str()?.strip_suffix(".socket")?.parse().ok();
+    let pid = |entry: io::Result<fs::DirEntry>| {
+        entry
+            .ok()?
+            .file_name()
+            .to_str()?
+            .strip_suffix(".socket")?
+            .parse()
+            .ok()
+    };
     let mut pids: Vec<u32> = fs::read_dir(folder()?)?.filter_map(pid).collect();
     pids.sort_unstable();
     Ok(pids)

@@ -25,7 +25,9 @@ pub struct Definition {
 
 impl Definition {
     pub fn by_key(key: &str) -> Option<&'static Self> {
-        DEFINITIONS.iter().find(|definition| definition.key.eq_ignore_ascii_case(key))
+        DEFINITIONS
+            .iter()
+            .find(|definition| definition.key.eq_ignore_ascii_case(key))
     }
 
     pub fn variable(&self) -> String {
@@ -38,7 +40,11 @@ impl Definition {
 
     /// Without its dashes.
     pub fn flag(&self) -> String {
-        format!("{}{}", if self.is_on_by_default() { "no-" } else { "" }, self.key.replace('_', "-"))
+        format!(
+            "{}{}",
+            if self.is_on_by_default() { "no-" } else { "" },
+            self.key.replace('_', "-")
+        )
     }
 }
 

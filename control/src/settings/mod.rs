@@ -1,5 +1,6 @@
-//! The settings. Each is defined once, in [`DEFINITIONS`], and from there becomes a flag of `tickline run`, an
-//! environment variable, a `VK_EXT_layer_settings` key and an entry in the layer's manifest.
+//! The settings. Each is defined once, in [`DEFINITIONS`], and from there becomes a flag of
+//! `tickline run`, an environment variable, a `VK_EXT_layer_settings` key and an entry in the
+//! layer's manifest.
 
 mod definitions;
 mod values;
@@ -106,13 +107,20 @@ impl Settings {
     pub fn new() -> Self {
         let mut settings = Self::default();
         for definition in DEFINITIONS {
-            settings.set(definition, definition.key, definition.default.as_ref()).expect("the defaults are valid");
+            settings
+                .set(definition, definition.key, definition.default.as_ref())
+                .expect("the defaults are valid");
         }
         settings
     }
 
     /// An empty value leaves the setting as it is, as shells and Vulkan Configurator expect.
-    pub fn set(&mut self, definition: &Definition, source_name: &str, value: &OsStr) -> Result<(), SettingError> {
+    pub fn set(
+        &mut self,
+        definition: &Definition,
+        source_name: &str,
+        value: &OsStr,
+    ) -> Result<(), SettingError> {
         if value.as_encoded_bytes().trim_ascii().is_empty() {
             return Ok(());
         }
@@ -125,11 +133,17 @@ impl Settings {
 
     pub fn apply_variable(&mut self, definition: &Definition) -> Result<(), SettingError> {
         let variable = definition.variable();
-        self.set(definition, &variable, &std::env::var_os(&variable).unwrap_or_default())
+        self.set(
+            definition,
+            &variable,
+            &std::env::var_os(&variable).unwrap_or_default(),
+        )
     }
 
     pub fn apply_environment(&mut self) -> Result<(), SettingError> {
-        DEFINITIONS.iter().try_for_each(|definition| self.apply_variable(definition))
+        DEFINITIONS
+            .iter()
+            .try_for_each(|definition| self.apply_variable(definition))
     }
 
     /// For when all sources have been applied.
@@ -143,7 +157,9 @@ impl Settings {
                 expected: "left out with --every or --merge-draws, which choose what is timed in other ways".into(),
             });
         }
-        let Some(delay) = self.delay.filter(|_| self.wait) else { return Ok(()) };
+        let Some(delay) = self.delay.filter(|_| self.wait) else {
+            return Ok(());
+        };
         let value = humantime::format_duration(delay).to_string().into();
         Err(SettingError {
             source_name: "the delay".into(),
@@ -164,13 +180,19 @@ impl Settings {
             ("frame_by", self.frame_by.name().into()),
             ("anonymous", self.anonymous.into()),
             ("frames", self.frames.into()),
-            ("seconds", self.seconds.map(|time| time.as_secs_f64()).into()),
+            (
+                "seconds",
+                self.seconds.map(|time| time.as_secs_f64()).into(),
+            ),
             ("delay", self.delay.map(|time| time.as_secs_f64()).into()),
             ("wait", self.wait.into()),
             ("max_size", self.max_size.into()),
             ("min_wait", self.min_wait.as_secs_f64().into()),
         ];
-        entries.into_iter().map(|(key, value)| (key.into(), value)).collect()
+        entries
+            .into_iter()
+            .map(|(key, value)| (key.into(), value))
+            .collect()
     }
 }
 

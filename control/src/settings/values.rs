@@ -26,7 +26,10 @@ pub fn path(text: &OsStr) -> Result<PathBuf, Expected> {
 
 /// People paste the whole path as often as the name.
 pub fn program_name(text: &OsStr) -> Result<OsString, Expected> {
-    Path::new(text).file_name().map(OsString::from).ok_or_else(|| "a program's name".into())
+    Path::new(text)
+        .file_name()
+        .map(OsString::from)
+        .ok_or_else(|| "a program's name".into())
 }
 
 pub fn switch(text: &OsStr) -> Result<bool, Expected> {
@@ -39,17 +42,28 @@ pub fn switch(text: &OsStr) -> Result<bool, Expected> {
 
 pub fn choice<T: Copy>(text: &OsStr, names: &[&str], choices: &[T]) -> Result<T, Expected> {
     let position = names.iter().position(|&name| name == word(text));
-    position.map(|position| choices[position]).ok_or_else(|| format!("one of {}", names.join(", ")))
+    position
+        .map(|position| choices[position])
+        .ok_or_else(|| format!("one of {}", names.join(", ")))
 }
 
 pub fn count(text: &OsStr) -> Result<u64, Expected> {
-    word(text).parse().ok().filter(|&count| count > 0).ok_or_else(|| "a whole number above 0, in digits alone".into())
+    word(text)
+        .parse()
+        .ok()
+        .filter(|&count| count > 0)
+        .ok_or_else(|| "a whole number above 0, in digits alone".into())
 }
 
 /// A bare number is percent too.
 pub fn percent(text: &OsStr) -> Result<f64, Expected> {
     let text = word(text);
-    let number = text.strip_suffix('%').unwrap_or(&text).trim_end().parse().ok();
+    let number = text
+        .strip_suffix('%')
+        .unwrap_or(&text)
+        .trim_end()
+        .parse()
+        .ok();
     number
         .filter(|&percent| percent > 0.0 && percent <= 100.0)
         .ok_or_else(|| "a share above 0 and up to 100%, such as 2% or 0.5%".into())
@@ -60,23 +74,34 @@ pub fn time(text: &OsStr) -> Result<Duration, Expected> {
     let text = word(text);
     // The library would read "1 30s" as 130 s.
     let words = Vec::from_iter(text.split_whitespace());
-    let splits_a_number =
-        words.windows(2).any(|pair| pair[0].ends_with(char::is_numeric) && pair[1].starts_with(char::is_numeric));
+    let splits_a_number = words
+        .windows(2)
+        .any(|pair| pair[0].ends_with(char::is_numeric) && pair[1].starts_with(char::is_numeric));
     let time = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(&text).ok().filter(|_| !splits_a_number),
+        Err(_) => humantime::parse_duration(&text)
+            .ok()
+            .filter(|_| !splits_a_number),
     };
-    time.filter(|&time| time < LONGEST_TIME).ok_or_else(|| "a time such as 1.5, 30s, 250ms or 2min".into())
+    time.filter(|&time| time < LONGEST_TIME)
+        .ok_or_else(|| "a time such as 1.5, 30s, 250ms or 2min".into())
 }
 
 pub fn positive_time(text: &OsStr) -> Result<Duration, Expected> {
-    Some(time(text)?).filter(|time| !time.is_zero()).ok_or_else(|| "a time above 0".into())
+    Some(time(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or_else(|| "a time above 0".into())
 }
 
 pub fn size(text: &OsStr) -> Result<u64, Expected> {
-    word(text).parse().map(|size: bytesize::ByteSize| size.as_u64()).map_err(|_| "a size such as 512MiB or 2 GB".into())
+    word(text)
+        .parse()
+        .map(|size: bytesize::ByteSize| size.as_u64())
+        .map_err(|_| "a size such as 512MiB or 2 GB".into())
 }
 
 pub fn size_limit(text: &OsStr) -> Result<u64, Expected> {
-    Some(size(text)?).filter(|&size| size >= SMALLEST_SIZE_LIMIT).ok_or_else(|| "at least 16KiB".into())
+    Some(size(text)?)
+        .filter(|&size| size >= SMALLEST_SIZE_LIMIT)
+        .ok_or_else(|| "at least 16KiB".into())
 }

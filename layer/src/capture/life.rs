@@ -17,7 +17,8 @@ pub enum StopReason {
     Seconds,
     MaxSize,
     LayerFault,
-    /// The last device is gone. The program may leave without running exit handlers, or make another device.
+    /// The last device is gone. The program may leave without running exit handlers, or make
+    /// another device.
     DeviceDestroyed,
     /// The process is exiting. Its exit handlers may still submit work.
     Exit,
@@ -70,7 +71,8 @@ pub enum Event {
 }
 
 impl State {
-    /// An event that means nothing in this state leaves it as it is. So the first reason to stop is the one that stands.
+    /// An event that means nothing in this state leaves it as it is. So the first reason to stop is
+    /// the one that stands.
     pub fn after(self, event: Event) -> Self {
         use State::*;
         match (self, event) {
@@ -113,17 +115,29 @@ mod tests {
             (&[Pause(Exit), Written], Empty),
             (&[Stop(Request), Work], Closed),
             (&[Work, Stop(Frames), Work], Draining(Frames)),
-            (&[Work, Stop(Frames), Stop(Request), Pause(Exit), Drained], Closing(Frames)),
+            (
+                &[Work, Stop(Frames), Stop(Request), Pause(Exit), Drained],
+                Closing(Frames),
+            ),
             (&[Work, Stop(Frames), Written], Draining(Frames)),
             (&[Work, Stop(Frames), Drained, Written, Work], Closed),
             (&[Work, Pause(DeviceDestroyed), Written], Paused),
             (&[Work, Pause(DeviceDestroyed), Written, Work], Recording),
             (&[Work, Pause(DeviceDestroyed), Work, Written], Recording),
-            (&[Work, Pause(DeviceDestroyed), Written, Stop(Request)], Closed),
+            (
+                &[Work, Pause(DeviceDestroyed), Written, Stop(Request)],
+                Closed,
+            ),
             (&[Work, OutputFailed, Work], Closed),
         ];
         for (events, expected) in histories {
-            assert_eq!(events.iter().fold(Empty, |state, &event| state.after(event)), expected, "{events:?}");
+            assert_eq!(
+                events
+                    .iter()
+                    .fold(Empty, |state, &event| state.after(event)),
+                expected,
+                "{events:?}"
+            );
         }
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! # Internals
 //!
-//! `life` has its states. Whatever may still add to it holds a [`Lease`], so a stopped capture closes by itself when the
-//! last lease is dropped, and nobody blocks for the frames in flight. `writer` moves the queue to the sink.
+//! `life` has its states. Whatever may still add to it holds a [`Lease`], so a stopped capture
+//! closes by itself when the last lease is dropped, and nobody blocks for the frames in flight.
+//! `writer` moves the queue to the sink.
 
 mod life;
 mod sink;
@@ -28,14 +29,16 @@ const QUEUE_BYTES: usize = 32 << 20;
 /// This many of each kind can wait between two writes, or before the first.
 pub const MOST_HOST_EVENTS: usize = 1 << 16;
 
-/// One capture, from its start until its output is closed. It takes data from any thread without making it wait for the sink.
+/// One capture, from its start until its output is closed. It takes data from any thread without
+/// making it wait for the sink.
 pub struct Capture {
     /// This is unique in the process and its forked children, and is never 0.
     pub id: u64,
     pub started_ns: u64,
     pub extent: Arc<Extent>,
-    /// The writer's thread nearly always waits on this. `parking_lot` would keep that in a global table, which a forked
-    /// child inherits with a dangling entry, so these locks are the standard library's.
+    /// The writer's thread nearly always waits on this. `parking_lot` would keep that in a global
+    /// table, which a forked child inherits with a dangling entry, so these locks are the standard
+    /// library's.
     outbox: Mutex<Outbox>,
     /// Signals any change of the outbox that should not wait for the writer's timer.
     changed: Condvar,
@@ -75,7 +78,12 @@ impl Capture {
     /// Returns the first lease on a new capture. `extent` is shared with the sink.
     pub fn start(started_ns: u64, extent: Arc<Extent>, sink: Box<dyn Sink>) -> Lease {
         static CAPTURES_MADE: AtomicU64 = AtomicU64::new(0);
-        let outbox = Outbox { state: State::Empty, has_thread: false, chunks: Vec::new(), host: HostEvents::default() };
+        let outbox = Outbox {
+            state: State::Empty,
+            has_thread: false,
+            chunks: Vec::new(),
+            host: HostEvents::default(),
+        };
         Lease(Arc::new(Leased(Arc::new(Self {
             id: CAPTURES_MADE.fetch_add(1, Ordering::Relaxed) + 1,
             started_ns,
@@ -105,7 +113,9 @@ impl Capture {
             match platform::spawn("tickline-write", move || capture.write_until_complete()) {
                 Ok(_) => outbox.has_thread = true,
                 Err(error) => {
-                    say(format_args!("not capturing: cannot start a thread: {error}"));
+                    say(format_args!(
+                        "not capturing: cannot start a thread: {error}"
+                    ));
                     outbox.state = state.after(Event::OutputFailed);
                 }
             }
@@ -133,7 +143,8 @@ impl Capture {
         self.apply(&mut self.outbox(), Event::Stop(reason));
     }
 
-    /// The first submit with work opens the output, so the first process of a launch to get here gets the file's name.
+    /// The first submit with work opens the output, so the first process of a launch to get here
+    /// gets the file's name.
     pub fn note_work(self: &Arc<Self>) {
         self.apply(&mut self.outbox(), Event::Work);
     }
@@ -143,8 +154,12 @@ impl Capture {
     }
 
     fn losses(&self) -> Losses {
-        let counts =
-            Loss::ALL.iter().map(|&loss| (loss.key().to_owned(), self.losses[loss as usize].load(Ordering::Relaxed)));
+        let counts = Loss::ALL.iter().map(|&loss| {
+            (
+                loss.key().to_owned(),
+                self.losses[loss as usize].load(Ordering::Relaxed),
+            )
+        });
         counts.filter(|&(_, count)| count > 0).collect()
     }
 
@@ -173,23 +188,29 @@ impl Capture {
     }
 
     fn add_bounded<T>(&self, events: &mut Vec<T>, event: T) {
-        if events.len() < MOST_HOST_EVENTS { events.push(event) } else { self.lose(Loss::CpuEventsDropped, 1) }
+        if events.len() < MOST_HOST_EVENTS {
+            events.push(event)
+        } else {
+            self.lose(Loss::CpuEventsDropped, 1)
+        }
     }
 
-    /// A chunk is never dropped here, since later ones need its shapes. Callers keep the queue bounded, by asking for a
-    /// [`refusal`](Self::refusal) before they encode.
+    /// A chunk is never dropped here, since later ones need its shapes. Callers keep the queue
+    /// bounded, by asking for a [`refusal`](Self::refusal) before they encode.
     pub fn write(self: &Arc<Self>, chunk: Chunk) {
         let mut outbox = self.outbox();
         self.apply(&mut outbox, Event::Work);
         if outbox.state.needs_writer() {
-            self.queued_bytes.fetch_add(chunk.bytes.len(), Ordering::Relaxed);
+            self.queued_bytes
+                .fetch_add(chunk.bytes.len(), Ordering::Relaxed);
             outbox.chunks.push(chunk);
             self.changed.notify_all();
         }
     }
 }
 
-/// Keeps a stopped capture from closing. The gate holds one until it stops the capture, and so does each batch in flight.
+/// Keeps a stopped capture from closing. The gate holds one until it stops the capture, and so does
+/// each batch in flight.
 #[derive(Clone)]
 pub struct Lease(Arc<Leased>);
 

@@ -12,12 +12,18 @@ impl Sink for List {
 
     fn write(&mut self, chunk: &Chunk) -> Result<(), Refusal> {
         self.1 = self.1.checked_sub(1).ok_or(Refusal::Full)?;
-        self.0.lock().unwrap().push(String::from_utf8_lossy(&chunk.bytes).into());
+        self.0
+            .lock()
+            .unwrap()
+            .push(String::from_utf8_lossy(&chunk.bytes).into());
         Ok(())
     }
 
     fn complete(&mut self, reason: StopReason, losses: Losses) -> Result<(), Refusal> {
-        self.0.lock().unwrap().push(format!("{} {losses:?}", reason.key()));
+        self.0
+            .lock()
+            .unwrap()
+            .push(format!("{} {losses:?}", reason.key()));
         Ok(())
     }
 
@@ -26,11 +32,19 @@ impl Sink for List {
 
 fn start(room: usize) -> (Lease, impl Fn() -> Vec<String>) {
     let list = Arc::<Mutex<Vec<String>>>::default();
-    (Capture::start(0, Arc::default(), Box::new(List(list.clone(), room))), move || list.lock().unwrap().clone())
+    (
+        Capture::start(0, Arc::default(), Box::new(List(list.clone(), room))),
+        move || list.lock().unwrap().clone(),
+    )
 }
 
 fn chunk(text: &str) -> Chunk {
-    Chunk { bytes: text.into(), submissions: 1, first: None, starts_segment: false }
+    Chunk {
+        bytes: text.into(),
+        submissions: 1,
+        first: None,
+        starts_segment: false,
+    }
 }
 
 #[test]
@@ -43,18 +57,28 @@ fn a_stopped_capture_waits_for_its_last_lease() {
     assert_eq!(capture.outbox().state, State::Draining(StopReason::Frames));
     of_batch.write(chunk("late"));
     drop(of_batch);
-    drop(capture.changed.wait_while(capture.outbox(), |outbox| outbox.state != State::Closed));
+    drop(
+        capture
+            .changed
+            .wait_while(capture.outbox(), |outbox| outbox.state != State::Closed),
+    );
     assert_eq!(written(), ["late", "frames {}"]);
 }
 
 #[test]
 fn work_after_a_pause_takes_it_up_again() {
     let (lease, written) = start(9);
-    for (text, reason) in [("first", StopReason::DeviceDestroyed), ("second", StopReason::Exit)] {
+    for (text, reason) in [
+        ("first", StopReason::DeviceDestroyed),
+        ("second", StopReason::Exit),
+    ] {
         lease.write(chunk(text));
         lease.complete_now(reason, u64::MAX);
     }
-    assert_eq!(written(), ["first", "device_destroyed {}", "second", "exit {}"]);
+    assert_eq!(
+        written(),
+        ["first", "device_destroyed {}", "second", "exit {}"]
+    );
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Moves a capture's queue to its sink, a turn at a time. A thread of the capture's own usually does that, but any can.
+//! Moves a capture's queue to its sink, a turn at a time. A thread of the capture's own usually
+//! does that, but any can.
 
 use super::life::Event;
 use super::{Capture, HostEvents, Refusal, Sink, StopReason};
@@ -10,8 +11,8 @@ use tickline_capture::model::{Loss, Losses, Thread};
 use tickline_capture::write::{Chunk, Records};
 
 const PERIOD: Duration = Duration::from_millis(100);
-/// A thread that has not begun to write after this long is taken for dead. Windows ends the other threads of a process
-/// before its exit handlers run.
+/// A thread that has not begun to write after this long is taken for dead. Windows ends the other
+/// threads of a process before its exit handlers run.
 const THREAD_PATIENCE: Duration = Duration::from_millis(50);
 
 /// The sink, and what it has been told so far. Whoever holds this is the one who writes.
@@ -41,8 +42,9 @@ impl Capture {
         }
     }
 
-    /// Leaves the output complete with what has been handed over so far, unless the sink takes until `until_ns`. A stopped
-    /// capture then closes, and any other pauses for this reason. It needs no other thread to be alive.
+    /// Leaves the output complete with what has been handed over so far, unless the sink takes
+    /// until `until_ns`. A stopped capture then closes, and any other pauses for this reason. It
+    /// needs no other thread to be alive.
     pub fn complete_now(self: &Arc<Self>, reason: StopReason, until_ns: u64) {
         let mut outbox = self.outbox();
         self.apply(&mut outbox, Event::Drained);
@@ -50,7 +52,9 @@ impl Capture {
         while platform::now_ns() < until_ns {
             let waited = self
                 .changed
-                .wait_timeout_while(outbox, THREAD_PATIENCE, |outbox| outbox.state.reason_to_complete().is_some());
+                .wait_timeout_while(outbox, THREAD_PATIENCE, |outbox| {
+                    outbox.state.reason_to_complete().is_some()
+                });
             if !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out() {
                 return;
             }
@@ -65,7 +69,11 @@ impl Capture {
 
 impl Writer {
     pub fn new(sink: Box<dyn Sink>) -> Self {
-        Self { sink, losses: Losses::new(), threads: Vec::new() }
+        Self {
+            sink,
+            losses: Losses::new(),
+            threads: Vec::new(),
+        }
     }
 
     /// Writes all that is queued, and a closing record if one is due.
@@ -75,10 +83,14 @@ impl Writer {
         if !state.needs_writer() {
             return;
         }
-        let (host, chunks) = (std::mem::take(&mut outbox.host), std::mem::take(&mut outbox.chunks));
+        let (host, chunks) = (
+            std::mem::take(&mut outbox.host),
+            std::mem::take(&mut outbox.chunks),
+        );
         drop(outbox);
 
-        let outcome = fault::contain(|| self.write_all(capture, host, chunks, state.reason_to_complete()));
+        let outcome =
+            fault::contain(|| self.write_all(capture, host, chunks, state.reason_to_complete()));
         let mut outbox = capture.outbox();
         if outcome != Some(Ok(())) {
             capture.is_refused.store(true, Ordering::Relaxed);
@@ -97,12 +109,15 @@ impl Writer {
         reason: Option<StopReason>,
     ) -> Result<(), Refusal> {
         self.sink.attach()?;
-        // The CPU side goes first, so that in a cut file no arrow lacks the submit that it starts from.
+        // The CPU side goes first, so that in a cut file no arrow lacks the submit that it starts
+        // from.
         self.write_host_events(capture, host)?;
         for chunk in chunks {
             probes::reach("write");
             self.write(capture, &chunk)?;
-            capture.queued_bytes.fetch_sub(chunk.bytes.len(), Ordering::Relaxed);
+            capture
+                .queued_bytes
+                .fetch_sub(chunk.bytes.len(), Ordering::Relaxed);
             if chunk.starts_segment {
                 self.restate_threads(capture)?;
             }
@@ -117,7 +132,11 @@ impl Writer {
         }
     }
 
-    fn write_host_events(&mut self, capture: &Arc<Capture>, host: HostEvents) -> Result<(), Refusal> {
+    fn write_host_events(
+        &mut self,
+        capture: &Arc<Capture>,
+        host: HostEvents,
+    ) -> Result<(), Refusal> {
         let mut records = Records::default();
         for thread in host.threads {
             records.thread(&thread);
@@ -131,7 +150,11 @@ impl Writer {
             records.losses(&losses);
             self.losses = losses;
         }
-        if records.is_empty() { Ok(()) } else { self.write(capture, &records.take_chunk()) }
+        if records.is_empty() {
+            Ok(())
+        } else {
+            self.write(capture, &records.take_chunk())
+        }
     }
 
     /// Some programs start threads without end, so the older half of a long list is forgotten.
@@ -151,10 +174,14 @@ impl Writer {
         self.write(capture, &records.take_chunk())
     }
 
-    /// Once the sink has been full, nothing more goes to it, since later chunks refer to the one that it refused.
+    /// Once the sink has been full, nothing more goes to it, since later chunks refer to the one
+    /// that it refused.
     fn write(&mut self, capture: &Arc<Capture>, chunk: &Chunk) -> Result<(), Refusal> {
-        let outcome =
-            if capture.is_refused.load(Ordering::Relaxed) { Err(Refusal::Full) } else { self.sink.write(chunk) };
+        let outcome = if capture.is_refused.load(Ordering::Relaxed) {
+            Err(Refusal::Full)
+        } else {
+            self.sink.write(chunk)
+        };
         if outcome != Err(Refusal::Full) {
             return outcome;
         }

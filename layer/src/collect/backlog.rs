@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// The collector's own list of one queue's batches. It takes them from the queue, so that it can work without that lock.
+/// The collector's own list of one queue's batches. It takes them from the queue, so that it can
+/// work without that lock.
 pub struct Backlog {
     pub queue: Arc<Queue>,
     /// They are in the order of submission, and are dealt with in that order.
@@ -30,11 +31,17 @@ impl Backlog {
         }
     }
 
-    /// Takes all at once, so that the submitting thread never waits long for the lock. Adds the number of those that
-    /// belong to a capture to `captured`.
+    /// Takes all at once, so that the submitting thread never waits long for the lock. Adds the
+    /// number of those that belong to a capture to `captured`.
     pub fn take_submitted(&mut self, captured: &AtomicU64) {
         let mut submitted = self.queue.pending.lock();
-        captured.fetch_add(submitted.iter().filter(|batch| batch.lease.is_some()).count() as u64, Ordering::AcqRel);
+        captured.fetch_add(
+            submitted
+                .iter()
+                .filter(|batch| batch.lease.is_some())
+                .count() as u64,
+            Ordering::AcqRel,
+        );
         if self.batches.is_empty() {
             std::mem::swap(&mut self.batches, &mut submitted);
         } else {
@@ -44,7 +51,11 @@ impl Backlog {
 
     /// Notes that the queue's progress was seen at `completed` just before `seen_ns`.
     pub fn note_progress(&mut self, completed: u64, seen_ns: u64) {
-        while let Some(pending) = self.batches.get_mut(self.finished).filter(|pending| pending.value <= completed) {
+        while let Some(pending) = self
+            .batches
+            .get_mut(self.finished)
+            .filter(|pending| pending.value <= completed)
+        {
             pending.batch.seen_ns = seen_ns;
             self.finished += 1;
         }

@@ -1,7 +1,8 @@
 //! Steers the sampling rates of `--budget` by what the queries are measured to cost.
 //!
-//! What is left of the budget after passes and labels is shared among the pipelines: half by their time, which makes the
-//! large totals precise, and half equally, which makes sure that a rare pipeline is timed too.
+//! What is left of the budget after passes and labels is shared among the pipelines: half by their
+//! time, which makes the large totals precise, and half equally, which makes sure that a rare
+//! pipeline is timed too.
 
 use super::walk::{FinishedBatch, Visitor};
 use crate::record::{Recording, SamplingKey, SamplingRates, Step, Tag};
@@ -11,16 +12,20 @@ use std::sync::Arc;
 use tickline_capture::clock::TickWidth;
 use tickline_capture::model::{Category, OwnTime, QueryCost};
 
-/// The rest of the budget is left for what timestamps do not show, such as cold caches and resetting the queries.
+/// The rest of the budget is left for what timestamps do not show, such as cold caches and
+/// resetting the queries.
 const SHARE_TO_SPEND: f64 = 0.45;
-/// This much of the budget goes to commands even where passes have used it all, so that there is still an estimate.
+/// This much of the budget goes to commands even where passes have used it all, so that there is
+/// still an estimate.
 const LEAST_SHARE_FOR_COMMANDS: f64 = 0.1;
-/// A timed command also costs the CPU something, which counts where the GPU's cost is too small to measure.
+/// A timed command also costs the CPU something, which counts where the GPU's cost is too small to
+/// measure.
 const LEAST_COMMAND_COST_NS: f64 = 1000.0;
 /// Rates are set after whole frames that took at least the first time, or else after the second.
 const SHORTEST_PERIOD_NS: u64 = 10_000_000;
 const LONGEST_PERIOD_NS: u64 = 1_000_000_000;
-/// What can be spent is the median over this many periods, so that a loading screen does not loosen it.
+/// What can be spent is the median over this many periods, so that a loading screen does not loosen
+/// it.
 const KEPT_PERIODS: usize = 15;
 /// A pipeline's calls count half as much after this long.
 const HALF_LIFE_NS: f64 = 1e9;
@@ -48,7 +53,8 @@ struct Period {
     fixed_time: f64,
 }
 
-/// Steers the sampling rates, so that the measured cost of the queries stays within the user's share of the GPU's time.
+/// Steers the sampling rates, so that the measured cost of the queries stays within the user's
+/// share of the GPU's time.
 pub struct Budget {
     rates: Arc<SamplingRates>,
     share: f64,
@@ -65,12 +71,18 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn new(rates: Arc<SamplingRates>, percent: f64, width: TickWidth, ns_per_tick: f64) -> Self {
+    pub fn new(
+        rates: Arc<SamplingRates>,
+        percent: f64,
+        width: TickWidth,
+        ns_per_tick: f64,
+    ) -> Self {
         Self {
             rates,
             share: percent / 100.0,
             width,
-            least_command_cost: LEAST_COMMAND_COST_NS / if ns_per_tick > 0.0 { ns_per_tick } else { 1.0 },
+            least_command_cost: LEAST_COMMAND_COST_NS
+                / if ns_per_tick > 0.0 { ns_per_tick } else { 1.0 },
             by_key: vec![Usage::default(); SamplingKey::COUNT],
             active: Vec::new(),
             latest_frame: 0,
@@ -85,22 +97,36 @@ impl Budget {
         let elapsed_ns = now_ns.saturating_sub(self.period.started_ns);
         if frame > self.latest_frame || elapsed_ns >= LONGEST_PERIOD_NS {
             self.end_frame();
-            // The times of start-up are mostly compiling, and say nothing of what later frames can afford.
+            // The times of start-up are mostly compiling, and say nothing of what later frames can
+            // afford.
             let was_startup = self.latest_frame == 0 && frame > 0;
             if elapsed_ns >= SHORTEST_PERIOD_NS && !was_startup && self.period.calls > 0.0 {
                 self.set_rates(elapsed_ns);
             }
             if elapsed_ns >= SHORTEST_PERIOD_NS || was_startup {
-                self.period = Period { started_ns: now_ns, ..Period::default() };
+                self.period = Period {
+                    started_ns: now_ns,
+                    ..Period::default()
+                };
             }
             self.latest_frame = self.latest_frame.max(frame);
         }
 
         self.own = own;
-        let mut tally =
-            Tally { budget: self, first: None, latest: None, latest_step: 0.0, busy: 0.0, sampling_time: 0.0 };
+        let mut tally = Tally {
+            budget: self,
+            first: None,
+            latest: None,
+            latest_step: 0.0,
+            busy: 0.0,
+            sampling_time: 0.0,
+        };
         batch.walk(&mut tally);
-        let Tally { busy, sampling_time, .. } = tally;
+        let Tally {
+            busy,
+            sampling_time,
+            ..
+        } = tally;
         self.period.programs_time += (busy - own.total).max(0.0);
         self.period.fixed_time += (own.total - sampling_time).max(0.0);
     }
@@ -109,12 +135,18 @@ impl Budget {
         self.period.frames += 1;
         for key in &self.active {
             let usage = &mut self.by_key[key.0];
-            usage.most_calls_in_a_frame = usage.most_calls_in_a_frame.max(std::mem::take(&mut usage.calls_in_frame));
+            usage.most_calls_in_a_frame = usage
+                .most_calls_in_a_frame
+                .max(std::mem::take(&mut usage.calls_in_frame));
         }
     }
 
     fn query_cost(&self, is_draw: bool) -> QueryCost {
-        if is_draw { self.own.inside_pass } else { self.own.outside_pass }
+        if is_draw {
+            self.own.inside_pass
+        } else {
+            self.own.outside_pass
+        }
     }
 
     /// A command that is timed among untimed ones needs a timestamp on either side.
@@ -125,8 +157,8 @@ impl Budget {
 
     fn set_rates(&mut self, elapsed_ns: u64) {
         let whole_budget = self.share * self.period.programs_time;
-        let spendable =
-            (SHARE_TO_SPEND * whole_budget - self.period.fixed_time).max(LEAST_SHARE_FOR_COMMANDS * whole_budget);
+        let spendable = (SHARE_TO_SPEND * whole_budget - self.period.fixed_time)
+            .max(LEAST_SHARE_FOR_COMMANDS * whole_budget);
         if self.allowances.len() == KEPT_PERIODS {
             self.allowances.pop_front();
         }
@@ -138,21 +170,32 @@ impl Budget {
 
         let cost_of = |is_draw| self.command_cost(is_draw).max(self.least_command_cost);
         let usages = || self.active.iter().map(|key| &self.by_key[key.0]);
-        let time_of =
-            |usage: &Usage| usage.recent_calls * usage.ticks / usage.timed_calls.saturating_sub(1).max(1) as f64;
+        let time_of = |usage: &Usage| {
+            usage.recent_calls * usage.ticks / usage.timed_calls.saturating_sub(1).max(1) as f64
+        };
         let all_time = usages().map(time_of).sum::<f64>().max(f64::MIN_POSITIVE);
         let demands = usages().map(|usage| Demand {
             weight: time_of(usage) / all_time + 1.0 / self.active.len() as f64,
             cost_of_all: usage.recent_calls * cost_of(usage.is_draw),
-            // A pipeline that runs seldom but then very often must not make a hitch of the frame that it runs in.
-            highest_rate: ((per_frame / cost_of(usage.is_draw)).max(1.0) / usage.most_calls_in_a_frame).min(1.0),
+            // A pipeline that runs seldom but then very often must not make a hitch of the frame
+            // that it runs in.
+            highest_rate: ((per_frame / cost_of(usage.is_draw)).max(1.0)
+                / usage.most_calls_in_a_frame)
+                .min(1.0),
         });
         let allowance = per_call * usages().map(|usage| usage.recent_calls).sum::<f64>();
-        for (&key, rate) in self.active.iter().zip(share_out(allowance, &Vec::from_iter(demands))) {
+        for (&key, rate) in self
+            .active
+            .iter()
+            .zip(share_out(allowance, &Vec::from_iter(demands)))
+        {
             self.rates.set(key, rate);
         }
         let costliest = cost_of(true).max(cost_of(false));
-        self.rates.set_for_new_pipelines((per_call / costliest).min(1.0), (per_frame / costliest).ceil() as u32);
+        self.rates.set_for_new_pipelines(
+            (per_call / costliest).min(1.0),
+            (per_frame / costliest).ceil() as u32,
+        );
 
         let decay = 0.5f64.powf(elapsed_ns as f64 / HALF_LIFE_NS);
         for key in &self.active {
@@ -172,14 +215,21 @@ struct Demand {
 
 /// Returns a rate for each demand. What one cannot use goes to the others.
 fn share_out(mut allowance: f64, demands: &[Demand]) -> Vec<f64> {
-    let need = |index: usize| demands[index].cost_of_all * demands[index].highest_rate / demands[index].weight;
+    let need = |index: usize| {
+        demands[index].cost_of_all * demands[index].highest_rate / demands[index].weight
+    };
     let mut order = Vec::from_iter(0..demands.len());
     order.sort_by(|&one, &other| need(one).total_cmp(&need(other)));
     let mut weight_left: f64 = demands.iter().map(|demand| demand.weight).sum();
     let mut rates = vec![0.0; demands.len()];
     for index in order {
-        let Demand { weight, cost_of_all, highest_rate } = demands[index];
-        rates[index] = (allowance * (weight / weight_left).min(1.0) / cost_of_all).min(highest_rate);
+        let Demand {
+            weight,
+            cost_of_all,
+            highest_rate,
+        } = demands[index];
+        rates[index] =
+            (allowance * (weight / weight_left).min(1.0) / cost_of_all).min(highest_rate);
         allowance = (allowance - rates[index] * cost_of_all).max(0.0);
         weight_left -= weight;
     }
@@ -200,7 +250,9 @@ struct Tally<'b> {
 
 impl Tally<'_> {
     fn ticks_between(&self, start: Option<u64>, end: Option<u64>) -> f64 {
-        start.zip(end).map_or(0.0, |(start, end)| self.budget.width.distance(start, end).max(0) as f64)
+        start.zip(end).map_or(0.0, |(start, end)| {
+            self.budget.width.distance(start, end).max(0) as f64
+        })
     }
 }
 
@@ -218,7 +270,10 @@ impl<'a> Visitor<'a> for Tally<'_> {
         };
         let key = SamplingKey::new(step.pipeline, step.category, &recording.shader_sets);
         let is_draw = step.category == Category::Draw as u8;
-        let (own, cost) = (self.budget.query_cost(is_draw), self.budget.command_cost(is_draw));
+        let (own, cost) = (
+            self.budget.query_cost(is_draw),
+            self.budget.command_cost(is_draw),
+        );
         let usage = &mut self.budget.by_key[key.0];
         if usage.recent_calls == 0.0 {
             self.budget.active.push(key);
@@ -248,9 +303,17 @@ mod tests {
 
     #[test]
     fn what_a_rare_pipeline_cannot_use_goes_to_the_others() {
-        let demand = |weight, cost_of_all, highest_rate| Demand { weight, cost_of_all, highest_rate };
-        let demands =
-            [demand(3.0, 1000.0, 1.0), demand(1.0, 4.0, 1.0), demand(1.0, 1000.0, 1.0), demand(1.0, 32.0, 0.5)];
+        let demand = |weight, cost_of_all, highest_rate| Demand {
+            weight,
+            cost_of_all,
+            highest_rate,
+        };
+        let demands = [
+            demand(3.0, 1000.0, 1.0),
+            demand(1.0, 4.0, 1.0),
+            demand(1.0, 1000.0, 1.0),
+            demand(1.0, 32.0, 0.5),
+        ];
         assert_eq!(share_out(100.0, &demands), [0.06, 1.0, 0.02, 0.5]);
     }
 }

@@ -1,4 +1,5 @@
-//! Finds the batches that have finished, fetches their results, and hands them to those who want them.
+//! Finds the batches that have finished, fetches their results, and hands them to those who want
+//! them.
 
 use super::Context;
 use super::backlog::Backlog;
@@ -22,15 +23,19 @@ use tickline_control::api;
 
 const BUSY_POLL: Duration = Duration::from_millis(10);
 const IDLE_POLL: Duration = Duration::from_millis(50);
-/// Mesa spins in a wait for any of several semaphores, so several queues are watched by short waits on one.
+/// Mesa spins in a wait for any of several semaphores, so several queues are watched by short waits
+/// on one.
 const SEVERAL_QUEUES_POLL: Duration = Duration::from_millis(1);
-/// A recording that the program submits again and again needs the GPU's help unless it is collected in between.
+/// A recording that the program submits again and again needs the GPU's help unless it is collected
+/// in between.
 const RESUBMISSION_POLL: Duration = Duration::from_millis(2);
 /// The device counts as busy for this long after its latest batch.
 const BUSY_NS: u64 = 200_000_000;
-/// The clock is sampled this often, but only while work is pending, since a sample wakes a sleeping GPU.
+/// The clock is sampled this often, but only while work is pending, since a sample wakes a sleeping
+/// GPU.
 const SAMPLE_NS: u64 = 20_000_000;
-/// Each batch that waits holds its recordings and their queries, so a collector this far behind drops the rest.
+/// Each batch that waits holds its recordings and their queries, so a collector this far behind
+/// drops the rest.
 const MOST_BEHIND_NS: u64 = 2_000_000_000;
 
 /// How soon the results are needed.
@@ -48,10 +53,12 @@ pub struct Shared {
     pub context: Arc<Context>,
     pub streams: Mutex<Streams>,
     pub newest_frame: Mutex<Option<api::Frame>>,
-    /// This counts the turns that have ended. The next holds its value after the latest that the collector's own thread took.
+    /// This counts the turns that have ended. The next holds its value after the latest that the
+    /// collector's own thread took.
     pub turns: AtomicU64,
     pub thread_turns: AtomicU64,
-    /// These count the captured batches that the collector has taken from the queues, and those that it is done with.
+    /// These count the captured batches that the collector has taken from the queues, and those
+    /// that it is done with.
     taken: AtomicU64,
     pub collected: AtomicU64,
 }
@@ -75,9 +82,15 @@ impl Shared {
     pub fn unfinished(&self) -> u64 {
         let collected = self.collected.load(Ordering::Acquire);
         // A queue's lock may be held for ever, by a thread that was ended at exit.
-        let waiting =
-            self.context.queues.all.iter().filter_map(|queue| queue.pending.try_lock_for(SEVERAL_QUEUES_POLL));
-        let waiting: usize = waiting.map(|pending| pending.iter().filter(|batch| batch.lease.is_some()).count()).sum();
+        let waiting = self
+            .context
+            .queues
+            .all
+            .iter()
+            .filter_map(|queue| queue.pending.try_lock_for(SEVERAL_QUEUES_POLL));
+        let waiting: usize = waiting
+            .map(|pending| pending.iter().filter(|batch| batch.lease.is_some()).count())
+            .sum();
         waiting as u64 + self.taken.load(Ordering::Acquire) - collected
     }
 }
@@ -106,15 +119,26 @@ impl Collector {
         let context = &shared.context;
         let description = context.objects.description.get();
         let width = TickWidth::new(description.timestamp_bits);
-        let budget = context.sampling.clone().zip(context.session.settings.budget);
+        let budget = context
+            .sampling
+            .clone()
+            .zip(context.session.settings.budget);
         Self {
-            backlogs: context.queues.all.iter().cloned().map(Backlog::new).collect(),
+            backlogs: context
+                .queues
+                .all
+                .iter()
+                .cloned()
+                .map(Backlog::new)
+                .collect(),
             clock: Clock::new(description.timestamp_period_ns, description.timestamp_bits),
             windows: Vec::new(),
             latest_sample_ns: 0,
             meter: Meter::new(&description),
             own_time: OwnTimeMeter::new(width),
-            budget: budget.map(|(rates, percent)| Budget::new(rates, percent, width, description.timestamp_period_ns)),
+            budget: budget.map(|(rates, percent)| {
+                Budget::new(rates, percent, width, description.timestamp_period_ns)
+            }),
             busy_until_ns: 0,
             expects_resubmissions_until_ns: 0,
             is_broken: false,
@@ -146,7 +170,9 @@ impl Collector {
     }
 
     pub fn note_turn_of_thread(&self) {
-        self.shared.thread_turns.store(self.shared.turns.load(Ordering::Relaxed), Ordering::Relaxed);
+        self.shared
+            .thread_turns
+            .store(self.shared.turns.load(Ordering::Relaxed), Ordering::Relaxed);
     }
 
     fn take_submitted(&mut self) {
@@ -157,13 +183,21 @@ impl Collector {
 
     fn collect_finished(&mut self, urgency: Urgency) {
         // A submit that ends a frame does so before its batches are pending.
-        let open_frame = self.shared.context.session.tick().saturating_sub(self.queues().is_submitting().into());
+        let open_frame = self
+            .shared
+            .context
+            .session
+            .tick()
+            .saturating_sub(self.queues().is_submitting().into());
         self.take_submitted();
-        let completed = Vec::from_iter((0..self.backlogs.len()).map(|queue| self.poll(queue, urgency)));
+        let completed =
+            Vec::from_iter((0..self.backlogs.len()).map(|queue| self.poll(queue, urgency)));
         let now_ns = platform::now_ns();
         let is_metered = self.queues().is_metered();
         if now_ns >= self.latest_sample_ns + SAMPLE_NS
-            && self.pending().any(|batch| batch.lease.is_some() || is_metered)
+            && self
+                .pending()
+                .any(|batch| batch.lease.is_some() || is_metered)
         {
             self.sample_clock();
         }
@@ -173,8 +207,14 @@ impl Collector {
             }
         }
         self.flush_streams(urgency);
-        let running = self.backlogs.iter().filter_map(|backlog| Some(backlog.batches.front()?.batch.frame));
-        if let Some(frame) = self.meter.take_newest_before(running.fold(open_frame, u64::min), &self.clock) {
+        let running = self
+            .backlogs
+            .iter()
+            .filter_map(|backlog| Some(backlog.batches.front()?.batch.frame));
+        if let Some(frame) = self
+            .meter
+            .take_newest_before(running.fold(open_frame, u64::min), &self.clock)
+        {
             *self.shared.newest_frame.lock() = Some(frame);
         }
     }
@@ -191,22 +231,32 @@ impl Collector {
             }
             progress.recycle_fences();
         }
-        let completed = if urgency == Urgency::DeviceIdle || calls.is_lost() { u64::MAX } else { progress.completed() };
+        let completed = if urgency == Urgency::DeviceIdle || calls.is_lost() {
+            u64::MAX
+        } else {
+            progress.completed()
+        };
         backlog.note_progress(completed, platform::now_ns());
         completed
     }
 
-    /// Returns the queue's first batch if all its results are in. `completed` has the progress of each queue.
+    /// Returns the queue's first batch if all its results are in. `completed` has the progress of
+    /// each queue.
     fn take_next_with_results(&mut self, queue: usize, completed: &[u64]) -> Option<Pending> {
         let is_device_lost = self.is_device_lost();
         let backlog = &mut self.backlogs[queue];
-        let pending = backlog.batches.front().filter(|_| backlog.first_has_finished())?;
+        let pending = backlog
+            .batches
+            .front()
+            .filter(|_| backlog.first_has_finished())?;
         let is_reached = |point: QueuePoint| completed[point.queue as usize] >= point.value;
         // On a lost device the waits may have succeeded, but results are undefined.
         if !is_device_lost {
-            // SAFETY: the queues' progress says which batches have finished. The device is destroyed only after the last
-            // turn, which leaves no batch behind.
-            let is_whole = fault::contain(|| unsafe { backlog.results.gather(pending, queue as u32, is_reached) });
+            // SAFETY: the queues' progress says which batches have finished. The device is
+            // destroyed only after the last turn, which leaves no batch behind.
+            let is_whole = fault::contain(|| unsafe {
+                backlog.results.gather(pending, queue as u32, is_reached)
+            });
             self.is_broken |= is_whole.is_none();
             if is_whole == Some(false) {
                 return None;
@@ -217,10 +267,16 @@ impl Collector {
 
     /// `turn_ns` is when the collector began on the batches that it is working through.
     fn collect(&mut self, queue: usize, pending: &Pending, turn_ns: u64) {
-        self.shared.collected.fetch_add(pending.lease.is_some().into(), Ordering::AcqRel);
+        self.shared
+            .collected
+            .fetch_add(pending.lease.is_some().into(), Ordering::AcqRel);
         let mut results = std::mem::take(&mut self.backlogs[queue].results);
         self.busy_until_ns = turn_ns + BUSY_NS;
-        if pending.executions.iter().any(|execution| execution.recording.gains_from_prompt_collection()) {
+        if pending
+            .executions
+            .iter()
+            .any(|execution| execution.recording.gains_from_prompt_collection())
+        {
             self.expects_resubmissions_until_ns = turn_ns + BUSY_NS;
         }
         let loss = if self.is_broken {
@@ -230,7 +286,10 @@ impl Collector {
         } else {
             (platform::now_ns() - turn_ns > MOST_BEHIND_NS).then_some(Loss::CollectorBehind)
         };
-        let finished = FinishedBatch { pending, results: &results };
+        let finished = FinishedBatch {
+            pending,
+            results: &results,
+        };
         match (&pending.lease, loss) {
             (Some(lease), Some(loss)) => lease.lose(loss, 1),
             (Some(lease), None) => self.add_to_capture(queue, finished, lease),
@@ -261,7 +320,8 @@ impl Collector {
     fn add_to_capture(&mut self, queue: usize, finished: FinishedBatch<'_>, lease: &Lease) {
         let own_time = self.measure_own_time(finished);
         let mut streams = self.shared.streams.lock();
-        self.windows.extend(streams.add(lease, finished, own_time, &self.backlogs[queue].labels));
+        self.windows
+            .extend(streams.add(lease, finished, own_time, &self.backlogs[queue].labels));
         let is_full = streams.iter().any(Stream::is_full);
         drop(streams);
         probes::reach("collect");
@@ -271,9 +331,17 @@ impl Collector {
     }
 
     fn sample_clock(&mut self) {
-        let sampler = self.shared.context.clock.as_ref().filter(|_| !self.is_device_lost());
-        // SAFETY: the clock is sampled only for batches, and the last turn before the device is destroyed leaves none.
-        let Some(sample) = sampler.and_then(|sampler| unsafe { sampler.sample() }) else { return };
+        let sampler = self
+            .shared
+            .context
+            .clock
+            .as_ref()
+            .filter(|_| !self.is_device_lost());
+        // SAFETY: the clock is sampled only for batches, and the last turn before the device is
+        // destroyed leaves none.
+        let Some(sample) = sampler.and_then(|sampler| unsafe { sampler.sample() }) else {
+            return;
+        };
         self.latest_sample_ns = sample.host_ns;
         self.shared.streams.lock().add_sample(sample);
         self.clock.add_sample(sample);
@@ -283,9 +351,15 @@ impl Collector {
     fn flush_streams(&mut self, urgency: Urgency) {
         let now_ns = platform::now_ns();
         let streams = self.shared.streams.lock();
-        let is_due = urgency != Urgency::Usual || streams.iter().any(|stream| stream.is_due(now_ns));
-        let mut drained =
-            Vec::from_iter(streams.iter().map(|stream| &stream.lease).filter(|it| it.is_stopped()).cloned());
+        let is_due =
+            urgency != Urgency::Usual || streams.iter().any(|stream| stream.is_due(now_ns));
+        let mut drained = Vec::from_iter(
+            streams
+                .iter()
+                .map(|stream| &stream.lease)
+                .filter(|it| it.is_stopped())
+                .cloned(),
+        );
         drop(streams);
         drained.retain(|lease| self.expects_no_batch_for(lease));
         if !is_due && drained.is_empty() {
@@ -296,9 +370,14 @@ impl Collector {
             self.sample_clock();
             self.clock.place(&std::mem::take(&mut self.windows));
             let is_estimated = self.clock.quality().method != Method::Calibrated;
-            self.queues().is_collector_eager.store(is_estimated, Ordering::Relaxed);
+            self.queues()
+                .is_collector_eager
+                .store(is_estimated, Ordering::Relaxed);
         }
-        self.shared.streams.lock().flush(|lease| urgency == Urgency::DeviceIdle || drained.contains(lease));
+        self.shared
+            .streams
+            .lock()
+            .flush(|lease| urgency == Urgency::DeviceIdle || drained.contains(lease));
     }
 
     /// This is for a capture that has stopped.
@@ -307,14 +386,17 @@ impl Collector {
             return false;
         }
         self.take_submitted();
-        !self.pending().any(|pending| pending.lease.as_ref() == Some(lease))
+        !self
+            .pending()
+            .any(|pending| pending.lease.as_ref() == Some(lease))
     }
 
     fn pending(&self) -> impl Iterator<Item = &Pending> {
         self.backlogs.iter().flat_map(|backlog| &backlog.batches)
     }
 
-    /// Waits briefly for the next batch, where it matters when that is seen. Returns how much longer the thread may sleep.
+    /// Waits briefly for the next batch, where it matters when that is seen. Returns how much
+    /// longer the thread may sleep.
     pub fn wait_for_gpu(&self, urgency: Urgency) -> Duration {
         let now_ns = platform::now_ns();
         let is_busy = now_ns < self.busy_until_ns;
@@ -322,11 +404,18 @@ impl Collector {
             return SEVERAL_QUEUES_POLL;
         }
         if self.queues().is_collector_eager.load(Ordering::Relaxed) {
-            let unfinished =
-                self.backlogs.iter().filter_map(|backlog| Some((&backlog.queue, backlog.first_unfinished()?)));
+            let unfinished = self
+                .backlogs
+                .iter()
+                .filter_map(|backlog| Some((&backlog.queue, backlog.first_unfinished()?)));
             let watched = unfinished.filter(|(_, pending)| pending.lease.is_some());
-            let timeout = if self.backlogs.len() > 1 && is_busy { SEVERAL_QUEUES_POLL } else { BUSY_POLL };
-            if let Some((queue, oldest)) = watched.min_by_key(|(_, pending)| pending.batch.submitted_ns)
+            let timeout = if self.backlogs.len() > 1 && is_busy {
+                SEVERAL_QUEUES_POLL
+            } else {
+                BUSY_POLL
+            };
+            if let Some((queue, oldest)) =
+                watched.min_by_key(|(_, pending)| pending.batch.submitted_ns)
                 && (oldest.value == 0 || queue.progress.wait(oldest.value, timeout))
             {
                 return Duration::ZERO;
@@ -341,11 +430,14 @@ impl Collector {
         }
     }
 
-    /// Takes the remaining batches out of their captures, and returns how many those were. They stay in the backlog, since
-    /// the GPU may still use their queries.
+    /// Takes the remaining batches out of their captures, and returns how many those were. They
+    /// stay in the backlog, since the GPU may still use their queries.
     pub fn give_up_unfinished(&mut self) -> u64 {
         self.take_submitted();
-        let batches = self.backlogs.iter_mut().flat_map(|backlog| &mut backlog.batches);
+        let batches = self
+            .backlogs
+            .iter_mut()
+            .flat_map(|backlog| &mut backlog.batches);
         let count = batches.filter_map(|pending| pending.lease.take()).count() as u64;
         self.shared.collected.fetch_add(count, Ordering::AcqRel);
         count

@@ -1,7 +1,7 @@
 //! The command-buffer labels that are open on a queue.
 //!
-//! The reader keeps the same stack from the batches that it is given. This one also sees the batches that no capture
-//! holds, so that it can tell the reader where things stand after a gap.
+//! The reader keeps the same stack from the batches that it is given. This one also sees the
+//! batches that no capture holds, so that it can tell the reader where things stand after a gap.
 
 use crate::record::Tag;
 use crate::submit::Execution;
@@ -20,8 +20,10 @@ impl LabelStack {
     pub fn follow(&mut self, executions: &[Execution]) {
         self.batches += 1;
         // Labels in a secondary must balance.
-        for recording in
-            executions.iter().map(|execution| &execution.recording).filter(|recording| recording.changes_labels)
+        for recording in executions
+            .iter()
+            .map(|execution| &execution.recording)
+            .filter(|recording| recording.changes_labels)
         {
             for step in &recording.steps {
                 match step.tag {

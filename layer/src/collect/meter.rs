@@ -13,7 +13,8 @@ use tickline_control::api::Frame;
 pub struct Meter {
     width: TickWidth,
     stated_period_ns: f64,
-    /// Frames that may still get more work, with their times in ticks. `None` once some of it went unmeasured.
+    /// Frames that may still get more work, with their times in ticks. `None` once some of it went
+    /// unmeasured.
     open: BTreeMap<u64, Option<Frame>>,
 }
 
@@ -42,7 +43,10 @@ impl Meter {
 
     pub fn add(&mut self, batch: FinishedBatch<'_>) {
         let index = batch.pending.batch.frame;
-        let row = self.open.entry(index).or_insert(Some(Frame { index, ..Frame::EMPTY }));
+        let row = self.open.entry(index).or_insert(Some(Frame {
+            index,
+            ..Frame::EMPTY
+        }));
         let Some(frame) = row else { return };
         let mut stopwatch = Stopwatch {
             width: self.width,
@@ -63,10 +67,20 @@ impl Meter {
     /// Returns the newest whole frame before `first_unfinished`, if it has not been returned yet.
     pub fn take_newest_before(&mut self, first_unfinished: u64, clock: &Clock) -> Option<Frame> {
         let unfinished = self.open.split_off(&first_unfinished);
-        let frame = std::mem::replace(&mut self.open, unfinished).into_values().flatten().next_back()?;
-        let period_ns = clock.quality().measured_period_ns.unwrap_or(self.stated_period_ns);
+        let frame = std::mem::replace(&mut self.open, unfinished)
+            .into_values()
+            .flatten()
+            .next_back()?;
+        let period_ns = clock
+            .quality()
+            .measured_period_ns
+            .unwrap_or(self.stated_period_ns);
         let ns = |ticks: u64| (ticks as f64 * period_ns).round() as u64;
-        Some(Frame { gpu_ns: ns(frame.gpu_ns), longest_pass_ns: ns(frame.longest_pass_ns), ..frame })
+        Some(Frame {
+            gpu_ns: ns(frame.gpu_ns),
+            longest_pass_ns: ns(frame.longest_pass_ns),
+            ..frame
+        })
     }
 }
 
@@ -96,8 +110,13 @@ impl<'a> Visitor<'a> for Stopwatch<'a, '_> {
                 self.labels.pop();
             }
             Tag::BEGIN_PASS => {
-                let name = Some(recording.name(step)).filter(|name| !name.is_empty()).or(self.labels.last().copied());
-                self.pass = Some((self.latest.filter(|_| recording.queries.is_some()), name.unwrap_or_default()));
+                let name = Some(recording.name(step))
+                    .filter(|name| !name.is_empty())
+                    .or(self.labels.last().copied());
+                self.pass = Some((
+                    self.latest.filter(|_| recording.queries.is_some()),
+                    name.unwrap_or_default(),
+                ));
             }
             Tag::END_PASS => self.end_pass(),
             _ => {}
@@ -120,17 +139,23 @@ impl Stopwatch<'_, '_> {
     }
 
     fn ticks_since(&self, start: Option<u64>) -> u64 {
-        start.zip(self.latest).map_or(0, |(start, end)| self.width.distance(start, end).max(0) as u64)
+        start.zip(self.latest).map_or(0, |(start, end)| {
+            self.width.distance(start, end).max(0) as u64
+        })
     }
 
     fn end_pass(&mut self) {
-        let Some((start, name)) = self.pass.take() else { return };
+        let Some((start, name)) = self.pass.take() else {
+            return;
+        };
         let ticks = self.ticks_since(start);
         if ticks > self.frame.longest_pass_ns {
             let name = String::from_utf8_lossy(name);
-            let length =
-                (0..self.frame.longest_pass_name.len()).rfind(|&length| name.is_char_boundary(length)).unwrap_or(0);
-            (self.frame.longest_pass_ns, self.frame.longest_pass_name) = (ticks, Frame::EMPTY.longest_pass_name);
+            let length = (0..self.frame.longest_pass_name.len())
+                .rfind(|&length| name.is_char_boundary(length))
+                .unwrap_or(0);
+            (self.frame.longest_pass_ns, self.frame.longest_pass_name) =
+                (ticks, Frame::EMPTY.longest_pass_name);
             self.frame.longest_pass_name[..length].copy_from_slice(&name.as_bytes()[..length]);
         }
     }

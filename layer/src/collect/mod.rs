@@ -1,10 +1,11 @@
 //! Each device's own thread, which turns finished batches into chunks.
 //!
-//! It never submits and never idles a queue, and it calls only the next layer's functions: the loader holds a global
-//! lock while it destroys a device, which is when this thread is joined.
+//! It never submits and never idles a queue, and it calls only the next layer's functions: the
+//! loader holds a global lock while it destroys a device, which is when this thread is joined.
 //!
-//! The `collector` does all that needs the driver. `streams` encode what it has fetched, behind a lock of their own, so
-//! that an exiting process can still write them out when the collector is stuck in the driver.
+//! The `collector` does all that needs the driver. `streams` encode what it has fetched, behind a
+//! lock of their own, so that an exiting process can still write them out when the collector is
+//! stuck in the driver.
 
 mod backlog;
 mod budget;

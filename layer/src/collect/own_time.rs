@@ -1,4 +1,5 @@
-//! Works out how much of each batch's GPU time is the layer's own, from what queries around nothing have cost.
+//! Works out how much of each batch's GPU time is the layer's own, from what queries around nothing
+//! have cost.
 
 use super::walk::{FinishedBatch, Visitor};
 use crate::record::{Step, Tag};
@@ -9,7 +10,8 @@ use tickline_capture::model::{OwnTime, QueryCost};
 
 /// A GPU's speed changes, so only the latest trials count.
 const KEPT_TRIALS: usize = 128;
-/// A trial that took more than this many times the median is left out, since it was preempted or made the driver compile.
+/// A trial that took more than this many times the median is left out, since it was preempted or
+/// made the driver compile.
 const OUTLIER_FACTOR: u64 = 2;
 
 /// The latest durations of one kind of trial, in ticks.
@@ -35,9 +37,11 @@ impl Trials {
             let mut sorted = Vec::from(self.latest.clone());
             sorted.sort_unstable();
             // The added tick keeps the trials that a coarse counter has rounded up.
-            let limit = (sorted[(sorted.len() - 1) / 2].saturating_add(1)).saturating_mul(OUTLIER_FACTOR);
+            let limit =
+                (sorted[(sorted.len() - 1) / 2].saturating_add(1)).saturating_mul(OUTLIER_FACTOR);
             sorted.retain(|&ticks| ticks <= limit);
-            self.mean = Some(sorted.iter().map(|&ticks| ticks as f64).sum::<f64>() / sorted.len() as f64);
+            self.mean =
+                Some(sorted.iter().map(|&ticks| ticks as f64).sum::<f64>() / sorted.len() as f64);
         }
         self.mean
     }
@@ -53,8 +57,14 @@ struct PlaceTrials {
 impl PlaceTrials {
     fn cost(&mut self) -> Option<QueryCost> {
         let timestamp = self.timestamp.mean()?;
-        let statistics = self.timestamp_and_statistics.mean().map_or(0.0, |both| (both - timestamp).max(0.0));
-        Some(QueryCost { timestamp, statistics })
+        let statistics = self
+            .timestamp_and_statistics
+            .mean()
+            .map_or(0.0, |both| (both - timestamp).max(0.0));
+        Some(QueryCost {
+            timestamp,
+            statistics,
+        })
     }
 }
 
@@ -66,10 +76,14 @@ pub struct OwnTimeMeter {
 
 impl OwnTimeMeter {
     pub fn new(width: TickWidth) -> Self {
-        Self { width, trials: Default::default() }
+        Self {
+            width,
+            trials: Default::default(),
+        }
     }
 
-    /// Learns from the batch's trials, and returns its own time in ticks. That is `None` until there has been a trial.
+    /// Learns from the batch's trials, and returns its own time in ticks. That is `None` until
+    /// there has been a trial.
     pub fn measure(&mut self, batch: FinishedBatch<'_>) -> Option<OwnTime> {
         let mut count = Count {
             meter: self,
@@ -81,14 +95,25 @@ impl OwnTimeMeter {
             open_trial: None,
         };
         batch.walk(&mut count);
-        let Count { timestamps, of_commands, statistics, .. } = count;
+        let Count {
+            timestamps,
+            of_commands,
+            statistics,
+            ..
+        } = count;
 
         let [outside, inside] = self.trials.each_mut().map(PlaceTrials::cost);
         let costs = [outside.or(inside)?, inside.or(outside)?];
-        let mut own = OwnTime { outside_pass: costs[0], inside_pass: costs[1], ..OwnTime::default() };
+        let mut own = OwnTime {
+            outside_pass: costs[0],
+            inside_pass: costs[1],
+            ..OwnTime::default()
+        };
         for (place, cost) in costs.into_iter().enumerate() {
-            own.total += timestamps[place] as f64 * cost.timestamp + statistics[place] as f64 * cost.statistics;
-            own.of_scopes += timestamps[place].saturating_sub(of_commands[place]) as f64 * cost.timestamp;
+            own.total += timestamps[place] as f64 * cost.timestamp
+                + statistics[place] as f64 * cost.statistics;
+            own.of_scopes +=
+                timestamps[place].saturating_sub(of_commands[place]) as f64 * cost.timestamp;
         }
         Some(own)
     }
@@ -111,9 +136,18 @@ struct Count<'m> {
 impl Count<'_> {
     #[cold]
     fn end_trial(&mut self, end: Option<u64>) {
-        let Some(((step, start), end)) = self.open_trial.take().zip(end) else { return };
-        let (width, trials) = (self.meter.width, &mut self.meter.trials[usize::from(step.is_in_pass)]);
-        let trials = if step.counter_slots > 0 { &mut trials.timestamp_and_statistics } else { &mut trials.timestamp };
+        let Some(((step, start), end)) = self.open_trial.take().zip(end) else {
+            return;
+        };
+        let (width, trials) = (
+            self.meter.width,
+            &mut self.meter.trials[usize::from(step.is_in_pass)],
+        );
+        let trials = if step.counter_slots > 0 {
+            &mut trials.timestamp_and_statistics
+        } else {
+            &mut trials.timestamp
+        };
         trials.add(width.distance(start, end).max(0) as u64);
     }
 }
@@ -129,7 +163,8 @@ impl Visitor<'_> for Count<'_> {
         if step.tag == Tag::STAMP {
             self.follows_plain_timestamp = self.has_started;
         } else {
-            self.of_commands[place] += 1 + u64::from(std::mem::take(&mut self.follows_plain_timestamp));
+            self.of_commands[place] +=
+                1 + u64::from(std::mem::take(&mut self.follows_plain_timestamp));
             self.statistics[place] += u64::from(step.counter_slots > 0);
         }
         self.has_started = true;
@@ -137,7 +172,15 @@ impl Visitor<'_> for Count<'_> {
 
     fn empty_queries(&mut self, step: &Step, [first, second]: [Option<u64>; 2]) {
         self.end_trial(first);
-        self.open_trial = first.map(|first| (Step { counter_slots: 0, ..*step }, first));
+        self.open_trial = first.map(|first| {
+            (
+                Step {
+                    counter_slots: 0,
+                    ..*step
+                },
+                first,
+            )
+        });
         self.end_trial(second);
         self.open_trial = second.map(|second| (*step, second));
         if self.has_started {

@@ -7,11 +7,13 @@ use std::ops::Range;
 use std::task::Poll;
 use tickline_capture::model::{CounterSet, Reason, UNAVAILABLE};
 
-/// The results of a batch. Some may have to wait for a copy in a later batch, so they are gathered over several turns.
+/// The results of a batch. Some may have to wait for a copy in a later batch, so they are gathered
+/// over several turns.
 #[derive(Default)]
 pub struct BatchResults {
     words: Vec<u64>,
-    /// There is one for the brackets, if any, and then one for each recording with queries in the order in which they ran.
+    /// There is one for the brackets, if any, and then one for each recording with queries in the
+    /// order in which they ran.
     parts: Vec<Result<Range<usize>, Reason>>,
 }
 
@@ -19,9 +21,18 @@ impl BatchResults {
     /// Goes on from where the previous call stopped, and returns whether all results are here.
     ///
     /// # Safety
-    /// The batch has finished on that queue, `is_reached` is true only of batches that have, and the device is live.
-    pub unsafe fn gather(&mut self, pending: &Pending, queue: u32, is_reached: impl Fn(QueuePoint) -> bool) -> bool {
-        let batch = QueuePoint { queue, value: pending.value };
+    /// The batch has finished on that queue, `is_reached` is true only of batches that have, and
+    /// the device is live.
+    pub unsafe fn gather(
+        &mut self,
+        pending: &Pending,
+        queue: u32,
+        is_reached: impl Fn(QueuePoint) -> bool,
+    ) -> bool {
+        let batch = QueuePoint {
+            queue,
+            value: pending.value,
+        };
         let (mut position, mut is_whole) = (0, true);
         let mut gather_next = |queries: &Queries, segment: u32| {
             position += 1;
@@ -30,7 +41,9 @@ impl BatchResults {
             }
             let start = self.words.len();
             // SAFETY: the caller vouches for the batch, for `is_reached` and for the device.
-            match unsafe { queries.collect(ExecutionId { batch, segment }, &is_reached, &mut self.words) } {
+            match unsafe {
+                queries.collect(ExecutionId { batch, segment }, &is_reached, &mut self.words)
+            } {
                 Poll::Ready(outcome) => self.parts.push(outcome.map(|()| start..self.words.len())),
                 Poll::Pending => is_whole = false,
             }
@@ -39,13 +52,17 @@ impl BatchResults {
             gather_next(brackets, 0);
         }
         for execution in &pending.executions {
-            execution.recording.for_each_queries(&mut |queries| gather_next(queries, execution.segment));
+            execution
+                .recording
+                .for_each_queries(&mut |queries| gather_next(queries, execution.segment));
         }
         is_whole
     }
 
     pub fn parts(&self) -> impl Iterator<Item = Result<&[u64], Reason>> {
-        self.parts.iter().map(|part| part.clone().map(|range| &self.words[range]))
+        self.parts
+            .iter()
+            .map(|part| part.clone().map(|range| &self.words[range]))
     }
 
     /// Keeps the memory for the next batch.
@@ -62,13 +79,20 @@ pub struct Results<'a> {
 }
 
 impl<'a> Results<'a> {
-    /// Results without a single credible tick never arrived, whatever their availability says, and so their counters
-    /// are not believed either.
+    /// Results without a single credible tick never arrived, whatever their availability says, and
+    /// so their counters are not believed either.
     pub fn new(queries: &Queries, words: &'a [u64]) -> Result<Self, Reason> {
         let by_kind = queries.slots.split_results(words);
         let timestamps = by_kind[QueryKind::TIMESTAMP.index()];
-        let is_credible = timestamps.is_empty() || timestamps.chunks(2).any(|slot| credible_tick(slot).is_some());
-        if is_credible { Ok(Self { by_kind }) } else { Err(Reason::Unavailable) }
+        let is_credible = timestamps.is_empty()
+            || timestamps
+                .chunks(2)
+                .any(|slot| credible_tick(slot).is_some());
+        if is_credible {
+            Ok(Self { by_kind })
+        } else {
+            Err(Reason::Unavailable)
+        }
     }
 
     /// In multiview, the first slot has the time. The others hold zero or times for single views.
@@ -77,12 +101,15 @@ impl<'a> Results<'a> {
         credible_tick(self.take(QueryKind::TIMESTAMP, 2 * usize::from(slots)))
     }
 
-    /// Appends the counters of all commands. In multiview they are split over the slots in some way, and are summed,
-    /// unless the driver is one that fills only the first.
+    /// Appends the counters of all commands. In multiview they are split over the slots in some
+    /// way, and are summed, unless the driver is one that fills only the first.
     pub fn counters(&mut self, steps: &[Step], first_view_slot_only: bool, out: &mut Vec<u64>) {
         for step in steps.iter().filter(|step| step.counter_slots > 0) {
             let count = CounterSet(step.counters).len();
-            let words = self.take(step.counter_kind, (count + 1) * usize::from(step.counter_slots));
+            let words = self.take(
+                step.counter_kind,
+                (count + 1) * usize::from(step.counter_slots),
+            );
             let (first, other_views) = words.split_at(count + 1);
             if step.tag == Tag::EMPTY_QUERIES {
                 continue;
@@ -94,7 +121,10 @@ impl<'a> Results<'a> {
             let start = out.len();
             out.extend_from_slice(&first[..count]);
             if !other_views.is_empty() && !first_view_slot_only {
-                for slot in other_views.chunks(count + 1).filter(|slot| slot[count] != 0) {
+                for slot in other_views
+                    .chunks(count + 1)
+                    .filter(|slot| slot[count] != 0)
+                {
                     for (sum, &value) in out[start..].iter_mut().zip(slot) {
                         *sum = sum.wrapping_add(value);
                     }
@@ -111,8 +141,8 @@ impl<'a> Results<'a> {
     }
 }
 
-/// `slot` starts with a tick and its availability. Memory that was never written holds all zeros or all ones, and a real
-/// counter is next to never caught at either.
+/// `slot` starts with a tick and its availability. Memory that was never written holds all zeros or
+/// all ones, and a real counter is next to never caught at either.
 #[inline]
 fn credible_tick(slot: &[u64]) -> Option<u64> {
     (slot[1] != 0 && slot[0] != 0 && slot[0] != u64::MAX).then_some(slot[0])

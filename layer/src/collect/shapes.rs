@@ -7,15 +7,29 @@ use crate::record::{Recording, SHADER_SET, Step, Tag};
 use tickline_capture::model::{Category, Command, CounterSet, Op, Reason, Shape};
 
 /// Overwrites `shape`, whose memory is used again: under culling, every frame has a new one.
-pub fn write_shape(shape: &mut Shape, recording: &Recording, context: &Context, with_details: bool) {
-    let detail =
-        |step: &Step| recording.detail(step).filter(|_| with_details).map(|stored| details::to_json(stored).into());
+pub fn write_shape(
+    shape: &mut Shape,
+    recording: &Recording,
+    context: &Context,
+    with_details: bool,
+) {
+    let detail = |step: &Step| {
+        recording
+            .detail(step)
+            .filter(|_| with_details)
+            .map(|stored| details::to_json(stored).into())
+    };
     let name = |step: &Step| given_name(context.session.settings, recording.name(step));
-    let shader_sets: Vec<u32> =
-        recording.shader_sets.iter().map(|set| context.objects.pipelines.number_of_shader_set(set)).collect();
+    let shader_sets: Vec<u32> = recording
+        .shader_sets
+        .iter()
+        .map(|set| context.objects.pipelines.number_of_shader_set(set))
+        .collect();
     let is_wrongly_spared = recording.was_wrongly_spared();
     let reason = |code: u8| match Reason::decode(code) {
-        Some(Reason::NotSampled | Reason::RecordedBeforeStart) if is_wrongly_spared => Some(Reason::ReusedUnexpectedly),
+        Some(Reason::NotSampled | Reason::RecordedBeforeStart) if is_wrongly_spared => {
+            Some(Reason::ReusedUnexpectedly)
+        }
         reason => reason,
     };
     let command = |step: &Step| Command {
@@ -36,11 +50,17 @@ pub fn write_shape(shape: &mut Shape, recording: &Recording, context: &Context, 
     let op = |step: &Step| match step.tag {
         Tag::STAMP => Op::Stamp,
         Tag::COMMAND => Op::Command(command(step)),
-        Tag::AGGREGATE => Op::Command(Command { count: step.arguments[0], arguments: [0; 3], ..command(step) }),
+        Tag::AGGREGATE => Op::Command(Command {
+            count: step.arguments[0],
+            arguments: [0; 3],
+            ..command(step)
+        }),
         Tag::BEGIN_LABEL => Op::BeginLabel(name(step).into()),
         Tag::END_LABEL => Op::EndLabel,
         Tag::BEGIN_PASS => Op::BeginPass {
-            name: Some(name(step)).filter(|name| !name.is_empty()).map(Into::into),
+            name: Some(name(step))
+                .filter(|name| !name.is_empty())
+                .map(Into::into),
             detail: detail(step),
         },
         Tag::SUSPEND_PASS => Op::SuspendPass,
@@ -52,5 +72,11 @@ pub fn write_shape(shape: &mut Shape, recording: &Recording, context: &Context, 
         other => unreachable!("{other:?} is never recorded"),
     };
     shape.ops.clear();
-    shape.ops.extend(recording.steps.iter().filter(|step| step.tag != Tag::EMPTY_QUERIES).map(op));
+    shape.ops.extend(
+        recording
+            .steps
+            .iter()
+            .filter(|step| step.tag != Tag::EMPTY_QUERIES)
+            .map(op),
+    );
 }

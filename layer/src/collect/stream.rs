@@ -23,7 +23,8 @@ const CHUNK_NS: u64 = 100_000_000;
 const IDLE_CHUNK_NS: u64 = 1_000_000_000;
 const CHUNK_BYTES: u64 = 2 << 20;
 
-/// Encodes the device's batches for that capture, and remembers what the capture has been told already.
+/// Encodes the device's batches for that capture, and remembers what the capture has been told
+/// already.
 pub struct Stream {
     /// Keeps the capture open until this stream has ended.
     pub lease: Lease,
@@ -51,8 +52,12 @@ impl Stream {
             lease,
             description_version: description.version(),
             writer: DeviceWriter::new(&description.get()),
-            // A capture ends on a whole chunk, so a small one needs small chunks to come near its limit.
-            chunk_bytes: settings.max_size.map_or(CHUNK_BYTES, |limit| CHUNK_BYTES.min(limit / 16)) as usize,
+            // A capture ends on a whole chunk, so a small one needs small chunks to come near its
+            // limit.
+            chunk_bytes: settings
+                .max_size
+                .map_or(CHUNK_BYTES, |limit| CHUNK_BYTES.min(limit / 16))
+                as usize,
             due_ns: platform::now_ns() + CHUNK_NS,
             segment_frame: None,
             pipelines: HashMap::new(),
@@ -76,13 +81,17 @@ impl Stream {
         self.next_batch.fill(None);
     }
 
-    /// A file is read from its start, so it is one segment. An output that drops old chunks needs one every so many frames.
+    /// A file is read from its start, so it is one segment. An output that drops old chunks needs
+    /// one every so many frames.
     pub fn start_segment_if_due(&mut self, frame: u64, samples: &VecDeque<Sample>) {
-        let Some(frames) = probes::frames_per_segment() else { return };
+        let Some(frames) = probes::frames_per_segment() else {
+            return;
+        };
         if frame >= *self.segment_frame.get_or_insert(frame) + frames {
             self.segment_frame = Some(frame);
             self.lease.write(self.writer.take_chunk());
-            self.writer.start_segment(&self.context.objects.description.get());
+            self.writer
+                .start_segment(&self.context.objects.description.get());
             self.restate(samples);
         }
     }
@@ -94,11 +103,20 @@ impl Stream {
         labels: &LabelStack,
     ) -> Option<Window> {
         let pending = finished.pending;
-        let trees = || pending.executions.iter().map(|execution| execution.recording.tree);
+        let trees = || {
+            pending
+                .executions
+                .iter()
+                .map(|execution| execution.recording.tree)
+        };
         let steps = trees().fold(0usize, |steps, tree| steps.saturating_add(tree.steps + 1));
-        let is_too_large = steps > limits::OPS_PER_SUBMISSION || trees().any(|tree| tree.depth > limits::NESTING);
+        let is_too_large =
+            steps > limits::OPS_PER_SUBMISSION || trees().any(|tree| tree.depth > limits::NESTING);
         // Dropping comes before encoding, since a chunk with a shape in it must not be dropped.
-        if let Some(loss) = is_too_large.then_some(Loss::SubmissionTooLarge).or_else(|| self.lease.refusal()) {
+        if let Some(loss) = is_too_large
+            .then_some(Loss::SubmissionTooLarge)
+            .or_else(|| self.lease.refusal())
+        {
             self.lease.lose(loss, 1);
             return None;
         }
@@ -109,9 +127,15 @@ impl Stream {
         }
 
         let mut batch = pending.batch.clone();
-        if self.next_batch[batch.queue as usize].replace(labels.batches + 1) != Some(labels.batches) {
-            batch.inherited_labels =
-                Some(labels.names.iter().map(|name| given_name(self.context.session.settings, name).into()).collect());
+        if self.next_batch[batch.queue as usize].replace(labels.batches + 1) != Some(labels.batches)
+        {
+            batch.inherited_labels = Some(
+                labels
+                    .names
+                    .iter()
+                    .map(|name| given_name(self.context.session.settings, name).into())
+                    .collect(),
+            );
         }
         self.due_ns = self.due_ns.min(batch.seen_ns + CHUNK_NS);
         self.writer.finish_submission(batch)
@@ -142,8 +166,11 @@ impl Stream {
     }
 
     fn describe_pipeline(&mut self, number: u32) {
-        if let Some((version, pipeline)) =
-            self.context.objects.pipelines.describe(number, self.pipelines.get(&number).copied())
+        if let Some((version, pipeline)) = self
+            .context
+            .objects
+            .pipelines
+            .describe(number, self.pipelines.get(&number).copied())
         {
             self.pipelines.insert(number, version);
             self.writer.records.pipeline(&pipeline);
@@ -154,7 +181,9 @@ impl Stream {
     fn describe_changes(&mut self) {
         let version = self.context.objects.description.version();
         if std::mem::replace(&mut self.description_version, version) != version {
-            self.writer.records.device(&self.context.objects.description.get());
+            self.writer
+                .records
+                .device(&self.context.objects.description.get());
         }
         let changes = self.context.objects.pipelines.changes();
         if std::mem::replace(&mut self.pipeline_changes, changes) != changes {
@@ -186,7 +215,9 @@ impl Stream {
 
     pub fn flush(&mut self, memory_changes: &VecDeque<MemoryUse>, is_last: bool) {
         if self.takes_more() {
-            let since_start = memory_changes.iter().filter(|memory| memory.time_ns >= self.lease.started_ns);
+            let since_start = memory_changes
+                .iter()
+                .filter(|memory| memory.time_ns >= self.lease.started_ns);
             for memory in since_start {
                 self.writer.records.memory(memory);
             }
@@ -203,7 +234,8 @@ impl Stream {
 
     /// After a panic, when what it holds may be half written.
     pub fn abandon(self) {
-        self.lease.lose(Loss::LayerFault, self.writer.submissions().max(1));
+        self.lease
+            .lose(Loss::LayerFault, self.writer.submissions().max(1));
     }
 }
 
@@ -216,12 +248,20 @@ impl<'r> Visitor<'r> for Stream {
         self.writer.close_bracket(tick);
     }
 
-    fn begin_recording(&mut self, recording: &'r Recording, results: Result<&mut Results<'r>, Reason>) {
+    fn begin_recording(
+        &mut self,
+        recording: &'r Recording,
+        results: Result<&mut Results<'r>, Reason>,
+    ) {
         let shape = self.shape(recording);
         match results {
             Ok(results) => {
                 self.counters.clear();
-                results.counters(&recording.steps, self.context.workarounds.first_view_slot_only, &mut self.counters);
+                results.counters(
+                    &recording.steps,
+                    self.context.workarounds.first_view_slot_only,
+                    &mut self.counters,
+                );
                 self.writer.measured_execution(shape, &self.counters);
             }
             Err(reason) => self.writer.unmeasured_execution(shape, reason),

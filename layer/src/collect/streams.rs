@@ -1,4 +1,5 @@
-//! A device's streams, of which there is one for each capture that is open. Nothing here calls the driver.
+//! A device's streams, of which there is one for each capture that is open. Nothing here calls the
+//! driver.
 
 use super::Context;
 use super::labels::LabelStack;
@@ -12,7 +13,8 @@ use tickline_capture::model::OwnTime;
 
 const KEPT_SAMPLES: usize = 32;
 
-/// Passes each finished batch to the stream of its capture, and starts that stream if it is the first.
+/// Passes each finished batch to the stream of its capture, and starts that stream if it is the
+/// first.
 pub struct Streams {
     context: Arc<Context>,
     /// There is more than one only while an earlier capture drains.
@@ -23,7 +25,11 @@ pub struct Streams {
 
 impl Streams {
     pub fn new(context: Arc<Context>) -> Self {
-        Self { context, all: Vec::new(), recent_samples: VecDeque::new() }
+        Self {
+            context,
+            all: Vec::new(),
+            recent_samples: VecDeque::new(),
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Stream> {
@@ -38,10 +44,18 @@ impl Streams {
         own_time: Option<OwnTime>,
         labels: &LabelStack,
     ) -> Option<Window> {
-        let index = self.all.iter().position(|stream| stream.lease == *lease).unwrap_or_else(|| {
-            self.all.push(Stream::new(self.context.clone(), lease.clone(), &self.recent_samples));
-            self.all.len() - 1
-        });
+        let index = self
+            .all
+            .iter()
+            .position(|stream| stream.lease == *lease)
+            .unwrap_or_else(|| {
+                self.all.push(Stream::new(
+                    self.context.clone(),
+                    lease.clone(),
+                    &self.recent_samples,
+                ));
+                self.all.len() - 1
+            });
         self.all[index].start_segment_if_due(batch.pending.batch.frame, &self.recent_samples);
         self.all[index].add(batch, own_time, labels)
     }

@@ -11,12 +11,12 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use tickline_control::api;
 
-/// An exiting program is held up only while work completes: for this long after each batch, and for the second in all.
-/// Wine kills a process that takes half a second to exit.
+/// An exiting program is held up only while work completes: for this long after each batch, and for
+/// the second in all. Wine kills a process that takes half a second to exit.
 const EXIT_PATIENCE: Duration = Duration::from_millis(250);
 const LONGEST_EXIT: Duration = Duration::from_secs(1);
-/// A thread that has begun no turn after this long is taken for dead. Windows ends the other threads of a process before
-/// its exit handlers run.
+/// A thread that has begun no turn after this long is taken for dead. Windows ends the other
+/// threads of a process before its exit handlers run.
 const THREAD_PATIENCE: Duration = Duration::from_millis(150);
 const LAST_TURN_PATIENCE: Duration = Duration::from_millis(30);
 const EXIT_POLL: Duration = Duration::from_micros(200);
@@ -49,8 +49,15 @@ impl CollectorThread {
 
     pub fn start(&self) -> io::Result<()> {
         let (collector, mode) = (self.collector.clone(), self.mode.clone());
-        let handle = platform::spawn("tickline-gpu", move || collect_until_idle(&collector, &mode))?;
-        let _ = self.shared.context.queues.collector.set(handle.thread().clone());
+        let handle = platform::spawn("tickline-gpu", move || {
+            collect_until_idle(&collector, &mode)
+        })?;
+        let _ = self
+            .shared
+            .context
+            .queues
+            .collector
+            .set(handle.thread().clone());
         *self.handle.lock() = Some(handle);
         Ok(())
     }
@@ -77,7 +84,8 @@ impl CollectorThread {
         self.change_unless_idle(Mode::Collecting(Urgency::Usual));
     }
 
-    /// Another thread may be destroying the device while the process exits, and then waits for this one to end.
+    /// Another thread may be destroying the device while the process exits, and then waits for this
+    /// one to end.
     fn change_unless_idle(&self, new: Mode) {
         let mut mode = self.mode.lock();
         if *mode != Mode::Collecting(Urgency::DeviceIdle) {
@@ -91,7 +99,8 @@ impl CollectorThread {
         self.change_unless_idle(Mode::Collecting(Urgency::Exiting));
         self.wait_while_work_completes();
         self.change_unless_idle(Mode::Suspended);
-        // The thread may be stuck in the driver, on a lock that was held by a thread which Wine has ended.
+        // The thread may be stuck in the driver, on a lock that was held by a thread which Wine has
+        // ended.
         let unfinished = match self.collector.try_lock_for(LAST_TURN_PATIENCE) {
             Some(mut collector) => collector.give_up_unfinished(),
             None => self.shared.unfinished(),
@@ -103,7 +112,9 @@ impl CollectorThread {
     }
 
     fn wait_while_work_completes(&self) {
-        let Shared { turns, collected, .. } = &*self.shared;
+        let Shared {
+            turns, collected, ..
+        } = &*self.shared;
         let (started, first_turn) = (Instant::now(), turns.load(Ordering::Acquire));
         let (mut latest_progress, mut seen) = (started, collected.load(Ordering::Relaxed));
         while latest_progress.elapsed() < EXIT_PATIENCE && started.elapsed() < LONGEST_EXIT {

@@ -5,16 +5,24 @@ use crate::record::{Recording, Step, Tag};
 use crate::submit::{Execution, Pending};
 use tickline_capture::model::Reason;
 
-/// Hears of a batch's contents in the order in which they ran. A tick is `None` where the driver gave no credible one.
+/// Hears of a batch's contents in the order in which they ran. A tick is `None` where the driver
+/// gave no credible one.
 pub trait Visitor<'a> {
     fn open_bracket(&mut self, _tick: Option<u64>) {}
 
     fn close_bracket(&mut self, _tick: Option<u64>) {}
 
-    /// A primary or a secondary begins. It may take the counters out of `results`, and must leave the ticks.
-    fn begin_recording(&mut self, _recording: &'a Recording, _results: Result<&mut Results<'a>, Reason>) {}
+    /// A primary or a secondary begins. It may take the counters out of `results`, and must leave
+    /// the ticks.
+    fn begin_recording(
+        &mut self,
+        _recording: &'a Recording,
+        _results: Result<&mut Results<'a>, Reason>,
+    ) {
+    }
 
-    /// This is called for each step with a timestamp in a measured recording, just before [`step`](Self::step).
+    /// This is called for each step with a timestamp in a measured recording, just before
+    /// [`step`](Self::step).
     fn timestamp(&mut self, _step: &Step, _tick: Option<u64>) {}
 
     /// These are the first two ticks of a trial. The next tick that is visited ends it.
@@ -37,14 +45,22 @@ pub struct FinishedBatch<'a> {
 impl<'a> FinishedBatch<'a> {
     pub fn walk(self, visitor: &mut impl Visitor<'a>) {
         let mut parts = self.results.parts();
-        let mut brackets =
-            self.pending.brackets.as_ref().and_then(|queries| Results::new(queries, parts.next()?.ok()?).ok());
+        let mut brackets = self
+            .pending
+            .brackets
+            .as_ref()
+            .and_then(|queries| Results::new(queries, parts.next()?.ok()?).ok());
         let mut bracket_tick = || brackets.as_mut()?.tick(1);
         for execution in &self.pending.executions {
             if execution.opens_bracket {
                 visitor.open_bracket(bracket_tick());
             }
-            walk_recording(&execution.recording, execution.unmeasured, &mut parts, visitor);
+            walk_recording(
+                &execution.recording,
+                execution.unmeasured,
+                &mut parts,
+                visitor,
+            );
             if execution.closes_bracket {
                 visitor.close_bracket(bracket_tick());
             }
@@ -60,9 +76,10 @@ fn walk_recording<'a>(
     visitor: &mut impl Visitor<'a>,
 ) {
     let own_results = match &recording.queries {
-        Some(queries) => {
-            parts.next().unwrap_or(Err(Reason::Unavailable)).and_then(|words| Results::new(queries, words))
-        }
+        Some(queries) => parts
+            .next()
+            .unwrap_or(Err(Reason::Unavailable))
+            .and_then(|words| Results::new(queries, words)),
         None => Ok(Results::default()),
     };
     let mut results = unmeasured.map_or(own_results, Err);
@@ -71,7 +88,9 @@ fn walk_recording<'a>(
     let mut secondaries = recording.secondaries.iter();
     for step in &recording.steps {
         match &mut results {
-            Ok(results) if step.stamp_slots > 0 => visitor.timestamp(step, results.tick(step.stamp_slots)),
+            Ok(results) if step.stamp_slots > 0 => {
+                visitor.timestamp(step, results.tick(step.stamp_slots))
+            }
             Ok(results) if step.tag == Tag::EMPTY_QUERIES => {
                 visitor.empty_queries(step, [results.tick(1), results.tick(1)])
             }

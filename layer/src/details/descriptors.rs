@@ -36,11 +36,20 @@ impl Update {
     /// `write` is valid.
     pub unsafe fn from_write(write: &vk::WriteDescriptorSet<'_>) -> Self {
         let (first, stride) = match is_buffer(write.descriptor_type) {
-            true => (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>()),
-            false => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
+            true => (
+                write.p_buffer_info.cast(),
+                size_of::<vk::DescriptorBufferInfo>(),
+            ),
+            false => (
+                write.p_image_info.cast(),
+                size_of::<vk::DescriptorImageInfo>(),
+            ),
         };
-        let (dst_binding, dst_array_element, descriptor_count) =
-            (write.dst_binding, write.dst_array_element, write.descriptor_count);
+        let (dst_binding, dst_array_element, descriptor_count) = (
+            write.dst_binding,
+            write.dst_array_element,
+            write.descriptor_count,
+        );
         let entry = vk::DescriptorUpdateTemplateEntry {
             dst_binding,
             dst_array_element,
@@ -57,30 +66,42 @@ impl Update {
     /// `data` holds what the entry says.
     unsafe fn from_entry(entry: &vk::DescriptorUpdateTemplateEntry, data: Pointer) -> Self {
         let kind = entry.descriptor_type;
-        let has_view = [Type::COMBINED_IMAGE_SAMPLER, Type::SAMPLED_IMAGE, Type::STORAGE_IMAGE, Type::INPUT_ATTACHMENT]
-            .contains(&kind);
+        let has_view = [
+            Type::COMBINED_IMAGE_SAMPLER,
+            Type::SAMPLED_IMAGE,
+            Type::STORAGE_IMAGE,
+            Type::INPUT_ATTACHMENT,
+        ]
+        .contains(&kind);
         let read = |index: usize| {
             let item = data.wrapping_byte_add(entry.offset + index * entry.stride);
-            // SAFETY: the caller knows that `data` has a descriptor of the entry's type at each of these offsets. They may be unaligned.
+            // SAFETY: the caller knows that `data` has a descriptor of the entry's type at each of
+            // these offsets. They may be unaligned.
             unsafe {
                 match kind {
                     _ if is_buffer(kind) => {
                         Descriptor::Buffer(item.cast::<vk::DescriptorBufferInfo>().read_unaligned())
                     }
                     _ if has_view => Descriptor::Image(
-                        (&raw const (*item.cast::<vk::DescriptorImageInfo>()).image_view).read_unaligned(),
+                        (&raw const (*item.cast::<vk::DescriptorImageInfo>()).image_view)
+                            .read_unaligned(),
                     ),
                     _ => Descriptor::Other,
                 }
             }
         };
         // An inline block counts in bytes, but is one descriptor.
-        let (element, count) =
-            if kind == Type::INLINE_UNIFORM_BLOCK { (0, 1) } else { (entry.dst_array_element, entry.descriptor_count) };
+        let (element, count) = if kind == Type::INLINE_UNIFORM_BLOCK {
+            (0, 1)
+        } else {
+            (entry.dst_array_element, entry.descriptor_count)
+        };
         Self {
             binding: entry.dst_binding,
             element,
-            descriptors: (0..count as usize).map(|index| (kind, read(index))).collect(),
+            descriptors: (0..count as usize)
+                .map(|index| (kind, read(index)))
+                .collect(),
         }
     }
 }
@@ -105,37 +126,53 @@ impl Set {
     /// A run that is longer than its binding carries on in the next.
     fn places(layout: &Layout, binding: u32, element: u32) -> impl Iterator<Item = (u32, u32)> {
         let first = (binding, layout.get(&binding).copied().unwrap_or(u32::MAX));
-        let bindings =
-            [first].into_iter().chain(layout.range(binding..).skip(1).map(|(&binding, &count)| (binding, count)));
-        bindings.flat_map(|(binding, count)| (0..count).map(move |element| (binding, element))).skip(element as usize)
+        let bindings = [first].into_iter().chain(
+            layout
+                .range(binding..)
+                .skip(1)
+                .map(|(&binding, &count)| (binding, count)),
+        );
+        bindings
+            .flat_map(|(binding, count)| (0..count).map(move |element| (binding, element)))
+            .skip(element as usize)
     }
 
     /// Pushing with another layout leaves nothing of what was pushed before.
     pub fn use_layout(&mut self, layout: Arc<Layout>) {
         if self.layout != layout {
-            *self = Self { layout, contents: BTreeMap::new() };
+            *self = Self {
+                layout,
+                contents: BTreeMap::new(),
+            };
         }
     }
 
     pub fn apply(&mut self, update: Update) {
-        self.contents.extend(Self::places(&self.layout, update.binding, update.element).zip(update.descriptors));
+        self.contents.extend(
+            Self::places(&self.layout, update.binding, update.element).zip(update.descriptors),
+        );
     }
 
     pub fn describe(&self, resources: &Resources) -> Value {
-        let describe = |(&(binding, element), &(kind, descriptor)): (&(u32, u32), &(Type, Descriptor))| {
-            let mut described = json!({ "binding": binding, "element": element, "type": format!("{kind:?}") });
-            let resource = match descriptor {
-                Descriptor::Buffer(range) => resources.describe_range(&range),
-                Descriptor::Image(view) => resources.describe_view(view),
-                Descriptor::Other => None,
+        let describe =
+            |(&(binding, element), &(kind, descriptor)): (&(u32, u32), &(Type, Descriptor))| {
+                let mut described =
+                    json!({ "binding": binding, "element": element, "type": format!("{kind:?}") });
+                let resource = match descriptor {
+                    Descriptor::Buffer(range) => resources.describe_range(&range),
+                    Descriptor::Image(view) => resources.describe_view(view),
+                    Descriptor::Other => None,
+                };
+                for (key, value) in resource
+                    .iter()
+                    .filter_map(Value::as_object)
+                    .flatten()
+                    .filter(|(_, value)| !value.is_null())
+                {
+                    described[key] = value.clone();
+                }
+                described
             };
-            for (key, value) in
-                resource.iter().filter_map(Value::as_object).flatten().filter(|(_, value)| !value.is_null())
-            {
-                described[key] = value.clone();
-            }
-            described
-        };
         let mut set = json!({ "descriptors": self.contents.iter().take(MOST_SHOWN).map(describe).collect::<Value>() });
         if self.contents.len() > MOST_SHOWN {
             set["not_shown"] = (self.contents.len() - MOST_SHOWN).into();
@@ -150,7 +187,8 @@ struct Template {
     bind_point: vk::PipelineBindPoint,
 }
 
-/// A device's descriptor sets, with the layouts and templates that it takes to follow their updates.
+/// A device's descriptor sets, with the layouts and templates that it takes to follow their
+/// updates.
 #[derive(Default)]
 pub struct Descriptors {
     layouts: Objects<Arc<Layout>>,
@@ -163,18 +201,36 @@ pub struct Descriptors {
 impl Descriptors {
     /// # Safety
     /// `info` is valid.
-    pub unsafe fn add_layout(&self, layout: vk::DescriptorSetLayout, info: &vk::DescriptorSetLayoutCreateInfo<'_>) {
-        // SAFETY: the caller's valid `info` has that many bindings (VUID-VkDescriptorSetLayoutCreateInfo-pBindings-parameter).
+    pub unsafe fn add_layout(
+        &self,
+        layout: vk::DescriptorSetLayout,
+        info: &vk::DescriptorSetLayoutCreateInfo<'_>,
+    ) {
+        // SAFETY: the caller's valid `info` has that many bindings
+        // (VUID-VkDescriptorSetLayoutCreateInfo-pBindings-parameter).
         let bindings = unsafe { raw::slice(info.p_bindings, info.binding_count) };
         self.layouts.insert(
             layout,
-            Arc::new(bindings.iter().map(|binding| (binding.binding, binding.descriptor_count)).collect()),
+            Arc::new(
+                bindings
+                    .iter()
+                    .map(|binding| (binding.binding, binding.descriptor_count))
+                    .collect(),
+            ),
         );
     }
 
-    pub fn add_pipeline_layout(&self, layout: vk::PipelineLayout, sets: &[vk::DescriptorSetLayout]) {
-        self.pipeline_layouts
-            .insert(layout, sets.iter().map(|&set| self.layouts.get(set).unwrap_or_default()).collect());
+    pub fn add_pipeline_layout(
+        &self,
+        layout: vk::PipelineLayout,
+        sets: &[vk::DescriptorSetLayout],
+    ) {
+        self.pipeline_layouts.insert(
+            layout,
+            sets.iter()
+                .map(|&set| self.layouts.get(set).unwrap_or_default())
+                .collect(),
+        );
     }
 
     pub fn remove_pipeline_layout(&self, layout: vk::PipelineLayout) {
@@ -182,7 +238,10 @@ impl Descriptors {
     }
 
     pub fn layout_of_set(&self, layout: vk::PipelineLayout, number: u32) -> Arc<Layout> {
-        self.pipeline_layouts.read(layout, |sets| sets.get(number as usize).cloned()).flatten().unwrap_or_default()
+        self.pipeline_layouts
+            .read(layout, |sets| sets.get(number as usize).cloned())
+            .flatten()
+            .unwrap_or_default()
     }
 
     pub fn remove_layout(&self, layout: vk::DescriptorSetLayout) {
@@ -196,10 +255,22 @@ impl Descriptors {
         template: vk::DescriptorUpdateTemplate,
         info: &vk::DescriptorUpdateTemplateCreateInfo<'_>,
     ) {
-        // SAFETY: the caller's valid `info` has that many entries (VUID-VkDescriptorUpdateTemplateCreateInfo-pDescriptorUpdateEntries-parameter).
-        let entries =
-            unsafe { raw::slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count) }.into();
-        self.templates.insert(template, Template { entries, bind_point: info.pipeline_bind_point });
+        // SAFETY: the caller's valid `info` has that many entries
+        // (VUID-VkDescriptorUpdateTemplateCreateInfo-pDescriptorUpdateEntries-parameter).
+        let entries = unsafe {
+            raw::slice(
+                info.p_descriptor_update_entries,
+                info.descriptor_update_entry_count,
+            )
+        }
+        .into();
+        self.templates.insert(
+            template,
+            Template {
+                entries,
+                bind_point: info.pipeline_bind_point,
+            },
+        );
     }
 
     pub fn remove_template(&self, template: vk::DescriptorUpdateTemplate) {
@@ -213,20 +284,42 @@ impl Descriptors {
         template: vk::DescriptorUpdateTemplate,
         data: Pointer,
     ) -> Option<(vk::PipelineBindPoint, Vec<Update>)> {
-        // SAFETY: the entries are the template's own, and the caller knows that `data` holds what they describe.
-        let read = |entry: &vk::DescriptorUpdateTemplateEntry| unsafe { Update::from_entry(entry, data) };
-        self.templates.read(template, |template| (template.bind_point, template.entries.iter().map(read).collect()))
+        // SAFETY: the entries are the template's own, and the caller knows that `data` holds what
+        // they describe.
+        let read =
+            |entry: &vk::DescriptorUpdateTemplateEntry| unsafe { Update::from_entry(entry, data) };
+        self.templates.read(template, |template| {
+            (
+                template.bind_point,
+                template.entries.iter().map(read).collect(),
+            )
+        })
     }
 
-    pub fn allocate(&self, pool: vk::DescriptorPool, set: vk::DescriptorSet, layout: vk::DescriptorSetLayout) {
+    pub fn allocate(
+        &self,
+        pool: vk::DescriptorPool,
+        set: vk::DescriptorSet,
+        layout: vk::DescriptorSetLayout,
+    ) {
         if self.pools.lock().entry(pool).or_default().insert(set) {
-            self.sets
-                .insert(set, Set { layout: self.layouts.get(layout).unwrap_or_default(), contents: BTreeMap::new() });
+            self.sets.insert(
+                set,
+                Set {
+                    layout: self.layouts.get(layout).unwrap_or_default(),
+                    contents: BTreeMap::new(),
+                },
+            );
         }
     }
 
     pub fn free(&self, pool: vk::DescriptorPool, set: vk::DescriptorSet) {
-        if self.pools.lock().get_mut(&pool).is_some_and(|sets| sets.remove(&set)) {
+        if self
+            .pools
+            .lock()
+            .get_mut(&pool)
+            .is_some_and(|sets| sets.remove(&set))
+        {
             self.sets.remove(set);
         }
     }
@@ -240,13 +333,17 @@ impl Descriptors {
 
     pub fn copy(&self, copy: &vk::CopyDescriptorSet<'_>) {
         let read = |set: &Set| {
-            let places =
-                Set::places(&set.layout, copy.src_binding, copy.src_array_element).take(copy.descriptor_count as usize);
-            places.map(|place| set.contents.get(&place).copied()).collect::<Vec<_>>()
+            let places = Set::places(&set.layout, copy.src_binding, copy.src_array_element)
+                .take(copy.descriptor_count as usize);
+            places
+                .map(|place| set.contents.get(&place).copied())
+                .collect::<Vec<_>>()
         };
         let copied = self.sets.read(copy.src_set, read).unwrap_or_default();
         self.sets.change(copy.dst_set, |set| {
-            for (place, descriptor) in Set::places(&set.layout, copy.dst_binding, copy.dst_array_element).zip(copied) {
+            for (place, descriptor) in
+                Set::places(&set.layout, copy.dst_binding, copy.dst_array_element).zip(copied)
+            {
                 match descriptor {
                     Some(descriptor) => set.contents.insert(place, descriptor),
                     None => set.contents.remove(&place),
@@ -264,8 +361,15 @@ mod tests {
     fn a_long_write_carries_on_in_the_next_bindings_until_the_layout_changes() {
         let mut set = Set::default();
         set.use_layout(Arc::new([(0, 2), (1, 0), (4, 1), (5, 3)].into()));
-        set.apply(Update { binding: 0, element: 1, descriptors: vec![(Type::SAMPLER, Descriptor::Other); 3] });
-        assert_eq!(Vec::from_iter(set.contents.keys().copied()), [(0, 1), (4, 0), (5, 0)]);
+        set.apply(Update {
+            binding: 0,
+            element: 1,
+            descriptors: vec![(Type::SAMPLER, Descriptor::Other); 3],
+        });
+        assert_eq!(
+            Vec::from_iter(set.contents.keys().copied()),
+            [(0, 1), (4, 0), (5, 0)]
+        );
         set.use_layout(Arc::new([(0, 1)].into()));
         assert!(set.contents.is_empty());
     }

@@ -30,14 +30,22 @@ impl Attachment {
         load: vk::AttachmentLoadOp,
         store: vk::AttachmentStoreOp,
     ) -> Self {
-        Self { format: format.as_raw(), samples: samples.as_raw(), load: load.as_raw(), store: store.as_raw() }
+        Self {
+            format: format.as_raw(),
+            samples: samples.as_raw(),
+            load: load.as_raw(),
+            store: store.as_raw(),
+        }
     }
 }
 
 /// A header, and the items after it.
 fn read<H: Pod, I: Pod>(stored: &[u8]) -> (H, impl Iterator<Item = I>) {
     let (header, items) = stored.split_at(size_of::<H>());
-    (pod_read_unaligned(header), items.chunks_exact(size_of::<I>()).map(pod_read_unaligned))
+    (
+        pod_read_unaligned(header),
+        items.chunks_exact(size_of::<I>()).map(pod_read_unaligned),
+    )
 }
 
 /// Vulkan's name for a value, less its prefix.
@@ -53,7 +61,12 @@ pub fn write_pass(
     attachments: impl Iterator<Item = Attachment>,
 ) {
     out.push(PASS);
-    out.extend(bytes_of(&Pass { width: size.width, height: size.height, view_mask, subpasses: subpasses as u32 }));
+    out.extend(bytes_of(&Pass {
+        width: size.width,
+        height: size.height,
+        view_mask,
+        subpasses: subpasses as u32,
+    }));
     for attachment in attachments {
         out.extend(bytes_of(&attachment));
     }
@@ -100,7 +113,11 @@ impl<'a> BarrierWriter<'a> {
         out.push(BARRIER);
         let start = out.len();
         out.extend(bytes_of(&Barrier::default()));
-        Self { out, start, barrier: Barrier::default() }
+        Self {
+            out,
+            start,
+            barrier: Barrier::default(),
+        }
     }
 
     /// The classic flags are the low bits of the wide ones.
@@ -132,10 +149,17 @@ impl Drop for BarrierWriter<'_> {
 
 pub fn barrier_json(stored: &[u8]) -> Value {
     let (barrier, transitions) = read::<Barrier, [i32; 2]>(stored);
-    let [from_stages, to_stages] = barrier.stages.map(|stages| name(vk::PipelineStageFlags2::from_raw(stages)));
-    let [from_access, to_access] = barrier.accesses.map(|access| name(vk::AccessFlags2::from_raw(access)));
-    let transitions =
-        transitions.map(|layouts| layouts.map(|layout| name(vk::ImageLayout::from_raw(layout))).join(" to "));
+    let [from_stages, to_stages] = barrier
+        .stages
+        .map(|stages| name(vk::PipelineStageFlags2::from_raw(stages)));
+    let [from_access, to_access] = barrier
+        .accesses
+        .map(|access| name(vk::AccessFlags2::from_raw(access)));
+    let transitions = transitions.map(|layouts| {
+        layouts
+            .map(|layout| name(vk::ImageLayout::from_raw(layout)))
+            .join(" to ")
+    });
     json!({
         "source_stages": from_stages,
         "source_access": from_access,

@@ -43,15 +43,23 @@ impl ShaderInputs {
     }
 
     pub fn push_constants(&mut self, offset: usize, values: &[u8]) {
-        self.push_constants.resize(self.push_constants.len().max(offset + values.len()), 0);
+        self.push_constants
+            .resize(self.push_constants.len().max(offset + values.len()), 0);
         self.push_constants[offset..][..values.len()].copy_from_slice(values);
         self.stored.clear();
     }
 
     /// `store` keeps a detail, and returns what a step holds to refer to it.
-    pub fn stored(&mut self, point: vk::PipelineBindPoint, store: impl FnOnce(&dyn Fn(&mut Vec<u8>)) -> u32) -> u32 {
+    pub fn stored(
+        &mut self,
+        point: vk::PipelineBindPoint,
+        store: impl FnOnce(&dyn Fn(&mut Vec<u8>)) -> u32,
+    ) -> u32 {
         *self.stored.entry(point).or_insert_with(|| {
-            let sets = self.sets.range((point, 0)..=(point, u32::MAX)).map(|(_, set)| set.clone());
+            let sets = self
+                .sets
+                .range((point, 0)..=(point, u32::MAX))
+                .map(|(_, set)| set.clone());
             let mut detail = json!({ "descriptor_sets": sets.collect::<Value>() });
             if !self.push_constants.is_empty() {
                 let words = self

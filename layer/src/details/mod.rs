@@ -1,7 +1,7 @@
 //! What the `structure` and `verbose` levels add to a span.
 //!
-//! A recording keeps a detail as plain words, which costs next to nothing. The collector spells it out as JSON, once for
-//! each distinct shape. Only the verbose level formats while recording.
+//! A recording keeps a detail as plain words, which costs next to nothing. The collector spells it
+//! out as JSON, once for each distinct shape. Only the verbose level formats while recording.
 
 mod descriptors;
 mod graph;

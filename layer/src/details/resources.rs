@@ -19,7 +19,8 @@ struct Resource<T> {
     about: T,
 }
 
-/// Between two chunks, or before the first. Each change gives the heap's total, so older ones can go.
+/// Between two chunks, or before the first. Each change gives the heap's total, so older ones can
+/// go.
 const KEPT_CHANGES: usize = 4096;
 
 struct Heaps {
@@ -27,7 +28,8 @@ struct Heaps {
     changes: VecDeque<MemoryUse>,
 }
 
-/// The device's memory, images and buffers, as far as the level needs them to describe passes and descriptors.
+/// The device's memory, images and buffers, as far as the level needs them to describe passes and
+/// descriptors.
 pub struct Resources {
     device: u32,
     pub is_tracked: bool,
@@ -45,7 +47,12 @@ impl Resources {
         Self {
             device,
             is_tracked: level >= Level::Structure,
-            heap_of_type: adapter.memory.memory_types_as_slice().iter().map(|kind| kind.heap_index).collect(),
+            heap_of_type: adapter
+                .memory
+                .memory_types_as_slice()
+                .iter()
+                .map(|kind| kind.heap_index)
+                .collect(),
             heaps: Mutex::new(Heaps {
                 bytes: vec![0; adapter.memory.memory_heap_count as usize],
                 changes: VecDeque::new(),
@@ -60,7 +67,8 @@ impl Resources {
 
     pub fn allocate(&self, memory: vk::DeviceMemory, info: &vk::MemoryAllocateInfo<'_>) {
         let heap = self.heap_of_type[info.memory_type_index as usize];
-        self.allocations.insert(memory, (heap, info.allocation_size));
+        self.allocations
+            .insert(memory, (heap, info.allocation_size));
         self.change_heap(heap, |bytes| bytes.saturating_add(info.allocation_size));
     }
 
@@ -77,7 +85,12 @@ impl Resources {
         if changes.len() == KEPT_CHANGES {
             changes.pop_front();
         }
-        changes.push_back(MemoryUse { device: self.device, heap, time_ns: platform::now_ns(), bytes: *bytes });
+        changes.push_back(MemoryUse {
+            device: self.device,
+            heap,
+            time_ns: platform::now_ns(),
+            bytes: *bytes,
+        });
     }
 
     /// For a capture that starts later than the allocations.
@@ -93,7 +106,11 @@ impl Resources {
     }
 
     fn numbered<T>(&self, about: T) -> Resource<T> {
-        Resource { number: self.made.fetch_add(1, Ordering::Relaxed) + 1, name: None, about }
+        Resource {
+            number: self.made.fetch_add(1, Ordering::Relaxed) + 1,
+            name: None,
+            about,
+        }
     }
 
     pub fn add_buffer(&self, buffer: vk::Buffer, info: &vk::BufferCreateInfo<'_>) {
@@ -101,11 +118,13 @@ impl Resources {
     }
 
     pub fn add_image(&self, image: vk::Image, info: &vk::ImageCreateInfo<'_>) {
-        self.images.insert(image, self.numbered((info.extent, info.samples)));
+        self.images
+            .insert(image, self.numbered((info.extent, info.samples)));
     }
 
     pub fn add_view(&self, view: vk::ImageView, info: &vk::ImageViewCreateInfo<'_>) {
-        self.views.insert(view, self.numbered((info.image, info.format)));
+        self.views
+            .insert(view, self.numbered((info.image, info.format)));
     }
 
     pub fn remove<H: Handle>(&self, handle: H) {
@@ -118,11 +137,15 @@ impl Resources {
 
     pub fn name(&self, object_type: vk::ObjectType, handle: u64, name: String) {
         match object_type {
-            vk::ObjectType::BUFFER => {
-                self.buffers.change(vk::Buffer::from_raw(handle), |buffer| buffer.name = Some(name))
-            }
-            vk::ObjectType::IMAGE => self.images.change(vk::Image::from_raw(handle), |image| image.name = Some(name)),
-            _ => self.views.change(vk::ImageView::from_raw(handle), |view| view.name = Some(name)),
+            vk::ObjectType::BUFFER => self.buffers.change(vk::Buffer::from_raw(handle), |buffer| {
+                buffer.name = Some(name)
+            }),
+            vk::ObjectType::IMAGE => self
+                .images
+                .change(vk::Image::from_raw(handle), |image| image.name = Some(name)),
+            _ => self.views.change(vk::ImageView::from_raw(handle), |view| {
+                view.name = Some(name)
+            }),
         };
     }
 
@@ -130,8 +153,16 @@ impl Resources {
     pub fn attachment(&self, used: &vk::RenderingAttachmentInfo<'_>) -> Option<Attachment> {
         let (image, format) = self.views.read(used.image_view, |view| view.about)?;
         // A swapchain's images are never created, and have one sample.
-        let samples = self.images.read(image, |image| image.about.1).unwrap_or(vk::SampleCountFlags::TYPE_1);
-        Some(Attachment::new(format, samples, used.load_op, used.store_op))
+        let samples = self
+            .images
+            .read(image, |image| image.about.1)
+            .unwrap_or(vk::SampleCountFlags::TYPE_1);
+        Some(Attachment::new(
+            format,
+            samples,
+            used.load_op,
+            used.store_op,
+        ))
     }
 
     pub fn describe_range(&self, range: &vk::DescriptorBufferInfo) -> Option<Value> {
@@ -143,9 +174,13 @@ impl Resources {
     }
 
     pub fn describe_view(&self, view: vk::ImageView) -> Option<Value> {
-        let (number, name, (image, format)) =
-            self.views.read(view, |view| (view.number, view.name.clone(), view.about))?;
-        let (image_name, size) = self.images.read(image, |image| (image.name.clone(), image.about.0)).unzip();
+        let (number, name, (image, format)) = self
+            .views
+            .read(view, |view| (view.number, view.name.clone(), view.about))?;
+        let (image_name, size) = self
+            .images
+            .read(image, |image| (image.name.clone(), image.about.0))
+            .unzip();
         let size = size.map(|size| [size.width, size.height, size.depth]);
         Some(
             json!({ "view": number, "name": name.or(image_name.flatten()), "format": format!("{format:?}"), "size": size }),

@@ -17,7 +17,8 @@ pub struct Traits {
     pub is_protected: bool,
 }
 
-/// Returns the beginning of a command buffer that gets all the queries which are legal and which the level asks for.
+/// Returns the beginning of a command buffer that gets all the queries which are legal and which
+/// the level asks for.
 ///
 /// # Safety
 /// The program is beginning a command buffer with these traits and this valid `info`.
@@ -35,21 +36,34 @@ pub unsafe fn fully_measured(
     };
     let mut beginning = Beginning {
         refusal: reason_for_no_queries(device, family, traits, reuse),
-        coverage: if family.settings.level < Level::Workload { Coverage::None(Reason::Level) } else { Coverage::All },
+        coverage: if family.settings.level < Level::Workload {
+            Coverage::None(Reason::Level)
+        } else {
+            Coverage::All
+        },
         reuse,
         ..Beginning::default()
     };
-    // For a primary the inheritance is ignored, and so is its render pass outside one. Either may be garbage.
+    // For a primary the inheritance is ignored, and so is its render pass outside one. Either may
+    // be garbage.
     if traits.is_secondary {
-        // SAFETY: a secondary has a valid inheritance (VUID-vkBeginCommandBuffer-commandBuffer-00051).
+        // SAFETY: a secondary has a valid inheritance
+        // (VUID-vkBeginCommandBuffer-commandBuffer-00051).
         let inherited = unsafe { &*info.p_inheritance_info };
-        // SAFETY: the chain of a valid structure is valid (VUID-VkCommandBufferInheritanceInfo-pNext-pNext).
+        // SAFETY: the chain of a valid structure is valid
+        // (VUID-VkCommandBufferInheritanceInfo-pNext-pNext).
         let chain = unsafe { Chain::new(inherited.p_next) };
         beginning.inherits_statistics = !inherited.pipeline_statistics.is_empty();
         if info.flags.contains(Flags::RENDER_PASS_CONTINUE) {
             let passes = &device.objects.render_passes;
-            let classic = passes.read(inherited.render_pass, |pass| pass.subpass(inherited.subpass).view_mask);
-            let dynamic = || chain.find::<vk::CommandBufferInheritanceRenderingInfo>().map(|info| info.view_mask);
+            let classic = passes.read(inherited.render_pass, |pass| {
+                pass.subpass(inherited.subpass).view_mask
+            });
+            let dynamic = || {
+                chain
+                    .find::<vk::CommandBufferInheritanceRenderingInfo>()
+                    .map(|info| info.view_mask)
+            };
             beginning.continued_pass = Some(classic.or_else(dynamic).unwrap_or(0));
             beginning.is_per_tile = inherits_per_tile_execution(chain);
         }
@@ -57,7 +71,12 @@ pub unsafe fn fully_measured(
     beginning
 }
 
-fn reason_for_no_queries(device: &Device, family: &Family, traits: Traits, reuse: Reuse) -> Option<Reason> {
+fn reason_for_no_queries(
+    device: &Device,
+    family: &Family,
+    traits: Traits,
+    reuse: Reuse,
+) -> Option<Reason> {
     let (is_simultaneous, is_reusable) = (reuse == Reuse::Simultaneous, reuse != Reuse::OneTime);
     let may_need_gpu_reset = is_reusable || family.queries.path == ResultPath::Copy;
     Some(match family.timing {
@@ -72,15 +91,21 @@ fn reason_for_no_queries(device: &Device, family: &Family, traits: Traits, reuse
         // It may run twice in one render pass, where no reset is legal.
         _ if is_simultaneous && traits.is_secondary => Reason::SimultaneousSecondary,
         // Ordering the two queues could deadlock a program that waits before it signals.
-        _ if is_simultaneous && family.sharing != Sharing::OneQueue => Reason::SimultaneousOnSeveralQueues,
-        _ if is_reusable && family.sharing == Sharing::QueuesWithoutTimelines => Reason::ReusableWithoutTimelines,
-        _ if may_need_gpu_reset && family.starved_queues.load(Ordering::Relaxed) > 0 => Reason::OutOfResources,
+        _ if is_simultaneous && family.sharing != Sharing::OneQueue => {
+            Reason::SimultaneousOnSeveralQueues
+        }
+        _ if is_reusable && family.sharing == Sharing::QueuesWithoutTimelines => {
+            Reason::ReusableWithoutTimelines
+        }
+        _ if may_need_gpu_reset && family.starved_queues.load(Ordering::Relaxed) > 0 => {
+            Reason::OutOfResources
+        }
         Timing::Full => return None,
     })
 }
 
-/// This is only for a command buffer that will run once, since any other may still be submitted when its queries are
-/// wanted. Returns whether it will have fewer queries for that.
+/// This is only for a command buffer that will run once, since any other may still be submitted
+/// when its queries are wanted. Returns whether it will have fewer queries for that.
 pub fn spare_unwanted_queries(device: &Device, family: &Family, beginning: &mut Beginning) -> bool {
     let demand = device.session.demand;
     beginning.uninstrumented = demand.allow_uninstrumented();
@@ -106,7 +131,9 @@ fn inherits_per_tile_execution(chain: Chain<'_>) -> bool {
     struct TileShading(vk::BaseInStructure<'static>, u32);
     const STRUCTURE_TYPE: i32 = 1_000_309_002;
     const PER_TILE_EXECUTION: u32 = 2;
-    let mut nodes = chain.nodes().filter(|(structure_type, _)| structure_type.as_raw() == STRUCTURE_TYPE);
+    let mut nodes = chain
+        .nodes()
+        .filter(|(structure_type, _)| structure_type.as_raw() == STRUCTURE_TYPE);
     // SAFETY: a node of that type starts with a header and its flags.
     nodes.any(|(_, node)| unsafe { &*node.cast::<TileShading>() }.1 & PER_TILE_EXECUTION != 0)
 }

@@ -5,7 +5,9 @@ use super::beginning::{self, Traits};
 use crate::generated::tables::DeviceTable;
 use crate::handles::StateTable;
 use crate::objects::ProgramObjects;
-use crate::record::{Action, Family, Origin, PoolHistory, Recorder, Recording, Reuse, StreakRecorder, Turn, Usage};
+use crate::record::{
+    Action, Family, Origin, PoolHistory, Recorder, Recording, Reuse, StreakRecorder, Turn, Usage,
+};
 use crate::{fault, platform};
 use ash::vk::{self, Handle};
 use std::collections::HashSet;
@@ -21,7 +23,8 @@ pub struct CommandPool {
     pub buffers: HashSet<vk::CommandBuffer>,
 }
 
-/// One command buffer, over all its recordings. A hook finds it without a lock, and Vulkan's rules give the hook sole use.
+/// One command buffer, over all its recordings. A hook finds it without a lock, and Vulkan's rules
+/// give the hook sole use.
 pub struct CommandBuffer {
     pub next: Arc<DeviceTable>,
     pub device: Arc<Device>,
@@ -66,42 +69,58 @@ impl CommandBuffer {
         BUFFERS.insert(handle.as_raw(), state);
     }
 
-    /// This must come before the driver frees it, since the driver may hand the same handle to another thread at once.
+    /// This must come before the driver frees it, since the driver may hand the same handle to
+    /// another thread at once.
     ///
     /// # Safety
     /// The program is freeing the command buffer.
     pub unsafe fn forget(handle: vk::CommandBuffer) {
-        // SAFETY: freeing a command buffer is the program's last use of it, so no hook holds its state or will look for it.
+        // SAFETY: freeing a command buffer is the program's last use of it, so no hook holds its
+        // state or will look for it.
         if let Some(mut state) = unsafe { BUFFERS.remove(handle.as_raw()) } {
             state.reset();
         }
     }
 
     /// # Safety
-    /// The program is in a call that needs the command buffer externally synchronized, for as long as the result is used.
+    /// The program is in a call that needs the command buffer externally synchronized, for as long
+    /// as the result is used.
     #[inline(always)]
     pub unsafe fn exclusive<'a>(handle: vk::CommandBuffer) -> Option<&'a mut Self> {
-        // SAFETY: the program keeps its other threads from the command buffer, so this is the only reference to the state.
-        BUFFERS.get(handle.as_raw()).map(|mut state| unsafe { state.as_mut() })
+        // SAFETY: the program keeps its other threads from the command buffer, so this is the only
+        // reference to the state.
+        BUFFERS
+            .get(handle.as_raw())
+            .map(|mut state| unsafe { state.as_mut() })
     }
 
     /// # Safety
     /// The program is submitting or executing the command buffer.
     pub unsafe fn recording(handle: vk::CommandBuffer) -> Option<Arc<Recording>> {
         // SAFETY: it is executable or pending (VUID-vkQueueSubmit-pCommandBuffers-00070 and
-        // VUID-vkCmdExecuteCommands-pCommandBuffers-00089), so other threads can only be reading its state too.
-        unsafe { BUFFERS.get(handle.as_raw())?.as_ref() }.sealed.clone()
+        // VUID-vkCmdExecuteCommands-pCommandBuffers-00089), so other threads can only be reading
+        // its state too.
+        unsafe { BUFFERS.get(handle.as_raw())?.as_ref() }
+            .sealed
+            .clone()
     }
 
     /// Lets `work` use the recorder, and contains any panic in it.
     #[inline(always)]
-    pub fn record<T>(&mut self, work: impl FnOnce(&mut Recorder, &ProgramObjects) -> T) -> Option<T> {
-        self.record_in_streak(|recorder, objects| Some(work(recorder.settled()?, objects))).flatten()
+    pub fn record<T>(
+        &mut self,
+        work: impl FnOnce(&mut Recorder, &ProgramObjects) -> T,
+    ) -> Option<T> {
+        self.record_in_streak(|recorder, objects| Some(work(recorder.settled()?, objects)))
+            .flatten()
     }
 
     /// This is the same for work that may let a streak go on.
     #[inline(always)]
-    pub fn record_in_streak<T>(&mut self, work: impl FnOnce(&mut StreakRecorder, &ProgramObjects) -> T) -> Option<T> {
+    pub fn record_in_streak<T>(
+        &mut self,
+        work: impl FnOnce(&mut StreakRecorder, &ProgramObjects) -> T,
+    ) -> Option<T> {
         let result = fault::contain(|| work(&mut self.recorder, &self.device.objects));
         if result.is_none() {
             fault::contain(|| self.recorder.mark_broken());
@@ -127,7 +146,8 @@ impl CommandBuffer {
     pub unsafe fn begin(&mut self, info: &vk::CommandBufferBeginInfo<'_>) {
         self.began_ns = platform::now_ns();
         let (device, family) = (&*self.device, &*self.family);
-        // SAFETY: the caller passes the program's own `info` for this command buffer, whose traits these are.
+        // SAFETY: the caller passes the program's own `info` for this command buffer, whose traits
+        // these are.
         let mut beginning = unsafe { beginning::fully_measured(device, family, self.traits, info) };
         match beginning.reuse {
             _ if beginning.refusal.is_some() => {}
@@ -137,14 +157,26 @@ impl CommandBuffer {
             Reuse::Reusable => {
                 let (history, turn) = (self.history.clone(), self.next_turn);
                 let expects_single_use = !self.was_reused && history.expects_single_use(turn);
-                let is_spared = expects_single_use && beginning::spare_unwanted_queries(device, family, &mut beginning);
-                beginning.origin = Some(Origin { history, turn, is_spared });
+                let is_spared = expects_single_use
+                    && beginning::spare_unwanted_queries(device, family, &mut beginning);
+                beginning.origin = Some(Origin {
+                    history,
+                    turn,
+                    is_spared,
+                });
             }
             Reuse::Simultaneous => {}
         }
-        // SAFETY: the buffer has just begun, and only its hooks can reach the recorder, until the end or a reset drops it.
-        self.recorder
-            .begin(unsafe { Recorder::begin(self.handle, self.family.clone(), beginning, &self.previous_usage) });
+        // SAFETY: the buffer has just begun, and only its hooks can reach the recorder, until the
+        // end or a reset drops it.
+        self.recorder.begin(unsafe {
+            Recorder::begin(
+                self.handle,
+                self.family.clone(),
+                beginning,
+                &self.previous_usage,
+            )
+        });
     }
 
     /// The command buffer has just ended.

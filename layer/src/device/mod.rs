@@ -1,4 +1,5 @@
-//! A device that is being profiled. This module puts the parts together, and the hooks reach them through it.
+//! A device that is being profiled. This module puts the parts together, and the hooks reach them
+//! through it.
 
 mod beginning;
 mod command_buffer;
@@ -20,7 +21,8 @@ use crate::submit::{Progress, Queue, Queues};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-/// The layer's side of one `VkDevice`. No part knows of the whole: each was given the others that it needs.
+/// The layer's side of one `VkDevice`. No part knows of the whole: each was given the others that
+/// it needs.
 pub struct Device {
     pub session: &'static Session,
     pub calls: Arc<Calls>,
@@ -35,7 +37,8 @@ pub struct Device {
 }
 
 impl Device {
-    /// The device behind `calls` was just created on `adapter`, with these queues and with what `enabled` lists.
+    /// The device behind `calls` was just created on `adapter`, with these queues and with what
+    /// `enabled` lists.
     pub fn start(
         session: &'static Session,
         adapter: &Adapter<'_>,
@@ -52,15 +55,31 @@ impl Device {
             let places = places.iter().filter(|place| place.family == index);
             let timing = Timing::of(adapter, enabled, index);
             let progress = Vec::from_iter(places.clone().map(|_| Progress::new(&calls, timing)));
-            let family = Family::new(adapter, enabled, settings, &calls, index, sharing(&progress), sampling.clone());
+            let family = Family::new(
+                adapter,
+                enabled,
+                settings,
+                &calls,
+                index,
+                sharing(&progress),
+                sampling.clone(),
+            );
             let family = Arc::new(family);
             for (&place, progress) in places.zip(progress) {
-                queues.push(Arc::new(Queue::new(queues.len() as u32, family.clone(), place, progress)));
+                queues.push(Arc::new(Queue::new(
+                    queues.len() as u32,
+                    family.clone(),
+                    place,
+                    progress,
+                )));
             }
             families.push(family);
         }
         if enabled.frame_boundary {
-            session.process.has_own_frames.store(true, Ordering::Relaxed);
+            session
+                .process
+                .has_own_frames
+                .store(true, Ordering::Relaxed);
         }
 
         let places = Vec::from_iter(queues.iter().map(|queue| queue.place));
@@ -91,7 +110,10 @@ impl Device {
             recording_history,
         });
         if let Err(error) = device.collector.start() {
-            say(format_args!("not profiling {}: cannot start a thread: {error}", adapter.name()));
+            say(format_args!(
+                "not profiling {}: cannot start a thread: {error}",
+                adapter.name()
+            ));
             // SAFETY: the program has not seen the device yet, so nothing uses the layer's objects.
             unsafe { device.destroy_own_objects() };
             return None;
@@ -103,7 +125,8 @@ impl Device {
     /// # Safety
     /// The program is in `vkDestroyDevice`.
     pub unsafe fn shut_down(&self) {
-        // The program has waited for its own work, but the layer's copies and signals may come after that.
+        // The program has waited for its own work, but the layer's copies and signals may come
+        // after that.
         // SAFETY: destroying the device needs all its queues to be externally synchronized.
         let idle = unsafe { self.calls.core.device_wait_idle() };
         let _ = self.calls.watch(idle.err().unwrap_or_default());
@@ -120,10 +143,12 @@ impl Device {
     /// # Safety
     /// The GPU is idle, and no other thread uses the device or will do so.
     unsafe fn destroy_own_objects(&self) {
-        // SAFETY: the caller knows that nothing submits to the queues or collects from them any more.
+        // SAFETY: the caller knows that nothing submits to the queues or collects from them any
+        // more.
         unsafe { self.queues.destroy() };
         for family in &self.families {
-            // SAFETY: no submitted command refers to the pools any more, and no recording will run again.
+            // SAFETY: no submitted command refers to the pools any more, and no recording will run
+            // again.
             unsafe { family.queries.destroy() };
         }
     }
@@ -143,7 +168,10 @@ impl Source for Device {
 fn sharing(progress: &[Progress]) -> Sharing {
     if progress.len() <= 1 {
         Sharing::OneQueue
-    } else if progress.iter().all(|progress| progress.semaphore().is_some()) {
+    } else if progress
+        .iter()
+        .all(|progress| progress.semaphore().is_some())
+    {
         Sharing::QueuesWithTimelines
     } else {
         Sharing::QueuesWithoutTimelines

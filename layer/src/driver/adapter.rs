@@ -19,26 +19,32 @@ pub enum Source {
 /// How the queries of a queue family are reset and read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResultPath {
-    /// The collector reads them and resets them, so the GPU is asked for nothing but the queries. It helps only where a
-    /// recording is submitted again before the collector has got to it.
+    /// The collector reads them and resets them, so the GPU is asked for nothing but the queries.
+    /// It helps only where a recording is submitted again before the collector has got to it.
     Host,
-    /// The GPU resets them before each execution, and copies their results to mapped memory after it.
+    /// The GPU resets them before each execution, and copies their results to mapped memory after
+    /// it.
     Copy,
 }
 
-/// What the layer does differently because of the driver. They are chosen once, when a device is made.
+/// What the layer does differently because of the driver. They are chosen once, when a device is
+/// made.
 #[derive(Clone, Copy, Default)]
 pub struct Workarounds {
-    /// lavapipe takes a timestamp while it rasterises the next scene, which charges each command's time to the one
-    /// before it. So the stamp that is read goes in at the top of the pipe, which keeps it in the command's own scene,
-    /// and something else then closes that scene. On SwiftShader this form blames the wrong draw.
+    /// lavapipe takes a timestamp while it rasterises the next scene, which charges each command's
+    /// time to the one before it. So the stamp that is read goes in at the top of the pipe, which
+    /// keeps it in the command's own scene, and something else then closes that scene. On
+    /// SwiftShader this form blames the wrong draw.
     pub close_scene_after_stamp: bool,
-    /// lavapipe idles the whole device in `vkGetQueryPoolResults`, so its results are copied on the GPU.
+    /// lavapipe idles the whole device in `vkGetQueryPoolResults`, so its results are copied on the
+    /// GPU.
     pub host_reads_block: bool,
-    /// lavapipe 22 skips a barrier that is the first command of its buffer, although earlier buffers may still be
-    /// rasterising. So a command that does nothing goes before the barrier that a copy of results relies on.
+    /// lavapipe 22 skips a barrier that is the first command of its buffer, although earlier
+    /// buffers may still be rasterising. So a command that does nothing goes before the barrier
+    /// that a copy of results relies on.
     pub skips_leading_barrier: bool,
-    /// In multiview, NVK marks a query's extra slots as available but leaves an earlier query's counts in them.
+    /// In multiview, NVK marks a query's extra slots as available but leaves an earlier query's
+    /// counts in them.
     pub first_view_slot_only: bool,
 }
 
@@ -51,12 +57,15 @@ impl Workarounds {
             ("copy_query_results", path == ResultPath::Copy),
             ("first_view_slot_only", self.first_view_slot_only),
         ];
-        all.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect()
+        all.into_iter()
+            .filter(|&(_, is_on)| is_on)
+            .map(|(name, _)| name.into())
+            .collect()
     }
 }
 
-/// The two extensions for calibrated timestamps. The layer enables both where it can, because an old loader gives null
-/// for the newer one's functions although the driver has them.
+/// The two extensions for calibrated timestamps. The layer enables both where it can, because an
+/// old loader gives null for the newer one's functions although the driver has them.
 #[derive(Clone, Copy, Default)]
 pub struct Calibration {
     pub khr: bool,
@@ -76,12 +85,17 @@ impl Calibration {
     }
 
     pub fn extensions(self) -> impl Iterator<Item = &'static CStr> {
-        let both = [(self.khr, khr::calibrated_timestamps::NAME), (self.ext, ext::calibrated_timestamps::NAME)];
-        both.into_iter().filter_map(|(is_there, name)| is_there.then_some(name))
+        let both = [
+            (self.khr, khr::calibrated_timestamps::NAME),
+            (self.ext, ext::calibrated_timestamps::NAME),
+        ];
+        both.into_iter()
+            .filter_map(|(is_there, name)| is_there.then_some(name))
     }
 }
 
-/// The optional features that the layer can use, as offered or as enabled. Each is `None` or false where it is not.
+/// The optional features that the layer can use, as offered or as enabled. Each is `None` or false
+/// where it is not.
 #[derive(Default)]
 pub struct Features {
     pub statistics: bool,
@@ -114,7 +128,8 @@ impl<'a> Adapter<'a> {
     /// # Safety
     /// `handle` is one of the instance's physical devices, and the instance outlives the result.
     pub unsafe fn query(instance: &'a Instance, handle: vk::PhysicalDevice) -> Self {
-        // SAFETY: the functions come from the next layer. Of `core`, only Vulkan 1.0 is ever called, which always exists.
+        // SAFETY: the functions come from the next layer. Of `core`, only Vulkan 1.0 is ever
+        // called, which always exists.
         unsafe {
             let core = &instance.calls.core;
             let properties = core.get_physical_device_properties(handle);
@@ -128,11 +143,16 @@ impl<'a> Adapter<'a> {
                 families: core.get_physical_device_queue_family_properties(handle),
                 memory: core.get_physical_device_memory_properties(handle),
                 offer: Features {
-                    statistics: core.get_physical_device_features(handle).pipeline_statistics_query != 0,
+                    statistics: core
+                        .get_physical_device_features(handle)
+                        .pipeline_statistics_query
+                        != 0,
                     ..Features::default()
                 },
                 version: properties.api_version.min(instance.application.api_version),
-                extensions: core.enumerate_device_extension_properties(handle).unwrap_or_default(),
+                extensions: core
+                    .enumerate_device_extension_properties(handle)
+                    .unwrap_or_default(),
             };
             adapter.query_beyond_1_0();
             adapter.time_domains = adapter.query_time_domains().unwrap_or_default();
@@ -150,14 +170,18 @@ impl<'a> Adapter<'a> {
         let timelines = self.source(vk::API_VERSION_1_2, khr::timeline_semaphore::NAME);
         let host_query_reset = self.source(vk::API_VERSION_1_2, ext::host_query_reset::NAME);
 
-        // SAFETY: the version or the extension offers these functions, and a structure is chained only where the device knows it.
+        // SAFETY: the version or the extension offers these functions, and a structure is chained
+        // only where the device knows it.
         unsafe {
             let get_features = self.instance.calls.get_features2?;
             macro_rules! has {
                 ($is_known:expr, $structure:ident.$feature:ident) => {
                     $is_known && {
                         let mut features = vk::$structure::default();
-                        get_features(self.handle, &mut vk::PhysicalDeviceFeatures2::default().push_next(&mut features));
+                        get_features(
+                            self.handle,
+                            &mut vk::PhysicalDeviceFeatures2::default().push_next(&mut features),
+                        );
                         features.$feature != 0
                     }
                 };
@@ -168,9 +192,18 @@ impl<'a> Adapter<'a> {
                     self.has_extension(ext::mesh_shader::NAME),
                     PhysicalDeviceMeshShaderFeaturesEXT.mesh_shader_queries
                 ),
-                synchronization2: synchronization2
-                    .filter(|_| has!(true, PhysicalDeviceSynchronization2Features.synchronization2)),
-                timelines: timelines.filter(|_| has!(true, PhysicalDeviceTimelineSemaphoreFeatures.timeline_semaphore)),
+                synchronization2: synchronization2.filter(|_| {
+                    has!(
+                        true,
+                        PhysicalDeviceSynchronization2Features.synchronization2
+                    )
+                }),
+                timelines: timelines.filter(|_| {
+                    has!(
+                        true,
+                        PhysicalDeviceTimelineSemaphoreFeatures.timeline_semaphore
+                    )
+                }),
                 host_query_reset: host_query_reset
                     .filter(|_| has!(true, PhysicalDeviceHostQueryResetFeatures.host_query_reset)),
                 calibration: Calibration::among(|name| self.has_extension(name)),
@@ -180,13 +213,22 @@ impl<'a> Adapter<'a> {
                 ),
             };
             let get_properties = self.instance.calls.get_properties2?;
-            if self.source(vk::API_VERSION_1_1, khr::multiview::NAME).is_some() {
+            if self
+                .source(vk::API_VERSION_1_1, khr::multiview::NAME)
+                .is_some()
+            {
                 let mut multiview = vk::PhysicalDeviceMultiviewProperties::default();
-                get_properties(self.handle, &mut vk::PhysicalDeviceProperties2::default().push_next(&mut multiview));
+                get_properties(
+                    self.handle,
+                    &mut vk::PhysicalDeviceProperties2::default().push_next(&mut multiview),
+                );
                 self.most_views = multiview.max_multiview_view_count.min(VIEW_MASK_BITS);
             }
             self.source(vk::API_VERSION_1_2, khr::driver_properties::NAME)?;
-            get_properties(self.handle, &mut vk::PhysicalDeviceProperties2::default().push_next(&mut self.driver));
+            get_properties(
+                self.handle,
+                &mut vk::PhysicalDeviceProperties2::default().push_next(&mut self.driver),
+            );
         }
         Some(())
     }
@@ -195,21 +237,28 @@ impl<'a> Adapter<'a> {
     /// The physical device is live.
     unsafe fn query_time_domains(&self) -> Option<Vec<vk::TimeDomainKHR>> {
         let (offer, calls) = (self.offer.calibration, &self.instance.calls);
-        let list =
-            calls.get_time_domains_ext.filter(|_| offer.ext).or(calls.get_time_domains_khr.filter(|_| offer.khr))?;
+        let list = calls
+            .get_time_domains_ext
+            .filter(|_| offer.ext)
+            .or(calls.get_time_domains_khr.filter(|_| offer.khr))?;
         // SAFETY: the device has the extension.
-        Some(raw::enumerate(|count, domains| unsafe { list(self.handle, count, domains) }))
+        Some(raw::enumerate(|count, domains| unsafe {
+            list(self.handle, count, domains)
+        }))
     }
 
     fn has_extension(&self, name: &CStr) -> bool {
-        self.extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+        self.extensions
+            .iter()
+            .any(|extension| extension.extension_name_as_c_str() == Ok(name))
     }
 
     fn source(&self, core_since: u32, extension: &'static CStr) -> Option<Source> {
         if self.version >= core_since {
             Some(Source::Core)
         } else {
-            self.has_extension(extension).then_some(Source::Extension(extension))
+            self.has_extension(extension)
+                .then_some(Source::Extension(extension))
         }
     }
 
@@ -227,14 +276,19 @@ impl<'a> Adapter<'a> {
         }
     }
 
-    /// The path for the families that could take either. `calls` are those of a device on this adapter.
+    /// The path for the families that could take either. `calls` are those of a device on this
+    /// adapter.
     pub fn result_path(&self, calls: &Calls, settings: &Settings) -> ResultPath {
         let prefers_host = match settings.readback {
             Readback::Auto => !self.workarounds().host_reads_block,
             Readback::Host => true,
             Readback::Copy => false,
         };
-        if prefers_host && calls.reset_query_pool.is_some() { ResultPath::Host } else { ResultPath::Copy }
+        if prefers_host && calls.reset_query_pool.is_some() {
+            ResultPath::Host
+        } else {
+            ResultPath::Copy
+        }
     }
 
     /// Vulkan has no query for this.

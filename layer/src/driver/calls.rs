@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// Gives a command buffer that the layer allocated its dispatch pointer.
 pub type SetLoaderData = unsafe extern "system" fn(vk::Device, *mut c_void) -> vk::Result;
 
-/// One device of the next layer's. An optional function is here exactly when what it needs is enabled.
+/// One device of the next layer's. An optional function is here exactly when what it needs is
+/// enabled.
 pub struct Calls {
     /// Only its Vulkan 1.0 functions may be called: `ash` fills the others with stubs that panic.
     pub core: ash::Device,
@@ -50,8 +51,13 @@ impl Calls {
             let named = |name: &CStr| get_proc_addr(device, name.as_ptr());
             let named_if = |is_enabled: bool, name| if is_enabled { named(name) } else { None };
             let calibration = enabled.features.calibration;
-            let from =
-                |source: Option<Source>, core, extension| named(if source? == Source::Core { core } else { extension });
+            let from = |source: Option<Source>, core, extension| {
+                named(if source? == Source::Core {
+                    core
+                } else {
+                    extension
+                })
+            };
             let timelines = || {
                 Some(TimelineCalls {
                     get_value: typed(from(
@@ -59,7 +65,11 @@ impl Calls {
                         c"vkGetSemaphoreCounterValue",
                         c"vkGetSemaphoreCounterValueKHR",
                     ))?,
-                    wait: typed(from(enabled.features.timelines, c"vkWaitSemaphores", c"vkWaitSemaphoresKHR"))?,
+                    wait: typed(from(
+                        enabled.features.timelines,
+                        c"vkWaitSemaphores",
+                        c"vkWaitSemaphoresKHR",
+                    ))?,
                 })
             };
             let executables = || {
@@ -85,13 +95,18 @@ impl Calls {
                     c"vkResetQueryPool",
                     c"vkResetQueryPoolEXT",
                 )),
-                // The older name comes first. Where an old loader lacks the newer one, the validation layer below this
-                // one offers a stand-in for it, which succeeds and reads nothing.
+                // The older name comes first. Where an old loader lacks the newer one, the
+                // validation layer below this one offers a stand-in for it, which succeeds and
+                // reads nothing.
                 get_calibrated_timestamps: typed(
                     named_if(calibration.ext, c"vkGetCalibratedTimestampsEXT")
                         .or_else(|| named_if(calibration.khr, c"vkGetCalibratedTimestampsKHR")),
                 ),
-                executables: enabled.features.shader_statistics.then(executables).flatten(),
+                executables: enabled
+                    .features
+                    .shader_statistics
+                    .then(executables)
+                    .flatten(),
                 is_lost: AtomicBool::new(false),
             })
         }

@@ -19,8 +19,13 @@ pub struct ClockSampler {
 impl ClockSampler {
     pub fn new(adapter: &Adapter<'_>, calls: &Calls) -> Option<Self> {
         let (get, domains) = (calls.get_calibrated_timestamps?, &adapter.time_domains);
-        let host_domain = platform::HOST_TIME_DOMAINS.into_iter().find(|domain| domains.contains(domain));
-        let has_timestamps = adapter.families.iter().any(|family| family.timestamp_valid_bits > 0);
+        let host_domain = platform::HOST_TIME_DOMAINS
+            .into_iter()
+            .find(|domain| domains.contains(domain));
+        let has_timestamps = adapter
+            .families
+            .iter()
+            .any(|family| family.timestamp_valid_bits > 0);
         (has_timestamps && domains.contains(&vk::TimeDomainKHR::DEVICE)).then_some(Self {
             device: calls.device(),
             get,
@@ -31,26 +36,50 @@ impl ClockSampler {
     /// # Safety
     /// The device has not been destroyed.
     pub unsafe fn sample(&self) -> Option<Sample> {
-        let domains = [vk::TimeDomainKHR::DEVICE, self.host_domain.unwrap_or_default()];
-        let infos = domains.map(|domain| vk::CalibratedTimestampInfoKHR::default().time_domain(domain));
+        let domains = [
+            vk::TimeDomainKHR::DEVICE,
+            self.host_domain.unwrap_or_default(),
+        ];
+        let infos =
+            domains.map(|domain| vk::CalibratedTimestampInfoKHR::default().time_domain(domain));
         let count = 1 + u32::from(self.host_domain.is_some());
         let try_once = |_| {
             let (mut readings, mut deviation_ns) = ([0; 2], 0);
             let before_ns = platform::now_ns();
-            // SAFETY: the domains are distinct and supported, and both arrays hold `count` elements.
-            unsafe { (self.get)(self.device, count, infos.as_ptr(), readings.as_mut_ptr(), &mut deviation_ns) }
-                .result()
-                .ok()?;
+            // SAFETY: the domains are distinct and supported, and both arrays hold `count`
+            // elements.
+            unsafe {
+                (self.get)(
+                    self.device,
+                    count,
+                    infos.as_ptr(),
+                    readings.as_mut_ptr(),
+                    &mut deviation_ns,
+                )
+            }
+            .result()
+            .ok()?;
             let after_ns = platform::now_ns();
             let (host_ns, conversion_ns) = match self.host_domain {
                 Some(domain) => platform::to_capture_clock(domain, readings[1]),
-                None => (before_ns.midpoint(after_ns), (after_ns - before_ns).div_ceil(2)),
+                None => (
+                    before_ns.midpoint(after_ns),
+                    (after_ns - before_ns).div_ceil(2),
+                ),
             };
             // Both were read during the call, whatever the driver claims.
             let host_ns = host_ns.clamp(before_ns, after_ns);
-            let deviation_ns = deviation_ns.saturating_add(conversion_ns).min(after_ns - before_ns);
-            Some(Sample { tick: readings[0], host_ns, deviation_ns: deviation_ns.try_into().ok()? })
+            let deviation_ns = deviation_ns
+                .saturating_add(conversion_ns)
+                .min(after_ns - before_ns);
+            Some(Sample {
+                tick: readings[0],
+                host_ns,
+                deviation_ns: deviation_ns.try_into().ok()?,
+            })
         };
-        (0..TRIES).filter_map(try_once).min_by_key(|sample| sample.deviation_ns)
+        (0..TRIES)
+            .filter_map(try_once)
+            .min_by_key(|sample| sample.deviation_ns)
     }
 }

@@ -1,4 +1,5 @@
-//! A driver for unit tests, with one queue family. It runs nothing, and lists the queries that it is asked to record.
+//! A driver for unit tests, with one queue family. It runs nothing, and lists the queries that it
+//! is asked to record.
 
 use super::{Adapter, Application, Calls, Enabled, Instance, InstanceCalls};
 use crate::raw::{Pointer, untyped};
@@ -33,12 +34,26 @@ pub fn with_device<T>(make: impl FnOnce(&Adapter<'_>, &Enabled, &Arc<Calls>) -> 
     MOST_POOLS.set(usize::MAX);
     let mut enabled = Enabled::default();
     enabled.features.statistics = true;
-    // SAFETY: `resolve` returns each function under its own name, and none of them follows a handle.
+    // SAFETY: `resolve` returns each function under its own name, and none of them follows a
+    // handle.
     unsafe {
         let calls = InstanceCalls::load(vk::Instance::null(), false, resolve);
-        let instance = Instance { calls, application: Application::new(None), has_properties2_extension: false };
-        let calls = Calls::load(vk::Device::null(), get_device_proc_addr, set_loader_data, &enabled);
-        make(&Adapter::query(&instance, vk::PhysicalDevice::from_raw(1)), &enabled, &calls)
+        let instance = Instance {
+            calls,
+            application: Application::new(None),
+            has_properties2_extension: false,
+        };
+        let calls = Calls::load(
+            vk::Device::null(),
+            get_device_proc_addr,
+            set_loader_data,
+            &enabled,
+        );
+        make(
+            &Adapter::query(&instance, vk::PhysicalDevice::from_raw(1)),
+            &enabled,
+            &calls,
+        )
     }
 }
 
@@ -62,11 +77,15 @@ fn resolve(name: &CStr) -> vk::PFN_vkVoidFunction {
         "vkDestroyBuffer" | "vkFreeMemory" => destroy as _,
         _ => return None,
     };
-    // SAFETY: each is a function whose parameters have the sizes and the meanings that Vulkan gives its name.
+    // SAFETY: each is a function whose parameters have the sizes and the meanings that Vulkan gives
+    // its name.
     unsafe { untyped(function) }
 }
 
-unsafe extern "system" fn get_device_proc_addr(_: vk::Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
+unsafe extern "system" fn get_device_proc_addr(
+    _: vk::Device,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
     // SAFETY: `Calls` passes a C string.
     resolve(unsafe { CStr::from_ptr(name) })
 }
@@ -78,28 +97,43 @@ extern "system" fn set_loader_data(_: vk::Device, _: *mut c_void) -> vk::Result 
 }
 
 extern "system" fn get_properties(_: Pointer, out: Out<'_, vk::PhysicalDeviceProperties>) {
-    out.write(Default::default()).limits.buffer_image_granularity = 1;
+    out.write(Default::default())
+        .limits
+        .buffer_image_granularity = 1;
 }
 
 extern "system" fn get_features(_: Pointer, out: Out<'_, vk::PhysicalDeviceFeatures>) {
     out.write(Default::default());
 }
 
-extern "system" fn get_families(_: Pointer, count: &mut u32, out: Option<Out<'_, vk::QueueFamilyProperties>>) {
+extern "system" fn get_families(
+    _: Pointer,
+    count: &mut u32,
+    out: Option<Out<'_, vk::QueueFamilyProperties>>,
+) {
     *count = 1;
     if let Some(out) = out {
-        out.write(vk::QueueFamilyProperties::default().queue_flags(vk::QueueFlags::GRAPHICS).timestamp_valid_bits(64));
+        out.write(
+            vk::QueueFamilyProperties::default()
+                .queue_flags(vk::QueueFlags::GRAPHICS)
+                .timestamp_valid_bits(64),
+        );
     }
 }
 
 extern "system" fn get_memory(_: Pointer, out: Out<'_, vk::PhysicalDeviceMemoryProperties>) {
     let flags = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-    let memory =
-        vk::PhysicalDeviceMemoryProperties::default().memory_heaps(&[vk::MemoryHeap::default().size(u64::MAX)]);
+    let memory = vk::PhysicalDeviceMemoryProperties::default()
+        .memory_heaps(&[vk::MemoryHeap::default().size(u64::MAX)]);
     out.write(memory.memory_types(&[vk::MemoryType::default().property_flags(flags)]));
 }
 
-extern "system" fn list_extensions(_: Pointer, _: Pointer, count: &mut u32, _: Pointer) -> vk::Result {
+extern "system" fn list_extensions(
+    _: Pointer,
+    _: Pointer,
+    count: &mut u32,
+    _: Pointer,
+) -> vk::Result {
     *count = 0;
     vk::Result::SUCCESS
 }
@@ -148,16 +182,32 @@ extern "system" fn create_buffer(
 }
 
 extern "system" fn get_requirements(_: Pointer, size: u64, out: Out<'_, vk::MemoryRequirements>) {
-    out.write(vk::MemoryRequirements { size, alignment: 8, memory_type_bits: 1 });
+    out.write(vk::MemoryRequirements {
+        size,
+        alignment: 8,
+        memory_type_bits: 1,
+    });
 }
 
-extern "system" fn allocate_memory(_: Pointer, _: Pointer, _: Pointer, out: Out<'_, u64>) -> vk::Result {
+extern "system" fn allocate_memory(
+    _: Pointer,
+    _: Pointer,
+    _: Pointer,
+    out: Out<'_, u64>,
+) -> vk::Result {
     out.write(1);
     vk::Result::SUCCESS
 }
 
 /// The pages are never touched, so they cost nothing.
-extern "system" fn map_memory(_: Pointer, _: u64, _: u64, _: u64, _: u32, out: Out<'_, *mut u8>) -> vk::Result {
+extern "system" fn map_memory(
+    _: Pointer,
+    _: u64,
+    _: u64,
+    _: u64,
+    _: u32,
+    out: Out<'_, *mut u8>,
+) -> vk::Result {
     const LARGEST_BLOCK: usize = 256 << 20;
     out.write(vec![0; LARGEST_BLOCK].leak().as_mut_ptr());
     vk::Result::SUCCESS

@@ -27,17 +27,27 @@ impl Application {
     pub unsafe fn new(info: Option<&vk::ApplicationInfo<'_>>) -> Self {
         let info = info.copied().unwrap_or_default();
         // SAFETY: the names are null or C strings.
-        let (name, engine) =
-            unsafe { (raw::name(info.p_application_name).into(), raw::name(info.p_engine_name).into()) };
+        let (name, engine) = unsafe {
+            (
+                raw::name(info.p_application_name).into(),
+                raw::name(info.p_engine_name).into(),
+            )
+        };
         let api_version = info.api_version.max(vk::API_VERSION_1_0);
-        Self { name, version: info.application_version, engine, engine_version: info.engine_version, api_version }
+        Self {
+            name,
+            version: info.application_version,
+            engine,
+            engine_version: info.engine_version,
+            api_version,
+        }
     }
 }
 
 /// The next layer's functions that the layer calls on its own behalf.
 ///
-/// They have to be looked up while the instance is being created. Later, the end of the chain answers with the
-/// functions of the topmost layer.
+/// They have to be looked up while the instance is being created. Later, the end of the chain
+/// answers with the functions of the topmost layer.
 pub struct InstanceCalls {
     /// Only its Vulkan 1.0 functions may be called: `ash` fills missing ones with stubs that panic.
     pub core: ash::Instance,
@@ -64,10 +74,20 @@ impl InstanceCalls {
                     |name| resolve(name).map_or(std::ptr::null(), |function| function as _),
                     instance,
                 ),
-                get_features2: typed(either(c"vkGetPhysicalDeviceFeatures2", c"vkGetPhysicalDeviceFeatures2KHR")),
-                get_properties2: typed(either(c"vkGetPhysicalDeviceProperties2", c"vkGetPhysicalDeviceProperties2KHR")),
-                get_time_domains_khr: typed(resolve(c"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR")),
-                get_time_domains_ext: typed(resolve(c"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT")),
+                get_features2: typed(either(
+                    c"vkGetPhysicalDeviceFeatures2",
+                    c"vkGetPhysicalDeviceFeatures2KHR",
+                )),
+                get_properties2: typed(either(
+                    c"vkGetPhysicalDeviceProperties2",
+                    c"vkGetPhysicalDeviceProperties2KHR",
+                )),
+                get_time_domains_khr: typed(resolve(
+                    c"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR",
+                )),
+                get_time_domains_ext: typed(resolve(
+                    c"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT",
+                )),
             }
         }
     }

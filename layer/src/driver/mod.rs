@@ -1,4 +1,5 @@
-//! What lies below the layer: what a device offers, what the layer asks of it, and the functions that it calls there.
+//! What lies below the layer: what a device offers, what the layer asks of it, and the functions
+//! that it calls there.
 
 mod adapter;
 mod calls;

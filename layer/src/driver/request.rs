@@ -19,14 +19,16 @@ pub struct Enabled {
     added_extensions: Vec<&'static CStr>,
 }
 
-/// The create info that goes down in place of the program's, and what a device made from it will have.
+/// The create info that goes down in place of the program's, and what a device made from it will
+/// have.
 pub struct Request<'a> {
     pub info: vk::DeviceCreateInfo<'a>,
     pub enabled: Enabled,
     pub is_extended: bool,
 }
 
-/// Some features live both in a structure of their own and in that of a Vulkan version, and a chain may hold only one.
+/// Some features live both in a structure of their own and in that of a Vulkan version, and a chain
+/// may hold only one.
 macro_rules! is_on {
     ($chain:expr, $feature:ident in $($structure:ident),+) => {
         $($chain.find::<vk::$structure>().is_some_and(|features| features.$feature != 0))||+
@@ -48,17 +50,41 @@ impl Enabled {
     /// # Safety
     /// `info` is valid.
     pub unsafe fn by_program(info: &vk::DeviceCreateInfo<'_>, adapter: &Adapter<'_>) -> Self {
-        // SAFETY: the caller's valid info has that many C strings, a valid chain, and null or valid features (VUID-VkDeviceCreateInfo-ppEnabledExtensionNames-parameter, -pNext-pNext and -pEnabledFeatures-parameter).
+        // SAFETY: the caller's valid info has that many C strings, a valid chain, and null or valid
+        // features (VUID-VkDeviceCreateInfo-ppEnabledExtensionNames-parameter, -pNext-pNext and
+        // -pEnabledFeatures-parameter).
         let (chain, features, names) = unsafe {
-            let names = raw::slice(info.pp_enabled_extension_names, info.enabled_extension_count);
-            (Chain::new(info.p_next), info.p_enabled_features.as_ref(), names.iter().map(|&name| raw::bytes(name)))
+            let names = raw::slice(
+                info.pp_enabled_extension_names,
+                info.enabled_extension_count,
+            );
+            (
+                Chain::new(info.p_next),
+                info.p_enabled_features.as_ref(),
+                names.iter().map(|&name| raw::bytes(name)),
+            )
         };
-        let program_extensions: Vec<String> = names.map(|name| String::from_utf8_lossy(name).into()).collect();
-        let has = |name: &CStr| program_extensions.iter().any(|enabled| enabled.as_bytes() == name.to_bytes());
+        let program_extensions: Vec<String> = names
+            .map(|name| String::from_utf8_lossy(name).into())
+            .collect();
+        let has = |name: &CStr| {
+            program_extensions
+                .iter()
+                .any(|enabled| enabled.as_bytes() == name.to_bytes())
+        };
         let usable = |offered: Option<Source>, is_on: bool| {
-            offered.filter(|&source| is_on && if let Source::Extension(name) = source { has(name) } else { true })
+            offered.filter(|&source| {
+                is_on
+                    && if let Source::Extension(name) = source {
+                        has(name)
+                    } else {
+                        true
+                    }
+            })
         };
-        let features = features.or(chain.find::<vk::PhysicalDeviceFeatures2>().map(|all| &all.features));
+        let features = features.or(chain
+            .find::<vk::PhysicalDeviceFeatures2>()
+            .map(|all| &all.features));
         let (features, offer) = (features.copied().unwrap_or_default(), &adapter.offer);
         Self {
             features: Features {
@@ -90,7 +116,11 @@ impl Enabled {
     }
 
     pub fn hidden_commands(&self) -> Vec<&'static str> {
-        let is_added = |name: &str| self.added_extensions.iter().any(|added| added.to_bytes() == name.as_bytes());
+        let is_added = |name: &str| {
+            self.added_extensions
+                .iter()
+                .any(|added| added.to_bytes() == name.as_bytes())
+        };
         COMMANDS_OF_EXTENSION
             .iter()
             .filter(|(name, _)| is_added(name))
@@ -100,7 +130,9 @@ impl Enabled {
     }
 
     fn has_extension(&self, name: &CStr) -> bool {
-        self.program_extensions.iter().any(|enabled| enabled.as_bytes() == name.to_bytes())
+        self.program_extensions
+            .iter()
+            .any(|enabled| enabled.as_bytes() == name.to_bytes())
     }
 
     fn add(&mut self, source: Source) -> Source {
@@ -124,9 +156,14 @@ impl<'a> Request<'a> {
         settings: &Settings,
         arena: &'a Bump,
     ) -> Self {
-        // SAFETY: the caller's valid info has that many C strings, a valid chain, and null or valid features (VUID-VkDeviceCreateInfo-ppEnabledExtensionNames-parameter, -pNext-pNext and -pEnabledFeatures-parameter).
+        // SAFETY: the caller's valid info has that many C strings, a valid chain, and null or valid
+        // features (VUID-VkDeviceCreateInfo-ppEnabledExtensionNames-parameter, -pNext-pNext and
+        // -pEnabledFeatures-parameter).
         let (mut enabled, mut chain, features, extensions) = unsafe {
-            let extensions = raw::slice(original.pp_enabled_extension_names, original.enabled_extension_count);
+            let extensions = raw::slice(
+                original.pp_enabled_extension_names,
+                original.enabled_extension_count,
+            );
             (
                 Enabled::by_program(original, adapter),
                 Chain::new(original.p_next),
@@ -142,8 +179,12 @@ impl<'a> Request<'a> {
                     all.features.pipeline_statistics_query = vk::TRUE
                 });
                 if found == Ok(false) {
-                    info.p_enabled_features =
-                        arena.alloc(features.copied().unwrap_or_default().pipeline_statistics_query(true));
+                    info.p_enabled_features = arena.alloc(
+                        features
+                            .copied()
+                            .unwrap_or_default()
+                            .pipeline_statistics_query(true),
+                    );
                 }
                 enabled.features.statistics = found.is_ok();
             }
@@ -175,16 +216,25 @@ impl<'a> Request<'a> {
             enabled.features.shader_statistics = false;
         } else if offer.shader_statistics && !enabled.features.shader_statistics {
             let done = turn_on!(chain, arena, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR);
-            enabled.features.shader_statistics =
-                done.map(|()| enabled.add(Source::Extension(khr::pipeline_executable_properties::NAME))).is_ok();
+            enabled.features.shader_statistics = done
+                .map(|()| enabled.add(Source::Extension(khr::pipeline_executable_properties::NAME)))
+                .is_ok();
         }
 
-        let added: Vec<_> = enabled.added_extensions.iter().map(|name| name.as_ptr()).collect();
+        let added: Vec<_> = enabled
+            .added_extensions
+            .iter()
+            .map(|name| name.as_ptr())
+            .collect();
         info = info.enabled_extension_names(arena.alloc_slice_copy(&[extensions, &added].concat()));
         info.p_next = chain.head();
         let is_extended = !added.is_empty()
             || info.p_next != original.p_next
             || info.p_enabled_features != original.p_enabled_features;
-        Self { info, enabled, is_extended }
+        Self {
+            info,
+            enabled,
+            is_extended,
+        }
     }
 }

@@ -9,14 +9,24 @@ pub fn record(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action
     probes::count_allocations(move || {
         if !buffer.continue_streak(action, down) {
             std::hint::cold_path();
-            let Action { command, kind, arguments: [first, second, third] } = action;
-            record_first(buffer, &move || down(), (command, kind), (first, second), third);
+            let Action {
+                command,
+                kind,
+                arguments: [first, second, third],
+            } = action;
+            record_first(
+                buffer,
+                &move || down(),
+                (command, kind),
+                (first, second),
+                third,
+            );
         }
     });
 }
 
-/// There is one copy of this for all hooks, which keeps each of them small. It takes the action in pieces that go in
-/// registers, since a hook would otherwise build it in memory for every draw.
+/// There is one copy of this for all hooks, which keeps each of them small. It takes the action in
+/// pieces that go in registers, since a hook would otherwise build it in memory for every draw.
 #[inline(never)]
 fn record_first(
     buffer: &mut CommandBuffer,
@@ -26,7 +36,9 @@ fn record_first(
     third: u32,
 ) {
     let action = Action::new(command, kind, [first, second, third]);
-    let begun = buffer.record_in_streak(|recorder, _| recorder.begin_command(action)).flatten();
+    let begun = buffer
+        .record_in_streak(|recorder, _| recorder.begin_command(action))
+        .flatten();
     down();
     buffer.record_in_streak(|recorder, _| recorder.end_command(action.kind, begun));
 }

@@ -15,30 +15,51 @@ pub unsafe fn create_pool(
     pool: *mut vk::CommandPool,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateCommandPool-pCreateInfo-parameter), and on success the driver has written the pool.
+        // SAFETY: the program keeps `info` valid for the call
+        // (VUID-vkCreateCommandPool-pCreateInfo-parameter), and on success the driver has written
+        // the pool.
         let (info, pool) = unsafe { (&*info, *pool) };
         let family = device.families[info.queue_family_index as usize].clone();
         let is_protected = info.flags.contains(vk::CommandPoolCreateFlags::PROTECTED);
         let history = Arc::new(PoolHistory::new(device.recording_history.clone()));
-        device.command_pools.insert(pool, CommandPool { family, is_protected, history, buffers: Default::default() });
+        device.command_pools.insert(
+            pool,
+            CommandPool {
+                family,
+                is_protected,
+                history,
+                buffers: Default::default(),
+            },
+        );
     })
 }
 
 pub unsafe fn destroy_pool(device: &Device, down: impl FnOnce(), pool: vk::CommandPool) {
     let forget_buffers = || {
-        for buffer in device.command_pools.remove(pool).into_iter().flat_map(|pool| pool.buffers) {
-            // SAFETY: destroying a pool frees its command buffers, and none is pending (VUID-vkDestroyCommandPool-commandPool-00041).
+        for buffer in device
+            .command_pools
+            .remove(pool)
+            .into_iter()
+            .flat_map(|pool| pool.buffers)
+        {
+            // SAFETY: destroying a pool frees its command buffers, and none is pending
+            // (VUID-vkDestroyCommandPool-commandPool-00041).
             unsafe { CommandBuffer::forget(buffer) };
         }
     };
     beforehand(forget_buffers, down);
 }
 
-pub unsafe fn reset_pool(device: &Device, down: impl FnOnce() -> vk::Result, pool: vk::CommandPool) -> vk::Result {
+pub unsafe fn reset_pool(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    pool: vk::CommandPool,
+) -> vk::Result {
     on_success(down, || {
         device.command_pools.read(pool, |pool| {
             for &buffer in &pool.buffers {
-                // SAFETY: the program synchronizes the pool, and with it every use of its command buffers.
+                // SAFETY: the program synchronizes the pool, and with it every use of its command
+                // buffers.
                 if let Some(buffer) = unsafe { CommandBuffer::exclusive(buffer) } {
                     buffer.reset();
                 }
@@ -54,8 +75,11 @@ pub unsafe fn allocate(
     buffers: *mut vk::CommandBuffer,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: the program keeps `info` valid for the call (VUID-vkAllocateCommandBuffers-pAllocateInfo-parameter), and on success the driver has written the command buffers.
-        let (info, buffers) = unsafe { (&*info, raw::slice(buffers, (*info).command_buffer_count)) };
+        // SAFETY: the program keeps `info` valid for the call
+        // (VUID-vkAllocateCommandBuffers-pAllocateInfo-parameter), and on success the driver has
+        // written the command buffers.
+        let (info, buffers) =
+            unsafe { (&*info, raw::slice(buffers, (*info).command_buffer_count)) };
         device.command_pools.change(info.command_pool, |pool| {
             pool.buffers.extend(buffers);
             for &buffer in buffers.iter() {
@@ -91,7 +115,8 @@ pub unsafe fn begin(
     info: *const vk::CommandBufferBeginInfo<'_>,
 ) -> vk::Result {
     fault::contain(|| buffer.reset());
-    // SAFETY: the command buffer has just begun, with an `info` that lasts for the call (VUID-vkBeginCommandBuffer-pBeginInfo-parameter).
+    // SAFETY: the command buffer has just begun, with an `info` that lasts for the call
+    // (VUID-vkBeginCommandBuffer-pBeginInfo-parameter).
     on_success(down, || unsafe { buffer.begin(&*info) })
 }
 
@@ -101,7 +126,10 @@ pub fn end(buffer: &mut CommandBuffer, down: impl FnOnce() -> vk::Result) -> vk:
         buffer.seal();
         probes::report_allocations();
         if buffer.device.session.process.is_current() {
-            buffer.device.session.add_cpu_span(CpuActivity::Record, buffer.began_ns, 0);
+            buffer
+                .device
+                .session
+                .add_cpu_span(CpuActivity::Record, buffer.began_ns, 0);
         }
     })
 }
@@ -116,9 +144,14 @@ pub unsafe fn execute(
     count: u32,
     secondaries: *const vk::CommandBuffer,
 ) {
-    // SAFETY: the array has `count` secondaries, each pending or executable (VUID-vkCmdExecuteCommands-pCommandBuffers-00089). This command buffer is recording, so it is none of them.
-    let recordings =
-        unsafe { raw::slice(secondaries, count).iter().filter_map(|&secondary| CommandBuffer::recording(secondary)) };
+    // SAFETY: the array has `count` secondaries, each pending or executable
+    // (VUID-vkCmdExecuteCommands-pCommandBuffers-00089). This command buffer is recording, so it is
+    // none of them.
+    let recordings = unsafe {
+        raw::slice(secondaries, count)
+            .iter()
+            .filter_map(|&secondary| CommandBuffer::recording(secondary))
+    };
     let is_bracketed = buffer.record(|recorder, _| recorder.before_secondaries(recordings));
     down();
     buffer.record(|recorder, _| recorder.after_secondaries(is_bracketed == Some(true)));

@@ -13,8 +13,12 @@ pub unsafe fn create_layout(
     info: *const vk::DescriptorSetLayoutCreateInfo<'_>,
     layout: *mut vk::DescriptorSetLayout,
 ) -> vk::Result {
-    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateDescriptorSetLayout-pCreateInfo-parameter), and on success the driver has written the layout.
-    on_success(down, || unsafe { device.objects.descriptors.add_layout(*layout, &*info) })
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkCreateDescriptorSetLayout-pCreateInfo-parameter), and on success the driver has
+    // written the layout.
+    on_success(down, || unsafe {
+        device.objects.descriptors.add_layout(*layout, &*info)
+    })
 }
 
 pub fn destroy_layout(device: &Device, down: impl FnOnce(), layout: vk::DescriptorSetLayout) {
@@ -27,17 +31,23 @@ pub unsafe fn create_pipeline_layout(
     info: *const vk::PipelineLayoutCreateInfo<'_>,
     layout: *mut vk::PipelineLayout,
 ) -> vk::Result {
-    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreatePipelineLayout-pCreateInfo-parameter), and on success the driver has written the layout. Its array has that many layouts (VUID-VkPipelineLayoutCreateInfo-pSetLayouts-parameter).
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkCreatePipelineLayout-pCreateInfo-parameter), and on success the driver has written
+    // the layout. Its array has that many layouts
+    // (VUID-VkPipelineLayoutCreateInfo-pSetLayouts-parameter).
     on_success(down, || unsafe {
-        device
-            .objects
-            .descriptors
-            .add_pipeline_layout(*layout, raw::slice((*info).p_set_layouts, (*info).set_layout_count))
+        device.objects.descriptors.add_pipeline_layout(
+            *layout,
+            raw::slice((*info).p_set_layouts, (*info).set_layout_count),
+        )
     })
 }
 
 pub fn destroy_pipeline_layout(device: &Device, down: impl FnOnce(), layout: vk::PipelineLayout) {
-    beforehand(|| device.objects.descriptors.remove_pipeline_layout(layout), down);
+    beforehand(
+        || device.objects.descriptors.remove_pipeline_layout(layout),
+        down,
+    );
 }
 
 pub unsafe fn create_template(
@@ -46,12 +56,23 @@ pub unsafe fn create_template(
     info: *const vk::DescriptorUpdateTemplateCreateInfo<'_>,
     template: *mut vk::DescriptorUpdateTemplate,
 ) -> vk::Result {
-    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateDescriptorUpdateTemplate-pCreateInfo-parameter), and on success the driver has written the template.
-    on_success(down, || unsafe { device.objects.descriptors.add_template(*template, &*info) })
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkCreateDescriptorUpdateTemplate-pCreateInfo-parameter), and on success the driver has
+    // written the template.
+    on_success(down, || unsafe {
+        device.objects.descriptors.add_template(*template, &*info)
+    })
 }
 
-pub fn destroy_template(device: &Device, down: impl FnOnce(), template: vk::DescriptorUpdateTemplate) {
-    beforehand(|| device.objects.descriptors.remove_template(template), down);
+pub fn destroy_template(
+    device: &Device,
+    down: impl FnOnce(),
+    template: vk::DescriptorUpdateTemplate,
+) {
+    beforehand(
+        || device.objects.descriptors.remove_template(template),
+        down,
+    );
 }
 
 pub unsafe fn allocate(
@@ -60,11 +81,20 @@ pub unsafe fn allocate(
     info: *const vk::DescriptorSetAllocateInfo<'_>,
     sets: *mut vk::DescriptorSet,
 ) -> vk::Result {
-    // SAFETY: the program keeps `info` valid for the call (VUID-vkAllocateDescriptorSets-pAllocateInfo-parameter), and on success the driver has written the sets. There is a layout for each (VUID-VkDescriptorSetAllocateInfo-pSetLayouts-parameter).
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkAllocateDescriptorSets-pAllocateInfo-parameter), and on success the driver has
+    // written the sets. There is a layout for each
+    // (VUID-VkDescriptorSetAllocateInfo-pSetLayouts-parameter).
     on_success(down, || unsafe {
         let (info, count) = (&*info, (*info).descriptor_set_count);
-        for (&set, &layout) in raw::slice(sets, count).iter().zip(raw::slice(info.p_set_layouts, count)) {
-            device.objects.descriptors.allocate(info.descriptor_pool, set, layout);
+        for (&set, &layout) in raw::slice(sets, count)
+            .iter()
+            .zip(raw::slice(info.p_set_layouts, count))
+        {
+            device
+                .objects
+                .descriptors
+                .allocate(info.descriptor_pool, set, layout);
         }
     })
 }
@@ -96,10 +126,15 @@ pub unsafe fn update(
     writes: (*const vk::WriteDescriptorSet<'_>, u32),
     copies: (*const vk::CopyDescriptorSet<'_>, u32),
 ) {
-    // SAFETY: each array has that many valid entries (VUID-vkUpdateDescriptorSets-pDescriptorWrites-parameter and -pDescriptorCopies-parameter).
+    // SAFETY: each array has that many valid entries
+    // (VUID-vkUpdateDescriptorSets-pDescriptorWrites-parameter and -pDescriptorCopies-parameter).
     let apply = || unsafe {
         for write in raw::slice(writes.0, writes.1) {
-            device.objects.descriptors.sets.change(write.dst_set, |set| set.apply(Update::from_write(write)));
+            device
+                .objects
+                .descriptors
+                .sets
+                .change(write.dst_set, |set| set.apply(Update::from_write(write)));
         }
         for copy in raw::slice(copies.0, copies.1).iter() {
             device.objects.descriptors.copy(copy);
@@ -116,9 +151,12 @@ pub unsafe fn update_by_template(
     data: Pointer,
 ) {
     let apply = || {
-        // SAFETY: `data` has the layout that the template describes (VUID-vkUpdateDescriptorSetWithTemplate-pData-01685).
+        // SAFETY: `data` has the layout that the template describes
+        // (VUID-vkUpdateDescriptorSetWithTemplate-pData-01685).
         let (_, updates) = unsafe { device.objects.descriptors.read_template(template, data) }?;
-        device.objects.descriptors.sets.change(set, |set| updates.into_iter().for_each(|update| set.apply(update)))
+        device.objects.descriptors.sets.change(set, |set| {
+            updates.into_iter().for_each(|update| set.apply(update))
+        })
     };
     beforehand(apply, down);
 }
@@ -131,7 +169,10 @@ fn bind_points(stages: Stages) -> impl Iterator<Item = BindPoint> {
         (Stages::COMPUTE, BindPoint::COMPUTE),
         (!(graphics | Stages::COMPUTE), BindPoint::RAY_TRACING_KHR),
     ];
-    points.into_iter().filter(move |(of_point, _)| stages.intersects(*of_point)).map(|(_, point)| point)
+    points
+        .into_iter()
+        .filter(move |(of_point, _)| stages.intersects(*of_point))
+        .map(|(_, point)| point)
 }
 
 pub unsafe fn bind(
@@ -142,12 +183,16 @@ pub unsafe fn bind(
     sets: (*const vk::DescriptorSet, u32),
     offsets: (*const u32, u32),
 ) {
-    // SAFETY: each array has the length that its count gives (VUID-vkCmdBindDescriptorSets-pDescriptorSets-parameter and -pDynamicOffsets-parameter).
+    // SAFETY: each array has the length that its count gives
+    // (VUID-vkCmdBindDescriptorSets-pDescriptorSets-parameter and -pDynamicOffsets-parameter).
     let (sets, offsets) = unsafe { (raw::slice(sets.0, sets.1), raw::slice(offsets.0, offsets.1)) };
     buffer.record(|recorder, objects| {
         for (&set, number) in sets.iter().zip(first..) {
-            let mut described =
-                objects.descriptors.sets.read(set, |set| set.describe(&objects.resources)).unwrap_or_default();
+            let mut described = objects
+                .descriptors
+                .sets
+                .read(set, |set| set.describe(&objects.resources))
+                .unwrap_or_default();
             // They are the whole call's, and are shown with its first set.
             if number == first && !offsets.is_empty() {
                 described["dynamic_offsets"] = offsets.into();
@@ -158,12 +203,19 @@ pub unsafe fn bind(
     down();
 }
 
-pub unsafe fn bind2(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::BindDescriptorSetsInfoKHR<'_>) {
-    // SAFETY: `info` and its arrays are valid for the call (VUID-vkCmdBindDescriptorSets2-pBindDescriptorSetsInfo-parameter).
+pub unsafe fn bind2(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    info: *const vk::BindDescriptorSetsInfoKHR<'_>,
+) {
+    // SAFETY: `info` and its arrays are valid for the call
+    // (VUID-vkCmdBindDescriptorSets2-pBindDescriptorSetsInfo-parameter).
     unsafe {
         let info = &*info;
-        let (sets, offsets) =
-            ((info.p_descriptor_sets, info.descriptor_set_count), (info.p_dynamic_offsets, info.dynamic_offset_count));
+        let (sets, offsets) = (
+            (info.p_descriptor_sets, info.descriptor_set_count),
+            (info.p_dynamic_offsets, info.dynamic_offset_count),
+        );
         for point in bind_points(info.stage_flags) {
             bind(buffer, || {}, point, info.first_set, sets, offsets);
         }
@@ -179,20 +231,43 @@ pub unsafe fn push(
     count: u32,
     writes: *const vk::WriteDescriptorSet<'_>,
 ) {
-    // SAFETY: the array has `count` valid writes (VUID-vkCmdPushDescriptorSet-pDescriptorWrites-parameter).
-    let updates = unsafe { raw::slice(writes, count).iter().map(|write| Update::from_write(write)) };
+    // SAFETY: the array has `count` valid writes
+    // (VUID-vkCmdPushDescriptorSet-pDescriptorWrites-parameter).
+    let updates = unsafe {
+        raw::slice(writes, count)
+            .iter()
+            .map(|write| Update::from_write(write))
+    };
     buffer.record(|recorder, objects| {
-        recorder.inputs().push(&objects.descriptors, &objects.resources, point, set, updates)
+        recorder.inputs().push(
+            &objects.descriptors,
+            &objects.resources,
+            point,
+            set,
+            updates,
+        )
     });
     down();
 }
 
-pub unsafe fn push2(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::PushDescriptorSetInfoKHR<'_>) {
-    // SAFETY: `info` and its writes are valid for the call (VUID-vkCmdPushDescriptorSet2-pPushDescriptorSetInfo-parameter).
+pub unsafe fn push2(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    info: *const vk::PushDescriptorSetInfoKHR<'_>,
+) {
+    // SAFETY: `info` and its writes are valid for the call
+    // (VUID-vkCmdPushDescriptorSet2-pPushDescriptorSetInfo-parameter).
     unsafe {
         let info = &*info;
         bind_points(info.stage_flags).for_each(|point| {
-            push(buffer, || {}, point, (info.layout, info.set), info.descriptor_write_count, info.p_descriptor_writes)
+            push(
+                buffer,
+                || {},
+                point,
+                (info.layout, info.set),
+                info.descriptor_write_count,
+                info.p_descriptor_writes,
+            )
         });
     }
     down();
@@ -206,9 +281,17 @@ pub unsafe fn push_by_template(
     data: Pointer,
 ) {
     buffer.record(|recorder, objects| {
-        // SAFETY: `data` has the layout that the template describes (VUID-vkCmdPushDescriptorSetWithTemplate-pData-01686).
-        if let Some((point, updates)) = unsafe { objects.descriptors.read_template(template, data) } {
-            recorder.inputs().push(&objects.descriptors, &objects.resources, point, set, updates.into_iter());
+        // SAFETY: `data` has the layout that the template describes
+        // (VUID-vkCmdPushDescriptorSetWithTemplate-pData-01686).
+        if let Some((point, updates)) = unsafe { objects.descriptors.read_template(template, data) }
+        {
+            recorder.inputs().push(
+                &objects.descriptors,
+                &objects.resources,
+                point,
+                set,
+                updates.into_iter(),
+            );
         }
     });
     down();
@@ -219,7 +302,8 @@ pub unsafe fn push_by_template2(
     down: impl FnOnce(),
     info: *const vk::PushDescriptorSetWithTemplateInfoKHR<'_>,
 ) {
-    // SAFETY: `info` is valid for the call, and its data has the template's layout (VUID-VkPushDescriptorSetWithTemplateInfo-pData-01686).
+    // SAFETY: `info` is valid for the call, and its data has the template's layout
+    // (VUID-VkPushDescriptorSetWithTemplateInfo-pData-01686).
     unsafe {
         push_by_template(
             buffer,
@@ -231,7 +315,13 @@ pub unsafe fn push_by_template2(
     };
 }
 
-pub unsafe fn push_constants(buffer: &mut CommandBuffer, down: impl FnOnce(), offset: u32, size: u32, values: Pointer) {
+pub unsafe fn push_constants(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    offset: u32,
+    size: u32,
+    values: Pointer,
+) {
     // SAFETY: `values` has `size` bytes (VUID-vkCmdPushConstants-pValues-parameter).
     let values = unsafe { raw::slice(values.cast(), size) };
     if !buffer.device.session.settings.anonymous {
@@ -245,6 +335,7 @@ pub unsafe fn push_constants2(
     down: impl FnOnce(),
     info: *const vk::PushConstantsInfoKHR<'_>,
 ) {
-    // SAFETY: `info` is valid for the call, and its values have the size that it states (VUID-VkPushConstantsInfo-pValues-parameter).
+    // SAFETY: `info` is valid for the call, and its values have the size that it states
+    // (VUID-VkPushConstantsInfo-pValues-parameter).
     unsafe { push_constants(buffer, down, (*info).offset, (*info).size, (*info).p_values) };
 }

@@ -6,8 +6,13 @@ use crate::privacy::given_name;
 use crate::raw;
 use ash::vk;
 
-pub unsafe fn begin(buffer: &mut CommandBuffer, down: impl FnOnce(), label: *const vk::DebugUtilsLabelEXT<'_>) {
-    // SAFETY: the label is valid for the call, and its name is a C string (VUID-VkDebugUtilsLabelEXT-pLabelName-parameter).
+pub unsafe fn begin(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    label: *const vk::DebugUtilsLabelEXT<'_>,
+) {
+    // SAFETY: the label is valid for the call, and its name is a C string
+    // (VUID-VkDebugUtilsLabelEXT-pLabelName-parameter).
     buffer.record(|recorder, _| recorder.begin_label(unsafe { raw::name((*label).p_label_name) }));
     down();
 }
@@ -17,8 +22,10 @@ pub unsafe fn begin_marker(
     down: impl FnOnce(),
     marker: *const vk::DebugMarkerMarkerInfoEXT<'_>,
 ) {
-    // SAFETY: the marker is valid for the call, and its name is a C string (VUID-VkDebugMarkerMarkerInfoEXT-pMarkerName-parameter).
-    buffer.record(|recorder, _| recorder.begin_label(unsafe { raw::name((*marker).p_marker_name) }));
+    // SAFETY: the marker is valid for the call, and its name is a C string
+    // (VUID-VkDebugMarkerMarkerInfoEXT-pMarkerName-parameter).
+    buffer
+        .record(|recorder, _| recorder.begin_label(unsafe { raw::name((*marker).p_marker_name) }));
     down();
 }
 
@@ -33,11 +40,26 @@ pub unsafe fn begin_on_queue(
     queue: vk::Queue,
     label: *const vk::DebugUtilsLabelEXT<'_>,
 ) {
-    // SAFETY: the label is valid for the call, and its name is a C string (VUID-VkDebugUtilsLabelEXT-pLabelName-parameter).
-    let name = || given_name(device.session.settings, unsafe { raw::name((*label).p_label_name) });
-    beforehand(|| device.queues.find(queue).map(|queue| queue.submitter.lock().begin_label(name())), down);
+    // SAFETY: the label is valid for the call, and its name is a C string
+    // (VUID-VkDebugUtilsLabelEXT-pLabelName-parameter).
+    let name = unsafe { raw::name((*label).p_label_name) };
+    let begin = || {
+        if let Some(queue) = device.queues.find(queue) {
+            let name = given_name(device.session.settings, name);
+            queue.submitter.lock().begin_label(name);
+        }
+    };
+    beforehand(begin, down);
 }
 
 pub fn end_on_queue(device: &Device, down: impl FnOnce(), queue: vk::Queue) {
-    beforehand(|| device.queues.find(queue).map(|queue| queue.submitter.lock().end_label()), down);
+    beforehand(
+        || {
+            device
+                .queues
+                .find(queue)
+                .map(|queue| queue.submitter.lock().end_label())
+        },
+        down,
+    );
 }

@@ -1,6 +1,8 @@
-//! The handlers that the generated hooks call. They unpack the program's arguments and leave the work to the rest.
+//! The handlers that the generated hooks call. They unpack the program's arguments and leave the
+//! work to the rest.
 //!
-//! Each calls down exactly once, outside [`fault::contain`]. All of them rely on the program's call being valid.
+//! Each calls down exactly once, outside [`fault::contain`]. All of them rely on the program's call
+//! being valid.
 
 pub mod actions;
 pub mod barriers;
@@ -29,7 +31,8 @@ fn on_success(down: impl FnOnce() -> vk::Result, then: impl FnOnce()) -> vk::Res
     result
 }
 
-/// Does the layer's part first. For destroying: once the driver has the handle back, another thread may be given it.
+/// Does the layer's part first. For destroying: once the driver has the handle back, another thread
+/// may be given it.
 fn beforehand<T, R>(first: impl FnOnce() -> T, down: impl FnOnce() -> R) -> R {
     fault::contain(first);
     down()

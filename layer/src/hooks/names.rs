@@ -12,9 +12,12 @@ pub unsafe fn set(
     down: impl FnOnce() -> vk::Result,
     info: *const vk::DebugUtilsObjectNameInfoEXT<'_>,
 ) -> vk::Result {
-    // SAFETY: `info` is valid for the call, and its name is null or a C string (VUID-VkDebugUtilsObjectNameInfoEXT-pObjectName-parameter).
+    // SAFETY: `info` is valid for the call, and its name is null or a C string
+    // (VUID-VkDebugUtilsObjectNameInfoEXT-pObjectName-parameter).
     let (info, name) = unsafe { (&*info, raw::name((*info).p_object_name)) };
-    on_success(down, || apply(device, info.object_type, info.object_handle, name))
+    on_success(down, || {
+        apply(device, info.object_type, info.object_handle, name)
+    })
 }
 
 pub unsafe fn set_by_marker(
@@ -22,10 +25,18 @@ pub unsafe fn set_by_marker(
     down: impl FnOnce() -> vk::Result,
     info: *const vk::DebugMarkerObjectNameInfoEXT<'_>,
 ) -> vk::Result {
-    // SAFETY: `info` is valid for the call, and its name is a C string (VUID-VkDebugMarkerObjectNameInfoEXT-pObjectName-parameter).
+    // SAFETY: `info` is valid for the call, and its name is a C string
+    // (VUID-VkDebugMarkerObjectNameInfoEXT-pObjectName-parameter).
     let (info, name) = unsafe { (&*info, raw::name((*info).p_object_name)) };
     // The two enums agree on the core object types.
-    on_success(down, || apply(device, vk::ObjectType::from_raw(info.object_type.as_raw()), info.object, name))
+    on_success(down, || {
+        apply(
+            device,
+            vk::ObjectType::from_raw(info.object_type.as_raw()),
+            info.object,
+            name,
+        )
+    })
 }
 
 fn apply(device: &Device, object_type: vk::ObjectType, handle: u64, name: &[u8]) {
@@ -37,7 +48,9 @@ fn apply(device: &Device, object_type: vk::ObjectType, handle: u64, name: &[u8])
             device
                 .objects
                 .render_passes
-                .change(vk::RenderPass::from_raw(handle), |pass| Arc::make_mut(pass).name = name.into());
+                .change(vk::RenderPass::from_raw(handle), |pass| {
+                    Arc::make_mut(pass).name = name.into()
+                });
         }
         vk::ObjectType::BUFFER | vk::ObjectType::IMAGE | vk::ObjectType::IMAGE_VIEW => {
             device.objects.resources.name(object_type, handle, given());
@@ -45,7 +58,8 @@ fn apply(device: &Device, object_type: vk::ObjectType, handle: u64, name: &[u8])
         vk::ObjectType::QUEUE => {
             if let Some(queue) = device.queues.find(vk::Queue::from_raw(handle)) {
                 device.objects.description.change(|described| {
-                    described.queues[queue.index as usize].name = Some(given()).filter(|name| !name.is_empty())
+                    described.queues[queue.index as usize].name =
+                        Some(given()).filter(|name| !name.is_empty())
                 });
             }
         }

@@ -14,8 +14,15 @@ pub unsafe fn create(
     info: *const vk::RenderPassCreateInfo<'_>,
     pass: *mut vk::RenderPass,
 ) -> vk::Result {
-    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateRenderPass-pCreateInfo-parameter), and on success the driver has written the pass.
-    on_success(down, || unsafe { device.objects.render_passes.insert(*pass, RenderPass::new(&*info).into()) })
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkCreateRenderPass-pCreateInfo-parameter), and on success the driver has written the
+    // pass.
+    on_success(down, || unsafe {
+        device
+            .objects
+            .render_passes
+            .insert(*pass, RenderPass::new(&*info).into())
+    })
 }
 
 pub unsafe fn create2(
@@ -24,8 +31,15 @@ pub unsafe fn create2(
     info: *const vk::RenderPassCreateInfo2<'_>,
     pass: *mut vk::RenderPass,
 ) -> vk::Result {
-    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateRenderPass2-pCreateInfo-parameter), and on success the driver has written the pass.
-    on_success(down, || unsafe { device.objects.render_passes.insert(*pass, RenderPass::new2(&*info).into()) })
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkCreateRenderPass2-pCreateInfo-parameter), and on success the driver has written the
+    // pass.
+    on_success(down, || unsafe {
+        device
+            .objects
+            .render_passes
+            .insert(*pass, RenderPass::new2(&*info).into())
+    })
 }
 
 pub fn destroy(device: &Device, down: impl FnOnce(), pass: vk::RenderPass) {
@@ -58,17 +72,30 @@ pub unsafe fn begin(
     info: *const vk::RenderPassBeginInfo<'_>,
     contents: vk::SubpassContents,
 ) {
-    // SAFETY: the program keeps `info` valid for the call (VUID-vkCmdBeginRenderPass-pRenderPassBegin-parameter).
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkCmdBeginRenderPass-pRenderPassBegin-parameter).
     let info = unsafe { &*info };
     let start = |objects: &ProgramObjects| {
         let classic = objects.render_passes.get(info.render_pass);
         let view_mask = classic.as_ref().map_or(0, |pass| pass.subpass(0).view_mask);
-        PassStart { classic, view_mask, is_inline: is_inline(contents), ..PassStart::default() }
+        PassStart {
+            classic,
+            view_mask,
+            is_inline: is_inline(contents),
+            ..PassStart::default()
+        }
     };
     begin_any(buffer, down, start, |out, _, start| {
-        let (subpasses, attachments) =
-            start.classic.as_ref().map_or((1, &[][..]), |pass| (pass.subpasses.len(), &pass.attachments));
-        details::write_pass(out, info.render_area.extent, start.view_mask, subpasses, attachments.iter().copied());
+        let (subpasses, attachments) = start.classic.as_ref().map_or((1, &[][..]), |pass| {
+            (pass.subpasses.len(), &pass.attachments)
+        });
+        details::write_pass(
+            out,
+            info.render_area.extent,
+            start.view_mask,
+            subpasses,
+            attachments.iter().copied(),
+        );
     });
 }
 
@@ -78,24 +105,34 @@ pub unsafe fn begin2(
     info: *const vk::RenderPassBeginInfo<'_>,
     subpass: *const vk::SubpassBeginInfo<'_>,
 ) {
-    // SAFETY: the program keeps both structures valid for the call (VUID-vkCmdBeginRenderPass2-pRenderPassBegin-parameter and -pSubpassBeginInfo-parameter).
+    // SAFETY: the program keeps both structures valid for the call
+    // (VUID-vkCmdBeginRenderPass2-pRenderPassBegin-parameter and -pSubpassBeginInfo-parameter).
     unsafe { begin(buffer, down, info, (*subpass).contents) };
 }
 
-pub unsafe fn begin_rendering(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::RenderingInfo<'_>) {
+pub unsafe fn begin_rendering(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    info: *const vk::RenderingInfo<'_>,
+) {
     use vk::RenderingFlags as Flags;
-    // SAFETY: the program keeps `info` valid for the call (VUID-vkCmdBeginRendering-pRenderingInfo-parameter).
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkCmdBeginRendering-pRenderingInfo-parameter).
     let info = unsafe { &*info };
     let start = |_: &ProgramObjects| PassStart {
         classic: None,
         view_mask: info.view_mask,
-        is_inline: !info.flags.contains(Flags::CONTENTS_SECONDARY_COMMAND_BUFFERS)
+        is_inline: !info
+            .flags
+            .contains(Flags::CONTENTS_SECONDARY_COMMAND_BUFFERS)
             || info.flags.contains(Flags::CONTENTS_INLINE_EXT),
         resumes: info.flags.contains(Flags::RESUMING),
         will_suspend: info.flags.contains(Flags::SUSPENDING),
     };
     begin_any(buffer, down, start, |out, objects, _| {
-        // SAFETY: the array has that many attachments, and the other two are null or valid (VUID-VkRenderingInfo-pColorAttachments-parameter, -pDepthAttachment-parameter and -pStencilAttachment-parameter).
+        // SAFETY: the array has that many attachments, and the other two are null or valid
+        // (VUID-VkRenderingInfo-pColorAttachments-parameter, -pDepthAttachment-parameter and
+        // -pStencilAttachment-parameter).
         let (colors, depth, stencil) = unsafe {
             (
                 raw::slice(info.p_color_attachments, info.color_attachment_count),
@@ -103,21 +140,34 @@ pub unsafe fn begin_rendering(buffer: &mut CommandBuffer, down: impl FnOnce(), i
                 info.p_stencil_attachment.as_ref(),
             )
         };
-        let stencil = stencil.filter(|stencil| depth.is_none_or(|depth| depth.image_view != stencil.image_view));
-        let attachments =
-            colors.iter().chain(depth).chain(stencil).filter_map(|used| objects.resources.attachment(used));
+        let stencil = stencil
+            .filter(|stencil| depth.is_none_or(|depth| depth.image_view != stencil.image_view));
+        let attachments = colors
+            .iter()
+            .chain(depth)
+            .chain(stencil)
+            .filter_map(|used| objects.resources.attachment(used));
         details::write_pass(out, info.render_area.extent, info.view_mask, 1, attachments);
     });
 }
 
-pub fn next_subpass(buffer: &mut CommandBuffer, down: impl FnOnce(), contents: vk::SubpassContents) {
+pub fn next_subpass(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    contents: vk::SubpassContents,
+) {
     buffer.record(|recorder, _| recorder.end_merged_draws());
     down();
     buffer.record(|recorder, _| recorder.after_next_subpass(is_inline(contents)));
 }
 
-pub unsafe fn next_subpass2(buffer: &mut CommandBuffer, down: impl FnOnce(), subpass: *const vk::SubpassBeginInfo<'_>) {
-    // SAFETY: the program keeps `subpass` valid for the call (VUID-vkCmdNextSubpass2-pSubpassBeginInfo-parameter).
+pub unsafe fn next_subpass2(
+    buffer: &mut CommandBuffer,
+    down: impl FnOnce(),
+    subpass: *const vk::SubpassBeginInfo<'_>,
+) {
+    // SAFETY: the program keeps `subpass` valid for the call
+    // (VUID-vkCmdNextSubpass2-pSubpassBeginInfo-parameter).
     next_subpass(buffer, down, unsafe { &*subpass }.contents);
 }
 

@@ -2,7 +2,9 @@
 
 use super::{beforehand, on_success};
 use crate::device::{CommandBuffer, Device};
-use crate::pipelines::{Deferred, Module, Parts, PipelineInfo, RasterOrComputeInfo, Stage, shader_statistics};
+use crate::pipelines::{
+    Deferred, Module, Parts, PipelineInfo, RasterOrComputeInfo, Stage, shader_statistics,
+};
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
 use bumpalo::Bump;
@@ -14,8 +16,16 @@ pub unsafe fn create_module(
     info: *const vk::ShaderModuleCreateInfo<'_>,
     module: *mut vk::ShaderModule,
 ) -> vk::Result {
-    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateShaderModule-pCreateInfo-parameter), and on success the driver has written the module.
-    on_success(down, || unsafe { device.objects.pipelines.modules.insert(*module, Module::from_info(&*info).into()) })
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkCreateShaderModule-pCreateInfo-parameter), and on success the driver has written the
+    // module.
+    on_success(down, || unsafe {
+        device
+            .objects
+            .pipelines
+            .modules
+            .insert(*module, Module::from_info(&*info).into())
+    })
 }
 
 pub fn destroy_module(device: &Device, down: impl FnOnce(), module: vk::ShaderModule) {
@@ -29,7 +39,8 @@ pub unsafe fn identify_module(
     out: *mut vk::ShaderModuleIdentifierEXT<'_>,
 ) {
     down();
-    // SAFETY: the driver has just filled in the program's structure (VUID-vkGetShaderModuleIdentifierEXT-pIdentifier-parameter).
+    // SAFETY: the driver has just filled in the program's structure
+    // (VUID-vkGetShaderModuleIdentifierEXT-pIdentifier-parameter).
     let identifier = identifier(unsafe { &*out });
     fault::contain(|| {
         device
@@ -48,14 +59,21 @@ pub unsafe fn identify_code(
     out: *mut vk::ShaderModuleIdentifierEXT<'_>,
 ) {
     down();
-    // SAFETY: `info` is valid for the call (VUID-vkGetShaderModuleCreateInfoIdentifierEXT-pCreateInfo-parameter), and the driver has just filled in `out`.
+    // SAFETY: `info` is valid for the call
+    // (VUID-vkGetShaderModuleCreateInfoIdentifierEXT-pCreateInfo-parameter), and the driver has
+    // just filled in `out`.
     fault::contain(|| unsafe {
-        device.objects.pipelines.identify_module(identifier(&*out), Module::from_info(&*info).into())
+        device
+            .objects
+            .pipelines
+            .identify_module(identifier(&*out), Module::from_info(&*info).into())
     });
 }
 
 fn identifier<'a>(out: &'a vk::ShaderModuleIdentifierEXT<'_>) -> &'a [u8] {
-    out.identifier.get(..out.identifier_size as usize).unwrap_or(&out.identifier)
+    out.identifier
+        .get(..out.identifier_size as usize)
+        .unwrap_or(&out.identifier)
 }
 
 /// Times a call that creates `count` objects, and then hands `add` each one's share of that time.
@@ -71,7 +89,9 @@ fn timed_creation(
     let result = down();
     let each_ns = (platform::now_ns() - start_ns) / u64::from(count.max(1));
     fault::contain(|| {
-        device.session.add_cpu_span(CpuActivity::CreatePipelines, start_ns, count.into());
+        device
+            .session
+            .add_cpu_span(CpuActivity::CreatePipelines, start_ns, count.into());
         add(result, each_ns);
     });
     result
@@ -84,20 +104,39 @@ pub unsafe fn create<I: RasterOrComputeInfo>(
     infos: *const I,
     pipelines: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: both arrays have `count` entries (VUID-vkCreateGraphicsPipelines-pCreateInfos-parameter and -pPipelines-parameter), and the driver writes each handle or null. The edited infos point into the arena and the originals, which outlive the call.
+    // SAFETY: both arrays have `count` entries
+    // (VUID-vkCreateGraphicsPipelines-pCreateInfos-parameter and -pPipelines-parameter), and the
+    // driver writes each handle or null. The edited infos point into the arena and the originals,
+    // which outlive the call.
     unsafe {
         let (arena, infos) = (Bump::new(), raw::slice(infos, count));
-        let edit = || infos.iter().map(|info| info.capturing_statistics(&arena)).collect::<Option<Vec<_>>>();
-        let edited = device.calls.executables.and_then(|_| fault::contain(edit)).flatten();
+        let edit = || {
+            infos
+                .iter()
+                .map(|info| info.capturing_statistics(&arena))
+                .collect::<Option<Vec<_>>>()
+        };
+        let edited = device
+            .calls
+            .executables
+            .and_then(|_| fault::contain(edit))
+            .flatten();
         let down = || down(count, edited.as_deref().unwrap_or(infos).as_ptr());
         timed_creation(device, count, down, |_, each_ns| {
-            for (info, &pipeline) in
-                infos.iter().zip(raw::slice(pipelines, count)).filter(|(_, pipeline)| !pipeline.is_null())
+            for (info, &pipeline) in infos
+                .iter()
+                .zip(raw::slice(pipelines, count))
+                .filter(|(_, pipeline)| !pipeline.is_null())
             {
                 let parts = info.parts(device.objects.for_pipelines());
-                let statistics =
-                    (edited.is_some() && !parts.is_library).then(|| shader_statistics(&device.calls, pipeline));
-                device.objects.pipelines.add(pipeline, parts, Some(each_ns), statistics.unwrap_or_default());
+                let statistics = (edited.is_some() && !parts.is_library)
+                    .then(|| shader_statistics(&device.calls, pipeline));
+                device.objects.pipelines.add(
+                    pipeline,
+                    parts,
+                    Some(each_ns),
+                    statistics.unwrap_or_default(),
+                );
             }
         })
     }
@@ -111,12 +150,25 @@ pub unsafe fn create_ray_tracing<I: PipelineInfo>(
     infos: *const I,
     pipelines: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: both arrays have `count` entries (VUID-vkCreateRayTracingPipelinesKHR-pCreateInfos-parameter and -pPipelines-parameter). The handles are read only if the call was not deferred.
+    // SAFETY: both arrays have `count` entries
+    // (VUID-vkCreateRayTracingPipelinesKHR-pCreateInfos-parameter and -pPipelines-parameter). The
+    // handles are read only if the call was not deferred.
     timed_creation(device, count, down, |result, each_ns| unsafe {
-        let parts = raw::slice(infos, count).iter().map(|info| info.parts(device.objects.for_pipelines())).collect();
+        let parts = raw::slice(infos, count)
+            .iter()
+            .map(|info| info.parts(device.objects.for_pipelines()))
+            .collect();
         if result == vk::Result::OPERATION_DEFERRED_KHR {
-            let deferred = Deferred { parts, handles_address: pipelines.expose_provenance() };
-            device.objects.pipelines.deferred.lock().insert(operation, deferred);
+            let deferred = Deferred {
+                parts,
+                handles_address: pipelines.expose_provenance(),
+            };
+            device
+                .objects
+                .pipelines
+                .deferred
+                .lock()
+                .insert(operation, deferred);
         } else {
             add_all(device, parts, pipelines, Some(each_ns));
         }
@@ -130,17 +182,39 @@ pub unsafe fn create_ray_tracing_nv(
     infos: *const vk::RayTracingPipelineCreateInfoNV<'_>,
     pipelines: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: this command has the same arrays (VUID-vkCreateRayTracingPipelinesNV-pCreateInfos-parameter), and is never deferred.
-    unsafe { create_ray_tracing(device, down, vk::DeferredOperationKHR::null(), count, infos, pipelines) }
+    // SAFETY: this command has the same arrays
+    // (VUID-vkCreateRayTracingPipelinesNV-pCreateInfos-parameter), and is never deferred.
+    unsafe {
+        create_ray_tracing(
+            device,
+            down,
+            vk::DeferredOperationKHR::null(),
+            count,
+            infos,
+            pipelines,
+        )
+    }
 }
 
 /// # Safety
 /// The driver has filled `pipelines`, which has an entry for each of `parts`.
-unsafe fn add_all(device: &Device, parts: Vec<Parts>, pipelines: *const vk::Pipeline, each_ns: Option<u64>) {
+unsafe fn add_all(
+    device: &Device,
+    parts: Vec<Parts>,
+    pipelines: *const vk::Pipeline,
+    each_ns: Option<u64>,
+) {
     // SAFETY: callers pass an array that the driver has filled, with an entry for each of `parts`.
     let pipelines = unsafe { raw::slice(pipelines, parts.len() as u32) };
-    for (&pipeline, parts) in pipelines.iter().zip(parts).filter(|(pipeline, _)| !pipeline.is_null()) {
-        device.objects.pipelines.add(pipeline, parts, each_ns, Default::default());
+    for (&pipeline, parts) in pipelines
+        .iter()
+        .zip(parts)
+        .filter(|(pipeline, _)| !pipeline.is_null())
+    {
+        device
+            .objects
+            .pipelines
+            .add(pipeline, parts, each_ns, Default::default());
     }
 }
 
@@ -151,15 +225,32 @@ pub unsafe fn finish_deferred(
     operation: vk::DeferredOperationKHR,
 ) -> vk::Result {
     let result = down();
-    if ![vk::Result::NOT_READY, vk::Result::THREAD_DONE_KHR, vk::Result::THREAD_IDLE_KHR].contains(&result) {
+    if ![
+        vk::Result::NOT_READY,
+        vk::Result::THREAD_DONE_KHR,
+        vk::Result::THREAD_IDLE_KHR,
+    ]
+    .contains(&result)
+    {
         fault::contain(|| {
-            // The lock keeps any other thread from taking the news to the program before the array has been read.
+            // The lock keeps any other thread from taking the news to the program before the array
+            // has been read.
             let mut deferred = device.objects.pipelines.deferred.lock();
-            if let Some(Deferred { parts, handles_address }) =
-                deferred.remove(&operation).filter(|_| result.as_raw() >= 0)
+            if let Some(Deferred {
+                parts,
+                handles_address,
+            }) = deferred.remove(&operation).filter(|_| result.as_raw() >= 0)
             {
-                // SAFETY: the program has to keep the array until it knows that the operation is complete.
-                unsafe { add_all(device, parts, std::ptr::with_exposed_provenance(handles_address), None) };
+                // SAFETY: the program has to keep the array until it knows that the operation is
+                // complete.
+                unsafe {
+                    add_all(
+                        device,
+                        parts,
+                        std::ptr::with_exposed_provenance(handles_address),
+                        None,
+                    )
+                };
             }
         });
     }
@@ -167,7 +258,10 @@ pub unsafe fn finish_deferred(
 }
 
 pub fn destroy_deferred(device: &Device, down: impl FnOnce(), operation: vk::DeferredOperationKHR) {
-    beforehand(|| device.objects.pipelines.deferred.lock().remove(&operation), down);
+    beforehand(
+        || device.objects.pipelines.deferred.lock().remove(&operation),
+        down,
+    );
 }
 
 pub fn destroy(device: &Device, down: impl FnOnce(), pipeline: vk::Pipeline) {
@@ -181,16 +275,24 @@ pub unsafe fn create_shaders(
     infos: *const vk::ShaderCreateInfoEXT<'_>,
     shaders: *mut vk::ShaderEXT,
 ) -> vk::Result {
-    // SAFETY: both arrays have `count` entries, and the code has its stated size (VUID-vkCreateShadersEXT-pCreateInfos-parameter, -pShaders-parameter and VUID-VkShaderCreateInfoEXT-pCode-parameter). The entry point and the constants are read only for SPIR-V, since binary code may leave them undefined.
+    // SAFETY: both arrays have `count` entries, and the code has its stated size
+    // (VUID-vkCreateShadersEXT-pCreateInfos-parameter, -pShaders-parameter and
+    // VUID-VkShaderCreateInfoEXT-pCode-parameter). The entry point and the constants are read only
+    // for SPIR-V, since binary code may leave them undefined.
     timed_creation(device, count, down, |_, each_ns| unsafe {
-        for (info, &shader) in
-            raw::slice(infos, count).iter().zip(raw::slice(shaders, count)).filter(|(_, shader)| !shader.is_null())
+        for (info, &shader) in raw::slice(infos, count)
+            .iter()
+            .zip(raw::slice(shaders, count))
+            .filter(|(_, shader)| !shader.is_null())
         {
             let module = Module::new(raw::slice(info.p_code.cast(), info.code_size as u32));
             let stage = match info.code_type {
-                vk::ShaderCodeTypeEXT::SPIRV => {
-                    Stage::new(info.stage, &module, raw::bytes(info.p_name), info.p_specialization_info)
-                }
+                vk::ShaderCodeTypeEXT::SPIRV => Stage::new(
+                    info.stage,
+                    &module,
+                    raw::bytes(info.p_name),
+                    info.p_specialization_info,
+                ),
                 _ => Stage::new(info.stage, &module, &[], std::ptr::null()),
             };
             device.objects.pipelines.add_shader(shader, stage, each_ns);
@@ -209,8 +311,9 @@ pub fn bind(
     bind_point: vk::PipelineBindPoint,
     pipeline: vk::Pipeline,
 ) {
-    buffer
-        .record_in_streak(|recorder, objects| recorder.bind_pipeline(bind_point, objects.pipelines.binding(pipeline)));
+    buffer.record_in_streak(|recorder, objects| {
+        recorder.bind_pipeline(bind_point, objects.pipelines.binding(pipeline))
+    });
     down();
 }
 
@@ -221,10 +324,14 @@ pub unsafe fn bind_shaders(
     stages: *const vk::ShaderStageFlags,
     shaders: *const vk::ShaderEXT,
 ) {
-    // SAFETY: `stages` has `count` entries, and so has `shaders` unless it is null, which unbinds every stage (VUID-vkCmdBindShadersEXT-pStages-parameter and -pShaders-parameter).
+    // SAFETY: `stages` has `count` entries, and so has `shaders` unless it is null, which unbinds
+    // every stage (VUID-vkCmdBindShadersEXT-pStages-parameter and -pShaders-parameter).
     let (stages, shaders) = unsafe { (raw::slice(stages, count), raw::slice(shaders, count)) };
     buffer.record(|recorder, objects| {
-        let numbers = shaders.iter().map(|&shader| objects.pipelines.shader_number(shader)).chain(std::iter::repeat(0));
+        let numbers = shaders
+            .iter()
+            .map(|&shader| objects.pipelines.shader_number(shader))
+            .chain(std::iter::repeat(0));
         recorder.bind_shaders(stages.iter().copied().zip(numbers));
     });
     down();

@@ -12,7 +12,9 @@ pub unsafe fn create_pool(
     pool: *mut vk::QueryPool,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateQueryPool-pCreateInfo-parameter), and on success the driver has written the pool.
+        // SAFETY: the program keeps `info` valid for the call
+        // (VUID-vkCreateQueryPool-pCreateInfo-parameter), and on success the driver has written the
+        // pool.
         let (info, pool) = unsafe { (&*info, *pool) };
         if info.query_type == vk::QueryType::PIPELINE_STATISTICS {
             device.objects.statistics_pools.insert(pool.as_raw(), 0);
@@ -21,7 +23,10 @@ pub unsafe fn create_pool(
 }
 
 pub fn destroy_pool(device: &Device, down: impl FnOnce(), pool: vk::QueryPool) {
-    beforehand(|| device.objects.statistics_pools.remove(pool.as_raw()), down);
+    beforehand(
+        || device.objects.statistics_pools.remove(pool.as_raw()),
+        down,
+    );
 }
 
 pub fn begin(buffer: &mut CommandBuffer, down: impl FnOnce(), pool: vk::QueryPool) {
@@ -44,17 +49,21 @@ fn set_counting(buffer: &mut CommandBuffer, pool: vk::QueryPool, is_counting: bo
 
 pub fn acquire_profiling_lock(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
     on_success(down, || {
-        device.objects.profiling_locks.fetch_add(1, Ordering::Relaxed);
+        device
+            .objects
+            .profiling_locks
+            .fetch_add(1, Ordering::Relaxed);
     })
 }
 
 pub fn release_profiling_lock(device: &Device, down: impl FnOnce()) {
     beforehand(
         || {
-            device
-                .objects
-                .profiling_locks
-                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |held| held.checked_sub(1))
+            device.objects.profiling_locks.fetch_update(
+                Ordering::Relaxed,
+                Ordering::Relaxed,
+                |held| held.checked_sub(1),
+            )
         },
         down,
     );

@@ -11,7 +11,9 @@ pub unsafe fn allocate_memory(
     memory: *mut vk::DeviceMemory,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: the program keeps `info` valid for the call (VUID-vkAllocateMemory-pAllocateInfo-parameter), and on success the driver has written the memory.
+        // SAFETY: the program keeps `info` valid for the call
+        // (VUID-vkAllocateMemory-pAllocateInfo-parameter), and on success the driver has written
+        // the memory.
         let (info, memory) = unsafe { (&*info, *memory) };
         if device.objects.resources.is_tracked {
             device.objects.resources.allocate(memory, info);
@@ -28,7 +30,9 @@ macro_rules! tracked {
         pub unsafe fn $create(device: &Device, down: impl FnOnce() -> vk::Result, info: *const vk::$info<'_>, handle: *mut vk::$handle) -> vk::Result {
             on_success(down, || {
                 if device.objects.resources.is_tracked {
-                    // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateBuffer-pCreateInfo-parameter and the like), and on success the driver has written the handle.
+                    // SAFETY: the program keeps `info` valid for the call
+                    // (VUID-vkCreateBuffer-pCreateInfo-parameter and the like), and on success the
+                    // driver has written the handle.
                     let (info, handle) = unsafe { (&*info, *handle) };
                     device.objects.resources.$add(handle, info);
                 }

@@ -10,13 +10,22 @@ use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
 use std::sync::atomic::Ordering;
 
-pub unsafe fn get_queue(device: &Device, down: impl FnOnce(), family: u32, number: u32, handle: *mut vk::Queue) {
-    // SAFETY: the info is a live temporary, and `handle` is the program's place for the queue (VUID-vkGetDeviceQueue-pQueue-parameter).
+pub unsafe fn get_queue(
+    device: &Device,
+    down: impl FnOnce(),
+    family: u32,
+    number: u32,
+    handle: *mut vk::Queue,
+) {
+    // SAFETY: the info is a live temporary, and `handle` is the program's place for the queue
+    // (VUID-vkGetDeviceQueue-pQueue-parameter).
     unsafe {
         get_queue2(
             device,
             down,
-            &vk::DeviceQueueInfo2::default().queue_family_index(family).queue_index(number),
+            &vk::DeviceQueueInfo2::default()
+                .queue_family_index(family)
+                .queue_index(number),
             handle,
         )
     };
@@ -29,9 +38,14 @@ pub unsafe fn get_queue2(
     handle: *mut vk::Queue,
 ) {
     down();
-    // SAFETY: `info` is valid for the call (VUID-vkGetDeviceQueue2-pQueueInfo-parameter), and the driver has written the queue.
+    // SAFETY: `info` is valid for the call (VUID-vkGetDeviceQueue2-pQueueInfo-parameter), and the
+    // driver has written the queue.
     let (info, handle) = unsafe { (&*info, *handle) };
-    let wanted = QueuePlace { family: info.queue_family_index, number: info.queue_index, flags: info.flags };
+    let wanted = QueuePlace {
+        family: info.queue_family_index,
+        number: info.queue_index,
+        flags: info.flags,
+    };
     if let Some(queue) = device.queues.all.iter().find(|queue| queue.place == wanted) {
         queue.handle.store(handle.as_raw(), Ordering::Relaxed);
     }
@@ -47,10 +61,13 @@ pub unsafe fn submit<B: SubmitBatch>(
 ) -> vk::Result {
     let start_ns = platform::now_ns();
     let queues = &*device.queues;
-    let Some(queue) = queues.find(queue) else { return down(count, batches, fence) };
+    let Some(queue) = queues.find(queue) else {
+        return down(count, batches, fence);
+    };
     // SAFETY: the array has that many valid batches (VUID-vkQueueSubmit-pSubmits-parameter).
     let batches = unsafe { raw::slice(batches, count) };
-    // SAFETY: each of those batches is valid, and so are its array of command buffers and its chain.
+    // SAFETY: each of those batches is valid, and so are its array of command buffers and its
+    // chain.
     let (has_buffers, marks_frame_end) = unsafe {
         (
             batches.iter().any(|batch| batch.buffers().len() > 0),
@@ -58,8 +75,13 @@ pub unsafe fn submit<B: SubmitBatch>(
         )
     };
     queues.submits_in_progress.fetch_add(1, Ordering::SeqCst);
-    let admission = fault::contain(|| device.session.admit(has_buffers, marks_frame_end)).unwrap_or_default();
-    let submission = Submission { batches, fence, recording_of: CommandBuffer::recording };
+    let admission =
+        fault::contain(|| device.session.admit(has_buffers, marks_frame_end)).unwrap_or_default();
+    let submission = Submission {
+        batches,
+        fence,
+        recording_of: CommandBuffer::recording,
+    };
     let down = |batches: &[B], fence| down(batches.len() as u32, batches.as_ptr(), fence);
     // SAFETY: this is the program's own submission, to the queue that was found by its handle.
     let result = unsafe { queue.submit(queues, &admission, submission, down) };
@@ -75,7 +97,9 @@ pub unsafe fn create_semaphore(
     semaphore: *mut vk::Semaphore,
 ) -> vk::Result {
     on_success(down, || {
-        // SAFETY: the program keeps `info` valid for the call (VUID-vkCreateSemaphore-pCreateInfo-parameter), and on success the driver has written the semaphore.
+        // SAFETY: the program keeps `info` valid for the call
+        // (VUID-vkCreateSemaphore-pCreateInfo-parameter), and on success the driver has written the
+        // semaphore.
         let (chain, semaphore) = unsafe { (Chain::new((*info).p_next), *semaphore) };
         let is_timeline = chain
             .find::<vk::SemaphoreTypeCreateInfo>()

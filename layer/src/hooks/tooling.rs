@@ -12,7 +12,9 @@ pub unsafe fn list(
     count: *mut u32,
     tools: *mut vk::PhysicalDeviceToolProperties<'_>,
 ) -> vk::Result {
-    // SAFETY: `count` is valid, and `tools` is null or an array of that many (VUID-vkGetPhysicalDeviceToolProperties-pToolProperties-parameter). The entry is written only after `count` was seen to be below that room.
+    // SAFETY: `count` is valid, and `tools` is null or an array of that many
+    // (VUID-vkGetPhysicalDeviceToolProperties-pToolProperties-parameter). The entry is written only
+    // after `count` was seen to be below that room.
     unsafe {
         let room = if tools.is_null() { u32::MAX } else { *count };
         let result = down();
@@ -24,10 +26,14 @@ pub unsafe fn list(
         }
         if !tools.is_null() {
             let tool = &mut *tools.add(*count as usize);
-            tool.purposes = vk::ToolPurposeFlags::PROFILING | vk::ToolPurposeFlags::DEBUG_MARKERS_EXT;
+            tool.purposes =
+                vk::ToolPurposeFlags::PROFILING | vk::ToolPurposeFlags::DEBUG_MARKERS_EXT;
             set_text(&mut tool.name, "Tickline");
             set_text(&mut tool.version, env!("CARGO_PKG_VERSION"));
-            set_text(&mut tool.description, "Times each draw and dispatch on the GPU");
+            set_text(
+                &mut tool.description,
+                "Times each draw and dispatch on the GPU",
+            );
             set_text(&mut tool.layer, LAYER_NAME);
         }
         *count += 1;

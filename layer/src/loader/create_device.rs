@@ -38,7 +38,9 @@ impl DeviceEntry {
     /// A forked child leaves the devices that it inherited alone.
     #[inline]
     pub fn profiled(&self) -> Option<&Arc<Device>> {
-        self.device.as_ref().filter(|device| device.session.process.is_current())
+        self.device
+            .as_ref()
+            .filter(|device| device.session.process.is_current())
     }
 }
 
@@ -65,10 +67,20 @@ impl<'a> NextLayer<'a> {
         let instance = unsafe { InstanceEntry::of(physical_device) }?;
         let links = Links::find(chain, vk::StructureType::LOADER_DEVICE_CREATE_INFO)?;
         let link = links.next_layer();
-        // SAFETY: the loader's link has the next layer's look-up, which returns the function that it is asked for.
-        let create_device =
-            unsafe { typed((link.get_instance_proc_addr)(instance.handle, c"vkCreateDevice".as_ptr())) }?;
-        Some(Self { instance, get_proc_addr: link.get_device_proc_addr?, create_device, links })
+        // SAFETY: the loader's link has the next layer's look-up, which returns the function that
+        // it is asked for.
+        let create_device = unsafe {
+            typed((link.get_instance_proc_addr)(
+                instance.handle,
+                c"vkCreateDevice".as_ptr(),
+            ))
+        }?;
+        Some(Self {
+            instance,
+            get_proc_addr: link.get_device_proc_addr?,
+            create_device,
+            links,
+        })
     }
 
     /// # Safety
@@ -78,15 +90,22 @@ impl<'a> NextLayer<'a> {
         let resolve = |name: &std::ffi::CStr| {
             // SAFETY: the caller passes the next layer's live device, and the name is a C string.
             let function = unsafe { (self.get_proc_addr)(device, name.as_ptr()) };
-            // Where the driver lacks debug utils, some loaders offer their stand-ins only through the instance. Nothing
-            // else may be asked of it here: old loaders crash on other names until this call has returned.
-            if function.is_some() || !name.to_bytes().windows(10).any(|window| window == b"DebugUtils") {
+            // Where the driver lacks debug utils, some loaders offer their stand-ins only through
+            // the instance. Nothing else may be asked of it here: old loaders crash on other names
+            // until this call has returned.
+            if function.is_some()
+                || !name
+                    .to_bytes()
+                    .windows(10)
+                    .any(|window| window == b"DebugUtils")
+            {
                 return function;
             }
             // SAFETY: the instance outlives the creation of its device.
             unsafe { (self.instance.get_proc_addr)(self.instance.handle, name.as_ptr()) }
         };
-        // SAFETY: both look-ups are the next layer's, and return the function that they are asked for or null.
+        // SAFETY: both look-ups are the next layer's, and return the function that they are asked
+        // for or null.
         Arc::new(unsafe { DeviceTable::load(resolve) })
     }
 }
@@ -95,7 +114,8 @@ impl<'a> Intent<'a> {
     /// Returns `None` where the layer only passes calls through.
     ///
     /// # Safety
-    /// The program is creating a device on `physical_device`, which belongs to `instance`, from this valid `info`.
+    /// The program is creating a device on `physical_device`, which belongs to `instance`, from
+    /// this valid `info`.
     #[inline(never)]
     unsafe fn new(
         instance: &'a InstanceEntry,
@@ -108,11 +128,16 @@ impl<'a> Intent<'a> {
         let adapter = unsafe { Adapter::query(&instance.driver, physical_device) };
         // SAFETY: the caller passes the program's valid `info`.
         let request = unsafe { Request::extend(info, &adapter, session.settings, arena) };
-        Some(Box::new(Self { session, adapter, request }))
+        Some(Box::new(Self {
+            session,
+            adapter,
+            request,
+        }))
     }
 
     /// # Safety
-    /// `next` has just created `device` for this valid `info`, with what the request says is enabled.
+    /// `next` has just created `device` for this valid `info`, with what the request says is
+    /// enabled.
     #[inline(never)]
     unsafe fn start_profiling(
         &self,
@@ -122,17 +147,41 @@ impl<'a> Intent<'a> {
         info: &vk::DeviceCreateInfo<'_>,
     ) -> Option<Arc<Device>> {
         probes::reach("device");
-        // SAFETY: the chain and the array are valid (VUID-VkDeviceCreateInfo-pNext-pNext and -pQueueCreateInfos-parameter).
-        let (chain, requests) =
-            unsafe { (Chain::new(info.p_next), raw::slice(info.p_queue_create_infos, info.queue_create_info_count)) };
+        // SAFETY: the chain and the array are valid (VUID-VkDeviceCreateInfo-pNext-pNext and
+        // -pQueueCreateInfos-parameter).
+        let (chain, requests) = unsafe {
+            (
+                Chain::new(info.p_next),
+                raw::slice(info.p_queue_create_infos, info.queue_create_info_count),
+            )
+        };
         let places = Vec::from_iter(requests.iter().flat_map(|request| {
             let (family, flags) = (request.queue_family_index, request.flags);
-            (0..request.queue_count).map(move |number| QueuePlace { family, number, flags })
+            (0..request.queue_count).map(move |number| QueuePlace {
+                family,
+                number,
+                flags,
+            })
         }));
         let enabled = &self.request.enabled;
-        // SAFETY: the look-up is the next layer's, and the caller knows what the device was created with.
-        let calls = unsafe { Calls::load(device, next.get_proc_addr, link::set_loader_data(chain)?, enabled) };
-        Device::start(self.session, &self.adapter, &places, enabled, calls, table.clone())
+        // SAFETY: the look-up is the next layer's, and the caller knows what the device was created
+        // with.
+        let calls = unsafe {
+            Calls::load(
+                device,
+                next.get_proc_addr,
+                link::set_loader_data(chain)?,
+                enabled,
+            )
+        };
+        Device::start(
+            self.session,
+            &self.adapter,
+            &places,
+            enabled,
+            calls,
+            table.clone(),
+        )
     }
 }
 
@@ -142,7 +191,8 @@ pub unsafe extern "system" fn create(
     allocator: *const vk::AllocationCallbacks<'_>,
     device: *mut vk::Device,
 ) -> vk::Result {
-    // SAFETY: `info` and its chain are valid for the whole call (VUID-vkCreateDevice-pCreateInfo-parameter).
+    // SAFETY: `info` and its chain are valid for the whole call
+    // (VUID-vkCreateDevice-pCreateInfo-parameter).
     let (info, chain) = unsafe { (&*info, Chain::new((*info).p_next)) };
     // SAFETY: both are from this call.
     let Some(next) = (unsafe { NextLayer::find(physical_device, chain) }) else {
@@ -150,18 +200,24 @@ pub unsafe extern "system" fn create(
     };
     let down = |info: &vk::DeviceCreateInfo<'_>| {
         next.links.advance();
-        // SAFETY: these are the program's own arguments. An extended `info` points only into the original and into
-        // `arena`, which both outlive the call.
+        // SAFETY: these are the program's own arguments. An extended `info` points only into the
+        // original and into `arena`, which both outlive the call.
         unsafe { (next.create_device)(physical_device, info, allocator, device) }
     };
 
-    // The extended chain may hold a copy of the loader's node, which has to point to the next layer already.
+    // The extended chain may hold a copy of the loader's node, which has to point to the next layer
+    // already.
     next.links.advance();
     let arena = Bump::new();
     // SAFETY: the instance was found by this physical device, and `info` is valid.
-    let mut intent = fault::contain(|| unsafe { Intent::new(next.instance, physical_device, info, &arena) }).flatten();
+    let mut intent =
+        fault::contain(|| unsafe { Intent::new(next.instance, physical_device, info, &arena) })
+            .flatten();
     let mut result = down(intent.as_ref().map_or(info, |intent| &intent.request.info));
-    if let Some(intent) = intent.as_mut().filter(|intent| result != vk::Result::SUCCESS && intent.request.is_extended) {
+    if let Some(intent) = intent
+        .as_mut()
+        .filter(|intent| result != vk::Result::SUCCESS && intent.request.is_extended)
+    {
         result = down(info);
         // SAFETY: `info` is still valid.
         let enabled = fault::contain(|| unsafe { Enabled::by_program(info, &intent.adapter) });
@@ -173,25 +229,44 @@ pub unsafe extern "system" fn create(
 
     // SAFETY: the call succeeded, so the next layer has written its new device there.
     let (handle, table) = unsafe { (*device, next.load_table(*device)) };
-    // SAFETY: the device was made from the request, or from `info` alone, and `enabled` has been set to match.
-    let profiled =
-        fault::contain(|| unsafe { intent.as_ref()?.start_profiling(&next, &table, handle, info) }).flatten();
-    let hidden_commands = intent.map(|intent| intent.request.enabled.hidden_commands()).unwrap_or_default();
-    let entry = DeviceEntry { next: table, get_proc_addr: next.get_proc_addr, hidden_commands, device: profiled };
+    // SAFETY: the device was made from the request, or from `info` alone, and `enabled` has been
+    // set to match.
+    let profiled = fault::contain(|| unsafe {
+        intent
+            .as_ref()?
+            .start_profiling(&next, &table, handle, info)
+    })
+    .flatten();
+    let hidden_commands = intent
+        .map(|intent| intent.request.enabled.hidden_commands())
+        .unwrap_or_default();
+    let entry = DeviceEntry {
+        next: table,
+        get_proc_addr: next.get_proc_addr,
+        hidden_commands,
+        device: profiled,
+    };
     // SAFETY: the handle is a live device.
     DEVICES.insert(unsafe { dispatch_key(handle) }, entry);
     result
 }
 
-pub unsafe extern "system" fn destroy(device: vk::Device, allocator: *const vk::AllocationCallbacks<'_>) {
+pub unsafe extern "system" fn destroy(
+    device: vk::Device,
+    allocator: *const vk::AllocationCallbacks<'_>,
+) {
     if device.is_null() {
         return;
     }
-    // SAFETY: the device is live (VUID-vkDestroyDevice-device-parameter), and this is the last use of it and of its queues
-    // and command buffers, so no hook holds its entry.
-    let Some(entry) = (unsafe { DEVICES.remove(dispatch_key(device)) }) else { return };
+    // SAFETY: the device is live (VUID-vkDestroyDevice-device-parameter), and this is the last use
+    // of it and of its queues and command buffers, so no hook holds its entry.
+    let Some(entry) = (unsafe { DEVICES.remove(dispatch_key(device)) }) else {
+        return;
+    };
     // SAFETY: the look-up is the next layer's, and returns the function that it is asked for.
-    let next = unsafe { typed::<vk::PFN_vkDestroyDevice>((entry.get_proc_addr)(device, c"vkDestroyDevice".as_ptr())) };
+    let next = unsafe {
+        typed::<vk::PFN_vkDestroyDevice>((entry.get_proc_addr)(device, c"vkDestroyDevice".as_ptr()))
+    };
     if let Some(profiled) = entry.profiled() {
         // SAFETY: this is `vkDestroyDevice`.
         fault::contain(|| unsafe { profiled.shut_down() });
@@ -200,7 +275,8 @@ pub unsafe extern "system" fn destroy(device: vk::Device, allocator: *const vk::
         std::mem::forget(entry.device);
     }
     if let Some(next) = next {
-        // SAFETY: these are the program's own arguments, and the layer's objects are gone (VUID-vkDestroyDevice-device-05137).
+        // SAFETY: these are the program's own arguments, and the layer's objects are gone
+        // (VUID-vkDestroyDevice-device-05137).
         unsafe { next(device, allocator) };
     }
 }

@@ -46,24 +46,40 @@ pub unsafe extern "system" fn create(
     allocator: *const vk::AllocationCallbacks<'_>,
     instance: *mut vk::Instance,
 ) -> vk::Result {
-    // SAFETY: `info` is valid for the whole call (VUID-vkCreateInstance-pCreateInfo-parameter), and so are its chain, its
-    // application and its array of extensions.
+    // SAFETY: `info` is valid for the whole call (VUID-vkCreateInstance-pCreateInfo-parameter), and
+    // so are its chain, its application and its array of extensions.
     let (info, chain, application, extensions) = unsafe {
         let info = &*info;
-        let extensions = raw::slice(info.pp_enabled_extension_names, info.enabled_extension_count);
-        (info, Chain::new(info.p_next), Application::new(info.p_application_info.as_ref()), extensions)
+        let extensions = raw::slice(
+            info.pp_enabled_extension_names,
+            info.enabled_extension_count,
+        );
+        (
+            info,
+            Chain::new(info.p_next),
+            Application::new(info.p_application_info.as_ref()),
+            extensions,
+        )
     };
     let Some(links) = Links::find(chain, vk::StructureType::LOADER_INSTANCE_CREATE_INFO) else {
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
     let get_proc_addr = links.next_layer().get_instance_proc_addr;
-    // SAFETY: the loader's link has the next layer's look-up, which returns the function that it is asked for.
-    let next =
-        unsafe { typed::<vk::PFN_vkCreateInstance>(get_proc_addr(vk::Instance::null(), c"vkCreateInstance".as_ptr())) };
-    let Some(next) = next else { return vk::Result::ERROR_INITIALIZATION_FAILED };
+    // SAFETY: the loader's link has the next layer's look-up, which returns the function that it is
+    // asked for.
+    let next = unsafe {
+        typed::<vk::PFN_vkCreateInstance>(get_proc_addr(
+            vk::Instance::null(),
+            c"vkCreateInstance".as_ptr(),
+        ))
+    };
+    let Some(next) = next else {
+        return vk::Result::ERROR_INITIALIZATION_FAILED;
+    };
     let down = |info: &vk::InstanceCreateInfo<'_>| {
         links.advance();
-        // SAFETY: these are the program's own arguments, with at most one more extension in an array that outlives the call.
+        // SAFETY: these are the program's own arguments, with at most one more extension in an
+        // array that outlives the call.
         unsafe { next(info, allocator, instance) }
     };
     // SAFETY: the chain is that of the program's valid `info`.
@@ -71,14 +87,21 @@ pub unsafe extern "system" fn create(
 
     // On Vulkan 1.0, every device extension that the layer wants depends on this one.
     let properties2 = ash::khr::get_physical_device_properties2::NAME;
-    // SAFETY: each name is a C string (VUID-VkInstanceCreateInfo-ppEnabledExtensionNames-parameter).
-    let by_program = extensions.iter().any(|&name| unsafe { raw::bytes(name) } == properties2.to_bytes());
+    // SAFETY: each name is a C string
+    // (VUID-VkInstanceCreateInfo-ppEnabledExtensionNames-parameter).
+    let by_program = extensions
+        .iter()
+        .any(|&name| unsafe { raw::bytes(name) } == properties2.to_bytes());
     let is_1_1 = application.api_version >= vk::API_VERSION_1_1;
     let by_layer = settings.is_some() && !by_program && !is_1_1 && {
         let extended = [extensions, &[properties2.as_ptr()]].concat();
         down(&info.enabled_extension_names(&extended)) == vk::Result::SUCCESS
     };
-    let result = if by_layer { vk::Result::SUCCESS } else { down(info) };
+    let result = if by_layer {
+        vk::Result::SUCCESS
+    } else {
+        down(info)
+    };
     if result != vk::Result::SUCCESS {
         return result;
     }
@@ -87,11 +110,30 @@ pub unsafe extern "system" fn create(
     let handle = unsafe { *instance };
     // SAFETY: that instance is live, and the name is a C string.
     let resolve = |name: &CStr| unsafe { get_proc_addr(handle, name.as_ptr()) };
-    // SAFETY: the look-up is the next layer's, and returns the function that it is asked for or null.
-    let (next, calls) = unsafe { (InstanceTable::load(resolve), InstanceCalls::load(handle, is_1_1, resolve)) };
-    let driver = Instance { calls, application, has_properties2_extension: by_program || by_layer };
+    // SAFETY: the look-up is the next layer's, and returns the function that it is asked for or
+    // null.
+    let (next, calls) = unsafe {
+        (
+            InstanceTable::load(resolve),
+            InstanceCalls::load(handle, is_1_1, resolve),
+        )
+    };
+    let driver = Instance {
+        calls,
+        application,
+        has_properties2_extension: by_program || by_layer,
+    };
     // SAFETY: the handle is a live instance.
-    INSTANCES.insert(unsafe { dispatch_key(handle) }, InstanceEntry { handle, driver, next, get_proc_addr, settings });
+    INSTANCES.insert(
+        unsafe { dispatch_key(handle) },
+        InstanceEntry {
+            handle,
+            driver,
+            next,
+            get_proc_addr,
+            settings,
+        },
+    );
     result
 }
 
@@ -106,22 +148,36 @@ unsafe fn settings_if_profiling(chain: Chain<'_>) -> Option<Settings> {
     let mut settings = Settings::new();
     // SAFETY: the chain is that of the program's `VkInstanceCreateInfo`.
     let applied = unsafe { layer_settings::apply(chain, &mut settings) };
-    if let Err(error) = applied.and_then(|()| settings.apply_environment()).and_then(|()| settings.check()) {
+    if let Err(error) = applied
+        .and_then(|()| settings.apply_environment())
+        .and_then(|()| settings.check())
+    {
         if process.reach(Milestone::BadSetting) {
             say(format_args!("not capturing: {error}"));
         }
         return None;
     }
-    let is_wanted = settings.only.as_ref().is_none_or(|name| name.to_string_lossy() == process.program);
-    process.reach(if is_wanted { Milestone::Instance } else { Milestone::OtherProgram });
+    let is_wanted = settings
+        .only
+        .as_ref()
+        .is_none_or(|name| name.to_string_lossy() == process.program);
+    process.reach(if is_wanted {
+        Milestone::Instance
+    } else {
+        Milestone::OtherProgram
+    });
     is_wanted.then_some(settings)
 }
 
-pub unsafe extern "system" fn destroy(instance: vk::Instance, allocator: *const vk::AllocationCallbacks<'_>) {
+pub unsafe extern "system" fn destroy(
+    instance: vk::Instance,
+    allocator: *const vk::AllocationCallbacks<'_>,
+) {
     if instance.is_null() {
         return;
     }
-    // SAFETY: the instance is live (VUID-vkDestroyInstance-instance-parameter), and the program synchronizes this last use of it, so no hook holds its entry.
+    // SAFETY: the instance is live (VUID-vkDestroyInstance-instance-parameter), and the program
+    // synchronizes this last use of it, so no hook holds its entry.
     unsafe {
         if let Some(state) = INSTANCES.remove(dispatch_key(instance)) {
             (state.driver.calls.core.fp_v1_0().destroy_instance)(instance, allocator);

@@ -22,24 +22,26 @@ macro_rules! hooks {
                 $(stringify!($name) => $name as *const (),)*
                 _ => return None,
             };
-            // SAFETY: this is a function with the signature that the registry gives that name, and the program casts
-            // it back to that.
+            // SAFETY: this is a function with the signature that the registry gives that name, and
+            // the program casts it back to that.
             unsafe { $crate::raw::untyped(hook) }
         }
 
         $(unsafe extern "system" fn $name($first: $first_type $(, $parameter: $type)*) -> $result {
-            // SAFETY: the program passes a live handle and synchronizes it, which is what the look-ups need. Its other
-            // arguments go unchanged to the handler for this very command, and to the next layer.
+            // SAFETY: the program passes a live handle and synchronizes it, which is what the
+            // look-ups need. Its other arguments go unchanged to the handler for this very command,
+            // and to the next layer.
             unsafe { hook_body!($form [$($($replaced),*)?], $name($first $(, $parameter)*), $module::$handler($($argument),*)) }
         })*
     };
 }
 pub(crate) use hooks;
 
-/// Finds the state, and gives the handler a closure that calls down. That takes the parameters in brackets, if any, in
-/// place of the program's.
+/// Finds the state, and gives the handler a closure that calls down. That takes the parameters in
+/// brackets, if any, in place of the program's.
 ///
-/// A hook is handed out only where the next layer has the function, so the defaults here are never returned.
+/// A hook is handed out only where the next layer has the function, so the defaults here are never
+/// returned.
 macro_rules! hook_body {
     (CommandBuffer [], $name:ident($first:ident $(, $rest:ident)*), $module:ident::$handler:ident($($argument:expr),*)) => {{
         let Some(buffer) = CommandBuffer::exclusive($first) else {

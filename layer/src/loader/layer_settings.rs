@@ -14,15 +14,22 @@ use tickline_control::settings::{Definition, SettingError, Settings};
 pub unsafe fn apply(chain: Chain<'_>, settings: &mut Settings) -> Result<(), SettingError> {
     let mut seen = Vec::new();
     for info in chain.find_all::<vk::LayerSettingsCreateInfoEXT>() {
-        // SAFETY: the array has that many settings, whose names are C strings (VUID-VkLayerSettingsCreateInfoEXT-pSettings-parameter, VUID-VkLayerSettingEXT-pLayerName-parameter and -pSettingName-parameter).
+        // SAFETY: the array has that many settings, whose names are C strings
+        // (VUID-VkLayerSettingsCreateInfoEXT-pSettings-parameter,
+        // VUID-VkLayerSettingEXT-pLayerName-parameter and -pSettingName-parameter).
         unsafe {
             for setting in raw::slice(info.p_settings, info.setting_count) {
                 let key = String::from_utf8_lossy(raw::bytes(setting.p_setting_name));
                 let is_ours = raw::bytes(setting.p_layer_name) == LAYER_NAME.as_bytes();
-                if let Some(definition) = Definition::by_key(&key).filter(|found| is_ours && !seen.contains(&found.key))
+                if let Some(definition) =
+                    Definition::by_key(&key).filter(|found| is_ours && !seen.contains(&found.key))
                 {
                     seen.push(definition.key);
-                    settings.set(definition, &format!("the layer setting {key}"), first_value(setting).as_ref())?;
+                    settings.set(
+                        definition,
+                        &format!("the layer setting {key}"),
+                        first_value(setting).as_ref(),
+                    )?;
                 }
             }
         }
@@ -35,7 +42,8 @@ pub unsafe fn apply(chain: Chain<'_>, settings: &mut Settings) -> Result<(), Set
 unsafe fn first_value(setting: &vk::LayerSettingEXT<'_>) -> String {
     use vk::LayerSettingTypeEXT as Type;
     let value = setting.p_values;
-    // SAFETY: `value` points to `value_count` values of the stated type (VUID-VkLayerSettingEXT-valueCount-10070), and the first arm rules out that there are none.
+    // SAFETY: `value` points to `value_count` values of the stated type
+    // (VUID-VkLayerSettingEXT-valueCount-10070), and the first arm rules out that there are none.
     unsafe {
         match setting.ty {
             _ if setting.value_count == 0 || value.is_null() => String::new(),
@@ -46,7 +54,9 @@ unsafe fn first_value(setting: &vk::LayerSettingEXT<'_>) -> String {
             Type::UINT64 => (*value.cast::<u64>()).to_string(),
             Type::FLOAT32 => (*value.cast::<f32>()).to_string(),
             Type::FLOAT64 => (*value.cast::<f64>()).to_string(),
-            Type::STRING => String::from_utf8_lossy(raw::bytes(*value.cast::<*const c_char>())).into(),
+            Type::STRING => {
+                String::from_utf8_lossy(raw::bytes(*value.cast::<*const c_char>())).into()
+            }
             _ => String::new(),
         }
     }

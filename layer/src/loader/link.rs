@@ -18,7 +18,8 @@ pub struct Link {
     pub get_device_proc_addr: Option<vk::PFN_vkGetDeviceProcAddr>,
 }
 
-/// The loader's node that lists the layers still to be called. Unlike the program's nodes, it is there to be written.
+/// The loader's node that lists the layers still to be called. Unlike the program's nodes, it is
+/// there to be written.
 pub struct Links<'a> {
     call: PhantomData<Chain<'a>>,
     node: *mut LoaderNode,
@@ -30,7 +31,11 @@ impl<'a> Links<'a> {
         let node = find_node(chain, structure_type, LINK_INFO)?;
         // SAFETY: `find_node` found the loader's node.
         let own = unsafe { (*node).payload }.cast::<Link>();
-        (!own.is_null()).then_some(Self { call: PhantomData, node, own })
+        (!own.is_null()).then_some(Self {
+            call: PhantomData,
+            node,
+            own,
+        })
     }
 
     pub fn next_layer(&self) -> &Link {
@@ -46,13 +51,23 @@ impl<'a> Links<'a> {
 }
 
 pub fn set_loader_data(chain: Chain<'_>) -> Option<SetLoaderData> {
-    let node = find_node(chain, vk::StructureType::LOADER_DEVICE_CREATE_INFO, LOADER_DATA_CALLBACK)?;
+    let node = find_node(
+        chain,
+        vk::StructureType::LOADER_DEVICE_CREATE_INFO,
+        LOADER_DATA_CALLBACK,
+    )?;
     // SAFETY: in a node with this function, the payload is that callback.
     unsafe { std::mem::transmute::<*mut c_void, Option<SetLoaderData>>((*node).payload) }
 }
 
-fn find_node(chain: Chain<'_>, structure_type: vk::StructureType, function: i32) -> Option<*mut LoaderNode> {
+fn find_node(
+    chain: Chain<'_>,
+    structure_type: vk::StructureType,
+    function: i32,
+) -> Option<*mut LoaderNode> {
     let nodes = chain.nodes().filter(|&(found, _)| found == structure_type);
     // SAFETY: a node of one of the loader's two types starts as a `LoaderNode`.
-    nodes.map(|(_, node)| node.cast::<LoaderNode>().cast_mut()).find(|&node| unsafe { (*node).function } == function)
+    nodes
+        .map(|(_, node)| node.cast::<LoaderNode>().cast_mut())
+        .find(|&node| unsafe { (*node).function } == function)
 }

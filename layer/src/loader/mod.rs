@@ -33,7 +33,9 @@ pub struct Negotiation {
 /// # Safety
 /// `negotiation` points to the loader's structure.
 #[unsafe(no_mangle)]
-pub unsafe extern "system" fn vkNegotiateLoaderLayerInterfaceVersion(negotiation: *mut Negotiation) -> vk::Result {
+pub unsafe extern "system" fn vkNegotiateLoaderLayerInterfaceVersion(
+    negotiation: *mut Negotiation,
+) -> vk::Result {
     // SAFETY: the loader passes its own structure, and expects the layer to write to it.
     let negotiation = unsafe { &mut *negotiation };
     if negotiation.interface_version < INTERFACE_VERSION {
@@ -47,7 +49,8 @@ pub unsafe extern "system" fn vkNegotiateLoaderLayerInterfaceVersion(negotiation
     vk::Result::SUCCESS
 }
 
-/// An instance shares this with its physical devices, and a device with its queues and command buffers.
+/// An instance shares this with its physical devices, and a device with its queues and command
+/// buffers.
 ///
 /// # Safety
 /// `handle` is a live dispatchable handle.

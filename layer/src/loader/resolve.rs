@@ -1,7 +1,8 @@
 //! `vkGetInstanceProcAddr` and `vkGetDeviceProcAddr`.
 //!
-//! Programs, and Wine above all, test for extensions by these pointers. So a hook is returned only where the next layer
-//! has the function, and the functions of extensions that only the layer enabled stay hidden.
+//! Programs, and Wine above all, test for extensions by these pointers. So a hook is returned only
+//! where the next layer has the function, and the functions of extensions that only the layer
+//! enabled stay hidden.
 
 use super::generated_hooks::{VERBOSE_ONLY, device_hook, instance_hook};
 use super::{DeviceEntry, InstanceEntry, create_device, create_instance};
@@ -25,25 +26,39 @@ pub unsafe extern "system" fn get_instance_proc_addr(
     // SAFETY: this is the program's own call, one layer down.
     let next = unsafe { (entry.get_proc_addr)(instance, name) }?;
     // The loader fills the device's debug-utils entries from here, so device hooks are offered too.
-    let hook = entry.settings.as_ref().and_then(|settings| instance_hook(text).or(wanted_device_hook(text, settings)));
+    let hook = entry
+        .settings
+        .as_ref()
+        .and_then(|settings| instance_hook(text).or(wanted_device_hook(text, settings)));
     hook.or(Some(next))
 }
 
-pub unsafe extern "system" fn get_device_proc_addr(device: vk::Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
-    // SAFETY: `name` is a C string and the device is live (VUID-vkGetDeviceProcAddr-pName-parameter and -device-parameter).
-    let (text, entry) = unsafe { (str::from_utf8(raw::bytes(name)).ok()?, DeviceEntry::of(device)?) };
+pub unsafe extern "system" fn get_device_proc_addr(
+    device: vk::Device,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    // SAFETY: `name` is a C string and the device is live (VUID-vkGetDeviceProcAddr-pName-parameter
+    // and -device-parameter).
+    let (text, entry) = unsafe {
+        (
+            str::from_utf8(raw::bytes(name)).ok()?,
+            DeviceEntry::of(device)?,
+        )
+    };
     if entry.hidden_commands.contains(&text) {
         return None;
     }
     // SAFETY: this is the program's own call, one layer down.
     let next = unsafe { (entry.get_proc_addr)(device, name) };
-    let hook = entry
-        .profiled()
-        .and_then(|device| next.and(wanted_device_hook(text, device.session.settings)).or(api::function(device, text)));
+    let hook = entry.profiled().and_then(|device| {
+        next.and(wanted_device_hook(text, device.session.settings))
+            .or(api::function(device, text))
+    });
     device_lifetime_hook(text).or(hook).or(next)
 }
 
-/// Below the verbose level, the program's descriptor and push-constant calls do not pass through the layer at all.
+/// Below the verbose level, the program's descriptor and push-constant calls do not pass through
+/// the layer at all.
 fn wanted_device_hook(name: &str, settings: &Settings) -> vk::PFN_vkVoidFunction {
     device_hook(name).filter(|_| settings.level == Level::Verbose || !VERBOSE_ONLY.contains(&name))
 }
@@ -51,7 +66,9 @@ fn wanted_device_hook(name: &str, settings: &Settings) -> vk::PFN_vkVoidFunction
 /// These are needed even where the layer profiles nothing, and so are the next.
 fn instance_lifetime_hook(name: &str) -> vk::PFN_vkVoidFunction {
     let hook = match name {
-        "vkGetInstanceProcAddr" => get_instance_proc_addr as vk::PFN_vkGetInstanceProcAddr as *const (),
+        "vkGetInstanceProcAddr" => {
+            get_instance_proc_addr as vk::PFN_vkGetInstanceProcAddr as *const ()
+        }
         "vkCreateInstance" => create_instance::create as vk::PFN_vkCreateInstance as _,
         "vkDestroyInstance" => create_instance::destroy as vk::PFN_vkDestroyInstance as _,
         "vkCreateDevice" => create_device::create as vk::PFN_vkCreateDevice as _,

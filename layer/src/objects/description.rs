@@ -18,7 +18,8 @@ pub struct QueuePlace {
     pub flags: vk::DeviceQueueCreateFlags,
 }
 
-/// Swapchains and names come later than the device, so a capture describes it again when this has changed.
+/// Swapchains and names come later than the device, so a capture describes it again when this has
+/// changed.
 pub struct Description {
     device: Mutex<model::Device>,
     version: AtomicU64,
@@ -65,7 +66,9 @@ impl Description {
                 .unwrap_or(0),
             tiling: adapter.is_tiler(),
             features: features(enabled),
-            workarounds: adapter.workarounds().names(adapter.result_path(calls, settings)),
+            workarounds: adapter
+                .workarounds()
+                .names(adapter.result_path(calls, settings)),
             unknown_extensions: (enabled.program_extensions.iter())
                 .filter(|name| DEVICE_EXTENSIONS.binary_search(&name.as_str()).is_err())
                 .cloned()
@@ -86,7 +89,10 @@ impl Description {
                 })
                 .collect(),
         };
-        Self { device: Mutex::new(device), version: AtomicU64::new(0) }
+        Self {
+            device: Mutex::new(device),
+            version: AtomicU64::new(0),
+        }
     }
 
     pub fn change(&self, change: impl FnOnce(&mut model::Device)) {
@@ -114,11 +120,20 @@ fn features(enabled: &Enabled) -> Vec<String> {
         ("calibrated_timestamps", enabled.features.calibration.any()),
         ("shader_statistics", enabled.features.shader_statistics),
     ];
-    features.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name.into()).collect()
+    features
+        .into_iter()
+        .filter(|&(_, is_on)| is_on)
+        .map(|(name, _)| name.into())
+        .collect()
 }
 
 fn version_text(version: u32) -> String {
-    format!("{}.{}.{}", vk::api_version_major(version), vk::api_version_minor(version), vk::api_version_patch(version))
+    format!(
+        "{}.{}.{}",
+        vk::api_version_major(version),
+        vk::api_version_minor(version),
+        vk::api_version_patch(version)
+    )
 }
 
 fn device_kind(kind: vk::PhysicalDeviceType) -> &'static str {
@@ -138,5 +153,8 @@ fn queue_kind(flags: vk::QueueFlags) -> &'static str {
         (VIDEO, "video"),
         (vk::QueueFlags::TRANSFER, "transfer"),
     ];
-    kinds.into_iter().find(|&(kind, _)| flags.intersects(kind)).map_or("other", |(_, name)| name)
+    kinds
+        .into_iter()
+        .find(|&(kind, _)| flags.intersects(kind))
+        .map_or("other", |(_, name)| name)
 }

@@ -11,7 +11,8 @@ use crate::render_pass::RenderPass;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
-/// The hooks keep these up to date. Recording looks objects up in them, and the collector describes what it finds here.
+/// The hooks keep these up to date. Recording looks objects up in them, and the collector describes
+/// what it finds here.
 pub struct ProgramObjects {
     pub description: Description,
     pub render_passes: Objects<Arc<RenderPass>>,
@@ -38,6 +39,9 @@ impl ProgramObjects {
     }
 
     pub fn for_pipelines(&self) -> Known<'_> {
-        Known { pipelines: &self.pipelines, render_passes: &self.render_passes }
+        Known {
+            pipelines: &self.pipelines,
+            render_passes: &self.render_passes,
+        }
     }
 }

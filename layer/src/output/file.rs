@@ -27,7 +27,8 @@ pub struct CaptureFile {
     header: Vec<u8>,
 }
 
-/// A descriptor may mean another file on another thread, so only the thread that opened it may use it or close it.
+/// A descriptor may mean another file on another thread, so only the thread that opened it may use
+/// it or close it.
 struct OpenFile {
     file: ManuallyDrop<File>,
     thread: u32,
@@ -35,7 +36,10 @@ struct OpenFile {
 
 impl OpenFile {
     fn new(file: File) -> Self {
-        Self { file: ManuallyDrop::new(file), thread: platform::thread_id() }
+        Self {
+            file: ManuallyDrop::new(file),
+            thread: platform::thread_id(),
+        }
     }
 
     fn is_of_this_thread(&self) -> bool {
@@ -51,10 +55,19 @@ impl CaptureFile {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(described(error, "create", &path)),
                 Ok(file) => {
-                    let is_json = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
-                    let timeline = is_json.then(|| (Reader::default(), Timeline::new(JsonFormat::default())));
+                    let is_json = path
+                        .extension()
+                        .is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+                    let timeline =
+                        is_json.then(|| (Reader::default(), Timeline::new(JsonFormat::default())));
                     let open = Some(OpenFile::new(file));
-                    return Ok(Self { path, open, length: 0, timeline, header: chunk::file_header() });
+                    return Ok(Self {
+                        path,
+                        open,
+                        length: 0,
+                        timeline,
+                        header: chunk::file_header(),
+                    });
                 }
             }
         }
@@ -63,7 +76,10 @@ impl CaptureFile {
 
     pub fn open_on_this_thread(&mut self) -> io::Result<()> {
         if !self.open.as_ref().is_some_and(OpenFile::is_of_this_thread) {
-            self.open = Some(OpenFile::new(self.open_again().map_err(|error| described(error, "write", &self.path))?));
+            self.open = Some(OpenFile::new(
+                self.open_again()
+                    .map_err(|error| described(error, "write", &self.path))?,
+            ));
         }
         Ok(())
     }
@@ -72,8 +88,16 @@ impl CaptureFile {
         let file = File::options().write(true).open(&self.path)?;
         // A timeline is longer by its trailer.
         let length = file.metadata()?.len();
-        let is_as_left = if self.timeline.is_some() { length >= self.length } else { length == self.length };
-        if is_as_left { Ok(file) } else { Err(io::Error::other("another file has taken its name")) }
+        let is_as_left = if self.timeline.is_some() {
+            length >= self.length
+        } else {
+            length == self.length
+        };
+        if is_as_left {
+            Ok(file)
+        } else {
+            Err(io::Error::other("another file has taken its name"))
+        }
     }
 
     pub fn close_on_this_thread(&mut self) {
@@ -90,15 +114,25 @@ impl CaptureFile {
         self.length
     }
 
-    /// Refuses a chunk that would add more than `room` bytes. Only a closing record may follow that.
+    /// Refuses a chunk that would add more than `room` bytes. Only a closing record may follow
+    /// that.
     pub fn append(&mut self, chunk: &[u8], room: u64) -> io::Result<Appended> {
         let header = std::mem::take(&mut self.header);
-        let bytes = if header.is_empty() { chunk } else { &[&header, chunk].concat() };
-        self.try_append(bytes, room).map_err(|error| described(error, "write", &self.path))
+        let bytes = if header.is_empty() {
+            chunk
+        } else {
+            &[&header, chunk].concat()
+        };
+        self.try_append(bytes, room)
+            .map_err(|error| described(error, "write", &self.path))
     }
 
     fn try_append(&mut self, bytes: &[u8], room: u64) -> io::Result<Appended> {
-        let file = &mut *self.open.as_mut().expect("a sink is attached before it is written").file;
+        let file = &mut *self
+            .open
+            .as_mut()
+            .expect("a sink is attached before it is written")
+            .file;
         file.seek(SeekFrom::Start(self.length))?;
         let Some((reader, timeline)) = &mut self.timeline else {
             if bytes.len() as u64 > room {
@@ -109,18 +143,32 @@ impl CaptureFile {
             return Ok(Appended::Whole);
         };
 
-        reader.feed(bytes, &mut |context, event| timeline.add(context, event)).map_err(io::Error::other)?;
+        reader
+            .feed(bytes, &mut |context, event| timeline.add(context, event))
+            .map_err(io::Error::other)?;
         let mut text = std::mem::take(&mut timeline.format.text);
         let trailer = json::trailer(reader.context(), &reader.ending(), &timeline.sieve);
-        let room = usize::try_from(room).unwrap_or(usize::MAX).saturating_sub(trailer.len());
-        let appended = if text.len() > room { Appended::NoRoom } else { Appended::Whole };
+        let room = usize::try_from(room)
+            .unwrap_or(usize::MAX)
+            .saturating_sub(trailer.len());
+        let appended = if text.len() > room {
+            Appended::NoRoom
+        } else {
+            Appended::Whole
+        };
         if appended == Appended::NoRoom {
             // A chunk's text is many times its size, so the events that do fit are worth keeping.
-            text.truncate(text[..room].windows(2).rposition(|separator| separator == b",\n").unwrap_or(0));
+            text.truncate(
+                text[..room]
+                    .windows(2)
+                    .rposition(|separator| separator == b",\n")
+                    .unwrap_or(0),
+            );
         }
         let events_length = text.len() as u64;
         text.extend(trailer.bytes());
-        // The new events and the trailer replace the old trailer in one write, so the file is valid between any two.
+        // The new events and the trailer replace the old trailer in one write, so the file is valid
+        // between any two.
         file.write_all(&text)?;
         file.set_len(self.length + text.len() as u64)?;
         self.length += events_length;
@@ -129,5 +177,8 @@ impl CaptureFile {
 }
 
 pub fn described(error: io::Error, action: &str, path: &Path) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.display()))
+    io::Error::new(
+        error.kind(),
+        format!("cannot {action} {}: {error}", path.display()),
+    )
 }

@@ -40,12 +40,22 @@ pub struct FileSink {
 
 impl FileSink {
     pub fn new(origin: Origin, started_ns: u64, extent: Arc<Extent>) -> Self {
-        Self { origin, started_ns, extent, file: None, directory: Directory::default(), has_warned_of_size: false }
+        Self {
+            origin,
+            started_ns,
+            extent,
+            file: None,
+            directory: Directory::default(),
+            has_warned_of_size: false,
+        }
     }
 
     fn create(&self) -> io::Result<CaptureFile> {
-        let Origin { process, settings, .. } = self.origin;
-        let started = SystemTime::now() - Duration::from_nanos(platform::now_ns() - self.started_ns);
+        let Origin {
+            process, settings, ..
+        } = self.origin;
+        let started =
+            SystemTime::now() - Duration::from_nanos(platform::now_ns() - self.started_ns);
         let mut file = CaptureFile::create(name::candidates(self.origin, started)?)?;
         let commands = ACTIONS.iter().map(|(name, arguments)| CommandInfo {
             name: (*name).into(),
@@ -91,7 +101,9 @@ impl FileSink {
     }
 
     fn warn_of_size(&mut self) {
-        let (bytes, Some(path)) = (self.bytes(), self.extent.path.get()) else { return };
+        let (bytes, Some(path)) = (self.bytes(), self.extent.path.get()) else {
+            return;
+        };
         if bytes > self.origin.settings.warn_size && !self.has_warned_of_size {
             self.has_warned_of_size = true;
             let per_frame = bytes / self.extent.frames.load(Ordering::Relaxed).max(1);
@@ -116,7 +128,13 @@ impl Sink for FileSink {
     fn write(&mut self, chunk: &Chunk) -> Result<(), Refusal> {
         let offset = self.bytes();
         let taken = offset + self.directory.closing_bytes();
-        self.append(&chunk.bytes, self.origin.settings.max_size.map_or(u64::MAX, |limit| limit.saturating_sub(taken)))?;
+        self.append(
+            &chunk.bytes,
+            self.origin
+                .settings
+                .max_size
+                .map_or(u64::MAX, |limit| limit.saturating_sub(taken)),
+        )?;
         self.directory.note(offset, chunk);
         self.warn_of_size();
         Ok(())

@@ -8,15 +8,35 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use tickline_control::settings::names_a_folder;
 
-/// Returns the paths to try, without end. A name that is taken gets the process id, and then a count.
-pub fn candidates(origin: Origin, started: SystemTime) -> io::Result<impl Iterator<Item = PathBuf>> {
-    let given = origin.settings.output.clone().or(origin.process.launch_folder.clone()).unwrap_or_default();
+/// Returns the paths to try, without end. A name that is taken gets the process id, and then a
+/// count.
+pub fn candidates(
+    origin: Origin,
+    started: SystemTime,
+) -> io::Result<impl Iterator<Item = PathBuf>> {
+    let given = origin
+        .settings
+        .output
+        .clone()
+        .or(origin.process.launch_folder.clone())
+        .unwrap_or_default();
     let is_folder = given.as_os_str().is_empty() || names_a_folder(&given);
-    let wanted = if is_folder { given.join(default_name(origin, started)) } else { given };
-    let wanted = std::path::absolute(&wanted).map_err(|error| described(error, "create", &wanted))?;
-    let own_pid = if is_folder { String::new() } else { format!("-{}", origin.process.pid) };
+    let wanted = if is_folder {
+        given.join(default_name(origin, started))
+    } else {
+        given
+    };
+    let wanted =
+        std::path::absolute(&wanted).map_err(|error| described(error, "create", &wanted))?;
+    let own_pid = if is_folder {
+        String::new()
+    } else {
+        format!("-{}", origin.process.pid)
+    };
     let first_suffixes = [String::new(), own_pid.clone()];
-    let suffixes = first_suffixes.into_iter().chain((2u64..).map(move |count| format!("{own_pid}-{count}")));
+    let suffixes = first_suffixes
+        .into_iter()
+        .chain((2u64..).map(move |count| format!("{own_pid}-{count}")));
     Ok(suffixes.map(move |suffix| with_suffix(&wanted, &suffix)))
 }
 
@@ -26,9 +46,14 @@ fn default_name(origin: Origin, started: SystemTime) -> String {
         .unwrap_or_default()
         .as_secs()
         .saturating_add_signed(origin.utc_offset_seconds.into());
-    let local = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string();
+    let local =
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string();
     let time = local.replace(['-', ':', 'Z'], "").replace('T', "-");
-    let program = if origin.settings.anonymous { "capture" } else { &origin.process.program };
+    let program = if origin.settings.anonymous {
+        "capture"
+    } else {
+        &origin.process.program
+    };
     format!("{program}-{time}-{}.tkl", origin.process.pid)
 }
 

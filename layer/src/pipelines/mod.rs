@@ -1,8 +1,9 @@
 //! Gives each pipeline an identity that is the same in every run and on every driver.
 //!
-//! It is a hash of the shaders and a hash of the fixed-function state. A pipeline linked from libraries gets the
-//! identity that it would have had if made in one piece. Pipelines with the same identity and name share one number,
-//! so a program that makes and destroys them over and over costs no more and more memory.
+//! It is a hash of the shaders and a hash of the fixed-function state. A pipeline linked from
+//! libraries gets the identity that it would have had if made in one piece. Pipelines with the same
+//! identity and name share one number, so a program that makes and destroys them over and over
+//! costs no more and more memory.
 
 mod create_info;
 mod graphics_state;

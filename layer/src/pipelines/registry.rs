@@ -19,26 +19,47 @@ pub struct Binding {
 }
 
 impl Binding {
-    pub const UNKNOWN: Self = Self::new(0, Stages::from_raw(Stages::VERTEX.as_raw() | Stages::COMPUTE.as_raw()));
+    pub const UNKNOWN: Self = Self::new(
+        0,
+        Stages::from_raw(Stages::VERTEX.as_raw() | Stages::COMPUTE.as_raw()),
+    );
 
     pub const fn new(number: u32, stages: Stages) -> Self {
         use Counter::*;
         const fn with(stages: Stages, stage: Stages, counters: &[Counter]) -> u16 {
-            if stages.intersects(stage) { CounterSet::of(counters).0 } else { 0 }
+            if stages.intersects(stage) {
+                CounterSet::of(counters).0
+            } else {
+                0
+            }
         }
-        let counters =
-            with(stages, Stages::VERTEX, &[InputAssemblyVertices, InputAssemblyPrimitives, VertexShaderInvocations])
-                | with(stages, Stages::VERTEX, &[ClippingInvocations, ClippingPrimitives])
-                | with(
-                    stages,
-                    Stages::TESSELLATION_CONTROL,
-                    &[TessellationControlShaderPatches, TessellationEvaluationShaderInvocations],
-                )
-                | with(stages, Stages::GEOMETRY, &[GeometryShaderInvocations, GeometryShaderPrimitives])
-                | with(stages, Stages::FRAGMENT, &[FragmentShaderInvocations])
-                | with(stages, Stages::COMPUTE, &[ComputeShaderInvocations])
-                | with(stages, Stages::TASK_EXT, &[TaskShaderInvocations])
-                | with(stages, Stages::MESH_EXT, &[MeshShaderInvocations]);
+        let counters = with(
+            stages,
+            Stages::VERTEX,
+            &[
+                InputAssemblyVertices,
+                InputAssemblyPrimitives,
+                VertexShaderInvocations,
+            ],
+        ) | with(
+            stages,
+            Stages::VERTEX,
+            &[ClippingInvocations, ClippingPrimitives],
+        ) | with(
+            stages,
+            Stages::TESSELLATION_CONTROL,
+            &[
+                TessellationControlShaderPatches,
+                TessellationEvaluationShaderInvocations,
+            ],
+        ) | with(
+            stages,
+            Stages::GEOMETRY,
+            &[GeometryShaderInvocations, GeometryShaderPrimitives],
+        ) | with(stages, Stages::FRAGMENT, &[FragmentShaderInvocations])
+            | with(stages, Stages::COMPUTE, &[ComputeShaderInvocations])
+            | with(stages, Stages::TASK_EXT, &[TaskShaderInvocations])
+            | with(stages, Stages::MESH_EXT, &[MeshShaderInvocations]);
         Self { number, counters }
     }
 
@@ -48,7 +69,10 @@ impl Binding {
 
     #[inline]
     fn unpack(word: u64) -> Self {
-        Self { number: word as u32, counters: (word >> 32) as u16 }
+        Self {
+            number: word as u32,
+            counters: (word >> 32) as u16,
+        }
     }
 }
 
@@ -58,7 +82,8 @@ pub struct Deferred {
     pub handles_address: usize,
 }
 
-/// Gives each of a device's pipelines a number. Recording finds that without a lock, and the collector describes it.
+/// Gives each of a device's pipelines a number. Recording finds that without a lock, and the
+/// collector describes it.
 pub struct Pipelines {
     pub modules: Objects<Arc<Module>>,
     pub libraries: Objects<Parts>,
@@ -93,7 +118,8 @@ impl Catalogue {
     fn number(&mut self, mut entry: Entry) -> u32 {
         let key = (entry.pipeline.id.clone(), entry.pipeline.name.clone());
         let number = *self.numbers.entry(key).or_insert_with(|| {
-            (entry.pipeline.device, entry.pipeline.number) = (self.device, self.entries.len() as u32 + 1);
+            (entry.pipeline.device, entry.pipeline.number) =
+                (self.device, self.entries.len() as u32 + 1);
             self.entries.push(entry.clone());
             self.entries.len() as u32
         });
@@ -116,7 +142,10 @@ impl Pipelines {
             deferred: Mutex::default(),
             bindings: Box::new(HandleTable::new()),
             shader_objects: Box::new(HandleTable::new()),
-            catalogue: Mutex::new(Catalogue { device, ..Catalogue::default() }),
+            catalogue: Mutex::new(Catalogue {
+                device,
+                ..Catalogue::default()
+            }),
             changes: AtomicU64::new(0),
         }
     }
@@ -131,9 +160,21 @@ impl Pipelines {
         if parts.is_library {
             return self.libraries.insert(handle, parts);
         }
-        let pipeline = Pipeline { compile_ns, shader_statistics, ..parts.describe() };
-        let number = self.catalogue.lock().number(Entry { pipeline, stage: None, version: 0, owners: 0 });
-        self.bindings.insert(handle.as_raw(), Binding::new(number, parts.stage_flags()).pack());
+        let pipeline = Pipeline {
+            compile_ns,
+            shader_statistics,
+            ..parts.describe()
+        };
+        let number = self.catalogue.lock().number(Entry {
+            pipeline,
+            stage: None,
+            version: 0,
+            owners: 0,
+        });
+        self.bindings.insert(
+            handle.as_raw(),
+            Binding::new(number, parts.stage_flags()).pack(),
+        );
     }
 
     pub fn remove(&self, handle: vk::Pipeline) {
@@ -144,13 +185,26 @@ impl Pipelines {
 
     #[inline]
     pub fn binding(&self, handle: vk::Pipeline) -> Binding {
-        self.bindings.get(handle.as_raw()).map_or(Binding::UNKNOWN, Binding::unpack)
+        self.bindings
+            .get(handle.as_raw())
+            .map_or(Binding::UNKNOWN, Binding::unpack)
     }
 
     pub fn add_shader(&self, handle: vk::ShaderEXT, stage: Stage, compile_ns: u64) {
-        let pipeline =
-            Pipeline { compile_ns: Some(compile_ns), ..Parts { stages: vec![stage], ..Parts::default() }.describe() };
-        let number = self.catalogue.lock().number(Entry { pipeline, stage: Some(stage), version: 0, owners: 0 });
+        let pipeline = Pipeline {
+            compile_ns: Some(compile_ns),
+            ..Parts {
+                stages: vec![stage],
+                ..Parts::default()
+            }
+            .describe()
+        };
+        let number = self.catalogue.lock().number(Entry {
+            pipeline,
+            stage: Some(stage),
+            version: 0,
+            owners: 0,
+        });
         self.shader_objects.insert(handle.as_raw(), number.into());
     }
 
@@ -169,36 +223,68 @@ impl Pipelines {
         if let Some(&number) = catalogue.shader_sets.get(set) {
             return number;
         }
-        let shaders: Vec<_> = set.0.iter().filter_map(|&number| catalogue.entry(number)).collect();
-        let names: Vec<_> = shaders.iter().filter_map(|shader| shader.pipeline.name.as_deref()).collect();
+        let shaders: Vec<_> = set
+            .0
+            .iter()
+            .filter_map(|&number| catalogue.entry(number))
+            .collect();
+        let names: Vec<_> = shaders
+            .iter()
+            .filter_map(|shader| shader.pipeline.name.as_deref())
+            .collect();
         let pipeline = Pipeline {
             name: (!names.is_empty()).then(|| names.join(" + ")),
-            compile_ns: shaders.iter().map(|shader| shader.pipeline.compile_ns).sum(),
-            ..Parts { stages: shaders.iter().filter_map(|shader| shader.stage).collect(), ..Parts::default() }
-                .describe()
+            compile_ns: shaders
+                .iter()
+                .map(|shader| shader.pipeline.compile_ns)
+                .sum(),
+            ..Parts {
+                stages: shaders.iter().filter_map(|shader| shader.stage).collect(),
+                ..Parts::default()
+            }
+            .describe()
         };
-        let number = catalogue.number(Entry { pipeline, stage: None, version: 0, owners: 0 });
+        let number = catalogue.number(Entry {
+            pipeline,
+            stage: None,
+            version: 0,
+            owners: 0,
+        });
         catalogue.shader_sets.insert(*set, number);
         number
     }
 
     pub fn name_pipeline(&self, handle: u64, name: String) {
         if let Some(binding) = self.bindings.get(handle).map(Binding::unpack) {
-            self.bindings.update(handle, Binding { number: self.rename(binding.number, name), ..binding }.pack());
+            self.bindings.update(
+                handle,
+                Binding {
+                    number: self.rename(binding.number, name),
+                    ..binding
+                }
+                .pack(),
+            );
         }
     }
 
     pub fn name_shader(&self, handle: u64, name: String) {
         if let Some(number) = self.shader_objects.get(handle) {
-            self.shader_objects.update(handle, self.rename(number as u32, name).into());
+            self.shader_objects
+                .update(handle, self.rename(number as u32, name).into());
         }
     }
 
-    /// Returns the object's new number. Where it is the only one with its entry, a first name goes to that entry itself,
-    /// which recordings may hold already.
+    /// Returns the object's new number. Where it is the only one with its entry, a first name goes
+    /// to that entry itself, which recordings may hold already.
     fn rename(&self, number: u32, name: String) -> u32 {
         let mut catalogue = self.catalogue.lock();
-        let Some(mut entry) = catalogue.entry(number).filter(|_| !name.is_empty()).cloned() else { return number };
+        let Some(mut entry) = catalogue
+            .entry(number)
+            .filter(|_| !name.is_empty())
+            .cloned()
+        else {
+            return number;
+        };
         let old_key = (entry.pipeline.id.clone(), entry.pipeline.name.replace(name));
         let new_key = (entry.pipeline.id.clone(), entry.pipeline.name.clone());
         if old_key.1.is_some() || entry.owners > 1 || catalogue.numbers.contains_key(&new_key) {
@@ -227,11 +313,20 @@ impl Pipelines {
     }
 
     pub fn identify_module(&self, identifier: &[u8], module: Arc<Module>) {
-        self.catalogue.lock().identifiers.insert(identifier.into(), module);
+        self.catalogue
+            .lock()
+            .identifiers
+            .insert(identifier.into(), module);
     }
 
-    /// An identifier from an earlier run is all there is to hash, so that identity holds for one driver only.
+    /// An identifier from an earlier run is all there is to hash, so that identity holds for one
+    /// driver only.
     pub fn module_by_identifier(&self, identifier: &[u8]) -> Arc<Module> {
-        self.catalogue.lock().identifiers.get(identifier).cloned().unwrap_or_else(|| Module::new(identifier).into())
+        self.catalogue
+            .lock()
+            .identifiers
+            .get(identifier)
+            .cloned()
+            .unwrap_or_else(|| Module::new(identifier).into())
     }
 }

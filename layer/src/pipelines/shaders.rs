@@ -16,14 +16,17 @@ impl Module {
     pub fn new(code: &[u8]) -> Self {
         Self {
             hash: xxh3_64(code),
-            workgroup_sizes: spirv::workgroup_sizes(bytemuck::try_cast_slice(code).unwrap_or_default()),
+            workgroup_sizes: spirv::workgroup_sizes(
+                bytemuck::try_cast_slice(code).unwrap_or_default(),
+            ),
         }
     }
 
     /// # Safety
     /// `info` is valid.
     pub unsafe fn from_info(info: &vk::ShaderModuleCreateInfo<'_>) -> Self {
-        // SAFETY: the caller's valid `info` has that many bytes of code (VUID-VkShaderModuleCreateInfo-pCode-parameter).
+        // SAFETY: the caller's valid `info` has that many bytes of code
+        // (VUID-VkShaderModuleCreateInfo-pCode-parameter).
         Self::new(unsafe { raw::slice(info.p_code.cast(), info.code_size as u32) })
     }
 }
@@ -46,32 +49,57 @@ impl Stage {
         entry_point: &[u8],
         specialization: *const vk::SpecializationInfo<'_>,
     ) -> Self {
-        // SAFETY: the caller passes null or a valid structure, whose arrays have their stated sizes (VUID-VkSpecializationInfo-pData-parameter and -pMapEntries-parameter).
+        // SAFETY: the caller passes null or a valid structure, whose arrays have their stated sizes
+        // (VUID-VkSpecializationInfo-pData-parameter and -pMapEntries-parameter).
         let mut constants: Vec<(u32, &[u8])> = unsafe {
             let info = specialization.as_ref().copied().unwrap_or_default();
             let data: &[u8] = raw::slice(info.p_data.cast(), info.data_size as u32);
             let value = |entry: &vk::SpecializationMapEntry| {
-                Some((entry.constant_id, data.get(entry.offset as usize..)?.get(..entry.size)?))
+                Some((
+                    entry.constant_id,
+                    data.get(entry.offset as usize..)?.get(..entry.size)?,
+                ))
             };
-            raw::slice(info.p_map_entries, info.map_entry_count).iter().filter_map(value).collect()
+            raw::slice(info.p_map_entries, info.map_entry_count)
+                .iter()
+                .filter_map(value)
+                .collect()
         };
-        // How the program laid out its constants, and any padding between them, is no part of the shader.
+        // How the program laid out its constants, and any padding between them, is no part of the
+        // shader.
         constants.sort_unstable();
 
         let mut hasher = Xxh3Default::new();
-        hasher.update(bytemuck::bytes_of(&[module.hash, stage.as_raw().into(), xxh3_64(entry_point)]));
+        hasher.update(bytemuck::bytes_of(&[
+            module.hash,
+            stage.as_raw().into(),
+            xxh3_64(entry_point),
+        ]));
         for (id, value) in &constants {
             hasher.update(bytemuck::bytes_of(&[u64::from(*id), xxh3_64(value)]));
         }
         let specialize = |dimension: Dimension| {
-            let value = constants.iter().find(|(id, _)| Some(*id) == dimension.constant);
-            value.and_then(|(_, value)| bytemuck::try_pod_read_unaligned(value).ok()).unwrap_or(dimension.default)
+            let value = constants
+                .iter()
+                .find(|(id, _)| Some(*id) == dimension.constant);
+            value
+                .and_then(|(_, value)| bytemuck::try_pod_read_unaligned(value).ok())
+                .unwrap_or(dimension.default)
         };
         let has_workgroups = stage.intersects(
-            vk::ShaderStageFlags::COMPUTE | vk::ShaderStageFlags::TASK_EXT | vk::ShaderStageFlags::MESH_EXT,
+            vk::ShaderStageFlags::COMPUTE
+                | vk::ShaderStageFlags::TASK_EXT
+                | vk::ShaderStageFlags::MESH_EXT,
         );
-        let size = module.workgroup_sizes.iter().find(|(name, _)| has_workgroups && name == entry_point);
-        Self { stage, hash: hasher.digest(), workgroup_size: size.map(|(_, size)| size.map(specialize)) }
+        let size = module
+            .workgroup_sizes
+            .iter()
+            .find(|(name, _)| has_workgroups && name == entry_point);
+        Self {
+            stage,
+            hash: hasher.digest(),
+            workgroup_size: size.map(|(_, size)| size.map(specialize)),
+        }
     }
 }
 
@@ -89,6 +117,11 @@ impl ShaderSet {
     }
 
     pub fn stages(&self) -> vk::ShaderStageFlags {
-        vk::ShaderStageFlags::from_raw(self.0.iter().rev().fold(0, |bits, &shader| bits << 1 | u32::from(shader != 0)))
+        vk::ShaderStageFlags::from_raw(
+            self.0
+                .iter()
+                .rev()
+                .fold(0, |bits, &shader| bits << 1 | u32::from(shader != 0)),
+        )
     }
 }

@@ -32,17 +32,25 @@ pub struct Dimension {
 pub fn workgroup_sizes(code: &[u32]) -> Vec<(Vec<u8>, [Dimension; 3])> {
     let mut entry_points = Vec::new();
     let (mut literal_sizes, mut size_ids) = (HashMap::new(), HashMap::new());
-    let (mut constants, mut constant_ids, mut composites) = (HashMap::new(), HashMap::new(), HashMap::new());
+    let (mut constants, mut constant_ids, mut composites) =
+        (HashMap::new(), HashMap::new(), HashMap::new());
     let mut built_in = None;
 
-    let mut rest = code.get(HEADER_WORDS..).filter(|_| code[0] == MAGIC).unwrap_or_default();
-    while let Some(([first, operands @ ..], next)) =
-        rest.first().and_then(|first| rest.split_at_checked((first >> 16) as usize))
+    let mut rest = code
+        .get(HEADER_WORDS..)
+        .filter(|_| code[0] == MAGIC)
+        .unwrap_or_default();
+    while let Some(([first, operands @ ..], next)) = rest
+        .first()
+        .and_then(|first| rest.split_at_checked((first >> 16) as usize))
     {
         match (first & 0xffff, operands) {
             (OP_ENTRY_POINT, [_, id, name @ ..]) => {
                 let name: &[u8] = bytemuck::cast_slice(name);
-                entry_points.push((*id, name.split(|&byte| byte == 0).next().unwrap_or_default()));
+                entry_points.push((
+                    *id,
+                    name.split(|&byte| byte == 0).next().unwrap_or_default(),
+                ));
             }
             (OP_EXECUTION_MODE, &[id, MODE_LOCAL_SIZE, x, y, z]) => {
                 literal_sizes.insert(id, [x, y, z]);
@@ -53,7 +61,9 @@ pub fn workgroup_sizes(code: &[u32]) -> Vec<(Vec<u8>, [Dimension; 3])> {
             (OP_DECORATE, &[id, DECORATION_SPEC_ID, constant]) => {
                 constant_ids.insert(id, constant);
             }
-            (OP_DECORATE, &[id, DECORATION_BUILT_IN, BUILT_IN_WORKGROUP_SIZE]) => built_in = Some(id),
+            (OP_DECORATE, &[id, DECORATION_BUILT_IN, BUILT_IN_WORKGROUP_SIZE]) => {
+                built_in = Some(id)
+            }
             (OP_CONSTANT | OP_SPEC_CONSTANT, &[_, id, value]) => {
                 constants.insert(id, value);
             }
@@ -66,16 +76,26 @@ pub fn workgroup_sizes(code: &[u32]) -> Vec<(Vec<u8>, [Dimension; 3])> {
         rest = next;
     }
 
-    let dimension =
-        |id: &u32| Some(Dimension { default: *constants.get(id)?, constant: constant_ids.get(id).copied() });
+    let dimension = |id: &u32| {
+        Some(Dimension {
+            default: *constants.get(id)?,
+            constant: constant_ids.get(id).copied(),
+        })
+    };
     let from_ids = |[x, y, z]: &[u32; 3]| Some([dimension(x)?, dimension(y)?, dimension(z)?]);
     // The built-in takes precedence over the execution modes.
     let size = |entry_point| match (built_in, literal_sizes.get(&entry_point)) {
         (Some(built_in), _) => from_ids(composites.get(&built_in)?),
-        (None, Some(literal)) => Some(literal.map(|default| Dimension { default, constant: None })),
+        (None, Some(literal)) => Some(literal.map(|default| Dimension {
+            default,
+            constant: None,
+        })),
         (None, None) => from_ids(size_ids.get(&entry_point)?),
     };
-    entry_points.into_iter().filter_map(|(id, name)| Some((name.into(), size(id)?))).collect()
+    entry_points
+        .into_iter()
+        .filter_map(|(id, name)| Some((name.into(), size(id)?)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -83,8 +103,13 @@ mod tests {
     use super::*;
 
     fn module(instructions: &[(u32, &[u32])]) -> Vec<u32> {
-        let encode = |&(op, operands): &(u32, &[u32])| [&[(operands.len() as u32 + 1) << 16 | op], operands].concat();
-        [MAGIC, 0, 0, 0, 0].into_iter().chain(instructions.iter().flat_map(encode)).collect()
+        let encode = |&(op, operands): &(u32, &[u32])| {
+            [&[(operands.len() as u32 + 1) << 16 | op], operands].concat()
+        };
+        [MAGIC, 0, 0, 0, 0]
+            .into_iter()
+            .chain(instructions.iter().flat_map(encode))
+            .collect()
     }
 
     #[test]
@@ -98,14 +123,36 @@ mod tests {
             (OP_SPEC_CONSTANT, &[9, 10, 32]),
             (OP_CONSTANT, &[9, 11, 1]),
         ]);
-        let fixed = |default| Dimension { default, constant: None };
-        let specialized = [Dimension { default: 32, constant: Some(7) }, fixed(1), fixed(1)];
-        assert_eq!(workgroup_sizes(&code), [(b"a".to_vec(), [8, 4, 1].map(fixed)), (b"b".to_vec(), specialized)]);
+        let fixed = |default| Dimension {
+            default,
+            constant: None,
+        };
+        let specialized = [
+            Dimension {
+                default: 32,
+                constant: Some(7),
+            },
+            fixed(1),
+            fixed(1),
+        ];
+        assert_eq!(
+            workgroup_sizes(&code),
+            [
+                (b"a".to_vec(), [8, 4, 1].map(fixed)),
+                (b"b".to_vec(), specialized)
+            ]
+        );
     }
 
     #[test]
     fn code_that_is_not_spirv_has_none() {
-        for code in [&[][..], &[MAGIC], &[MAGIC, 0, 0, 0, 0, 0], &[MAGIC, 0, 0, 0, 0, u32::MAX], &[1; 64]] {
+        for code in [
+            &[][..],
+            &[MAGIC],
+            &[MAGIC, 0, 0, 0, 0, 0],
+            &[MAGIC, 0, 0, 0, 0, u32::MAX],
+            &[1; 64],
+        ] {
             assert_eq!(workgroup_sizes(code), []);
         }
     }

@@ -10,8 +10,10 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 /// The time domains that calibration can use, best first.
-pub const HOST_TIME_DOMAINS: [vk::TimeDomainKHR; 2] =
-    [vk::TimeDomainKHR::CLOCK_MONOTONIC, vk::TimeDomainKHR::CLOCK_MONOTONIC_RAW];
+pub const HOST_TIME_DOMAINS: [vk::TimeDomainKHR; 2] = [
+    vk::TimeDomainKHR::CLOCK_MONOTONIC,
+    vk::TimeDomainKHR::CLOCK_MONOTONIC_RAW,
+];
 
 /// The clock of every time in a capture.
 #[inline]
@@ -19,24 +21,34 @@ pub fn now_ns() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC)
 }
 
-/// Moves a reading that was just taken onto the clock of [`now_ns`], and says how far off that may put it.
+/// Moves a reading that was just taken onto the clock of [`now_ns`], and says how far off that may
+/// put it.
 pub fn to_capture_clock(domain: vk::TimeDomainKHR, reading: u64) -> (u64, u64) {
     if domain == vk::TimeDomainKHR::CLOCK_MONOTONIC {
         return (reading, 0);
     }
     let (before, raw, after) = (now_ns(), read_clock(libc::CLOCK_MONOTONIC_RAW), now_ns());
-    (reading.wrapping_sub(raw).wrapping_add(before.midpoint(after)), (after - before).div_ceil(2))
+    (
+        reading
+            .wrapping_sub(raw)
+            .wrapping_add(before.midpoint(after)),
+        (after - before).div_ceil(2),
+    )
 }
 
 #[inline]
 fn read_clock(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: `time` is a valid place for the result.
     unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-/// This reads the environment, so it belongs on a thread of the program's, which knows when that is safe.
+/// This reads the environment, so it belongs on a thread of the program's, which knows when that is
+/// safe.
 pub fn utc_offset_seconds() -> i32 {
     let mut local = MaybeUninit::<libc::tm>::zeroed();
     // SAFETY: both pointers are valid, and a zeroed `tm` is a valid one even if the call fails.
@@ -46,19 +58,28 @@ pub fn utc_offset_seconds() -> i32 {
     }
 }
 
-/// Under Wine the first argument is the Windows path of the game, which is the name that users know.
+/// Under Wine the first argument is the Windows path of the game, which is the name that users
+/// know.
 pub fn program_name() -> String {
     let first = std::env::args_os().next().unwrap_or_default();
     let text = first.to_string_lossy();
     // Some programs overwrite their first argument with their whole command line.
-    let is_a_path =
-        !text.contains(' ') || text.to_lowercase().ends_with(".exe") || std::path::Path::new(&first).is_file();
+    let is_a_path = !text.contains(' ')
+        || text.to_lowercase().ends_with(".exe")
+        || std::path::Path::new(&first).is_file();
     let path = if is_a_path {
         text.into()
     } else {
-        std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned()
+        std::env::current_exe()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     };
-    path.rsplit(['/', '\\']).next().filter(|name| !name.is_empty()).unwrap_or("program").into()
+    path.rsplit(['/', '\\'])
+        .next()
+        .filter(|name| !name.is_empty())
+        .unwrap_or("program")
+        .into()
 }
 
 pub fn thread_id() -> u32 {
@@ -73,15 +94,23 @@ pub fn thread_name() -> String {
     crate::raw::fixed_text(&name)
 }
 
-/// The new thread blocks signals, so that the program's handlers never run on it, and so that a write past a file
-/// size limit is an error and not the end of the process.
+/// The new thread blocks signals, so that the program's handlers never run on it, and so that a
+/// write past a file size limit is an error and not the end of the process.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     let (mut all, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` fills `all`, and the first `pthread_sigmask` fills `previous`, before either is read.
+    // SAFETY: `sigfillset` fills `all`, and the first `pthread_sigmask` fills `previous`, before
+    // either is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
-        // These are the thread's own doing, and tools that watch mapped memory depend on handling them.
-        for own in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSYS] {
+        // These are the thread's own doing, and tools that watch mapped memory depend on handling
+        // them.
+        for own in [
+            libc::SIGSEGV,
+            libc::SIGBUS,
+            libc::SIGFPE,
+            libc::SIGILL,
+            libc::SIGSYS,
+        ] {
             libc::sigdelset(all.as_mut_ptr(), own);
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), previous.as_mut_ptr());
@@ -96,10 +125,12 @@ pub fn after_fork_in_child(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler as unsafe extern "C" fn())) };
 }
 
-/// Arranges for `handler` to run at exit, before the layers and the driver below tear down their statics.
+/// Arranges for `handler` to run at exit, before the layers and the driver below tear down their
+/// statics.
 ///
-/// Exit handlers run newest first, and lower layers register theirs lazily, so callers repeat this now and then. On the
-/// main thread there is a surer way: its thread-local destructors run before any exit handler.
+/// Exit handlers run newest first, and lower layers register theirs lazily, so callers repeat this
+/// now and then. On the main thread there is a surer way: its thread-local destructors run before
+/// any exit handler.
 pub fn at_exit(handler: extern "C" fn()) {
     struct RunOnDrop(Cell<Option<extern "C" fn()>>);
     impl Drop for RunOnDrop {
@@ -121,10 +152,15 @@ pub fn at_exit(handler: extern "C" fn()) {
 
 pub fn own_library_path() -> Option<PathBuf> {
     let mut found = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: on success `dladdr` fills it in. The name is null or lasts as long as the library, which is never unloaded.
+    // SAFETY: on success `dladdr` fills it in. The name is null or lasts as long as the library,
+    // which is never unloaded.
     let name = unsafe {
         let is_found = libc::dladdr(own_library_path as *const _, found.as_mut_ptr()) != 0;
-        CStr::from_ptr(is_found.then(|| found.assume_init().dli_fname).filter(|name| !name.is_null())?)
+        CStr::from_ptr(
+            is_found
+                .then(|| found.assume_init().dli_fname)
+                .filter(|name| !name.is_null())?,
+        )
     };
     Some(OsStr::from_bytes(name.to_bytes()).into())
 }

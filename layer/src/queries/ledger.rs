@@ -1,9 +1,9 @@
 //! What a recording's query slots hold, and who takes their results.
 //!
-//! A recording writes the same slots each time that it runs. The collector wants to read and reset them once an execution
-//! has finished, but the program may submit the recording again first. Whichever thread comes first decides, under one
-//! lock. If that is the submitting thread, it has the GPU copy the earlier results and reset the slots, and leaves word
-//! of where the copy will be.
+//! A recording writes the same slots each time that it runs. The collector wants to read and reset
+//! them once an execution has finished, but the program may submit the recording again first.
+//! Whichever thread comes first decides, under one lock. If that is the submitting thread, it has
+//! the GPU copy the earlier results and reset the slots, and leaves word of where the copy will be.
 
 use super::{Destination, Slice, Slots};
 use crate::driver::ResultPath;
@@ -11,14 +11,16 @@ use parking_lot::Mutex;
 use std::task::Poll;
 use tickline_capture::model::Reason;
 
-/// The end of one batch on one of the device's queues, by the value that the queue's progress then reaches.
+/// The end of one batch on one of the device's queues, by the value that the queue's progress then
+/// reaches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct QueuePoint {
     pub queue: u32,
     pub value: u64,
 }
 
-/// Tells one execution of a recording from its others. A batch that repeats a recording has a segment for each time.
+/// Tells one execution of a recording from its others. A batch that repeats a recording has a
+/// segment for each time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ExecutionId {
     pub batch: QueuePoint,
@@ -37,7 +39,8 @@ enum Content {
     Released,
 }
 
-/// The results of an execution that the GPU was told to copy, or the reason why that could not be done.
+/// The results of an execution that the GPU was told to copy, or the reason why that could not be
+/// done.
 struct SetAside {
     of: ExecutionId,
     ready_at: QueuePoint,
@@ -50,7 +53,8 @@ struct Ledger {
     set_aside: Vec<SetAside>,
 }
 
-/// A recording's slots, with their ledger. They go back to their store when this is dropped, if not before.
+/// A recording's slots, with their ledger. They go back to their store when this is dropped, if not
+/// before.
 pub struct Queries {
     pub slots: Slots,
     /// The recording has the one-time flag, so its slots are free as soon as it has run.
@@ -76,7 +80,10 @@ pub struct Checkpoint {
 
 impl Ledger {
     fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { content: self.content, latest_use: self.latest_use }
+        Checkpoint {
+            content: self.content,
+            latest_use: self.latest_use,
+        }
     }
 
     /// Gives up the slots' results, and notes that `batch` copies them if they are wanted.
@@ -85,14 +92,20 @@ impl Ledger {
         batch: QueuePoint,
         reserve: impl FnOnce() -> Result<Slice, Reason>,
     ) -> Option<Destination> {
-        let Content::Results { of, is_wanted } = self.content else { return None };
+        let Content::Results { of, is_wanted } = self.content else {
+            return None;
+        };
         self.content = Content::Stale;
         if !is_wanted {
             return None;
         }
         let copy = reserve();
         let destination = copy.as_ref().ok().map(Slice::destination);
-        self.set_aside.push(SetAside { of, ready_at: batch, copy });
+        self.set_aside.push(SetAside {
+            of,
+            ready_at: batch,
+            copy,
+        });
         destination
     }
 }
@@ -103,10 +116,19 @@ impl Queries {
             ResultPath::Host => Content::Reset,
             ResultPath::Copy => Content::Stale,
         };
-        Self { slots, runs_once, ledger: Mutex::new(Ledger { content, latest_use: None, set_aside: Vec::new() }) }
+        Self {
+            slots,
+            runs_once,
+            ledger: Mutex::new(Ledger {
+                content,
+                latest_use: None,
+                set_aside: Vec::new(),
+            }),
+        }
     }
 
-    /// Takes the slots for an execution that is about to be submitted. `reserve` supplies memory for that many words.
+    /// Takes the slots for an execution that is about to be submitted. `reserve` supplies memory
+    /// for that many words.
     pub fn claim(
         &self,
         execution: ExecutionId,
@@ -116,20 +138,38 @@ impl Queries {
         let mut ledger = self.ledger.lock();
         let checkpoint = ledger.checkpoint();
         match ledger.content {
-            // It runs twice with no legal place for a reset in between, and the plan has left it unmeasured.
-            Content::Results { of, .. } if of == execution => return (Claim::default(), checkpoint),
-            // The program submits a one-time command buffer again. The slots may be another recording's by now.
+            // It runs twice with no legal place for a reset in between, and the plan has left it
+            // unmeasured.
+            Content::Results { of, .. } if of == execution => {
+                return (Claim::default(), checkpoint);
+            }
+            // The program submits a one-time command buffer again. The slots may be another
+            // recording's by now.
             Content::Released => return (Claim::default(), checkpoint),
             _ => {}
         }
         let copy_to = ledger.set_results_aside(execution.batch, || reserve(self.slots.words()));
         let needs_reset = ledger.content == Content::Stale;
-        ledger.content = Content::Results { of: execution, is_wanted };
-        let previous_use = ledger.latest_use.replace(execution.batch).filter(|_| needs_reset);
-        (Claim { copy_to, needs_reset, previous_use }, checkpoint)
+        ledger.content = Content::Results {
+            of: execution,
+            is_wanted,
+        };
+        let previous_use = ledger
+            .latest_use
+            .replace(execution.batch)
+            .filter(|_| needs_reset);
+        (
+            Claim {
+                copy_to,
+                needs_reset,
+                previous_use,
+            },
+            checkpoint,
+        )
     }
 
-    /// Says where the GPU is to copy the results of the execution that `batch` has just been given, if anywhere.
+    /// Says where the GPU is to copy the results of the execution that `batch` has just been given,
+    /// if anywhere.
     pub fn copy_after_execution(
         &self,
         batch: QueuePoint,
@@ -138,22 +178,30 @@ impl Queries {
         if self.slots.store.path == ResultPath::Host {
             return None;
         }
-        self.ledger.lock().set_results_aside(batch, || reserve(self.slots.words()))
+        self.ledger
+            .lock()
+            .set_results_aside(batch, || reserve(self.slots.words()))
     }
 
-    /// Changes must be undone in reverse order. `is_abandoned` picks out the batches that will not be submitted.
+    /// Changes must be undone in reverse order. `is_abandoned` picks out the batches that will not
+    /// be submitted.
     pub fn roll_back(&self, checkpoint: Checkpoint, is_abandoned: impl Fn(QueuePoint) -> bool) {
         let mut ledger = self.ledger.lock();
-        ledger.set_aside.retain(|results| !is_abandoned(results.ready_at));
+        ledger
+            .set_aside
+            .retain(|results| !is_abandoned(results.ready_at));
         (ledger.content, ledger.latest_use) = (checkpoint.content, checkpoint.latest_use);
     }
 
-    /// Appends the results of a finished execution to `out`, and frees the slots if nothing has claimed them since.
+    /// Appends the results of a finished execution to `out`, and frees the slots if nothing has
+    /// claimed them since.
     ///
-    /// This is pending while a copy of the results has yet to finish. An execution that was not wanted has no results.
+    /// This is pending while a copy of the results has yet to finish. An execution that was not
+    /// wanted has no results.
     ///
     /// # Safety
-    /// The device is live, and `is_reached` is true only of batches that have finished, among them the execution's own.
+    /// The device is live, and `is_reached` is true only of batches that have finished, among them
+    /// the execution's own.
     pub unsafe fn collect(
         &self,
         execution: ExecutionId,
@@ -161,36 +209,56 @@ impl Queries {
         out: &mut Vec<u64>,
     ) -> Poll<Result<(), Reason>> {
         let (start, path) = (out.len(), self.slots.store.path);
-        let is_in_slots = self.ledger.lock().content == Content::Results { of: execution, is_wanted: true };
-        // The lock is not held while reading, so that a submit never waits for that. If one comes in between, what was
-        // read is thrown away below.
+        let is_in_slots = self.ledger.lock().content
+            == Content::Results {
+                of: execution,
+                is_wanted: true,
+            };
+        // The lock is not held while reading, so that a submit never waits for that. If one comes
+        // in between, what was read is thrown away below.
         if is_in_slots && path == ResultPath::Host {
-            // SAFETY: the caller keeps the device alive, and on the host path each pool is reset when it is made.
+            // SAFETY: the caller keeps the device alive, and on the host path each pool is reset
+            // when it is made.
             unsafe { self.slots.read_from_host(out) };
         }
 
         let mut ledger = self.ledger.lock();
-        let outcome = if let Some(at) = ledger.set_aside.iter().position(|results| results.of == execution) {
+        let outcome = if let Some(at) = ledger
+            .set_aside
+            .iter()
+            .position(|results| results.of == execution)
+        {
             out.truncate(start);
             if !is_reached(ledger.set_aside[at].ready_at) {
                 return Poll::Pending;
             }
-            // SAFETY: the batch with the copy and its barrier to the host has finished, and the device is live.
-            ledger.set_aside.remove(at).copy.map(|slice| out.extend_from_slice(unsafe { slice.results() }))
+            // SAFETY: the batch with the copy and its barrier to the host has finished, and the
+            // device is live.
+            ledger
+                .set_aside
+                .remove(at)
+                .copy
+                .map(|slice| out.extend_from_slice(unsafe { slice.results() }))
         } else if let Content::Results { of, is_wanted } = ledger.content
             && of == execution
         {
             if is_wanted && !is_in_slots {
-                // A failed submit had taken the slots at the first look, and has put them back since.
+                // A failed submit had taken the slots at the first look, and has put them back
+                // since.
                 return Poll::Pending;
             }
             ledger.content = Content::Stale;
             if path == ResultPath::Host {
-                // SAFETY: the latest execution has finished, and the lock keeps another from being submitted meanwhile.
+                // SAFETY: the latest execution has finished, and the lock keeps another from being
+                // submitted meanwhile.
                 unsafe { self.slots.reset_from_host() };
                 ledger.content = Content::Reset;
             }
-            if out.len() > start { Ok(()) } else { Err(Reason::Unavailable) }
+            if out.len() > start {
+                Ok(())
+            } else {
+                Err(Reason::Unavailable)
+            }
         } else {
             out.truncate(start);
             Err(Reason::Unavailable)
@@ -199,7 +267,8 @@ impl Queries {
         if self.runs_once && ledger.latest_use == Some(execution.batch) && is_free(ledger.content) {
             ledger.content = Content::Released;
             // SAFETY: its only execution has finished, and the one-time flag forbids another
-            // (VUID-vkQueueSubmit-pCommandBuffers-00070). `Released` keeps the drop from doing this again.
+            // (VUID-vkQueueSubmit-pCommandBuffers-00070). `Released` keeps the drop from doing this
+            // again.
             unsafe { self.slots.give_back() };
         }
         Poll::Ready(outcome)
@@ -213,9 +282,11 @@ fn is_free(content: Content) -> bool {
 
 impl Drop for Queries {
     fn drop(&mut self) {
-        // Results are left in the slots only when the device is lost or the process ends. Those blocks are not used again.
+        // Results are left in the slots only when the device is lost or the process ends. Those
+        // blocks are not used again.
         if is_free(self.ledger.get_mut().content) {
-            // SAFETY: the command buffer has been reset or freed, and each batch holds this until it has finished.
+            // SAFETY: the command buffer has been reset or freed, and each batch holds this until
+            // it has finished.
             unsafe { self.slots.give_back() };
         }
     }

@@ -1,8 +1,9 @@
 //! Query slots, and the two ways in which their results reach the layer.
 //!
-//! A recording takes `slots` of each `kind` from the blocks of its family's `store`. Once it has ended, its `ledger` says
-//! what those slots hold, so that the submitting thread and the collector agree on who resets them and who takes their
-//! results. Results that the GPU has to copy go to `readback` memory.
+//! A recording takes `slots` of each `kind` from the blocks of its family's `store`. Once it has
+//! ended, its `ledger` says what those slots hold, so that the submitting thread and the collector
+//! agree on who resets them and who takes their results. Results that the GPU has to copy go to
+//! `readback` memory.
 
 mod commands;
 mod kind;

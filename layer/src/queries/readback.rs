@@ -1,9 +1,11 @@
-//! Mapped memory for query results. Each copy gets a slice of its own, so a later one never overwrites results that
-//! have not been read.
+//! Mapped memory for query results. Each copy gets a slice of its own, so a later one never
+//! overwrites results that have not been read.
 
 use crate::driver::{Adapter, Calls};
 use ash::vk;
-use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
+use gpu_allocator::vulkan::{
+    Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
+};
 use gpu_allocator::{AllocationSizes, MemoryLocation};
 use parking_lot::Mutex;
 use std::ptr::NonNull;
@@ -11,7 +13,8 @@ use std::sync::Arc;
 
 const SMALLEST_PAGE_WORDS: usize = (256 << 10) / 8;
 const MEMORY_BLOCK_BYTES: u64 = 4 << 20;
-/// A program may queue any amount of work behind a semaphore. Past this, its results are dropped and it does not wait.
+/// A program may queue any amount of work behind a semaphore. Past this, its results are dropped
+/// and it does not wait.
 const BUDGET_WORDS: usize = (64 << 20) / 8;
 
 /// A device's supply of mapped memory, within a budget, for the results that the GPU copies.
@@ -54,14 +57,21 @@ pub struct Destination {
 
 impl Slice {
     pub fn destination(&self) -> Destination {
-        Destination { buffer: self.page.buffer, offset: 8 * self.first_word as u64 }
+        Destination {
+            buffer: self.page.buffer,
+            offset: 8 * self.first_word as u64,
+        }
     }
 
     /// # Safety
-    /// The copies into it and their barrier to the host have finished, and the device has not been destroyed.
+    /// The copies into it and their barrier to the host have finished, and the device has not been
+    /// destroyed.
     pub unsafe fn results(&self) -> &[u64] {
-        // SAFETY: the range lies within the page. The memory is coherent, and nothing writes it while the slice lives.
-        unsafe { std::slice::from_raw_parts(self.page.mapped.as_ptr().add(self.first_word), self.words) }
+        // SAFETY: the range lies within the page. The memory is coherent, and nothing writes it
+        // while the slice lives.
+        unsafe {
+            std::slice::from_raw_parts(self.page.mapped.as_ptr().add(self.first_word), self.words)
+        }
     }
 }
 
@@ -81,18 +91,32 @@ impl Readback {
         });
         Some(Self {
             calls: calls.clone(),
-            pages: Mutex::new(Pages { allocator: Some(allocator.ok()?), all: Vec::new() }),
+            pages: Mutex::new(Pages {
+                allocator: Some(allocator.ok()?),
+                all: Vec::new(),
+            }),
         })
     }
 
     /// Returns `None` if the driver has no memory left, or too much is waiting to be read.
     pub fn slice(&self, cursor: &mut ReadbackCursor, words: usize) -> Option<Slice> {
-        let (page, first_word) = match cursor.0.take().filter(|(page, used)| used + words <= page.words) {
+        let (page, first_word) = match cursor
+            .0
+            .take()
+            .filter(|(page, used)| used + words <= page.words)
+        {
             Some(place) => place,
-            None => (self.free_page(words.max(SMALLEST_PAGE_WORDS).next_power_of_two())?, 0),
+            None => (
+                self.free_page(words.max(SMALLEST_PAGE_WORDS).next_power_of_two())?,
+                0,
+            ),
         };
         cursor.0 = Some((page.clone(), first_word + words));
-        Some(Slice { page, first_word, words })
+        Some(Slice {
+            page,
+            first_word,
+            words,
+        })
     }
 
     fn free_page(&self, words: usize) -> Option<Arc<Page>> {
@@ -100,18 +124,24 @@ impl Readback {
         let Pages { allocator, all } = &mut *pages;
         let allocator = allocator.as_mut()?;
         let is_free = |page: &mut Arc<Page>| Arc::get_mut(page).is_some();
-        let taken_words: usize = all.iter_mut().filter_map(|(page, _)| (!is_free(page)).then_some(page.words)).sum();
+        let taken_words: usize = all
+            .iter_mut()
+            .filter_map(|(page, _)| (!is_free(page)).then_some(page.words))
+            .sum();
         // One submission that exceeds the budget by itself is still worth measuring.
         if taken_words > 0 && taken_words + words > BUDGET_WORDS {
             return None;
         }
-        let fitting = all.iter_mut().filter_map(|(page, _)| (page.words >= words && is_free(page)).then_some(page));
+        let fitting = all
+            .iter_mut()
+            .filter_map(|(page, _)| (page.words >= words && is_free(page)).then_some(page));
         if let Some(page) = fitting.min_by_key(|page| page.words) {
             return Some(page.clone());
         }
         if all.iter().map(|(page, _)| page.words).sum::<usize>() + words > BUDGET_WORDS {
             for (page, allocation) in all.extract_if(.., |(page, _)| is_free(page)) {
-                // SAFETY: no submission or recording holds the page, so the GPU has finished with it.
+                // SAFETY: no submission or recording holds the page, so the GPU has finished with
+                // it.
                 unsafe { self.destroy_page(allocator, page.buffer, allocation) };
             }
         }
@@ -119,10 +149,17 @@ impl Readback {
         all.last().map(|(page, _)| page.clone())
     }
 
-    fn create_page(&self, allocator: &mut Allocator, words: usize) -> Option<(Arc<Page>, Allocation)> {
+    fn create_page(
+        &self,
+        allocator: &mut Allocator,
+        words: usize,
+    ) -> Option<(Arc<Page>, Allocation)> {
         let core = &self.calls.core;
-        let info = vk::BufferCreateInfo::default().size(8 * words as u64).usage(vk::BufferUsageFlags::TRANSFER_DST);
-        // SAFETY: the device is live. The memory meets the buffer's requirements, and on failure neither has been used.
+        let info = vk::BufferCreateInfo::default()
+            .size(8 * words as u64)
+            .usage(vk::BufferUsageFlags::TRANSFER_DST);
+        // SAFETY: the device is live. The memory meets the buffer's requirements, and on failure
+        // neither has been used.
         unsafe {
             let buffer = core.create_buffer(&info, None).ok()?;
             let requirements = core.get_buffer_memory_requirements(buffer);
@@ -135,20 +172,35 @@ impl Readback {
                 allocation_scheme: AllocationScheme::GpuAllocatorManaged,
             });
             let allocation = allocation.unwrap_or_default();
-            let bind =
-                |_: &NonNull<_>| core.bind_buffer_memory(buffer, allocation.memory(), allocation.offset()).is_ok();
+            let bind = |_: &NonNull<_>| {
+                core.bind_buffer_memory(buffer, allocation.memory(), allocation.offset())
+                    .is_ok()
+            };
             let Some(mapped) = allocation.mapped_ptr().filter(bind) else {
                 self.destroy_page(allocator, buffer, allocation);
                 return None;
             };
-            Some((Arc::new(Page { buffer, mapped: mapped.cast(), words }), allocation))
+            Some((
+                Arc::new(Page {
+                    buffer,
+                    mapped: mapped.cast(),
+                    words,
+                }),
+                allocation,
+            ))
         }
     }
 
     /// # Safety
     /// No submitted command refers to the buffer, and nobody reads its memory.
-    unsafe fn destroy_page(&self, allocator: &mut Allocator, buffer: vk::Buffer, allocation: Allocation) {
-        // SAFETY: the caller knows that no pending copy refers to it (VUID-vkDestroyBuffer-buffer-00922).
+    unsafe fn destroy_page(
+        &self,
+        allocator: &mut Allocator,
+        buffer: vk::Buffer,
+        allocation: Allocation,
+    ) {
+        // SAFETY: the caller knows that no pending copy refers to it
+        // (VUID-vkDestroyBuffer-buffer-00922).
         unsafe { self.calls.core.destroy_buffer(buffer, None) };
         let _ = allocator.free(allocation);
     }
@@ -157,9 +209,12 @@ impl Readback {
     /// Neither the GPU nor the collector uses any slice.
     pub unsafe fn destroy(&self) {
         let mut pages = self.pages.lock();
-        let Some(mut allocator) = pages.allocator.take() else { return };
+        let Some(mut allocator) = pages.allocator.take() else {
+            return;
+        };
         for (page, allocation) in pages.all.drain(..) {
-            // SAFETY: the caller knows that no copy into any page is pending (VUID-vkDestroyBuffer-buffer-00922).
+            // SAFETY: the caller knows that no copy into any page is pending
+            // (VUID-vkDestroyBuffer-buffer-00922).
             unsafe { self.destroy_page(&mut allocator, page.buffer, allocation) };
         }
     }

@@ -28,13 +28,13 @@ pub struct Block {
 
 /// All the queries of one queue family.
 ///
-/// A pool must outlive every command that names it, so blocks are recycled and pools go only with the device. On the
-/// host path, every block in here has been reset.
+/// A pool must outlive every command that names it, so blocks are recycled and pools go only with
+/// the device. On the host path, every block in here has been reset.
 pub struct QueryStore {
     pub calls: Arc<Calls>,
     pub path: ResultPath,
-    /// The last slots of each block stay unused. Several drivers keep the view mask after a multiview pass, and then
-    /// write a slot for each view at every query.
+    /// The last slots of each block stay unused. Several drivers keep the view mask after a
+    /// multiview pass, and then write a slot for each view at every query.
     pub spare_slots: u32,
     /// A program uses few of the kinds, so each gets its lists of blocks at its first use.
     free: [OnceBox<[SegQueue<Block>; SIZE_CLASSES]>; QueryKind::COUNT],
@@ -44,19 +44,31 @@ pub struct QueryStore {
 impl QueryStore {
     /// The host path needs a device with host query reset.
     pub fn new(calls: Arc<Calls>, path: ResultPath, spare_slots: u32) -> Self {
-        Self { calls, path, spare_slots, free: Default::default(), pools: SegQueue::new() }
+        Self {
+            calls,
+            path,
+            spare_slots,
+            free: Default::default(),
+            pools: SegQueue::new(),
+        }
     }
 
     /// Returns a block with room for `wanted` queries, or one of the largest size.
     pub(super) fn take(&self, kind: QueryKind, wanted: u32) -> Option<Block> {
-        let size = wanted.saturating_add(self.spare_slots).clamp(SMALLEST_BLOCK, LARGEST_BLOCK).next_power_of_two();
+        let size = wanted
+            .saturating_add(self.spare_slots)
+            .clamp(SMALLEST_BLOCK, LARGEST_BLOCK)
+            .next_power_of_two();
         let free = self.free_list(kind, size);
         if let Some(block) = free.pop() {
             return Some(block);
         }
         let count = size.max(SMALLEST_POOL);
         let pool = self.create_pool(kind, count)?;
-        let block_at = |index| Block { first: Slot { pool, index }, size };
+        let block_at = |index| Block {
+            first: Slot { pool, index },
+            size,
+        };
         for index in (size..count).step_by(size as usize) {
             free.push(block_at(index));
         }
@@ -67,11 +79,16 @@ impl QueryStore {
     fn create_pool(&self, kind: QueryKind, count: u32) -> Option<vk::QueryPool> {
         let counters = kind.counters();
         let info = vk::QueryPoolCreateInfo::default()
-            .query_type(if counters.is_empty() { vk::QueryType::TIMESTAMP } else { vk::QueryType::PIPELINE_STATISTICS })
+            .query_type(if counters.is_empty() {
+                vk::QueryType::TIMESTAMP
+            } else {
+                vk::QueryType::PIPELINE_STATISTICS
+            })
             .pipeline_statistics(vk::QueryPipelineStatisticFlags::from_raw(counters.0.into()))
             .query_count(count);
-        // SAFETY: the program is in a call on this device. The recorder asks for statistics only where their features
-        // are enabled (VUID-VkQueryPoolCreateInfo-queryType-00791 and -meshShaderQueries-07069).
+        // SAFETY: the program is in a call on this device. The recorder asks for statistics only
+        // where their features are enabled (VUID-VkQueryPoolCreateInfo-queryType-00791 and
+        // -meshShaderQueries-07069).
         let pool = unsafe { self.calls.core.create_query_pool(&info, None) }.ok()?;
         self.pools.push(pool);
         if self.path == ResultPath::Host {
@@ -87,14 +104,16 @@ impl QueryStore {
     /// The range lies within its pool, and all submitted commands that refer to it have finished.
     pub(super) unsafe fn reset_from_host(&self, first: Slot, count: u32) {
         if let Some(reset) = self.calls.reset_query_pool {
-            // SAFETY: `Calls` has the function only if its feature is enabled (VUID-vkResetQueryPool-None-02665), and
-            // the caller knows that the range is idle (VUID-vkResetQueryPool-firstQuery-02741).
+            // SAFETY: `Calls` has the function only if its feature is enabled
+            // (VUID-vkResetQueryPool-None-02665), and the caller knows that the range is idle
+            // (VUID-vkResetQueryPool-firstQuery-02741).
             unsafe { reset(self.calls.device(), first.pool, first.index, count) };
         }
     }
 
     /// # Safety
-    /// No command that refers to the block is pending or will be submitted. On the host path it has been reset.
+    /// No command that refers to the block is pending or will be submitted. On the host path it has
+    /// been reset.
     pub(super) unsafe fn give_back(&self, kind: QueryKind, block: Block) {
         self.free_list(kind, block.size).push(block);
     }
@@ -107,7 +126,8 @@ impl QueryStore {
     /// The device is idle, and nothing will use these queries again.
     pub unsafe fn destroy(&self) {
         while let Some(pool) = self.pools.pop() {
-            // SAFETY: the caller has waited for the device (VUID-vkDestroyQueryPool-queryPool-00793).
+            // SAFETY: the caller has waited for the device
+            // (VUID-vkDestroyQueryPool-queryPool-00793).
             unsafe { self.calls.core.destroy_query_pool(pool, None) };
         }
     }

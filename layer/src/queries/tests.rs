@@ -10,7 +10,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 fn store() -> Arc<QueryStore> {
-    fake::with_device(|_, _, calls| Arc::new(QueryStore::new(calls.clone(), ResultPath::Copy, MOST_VIEWS)))
+    fake::with_device(|_, _, calls| {
+        Arc::new(QueryStore::new(calls.clone(), ResultPath::Copy, MOST_VIEWS))
+    })
 }
 
 fn allocator(store: &Arc<QueryStore>) -> SlotAllocator {
@@ -20,7 +22,8 @@ fn allocator(store: &Arc<QueryStore>) -> SlotAllocator {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::with_cases(100) })]
 
-    /// A driver that keeps a view mask writes up to `MOST_VIEWS` slots at each query, and must hit no other recording's.
+    /// A driver that keeps a view mask writes up to `MOST_VIEWS` slots at each query, and must hit
+    /// no other recording's.
     #[test]
     fn recordings_that_take_turns_never_share_a_slot(takes in prop::collection::vec((0..3usize, any::<bool>(), 1..=6u8), 0..600)) {
         let store = store();
@@ -48,12 +51,17 @@ fn a_recording_that_never_ends_gives_its_blocks_to_the_next() {
     let store = store();
     let fill = || {
         let mut allocator = allocator(&store);
-        (0..5000).take_while(|_| allocator.take(QueryKind::TIMESTAMP, 1).is_some()).count()
+        (0..5000)
+            .take_while(|_| allocator.take(QueryKind::TIMESTAMP, 1).is_some())
+            .count()
     };
     assert_eq!(fill(), 5000);
     MOST_POOLS.set(POOLS.with_borrow(Vec::len));
     assert_eq!(fill(), 5000);
-    assert_eq!(allocator(&store).take(QueryKind::CLOSING_TIMESTAMP, 1), None);
+    assert_eq!(
+        allocator(&store).take(QueryKind::CLOSING_TIMESTAMP, 1),
+        None
+    );
 }
 
 const MIB_WORDS: usize = (1 << 20) / 8;
@@ -76,7 +84,10 @@ fn readback_memory_is_refused_past_its_budget_until_some_is_read() {
 #[test]
 fn a_page_that_was_larger_than_the_budget_does_not_lift_it() {
     with_readback(|take| {
-        assert!(take(128).is_some(), "one submission may exceed the budget by itself");
+        assert!(
+            take(128).is_some(),
+            "one submission may exceed the budget by itself"
+        );
         let first = take(1);
         assert!(first.is_some() && take(1).is_none());
     });

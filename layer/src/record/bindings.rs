@@ -42,7 +42,11 @@ pub struct Bindings {
 
 impl Default for Bindings {
     fn default() -> Self {
-        Self { by_point: [Binding::UNKNOWN; 3], graphics_shaders: None, inputs: None }
+        Self {
+            by_point: [Binding::UNKNOWN; 3],
+            graphics_shaders: None,
+            inputs: None,
+        }
     }
 }
 
@@ -60,14 +64,28 @@ impl Bindings {
         }
     }
 
-    /// Which pipeline a set of shader objects amounts to is left to the collector, since finding out takes a lock.
-    pub fn bind_shaders(&mut self, shaders: impl Iterator<Item = (vk::ShaderStageFlags, u32)>, log: &mut Log) {
+    /// Which pipeline a set of shader objects amounts to is left to the collector, since finding
+    /// out takes a lock.
+    pub fn bind_shaders(
+        &mut self,
+        shaders: impl Iterator<Item = (vk::ShaderStageFlags, u32)>,
+        log: &mut Log,
+    ) {
         let mut graphics = None;
         for (stage, shader) in shaders {
             if stage == vk::ShaderStageFlags::COMPUTE {
-                self.bind_shader_set(BindPoint::Compute, ShaderSet::default().with(stage, shader), log);
+                self.bind_shader_set(
+                    BindPoint::Compute,
+                    ShaderSet::default().with(stage, shader),
+                    log,
+                );
             } else {
-                graphics = Some(graphics.or(self.graphics_shaders).unwrap_or_default().with(stage, shader));
+                graphics = Some(
+                    graphics
+                        .or(self.graphics_shaders)
+                        .unwrap_or_default()
+                        .with(stage, shader),
+                );
             }
         }
         if let Some(set) = graphics {
@@ -77,7 +95,8 @@ impl Bindings {
     }
 
     fn bind_shader_set(&mut self, point: BindPoint, set: ShaderSet, log: &mut Log) {
-        self.by_point[point as usize] = Binding::new(SHADER_SET | log.shader_sets.len() as u32, set.stages());
+        self.by_point[point as usize] =
+            Binding::new(SHADER_SET | log.shader_sets.len() as u32, set.stages());
         log.shader_sets.push(set);
     }
 
@@ -85,7 +104,8 @@ impl Bindings {
         self.inputs.get_or_insert_default()
     }
 
-    /// Returns what a step holds to refer to the inputs at that point, which is 0 if none are known.
+    /// Returns what a step holds to refer to the inputs at that point, which is 0 if none are
+    /// known.
     #[inline(always)]
     pub fn detail_of_inputs(&mut self, point: BindPoint, log: &mut Log) -> u32 {
         match &mut self.inputs {

@@ -1,4 +1,5 @@
-//! Records draws, dispatches and every other command that gets a span. `streak` repeats what this decides.
+//! Records draws, dispatches and every other command that gets a span. `streak` repeats what this
+//! decides.
 
 use super::bindings::BindPoint;
 use super::empty_queries::Site;
@@ -12,7 +13,8 @@ use crate::queries::QueryKind;
 use ash::vk;
 use tickline_capture::model::{Category, Reason};
 
-/// The kinds of command that differ in which pipeline they run, or in which statistics are legal around them.
+/// The kinds of command that differ in which pipeline they run, or in which statistics are legal
+/// around them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ActionKind {
     Draw,
@@ -41,7 +43,11 @@ pub struct Action {
 impl Action {
     #[inline(always)]
     pub fn new(command: u16, kind: ActionKind, arguments: [u32; 3]) -> Self {
-        Self { command, kind, arguments }
+        Self {
+            command,
+            kind,
+            arguments,
+        }
     }
 }
 
@@ -75,10 +81,22 @@ impl Recorder {
         self.pass.note_action();
         let bound = |point| self.bindings.at(point);
         let (category, binding, legal_counters) = match action.kind {
-            Draw => (Category::Draw, bound(BindPoint::Graphics), Some(QueryKind::OF_DRAWS)),
-            MeshDraw => (Category::Draw, bound(BindPoint::Graphics), Some(self.timer.family().mesh_counters)),
+            Draw => (
+                Category::Draw,
+                bound(BindPoint::Graphics),
+                Some(QueryKind::OF_DRAWS),
+            ),
+            MeshDraw => (
+                Category::Draw,
+                bound(BindPoint::Graphics),
+                Some(self.timer.family().mesh_counters),
+            ),
             UncountableDraw => (Category::Draw, bound(BindPoint::Graphics), None),
-            Dispatch => (Category::Dispatch, bound(BindPoint::Compute), Some(QueryKind::OF_DISPATCHES)),
+            Dispatch => (
+                Category::Dispatch,
+                bound(BindPoint::Compute),
+                Some(QueryKind::OF_DISPATCHES),
+            ),
             Generated if self.pass.is_inside() => (Category::Draw, Binding::UNKNOWN, None),
             Generated | ForeignDispatch => (Category::Dispatch, Binding::UNKNOWN, None),
             Trace => (Category::Trace, bound(BindPoint::RayTracing), None),
@@ -89,14 +107,29 @@ impl Recorder {
             return self.begin_timed_command(action, category, binding, legal_counters);
         };
         self.begin_untimed();
-        let pipeline = if self.counts_by_pipeline() { binding.number } else { 0 };
-        let step = self.log.count(category, action.command, pipeline, reason, &self.timer.family().steps);
+        let pipeline = if self.counts_by_pipeline() {
+            binding.number
+        } else {
+            0
+        };
+        let step = self.log.count(
+            category,
+            action.command,
+            pipeline,
+            reason,
+            &self.timer.family().steps,
+        );
         rate.map_or(Begun::Counted(step), |rate| Begun::NotSampled(step, rate))
     }
 
-    /// Says why the next command is counted and not timed, if it is, and gives its sampling rate if it has one.
+    /// Says why the next command is counted and not timed, if it is, and gives its sampling rate if
+    /// it has one.
     #[inline(always)]
-    fn reason_to_count(&mut self, category: Category, pipeline: u32) -> Option<(Reason, Option<u32>)> {
+    fn reason_to_count(
+        &mut self,
+        category: Category,
+        pipeline: u32,
+    ) -> Option<(Reason, Option<u32>)> {
         match &mut self.coverage {
             Coverage::All => None,
             Coverage::None(reason) => Some((*reason, None)),
@@ -110,10 +143,14 @@ impl Recorder {
         }
     }
 
-    /// A sample is scaled up by its pipeline's calls. Other counts need no pipeline, and so take fewer steps.
+    /// A sample is scaled up by its pipeline's calls. Other counts need no pipeline, and so take
+    /// fewer steps.
     #[inline(always)]
     pub(super) fn counts_by_pipeline(&self) -> bool {
-        matches!(self.coverage, Coverage::Sampled(_) | Coverage::None(Reason::NotSampled))
+        matches!(
+            self.coverage,
+            Coverage::Sampled(_) | Coverage::None(Reason::NotSampled)
+        )
     }
 
     /// The command buffer itself is still timed.
@@ -133,14 +170,22 @@ impl Recorder {
         binding: Binding,
         legal_counters: Option<u16>,
     ) -> Begun {
-        if self.merged.is_some_and(|merged| merged.kind == action.kind && merged.first.pipeline == binding.number) {
+        if self.merged.is_some_and(|merged| {
+            merged.kind == action.kind && merged.first.pipeline == binding.number
+        }) {
             self.add_merged_draws(1);
             return Begun::Merged;
         }
         self.end_merged_draws();
-        let statistics = category.can_have_statistics().then(|| self.statistics_kind(legal_counters, binding));
+        let statistics = category
+            .can_have_statistics()
+            .then(|| self.statistics_kind(legal_counters, binding));
         if let Some(statistics) = statistics {
-            let site = if category == Category::Draw { Site::BeforeDraw } else { Site::BeforeDispatch };
+            let site = if category == Category::Draw {
+                Site::BeforeDraw
+            } else {
+                Site::BeforeDispatch
+            };
             self.try_empty_queries(site, statistics.ok());
         }
         if !self.timer.is_at_stamp() {
@@ -162,12 +207,22 @@ impl Recorder {
             step.detail = self.bindings.detail_of_inputs(point, &mut self.log);
         }
         if let Some(kind) = statistics {
-            step.uncounted = Reason::encode(kind.and_then(|kind| self.begin_statistics(kind, &mut step)).err());
+            step.uncounted = Reason::encode(
+                kind.and_then(|kind| self.begin_statistics(kind, &mut step))
+                    .err(),
+            );
         }
         probes::reach("record");
         let can_merge = category == Category::Draw && binding.number != 0;
-        if can_merge && self.timer.family().settings.merge_draws && self.timer.restriction(&self.pass).is_none() {
-            self.merged = Some(MergedDraws { first: step, kind: action.kind, draws: 1 });
+        if can_merge
+            && self.timer.family().settings.merge_draws
+            && self.timer.restriction(&self.pass).is_none()
+        {
+            self.merged = Some(MergedDraws {
+                first: step,
+                kind: action.kind,
+                draws: 1,
+            });
             self.timer.note_work();
             return Begun::Merged;
         }
@@ -176,38 +231,57 @@ impl Recorder {
 
     /// Returns the kind of statistics query for the next command, or why it can have none.
     #[inline(always)]
-    fn statistics_kind(&self, legal_counters: Option<u16>, binding: Binding) -> Result<QueryKind, Reason> {
-        self.timer.statistics_restriction(&self.pass).map_or(Ok(()), Err)?;
+    fn statistics_kind(
+        &self,
+        legal_counters: Option<u16>,
+        binding: Binding,
+    ) -> Result<QueryKind, Reason> {
+        self.timer
+            .statistics_restriction(&self.pass)
+            .map_or(Ok(()), Err)?;
         match legal_counters.ok_or(Reason::UncountableCommand)? & binding.counters {
             0 => Err(Reason::NoStatistics),
             counters => Ok(QueryKind::statistics(counters)),
         }
     }
 
-    /// A barrier is part of the frame graph, and so keeps its own step and its description even where it is not timed.
+    /// A barrier is part of the frame graph, and so keeps its own step and its description even
+    /// where it is not timed.
     pub fn begin_barrier(&mut self, action: Action, describe: impl FnOnce(&mut Vec<u8>)) -> Begun {
         if !self.describes_structure() {
             return self.begin_command(action);
         }
         self.pass.note_action();
         let Some((reason, _)) = self.reason_to_count(Category::Barrier, 0) else {
-            return match self.begin_timed_command(action, Category::Barrier, Binding::UNKNOWN, None) {
-                Begun::Timed(step) => Begun::Timed(Step { detail: self.log.store_detail(describe), ..step }),
+            return match self.begin_timed_command(action, Category::Barrier, Binding::UNKNOWN, None)
+            {
+                Begun::Timed(step) => Begun::Timed(Step {
+                    detail: self.log.store_detail(describe),
+                    ..step
+                }),
                 other => other,
             };
         };
         self.begin_untimed();
         let (category, detail) = (Category::Barrier as u8, self.log.store_detail(describe));
-        self.push(Step { category, command: action.command, untimed: reason as u8, detail, ..Step::new(Tag::COMMAND) });
+        self.push(Step {
+            category,
+            command: action.command,
+            untimed: reason as u8,
+            detail,
+            ..Step::new(Tag::COMMAND)
+        });
         Begun::Logged
     }
 
-    /// Returns the step of a command that got its timestamp. `begun` is `None` after a panic, when only the open query
-    /// still matters.
+    /// Returns the step of a command that got its timestamp. `begun` is `None` after a panic, when
+    /// only the open query still matters.
     #[inline(always)]
     pub fn end_command(&mut self, begun: Option<Begun>) -> Option<Step> {
         match begun {
-            Some(Begun::Timed(step)) => return Some(self.finish(step)).filter(|step| step.stamp_slots > 0),
+            Some(Begun::Timed(step)) => {
+                return Some(self.finish(step)).filter(|step| step.stamp_slots > 0);
+            }
             Some(_) => {}
             None => self.timer.end_statistics(),
         }
@@ -242,11 +316,18 @@ impl Recorder {
     #[inline(never)]
     fn finish_merged_draws(&mut self) {
         match self.merged.take() {
-            Some(MergedDraws { first, draws: 1, .. }) => {
+            Some(MergedDraws {
+                first, draws: 1, ..
+            }) => {
                 self.finish(first);
             }
             Some(MergedDraws { first, draws, .. }) => {
-                self.finish(Step { tag: Tag::AGGREGATE, arguments: [draws, 0, 0], detail: 0, ..first });
+                self.finish(Step {
+                    tag: Tag::AGGREGATE,
+                    arguments: [draws, 0, 0],
+                    detail: 0,
+                    ..first
+                });
             }
             None => {}
         }
@@ -254,7 +335,8 @@ impl Recorder {
 
     #[inline(always)]
     pub(super) fn bind_pipeline(&mut self, point: BindPoint, binding: Binding) {
-        // The next draw may be one that the layer does not know, and invalid under the query of the merged draws.
+        // The next draw may be one that the layer does not know, and invalid under the query of the
+        // merged draws.
         if self.bindings.at(point).number != binding.number {
             self.end_merged_draws();
         }

@@ -1,13 +1,15 @@
-//! Says when to record queries around nothing, so that the collector can tell what a query costs on this device.
+//! Says when to record queries around nothing, so that the collector can tell what a query costs on
+//! this device.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// The gap between two trials at one site, in timestamps. It grows with the number so far, so that a short capture has
-/// several trials and a long one spends next to nothing on them.
+/// The gap between two trials at one site, in timestamps. It grows with the number so far, so that
+/// a short capture has several trials and a long one spends next to nothing on them.
 const SHORTEST_GAP: u64 = 64;
 const LONGEST_GAP: u64 = 16_384;
 const GAP_DIVISOR: u64 = 8;
-/// A large recording can afford a trial for each this many of its timestamps, since single ones are noisy.
+/// A large recording can afford a trial for each this many of its timestamps, since single ones are
+/// noisy.
 const TIMESTAMPS_PER_TRIAL: u32 = 256;
 const MOST_TRIALS: u32 = 8;
 /// A driver's first queries are slow, so it takes this many for their median to be an ordinary one.
@@ -34,8 +36,8 @@ impl EmptyQuerySchedule {
         self.timestamps.fetch_add(count.into(), Relaxed);
     }
 
-    /// Returns how many trials are due in a recording of that size, and puts off the next ones at that site. Two threads
-    /// may both get a turn, which does no harm.
+    /// Returns how many trials are due in a recording of that size, and puts off the next ones at
+    /// that site. Two threads may both get a turn, which does no harm.
     #[inline]
     pub(super) fn take_turn(&self, site: Site, expected_timestamps: u32) -> u32 {
         let (now, next_turn) = (self.timestamps.load(Relaxed), &self.due_at[site as usize]);
@@ -43,7 +45,11 @@ impl EmptyQuerySchedule {
         if now < due_at {
             return 0;
         }
-        next_turn.store(now + (now / GAP_DIVISOR).clamp(SHORTEST_GAP, LONGEST_GAP), Relaxed);
-        (expected_timestamps / TIMESTAMPS_PER_TRIAL).clamp(if due_at == 0 { FIRST_TRIALS } else { 1 }, MOST_TRIALS)
+        next_turn.store(
+            now + (now / GAP_DIVISOR).clamp(SHORTEST_GAP, LONGEST_GAP),
+            Relaxed,
+        );
+        (expected_timestamps / TIMESTAMPS_PER_TRIAL)
+            .clamp(if due_at == 0 { FIRST_TRIALS } else { 1 }, MOST_TRIALS)
     }
 }

@@ -8,7 +8,8 @@ use std::sync::atomic::AtomicI32;
 use tickline_capture::model::Reason;
 use tickline_control::settings::Settings;
 
-/// What can be measured on one queue family, which is decided once, and the queries and memory to do it with.
+/// What can be measured on one queue family, which is decided once, and the queries and memory to
+/// do it with.
 pub struct Family {
     pub index: u32,
     pub timing: Timing,
@@ -18,7 +19,8 @@ pub struct Family {
     pub no_statistics: Option<Reason>,
     /// The counters that a mesh draw can have on this device.
     pub mesh_counters: u16,
-    /// How many of its queues are short of command buffers for resets. New recordings must not add to the need.
+    /// How many of its queues are short of command buffers for resets. New recordings must not add
+    /// to the need.
     pub starved_queues: AtomicI32,
     pub commands: QueryCommands,
     pub queries: Arc<QueryStore>,
@@ -28,7 +30,8 @@ pub struct Family {
     pub sampling: Option<Arc<SamplingRates>>,
 }
 
-/// Whether a recording can move between queues, and whether the layer can then make one queue wait for another.
+/// Whether a recording can move between queues, and whether the layer can then make one queue wait
+/// for another.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {
     OneQueue,
@@ -47,7 +50,11 @@ impl Family {
         sampling: Option<Arc<SamplingRates>>,
     ) -> Self {
         let timing = Timing::of(adapter, enabled, index);
-        let path = if timing == Timing::BracketsOnly { ResultPath::Host } else { adapter.result_path(calls, settings) };
+        let path = if timing == Timing::BracketsOnly {
+            ResultPath::Host
+        } else {
+            adapter.result_path(calls, settings)
+        };
         Self {
             index,
             timing,

@@ -1,19 +1,21 @@
 //! Guesses whether a command buffer without the one-time flag will be submitted only once.
 //!
-//! Only such a buffer can do without queries while nobody wants them, since any other may still be running when a capture
-//! starts. Many programs leave the flag out although they record every frame afresh, as vkd3d-proton does.
+//! Only such a buffer can do without queries while nobody wants them, since any other may still be
+//! running when a capture starts. Many programs leave the flag out although they record every frame
+//! afresh, as vkd3d-proton does.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-/// How many recordings in a row must have been used once. A device's history is the weaker evidence.
+/// How many recordings in a row must have been used once. A device's history is the weaker
+/// evidence.
 const NEEDED_OF_POOL: u32 = 3;
 const NEEDED_OF_DEVICE: u32 = 6;
 /// Each wrong guess doubles what is needed, up to this many times.
 const MOST_DOUBLINGS: u32 = 10;
 
-/// The two are judged apart, because a buffer that is recorded once and kept is often allocated among buffers that are
-/// recorded in every frame.
+/// The two are judged apart, because a buffer that is recorded once and kept is often allocated
+/// among buffers that are recorded in every frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
     FirstRecording,
@@ -28,11 +30,13 @@ struct Evidence {
 
 impl Evidence {
     fn is_convincing(&self, needed: u32) -> bool {
-        self.used_once_in_a_row.load(Relaxed) >= needed << self.wrong_guesses.load(Relaxed).min(MOST_DOUBLINGS)
+        self.used_once_in_a_row.load(Relaxed)
+            >= needed << self.wrong_guesses.load(Relaxed).min(MOST_DOUBLINGS)
     }
 
     fn note_single_use(&self, needed: u32) {
-        // Once it convinces, recording threads only read it, and so do not fight over its cache line.
+        // Once it convinces, recording threads only read it, and so do not fight over its cache
+        // line.
         if !self.is_convincing(needed) {
             self.used_once_in_a_row.fetch_add(1, Relaxed);
         }
@@ -48,8 +52,8 @@ impl Evidence {
 #[derive(Default)]
 pub struct DeviceHistory([Evidence; 2]);
 
-/// What became of the recordings of one command pool. Only those with draws or dispatches are noted, since uploads are
-/// used once in any program.
+/// What became of the recordings of one command pool. Only those with draws or dispatches are
+/// noted, since uploads are used once in any program.
 pub struct PoolHistory {
     by_turn: [Evidence; 2],
     has_seen_reuse: AtomicBool,
@@ -58,12 +62,17 @@ pub struct PoolHistory {
 
 impl PoolHistory {
     pub fn new(device: Arc<DeviceHistory>) -> Self {
-        Self { by_turn: Default::default(), has_seen_reuse: AtomicBool::new(false), device }
+        Self {
+            by_turn: Default::default(),
+            has_seen_reuse: AtomicBool::new(false),
+            device,
+        }
     }
 
     pub fn expects_single_use(&self, turn: Turn) -> bool {
         self.by_turn[turn as usize].is_convincing(NEEDED_OF_POOL)
-            || (!self.has_seen_reuse.load(Relaxed) && self.device.0[turn as usize].is_convincing(NEEDED_OF_DEVICE))
+            || (!self.has_seen_reuse.load(Relaxed)
+                && self.device.0[turn as usize].is_convincing(NEEDED_OF_DEVICE))
     }
 
     /// A recording has been reset or freed after one submission.

@@ -6,7 +6,8 @@ use crate::pipelines::ShaderSet;
 use std::sync::Arc;
 use tickline_capture::model::{Category, Reason};
 
-/// The steps of a recording, and what they refer to. It only ever grows, and is frozen into a [`Recording`] at the end.
+/// The steps of a recording, and what they refer to. It only ever grows, and is frozen into a
+/// [`Recording`] at the end.
 #[derive(Default)]
 pub struct Log {
     pub steps: Vec<Step>,
@@ -21,7 +22,11 @@ pub struct Log {
 
 impl Log {
     pub fn new(steps: Vec<Step>, bytes: usize) -> Self {
-        Self { steps, bytes: Vec::with_capacity(bytes), ..Self::default() }
+        Self {
+            steps,
+            bytes: Vec::with_capacity(bytes),
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -61,9 +66,10 @@ impl Log {
     ) -> usize {
         // There are five categories, so commands that take turns still join up.
         let latest = self.steps.iter().enumerate().rev().take(5);
-        let mut aggregates = latest.take_while(|(_, step)| step.tag == Tag::AGGREGATE && step.stamp_slots == 0);
-        if let Some((index, _)) =
-            aggregates.find(|(_, step)| (step.category, step.pipeline) == (category as u8, pipeline))
+        let mut aggregates =
+            latest.take_while(|(_, step)| step.tag == Tag::AGGREGATE && step.stamp_slots == 0);
+        if let Some((index, _)) = aggregates
+            .find(|(_, step)| (step.category, step.pipeline) == (category as u8, pipeline))
         {
             self.add_to_count(index, 1);
             return index;
@@ -104,6 +110,9 @@ impl Log {
     pub fn has_draws_or_dispatches(&self) -> bool {
         let is_command = |step: &&Step| matches!(step.tag, Tag::COMMAND | Tag::AGGREGATE);
         let without_pipeline = [Category::Transfer as u8, Category::Barrier as u8];
-        self.steps.iter().filter(is_command).any(|step| !without_pipeline.contains(&step.category))
+        self.steps
+            .iter()
+            .filter(is_command)
+            .any(|step| !without_pipeline.contains(&step.category))
     }
 }

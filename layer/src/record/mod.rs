@@ -2,12 +2,13 @@
 //!
 //! # Internals
 //!
-//! The program's command buffers get timestamps and begin and end query. Resets and copies would be illegal in many of
-//! them, so those are left to the host or to command buffers of the layer's own.
+//! The program's command buffers get timestamps and begin and end query. Resets and copies would be
+//! illegal in many of them, so those are left to the host or to command buffers of the layer's own.
 //!
-//! A `recorder` has three parts, each of which guards its own state: `pass` knows where in the render passes the next
-//! command lands, `timer` records the queries, and `log` holds what was recorded. `commands` and `scopes` drive the three
-//! for each kind of command. `streak` wraps all of that with a fast path for a command like the one before it.
+//! A `recorder` has three parts, each of which guards its own state: `pass` knows where in the
+//! render passes the next command lands, `timer` records the queries, and `log` holds what was
+//! recorded. `commands` and `scopes` drive the three for each kind of command. `streak` wraps all
+//! of that with a fast path for a command like the one before it.
 
 mod bindings;
 mod commands;

@@ -1,8 +1,8 @@
 //! Follows where in the structure of render passes the next command of a recording will land.
 //!
-//! Nothing at all may be recorded between a suspended render pass and its resumption, and that gap can span whole command
-//! buffers. At `vkBeginCommandBuffer` it is unknown whether this one lies in such a gap, so its first timestamp has to wait
-//! for its first action.
+//! Nothing at all may be recorded between a suspended render pass and its resumption, and that gap
+//! can span whole command buffers. At `vkBeginCommandBuffer` it is unknown whether this one lies in
+//! such a gap, so its first timestamp has to wait for its first action.
 
 use crate::render_pass::RenderPass;
 use std::sync::Arc;
@@ -39,7 +39,8 @@ pub struct PassStart {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Place {
-    /// There has been no action yet. This is outside a pass, but perhaps in the gap of a suspended one.
+    /// There has been no action yet. This is outside a pass, but perhaps in the gap of a suspended
+    /// one.
     Unknown,
     Outside,
     Inline,
@@ -69,7 +70,12 @@ pub struct PassTracker {
 impl PassTracker {
     /// `continued_view_mask` is set for a secondary that runs inside a render pass.
     pub fn new(continued_view_mask: Option<u32>) -> Self {
-        let mut tracker = Self { place: Place::Unknown, entry: Entry::NoAction, views: 1, ahead: Ahead::End };
+        let mut tracker = Self {
+            place: Place::Unknown,
+            entry: Entry::NoAction,
+            views: 1,
+            ahead: Ahead::End,
+        };
         if let Some(view_mask) = continued_view_mask {
             tracker.entry = Entry::Fresh;
             tracker.enter_subpass(true, view_mask);
@@ -95,7 +101,10 @@ impl PassTracker {
 
     #[inline(always)]
     pub fn is_inside(&self) -> bool {
-        matches!(self.place, Place::Inline | Place::PerTile | Place::SecondariesOnly)
+        matches!(
+            self.place,
+            Place::Inline | Place::PerTile | Place::SecondariesOnly
+        )
     }
 
     /// Unlike not being inside, this rules out a gap.
@@ -155,18 +164,30 @@ impl PassTracker {
     }
 
     fn enter_subpass(&mut self, is_inline: bool, view_mask: u32) {
-        self.place = if is_inline { Place::Inline } else { Place::SecondariesOnly };
+        self.place = if is_inline {
+            Place::Inline
+        } else {
+            Place::SecondariesOnly
+        };
         self.views = view_mask.count_ones().max(1) as u8;
     }
 
     pub fn end(&mut self) {
-        self.place = if self.will_suspend() { Place::Gap } else { Place::Outside };
+        self.place = if self.will_suspend() {
+            Place::Gap
+        } else {
+            Place::Outside
+        };
         (self.views, self.ahead) = (1, Ahead::End);
     }
 
     pub fn set_per_tile(&mut self, is_per_tile: bool) {
         if matches!(self.place, Place::Inline | Place::PerTile) {
-            self.place = if is_per_tile { Place::PerTile } else { Place::Inline };
+            self.place = if is_per_tile {
+                Place::PerTile
+            } else {
+                Place::Inline
+            };
         }
     }
 

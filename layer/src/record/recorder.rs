@@ -22,7 +22,8 @@ use tickline_control::settings::Level;
 pub enum Coverage {
     #[default]
     All,
-    /// Only a share is, under `--budget`. This is the sum of the sampling rates of its commands so far, as a fraction of 2³².
+    /// Only a share is, under `--budget`. This is the sum of the sampling rates of its commands so
+    /// far, as a fraction of 2³².
     Sampled(u32),
     /// They are only counted, for this reason.
     None(Reason),
@@ -61,14 +62,16 @@ pub struct Usage {
     slots: SlotCounts,
 }
 
-/// Follows one command buffer from its begin to its end, adds the queries to it, and logs what it holds.
+/// Follows one command buffer from its begin to its end, adds the queries to it, and logs what it
+/// holds.
 pub struct Recorder {
     pub(super) pass: PassTracker,
     pub(super) timer: Timer,
     pub(super) log: Log,
     pub(super) bindings: Bindings,
     pub(super) coverage: Coverage,
-    /// These draws are timed as one, and the next may join them. Only changes of state may come before they are ended.
+    /// These draws are timed as one, and the next may join them. Only changes of state may come
+    /// before they are ended.
     pub(super) merged: Option<MergedDraws>,
     reuse: Reuse,
     uninstrumented: Option<Uninstrumented>,
@@ -80,8 +83,9 @@ pub struct Recorder {
 
 impl Recorder {
     /// # Safety
-    /// `buffer` belongs to `family`, and has just begun as `beginning` says. The recorder's methods are called only from
-    /// within the program's commands on that buffer, and it is told of every one that has a hook.
+    /// `buffer` belongs to `family`, and has just begun as `beginning` says. The recorder's methods
+    /// are called only from within the program's commands on that buffer, and it is told of every
+    /// one that has a hook.
     #[inline]
     pub unsafe fn begin(
         buffer: vk::CommandBuffer,
@@ -92,7 +96,8 @@ impl Recorder {
         let mut pass = PassTracker::new(beginning.continued_pass);
         pass.set_per_tile(beginning.is_per_tile);
         let log = Log::new(family.steps.take(previous.steps), previous.bytes);
-        // SAFETY: the caller promises the same of the buffer, and `pass` is told of its commands along with the timer.
+        // SAFETY: the caller promises the same of the buffer, and `pass` is told of its commands
+        // along with the timer.
         let mut timer = unsafe { Timer::new(buffer, family, &previous.slots, beginning.refusal) };
         timer.set_program_is_counting(beginning.inherits_statistics);
         Self {
@@ -140,33 +145,51 @@ impl Recorder {
             self.try_empty_queries(Site::BufferStart, None);
         }
         if !self.timer.is_at_stamp() && self.timer.write_stamp(&self.pass).is_ok() {
-            self.push(Step { stamp_slots: self.pass.views(), ..self.step_here(Tag::STAMP) });
+            self.push(Step {
+                stamp_slots: self.pass.views(),
+                ..self.step_here(Tag::STAMP)
+            });
         }
     }
 
     #[inline(always)]
     pub(super) fn step_here(&self, tag: Tag) -> Step {
-        Step { is_in_pass: self.pass.is_inside().into(), ..Step::new(tag) }
+        Step {
+            is_in_pass: self.pass.is_inside().into(),
+            ..Step::new(tag)
+        }
     }
 
     #[inline(always)]
-    pub(super) fn begin_statistics(&mut self, kind: QueryKind, step: &mut Step) -> Result<(), Reason> {
+    pub(super) fn begin_statistics(
+        &mut self,
+        kind: QueryKind,
+        step: &mut Step,
+    ) -> Result<(), Reason> {
         self.timer.begin_statistics(kind, &self.pass)?;
-        (step.counters, step.counter_kind, step.counter_slots) = (kind.counters().0, kind, self.pass.views());
+        (step.counters, step.counter_kind, step.counter_slots) =
+            (kind.counters().0, kind, self.pass.views());
         Ok(())
     }
 
-    /// Records queries around nothing, if some are due. The caller writes a timestamp next, which ends the last trial.
+    /// Records queries around nothing, if some are due. The caller writes a timestamp next, which
+    /// ends the last trial.
     #[inline]
     pub(super) fn try_empty_queries(&mut self, site: Site, statistics: Option<QueryKind>) {
         if self.pass.views() == 1 && self.timer.restriction(&self.pass).is_none() {
-            for _ in 0..self.timer.family().empty_queries.take_turn(site, self.expected_timestamps) {
+            for _ in 0..self
+                .timer
+                .family()
+                .empty_queries
+                .take_turn(site, self.expected_timestamps)
+            {
                 self.record_trial(statistics);
             }
         }
     }
 
-    /// A trial is two timestamps, and then an empty statistics query of that kind if any. It is recorded whole or not at all.
+    /// A trial is two timestamps, and then an empty statistics query of that kind if any. It is
+    /// recorded whole or not at all.
     #[cold]
     fn record_trial(&mut self, statistics: Option<QueryKind>) -> Option<()> {
         self.timer.make_room_for_trial(&self.pass, statistics)?;
@@ -192,23 +215,41 @@ impl Recorder {
     /// Nothing here may panic, or recorded queries would lose their resets.
     #[inline]
     pub(super) fn seal(self) -> (Recording, Usage) {
-        let Self { pass, timer, log, .. } = self;
-        let wants_bracket =
-            pass.entry() != Entry::NoAction && !timer.has_stamp() && timer.refusal().is_some_and(can_be_bracketed);
+        let Self {
+            pass, timer, log, ..
+        } = self;
+        let wants_bracket = pass.entry() != Entry::NoAction
+            && !timer.has_stamp()
+            && timer.refusal().is_some_and(can_be_bracketed);
         let (slots, family) = timer.finish();
-        let counts = slots.as_ref().map(|slots| slots.counts()).unwrap_or_default();
+        let counts = slots
+            .as_ref()
+            .map(|slots| slots.counts())
+            .unwrap_or_default();
         if slots.is_some() {
-            family.empty_queries.count_timestamps(counts[QueryKind::TIMESTAMP.index()]);
+            family
+                .empty_queries
+                .count_timestamps(counts[QueryKind::TIMESTAMP.index()]);
         }
-        let usage = Usage { steps: log.steps.len(), bytes: log.bytes.len(), slots: counts };
+        let usage = Usage {
+            steps: log.steps.len(),
+            bytes: log.bytes.len(),
+            slots: counts,
+        };
         let recording = Recording {
             entry: pass.entry(),
             // Taking a pass for suspended only costs a place to cut the batch.
-            exit: if self.is_broken { Exit::Suspended } else { pass.exit() },
+            exit: if self.is_broken {
+                Exit::Suspended
+            } else {
+                pass.exit()
+            },
             wants_bracket,
             changes_labels: log.changes_labels(),
             tree: TreeTotals::of(&log, slots.is_some()),
-            origin: self.origin.filter(|origin| origin.is_spared || log.has_draws_or_dispatches()),
+            origin: self
+                .origin
+                .filter(|origin| origin.is_spared || log.has_draws_or_dispatches()),
             steps: log.steps,
             bytes: log.bytes,
             shader_sets: log.shader_sets,

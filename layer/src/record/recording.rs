@@ -15,8 +15,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-/// The program may reset or free a command buffer the moment that it has run, so submissions share this instead. Its
-/// queries go back to their store when the last of them lets go.
+/// The program may reset or free a command buffer the moment that it has run, so submissions share
+/// this instead. Its queries go back to their store when the last of them lets go.
 pub struct Recording {
     pub steps: Vec<Step>,
     /// Names and details.
@@ -55,7 +55,11 @@ pub struct TreeTotals {
 
 impl TreeTotals {
     pub(super) fn of(log: &Log, has_queries: bool) -> Self {
-        let own = Self { has_queries, steps: log.steps.len() + 1, depth: 0 };
+        let own = Self {
+            has_queries,
+            steps: log.steps.len() + 1,
+            depth: 0,
+        };
         log.secondaries.iter().fold(own, |tree, secondary| Self {
             has_queries: tree.has_queries | secondary.tree.has_queries,
             steps: tree.steps.saturating_add(secondary.tree.steps),
@@ -70,14 +74,21 @@ impl Recording {
         if let Some(queries) = &self.queries {
             visit(queries);
         }
-        for secondary in self.secondaries.iter().filter(|secondary| secondary.tree.has_queries) {
+        for secondary in self
+            .secondaries
+            .iter()
+            .filter(|secondary| secondary.tree.has_queries)
+        {
             secondary.for_each_queries(visit);
         }
     }
 
     /// Notes that it is being submitted, and its secondaries with it.
     pub fn note_submission(&self) {
-        match (self.submissions.fetch_add(1, Ordering::Relaxed), &self.origin) {
+        match (
+            self.submissions.fetch_add(1, Ordering::Relaxed),
+            &self.origin,
+        ) {
             (0, _) => drop(self.uninstrumented.lock().take()),
             (1, Some(origin)) => origin.history.note_reuse(origin.turn, origin.is_spared),
             _ => {}
@@ -91,12 +102,14 @@ impl Recording {
         self.submissions.load(Ordering::Relaxed) > 1
     }
 
-    /// Whether its next submission will need the GPU's help unless the collector has got to it first.
+    /// Whether its next submission will need the GPU's help unless the collector has got to it
+    /// first.
     pub fn gains_from_prompt_collection(&self) -> bool {
         self.tree.has_queries && self.family.queries.path == ResultPath::Host && self.is_reused()
     }
 
-    /// Whether it lacks queries because it was expected to be used once, and has been submitted again.
+    /// Whether it lacks queries because it was expected to be used once, and has been submitted
+    /// again.
     pub fn was_wrongly_spared(&self) -> bool {
         self.origin.as_ref().is_some_and(|origin| origin.is_spared) && self.is_reused()
     }
@@ -120,7 +133,10 @@ impl Recording {
     }
 
     pub fn detail(&self, step: &Step) -> Option<&[u8]> {
-        let (length, rest) = self.bytes.get((step.detail as usize).checked_sub(1)?..)?.split_first_chunk()?;
+        let (length, rest) = self
+            .bytes
+            .get((step.detail as usize).checked_sub(1)?..)?
+            .split_first_chunk()?;
         rest.get(..u32::from_ne_bytes(*length) as usize)
     }
 
@@ -128,7 +144,9 @@ impl Recording {
     pub fn hash(&self) -> u128 {
         *self.hash.get_or_init(|| {
             let rest = [&self.bytes[..], bytemuck::cast_slice(&self.shader_sets)];
-            let seed = rest.into_iter().fold(0, |seed, bytes| xxh3_128_with_seed(bytes, seed) as u64);
+            let seed = rest
+                .into_iter()
+                .fold(0, |seed, bytes| xxh3_128_with_seed(bytes, seed) as u64);
             xxh3_128_with_seed(bytemuck::cast_slice(&self.steps), seed)
         })
     }

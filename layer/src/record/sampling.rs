@@ -1,8 +1,8 @@
 //! Chooses the commands that are timed under `--budget`.
 //!
-//! The collector sets a rate for each pipeline. A recording adds up the rates of its commands, and times the command at
-//! which the sum passes a whole number. So each command has exactly its rate as its chance, and yet the number that are
-//! timed hardly varies from frame to frame.
+//! The collector sets a rate for each pipeline. A recording adds up the rates of its commands, and
+//! times the command at which the sum passes a whole number. So each command has exactly its rate
+//! as its chance, and yet the number that are timed hardly varies from frame to frame.
 
 use super::step::SHADER_SET;
 use crate::pipelines::ShaderSet;
@@ -12,7 +12,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 const KEYS: usize = 4096;
 /// Stands for a rate that has not been set.
 const UNSEEN: u32 = 0;
-/// 2³² divided by the golden ratio. Its multiples spread as evenly as any can, whatever the program's own period is.
+/// 2³² divided by the golden ratio. Its multiples spread as evenly as any can, whatever the
+/// program's own period is.
 const GOLDEN_STEP: u32 = 0x9e37_79b9;
 /// These hold until the collector has seen a frame.
 const FIRST_RATE: u32 = u32::MAX / 2048;
@@ -25,14 +26,17 @@ pub struct SamplingKey(pub usize);
 impl SamplingKey {
     pub const COUNT: usize = KEYS;
 
-    /// `pipeline` and `category` are as in a step of the recording that has these sets of shader objects.
+    /// `pipeline` and `category` are as in a step of the recording that has these sets of shader
+    /// objects.
     #[inline]
     pub fn new(pipeline: u32, category: u8, shader_sets: &[ShaderSet]) -> Self {
         let number = if pipeline == 0 {
             (KEYS - usize::from(category)) as u32
         } else if pipeline & SHADER_SET != 0 {
             let shaders = shader_sets[(pipeline & !SHADER_SET) as usize].0;
-            shaders.into_iter().fold(0u32, |hash, shader| hash.wrapping_mul(31).wrapping_add(shader))
+            shaders.into_iter().fold(0u32, |hash, shader| {
+                hash.wrapping_mul(31).wrapping_add(shader)
+            })
         } else {
             pipeline
         };
@@ -40,12 +44,14 @@ impl SamplingKey {
     }
 }
 
-/// One device's rates, as fractions of 2³². The collector writes them, and recording threads read them without a lock.
+/// One device's rates, as fractions of 2³². The collector writes them, and recording threads read
+/// them without a lock.
 pub struct SamplingRates {
     by_key: Box<[AtomicU32]>,
     /// The rate of a pipeline that the collector has not seen yet.
     usual: AtomicU32,
-    /// How many new pipelines may still have their first call timed. That is the only chance for one that runs once.
+    /// How many new pipelines may still have their first call timed. That is the only chance for
+    /// one that runs once.
     discoveries: AtomicU32,
     latest_start: AtomicU32,
 }
@@ -75,7 +81,11 @@ impl SamplingRates {
             return Some(rate);
         }
         let usual = self.usual.load(Relaxed);
-        if self.discoveries.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err() {
+        if self
+            .discoveries
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
+            .is_err()
+        {
             return Some(usual);
         }
         self.by_key[key.0].store(usual, Relaxed);

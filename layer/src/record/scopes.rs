@@ -1,5 +1,5 @@
-//! Records render passes, labels and secondaries. Each `before_` and `after_` method goes on that side of the
-//! program's command.
+//! Records render passes, labels and secondaries. Each `before_` and `after_` method goes on that
+//! side of the program's command.
 
 use super::pass::{Entry, PassStart};
 use super::recorder::Recorder;
@@ -15,13 +15,24 @@ impl Recorder {
         } else {
             self.pass.note_action();
             self.stamp();
-            let detail = if self.describes_structure() { self.log.store_detail(describe) } else { 0 };
-            let arguments = self.log.store_name(start.classic.as_ref().map_or(&[], |pass| &pass.name));
-            self.push(Step { detail, arguments, ..Step::new(Tag::BEGIN_PASS) });
+            let detail = if self.describes_structure() {
+                self.log.store_detail(describe)
+            } else {
+                0
+            };
+            let arguments = self
+                .log
+                .store_name(start.classic.as_ref().map_or(&[], |pass| &pass.name));
+            self.push(Step {
+                detail,
+                arguments,
+                ..Step::new(Tag::BEGIN_PASS)
+            });
         }
     }
 
-    /// The first command in the pass takes a timestamp of its own, so that it does not pay for loads and clears.
+    /// The first command in the pass takes a timestamp of its own, so that it does not pay for
+    /// loads and clears.
     pub fn after_pass_began(&mut self, start: PassStart) {
         self.pass.begin(start);
         self.timer.note_work();
@@ -66,7 +77,10 @@ impl Recorder {
         self.stamp();
         self.log.open_label();
         let arguments = self.log.store_name(name);
-        self.push(Step { arguments, ..Step::new(Tag::BEGIN_LABEL) });
+        self.push(Step {
+            arguments,
+            ..Step::new(Tag::BEGIN_LABEL)
+        });
     }
 
     pub fn end_label(&mut self) {
@@ -75,14 +89,19 @@ impl Recorder {
         self.push(Step::new(Tag::END_LABEL));
     }
 
-    /// Returns whether the secondaries are being timed from outside, for [`after_secondaries`](Self::after_secondaries).
+    /// Returns whether the secondaries are being timed from outside, for
+    /// [`after_secondaries`](Self::after_secondaries).
     pub fn before_secondaries(&mut self, recordings: impl Iterator<Item = Arc<Recording>>) -> bool {
         self.end_merged_draws();
         let first = self.log.secondaries.len();
         self.log.secondaries.extend(recordings);
         let added = &self.log.secondaries[first..];
         let wants_bracket = added.iter().any(|secondary| secondary.wants_bracket);
-        match added.iter().map(|secondary| secondary.entry).find(|&entry| entry != Entry::NoAction) {
+        match added
+            .iter()
+            .map(|secondary| secondary.entry)
+            .find(|&entry| entry != Entry::NoAction)
+        {
             Some(Entry::Resumes) => self.note_resumption(),
             Some(_) => self.pass.note_action(),
             None => {}

@@ -4,7 +4,8 @@ use crate::queries::QueryKind;
 use bytemuck::{Pod, Zeroable};
 use crossbeam_queue::ArrayQueue;
 
-/// Set in a step's `pipeline` when the rest is an index into the recording's sets of shader objects.
+/// Set in a step's `pipeline` when the rest is an index into the recording's sets of shader
+/// objects.
 pub const SHADER_SET: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -14,9 +15,11 @@ pub struct Tag(u8);
 impl Tag {
     pub const STAMP: Self = Self(0);
     pub const COMMAND: Self = Self(1);
-    /// Several commands of one category as one, whose number is the first argument. They are timed together or not at all.
+    /// Several commands of one category as one, whose number is the first argument. They are timed
+    /// together or not at all.
     pub const AGGREGATE: Self = Self(2);
-    /// The name's offset and length in the recording's bytes are the first two arguments, here and for a pass.
+    /// The name's offset and length in the recording's bytes are the first two arguments, here and
+    /// for a pass.
     pub const BEGIN_LABEL: Self = Self(3);
     pub const END_LABEL: Self = Self(4);
     pub const BEGIN_PASS: Self = Self(5);
@@ -26,7 +29,8 @@ impl Tag {
     pub const EXECUTE: Self = Self(9);
     pub const BEGIN_SECONDARIES: Self = Self(10);
     pub const END_SECONDARIES: Self = Self(11);
-    /// Two timestamps and perhaps a statistics query, around nothing. It is no part of the recording's shape.
+    /// Two timestamps and perhaps a statistics query, around nothing. It is no part of the
+    /// recording's shape.
     pub const EMPTY_QUERIES: Self = Self(12);
 }
 
@@ -57,7 +61,10 @@ pub struct Step {
 impl Step {
     #[inline]
     pub fn new(tag: Tag) -> Self {
-        Self { tag, ..Self::default() }
+        Self {
+            tag,
+            ..Self::default()
+        }
     }
 }
 
@@ -66,7 +73,8 @@ const SIZE_CLASSES: usize = 18;
 /// What each size class may hold idle, unless a few logs of that size are more.
 const IDLE_STEPS: usize = 1 << 16;
 
-/// Lends out logs by size, without a lock, so that recording allocates nothing once a program has warmed up.
+/// Lends out logs by size, without a lock, so that recording allocates nothing once a program has
+/// warmed up.
 pub struct StepRecycler {
     idle: [ArrayQueue<Vec<Step>>; SIZE_CLASSES],
 }
@@ -74,7 +82,9 @@ pub struct StepRecycler {
 impl Default for StepRecycler {
     fn default() -> Self {
         Self {
-            idle: std::array::from_fn(|class| ArrayQueue::new((IDLE_STEPS / (SMALLEST_LOG << class)).clamp(4, 256))),
+            idle: std::array::from_fn(|class| {
+                ArrayQueue::new((IDLE_STEPS / (SMALLEST_LOG << class)).clamp(4, 256))
+            }),
         }
     }
 }
@@ -82,7 +92,9 @@ impl Default for StepRecycler {
 impl StepRecycler {
     pub fn take(&self, steps: usize) -> Vec<Step> {
         let capacity = steps.max(SMALLEST_LOG).next_power_of_two();
-        self.class(capacity).and_then(ArrayQueue::pop).unwrap_or_else(|| Vec::with_capacity(capacity))
+        self.class(capacity)
+            .and_then(ArrayQueue::pop)
+            .unwrap_or_else(|| Vec::with_capacity(capacity))
     }
 
     pub fn give_back(&self, mut log: Vec<Step>) {
@@ -100,6 +112,7 @@ impl StepRecycler {
     }
 
     fn class(&self, capacity: usize) -> Option<&ArrayQueue<Vec<Step>>> {
-        self.idle.get((capacity / SMALLEST_LOG).checked_ilog2()? as usize)
+        self.idle
+            .get((capacity / SMALLEST_LOG).checked_ilog2()? as usize)
     }
 }

@@ -1,8 +1,9 @@
 //! The hot path: a command like the one before it.
 //!
-//! Most draws follow a draw, and then all that `commands` decided for the first still holds. A streak keeps those
-//! decisions, so that the rest need only a few comparisons and cannot panic. The recorder knows nothing of them until the
-//! streak is settled. That is sound because [`StreakRecorder`] owns both, and gives out the recorder only after settling.
+//! Most draws follow a draw, and then all that `commands` decided for the first still holds. A
+//! streak keeps those decisions, so that the rest need only a few comparisons and cannot panic. The
+//! recorder knows nothing of them until the streak is settled. That is sound because
+//! [`StreakRecorder`] owns both, and gives out the recorder only after settling.
 
 use super::bindings::BindPoint;
 use super::commands::{Action, ActionKind, Begun};
@@ -22,9 +23,11 @@ enum Streak {
     Counted(usize),
     /// It is added to the merged draws that are open.
     Merged,
-    /// It is counted too, and adds its rate to the sampling sum. The one that would make that overflow ends the streak.
+    /// It is counted too, and adds its rate to the sampling sum. The one that would make that
+    /// overflow ends the streak.
     NotSampled { step: usize, rate: u32, sum: u32 },
-    /// It gets the next slots of the row, and a copy of this step. The log has room for the whole row.
+    /// It gets the next slots of the row, and a copy of this step. The log has room for the whole
+    /// row.
     Timed { template: Step, row: SlotRow },
 }
 
@@ -32,7 +35,8 @@ enum Streak {
 #[derive(Default)]
 pub struct StreakRecorder {
     streak: Streak,
-    /// This is the kind of command that continues the streak. It is `None` exactly when there is none.
+    /// This is the kind of command that continues the streak. It is `None` exactly when there is
+    /// none.
     kind: Option<ActionKind>,
     /// This many commands have been recorded that the recorder has not been told of.
     length: u32,
@@ -98,25 +102,33 @@ impl StreakRecorder {
         }
         let position = self.length;
         if let Streak::Timed { template, row } = &self.streak {
-            let Some(recorder) = self.recorder.as_mut().filter(|_| position < row.length) else { return false };
+            let Some(recorder) = self.recorder.as_mut().filter(|_| position < row.length) else {
+                return false;
+            };
             self.length = position + 1;
             let steps = &mut recorder.log.steps;
-            debug_assert!(steps.len() < steps.capacity(), "a streak is no longer than the room in its log");
-            // SAFETY: `end_command` cut the row to the log's spare capacity. Nothing else has pushed a step since, because
-            // every other way to the recorder settles the streak first.
+            debug_assert!(
+                steps.len() < steps.capacity(),
+                "a streak is no longer than the room in its log"
+            );
+            // SAFETY: `end_command` cut the row to the log's spare capacity. Nothing else has
+            // pushed a step since, because every other way to the recorder settles the streak
+            // first.
             unsafe {
                 let step = steps.as_mut_ptr().add(steps.len());
                 step.write(*template);
                 ((*step).command, (*step).arguments) = (action.command, action.arguments);
                 steps.set_len(steps.len() + 1);
             }
-            // SAFETY: for the same reason nothing else has been recorded since the row was made, and the position was
-            // checked above.
+            // SAFETY: for the same reason nothing else has been recorded since the row was made,
+            // and the position was checked above.
             unsafe { recorder.timer.record_in_row(row, position, down) };
             return true;
         }
         if let Streak::NotSampled { rate, sum, .. } = &mut self.streak {
-            let Some(next_sum) = sum.checked_add(*rate) else { return false };
+            let Some(next_sum) = sum.checked_add(*rate) else {
+                return false;
+            };
             *sum = next_sum;
         }
         self.length = position.wrapping_add(1);
@@ -130,18 +142,28 @@ impl StreakRecorder {
         Some(self.settled()?.begin_command(action))
     }
 
-    /// This comes after it has gone down, and starts a streak if more like it can be treated in the same way.
+    /// This comes after it has gone down, and starts a streak if more like it can be treated in the
+    /// same way.
     #[inline(always)]
     pub fn end_command(&mut self, kind: ActionKind, begun: Option<Begun>) {
-        debug_assert!(self.kind.is_none(), "`begin_command` has settled the streak");
-        let Some(recorder) = &mut self.recorder else { return };
+        debug_assert!(
+            self.kind.is_none(),
+            "`begin_command` has settled the streak"
+        );
+        let Some(recorder) = &mut self.recorder else {
+            return;
+        };
         self.streak = match (begun, recorder.end_command(begun), recorder.coverage) {
             (Some(Begun::Counted(step)), ..) => Streak::Counted(step),
             (Some(Begun::Merged), ..) => Streak::Merged,
-            (Some(Begun::NotSampled(step, rate)), _, Coverage::Sampled(sum)) => Streak::NotSampled { step, rate, sum },
+            (Some(Begun::NotSampled(step, rate)), _, Coverage::Sampled(sum)) => {
+                Streak::NotSampled { step, rate, sum }
+            }
             (_, Some(template), Coverage::All) if template.pipeline != 0 => {
                 let statistics = (template.counter_slots > 0).then_some(template.counter_kind);
-                let Some(mut row) = recorder.timer.row(&recorder.pass, statistics) else { return };
+                let Some(mut row) = recorder.timer.row(&recorder.pass, statistics) else {
+                    return;
+                };
                 let room = recorder.log.steps.capacity() - recorder.log.steps.len();
                 row.length = row.length.min(u32::try_from(room).unwrap_or(u32::MAX));
                 Streak::Timed { template, row }
@@ -151,15 +173,20 @@ impl StreakRecorder {
         self.kind = Some(kind);
     }
 
-    /// A streak goes on through a change of pipeline that makes no difference to its queries or to its count.
+    /// A streak goes on through a change of pipeline that makes no difference to its queries or to
+    /// its count.
     #[inline(always)]
     pub fn bind_pipeline(&mut self, point: vk::PipelineBindPoint, binding: Binding) {
-        let (Some(point), Some(recorder)) = (BindPoint::of(point), &mut self.recorder) else { return };
+        let (Some(point), Some(recorder)) = (BindPoint::of(point), &mut self.recorder) else {
+            return;
+        };
         let before = recorder.bindings.at(point);
         match &mut self.streak {
             Streak::Counted(_) if !recorder.counts_by_pipeline() => {}
             Streak::Timed { template, .. }
-                if template.pipeline == before.number && binding.number != 0 && before.counters == binding.counters =>
+                if template.pipeline == before.number
+                    && binding.number != 0
+                    && before.counters == binding.counters =>
             {
                 template.pipeline = binding.number;
             }

@@ -1,7 +1,10 @@
 //! Plays a program's commands to a recorder, as the hooks would, on the fake driver.
 
 use super::empty_queries::Site;
-use super::{Action, ActionKind, Beginning, Family, PassStart, Recorder, Recording, Sharing, StreakRecorder, Usage};
+use super::{
+    Action, ActionKind, Beginning, Family, PassStart, Recorder, Recording, Sharing, StreakRecorder,
+    Usage,
+};
 use crate::driver::fake::{self, Recorded};
 use crate::pipelines::Binding;
 use ash::vk::{self, ShaderStageFlags as Stages};
@@ -13,7 +16,15 @@ pub fn family(change: impl FnOnce(&mut Settings)) -> Arc<Family> {
     let settings = Box::leak(Box::new(Settings::new()));
     change(settings);
     let family = fake::with_device(|adapter, enabled, calls| {
-        Family::new(adapter, enabled, settings, calls, 0, Sharing::OneQueue, None)
+        Family::new(
+            adapter,
+            enabled,
+            settings,
+            calls,
+            0,
+            Sharing::OneQueue,
+            None,
+        )
     });
     for site in [Site::BufferStart, Site::BeforeDispatch, Site::BeforeDraw] {
         family.empty_queries.take_turn(site, 0);
@@ -21,17 +32,32 @@ pub fn family(change: impl FnOnce(&mut Settings)) -> Arc<Family> {
     Arc::new(family)
 }
 
-/// Records a command buffer from a script, whose words [`play`] lists. It starts with pipelines bound.
+/// Records a command buffer from a script, whose words [`play`] lists. It starts with pipelines
+/// bound.
 pub fn record(
     family: &Arc<Family>,
     beginning: Beginning,
     script: impl IntoIterator<Item = &'static str>,
 ) -> Arc<Recording> {
     let mut recorder = StreakRecorder::default();
-    // SAFETY: the fake driver never follows the handle, and `play` tells the recorder of every command.
-    recorder.begin(unsafe { Recorder::begin(vk::CommandBuffer::null(), family.clone(), beginning, &Usage::default()) });
-    recorder.bind_pipeline(vk::PipelineBindPoint::GRAPHICS, Binding::new(1, Stages::VERTEX));
-    recorder.bind_pipeline(vk::PipelineBindPoint::COMPUTE, Binding::new(2, Stages::COMPUTE));
+    // SAFETY: the fake driver never follows the handle, and `play` tells the recorder of every
+    // command.
+    recorder.begin(unsafe {
+        Recorder::begin(
+            vk::CommandBuffer::null(),
+            family.clone(),
+            beginning,
+            &Usage::default(),
+        )
+    });
+    recorder.bind_pipeline(
+        vk::PipelineBindPoint::GRAPHICS,
+        Binding::new(1, Stages::VERTEX),
+    );
+    recorder.bind_pipeline(
+        vk::PipelineBindPoint::COMPUTE,
+        Binding::new(2, Stages::COMPUTE),
+    );
     for word in script {
         play(&mut recorder, word);
     }
@@ -62,10 +88,19 @@ fn play(streaks: &mut StreakRecorder, word: &'static str) {
 
 fn play_scope(recorder: &mut Recorder, word: &str, down: impl Fn()) {
     match word {
-        "begin" | "begin_multiview" | "begin_for_secondaries" | "begin_suspending" | "resume" | "resume_suspending" => {
+        "begin"
+        | "begin_multiview"
+        | "begin_for_secondaries"
+        | "begin_suspending"
+        | "resume"
+        | "resume_suspending" => {
             let start = PassStart {
                 classic: None,
-                view_mask: if word.ends_with("multiview") { 0b111 } else { 0 },
+                view_mask: if word.ends_with("multiview") {
+                    0b111
+                } else {
+                    0
+                },
                 is_inline: !word.ends_with("secondaries"),
                 resumes: word.starts_with("resume"),
                 will_suspend: word.ends_with("suspending"),

@@ -10,11 +10,22 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use tickline_capture::model::Reason;
 
-/// In a script, `T` is a timestamp and parentheses are a statistics query. The other words are the program's commands.
+/// In a script, `T` is a timestamp and parentheses are a statistics query. The other words are the
+/// program's commands.
 #[track_caller]
-fn assert_records(merges_draws: bool, beginning: Beginning, expected: &'static str) -> Arc<Recording> {
-    let script = expected.split(' ').filter(|word| !["T", "(", ")"].contains(word));
-    let recording = record(&family(|settings| settings.merge_draws = merges_draws), beginning, script);
+fn assert_records(
+    merges_draws: bool,
+    beginning: Beginning,
+    expected: &'static str,
+) -> Arc<Recording> {
+    let script = expected
+        .split(' ')
+        .filter(|word| !["T", "(", ")"].contains(word));
+    let recording = record(
+        &family(|settings| settings.merge_draws = merges_draws),
+        beginning,
+        script,
+    );
     let words = RECORDED.take().into_iter().map(|command| match command {
         Recorded::Timestamp(..) => "T",
         Recorded::BeginQuery(..) => "(",
@@ -31,14 +42,34 @@ fn each_kind_of_pass_gets_the_queries_that_are_legal_in_it() {
     let cases = [
         ("label", NoAction, Unchanged),
         ("T ( dispatch ) T ( dispatch ) T copy T", Fresh, Closed),
-        ("T begin T ( draw ) T ( draw ) T bind_other ( draw ) T end T", Fresh, Closed),
+        (
+            "T begin T ( draw ) T ( draw ) T bind_other ( draw ) T end T",
+            Fresh,
+            Closed,
+        ),
         ("T begin_for_secondaries label end T", Fresh, Closed),
-        ("T begin_suspending T ( draw ) T end label", Fresh, Suspended),
-        ("T begin_suspending T end resume T ( draw ) T end T", Fresh, Closed),
+        (
+            "T begin_suspending T ( draw ) T end label",
+            Fresh,
+            Suspended,
+        ),
+        (
+            "T begin_suspending T end resume T ( draw ) T end T",
+            Fresh,
+            Closed,
+        ),
         ("label resume T ( draw ) T end T", Resumes, Closed),
         ("resume_suspending T ( draw ) T end", Resumes, Suspended),
-        ("T begin T per_tile draw draw end_per_tile T ( draw ) T end T", Fresh, Closed),
-        ("count T dispatch T dispatch T stop_counting ( dispatch ) T", Fresh, Closed),
+        (
+            "T begin T per_tile draw draw end_per_tile T ( draw ) T end T",
+            Fresh,
+            Closed,
+        ),
+        (
+            "count T dispatch T dispatch T stop_counting ( dispatch ) T",
+            Fresh,
+            Closed,
+        ),
     ];
     for (script, entry, exit) in cases {
         let recording = assert_records(false, Beginning::default(), script);
@@ -48,7 +79,10 @@ fn each_kind_of_pass_gets_the_queries_that_are_legal_in_it() {
 
 #[test]
 fn a_simultaneous_buffer_that_resumes_a_pass_is_left_to_a_bracket() {
-    let beginning = Beginning { reuse: Reuse::Simultaneous, ..Beginning::default() };
+    let beginning = Beginning {
+        reuse: Reuse::Simultaneous,
+        ..Beginning::default()
+    };
     assert!(assert_records(false, beginning, "resume draw end dispatch").wants_bracket);
 }
 
@@ -66,9 +100,19 @@ fn merged_draws_end_before_other_shaders_are_bound() {
 /// The timestamp before the draws is still the latest one there, but no other may follow them.
 #[test]
 fn draws_are_not_merged_where_no_timestamp_may_end_them() {
-    let recording = assert_records(true, Beginning::default(), "T begin T per_tile draw draw end_per_tile end T");
-    let draws = recording.steps.iter().filter(|step| step.tag == Tag::COMMAND);
-    assert_eq!(Vec::from_iter(draws.map(|step| step.untimed)), [Reason::PerTile as u8; 2]);
+    let recording = assert_records(
+        true,
+        Beginning::default(),
+        "T begin T per_tile draw draw end_per_tile end T",
+    );
+    let draws = recording
+        .steps
+        .iter()
+        .filter(|step| step.tag == Tag::COMMAND);
+    assert_eq!(
+        Vec::from_iter(draws.map(|step| step.untimed)),
+        [Reason::PerTile as u8; 2]
+    );
 }
 
 /// Returns a valid script, in which each number picks one of the commands that may come next.
@@ -77,39 +121,73 @@ fn valid_script(choices: &[(usize, usize)]) -> Vec<&'static str> {
     for &(choice, repeats) in choices {
         let legal: &[&str] = match pass {
             None if is_suspended => &["resume", "resume_suspending", "label"],
-            None => {
-                &["dispatch", "copy", "label", "begin", "begin_multiview", "begin_for_secondaries", "begin_suspending"]
-            }
+            None => &[
+                "dispatch",
+                "copy",
+                "label",
+                "begin",
+                "begin_multiview",
+                "begin_for_secondaries",
+                "begin_suspending",
+            ],
             Some("begin_for_secondaries") => &["end"],
-            Some(_) => &["draw", "draw", "bind", "bind_other", "bind_shaders", "label", "end"],
+            Some(_) => &[
+                "draw",
+                "draw",
+                "bind",
+                "bind_other",
+                "bind_shaders",
+                "label",
+                "end",
+            ],
         };
         let word = legal[choice % legal.len()];
         if word == "end" {
-            is_suspended = pass.take().is_some_and(|start| start.ends_with("suspending"));
+            is_suspended = pass
+                .take()
+                .is_some_and(|start| start.ends_with("suspending"));
         } else if word.starts_with("begin") || word.starts_with("resume") {
             pass = Some(word);
         }
-        script.extend(std::iter::repeat_n(word, if ["draw", "dispatch"].contains(&word) { repeats } else { 1 }));
+        script.extend(std::iter::repeat_n(
+            word,
+            if ["draw", "dispatch"].contains(&word) {
+                repeats
+            } else {
+                1
+            },
+        ));
     }
     script.extend(pass.map(|_| "end"));
     script
 }
 
-/// Holds what was recorded against Vulkan's rules for queries, and returns how many slots it writes.
+/// Holds what was recorded against Vulkan's rules for queries, and returns how many slots it
+/// writes.
 fn count_legal_slots(recorded: &[Recorded]) -> usize {
-    let (mut pass, mut is_suspended, mut is_counting, mut written) = (None::<&str>, false, false, HashSet::new());
+    let (mut pass, mut is_suspended, mut is_counting, mut written) =
+        (None::<&str>, false, false, HashSet::new());
     for &command in recorded {
         match command {
             Recorded::Timestamp(pool, index) | Recorded::BeginQuery(pool, index) => {
                 assert!(!is_suspended && !is_counting && pass != Some("begin_for_secondaries"));
-                let views = if pass == Some("begin_multiview") { 3 } else { 1 };
-                assert!((index..index + views).all(|index| written.insert((pool, index))), "a slot is written twice");
+                let views = if pass == Some("begin_multiview") {
+                    3
+                } else {
+                    1
+                };
+                assert!(
+                    (index..index + views).all(|index| written.insert((pool, index))),
+                    "a slot is written twice"
+                );
                 is_counting = matches!(command, Recorded::BeginQuery(..));
             }
             Recorded::EndQuery => assert!(std::mem::take(&mut is_counting)),
             Recorded::Programs("end") => {
                 assert!(!is_counting);
-                is_suspended = pass.take().is_some_and(|start| start.ends_with("suspending"));
+                is_suspended = pass
+                    .take()
+                    .is_some_and(|start| start.ends_with("suspending"));
             }
             Recorded::Programs(word) if word.starts_with("begin") || word.starts_with("resume") => {
                 assert!(!is_counting);

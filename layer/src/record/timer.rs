@@ -36,7 +36,8 @@ pub struct SlotRow {
     pub length: u32,
 }
 
-/// The queries of one recording. For as long as it lives, its command buffer is recording on the thread that holds it.
+/// The queries of one recording. For as long as it lives, its command buffer is recording on the
+/// thread that holds it.
 pub struct Timer {
     buffer: vk::CommandBuffer,
     family: Arc<Family>,
@@ -49,8 +50,8 @@ pub struct Timer {
 
 impl Timer {
     /// # Safety
-    /// `buffer` belongs to `family` and has just begun. The timer is used only from within the program's commands on that
-    /// buffer, with a [`PassTracker`] that has followed them all.
+    /// `buffer` belongs to `family` and has just begun. The timer is used only from within the
+    /// program's commands on that buffer, with a [`PassTracker`] that has followed them all.
     pub unsafe fn new(
         buffer: vk::CommandBuffer,
         family: Arc<Family>,
@@ -61,7 +62,14 @@ impl Timer {
         if refusal.is_none() {
             slots.reserve();
         }
-        Self { buffer, family, slots, refusal, latest: LatestStamp::None, statistics: ActiveStatistics::None }
+        Self {
+            buffer,
+            family,
+            slots,
+            refusal,
+            latest: LatestStamp::None,
+            statistics: ActiveStatistics::None,
+        }
     }
 
     #[inline(always)]
@@ -113,13 +121,18 @@ impl Timer {
             None
         };
         let slot = self.take_slot(QueryKind::TIMESTAMP, pass)?;
-        // SAFETY: no restriction holds here, there is a slot for each view (VUID-vkCmdWriteTimestamp-query-00831), and the
-        // ledger sees to a reset of all of a recording's slots before each execution.
+        // SAFETY: no restriction holds here, there is a slot for each view
+        // (VUID-vkCmdWriteTimestamp-query-00831), and the ledger sees to a reset of all of a
+        // recording's slots before each execution.
         unsafe { self.family.commands.write_stamp(self.buffer, slot, closing) };
         if self.isolates(pass) {
             let all = vk::PipelineStageFlags::ALL_COMMANDS;
             // SAFETY: commands are isolated only outside render passes.
-            unsafe { self.family.commands.execution_barrier(self.buffer, all, all) };
+            unsafe {
+                self.family
+                    .commands
+                    .execution_barrier(self.buffer, all, all)
+            };
         }
         self.latest = LatestStamp::Here;
         Ok(())
@@ -135,14 +148,22 @@ impl Timer {
         self.family.commands.closes_scenes && !pass.is_outside()
     }
 
-    /// After one failure the recording asks for no more, so that each draw does not retry the driver.
+    /// After one failure the recording asks for no more, so that each draw does not retry the
+    /// driver.
     #[inline(always)]
     fn take_slot(&mut self, kind: QueryKind, pass: &PassTracker) -> Result<Slot, Reason> {
-        self.slots.take(kind, pass.views()).ok_or_else(|| *self.refusal.insert(Reason::OutOfResources))
+        self.slots
+            .take(kind, pass.views())
+            .ok_or_else(|| *self.refusal.insert(Reason::OutOfResources))
     }
 
-    /// Makes sure that two timestamps and one such statistics query can be recorded, outside multiview.
-    pub fn make_room_for_trial(&mut self, pass: &PassTracker, statistics: Option<QueryKind>) -> Option<()> {
+    /// Makes sure that two timestamps and one such statistics query can be recorded, outside
+    /// multiview.
+    pub fn make_room_for_trial(
+        &mut self,
+        pass: &PassTracker,
+        statistics: Option<QueryKind>,
+    ) -> Option<()> {
         self.slots.make_room(QueryKind::TIMESTAMP, 2)?;
         if self.needs_closing_stamp(pass) {
             self.slots.make_room(QueryKind::CLOSING_TIMESTAMP, 2)?;
@@ -153,20 +174,34 @@ impl Timer {
     /// Says why the next command can have no statistics query, whatever it is.
     #[inline(always)]
     pub fn statistics_restriction(&self, pass: &PassTracker) -> Option<Reason> {
-        let by_program = matches!(self.statistics, ActiveStatistics::Programs).then_some(Reason::ProgramQuery);
-        self.family.no_statistics.or(self.restriction(pass)).or(by_program)
+        let by_program =
+            matches!(self.statistics, ActiveStatistics::Programs).then_some(Reason::ProgramQuery);
+        self.family
+            .no_statistics
+            .or(self.restriction(pass))
+            .or(by_program)
     }
 
-    /// No statistics query may be open across a subpass or a secondary. One around each command avoids that, and the
-    /// reader sums them upward.
+    /// No statistics query may be open across a subpass or a secondary. One around each command
+    /// avoids that, and the reader sums them upward.
     #[inline(always)]
     pub fn begin_statistics(&mut self, kind: QueryKind, pass: &PassTracker) -> Result<(), Reason> {
-        debug_assert!(matches!(self.statistics, ActiveStatistics::None), "statistics queries cannot nest");
+        debug_assert!(
+            matches!(self.statistics, ActiveStatistics::None),
+            "statistics queries cannot nest"
+        );
         self.restriction(pass).map_or(Ok(()), Err)?;
         let slot = self.take_slot(kind, pass)?;
-        // SAFETY: no restriction holds here, and callers have asked `statistics_restriction`, so no other statistics query
-        // is active (VUID-vkCmdBeginQuery-queryPool-01922).
-        unsafe { self.family.calls().core.cmd_begin_query(self.buffer, slot.pool, slot.index, Default::default()) };
+        // SAFETY: no restriction holds here, and callers have asked `statistics_restriction`, so no
+        // other statistics query is active (VUID-vkCmdBeginQuery-queryPool-01922).
+        unsafe {
+            self.family.calls().core.cmd_begin_query(
+                self.buffer,
+                slot.pool,
+                slot.index,
+                Default::default(),
+            )
+        };
         self.statistics = ActiveStatistics::Own(slot);
         Ok(())
     }
@@ -177,7 +212,12 @@ impl Timer {
         if let ActiveStatistics::Own(slot) = self.statistics {
             // SAFETY: `begin_statistics` began it, and the recorder ends it before the subpass does
             // (VUID-vkCmdEndQuery-None-01923 and -None-07007).
-            unsafe { self.family.calls().core.cmd_end_query(self.buffer, slot.pool, slot.index) };
+            unsafe {
+                self.family
+                    .calls()
+                    .core
+                    .cmd_end_query(self.buffer, slot.pool, slot.index)
+            };
             self.statistics = ActiveStatistics::None;
         }
         self.note_work();
@@ -185,7 +225,11 @@ impl Timer {
 
     pub fn set_program_is_counting(&mut self, is_counting: bool) {
         self.end_statistics_if_own();
-        self.statistics = if is_counting { ActiveStatistics::Programs } else { ActiveStatistics::None };
+        self.statistics = if is_counting {
+            ActiveStatistics::Programs
+        } else {
+            ActiveStatistics::None
+        };
     }
 
     fn end_statistics_if_own(&mut self) {
@@ -194,7 +238,8 @@ impl Timer {
         }
     }
 
-    /// Returns the slots for more commands like one that has just had its queries, unless each needs more than a row gives.
+    /// Returns the slots for more commands like one that has just had its queries, unless each
+    /// needs more than a row gives.
     #[inline(always)]
     pub fn row(&self, pass: &PassTracker, statistics: Option<QueryKind>) -> Option<SlotRow> {
         if pass.views() > 1 || self.isolates(pass) {
@@ -207,30 +252,48 @@ impl Timer {
             slot
         };
         let stamp = next(QueryKind::TIMESTAMP);
-        let closing = self.needs_closing_stamp(pass).then(|| next(QueryKind::CLOSING_TIMESTAMP));
+        let closing = self
+            .needs_closing_stamp(pass)
+            .then(|| next(QueryKind::CLOSING_TIMESTAMP));
         let statistics = statistics.map(|kind| (kind, next(kind)));
-        Some(SlotRow { stamp, closing, statistics, length })
+        Some(SlotRow {
+            stamp,
+            closing,
+            statistics,
+            length,
+        })
     }
 
     /// Records a command through `down`, with the queries at that position of the row.
     ///
     /// # Safety
-    /// The row is this timer's, and nothing but earlier positions has been recorded since. The position is within its length.
+    /// The row is this timer's, and nothing but earlier positions has been recorded since. The
+    /// position is within its length.
     #[inline(always)]
     pub unsafe fn record_in_row(&self, row: &SlotRow, position: u32, down: impl Fn()) {
         let (commands, buffer) = (&self.family.commands, self.buffer);
-        let at = |first: Slot| Slot { index: first.index + position, ..first };
+        let at = |first: Slot| Slot {
+            index: first.index + position,
+            ..first
+        };
         if let Some((_, first)) = row.statistics {
             let Slot { pool, index } = at(first);
-            // SAFETY: the command before this one had the same query in the same place, and the slot is free.
-            unsafe { commands.calls.core.cmd_begin_query(buffer, pool, index, Default::default()) };
+            // SAFETY: the command before this one had the same query in the same place, and the
+            // slot is free.
+            unsafe {
+                commands
+                    .calls
+                    .core
+                    .cmd_begin_query(buffer, pool, index, Default::default())
+            };
             down();
             // SAFETY: the query was begun just above.
             unsafe { commands.calls.core.cmd_end_query(buffer, pool, index) };
         } else {
             down();
         }
-        // SAFETY: the command before this one had the same timestamps in the same place, and the slots are free.
+        // SAFETY: the command before this one had the same timestamps in the same place, and the
+        // slots are free.
         unsafe { commands.write_stamp(buffer, at(row.stamp), row.closing.map(at)) };
     }
 

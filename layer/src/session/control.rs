@@ -22,7 +22,13 @@ impl ControlServer {
             })?;
             io::Result::Ok(server)
         };
-        start().inspect_err(|error| say(format_args!("`tickline ctl`, F9 and F10 will not work: {error}"))).ok()
+        start()
+            .inspect_err(|error| {
+                say(format_args!(
+                    "`tickline ctl`, F9 and F10 will not work: {error}"
+                ))
+            })
+            .ok()
     }
 }
 

@@ -1,7 +1,9 @@
-//! What the program's threads need to know of capturing, without taking a lock: whether anybody wants their data.
+//! What the program's threads need to know of capturing, without taking a lock: whether anybody
+//! wants their data.
 //!
-//! A command buffer that runs once does so soon after it is recorded. While no capture is in sight it gets no queries, and
-//! a start then waits for such buffers to pass, so that its first frame is whole.
+//! A command buffer that runs once does so soon after it is recorded. While no capture is in sight
+//! it gets no queries, and a start then waits for such buffers to pass, so that its first frame is
+//! whole.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
@@ -12,21 +14,23 @@ pub struct Demand {
     expects_capture: AtomicBool,
     /// This is the id of the capture that is running, or 0.
     capture: AtomicU64,
-    /// The program has looked up the API, and so can start a capture between recording a command buffer and submitting it.
+    /// The program has looked up the API, and so can start a capture between recording a command
+    /// buffer and submitting it.
     program_steers: AtomicBool,
     frame: AtomicU64,
     uninstrumented_buffers: AtomicUsize,
 }
 
-/// Stands for a command buffer that was recorded without queries because nobody wanted any. It is held until that buffer
-/// is submitted or reset.
+/// Stands for a command buffer that was recorded without queries because nobody wanted any. It is
+/// held until that buffer is submitted or reset.
 pub struct Uninstrumented(&'static Demand);
 
 impl Demand {
     pub(super) fn publish(&self, expects_capture: bool, capture: Option<u64>, frame: u64) {
         // Every recording thread reads these, so they are written only when they change.
         if self.expects_capture.load(Ordering::Relaxed) != expects_capture {
-            self.expects_capture.store(expects_capture, Ordering::SeqCst);
+            self.expects_capture
+                .store(expects_capture, Ordering::SeqCst);
         }
         for (published, value) in [(&self.capture, capture.unwrap_or(0)), (&self.frame, frame)] {
             if published.load(Ordering::Relaxed) != value {
@@ -44,9 +48,13 @@ impl Demand {
         self.program_steers.store(true, Ordering::Relaxed);
     }
 
-    /// Returns `None` if a command buffer that begins now needs its queries, although it will run only once.
+    /// Returns `None` if a command buffer that begins now needs its queries, although it will run
+    /// only once.
     pub fn allow_uninstrumented(&'static self) -> Option<Uninstrumented> {
-        let is_wanted = || self.expects_capture.load(Ordering::SeqCst) || self.program_steers.load(Ordering::Relaxed);
+        let is_wanted = || {
+            self.expects_capture.load(Ordering::SeqCst)
+                || self.program_steers.load(Ordering::Relaxed)
+        };
         if is_wanted() {
             return None;
         }

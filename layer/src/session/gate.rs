@@ -9,19 +9,16 @@ use std::sync::Arc;
 use tickline_capture::model::{Frame, FrameEnd};
 use tickline_control::socket::State;
 
-/// How long a start waits for command buffers that were recorded without queries. Some are never submitted.
+/// How long a start waits for command buffers that were recorded without queries. Some are never
+/// submitted.
 const MOST_FRAMES_TO_START: u64 = 4;
 
 /// Whether new frames go into a capture. What becomes of a capture after that is its own affair.
 enum Phase {
     /// With a time, it starts by itself.
-    Waiting {
-        until_ns: Option<u64>,
-    },
+    Waiting { until_ns: Option<u64> },
     /// A capture starts on a whole frame, so this lasts until the current one ends at least.
-    Starting {
-        since_frame: u64,
-    },
+    Starting { since_frame: u64 },
     Capturing {
         lease: Lease,
         frames_left: Option<u64>,
@@ -29,7 +26,8 @@ enum Phase {
     },
 }
 
-/// Decides which frame and which capture a call belongs to. Every submit and present passes it, under one lock.
+/// Decides which frame and which capture a call belongs to. Every submit and present passes it,
+/// under one lock.
 pub struct Gate {
     origin: Origin,
     demand: &'static Demand,
@@ -47,14 +45,26 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(origin: Origin, demand: &'static Demand, inbox: &'static Inbox, now_ns: u64) -> Self {
-        let until_ns = origin.settings.delay.map(|delay| now_ns + delay.as_nanos() as u64);
+    pub fn new(
+        origin: Origin,
+        demand: &'static Demand,
+        inbox: &'static Inbox,
+        now_ns: u64,
+    ) -> Self {
+        let until_ns = origin
+            .settings
+            .delay
+            .map(|delay| now_ns + delay.as_nanos() as u64);
         let waits = origin.settings.wait || until_ns.is_some();
         Self {
             origin,
             demand,
             inbox,
-            phase: if waits { Phase::Waiting { until_ns } } else { Phase::Starting { since_frame: 0 } },
+            phase: if waits {
+                Phase::Waiting { until_ns }
+            } else {
+                Phase::Starting { since_frame: 0 }
+            },
             captures: Vec::new(),
             frame: 0,
             frame_start_ns: now_ns,
@@ -65,7 +75,11 @@ impl Gate {
     }
 
     pub fn current(&self) -> Option<&Lease> {
-        if let Phase::Capturing { lease, .. } = &self.phase { Some(lease) } else { None }
+        if let Phase::Capturing { lease, .. } = &self.phase {
+            Some(lease)
+        } else {
+            None
+        }
     }
 
     pub fn captures(&self) -> &[Arc<Capture>] {
@@ -80,17 +94,21 @@ impl Gate {
     pub fn advance(&mut self, now_ns: u64) {
         match self.phase {
             _ if fault::has_panicked() => self.stop(StopReason::LayerFault),
-            Phase::Waiting { until_ns: Some(until_ns) } if now_ns >= until_ns => self.start(),
-            Phase::Capturing { stop_at_ns: Some(stop_at_ns), .. } if now_ns >= stop_at_ns => {
-                self.stop(StopReason::Seconds)
-            }
+            Phase::Waiting {
+                until_ns: Some(until_ns),
+            } if now_ns >= until_ns => self.start(),
+            Phase::Capturing {
+                stop_at_ns: Some(stop_at_ns),
+                ..
+            } if now_ns >= stop_at_ns => self.stop(StopReason::Seconds),
             _ => {}
         }
         if let Phase::Starting { since_frame } = self.phase {
-            // From here on no more command buffers go without queries, so the count below can only fall.
+            // From here on no more command buffers go without queries, so the count below can only
+            // fall.
             self.publish();
-            let are_all_instrumented =
-                !self.demand.has_uninstrumented_buffers() || self.frame >= since_frame + MOST_FRAMES_TO_START;
+            let are_all_instrumented = !self.demand.has_uninstrumented_buffers()
+                || self.frame >= since_frame + MOST_FRAMES_TO_START;
             if self.submits_in_frame == 0 && are_all_instrumented {
                 self.begin_capture(now_ns);
             }
@@ -100,15 +118,27 @@ impl Gate {
 
     fn publish(&self) {
         let expects_capture = !matches!(self.phase, Phase::Waiting { .. });
-        self.demand.publish(expects_capture, self.current().map(|lease| lease.id), self.frame);
+        self.demand.publish(
+            expects_capture,
+            self.current().map(|lease| lease.id),
+            self.frame,
+        );
     }
 
     fn begin_capture(&mut self, now_ns: u64) {
         let extent = Arc::<Extent>::default();
-        let lease = Capture::start(now_ns, extent.clone(), Box::new(FileSink::new(self.origin, now_ns, extent)));
+        let lease = Capture::start(
+            now_ns,
+            extent.clone(),
+            Box::new(FileSink::new(self.origin, now_ns, extent)),
+        );
         self.captures.retain(|earlier| !earlier.is_closed());
         self.captures.push(Arc::clone(&lease));
-        self.phase = Phase::Capturing { lease, frames_left: self.origin.settings.frames, stop_at_ns: None };
+        self.phase = Phase::Capturing {
+            lease,
+            frames_left: self.origin.settings.frames,
+            stop_at_ns: None,
+        };
     }
 
     /// Lets go of a capture that has stopped by itself, because its output is full or has failed.
@@ -123,21 +153,28 @@ impl Gate {
             Phase::Starting { .. } => State::Starting,
             Phase::Capturing { .. } => State::Capturing,
             _ if self.captures.iter().any(|capture| !capture.is_closed()) => State::Stopping,
-            Phase::Waiting { until_ns } if self.captures.is_empty() || until_ns.is_some() => State::Waiting,
+            Phase::Waiting { until_ns } if self.captures.is_empty() || until_ns.is_some() => {
+                State::Waiting
+            }
             Phase::Waiting { .. } => State::Stopped,
         }
     }
 
     pub fn start(&mut self) {
         if matches!(self.phase, Phase::Waiting { .. }) {
-            self.phase = Phase::Starting { since_frame: self.frame };
+            self.phase = Phase::Starting {
+                since_frame: self.frame,
+            };
         }
     }
 
     pub fn stop(&mut self, reason: StopReason) {
-        if let Phase::Capturing { lease, .. } = std::mem::replace(&mut self.phase, Phase::Waiting { until_ns: None }) {
+        if let Phase::Capturing { lease, .. } =
+            std::mem::replace(&mut self.phase, Phase::Waiting { until_ns: None })
+        {
             lease.stop(reason);
-            // A call that still sees the capture as running relies on this lease, so it goes in after that has changed.
+            // A call that still sees the capture as running relies on this lease, so it goes in
+            // after that has changed.
             self.publish();
             self.inbox.release_later(lease);
         }
@@ -147,7 +184,9 @@ impl Gate {
     pub fn count_submit(&mut self, has_buffers: bool, now_ns: u64) -> (u64, Option<Lease>) {
         self.calls += 1;
         self.submits_in_frame += u64::from(has_buffers);
-        if let Phase::Capturing { lease, stop_at_ns, .. } = &mut self.phase
+        if let Phase::Capturing {
+            lease, stop_at_ns, ..
+        } = &mut self.phase
             && has_buffers
         {
             lease.note_work();
@@ -164,9 +203,17 @@ impl Gate {
         if self.has_seen_mark && ended_by == FrameEnd::Present {
             return;
         }
-        let frame = Frame { index: self.frame, start_ns: self.frame_start_ns, end_ns: now_ns, ended_by };
+        let frame = Frame {
+            index: self.frame,
+            start_ns: self.frame_start_ns,
+            end_ns: now_ns,
+            ended_by,
+        };
         (self.frame, self.frame_start_ns, self.submits_in_frame) = (self.frame + 1, now_ns, 0);
-        if let Phase::Capturing { lease, frames_left, .. } = &mut self.phase {
+        if let Phase::Capturing {
+            lease, frames_left, ..
+        } = &mut self.phase
+        {
             lease.add_host_events([HostEvent::Frame(frame)]);
             *frames_left = frames_left.map(|left| left - 1);
             if *frames_left == Some(0) {

@@ -1,4 +1,5 @@
-//! Takes the CPU spans of any thread without a lock, until a collector passes them on to their captures.
+//! Takes the CPU spans of any thread without a lock, until a collector passes them on to their
+//! captures.
 
 use crate::capture::{Capture, HostEvent, Lease, MOST_HOST_EVENTS};
 use crossbeam_queue::SegQueue;
@@ -46,19 +47,32 @@ impl Inbox {
     /// `captures` returns those that are open, with the latest last.
     pub fn pass_on(&self, captures: impl FnOnce() -> Vec<Arc<Capture>>) {
         let _one_at_a_time = self.passing.lock();
-        let mut entries = Vec::from_iter((0..self.entries.len()).filter_map(|_| self.entries.pop()));
+        let mut entries =
+            Vec::from_iter((0..self.entries.len()).filter_map(|_| self.entries.pop()));
         if entries.is_empty() {
             return;
         }
         let captures = captures();
         for capture in &captures {
-            let own = entries.extract_if(.., |entry| matches!(entry, Entry::Event(id, _) if *id == capture.id));
-            let events = own.filter_map(|entry| if let Entry::Event(_, event) = entry { Some(event) } else { None });
+            let own = entries.extract_if(
+                ..,
+                |entry| matches!(entry, Entry::Event(id, _) if *id == capture.id),
+            );
+            let events = own.filter_map(|entry| {
+                if let Entry::Event(_, event) = entry {
+                    Some(event)
+                } else {
+                    None
+                }
+            });
             // They are gathered first, so that a submit does not wait long for the capture's lock.
             capture.add_host_events(Vec::from_iter(events));
         }
         if let Some(latest) = captures.last() {
-            latest.lose(Loss::CpuEventsDropped, self.dropped.swap(0, Ordering::Relaxed));
+            latest.lose(
+                Loss::CpuEventsDropped,
+                self.dropped.swap(0, Ordering::Relaxed),
+            );
         }
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! # Internals
 //!
-//! The `gate` counts frames, and starts and stops captures. A submit that it admits gets a lease on the capture, which goes
-//! with the batch to the collector. Recording threads never take the gate's lock: they read the `demand` that it publishes,
-//! and leave their CPU spans in its `inbox`.
+//! The `gate` counts frames, and starts and stops captures. A submit that it admits gets a lease on
+//! the capture, which goes with the batch to the collector. Recording threads never take the gate's
+//! lock: they read the `demand` that it publishes, and leave their CPU spans in its `inbox`.
 
 mod control;
 mod demand;
@@ -55,8 +55,8 @@ pub struct Session {
 
 /// A device, as far as the session knows it: something whose results may still be on their way.
 pub trait Source: Any + Send + Sync {
-    /// Hands over the results of all work that finishes soon, and then leaves the driver alone. Returns how many captured
-    /// batches it gave up on.
+    /// Hands over the results of all work that finishes soon, and then leaves the driver alone.
+    /// Returns how many captured batches it gave up on.
     fn drain_and_suspend(&self) -> u64;
 
     fn resume(&self);
@@ -76,7 +76,8 @@ impl Session {
     /// A forked child does not find its parent's session.
     pub fn existing() -> Option<&'static Self> {
         // SAFETY: only `get_or_start` stores a pointer here, and it leaks the session.
-        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }.filter(|session| session.process.is_current())
+        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
+            .filter(|session| session.process.is_current())
     }
 
     /// The settings of the first instance to make a device hold for the whole process.
@@ -93,8 +94,16 @@ impl Session {
     }
 
     fn new(settings: &'static Settings) -> Self {
-        let (process, demand, inbox) = (Process::current(), &*Box::leak(Box::default()), &*Box::leak(Box::default()));
-        let origin = Origin { process, settings, utc_offset_seconds: platform::utc_offset_seconds() };
+        let (process, demand, inbox) = (
+            Process::current(),
+            &*Box::leak(Box::default()),
+            &*Box::leak(Box::default()),
+        );
+        let origin = Origin {
+            process,
+            settings,
+            utc_offset_seconds: platform::utc_offset_seconds(),
+        };
         Self {
             process,
             settings,
@@ -130,14 +139,19 @@ impl Session {
         self.tick();
     }
 
-    /// A program may leave by `_exit` once it has cleaned up, so the last device to go leaves the captures complete.
+    /// A program may leave by `_exit` once it has cleaned up, so the last device to go leaves the
+    /// captures complete.
     pub fn remove_source(&self, source: &dyn Source) {
         let mut sources = self.sources.lock();
         sources.retain(|other| !std::ptr::addr_eq(&**other, source));
         if sources.is_empty() {
             self.control.lock().take();
             drop(sources);
-            self.complete_captures(if self.exit.has_begun() { StopReason::Exit } else { StopReason::DeviceDestroyed });
+            self.complete_captures(if self.exit.has_begun() {
+                StopReason::Exit
+            } else {
+                StopReason::DeviceDestroyed
+            });
         }
     }
 
@@ -150,7 +164,8 @@ impl Session {
         }
     }
 
-    /// Passes CPU spans on, and lets timers take effect while the program is idle. Returns the frame that has not ended yet.
+    /// Passes CPU spans on, and lets timers take effect while the program is idle. Returns the
+    /// frame that has not ended yet.
     pub fn tick(&self) -> u64 {
         self.inbox.pass_on(|| self.gate.lock().captures().to_vec());
         let mut gate = self.gate.lock();
@@ -159,7 +174,8 @@ impl Session {
         gate.frame()
     }
 
-    /// Does what is asked, and says where that leaves things. It never waits for the GPU or the disk.
+    /// Does what is asked, and says where that leaves things. It never waits for the GPU or the
+    /// disk.
     pub fn steer(&self, request: Request) -> Status {
         self.tick();
         let mut gate = self.gate.lock();
@@ -176,7 +192,9 @@ impl Session {
             state: gate.state(),
             frames: extent.map_or(0, |extent| extent.frames.load(Ordering::Relaxed)),
             bytes: extent.map_or(0, |extent| extent.bytes.load(Ordering::Relaxed)),
-            file: extent.and_then(|extent| extent.path.get()).map(|path| path.as_os_str().into()),
+            file: extent
+                .and_then(|extent| extent.path.get())
+                .map(|path| path.as_os_str().into()),
         }
     }
 
@@ -184,7 +202,10 @@ impl Session {
     pub fn admit(&self, has_buffers: bool, marks_frame_end: bool) -> Admission {
         let mut gate = self.gate.lock();
         if self.exit.excludes_this_thread() {
-            return Admission { frame: gate.frame(), ..Admission::default() };
+            return Admission {
+                frame: gate.frame(),
+                ..Admission::default()
+            };
         }
         let now_ns = platform::now_ns();
         gate.advance(now_ns);
@@ -200,19 +221,37 @@ impl Session {
         if has_buffers && call.is_power_of_two() {
             self.process.reach(Milestone::Submit);
         }
-        let thread = lease.as_ref().map_or(0, |lease| self.introduce_thread(lease.id));
-        Admission { frame, call, thread, lease }
+        let thread = lease
+            .as_ref()
+            .map_or(0, |lease| self.introduce_thread(lease.id));
+        Admission {
+            frame,
+            call,
+            thread,
+            lease,
+        }
     }
 
-    /// This comes after the call has gone down, since that is when lower layers register their own exit handlers.
+    /// This comes after the call has gone down, since that is when lower layers register their own
+    /// exit handlers.
     pub fn note_submitted(&self, admission: Admission, start_ns: u64) {
-        let Admission { call, thread, lease, .. } = admission;
+        let Admission {
+            call,
+            thread,
+            lease,
+            ..
+        } = admission;
         if call.is_power_of_two() {
             exit::register_handler();
         }
         let Some(lease) = lease else { return };
-        let span =
-            CpuSpan { thread, activity: CpuActivity::Submit, start_ns, end_ns: platform::now_ns(), subject: call };
+        let span = CpuSpan {
+            thread,
+            activity: CpuActivity::Submit,
+            start_ns,
+            end_ns: platform::now_ns(),
+            subject: call,
+        };
         self.inbox.add(lease.id, HostEvent::Span(span));
         self.release(lease);
         if self.exit.has_begun() && !self.exit.excludes_this_thread() {
@@ -227,7 +266,8 @@ impl Session {
         }
     }
 
-    /// This is for a present or a sparse bind. Returns a lease for the frame that it ends, for the call's own span.
+    /// This is for a present or a sparse bind. Returns a lease for the frame that it ends, for the
+    /// call's own span.
     pub fn end_frame(&self, is_present: bool, has_mark: bool) -> Option<Lease> {
         let mut gate = self.gate.lock();
         if self.exit.excludes_this_thread() {
@@ -260,7 +300,8 @@ impl Session {
         self.release(lease);
     }
 
-    /// While the capture runs, the gate's own lease keeps it open for the spans that have been added.
+    /// While the capture runs, the gate's own lease keeps it open for the spans that have been
+    /// added.
     fn release(&self, lease: Lease) {
         if self.demand.capture() != Some(lease.id) {
             self.inbox.release_later(lease);
@@ -270,10 +311,17 @@ impl Session {
     fn add_call(&self, capture: u64, activity: CpuActivity, start_ns: u64, subject: u64) {
         let end_ns = platform::now_ns();
         let is_wait = activity.waits_for_gpu() || activity == CpuActivity::WaitForPresent;
-        let event = if is_wait && u128::from(end_ns - start_ns) < self.settings.min_wait.as_nanos() {
+        let event = if is_wait && u128::from(end_ns - start_ns) < self.settings.min_wait.as_nanos()
+        {
             HostEvent::ShortWait
         } else {
-            HostEvent::Span(CpuSpan { thread: self.introduce_thread(capture), activity, start_ns, end_ns, subject })
+            HostEvent::Span(CpuSpan {
+                thread: self.introduce_thread(capture),
+                activity,
+                start_ns,
+                end_ns,
+                subject,
+            })
         };
         self.inbox.add(capture, event);
     }
@@ -288,7 +336,8 @@ impl Session {
         let id = platform::thread_id();
         INTRODUCED.set((capture, id));
         let name = given_name(self.settings, platform::thread_name().as_bytes());
-        self.inbox.add(capture, HostEvent::Thread(Thread { id, name }));
+        self.inbox
+            .add(capture, HostEvent::Thread(Thread { id, name }));
         id
     }
 }

@@ -1,10 +1,12 @@
-//! Claims the queries of one batch, and works out what the GPU has to do for them between the program's command buffers.
+//! Claims the queries of one batch, and works out what the GPU has to do for them between the
+//! program's command buffers.
 
 use super::Execution;
 use super::own_buffers::Need;
 use super::plan::Plan;
 use crate::queries::{
-    Checkpoint, Destination, ExecutionId, Queries, QueryKind, QueuePoint, Slice, Slot, SlotAllocator, SlotCounts, Slots,
+    Checkpoint, Destination, ExecutionId, Queries, QueryKind, QueuePoint, Slice, Slot,
+    SlotAllocator, SlotCounts, Slots,
 };
 use crate::record::Family;
 use ash::vk;
@@ -26,24 +28,34 @@ impl Brackets {
             return None;
         }
         let mut allocator = SlotAllocator::new(family.queries.clone(), &SlotCounts::default());
-        let stamps: Option<_> = (0..2 * count).map(|_| allocator.take(QueryKind::TIMESTAMP, 1)).collect();
+        let stamps: Option<_> = (0..2 * count)
+            .map(|_| allocator.take(QueryKind::TIMESTAMP, 1))
+            .collect();
         let Some(stamps) = stamps else {
             plan.drop_brackets();
             return None;
         };
-        Some(Self { queries: Arc::new(Queries::new(allocator.finish()?, true)), stamps })
+        Some(Self {
+            queries: Arc::new(Queries::new(allocator.finish()?, true)),
+            stamps,
+        })
     }
 }
 
-/// The changes that the current call has made to ledgers, so that they can be undone if it does not go down.
+/// The changes that the current call has made to ledgers, so that they can be undone if it does not
+/// go down.
 #[derive(Default)]
 pub struct UndoLog(Vec<(QueuePoint, Arc<Queries>, Checkpoint)>);
 
 impl UndoLog {
     /// Undoes the changes for the batches after `value`.
     pub fn roll_back_to(&mut self, value: u64) {
-        while let Some((batch, queries, checkpoint)) = self.0.pop_if(|(batch, ..)| batch.value > value) {
-            queries.roll_back(checkpoint, |point| point.queue == batch.queue && point.value > value);
+        while let Some((batch, queries, checkpoint)) =
+            self.0.pop_if(|(batch, ..)| batch.value > value)
+        {
+            queries.roll_back(checkpoint, |point| {
+                point.queue == batch.queue && point.value > value
+            });
         }
     }
 
@@ -83,11 +95,19 @@ pub struct Cutter<'a, 'log, Reserve> {
 
 impl<'a, 'log, Reserve: FnMut(usize) -> Result<Slice, Reason>> Cutter<'a, 'log, Reserve> {
     pub fn new(batch: QueuePoint, undo: &'log mut UndoLog, reserve: Reserve) -> Self {
-        Self { batch, undo, reserve, current: Cut::default(), found: Cuts::default() }
+        Self {
+            batch,
+            undo,
+            reserve,
+            current: Cut::default(),
+            found: Cuts::default(),
+        }
     }
 
     pub fn cut(mut self, plan: &'a Plan, brackets: Option<&'a Brackets>) -> Cuts<'a> {
-        let mut stamps = brackets.iter().flat_map(|brackets| brackets.stamps.iter().copied());
+        let mut stamps = brackets
+            .iter()
+            .flat_map(|brackets| brackets.stamps.iter().copied());
         if let Some(brackets) = brackets {
             self.claim(&brackets.queries, 0, true);
         }
@@ -98,9 +118,9 @@ impl<'a, 'log, Reserve: FnMut(usize) -> Result<Slice, Reason>> Cutter<'a, 'log, 
                 segment = plan.segment(index);
                 for execution in segment {
                     let is_wanted = execution.unmeasured.is_none();
-                    execution
-                        .recording
-                        .for_each_queries(&mut |queries| self.claim(queries, execution.segment, is_wanted));
+                    execution.recording.for_each_queries(&mut |queries| {
+                        self.claim(queries, execution.segment, is_wanted)
+                    });
                 }
             }
             if group.is_bracketed {
@@ -120,8 +140,14 @@ impl<'a, 'log, Reserve: FnMut(usize) -> Result<Slice, Reason>> Cutter<'a, 'log, 
     }
 
     fn claim(&mut self, queries: &'a Arc<Queries>, segment: u32, is_wanted: bool) {
-        let (claim, checkpoint) =
-            queries.claim(ExecutionId { batch: self.batch, segment }, is_wanted, &mut self.reserve);
+        let (claim, checkpoint) = queries.claim(
+            ExecutionId {
+                batch: self.batch,
+                segment,
+            },
+            is_wanted,
+            &mut self.reserve,
+        );
         self.undo.0.push((self.batch, queries.clone(), checkpoint));
         if let Some(destination) = claim.copy_to {
             self.current.copies.push((&queries.slots, destination));
@@ -134,7 +160,9 @@ impl<'a, 'log, Reserve: FnMut(usize) -> Result<Slice, Reason>> Cutter<'a, 'log, 
 
     fn copy_after_segment(&mut self, segment: &'a [Execution]) {
         for execution in segment {
-            execution.recording.for_each_queries(&mut |queries| self.copy_after_execution(queries));
+            execution
+                .recording
+                .for_each_queries(&mut |queries| self.copy_after_execution(queries));
         }
     }
 
@@ -147,25 +175,35 @@ impl<'a, 'log, Reserve: FnMut(usize) -> Result<Slice, Reason>> Cutter<'a, 'log, 
 
     fn end_cut(&mut self, position: usize) {
         if self.current.need() == Need::Measuring || !self.current.resets.is_empty() {
-            self.found.cuts.push(Cut { position, ..std::mem::take(&mut self.current) });
+            self.found.cuts.push(Cut {
+                position,
+                ..std::mem::take(&mut self.current)
+            });
         }
     }
 }
 
 impl Cut<'_> {
     pub fn need(&self) -> Need {
-        let measures = self.closing_stamp.is_some() || self.opening_stamp.is_some() || !self.copies.is_empty();
-        if measures { Need::Measuring } else { Need::ResetOnly }
+        let measures =
+            self.closing_stamp.is_some() || self.opening_stamp.is_some() || !self.copies.is_empty();
+        if measures {
+            Need::Measuring
+        } else {
+            Need::ResetOnly
+        }
     }
 
     /// Records it, and ends the command buffer. Returns `None` if the driver fails.
     ///
     /// # Safety
-    /// `buffer` is an empty primary of `family` that is recording, and it will run at this cut's position in the batch.
+    /// `buffer` is an empty primary of `family` that is recording, and it will run at this cut's
+    /// position in the batch.
     pub unsafe fn record(&self, buffer: vk::CommandBuffer, family: &Family) -> Option<()> {
-        // SAFETY: the plan puts cuts only where no render pass is suspended. Recordings have queries only on families
-        // that can copy and reset them, and elsewhere brackets take the host path and run once, so they need neither.
-        // Each destination was reserved for the slots that are copied to it.
+        // SAFETY: the plan puts cuts only where no render pass is suspended. Recordings have
+        // queries only on families that can copy and reset them, and elsewhere brackets take the
+        // host path and run once, so they need neither. Each destination was reserved for the slots
+        // that are copied to it.
         unsafe {
             if let Some(slot) = self.closing_stamp {
                 family.commands.write_stamp(buffer, slot, None);

@@ -6,12 +6,13 @@
 //! waits | RESET | A B | COPY, RESET | A | COPY | signals + the layer's signal on the copy path, with A submitted twice
 //! ```
 //!
-//! Every execution of a recorded query is preceded by a reset, on the host or here. A paused capture, a full buffer or a
-//! fault may drop the results, but never the reset. Only the program's submitting thread ever touches a queue, and it
-//! never waits for the GPU.
+//! Every execution of a recorded query is preceded by a reset, on the host or here. A paused
+//! capture, a full buffer or a fault may drop the results, but never the reset. Only the program's
+//! submitting thread ever touches a queue, and it never waits for the GPU.
 //!
-//! `plan` finds where a batch may be cut, `cuts` works out what has to go into each cut and records it, `batch` builds
-//! the copies of the program's structures, and `submitter` drives the three for one call.
+//! `plan` finds where a batch may be cut, `cuts` works out what has to go into each cut and records
+//! it, `batch` builds the copies of the program's structures, and `submitter` drives the three for
+//! one call.
 
 mod batch;
 mod cuts;

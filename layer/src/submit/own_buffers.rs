@@ -8,7 +8,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-/// Kept back for resets, which must be recorded even when the driver has no more command buffers to give.
+/// Kept back for resets, which must be recorded even when the driver has no more command buffers to
+/// give.
 const RESERVE: usize = 16;
 const BATCH: usize = 4;
 /// With this many in flight, asking the driver what has finished is cheaper than allocating more.
@@ -21,7 +22,8 @@ pub enum Need {
     ResetOnly,
 }
 
-/// Lends command buffers for resets, copies and brackets, and takes each back once its batch has finished.
+/// Lends command buffers for resets, copies and brackets, and takes each back once its batch has
+/// finished.
 pub struct OwnBuffers {
     family: Arc<Family>,
     pool: vk::CommandPool,
@@ -40,7 +42,8 @@ impl OwnBuffers {
             in_flight: VecDeque::new(),
             is_starved: false,
         };
-        if !matches!(own.family.timing, Timing::None(_)) && own.allocate(RESERVE + BATCH).is_none() {
+        if !matches!(own.family.timing, Timing::None(_)) && own.allocate(RESERVE + BATCH).is_none()
+        {
             own.family.starved_queues.fetch_add(1, Ordering::Relaxed);
             own.is_starved = true;
         }
@@ -48,17 +51,27 @@ impl OwnBuffers {
     }
 
     /// Returns one that is recording, and counts as in flight until `value`.
-    pub fn begin(&mut self, need: Need, value: u64, progress: &Progress) -> Option<vk::CommandBuffer> {
+    pub fn begin(
+        &mut self,
+        need: Need,
+        value: u64,
+        progress: &Progress,
+    ) -> Option<vk::CommandBuffer> {
         let has_spare = self.replenish(progress);
         if has_spare == self.is_starved {
             self.is_starved = !has_spare;
-            self.family.starved_queues.fetch_add(if has_spare { -1 } else { 1 }, Ordering::Relaxed);
+            self.family
+                .starved_queues
+                .fetch_add(if has_spare { -1 } else { 1 }, Ordering::Relaxed);
         }
         let buffer = (has_spare || need == Need::ResetOnly).then(|| self.free.pop())??;
         self.in_flight.push_back((value, buffer));
-        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        let info = vk::CommandBufferBeginInfo::default()
+            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the buffer is not pending, and its pool is only used through `&mut self`.
-        unsafe { self.family.calls().core.begin_command_buffer(buffer, &info) }.ok().map(|()| buffer)
+        unsafe { self.family.calls().core.begin_command_buffer(buffer, &info) }
+            .ok()
+            .map(|()| buffer)
     }
 
     /// Takes back the buffers of batches after `value`, which will not be submitted after all.
@@ -67,8 +80,13 @@ impl OwnBuffers {
             self.in_flight.pop_back();
             // It may still be recording, and could not be begun again.
             // SAFETY: the buffer is not pending, and its pool allows resets.
-            if unsafe { self.family.calls().core.reset_command_buffer(buffer, vk::CommandBufferResetFlags::empty()) }
-                .is_ok()
+            if unsafe {
+                self.family
+                    .calls()
+                    .core
+                    .reset_command_buffer(buffer, vk::CommandBufferResetFlags::empty())
+            }
+            .is_ok()
             {
                 self.free.push(buffer);
             }
@@ -85,26 +103,36 @@ impl OwnBuffers {
     }
 
     fn reclaim(&mut self, completed: u64) -> bool {
-        let finished = self.in_flight.partition_point(|(until, _)| *until <= completed);
-        self.free.extend(self.in_flight.drain(..finished).map(|(_, buffer)| buffer));
+        let finished = self
+            .in_flight
+            .partition_point(|(until, _)| *until <= completed);
+        self.free
+            .extend(self.in_flight.drain(..finished).map(|(_, buffer)| buffer));
         self.free.len() > RESERVE
     }
 
     fn allocate(&mut self, count: usize) -> Option<()> {
         let calls = self.family.calls();
-        // SAFETY: the device is live, and the pool is only used through `&mut self`. The loader has not seen the new
-        // buffers, so they need their dispatch pointer before any other layer is handed them.
+        // SAFETY: the device is live, and the pool is only used through `&mut self`. The loader has
+        // not seen the new buffers, so they need their dispatch pointer before any other layer is
+        // handed them.
         unsafe {
             if self.pool.is_null() {
-                let flags = vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER | vk::CommandPoolCreateFlags::TRANSIENT;
-                let info = vk::CommandPoolCreateInfo::default().flags(flags).queue_family_index(self.family.index);
+                let flags = vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER
+                    | vk::CommandPoolCreateFlags::TRANSIENT;
+                let info = vk::CommandPoolCreateInfo::default()
+                    .flags(flags)
+                    .queue_family_index(self.family.index);
                 self.pool = calls.core.create_command_pool(&info, None).ok()?;
             }
-            let info =
-                vk::CommandBufferAllocateInfo::default().command_pool(self.pool).command_buffer_count(count as u32);
+            let info = vk::CommandBufferAllocateInfo::default()
+                .command_pool(self.pool)
+                .command_buffer_count(count as u32);
             for buffer in calls.core.allocate_command_buffers(&info).ok()? {
                 let object = std::ptr::with_exposed_provenance_mut(buffer.as_raw() as usize);
-                (calls.set_loader_data)(calls.device(), object).result().ok()?;
+                (calls.set_loader_data)(calls.device(), object)
+                    .result()
+                    .ok()?;
                 self.free.push(buffer);
             }
         }
@@ -114,7 +142,13 @@ impl OwnBuffers {
     /// # Safety
     /// The queue is idle, and will not be used again.
     pub unsafe fn destroy(&mut self) {
-        // SAFETY: the queue is idle, so none of the pool's buffers is pending (VUID-vkDestroyCommandPool-commandPool-00041). A null pool is allowed.
-        unsafe { self.family.calls().core.destroy_command_pool(std::mem::take(&mut self.pool), None) };
+        // SAFETY: the queue is idle, so none of the pool's buffers is pending
+        // (VUID-vkDestroyCommandPool-commandPool-00041). A null pool is allowed.
+        unsafe {
+            self.family
+                .calls()
+                .core
+                .destroy_command_pool(std::mem::take(&mut self.pool), None)
+        };
     }
 }

@@ -19,14 +19,18 @@ pub struct Execution {
     pub closes_bracket: bool,
 }
 
-/// Most batches have one or two. Held inline, they spare a submit an allocation that the collector's thread would free.
+/// Most batches have one or two. Held inline, they spare a submit an allocation that the
+/// collector's thread would free.
 pub type Executions = SmallVec<[Execution; 2]>;
 
-/// A submitted batch. It keeps its recordings, and with them their queries, until the collector has dealt with it.
+/// A submitted batch. It keeps its recordings, and with them their queries, until the collector has
+/// dealt with it.
 pub struct Pending {
-    /// The queue's progress when it has finished. This is 0 if the layer added nothing, and so has nothing to wait for.
+    /// The queue's progress when it has finished. This is 0 if the layer added nothing, and so has
+    /// nothing to wait for.
     pub value: u64,
-    /// This is `None` if it belongs to no capture. It is still followed, for its labels and to free its queries.
+    /// This is `None` if it belongs to no capture. It is still followed, for its labels and to free
+    /// its queries.
     pub lease: Option<Lease>,
     pub batch: Batch,
     pub executions: Executions,

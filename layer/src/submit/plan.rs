@@ -14,12 +14,14 @@ pub struct Group {
     /// The position of its first command buffer in the batch.
     pub position: usize,
     pub executions: Range<usize>,
-    /// It reuses queries of the groups before it, so those are copied and reset here. This is true of the first group.
+    /// It reuses queries of the groups before it, so those are copied and reset here. This is true
+    /// of the first group.
     pub starts_segment: bool,
     pub is_bracketed: bool,
 }
 
-/// A batch, divided into groups. A segment is a series of groups in which no query is written twice.
+/// A batch, divided into groups. A segment is a series of groups in which no query is written
+/// twice.
 pub struct Plan {
     pub executions: Executions,
     pub groups: SmallVec<[Group; 8]>,
@@ -28,7 +30,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// A recording is `None` only after a fault. It has no queries then, but may end in a suspended pass.
+    /// A recording is `None` only after a fault. It has no queries then, but may end in a suspended
+    /// pass.
     pub fn new(recordings: impl Iterator<Item = Option<Arc<Recording>>>) -> Self {
         let capacity = recordings.size_hint().0;
         let mut plan = Self {
@@ -47,7 +50,10 @@ impl Plan {
                     is_bracketed: false,
                 });
             }
-            match recording.as_ref().map_or(Exit::Suspended, |recording| recording.exit) {
+            match recording
+                .as_ref()
+                .map_or(Exit::Suspended, |recording| recording.exit)
+            {
                 Exit::Unchanged => {}
                 exit => is_suspended = exit == Exit::Suspended,
             }
@@ -64,7 +70,13 @@ impl Plan {
             }
             plan.length = position + 1;
         }
-        if plan.executions.iter().filter(|execution| may_repeat(execution)).count() > 1 {
+        if plan
+            .executions
+            .iter()
+            .filter(|execution| may_repeat(execution))
+            .count()
+            > 1
+        {
             plan.find_repeats();
         }
         plan
@@ -94,11 +106,16 @@ impl Plan {
     }
 
     pub fn has_queries(&self) -> bool {
-        self.executions.iter().any(|execution| execution.recording.tree.has_queries)
+        self.executions
+            .iter()
+            .any(|execution| execution.recording.tree.has_queries)
     }
 
     pub fn brackets(&self) -> usize {
-        self.groups.iter().filter(|group| group.is_bracketed).count()
+        self.groups
+            .iter()
+            .filter(|group| group.is_bracketed)
+            .count()
     }
 
     pub fn drop_brackets(&mut self) {
@@ -110,12 +127,17 @@ impl Plan {
     /// Leaves only the resets.
     pub fn stop_measuring(&mut self, reason: Reason) {
         self.drop_brackets();
-        for execution in self.executions.iter_mut().filter(|execution| execution.recording.tree.has_queries) {
+        for execution in self
+            .executions
+            .iter_mut()
+            .filter(|execution| execution.recording.tree.has_queries)
+        {
             execution.unmeasured.get_or_insert(reason);
         }
     }
 
-    /// For a batch that should be left alone: keeps only the cuts that resets need, or with `at_any_cost` not even those.
+    /// For a batch that should be left alone: keeps only the cuts that resets need, or with
+    /// `at_any_cost` not even those.
     pub fn join_groups(&mut self, at_any_cost: bool) {
         if at_any_cost && self.groups.iter().skip(1).any(|group| group.starts_segment) {
             self.stop_measuring(Reason::RepeatedWithoutReset);
@@ -135,7 +157,9 @@ impl Plan {
 
     /// The executions of the segment that starts with this group.
     pub fn segment(&self, first_group: usize) -> &[Execution] {
-        let next = self.groups[first_group + 1..].iter().find(|group| group.starts_segment);
+        let next = self.groups[first_group + 1..]
+            .iter()
+            .find(|group| group.starts_segment);
         let end = next.map_or(self.executions.len(), |group| group.executions.start);
         &self.executions[self.groups[first_group].executions.start..end]
     }
@@ -149,7 +173,8 @@ impl Plan {
     }
 }
 
-/// Only a simultaneous-use command buffer may be in a batch twice, and simultaneous-use secondaries have no queries.
+/// Only a simultaneous-use command buffer may be in a batch twice, and simultaneous-use secondaries
+/// have no queries.
 fn may_repeat(execution: &Execution) -> bool {
     execution.recording.is_simultaneous && execution.recording.tree.has_queries
 }
@@ -159,7 +184,8 @@ mod tests {
     use super::*;
     use crate::record::{Beginning, Reuse, testing};
 
-    /// Each letter is a command buffer, and the same letter is the same one again. `?` has no recording.
+    /// Each letter is a command buffer, and the same letter is the same one again. `?` has no
+    /// recording.
     fn plan(batch: &str) -> Plan {
         let family = testing::family(|_| {});
         let mut recordings = HashMap::new();
@@ -170,13 +196,26 @@ mod tests {
                 'r' => (&["resume", "draw", "end"], None),
                 'e' => (&[], None),
                 'u' => (&["dispatch"], Some(Reason::RecordedBeforeStart)),
-                // It leaves a pass suspended, so nothing may come between it and its next execution.
+                // It leaves a pass suspended, so nothing may come between it and its next
+                // execution.
                 'c' => (&["dispatch", "begin_suspending", "end"], None),
                 _ => return None,
             };
-            let reuse = if letter == 'r' { Reuse::OneTime } else { Reuse::Simultaneous };
+            let reuse = if letter == 'r' {
+                Reuse::OneTime
+            } else {
+                Reuse::Simultaneous
+            };
             let record = || {
-                testing::record(&family, Beginning { refusal, reuse, ..Beginning::default() }, script.iter().copied())
+                testing::record(
+                    &family,
+                    Beginning {
+                        refusal,
+                        reuse,
+                        ..Beginning::default()
+                    },
+                    script.iter().copied(),
+                )
             };
             Some(recordings.entry(letter).or_insert_with(record).clone())
         }))
@@ -184,10 +223,22 @@ mod tests {
 
     /// A space lies between groups, a bar between segments, and brackets around a bracketed group.
     fn describe(plan: &Plan, batch: &str) -> String {
-        let ends = plan.groups.iter().skip(1).map(|group| group.position).chain([plan.length]);
+        let ends = plan
+            .groups
+            .iter()
+            .skip(1)
+            .map(|group| group.position)
+            .chain([plan.length]);
         let groups = plan.groups.iter().zip(ends).map(|(group, end)| {
-            let (bar, letters) = (if group.starts_segment { "|" } else { "" }, &batch[group.position..end]);
-            if group.is_bracketed { format!("{bar}[{letters}]") } else { format!("{bar}{letters}") }
+            let (bar, letters) = (
+                if group.starts_segment { "|" } else { "" },
+                &batch[group.position..end],
+            );
+            if group.is_bracketed {
+                format!("{bar}[{letters}]")
+            } else {
+                format!("{bar}{letters}")
+            }
         });
         Vec::from_iter(groups).join(" ")
     }
@@ -207,13 +258,25 @@ mod tests {
         for (batch, groups, segments) in cases {
             let plan = plan(batch);
             assert_eq!(describe(&plan, batch), groups);
-            assert_eq!(Vec::from_iter(plan.executions.iter().map(|execution| execution.segment)), segments, "{batch}");
-            assert!(plan.executions.iter().all(|execution| execution.unmeasured.is_none()), "{batch}");
+            assert_eq!(
+                Vec::from_iter(plan.executions.iter().map(|execution| execution.segment)),
+                segments,
+                "{batch}"
+            );
+            assert!(
+                plan.executions
+                    .iter()
+                    .all(|execution| execution.unmeasured.is_none()),
+                "{batch}"
+            );
         }
     }
 
     fn unmeasured(plan: &Plan) -> Vec<Option<Reason>> {
-        plan.executions.iter().map(|execution| execution.unmeasured).collect()
+        plan.executions
+            .iter()
+            .map(|execution| execution.unmeasured)
+            .collect()
     }
 
     #[test]
@@ -227,8 +290,14 @@ mod tests {
         let (mut lenient, mut strict) = (plan("abua"), plan("abua"));
         lenient.join_groups(false);
         strict.join_groups(true);
-        assert_eq!([describe(&lenient, "abua"), describe(&strict, "abua")], ["|[abu] |a", "|abua"]);
+        assert_eq!(
+            [describe(&lenient, "abua"), describe(&strict, "abua")],
+            ["|[abu] |a", "|abua"]
+        );
         let repeated = Some(Reason::RepeatedWithoutReset);
-        assert_eq!([unmeasured(&lenient), unmeasured(&strict)], [[None; 4], [repeated, repeated, None, repeated]]);
+        assert_eq!(
+            [unmeasured(&lenient), unmeasured(&strict)],
+            [[None; 4], [repeated, repeated, None, repeated]]
+        );
     }
 }

@@ -1,7 +1,8 @@
 //! Tells how far a queue has got, without touching the program's fences.
 //!
-//! Each batch that the layer adds to gets the next value of a counter. With timeline semaphores the batch signals that
-//! value itself. Without, a fence of the layer's follows each call and stands for the call's last value.
+//! Each batch that the layer adds to gets the next value of a counter. With timeline semaphores the
+//! batch signals that value itself. Without, a fence of the layer's follows each call and stands
+//! for the call's last value.
 
 use crate::driver::{Calls, Timing};
 use ash::prelude::VkResult;
@@ -26,18 +27,32 @@ struct Fences {
     free: Vec<vk::Fence>,
 }
 
-/// Its Vulkan calls are sound because the device outlives both threads that use it: the collector is joined, and the
-/// program has stopped submitting, before [`destroy`](Self::destroy).
+/// Its Vulkan calls are sound because the device outlives both threads that use it: the collector
+/// is joined, and the program has stopped submitting, before [`destroy`](Self::destroy).
 impl Progress {
     pub fn new(calls: &Arc<Calls>, timing: Timing) -> Self {
         let create = |_| {
-            let mut timeline = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+            let mut timeline =
+                vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
             // SAFETY: the device is live, and has timeline semaphores enabled.
-            unsafe { calls.core.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut timeline), None) }
-                .ok()
+            unsafe {
+                calls.core.create_semaphore(
+                    &vk::SemaphoreCreateInfo::default().push_next(&mut timeline),
+                    None,
+                )
+            }
+            .ok()
         };
-        let semaphore = calls.timelines.filter(|_| !matches!(timing, Timing::None(_))).and_then(create);
-        Self { calls: calls.clone(), semaphore, fences: Mutex::default(), completed: AtomicU64::new(0) }
+        let semaphore = calls
+            .timelines
+            .filter(|_| !matches!(timing, Timing::None(_)))
+            .and_then(create);
+        Self {
+            calls: calls.clone(),
+            semaphore,
+            fences: Mutex::default(),
+            completed: AtomicU64::new(0),
+        }
     }
 
     pub fn semaphore(&self) -> Option<vk::Semaphore> {
@@ -58,15 +73,20 @@ impl Progress {
         if let Some((semaphore, timelines)) = self.semaphore.zip(self.calls.timelines) {
             let mut value = 0;
             // SAFETY: the semaphore is a live timeline.
-            unsafe { (timelines.get_value)(self.calls.device(), semaphore, &mut value) }.result()?;
+            unsafe { (timelines.get_value)(self.calls.device(), semaphore, &mut value) }
+                .result()?;
             // Some drivers report a lost device by signalling everything.
             if value == u64::MAX {
                 return Err(vk::Result::ERROR_DEVICE_LOST);
             }
             self.note_completed(value);
         } else {
-            for &(value, fence) in
-                self.fences.lock().in_flight.iter().skip_while(|(value, _)| *value <= self.completed())
+            for &(value, fence) in self
+                .fences
+                .lock()
+                .in_flight
+                .iter()
+                .skip_while(|(value, _)| *value <= self.completed())
             {
                 // SAFETY: the fence is live, and is reset only under the lock that is held here.
                 if !unsafe { self.calls.core.get_fence_status(fence) }? {
@@ -81,14 +101,22 @@ impl Progress {
     /// For the collector only. Returns false if there was nothing to wait on, or the wait failed.
     pub fn wait(&self, value: u64, timeout: Duration) -> bool {
         let timeout_ns = timeout.as_nanos() as u64;
-        let result = if let Some((semaphore, timelines)) = self.semaphore.zip(self.calls.timelines) {
+        let result = if let Some((semaphore, timelines)) = self.semaphore.zip(self.calls.timelines)
+        {
             let (semaphores, values) = ([semaphore], [value]);
-            let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+            let info = vk::SemaphoreWaitInfo::default()
+                .semaphores(&semaphores)
+                .values(&values);
             // SAFETY: the semaphore is a live timeline.
             unsafe { (timelines.wait)(self.calls.device(), &info, timeout_ns) }.result()
         } else {
-            let fence =
-                self.fences.lock().in_flight.iter().find(|(covered, _)| *covered >= value).map(|&(_, fence)| fence);
+            let fence = self
+                .fences
+                .lock()
+                .in_flight
+                .iter()
+                .find(|(covered, _)| *covered >= value)
+                .map(|&(_, fence)| fence);
             let Some(fence) = fence else { return false };
             // SAFETY: the fence is live, and only this thread ever resets it.
             unsafe { self.calls.core.wait_for_fences(&[fence], true, timeout_ns) }
@@ -99,7 +127,11 @@ impl Progress {
     /// For the collector only.
     pub fn recycle_fences(&self) {
         let mut fences = self.fences.lock();
-        while let Some(&(_, fence)) = fences.in_flight.front().filter(|(value, _)| *value <= self.completed()) {
+        while let Some(&(_, fence)) = fences
+            .in_flight
+            .front()
+            .filter(|(value, _)| *value <= self.completed())
+        {
             fences.in_flight.pop_front();
             // SAFETY: the fence has been signalled, and nobody waits on it.
             unsafe {
@@ -111,10 +143,15 @@ impl Progress {
         }
     }
 
-    /// If none can be had, the values wait for the next call's fence, which covers all earlier work too.
+    /// If none can be had, the values wait for the next call's fence, which covers all earlier work
+    /// too.
     pub fn take_fence(&self) -> Option<vk::Fence> {
-        // SAFETY: the device is live.
-        let create = || unsafe { self.calls.core.create_fence(&vk::FenceCreateInfo::default(), None) }.ok();
+        let create = || {
+            let info = vk::FenceCreateInfo::default();
+            // SAFETY: the program is submitting to one of the device's queues, so the device is
+            // live.
+            unsafe { self.calls.core.create_fence(&info, None) }.ok()
+        };
         self.fences.lock().free.pop().or_else(create)
     }
 
@@ -132,11 +169,13 @@ impl Progress {
     pub unsafe fn destroy(&self) {
         let Fences { in_flight, free } = std::mem::take(&mut *self.fences.lock());
         for fence in in_flight.into_iter().map(|(_, fence)| fence).chain(free) {
-            // SAFETY: the queue is idle, so no submission refers to the fence (VUID-vkDestroyFence-fence-01120).
+            // SAFETY: the queue is idle, so no submission refers to the fence
+            // (VUID-vkDestroyFence-fence-01120).
             unsafe { self.calls.core.destroy_fence(fence, None) };
         }
         if let Some(semaphore) = self.semaphore {
-            // SAFETY: the device is idle, so no batch signals it or waits for it (VUID-vkDestroySemaphore-semaphore-05149).
+            // SAFETY: the device is idle, so no batch signals it or waits for it
+            // (VUID-vkDestroySemaphore-semaphore-05149).
             unsafe { self.calls.core.destroy_semaphore(semaphore, None) };
         }
     }

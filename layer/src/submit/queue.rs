@@ -15,10 +15,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model::Loss;
 
-/// On a lost device the layer's command buffers never come back, and some programs keep on submitting.
+/// On a lost device the layer's command buffers never come back, and some programs keep on
+/// submitting.
 const MOST_BATCHES_AFTER_LOSS: u64 = 1024;
 
-/// The program's threads add batches to it as they submit, and the collector takes them off as they finish.
+/// The program's threads add batches to it as they submit, and the collector takes them off as they
+/// finish.
 pub struct Queue {
     /// This is its position among all the device's queues.
     pub index: u32,
@@ -29,17 +31,27 @@ pub struct Queue {
     pub progress: Progress,
     /// These are in the order of submission.
     pub pending: Mutex<VecDeque<Pending>>,
-    /// This is held from choosing a progress value until the driver has it, since a queue may be internally synchronized.
+    /// This is held from choosing a progress value until the driver has it, since a queue may be
+    /// internally synchronized.
     pub submitter: Mutex<Submitter>,
 }
 
 impl Queue {
     pub fn new(index: u32, family: Arc<Family>, place: QueuePlace, progress: Progress) -> Self {
         let submitter = Mutex::new(Submitter::new(OwnBuffers::new(family.clone())));
-        Self { index, place, family, handle: AtomicU64::new(0), progress, pending: Mutex::default(), submitter }
+        Self {
+            index,
+            place,
+            family,
+            handle: AtomicU64::new(0),
+            progress,
+            pending: Mutex::default(),
+            submitter,
+        }
     }
 
-    /// Calls `down` once with the program's work. Without timeline semaphores an empty call may follow, for a fence.
+    /// Calls `down` once with the program's work. Without timeline semaphores an empty call may
+    /// follow, for a fence.
     ///
     /// # Safety
     /// The program is making this valid submission to this queue, which is one of `queues`.
@@ -58,12 +70,16 @@ impl Queue {
             }
         };
         let mut submitter = self.submitter.lock();
-        if calls.is_lost() && submitter.submitted_value > self.progress.completed() + MOST_BATCHES_AFTER_LOSS {
+        if calls.is_lost()
+            && submitter.submitted_value > self.progress.completed() + MOST_BATCHES_AFTER_LOSS
+        {
             lose(Loss::DeviceLost, batches.len());
             return down(batches, fence);
         }
-        // SAFETY: the caller knows that the submission is valid and goes to this queue.
-        let mut rewrite = |lease| fault::contain(|| unsafe { submitter.rewrite(queues, self, &submission, lease) });
+        let mut rewrite = |lease| {
+            // SAFETY: the caller knows that the submission is valid and goes to this queue.
+            fault::contain(|| unsafe { submitter.rewrite(queues, self, &submission, lease) })
+        };
         let mut rewritten = rewrite(lease);
         if rewritten.is_none() {
             lose(Loss::LayerFault, 1);
@@ -80,16 +96,25 @@ impl Queue {
         };
 
         let submitted_ns = platform::now_ns();
-        let result = if self.progress.semaphore().is_none() && call.last_value > submitter.submitted_value {
-            self.submit_with_own_fence(call, fence, |batches, fence| calls.watch(down(batches, fence)))
-        } else {
-            calls.watch(down(&call.batches, fence))
-        };
+        let result =
+            if self.progress.semaphore().is_none() && call.last_value > submitter.submitted_value {
+                self.submit_with_own_fence(call, fence, |batches, fence| {
+                    calls.watch(down(batches, fence))
+                })
+            } else {
+                calls.watch(down(&call.batches, fence))
+            };
         fault::contain(|| {
-            // A submit that loses the device counts as having happened, so its queries need a reset before their next use.
-            submitter.conclude(call.last_value, matches!(result, vk::Result::SUCCESS | vk::Result::ERROR_DEVICE_LOST));
+            // A submit that loses the device counts as having happened, so its queries need a reset
+            // before their next use.
+            submitter.conclude(
+                call.last_value,
+                matches!(result, vk::Result::SUCCESS | vk::Result::ERROR_DEVICE_LOST),
+            );
             match result {
-                vk::Result::SUCCESS => self.hand_to_collector(queues, call, admission, submitted_ns),
+                vk::Result::SUCCESS => {
+                    self.hand_to_collector(queues, call, admission, submitted_ns)
+                }
                 _ if calls.is_lost() => lose(Loss::DeviceLost, call.pending.len()),
                 _ => lose(Loss::SubmitFailed, call.pending.len()),
             }
@@ -97,21 +122,35 @@ impl Queue {
         result
     }
 
-    /// The layer's fence goes with the call if the program has none, and otherwise with an empty call after it.
+    /// The layer's fence goes with the call if the program has none, and otherwise with an empty
+    /// call after it.
     fn submit_with_own_fence<B>(
         &self,
         call: &Rewritten<B>,
         fence: vk::Fence,
         down: impl Fn(&[B], vk::Fence) -> vk::Result,
     ) -> vk::Result {
-        let Some(own_fence) = self.progress.take_fence() else { return down(&call.batches, fence) };
-        let result = down(&call.batches, if fence.is_null() { own_fence } else { fence });
-        let is_submitted = result == vk::Result::SUCCESS && (fence.is_null() || down(&[], own_fence) == result);
-        self.progress.return_fence(own_fence, is_submitted.then_some(call.last_value));
+        let Some(own_fence) = self.progress.take_fence() else {
+            return down(&call.batches, fence);
+        };
+        let result = down(
+            &call.batches,
+            if fence.is_null() { own_fence } else { fence },
+        );
+        let is_submitted =
+            result == vk::Result::SUCCESS && (fence.is_null() || down(&[], own_fence) == result);
+        self.progress
+            .return_fence(own_fence, is_submitted.then_some(call.last_value));
         result
     }
 
-    fn hand_to_collector<B>(&self, queues: &Queues, call: &mut Rewritten<B>, admission: &Admission, submitted_ns: u64) {
+    fn hand_to_collector<B>(
+        &self,
+        queues: &Queues,
+        call: &mut Rewritten<B>,
+        admission: &Admission,
+        submitted_ns: u64,
+    ) {
         if call.pending.is_empty() {
             return;
         }
@@ -129,7 +168,8 @@ impl Queue {
     /// The device is idle, the collector has ended, and neither will be used again.
     pub unsafe fn destroy(&self) {
         self.pending.lock().clear();
-        // SAFETY: the caller knows that the queue is idle, and that no other thread has its command buffers, semaphore or fences.
+        // SAFETY: the caller knows that the queue is idle, and that no other thread has its command
+        // buffers, semaphore or fences.
         unsafe {
             self.submitter.lock().destroy();
             self.progress.destroy();

@@ -20,11 +20,12 @@ pub struct Queues {
     semaphores_made: AtomicU64,
     /// A submit counts from before it is given its frame until its batches are pending.
     pub submits_in_progress: AtomicU32,
-    /// The program has looked for its own numbers, which are then measured with or without a capture.
+    /// The program has looked for its own numbers, which are then measured with or without a
+    /// capture.
     is_metered: AtomicBool,
     pub collector: OnceCell<Thread>,
-    /// The collector wants to be woken for each captured submit, to see its end promptly. That costs the program's thread a
-    /// system call, so it is on only while the clock depends on it.
+    /// The collector wants to be woken for each captured submit, to see its end promptly. That
+    /// costs the program's thread a system call, so it is on only while the clock depends on it.
     pub is_collector_eager: AtomicBool,
 }
 
@@ -51,7 +52,10 @@ impl Queues {
     }
 
     pub fn find(&self, handle: vk::Queue) -> Option<&Queue> {
-        self.all.iter().map(|queue| &**queue).find(|queue| queue.handle.load(Ordering::Relaxed) == handle.as_raw())
+        self.all
+            .iter()
+            .map(|queue| &**queue)
+            .find(|queue| queue.handle.load(Ordering::Relaxed) == handle.as_raw())
     }
 
     pub fn is_submitting(&self) -> bool {
@@ -74,16 +78,28 @@ impl Queues {
 
     pub fn add_semaphore(&self, handle: vk::Semaphore, is_timeline: bool) {
         let number = self.semaphores_made.fetch_add(1, Ordering::Relaxed) + 1;
-        self.semaphores.insert(handle, Semaphore { number, is_timeline });
+        self.semaphores.insert(
+            handle,
+            Semaphore {
+                number,
+                is_timeline,
+            },
+        );
     }
 
     pub fn remove_semaphore(&self, handle: vk::Semaphore) {
         self.semaphores.remove(handle);
     }
 
-    pub(super) fn describe_semaphore(&self, handle: vk::Semaphore, value: u64) -> Option<SemaphoreUse> {
-        self.semaphores
-            .read(handle, |known| SemaphoreUse { semaphore: known.number, value: known.is_timeline.then_some(value) })
+    pub(super) fn describe_semaphore(
+        &self,
+        handle: vk::Semaphore,
+        value: u64,
+    ) -> Option<SemaphoreUse> {
+        self.semaphores.read(handle, |known| SemaphoreUse {
+            semaphore: known.number,
+            value: known.is_timeline.then_some(value),
+        })
     }
 
     /// # Safety
@@ -93,7 +109,8 @@ impl Queues {
             // SAFETY: the caller has waited for all queues, and for the collector.
             unsafe { queue.destroy() };
         }
-        // SAFETY: only submitted batches and the collector use slices, and the caller knows that both are done.
+        // SAFETY: only submitted batches and the collector use slices, and the caller knows that
+        // both are done.
         unsafe { self.readback.destroy() };
     }
 }

@@ -24,7 +24,8 @@ type Batches<B> = SmallVec<[B; 2]>;
 pub struct Submission<'a, B> {
     pub batches: &'a [B],
     pub fence: vk::Fence,
-    /// Finds what one of their command buffers holds. It needs that command buffer to be in the call.
+    /// Finds what one of their command buffers holds. It needs that command buffer to be in the
+    /// call.
     pub recording_of: unsafe fn(vk::CommandBuffer) -> Option<Arc<Recording>>,
 }
 
@@ -78,7 +79,10 @@ impl Submitter {
     pub fn begin_label(&mut self, name: String) {
         self.labels_begun += 1;
         if self.labels.len() < LABEL_DEPTH {
-            self.labels.push(QueueLabel { serial: self.labels_begun, name: name.into() });
+            self.labels.push(QueueLabel {
+                serial: self.labels_begun,
+                name: name.into(),
+            });
         } else {
             self.labels_too_deep += 1;
         }
@@ -92,7 +96,8 @@ impl Submitter {
         }
     }
 
-    /// If nobody wants the results it adds only resets. It may be called again after a panic, until the call is concluded.
+    /// If nobody wants the results it adds only resets. It may be called again after a panic, until
+    /// the call is concluded.
     ///
     /// # Safety
     /// The program is submitting these valid batches to `queue`.
@@ -105,12 +110,23 @@ impl Submitter {
     ) -> Result<Rewritten<B>, OutOfCommandBuffers> {
         self.roll_back_to(self.submitted_value);
         self.arena.reset();
-        let mut call =
-            Rewritten { batches: SmallVec::new(), pending: SmallVec::new(), last_value: self.submitted_value };
+        let mut call = Rewritten {
+            batches: SmallVec::new(),
+            pending: SmallVec::new(),
+            last_value: self.submitted_value,
+        };
         for batch in submission.batches {
-            // SAFETY: the caller passes the program's valid batch, whose command buffers are all in this call, as `recording_of` needs.
-            let plan = unsafe { Plan::new(batch.buffers().map(|buffer| (submission.recording_of)(buffer))) };
-            // SAFETY: the caller knows that the batch is valid and goes to this queue, and the plan is made from it.
+            // SAFETY: the caller passes the program's valid batch, whose command buffers are all in
+            // this call, as `recording_of` needs.
+            let plan = unsafe {
+                Plan::new(
+                    batch
+                        .buffers()
+                        .map(|buffer| (submission.recording_of)(buffer)),
+                )
+            };
+            // SAFETY: the caller knows that the batch is valid and goes to this queue, and the plan
+            // is made from it.
             unsafe { self.rewrite_batch(queues, queue, batch, plan, lease, &mut call) }?;
         }
         probes::reach("submit");
@@ -118,7 +134,8 @@ impl Submitter {
     }
 
     /// # Safety
-    /// The program is submitting this valid batch to `queue`, and the plan is that of its command buffers.
+    /// The program is submitting this valid batch to `queue`, and the plan is that of its command
+    /// buffers.
     unsafe fn rewrite_batch<B: SubmitBatch>(
         &mut self,
         queues: &Queues,
@@ -133,8 +150,9 @@ impl Submitter {
         for execution in &plan.executions {
             execution.recording.note_submission();
         }
-        // An unknown structure may have arrays that run parallel to the batch's, and a protected batch may hold no
-        // unprotected command buffer. The layer's own then go into batches of their own, on either side.
+        // An unknown structure may have arrays that run parallel to the batch's, and a protected
+        // batch may hold no unprotected command buffer. The layer's own then go into batches of
+        // their own, on either side.
         let stays_whole = is_protected || !chain.is_all_known();
         if stays_whole {
             plan.join_groups(is_protected || chain.find::<vk::DeviceGroupSubmitInfo>().is_some());
@@ -150,10 +168,28 @@ impl Submitter {
             value = call.last_value;
             // SAFETY: the plan is that of the batch, which goes to this queue.
             let additions = unsafe { self.prepare_queries(queues, queue, &mut plan, value) }?;
-            call.batches.extend(additions.waits.iter().map(|&wait| B::own(&self.arena, Some(wait), None, None)));
-            let signal = queue.progress.semaphore().map(|semaphore| (semaphore, value));
-            // SAFETY: the caller passes a valid batch, and the inserts were made for its plan, so their positions lie within it.
-            unsafe { self.add_inserts(batch, stays_whole, &additions.inserts, plan.length, signal, &mut call.batches) };
+            call.batches.extend(
+                additions
+                    .waits
+                    .iter()
+                    .map(|&wait| B::own(&self.arena, Some(wait), None, None)),
+            );
+            let signal = queue
+                .progress
+                .semaphore()
+                .map(|semaphore| (semaphore, value));
+            // SAFETY: the caller passes a valid batch, and the inserts were made for its plan, so
+            // their positions lie within it.
+            unsafe {
+                self.add_inserts(
+                    batch,
+                    stays_whole,
+                    &additions.inserts,
+                    plan.length,
+                    signal,
+                    &mut call.batches,
+                )
+            };
             brackets = additions.brackets.map(|brackets| brackets.queries);
         } else {
             call.batches.push(*batch);
@@ -161,22 +197,34 @@ impl Submitter {
 
         let executions = plan.into_executions();
         // SAFETY: the caller passes the program's valid batch.
-        let described = lease.map(|_| unsafe { self.describe(queues, queue, batch) }).unwrap_or_default();
+        let described = lease
+            .map(|_| unsafe { self.describe(queues, queue, batch) })
+            .unwrap_or_default();
         // A batch of semaphores alone is a link in the frame graph, but no reason to open a file.
         let has_semaphores = !(described.waits.is_empty() && described.signals.is_empty());
         let is_link = || has_semaphores && lease.is_some_and(|lease| lease.has_work());
-        let matters = value > 0 || executions.iter().any(|execution| execution.recording.changes_labels);
+        let matters = value > 0
+            || executions
+                .iter()
+                .any(|execution| execution.recording.changes_labels);
         if matters || (is_wanted && !executions.is_empty()) || is_link() {
-            call.pending.push(Pending { value, lease: lease.cloned(), batch: described, executions, brackets });
+            call.pending.push(Pending {
+                value,
+                lease: lease.cloned(),
+                batch: described,
+                executions,
+                brackets,
+            });
         }
         Ok(())
     }
 
-    /// Claims the batch's queries and records what they need. When command buffers run out, it gives up the results
-    /// first, and then resets from the host.
+    /// Claims the batch's queries and records what they need. When command buffers run out, it
+    /// gives up the results first, and then resets from the host.
     ///
     /// # Safety
-    /// The plan's batch is about to be submitted to `queue`, and will take the queue's progress to `value`.
+    /// The plan's batch is about to be submitted to `queue`, and will take the queue's progress to
+    /// `value`.
     unsafe fn prepare_queries(
         &mut self,
         queues: &Queues,
@@ -184,26 +232,46 @@ impl Submitter {
         plan: &mut Plan,
         value: u64,
     ) -> Result<Additions, OutOfCommandBuffers> {
-        let batch = QueuePoint { queue: queue.index, value };
+        let batch = QueuePoint {
+            queue: queue.index,
+            value,
+        };
         let brackets = Brackets::reserve(plan, &queue.family);
-        let reserve = |words| queues.readback.slice(&mut self.readback, words).ok_or(Reason::NoReadbackMemory);
+        let reserve = |words| {
+            queues
+                .readback
+                .slice(&mut self.readback, words)
+                .ok_or(Reason::NoReadbackMemory)
+        };
         let cuts = Cutter::new(batch, &mut self.undo, reserve).cut(plan, brackets.as_ref());
         // SAFETY: the cuts are those of the batch.
         if let Some(inserts) = unsafe { self.record(queue, &cuts, value) } {
-            return Ok(Additions { inserts, waits: waits_for_other_queues(queues, queue, &cuts), brackets });
+            return Ok(Additions {
+                inserts,
+                waits: waits_for_other_queues(queues, queue, &cuts),
+                brackets,
+            });
         }
 
         self.roll_back_to(value - 1);
         plan.stop_measuring(Reason::OutOfResources);
-        let cuts = Cutter::new(batch, &mut self.undo, |_| Err(Reason::OutOfResources)).cut(plan, None);
+        let cuts =
+            Cutter::new(batch, &mut self.undo, |_| Err(Reason::OutOfResources)).cut(plan, None);
         // SAFETY: the cuts are those of the batch.
         if let Some(inserts) = unsafe { self.record(queue, &cuts, value) } {
-            return Ok(Additions { inserts, waits: waits_for_other_queues(queues, queue, &cuts), brackets: None });
+            return Ok(Additions {
+                inserts,
+                waits: waits_for_other_queues(queues, queue, &cuts),
+                brackets: None,
+            });
         }
 
         self.own.roll_back_to(value - 1);
         let has_finished = |point: &QueuePoint| {
-            queues.all[point.queue as usize].progress.poll().is_ok_and(|completed| completed >= point.value)
+            queues.all[point.queue as usize]
+                .progress
+                .poll()
+                .is_ok_and(|completed| completed >= point.value)
         };
         if queues.calls.reset_query_pool.is_none() || !cuts.previous_uses.iter().all(has_finished) {
             return Err(OutOfCommandBuffers);
@@ -230,13 +298,15 @@ impl Submitter {
         Some(inserts)
     }
 
-    /// Takes back what was prepared for the batches after `value`, which will not be submitted after all.
+    /// Takes back what was prepared for the batches after `value`, which will not be submitted
+    /// after all.
     pub fn roll_back_to(&mut self, value: u64) {
         self.own.roll_back_to(value);
         self.undo.roll_back_to(value);
     }
 
-    /// Ends a call that went down. The values of a failed one are not used again, since lower layers may have noted them.
+    /// Ends a call that went down. The values of a failed one are not used again, since lower
+    /// layers may have noted them.
     pub fn conclude(&mut self, last_value: u64, was_accepted: bool) {
         if was_accepted {
             self.undo.commit();
@@ -247,7 +317,8 @@ impl Submitter {
     }
 
     /// # Safety
-    /// The batch is valid and has `length` command buffers. The inserts are sorted, and none lies beyond that length.
+    /// The batch is valid and has `length` command buffers. The inserts are sorted, and none lies
+    /// beyond that length.
     unsafe fn add_inserts<B: SubmitBatch>(
         &self,
         batch: &B,
@@ -262,12 +333,27 @@ impl Submitter {
         if let Some(extended) = (!stays_whole).then(|| extended(inserts, signal)).flatten() {
             return out.push(extended);
         }
-        let (leading, rest) = inserts.split_at(inserts.partition_point(|&(position, _)| position == 0));
-        let (within, trailing) = rest.split_at(rest.partition_point(|&(position, _)| position < length));
-        out.extend(leading.iter().map(|&(_, buffer)| B::own(&self.arena, None, Some(buffer), None)));
-        out.push(if within.is_empty() { *batch } else { extended(within, None).unwrap_or(*batch) });
+        let (leading, rest) =
+            inserts.split_at(inserts.partition_point(|&(position, _)| position == 0));
+        let (within, trailing) =
+            rest.split_at(rest.partition_point(|&(position, _)| position < length));
+        out.extend(
+            leading
+                .iter()
+                .map(|&(_, buffer)| B::own(&self.arena, None, Some(buffer), None)),
+        );
+        out.push(if within.is_empty() {
+            *batch
+        } else {
+            extended(within, None).unwrap_or(*batch)
+        });
         if !trailing.is_empty() || signal.is_some() {
-            out.push(B::own(&self.arena, None, trailing.first().map(|&(_, buffer)| buffer), signal));
+            out.push(B::own(
+                &self.arena,
+                None,
+                trailing.first().map(|&(_, buffer)| buffer),
+                signal,
+            ));
         }
     }
 
@@ -276,10 +362,15 @@ impl Submitter {
     /// # Safety
     /// The batch is valid.
     unsafe fn describe<B: SubmitBatch>(&self, queues: &Queues, queue: &Queue, batch: &B) -> Batch {
-        let mut described = Batch { queue: queue.index, queue_labels: self.labels.clone(), ..Batch::default() };
+        let mut described = Batch {
+            queue: queue.index,
+            queue_labels: self.labels.clone(),
+            ..Batch::default()
+        };
         if queue.family.settings.level >= Level::Structure {
             let name = |(semaphore, value): Signal| queues.describe_semaphore(semaphore, value);
-            // SAFETY: the caller passes a valid batch, whose arrays of semaphores have the lengths that their counts give.
+            // SAFETY: the caller passes a valid batch, whose arrays of semaphores have the lengths
+            // that their counts give.
             unsafe {
                 described.waits.extend(batch.waits().filter_map(name));
                 described.signals.extend(batch.signals().filter_map(name));
@@ -291,19 +382,28 @@ impl Submitter {
     /// # Safety
     /// The queue is idle, and will not be used again.
     pub unsafe fn destroy(&mut self) {
-        // SAFETY: the caller knows that the queue is idle, and the submitter alone has these command buffers.
+        // SAFETY: the caller knows that the queue is idle, and the submitter alone has these
+        // command buffers.
         unsafe { self.own.destroy() };
     }
 }
 
-/// The program may learn that a command buffer has run before the rest of its batch has, and submit it to another queue.
-/// There the copy and the reset have to wait for that batch.
+/// The program may learn that a command buffer has run before the rest of its batch has, and submit
+/// it to another queue. There the copy and the reset have to wait for that batch.
 fn waits_for_other_queues(queues: &Queues, queue: &Queue, cuts: &Cuts<'_>) -> Vec<Signal> {
     let mut waits = Vec::new();
-    for point in cuts.previous_uses.iter().filter(|point| point.queue != queue.index) {
+    for point in cuts
+        .previous_uses
+        .iter()
+        .filter(|point| point.queue != queue.index)
+    {
         let progress = &queues.all[point.queue as usize].progress;
         if progress.completed() < point.value {
-            waits.extend(progress.semaphore().map(|semaphore| (semaphore, point.value)));
+            waits.extend(
+                progress
+                    .semaphore()
+                    .map(|semaphore| (semaphore, point.value)),
+            );
         }
     }
     waits.dedup();

@@ -53,8 +53,12 @@ impl Stack {
         let lavapipe = format!("share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
         match self {
             Self::Lavapipe22 => Path::new("/usr").join(lavapipe),
-            Self::Lavapipe26 | Self::Simulated | Self::SimulatedCopying => installed("conda").join(lavapipe),
-            Self::RadvVangogh | Self::RadvNavi31 | Self::RadvVega10 => installed("radv/radeon_icd.json"),
+            Self::Lavapipe26 | Self::Simulated | Self::SimulatedCopying => {
+                installed("conda").join(lavapipe)
+            }
+            Self::RadvVangogh | Self::RadvNavi31 | Self::RadvVega10 => {
+                installed("radv/radeon_icd.json")
+            }
             Self::SwiftShader => "/usr/lib/chromium/vk_swiftshader_icd.json".into(),
             Self::Native => panic!("the loader finds that one"),
         }
@@ -63,13 +67,25 @@ impl Stack {
 
 /// A file that Cargo built beside these tests.
 pub fn built(name: &str) -> PathBuf {
-    let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
-    assert!(path.exists(), "{} is missing: run the tests with `cargo xtask test`", path.display());
+    let path = std::env::current_exe()
+        .unwrap()
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .join(name);
+    assert!(
+        path.exists(),
+        "{} is missing: run the tests with `cargo xtask test`",
+        path.display()
+    );
     path
 }
 
 pub fn installed(name: &str) -> PathBuf {
-    Path::new(&std::env::var_os("TICKLINE_TEST_RIG").expect("run the tests with `cargo xtask test`")).join(name)
+    Path::new(
+        &std::env::var_os("TICKLINE_TEST_RIG").expect("run the tests with `cargo xtask test`"),
+    )
+    .join(name)
 }
 
 pub fn source(name: &str) -> PathBuf {
@@ -92,11 +108,17 @@ pub struct Ran {
 impl Bench {
     /// With an empty home, and validation on.
     pub fn new(stack: Stack) -> Self {
-        let mut bench = Self { stack, folder: tempfile::tempdir().unwrap(), variables: BTreeMap::new(), captures: 0 };
+        let mut bench = Self {
+            stack,
+            folder: tempfile::tempdir().unwrap(),
+            variables: BTreeMap::new(),
+            captures: 0,
+        };
         if stack == Stack::Native {
-            bench
-                .variables
-                .extend(std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))));
+            bench.variables.extend(
+                std::env::vars_os()
+                    .filter_map(|(name, value)| Some((name.into_string().ok()?, value))),
+            );
         }
         for (variable, folder) in [("HOME", "home"), ("XDG_RUNTIME_DIR", "runtime")] {
             fs::create_dir(bench.path(folder)).unwrap();
@@ -105,11 +127,15 @@ impl Bench {
         bench.set(
             "PATH",
             std::env::join_paths(
-                [built("")].into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+                [built("")]
+                    .into_iter()
+                    .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
             )
             .unwrap(),
         );
-        bench.set("LANG", "C.UTF-8").set("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
+        bench
+            .set("LANG", "C.UTF-8")
+            .set("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
         if stack == Stack::Native {
             return bench;
         }
@@ -117,26 +143,45 @@ impl Bench {
         if stack.is_new() {
             bench
                 .set("LD_LIBRARY_PATH", installed("conda/vulkan-only"))
-                .set("VK_LAYER_PATH", installed("conda/share/vulkan/explicit_layer.d"));
+                .set(
+                    "VK_LAYER_PATH",
+                    installed("conda/share/vulkan/explicit_layer.d"),
+                );
             bench.set("VK_KHRONOS_VALIDATION_VALIDATE_SYNC", "true");
         } else {
-            bench.set("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT");
+            bench.set(
+                "VK_LAYER_ENABLES",
+                "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+            );
         }
         bench.set("VK_DRIVER_FILES", stack.manifest());
         if let Some(chip) = stack.radv_chip() {
             let join = |paths: [PathBuf; 2]| std::env::join_paths(paths).unwrap();
             bench
                 .set("AMDGPU_GPU_ID", chip)
-                .set("LD_LIBRARY_PATH", join([installed("radv/lib"), installed("conda/vulkan-only")]))
+                .set(
+                    "LD_LIBRARY_PATH",
+                    join([installed("radv/lib"), installed("conda/vulkan-only")]),
+                )
                 .set(
                     "LD_PRELOAD",
-                    join([built("libtickline_radeon.so"), installed("radv/lib/libamdgpu_noop_drm_shim.so")]),
+                    join([
+                        built("libtickline_radeon.so"),
+                        installed("radv/lib/libamdgpu_noop_drm_shim.so"),
+                    ]),
                 );
         }
         if stack.is_simulated() {
-            let driver = json!({ "library_path": built("libtickline_sim.so"), "api_version": "1.4.341" });
-            bench.write("sim.json", json!({ "file_format_version": "1.0.0", "ICD": driver }).to_string());
-            bench.set("VK_DRIVER_FILES", bench.path("sim.json")).without_rasteriser_threads().simulate(json!({}));
+            let driver =
+                json!({ "library_path": built("libtickline_sim.so"), "api_version": "1.4.341" });
+            bench.write(
+                "sim.json",
+                json!({ "file_format_version": "1.0.0", "ICD": driver }).to_string(),
+            );
+            bench
+                .set("VK_DRIVER_FILES", bench.path("sim.json"))
+                .without_rasteriser_threads()
+                .simulate(json!({}));
         }
         bench
     }
@@ -147,14 +192,17 @@ impl Bench {
 
     /// The names of the files with that ending in the test's folder, sorted.
     pub fn files(&self, ending: &str) -> Vec<String> {
-        let names = fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let names = fs::read_dir(self.path(""))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
         let mut names: Vec<_> = names.filter(|name| name.ends_with(ending)).collect();
         names.sort_by_key(|name| (name.len(), name.clone()));
         names
     }
 
     pub fn set(&mut self, variable: &str, value: impl AsRef<OsStr>) -> &mut Self {
-        self.variables.insert(variable.into(), value.as_ref().into());
+        self.variables
+            .insert(variable.into(), value.as_ref().into());
         self
     }
 
@@ -173,8 +221,10 @@ impl Bench {
     }
 
     pub fn simulate(&mut self, mut hardware: Value) -> &mut Self {
-        (hardware["lavapipe"], hardware["log"]) =
-            (json!(installed("conda/lib/libvulkan_lvp.so")), json!(self.path("sim.log")));
+        (hardware["lavapipe"], hardware["log"]) = (
+            json!(installed("conda/lib/libvulkan_lvp.so")),
+            json!(self.path("sim.log")),
+        );
         if self.stack == Stack::SimulatedCopying {
             hardware["driver"] = json!("lavapipe");
         }
@@ -184,17 +234,26 @@ impl Bench {
     /// What follows `kind` on each such line of the simulated driver's log of the latest run.
     pub fn simulation_log(&self, kind: &str) -> Vec<String> {
         let log = fs::read_to_string(self.path("sim.log")).unwrap_or_default();
-        log.lines().filter_map(|line| Some(line.strip_prefix(kind)?.trim().into())).collect()
+        log.lines()
+            .filter_map(|line| Some(line.strip_prefix(kind)?.trim().into()))
+            .collect()
     }
 
-    /// Puts the layer that was built with probes where the newer loader finds it before the one that `run` brings.
+    /// Puts the layer that was built with probes where the newer loader finds it before the one
+    /// that `run` brings.
     pub fn probe(&mut self, probe: &str) -> &mut Self {
         let mut manifest: Value =
-            serde_json::from_slice(&fs::read(source("manifest/VkLayer_tickline.json")).unwrap()).unwrap();
+            serde_json::from_slice(&fs::read(source("manifest/VkLayer_tickline.json")).unwrap())
+                .unwrap();
         manifest["layer"]["library_path"] = json!(built("libVkLayer_tickline.so"));
         fs::create_dir_all(self.path("probes/vulkan/implicit_layer.d")).unwrap();
-        fs::write(self.path("probes/vulkan/implicit_layer.d/layer.json"), manifest.to_string()).unwrap();
-        self.set("XDG_CONFIG_HOME", self.path("probes")).set("TICKLINE_PROBE", probe)
+        fs::write(
+            self.path("probes/vulkan/implicit_layer.d/layer.json"),
+            manifest.to_string(),
+        )
+        .unwrap();
+        self.set("XDG_CONFIG_HOME", self.path("probes"))
+            .set("TICKLINE_PROBE", probe)
     }
 
     pub fn command(&self, words: &[&str]) -> Command {
@@ -212,14 +271,23 @@ impl Bench {
 
     /// Fails if the simulated driver saw a rule broken.
     pub fn run_words(&self, words: &[&str]) -> Ran {
-        if words.get(1).is_none_or(|word| !["report", "export", "ctl"].contains(word)) {
+        if words
+            .get(1)
+            .is_none_or(|word| !["report", "export", "ctl"].contains(word))
+        {
             let _ = fs::remove_file(self.path("sim.log"));
         }
-        let output =
-            self.command(&[&["timeout", "--signal=KILL", TIME_LIMIT_SECONDS], words].concat()).output().unwrap();
+        let output = self
+            .command(&[&["timeout", "--signal=KILL", TIME_LIMIT_SECONDS], words].concat())
+            .output()
+            .unwrap();
         assert_eq!(self.simulation_log("violation"), [""; 0]);
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
-        Ran { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Ran {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// The line is split at its spaces.
@@ -242,11 +310,17 @@ impl Bench {
         fs::write(self.path(name), contents).unwrap();
     }
 
-    /// The screen, and what has scrolled off it, after a command has run in a terminal with that many columns.
+    /// The screen, and what has scrolled off it, after a command has run in a terminal with that
+    /// many columns.
     pub fn in_terminal(&self, columns: usize, line: &str) -> String {
-        let (columns, shell) = (columns.to_string(), format!("{line}; tmux wait-for -S done; sleep 300"));
+        let (columns, shell) = (
+            columns.to_string(),
+            format!("{line}; tmux wait-for -S done; sleep 300"),
+        );
         let tmux = |words: &[&str]| {
-            self.run_words(&[&["tmux", "-u", "-S", "runtime/tmux"], words].concat()).succeeded().stdout
+            self.run_words(&[&["tmux", "-u", "-S", "runtime/tmux"], words].concat())
+                .succeeded()
+                .stdout
         };
         tmux(&["new-session", "-d", "-x", &columns, "-y", "50", &shell]);
         tmux(&["wait-for", "done"]);
@@ -254,7 +328,11 @@ impl Bench {
         let screen = tmux(&["capture-pane", "-p", "-J", "-S", "-"]);
         tmux(&["kill-server"]);
         super::eventually("tmux ends", || {
-            (self.run("tmux -S runtime/tmux has-session").stderr.contains("no server")).then_some(())
+            (self
+                .run("tmux -S runtime/tmux has-session")
+                .stderr
+                .contains("no server"))
+            .then_some(())
         });
         screen
     }
@@ -263,8 +341,14 @@ impl Bench {
     pub fn profile_program(&mut self, flags: &str, program: &str) -> (Ran, Capture) {
         self.captures += 1;
         let name = format!("capture{}.tkl", self.captures);
-        let ran = self.run(&format!("tickline run -o {name} {flags} -- {program}")).succeeded();
-        assert!(self.path(&name).exists(), "there is no capture:\n{}", ran.stderr);
+        let ran = self
+            .run(&format!("tickline run -o {name} {flags} -- {program}"))
+            .succeeded();
+        assert!(
+            self.path(&name).exists(),
+            "there is no capture:\n{}",
+            ran.stderr
+        );
         (ran, Capture::read(self, &name))
     }
 
@@ -272,7 +356,8 @@ impl Bench {
         self.profile_program(flags, &format!("tickline-workload {workload}"))
     }
 
-    /// Runs a program without the layer and with it, and checks that the layer adds no validation message.
+    /// Runs a program without the layer and with it, and checks that the layer adds no validation
+    /// message.
     pub fn compare_program(&mut self, flags: &str, program: &str) -> (Ran, Ran, Capture) {
         let plain = self.run(program);
         if self.stack == Stack::Native && plain.code != Some(0) {
@@ -282,18 +367,30 @@ impl Bench {
         let (profiled, capture) = self.profile_program(flags, program);
         let own_messages = plain.validation_messages();
         for (id, text) in profiled.validation_messages() {
-            assert!(own_messages.contains_key(&id), "the layer adds {id}:\n{text}");
+            assert!(
+                own_messages.contains_key(&id),
+                "the layer adds {id}:\n{text}"
+            );
         }
         (plain, profiled, capture)
     }
 
-    /// Also checks that the workload computes the same, and that the capture is whole and holds every command.
+    /// Also checks that the workload computes the same, and that the capture is whole and holds
+    /// every command.
     pub fn assert_harmless_with(&mut self, flags: &str, workload: &str) -> Capture {
-        let (plain, profiled, capture) = self.compare_program(flags, &format!("tickline-workload {workload}"));
+        let (plain, profiled, capture) =
+            self.compare_program(flags, &format!("tickline-workload {workload}"));
         assert_eq!(profiled.checksums(), plain.checksums());
         assert_eq!(capture.executed(), profiled.executed());
-        assert_eq!((&capture.report["complete"], &capture.report["losses"]), (&json!(true), &json!({})));
-        assert!(self.simulation_log("leaked_objects").last().is_none_or(|count| count == "0"));
+        assert_eq!(
+            (&capture.report["complete"], &capture.report["losses"]),
+            (&json!(true), &json!({}))
+        );
+        assert!(
+            self.simulation_log("leaked_objects")
+                .last()
+                .is_none_or(|count| count == "0")
+        );
         capture
     }
 
@@ -305,28 +402,49 @@ impl Bench {
 impl Ran {
     #[track_caller]
     pub fn succeeded(self) -> Self {
-        assert_eq!(self.code, Some(0), "stdout:\n{:.3000}\nstderr:\n{:.3000}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code,
+            Some(0),
+            "stdout:\n{:.3000}\nstderr:\n{:.3000}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     /// With status 2, nothing on standard output and one line that says this.
     #[track_caller]
     pub fn failed_with(self, cause: &str) {
-        assert_eq!((self.code, self.stdout.as_str(), self.stderr.lines().count()), (Some(2), "", 1), "{}", self.stderr);
+        assert_eq!(
+            (self.code, self.stdout.as_str(), self.stderr.lines().count()),
+            (Some(2), "", 1),
+            "{}",
+            self.stderr
+        );
         super::assert_contains(&self.stderr, cause);
     }
 
     /// What follows `start` on each line of standard output that has it.
     pub fn lines_after(&self, start: &str) -> Vec<&str> {
-        self.stdout.lines().filter_map(|line| Some(line.strip_prefix(start)?.trim())).collect()
+        self.stdout
+            .lines()
+            .filter_map(|line| Some(line.strip_prefix(start)?.trim()))
+            .collect()
     }
 
     pub fn outcomes(&self) -> Vec<Outcome> {
-        self.lines_after("OUTCOME").into_iter().map(|json| serde_json::from_str(json).unwrap()).collect()
+        self.lines_after("OUTCOME")
+            .into_iter()
+            .map(|json| serde_json::from_str(json).unwrap())
+            .collect()
     }
 
     pub fn checksums(&self) -> Vec<u64> {
-        let checksums: Vec<_> = self.outcomes().iter().map(|outcome| outcome.checksum).collect();
+        let checksums: Vec<_> = self
+            .outcomes()
+            .iter()
+            .map(|outcome| outcome.checksum)
+            .collect();
         assert!(!checksums.is_empty(), "the workload printed no outcome");
         checksums
     }
@@ -342,11 +460,20 @@ impl Ran {
     /// The start of one message of each kind, by its id.
     pub fn validation_messages(&self) -> BTreeMap<String, String> {
         let text = format!("{}{}", self.stdout, self.stderr);
-        let messages = ["Validation Error: [", "Validation Warning: [", "Validation Performance Warning: ["]
-            .into_iter()
-            .flat_map(|start| text.split(start).skip(1));
+        let messages = [
+            "Validation Error: [",
+            "Validation Warning: [",
+            "Validation Performance Warning: [",
+        ]
+        .into_iter()
+        .flat_map(|start| text.split(start).skip(1));
         messages
-            .map(|message| (message.split(']').next().unwrap().trim().into(), message.chars().take(1200).collect()))
+            .map(|message| {
+                (
+                    message.split(']').next().unwrap().trim().into(),
+                    message.chars().take(1200).collect(),
+                )
+            })
             .collect()
     }
 }

@@ -13,11 +13,20 @@ pub struct Browser {
 impl Browser {
     pub fn open(bench: &Bench, address: &str) -> Self {
         let chromium = bench.run("which chromium").succeeded().stdout;
-        let mut command =
-            bench.command(&["node", source("validation/programs/browser.js").to_str().unwrap(), chromium.trim()]);
-        command.env("NODE_PATH", installed("node/node_modules")).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut command = bench.command(&[
+            "node",
+            source("validation/programs/browser.js").to_str().unwrap(),
+            chromium.trim(),
+        ]);
+        command
+            .env("NODE_PATH", installed("node/node_modules"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut driver = command.spawn().unwrap();
-        let mut browser = Self { answers: BufReader::new(driver.stdout.take().unwrap()).lines(), driver };
+        let mut browser = Self {
+            answers: BufReader::new(driver.stdout.take().unwrap()).lines(),
+            driver,
+        };
         browser.ask(&format!("page.goto({}).then(() => null)", json!(address)));
         browser
     }
@@ -29,14 +38,23 @@ impl Browser {
     #[track_caller]
     pub fn ask(&mut self, expression: &str) -> Value {
         writeln!(self.driver.stdin.as_ref().unwrap(), "{expression}").unwrap();
-        let mut answer: Value = serde_json::from_str(&self.answers.next().expect("Chromium starts").unwrap()).unwrap();
-        assert!(answer["error"].is_null(), "{expression}: {}", answer["error"]);
+        let mut answer: Value =
+            serde_json::from_str(&self.answers.next().expect("Chromium starts").unwrap()).unwrap();
+        assert!(
+            answer["error"].is_null(),
+            "{expression}: {}",
+            answer["error"]
+        );
         answer["value"].take()
     }
 
     /// Of each element that the selector finds.
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        serde_json::from_value(self.ask(&format!("page.locator({}).allTextContents()", json!(selector)))).unwrap()
+        serde_json::from_value(self.ask(&format!(
+            "page.locator({}).allTextContents()",
+            json!(selector)
+        )))
+        .unwrap()
     }
 
     #[track_caller]
@@ -55,8 +73,13 @@ impl Browser {
 
     /// `x` is a fraction of the canvas's width, and `y` is in pixels.
     pub fn point(&mut self, action: &str, canvas: &str, x: f64, y: u32) {
-        let width = self.ask(&format!("page.locator('{canvas}').boundingBox()"))["width"].as_f64().unwrap();
-        self.ask(&format!("page.{action}('{canvas}', {{ position: {{ x: {}, y: {y} }} }})", x * width));
+        let width = self.ask(&format!("page.locator('{canvas}').boundingBox()"))["width"]
+            .as_f64()
+            .unwrap();
+        self.ask(&format!(
+            "page.{action}('{canvas}', {{ position: {{ x: {}, y: {y} }} }})",
+            x * width
+        ));
     }
 
     #[track_caller]

@@ -3,7 +3,9 @@
 use super::Bench;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
-use tickline_capture::model::{Batch, Category, Counter, CpuSpan, Interval, Lane, Reason, Submission};
+use tickline_capture::model::{
+    Batch, Category, Counter, CpuSpan, Interval, Lane, Reason, Submission,
+};
 use tickline_capture::read::{self, Context, Event};
 use tickline_shaders::Counts;
 
@@ -36,15 +38,30 @@ impl Capture {
     /// Checks what must hold of every capture.
     pub fn read(bench: &Bench, file: &str) -> Self {
         let report = bench.json(&format!("tickline report --json {file}"));
-        let mut capture = Self { file: file.into(), report, batches: Vec::new(), spans: Vec::new(), cpu: Vec::new() };
+        let mut capture = Self {
+            file: file.into(),
+            report,
+            batches: Vec::new(),
+            spans: Vec::new(),
+            cpu: Vec::new(),
+        };
         let mut lanes = HashMap::<_, Vec<Interval>>::new();
         let bytes = std::fs::read(bench.path(file)).unwrap();
         let visit = |context: &Context, event: Event<'_>| match event {
             Event::Submission(submission) | Event::OpenLabels(submission) => {
-                capture.batches.extend(matches!(event, Event::Submission(_)).then(|| submission.batch.clone()));
+                capture.batches.extend(
+                    matches!(event, Event::Submission(_)).then(|| submission.batch.clone()),
+                );
                 capture.add_spans(context, submission);
-                for (span, time) in submission.spans.iter().filter_map(|span| Some((span, span.time.ok()?))) {
-                    lanes.entry((submission.device, submission.batch.queue, span.lane)).or_default().push(time);
+                for (span, time) in submission
+                    .spans
+                    .iter()
+                    .filter_map(|span| Some((span, span.time.ok()?)))
+                {
+                    lanes
+                        .entry((submission.device, submission.batch.queue, span.lane))
+                        .or_default()
+                        .push(time);
                 }
             }
             Event::Cpu(span) => capture.cpu.push(span),
@@ -69,8 +86,15 @@ impl Capture {
                 time: span.time,
                 inexact: span.inexact,
                 count: span.count,
-                statistics: submission.statistics(span).into_iter().flat_map(|statistics| statistics.iter()).collect(),
-                detail: span.detail.as_ref().map_or(Value::Null, |detail| serde_json::from_str(detail).unwrap()),
+                statistics: submission
+                    .statistics(span)
+                    .into_iter()
+                    .flat_map(|statistics| statistics.iter())
+                    .collect(),
+                detail: span
+                    .detail
+                    .as_ref()
+                    .map_or(Value::Null, |detail| serde_json::from_str(detail).unwrap()),
             }
         }));
     }
@@ -84,16 +108,25 @@ impl Capture {
     }
 
     pub fn of(&self, category: Category) -> Vec<&Seen> {
-        self.spans.iter().filter(|span| span.category == category).collect()
+        self.spans
+            .iter()
+            .filter(|span| span.category == category)
+            .collect()
     }
 
     pub fn named(&self, name: &str) -> Vec<&Seen> {
-        self.spans.iter().filter(|span| span.name == name || span.pipeline == name).collect()
+        self.spans
+            .iter()
+            .filter(|span| span.name == name || span.pipeline == name)
+            .collect()
     }
 
     /// One counter of each span with that name or pipeline.
     pub fn counters(&self, name: &str, counter: Counter) -> Vec<Option<u64>> {
-        self.named(name).iter().map(|span| span.statistics.get(&counter).copied()).collect()
+        self.named(name)
+            .iter()
+            .map(|span| span.statistics.get(&counter).copied())
+            .collect()
     }
 
     #[track_caller]
@@ -122,11 +155,21 @@ impl Capture {
     /// Exactly these commands lack a time and statistics, and a warning gives each reason.
     #[track_caller]
     pub fn assert_unmeasured(&self, untimed: Value, uncounted: Value) -> &Self {
-        assert_eq!((&self.unmeasured("untimed"), &self.unmeasured("uncounted")), (&untimed, &uncounted));
-        for reason in
-            Reason::ALL.iter().filter(|reason| untimed.get(reason.key()).or(uncounted.get(reason.key())).is_some())
-        {
-            assert_eq!(self.warnings().contains(reason.explanation()), !reason.is_by_request(), "{reason:?}");
+        assert_eq!(
+            (&self.unmeasured("untimed"), &self.unmeasured("uncounted")),
+            (&untimed, &uncounted)
+        );
+        for reason in Reason::ALL.iter().filter(|reason| {
+            untimed
+                .get(reason.key())
+                .or(uncounted.get(reason.key()))
+                .is_some()
+        }) {
+            assert_eq!(
+                self.warnings().contains(reason.explanation()),
+                !reason.is_by_request(),
+                "{reason:?}"
+            );
         }
         self
     }
@@ -141,11 +184,13 @@ impl Capture {
 impl Seen {
     #[track_caller]
     pub fn interval(&self) -> Interval {
-        self.time.unwrap_or_else(|reason| panic!("{} has no time: {reason:?}", self.name))
+        self.time
+            .unwrap_or_else(|reason| panic!("{} has no time: {reason:?}", self.name))
     }
 
     pub fn encloses(&self, inner: &Self) -> bool {
-        self.interval().start_ns <= inner.interval().start_ns && inner.interval().end_ns <= self.interval().end_ns
+        self.interval().start_ns <= inner.interval().start_ns
+            && inner.interval().end_ns <= self.interval().end_ns
     }
 }
 
@@ -154,7 +199,11 @@ fn assert_nested(mut lane: Vec<Interval>) {
     let mut open: Vec<Interval> = Vec::new();
     for time in lane {
         open.retain(|outer| outer.end_ns > time.start_ns);
-        assert!(open.last().is_none_or(|outer| time.end_ns <= outer.end_ns), "{time:?} crosses {:?}", open.last());
+        assert!(
+            open.last().is_none_or(|outer| time.end_ns <= outer.end_ns),
+            "{time:?} crosses {:?}",
+            open.last()
+        );
         open.push(time);
     }
 }

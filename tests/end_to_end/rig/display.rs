@@ -8,14 +8,28 @@ pub struct Display(Child);
 
 impl Display {
     pub fn start(bench: &mut Bench) -> Self {
-        let arguments = ["Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0", "1280x720x24"];
+        let arguments = [
+            "Xvfb",
+            "-displayfd",
+            "1",
+            "-noreset",
+            "-nolisten",
+            "tcp",
+            "-screen",
+            "0",
+            "1280x720x24",
+        ];
         let mut server = Command::new(arguments[0])
             .args(&arguments[1..])
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let number = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let number = BufReader::new(server.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         bench.set("DISPLAY", format!(":{number}"));
         Self(server)
     }

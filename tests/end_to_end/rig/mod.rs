@@ -43,6 +43,12 @@ pub fn assert_contains(text: &str, part: &str) {
 
 /// The text of each block in that language on a page of the manual.
 pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
-    let (text, fence) = (std::fs::read_to_string(source(page)).unwrap(), format!("```{language}\n"));
-    text.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap().into()).collect()
+    let (text, fence) = (
+        std::fs::read_to_string(source(page)).unwrap(),
+        format!("```{language}\n"),
+    );
+    text.split(&fence)
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().into())
+        .collect()
 }

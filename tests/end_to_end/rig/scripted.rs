@@ -17,8 +17,10 @@ pub struct Scripted<'a> {
 impl<'a> Scripted<'a> {
     /// Returns once its frame 0 has run.
     pub fn start(bench: &'a Bench, flags: &str) -> Self {
-        let (line, errors) =
-            (format!("tickline run {flags} -- tickline-workload scripted"), tempfile::NamedTempFile::new().unwrap());
+        let (line, errors) = (
+            format!("tickline run {flags} -- tickline-workload scripted"),
+            tempfile::NamedTempFile::new().unwrap(),
+        );
         let mut command = bench.command(&Vec::from_iter(line.split_whitespace()));
         let mut tool = command
             .process_group(0)
@@ -28,7 +30,13 @@ impl<'a> Scripted<'a> {
             .spawn()
             .unwrap();
         let output = BufReader::new(tool.stdout.take().unwrap()).lines();
-        let mut scripted = Self { bench, tool, output, other_lines: String::new(), errors };
+        let mut scripted = Self {
+            bench,
+            tool,
+            output,
+            other_lines: String::new(),
+            errors,
+        };
         scripted.await_answer();
         scripted
     }
@@ -38,7 +46,10 @@ impl<'a> Scripted<'a> {
             match self.output.next() {
                 Some(Ok(line)) if line == "ok" => return,
                 Some(line) => self.other_lines += &(line.unwrap() + "\n"),
-                None => panic!("the workload ended: {}", std::fs::read_to_string(self.errors.path()).unwrap()),
+                None => panic!(
+                    "the workload ended: {}",
+                    std::fs::read_to_string(self.errors.path()).unwrap()
+                ),
             }
         }
     }
@@ -55,15 +66,25 @@ impl<'a> Scripted<'a> {
 
     /// The workload's own, which is the tool's one child.
     pub fn pid(&self) -> String {
-        self.bench.run(&format!("pgrep --parent {}", self.tool.id())).succeeded().stdout.trim().into()
+        self.bench
+            .run(&format!("pgrep --parent {}", self.tool.id()))
+            .succeeded()
+            .stdout
+            .trim()
+            .into()
     }
 
     pub fn signal_tool(&self, signal: &str) {
-        self.bench.run(&format!("kill -{signal} {}", self.tool.id())).succeeded();
+        self.bench
+            .run(&format!("kill -{signal} {}", self.tool.id()))
+            .succeeded();
     }
 
     pub fn ctl(&self, action: &str) -> String {
-        self.bench.run(&format!("tickline ctl {action}")).succeeded().stdout
+        self.bench
+            .run(&format!("tickline ctl {action}"))
+            .succeeded()
+            .stdout
     }
 
     pub fn await_status(&self, part: &str) {
@@ -88,7 +109,10 @@ impl<'a> Scripted<'a> {
 impl Drop for Scripted<'_> {
     fn drop(&mut self) {
         if matches!(self.tool.try_wait(), Ok(None)) {
-            let _ = self.bench.command(&["kill", "-KILL", "--", &format!("-{}", self.tool.id())]).status();
+            let _ = self
+                .bench
+                .command(&["kill", "-KILL", "--", &format!("-{}", self.tool.id())])
+                .status();
             let _ = self.tool.wait();
         }
     }

@@ -23,7 +23,8 @@ fn is_quick(name: &str) -> bool {
         || has_any(&["radv::"]) && name.ends_with("vangogh")
 }
 
-/// What a test unwinds with if its program fails without the layer, on a device that may lack what it needs.
+/// What a test unwinds with if its program fails without the layer, on a device that may lack what
+/// it needs.
 pub(super) struct Unsupported;
 
 #[derive(Default)]
@@ -55,22 +56,33 @@ pub(crate) use tests;
 impl Suite {
     pub fn add(&mut self, name: &str, stacks: &[Stack], needs: Needs, test: fn(&mut Bench)) {
         let is_native = std::env::var_os(NATIVE_VARIABLE).is_some();
-        for &stack in stacks.iter().filter(|&&stack| (stack == Stack::Native) == is_native) {
-            let name = format!("{}::on_{stack:?}", name.trim_start_matches("end_to_end::")).to_lowercase();
+        for &stack in stacks
+            .iter()
+            .filter(|&&stack| (stack == Stack::Native) == is_native)
+        {
+            let name =
+                format!("{}::on_{stack:?}", name.trim_start_matches("end_to_end::")).to_lowercase();
             self.0.push(Trial::ignorable_test(name, move || {
-                if (stack.is_new() || needs == Needs::Conda) && !installed("conda/installed.txt").exists() {
+                if (stack.is_new() || needs == Needs::Conda)
+                    && !installed("conda/installed.txt").exists()
+                {
                     return match std::env::var_os("CI") {
                         Some(_) => Err("CI must have the newer Vulkan stack".into()),
-                        None => Ok(Completion::ignored_with("needs the newer Vulkan stack, which needs micromamba")),
+                        None => Ok(Completion::ignored_with(
+                            "needs the newer Vulkan stack, which needs micromamba",
+                        )),
                     };
                 }
                 if stack.radv_chip().is_some() && !installed("radv/installed.txt").exists() {
                     return match std::env::var_os("CI") {
                         Some(_) => Err("CI must have RADV".into()),
-                        None => Ok(Completion::ignored_with("needs RADV and Mesa's shim, which come from Debian 12")),
+                        None => Ok(Completion::ignored_with(
+                            "needs RADV and Mesa's shim, which come from Debian 12",
+                        )),
                     };
                 }
-                if needs == Needs::Namespaces && Bench::new(stack).run(&format!("{IN_NAMESPACES} true")).code != Some(0)
+                if needs == Needs::Namespaces
+                    && Bench::new(stack).run(&format!("{IN_NAMESPACES} true")).code != Some(0)
                 {
                     return Ok(Completion::ignored_with("this system allows no namespaces"));
                 }
@@ -81,9 +93,9 @@ impl Suite {
                 };
                 match catch_unwind(|| test(&mut Bench::new(stack))) {
                     Ok(()) => Ok(Completion::Completed),
-                    Err(cause) if cause.is::<Unsupported>() => {
-                        Ok(Completion::ignored_with("its program fails without the layer too"))
-                    }
+                    Err(cause) if cause.is::<Unsupported>() => Ok(Completion::ignored_with(
+                        "its program fails without the layer too",
+                    )),
                     Err(cause) => resume_unwind(cause),
                 }
             }));

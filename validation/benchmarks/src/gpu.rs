@@ -8,11 +8,17 @@ use std::process::Command;
 pub fn run() -> Result<()> {
     let mut parts = [
         ("Doctor", Command::new(sibling("tickline")?)),
-        ("End-to-end tests", Command::new(sibling("tests/end_to_end")?)),
+        (
+            "End-to-end tests",
+            Command::new(sibling("tests/end_to_end")?),
+        ),
         ("Overhead", Command::new(std::env::current_exe()?)),
     ];
     parts[0].1.arg("doctor");
-    parts[1].1.env("TICKLINE_TEST_NATIVE", "1").args(["--test-threads", "2"]);
+    parts[1]
+        .1
+        .env("TICKLINE_TEST_NATIVE", "1")
+        .args(["--test-threads", "2"]);
     parts[2].1.args(["overhead", "--runs", "5"]);
     let mut failed = Vec::new();
     for (title, mut command) in parts {

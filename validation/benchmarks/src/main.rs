@@ -20,7 +20,8 @@ enum Benchmark {
     Load(load::Arguments),
     /// How fast, and in how much memory, the tool reads captures
     Reading(reading::Arguments),
-    /// Write a synthetic capture. A process of its own does that, since a child starts with its parent's peak memory
+    /// Write a synthetic capture. A process of its own does that, since a child starts with its
+    /// parent's peak memory
     #[command(hide = true)]
     Synthesise(reading::Synthesis),
 }

@@ -16,15 +16,25 @@ pub struct Measured {
 /// A program that was built with this one.
 pub fn sibling(name: &str) -> Result<PathBuf> {
     let path = std::env::current_exe()?.with_file_name(name);
-    ensure!(path.exists(), "{} is missing: build it with `cargo xtask kit`", path.display());
+    ensure!(
+        path.exists(),
+        "{} is missing: build it with `cargo xtask kit`",
+        path.display()
+    );
     Ok(path)
 }
 
 pub fn measure(command: &mut Command) -> Result<Measured> {
     let mut log = tempfile::tempfile()?;
-    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+    command
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?);
     let started = Instant::now();
-    let child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?.id();
+    let child = command
+        .spawn()
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?
+        .id();
     // SAFETY: all zeros is a valid `rusage`.
     let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
     // SAFETY: both pointers are to live locals.
@@ -33,7 +43,11 @@ pub fn measure(command: &mut Command) -> Result<Measured> {
     log.rewind().and_then(|()| log.read_to_end(&mut output))?;
     let output = String::from_utf8_lossy(&output).into_owned();
     ensure!(waited > 0 && status == 0, "{command:?} failed:\n{output}");
-    Ok(Measured { seconds, peak_mib: usage.ru_maxrss as f64 / 1024.0, output })
+    Ok(Measured {
+        seconds,
+        peak_mib: usage.ru_maxrss as f64 / 1024.0,
+        output,
+    })
 }
 
 /// There must be a value.

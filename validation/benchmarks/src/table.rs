@@ -9,5 +9,8 @@ pub fn heading(title: &str, columns: &[&str]) {
 }
 
 pub fn row(cells: &[impl Display]) {
-    println!("|{}", String::from_iter(cells.iter().map(|cell| format!(" {cell} |"))));
+    println!(
+        "|{}",
+        String::from_iter(cells.iter().map(|cell| format!(" {cell} |")))
+    );
 }

@@ -1,7 +1,8 @@
-//! Feeds damaged captures to the reader, the summary, the index and the exports. None may panic or run out of memory.
+//! Feeds damaged captures to the reader, the summary, the index and the exports. None may panic or
+//! run out of memory.
 //!
-//! Checksums would turn away nearly every change to a file. So the mutator mostly unpacks one chunk, changes its records
-//! and packs it again, as a faulty writer would.
+//! Checksums would turn away nearly every change to a file. So the mutator mostly unpacks one
+//! chunk, changes its records and packs it again, as a faulty writer would.
 
 #![no_main]
 
@@ -18,32 +19,57 @@ use tickline_synthetic::Game;
 
 fuzz_target!(|capture: &[u8]| {
     let mut indexer = Indexer::default();
-    let Ok((index, mut whole)) = indexer.feed(capture).and_then(|()| indexer.finish()) else { return };
-    whole.frame_reports(&index.context, &index.ending).for_each(drop);
-    let range = FrameRange { first: index.report.frames.first.unwrap_or(0), last: None };
+    let Ok((index, mut whole)) = indexer.feed(capture).and_then(|()| indexer.finish()) else {
+        return;
+    };
+    whole
+        .frame_reports(&index.context, &index.ending)
+        .for_each(drop);
+    let range = FrameRange {
+        first: index.report.frames.first.unwrap_or(0),
+        last: None,
+    };
     let mut seeker = Seeker::new(Cursor::new(capture), &index.context, &index.chunks);
-    let trees =
-        seeker.trees([range.first, index.report.frames.last.unwrap_or(0)]).expect("the capture has not changed");
+    let trees = seeker
+        .trees([range.first, index.report.frames.last.unwrap_or(0)])
+        .expect("the capture has not changed");
     for mut tree in trees {
         tree.fold(4);
     }
 
-    let kind = [FileKind::Json, FileKind::Perfetto, FileKind::Csv, FileKind::Parquet][capture.len() % 4];
-    let (mut part, mut export) =
-        (Summary::of_range(range, &index), export::start(kind, "", Sieve::default(), sink()).unwrap());
+    let kind = [
+        FileKind::Json,
+        FileKind::Perfetto,
+        FileKind::Csv,
+        FileKind::Parquet,
+    ][capture.len() % 4];
+    let (mut part, mut export) = (
+        Summary::of_range(range, &index),
+        export::start(kind, "", Sieve::default(), sink()).unwrap(),
+    );
     let read = seeker.events(range, |context, event| {
         part.add(context, event);
         export.add(context, event).unwrap();
     });
     read.expect("the capture has not changed");
     export.finish(&index.context, &index.ending).unwrap();
-    assert_eq!(part.report(&index.context, &index.ending).complete, index.report.complete);
+    assert_eq!(
+        part.report(&index.context, &index.ending).complete,
+        index.report.complete
+    );
 });
 
 fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     let mut chunks = unpack(&data[..size]);
     let changed = if chunks.is_empty() {
-        Game { frames: 14, draws: 2, pipelines: 2, draw_lists: 2, seed: seed.into() }.capture()
+        Game {
+            frames: 14,
+            draws: 2,
+            pipelines: 2,
+            draw_lists: 2,
+            seed: seed.into(),
+        }
+        .capture()
     } else if seed.is_multiple_of(16) {
         return fuzzer_mutate(data, size, max_size);
     } else {
@@ -51,7 +77,12 @@ fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
         let length = records.len();
         records.resize(length + 64, 0);
         let length = fuzzer_mutate(&mut records, length, length + 64);
-        [&data[..place.start], &chunk::encode(&records[..length]), &data[place.end..size]].concat()
+        [
+            &data[..place.start],
+            &chunk::encode(&records[..length]),
+            &data[place.end..size],
+        ]
+        .concat()
     };
     let size = changed.len().min(max_size);
     data[..size].copy_from_slice(&changed[..size]);

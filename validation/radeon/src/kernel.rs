@@ -1,8 +1,10 @@
-//! Decodes the kernel's requests that matter here. The layouts are those of `drm.h` and `amdgpu_drm.h`.
+//! Decodes the kernel's requests that matter here. The layouts are those of `drm.h` and
+//! `amdgpu_drm.h`.
 
 use std::ffi::{c_int, c_ulong, c_void};
 
-/// The low 16 bits of a request are its type and its number. The rest, a size and a direction, vary between versions.
+/// The low 16 bits of a request are its type and its number. The rest, a size and a direction, vary
+/// between versions.
 const TYPE_AND_NUMBER: c_ulong = 0xffff;
 const GEM_CREATE: c_ulong = 0x6440;
 const GEM_MMAP: c_ulong = 0xc008_6441;
@@ -147,10 +149,11 @@ impl Request<'_> {
     /// Returns `None` for a request that is the shim's alone.
     ///
     /// # Safety
-    /// `argument` points to the kernel's structure for `request`, which lasts as long as the result.
+    /// `argument` points to the kernel's structure for `request`, which lasts as long as the
+    /// result.
     pub unsafe fn decode(request: c_ulong, argument: *mut c_void) -> Option<Self> {
-        // SAFETY: each arm casts the argument to the start of its own request's structure, and reads arrays by the
-        // counts beside them.
+        // SAFETY: each arm casts the argument to the start of its own request's structure, and
+        // reads arrays by the counts beside them.
         unsafe {
             Some(match request & TYPE_AND_NUMBER {
                 INFO => {
@@ -159,44 +162,80 @@ impl Request<'_> {
                 }
                 GEM_CREATE => Self::CreateBuffer(&mut *argument.cast()),
                 GEM_VA => match *argument.cast::<Mapping>() {
-                    mapping @ Mapping { operation: VA_MAP, buffer: 1.., .. } => Self::MapBuffer(mapping),
+                    mapping @ Mapping {
+                        operation: VA_MAP,
+                        buffer: 1..,
+                        ..
+                    } => Self::MapBuffer(mapping),
                     Mapping { address, .. } => Self::Unmap { address },
                 },
                 COMMAND_SUBMIT => Self::Submit(decode_job(&*argument.cast())),
                 SYNC_CREATE => {
                     let [handle, flags] = &mut *argument.cast::<[u32; 2]>();
-                    Self::CreateSync { handle, is_signalled: *flags & CREATE_SIGNALLED != 0 }
+                    Self::CreateSync {
+                        handle,
+                        is_signalled: *flags & CREATE_SIGNALLED != 0,
+                    }
                 }
                 SYNC_IMPORT => {
                     let [handle, flags] = *argument.cast::<[u32; 2]>();
-                    (flags & IMPORT_SYNC_FILE != 0).then_some(Self::SignalAfterQueuedWork((handle, 1)))?
+                    (flags & IMPORT_SYNC_FILE != 0)
+                        .then_some(Self::SignalAfterQueuedWork((handle, 1)))?
                 }
                 SYNC_TRANSFER => {
                     let transfer = &*argument.cast::<Transfer>();
-                    Self::SignalAfterQueuedWork((transfer.destination, transfer.destination_value.max(1)))
+                    Self::SignalAfterQueuedWork((
+                        transfer.destination,
+                        transfer.destination_value.max(1),
+                    ))
                 }
                 number @ (SYNC_RESET | SYNC_SIGNAL) => {
                     let list = &*argument.cast::<BinaryArray>();
-                    Self::Set(binary_points(array(list.handles, list.count), u64::from(number == SYNC_SIGNAL)))
+                    Self::Set(binary_points(
+                        array(list.handles, list.count),
+                        u64::from(number == SYNC_SIGNAL),
+                    ))
                 }
                 SYNC_TIMELINE_SIGNAL => {
                     let list = &*argument.cast::<TimelineArray>();
-                    Self::Set(timeline_points(array(list.handles, list.count), array(list.values, list.count)))
+                    Self::Set(timeline_points(
+                        array(list.handles, list.count),
+                        array(list.values, list.count),
+                    ))
                 }
                 SYNC_QUERY => {
                     let list = &*argument.cast::<TimelineArray>();
                     let values = std::slice::from_raw_parts_mut(list.values, list.count as usize);
-                    Self::Query { handles: array(list.handles, list.count), values }
+                    Self::Query {
+                        handles: array(list.handles, list.count),
+                        values,
+                    }
                 }
                 SYNC_WAIT => {
-                    let BinaryWait { handles, deadline_ns, count, flags } = argument.cast::<BinaryWait>().read();
+                    let BinaryWait {
+                        handles,
+                        deadline_ns,
+                        count,
+                        flags,
+                    } = argument.cast::<BinaryWait>().read();
                     let points = binary_points(array(handles, count), 1);
-                    Self::Wait(Wait { points, for_all: flags & WAIT_FOR_ALL != 0, deadline_ns })
+                    Self::Wait(Wait {
+                        points,
+                        for_all: flags & WAIT_FOR_ALL != 0,
+                        deadline_ns,
+                    })
                 }
                 SYNC_TIMELINE_WAIT => {
                     let wait = &*argument.cast::<TimelineWait>();
-                    let points = timeline_points(array(wait.handles, wait.count), array(wait.values, wait.count));
-                    Self::Wait(Wait { points, for_all: wait.flags & WAIT_FOR_ALL != 0, deadline_ns: wait.deadline_ns })
+                    let points = timeline_points(
+                        array(wait.handles, wait.count),
+                        array(wait.values, wait.count),
+                    );
+                    Self::Wait(Wait {
+                        points,
+                        for_all: wait.flags & WAIT_FOR_ALL != 0,
+                        deadline_ns: wait.deadline_ns,
+                    })
                 }
                 _ => return None,
             })
@@ -220,7 +259,9 @@ unsafe fn decode_job(submission: &Submission) -> Job {
             }
             (CHUNK_BINARY_SIGNALS, handles) => job.signals.extend(binary_points(handles, 1)),
             (CHUNK_TIMELINE_SIGNALS, _) => {
-                let signals = words.chunks_exact(4).map(|signal| (signal[0], joined(signal[2], signal[3]).max(1)));
+                let signals = words
+                    .chunks_exact(4)
+                    .map(|signal| (signal[0], joined(signal[2], signal[3]).max(1)));
                 job.signals.extend(signals);
             }
             _ => {}
@@ -235,20 +276,29 @@ fn binary_points(handles: &[u32], value: u64) -> Vec<Point> {
 
 /// The kernel's calls for timelines serve the other kind too, with a value of 0.
 fn timeline_points(handles: &[u32], values: &[u64]) -> Vec<Point> {
-    handles.iter().zip(values).map(|(&handle, &value)| (handle, value.max(1))).collect()
+    handles
+        .iter()
+        .zip(values)
+        .map(|(&handle, &value)| (handle, value.max(1)))
+        .collect()
 }
 
 /// # Safety
 /// Unless `count` is 0, `first` points to that many values.
 unsafe fn array<'a, T>(first: *const T, count: u32) -> &'a [T] {
-    // SAFETY: the caller vouches for an array that is not empty.
-    if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(first, count as usize) } }
+    if count == 0 {
+        &[]
+    } else {
+        // SAFETY: the array is not empty here, so the caller knows that it has `count` values.
+        unsafe { std::slice::from_raw_parts(first, count as usize) }
+    }
 }
 
 /// Asks the shim at which offset of its file a buffer can be mapped.
 pub fn file_offset(file: c_int, buffer: u32) -> Option<u64> {
     let mut handle_then_offset = u64::from(buffer);
-    // SAFETY: this request takes eight bytes, which hold the handle before it and the offset after it.
+    // SAFETY: this request takes eight bytes, which hold the handle before it and the offset after
+    // it.
     let result = unsafe { crate::SHIM(file, GEM_MMAP, (&raw mut handle_then_offset).cast()) };
     (result == 0).then_some(handle_then_offset)
 }

@@ -20,22 +20,47 @@ struct Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: `map` made this mapping, and whoever removes a buffer holds the lock that all its users hold.
-        unsafe { libc::munmap(std::ptr::with_exposed_provenance_mut(self.host_address), self.size) };
+        // SAFETY: `map` made this mapping, and whoever removes a buffer holds the lock that all its
+        // users hold.
+        unsafe {
+            libc::munmap(
+                std::ptr::with_exposed_provenance_mut(self.host_address),
+                self.size,
+            )
+        };
     }
 }
 
 pub fn lock() -> MutexGuard<'static, Memory> {
-    MEMORY.lock().expect("no thread panics with the memory locked")
+    MEMORY
+        .lock()
+        .expect("no thread panics with the memory locked")
 }
 
 pub fn map(file: c_int, mapping: &Mapping) {
-    let Some(offset) = kernel::file_offset(file, mapping.buffer) else { return };
+    let Some(offset) = kernel::file_offset(file, mapping.buffer) else {
+        return;
+    };
     let (size, access) = (mapping.size as usize, libc::PROT_READ | libc::PROT_WRITE);
     // SAFETY: a mapping at an address that the kernel chooses replaces nothing.
-    let start = unsafe { libc::mmap(std::ptr::null_mut(), size, access, libc::MAP_SHARED, file, offset as i64) };
+    let start = unsafe {
+        libc::mmap(
+            std::ptr::null_mut(),
+            size,
+            access,
+            libc::MAP_SHARED,
+            file,
+            offset as i64,
+        )
+    };
     if start != libc::MAP_FAILED {
-        lock().0.insert(mapping.address & ADDRESS_MASK, Buffer { host_address: start.expose_provenance(), size });
+        lock().0.insert(
+            mapping.address & ADDRESS_MASK,
+            Buffer {
+                host_address: start.expose_provenance(),
+                size,
+            },
+        );
     }
 }
 
@@ -49,14 +74,18 @@ impl Memory {
         let address = address & ADDRESS_MASK & !3;
         let (&start, buffer) = self.0.range(..=address).next_back()?;
         let offset = (address - start) as usize;
-        (offset + 4 * words <= buffer.size).then(|| std::ptr::with_exposed_provenance_mut(buffer.host_address + offset))
+        (offset + 4 * words <= buffer.size)
+            .then(|| std::ptr::with_exposed_provenance_mut(buffer.host_address + offset))
     }
 
     /// The words of a stream of commands, or none if they are not mapped.
     pub fn stream(&self, address: u64, words: u32) -> &[u32] {
-        // SAFETY: `find` checked the range, and the driver does not change commands that are pending.
+        // SAFETY: `find` checked the range, and the driver does not change commands that are
+        // pending.
         self.find(address, words as usize)
-            .map_or(&[], |first| unsafe { std::slice::from_raw_parts(first, words as usize) })
+            .map_or(&[], |first| unsafe {
+                std::slice::from_raw_parts(first, words as usize)
+            })
     }
 
     pub fn write(&self, address: u64, words: &[u32]) {

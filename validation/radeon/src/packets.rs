@@ -28,7 +28,8 @@ const PS_PARTIAL_FLUSH: u32 = 0x10;
 const SAMPLE_PIPELINESTAT: u32 = 0x1e;
 const COPY_FROM_CLOCK: u32 = 9;
 const DMA_FROM_DATA: u32 = 2;
-/// The first of the three registers that hold a workgroup's size, counted from the start of their range.
+/// The first of the three registers that hold a workgroup's size, counted from the start of their
+/// range.
 const COMPUTE_NUM_THREAD_X: u32 = 0x207;
 /// In a dispatch's last word: its sizes count invocations, and not workgroups.
 const USE_THREAD_DIMENSIONS: u32 = 1 << 5;
@@ -46,7 +47,10 @@ const TICK_NS: u64 = 10;
 const TICK_OFFSET: u64 = 777_000_000_000;
 
 pub fn now_ns() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: `time` is a valid place for the result.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
@@ -73,10 +77,24 @@ pub struct Counts {
 
 impl fmt::Display for Counts {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { words, draws, dispatches, timestamps_ns, drains, invalidations, polls } = self;
+        let Self {
+            words,
+            draws,
+            dispatches,
+            timestamps_ns,
+            drains,
+            invalidations,
+            polls,
+        } = self;
         let timestamps = timestamps_ns.len();
-        write!(out, r#"{{"words":{words},"draws":{draws},"dispatches":{dispatches},"timestamps":{timestamps},"#)?;
-        write!(out, r#""drains":{drains},"invalidations":{invalidations},"polls":{polls}}}"#)
+        write!(
+            out,
+            r#"{{"words":{words},"draws":{draws},"dispatches":{dispatches},"timestamps":{timestamps},"#
+        )?;
+        write!(
+            out,
+            r#""drains":{drains},"invalidations":{invalidations},"polls":{polls}}}"#
+        )
     }
 }
 
@@ -116,8 +134,14 @@ impl Processor<'_> {
         let mut rest = self.memory.stream(address, words);
         while let Some((&header, after_header)) = rest.split_first() {
             let is_packet = header >> 30 == TYPE_3 && header != PADDING;
-            let length = if is_packet { (header >> 16 & 0x3fff) as usize + 1 } else { 0 };
-            let Some((body, after_body)) = after_header.split_at_checked(length) else { return };
+            let length = if is_packet {
+                (header >> 16 & 0x3fff) as usize + 1
+            } else {
+                0
+            };
+            let Some((body, after_body)) = after_header.split_at_checked(length) else {
+                return;
+            };
             let opcode = header >> 8 & 0xff;
             if is_packet && opcode != NOP {
                 self.counts.words += 1 + length as u64;
@@ -129,9 +153,13 @@ impl Processor<'_> {
 
     fn run_packet(&mut self, opcode: u32, body: &[u32]) {
         match (opcode, body) {
-            (INDIRECT_BUFFER, &[low, high, control]) => self.run_stream(address(low, high), control & 0xf_ffff),
+            (INDIRECT_BUFFER, &[low, high, control]) => {
+                self.run_stream(address(low, high), control & 0xf_ffff)
+            }
             (NUM_INSTANCES, &[instances]) => self.instances = instances.into(),
-            (DRAW_INDEX_AUTO, &[vertices, ..]) | (DRAW_INDEX_2, &[_, _, _, vertices, ..]) => self.draw(vertices),
+            (DRAW_INDEX_AUTO, &[vertices, ..]) | (DRAW_INDEX_2, &[_, _, _, vertices, ..]) => {
+                self.draw(vertices)
+            }
             (SET_SH_REG, &[COMPUTE_NUM_THREAD_X, x, y, z, ..]) => {
                 self.workgroup_size = [x, y, z].map(|size| u64::from(size & 0xffff));
             }
@@ -139,24 +167,39 @@ impl Processor<'_> {
             (DISPATCH_INDIRECT, _) => self.counts.dispatches += 1,
             (WAIT_REG_MEM, _) => self.counts.polls += 1,
             (ACQUIRE_MEM, _) => self.counts.invalidations += 1,
-            (WRITE_DATA, &[_, low, high, ref data @ ..]) => self.memory.write(address(low, high), data),
+            (WRITE_DATA, &[_, low, high, ref data @ ..]) => {
+                self.memory.write(address(low, high), data)
+            }
             (COPY_DATA, &[control, _, _, low, high]) if control & 0xf == COPY_FROM_CLOCK => {
                 self.write_timestamp(address(low, high));
             }
-            (RELEASE_MEM, &[_, control, low, high, data_low, data_high, ..]) => match control >> 29 {
+            (RELEASE_MEM, &[_, control, low, high, data_low, data_high, ..]) => match control >> 29
+            {
                 1 => self.memory.write(address(low, high), &[data_low]),
-                2 => self.memory.write(address(low, high), &[data_low, data_high]),
+                2 => self
+                    .memory
+                    .write(address(low, high), &[data_low, data_high]),
                 3 => self.write_timestamp(address(low, high)),
                 _ => {}
             },
-            (EVENT_WRITE, &[event]) if [CS_PARTIAL_FLUSH, PS_PARTIAL_FLUSH].contains(&(event & 0x3f)) => {
+            (EVENT_WRITE, &[event])
+                if [CS_PARTIAL_FLUSH, PS_PARTIAL_FLUSH].contains(&(event & 0x3f)) =>
+            {
                 self.counts.drains += 1;
             }
             (EVENT_WRITE, &[event, low, high]) if event & 0x3f == SAMPLE_PIPELINESTAT => {
-                self.memory.write(address(low, high), self.statistics.map(halves).as_flattened());
+                self.memory.write(
+                    address(low, high),
+                    self.statistics.map(halves).as_flattened(),
+                );
             }
-            (DMA_DATA, &[control, value, _, low, high, command]) if control >> 29 & 3 == DMA_FROM_DATA => {
-                self.memory.write(address(low, high), &vec![value; (command & 0x3ff_ffff) as usize / 4]);
+            (DMA_DATA, &[control, value, _, low, high, command])
+                if control >> 29 & 3 == DMA_FROM_DATA =>
+            {
+                self.memory.write(
+                    address(low, high),
+                    &vec![value; (command & 0x3ff_ffff) as usize / 4],
+                );
             }
             _ => {}
         }
@@ -171,14 +214,21 @@ impl Processor<'_> {
     }
 
     fn dispatch(&mut self, size: [u32; 3], flags: u32) {
-        let each: u64 = if flags & USE_THREAD_DIMENSIONS == 0 { self.workgroup_size.iter().product() } else { 1 };
+        let each: u64 = if flags & USE_THREAD_DIMENSIONS == 0 {
+            self.workgroup_size.iter().product()
+        } else {
+            1
+        };
         self.counts.dispatches += 1;
-        self.statistics[COMPUTE_INVOCATIONS] += each * size.into_iter().map(u64::from).product::<u64>();
+        self.statistics[COMPUTE_INVOCATIONS] +=
+            each * size.into_iter().map(u64::from).product::<u64>();
     }
 
     fn write_timestamp(&mut self, address: u64) {
         let tick = tick();
-        self.counts.timestamps_ns.push((tick - TICK_OFFSET) * TICK_NS);
+        self.counts
+            .timestamps_ns
+            .push((tick - TICK_OFFSET) * TICK_NS);
         self.memory.write(address, &halves(tick));
     }
 }

@@ -1,7 +1,8 @@
 //! The queue of submissions, and the fences and semaphores that they signal.
 //!
-//! All queues share one list, which runs in the order of submission. That satisfies every wait between them, since Mesa
-//! submits nothing to the kernel before the signals that it waits for have been submitted.
+//! All queues share one list, which runs in the order of submission. That satisfies every wait
+//! between them, since Mesa submits nothing to the kernel before the signals that it waits for have
+//! been submitted.
 
 use crate::kernel::{Job, Point, Wait};
 use crate::{memory, packets};
@@ -18,11 +19,17 @@ struct State {
     waiting_threads: u32,
 }
 
-static STATE: Mutex<State> = Mutex::new(State { jobs: VecDeque::new(), values: Vec::new(), waiting_threads: 0 });
+static STATE: Mutex<State> = Mutex::new(State {
+    jobs: VecDeque::new(),
+    values: Vec::new(),
+    waiting_threads: 0,
+});
 static CHANGED: Condvar = Condvar::new();
 
 fn state() -> MutexGuard<'static, State> {
-    STATE.lock().expect("no thread panics with the state locked")
+    STATE
+        .lock()
+        .expect("no thread panics with the state locked")
 }
 
 impl State {
@@ -37,7 +44,10 @@ impl State {
 
     /// An object that came from elsewhere counts as signalled.
     fn value(&self, handle: u32) -> u64 {
-        self.values.get((handle as usize).wrapping_sub(1)).copied().unwrap_or(u64::MAX)
+        self.values
+            .get((handle as usize).wrapping_sub(1))
+            .copied()
+            .unwrap_or(u64::MAX)
     }
 
     /// A notification is a system call, which a submit should not pay for while nobody waits.
@@ -61,7 +71,10 @@ pub fn submit(job: Job) {
 }
 
 pub fn signal_after_queued_work(point: Point) {
-    submit(Job { streams: Vec::new(), signals: vec![point] });
+    submit(Job {
+        streams: Vec::new(),
+        signals: vec![point],
+    });
 }
 
 pub fn set(points: &[Point]) {
@@ -84,15 +97,24 @@ pub fn wait(wait: &Wait) -> bool {
         run_queued_jobs();
         let mut state = state();
         let is_reached = |&(handle, value): &Point| state.value(handle) >= value;
-        if if wait.for_all { wait.points.iter().all(is_reached) } else { wait.points.iter().any(is_reached) } {
+        if if wait.for_all {
+            wait.points.iter().all(is_reached)
+        } else {
+            wait.points.iter().any(is_reached)
+        } {
             return true;
         }
         if state.jobs.is_empty() {
-            let Some(left_ns) = wait.deadline_ns.checked_sub(packets::now_ns()) else { return false };
+            let Some(left_ns) = wait.deadline_ns.checked_sub(packets::now_ns()) else {
+                return false;
+            };
             state.waiting_threads += 1;
             let timeout = Duration::from_nanos(left_ns).min(Duration::from_secs(1));
-            CHANGED.wait_timeout(state, timeout).expect("no thread panics with the state locked").0.waiting_threads -=
-                1;
+            CHANGED
+                .wait_timeout(state, timeout)
+                .expect("no thread panics with the state locked")
+                .0
+                .waiting_threads -= 1;
         }
     }
 }
@@ -101,24 +123,40 @@ fn run_queued_jobs() {
     // The lock on the memory also lets only one thread at a time be the GPU.
     let memory = memory::lock();
     loop {
-        let Some(streams) = state().jobs.front_mut().map(|job| std::mem::take(&mut job.streams)) else { return };
+        let Some(streams) = state()
+            .jobs
+            .front_mut()
+            .map(|job| std::mem::take(&mut job.streams))
+        else {
+            return;
+        };
         if !streams.is_empty() {
             log(&packets::run(&memory, &streams));
         }
         let mut state = state();
-        let job = state.jobs.pop_front().expect("only the thread that ran a job removes it");
+        let job = state
+            .jobs
+            .pop_front()
+            .expect("only the thread that ran a job removes it");
         state.set(&job.signals);
     }
 }
 
 fn log(counts: &packets::Counts) {
     append_line("TICKLINE_RADEON_COUNTS", || counts.to_string());
-    append_line("TICKLINE_RADEON_TIMES", || format!("{:?}", counts.timestamps_ns));
+    append_line("TICKLINE_RADEON_TIMES", || {
+        format!("{:?}", counts.timestamps_ns)
+    });
 }
 
 fn append_line(variable: &str, line: impl FnOnce() -> String) {
     if let Some(path) = std::env::var_os(variable) {
-        let mut file = std::fs::OpenOptions::new().create(true).append(true).open(path).expect("the log can be opened");
-        file.write_all((line() + "\n").as_bytes()).expect("the log can be written");
+        let mut file = std::fs::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)
+            .expect("the log can be opened");
+        file.write_all((line() + "\n").as_bytes())
+            .expect("the log can be written");
     }
 }

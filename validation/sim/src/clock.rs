@@ -10,7 +10,10 @@ pub fn start() {
 }
 
 pub fn host_ns(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: `time` is a valid place for the result.
     unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
@@ -27,8 +30,14 @@ pub fn period_ns() -> f64 {
 /// What the counter reads at a time on `CLOCK_MONOTONIC`, if it is `offset_ms` ahead.
 pub fn tick_at(host_ns: u64, offset_ms: f64) -> u64 {
     let elapsed_ms = host_ns.wrapping_sub(*EPOCH_NS) as i64 as f64 / 1e6;
-    let jumped_ms: f64 = CONFIG.jumps_ms.iter().filter(|[at, _]| elapsed_ms >= *at).map(|[_, back]| back).sum();
-    let from_zero_ms = elapsed_ms - jumped_ms + offset_ms - CONFIG.wraps_after_ms.unwrap_or(-30_000.0);
+    let jumped_ms: f64 = CONFIG
+        .jumps_ms
+        .iter()
+        .filter(|[at, _]| elapsed_ms >= *at)
+        .map(|[_, back]| back)
+        .sum();
+    let from_zero_ms =
+        elapsed_ms - jumped_ms + offset_ms - CONFIG.wraps_after_ms.unwrap_or(-30_000.0);
     let ticks = from_zero_ms * 1e6 * (1.0 + CONFIG.drift_ppm / 1e6) / period_ns();
     ticks.floor() as i64 as u64 & u64::MAX.checked_shr(64 - valid_bits()).unwrap_or(0)
 }

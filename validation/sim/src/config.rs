@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
-    serde_json::from_str(&std::env::var("TICKLINE_SIM").expect("TICKLINE_SIM is set")).expect("TICKLINE_SIM is valid")
+    serde_json::from_str(&std::env::var("TICKLINE_SIM").expect("TICKLINE_SIM is set"))
+        .expect("TICKLINE_SIM is valid")
 });
 
 /// Whatever is left out is as on a sound desktop GPU with one queue.
@@ -17,7 +18,8 @@ pub struct Config {
     pub lavapipe: CString,
     /// Gets a line for each broken rule, each pool of statistics, and the peak number of objects.
     pub log: Option<PathBuf>,
-    /// Also log the true times of each command buffer's timestamps and of each sample of the clock, and each copy of results.
+    /// Also log the true times of each command buffer's timestamps and of each sample of the clock,
+    /// and each copy of results.
     pub log_truth: bool,
     pub driver: Driver,
     pub vendor_id: Option<u32>,
@@ -82,9 +84,11 @@ pub enum Driver {
     Plain,
     /// The layer has the GPU copy its results.
     Lavapipe,
-    /// It keeps the view mask after dynamic rendering, so each later query also writes the slots after its own.
+    /// It keeps the view mask after dynamic rendering, so each later query also writes the slots
+    /// after its own.
     Anv,
-    /// In dynamic rendering, the extra slots of a multiview query become available with an earlier query's counts.
+    /// In dynamic rendering, the extra slots of a multiview query become available with an earlier
+    /// query's counts.
     Nvk,
 }
 
@@ -105,8 +109,13 @@ impl Config {
 
 pub fn log(line: String) {
     if let Some(path) = &CONFIG.log {
-        let mut file = std::fs::OpenOptions::new().create(true).append(true).open(path).expect("the log can be opened");
-        file.write_all((line + "\n").as_bytes()).expect("the log can be written");
+        let mut file = std::fs::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)
+            .expect("the log can be opened");
+        file.write_all((line + "\n").as_bytes())
+            .expect("the log can be written");
     }
 }
 

@@ -21,7 +21,11 @@ const ALWAYS: [&CStr; 6] = [
 pub static HOLDS_PROFILING_LOCK: AtomicBool = AtomicBool::new(false);
 
 pub fn is_calibration(extension: &CStr) -> bool {
-    [khr::calibrated_timestamps::NAME, ext::calibrated_timestamps::NAME].contains(&extension)
+    [
+        khr::calibrated_timestamps::NAME,
+        ext::calibrated_timestamps::NAME,
+    ]
+    .contains(&extension)
 }
 
 /// lavapipe never hears of these.
@@ -30,7 +34,10 @@ pub fn is_simulated(extension: &CStr) -> bool {
 }
 
 pub fn offered() -> impl Iterator<Item = &'static CStr> {
-    let (khr, ext) = (khr::calibrated_timestamps::NAME, ext::calibrated_timestamps::NAME);
+    let (khr, ext) = (
+        khr::calibrated_timestamps::NAME,
+        ext::calibrated_timestamps::NAME,
+    );
     ALWAYS.into_iter().chain(match CONFIG.calibration {
         Calibration::Khr => vec![khr],
         Calibration::Ext => vec![ext],
@@ -47,17 +54,26 @@ pub fn function(name: &str) -> Option<(&'static CStr, *const ())> {
         }
         "vkGetCalibratedTimestampsKHR" => (khr::calibrated_timestamps::NAME, calibrate as _),
         "vkGetCalibratedTimestampsEXT" => (ext::calibrated_timestamps::NAME, calibrate as _),
-        "vkGetPhysicalDeviceCalibrateableTimeDomainsKHR" => (khr::calibrated_timestamps::NAME, time_domains as _),
-        "vkGetPhysicalDeviceCalibrateableTimeDomainsEXT" => (ext::calibrated_timestamps::NAME, time_domains as _),
+        "vkGetPhysicalDeviceCalibrateableTimeDomainsKHR" => {
+            (khr::calibrated_timestamps::NAME, time_domains as _)
+        }
+        "vkGetPhysicalDeviceCalibrateableTimeDomainsEXT" => {
+            (ext::calibrated_timestamps::NAME, time_domains as _)
+        }
         "vkAcquireProfilingLockKHR" => (khr::performance_query::NAME, acquire_profiling_lock as _),
         "vkReleaseProfilingLockKHR" => (khr::performance_query::NAME, release_profiling_lock as _),
         "vkCmdBeginPerTileExecutionQCOM" => (TILE_SHADING, begin_per_tile as _),
         "vkCmdEndPerTileExecutionQCOM" => (TILE_SHADING, end_per_tile as _),
-        "vkCmdDebugMarkerBeginEXT" | "vkCmdDebugMarkerEndEXT" => (ext::debug_marker::NAME, ignore as _),
-        "vkGetPipelineExecutablePropertiesKHR" => (khr::pipeline_executable_properties::NAME, executables as _),
-        "vkGetPipelineExecutableStatisticsKHR" => {
-            (khr::pipeline_executable_properties::NAME, executable_statistics as _)
+        "vkCmdDebugMarkerBeginEXT" | "vkCmdDebugMarkerEndEXT" => {
+            (ext::debug_marker::NAME, ignore as _)
         }
+        "vkGetPipelineExecutablePropertiesKHR" => {
+            (khr::pipeline_executable_properties::NAME, executables as _)
+        }
+        "vkGetPipelineExecutableStatisticsKHR" => (
+            khr::pipeline_executable_properties::NAME,
+            executable_statistics as _,
+        ),
         _ => return None,
     })
 }
@@ -68,7 +84,10 @@ fn domains() -> Vec<vk::TimeDomainKHR> {
         HostDomain::MonotonicRaw => Some(vk::TimeDomainKHR::CLOCK_MONOTONIC_RAW),
         HostDomain::None => None,
     };
-    [vk::TimeDomainKHR::DEVICE].into_iter().chain(host).collect()
+    [vk::TimeDomainKHR::DEVICE]
+        .into_iter()
+        .chain(host)
+        .collect()
 }
 
 unsafe extern "system" fn time_domains(
@@ -86,7 +105,10 @@ unsafe extern "system" fn calibrate(
     out: *mut u64,
     deviation: *mut u64,
 ) -> vk::Result {
-    let (now_ns, raw_ns) = (clock::host_ns(libc::CLOCK_MONOTONIC), clock::host_ns(libc::CLOCK_MONOTONIC_RAW));
+    let (now_ns, raw_ns) = (
+        clock::host_ns(libc::CLOCK_MONOTONIC),
+        clock::host_ns(libc::CLOCK_MONOTONIC_RAW),
+    );
     *deviation = clock::host_ns(libc::CLOCK_MONOTONIC) - now_ns + clock::period_ns().ceil() as u64;
     if CONFIG.log_truth {
         crate::config::log(format!("sample {now_ns}"));
@@ -129,7 +151,9 @@ unsafe extern "system" fn executables(
     count: *mut u32,
     out: *mut vk::PipelineExecutablePropertiesKHR<'_>,
 ) -> vk::Result {
-    enumerate(&[c"simulated shader"], count, out, |out, name| *out = out.name(name).expect("the name fits"))
+    enumerate(&[c"simulated shader"], count, out, |out, name| {
+        *out = out.name(name).expect("the name fits")
+    })
 }
 
 unsafe extern "system" fn executable_statistics(
@@ -138,8 +162,16 @@ unsafe extern "system" fn executable_statistics(
     count: *mut u32,
     out: *mut vk::PipelineExecutableStatisticKHR<'_>,
 ) -> vk::Result {
-    enumerate(&[(c"registers", 42), (c"spills", 3)], count, out, |out, &(name, u64)| {
-        *out = out.name(name).expect("the name fits").format(vk::PipelineExecutableStatisticFormatKHR::UINT64);
-        out.value = vk::PipelineExecutableStatisticValueKHR { u64 };
-    })
+    enumerate(
+        &[(c"registers", 42), (c"spills", 3)],
+        count,
+        out,
+        |out, &(name, u64)| {
+            *out = out
+                .name(name)
+                .expect("the name fits")
+                .format(vk::PipelineExecutableStatisticFormatKHR::UINT64);
+            out.value = vk::PipelineExecutableStatisticValueKHR { u64 };
+        },
+    )
 }

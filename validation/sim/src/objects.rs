@@ -37,11 +37,21 @@ struct Pool {
     buffers: Vec<vk::CommandBuffer>,
 }
 
-static OBJECTS: Mutex<Objects> =
-    Mutex::new(Objects { live: 0, peak: 0, made: BTreeMap::new(), bindings: BTreeMap::new(), pools: BTreeMap::new() });
+static OBJECTS: Mutex<Objects> = Mutex::new(Objects {
+    live: 0,
+    peak: 0,
+    made: BTreeMap::new(),
+    bindings: BTreeMap::new(),
+    pools: BTreeMap::new(),
+});
 
 /// Creates `count` objects of a kind, unless that takes the kind past its limit.
-pub fn create(kind: &'static str, count: u64, limit: Option<u64>, create: impl FnOnce() -> vk::Result) -> vk::Result {
+pub fn create(
+    kind: &'static str,
+    count: u64,
+    limit: Option<u64>,
+    create: impl FnOnce() -> vk::Result,
+) -> vk::Result {
     let mut objects = OBJECTS.lock();
     let made = objects.made.entry(kind).or_default();
     if limit.is_some_and(|limit| *made + count > limit) {
@@ -61,13 +71,23 @@ pub fn note_destroyed(handle: impl Handle) {
 
 pub fn log_totals() {
     let objects = OBJECTS.lock();
-    log(format!("peak_objects {}\nleaked_objects {}", objects.peak, objects.live));
+    log(format!(
+        "peak_objects {}\nleaked_objects {}",
+        objects.peak, objects.live
+    ));
 }
 
 /// lavapipe's memory is always mapped, so mapping it again only returns its address.
 pub unsafe fn address_of(device: vk::Device, buffer: vk::Buffer) -> *mut u8 {
     let ((memory, offset), mut address) = (OBJECTS.lock().bindings[&buffer], std::ptr::null_mut());
-    let _ = call!(PFN_vkMapMemory(device, memory, offset, vk::WHOLE_SIZE, Default::default(), &mut address));
+    let _ = call!(PFN_vkMapMemory(
+        device,
+        memory,
+        offset,
+        vk::WHOLE_SIZE,
+        Default::default(),
+        &mut address
+    ));
     address.cast()
 }
 
@@ -82,11 +102,20 @@ unsafe extern "system" fn allocate_memory(
     _: Allocator<'_>,
     out: *mut vk::DeviceMemory,
 ) -> vk::Result {
-    let limit = CONFIG.largest_allocation.filter(|&largest| (*info).allocation_size > largest).map(|_| 0);
-    create("memory", 1, limit, || call!(PFN_vkAllocateMemory(device, info, null(), out)))
+    let limit = CONFIG
+        .largest_allocation
+        .filter(|&largest| (*info).allocation_size > largest)
+        .map(|_| 0);
+    create("memory", 1, limit, || {
+        call!(PFN_vkAllocateMemory(device, info, null(), out))
+    })
 }
 
-unsafe extern "system" fn free_memory(device: vk::Device, memory: vk::DeviceMemory, _: Allocator<'_>) {
+unsafe extern "system" fn free_memory(
+    device: vk::Device,
+    memory: vk::DeviceMemory,
+    _: Allocator<'_>,
+) {
     note_destroyed(memory);
     call!(PFN_vkFreeMemory(device, memory, null()));
 }
@@ -97,7 +126,9 @@ unsafe extern "system" fn create_buffer(
     _: Allocator<'_>,
     out: *mut vk::Buffer,
 ) -> vk::Result {
-    create("buffer", 1, None, || call!(PFN_vkCreateBuffer(device, info, null(), out)))
+    create("buffer", 1, None, || {
+        call!(PFN_vkCreateBuffer(device, info, null(), out))
+    })
 }
 
 unsafe extern "system" fn destroy_buffer(device: vk::Device, buffer: vk::Buffer, _: Allocator<'_>) {
@@ -122,19 +153,33 @@ unsafe extern "system" fn create_command_pool(
     _: Allocator<'_>,
     out: *mut vk::CommandPool,
 ) -> vk::Result {
-    let real_info = vk::CommandPoolCreateInfo::default().flags((*info).flags & !vk::CommandPoolCreateFlags::PROTECTED);
-    let result = create("command pool", 1, None, || call!(PFN_vkCreateCommandPool(device, &real_info, null(), out)));
-    OBJECTS
-        .lock()
-        .pools
-        .insert(*out, Pool { family: (*info).queue_family_index, flags: (*info).flags, buffers: Vec::new() });
+    let real_info = vk::CommandPoolCreateInfo::default()
+        .flags((*info).flags & !vk::CommandPoolCreateFlags::PROTECTED);
+    let result = create("command pool", 1, None, || {
+        call!(PFN_vkCreateCommandPool(device, &real_info, null(), out))
+    });
+    OBJECTS.lock().pools.insert(
+        *out,
+        Pool {
+            family: (*info).queue_family_index,
+            flags: (*info).flags,
+            buffers: Vec::new(),
+        },
+    );
     result
 }
 
-unsafe extern "system" fn destroy_command_pool(device: vk::Device, pool: vk::CommandPool, _: Allocator<'_>) {
+unsafe extern "system" fn destroy_command_pool(
+    device: vk::Device,
+    pool: vk::CommandPool,
+    _: Allocator<'_>,
+) {
     note_destroyed(pool);
     let removed = OBJECTS.lock().pools.remove(&pool);
-    removed.into_iter().flat_map(|pool| pool.buffers).for_each(forget_command_buffer);
+    removed
+        .into_iter()
+        .flat_map(|pool| pool.buffers)
+        .for_each(forget_command_buffer);
     call!(PFN_vkDestroyCommandPool(device, pool, null()));
 }
 
@@ -144,16 +189,37 @@ unsafe extern "system" fn allocate_command_buffers(
     out: *mut vk::CommandBuffer,
 ) -> vk::Result {
     let (pool, count) = ((*info).command_pool, (*info).command_buffer_count);
-    let (family, flags) =
-        OBJECTS.lock().pools.get(&pool).map(|pool| (pool.family, pool.flags)).expect("the pool is live");
+    let (family, flags) = OBJECTS
+        .lock()
+        .pools
+        .get(&pool)
+        .map(|pool| (pool.family, pool.flags))
+        .expect("the pool is live");
     let (kind, limit) = match flags.contains(vk::CommandPoolCreateFlags::TRANSIENT) {
         true => ("transient command buffer", CONFIG.transient_command_buffers),
         false => ("command buffer", None),
     };
-    let result = create(kind, count.into(), limit, || call!(PFN_vkAllocateCommandBuffers(device, info, out)));
-    for &buffer in slice(out, if result == vk::Result::SUCCESS { count } else { 0 }) {
-        OBJECTS.lock().pools.entry(pool).and_modify(|pool| pool.buffers.push(buffer));
-        queries::add_buffer(buffer, family, flags.contains(vk::CommandPoolCreateFlags::PROTECTED));
+    let result = create(kind, count.into(), limit, || {
+        call!(PFN_vkAllocateCommandBuffers(device, info, out))
+    });
+    for &buffer in slice(
+        out,
+        if result == vk::Result::SUCCESS {
+            count
+        } else {
+            0
+        },
+    ) {
+        OBJECTS
+            .lock()
+            .pools
+            .entry(pool)
+            .and_modify(|pool| pool.buffers.push(buffer));
+        queries::add_buffer(
+            buffer,
+            family,
+            flags.contains(vk::CommandPoolCreateFlags::PROTECTED),
+        );
     }
     result
 }
@@ -164,11 +230,13 @@ unsafe extern "system" fn free_command_buffers(
     count: u32,
     buffers: *const vk::CommandBuffer,
 ) {
-    OBJECTS
-        .lock()
-        .pools
-        .entry(pool)
-        .and_modify(|pool| pool.buffers.retain(|buffer| !slice(buffers, count).contains(buffer)));
-    slice(buffers, count).iter().copied().for_each(forget_command_buffer);
+    OBJECTS.lock().pools.entry(pool).and_modify(|pool| {
+        pool.buffers
+            .retain(|buffer| !slice(buffers, count).contains(buffer))
+    });
+    slice(buffers, count)
+        .iter()
+        .copied()
+        .for_each(forget_command_buffer);
     call!(PFN_vkFreeCommandBuffers(device, pool, count, buffers));
 }

@@ -22,7 +22,11 @@ pub fn families() -> Vec<vk::QueueFamilyProperties> {
         queue_flags,
         queue_count,
         timestamp_valid_bits: clock::valid_bits(),
-        min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
+        min_image_transfer_granularity: vk::Extent3D {
+            width: 1,
+            height: 1,
+            depth: 1,
+        },
     };
     let more = CONFIG.more_families.iter().map(|kind| match kind.as_str() {
         "compute" => Flags::COMPUTE | Flags::TRANSFER,
@@ -31,21 +35,32 @@ pub fn families() -> Vec<vk::QueueFamilyProperties> {
         "sparse" => Flags::SPARSE_BINDING,
         other => panic!("there is no {other} family"),
     });
-    let general =
-        family(Flags::GRAPHICS | Flags::COMPUTE | Flags::TRANSFER | Flags::PROTECTED, CONFIG.queues.unwrap_or(1));
-    [general].into_iter().chain(more.map(|flags| family(flags, 1))).collect()
+    let general = family(
+        Flags::GRAPHICS | Flags::COMPUTE | Flags::TRANSFER | Flags::PROTECTED,
+        CONFIG.queues.unwrap_or(1),
+    );
+    [general]
+        .into_iter()
+        .chain(more.map(|flags| family(flags, 1)))
+        .collect()
 }
 
 fn edit_properties(properties: &mut vk::PhysicalDeviceProperties) {
-    *properties = properties.device_name(c"Simulated GPU").expect("the name fits");
+    *properties = properties
+        .device_name(c"Simulated GPU")
+        .expect("the name fits");
     if !CONFIG.admits_to_software {
         properties.device_type = vk::PhysicalDeviceType::DISCRETE_GPU;
     }
     properties.vendor_id = CONFIG.vendor_id.unwrap_or(properties.vendor_id);
-    properties.limits.timestamp_period = CONFIG.stated_period_ns.unwrap_or(clock::period_ns() as f32);
+    properties.limits.timestamp_period =
+        CONFIG.stated_period_ns.unwrap_or(clock::period_ns() as f32);
     properties.limits.timestamp_compute_and_graphics = (clock::valid_bits() > 0).into();
     // Later versions require these.
-    if ["synchronization2", "timelines", "host_query_reset"].iter().any(|feature| CONFIG.lacks(feature)) {
+    if ["synchronization2", "timelines", "host_query_reset"]
+        .iter()
+        .any(|feature| CONFIG.lacks(feature))
+    {
         properties.api_version = vk::API_VERSION_1_1;
     }
 }
@@ -57,35 +72,55 @@ fn is_hidden(extension: &CStr) -> bool {
         ("host_query_reset", ext::host_query_reset::NAME),
     ];
     extras::is_simulated(extension)
-        || by_feature.iter().any(|&(feature, name)| name == extension && CONFIG.lacks(feature))
+        || by_feature
+            .iter()
+            .any(|&(feature, name)| name == extension && CONFIG.lacks(feature))
 }
 
-unsafe extern "system" fn properties(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceProperties) {
+unsafe extern "system" fn properties(
+    physical: vk::PhysicalDevice,
+    out: *mut vk::PhysicalDeviceProperties,
+) {
     call!(PFN_vkGetPhysicalDeviceProperties(physical, out));
     edit_properties(&mut *out);
 }
 
-unsafe extern "system" fn properties2(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceProperties2<'_>) {
+unsafe extern "system" fn properties2(
+    physical: vk::PhysicalDevice,
+    out: *mut vk::PhysicalDeviceProperties2<'_>,
+) {
     call!(PFN_vkGetPhysicalDeviceProperties2(physical, out));
     edit_properties(&mut (*out).properties);
     let (id, name) = match CONFIG.driver {
         Driver::Plain => (vk::DriverId::AMD_PROPRIETARY, c"simulated"),
         Driver::Lavapipe => return,
-        Driver::Anv => (vk::DriverId::INTEL_OPEN_SOURCE_MESA, c"Intel open-source Mesa driver"),
+        Driver::Anv => (
+            vk::DriverId::INTEL_OPEN_SOURCE_MESA,
+            c"Intel open-source Mesa driver",
+        ),
         Driver::Nvk => (vk::DriverId::MESA_NVK, c"NVK"),
     };
     if let Some(driver) = find::<vk::PhysicalDeviceDriverProperties<'_>>((*out).p_next) {
-        *driver = (*driver).driver_id(id).driver_name(name).expect("the name fits");
+        *driver = (*driver)
+            .driver_id(id)
+            .driver_name(name)
+            .expect("the name fits");
     }
 }
 
-unsafe extern "system" fn features(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceFeatures) {
+unsafe extern "system" fn features(
+    physical: vk::PhysicalDevice,
+    out: *mut vk::PhysicalDeviceFeatures,
+) {
     call!(PFN_vkGetPhysicalDeviceFeatures(physical, out));
     (*out).inherited_queries = vk::TRUE;
     (*out).pipeline_statistics_query = (!CONFIG.lacks("statistics")).into();
 }
 
-unsafe extern "system" fn features2(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceFeatures2<'_>) {
+unsafe extern "system" fn features2(
+    physical: vk::PhysicalDevice,
+    out: *mut vk::PhysicalDeviceFeatures2<'_>,
+) {
     call!(PFN_vkGetPhysicalDeviceFeatures2(physical, out));
     features(physical, &raw mut (*out).features);
     macro_rules! set {
@@ -104,7 +139,11 @@ unsafe extern "system" fn features2(physical: vk::PhysicalDevice, out: *mut vk::
     }
 }
 
-unsafe extern "system" fn queue_families(_: vk::PhysicalDevice, count: *mut u32, out: *mut vk::QueueFamilyProperties) {
+unsafe extern "system" fn queue_families(
+    _: vk::PhysicalDevice,
+    count: *mut u32,
+    out: *mut vk::QueueFamilyProperties,
+) {
     let _ = enumerate(&families(), count, out, |out, family| *out = *family);
 }
 
@@ -113,7 +152,9 @@ unsafe extern "system" fn queue_families2(
     count: *mut u32,
     out: *mut vk::QueueFamilyProperties2<'_>,
 ) {
-    let _ = enumerate(&families(), count, out, |out, family| out.queue_family_properties = *family);
+    let _ = enumerate(&families(), count, out, |out, family| {
+        out.queue_family_properties = *family
+    });
 }
 
 unsafe extern "system" fn extensions(
@@ -123,13 +164,19 @@ unsafe extern "system" fn extensions(
     out: *mut vk::ExtensionProperties,
 ) -> vk::Result {
     let (mut all, mut real_count) = (vec![vk::ExtensionProperties::default(); 1024], 1024);
-    let _ = call!(PFN_vkEnumerateDeviceExtensionProperties(physical, layer, &mut real_count, all.as_mut_ptr()));
+    let _ = call!(PFN_vkEnumerateDeviceExtensionProperties(
+        physical,
+        layer,
+        &mut real_count,
+        all.as_mut_ptr()
+    ));
     all.truncate(real_count as usize);
     all.retain(|extension| !extension.extension_name_as_c_str().is_ok_and(is_hidden));
-    all.extend(
-        extras::offered().map(|name| {
-            vk::ExtensionProperties::default().spec_version(1).extension_name(name).expect("the name fits")
-        }),
-    );
+    all.extend(extras::offered().map(|name| {
+        vk::ExtensionProperties::default()
+            .spec_version(1)
+            .extension_name(name)
+            .expect("the name fits")
+    }));
     enumerate(&all, count, out, |out, extension| *out = *extension)
 }

@@ -1,4 +1,5 @@
-//! Devices and their queues. Each queue is a thread that waits for its semaphores and then takes a turn on lavapipe's one.
+//! Devices and their queues. Each queue is a thread that waits for its semaphores and then takes a
+//! turn on lavapipe's one.
 
 use crate::config::{CONFIG, log, violation};
 use crate::real::{self, call};
@@ -71,13 +72,17 @@ impl Queue {
                             &[vk::SubmitInfo::default().command_buffers(&[buffer])],
                             Default::default(),
                         );
-                        run.and_then(|()| device.queue_wait_idle(real_queue)).expect("lavapipe runs it");
+                        run.and_then(|()| device.queue_wait_idle(real_queue))
+                            .expect("lavapipe runs it");
                     });
                 }
                 batch.signals.iter().copied().for_each(sync::signal);
             }
         });
-        Box::new(Self { loader_data: LOADER_MAGIC.into(), batches })
+        Box::new(Self {
+            loader_data: LOADER_MAGIC.into(),
+            batches,
+        })
     }
 
     unsafe fn of<'a>(handle: vk::Queue) -> &'a Self {
@@ -95,12 +100,26 @@ impl Queue {
         } else {
             vk::Result::SUCCESS
         });
-        let last = (!fence.is_null()).then(|| Batch { signals: vec![(fence.as_raw(), 1)], ..Batch::default() });
-        for batch in batches.chain(last).filter(|_| result == vk::Result::SUCCESS) {
-            if batch.buffers.iter().any(|&buffer| queries::is_protected(buffer) != batch.is_protected) {
+        let last = (!fence.is_null()).then(|| Batch {
+            signals: vec![(fence.as_raw(), 1)],
+            ..Batch::default()
+        });
+        for batch in batches
+            .chain(last)
+            .filter(|_| result == vk::Result::SUCCESS)
+        {
+            if batch
+                .buffers
+                .iter()
+                .any(|&buffer| queries::is_protected(buffer) != batch.is_protected)
+            {
                 violation("a batch that mixes protected and unprotected work");
             }
-            batch.buffers.iter().copied().for_each(queries::note_submitted);
+            batch
+                .buffers
+                .iter()
+                .copied()
+                .for_each(queries::note_submitted);
             self.batches.send(batch).expect("the queue's thread runs");
         }
         result
@@ -108,7 +127,12 @@ impl Queue {
 
     fn wait_idle(&self) {
         let (done, waiter) = mpsc::channel();
-        self.batches.send(Batch { _done: Some(done), ..Batch::default() }).expect("the queue's thread runs");
+        self.batches
+            .send(Batch {
+                _done: Some(done),
+                ..Batch::default()
+            })
+            .expect("the queue's thread runs");
         let _ = waiter.recv();
     }
 }
@@ -128,27 +152,54 @@ unsafe extern "system" fn create_device(
     out: *mut vk::Device,
 ) -> vk::Result {
     clock::start();
-    let names = slice((*info).pp_enabled_extension_names, (*info).enabled_extension_count)
-        .iter()
-        .map(|&name| CStr::from_ptr(name));
+    let names = slice(
+        (*info).pp_enabled_extension_names,
+        (*info).enabled_extension_count,
+    )
+    .iter()
+    .map(|&name| CStr::from_ptr(name));
     if CONFIG.refuses_calibration && names.clone().any(extras::is_calibration) {
         log("refused device".into());
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     }
     // lavapipe works without being told of features, and would refuse the simulated ones.
-    let real_names: Vec<_> = names.clone().filter(|name| !extras::is_simulated(name)).map(CStr::as_ptr).collect();
+    let real_names: Vec<_> = names
+        .clone()
+        .filter(|name| !extras::is_simulated(name))
+        .map(CStr::as_ptr)
+        .collect();
     let one_queue = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
-    let real_info = vk::DeviceCreateInfo::default().queue_create_infos(&one_queue).enabled_extension_names(&real_names);
-    let result = call!(PFN_vkCreateDevice(physical, &real_info, std::ptr::null(), out));
+    let real_info = vk::DeviceCreateInfo::default()
+        .queue_create_infos(&one_queue)
+        .enabled_extension_names(&real_names);
+    let result = call!(PFN_vkCreateDevice(
+        physical,
+        &real_info,
+        std::ptr::null(),
+        out
+    ));
     if result == vk::Result::SUCCESS {
         let get = real::function::<vk::PFN_vkGetDeviceProcAddr>("vkGetDeviceProcAddr");
-        let real = ash::Device::load_with(|name| std::mem::transmute(get(*out, name.as_ptr())), *out);
-        let requests = slice((*info).p_queue_create_infos, (*info).queue_create_info_count).iter();
+        let real =
+            ash::Device::load_with(|name| std::mem::transmute(get(*out, name.as_ptr())), *out);
+        let requests = slice(
+            (*info).p_queue_create_infos,
+            (*info).queue_create_info_count,
+        )
+        .iter();
         let places = requests.flat_map(|request| {
             (0..request.queue_count).map(|index| (request.queue_family_index, index, request.flags))
         });
-        let queues = places.map(|place| (place, Queue::start(real.clone()))).collect();
-        DEVICES.lock().insert(*out, Arc::new(Device { extensions: names.map(CString::from).collect(), queues }));
+        let queues = places
+            .map(|place| (place, Queue::start(real.clone())))
+            .collect();
+        DEVICES.lock().insert(
+            *out,
+            Arc::new(Device {
+                extensions: names.map(CString::from).collect(),
+                queues,
+            }),
+        );
     }
     result
 }
@@ -160,14 +211,36 @@ unsafe extern "system" fn destroy_device(handle: vk::Device, _: *const c_void) {
     call!(PFN_vkDestroyDevice(handle, std::ptr::null()));
 }
 
-unsafe extern "system" fn get_queue(handle: vk::Device, family: u32, index: u32, out: *mut vk::Queue) {
-    get_queue2(handle, &vk::DeviceQueueInfo2::default().queue_family_index(family).queue_index(index), out);
+unsafe extern "system" fn get_queue(
+    handle: vk::Device,
+    family: u32,
+    index: u32,
+    out: *mut vk::Queue,
+) {
+    get_queue2(
+        handle,
+        &vk::DeviceQueueInfo2::default()
+            .queue_family_index(family)
+            .queue_index(index),
+        out,
+    );
 }
 
-unsafe extern "system" fn get_queue2(handle: vk::Device, info: *const vk::DeviceQueueInfo2<'_>, out: *mut vk::Queue) {
-    let place = ((*info).queue_family_index, (*info).queue_index, (*info).flags);
+unsafe extern "system" fn get_queue2(
+    handle: vk::Device,
+    info: *const vk::DeviceQueueInfo2<'_>,
+    out: *mut vk::Queue,
+) {
+    let place = (
+        (*info).queue_family_index,
+        (*info).queue_index,
+        (*info).flags,
+    );
     *out = vk::Queue::from_raw(
-        device(handle).queues.get(&place).map_or(0, |queue| (&raw const **queue).expose_provenance() as u64),
+        device(handle)
+            .queues
+            .get(&place)
+            .map_or(0, |queue| (&raw const **queue).expose_provenance() as u64),
     );
 }
 
@@ -178,16 +251,23 @@ unsafe extern "system" fn submit(
     fence: vk::Fence,
 ) -> vk::Result {
     let convert = |batch: &vk::SubmitInfo<'_>| {
-        let values =
-            find::<vk::TimelineSemaphoreSubmitInfo<'_>>(batch.p_next).map(|values| *values).unwrap_or_default();
+        let values = find::<vk::TimelineSemaphoreSubmitInfo<'_>>(batch.p_next)
+            .map(|values| *values)
+            .unwrap_or_default();
         Batch {
             waits: points(
                 slice(batch.p_wait_semaphores, batch.wait_semaphore_count),
-                slice(values.p_wait_semaphore_values, values.wait_semaphore_value_count),
+                slice(
+                    values.p_wait_semaphore_values,
+                    values.wait_semaphore_value_count,
+                ),
             ),
             signals: points(
                 slice(batch.p_signal_semaphores, batch.signal_semaphore_count),
-                slice(values.p_signal_semaphore_values, values.signal_semaphore_value_count),
+                slice(
+                    values.p_signal_semaphore_values,
+                    values.signal_semaphore_value_count,
+                ),
             ),
             buffers: slice(batch.p_command_buffers, batch.command_buffer_count).into(),
             is_protected: find::<vk::ProtectedSubmitInfo<'_>>(batch.p_next)
@@ -205,15 +285,27 @@ unsafe extern "system" fn submit2(
     fence: vk::Fence,
 ) -> vk::Result {
     let points = |infos: &[vk::SemaphoreSubmitInfo<'_>]| {
-        infos.iter().map(|info| (info.semaphore.as_raw(), info.value)).collect()
+        infos
+            .iter()
+            .map(|info| (info.semaphore.as_raw(), info.value))
+            .collect()
     };
     let convert = |batch: &vk::SubmitInfo2<'_>| Batch {
-        waits: points(slice(batch.p_wait_semaphore_infos, batch.wait_semaphore_info_count)),
-        signals: points(slice(batch.p_signal_semaphore_infos, batch.signal_semaphore_info_count)),
-        buffers: slice(batch.p_command_buffer_infos, batch.command_buffer_info_count)
-            .iter()
-            .map(|info| info.command_buffer)
-            .collect(),
+        waits: points(slice(
+            batch.p_wait_semaphore_infos,
+            batch.wait_semaphore_info_count,
+        )),
+        signals: points(slice(
+            batch.p_signal_semaphore_infos,
+            batch.signal_semaphore_info_count,
+        )),
+        buffers: slice(
+            batch.p_command_buffer_infos,
+            batch.command_buffer_info_count,
+        )
+        .iter()
+        .map(|info| info.command_buffer)
+        .collect(),
         is_protected: batch.flags.contains(vk::SubmitFlags::PROTECTED),
         _done: None,
     };

@@ -12,7 +12,11 @@ static KNOWN: RwLock<BTreeMap<String, Untyped>> = RwLock::new(BTreeMap::new());
 
 pub unsafe fn export<F: Copy>(name: &CStr) -> F {
     let library = libc::dlopen(CONFIG.lavapipe.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
-    assert!(!library.is_null(), "cannot load lavapipe: {:?}", CStr::from_ptr(libc::dlerror()));
+    assert!(
+        !library.is_null(),
+        "cannot load lavapipe: {:?}",
+        CStr::from_ptr(libc::dlerror())
+    );
     std::mem::transmute_copy(&libc::dlsym(library, name.as_ptr()))
 }
 
@@ -20,7 +24,8 @@ pub fn remember(name: &str, function: Untyped) {
     KNOWN.write().entry(name.into()).or_insert(function);
 }
 
-/// For a function that the loader has looked up, as it must have before calling this shim's version.
+/// For a function that the loader has looked up, as it must have before calling this shim's
+/// version.
 pub unsafe fn function<F: Copy>(name: &str) -> F {
     std::mem::transmute_copy(&KNOWN.read()[name])
 }

@@ -8,11 +8,13 @@ const GPU_FRAME_NS: u64 = 14 * MS;
 const FRAME_NS: u64 = 16_666_667;
 const HITCH_EVERY: u64 = 500;
 
-/// It runs at 60 frames a second. Times and counts vary in every frame, and now and then a pipeline compile makes a hitch.
+/// It runs at 60 frames a second. Times and counts vary in every frame, and now and then a pipeline
+/// compile makes a hitch.
 #[derive(Clone, Copy, Debug)]
 pub struct Game {
     pub frames: u64,
-    /// In each frame. Besides them, a frame has one dispatch on a second queue and [`SCOPES`](Self::SCOPES).
+    /// In each frame. Besides them, a frame has one dispatch on a second queue and
+    /// [`SCOPES`](Self::SCOPES).
     pub draws: u64,
     pub pipelines: u32,
     /// Each frame has one of this many draw lists, as under culling.
@@ -30,8 +32,9 @@ impl Game {
 
     pub fn capture(self) -> Vec<u8> {
         let (mut capture, mut random) = (Synthetic::default(), fastrand::Rng::with_seed(self.seed));
-        let materials =
-            Vec::from_iter((0..self.pipelines).map(|number| capture.pipeline(&format!("material {number}"))));
+        let materials = Vec::from_iter(
+            (0..self.pipelines).map(|number| capture.pipeline(&format!("material {number}"))),
+        );
         let particles = capture.pipeline("particles");
         for frame in 0..self.frames {
             if frame % 50 == 0 {
@@ -42,16 +45,28 @@ impl Game {
             }
             let (until_ns, list) = (capture.now_ns + FRAME_NS, random.u64(..self.draw_lists));
             capture.call(CpuActivity::Record, random.u64(MS..2 * MS));
-            capture.submit(1, &[Step::Dispatch { pipeline: particles, invocations: 4096, ns: random.u64(MS..2 * MS) }]);
+            capture.submit(
+                1,
+                &[Step::Dispatch {
+                    pipeline: particles,
+                    invocations: 4096,
+                    ns: random.u64(MS..2 * MS),
+                }],
+            );
             let mut steps = vec![Step::BeginLabel("scene")];
             for (pass, name) in (0..).zip(PASSES) {
                 steps.push(Step::BeginPass(name));
                 for draw in self.draws * pass / 5..self.draws * (pass + 1) / 5 {
-                    let pipeline = materials
-                        [((draw * materials.len() as u64 / self.draws + list) % materials.len() as u64) as usize];
+                    let pipeline = materials[((draw * materials.len() as u64 / self.draws + list)
+                        % materials.len() as u64)
+                        as usize];
                     let usual_ns = GPU_FRAME_NS / self.draws * (1 + u64::from(pipeline) % 7) / 4;
                     let vertices = 300 + 3 * random.u64(..4) * u64::from(draw % 8 == 0);
-                    steps.push(Step::Draw { pipeline, vertices, ns: random.u64(usual_ns * 9 / 10..=usual_ns) });
+                    steps.push(Step::Draw {
+                        pipeline,
+                        vertices,
+                        ns: random.u64(usual_ns * 9 / 10..=usual_ns),
+                    });
                 }
                 steps.push(Step::EndPass);
             }

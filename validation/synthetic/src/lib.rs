@@ -1,4 +1,5 @@
-//! Captures with exactly known contents, made without a GPU, for the tests and benchmarks of all that reads them.
+//! Captures with exactly known contents, made without a GPU, for the tests and benchmarks of all
+//! that reads them.
 //!
 //! They go through the layer's own writer. The GPU's clock is the host's.
 
@@ -55,7 +56,8 @@ pub struct Synthetic {
     pub now_ns: u64,
     pub frame: u64,
     pub losses: Losses,
-    /// What each command's timestamp adds to its time. Unless it is 0, the capture says so, as the layer would.
+    /// What each command's timestamp adds to its time. Unless it is 0, the capture says so, as the
+    /// layer would.
     pub timestamp_ns: u64,
     file: Vec<u8>,
     directory: Directory,
@@ -79,16 +81,25 @@ impl Default for Synthetic {
 impl Synthetic {
     /// The device has two queues.
     pub fn with(edit: impl FnOnce(&mut Process, &mut Device)) -> Self {
-        let command = |name: &str| CommandInfo { name: name.into(), arguments: Vec::new() };
+        let command = |name: &str| CommandInfo {
+            name: name.into(),
+            arguments: Vec::new(),
+        };
         let mut process = Process {
             program: "synthetic".into(),
             pid: 1,
             started: "2026-01-01T00:00:00Z".into(),
             settings: [("level".into(), "workload".into())].into_iter().collect(),
-            commands: ["vkCmdDraw", "vkCmdDispatch", "vkCmdPipelineBarrier"].map(command).into(),
+            commands: ["vkCmdDraw", "vkCmdDispatch", "vkCmdPipelineBarrier"]
+                .map(command)
+                .into(),
             ..Process::default()
         };
-        let queue = |(kind, family): (&str, u32)| Queue { family, kind: kind.into(), ..Queue::default() };
+        let queue = |(kind, family): (&str, u32)| Queue {
+            family,
+            kind: kind.into(),
+            ..Queue::default()
+        };
         let mut device = Device {
             name: "Synthetic GPU".into(),
             kind: "discrete".into(),
@@ -103,7 +114,11 @@ impl Synthetic {
         edit(&mut process, &mut device);
         let (mut host, mut device) = (Records::default(), DeviceWriter::new(&device));
         host.process(&process);
-        device.clock_sample(Sample { tick: START_NS, host_ns: START_NS, deviation_ns: 0 });
+        device.clock_sample(Sample {
+            tick: START_NS,
+            host_ns: START_NS,
+            deviation_ns: 0,
+        });
         Self {
             now_ns: START_NS,
             frame: 0,
@@ -125,25 +140,45 @@ impl Synthetic {
 
     /// Its hashes derive from its name.
     pub fn pipeline(&mut self, name: &str) -> u32 {
-        let [id, shaders_hash] = ["id", "shaders"].map(|part| format!("{:016x}", hash((part, name))));
-        self.described_pipeline(Pipeline { id, shaders_hash, name: Some(name.into()), ..Pipeline::default() })
+        let [id, shaders_hash] =
+            ["id", "shaders"].map(|part| format!("{:016x}", hash((part, name))));
+        self.described_pipeline(Pipeline {
+            id,
+            shaders_hash,
+            name: Some(name.into()),
+            ..Pipeline::default()
+        })
     }
 
     pub fn described_pipeline(&mut self, pipeline: Pipeline) -> u32 {
         self.pipelines += 1;
-        self.device.records.pipeline(&Pipeline { number: self.pipelines, ..pipeline });
+        self.device.records.pipeline(&Pipeline {
+            number: self.pipelines,
+            ..pipeline
+        });
         self.pipelines
     }
 
     pub fn hold_memory(&mut self, bytes: u64) {
-        self.device.records.memory(&MemoryUse { device: 0, heap: 0, time_ns: self.now_ns, bytes });
+        self.device.records.memory(&MemoryUse {
+            device: 0,
+            heap: 0,
+            time_ns: self.now_ns,
+            bytes,
+        });
     }
 
     /// The thread spends that long in a call.
     pub fn call(&mut self, activity: CpuActivity, ns: u64) {
         let start_ns = self.now_ns;
         self.now_ns += ns;
-        self.cpu_spans.push(CpuSpan { thread: 1, activity, start_ns, end_ns: self.now_ns, subject: 0 });
+        self.cpu_spans.push(CpuSpan {
+            thread: 1,
+            activity,
+            start_ns,
+            end_ns: self.now_ns,
+            subject: 0,
+        });
     }
 
     pub fn wait_for_gpu(&mut self) {
@@ -158,13 +193,18 @@ impl Synthetic {
     pub fn submit(&mut self, queue: usize, steps: &[Step<'_>]) {
         let shape_hash = hash(Vec::from_iter(steps.iter().map(|step| step.shape()))).into();
         let shape = self.device.known_shape(shape_hash).unwrap_or_else(|| {
-            let ops = [Op::Stamp].into_iter().chain(steps.iter().flat_map(|step| step.ops()));
-            self.device.define_shape(shape_hash, &Shape { ops: ops.collect() })
+            let ops = [Op::Stamp]
+                .into_iter()
+                .chain(steps.iter().flat_map(|step| step.ops()));
+            self.device
+                .define_shape(shape_hash, &Shape { ops: ops.collect() })
         });
         let mut counters = Vec::new();
         for step in steps {
             match *step {
-                Step::Draw { vertices: v, .. } => counters.extend([v, v / 3, v, v / 3, v / 3, 10 * v]),
+                Step::Draw { vertices: v, .. } => {
+                    counters.extend([v, v / 3, v, v / 3, v / 3, 10 * v])
+                }
                 Step::Dispatch { invocations, .. } => counters.push(invocations),
                 _ => {}
             }
@@ -186,7 +226,10 @@ impl Synthetic {
             self.device.tick(Some(*end_ns));
         }
         if self.timestamp_ns > 0 {
-            let cost = QueryCost { timestamp: self.timestamp_ns as f64, statistics: 0.0 };
+            let cost = QueryCost {
+                timestamp: self.timestamp_ns as f64,
+                statistics: 0.0,
+            };
             self.device.own_time(OwnTime {
                 total: own_ns as f64,
                 of_scopes: 0.0,
@@ -196,15 +239,29 @@ impl Synthetic {
         }
         self.calls += 1;
         let (frame, call, submitted_ns, seen_ns) = (self.frame, self.calls, self.now_ns, *end_ns);
-        let batch = Batch { queue: queue as u32, frame, call, thread: 1, submitted_ns, seen_ns, ..Batch::default() };
+        let batch = Batch {
+            queue: queue as u32,
+            frame,
+            call,
+            thread: 1,
+            submitted_ns,
+            seen_ns,
+            ..Batch::default()
+        };
         self.device.finish_submission(batch);
     }
 
     pub fn end_frame(&mut self) {
         let start_ns = std::mem::replace(&mut self.frame_start_ns, self.now_ns);
-        self.frames.push(Frame { index: self.frame, start_ns, end_ns: self.now_ns, ended_by: FrameEnd::Present });
+        self.frames.push(Frame {
+            index: self.frame,
+            start_ns,
+            end_ns: self.now_ns,
+            ended_by: FrameEnd::Present,
+        });
         self.frame += 1;
-        if self.now_ns >= self.chunk_start_ns + CHUNK_NS || self.device.records.len() >= CHUNK_BYTES {
+        if self.now_ns >= self.chunk_start_ns + CHUNK_NS || self.device.records.len() >= CHUNK_BYTES
+        {
             self.write_chunks();
         }
     }
@@ -215,7 +272,11 @@ impl Synthetic {
         self.host.frames(&std::mem::take(&mut self.frames));
         self.file.extend(self.host.take_chunk().bytes);
         let end_ns = self.gpu_end_ns();
-        self.device.clock_sample(Sample { tick: end_ns, host_ns: end_ns, deviation_ns: 0 });
+        self.device.clock_sample(Sample {
+            tick: end_ns,
+            host_ns: end_ns,
+            deviation_ns: 0,
+        });
         let chunk = self.device.take_chunk();
         self.directory.note(self.file.len() as u64, &chunk);
         self.file.extend(chunk.bytes);
@@ -226,7 +287,11 @@ impl Synthetic {
     pub fn finish(mut self) -> Vec<u8> {
         self.device.end_device();
         self.write_chunks();
-        self.host.closing(&self.directory.close(self.file.len() as u64, "exit", self.losses));
+        self.host.closing(
+            &self
+                .directory
+                .close(self.file.len() as u64, "exit", self.losses),
+        );
         self.file.extend(self.host.take_chunk().bytes);
         self.file
     }
@@ -259,7 +324,9 @@ impl<'a> Step<'a> {
             })
         };
         match self {
-            Self::Draw { pipeline, .. } => vec![command(Category::Draw, 0, pipeline, DRAW_COUNTERS, None)],
+            Self::Draw { pipeline, .. } => {
+                vec![command(Category::Draw, 0, pipeline, DRAW_COUNTERS, None)]
+            }
             Self::Dispatch { pipeline, .. } => {
                 vec![command(
                     Category::Dispatch,
@@ -270,12 +337,21 @@ impl<'a> Step<'a> {
                 )]
             }
             Self::Barrier { .. } => {
-                let detail = r#"{"source_stages":"ALL_COMMANDS","destination_stages":"COMPUTE_SHADER"}"#;
-                vec![command(Category::Barrier, 2, 0, CounterSet::EMPTY, Some(detail))]
+                let detail =
+                    r#"{"source_stages":"ALL_COMMANDS","destination_stages":"COMPUTE_SHADER"}"#;
+                vec![command(
+                    Category::Barrier,
+                    2,
+                    0,
+                    CounterSet::EMPTY,
+                    Some(detail),
+                )]
             }
             Self::BeginPass(name) => {
-                let (name, detail) =
-                    ((!name.is_empty()).then(|| name.into()), Some(r#"{"width":640,"height":480}"#.into()));
+                let (name, detail) = (
+                    (!name.is_empty()).then(|| name.into()),
+                    Some(r#"{"width":640,"height":480}"#.into()),
+                );
                 vec![Op::BeginPass { name, detail }, Op::Stamp]
             }
             Self::EndPass => vec![Op::EndPass],

@@ -21,7 +21,10 @@ pub unsafe fn vulkan_1_0() -> Result<()> {
             c"vkCmdDrawMeshTasksEXT",
         ];
         for name in names {
-            ensure!(device_function::<usize>(scene.gpu, name).is_none(), "{name:?} is there without its extension");
+            ensure!(
+                device_function::<usize>(scene.gpu, name).is_none(),
+                "{name:?} is there without its extension"
+            );
         }
         two_frames(scene)
     })
@@ -42,9 +45,17 @@ unsafe fn read_only<T>(value: T) -> *mut c_void {
     page
 }
 
-unsafe fn submit_with_chain(scene: &Scene<'_>, chain: *const c_void, signals: &[vk::Semaphore]) -> Result<()> {
+unsafe fn submit_with_chain(
+    scene: &Scene<'_>,
+    chain: *const c_void,
+    signals: &[vk::Semaphore],
+) -> Result<()> {
     let (gpu, frame) = (scene.gpu, scene.frame(Usage::SIMULTANEOUS_USE)?);
-    let batch = vk::SubmitInfo { p_next: chain, ..Default::default() }.signal_semaphores(signals);
+    let batch = vk::SubmitInfo {
+        p_next: chain,
+        ..Default::default()
+    }
+    .signal_semaphores(signals);
     gpu.submit(gpu.queues[0], &[&frame, &frame], batch, Default::default())?;
     Ok(gpu.queue_wait_idle(gpu.queues[0].handle)?)
 }
@@ -52,27 +63,44 @@ unsafe fn submit_with_chain(scene: &Scene<'_>, chain: *const c_void, signals: &[
 /// The features that the layer wants are present and false, in memory that cannot be written.
 pub unsafe fn read_only_chain() -> Result<()> {
     let v13 = read_only(vk::PhysicalDeviceVulkan13Features::default());
-    let v12 =
-        read_only(vk::PhysicalDeviceVulkan12Features { p_next: v13, ..Default::default() }.timeline_semaphore(true));
-    let features = read_only(vk::PhysicalDeviceFeatures2 { p_next: v12, ..Default::default() });
+    let v12 = read_only(
+        vk::PhysicalDeviceVulkan12Features {
+            p_next: v13,
+            ..Default::default()
+        }
+        .timeline_semaphore(true),
+    );
+    let features = read_only(vk::PhysicalDeviceFeatures2 {
+        p_next: v12,
+        ..Default::default()
+    });
     scene::run_with(
         vk::API_VERSION_1_3,
-        vk::DeviceCreateInfo { p_next: features, ..Default::default() },
+        vk::DeviceCreateInfo {
+            p_next: features,
+            ..Default::default()
+        },
         &[],
         |scene| {
             let timeline = scene.timeline()?;
             submit_with_chain(
                 scene,
-                read_only(vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[41])),
+                read_only(
+                    vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[41]),
+                ),
                 &[timeline],
             )?;
-            ensure!(scene.gpu.get_semaphore_counter_value(timeline)? == 41, "its own timeline has the wrong value");
+            ensure!(
+                scene.gpu.get_semaphore_counter_value(timeline)? == 41,
+                "its own timeline has the wrong value"
+            );
             Ok(())
         },
     )
 }
 
-/// A structure from the future comes first in each chain. Validation reports that, with the layer or without.
+/// A structure from the future comes first in each chain. Validation reports that, with the layer
+/// or without.
 pub unsafe fn unknown_chain() -> Result<()> {
     let unknown = |next: *mut c_void| {
         read_only(vk::BaseOutStructure {
@@ -82,31 +110,55 @@ pub unsafe fn unknown_chain() -> Result<()> {
         })
     };
     let v13 = read_only(vk::PhysicalDeviceVulkan13Features::default());
-    let features = read_only(vk::PhysicalDeviceFeatures2 { p_next: v13, ..Default::default() });
+    let features = read_only(vk::PhysicalDeviceFeatures2 {
+        p_next: v13,
+        ..Default::default()
+    });
     scene::run_with(
         vk::API_VERSION_1_3,
-        vk::DeviceCreateInfo { p_next: unknown(features), ..Default::default() },
+        vk::DeviceCreateInfo {
+            p_next: unknown(features),
+            ..Default::default()
+        },
         &[],
-        |scene| submit_with_chain(scene, unknown(read_only(vk::TimelineSemaphoreSubmitInfo::default())), &[]),
+        |scene| {
+            submit_with_chain(
+                scene,
+                unknown(read_only(vk::TimelineSemaphoreSubmitInfo::default())),
+                &[],
+            )
+        },
     )
 }
 
-/// Its arrays run parallel to the batch's, and the timeline values that it gives are too few for its binary semaphore.
+/// Its arrays run parallel to the batch's, and the timeline values that it gives are too few for
+/// its binary semaphore.
 pub unsafe fn device_group_submit() -> Result<()> {
     let mut v12 = vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true);
-    scene::run_with(vk::API_VERSION_1_2, vk::DeviceCreateInfo::default().push_next(&mut v12), &[], |scene| {
-        let binary =
-            scene.gpu.own(scene.gpu.create_semaphore(&Default::default(), None)?, ash::Device::destroy_semaphore);
-        let group = vk::DeviceGroupSubmitInfo {
-            p_next: read_only(vk::TimelineSemaphoreSubmitInfo::default()),
-            ..Default::default()
-        };
-        submit_with_chain(
-            scene,
-            read_only(group.command_buffer_device_masks(&[1, 1]).signal_semaphore_device_indices(&[0])),
-            &[binary],
-        )
-    })
+    scene::run_with(
+        vk::API_VERSION_1_2,
+        vk::DeviceCreateInfo::default().push_next(&mut v12),
+        &[],
+        |scene| {
+            let binary = scene.gpu.own(
+                scene.gpu.create_semaphore(&Default::default(), None)?,
+                ash::Device::destroy_semaphore,
+            );
+            let group = vk::DeviceGroupSubmitInfo {
+                p_next: read_only(vk::TimelineSemaphoreSubmitInfo::default()),
+                ..Default::default()
+            };
+            submit_with_chain(
+                scene,
+                read_only(
+                    group
+                        .command_buffer_device_masks(&[1, 1])
+                        .signal_semaphore_device_indices(&[0]),
+                ),
+                &[binary],
+            )
+        },
+    )
 }
 
 /// Prints the active tools, and checks that a short array is respected.
@@ -122,10 +174,17 @@ pub unsafe fn tooling() -> Result<()> {
             println!("TOOL {:?} {:?}", tool.name_as_c_str()?, tool.purposes);
         }
         // The validation layer gets this wrong by itself.
-        if let Some(shorter) = tools.len().checked_sub(1).filter(|_| std::env::var_os("VK_INSTANCE_LAYERS").is_none()) {
+        if let Some(shorter) = tools
+            .len()
+            .checked_sub(1)
+            .filter(|_| std::env::var_os("VK_INSTANCE_LAYERS").is_none())
+        {
             let mut count = shorter as u32;
-            let result =
-                (instance.fp_v1_3().get_physical_device_tool_properties)(physical, &mut count, tools.as_mut_ptr());
+            let result = (instance.fp_v1_3().get_physical_device_tool_properties)(
+                physical,
+                &mut count,
+                tools.as_mut_ptr(),
+            );
             ensure!(
                 (result, count) == (vk::Result::INCOMPLETE, shorter as u32),
                 "a short array gave {result} and {count}"
@@ -135,13 +194,23 @@ pub unsafe fn tooling() -> Result<()> {
     })
 }
 
-/// Asks for three frames at the timing level with a note, through `VK_EXT_layer_settings`, and runs six.
+/// Asks for three frames at the timing level with a note, through `VK_EXT_layer_settings`, and runs
+/// six.
 pub unsafe fn layer_settings() -> Result<()> {
     use vk::LayerSettingTypeEXT as Type;
     let setting = |layer: &'static std::ffi::CStr, key, ty, p_values: *const c_void| {
-        vk::LayerSettingEXT { ty, value_count: 1, p_values, ..Default::default() }.layer_name(layer).setting_name(key)
+        vk::LayerSettingEXT {
+            ty,
+            value_count: 1,
+            p_values,
+            ..Default::default()
+        }
+        .layer_name(layer)
+        .setting_name(key)
     };
-    let (ours, text) = (c"VK_LAYER_TICKLINE_profiler", |text: &std::ffi::CStr| read_only(text.as_ptr()));
+    let (ours, text) = (c"VK_LAYER_TICKLINE_profiler", |text: &std::ffi::CStr| {
+        read_only(text.as_ptr())
+    });
     let settings = [
         setting(c"VK_LAYER_other", c"frames", Type::UINT32, read_only(1u32)),
         setting(ours, c"frames", Type::UINT32, read_only(3u32)),

@@ -8,12 +8,16 @@ use std::ffi::c_void;
 use std::time::Duration;
 use tickline_shaders::{Commands, Gpu, Instance};
 
-/// Arguments: how many frames of two dispatches, and the milliseconds between them. Every tenth frame is held behind a
-/// semaphore for that long first, so that its submit time says nothing of when it ran.
+/// Arguments: how many frames of two dispatches, and the milliseconds between them. Every tenth
+/// frame is held behind a semaphore for that long first, so that its submit time says nothing of
+/// when it ran.
 pub unsafe fn paced() -> Result<()> {
     scene::run_modern(|scene| {
-        let (frame, timeline, pause) =
-            (scene.dispatches(REUSABLE, 2)?, scene.timeline()?, Duration::from_millis(argument(1, 10)));
+        let (frame, timeline, pause) = (
+            scene.dispatches(REUSABLE, 2)?,
+            scene.timeline()?,
+            Duration::from_millis(argument(1, 10)),
+        );
         (1..=argument(0, 100)).try_for_each(|count| {
             if count % 10 == 0 {
                 scene.submit_held(&[&frame], timeline, count)?
@@ -26,36 +30,51 @@ pub unsafe fn paced() -> Result<()> {
     })
 }
 
-/// Queue 0 waits for a signal that queue 1 is given later. Then one simultaneous-use dispatch goes to both.
+/// Queue 0 waits for a signal that queue 1 is given later. Then one simultaneous-use dispatch goes
+/// to both.
 pub unsafe fn several_queues() -> Result<()> {
     scene::run_modern(|scene| {
         let (gpu, timeline, other) = (scene.gpu, scene.timeline()?, scene.gpu.queues[1]);
-        let (first, second) =
-            (scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?, scene.dispatches(Usage::ONE_TIME_SUBMIT, 2)?);
+        let (first, second) = (
+            scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?,
+            scene.dispatches(Usage::ONE_TIME_SUBMIT, 2)?,
+        );
         scene.submit_held(&[&second], timeline, 1)?;
-        let (semaphores, mut values) =
-            ([timeline], vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[1]));
+        let (semaphores, mut values) = (
+            [timeline],
+            vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[1]),
+        );
         gpu.submit(
             other,
             &[&first],
-            vk::SubmitInfo::default().signal_semaphores(&semaphores).push_next(&mut values),
+            vk::SubmitInfo::default()
+                .signal_semaphores(&semaphores)
+                .push_next(&mut values),
             Default::default(),
         )?;
         gpu.device_wait_idle()?;
         let shared = scene.dispatches(Usage::SIMULTANEOUS_USE, 1)?;
-        gpu.queues[..2].iter().try_for_each(|&queue| gpu.run_on(queue, &[&shared]))
+        gpu.queues[..2]
+            .iter()
+            .try_for_each(|&queue| gpu.run_on(queue, &[&shared]))
     })
 }
 
 /// Queue 1 signals through a batch with no command buffer, and queue 0 waits for that.
 pub unsafe fn bare_link() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, semaphores, frame) = (scene.gpu, [scene.timeline()?], scene.dispatches(REUSABLE, 1)?);
+        let (gpu, semaphores, frame) = (
+            scene.gpu,
+            [scene.timeline()?],
+            scene.dispatches(REUSABLE, 1)?,
+        );
         let mut values = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[5]);
         gpu.submit(
             gpu.queues[1],
             &[],
-            vk::SubmitInfo::default().signal_semaphores(&semaphores).push_next(&mut values),
+            vk::SubmitInfo::default()
+                .signal_semaphores(&semaphores)
+                .push_next(&mut values),
             Default::default(),
         )?;
         scene.submit_held(&[&frame], semaphores[0], 5)?;
@@ -63,18 +82,33 @@ pub unsafe fn bare_link() -> Result<()> {
     })
 }
 
-/// One recording goes to each of two queues in turn, with 1 to 6 groups. If the argument is 1, it moves on as soon as an
-/// event says that it has run, which validation layers cannot follow.
+/// One recording goes to each of two queues in turn, with 1 to 6 groups. If the argument is 1, it
+/// moves on as soon as an event says that it has run, which validation layers cannot follow.
 pub unsafe fn queue_hopping() -> Result<()> {
     scene::run(|scene| {
         let (gpu, mut commands) = (scene.gpu, Commands::begin(scene.gpu, REUSABLE)?);
         let (groups, done) = (
             gpu.buffer(12, Default::default())?,
-            gpu.own(gpu.create_event(&Default::default(), None)?, ash::Device::destroy_event),
+            gpu.own(
+                gpu.create_event(&Default::default(), None)?,
+                ash::Device::destroy_event,
+            ),
         );
-        gpu.cmd_bind_pipeline(commands.handle, vk::PipelineBindPoint::COMPUTE, scene.kernel);
-        gpu.cmd_dispatch_indirect(commands.bind_values(vk::PipelineBindPoint::COMPUTE).handle, groups.handle, 0);
-        gpu.cmd_set_event(commands.barrier().handle, done, vk::PipelineStageFlags::ALL_COMMANDS);
+        gpu.cmd_bind_pipeline(
+            commands.handle,
+            vk::PipelineBindPoint::COMPUTE,
+            scene.kernel,
+        );
+        gpu.cmd_dispatch_indirect(
+            commands.bind_values(vk::PipelineBindPoint::COMPUTE).handle,
+            groups.handle,
+            0,
+        );
+        gpu.cmd_set_event(
+            commands.barrier().handle,
+            done,
+            vk::PipelineStageFlags::ALL_COMMANDS,
+        );
         (commands.counts.dispatches, commands.counts.barriers) = (1, 2);
         commands.end()?;
         for (count, &queue) in (1..=6).zip(gpu.queues[..2].iter().cycle()) {
@@ -97,10 +131,19 @@ pub unsafe fn other_families() -> Result<()> {
     scene::run(|scene| {
         let gpu = scene.gpu;
         for &queue in gpu.queues.iter().filter(|queue| queue.family > 0) {
-            let (buffer, mut commands) = (gpu.output_buffer(256)?, Commands::begin_on(gpu, queue, REUSABLE)?);
+            let (buffer, mut commands) = (
+                gpu.output_buffer(256)?,
+                Commands::begin_on(gpu, queue, REUSABLE)?,
+            );
             if queue.flags.contains(vk::QueueFlags::TRANSFER) {
                 (0..2).for_each(|half| {
-                    gpu.cmd_fill_buffer(commands.handle, buffer.handle, 128 * half, 128, queue.family)
+                    gpu.cmd_fill_buffer(
+                        commands.handle,
+                        buffer.handle,
+                        128 * half,
+                        128,
+                        queue.family,
+                    )
                 });
                 commands.counts.transfers += 2;
             }
@@ -114,21 +157,28 @@ pub unsafe fn other_families() -> Result<()> {
     })
 }
 
-/// A protected batch of one barrier, on a queue that needs `vkGetDeviceQueue2`. If the argument is 1, it also runs an
-/// unprotected secondary with one more, as only `protectedNoFault` allows.
+/// A protected batch of one barrier, on a queue that needs `vkGetDeviceQueue2`. If the argument is
+/// 1, it also runs an unprotected secondary with one more, as only `protectedNoFault` allows.
 pub unsafe fn protected() -> Result<()> {
     let mut feature = vk::PhysicalDeviceProtectedMemoryFeatures::default().protected_memory(true);
-    let queues =
-        [vk::DeviceQueueCreateInfo::default().flags(vk::DeviceQueueCreateFlags::PROTECTED).queue_priorities(&[1.0])];
+    let queues = [vk::DeviceQueueCreateInfo::default()
+        .flags(vk::DeviceQueueCreateFlags::PROTECTED)
+        .queue_priorities(&[1.0])];
     scene::run_with(
         vk::API_VERSION_1_1,
-        vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut feature),
+        vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .push_next(&mut feature),
         &[],
         |scene| {
             let (gpu, queue) = (scene.gpu, scene.gpu.queues[0]);
             let mut secondary = Commands::secondary(gpu, REUSABLE, None, Default::default())?;
-            let mut commands =
-                Commands::allocate(gpu, queue, vk::CommandBufferLevel::PRIMARY, vk::CommandPoolCreateFlags::PROTECTED)?;
+            let mut commands = Commands::allocate(
+                gpu,
+                queue,
+                vk::CommandBufferLevel::PRIMARY,
+                vk::CommandPoolCreateFlags::PROTECTED,
+            )?;
             commands.restart(REUSABLE)?.barrier();
             if argument(0, 0) == 1 {
                 commands.execute(&[secondary.barrier().end()?]);
@@ -145,20 +195,25 @@ pub unsafe fn protected() -> Result<()> {
     )
 }
 
-/// One dispatch is recorded under the profiling lock, and one after it. Validation needs more of the extension than the
-/// simulated driver has.
+/// One dispatch is recorded under the profiling lock, and one after it. Validation needs more of
+/// the extension than the simulated driver has.
 pub unsafe fn profiling_lock() -> Result<()> {
-    scene::run_with(vk::API_VERSION_1_1, Default::default(), &[khr::performance_query::NAME], |scene| {
-        let lock = khr::performance_query::Device::new(scene.gpu.instance, scene.gpu);
-        lock.acquire_profiling_lock(&Default::default())?;
-        scene.gpu.run(&[&scene.dispatches(REUSABLE, 1)?])?;
-        lock.release_profiling_lock();
-        scene.gpu.run(&[&scene.dispatches(REUSABLE, 1)?])
-    })
+    scene::run_with(
+        vk::API_VERSION_1_1,
+        Default::default(),
+        &[khr::performance_query::NAME],
+        |scene| {
+            let lock = khr::performance_query::Device::new(scene.gpu.instance, scene.gpu);
+            lock.acquire_profiling_lock(&Default::default())?;
+            scene.gpu.run(&[&scene.dispatches(REUSABLE, 1)?])?;
+            lock.release_profiling_lock();
+            scene.gpu.run(&[&scene.dispatches(REUSABLE, 1)?])
+        },
+    )
 }
 
-/// Two of its four draws are per tile, under a debug marker. It does only as much of the extension as the simulated
-/// driver has, so validation would object.
+/// Two of its four draws are per tile, under a debug marker. It does only as much of the extension
+/// as the simulated driver has, so validation would object.
 #[allow(deprecated, reason = "old programs still use debug markers")]
 pub unsafe fn per_tile() -> Result<()> {
     type PerTile = unsafe extern "system" fn(vk::CommandBuffer, *const c_void);
@@ -168,10 +223,14 @@ pub unsafe fn per_tile() -> Result<()> {
         &[c"VK_QCOM_tile_shading", ext::debug_marker::NAME],
         |scene| {
             let (gpu, mut commands) = (scene.gpu, Commands::once(scene.gpu)?);
-            let begin: PerTile = device_function(gpu, c"vkCmdBeginPerTileExecutionQCOM").context("no begin")?;
-            let end: PerTile = device_function(gpu, c"vkCmdEndPerTileExecutionQCOM").context("no end")?;
+            let begin: PerTile =
+                device_function(gpu, c"vkCmdBeginPerTileExecutionQCOM").context("no begin")?;
+            let end: PerTile =
+                device_function(gpu, c"vkCmdEndPerTileExecutionQCOM").context("no end")?;
             let markers = ext::debug_marker::Device::new(gpu.instance, gpu);
-            commands.begin_pass(&scene.pass).draw(scene.painter, &scene.target);
+            commands
+                .begin_pass(&scene.pass)
+                .draw(scene.painter, &scene.target);
             markers.cmd_debug_marker_begin(
                 commands.handle,
                 &vk::DebugMarkerMarkerInfoEXT::default().marker_name(c"tiles"),
@@ -189,7 +248,11 @@ pub unsafe fn device_group() -> Result<()> {
     let instance = Instance::new(vk::API_VERSION_1_1)?;
     let members = [instance.physical_device(0)?; 2];
     let mut group = vk::DeviceGroupDeviceCreateInfo::default().physical_devices(&members);
-    let gpu = Gpu::new(&instance, members[0], vk::DeviceCreateInfo::default().push_next(&mut group))?;
+    let gpu = Gpu::new(
+        &instance,
+        members[0],
+        vk::DeviceCreateInfo::default().push_next(&mut group),
+    )?;
     Scene::new(&gpu)?.finish()
 }
 
@@ -203,7 +266,11 @@ pub unsafe fn frame_marks() -> Result<()> {
         |scene| {
             let (gpu, frame) = (scene.gpu, scene.dispatches(REUSABLE, 1)?);
             (1..=12).try_for_each(|count| {
-                let flags = if count % 3 == 0 { vk::FrameBoundaryFlagsEXT::FRAME_END } else { Default::default() };
+                let flags = if count % 3 == 0 {
+                    vk::FrameBoundaryFlagsEXT::FRAME_END
+                } else {
+                    Default::default()
+                };
                 let mut mark = vk::FrameBoundaryEXT::default().flags(flags).frame_id(7);
                 gpu.submit(
                     gpu.queues[0],
@@ -233,5 +300,10 @@ pub unsafe fn survives_errors() -> Result<()> {
 }
 
 pub unsafe fn future_extension() -> Result<()> {
-    scene::run_with(vk::API_VERSION_1_1, Default::default(), &[c"VK_SIM_from_the_future"], |_| Ok(()))
+    scene::run_with(
+        vk::API_VERSION_1_1,
+        Default::default(),
+        &[c"VK_SIM_from_the_future"],
+        |_| Ok(()),
+    )
 }

@@ -14,11 +14,25 @@ unsafe fn frames(scene: &Scene<'_>, count: u32) -> Result<()> {
 
 /// Three devices on two instances take turns.
 pub unsafe fn several_devices() -> Result<()> {
-    let instances = [Instance::new(vk::API_VERSION_1_0)?, Instance::new(vk::API_VERSION_1_3)?];
+    let instances = [
+        Instance::new(vk::API_VERSION_1_0)?,
+        Instance::new(vk::API_VERSION_1_3)?,
+    ];
     let device = |instance| Gpu::new(instance, instance.physical_device(0)?, Default::default());
-    let gpus = [device(&instances[0])?, device(&instances[1])?, device(&instances[1])?];
-    let scenes = gpus.iter().map(|gpu| Scene::new(gpu)).collect::<Result<Vec<_>>>()?;
-    scenes.iter().cycle().take(9).try_for_each(|scene| frames(scene, 1))?;
+    let gpus = [
+        device(&instances[0])?,
+        device(&instances[1])?,
+        device(&instances[1])?,
+    ];
+    let scenes = gpus
+        .iter()
+        .map(|gpu| Scene::new(gpu))
+        .collect::<Result<Vec<_>>>()?;
+    scenes
+        .iter()
+        .cycle()
+        .take(9)
+        .try_for_each(|scene| frames(scene, 1))?;
     scenes.iter().try_for_each(|scene| scene.finish())
 }
 
@@ -60,7 +74,9 @@ pub unsafe fn exit_without_destroy() -> Result<()> {
 
 /// The main thread never calls Vulkan, so only the exit handlers can help.
 pub unsafe fn exit_from_thread() -> Result<()> {
-    std::thread::spawn(|| exit_without_destroy()).join().expect("it exits first")
+    std::thread::spawn(|| exit_without_destroy())
+        .join()
+        .expect("it exits first")
 }
 
 /// Its last batch can never finish.
@@ -87,14 +103,22 @@ pub unsafe fn exit_while_submitting() -> Result<()> {
     })
 }
 
-/// As a C++ global's destructor would: it submits and destroys the device after the layer's own exit handler has run.
+/// As a C++ global's destructor would: it submits and destroys the device after the layer's own
+/// exit handler has run.
 pub unsafe fn destroy_in_exit_handler() -> Result<()> {
     static LATE: Mutex<Option<Box<dyn FnOnce() + Send>>> = Mutex::new(None);
     extern "C" fn run_late() {
-        LATE.lock().expect("it is not poisoned").take().expect("it was set")();
+        LATE.lock()
+            .expect("it is not poisoned")
+            .take()
+            .expect("it was set")();
     }
     let instance = Box::leak(Box::new(Instance::new(vk::API_VERSION_1_1)?));
-    let gpu = &*Box::leak(Box::new(Gpu::new(instance, instance.physical_device(0)?, Default::default())?));
+    let gpu = &*Box::leak(Box::new(Gpu::new(
+        instance,
+        instance.physical_device(0)?,
+        Default::default(),
+    )?));
     let scene = Scene::new(gpu)?;
     let frame = scene.frame(REUSABLE)?;
     gpu.run(&[&frame])?;
@@ -112,14 +136,19 @@ pub unsafe fn destroy_in_exit_handler() -> Result<()> {
 pub unsafe fn no_work() -> Result<()> {
     let instance = Instance::new(vk::API_VERSION_1_0)?;
     if argument(0, 0) > 0 {
-        print_outcome(&Gpu::new(&instance, instance.physical_device(0)?, Default::default())?)?;
+        print_outcome(&Gpu::new(
+            &instance,
+            instance.physical_device(0)?,
+            Default::default(),
+        )?)?;
     }
     Ok(())
 }
 
 /// The argument is how many submits. Prints its resident memory at each tenth.
 ///
-/// Half of the submits are of one recording. The rest are recorded afresh, each with a label and a shape of its own.
+/// Half of the submits are of one recording. The rest are recorded afresh, each with a label and a
+/// shape of its own.
 pub unsafe fn soak() -> Result<()> {
     scene::run(|scene| {
         let (gpu, submits) = (scene.gpu, argument(0, 100_000));
@@ -133,7 +162,12 @@ pub unsafe fn soak() -> Result<()> {
                 .dispatch(scene.kernel, 1)
                 .end_label()
                 .end()?;
-            gpu.submit(gpu.queues[0], &[&reused], Default::default(), Default::default())?;
+            gpu.submit(
+                gpu.queues[0],
+                &[&reused],
+                Default::default(),
+                Default::default(),
+            )?;
             gpu.submit(gpu.queues[0], &[&fresh], Default::default(), fence)?;
             gpu.wait_for_fences(&[fence], true, u64::MAX)?;
             gpu.reset_fences(&[fence])?;

@@ -1,12 +1,13 @@
 //! Awkward but valid Vulkan programs with known answers: `tickline-workload NAME [NUMBER…]`.
 //!
-//! Each prints a line `OUTCOME {…}` for each device that it used, with a checksum of what the GPU computed and a count
-//! of what it executed. The end-to-end tests hold captures against that.
+//! Each prints a line `OUTCOME {…}` for each device that it used, with a checksum of what the GPU
+//! computed and a count of what it executed. The end-to-end tests hold captures against that.
 //!
 //! # Safety
 //!
-//! Every `unsafe fn` here has the contract of `tickline-shaders`: its calls are valid Vulkan, which the tests check by
-//! running it under the validation layer. The few that are not, or cannot be checked so, say why.
+//! Every `unsafe fn` here has the contract of `tickline-shaders`: its calls are valid Vulkan, which
+//! the tests check by running it under the validation layer. The few that are not, or cannot be
+//! checked so, say why.
 
 #![allow(unsafe_op_in_unsafe_fn, reason = "one contract covers the crate")]
 
@@ -36,17 +37,20 @@ macro_rules! workloads {
 type Workload = (&'static str, unsafe fn() -> Result<()>);
 
 const WORKLOADS: &[Workload] = workloads! {
-    commands: known_work, every_command, own_queries, inherited_queries, labels, hostile_names, many_draws, planted_errors, descriptors;
-    reuse: resubmit, secondaries, nested_secondaries, simultaneous_primary, simultaneous_secondary, wait_before_signal,
-        backlog, threads;
-    passes: multiview, dispatches_after_multiview, buffers_after_multiview, suspend_resume, simultaneous_resume;
+    commands: known_work, every_command, own_queries, inherited_queries, labels, hostile_names,
+        many_draws, planted_errors, descriptors;
+    reuse: resubmit, secondaries, nested_secondaries, simultaneous_primary, simultaneous_secondary,
+        wait_before_signal, backlog, threads;
+    passes: multiview, dispatches_after_multiview, buffers_after_multiview, suspend_resume,
+        simultaneous_resume;
     pipelines: mesh_shaders, ray_tracing, shader_objects, pipeline_libraries, ignored_pointers;
     generated_commands: generated_commands;
-    creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling, layer_settings;
-    lifetime: several_devices, instance_churn, fork, exit_without_destroy, exit_from_thread, exit_while_held,
-        exit_while_submitting, destroy_in_exit_handler, no_work, soak;
-    hardware: paced, several_queues, bare_link, queue_hopping, other_families, protected, profiling_lock, per_tile, device_group,
-        frame_marks, survives_errors, future_extension;
+    creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling,
+        layer_settings;
+    lifetime: several_devices, instance_churn, fork, exit_without_destroy, exit_from_thread,
+        exit_while_held, exit_while_submitting, destroy_in_exit_handler, no_work, soak;
+    hardware: paced, several_queues, bare_link, queue_hopping, other_families, protected,
+        profiling_lock, per_tile, device_group, frame_marks, survives_errors, future_extension;
     random: random;
     rerecording: varied_draws, lone_buffers, kept_buffers, common_and_rare;
     scripted: scripted;
@@ -56,14 +60,19 @@ const WORKLOADS: &[Workload] = workloads! {
 
 /// The workload's numeric argument at that position.
 fn argument(position: usize, default: u64) -> u64 {
-    std::env::args().nth(2 + position).and_then(|text| text.parse().ok()).unwrap_or(default)
+    std::env::args()
+        .nth(2 + position)
+        .and_then(|text| text.parse().ok())
+        .unwrap_or(default)
 }
 
 fn main() -> Result<()> {
     let names = || Vec::from_iter(WORKLOADS.iter().map(|(name, _)| *name)).join(", ");
     let wanted = std::env::args().nth(1).unwrap_or_default();
-    let (_, workload) =
-        WORKLOADS.iter().find(|(name, _)| *name == wanted).with_context(|| format!("name one of: {}", names()))?;
+    let (_, workload) = WORKLOADS
+        .iter()
+        .find(|(name, _)| *name == wanted)
+        .with_context(|| format!("name one of: {}", names()))?;
     // SAFETY: each workload is a whole program, and needs nothing of its caller.
     unsafe { workload() }
 }

@@ -5,14 +5,20 @@ use anyhow::Result;
 use ash::vk::{self, RenderingFlags as Rendering};
 use tickline_shaders::{Commands, GraphicsState, Shader};
 
-/// Two views in a classic pass whose second subpass has one, in its secondaries, and in dynamic rendering and its own.
+/// Two views in a classic pass whose second subpass has one, in its secondaries, and in dynamic
+/// rendering and its own.
 pub unsafe fn multiview() -> Result<()> {
     scene::run_modern(|scene| {
         let (gpu, target) = (scene.gpu, &scene.target);
-        let (classic, dynamic) = (target.pass(gpu, "stereo", &[0b11, 0b10])?, target.dynamic(0b11));
+        let (classic, dynamic) = (
+            target.pass(gpu, "stereo", &[0b11, 0b10])?,
+            target.dynamic(0b11),
+        );
         let state = GraphicsState::new(gpu, &classic, Shader::Vertex, 3)?;
-        let (both, one) =
-            (gpu.painter("both views", &classic, 4)?, gpu.graphics_pipeline("one view", state.info().subpass(1))?);
+        let (both, one) = (
+            gpu.painter("both views", &classic, 4)?,
+            gpu.graphics_pipeline("one view", state.info().subpass(1))?,
+        );
         let dynamic_both = gpu.painter("both views", &dynamic, 4)?;
         let in_classic = scene.draws_within(&classic, both, REUSABLE, 2)?;
         let in_dynamic = scene.draws_within(&dynamic, dynamic_both, REUSABLE, 2)?;
@@ -33,7 +39,11 @@ pub unsafe fn multiview() -> Result<()> {
             .next_subpass(true)
             .end_pass()
             .barrier();
-        commands.begin_pass(&dynamic).draw(dynamic_both, target).end_pass().barrier();
+        commands
+            .begin_pass(&dynamic)
+            .draw(dynamic_both, target)
+            .end_pass()
+            .barrier();
         commands
             .begin_pass_with(&dynamic, false, Rendering::empty())
             .execute(&[&in_dynamic])
@@ -48,7 +58,10 @@ pub unsafe fn multiview() -> Result<()> {
 pub unsafe fn dispatches_after_multiview() -> Result<()> {
     scene::run_modern(|scene| {
         let mut commands = Commands::once(scene.gpu)?;
-        commands.begin_pass(&scene.target.dynamic(0b11)).end_pass().barrier();
+        commands
+            .begin_pass(&scene.target.dynamic(0b11))
+            .end_pass()
+            .barrier();
         for _ in 0..4200 {
             commands.dispatch(scene.kernel, 1);
         }
@@ -56,14 +69,18 @@ pub unsafe fn dispatches_after_multiview() -> Result<()> {
     })
 }
 
-/// Each command buffer ends a multiview pass and then has one more dispatch than the one before it, so some of them fill
-/// a block of queries to its end. They run in reverse, after the buffers that took the next blocks.
+/// Each command buffer ends a multiview pass and then has one more dispatch than the one before it,
+/// so some of them fill a block of queries to its end. They run in reverse, after the buffers that
+/// took the next blocks.
 pub unsafe fn buffers_after_multiview() -> Result<()> {
     scene::run_modern(|scene| {
         let mut buffers = Vec::new();
         for dispatches in 0..70 {
             let mut commands = Commands::once(scene.gpu)?;
-            commands.begin_pass(&scene.target.dynamic(0b11)).end_pass().barrier();
+            commands
+                .begin_pass(&scene.target.dynamic(0b11))
+                .end_pass()
+                .barrier();
             for _ in 0..dispatches {
                 commands.dispatch(scene.kernel, 1);
             }
@@ -74,30 +91,51 @@ pub unsafe fn buffers_after_multiview() -> Result<()> {
     })
 }
 
-/// One pass of five draws runs through five primaries. The gaps hold an empty buffer, state, a label and a secondary.
+/// One pass of five draws runs through five primaries. The gaps hold an empty buffer, state, a
+/// label and a secondary.
 pub unsafe fn suspend_resume() -> Result<()> {
     scene::run_modern(|scene| {
         let (gpu, target, pass) = (scene.gpu, &scene.target, scene.target.dynamic(0));
-        let (painter, middle) = (gpu.painter("painter", &pass, 1)?, Rendering::RESUMING | Rendering::SUSPENDING);
-        let mut buffers = (0..5).map(|_| Commands::begin(gpu, REUSABLE)).collect::<Result<Vec<_>>>()?;
+        let (painter, middle) = (
+            gpu.painter("painter", &pass, 1)?,
+            Rendering::RESUMING | Rendering::SUSPENDING,
+        );
+        let mut buffers = (0..5)
+            .map(|_| Commands::begin(gpu, REUSABLE))
+            .collect::<Result<Vec<_>>>()?;
         let mut resuming = Commands::secondary(gpu, REUSABLE, None, Default::default())?;
-        resuming.begin_pass_with(&pass, true, middle).draw(painter, target).end_pass().end()?;
+        resuming
+            .begin_pass_with(&pass, true, middle)
+            .draw(painter, target)
+            .end_pass()
+            .end()?;
 
         buffers[0]
             .dispatch(scene.kernel, 1)
             .begin_pass_with(&pass, true, Rendering::SUSPENDING)
             .draw(painter, target)
             .end_pass();
-        buffers[0].begin_pass_with(&pass, true, middle).draw(painter, target).end_pass();
-        buffers[2].bind_painter(painter, target, 1.0).label("from the gap");
+        buffers[0]
+            .begin_pass_with(&pass, true, middle)
+            .draw(painter, target)
+            .end_pass();
+        buffers[2]
+            .bind_painter(painter, target, 1.0)
+            .label("from the gap");
         buffers[3]
             .begin_pass_with(&pass, true, middle)
             .draw(painter, target)
             .end_pass()
             .end_label()
             .execute(&[&resuming]);
-        buffers[4].begin_pass_with(&pass, true, Rendering::RESUMING).draw(painter, target).end_pass().barrier();
-        buffers.iter_mut().try_for_each(|buffer| buffer.end().map(drop))?;
+        buffers[4]
+            .begin_pass_with(&pass, true, Rendering::RESUMING)
+            .draw(painter, target)
+            .end_pass()
+            .barrier();
+        buffers
+            .iter_mut()
+            .try_for_each(|buffer| buffer.end().map(drop))?;
         (0..2).try_for_each(|_| gpu.run(&Vec::from_iter(&buffers)))
     })
 }
@@ -109,10 +147,22 @@ pub unsafe fn simultaneous_resume() -> Result<()> {
         let painter = gpu.painter("painter", &pass, 1)?;
         let part = |usage, flags: vk::RenderingFlags| {
             let mut commands = Commands::begin(gpu, usage)?;
-            commands.begin_pass_with(&pass, true, flags).draw(painter, target).end_pass().end()?;
+            commands
+                .begin_pass_with(&pass, true, flags)
+                .draw(painter, target)
+                .end_pass()
+                .end()?;
             anyhow::Ok(commands)
         };
-        let middle = part(Usage::SIMULTANEOUS_USE, Rendering::RESUMING | Rendering::SUSPENDING)?;
-        gpu.run(&[&part(REUSABLE, Rendering::SUSPENDING)?, &middle, &middle, &part(REUSABLE, Rendering::RESUMING)?])
+        let middle = part(
+            Usage::SIMULTANEOUS_USE,
+            Rendering::RESUMING | Rendering::SUSPENDING,
+        )?;
+        gpu.run(&[
+            &part(REUSABLE, Rendering::SUSPENDING)?,
+            &middle,
+            &middle,
+            &part(REUSABLE, Rendering::RESUMING)?,
+        ])
     })
 }

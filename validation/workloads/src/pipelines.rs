@@ -26,14 +26,20 @@ pub unsafe fn mesh_shaders() -> Result<()> {
                 p_input_assembly_state: std::ptr::null(),
                 ..state.info()
             };
-            let (pipeline, mut commands) = (gpu.graphics_pipeline("mesh", info)?, Commands::once(gpu)?);
+            let (pipeline, mut commands) =
+                (gpu.graphics_pipeline("mesh", info)?, Commands::once(gpu)?);
             commands
                 .begin_pass(&scene.pass)
                 .draw(scene.painter, target)
                 .bind_painter(pipeline, target, 1.0)
                 .counts
                 .draws += 1;
-            ext::mesh_shader::Device::new(gpu.instance, gpu).cmd_draw_mesh_tasks(commands.handle, 2, 1, 1);
+            ext::mesh_shader::Device::new(gpu.instance, gpu).cmd_draw_mesh_tasks(
+                commands.handle,
+                2,
+                1,
+                1,
+            );
             gpu.run(&[commands.draw(scene.painter, target).end_pass().end()?])
         },
     )
@@ -41,17 +47,26 @@ pub unsafe fn mesh_shaders() -> Result<()> {
 
 pub unsafe fn ray_tracing() -> Result<()> {
     let mut v12 = vk::PhysicalDeviceVulkan12Features::default().buffer_device_address(true);
-    let mut tracing = vk::PhysicalDeviceRayTracingPipelineFeaturesKHR::default().ray_tracing_pipeline(true);
-    let extensions =
-        [khr::ray_tracing_pipeline::NAME, khr::acceleration_structure::NAME, khr::deferred_host_operations::NAME];
+    let mut tracing =
+        vk::PhysicalDeviceRayTracingPipelineFeaturesKHR::default().ray_tracing_pipeline(true);
+    let extensions = [
+        khr::ray_tracing_pipeline::NAME,
+        khr::acceleration_structure::NAME,
+        khr::deferred_host_operations::NAME,
+    ];
     scene::run_with(
         vk::API_VERSION_1_3,
-        vk::DeviceCreateInfo::default().push_next(&mut v12).push_next(&mut tracing),
+        vk::DeviceCreateInfo::default()
+            .push_next(&mut v12)
+            .push_next(&mut tracing),
         &extensions,
         |scene| {
             let gpu = scene.gpu;
             let rays = khr::ray_tracing_pipeline::Device::new(gpu.instance, gpu);
-            let (stages, unused) = ([gpu.stage(Shader::RayGeneration, 3)?], vk::SHADER_UNUSED_KHR);
+            let (stages, unused) = (
+                [gpu.stage(Shader::RayGeneration, 3)?],
+                vk::SHADER_UNUSED_KHR,
+            );
             let groups = [vk::RayTracingShaderGroupCreateInfoKHR::default()
                 .closest_hit_shader(unused)
                 .any_hit_shader(unused)
@@ -62,7 +77,12 @@ pub unsafe fn ray_tracing() -> Result<()> {
                 .max_pipeline_ray_recursion_depth(1)
                 .layout(gpu.layout);
             let pipeline = gpu.adopt(
-                rays.create_ray_tracing_pipelines(Default::default(), Default::default(), &[info], None),
+                rays.create_ray_tracing_pipelines(
+                    Default::default(),
+                    Default::default(),
+                    &[info],
+                    None,
+                ),
                 "rays",
             )?;
 
@@ -74,24 +94,36 @@ pub unsafe fn ray_tracing() -> Result<()> {
             let size = limits.shader_group_handle_size as usize;
             let table = gpu.buffer(
                 256,
-                vk::BufferUsageFlags::SHADER_BINDING_TABLE_KHR | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS,
+                vk::BufferUsageFlags::SHADER_BINDING_TABLE_KHR
+                    | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS,
             )?;
-            table
-                .words()
-                .as_mut_ptr()
-                .cast::<u8>()
-                .copy_from(rays.get_ray_tracing_shader_group_handles(pipeline, 0, 1, size)?.as_ptr(), size);
-            let device_address =
-                gpu.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(table.handle));
+            table.words().as_mut_ptr().cast::<u8>().copy_from(
+                rays.get_ray_tracing_shader_group_handles(pipeline, 0, 1, size)?
+                    .as_ptr(),
+                size,
+            );
+            let device_address = gpu.get_buffer_device_address(
+                &vk::BufferDeviceAddressInfo::default().buffer(table.handle),
+            );
             let (generation, none) = (
-                vk::StridedDeviceAddressRegionKHR { device_address, stride: size as u64, size: size as u64 },
+                vk::StridedDeviceAddressRegionKHR {
+                    device_address,
+                    stride: size as u64,
+                    size: size as u64,
+                },
                 Default::default(),
             );
 
             let mut commands = Commands::once(gpu)?;
-            gpu.cmd_bind_pipeline(commands.handle, vk::PipelineBindPoint::RAY_TRACING_KHR, pipeline);
+            gpu.cmd_bind_pipeline(
+                commands.handle,
+                vk::PipelineBindPoint::RAY_TRACING_KHR,
+                pipeline,
+            );
             rays.cmd_trace_rays(
-                commands.bind_values(vk::PipelineBindPoint::RAY_TRACING_KHR).handle,
+                commands
+                    .bind_values(vk::PipelineBindPoint::RAY_TRACING_KHR)
+                    .handle,
                 &generation,
                 &none,
                 &none,
@@ -106,53 +138,86 @@ pub unsafe fn ray_tracing() -> Result<()> {
     )
 }
 
-/// The scene's kernel again as a shader object, and a vertex and a fragment shader that are bound in separate calls.
+/// The scene's kernel again as a shader object, and a vertex and a fragment shader that are bound
+/// in separate calls.
 pub unsafe fn shader_objects() -> Result<()> {
     let mut v13 = vk::PhysicalDeviceVulkan13Features::default().dynamic_rendering(true);
     let mut objects = vk::PhysicalDeviceShaderObjectFeaturesEXT::default().shader_object(true);
-    let info = vk::DeviceCreateInfo::default().push_next(&mut v13).push_next(&mut objects);
-    scene::run_with(vk::API_VERSION_1_3, info, &[ext::shader_object::NAME], |scene| {
-        let (gpu, target, mut commands) = (scene.gpu, &scene.target, Commands::once(scene.gpu)?);
-        let (objects, handle) = (ext::shader_object::Device::new(gpu.instance, gpu), commands.handle);
-        let bind = |shader: Shader, name| {
-            let ((stage, code), set_layouts) = (shader.stage_and_code(), [gpu.set_layout]);
-            let info = vk::ShaderCreateInfoEXT {
-                p_code: code.as_ptr().cast(),
-                code_size: 4 * code.len(),
-                ..Default::default()
-            }
-            .stage(stage)
-            .next_stage(if stage == vk::ShaderStageFlags::VERTEX {
-                vk::ShaderStageFlags::FRAGMENT
-            } else {
-                Default::default()
-            })
-            .code_type(vk::ShaderCodeTypeEXT::SPIRV)
-            .name(c"main")
-            .set_layouts(&set_layouts)
-            .push_constant_ranges(&[tickline_shaders::Gpu::PUSH_CONSTANTS])
-            .specialization_info(Shader::specialization(2));
-            let (object, owner) =
-                (objects.create_shaders(&[info], None).map_err(|(_, error)| error)?[0], objects.clone());
-            gpu.defer(move |_| owner.destroy_shader(object, None));
-            gpu.name(object, name).map(|()| objects.cmd_bind_shaders(handle, &[stage], &[object]))
-        };
-        commands.dispatch(scene.kernel, 1);
-        bind(Shader::Compute, "kernel")?;
-        gpu.cmd_dispatch(handle, 1, 1, 1);
-        commands.counts.dispatches += 1;
-        commands.barrier().begin_pass(&target.dynamic(0));
-        bind(Shader::Vertex, "cover")?;
-        bind(Shader::Fragment, "paint")?;
-        set_all_state(&objects, &commands, target.area());
-        gpu.run(&[commands.draw_again(2).end_pass().end()?])
-    })
+    let info = vk::DeviceCreateInfo::default()
+        .push_next(&mut v13)
+        .push_next(&mut objects);
+    scene::run_with(
+        vk::API_VERSION_1_3,
+        info,
+        &[ext::shader_object::NAME],
+        |scene| {
+            let (gpu, target, mut commands) =
+                (scene.gpu, &scene.target, Commands::once(scene.gpu)?);
+            let (objects, handle) = (
+                ext::shader_object::Device::new(gpu.instance, gpu),
+                commands.handle,
+            );
+            let bind = |shader: Shader, name| {
+                let ((stage, code), set_layouts) = (shader.stage_and_code(), [gpu.set_layout]);
+                let info = vk::ShaderCreateInfoEXT {
+                    p_code: code.as_ptr().cast(),
+                    code_size: 4 * code.len(),
+                    ..Default::default()
+                }
+                .stage(stage)
+                .next_stage(if stage == vk::ShaderStageFlags::VERTEX {
+                    vk::ShaderStageFlags::FRAGMENT
+                } else {
+                    Default::default()
+                })
+                .code_type(vk::ShaderCodeTypeEXT::SPIRV)
+                .name(c"main")
+                .set_layouts(&set_layouts)
+                .push_constant_ranges(&[tickline_shaders::Gpu::PUSH_CONSTANTS])
+                .specialization_info(Shader::specialization(2));
+                let (object, owner) = (
+                    objects
+                        .create_shaders(&[info], None)
+                        .map_err(|(_, error)| error)?[0],
+                    objects.clone(),
+                );
+                gpu.defer(move |_| owner.destroy_shader(object, None));
+                gpu.name(object, name)
+                    .map(|()| objects.cmd_bind_shaders(handle, &[stage], &[object]))
+            };
+            commands.dispatch(scene.kernel, 1);
+            bind(Shader::Compute, "kernel")?;
+            gpu.cmd_dispatch(handle, 1, 1, 1);
+            commands.counts.dispatches += 1;
+            commands.barrier().begin_pass(&target.dynamic(0));
+            bind(Shader::Vertex, "cover")?;
+            bind(Shader::Fragment, "paint")?;
+            set_all_state(&objects, &commands, target.area());
+            gpu.run(&[commands.draw_again(2).end_pass().end()?])
+        },
+    )
 }
 
-unsafe fn set_all_state(objects: &ext::shader_object::Device, commands: &Commands<'_>, area: vk::Rect2D) {
+unsafe fn set_all_state(
+    objects: &ext::shader_object::Device,
+    commands: &Commands<'_>,
+    area: vk::Rect2D,
+) {
     let (handle, side) = (commands.handle, area.extent.width as f32);
-    commands.gpu.cmd_push_constants(handle, commands.gpu.layout, vk::ShaderStageFlags::VERTEX, 0, &1f32.to_ne_bytes());
-    objects.cmd_set_viewport_with_count(handle, &[vk::Viewport::default().width(side).height(side).max_depth(1.0)]);
+    commands.gpu.cmd_push_constants(
+        handle,
+        commands.gpu.layout,
+        vk::ShaderStageFlags::VERTEX,
+        0,
+        &1f32.to_ne_bytes(),
+    );
+    objects.cmd_set_viewport_with_count(
+        handle,
+        &[vk::Viewport::default()
+            .width(side)
+            .height(side)
+            .max_depth(1.0)],
+    );
     objects.cmd_set_scissor_with_count(handle, &[area]);
     objects.cmd_set_vertex_input(handle, &[], &[]);
     objects.cmd_set_primitive_topology(handle, vk::PrimitiveTopology::TRIANGLE_LIST);
@@ -172,10 +237,15 @@ unsafe fn set_all_state(objects: &ext::shader_object::Device, commands: &Command
     objects.cmd_set_color_write_mask(handle, 0, &[vk::ColorComponentFlags::RGBA]);
 }
 
-/// The scene's painter again, linked from four libraries, and one that differs from it only in culling.
+/// The scene's painter again, linked from four libraries, and one that differs from it only in
+/// culling.
 pub unsafe fn pipeline_libraries() -> Result<()> {
-    let mut feature = vk::PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT::default().graphics_pipeline_library(true);
-    let extensions = [khr::pipeline_library::NAME, ext::graphics_pipeline_library::NAME];
+    let mut feature = vk::PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT::default()
+        .graphics_pipeline_library(true);
+    let extensions = [
+        khr::pipeline_library::NAME,
+        ext::graphics_pipeline_library::NAME,
+    ];
     scene::run_with(
         vk::API_VERSION_1_3,
         vk::DeviceCreateInfo::default().push_next(&mut feature),
@@ -200,7 +270,10 @@ pub unsafe fn pipeline_libraries() -> Result<()> {
                         .push_next(&mut subset),
                 )
             };
-            let libraries = subsets.into_iter().map(library).collect::<Result<Vec<_>>>()?;
+            let libraries = subsets
+                .into_iter()
+                .map(library)
+                .collect::<Result<Vec<_>>>()?;
             let mut list = vk::PipelineLibraryCreateInfoKHR::default().libraries(&libraries);
             let info = vk::GraphicsPipelineCreateInfo::default()
                 .layout(gpu.layout)
@@ -221,8 +294,14 @@ pub unsafe fn pipeline_libraries() -> Result<()> {
     )
 }
 
-fn with_unused_garbage(info: vk::GraphicsPipelineCreateInfo<'_>) -> vk::GraphicsPipelineCreateInfo<'_> {
-    vk::GraphicsPipelineCreateInfo { p_tessellation_state: garbage(), p_depth_stencil_state: garbage(), ..info }
+fn with_unused_garbage(
+    info: vk::GraphicsPipelineCreateInfo<'_>,
+) -> vk::GraphicsPipelineCreateInfo<'_> {
+    vk::GraphicsPipelineCreateInfo {
+        p_tessellation_state: garbage(),
+        p_depth_stencil_state: garbage(),
+        ..info
+    }
 }
 
 /// Garbage in every pointer that the specification says is ignored.
@@ -238,17 +317,29 @@ pub unsafe fn ignored_pointers() -> Result<()> {
             p_color_blend_state: garbage(),
             ..state.info()
         };
-        let discarding = gpu.graphics_pipeline("discarding", with_unused_garbage(info).stages(&state.stages[..1]))?;
+        let discarding = gpu.graphics_pipeline(
+            "discarding",
+            with_unused_garbage(info).stages(&state.stages[..1]),
+        )?;
 
         let stale = vk::CommandBufferInheritanceInfo::default()
             .render_pass(vk::Handle::from_raw(garbage::<u8>() as u64))
             .subpass(99);
         let mut secondary = Commands::secondary(gpu, Usage::ONE_TIME_SUBMIT, None, stale)?;
-        let mut commands = Commands::allocate(gpu, gpu.queues[0], vk::CommandBufferLevel::PRIMARY, Default::default())?;
+        let mut commands = Commands::allocate(
+            gpu,
+            gpu.queues[0],
+            vk::CommandBufferLevel::PRIMARY,
+            Default::default(),
+        )?;
         let flags = Usage::ONE_TIME_SUBMIT | Usage::RENDER_PASS_CONTINUE;
         gpu.begin_command_buffer(
             commands.handle,
-            &vk::CommandBufferBeginInfo { flags, p_inheritance_info: garbage(), ..Default::default() },
+            &vk::CommandBufferBeginInfo {
+                flags,
+                p_inheritance_info: garbage(),
+                ..Default::default()
+            },
         )?;
         commands
             .execute(&[secondary.dispatch(scene.kernel, 1).end()?])
@@ -262,7 +353,11 @@ pub unsafe fn ignored_pointers() -> Result<()> {
             p_signal_semaphores: garbage(),
             ..Default::default()
         };
-        gpu.queue_submit(gpu.queues[0].handle, &[batch.command_buffers(&handles)], Default::default())?;
+        gpu.queue_submit(
+            gpu.queues[0].handle,
+            &[batch.command_buffers(&handles)],
+            Default::default(),
+        )?;
         gpu.count_executed(&[&commands]);
         gpu.device_wait_idle()?;
         gpu.free_command_buffers(commands.pool, &[vk::CommandBuffer::null(), commands.handle]);

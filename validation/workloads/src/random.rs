@@ -1,7 +1,8 @@
 //! Random valid programs: `random FIRST_SEED COUNT`.
 //!
-//! Each runs inside a queue label that is its seed, and prints `PROGRAM seed counts`, so that a failure names the one
-//! seed that brings it back. They share a device and its pipelines, since making those would take most of the time.
+//! Each runs inside a queue label that is its seed, and prints `PROGRAM seed counts`, so that a
+//! failure names the one seed that brings it back. They share a device and its pipelines, since
+//! making those would take most of the time.
 
 use crate::argument;
 use crate::commands::query_pool;
@@ -12,7 +13,8 @@ use fastrand::Rng;
 use std::ffi::CString;
 use tickline_shaders::{Commands, Counts, Pass};
 
-/// Primaries that must be submitted together, since passes and labels may run from one into the next.
+/// Primaries that must be submitted together, since passes and labels may run from one into the
+/// next.
 struct Chain<'a> {
     primaries: Vec<Commands<'a>>,
     secondaries: Vec<Commands<'a>>,
@@ -35,22 +37,41 @@ struct Builder<'a> {
 pub unsafe fn random() -> Result<()> {
     scene::run_modern(|scene| {
         let (gpu, target) = (scene.gpu, scene.target);
-        let passes = [scene.pass, target.pass(gpu, "stereo", &[0b11])?, target.dynamic(0), target.dynamic(0b11)];
-        let passes =
-            passes.into_iter().map(|pass| Ok((pass, gpu.painter("painter", &pass, 1)?))).collect::<Result<Vec<_>>>()?;
+        let passes = [
+            scene.pass,
+            target.pass(gpu, "stereo", &[0b11])?,
+            target.dynamic(0),
+            target.dynamic(0b11),
+        ];
+        let passes = passes
+            .into_iter()
+            .map(|pass| Ok((pass, gpu.painter("painter", &pass, 1)?)))
+            .collect::<Result<Vec<_>>>()?;
         for seed in (argument(0, 0)..).take(argument(1, 1) as usize) {
             let (name, queue) = (CString::new(seed.to_string())?, gpu.queues[0].handle);
             gpu.debug.as_ref().inspect(|debug| {
-                debug.queue_begin_debug_utils_label(queue, &vk::DebugUtilsLabelEXT::default().label_name(&name))
+                debug.queue_begin_debug_utils_label(
+                    queue,
+                    &vk::DebugUtilsLabelEXT::default().label_name(&name),
+                )
             });
-            println!("PROGRAM {seed} {}", serde_json::to_string(&program(scene, &passes, Rng::with_seed(seed))?)?);
-            gpu.debug.as_ref().inspect(|debug| debug.queue_end_debug_utils_label(queue));
+            println!(
+                "PROGRAM {seed} {}",
+                serde_json::to_string(&program(scene, &passes, Rng::with_seed(seed))?)?
+            );
+            gpu.debug
+                .as_ref()
+                .inspect(|debug| debug.queue_end_debug_utils_label(queue));
         }
         Ok(())
     })
 }
 
-unsafe fn program(scene: &Scene<'_>, passes: &[(Pass, vk::Pipeline)], mut rng: Rng) -> Result<Counts> {
+unsafe fn program(
+    scene: &Scene<'_>,
+    passes: &[(Pass, vk::Pipeline)],
+    mut rng: Rng,
+) -> Result<Counts> {
     let (gpu, mut executed) = (scene.gpu, Counts::default());
     let mut run = |buffers: Vec<&Commands<'_>>| {
         for buffer in buffers.iter() {
@@ -65,14 +86,17 @@ unsafe fn program(scene: &Scene<'_>, passes: &[(Pass, vk::Pipeline)], mut rng: R
     for _ in 0..rng.u32(1..=2) {
         let mut starts = Vec::new();
         for _ in 0..rng.u32(1..=3) {
-            let veterans =
-                (0..rng.u32(0..3)).map(|_| scene.frame(Usage::ONE_TIME_SUBMIT)).collect::<Result<Vec<_>>>()?;
+            let veterans = (0..rng.u32(0..3))
+                .map(|_| scene.frame(Usage::ONE_TIME_SUBMIT))
+                .collect::<Result<Vec<_>>>()?;
             veterans.iter().try_for_each(|veteran| run(vec![veteran]))?;
             starts.push((veterans, rng.fork()));
         }
         let mut chains = std::thread::scope(|threads| {
             let builders: Vec<_> = (starts.into_iter())
-                .map(|(veterans, rng)| threads.spawn(move || Builder::build(scene, passes, veterans, rng)))
+                .map(|(veterans, rng)| {
+                    threads.spawn(move || Builder::build(scene, passes, veterans, rng))
+                })
                 .collect();
             builders
                 .into_iter()
@@ -81,12 +105,21 @@ unsafe fn program(scene: &Scene<'_>, passes: &[(Pass, vk::Pipeline)], mut rng: R
         })?;
         while !chains.is_empty() {
             let mut batch: Vec<&Chain<'_>> = chains.iter().collect();
-            batch.extend(chains.iter().filter(|chain| chain.usage == Usage::SIMULTANEOUS_USE && rng.bool()));
+            batch.extend(
+                chains
+                    .iter()
+                    .filter(|chain| chain.usage == Usage::SIMULTANEOUS_USE && rng.bool()),
+            );
             rng.shuffle(&mut batch);
-            run(batch.into_iter().flat_map(|chain| &chain.primaries).collect())?;
-            // The fence has only just been seen, so the layer's thread has almost certainly not read the results yet.
-            let (again, done): (Vec<_>, Vec<_>) =
-                chains.into_iter().partition(|chain| chain.usage != Usage::ONE_TIME_SUBMIT && rng.bool());
+            run(batch
+                .into_iter()
+                .flat_map(|chain| &chain.primaries)
+                .collect())?;
+            // The fence has only just been seen, so the layer's thread has almost certainly not
+            // read the results yet.
+            let (again, done): (Vec<_>, Vec<_>) = chains
+                .into_iter()
+                .partition(|chain| chain.usage != Usage::ONE_TIME_SUBMIT && rng.bool());
             done.into_iter()
                 .flat_map(|chain| chain.primaries.into_iter().chain(chain.secondaries))
                 .try_for_each(|buffer| dispose(buffer, scene, &mut rng))?;
@@ -126,8 +159,20 @@ impl<'a> Builder<'a> {
         mut rng: Rng,
     ) -> Result<Chain<'a>> {
         let usage = [Usage::ONE_TIME_SUBMIT, REUSABLE, Usage::SIMULTANEOUS_USE][rng.usize(0..3)];
-        let chain = Chain { primaries: Vec::new(), secondaries: Vec::new(), usage };
-        let mut builder = Self { scene, passes, rng, chain, veterans, open_labels: 0, inherited_labels: 0 };
+        let chain = Chain {
+            primaries: Vec::new(),
+            secondaries: Vec::new(),
+            usage,
+        };
+        let mut builder = Self {
+            scene,
+            passes,
+            rng,
+            chain,
+            veterans,
+            open_labels: 0,
+            inherited_labels: 0,
+        };
         builder.begin_primary()?;
         for _ in 0..builder.rng.u32(0..6) {
             builder.maybe_label();
@@ -149,7 +194,10 @@ impl<'a> Builder<'a> {
     }
 
     fn primary(&mut self) -> &mut Commands<'a> {
-        self.chain.primaries.last_mut().expect("a chain starts with one")
+        self.chain
+            .primaries
+            .last_mut()
+            .expect("a chain starts with one")
     }
 
     unsafe fn next_primary(&mut self) -> Result<()> {
@@ -160,10 +208,10 @@ impl<'a> Builder<'a> {
 
     unsafe fn begin_primary(&mut self) -> Result<()> {
         let (gpu, level) = (self.scene.gpu, vk::CommandBufferLevel::PRIMARY);
-        let mut primary = self
-            .veterans
-            .pop()
-            .map_or_else(|| Commands::allocate(gpu, gpu.queues[0], level, Default::default()), Ok)?;
+        let mut primary = self.veterans.pop().map_or_else(
+            || Commands::allocate(gpu, gpu.queues[0], level, Default::default()),
+            Ok,
+        )?;
         primary.restart(self.chain.usage)?;
         self.chain.primaries.push(primary);
         Ok(())
@@ -171,7 +219,8 @@ impl<'a> Builder<'a> {
 
     unsafe fn maybe_label(&mut self) {
         match self.rng.u32(0..6) {
-            // Mesa 22 crashes on a label that begins after the end of one from an earlier command buffer.
+            // Mesa 22 crashes on a label that begins after the end of one from an earlier command
+            // buffer.
             0 if self.open_labels >= self.inherited_labels => {
                 self.primary().label("label");
                 self.open_labels += 1;
@@ -193,17 +242,26 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Runs it once, or twice if it is for simultaneous use. A primary for simultaneous use needs secondaries that are.
+    /// Runs it once, or twice if it is for simultaneous use. A primary for simultaneous use needs
+    /// secondaries that are.
     unsafe fn secondary(
         &mut self,
         within: Option<&Pass>,
         record: impl FnOnce(&mut Commands<'a>, &mut Rng),
     ) -> Result<()> {
-        let usage = if self.rng.u32(0..4) == 0 { Usage::SIMULTANEOUS_USE } else { self.chain.usage };
+        let usage = if self.rng.u32(0..4) == 0 {
+            Usage::SIMULTANEOUS_USE
+        } else {
+            self.chain.usage
+        };
         let mut secondary = Commands::secondary(self.scene.gpu, usage, within, Default::default())?;
         record(secondary.label("secondary"), &mut self.rng);
         secondary.end_label().end()?;
-        let times = if usage == Usage::SIMULTANEOUS_USE { self.rng.usize(1..=2) } else { 1 };
+        let times = if usage == Usage::SIMULTANEOUS_USE {
+            self.rng.usize(1..=2)
+        } else {
+            1
+        };
         self.primary().execute(&vec![&secondary; times]);
         self.chain.secondaries.push(secondary);
         Ok(())
@@ -211,29 +269,48 @@ impl<'a> Builder<'a> {
 
     unsafe fn compute_in_secondary(&mut self) -> Result<()> {
         let kernel = self.scene.kernel;
-        self.secondary(None, |commands, rng| (0..rng.u32(0..3)).for_each(|_| _ = commands.dispatch(kernel, 1)))
+        self.secondary(None, |commands, rng| {
+            (0..rng.u32(0..3)).for_each(|_| _ = commands.dispatch(kernel, 1))
+        })
     }
 
     unsafe fn pass(&mut self) -> Result<()> {
         let (pass, painter) = self.passes[self.rng.usize(0..self.passes.len())];
-        let parts = if pass.handle == vk::RenderPass::null() { self.rng.u32(1..=3) } else { 1 };
+        let parts = if pass.handle == vk::RenderPass::null() {
+            self.rng.u32(1..=3)
+        } else {
+            1
+        };
         // Now and then, enough to outgrow a block of queries.
-        let draws = |rng: &mut Rng| if rng.u32(0..20) == 0 { rng.u32(30..70) } else { rng.u32(0..4) };
+        let draws = |rng: &mut Rng| {
+            if rng.u32(0..20) == 0 {
+                rng.u32(30..70)
+            } else {
+                rng.u32(0..4)
+            }
+        };
         // All parts of a suspended pass must agree on everything but these flags.
         let is_inline = self.rng.u32(0..3) > 0;
         for part in 1..=parts {
             let flag = |is_set: bool, flag| if is_set { flag } else { Rendering::empty() };
-            let pass =
-                Pass { flags: flag(part > 1, Rendering::RESUMING) | flag(part < parts, Rendering::SUSPENDING), ..pass };
+            let pass = Pass {
+                flags: flag(part > 1, Rendering::RESUMING)
+                    | flag(part < parts, Rendering::SUSPENDING),
+                ..pass
+            };
             self.primary().begin_pass_with(&pass, is_inline, pass.flags);
             for _ in 0..self.rng.u32(0..3) {
                 if is_inline {
                     let count = draws(&mut self.rng);
-                    self.primary().bind_painter(painter, &pass.target, 0.25).draw_again(count);
+                    self.primary()
+                        .bind_painter(painter, &pass.target, 0.25)
+                        .draw_again(count);
                     self.maybe_label();
                 } else {
                     self.secondary(Some(&pass), |commands, rng| {
-                        _ = commands.bind_painter(painter, &pass.target, 0.25).draw_again(draws(rng))
+                        _ = commands
+                            .bind_painter(painter, &pass.target, 0.25)
+                            .draw_again(draws(rng))
                     })?;
                 }
             }

@@ -7,19 +7,26 @@ use ash::vk;
 use std::time::Duration;
 use tickline_shaders::Commands;
 
-/// One command buffer, whose number of draws leaps about. The pipeline changes every seven draws, and the number of
-/// vertices with each.
+/// One command buffer, whose number of draws leaps about. The pipeline changes every seven draws,
+/// and the number of vertices with each.
 pub unsafe fn varied_draws() -> Result<()> {
     scene::run(|scene| {
         let gpu = scene.gpu;
-        let painters = [gpu.painter("even", &scene.pass, 3)?, gpu.painter("odd", &scene.pass, 4)?];
-        let mut commands = Commands::allocate(gpu, gpu.queues[0], vk::CommandBufferLevel::PRIMARY, Default::default())?;
+        let painters = [
+            gpu.painter("even", &scene.pass, 3)?,
+            gpu.painter("odd", &scene.pass, 4)?,
+        ];
+        let mut commands = Commands::allocate(
+            gpu,
+            gpu.queues[0],
+            vk::CommandBufferLevel::PRIMARY,
+            Default::default(),
+        )?;
         for draws in [40, 40, 44, 300, 7, 0, 1500, 1500] {
-            commands.restart(Usage::ONE_TIME_SUBMIT)?.begin_pass(&scene.pass).bind_painter(
-                painters[0],
-                &scene.target,
-                0.06,
-            );
+            commands
+                .restart(Usage::ONE_TIME_SUBMIT)?
+                .begin_pass(&scene.pass)
+                .bind_painter(painters[0], &scene.target, 0.06);
             for draw in 0..draws {
                 gpu.cmd_bind_pipeline(
                     commands.handle,
@@ -35,7 +42,8 @@ pub unsafe fn varied_draws() -> Result<()> {
     })
 }
 
-/// That many command buffers each run alone. Then all are recorded again, and held behind a semaphore together.
+/// That many command buffers each run alone. Then all are recorded again, and held behind a
+/// semaphore together.
 pub unsafe fn lone_buffers() -> Result<()> {
     scene::run_modern(|scene| {
         let (timeline, mut buffers) = (scene.timeline()?, Vec::new());
@@ -45,7 +53,10 @@ pub unsafe fn lone_buffers() -> Result<()> {
         }
         for commands in &mut buffers {
             scene.submit_held(
-                &[commands.restart(Usage::ONE_TIME_SUBMIT)?.dispatch(scene.kernel, 1).end()?],
+                &[commands
+                    .restart(Usage::ONE_TIME_SUBMIT)?
+                    .dispatch(scene.kernel, 1)
+                    .end()?],
                 timeline,
                 1,
             )?;
@@ -54,14 +65,21 @@ pub unsafe fn lone_buffers() -> Result<()> {
     })
 }
 
-/// Forty one-time command buffers with that many draws each run in turn, and none is reset or freed before the end.
+/// Forty one-time command buffers with that many draws each run in turn, and none is reset or freed
+/// before the end.
 pub unsafe fn kept_buffers() -> Result<()> {
     scene::run(|scene| {
         let mut buffers = Vec::new();
         for _ in 0..40 {
             let mut commands = Commands::once(scene.gpu)?;
-            commands.begin_pass(&scene.pass).bind_painter(scene.painter, &scene.target, 0.06);
-            commands.draw_again(argument(0, 10_000) as u32).end_pass().barrier().end()?;
+            commands
+                .begin_pass(&scene.pass)
+                .bind_painter(scene.painter, &scene.target, 0.06);
+            commands
+                .draw_again(argument(0, 10_000) as u32)
+                .end_pass()
+                .barrier()
+                .end()?;
             scene.gpu.run(&[&commands])?;
             buffers.push(commands);
             std::thread::sleep(Duration::from_millis(20));
@@ -70,21 +88,36 @@ pub unsafe fn kept_buffers() -> Result<()> {
     })
 }
 
-/// Each of 300 frames has 400 small draws of one pipeline. Every hundredth frame also has one far costlier draw of another.
-/// The argument is the number of passes that the small draws are divided among.
+/// Each of 300 frames has 400 small draws of one pipeline. Every hundredth frame also has one far
+/// costlier draw of another. The argument is the number of passes that the small draws are divided
+/// among.
 pub unsafe fn common_and_rare() -> Result<()> {
     scene::run(|scene| {
         let (gpu, passes) = (scene.gpu, argument(0, 1) as u32);
-        let [common, rare] = [gpu.painter("common", &scene.pass, 200)?, gpu.painter("rare", &scene.pass, 20_000)?];
-        let mut commands = Commands::allocate(gpu, gpu.queues[0], vk::CommandBufferLevel::PRIMARY, Default::default())?;
+        let [common, rare] = [
+            gpu.painter("common", &scene.pass, 200)?,
+            gpu.painter("rare", &scene.pass, 20_000)?,
+        ];
+        let mut commands = Commands::allocate(
+            gpu,
+            gpu.queues[0],
+            vk::CommandBufferLevel::PRIMARY,
+            Default::default(),
+        )?;
         for frame in 1..=300 {
             commands.restart(Usage::ONE_TIME_SUBMIT)?;
             for _ in 0..passes {
-                commands.begin_pass(&scene.pass).bind_painter(common, &scene.target, 0.06);
+                commands
+                    .begin_pass(&scene.pass)
+                    .bind_painter(common, &scene.target, 0.06);
                 commands.draw_again(400 / passes).end_pass().barrier();
             }
             if frame % 100 == 50 {
-                commands.begin_pass(&scene.pass).draw(rare, &scene.target).end_pass().barrier();
+                commands
+                    .begin_pass(&scene.pass)
+                    .draw(rare, &scene.target)
+                    .end_pass()
+                    .barrier();
             }
             gpu.run(&[commands.end()?])?;
         }

@@ -10,8 +10,16 @@ pub unsafe fn resubmit() -> Result<()> {
     scene::run(|scene| {
         let (gpu, mut commands) = (scene.gpu, Commands::begin(scene.gpu, REUSABLE)?);
         let groups = gpu.buffer(12, Default::default())?;
-        gpu.cmd_bind_pipeline(commands.handle, vk::PipelineBindPoint::COMPUTE, scene.kernel);
-        gpu.cmd_dispatch_indirect(commands.bind_values(vk::PipelineBindPoint::COMPUTE).handle, groups.handle, 0);
+        gpu.cmd_bind_pipeline(
+            commands.handle,
+            vk::PipelineBindPoint::COMPUTE,
+            scene.kernel,
+        );
+        gpu.cmd_dispatch_indirect(
+            commands.bind_values(vk::PipelineBindPoint::COMPUTE).handle,
+            groups.handle,
+            0,
+        );
         commands.counts.dispatches += 1;
         commands.barrier().end()?;
         (1..=10).try_for_each(|count| {
@@ -31,7 +39,11 @@ pub unsafe fn secondaries() -> Result<()> {
             .map(|subpass| gpu.graphics_pipeline("painter", state.info().subpass(subpass)))
             .collect::<Result<Vec<_>>>()?;
         let mut outside = Commands::secondary(gpu, REUSABLE, None, Default::default())?;
-        outside.label("secondary").dispatch(scene.kernel, 2).end_label().end()?;
+        outside
+            .label("secondary")
+            .dispatch(scene.kernel, 2)
+            .end_label()
+            .end()?;
         let inside = [1, 2].map(|draws| {
             let mut commands = Commands::secondary(
                 gpu,
@@ -39,7 +51,10 @@ pub unsafe fn secondaries() -> Result<()> {
                 Some(&pass),
                 vk::CommandBufferInheritanceInfo::default().subpass(1),
             )?;
-            commands.bind_painter(painters[1], target, 1.0).draw_again(draws).end()?;
+            commands
+                .bind_painter(painters[1], target, 1.0)
+                .draw_again(draws)
+                .end()?;
             anyhow::Ok(commands)
         });
         let inside = inside.into_iter().collect::<Result<Vec<_>>>()?;
@@ -50,7 +65,12 @@ pub unsafe fn secondaries() -> Result<()> {
             .draw(painters[0], target)
             .next_subpass(false)
             .execute(&[&inside[0], &inside[1]]);
-        commands.next_subpass(true).draw(painters[2], target).end_pass().barrier().end()?;
+        commands
+            .next_subpass(true)
+            .draw(painters[2], target)
+            .end_pass()
+            .barrier()
+            .end()?;
         (0..3).try_for_each(|_| gpu.run(&[&commands]))
     })
 }
@@ -66,8 +86,13 @@ pub unsafe fn nested_secondaries() -> Result<()> {
         |scene| {
             let (gpu, target) = (scene.gpu, &scene.target);
             let inner = scene.draws_within(&scene.pass, scene.painter, REUSABLE, 2)?;
-            let mut outer = Commands::secondary(gpu, REUSABLE, Some(&scene.pass), Default::default())?;
-            outer.draw(scene.painter, target).execute(&[&inner]).draw(scene.painter, target).end()?;
+            let mut outer =
+                Commands::secondary(gpu, REUSABLE, Some(&scene.pass), Default::default())?;
+            outer
+                .draw(scene.painter, target)
+                .execute(&[&inner])
+                .draw(scene.painter, target)
+                .end()?;
             let mut commands = Commands::begin(gpu, REUSABLE)?;
             let begin = vk::RenderPassBeginInfo::default()
                 .render_pass(scene.pass.handle)
@@ -94,7 +119,10 @@ pub unsafe fn nested_secondaries() -> Result<()> {
 /// One primary is in a batch twice, and is submitted again while that is pending.
 pub unsafe fn simultaneous_primary() -> Result<()> {
     scene::run(|scene| {
-        let (repeated, between) = (scene.frame(Usage::SIMULTANEOUS_USE)?, scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?);
+        let (repeated, between) = (
+            scene.frame(Usage::SIMULTANEOUS_USE)?,
+            scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?,
+        );
         scene.gpu.submit(
             scene.gpu.queues[0],
             &[&repeated, &between, &repeated],
@@ -109,7 +137,8 @@ pub unsafe fn simultaneous_primary() -> Result<()> {
 pub unsafe fn simultaneous_secondary() -> Result<()> {
     scene::run(|scene| {
         let drawing = scene.draws_within(&scene.pass, scene.painter, Usage::SIMULTANEOUS_USE, 1)?;
-        let mut computing = Commands::secondary(scene.gpu, Usage::SIMULTANEOUS_USE, None, Default::default())?;
+        let mut computing =
+            Commands::secondary(scene.gpu, Usage::SIMULTANEOUS_USE, None, Default::default())?;
         computing.dispatch(scene.kernel, 1).end()?;
         let mut commands = Commands::once(scene.gpu)?;
         commands
@@ -117,16 +146,24 @@ pub unsafe fn simultaneous_secondary() -> Result<()> {
             .execute(&[&drawing, &drawing])
             .end_pass()
             .barrier();
-        scene.gpu.run(&[commands.execute(&[&computing, &computing]).dispatch(scene.kernel, 1).end()?])
+        scene.gpu.run(&[commands
+            .execute(&[&computing, &computing])
+            .dispatch(scene.kernel, 1)
+            .end()?])
     })
 }
 
-/// The thread that is due to signal goes on submitting first, so a layer that waited for the GPU would hang it.
+/// The thread that is due to signal goes on submitting first, so a layer that waited for the GPU
+/// would hang it.
 pub unsafe fn wait_before_signal() -> Result<()> {
     scene::run_modern(|scene| {
         let timeline = scene.timeline()?;
-        let frames = (0..50).map(|_| scene.frame(Usage::ONE_TIME_SUBMIT)).collect::<Result<Vec<_>>>()?;
-        frames.iter().try_for_each(|frame| scene.submit_held(&[frame], timeline, 1))?;
+        let frames = (0..50)
+            .map(|_| scene.frame(Usage::ONE_TIME_SUBMIT))
+            .collect::<Result<Vec<_>>>()?;
+        frames
+            .iter()
+            .try_for_each(|frame| scene.submit_held(&[frame], timeline, 1))?;
         std::thread::sleep(std::time::Duration::from_millis(150));
         scene.release(timeline, 1)
     })
@@ -135,7 +172,10 @@ pub unsafe fn wait_before_signal() -> Result<()> {
 /// More results are queued behind a semaphore than the layer has memory for.
 pub unsafe fn backlog() -> Result<()> {
     scene::run_modern(|scene| {
-        let (timeline, mut commands) = (scene.timeline()?, Commands::begin(scene.gpu, Usage::SIMULTANEOUS_USE)?);
+        let (timeline, mut commands) = (
+            scene.timeline()?,
+            Commands::begin(scene.gpu, Usage::SIMULTANEOUS_USE)?,
+        );
         commands
             .begin_pass(&scene.pass)
             .bind_painter(scene.painter, &scene.target, 0.0)
@@ -154,7 +194,9 @@ pub unsafe fn threads() -> Result<()> {
         (0..20).try_for_each(|_| {
             let recorded = std::thread::scope(|threads| {
                 let handles: Vec<_> = (1..=4)
-                    .map(|count| threads.spawn(move || scene.dispatches(Usage::ONE_TIME_SUBMIT, 10 * count)))
+                    .map(|count| {
+                        threads.spawn(move || scene.dispatches(Usage::ONE_TIME_SUBMIT, 10 * count))
+                    })
                     .collect();
                 handles
                     .into_iter()

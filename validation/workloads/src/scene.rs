@@ -24,7 +24,13 @@ impl<'a> Scene<'a> {
         let target = Target::new(gpu, 16, 2)?;
         let pass = target.pass(gpu, "pass", &[0])?;
         gpu.run(&[Commands::once(gpu)?.clear(&target).end()?])?;
-        Ok(Self { gpu, target, pass, painter: gpu.painter("painter", &pass, 2)?, kernel: gpu.kernel("kernel", 2)? })
+        Ok(Self {
+            gpu,
+            target,
+            pass,
+            painter: gpu.painter("painter", &pass, 2)?,
+            kernel: gpu.kernel("kernel", 2)?,
+        })
     }
 
     /// One dispatch, then one pass with one draw.
@@ -58,36 +64,58 @@ impl<'a> Scene<'a> {
         count: u32,
     ) -> Result<Commands<'a>> {
         let mut commands = Commands::secondary(self.gpu, usage, Some(pass), Default::default())?;
-        commands.bind_painter(painter, &self.target, 1.0).draw_again(count).end()?;
+        commands
+            .bind_painter(painter, &self.target, 1.0)
+            .draw_again(count)
+            .end()?;
         Ok(commands)
     }
 
     /// This is one submit.
     pub unsafe fn finish(&self) -> Result<()> {
-        self.gpu.run(&[Commands::once(self.gpu)?.read_back(&self.target).end()?])?;
+        self.gpu
+            .run(&[Commands::once(self.gpu)?.read_back(&self.target).end()?])?;
         print_outcome(self.gpu)
     }
 
     pub unsafe fn timeline(&self) -> Result<vk::Semaphore> {
-        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let mut kind =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         Ok(self.gpu.own(
-            self.gpu.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None)?,
+            self.gpu.create_semaphore(
+                &vk::SemaphoreCreateInfo::default().push_next(&mut kind),
+                None,
+            )?,
             ash::Device::destroy_semaphore,
         ))
     }
 
     /// Submits work that waits until the timeline reaches `value`.
-    pub unsafe fn submit_held(&self, buffers: &[&Commands<'_>], timeline: vk::Semaphore, value: u64) -> Result<()> {
+    pub unsafe fn submit_held(
+        &self,
+        buffers: &[&Commands<'_>],
+        timeline: vk::Semaphore,
+        value: u64,
+    ) -> Result<()> {
         let (semaphores, values) = ([timeline], [value]);
         let mut waits = vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(&values);
         let batch = vk::SubmitInfo::default()
             .wait_semaphores(&semaphores)
             .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS]);
-        self.gpu.submit(self.gpu.queues[0], buffers, batch.push_next(&mut waits), Default::default())
+        self.gpu.submit(
+            self.gpu.queues[0],
+            buffers,
+            batch.push_next(&mut waits),
+            Default::default(),
+        )
     }
 
     pub unsafe fn release(&self, timeline: vk::Semaphore, value: u64) -> Result<()> {
-        self.gpu.signal_semaphore(&vk::SemaphoreSignalInfo::default().semaphore(timeline).value(value))?;
+        self.gpu.signal_semaphore(
+            &vk::SemaphoreSignalInfo::default()
+                .semaphore(timeline)
+                .value(value),
+        )?;
         Ok(self.gpu.queue_wait_idle(self.gpu.queues[0].handle)?)
     }
 }
@@ -138,5 +166,7 @@ pub unsafe fn run_modern(work: impl FnOnce(&Scene<'_>) -> Result<()>) -> Result<
 
 /// A function that `ash` does not know, or whose absence matters.
 pub unsafe fn device_function<F: Copy>(gpu: &Gpu<'_>, name: &CStr) -> Option<F> {
-    gpu.instance.get_device_proc_addr(gpu.handle(), name.as_ptr()).map(|function| std::mem::transmute_copy(&function))
+    gpu.instance
+        .get_device_proc_addr(gpu.handle(), name.as_ptr())
+        .map(|function| std::mem::transmute_copy(&function))
 }

@@ -16,7 +16,11 @@ const STALL: Duration = Duration::from_millis(250);
 pub unsafe fn gpu_bound() -> Result<()> {
     scene::run(|scene| {
         let kernel = scene.gpu.kernel("heavy", 20_000)?;
-        (0..FRAMES).try_for_each(|_| scene.gpu.run(&[Commands::once(scene.gpu)?.dispatch(kernel, 256).end()?]))
+        (0..FRAMES).try_for_each(|_| {
+            scene
+                .gpu
+                .run(&[Commands::once(scene.gpu)?.dispatch(kernel, 256).end()?])
+        })
     })
 }
 
@@ -31,7 +35,8 @@ pub unsafe fn cpu_bound() -> Result<()> {
     })
 }
 
-/// Frame 6 compiles pipelines, frame 13 has a far costlier pass, and frame 20 waits for a semaphore.
+/// Frame 6 compiles pipelines, frame 13 has a far costlier pass, and frame 20 waits for a
+/// semaphore.
 pub unsafe fn hitches() -> Result<()> {
     scene::run_modern(|scene| {
         let (gpu, timeline) = (scene.gpu, [scene.timeline()?]);
@@ -43,7 +48,9 @@ pub unsafe fn hitches() -> Result<()> {
             match frame {
                 6 => compile_for(scene, STALL)?,
                 20 => {
-                    let never = vk::SemaphoreWaitInfo::default().semaphores(&timeline).values(&[1]);
+                    let never = vk::SemaphoreWaitInfo::default()
+                        .semaphores(&timeline)
+                        .values(&[1]);
                     let _ = gpu.wait_semaphores(&never, STALL.as_nanos() as u64);
                 }
                 _ => {}
@@ -62,10 +69,13 @@ pub unsafe fn hitches() -> Result<()> {
 
 unsafe fn compile_for(scene: &Scene<'_>, time: Duration) -> Result<()> {
     let (gpu, started) = (scene.gpu, Instant::now());
-    let info = vk::ComputePipelineCreateInfo::default().stage(gpu.stage(Shader::Compute, 3)?).layout(gpu.layout);
+    let info = vk::ComputePipelineCreateInfo::default()
+        .stage(gpu.stage(Shader::Compute, 3)?)
+        .layout(gpu.layout);
     while started.elapsed() < time {
-        let pipelines =
-            gpu.create_compute_pipelines(Default::default(), &[info; 50], None).map_err(|(_, error)| error)?;
+        let pipelines = gpu
+            .create_compute_pipelines(Default::default(), &[info; 50], None)
+            .map_err(|(_, error)| error)?;
         for pipeline in pipelines {
             gpu.destroy_pipeline(pipeline, None);
         }
@@ -86,14 +96,21 @@ pub unsafe fn many_barriers() -> Result<()> {
     })
 }
 
-/// Three kernels with equal numbers of invocations. The argument is the number of frames. `EXTRA_COST_PERCENT` in the
-/// environment makes the second one that much costlier, and `FAIL` makes the program abort in the end.
+/// Three kernels with equal numbers of invocations. The argument is the number of frames.
+/// `EXTRA_COST_PERCENT` in the environment makes the second one that much costlier, and `FAIL`
+/// makes the program abort in the end.
 pub unsafe fn three_kernels() -> Result<()> {
     let costlier: u32 = std::env::var("EXTRA_COST_PERCENT").map_or(Ok(0), |text| text.parse())?;
     scene::run(|scene| {
-        let costs = [("blur", 1600), ("lighting", 20 * (100 + costlier)), ("tone map", 1200)];
-        let kernels =
-            costs.into_iter().map(|(name, rounds)| scene.gpu.kernel(name, rounds)).collect::<Result<Vec<_>>>()?;
+        let costs = [
+            ("blur", 1600),
+            ("lighting", 20 * (100 + costlier)),
+            ("tone map", 1200),
+        ];
+        let kernels = costs
+            .into_iter()
+            .map(|(name, rounds)| scene.gpu.kernel(name, rounds))
+            .collect::<Result<Vec<_>>>()?;
         (0..argument(0, 20)).try_for_each(|_| {
             let mut commands = Commands::once(scene.gpu)?;
             commands.label("post");

@@ -5,9 +5,16 @@ use super::registry::{Command, Registry};
 use heck::ToSnakeCase;
 use std::fmt::Write;
 
-/// The registry calls these actions, but they only mark a point, and a timestamp would cost more than they do.
-const MARKERS: &[&str] =
-    &["WriteTimestamp", "WriteBufferMarker", "WriteMarker", "Checkpoint", "ConditionalRendering", "Performance"];
+/// The registry calls these actions, but they only mark a point, and a timestamp would cost more
+/// than they do.
+const MARKERS: &[&str] = &[
+    "WriteTimestamp",
+    "WriteBufferMarker",
+    "WriteMarker",
+    "Checkpoint",
+    "ConditionalRendering",
+    "Performance",
+];
 
 /// The arguments worth keeping, where a command has them.
 const KEPT_ARGUMENTS: &[&str] = &[
@@ -50,10 +57,18 @@ pub fn all<'a>(registry: &Registry<'a>) -> Vec<Action<'a>> {
         Action {
             name,
             kind: kind(name, command),
-            arguments: names.filter(|name| KEPT_ARGUMENTS.contains(name)).take(3).collect(),
+            arguments: names
+                .filter(|name| KEPT_ARGUMENTS.contains(name))
+                .take(3)
+                .collect(),
         }
     };
-    registry.commands.iter().filter(is_timed).map(describe).collect()
+    registry
+        .commands
+        .iter()
+        .filter(is_timed)
+        .map(describe)
+        .collect()
 }
 
 fn kind(name: &str, command: &Command<'_>) -> &'static str {
@@ -70,15 +85,30 @@ fn kind(name: &str, command: &Command<'_>) -> &'static str {
         ("TraceRays", "Trace"),
         ("ExecuteGeneratedCommands", "Generated"),
     ];
-    let by_prefix = BY_PREFIX.iter().find(|(prefix, _)| name["vkCmd".len()..].starts_with(prefix));
-    by_prefix.map_or(if command.tasks.contains("action") { "Transfer" } else { "Barrier" }, |(_, kind)| kind)
+    let by_prefix = BY_PREFIX
+        .iter()
+        .find(|(prefix, _)| name["vkCmd".len()..].starts_with(prefix));
+    by_prefix.map_or(
+        if command.tasks.contains("action") {
+            "Transfer"
+        } else {
+            "Barrier"
+        },
+        |(_, kind)| kind,
+    )
 }
 
 pub fn source(actions: &[Action<'_>]) -> String {
-    let mut code = String::from("/// Each command's name, and the names of the arguments that its hook passes on.\n");
+    let mut code = String::from(
+        "/// Each command's name, and the names of the arguments that its hook passes on.\n",
+    );
     code += "pub const ACTIONS: &[(&str, &[&str])] = &[\n";
     for action in actions {
-        let arguments: Vec<_> = action.arguments.iter().map(|name| name.to_snake_case()).collect();
+        let arguments: Vec<_> = action
+            .arguments
+            .iter()
+            .map(|name| name.to_snake_case())
+            .collect();
         let _ = writeln!(code, "    ({:?}, &{arguments:?}),", action.name);
     }
     code + "];\n"

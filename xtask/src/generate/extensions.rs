@@ -1,4 +1,5 @@
-//! Writes the list of device extensions, and the commands of those that the layer may enable for itself.
+//! Writes the list of device extensions, and the commands of those that the layer may enable for
+//! itself.
 
 use super::registry::{Registry, name_of, required};
 use std::collections::BTreeSet;
@@ -14,17 +15,26 @@ const ENABLED_BY_THE_LAYER: &[&str] = &[
 ];
 
 pub fn source(registry: &Registry<'_>) -> String {
-    let mut code = String::from("/// The commands of each extension that the layer may enable for itself.\n");
+    let mut code =
+        String::from("/// The commands of each extension that the layer may enable for itself.\n");
     code += "pub const COMMANDS_OF_EXTENSION: &[(&str, &[&str])] = &[\n";
-    for &extension in
-        registry.extensions.iter().filter(|&&extension| ENABLED_BY_THE_LAYER.contains(&name_of(extension)))
+    for &extension in registry
+        .extensions
+        .iter()
+        .filter(|&&extension| ENABLED_BY_THE_LAYER.contains(&name_of(extension)))
     {
         let commands: Vec<_> = required(extension, "command").map(name_of).collect();
         let _ = writeln!(code, "    ({:?}, &{commands:?}),", name_of(extension));
     }
     code += "];\n\n/// Sorted.\npub const DEVICE_EXTENSIONS: &[&str] = &[\n";
-    let for_devices = registry.extensions.iter().filter(|extension| extension.attribute("type") == Some("device"));
-    for name in for_devices.map(|&extension| name_of(extension)).collect::<BTreeSet<_>>() {
+    let for_devices = registry
+        .extensions
+        .iter()
+        .filter(|extension| extension.attribute("type") == Some("device"));
+    for name in for_devices
+        .map(|&extension| name_of(extension))
+        .collect::<BTreeSet<_>>()
+    {
         let _ = writeln!(code, "    {name:?},");
     }
     code + "];\n"

@@ -1,7 +1,7 @@
 //! The commands that the layer handles by hand. Each entry covers the command's aliases too.
 //!
-//! A handler is a function in `layer/src/hooks`. It gets the state of the first parameter, then a way to call down,
-//! then the parameters named here.
+//! A handler is a function in `layer/src/hooks`. It gets the state of the first parameter, then a
+//! way to call down, then the parameters named here.
 
 /// The layer's type for the state that a handler gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +14,8 @@ pub enum Owner {
 #[derive(Clone, Copy)]
 pub struct Handler {
     pub owner: Owner,
-    /// As Rust would write it. Parameters in brackets before it are those that the handler may replace in calling down.
+    /// As Rust would write it. Parameters in brackets before it are those that the handler may
+    /// replace in calling down.
     pub call: &'static str,
 }
 
@@ -22,25 +23,52 @@ const RECORDING: &[(&str, &str)] = &[
     ("vkBeginCommandBuffer", "buffers::begin(pBeginInfo)"),
     ("vkEndCommandBuffer", "buffers::end()"),
     ("vkResetCommandBuffer", "buffers::reset()"),
-    ("vkCmdExecuteCommands", "buffers::execute(commandBufferCount, pCommandBuffers)"),
-    ("vkCmdBeginRenderPass", "passes::begin(pRenderPassBegin, contents)"),
-    ("vkCmdBeginRenderPass2", "passes::begin2(pRenderPassBegin, pSubpassBeginInfo)"),
+    (
+        "vkCmdExecuteCommands",
+        "buffers::execute(commandBufferCount, pCommandBuffers)",
+    ),
+    (
+        "vkCmdBeginRenderPass",
+        "passes::begin(pRenderPassBegin, contents)",
+    ),
+    (
+        "vkCmdBeginRenderPass2",
+        "passes::begin2(pRenderPassBegin, pSubpassBeginInfo)",
+    ),
     ("vkCmdNextSubpass", "passes::next_subpass(contents)"),
-    ("vkCmdNextSubpass2", "passes::next_subpass2(pSubpassBeginInfo)"),
+    (
+        "vkCmdNextSubpass2",
+        "passes::next_subpass2(pSubpassBeginInfo)",
+    ),
     ("vkCmdEndRenderPass", "passes::end()"),
     ("vkCmdEndRenderPass2", "passes::end()"),
-    ("vkCmdBeginRendering", "passes::begin_rendering(pRenderingInfo)"),
+    (
+        "vkCmdBeginRendering",
+        "passes::begin_rendering(pRenderingInfo)",
+    ),
     ("vkCmdEndRendering", "passes::end()"),
     ("vkCmdEndRendering2KHR", "passes::end()"),
     ("vkCmdBeginPerTileExecutionQCOM", "passes::begin_per_tile()"),
     ("vkCmdEndPerTileExecutionQCOM", "passes::end_per_tile()"),
     ("vkCmdBeginDebugUtilsLabelEXT", "labels::begin(pLabelInfo)"),
     ("vkCmdEndDebugUtilsLabelEXT", "labels::end()"),
-    ("vkCmdDebugMarkerBeginEXT", "labels::begin_marker(pMarkerInfo)"),
+    (
+        "vkCmdDebugMarkerBeginEXT",
+        "labels::begin_marker(pMarkerInfo)",
+    ),
     ("vkCmdDebugMarkerEndEXT", "labels::end()"),
-    ("vkCmdBindPipeline", "pipelines::bind(pipelineBindPoint, pipeline)"),
-    ("vkCmdBindShadersEXT", "pipelines::bind_shaders(stageCount, pStages, pShaders)"),
-    ("vkCmdBindPipelineShaderGroupNV", "pipelines::bind(pipelineBindPoint, pipeline)"),
+    (
+        "vkCmdBindPipeline",
+        "pipelines::bind(pipelineBindPoint, pipeline)",
+    ),
+    (
+        "vkCmdBindShadersEXT",
+        "pipelines::bind_shaders(stageCount, pStages, pShaders)",
+    ),
+    (
+        "vkCmdBindPipelineShaderGroupNV",
+        "pipelines::bind(pipelineBindPoint, pipeline)",
+    ),
     ("vkCmdBeginQuery", "queries::begin(queryPool)"),
     ("vkCmdBeginQueryIndexedEXT", "queries::begin(queryPool)"),
     ("vkCmdEndQuery", "queries::end(queryPool)"),
@@ -57,8 +85,14 @@ const TIMED_WITH_DETAIL: &[(&str, &str)] = &[
         "vkCmdWaitEvents",
         "barriers::classic([srcStageMask, dstStageMask], (pMemoryBarriers, memoryBarrierCount), (pBufferMemoryBarriers, bufferMemoryBarrierCount), (pImageMemoryBarriers, imageMemoryBarrierCount))",
     ),
-    ("vkCmdPipelineBarrier2", "barriers::dependencies(1, pDependencyInfo)"),
-    ("vkCmdWaitEvents2", "barriers::dependencies(eventCount, pDependencyInfos)"),
+    (
+        "vkCmdPipelineBarrier2",
+        "barriers::dependencies(1, pDependencyInfo)",
+    ),
+    (
+        "vkCmdWaitEvents2",
+        "barriers::dependencies(eventCount, pDependencyInfos)",
+    ),
 ];
 
 const VERBOSE_RECORDING: &[(&str, &str)] = &[
@@ -66,34 +100,82 @@ const VERBOSE_RECORDING: &[(&str, &str)] = &[
         "vkCmdBindDescriptorSets",
         "descriptors::bind(pipelineBindPoint, firstSet, (pDescriptorSets, descriptorSetCount), (pDynamicOffsets, dynamicOffsetCount))",
     ),
-    ("vkCmdBindDescriptorSets2", "descriptors::bind2(pBindDescriptorSetsInfo)"),
+    (
+        "vkCmdBindDescriptorSets2",
+        "descriptors::bind2(pBindDescriptorSetsInfo)",
+    ),
     (
         "vkCmdPushDescriptorSet",
         "descriptors::push(pipelineBindPoint, (layout, set), descriptorWriteCount, pDescriptorWrites)",
     ),
-    ("vkCmdPushDescriptorSet2", "descriptors::push2(pPushDescriptorSetInfo)"),
+    (
+        "vkCmdPushDescriptorSet2",
+        "descriptors::push2(pPushDescriptorSetInfo)",
+    ),
     (
         "vkCmdPushDescriptorSetWithTemplate",
         "descriptors::push_by_template(descriptorUpdateTemplate, (layout, set), pData)",
     ),
-    ("vkCmdPushDescriptorSetWithTemplate2", "descriptors::push_by_template2(pPushDescriptorSetWithTemplateInfo)"),
-    ("vkCmdPushConstants", "descriptors::push_constants(offset, size, pValues)"),
-    ("vkCmdPushConstants2", "descriptors::push_constants2(pPushConstantsInfo)"),
+    (
+        "vkCmdPushDescriptorSetWithTemplate2",
+        "descriptors::push_by_template2(pPushDescriptorSetWithTemplateInfo)",
+    ),
+    (
+        "vkCmdPushConstants",
+        "descriptors::push_constants(offset, size, pValues)",
+    ),
+    (
+        "vkCmdPushConstants2",
+        "descriptors::push_constants2(pPushConstantsInfo)",
+    ),
 ];
 
 const VERBOSE_DEVICE: &[(&str, &str)] = &[
-    ("vkCreateBuffer", "resources::create_buffer(pCreateInfo, pBuffer)"),
+    (
+        "vkCreateBuffer",
+        "resources::create_buffer(pCreateInfo, pBuffer)",
+    ),
     ("vkDestroyBuffer", "resources::destroy_buffer(buffer)"),
-    ("vkCreateDescriptorSetLayout", "descriptors::create_layout(pCreateInfo, pSetLayout)"),
-    ("vkDestroyDescriptorSetLayout", "descriptors::destroy_layout(descriptorSetLayout)"),
-    ("vkCreatePipelineLayout", "descriptors::create_pipeline_layout(pCreateInfo, pPipelineLayout)"),
-    ("vkDestroyPipelineLayout", "descriptors::destroy_pipeline_layout(pipelineLayout)"),
-    ("vkCreateDescriptorUpdateTemplate", "descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate)"),
-    ("vkDestroyDescriptorUpdateTemplate", "descriptors::destroy_template(descriptorUpdateTemplate)"),
-    ("vkAllocateDescriptorSets", "descriptors::allocate(pAllocateInfo, pDescriptorSets)"),
-    ("vkFreeDescriptorSets", "descriptors::free(descriptorPool, descriptorSetCount, pDescriptorSets)"),
-    ("vkResetDescriptorPool", "descriptors::empty_pool(descriptorPool)"),
-    ("vkDestroyDescriptorPool", "descriptors::empty_pool(descriptorPool)"),
+    (
+        "vkCreateDescriptorSetLayout",
+        "descriptors::create_layout(pCreateInfo, pSetLayout)",
+    ),
+    (
+        "vkDestroyDescriptorSetLayout",
+        "descriptors::destroy_layout(descriptorSetLayout)",
+    ),
+    (
+        "vkCreatePipelineLayout",
+        "descriptors::create_pipeline_layout(pCreateInfo, pPipelineLayout)",
+    ),
+    (
+        "vkDestroyPipelineLayout",
+        "descriptors::destroy_pipeline_layout(pipelineLayout)",
+    ),
+    (
+        "vkCreateDescriptorUpdateTemplate",
+        "descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate)",
+    ),
+    (
+        "vkDestroyDescriptorUpdateTemplate",
+        "descriptors::destroy_template(descriptorUpdateTemplate)",
+    ),
+    (
+        "vkAllocateDescriptorSets",
+        "descriptors::allocate(pAllocateInfo, pDescriptorSets)",
+    ),
+    (
+        "vkFreeDescriptorSets",
+        "descriptors::free(descriptorPool, descriptorSetCount, pDescriptorSets)",
+    ),
+    (
+        "vkResetDescriptorPool",
+        "descriptors::empty_pool(descriptorPool)",
+    ),
+    (
+        "vkDestroyDescriptorPool",
+        "descriptors::empty_pool(descriptorPool)",
+    ),
     (
         "vkUpdateDescriptorSets",
         "descriptors::update((pDescriptorWrites, descriptorWriteCount), (pDescriptorCopies, descriptorCopyCount))",
@@ -105,12 +187,30 @@ const VERBOSE_DEVICE: &[(&str, &str)] = &[
 ];
 
 const DEVICE: &[(&str, &str)] = &[
-    ("vkGetDeviceQueue", "submits::get_queue(queueFamilyIndex, queueIndex, pQueue)"),
-    ("vkGetDeviceQueue2", "submits::get_queue2(pQueueInfo, pQueue)"),
-    ("vkQueueSubmit", "[submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence)"),
-    ("vkQueueSubmit2", "[submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence)"),
-    ("vkCreateSemaphore", "submits::create_semaphore(pCreateInfo, pSemaphore)"),
-    ("vkDestroySemaphore", "submits::destroy_semaphore(semaphore)"),
+    (
+        "vkGetDeviceQueue",
+        "submits::get_queue(queueFamilyIndex, queueIndex, pQueue)",
+    ),
+    (
+        "vkGetDeviceQueue2",
+        "submits::get_queue2(pQueueInfo, pQueue)",
+    ),
+    (
+        "vkQueueSubmit",
+        "[submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence)",
+    ),
+    (
+        "vkQueueSubmit2",
+        "[submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence)",
+    ),
+    (
+        "vkCreateSemaphore",
+        "submits::create_semaphore(pCreateInfo, pSemaphore)",
+    ),
+    (
+        "vkDestroySemaphore",
+        "submits::destroy_semaphore(semaphore)",
+    ),
     (
         "vkCreateGraphicsPipelines",
         "[createInfoCount, pCreateInfos] pipelines::create(createInfoCount, pCreateInfos, pPipelines)",
@@ -119,49 +219,124 @@ const DEVICE: &[(&str, &str)] = &[
         "vkCreateComputePipelines",
         "[createInfoCount, pCreateInfos] pipelines::create(createInfoCount, pCreateInfos, pPipelines)",
     ),
-    ("vkAllocateMemory", "resources::allocate_memory(pAllocateInfo, pMemory)"),
+    (
+        "vkAllocateMemory",
+        "resources::allocate_memory(pAllocateInfo, pMemory)",
+    ),
     ("vkFreeMemory", "resources::free_memory(memory)"),
-    ("vkCreateImage", "resources::create_image(pCreateInfo, pImage)"),
+    (
+        "vkCreateImage",
+        "resources::create_image(pCreateInfo, pImage)",
+    ),
     ("vkDestroyImage", "resources::destroy_image(image)"),
-    ("vkCreateImageView", "resources::create_view(pCreateInfo, pView)"),
+    (
+        "vkCreateImageView",
+        "resources::create_view(pCreateInfo, pView)",
+    ),
     ("vkDestroyImageView", "resources::destroy_view(imageView)"),
     ("vkGetFenceStatus", "waits::poll()"),
     ("vkGetEventStatus", "waits::poll()"),
     ("vkGetSemaphoreCounterValue", "waits::poll()"),
-    ("vkCreateCommandPool", "buffers::create_pool(pCreateInfo, pCommandPool)"),
+    (
+        "vkCreateCommandPool",
+        "buffers::create_pool(pCreateInfo, pCommandPool)",
+    ),
     ("vkDestroyCommandPool", "buffers::destroy_pool(commandPool)"),
     ("vkResetCommandPool", "buffers::reset_pool(commandPool)"),
-    ("vkAllocateCommandBuffers", "buffers::allocate(pAllocateInfo, pCommandBuffers)"),
-    ("vkFreeCommandBuffers", "buffers::free(commandPool, commandBufferCount, pCommandBuffers)"),
-    ("vkCreateRenderPass", "passes::create(pCreateInfo, pRenderPass)"),
-    ("vkCreateRenderPass2", "passes::create2(pCreateInfo, pRenderPass)"),
+    (
+        "vkAllocateCommandBuffers",
+        "buffers::allocate(pAllocateInfo, pCommandBuffers)",
+    ),
+    (
+        "vkFreeCommandBuffers",
+        "buffers::free(commandPool, commandBufferCount, pCommandBuffers)",
+    ),
+    (
+        "vkCreateRenderPass",
+        "passes::create(pCreateInfo, pRenderPass)",
+    ),
+    (
+        "vkCreateRenderPass2",
+        "passes::create2(pCreateInfo, pRenderPass)",
+    ),
     ("vkDestroyRenderPass", "passes::destroy(renderPass)"),
-    ("vkCreateShaderModule", "pipelines::create_module(pCreateInfo, pShaderModule)"),
-    ("vkDestroyShaderModule", "pipelines::destroy_module(shaderModule)"),
-    ("vkGetShaderModuleIdentifierEXT", "pipelines::identify_module(shaderModule, pIdentifier)"),
-    ("vkGetShaderModuleCreateInfoIdentifierEXT", "pipelines::identify_code(pCreateInfo, pIdentifier)"),
+    (
+        "vkCreateShaderModule",
+        "pipelines::create_module(pCreateInfo, pShaderModule)",
+    ),
+    (
+        "vkDestroyShaderModule",
+        "pipelines::destroy_module(shaderModule)",
+    ),
+    (
+        "vkGetShaderModuleIdentifierEXT",
+        "pipelines::identify_module(shaderModule, pIdentifier)",
+    ),
+    (
+        "vkGetShaderModuleCreateInfoIdentifierEXT",
+        "pipelines::identify_code(pCreateInfo, pIdentifier)",
+    ),
     (
         "vkCreateRayTracingPipelinesKHR",
         "pipelines::create_ray_tracing(deferredOperation, createInfoCount, pCreateInfos, pPipelines)",
     ),
-    ("vkCreateRayTracingPipelinesNV", "pipelines::create_ray_tracing_nv(createInfoCount, pCreateInfos, pPipelines)"),
-    ("vkDeferredOperationJoinKHR", "pipelines::finish_deferred(operation)"),
-    ("vkGetDeferredOperationResultKHR", "pipelines::finish_deferred(operation)"),
-    ("vkDestroyDeferredOperationKHR", "pipelines::destroy_deferred(operation)"),
+    (
+        "vkCreateRayTracingPipelinesNV",
+        "pipelines::create_ray_tracing_nv(createInfoCount, pCreateInfos, pPipelines)",
+    ),
+    (
+        "vkDeferredOperationJoinKHR",
+        "pipelines::finish_deferred(operation)",
+    ),
+    (
+        "vkGetDeferredOperationResultKHR",
+        "pipelines::finish_deferred(operation)",
+    ),
+    (
+        "vkDestroyDeferredOperationKHR",
+        "pipelines::destroy_deferred(operation)",
+    ),
     ("vkDestroyPipeline", "pipelines::destroy(pipeline)"),
-    ("vkCreateShadersEXT", "pipelines::create_shaders(createInfoCount, pCreateInfos, pShaders)"),
+    (
+        "vkCreateShadersEXT",
+        "pipelines::create_shaders(createInfoCount, pCreateInfos, pShaders)",
+    ),
     ("vkDestroyShaderEXT", "pipelines::destroy_shader(shader)"),
-    ("vkCreateQueryPool", "queries::create_pool(pCreateInfo, pQueryPool)"),
+    (
+        "vkCreateQueryPool",
+        "queries::create_pool(pCreateInfo, pQueryPool)",
+    ),
     ("vkDestroyQueryPool", "queries::destroy_pool(queryPool)"),
-    ("vkAcquireProfilingLockKHR", "queries::acquire_profiling_lock()"),
-    ("vkReleaseProfilingLockKHR", "queries::release_profiling_lock()"),
+    (
+        "vkAcquireProfilingLockKHR",
+        "queries::acquire_profiling_lock()",
+    ),
+    (
+        "vkReleaseProfilingLockKHR",
+        "queries::release_profiling_lock()",
+    ),
     ("vkSetDebugUtilsObjectNameEXT", "names::set(pNameInfo)"),
-    ("vkDebugMarkerSetObjectNameEXT", "names::set_by_marker(pNameInfo)"),
-    ("vkQueueBeginDebugUtilsLabelEXT", "labels::begin_on_queue(queue, pLabelInfo)"),
-    ("vkQueueEndDebugUtilsLabelEXT", "labels::end_on_queue(queue)"),
-    ("vkQueueBindSparse", "frames::bind_sparse(bindInfoCount, pBindInfo)"),
+    (
+        "vkDebugMarkerSetObjectNameEXT",
+        "names::set_by_marker(pNameInfo)",
+    ),
+    (
+        "vkQueueBeginDebugUtilsLabelEXT",
+        "labels::begin_on_queue(queue, pLabelInfo)",
+    ),
+    (
+        "vkQueueEndDebugUtilsLabelEXT",
+        "labels::end_on_queue(queue)",
+    ),
+    (
+        "vkQueueBindSparse",
+        "frames::bind_sparse(bindInfoCount, pBindInfo)",
+    ),
     ("vkQueuePresentKHR", "frames::present(pPresentInfo)"),
-    ("vkCreateSwapchainKHR", "frames::create_swapchain(pCreateInfo)"),
+    (
+        "vkCreateSwapchainKHR",
+        "frames::create_swapchain(pCreateInfo)",
+    ),
     ("vkAcquireNextImageKHR", "waits::acquire()"),
     ("vkAcquireNextImage2KHR", "waits::acquire()"),
     ("vkWaitForFences", "waits::for_fences()"),
@@ -173,8 +348,10 @@ const DEVICE: &[(&str, &str)] = &[
     ("vkGetQueryPoolResults", "waits::for_queries()"),
 ];
 
-const INSTANCE: &[(&str, &str)] =
-    &[("vkGetPhysicalDeviceToolProperties", "tooling::list(pToolCount, pToolProperties)")];
+const INSTANCE: &[(&str, &str)] = &[(
+    "vkGetPhysicalDeviceToolProperties",
+    "tooling::list(pToolCount, pToolProperties)",
+)];
 
 const TABLES: &[(&[(&str, &str)], Owner)] = &[
     (RECORDING, Owner::CommandBuffer),
@@ -186,15 +363,23 @@ const TABLES: &[(&[(&str, &str)], Owner)] = &[
 ];
 
 pub fn named_commands() -> impl Iterator<Item = &'static str> {
-    TABLES.iter().flat_map(|(table, _)| table.iter().map(|&(name, _)| name))
+    TABLES
+        .iter()
+        .flat_map(|(table, _)| table.iter().map(|&(name, _)| name))
 }
 
 pub fn find(command: &str) -> Option<Handler> {
     if command.starts_with("vkCreate") && command.contains("Surface") {
-        return Some(Handler { owner: Owner::InstanceEntry, call: "frames::create_surface()" });
+        return Some(Handler {
+            owner: Owner::InstanceEntry,
+            call: "frames::create_surface()",
+        });
     }
     TABLES.iter().find_map(|&(table, owner)| {
-        table.iter().find(|&&(name, _)| name == command).map(|&(_, call)| Handler { owner, call })
+        table
+            .iter()
+            .find(|&&(name, _)| name == command)
+            .map(|&(_, call)| Handler { owner, call })
     })
 }
 
@@ -204,5 +389,8 @@ pub fn is_untimed(command: &str) -> bool {
 }
 
 pub fn is_verbose_only(command: &str) -> bool {
-    VERBOSE_RECORDING.iter().chain(VERBOSE_DEVICE).any(|&(name, _)| name == command)
+    VERBOSE_RECORDING
+        .iter()
+        .chain(VERBOSE_DEVICE)
+        .any(|&(name, _)| name == command)
 }

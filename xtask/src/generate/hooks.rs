@@ -1,4 +1,5 @@
-//! Writes one line for each hooked command. The layer's macros make a table entry and a function of it.
+//! Writes one line for each hooked command. The layer's macros make a table entry and a function of
+//! it.
 
 use super::actions::Action;
 use super::handlers::{self, Owner};
@@ -7,8 +8,12 @@ use anyhow::{Result, ensure};
 use std::fmt::Write;
 
 /// `ash` knows these only by their extension's names.
-const PROMOTED_SINCE_ASH: &[&str] =
-    &["BindDescriptorSetsInfo", "PushConstantsInfo", "PushDescriptorSetInfo", "PushDescriptorSetWithTemplateInfo"];
+const PROMOTED_SINCE_ASH: &[&str] = &[
+    "BindDescriptorSetsInfo",
+    "PushConstantsInfo",
+    "PushDescriptorSetInfo",
+    "PushDescriptorSetWithTemplateInfo",
+];
 
 pub struct Sources {
     pub tables: String,
@@ -24,25 +29,49 @@ struct Lines {
 
 pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Sources> {
     for name in handlers::named_commands() {
-        let is_canonical = registry.commands.get(name).is_some_and(|command| command.canonical == name);
-        ensure!(is_canonical, "{name} has a handler, but the registry lacks it or calls it an alias");
+        let is_canonical = registry
+            .commands
+            .get(name)
+            .is_some_and(|command| command.canonical == name);
+        ensure!(
+            is_canonical,
+            "{name} has a handler, but the registry lacks it or calls it an alias"
+        );
     }
     let (mut instance, mut device) = (Lines::default(), Lines::default());
     for (name, command) in &registry.commands {
-        let action =
-            actions.iter().enumerate().find(|(_, action)| action.name == command.canonical).map(|(index, action)| {
-                let arguments: Vec<_> = action.arguments.iter().copied().chain(["0"; 3]).take(3).collect();
-                format!("Action::new({index}, {}, [{}])", action.kind, arguments.join(", "))
+        let action = actions
+            .iter()
+            .enumerate()
+            .find(|(_, action)| action.name == command.canonical)
+            .map(|(index, action)| {
+                let arguments: Vec<_> = action
+                    .arguments
+                    .iter()
+                    .copied()
+                    .chain(["0"; 3])
+                    .take(3)
+                    .collect();
+                format!(
+                    "Action::new({index}, {}, [{}])",
+                    action.kind,
+                    arguments.join(", ")
+                )
             });
         let (owner, call) = match (handlers::find(command.canonical), action) {
-            (Some(handler), Some(action)) => {
-                (handler.owner, format!("{}, {action})", &handler.call[..handler.call.len() - 1]))
-            }
+            (Some(handler), Some(action)) => (
+                handler.owner,
+                format!("{}, {action})", &handler.call[..handler.call.len() - 1]),
+            ),
             (Some(handler), None) => (handler.owner, handler.call.into()),
             (None, Some(action)) => (Owner::CommandBuffer, format!("actions::record({action})")),
             (None, None) => continue,
         };
-        let lines = if owner == Owner::InstanceEntry { &mut instance } else { &mut device };
+        let lines = if owner == Owner::InstanceEntry {
+            &mut instance
+        } else {
+            &mut device
+        };
         let signature = signature(registry, command, &call)?;
         writeln!(lines.table, "    {name}{signature};")?;
         writeln!(lines.hooks, "    {name}{signature} = {owner:?} {call};")?;
@@ -55,7 +84,10 @@ pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Source
         .collect();
     let tables = [
         "use crate::raw::Pointer;\nuse crate::table_macros::dispatch_table;\nuse ash::vk;\n".into(),
-        format!("dispatch_table! {{\n    InstanceTable;\n{}}}\n", instance.table),
+        format!(
+            "dispatch_table! {{\n    InstanceTable;\n{}}}\n",
+            instance.table
+        ),
         format!("dispatch_table! {{\n    DeviceTable;\n{}}}\n", device.table),
     ];
     let hooks = [
@@ -64,25 +96,48 @@ pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Source
         format!("hooks! {{\n    instance_hook;\n{}}}\n", instance.hooks),
         format!("hooks! {{\n    device_hook;\n{}}}\n", device.hooks),
     ];
-    Ok(Sources { tables: tables.join("\n"), hooks: hooks.join("\n") })
+    Ok(Sources {
+        tables: tables.join("\n"),
+        hooks: hooks.join("\n"),
+    })
 }
 
-/// Parameters that a handler reads get `ash`'s types. The rest are only passed on, so they get plain ones, which also
-/// serve for commands that are newer than `ash`.
+/// Parameters that a handler reads get `ash`'s types. The rest are only passed on, so they get
+/// plain ones, which also serve for commands that are newer than `ash`.
 fn signature(registry: &Registry<'_>, command: &Command<'_>, call: &str) -> Result<String> {
     let mut parameters = Vec::new();
     for (position, parameter) in command.parameters.iter().enumerate() {
-        let is_read = position == 0 || call.split(|c: char| !c.is_alphanumeric()).any(|word| word == parameter.name);
-        parameters.push(format!("{}: {}", parameter.name, rust_type(registry, parameter, is_read)?));
+        let is_read = position == 0
+            || call
+                .split(|c: char| !c.is_alphanumeric())
+                .any(|word| word == parameter.name);
+        parameters.push(format!(
+            "{}: {}",
+            parameter.name,
+            rust_type(registry, parameter, is_read)?
+        ));
     }
-    let returns = if command.returns == "void" { "()".into() } else { command.returns.replacen("Vk", "vk::", 1) };
+    let returns = if command.returns == "void" {
+        "()".into()
+    } else {
+        command.returns.replacen("Vk", "vk::", 1)
+    };
     Ok(format!("({}) -> {returns}", parameters.join(", ")))
 }
 
-fn rust_type(registry: &Registry<'_>, parameter: &Declaration<'_>, is_read: bool) -> Result<String> {
+fn rust_type(
+    registry: &Registry<'_>,
+    parameter: &Declaration<'_>,
+    is_read: bool,
+) -> Result<String> {
     let is_pointer = parameter.is_pointer || parameter.array_length.is_some();
     if !is_read || parameter.type_name == "void" {
-        return Ok(if is_pointer { "Pointer" } else { registry.plain_type(parameter.type_name)? }.into());
+        return Ok(if is_pointer {
+            "Pointer"
+        } else {
+            registry.plain_type(parameter.type_name)?
+        }
+        .into());
     }
     let value = match parameter.type_name.strip_prefix("Vk") {
         Some(name) if PROMOTED_SINCE_ASH.contains(&name) => format!("vk::{name}KHR"),

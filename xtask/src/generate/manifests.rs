@@ -1,8 +1,8 @@
 //! Writes the layer's manifests.
 //!
-//! Loaders before 1.3.247 match `VK_INSTANCE_LAYERS` against explicit layers only, so an installed layer has an
-//! explicit manifest beside its implicit one. Both keep to format 1.2.0 and a plain path: Steam's container drops
-//! layers whose manifests it does not understand.
+//! Loaders before 1.3.247 match `VK_INSTANCE_LAYERS` against explicit layers only, so an installed
+//! layer has an explicit manifest beside its implicit one. Both keep to format 1.2.0 and a plain
+//! path: Steam's container drops layers whose manifests it does not understand.
 
 use heck::ToTitleCase;
 use serde_json::{Value, json};
@@ -34,7 +34,10 @@ fn layer(api_version: &str) -> Value {
 
 fn document(mut layer: Value) -> String {
     layer["features"] = json!({ "settings": DEFINITIONS.iter().map(setting).collect::<Value>() });
-    format!("{:#}\n", json!({ "file_format_version": "1.2.0", "layer": layer }))
+    format!(
+        "{:#}\n",
+        json!({ "file_format_version": "1.2.0", "layer": layer })
+    )
 }
 
 /// In the form that Vulkan Configurator reads.
@@ -48,9 +51,14 @@ fn setting(definition: &Definition) -> Value {
         "default": definition.default,
     });
     match definition.kind {
-        Kind::Switch => (setting["type"], setting["default"]) = ("BOOL".into(), definition.is_on_by_default().into()),
+        Kind::Switch => {
+            (setting["type"], setting["default"]) =
+                ("BOOL".into(), definition.is_on_by_default().into())
+        }
         Kind::Choice(names) => {
-            let flags = names.iter().map(|name| json!({ "key": name, "label": name, "description": name }));
+            let flags = names
+                .iter()
+                .map(|name| json!({ "key": name, "label": name, "description": name }));
             (setting["type"], setting["flags"]) = ("ENUM".into(), flags.collect());
         }
         Kind::Value("FILE") => setting["type"] = "SAVE_FILE".into(),

@@ -20,7 +20,8 @@ pub enum Mode {
 }
 
 pub fn run(root: &Path, vk_xml: &Path, mode: Mode) -> Result<()> {
-    let text = std::fs::read_to_string(vk_xml).with_context(|| format!("cannot read {}", vk_xml.display()))?;
+    let text = std::fs::read_to_string(vk_xml)
+        .with_context(|| format!("cannot read {}", vk_xml.display()))?;
     let document = roxmltree::Document::parse(&text)?;
     let registry = Registry::new(&document)?;
     let actions = actions::all(&registry);
@@ -32,19 +33,47 @@ pub fn run(root: &Path, vk_xml: &Path, mode: Mode) -> Result<()> {
     };
     let sources = hooks::sources(&registry, &actions)?;
     let files = [
-        ("layer/src/generated/tables.rs", rust("The dispatch tables.", sources.tables)),
-        ("layer/src/loader/generated_hooks.rs", rust("The hooks.", sources.hooks)),
-        ("layer/src/generated/actions.rs", rust("The commands that are timed.", actions::source(&actions))),
-        ("layer/src/generated/structures.rs", rust("The sizes of chained structures.", structures::source(&registry)?)),
-        ("layer/src/generated/extensions.rs", rust("What is known of extensions.", extensions::source(&registry))),
-        ("manifest/VkLayer_tickline.json", manifests::implicit(&registry.version)),
-        ("manifest/VkLayer_tickline_explicit.json", manifests::explicit(&registry.version)),
+        (
+            "layer/src/generated/tables.rs",
+            rust("The dispatch tables.", sources.tables),
+        ),
+        (
+            "layer/src/loader/generated_hooks.rs",
+            rust("The hooks.", sources.hooks),
+        ),
+        (
+            "layer/src/generated/actions.rs",
+            rust("The commands that are timed.", actions::source(&actions)),
+        ),
+        (
+            "layer/src/generated/structures.rs",
+            rust(
+                "The sizes of chained structures.",
+                structures::source(&registry)?,
+            ),
+        ),
+        (
+            "layer/src/generated/extensions.rs",
+            rust(
+                "What is known of extensions.",
+                extensions::source(&registry),
+            ),
+        ),
+        (
+            "manifest/VkLayer_tickline.json",
+            manifests::implicit(&registry.version),
+        ),
+        (
+            "manifest/VkLayer_tickline_explicit.json",
+            manifests::explicit(&registry.version),
+        ),
     ];
     for (path, contents) in files {
         match mode {
             Mode::Write => std::fs::write(root.join(path), contents)?,
             Mode::Check => ensure!(
-                std::fs::read_to_string(root.join(path)).is_ok_and(|committed| committed == contents),
+                std::fs::read_to_string(root.join(path))
+                    .is_ok_and(|committed| committed == contents),
                 "{path} is stale: run `cargo xtask generate`"
             ),
         }

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Registry<'a> {
     pub version: String,
-    /// Only those that Vulkan itself, or one of its supported extensions, requires. Aliases are listed too.
+    /// Only those that Vulkan itself, or one of its supported extensions, requires. Aliases are
+    /// listed too.
     pub commands: BTreeMap<&'a str, Command<'a>>,
     pub types: BTreeMap<&'a str, Node<'a, 'a>>,
     pub extensions: Vec<Node<'a, 'a>>,
@@ -40,7 +41,9 @@ impl<'a> Declaration<'a> {
     }
 
     fn new(node: Node<'a, 'a>) -> Self {
-        let code = node.children().filter(|child| !child.has_tag_name("comment"));
+        let code = node
+            .children()
+            .filter(|child| !child.has_tag_name("comment"));
         let text: String = code.filter_map(|child| child.text()).collect();
         Self {
             name: child_text(node, "name"),
@@ -58,20 +61,30 @@ pub fn children<'a>(parent: Node<'a, 'a>, tag: &'static str) -> impl Iterator<It
         let apis = node.attribute("api").or(node.attribute("supported"));
         apis.is_none_or(|apis| apis.split(',').any(|api| api == "vulkan"))
     };
-    parent.children().filter(move |child| child.has_tag_name(tag)).filter(for_vulkan)
+    parent
+        .children()
+        .filter(move |child| child.has_tag_name(tag))
+        .filter(for_vulkan)
 }
 
 /// The commands, types or enumerants that a version or an extension brings.
-pub fn required<'a>(provider: Node<'a, 'a>, tag: &'static str) -> impl Iterator<Item = Node<'a, 'a>> {
+pub fn required<'a>(
+    provider: Node<'a, 'a>,
+    tag: &'static str,
+) -> impl Iterator<Item = Node<'a, 'a>> {
     children(provider, "require").flat_map(move |block| children(block, tag))
 }
 
 pub fn name_of<'a>(node: Node<'a, 'a>) -> &'a str {
-    node.attribute("name").unwrap_or_else(|| child_text(node, "name"))
+    node.attribute("name")
+        .unwrap_or_else(|| child_text(node, "name"))
 }
 
 fn child_text<'a>(node: Node<'a, 'a>, tag: &'static str) -> &'a str {
-    children(node, tag).next().and_then(|child| child.text()).unwrap_or_default()
+    children(node, tag)
+        .next()
+        .and_then(|child| child.text())
+        .unwrap_or_default()
 }
 
 impl<'a> Registry<'a> {
@@ -79,48 +92,84 @@ impl<'a> Registry<'a> {
         let root = document.root_element();
         let listed = |list, item| children(root, list).flat_map(move |list| children(list, item));
         let extensions: Vec<_> = listed("extensions", "extension").collect();
-        let providers: Vec<_> = children(root, "feature").chain(extensions.iter().copied()).collect();
-        let types: BTreeMap<_, _> = listed("types", "type").map(|node| (name_of(node), node)).collect();
+        let providers: Vec<_> = children(root, "feature")
+            .chain(extensions.iter().copied())
+            .collect();
+        let types: BTreeMap<_, _> = listed("types", "type")
+            .map(|node| (name_of(node), node))
+            .collect();
 
         let mut definitions = BTreeMap::new();
         let mut aliases = BTreeMap::new();
         for node in listed("commands", "command") {
             if let Some(prototype) = children(node, "proto").next().map(Declaration::new) {
-                let (tasks, parameters) =
-                    (node.attribute("tasks").unwrap_or_default(), Declaration::all_of(node, "param"));
+                let (tasks, parameters) = (
+                    node.attribute("tasks").unwrap_or_default(),
+                    Declaration::all_of(node, "param"),
+                );
                 definitions.insert(
                     prototype.name,
-                    Command { canonical: prototype.name, tasks, returns: prototype.type_name, parameters },
+                    Command {
+                        canonical: prototype.name,
+                        tasks,
+                        returns: prototype.type_name,
+                        parameters,
+                    },
                 );
             }
-            aliases.extend(node.attribute("alias").map(|target| (name_of(node), target)));
+            aliases.extend(
+                node.attribute("alias")
+                    .map(|target| (name_of(node), target)),
+            );
         }
-        let names: BTreeSet<_> =
-            providers.iter().flat_map(|&provider| required(provider, "command")).map(name_of).collect();
-        let define = |name| Some((name, definitions.get(aliases.get(name).unwrap_or(&name))?.clone()));
-        let commands =
-            names.into_iter().map(define).collect::<Option<_>>().context("a required command is not defined")?;
+        let names: BTreeSet<_> = providers
+            .iter()
+            .flat_map(|&provider| required(provider, "command"))
+            .map(name_of)
+            .collect();
+        let define = |name| {
+            Some((
+                name,
+                definitions.get(aliases.get(name).unwrap_or(&name))?.clone(),
+            ))
+        };
+        let commands = names
+            .into_iter()
+            .map(define)
+            .collect::<Option<_>>()
+            .context("a required command is not defined")?;
 
         let plain = listed("enums", "enum").map(|node| (node, None));
-        let added = providers
-            .iter()
-            .flat_map(|&provider| required(provider, "enum").map(move |node| (node, provider.attribute("number"))));
+        let added = providers.iter().flat_map(|&provider| {
+            required(provider, "enum").map(move |node| (node, provider.attribute("number")))
+        });
         let values = plain
             .chain(added)
             .filter_map(|(node, extension)| Some((name_of(node), value_of(node, extension)?)))
             .collect();
 
-        let header =
-            types.get("VK_HEADER_VERSION").and_then(|node| node.last_child()?.text()).context("no header version")?;
-        let newest =
-            children(root, "feature").filter_map(|feature| feature.attribute("number")).max().context("no versions")?;
-        Ok(Self { version: format!("{newest}.{}", header.trim()), commands, types, extensions, values })
+        let header = types
+            .get("VK_HEADER_VERSION")
+            .and_then(|node| node.last_child()?.text())
+            .context("no header version")?;
+        let newest = children(root, "feature")
+            .filter_map(|feature| feature.attribute("number"))
+            .max()
+            .context("no versions")?;
+        Ok(Self {
+            version: format!("{newest}.{}", header.trim()),
+            commands,
+            types,
+            extensions,
+            values,
+        })
     }
 
     /// The type itself, if the name is an alias.
     pub fn type_named(&self, name: &str) -> Option<Node<'a, 'a>> {
         let node = *self.types.get(name)?;
-        node.attribute("alias").map_or(Some(node), |target| self.type_named(target))
+        node.attribute("alias")
+            .map_or(Some(node), |target| self.type_named(target))
     }
 
     /// A Rust type that is passed and laid out as the named C type is.
@@ -136,12 +185,16 @@ impl<'a> Registry<'a> {
             "float" => "f32",
             _ if name.starts_with("PFN_") => "Pointer",
             _ => {
-                let node = self.type_named(name).with_context(|| format!("{name} is not defined"))?;
+                let node = self
+                    .type_named(name)
+                    .with_context(|| format!("{name} is not defined"))?;
                 match (node.attribute("category"), child_text(node, "type")) {
                     (Some("enum"), _) => "i32",
                     (Some("handle"), "VK_DEFINE_HANDLE") => "Pointer",
                     (Some("handle"), _) => "u64",
-                    (Some("bitmask" | "basetype"), base) if !base.is_empty() => self.plain_type(base)?,
+                    (Some("bitmask" | "basetype"), base) if !base.is_empty() => {
+                        self.plain_type(base)?
+                    }
                     _ => bail!("{name} has no plain equivalent"),
                 }
             }
@@ -151,7 +204,9 @@ impl<'a> Registry<'a> {
 
 /// Extensions number their enumerants in blocks of a thousand, from a thousand million.
 fn value_of(node: Node<'_, '_>, extension: Option<&str>) -> Option<i64> {
-    let Some(offset) = node.attribute("offset") else { return node.attribute("value")?.parse().ok() };
+    let Some(offset) = node.attribute("offset") else {
+        return node.attribute("value")?.parse().ok();
+    };
     let block: i64 = node.attribute("extnumber").or(extension)?.parse().ok()?;
     Some(1_000_000_000 + (block - 1) * 1000 + offset.parse::<i64>().ok()?)
 }

@@ -9,7 +9,8 @@ use std::sync::mpsc;
 use std::time::Instant;
 use tickline_shaders::{Commands, Gpu, Instance, Pass, Target};
 
-/// The layer needs a few frames to learn that command buffers without the one-time flag are used once.
+/// The layer needs a few frames to learn that command buffers without the one-time flag are used
+/// once.
 const WARM_UP_FRAMES: usize = 5;
 const BUFFERS_IN_A_BATCH: u32 = 8;
 const DRAWS_PER_PIPELINE: u32 = 20;
@@ -35,7 +36,13 @@ struct Part<'a> {
 impl<'a> Part<'a> {
     unsafe fn new(
         gpu: &'a Gpu<'a>,
-        Arguments { load, floor, flagless, only, .. }: &Arguments,
+        Arguments {
+            load,
+            floor,
+            flagless,
+            only,
+            ..
+        }: &Arguments,
         whole: u32,
         is_lavapipe: bool,
     ) -> Result<Self> {
@@ -56,14 +63,27 @@ impl<'a> Part<'a> {
             _ => &[1, 2],
         };
         let costs = match *only {
-            Some(position) => costs.get(position..=position).context("the load has no such pipeline")?,
+            Some(position) => costs
+                .get(position..=position)
+                .context("the load has no such pipeline")?,
             None => costs,
         };
         Ok(Self {
             load: *load,
-            usage: if *flagless || *load == Load::Resubmitted { Usage::empty() } else { Usage::ONE_TIME_SUBMIT },
-            commands: Commands::allocate(gpu, gpu.queues[0], vk::CommandBufferLevel::PRIMARY, Default::default())?,
-            queries: floor.map(|floor| Queries::new(gpu, floor, whole, draws, is_lavapipe)).transpose()?,
+            usage: if *flagless || *load == Load::Resubmitted {
+                Usage::empty()
+            } else {
+                Usage::ONE_TIME_SUBMIT
+            },
+            commands: Commands::allocate(
+                gpu,
+                gpu.queues[0],
+                vk::CommandBufferLevel::PRIMARY,
+                Default::default(),
+            )?,
+            queries: floor
+                .map(|floor| Queries::new(gpu, floor, whole, draws, is_lavapipe))
+                .transpose()?,
             pipelines: costs.iter().copied().map(pipeline).collect::<Result<_>>()?,
             pass,
             runs: Vec::new(),
@@ -78,10 +98,17 @@ impl<'a> Part<'a> {
             .step_by(DRAWS_PER_PIPELINE as usize)
             .map(|first| DRAWS_PER_PIPELINE.min(self.whole - first));
         self.runs = full_runs
-            .map(|run| if self.load == Load::Changing { run - self.random.u32(..=run / 5) } else { run })
+            .map(|run| {
+                if self.load == Load::Changing {
+                    run - self.random.u32(..=run / 5)
+                } else {
+                    run
+                }
+            })
             .collect();
         let (gpu, buffer, in_pass) = (self.commands.gpu, self.commands.handle, self.pass.is_some());
-        // Freeing the previous frame's commands is the driver's own cost, and would water down the ratios.
+        // Freeing the previous frame's commands is the driver's own cost, and would water down the
+        // ratios.
         gpu.reset_command_buffer(buffer, Default::default())?;
         let started = Instant::now();
         self.commands.restart(self.usage)?;
@@ -90,12 +117,20 @@ impl<'a> Part<'a> {
         }
         match &self.pass {
             Some(pass) => {
-                let side = if self.load == Load::Heavy { 0.4 } else { 1.0 / TARGET_SIDE as f32 };
-                self.commands.begin_pass(pass).bind_painter(self.pipelines[0], &pass.target, side);
+                let side = if self.load == Load::Heavy {
+                    0.4
+                } else {
+                    1.0 / TARGET_SIDE as f32
+                };
+                self.commands
+                    .begin_pass(pass)
+                    .bind_painter(self.pipelines[0], &pass.target, side);
                 for queries in self.queries.iter_mut() {
                     queries.stamp(buffer, true);
                 }
-                self.each_command(vk::PipelineBindPoint::GRAPHICS, || gpu.cmd_draw(buffer, 3, 1, 0, 0));
+                self.each_command(vk::PipelineBindPoint::GRAPHICS, || {
+                    gpu.cmd_draw(buffer, 3, 1, 0, 0)
+                });
                 self.commands.end_pass();
                 for queries in self.queries.iter_mut() {
                     queries.stamp(buffer, false);
@@ -103,7 +138,9 @@ impl<'a> Part<'a> {
             }
             None => {
                 self.commands.bind_values(vk::PipelineBindPoint::COMPUTE);
-                self.each_command(vk::PipelineBindPoint::COMPUTE, || gpu.cmd_dispatch(buffer, 1, 1, 1));
+                self.each_command(vk::PipelineBindPoint::COMPUTE, || {
+                    gpu.cmd_dispatch(buffer, 1, 1, 1)
+                });
             }
         }
         for queries in self.queries.iter_mut() {
@@ -133,26 +170,39 @@ impl<'a> Part<'a> {
 pub unsafe fn run(arguments: &Arguments) -> Result<Figures> {
     let instance = Instance::new(vk::API_VERSION_1_2)?;
     let physical = instance.physical_device(0)?;
-    let device: String =
-        instance.get_physical_device_properties(physical).device_name_as_c_str()?.to_string_lossy().into();
+    let device: String = instance
+        .get_physical_device_properties(physical)
+        .device_name_as_c_str()?
+        .to_string_lossy()
+        .into();
     let is_lavapipe = device.starts_with("llvmpipe");
-    let features =
-        instance.engine_features(physical).pipeline_statistics_query(arguments.floor == Some(Floor::Statistics));
-    let mut host_reset =
-        vk::PhysicalDeviceHostQueryResetFeatures::default().host_query_reset(arguments.floor.is_some() && !is_lavapipe);
-    let info = vk::DeviceCreateInfo::default().enabled_features(&features).push_next(&mut host_reset);
+    let features = instance
+        .engine_features(physical)
+        .pipeline_statistics_query(arguments.floor == Some(Floor::Statistics));
+    let mut host_reset = vk::PhysicalDeviceHostQueryResetFeatures::default()
+        .host_query_reset(arguments.floor.is_some() && !is_lavapipe);
+    let info = vk::DeviceCreateInfo::default()
+        .enabled_features(&features)
+        .push_next(&mut host_reset);
     let gpu = Gpu::new(&instance, physical, info)?;
     let (count, whole) = match arguments.load {
         Load::Submits => (arguments.commands, 1),
         Load::Threads => (2, arguments.commands),
-        Load::Batches => (BUFFERS_IN_A_BATCH, arguments.commands.div_ceil(BUFFERS_IN_A_BATCH)),
+        Load::Batches => (
+            BUFFERS_IN_A_BATCH,
+            arguments.commands.div_ceil(BUFFERS_IN_A_BATCH),
+        ),
         _ => (1, arguments.commands),
     };
     let parts = (0..count).map(|_| Part::new(&gpu, arguments, whole, is_lavapipe));
     let mut parts = parts.collect::<Result<Vec<_>>>()?;
     let figures = std::thread::scope(|scope| {
-        let ((to_helper, work), (done, from_helper)) = (mpsc::channel::<Part<'_>>(), mpsc::channel());
-        scope.spawn(move || work.into_iter().try_for_each(|mut part| done.send((part.record(), part)).ok()));
+        let ((to_helper, work), (done, from_helper)) =
+            (mpsc::channel::<Part<'_>>(), mpsc::channel());
+        scope.spawn(move || {
+            work.into_iter()
+                .try_for_each(|mut part| done.send((part.record(), part)).ok())
+        });
         time_frames(&gpu, arguments, &mut parts, |parts| {
             if arguments.load != Load::Threads {
                 return parts.iter_mut().map(|part| part.record()).collect();
@@ -177,14 +227,21 @@ unsafe fn time_frames<'a>(
     let mut gpu_times = Vec::new();
     for frame in 0.. {
         if frame == WARM_UP_FRAMES {
-            (recordings, submits, frames, started) = (Vec::new(), Vec::new(), Vec::new(), Instant::now());
+            (recordings, submits, frames, started) =
+                (Vec::new(), Vec::new(), Vec::new(), Instant::now());
         }
         let frame_started = Instant::now();
         if frame == 0 || arguments.load != Load::Resubmitted {
             recordings.extend(record(parts)?);
         }
         let buffers = Vec::from_iter(parts.iter().map(|part| part.commands.handle));
-        let mut calls = buffers.chunks(if arguments.load == Load::Submits { 1 } else { buffers.len() }).peekable();
+        let mut calls = buffers
+            .chunks(if arguments.load == Load::Submits {
+                1
+            } else {
+                buffers.len()
+            })
+            .peekable();
         while let Some(buffers) = calls.next() {
             let (batch, last) = (
                 vk::SubmitInfo::default().command_buffers(buffers),
@@ -196,12 +253,26 @@ unsafe fn time_frames<'a>(
         }
         gpu.wait_for_fences(&[fence], true, u64::MAX)?;
         gpu.reset_fences(&[fence])?;
-        parts.iter_mut().filter_map(|part| part.queries.as_mut()).try_for_each(|queries| queries.collect())?;
+        parts
+            .iter_mut()
+            .filter_map(|part| part.queries.as_mut())
+            .try_for_each(|queries| queries.collect())?;
         frames.push(frame_started.elapsed().as_nanos() as f64);
-        gpu_times.extend(parts[0].queries.as_ref().and_then(|queries| queries.ns_between_ends()));
-        figures.commands += parts.iter().map(|part| u64::from(part.length())).sum::<u64>();
+        gpu_times.extend(
+            parts[0]
+                .queries
+                .as_ref()
+                .and_then(|queries| queries.ns_between_ends()),
+        );
+        figures.commands += parts
+            .iter()
+            .map(|part| u64::from(part.length()))
+            .sum::<u64>();
 
-        let (timed, elapsed) = ((frame + 1).saturating_sub(WARM_UP_FRAMES), started.elapsed());
+        let (timed, elapsed) = (
+            (frame + 1).saturating_sub(WARM_UP_FRAMES),
+            started.elapsed(),
+        );
         if timed == arguments.frames / 2 {
             figures.resident_bytes[0] = own_process::resident_bytes()?;
         }
@@ -214,7 +285,8 @@ unsafe fn time_frames<'a>(
     }
     // The last frame has yet to be collected.
     std::thread::sleep(std::time::Duration::from_millis(30));
-    (figures.resident_bytes[1], figures.collector_ns) = (own_process::resident_bytes()?, own_process::collector_ns()?);
+    (figures.resident_bytes[1], figures.collector_ns) =
+        (own_process::resident_bytes()?, own_process::collector_ns()?);
     [figures.record_ns, figures.submit_ns, figures.gpu_ns] =
         [recordings, submits, gpu_times].map(|times| (!times.is_empty()).then(|| median(times)));
     Ok(figures)

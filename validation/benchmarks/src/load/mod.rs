@@ -1,9 +1,10 @@
-//! The programs that overhead is measured on. Each times itself, and prints its [`Figures`] as one line of JSON.
+//! The programs that overhead is measured on. Each times itself, and prints its [`Figures`] as one
+//! line of JSON.
 //!
 //! # Safety
 //!
-//! Every `unsafe fn` here has the contract of `tickline-shaders`: its calls are valid Vulkan. A test runs each load under
-//! the validation layer.
+//! Every `unsafe fn` here has the contract of `tickline-shaders`: its calls are valid Vulkan. A
+//! test runs each load under the validation layer.
 
 #![allow(unsafe_op_in_unsafe_fn, reason = "one contract covers the module")]
 
@@ -65,7 +66,8 @@ pub struct Arguments {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Figures {
     pub device: String,
-    /// Medians over the frames: from begin to end of a command buffer for each of its commands, and of one submit call.
+    /// Medians over the frames: from begin to end of a command buffer for each of its commands, and
+    /// of one submit call.
     pub record_ns: Option<f64>,
     pub submit_ns: Option<f64>,
     /// The median of the time between a command buffer's two timestamps, with `--floor ends`.

@@ -15,18 +15,43 @@ pub fn print() -> Result<()> {
         "Over the floor",
         "Spans a second of the collector's time",
     ];
-    table::heading("Resident memory and the collector's speed, one run each", &columns);
-    for (load, commands, frames) in
-        [("draws", 100_000, 16), ("changing", 100_000, 16), ("draws", 10_000, 100), ("changing", 10_000, 100)]
-    {
-        let words = variants::load(&format!("{load} --commands {commands} --frames {frames} --seconds 0"))?;
-        let run = |variant: Variant<'_>| variant.run(&words, tempfile::tempdir()?.path())?.figures();
+    table::heading(
+        "Resident memory and the collector's speed, one run each",
+        &columns,
+    );
+    for (load, commands, frames) in [
+        ("draws", 100_000, 16),
+        ("changing", 100_000, 16),
+        ("draws", 10_000, 100),
+        ("changing", 10_000, 100),
+    ] {
+        let words = variants::load(&format!(
+            "{load} --commands {commands} --frames {frames} --seconds 0"
+        ))?;
+        let run =
+            |variant: Variant<'_>| variant.run(&words, tempfile::tempdir()?.path())?.figures();
         let (bare, floor, layer) = (run(Variant::NoLayer)?, run(STATISTICS)?, run(WORKLOAD)?);
         let [bare, floor, end] = [&bare, &floor, &layer].map(|figures| figures.resident_bytes[1]);
-        let sizes = [bare, floor, end, layer.resident_bytes[0], end.saturating_sub(floor)]
-            .map(|bytes| format!("{} MiB", bytes >> 20));
-        let speed = format!("{:.1} million", layer.commands as f64 * 1e3 / layer.collector_ns as f64);
-        table::row(&[&[format!("{load}, {} a frame", count(commands))][..], &sizes, &[speed]].concat());
+        let sizes = [
+            bare,
+            floor,
+            end,
+            layer.resident_bytes[0],
+            end.saturating_sub(floor),
+        ]
+        .map(|bytes| format!("{} MiB", bytes >> 20));
+        let speed = format!(
+            "{:.1} million",
+            layer.commands as f64 * 1e3 / layer.collector_ns as f64
+        );
+        table::row(
+            &[
+                &[format!("{load}, {} a frame", count(commands))][..],
+                &sizes,
+                &[speed],
+            ]
+            .concat(),
+        );
     }
     Ok(())
 }

@@ -29,29 +29,50 @@ pub fn print(title: &str, subject: &Subject, variants: &[Variant<'_>], runs: u32
     }
     let is_load = matches!(subject, Subject::Load(_));
     let columns: &[&str] = if is_load {
-        &["", "Against", "Recording a command", "Submit", "Frame", "File, a command"]
+        &[
+            "",
+            "Against",
+            "Recording a command",
+            "Submit",
+            "Frame",
+            "File, a command",
+        ]
     } else {
         &["", "Against", "Whole run"]
     };
     table::heading(title, columns);
-    let figures: [fn(&Figures) -> Option<f64>; 3] = [|it| it.record_ns, |it| it.submit_ns, |it| Some(it.frame_ns)];
+    let figures: [fn(&Figures) -> Option<f64>; 3] =
+        [|it| it.record_ns, |it| it.submit_ns, |it| Some(it.frame_ns)];
     for (variant, own) in variants.iter().zip(&samples) {
         // A real program has no floor.
-        let mut baselines = Vec::from_iter(
-            [variant.floor(), Some(Variant::NoLayer)]
-                .map(|wanted| variants.iter().position(|other| Some(*other) == wanted && other != variant)),
-        );
+        let mut baselines =
+            Vec::from_iter([variant.floor(), Some(Variant::NoLayer)].map(|wanted| {
+                variants
+                    .iter()
+                    .position(|other| Some(*other) == wanted && other != variant)
+            }));
         baselines.retain(Option::is_some);
         if baselines.is_empty() {
             baselines.push(None);
         }
         for baseline in baselines {
-            let mut cells = vec![variant.name(), baseline.map_or_else(String::new, |at| variants[at].name())];
-            let (shown, baseline) =
-                (figures.iter().skip(if is_load { 0 } else { 2 }), baseline.map(|at| &samples[at][..]));
+            let mut cells = vec![
+                variant.name(),
+                baseline.map_or_else(String::new, |at| variants[at].name()),
+            ];
+            let (shown, baseline) = (
+                figures.iter().skip(if is_load { 0 } else { 2 }),
+                baseline.map(|at| &samples[at][..]),
+            );
             cells.extend(shown.map(|&figure| cell(own, baseline, figure).unwrap_or_default()));
             let bytes = median(own.iter().map(|sample| sample.bytes_per_command));
-            cells.extend(is_load.then(|| if bytes > 0.0 { format!("{bytes:.2} bytes") } else { String::new() }));
+            cells.extend(is_load.then(|| {
+                if bytes > 0.0 {
+                    format!("{bytes:.2} bytes")
+                } else {
+                    String::new()
+                }
+            }));
             table::row(&cells);
         }
     }
@@ -63,17 +84,38 @@ fn sample(subject: &Subject, variant: Variant<'_>) -> Result<Sample> {
     let ran = variant.run(words, tempfile::tempdir()?.path())?;
     let figures = match subject {
         Subject::Load(_) => ran.figures()?,
-        Subject::Program(_) => Figures { frame_ns: ran.measured.seconds * 1e9, ..Figures::default() },
+        Subject::Program(_) => Figures {
+            frame_ns: ran.measured.seconds * 1e9,
+            ..Figures::default()
+        },
     };
-    Ok(Sample { bytes_per_command: ran.bytes as f64 / figures.commands.max(1) as f64, figures })
+    Ok(Sample {
+        bytes_per_command: ran.bytes as f64 / figures.commands.max(1) as f64,
+        figures,
+    })
 }
 
-fn cell(own: &[Sample], baseline: Option<&[Sample]>, figure: fn(&Figures) -> Option<f64>) -> Option<String> {
-    let values = |samples: &[Sample]| samples.iter().map(|sample| figure(&sample.figures)).collect::<Option<Vec<_>>>();
+fn cell(
+    own: &[Sample],
+    baseline: Option<&[Sample]>,
+    figure: fn(&Figures) -> Option<f64>,
+) -> Option<String> {
+    let values = |samples: &[Sample]| {
+        samples
+            .iter()
+            .map(|sample| figure(&sample.figures))
+            .collect::<Option<Vec<_>>>()
+    };
     let own = values(own)?;
     let time = duration(median(own.iter().copied()).round() as u64);
-    let Some(baseline) = baseline.and_then(values) else { return Some(time) };
-    let ratios = || own.iter().zip(&baseline).map(|(own, baseline)| own / baseline);
+    let Some(baseline) = baseline.and_then(values) else {
+        return Some(time);
+    };
+    let ratios = || {
+        own.iter()
+            .zip(&baseline)
+            .map(|(own, baseline)| own / baseline)
+    };
     Some(format!(
         "{time}, {:.2} ± {:.2}",
         median(ratios()),

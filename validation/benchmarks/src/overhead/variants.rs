@@ -70,39 +70,69 @@ impl<'a> Variant<'a> {
 
     /// `words` are the program and its arguments. It runs in `folder`, which must be empty.
     pub fn run(self, words: &[OsString], folder: &Path) -> Result<Ran> {
-        let mut command =
-            Command::new(if let Self::Tickline(_) = self { sibling("tickline")?.into() } else { words[0].clone() });
+        let mut command = Command::new(if let Self::Tickline(_) = self {
+            sibling("tickline")?.into()
+        } else {
+            words[0].clone()
+        });
         match self {
             Self::NoLayer => command.args(&words[1..]),
             Self::Floor(queries) => command.args(&words[1..]).args(["--floor", queries]),
-            Self::Tickline(flags) => command.arg("run").args(flags.split(' ')).arg("--").args(words),
+            Self::Tickline(flags) => command
+                .arg("run")
+                .args(flags.split(' '))
+                .arg("--")
+                .args(words),
             // The loader passes over a layer that it cannot find, and says so only when asked.
-            Self::Layer(name) => {
-                command.args(&words[1..]).env("VK_INSTANCE_LAYERS", name).env("VK_LOADER_DEBUG", "layer")
-            }
+            Self::Layer(name) => command
+                .args(&words[1..])
+                .env("VK_INSTANCE_LAYERS", name)
+                .env("VK_LOADER_DEBUG", "layer"),
         };
         let measured = measure(command.current_dir(folder))?;
-        let bytes = folder.read_dir()?.flatten().flat_map(|file| file.metadata()).map(|file| file.len()).sum();
+        let bytes = folder
+            .read_dir()?
+            .flatten()
+            .flat_map(|file| file.metadata())
+            .map(|file| file.len())
+            .sum();
         let is_loaded = match self {
-            Self::Layer(name) => measured.output.lines().any(|line| line.contains("Insert") && line.contains(name)),
+            Self::Layer(name) => measured
+                .output
+                .lines()
+                .any(|line| line.contains("Insert") && line.contains(name)),
             WAITING => measured.output.contains("--wait was on"),
             Self::Tickline(_) => bytes > 0,
             _ => true,
         };
-        ensure!(is_loaded, "{} was not loaded:\n{:.2000}", self.name(), measured.output);
+        ensure!(
+            is_loaded,
+            "{} was not loaded:\n{:.2000}",
+            self.name(),
+            measured.output
+        );
         Ok(Ran { measured, bytes })
     }
 }
 
 impl Ran {
     pub fn figures(&self) -> Result<Figures> {
-        let line = self.measured.output.lines().find_map(|line| line.strip_prefix(LINE_START));
-        Ok(serde_json::from_str(line.context("the load printed no figures")?)?)
+        let line = self
+            .measured
+            .output
+            .lines()
+            .find_map(|line| line.strip_prefix(LINE_START));
+        Ok(serde_json::from_str(
+            line.context("the load printed no figures")?,
+        )?)
     }
 }
 
 /// The words that run a load, from its own arguments.
 pub fn load(arguments: &str) -> Result<Vec<OsString>> {
     let own = [std::env::current_exe()?.into(), "load".into()];
-    Ok(own.into_iter().chain(arguments.split(' ').map(OsString::from)).collect())
+    Ok(own
+        .into_iter()
+        .chain(arguments.split(' ').map(OsString::from))
+        .collect())
 }

@@ -1,10 +1,14 @@
-//! Turns lavapipe's timestamps into the simulated counter's, and checks each query's use as it executes.
+//! Turns lavapipe's timestamps into the simulated counter's, and checks each query's use as it
+//! executes.
+
+mod recording;
 
 use crate::config::{CONFIG, Driver, log, violation};
 use crate::real::call;
 use crate::{clock, extras, objects, physical, queues, slice};
 use ash::vk;
 use parking_lot::Mutex;
+use recording::*;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ops::Range;
@@ -55,8 +59,19 @@ struct Layout {
 #[derive(Clone)]
 enum Command {
     Reset(vk::QueryPool, Range<usize>),
-    Write { pool: vk::QueryPool, index: usize, views: Views, buffer: vk::CommandBuffer },
-    Copy { pool: vk::QueryPool, first: usize, to: vk::Buffer, offset: usize, layout: Layout },
+    Write {
+        pool: vk::QueryPool,
+        index: usize,
+        views: Views,
+        buffer: vk::CommandBuffer,
+    },
+    Copy {
+        pool: vk::QueryPool,
+        first: usize,
+        to: vk::Buffer,
+        offset: usize,
+        layout: Layout,
+    },
     Execute(vk::CommandBuffer),
 }
 
@@ -73,7 +88,12 @@ impl Command {
         match *self {
             Self::Reset(pool, ref range) => Some((pool, range.clone())),
             Self::Write { pool, index, .. } => Some((pool, index..index + 1)),
-            Self::Copy { pool, first, layout, .. } => Some((pool, first..first + layout.count)),
+            Self::Copy {
+                pool,
+                first,
+                layout,
+                ..
+            } => Some((pool, first..first + layout.count)),
             Self::Execute(_) => None,
         }
     }
@@ -91,7 +111,9 @@ impl Pool {
             Views::AfterPass(views) if CONFIG.driver == Driver::Anv => {
                 match self.queries.get_mut(index + 1..index + views) {
                     None => violation("a write past the end of a pool"),
-                    Some(next) if next.contains(&Query::Written) => violation("a write over a neighbour's result"),
+                    Some(next) if next.contains(&Query::Written) => {
+                        violation("a write over a neighbour's result")
+                    }
                     Some(next) => next.fill(Query::Spilled(buffer)),
                 }
             }
@@ -118,7 +140,13 @@ pub fn add_buffer(handle: vk::CommandBuffer, family: u32, is_protected: bool) {
     let family = physical::families()[family as usize].queue_flags;
     BUFFERS.lock().insert(
         handle,
-        Buffer { views: Views::AfterPass(1), family, is_protected, forbidden: None, commands: Vec::new() },
+        Buffer {
+            views: Views::AfterPass(1),
+            family,
+            is_protected,
+            forbidden: None,
+            commands: Vec::new(),
+        },
     );
 }
 
@@ -131,12 +159,17 @@ pub fn is_protected(handle: vk::CommandBuffer) -> bool {
 }
 
 pub fn forbid(handle: vk::CommandBuffer, rule: Option<&'static str>) {
-    BUFFERS.lock().entry(handle).and_modify(|buffer| buffer.forbidden = rule);
+    BUFFERS
+        .lock()
+        .entry(handle)
+        .and_modify(|buffer| buffer.forbidden = rule);
 }
 
 fn record(handle: vk::CommandBuffer, command: Command) {
     BUFFERS.lock().entry(handle).and_modify(|buffer| {
-        let is_general = buffer.family.intersects(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE);
+        let is_general = buffer
+            .family
+            .intersects(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE);
         match (&command, buffer.forbidden) {
             (Command::Write { .. }, Some(rule)) => violation(rule),
             (Command::Write { .. }, _) if clock::valid_bits() == 0 => {
@@ -153,7 +186,15 @@ fn record(handle: vk::CommandBuffer, command: Command) {
 
 fn record_write(buffer: vk::CommandBuffer, pool: vk::QueryPool, index: u32) {
     let views = BUFFERS.lock()[&buffer].views;
-    record(buffer, Command::Write { pool, index: index as usize, views, buffer });
+    record(
+        buffer,
+        Command::Write {
+            pool,
+            index: index as usize,
+            views,
+            buffer,
+        },
+    );
 }
 
 pub fn note_submitted(handle: vk::CommandBuffer) {
@@ -163,7 +204,11 @@ pub fn note_submitted(handle: vk::CommandBuffer) {
 fn change_pending(commands: &[Command], change: i32) {
     let mut pools = POOLS.lock();
     for (pool, range) in commands.iter().filter_map(Command::queries) {
-        for pending in pools.get_mut(&pool).into_iter().flat_map(|pool| &mut pool.pending[range.clone()]) {
+        for pending in pools
+            .get_mut(&pool)
+            .into_iter()
+            .flat_map(|pool| &mut pool.pending[range.clone()])
+        {
             *pending = pending.wrapping_add_signed(change);
         }
     }
@@ -173,16 +218,23 @@ fn flattened(handle: vk::CommandBuffer) -> Vec<Command> {
     let commands = BUFFERS.lock()[&handle].commands.clone();
     commands
         .into_iter()
-        .flat_map(
-            |command| if let Command::Execute(secondary) = command { flattened(secondary) } else { vec![command] },
-        )
+        .flat_map(|command| {
+            if let Command::Execute(secondary) = command {
+                flattened(secondary)
+            } else {
+                vec![command]
+            }
+        })
         .collect()
 }
 
 /// Runs a command buffer by `run`, and then puts its effects right.
 pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl FnOnce()) {
     let commands = flattened(handle);
-    if commands.iter().any(|command| matches!(command, Command::Copy { .. })) {
+    if commands
+        .iter()
+        .any(|command| matches!(command, Command::Copy { .. }))
+    {
         std::thread::sleep(std::time::Duration::from_millis(CONFIG.copy_delay_ms));
     }
     let _one_at_a_time = queues::EXECUTION.lock();
@@ -192,23 +244,45 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
     for command in commands {
         match command {
             Command::Reset(pool, range) => {
-                _ = pools.entry(pool).and_modify(|pool| pool.queries[range].fill(Query::Reset))
+                _ = pools
+                    .entry(pool)
+                    .and_modify(|pool| pool.queries[range].fill(Query::Reset))
             }
-            Command::Write { pool: handle, index, views, buffer } => {
-                let Some(pool) = pools.get_mut(&handle) else { return violation("a query of a destroyed pool") };
+            Command::Write {
+                pool: handle,
+                index,
+                views,
+                buffer,
+            } => {
+                let Some(pool) = pools.get_mut(&handle) else {
+                    return violation("a query of a destroyed pool");
+                };
                 pool.write(index, views, buffer);
                 if CONFIG.log_truth && pool.is_timestamps {
                     timestamps.push((handle, index));
                 }
             }
-            Command::Copy { pool, first, to, offset, layout } => {
+            Command::Copy {
+                pool,
+                first,
+                to,
+                offset,
+                layout,
+            } => {
                 let pool = &pools[&pool];
                 if layout.flags.contains(vk::QueryResultFlags::WAIT)
-                    && pool.queries[first..][..layout.count].iter().any(|&query| query != Query::Written)
+                    && pool.queries[first..][..layout.count]
+                        .iter()
+                        .any(|&query| query != Query::Written)
                 {
                     violation("a wait for a query that was not written, which hangs a GPU");
                 }
-                convert(pool, first, objects::address_of(device, to).add(offset), layout);
+                convert(
+                    pool,
+                    first,
+                    objects::address_of(device, to).add(offset),
+                    layout,
+                );
             }
             Command::Execute(_) => {}
         }
@@ -216,14 +290,28 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
     log_truth(device, &timestamps);
 }
 
-/// Each read idles lavapipe, and so delays the batch's signal as no GPU would. Adjacent slots therefore share one.
+/// Each read idles lavapipe, and so delays the batch's signal as no GPU would. Adjacent slots
+/// therefore share one.
 unsafe fn log_truth(device: vk::Device, timestamps: &[(vk::QueryPool, usize)]) {
     let mut truth = String::new();
     for adjacent in timestamps.chunk_by(|&(pool, index), &next| next == (pool, index + 1)) {
         let ((pool, first), mut times) = (adjacent[0], vec![0u64; adjacent.len()]);
-        let (count, bytes, out) = (times.len() as u32, size_of_val(&times[..]), times.as_mut_ptr().cast());
+        let (count, bytes, out) = (
+            times.len() as u32,
+            size_of_val(&times[..]),
+            times.as_mut_ptr().cast(),
+        );
         let flags = vk::QueryResultFlags::TYPE_64;
-        let _ = call!(PFN_vkGetQueryPoolResults(device, pool, first as u32, count, bytes, out, 8, flags));
+        let _ = call!(PFN_vkGetQueryPoolResults(
+            device,
+            pool,
+            first as u32,
+            count,
+            bytes,
+            out,
+            8,
+            flags
+        ));
         truth.extend(times.iter().map(|ns| format!(" {ns}")));
     }
     if !truth.is_empty() {
@@ -233,11 +321,16 @@ unsafe fn log_truth(device: vk::Device, timestamps: &[(vk::QueryPool, usize)]) {
 
 /// For 64-bit results, which is all that the tests ask for.
 unsafe fn convert(pool: &Pool, first: usize, results: *mut u8, layout: Layout) {
-    let has_availability = layout.flags.contains(vk::QueryResultFlags::WITH_AVAILABILITY);
+    let has_availability = layout
+        .flags
+        .contains(vk::QueryResultFlags::WITH_AVAILABILITY);
     for index in 0..layout.count {
-        let result =
-            std::slice::from_raw_parts_mut(results.add(index * layout.stride).cast::<u64>(), layout.stride / 8);
-        let (values, availability) = result.split_at_mut(result.len() - usize::from(has_availability));
+        let result = std::slice::from_raw_parts_mut(
+            results.add(index * layout.stride).cast::<u64>(),
+            layout.stride / 8,
+        );
+        let (values, availability) =
+            result.split_at_mut(result.len() - usize::from(has_availability));
         if CONFIG.zero_results {
             values.fill(0);
         } else if pool.is_timestamps && availability.first() != Some(&0) {
@@ -257,13 +350,21 @@ unsafe extern "system" fn create_pool(
 ) -> vk::Result {
     objects::create("query pool", 1, CONFIG.query_pools, || {
         let result = call!(PFN_vkCreateQueryPool(device, info, allocator, out));
-        let (count, is_timestamps) = ((*info).query_count as usize, (*info).query_type == vk::QueryType::TIMESTAMP);
+        let (count, is_timestamps) = (
+            (*info).query_count as usize,
+            (*info).query_type == vk::QueryType::TIMESTAMP,
+        );
         if (*info).query_type == vk::QueryType::PIPELINE_STATISTICS {
             log(format!("statistics_pool {:?}", (*info).pipeline_statistics));
         }
-        POOLS
-            .lock()
-            .insert(*out, Pool { is_timestamps, queries: vec![Query::Uninitialised; count], pending: vec![0; count] });
+        POOLS.lock().insert(
+            *out,
+            Pool {
+                is_timestamps,
+                queries: vec![Query::Uninitialised; count],
+                pending: vec![0; count],
+            },
+        );
         result
     })
 }
@@ -278,10 +379,21 @@ unsafe extern "system" fn destroy_pool(
     call!(PFN_vkDestroyQueryPool(device, pool, allocator));
 }
 
-unsafe extern "system" fn reset_from_host(device: vk::Device, pool: vk::QueryPool, first: u32, count: u32) {
-    let (_one_at_a_time, range) = (queues::EXECUTION.lock(), first as usize..(first + count) as usize);
+unsafe extern "system" fn reset_from_host(
+    device: vk::Device,
+    pool: vk::QueryPool,
+    first: u32,
+    count: u32,
+) {
+    let (_one_at_a_time, range) = (
+        queues::EXECUTION.lock(),
+        first as usize..(first + count) as usize,
+    );
     if let Some(pool) = POOLS.lock().get_mut(&pool) {
-        if pool.pending[range.clone()].iter().any(|&pending| pending > 0) {
+        if pool.pending[range.clone()]
+            .iter()
+            .any(|&pending| pending > 0)
+        {
             violation("a host reset of a query that submitted work refers to");
         }
         pool.queries[range].fill(Query::Reset);
@@ -301,103 +413,14 @@ unsafe extern "system" fn get_results(
 ) -> vk::Result {
     // lavapipe idles its queue in here.
     let _one_at_a_time = queues::EXECUTION.lock();
-    let result = call!(PFN_vkGetQueryPoolResults(device, pool, first, count, size, out, stride, flags));
-    let layout = Layout { count: count as usize, stride: stride as usize, flags };
+    let result = call!(PFN_vkGetQueryPoolResults(
+        device, pool, first, count, size, out, stride, flags
+    ));
+    let layout = Layout {
+        count: count as usize,
+        stride: stride as usize,
+        flags,
+    };
     convert(&POOLS.lock()[&pool], first as usize, out.cast(), layout);
     result
-}
-
-unsafe extern "system" fn begin_buffer(
-    handle: vk::CommandBuffer,
-    info: *const vk::CommandBufferBeginInfo<'_>,
-) -> vk::Result {
-    BUFFERS.lock().entry(handle).and_modify(|buffer| {
-        let under_lock =
-            extras::HOLDS_PROFILING_LOCK.load(Ordering::Relaxed).then_some("a query under the profiling lock");
-        buffer.forbidden = buffer.is_protected.then_some("a query in protected work").or(under_lock);
-        buffer.commands.clear();
-        buffer.views = Views::AfterPass(1);
-    });
-    call!(PFN_vkBeginCommandBuffer(handle, info))
-}
-
-unsafe extern "system" fn begin_rendering(handle: vk::CommandBuffer, info: *const vk::RenderingInfo<'_>) {
-    let views = (*info).view_mask.count_ones().max(1) as usize;
-    BUFFERS.lock().entry(handle).and_modify(|buffer| buffer.views = Views::InPass(views));
-    call!(PFN_vkCmdBeginRendering(handle, info));
-}
-
-unsafe extern "system" fn end_rendering(handle: vk::CommandBuffer) {
-    BUFFERS.lock().entry(handle).and_modify(|buffer| {
-        let (Views::InPass(views) | Views::AfterPass(views)) = buffer.views;
-        buffer.views = Views::AfterPass(views);
-    });
-    call!(PFN_vkCmdEndRendering(handle));
-}
-
-unsafe extern "system" fn execute_commands(
-    handle: vk::CommandBuffer,
-    count: u32,
-    secondaries: *const vk::CommandBuffer,
-) {
-    for &secondary in slice(secondaries, count).iter() {
-        record(handle, Command::Execute(secondary));
-    }
-    call!(PFN_vkCmdExecuteCommands(handle, count, secondaries));
-}
-
-unsafe extern "system" fn reset(handle: vk::CommandBuffer, pool: vk::QueryPool, first: u32, count: u32) {
-    record(handle, Command::Reset(pool, first as usize..(first + count) as usize));
-    call!(PFN_vkCmdResetQueryPool(handle, pool, first, count));
-}
-
-unsafe extern "system" fn write_timestamp(
-    handle: vk::CommandBuffer,
-    stage: vk::PipelineStageFlags,
-    pool: vk::QueryPool,
-    index: u32,
-) {
-    record_write(handle, pool, index);
-    call!(PFN_vkCmdWriteTimestamp(handle, stage, pool, index));
-}
-
-unsafe extern "system" fn write_timestamp2(
-    handle: vk::CommandBuffer,
-    stage: vk::PipelineStageFlags2,
-    pool: vk::QueryPool,
-    index: u32,
-) {
-    if CONFIG.lacks("synchronization2") {
-        violation("vkCmdWriteTimestamp2 without synchronization2");
-    }
-    record_write(handle, pool, index);
-    call!(PFN_vkCmdWriteTimestamp2(handle, stage, pool, index));
-}
-
-unsafe extern "system" fn begin_query(
-    handle: vk::CommandBuffer,
-    pool: vk::QueryPool,
-    index: u32,
-    flags: vk::QueryControlFlags,
-) {
-    record_write(handle, pool, index);
-    call!(PFN_vkCmdBeginQuery(handle, pool, index, flags));
-}
-
-unsafe extern "system" fn copy_results(
-    handle: vk::CommandBuffer,
-    pool: vk::QueryPool,
-    first: u32,
-    count: u32,
-    to: vk::Buffer,
-    offset: u64,
-    stride: u64,
-    flags: vk::QueryResultFlags,
-) {
-    let layout = Layout { count: count as usize, stride: stride as usize, flags };
-    if CONFIG.log_truth {
-        log("copy".into());
-    }
-    record(handle, Command::Copy { pool, first: first as usize, to, offset: offset as usize, layout });
-    call!(PFN_vkCmdCopyQueryPoolResults(handle, pool, first, count, to, offset, stride, flags));
 }
