@@ -56,9 +56,9 @@ impl<'a> CaptureFile<'a> {
     /// From beside the capture if it is there and sound.
     pub fn index(&self) -> Result<Index> {
         let fingerprint = self.fingerprint();
-        match fingerprint
-            .and_then(|fingerprint| Index::read(fingerprint, &fs::read(self.index_path()).ok()?))
-        {
+        match fingerprint.and_then(|fingerprint| {
+            Index::read(fingerprint, &fs::read(self.index_path().ok()?).ok()?)
+        }) {
             Some(index) => Ok(index),
             None => Ok(self.summarise_as(fingerprint)?.0),
         }
@@ -89,18 +89,20 @@ impl<'a> CaptureFile<'a> {
         Fingerprint::of(&self.file, self.metadata.len(), modified).ok()
     }
 
-    fn index_path(&self) -> PathBuf {
-        self.path.with_added_extension("index")
+    /// A name such as `/dev/stdin` may lead to a file, and the index belongs beside that file.
+    fn index_path(&self) -> Result<PathBuf> {
+        Ok(fs::canonicalize(self.path)?.with_added_extension("index"))
     }
 
     fn save(&self, index: &Index, fingerprint: Fingerprint) -> Result<()> {
-        let scratch = new_file::scratch_file_in(new_file::folder_of(self.path))?;
+        let path = self.index_path()?;
+        let scratch = new_file::scratch_file_in(new_file::folder_of(&path))?;
         // It holds the capture's names, so it is no more public than the capture.
         scratch
             .as_file()
             .set_permissions(self.metadata.permissions())?;
         index.write(fingerprint, scratch.as_file())?;
-        Ok(scratch.persist(self.index_path()).map(drop)?)
+        Ok(scratch.persist(path).map(drop)?)
     }
 
     /// Fails if the capture has none of those frames.

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use tickline_capture::model::Closing;
 use tickline_capture::read::{Ending, Reader};
 use tickline_capture::write::Records;
-use tickline_control::platform::listening_pids;
-use tickline_control::socket::{self, Request, State, Status};
+use tickline_control::platform::{Endpoint, endpoints};
+use tickline_control::socket::{Request, State, Status};
 
 /// Long enough for ordinary frames, so that a script can read the file next. Frames that are held
 /// do not hold up this.
@@ -24,7 +24,7 @@ const WRITE_DELAY: Duration = Duration::from_millis(350);
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
-    /// Which program, when several are running
+    /// Which program, when several are running: its own id, or that of its `tickline run`
     #[arg(long, global = true)]
     pid: Option<u32>,
 }
@@ -45,43 +45,94 @@ enum Action {
     Status,
 }
 
+/// A program that listens, with its status unless it gave no answer.
+struct Program {
+    endpoint: Endpoint,
+    status: Option<Status>,
+}
+
+impl Program {
+    fn title(&self) -> String {
+        let name = self
+            .status
+            .as_ref()
+            .map_or("no answer", |status| &status.program);
+        format!("{} ({name})", self.endpoint.pid)
+    }
+
+    fn silence(&self) -> String {
+        format!(
+            "{} does not answer; it may be suspended, or stopped in a debugger",
+            self.endpoint.pid
+        )
+    }
+}
+
 pub fn run(arguments: &Arguments) -> Result<()> {
     let running = running(arguments.pid)?;
     let line = match (&arguments.action, &running[..]) {
-        (Action::Status, _) => Vec::from_iter(running.iter().map(describe)).join("\n"),
-        (Action::Start, [status]) => describe(&socket::ask(status.pid, Request::Start)?),
-        (Action::Stop, [status]) => describe(&stop(status.pid)?),
-        (Action::Snapshot { output }, [status]) => {
-            inert(&snapshot(status, output.as_deref())?.to_string_lossy())
+        (Action::Status, _) if running.iter().any(|program| program.status.is_some()) => {
+            let lines = running.iter().map(|program| {
+                program
+                    .status
+                    .as_ref()
+                    .map_or_else(|| program.silence(), describe)
+            });
+            Vec::from_iter(lines).join("\n")
+        }
+        (_, [silent @ Program { status: None, .. }]) => bail!("process {}", silent.silence()),
+        (Action::Start, [only]) => describe(&only.endpoint.ask(Request::Start)?),
+        (Action::Stop, [only]) => describe(&stop(&only.endpoint)?),
+        (Action::Snapshot { output }, [only]) => {
+            inert(&snapshot(only, output.as_deref())?.to_string_lossy())
         }
         _ => {
-            let programs = Vec::from_iter(
-                running
-                    .iter()
-                    .map(|status| format!("{} ({})", status.pid, status.program)),
-            );
+            let titles = Vec::from_iter(running.iter().map(Program::title));
             bail!(
                 "several programs are being profiled; choose one with --pid: {}",
-                programs.join(", ")
+                titles.join(", ")
             )
         }
     };
     Ok(writeln!(io::stdout(), "{line}")?)
 }
 
-fn running(pid: Option<u32>) -> Result<Vec<Status>> {
-    if let Some(pid) = pid {
-        return Ok(vec![socket::ask(pid, Request::Status).with_context(
-            || format!("no Tickline layer answers in process {pid}"),
-        )?]);
+/// A program that does not answer still counts, or a request that was meant for it would go to
+/// another.
+fn running(pid: Option<u32>) -> Result<Vec<Program>> {
+    let mut endpoints = endpoints();
+    if endpoints.iter().any(|endpoint| Some(endpoint.pid) == pid) {
+        endpoints.retain(|endpoint| Some(endpoint.pid) == pid);
     }
-    let running: Vec<_> = listening_pids()?
-        .into_iter()
-        .filter_map(|pid| socket::ask(pid, Request::Status).ok())
-        .collect();
+    let ask = |endpoint: Endpoint| match endpoint.ask(Request::Status) {
+        Ok(status) => Some(Program {
+            endpoint,
+            status: Some(status),
+        }),
+        // It may have ended since it was found.
+        Err(_) => endpoint.connect().is_ok().then_some(Program {
+            endpoint,
+            status: None,
+        }),
+    };
+    let mut running = Vec::from_iter(endpoints.into_iter().filter_map(ask));
+    let Some(pid) = pid else {
+        ensure!(
+            !running.is_empty(),
+            "no program of this user's is running under Tickline with a Vulkan device"
+        );
+        return Ok(running);
+    };
+    running.retain(|program| {
+        program.endpoint.pid == pid
+            || program
+                .status
+                .as_ref()
+                .is_some_and(|status| status.launcher == Some(pid))
+    });
     ensure!(
         !running.is_empty(),
-        "no program of this user's is running under Tickline with a Vulkan device"
+        "no Tickline layer answers in process {pid}, or in one that it launched"
     );
     Ok(running)
 }
@@ -109,12 +160,12 @@ fn describe(status: &Status) -> String {
     ))
 }
 
-fn stop(pid: u32) -> Result<Status> {
-    let (mut status, started) = (socket::ask(pid, Request::Stop)?, Instant::now());
+fn stop(endpoint: &Endpoint) -> Result<Status> {
+    let (mut status, started) = (endpoint.ask(Request::Stop)?, Instant::now());
     while status.state == State::Stopping && started.elapsed() < STOP_WAIT {
         std::thread::sleep(Duration::from_millis(10));
         // The program may have ended meanwhile.
-        let Ok(newer) = socket::ask(pid, Request::Status) else {
+        let Ok(newer) = endpoint.ask(Request::Status) else {
             break;
         };
         status = newer;
@@ -124,11 +175,14 @@ fn stop(pid: u32) -> Result<Status> {
 
 /// The file is only ever appended to, so its whole chunks and a closing record make a complete
 /// capture.
-fn snapshot(status: &Status, output: Option<&Path>) -> Result<PathBuf> {
+fn snapshot(Program { endpoint, status }: &Program, output: Option<&Path>) -> Result<PathBuf> {
     std::thread::sleep(WRITE_DELAY);
-    let file =
-        socket::ask(status.pid, Request::Status).map_or(status.file.clone(), |newer| newer.file);
-    let capture = PathBuf::from(file.context("nothing has been captured yet")?);
+    let file = endpoint
+        .ask(Request::Status)
+        .ok()
+        .or(status.clone())
+        .and_then(|status| status.file);
+    let capture = endpoint.reach(Path::new(&file.context("nothing has been captured yet")?));
     let output = output.map_or_else(|| free_snapshot_name(&capture), PathBuf::from);
     let mut copy = NewFile::create(&output)?;
 

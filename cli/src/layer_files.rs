@@ -1,11 +1,12 @@
 //! The layer and its manifests, which the tool carries inside it.
 
-use crate::new_file;
-use anyhow::{Context, Result};
+use crate::{new_file, platform};
+use anyhow::{Context, Result, anyhow, ensure};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use tickline_control::LIBRARY_NAME;
+use tickline_control::platform::{make_private, shared_temporary_folder};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer"));
 const IMPLICIT_MANIFEST: &str = include_str!("../../manifest/VkLayer_tickline.json");
@@ -65,12 +66,27 @@ pub fn library_hash() -> u64 {
 /// Returns a folder for the loader to search, named by the layer's hash so that versions never mix.
 pub fn unpack() -> Result<PathBuf> {
     let hash = xxhash_rust::xxh3::xxh3_64_with_seed(IMPLICIT_MANIFEST.as_bytes(), library_hash());
-    let cache = dirs::cache_dir()
-        .context("there is no cache folder to unpack the layer into: set XDG_CACHE_HOME")?;
-    let folder = std::path::absolute(cache.join(format!("tickline/layer-{hash:016x}")))?;
-    LayerFiles::under(&folder)
-        .write_implicit()
-        .context("cannot unpack the layer (XDG_CACHE_HOME chooses the place)")?;
+    let name = format!("layer-{hash:016x}");
+    let in_cache = dirs::cache_dir()
+        .context("there is no cache folder")
+        .and_then(|cache| unpack_into(&cache.join("tickline").join(&name)));
+    in_cache.or_else(|cache_error| {
+        let temporary = shared_temporary_folder();
+        let in_temporary = make_private(&temporary).map_err(Into::into).and_then(|()| unpack_into(&temporary.join(&name)));
+        in_temporary.map_err(|error| anyhow!("cannot unpack the layer: {cache_error:#}, and {error:#}. XDG_CACHE_HOME chooses another place"))
+    })
+}
+
+fn unpack_into(folder: &Path) -> Result<PathBuf> {
+    let folder = std::path::absolute(folder)?;
+    LayerFiles::under(&folder).write_implicit()?;
+    // An earlier run may have left the files, but each run's journal goes here too.
+    new_file::scratch_file_in(&folder)?;
+    ensure!(
+        !platform::forbids_libraries(&folder),
+        "{} is on a file system that is mounted noexec",
+        folder.display()
+    );
     Ok(folder)
 }
 

@@ -83,6 +83,9 @@ enum Command {
     /// Write the man pages and completions for a package
     #[command(hide = true)]
     Manuals { data_folder: PathBuf },
+    /// Stay behind for the processes that outlive the program of a `run`
+    #[command(hide = true)]
+    Follow(run::follower::Arguments),
     /// List the devices, for `bench`
     #[command(hide = true)]
     Devices,
@@ -125,6 +128,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Bench(arguments) => return bench::run(&arguments),
         Command::Completions { shell } => manuals::print_completions(&Arguments::command(), shell)?,
         Command::Manuals { data_folder } => manuals::write_all(Arguments::command(), &data_folder)?,
+        Command::Follow(arguments) => run::follower::run(&arguments)?,
         Command::Devices => bench::print_devices()?,
         Command::Report(arguments) => report::run(&arguments)?,
         Command::View(arguments) => view::run(&arguments)?,

@@ -5,8 +5,19 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use tempfile::NamedTempFile;
+use tickline_control::settings::names_a_device_or_pipe;
 
 pub fn ensure_name_is_free(path: &Path) -> Result<()> {
+    ensure!(
+        !names_a_device_or_pipe(path),
+        "{} is a device or a pipe; name a new file instead",
+        path.display()
+    );
+    ensure!(
+        !path.is_dir(),
+        "{} is a folder; name a new file instead",
+        path.display()
+    );
     ensure!(
         path.symlink_metadata().is_err(),
         "{} already exists; remove it or choose another name",

@@ -8,6 +8,13 @@ use tickline_control::settings::{DEFINITIONS, Definition, Kind, SettingError, Se
 pub struct SettingFlags(pub Vec<(&'static Definition, OsString)>);
 
 impl SettingFlags {
+    pub fn variables(&self) -> Vec<(String, OsString)> {
+        self.0
+            .iter()
+            .map(|(definition, value)| (definition.variable(), value.clone()))
+            .collect()
+    }
+
     /// What the layer will end up with. Flags win over variables.
     pub fn resolve(&self) -> Result<Settings, SettingError> {
         let mut settings = Settings::new();

@@ -1,6 +1,7 @@
 //! How `tickline run` learns how far the layer got in each process that it launched.
 //!
 //! The tool names a file in a variable, and the layer appends a line of JSON at each milestone.
+//! That file is a named pipe where possible, since even a read-only sandbox may write to one.
 
 use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
@@ -9,6 +10,9 @@ use std::path::Path;
 pub const VARIABLE: &str = "TICKLINE_RUN_JOURNAL";
 /// The tool's working folder, where captures go if no setting says otherwise.
 pub const FOLDER_VARIABLE: &str = "TICKLINE_RUN_FOLDER";
+
+/// This holds the tool's process id.
+pub const LAUNCHER_VARIABLE: &str = "TICKLINE_RUN_PID";
 
 /// In the order in which a process reaches them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -19,7 +23,11 @@ pub enum Milestone {
     /// The layer was loaded, but a setting was wrong.
     BadSetting,
     Instance,
+    /// A device could not be profiled, or the layer had a fault.
+    NotProfiled,
     Device,
+    /// A capture has started, and waits for work.
+    Started,
     Submit,
     OutputFailed,
     File,
@@ -31,6 +39,9 @@ pub struct Entry {
     pub program: String,
     pub milestone: Milestone,
     pub library: Option<Library>,
+    /// For a failure, this is what the layer told the user.
+    #[serde(default)]
+    pub cause: Option<String>,
 }
 
 /// The layer that the loader took, which need not be the one that the tool brought.
@@ -44,15 +55,20 @@ pub struct Library {
 pub fn append(journal: &Path, entry: &Entry) -> io::Result<()> {
     // One write, so that lines from several processes do not mix.
     let line = serde_json::to_string(entry)? + "\n";
-    std::fs::OpenOptions::new()
+    crate::platform::open_without_waiting()
         .append(true)
         .open(journal)?
         .write_all(line.as_bytes())
 }
 
 pub fn read(journal: &Path) -> io::Result<Vec<Entry>> {
-    Ok(std::fs::read_to_string(journal)?
-        .lines()
-        .filter_map(|line| serde_json::from_str(line).ok())
-        .collect())
+    Ok(parse(&std::fs::read(journal)?))
+}
+
+/// Lines that are cut, or that a later layer wrote, are passed over.
+pub fn parse(lines: &[u8]) -> Vec<Entry> {
+    lines
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| serde_json::from_slice(line).ok())
+        .collect()
 }

@@ -5,6 +5,7 @@ pub mod journal;
 pub mod platform;
 pub mod settings;
 pub mod socket;
+pub mod text;
 
 pub const LAYER_NAME: &str = "VK_LAYER_TICKLINE_profiler";
 pub const LIBRARY_NAME: &str = "libVkLayer_tickline.so";

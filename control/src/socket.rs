@@ -1,7 +1,7 @@
 //! The control socket's messages. A connection carries one request and one answer, each a line of
 //! JSON.
 
-use crate::platform::{self, Connection};
+use crate::platform::{self, Connection, Endpoint};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
@@ -53,12 +53,27 @@ pub struct Status {
     pub frames: u64,
     pub bytes: u64,
     pub file: Option<OsString>,
+    /// This is the id of the `tickline run` that it descends from, which may have returned since.
+    #[serde(default)]
+    pub launcher: Option<u32>,
 }
 
 pub fn ask(pid: u32, request: Request) -> io::Result<Status> {
-    let connection = platform::connect(pid)?;
-    send(&connection, &request)?;
-    receive(&connection)
+    exchange(&platform::connect(pid)?, request)
+}
+
+impl Endpoint {
+    pub fn ask(&self, request: Request) -> io::Result<Status> {
+        Ok(Status {
+            pid: self.pid,
+            ..exchange(&self.connect()?, request)?
+        })
+    }
+}
+
+fn exchange(connection: &Connection, request: Request) -> io::Result<Status> {
+    send(connection, &request)?;
+    receive(connection)
 }
 
 pub fn answer(connection: &Connection, respond: impl FnOnce(Request) -> Status) -> io::Result<()> {

@@ -44,6 +44,12 @@ impl<const N: usize> HandleTable<N> {
         }
     }
 
+    /// A large table is made in place, since the program's thread may have little stack.
+    pub fn boxed() -> Box<Self> {
+        // SAFETY: a node of all zeros is a vacant one with no successor.
+        unsafe { Box::new_zeroed().assume_init() }
+    }
+
     #[inline]
     fn bucket(&self, key: u64) -> &Node {
         // Fibonacci hashing: the high bits of the product depend on all bits of the handle.

@@ -43,6 +43,8 @@ mod loader;
 mod messages;
 mod objects;
 mod output;
+mod patience;
+mod per_process;
 mod pipelines;
 mod platform;
 mod privacy;

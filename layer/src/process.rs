@@ -1,91 +1,110 @@
-//! The state that belongs to the whole process. It is never freed, since Vulkan calls may come from
-//! exit handlers.
+//! Who this process is, and what it tells the `tickline run` that launched it.
 
+use crate::messages::{self, say};
+use crate::patience::wait_until;
+use crate::per_process::{Generation, PerProcess};
+use crate::platform::Descriptors;
 use crate::{fault, platform};
-use std::path::PathBuf;
-use std::ptr::null_mut;
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::Duration;
 use tickline_control::journal::{self, Milestone};
+use tickline_control::platform::Folders;
 
-static CURRENT: AtomicPtr<Process> = AtomicPtr::new(null_mut());
+const JOURNAL_PATIENCE: Duration = Duration::from_millis(200);
 
-/// Who this process is, and how far it has got. A forked child gets a new one.
+static CURRENT: PerProcess<Process> = PerProcess::new();
+
+/// All that the layer takes from the environment apart from its settings, and how far the process
+/// has got.
 pub struct Process {
     pub pid: u32,
     pub program: String,
     /// It has made a surface or enabled frame marks, so submits no longer end frames.
     pub has_own_frames: AtomicBool,
+    pub control_folders: Folders,
+    /// These are the id and the working folder of `tickline run`.
+    pub launcher: Option<u32>,
     pub launch_folder: Option<PathBuf>,
     journal: Option<PathBuf>,
     milestones: AtomicU32,
+    generation: Generation,
 }
 
 impl Process {
     pub fn current() -> &'static Self {
-        static HOOKS: Once = Once::new();
-        loop {
-            if let Some(process) = Self::existing() {
-                return process;
-            }
-            HOOKS.call_once(|| {
-                fault::install_panic_hook();
-                // A forked child has none of the layer's threads and may have inherited held locks.
-                // It starts afresh.
-                extern "C" fn forget_parent() {
-                    CURRENT.store(null_mut(), Ordering::Release);
-                }
-                platform::after_fork_in_child(forget_parent);
-            });
-            let process = Box::leak(Box::new(Self {
+        CURRENT.get_or_make(|| {
+            messages::prepare();
+            fault::install_panic_hook();
+            Self {
                 pid: std::process::id(),
                 program: platform::program_name(),
                 has_own_frames: AtomicBool::new(false),
+                control_folders: Folders::from_environment(),
+                launcher: std::env::var(journal::LAUNCHER_VARIABLE)
+                    .ok()
+                    .and_then(|pid| pid.parse().ok()),
                 launch_folder: std::env::var_os(journal::FOLDER_VARIABLE).map(PathBuf::from),
                 journal: std::env::var_os(journal::VARIABLE).map(PathBuf::from),
                 milestones: AtomicU32::new(0),
-            }));
-            // The loser of a race leaks its copy, and takes the winner's on the next turn.
-            let _ =
-                CURRENT.compare_exchange(null_mut(), process, Ordering::AcqRel, Ordering::Acquire);
-        }
+                generation: Generation::current(),
+            }
+        })
     }
 
-    fn existing() -> Option<&'static Self> {
-        // SAFETY: the pointer is null or a leaked `Process`.
-        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
-    }
-
-    /// False for state that a forked child inherited.
+    /// This is false for state that a forked child inherited.
+    #[inline]
     pub fn is_current(&self) -> bool {
-        std::ptr::eq(self, CURRENT.load(Ordering::Relaxed))
+        self.generation.is_current()
     }
 
-    /// Returns whether this is the first time.
-    pub fn reach(&self, milestone: Milestone) -> bool {
+    pub fn has_reached(&self, milestone: Milestone) -> bool {
+        self.milestones.load(Ordering::Relaxed) & 1 << milestone as u32 != 0
+    }
+
+    pub fn reach(&self, milestone: Milestone) {
+        self.note(milestone, None);
+    }
+
+    /// Tells the user, and also the tool, since the program's standard error may lead nowhere.
+    pub fn fail(&self, milestone: Milestone, cause: String) {
+        say(format_args!("{cause}"));
+        self.note(milestone, Some(cause));
+    }
+
+    /// Only the first time that a milestone is reached goes into the journal.
+    pub fn note(&self, milestone: Milestone, cause: Option<String>) {
         let bit = 1 << milestone as u32;
         let is_first = self.milestones.fetch_or(bit, Ordering::Relaxed) & bit == 0;
-        if let Some(path) = self.journal.as_ref().filter(|_| is_first) {
+        let Some(journal) = self.journal.clone().filter(|_| is_first) else {
+            return;
+        };
+        let library_path = (milestone == Milestone::Instance)
+            .then(platform::own_library_path)
+            .flatten();
+        let entry = journal::Entry {
+            pid: self.pid,
+            program: self.program.clone(),
+            milestone,
+            library: None,
+            cause,
+        };
+        let append = move || {
+            let library = library_path.as_deref().and_then(describe_library);
             // The tool may be gone, and only its hints depend on this.
-            let library = (milestone == Milestone::Instance)
-                .then(own_library)
-                .flatten();
-            let _ = journal::append(
-                path,
-                &journal::Entry {
-                    pid: self.pid,
-                    program: self.program.clone(),
-                    milestone,
-                    library,
-                },
-            );
+            let _ = journal::append(&journal, &journal::Entry { library, ..entry });
+        };
+        match platform::spawn("tickline-note", Descriptors::Own, append.clone()) {
+            Ok(thread) => {
+                wait_until(JOURNAL_PATIENCE, || thread.is_finished());
+            }
+            Err(_) => append(),
         }
-        is_first
     }
 }
 
-fn own_library() -> Option<journal::Library> {
-    let path = std::fs::canonicalize(platform::own_library_path()?).ok()?;
+fn describe_library(path: &Path) -> Option<journal::Library> {
+    let path = std::fs::canonicalize(path).ok()?;
     Some(journal::Library {
         hash: xxhash_rust::xxh3::xxh3_64(&std::fs::read(&path).ok()?),
         path: path.to_string_lossy().into(),

@@ -112,10 +112,7 @@ fn a_collector_that_falls_behind_drops_and_counts(bench: &mut Bench) {
         ),
         (22, &json!(true))
     );
-    assert_contains(
-        &capture.warnings(),
-        "finished faster than they could be encoded",
-    );
+    assert_contains(&capture.warnings(), "the layer's thread could not keep up");
 }
 
 /// The file's first chunk, with all from the start of any segment on, is a capture of exactly the
@@ -252,6 +249,23 @@ fn a_size_limit(bench: &mut Bench) {
             &capture.report["stop_reason"]
         ),
         (&json!(true), &json!("max_size"))
+    );
+
+    let last = capture.batches.last().unwrap().frame;
+    assert_contains(
+        &ran.stderr,
+        &format!("has reached --max-size, with frames 0 to {last}."),
+    );
+    assert_contains(
+        &ran.stderr,
+        &format!(
+            "covers {}% of the run's 2002 frames",
+            100 * (last + 1) / 2002
+        ),
+    );
+    assert_contains(
+        &capture.warnings(),
+        &format!("It covers frames 0 to {last}, which took"),
     );
 
     bench

@@ -1,12 +1,12 @@
 //! The commands of the README and the guides, as they stand there. `comparing` runs those of the
-//! guide to drivers.
+//! guide to drivers, and `wine` those for Steam.
 
 use crate::rig::*;
 use std::os::unix::fs::PermissionsExt;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22] =>
-        the_readme, a_game_under_a_launcher, a_server_without_a_display, every_link_leads_somewhere,
+        the_readme, a_server_without_a_display, every_link_leads_somewhere,
     );
     tests!(suite, needs TheMachineAlone, &[Lavapipe22] => a_gate_in_ci);
 }
@@ -25,31 +25,6 @@ fn the_readme(bench: &mut Bench) {
         .succeeded()
         .stdout;
     assert_contains(&page, "300 draws");
-}
-
-/// Steam puts its chain of launchers in place of `%command%`, and Wine gives the game a Windows
-/// name.
-fn a_game_under_a_launcher(bench: &mut Bench) {
-    write_program(
-        bench,
-        "proton",
-        r#"cd /; tickline-workload resubmit; (exec -a 'Z:\games\Game.exe' tickline-workload known_work 2)"#,
-    );
-    let blocks = code_blocks("docs/guides/steam.md", "sh");
-    let page = bench
-        .without_validation()
-        .shell(
-            &blocks
-                .concat()
-                .replace("%command%", "./proton")
-                .replace("--wait ", ""),
-        )
-        .succeeded()
-        .stdout;
-    assert!(
-        page.contains("\nGame.exe\nCaptured") && page.contains("106 draws"),
-        "{page}"
-    );
 }
 
 fn a_server_without_a_display(bench: &mut Bench) {

@@ -270,7 +270,10 @@ fn the_layer_is_small(bench: &mut Bench) {
         ))
         .succeeded()
         .stdout;
-    assert_eq!(exports, "vkNegotiateLoaderLayerInterfaceVersion\n");
+    assert_eq!(
+        exports,
+        "ticklineEnumerateInstanceExtensionProperties\nvkNegotiateLoaderLayerInterfaceVersion\n"
+    );
     let dynamic = bench
         .run(&format!("readelf --dynamic {library}"))
         .succeeded()

@@ -7,7 +7,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, ANY_GPU =>
         several_devices_share_a_file, instances_come_and_go, a_forked_child_gets_its_own_file,
         exit_keeps_the_last_frames, exit_with_work_that_never_finishes, exit_at_any_moment,
-        vulkan_calls_from_an_exit_handler,
+        vulkan_calls_from_an_exit_handler, work_from_an_exit_handler_is_captured,
     );
     tests!(suite, &[SimulatedCopying] => memory_and_objects_stay_flat);
     tests!(suite, BOTH_PATHS => finished_one_time_buffers_give_their_queries_back);
@@ -98,6 +98,15 @@ fn vulkan_calls_from_an_exit_handler(bench: &mut Bench) {
     bench
         .without_validation()
         .assert_harmless("destroy_in_exit_handler");
+}
+
+fn work_from_an_exit_handler_is_captured(bench: &mut Bench) {
+    for on_another_thread in [0, 1] {
+        let capture = bench
+            .without_validation()
+            .assert_harmless(&format!("dispatches_in_exit_handler {on_another_thread}"));
+        assert_eq!(capture.assert_all_measured().executed().dispatches, 200);
+    }
 }
 
 /// Memory is read at each tenth of a run, so the first run's covers 100,000 submits and the

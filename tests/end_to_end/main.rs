@@ -5,11 +5,14 @@ mod awkward_programs;
 mod bounds_and_crashes;
 mod budget;
 mod comparing;
+mod diagnosis;
 mod doctor;
 mod driver_quirks;
+mod endless_frames;
 mod exports;
 mod faults;
 mod findings;
+mod guest;
 mod guides;
 mod installing;
 mod known_costs;
@@ -23,11 +26,14 @@ mod random_programs;
 mod real_programs;
 mod reports;
 mod rig;
+mod sandboxes;
 mod simulated_clocks;
 mod simulated_queues;
 mod start_and_stop;
 mod tables;
 mod tool;
+mod typed_input;
+mod wine;
 
 fn main() -> std::process::ExitCode {
     let mut suite = rig::Suite::default();
@@ -35,11 +41,14 @@ fn main() -> std::process::ExitCode {
     bounds_and_crashes::register(&mut suite);
     budget::register(&mut suite);
     comparing::register(&mut suite);
+    diagnosis::register(&mut suite);
     doctor::register(&mut suite);
     driver_quirks::register(&mut suite);
+    endless_frames::register(&mut suite);
     exports::register(&mut suite);
     faults::register(&mut suite);
     findings::register(&mut suite);
+    guest::register(&mut suite);
     guides::register(&mut suite);
     installing::register(&mut suite);
     known_costs::register(&mut suite);
@@ -52,10 +61,13 @@ fn main() -> std::process::ExitCode {
     random_programs::register(&mut suite);
     real_programs::register(&mut suite);
     reports::register(&mut suite);
+    sandboxes::register(&mut suite);
     simulated_clocks::register(&mut suite);
     simulated_queues::register(&mut suite);
     start_and_stop::register(&mut suite);
     tables::register(&mut suite);
     tool::register(&mut suite);
+    typed_input::register(&mut suite);
+    wine::register(&mut suite);
     suite.run()
 }

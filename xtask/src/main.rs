@@ -8,6 +8,7 @@ mod package;
 mod radv;
 mod rig;
 mod shell;
+mod wine;
 
 use anyhow::{Context, Result};
 use clap::Parser;

@@ -1,7 +1,7 @@
 //! Installs the drivers, programs and tools that the demo and the tests use.
 
 use crate::shell::{root, run, succeeds, target};
-use crate::{debian, radv};
+use crate::{debian, radv, wine};
 use anyhow::{Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ const TEST_PACKAGES: &[&str] = &[
     "vulkan-tools", "glmark2-x11", "libgl1-mesa-dri", "gfxreconstruct",
     "qml-qt6", "qml6-module-qtquick", "qml6-module-qtquick-window", "qml6-module-qtqml-workerscript", "qt6-qpa-plugins",
     "xvfb", "xdotool", "python3-venv", "gcc", "binutils", "bsdutils", "procps",
-    "chromium", "tmux", "man-db", "git",
+    "chromium", "tmux", "man-db", "git", "bubblewrap", "wine", "wine64", "gcc-mingw-w64-x86-64-win32",
 ];
 
 const CONDA_PACKAGES: &[&str] = &[
@@ -65,6 +65,8 @@ pub fn install() -> Result<PathBuf> {
     install_conda_packages()?;
     if debian::is_this_system() {
         install_radv()?;
+        let wine = folder().join("wine");
+        unless_present(&wine, wine::PACKAGES, || wine::set_up(&wine))?;
     }
     let python = folder().join("python");
     unless_present(&python, PYTHON_PACKAGES, || {

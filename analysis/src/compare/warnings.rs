@@ -53,7 +53,7 @@ pub fn of(old: &Side, new: &Side) -> Vec<String> {
                 .into(),
         ),
         (old, new) if old.min(new) < FEW_RUNS => {
-            warnings.push(format!("With {old} and {new} runs, only large changes can be proven. Seven a side is a good number."));
+            warnings.push(format!("With so few runs ({old} and {new}), only large changes can be proven. Seven a side is a good number."));
         }
         _ => {}
     }

@@ -7,7 +7,7 @@ use crate::tallies::barriers::BarrierTime;
 use crate::tallies::overhead::OWN_TIME_MARGIN;
 use crate::tallies::rows;
 use crate::tallies::scopes::PlaceId;
-use crate::units::{count, counted, duration, fraction, percent};
+use crate::units::{counted, duration, fraction, percent};
 use serde_json::Value;
 use std::cmp::Reverse;
 use tickline_capture::model::Detail;
@@ -65,8 +65,8 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
         )
     };
     let typical = format!(
-        "A frame has {} on average, which take {}.",
-        count(barriers.all.count.div_ceil(frames)),
+        "A frame has {} on average, for {} in all.",
+        counted(barriers.all.count.div_ceil(frames), "barrier", "barriers"),
         duration(per_frame_ns)
     );
     Some(Finding {

@@ -88,6 +88,11 @@ impl Summary {
 
     fn add_batch(&mut self, context: &Context, submission: &Submission) {
         let (device, batch) = (submission.device, &submission.batch);
+        if self.rows.batches.is_empty()
+            && let Some(frame) = context.process.partial_frame
+        {
+            self.rows.note_partial_frame(frame);
+        }
         let mut facts = self.add_spans(context, submission);
         // Which semaphores link it changes from frame to frame by design, so only their number is
         // part of the graph.

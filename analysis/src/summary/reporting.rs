@@ -6,9 +6,10 @@ use crate::report::{
     Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured,
     sampling,
 };
+use crate::tallies::rows::SortedRows;
 use crate::tallies::{frames, overhead};
 use crate::units::fraction;
-use crate::warnings;
+use crate::warnings::{self, Extent};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tickline_capture::model::{Category, Reason};
@@ -95,6 +96,7 @@ impl Summary {
             nested.map(|(report, _)| &mut report.cost),
             self.totals.gpu_ns,
         );
+        let extent = self.range.is_none().then(|| extent(rows, context));
         let every = sampling(&process.settings);
         let frames = frames::report(rows, has_structure, every);
         let overhead = overhead::of(rows, every.is_some());
@@ -161,8 +163,35 @@ impl Summary {
             passes,
             labels,
         };
-        report.warnings = warnings::of(&report, ending);
+        report.warnings = warnings::of(&report, ending, extent.as_ref());
         report
+    }
+}
+
+fn extent(rows: SortedRows<'_>, context: &Context) -> Extent {
+    let mut with_work = rows.batches.iter().filter(|batch| batch.spans > 0);
+    let last_ended = rows.ends.last().map(|end| end.index);
+    let unended = with_work
+        .clone()
+        .rev()
+        .take_while(|batch| Some(batch.frame) > last_ended);
+    let end_ns = rows
+        .batches
+        .iter()
+        .filter_map(|batch| Some(batch.time()?.end_ns))
+        .max();
+    let took_ns = end_ns
+        .unwrap_or(0)
+        .saturating_sub(context.process.started_ns);
+    Extent {
+        partial_frame: context.process.partial_frame,
+        unended_submissions: unended.count() as u64,
+        work: with_work.next().map(|first| {
+            (
+                [first.frame, with_work.next_back().unwrap_or(first).frame],
+                took_ns,
+            )
+        }),
     }
 }
 

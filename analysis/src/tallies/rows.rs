@@ -84,6 +84,11 @@ impl Rows {
         *index
     }
 
+    /// The capture started in the middle of that frame.
+    pub fn note_partial_frame(&mut self, frame: u64) {
+        self.holes.push([frame, frame]);
+    }
+
     /// `may_lack_end` says that the last batches of the capture may be missing.
     pub fn sorted(&mut self, may_lack_end: bool) -> SortedRows<'_> {
         // Whole keys, so that the order does not depend on how often this was called on the way.

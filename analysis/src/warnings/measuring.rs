@@ -1,7 +1,7 @@
 //! Warnings about what the measuring itself cost.
 
 use crate::report::{Overhead, OverheadMethod, Report};
-use crate::units::{count, percent};
+use crate::units::{count, counted, percent};
 use tickline_capture::model::Reason;
 
 /// Past this share, the times describe the measuring as much as the program.
@@ -89,13 +89,13 @@ pub fn budget(report: &Report) -> Vec<String> {
     }
     if is_sampled(report) {
         let sum = |calls: fn(&crate::report::Cost) -> u64| {
-            count(report.pipelines.iter().map(|it| calls(&it.cost)).sum())
+            report.pipelines.iter().map(|it| calls(&it.cost)).sum()
         };
         warnings.push(format!(
-            "{flag} was on: {} of {} calls of pipelines were timed. Totals marked ~ are estimates without the measuring's own \
+            "{flag} was on: it timed {} of {}. Totals marked ~ are estimates without the measuring's own \
              time. The times of copies and barriers are those of the samples alone.",
-            sum(|cost| cost.timed_calls),
-            sum(|cost| cost.calls),
+            count(sum(|cost| cost.timed_calls)),
+            counted(sum(|cost| cost.calls), "call of a pipeline", "calls of pipelines"),
         ));
     }
     warnings

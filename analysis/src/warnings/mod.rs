@@ -1,9 +1,13 @@
 //! Says in words whatever weakens a report's numbers.
 
+mod extent;
 mod measuring;
 mod serialising;
 
+pub(crate) use extent::Extent;
+
 use crate::report::{DeviceReport, Report, Unmeasured};
+use crate::units::counted;
 use tickline_capture::clock::Method;
 use tickline_capture::model::{Loss, Losses, Reason};
 use tickline_capture::read::Ending;
@@ -11,7 +15,8 @@ use tickline_capture::read::Ending;
 /// Beyond any real drift.
 const PERIOD_TOLERANCE: f64 = 0.01;
 
-pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
+/// A report on a range of frames has no extent.
+pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> Vec<String> {
     let mut warnings = Vec::from_iter(measuring::overhead(report));
     match ending {
         Ending::Complete => {}
@@ -27,20 +32,34 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
     if report.stop_reason.as_deref() == Some("layer_fault") {
         warnings.push("The capture ended early because of a fault in Tickline itself.".into());
     }
+    warnings.extend(
+        extent
+            .into_iter()
+            .flat_map(|extent| extent::warnings(report, extent)),
+    );
     warnings.extend(of_losses(&report.losses));
-    let mut add_unmeasured = |list: &[Unmeasured], lack: &str| {
+    let mut add_unmeasured = |list: &[Unmeasured], one: &str, many: &str| {
         for Unmeasured { reason, commands } in list
             .iter()
             .filter(|unmeasured| !unmeasured.reason.is_by_request())
         {
             warnings.push(format!(
-                "{commands} {lack} because {}.",
-                reason.explanation()
+                "{} because {}.",
+                counted(*commands, one, many),
+                reason.explanation_for(*commands)
             ));
         }
     };
-    add_unmeasured(&report.untimed, "commands have no time of their own");
-    add_unmeasured(&report.uncounted, "draws and dispatches have no statistics");
+    add_unmeasured(
+        &report.untimed,
+        "command has no time of its own",
+        "commands have no time of their own",
+    );
+    add_unmeasured(
+        &report.uncounted,
+        "draw or dispatch has no statistics",
+        "draws and dispatches have no statistics",
+    );
     let serialising = report
         .devices_at_work()
         .filter_map(|device| serialising::warning(report, device));
@@ -56,7 +75,7 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
     }
     if report.is_on("merge_draws") {
         warnings
-            .push("--merge-draws was on: a draw's time is the average over its run of draws with one pipeline.".into());
+            .push("--merge-draws was on: a draw's time is the average over the consecutive draws with its pipeline.".into());
     }
     if let Some(every) = report.every().filter(|_| {
         report
@@ -65,11 +84,11 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
             .any(|it| it.reason == Reason::NotSampled)
     }) {
         warnings.push(format!(
-            "--every {every} was on: single commands were timed in {} of {} frames, which that made slower. Pipelines' \
+            "--every {every} was on: single commands were timed in {} of {}, which that made slower. Pipelines' \
              totals marked ~ are scaled up by their calls. The times of copies and barriers are those of the samples alone. \
              In a sampled frame and the two after it, only a pipeline compile counts as a hitch.",
             report.frames.sampled.unwrap_or(0),
-            report.frames.count
+            counted(report.frames.count, "frame", "frames")
         ));
     }
     warnings.extend(measuring::budget(report));
@@ -77,12 +96,12 @@ pub(crate) fn of(report: &Report, ending: &Ending) -> Vec<String> {
 }
 
 pub fn of_losses(losses: &Losses) -> impl Iterator<Item = String> {
-    losses.iter().map(|(key, count)| {
-        format!(
-            "Lost: {count} {}.",
-            Loss::from_key(key).map_or(key.as_str(), |loss| loss.explanation())
-        )
-    })
+    losses
+        .iter()
+        .map(|(key, &count)| match Loss::from_key(key) {
+            Some(loss) => format!("Lost: {}.", loss.counted(count)),
+            None => format!("Lost: {count} of the kind {key}."),
+        })
 }
 
 fn of_device(
@@ -111,8 +130,8 @@ fn of_device(
     }
     if calibration.jumps > 0 {
         warnings.push(format!(
-            "The clock of {name} jumped ({} times in all).",
-            calibration.jumps
+            "The clock of {name} jumped ({} in all).",
+            counted(calibration.jumps, "time", "times")
         ));
     }
     if device.tiling {

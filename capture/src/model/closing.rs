@@ -15,6 +15,7 @@ super::coded_enum! {
         LayerFault = 6, "layer_fault";
         SizeLimit = 7, "size_limit";
         CollectorBehind = 8, "collector_behind";
+        DeviceNotProfiled = 9, "device_not_profiled";
     }
 }
 
@@ -23,18 +24,32 @@ impl Loss {
         Self::ALL.iter().copied().find(|loss| loss.key() == key)
     }
 
-    /// What is counted, and why it was lost.
+    /// Returns the explanation with the count before it, as in "1 submission that the driver
+    /// refused".
+    pub fn counted(self, count: u64) -> String {
+        let plurals_to_undo = usize::from(count == 1);
+        format!(
+            "{count} {}",
+            self.explanation().replacen("s ", " ", plurals_to_undo)
+        )
+    }
+
+    /// What is counted, and why it was lost. It starts with a regular plural, and the rest reads
+    /// rightly after a singular too.
     pub fn explanation(self) -> &'static str {
         match self {
             Self::WriterQueueFull => "submissions dropped because the output could not keep up",
-            Self::CpuEventsDropped => "CPU events dropped because their buffer was full",
+            Self::CpuEventsDropped => "CPU events dropped because the buffer was full",
             Self::SubmitFailed => "submissions that the driver refused",
             Self::DeviceLost => "submissions whose results went with the lost device",
             Self::UnfinishedAtExit => "submissions still running when the program ended",
             Self::SubmissionTooLarge => "submissions with more commands than a capture can hold",
             Self::LayerFault => "submissions lost to a fault in Tickline itself",
             Self::CollectorBehind => {
-                "submissions dropped because they finished faster than they could be encoded"
+                "submissions dropped because the layer's thread could not keep up"
+            }
+            Self::DeviceNotProfiled => {
+                "devices that the layer could not set itself up on, with any work that went there"
             }
             Self::SizeLimit => "submissions that did not fit under the size limit",
         }

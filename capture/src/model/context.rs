@@ -15,6 +15,9 @@ pub struct Process {
     /// The wall-clock time of `started_ns`, in RFC 3339.
     pub started: String,
     pub started_ns: u64,
+    /// The capture started in the middle of this frame, which did not end soon enough, and so lacks
+    /// its start.
+    pub partial_frame: Option<u64>,
     pub note: Option<String>,
     /// The settings that change what is measured, by key.
     pub settings: serde_json::Map<String, serde_json::Value>,

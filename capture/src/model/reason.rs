@@ -102,4 +102,13 @@ impl Reason {
             Self::Unknown => "of a cause that only a later Tickline knows",
         }
     }
+
+    /// This is the [`explanation`](Self::explanation) for that many commands.
+    pub fn explanation_for(self, commands: u64) -> String {
+        let singulars = [("they are", "it is"), ("their", "its"), ("them", "it")];
+        let needed = singulars.into_iter().filter(|_| commands == 1);
+        needed.fold(self.explanation().into(), |text, (many, one)| {
+            text.replace(many, one)
+        })
+    }
 }

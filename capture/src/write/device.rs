@@ -31,6 +31,7 @@ pub struct DeviceWriter {
     own_time: Option<OwnTime>,
     submissions: u64,
     first: Option<(u64, u64)>,
+    last_frame: Option<u64>,
     starts_segment: bool,
 }
 
@@ -62,6 +63,7 @@ impl DeviceWriter {
             own_time: None,
             submissions: 0,
             first: None,
+            last_frame: None,
             starts_segment: false,
         }
     }
@@ -171,6 +173,7 @@ impl DeviceWriter {
         });
         self.submissions += 1;
         self.first.get_or_insert((batch.frame, batch.submitted_ns));
+        self.last_frame = self.last_frame.max(Some(batch.frame));
         let (items, ticks, own_time) = (&self.items, &self.ticks, self.own_time.take());
         let record = SubmissionRecord {
             device: self.device,
@@ -217,6 +220,7 @@ impl DeviceWriter {
         Chunk {
             submissions: std::mem::take(&mut self.submissions),
             first: self.first.take(),
+            last_frame: self.last_frame.take(),
             starts_segment: std::mem::take(&mut self.starts_segment),
             ..self.records.take_chunk()
         }

@@ -12,6 +12,8 @@ pub struct Chunk {
     pub submissions: u64,
     /// The frame and the submit time of its first submission.
     pub first: Option<(u64, u64)>,
+    /// This is the latest frame that it has a submission of.
+    pub last_frame: Option<u64>,
     /// Neither this chunk nor its device's later ones refer to anything in that device's earlier
     /// chunks.
     pub starts_segment: bool,
@@ -94,6 +96,7 @@ impl Records {
             bytes,
             submissions: 0,
             first: None,
+            last_frame: None,
             starts_segment: false,
         }
     }

@@ -20,6 +20,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 use tickline_analysis::compare::{Comparison, Side};
 use tickline_control::settings;
+use tickline_control::text::as_part_of_file_name;
 use variants::Variants;
 
 #[derive(clap::Args)]
@@ -189,7 +190,12 @@ fn conclude(
 fn make_folders(given: Option<&Path>, program: &OsString, targets: &[Target]) -> Result<PathBuf> {
     let stem = format!(
         "bench-{}",
-        Path::new(program).file_name().unwrap_or_default().display()
+        as_part_of_file_name(
+            &Path::new(program)
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+        )
     );
     let mut names = (1..).map(|number| {
         PathBuf::from(if number == 1 {

@@ -3,17 +3,17 @@
 use super::drivers::Target;
 use crate::capture_file::CaptureFile;
 use crate::platform::{Interrupt, Job};
-use crate::run::{Launch, nothing_captured};
+use crate::run::{Launch, Outcome, other_layer_warning, programs};
 use crate::setting_flags::SettingFlags;
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use tickline_analysis::report::Report;
 use tickline_control::settings::Settings;
-use tickline_control::socket::{self, Request, State};
+use tickline_control::socket::State;
 
 /// Seldom, so that the looking does not disturb the run.
 const POLL: Duration = Duration::from_millis(50);
@@ -84,15 +84,18 @@ impl Runner<'_> {
         let note = (captures.len() > 1).then(|| {
             "The program left several captures a run, and the largest was compared. --only chooses a process.".into()
         });
-        let note = launch.other_layer_warning().or(note);
+        let note = other_layer_warning(&launch.journal.entries()).or(note);
         let report = match (failure, captures.pop()) {
             (Some(cause), _) => Err(cause),
             (None, None) => {
-                let cause = nothing_captured::explain(
-                    &launch.journal(),
-                    self.settings,
-                    ExitStatus::default(),
-                );
+                let outcome = Outcome {
+                    program: &self.command[0],
+                    settings: self.settings,
+                    output: &aside,
+                    started: SystemTime::now(),
+                    status: ExitStatus::default(),
+                };
+                let cause = outcome.why_nothing_was_captured(&launch.journal.entries());
                 Err(format!(
                     "left no capture: {}",
                     cause.unwrap_or("it was written elsewhere".into())
@@ -129,16 +132,19 @@ impl Runner<'_> {
         let (mut job, started) = (launch.start(Job::start)?, Instant::now());
         // With one of these, a program that would run for ever can be measured.
         let capture_ends = self.settings.frames.is_some() || self.settings.seconds.is_some();
-        let is_over = |pid| {
-            socket::ask(pid, Request::Status).is_ok_and(|status| status.state == State::Stopped)
+        let is_over = || {
+            programs::launched_by(std::process::id())
+                .iter()
+                .any(|(_, status)| status.state == State::Stopped)
         };
         for poll in (0..POLLS_PER_QUESTION).cycle() {
             std::thread::sleep(POLL);
+            launch.journal.drain();
             ensure!(!self.interrupt.has_come(), "interrupted");
             if let Some(status) = job.status()? {
                 return Ok(End::Exited(status));
             }
-            if capture_ends && poll == 0 && launch.profiled_pids().into_iter().any(is_over) {
+            if capture_ends && poll == 0 && is_over() {
                 return Ok(End::CaptureOver);
             }
             if started.elapsed() > self.time_limit {

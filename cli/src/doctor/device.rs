@@ -2,17 +2,18 @@
 
 use crate::capture_file::CaptureFile;
 use crate::report::describe_calibration;
-use crate::run::Launch;
+use crate::run::{Launch, Outcome};
 use crate::text::duration;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use std::ops::RangeInclusive;
 use std::process::Command;
+use std::time::SystemTime;
 use tickline_analysis::report::{Cost, Report};
 use tickline_capture::clock::Quality;
 use tickline_capture::model::Counter;
 use tickline_control::DISABLE_VARIABLE;
-use tickline_control::settings::DEFINITIONS;
+use tickline_control::settings::{DEFINITIONS, Settings};
 use tickline_shaders::known_work::{DRAWS, KERNEL_INVOCATIONS, KERNELS, TINY_DRAWS, TINY_PASS};
 
 const FRAMES: &str = "6";
@@ -99,10 +100,17 @@ fn profile(device: usize, setting: (&str, &str)) -> Result<Report> {
         output.status,
         errors.lines().last().unwrap_or_default()
     );
-    ensure!(
-        !launch.journal().is_empty(),
-        "the loader did not load the layer; VK_LOADER_DEBUG=layer makes it say why"
-    );
+    let (program, settings) = (launch.command.get_program(), &Settings::new());
+    let outcome = Outcome {
+        program,
+        settings,
+        output: &capture,
+        started: SystemTime::now(),
+        status: output.status,
+    };
+    if let Some(cause) = outcome.why_nothing_was_captured(&launch.journal.entries()) {
+        bail!(cause);
+    }
     Ok(CaptureFile::open(&capture)?.index()?.report)
 }
 

@@ -2,11 +2,13 @@
 
 use crate::install::Location;
 use crate::layer_files::LayerFiles;
+use crate::platform;
+use crate::run::loading;
 use anyhow::Result;
 use ash::vk;
 use serde::Serialize;
 use std::env;
-use tickline_control::{DISABLE_VARIABLE, ENABLE_VARIABLE, LAYER_NAME};
+use tickline_control::{ENABLE_VARIABLE, LAYER_NAME};
 use tickline_shaders::Instance;
 
 #[derive(Default, Serialize)]
@@ -51,19 +53,6 @@ pub fn examine() -> Result<(Findings, Vec<String>)> {
             .is_ok_and(|name| name.to_bytes() == LAYER_NAME.as_bytes())
     });
 
-    let is_set = |variable: &&str| env::var_os(variable).is_some();
-    for variable in [
-        DISABLE_VARIABLE,
-        "VK_LOADER_LAYERS_DISABLE",
-        "VK_IMPLICIT_LAYER_PATH",
-    ]
-    .into_iter()
-    .filter(is_set)
-    {
-        findings.problems.push(format!(
-            "{variable} is set, which can keep the layer from loading. Unset it."
-        ));
-    }
     if env::var_os(ENABLE_VARIABLE).is_some_and(|value| value != "1") {
         findings.problems.push(format!(
             "{ENABLE_VARIABLE} is set, but the loader enables the layer only if it is exactly 1."
@@ -72,10 +61,13 @@ pub fn examine() -> Result<(Findings, Vec<String>)> {
     let installed = Location::default()
         .data_folder()
         .map(|folder| LayerFiles::under(&folder));
-    if installed.is_ok_and(|files| files.implicit_manifest.exists() && !files.has_own_library()) {
-        findings.problems.push(
-            "The installed layer is missing its library, or is of another version. Run `tickline install`.".into(),
-        );
+    if let Some(files) = installed
+        .ok()
+        .filter(|files| files.implicit_manifest.exists())
+    {
+        findings
+            .problems
+            .extend(problem_of_installed(&files, findings.finds_layer));
     }
     let names = device_names().unwrap_or_else(|error| {
         findings.problems.push(format!(
@@ -83,7 +75,29 @@ pub fn examine() -> Result<(Findings, Vec<String>)> {
         ));
         Vec::new()
     });
+    // Without a driver no layer is loaded, and that has been said.
+    if !names.is_empty() {
+        findings.problems.extend(
+            loading::why_it_does_not_load()
+                .map(|cause| format!("The layer does not load: {cause}.")),
+        );
+    }
     Ok((findings, names))
+}
+
+fn problem_of_installed(files: &LayerFiles, is_found: bool) -> Option<String> {
+    const ONLY_PATH: &str = "VK_IMPLICIT_LAYER_PATH";
+    if !files.has_own_library() {
+        Some("The installed layer is missing its library, or is of another version. Run `tickline install`.".into())
+    } else if platform::forbids_libraries(&files.library) {
+        Some(format!(
+            "{} is on a file system that is mounted noexec. Install it elsewhere, with --prefix.",
+            files.library.display()
+        ))
+    } else {
+        (!is_found && env::var_os(ONLY_PATH).is_some())
+            .then(|| format!("{ONLY_PATH} is set, so the loader does not look where the layer is installed. Unset it."))
+    }
 }
 
 fn device_names() -> Result<Vec<String>> {

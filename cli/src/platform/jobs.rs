@@ -47,7 +47,7 @@ pub struct Interrupt(Arc<AtomicBool>);
 impl Interrupt {
     pub fn catch() -> io::Result<Self> {
         let has_come = Arc::new(AtomicBool::new(false));
-        for signal in super::linux::unless_ignored(&[SIGINT, SIGTERM, SIGHUP]) {
+        for signal in super::signals::unless_ignored(&[SIGINT, SIGTERM, SIGHUP]) {
             signal_hook::flag::register(signal, has_come.clone())?;
         }
         Ok(Self(has_come))

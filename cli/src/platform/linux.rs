@@ -1,5 +1,6 @@
 //! The loader's search path, signals and exit statuses on Linux.
 
+use super::signals::unless_ignored;
 use crate::layer_files::LayerFiles;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
@@ -68,25 +69,13 @@ pub fn loader_searches(data_folder: &Path) -> bool {
         .any(|searched| searched == data_folder)
 }
 
-/// A signal that is ignored here, as under `nohup`, must stay ignored in the child. Catching it
-/// would undo that.
-pub(super) fn unless_ignored(signals: &[i32]) -> impl Iterator<Item = i32> {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    signals
-        .iter()
-        .copied()
-        .filter(move |signal| ignored.unwrap_or(0) >> (signal - 1) & 1 == 0)
-}
-
 /// Catches the signals that would end this process before its child. Must be made before the child
 /// is.
 pub struct Supervisor(SignalsInfo<WithRawSiginfo>);
 
 impl Supervisor {
     pub fn new() -> Result<Self> {
+        super::signals::unblock_child_signal();
         Ok(Self(SignalsInfo::new(
             unless_ignored(&[SIGINT, SIGQUIT, SIGTERM, SIGHUP]).chain([SIGCHLD]),
         )?))
@@ -142,4 +131,53 @@ pub fn open_in_browser(address: &str) {
             .stderr(Stdio::null());
         std::thread::spawn(move || command.status());
     }
+}
+
+/// Returns the paths at which the loader looks for its file of settings, in its order.
+pub fn loader_settings_paths() -> impl Iterator<Item = PathBuf> {
+    let own = dirs::config_dir().into_iter().chain(dirs::data_dir());
+    let all = own
+        .chain(folders("XDG_CONFIG_DIRS", "/etc/xdg"))
+        .chain(["/etc".into()])
+        .chain(data_folders());
+    all.map(|folder| folder.join("vulkan/loader_settings.d/vk_loader_settings.json"))
+}
+
+/// No library can be loaded from a file system that is mounted `noexec`.
+pub fn forbids_libraries(folder: &Path) -> bool {
+    rustix::fs::statvfs(folder)
+        .is_ok_and(|mount| mount.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
+}
+
+/// Says why that executable cannot have the layer, if the file itself shows it.
+pub fn obstacle_in_executable(path: &Path) -> Option<&'static str> {
+    use std::io::Read;
+    use std::os::unix::fs::MetadataExt;
+    const SET_USER_ID: u32 = 0o4000;
+    let (metadata, mut start) = (path.metadata().ok()?, [0; 5]);
+    if metadata.mode() & SET_USER_ID != 0 && metadata.uid() != rustix::process::getuid().as_raw() {
+        return Some(
+            "is set-user-ID, so the loader ignores the variables that lead it to the layer",
+        );
+    }
+    std::fs::File::open(path)
+        .ok()?
+        .read_exact(&mut start)
+        .ok()?;
+    (start == *b"\x7fELF\x01" && usize::BITS == 64).then_some("is 32-bit, and the layer is 64-bit")
+}
+
+/// Returns false where the file system has no named pipes.
+pub fn make_named_pipe(path: &Path) -> bool {
+    rustix::fs::mkfifoat(
+        rustix::fs::CWD,
+        path,
+        rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR,
+    )
+    .is_ok()
+}
+
+/// Gives a pipe as much room as any user may have.
+pub fn enlarge_pipe(pipe: &std::fs::File) {
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
 }

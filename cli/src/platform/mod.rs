@@ -12,3 +12,11 @@ pub use linux::*;
 mod x11;
 #[cfg(target_os = "linux")]
 pub use x11::listen_for_hotkeys;
+#[cfg(target_os = "linux")]
+mod signals;
+#[cfg(target_os = "linux")]
+pub use signals::hand_down_signals;
+#[cfg(target_os = "linux")]
+mod processes;
+#[cfg(target_os = "linux")]
+pub use processes::{Process, detach, processes_with_variable};

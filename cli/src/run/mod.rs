@@ -1,10 +1,16 @@
 //! `tickline run`.
 
+pub mod follower;
+mod journal;
 mod launch;
-pub mod nothing_captured;
+pub mod loading;
+mod outcome;
+pub mod programs;
 mod status_line;
 
+pub use journal::Journal;
 pub use launch::Launch;
+pub use outcome::{Outcome, other_layer_warning};
 
 use crate::setting_flags::SettingFlags;
 use crate::{new_file, platform, text};
@@ -12,9 +18,9 @@ use anyhow::Result;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
-use std::sync::Arc;
-use tickline_control::settings::{Settings, names_a_folder};
-use tickline_control::{journal, socket};
+use std::time::SystemTime;
+use tickline_control::journal::FOLDER_VARIABLE;
+use tickline_control::settings::{Settings, names_a_folder, warning_of_ending};
 
 pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> {
     let settings = flags.resolve()?;
@@ -24,32 +30,56 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
         if settings.output.is_some() {
             "TICKLINE_OUTPUT"
         } else {
-            journal::FOLDER_VARIABLE
+            FOLDER_VARIABLE
         },
-        output,
+        &output,
     );
 
-    let supervisor = platform::Supervisor::new()?;
-    let mut child = launch.start(Command::spawn)?;
-    let launch = Arc::new(launch);
-    let listener = Arc::downgrade(&launch);
-    platform::listen_for_hotkeys(move |request, window_pid| {
-        let pids = listener
-            .upgrade()
-            .map(|launch| launch.profiled_pids())
-            .unwrap_or_default();
-        if pids.contains(&window_pid) {
-            let _ = socket::ask(window_pid, request);
-        }
-    });
-    let status = status_line::show_during(&launch, || supervisor.wait(&mut child))?;
-    if let Some(warning) = launch.other_layer_warning() {
+    if let Some(warning) = settings.output.as_deref().and_then(warning_of_ending) {
         text::say(&warning);
     }
-    if let Some(cause) = nothing_captured::explain(&launch.journal(), &settings, status) {
-        text::say(&format!("nothing was captured: {cause}"));
-    }
+
+    let (supervisor, started) = (platform::Supervisor::new()?, SystemTime::now());
+    let mut child = launch.start(Command::spawn)?;
+    programs::steer_by_keys(std::process::id());
+    let status = status_line::show_during(&mut launch.journal, || supervisor.wait(&mut child))?;
+    let outcome = Outcome {
+        program: &command_line[0],
+        settings: &settings,
+        output: &output,
+        started,
+        status,
+    };
+    conclude(launch.journal, &outcome, flags);
     Ok(platform::exit_code(status).into())
+}
+
+/// While some process of the launch runs on, it is too early to say that nothing was captured.
+fn conclude(mut journal: Journal, outcome: &Outcome<'_>, flags: &SettingFlags) {
+    let survivors = journal.survivors();
+    let entries = journal.entries();
+    let Some(first) = survivors.first() else {
+        return outcome.tell(&entries);
+    };
+    if !outcome.has_capture(&entries) {
+        let others = match survivors.len() as u64 - 1 {
+            0 => String::new(),
+            more => format!(
+                " and {}",
+                text::counted(more, "other process", "other processes")
+            ),
+        };
+        text::say(&format!(
+            "the program has ended, but left {} ({}){others} running. Profiling goes on there, with F9 and `tickline ctl`, \
+             and writes to {}",
+            first.name,
+            first.pid,
+            outcome.output.display()
+        ));
+    }
+    if let Err(error) = follower::start(journal, outcome, flags.variables()) {
+        text::say(&format!("{error:#}"));
+    }
 }
 
 /// Absolute, since the program may change its working folder.

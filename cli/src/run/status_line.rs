@@ -1,25 +1,37 @@
-//! Keeps the capture's state on the terminal while the program runs.
+//! Keeps up with the journal while the program runs, and shows the capture's state on the terminal.
 
-use super::Launch;
+use super::{Journal, programs};
 use crate::ctl;
 use std::io::{IsTerminal, Write, stderr};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use tickline_control::socket::{self, Request, State};
+use tickline_control::platform::Endpoint;
+use tickline_control::socket::{Request, State};
 
 const PERIOD: Duration = Duration::from_millis(250);
+/// Finding the programs takes a walk over all processes, so it is done only after news, or this
+/// seldom.
+const PERIODS_PER_SEARCH: u32 = 8;
 const CLEAR_TO_END: &str = "\x1b[K";
 
-pub fn show_during<T>(launch: &Launch, work: impl FnOnce() -> T) -> T {
-    if !stderr().is_terminal() {
-        return work();
-    }
+pub fn show_during<T>(journal: &mut Journal, work: impl FnOnce() -> T) -> T {
     let (running, ended) = mpsc::channel::<()>();
     std::thread::scope(|threads| {
         threads.spawn(move || {
-            let mut is_shown = false;
-            while ended.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
-                if let Some(line) = line(launch) {
+            let (mut is_shown, mut endpoints, mut journal_bytes) = (false, Vec::new(), 0);
+            for period in (0..PERIODS_PER_SEARCH).cycle() {
+                if ended.recv_timeout(PERIOD) != Err(RecvTimeoutError::Timeout) {
+                    break;
+                }
+                let has_news =
+                    std::mem::replace(&mut journal_bytes, journal.drain()) != journal_bytes;
+                if stderr().is_terminal() && (has_news || period == 0) {
+                    endpoints = programs::launched_by(std::process::id())
+                        .into_iter()
+                        .map(|(endpoint, _)| endpoint)
+                        .collect();
+                }
+                if let Some(line) = line(&endpoints) {
                     // The cursor goes back to the start, so that the program's own output takes the
                     // line over.
                     is_shown = stderr()
@@ -37,12 +49,11 @@ pub fn show_during<T>(launch: &Launch, work: impl FnOnce() -> T) -> T {
     })
 }
 
-/// Of the process that has captured the most.
-fn line(launch: &Launch) -> Option<String> {
-    let statuses = launch
-        .profiled_pids()
-        .into_iter()
-        .filter_map(|pid| socket::ask(pid, Request::Status).ok());
+/// It shows the process that has captured the most.
+fn line(endpoints: &[Endpoint]) -> Option<String> {
+    let statuses = endpoints
+        .iter()
+        .filter_map(|endpoint| endpoint.ask(Request::Status).ok());
     let status = statuses.max_by_key(|status| status.bytes)?;
     let hint = if matches!(status.state, State::Starting | State::Capturing) {
         "F10 stops"

@@ -3,13 +3,15 @@
 //! layer's manifest.
 
 mod definitions;
+mod output;
 mod values;
 
 pub use definitions::{DEFINITIONS, Definition, Kind};
+pub use output::{names_a_device_or_pipe, names_a_folder, warning_of_ending};
 pub use values::positive_time;
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,11 +100,6 @@ pub struct SettingError {
     pub expected: String,
 }
 
-/// Whether the `output` setting is a folder for captures with default names, and not a file.
-pub fn names_a_folder(output: &Path) -> bool {
-    output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator)
-}
-
 impl Settings {
     pub fn new() -> Self {
         let mut settings = Self::default();
@@ -166,6 +163,18 @@ impl Settings {
             value,
             expected: "left out when waiting for a start".into(),
         })
+    }
+
+    /// Whether `only` lets the program with that base name be profiled. As on Windows, case and
+    /// `.exe` do not matter.
+    pub fn wants_program(&self, program: &str) -> bool {
+        let plain = |name: &str| {
+            let name = name.to_lowercase();
+            name.strip_suffix(".exe").unwrap_or(&name).to_owned()
+        };
+        self.only
+            .as_ref()
+            .is_none_or(|only| plain(&only.to_string_lossy()) == plain(program))
     }
 
     /// What a capture says of them: nothing that names a path or a program.

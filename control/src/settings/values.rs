@@ -24,9 +24,10 @@ pub fn path(text: &OsStr) -> Result<PathBuf, Expected> {
     Ok(text.into())
 }
 
-/// People paste the whole path as often as the name.
+/// People paste the whole path as often as the name, and under Wine that is a Windows path.
 pub fn program_name(text: &OsStr) -> Result<OsString, Expected> {
-    Path::new(text)
+    let path = text.to_string_lossy().trim().replace('\\', "/");
+    Path::new(&path)
         .file_name()
         .map(OsString::from)
         .ok_or_else(|| "a program's name".into())
@@ -71,7 +72,7 @@ pub fn percent(text: &OsStr) -> Result<f64, Expected> {
 
 /// A bare number is seconds.
 pub fn time(text: &OsStr) -> Result<Duration, Expected> {
-    let text = word(text);
+    let text = with_leading_zeros(&word(text));
     // The library would read "1 30s" as 130 s.
     let words = Vec::from_iter(text.split_whitespace());
     let splits_a_number = words
@@ -85,6 +86,18 @@ pub fn time(text: &OsStr) -> Result<Duration, Expected> {
     };
     time.filter(|&time| time < LONGEST_TIME)
         .ok_or_else(|| "a time such as 1.5, 30s, 250ms or 2min".into())
+}
+
+/// People leave out the zero of "0.5s", but the library needs it.
+fn with_leading_zeros(text: &str) -> String {
+    let mut result = String::new();
+    for character in text.chars() {
+        if character == '.' && !result.ends_with(char::is_numeric) {
+            result.push('0');
+        }
+        result.push(character);
+    }
+    result
 }
 
 pub fn positive_time(text: &OsStr) -> Result<Duration, Expected> {

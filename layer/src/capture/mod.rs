@@ -15,7 +15,7 @@ mod writer;
 pub use life::StopReason;
 pub use sink::{Extent, Refusal, Sink};
 
-use crate::messages::say;
+use crate::process::Process;
 use crate::{platform, probes};
 use life::{Event, State};
 use std::ops::Deref;
@@ -23,6 +23,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use tickline_capture::model::{CpuSpan, Frame, Loss, Losses, Thread};
 use tickline_capture::write::Chunk;
+use tickline_control::journal::Milestone;
 use writer::Writer;
 
 const QUEUE_BYTES: usize = 32 << 20;
@@ -110,12 +111,13 @@ impl Capture {
         self.changed.notify_all();
         if state.needs_writer() && !outbox.has_thread {
             let capture = self.clone();
-            match platform::spawn("tickline-write", move || capture.write_until_complete()) {
+            match platform::spawn("tickline-write", platform::Descriptors::Own, move || {
+                capture.write_until_complete()
+            }) {
                 Ok(_) => outbox.has_thread = true,
                 Err(error) => {
-                    say(format_args!(
-                        "not capturing: cannot start a thread: {error}"
-                    ));
+                    let cause = format!("not capturing: cannot start a thread: {error}");
+                    Process::current().fail(Milestone::OutputFailed, cause);
                     outbox.state = state.after(Event::OutputFailed);
                 }
             }

@@ -35,4 +35,6 @@ pub struct Extent {
     pub frames: AtomicU64,
     pub bytes: AtomicU64,
     pub path: OnceCell<PathBuf>,
+    /// Once the sink is full, these are the first and the last frame that it has work of.
+    pub frames_when_full: OnceCell<[u64; 2]>,
 }

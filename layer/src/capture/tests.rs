@@ -43,6 +43,7 @@ fn chunk(text: &str) -> Chunk {
         bytes: text.into(),
         submissions: 1,
         first: None,
+        last_frame: None,
         starts_segment: false,
     }
 }

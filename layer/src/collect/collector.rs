@@ -105,6 +105,7 @@ pub struct Collector {
     /// These are the batches that the clock has not been told of yet.
     windows: Vec<Window>,
     latest_sample_ns: u64,
+    latest_turn_ns: u64,
     meter: Meter,
     own_time: OwnTimeMeter,
     budget: Option<Budget>,
@@ -134,6 +135,7 @@ impl Collector {
             clock: Clock::new(description.timestamp_period_ns, description.timestamp_bits),
             windows: Vec::new(),
             latest_sample_ns: 0,
+            latest_turn_ns: 0,
             meter: Meter::new(&description),
             own_time: OwnTimeMeter::new(width),
             budget: budget.map(|(rates, percent)| {
@@ -182,6 +184,7 @@ impl Collector {
     }
 
     fn collect_finished(&mut self, urgency: Urgency) {
+        let turn_ns = platform::now_ns();
         // A submit that ends a frame does so before its batches are pending.
         let open_frame = self
             .shared
@@ -207,6 +210,7 @@ impl Collector {
             }
         }
         self.flush_streams(urgency);
+        self.forget_destroyed_pipelines(turn_ns);
         let running = self
             .backlogs
             .iter()
@@ -217,6 +221,21 @@ impl Collector {
         {
             *self.shared.newest_frame.lock() = Some(frame);
         }
+    }
+
+    /// A batch becomes pending a moment after its submit, so none that was submitted before the
+    /// previous turn is on its way.
+    fn forget_destroyed_pipelines(&mut self, turn_ns: u64) {
+        let previous_turn_ns = std::mem::replace(&mut self.latest_turn_ns, turn_ns);
+        let oldest = self
+            .backlogs
+            .iter()
+            .filter_map(|backlog| Some(backlog.batches.front()?.batch.submitted_ns));
+        self.shared
+            .context
+            .objects
+            .pipelines
+            .forget_destroyed(oldest.fold(previous_turn_ns, u64::min));
     }
 
     /// Returns the queue's progress.

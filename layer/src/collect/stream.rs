@@ -187,6 +187,8 @@ impl Stream {
         }
         let changes = self.context.objects.pipelines.changes();
         if std::mem::replace(&mut self.pipeline_changes, changes) != changes {
+            self.pipelines
+                .retain(|&number, _| self.context.objects.pipelines.has(number));
             let known: Vec<u32> = self.pipelines.keys().copied().collect();
             for number in known {
                 self.describe_pipeline(number);

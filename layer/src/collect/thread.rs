@@ -49,7 +49,7 @@ impl CollectorThread {
 
     pub fn start(&self) -> io::Result<()> {
         let (collector, mode) = (self.collector.clone(), self.mode.clone());
-        let handle = platform::spawn("tickline-gpu", move || {
+        let handle = platform::spawn("tickline-gpu", platform::Descriptors::Shared, move || {
             collect_until_idle(&collector, &mode)
         })?;
         let _ = self

@@ -11,7 +11,6 @@ use crate::details::Resources;
 use crate::driver::{Adapter, Calls, ClockSampler, Enabled, Timing};
 use crate::generated::tables::DeviceTable;
 use crate::handles::Objects;
-use crate::messages::say;
 use crate::objects::{Description, ProgramObjects, QueuePlace};
 use crate::pipelines::Pipelines;
 use crate::queries::Readback;
@@ -38,7 +37,7 @@ pub struct Device {
 
 impl Device {
     /// The device behind `calls` was just created on `adapter`, with these queues and with what
-    /// `enabled` lists.
+    /// `enabled` lists. An error says why it cannot be profiled.
     pub fn start(
         session: &'static Session,
         adapter: &Adapter<'_>,
@@ -46,9 +45,9 @@ impl Device {
         enabled: &Enabled,
         calls: Arc<Calls>,
         next: Arc<DeviceTable>,
-    ) -> Option<Arc<Self>> {
+    ) -> Result<Arc<Self>, String> {
         let (settings, id) = (session.settings, session.next_device_id());
-        let readback = Readback::new(adapter, &calls)?;
+        let readback = Readback::new(adapter, &calls).ok_or("its memory cannot be managed")?;
         let sampling = settings.budget.map(|_| Arc::<SamplingRates>::default());
         let (mut families, mut queues) = (Vec::new(), Vec::new());
         for index in 0..adapter.families.len() as u32 {
@@ -110,16 +109,12 @@ impl Device {
             recording_history,
         });
         if let Err(error) = device.collector.start() {
-            say(format_args!(
-                "not profiling {}: cannot start a thread: {error}",
-                adapter.name()
-            ));
             // SAFETY: the program has not seen the device yet, so nothing uses the layer's objects.
             unsafe { device.destroy_own_objects() };
-            return None;
+            return Err(format!("cannot start a thread: {error}"));
         }
         session.add_source(device.clone());
-        Some(device)
+        Ok(device)
     }
 
     /// # Safety

@@ -149,7 +149,7 @@ impl<'a> Adapter<'a> {
                         != 0,
                     ..Features::default()
                 },
-                version: properties.api_version.min(instance.application.api_version),
+                version: properties.api_version.min(instance.api_version()),
                 extensions: core
                     .enumerate_device_extension_properties(handle)
                     .unwrap_or_default(),

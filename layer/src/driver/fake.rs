@@ -42,6 +42,7 @@ pub fn with_device<T>(make: impl FnOnce(&Adapter<'_>, &Enabled, &Arc<Calls>) -> 
             calls,
             application: Application::new(None),
             has_properties2_extension: false,
+            is_raised_to_1_1: false,
         };
         let calls = Calls::load(
             vk::Device::null(),

@@ -8,8 +8,21 @@ use std::ffi::CStr;
 pub struct Instance {
     pub calls: InstanceCalls,
     pub application: Application,
-    /// Whether `VK_KHR_get_physical_device_properties2` is enabled, by the program or by the layer.
+    /// Whether `VK_KHR_get_physical_device_properties2` is enabled by the program.
     pub has_properties2_extension: bool,
+    /// The program asked for Vulkan 1.0, and the layer has made that 1.1.
+    pub is_raised_to_1_1: bool,
+}
+
+impl Instance {
+    /// Returns the version that the instance was really made with.
+    pub fn api_version(&self) -> u32 {
+        if self.is_raised_to_1_1 {
+            vk::API_VERSION_1_1
+        } else {
+            self.application.api_version
+        }
+    }
 }
 
 /// What the program said of itself when it made the instance.

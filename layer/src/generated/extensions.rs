@@ -12,6 +12,37 @@ pub const COMMANDS_OF_EXTENSION: &[(&str, &[&str])] = &[
     ("VK_KHR_calibrated_timestamps", &["vkGetPhysicalDeviceCalibrateableTimeDomainsKHR", "vkGetCalibratedTimestampsKHR"]),
 ];
 
+pub const COMMANDS_OF_VULKAN_1_1: &[&str] = &[
+    "vkEnumerateInstanceVersion",
+    "vkBindBufferMemory2",
+    "vkBindImageMemory2",
+    "vkGetDeviceGroupPeerMemoryFeatures",
+    "vkCmdSetDeviceMask",
+    "vkEnumeratePhysicalDeviceGroups",
+    "vkGetImageMemoryRequirements2",
+    "vkGetBufferMemoryRequirements2",
+    "vkGetImageSparseMemoryRequirements2",
+    "vkGetPhysicalDeviceFeatures2",
+    "vkGetPhysicalDeviceProperties2",
+    "vkGetPhysicalDeviceFormatProperties2",
+    "vkGetPhysicalDeviceImageFormatProperties2",
+    "vkGetPhysicalDeviceQueueFamilyProperties2",
+    "vkGetPhysicalDeviceMemoryProperties2",
+    "vkGetPhysicalDeviceSparseImageFormatProperties2",
+    "vkTrimCommandPool",
+    "vkGetDeviceQueue2",
+    "vkGetPhysicalDeviceExternalBufferProperties",
+    "vkGetPhysicalDeviceExternalFenceProperties",
+    "vkGetPhysicalDeviceExternalSemaphoreProperties",
+    "vkCmdDispatchBase",
+    "vkCreateDescriptorUpdateTemplate",
+    "vkDestroyDescriptorUpdateTemplate",
+    "vkUpdateDescriptorSetWithTemplate",
+    "vkGetDescriptorSetLayoutSupport",
+    "vkCreateSamplerYcbcrConversion",
+    "vkDestroySamplerYcbcrConversion",
+];
+
 /// Sorted.
 pub const DEVICE_EXTENSIONS: &[&str] = &[
     "VK_AMDX_dense_geometry_format",

@@ -129,8 +129,9 @@ pub unsafe fn create<I: RasterOrComputeInfo>(
                 .filter(|(_, pipeline)| !pipeline.is_null())
             {
                 let parts = info.parts(device.objects.for_pipelines());
-                let statistics = (edited.is_some() && !parts.is_library)
-                    .then(|| shader_statistics(&device.calls, pipeline));
+                let statistics = (edited.is_some() && !parts.is_library).then(|| {
+                    platform::with_default_floats(|| shader_statistics(&device.calls, pipeline))
+                });
                 device.objects.pipelines.add(
                     pipeline,
                     parts,

@@ -5,12 +5,13 @@ use super::{InstanceEntry, dispatch_key};
 use crate::chain::Chain;
 use crate::device::Device;
 use crate::driver::{Adapter, Calls, Enabled, Request};
+use crate::generated::extensions::COMMANDS_OF_VULKAN_1_1;
 use crate::generated::tables::DeviceTable;
 use crate::handles::StateTable;
 use crate::objects::QueuePlace;
 use crate::raw::{self, typed};
 use crate::session::Session;
-use crate::{fault, probes};
+use crate::{fault, platform, probes};
 use ash::vk::{self, Handle};
 use bumpalo::Bump;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ static DEVICES: StateTable<DeviceEntry, 31> = StateTable::new();
 pub struct DeviceEntry {
     pub next: Arc<DeviceTable>,
     pub get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
-    /// These belong to extensions that only the layer enabled.
+    /// These belong to extensions or to a version that only the layer enabled.
     pub hidden_commands: Vec<&'static str>,
     device: Option<Arc<Device>>,
 }
@@ -110,6 +111,32 @@ impl<'a> NextLayer<'a> {
     }
 }
 
+impl NextLayer<'_> {
+    /// Returns the commands that the program would not have been given, had the layer not asked for
+    /// Vulkan 1.1.
+    ///
+    /// Some drivers give out all their commands whatever the version, and programs have come to
+    /// rely on that. A driver that withholds a command of 1.2 which it has is not one of those.
+    ///
+    /// # Safety
+    /// The next layer has just created `device` on that adapter.
+    unsafe fn commands_of_raised_version(
+        &self,
+        device: vk::Device,
+        adapter: &Adapter<'_>,
+    ) -> &'static [&'static str] {
+        // SAFETY: the caller passes the next layer's live device, and the name is a C string.
+        let is_withheld =
+            || unsafe { (self.get_proc_addr)(device, c"vkCreateRenderPass2".as_ptr()) }.is_none();
+        let is_raised = self.instance.driver.is_raised_to_1_1;
+        if is_raised && adapter.properties.api_version >= vk::API_VERSION_1_2 && is_withheld() {
+            COMMANDS_OF_VULKAN_1_1
+        } else {
+            &[]
+        }
+    }
+}
+
 impl<'a> Intent<'a> {
     /// Returns `None` where the layer only passes calls through.
     ///
@@ -145,7 +172,7 @@ impl<'a> Intent<'a> {
         table: &Arc<DeviceTable>,
         device: vk::Device,
         info: &vk::DeviceCreateInfo<'_>,
-    ) -> Option<Arc<Device>> {
+    ) -> Result<Arc<Device>, String> {
         probes::reach("device");
         // SAFETY: the chain and the array are valid (VUID-VkDeviceCreateInfo-pNext-pNext and
         // -pQueueCreateInfos-parameter).
@@ -170,7 +197,8 @@ impl<'a> Intent<'a> {
             Calls::load(
                 device,
                 next.get_proc_addr,
-                link::set_loader_data(chain)?,
+                link::set_loader_data(chain)
+                    .ok_or("the loader gave the layer no way to make command buffers")?,
                 enabled,
             )
         };
@@ -210,9 +238,8 @@ pub unsafe extern "system" fn create(
     next.links.advance();
     let arena = Bump::new();
     // SAFETY: the instance was found by this physical device, and `info` is valid.
-    let mut intent =
-        fault::contain(|| unsafe { Intent::new(next.instance, physical_device, info, &arena) })
-            .flatten();
+    let make_intent = || unsafe { Intent::new(next.instance, physical_device, info, &arena) };
+    let mut intent = fault::contain(|| platform::with_default_floats(make_intent)).flatten();
     let mut result = down(intent.as_ref().map_or(info, |intent| &intent.request.info));
     if let Some(intent) = intent
         .as_mut()
@@ -229,17 +256,26 @@ pub unsafe extern "system" fn create(
 
     // SAFETY: the call succeeded, so the next layer has written its new device there.
     let (handle, table) = unsafe { (*device, next.load_table(*device)) };
-    // SAFETY: the device was made from the request, or from `info` alone, and `enabled` has been
-    // set to match.
-    let profiled = fault::contain(|| unsafe {
-        intent
-            .as_ref()?
-            .start_profiling(&next, &table, handle, info)
-    })
-    .flatten();
-    let hidden_commands = intent
-        .map(|intent| intent.request.enabled.hidden_commands())
-        .unwrap_or_default();
+    let (mut profiled, mut hidden_commands) = (None, Vec::new());
+    if let Some(intent) = intent {
+        // SAFETY: the device was made from the request, or from `info` alone, and `enabled` has
+        // been set to match.
+        let start = || unsafe { intent.start_profiling(&next, &table, handle, info) };
+        let started = fault::contain(|| platform::with_default_floats(start));
+        match started.unwrap_or_else(|| Err("its set-up met a fault in the layer".into())) {
+            Ok(device) => profiled = Some(device),
+            Err(cause) => {
+                fault::contain(|| {
+                    intent
+                        .session
+                        .note_unprofiled_device(&intent.adapter.name(), &cause)
+                });
+            }
+        }
+        hidden_commands = intent.request.enabled.hidden_commands();
+        // SAFETY: the next layer has just made the device, on the intent's adapter.
+        hidden_commands.extend(unsafe { next.commands_of_raised_version(handle, &intent.adapter) });
+    }
     let entry = DeviceEntry {
         next: table,
         get_proc_addr: next.get_proc_addr,
@@ -269,7 +305,7 @@ pub unsafe extern "system" fn destroy(
     };
     if let Some(profiled) = entry.profiled() {
         // SAFETY: this is `vkDestroyDevice`.
-        fault::contain(|| unsafe { profiled.shut_down() });
+        fault::contain(|| platform::with_default_floats(|| unsafe { profiled.shut_down() }));
     } else {
         // It may be inherited, with locks that nobody will release.
         std::mem::forget(entry.device);

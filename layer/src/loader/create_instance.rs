@@ -6,10 +6,9 @@ use crate::chain::Chain;
 use crate::driver::{Application, Instance, InstanceCalls};
 use crate::generated::tables::InstanceTable;
 use crate::handles::StateTable;
-use crate::messages::say;
 use crate::process::Process;
 use crate::raw::typed;
-use crate::{fault, raw};
+use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
 use std::ffi::CStr;
 use tickline_control::DISABLE_VARIABLE;
@@ -48,7 +47,7 @@ pub unsafe extern "system" fn create(
 ) -> vk::Result {
     // SAFETY: `info` is valid for the whole call (VUID-vkCreateInstance-pCreateInfo-parameter), and
     // so are its chain, its application and its array of extensions.
-    let (info, chain, application, extensions) = unsafe {
+    let (info, chain, application_info, extensions) = unsafe {
         let info = &*info;
         let extensions = raw::slice(
             info.pp_enabled_extension_names,
@@ -57,10 +56,12 @@ pub unsafe extern "system" fn create(
         (
             info,
             Chain::new(info.p_next),
-            Application::new(info.p_application_info.as_ref()),
+            info.p_application_info.as_ref(),
             extensions,
         )
     };
+    // SAFETY: its names are null or C strings (VUID-VkApplicationInfo-pApplicationName-parameter).
+    let application = unsafe { Application::new(application_info) };
     let Some(links) = Links::find(chain, vk::StructureType::LOADER_INSTANCE_CREATE_INFO) else {
         return vk::Result::ERROR_INITIALIZATION_FAILED;
     };
@@ -78,26 +79,34 @@ pub unsafe extern "system" fn create(
     };
     let down = |info: &vk::InstanceCreateInfo<'_>| {
         links.advance();
-        // SAFETY: these are the program's own arguments, with at most one more extension in an
-        // array that outlives the call.
+        // SAFETY: these are the program's own arguments, with at most a copy of its application
+        // info that outlives the call.
         unsafe { next(info, allocator, instance) }
     };
     // SAFETY: the chain is that of the program's valid `info`.
-    let settings = fault::contain(|| unsafe { settings_if_profiling(chain) }).flatten();
+    let read_settings = || unsafe { settings_if_profiling(chain) };
+    let settings = fault::contain(|| platform::with_default_floats(read_settings)).flatten();
 
-    // On Vulkan 1.0, every device extension that the layer wants depends on this one.
+    // Every device extension that the layer wants depends on this one, or on Vulkan 1.1. The layer
+    // asks for that version, because the loader would offer the program the functions of an
+    // extension, whatever a layer says.
     let properties2 = ash::khr::get_physical_device_properties2::NAME;
     // SAFETY: each name is a C string
     // (VUID-VkInstanceCreateInfo-ppEnabledExtensionNames-parameter).
     let by_program = extensions
         .iter()
         .any(|&name| unsafe { raw::bytes(name) } == properties2.to_bytes());
-    let is_1_1 = application.api_version >= vk::API_VERSION_1_1;
-    let by_layer = settings.is_some() && !by_program && !is_1_1 && {
-        let extended = [extensions, &[properties2.as_ptr()]].concat();
-        down(&info.enabled_extension_names(&extended)) == vk::Result::SUCCESS
+    let needs_1_1 =
+        settings.is_some() && !by_program && application.api_version < vk::API_VERSION_1_1;
+    let is_raised_to_1_1 = needs_1_1 && {
+        let raised = application_info
+            .copied()
+            .unwrap_or_default()
+            .api_version(vk::API_VERSION_1_1);
+        down(&info.application_info(&raised)) == vk::Result::SUCCESS
     };
-    let result = if by_layer {
+    let is_1_1 = is_raised_to_1_1 || application.api_version >= vk::API_VERSION_1_1;
+    let result = if is_raised_to_1_1 {
         vk::Result::SUCCESS
     } else {
         down(info)
@@ -121,7 +130,8 @@ pub unsafe extern "system" fn create(
     let driver = Instance {
         calls,
         application,
-        has_properties2_extension: by_program || by_layer,
+        has_properties2_extension: by_program,
+        is_raised_to_1_1,
     };
     // SAFETY: the handle is a live instance.
     INSTANCES.insert(
@@ -152,15 +162,12 @@ unsafe fn settings_if_profiling(chain: Chain<'_>) -> Option<Settings> {
         .and_then(|()| settings.apply_environment())
         .and_then(|()| settings.check())
     {
-        if process.reach(Milestone::BadSetting) {
-            say(format_args!("not capturing: {error}"));
+        if !process.has_reached(Milestone::BadSetting) {
+            process.fail(Milestone::BadSetting, format!("not capturing: {error}"));
         }
         return None;
     }
-    let is_wanted = settings
-        .only
-        .as_ref()
-        .is_none_or(|name| name.to_string_lossy() == process.program);
+    let is_wanted = settings.wants_program(&process.program);
     process.reach(if is_wanted {
         Milestone::Instance
     } else {

@@ -7,6 +7,7 @@ mod dispatch;
 mod generated_hooks;
 mod layer_settings;
 mod link;
+mod offered_extensions;
 mod resolve;
 
 pub use create_device::DeviceEntry;
@@ -28,7 +29,7 @@ pub struct Negotiation {
     get_physical_device_proc_addr: Option<vk::PFN_vkGetInstanceProcAddr>,
 }
 
-/// The library's only export.
+/// The loader finds all of the layer's other functions through this one.
 ///
 /// # Safety
 /// `negotiation` points to the loader's structure.

@@ -28,22 +28,26 @@ pub struct CaptureFile {
 }
 
 /// A descriptor may mean another file on another thread, so only the thread that opened it may use
-/// it or close it.
+/// it or close it. And where that thread has no table of its own, the program may have closed the
+/// descriptor and been given it again.
 struct OpenFile {
     file: ManuallyDrop<File>,
     thread: u32,
+    identity: Option<platform::FileIdentity>,
 }
 
 impl OpenFile {
     fn new(file: File) -> Self {
         Self {
+            identity: platform::file_identity(&file),
             file: ManuallyDrop::new(file),
             thread: platform::thread_id(),
         }
     }
 
-    fn is_of_this_thread(&self) -> bool {
+    fn is_usable(&self) -> bool {
         self.thread == platform::thread_id()
+            && platform::file_identity(&*self.file) == self.identity
     }
 }
 
@@ -75,7 +79,7 @@ impl CaptureFile {
     }
 
     pub fn open_on_this_thread(&mut self) -> io::Result<()> {
-        if !self.open.as_ref().is_some_and(OpenFile::is_of_this_thread) {
+        if !self.open.as_ref().is_some_and(OpenFile::is_usable) {
             self.open = Some(OpenFile::new(
                 self.open_again()
                     .map_err(|error| described(error, "write", &self.path))?,
@@ -101,7 +105,7 @@ impl CaptureFile {
     }
 
     pub fn close_on_this_thread(&mut self) {
-        if let Some(open) = self.open.take_if(|open| open.is_of_this_thread()) {
+        if let Some(open) = self.open.take_if(|open| open.is_usable()) {
             drop(ManuallyDrop::into_inner(open.file));
         }
     }

@@ -17,7 +17,7 @@ use std::time::{Duration, SystemTime};
 use tickline_capture::model::{self, CommandInfo, Losses};
 use tickline_capture::write::{Chunk, Directory, Records};
 use tickline_control::journal::Milestone;
-use tickline_control::settings::Settings;
+use tickline_control::settings::{Settings, warning_of_ending};
 
 /// What is the same for all of a process's capture files.
 #[derive(Clone, Copy)]
@@ -31,18 +31,28 @@ pub struct Origin {
 pub struct FileSink {
     origin: Origin,
     started_ns: u64,
+    partial_frame: Option<u64>,
     extent: Arc<Extent>,
     /// This is `None` until there is something to write.
     file: Option<CaptureFile>,
     directory: Directory,
+    /// These are the first and the last frame that the file has work of.
+    frames: Option<[u64; 2]>,
     has_warned_of_size: bool,
 }
 
 impl FileSink {
-    pub fn new(origin: Origin, started_ns: u64, extent: Arc<Extent>) -> Self {
+    pub fn new(
+        origin: Origin,
+        started_ns: u64,
+        partial_frame: Option<u64>,
+        extent: Arc<Extent>,
+    ) -> Self {
         Self {
             origin,
             started_ns,
+            partial_frame,
+            frames: None,
             extent,
             file: None,
             directory: Directory::default(),
@@ -68,6 +78,7 @@ impl FileSink {
             pid: process.pid,
             started: humantime::format_rfc3339_millis(started).to_string(),
             started_ns: self.started_ns,
+            partial_frame: self.partial_frame,
             note: settings.note.clone(),
             settings: settings.recorded(),
             commands: commands.collect(),
@@ -76,12 +87,18 @@ impl FileSink {
         let _ = self.extent.path.set(file.path().into());
         process.reach(Milestone::File);
         say(format_args!("writing {}", file.path().display()));
+        // `tickline run` has said this already.
+        if let Some(warning) = warning_of_ending(file.path()).filter(|_| process.launcher.is_none())
+        {
+            say(format_args!("{warning}"));
+        }
         Ok(file)
     }
 
     fn fail(&self, error: io::Error) -> Refusal {
-        self.origin.process.reach(Milestone::OutputFailed);
-        say(format_args!("capture stopped: {error}"));
+        self.origin
+            .process
+            .fail(Milestone::OutputFailed, format!("capture stopped: {error}"));
         Refusal::Failed
     }
 
@@ -98,6 +115,22 @@ impl FileSink {
 
     fn bytes(&self) -> u64 {
         self.file.as_ref().map_or(0, CaptureFile::bytes)
+    }
+
+    fn say_it_is_full(&self) {
+        let Some(file) = &self.file else { return };
+        let covered = match self.frames {
+            Some([first, last]) if first == last => format!("work of frame {first}"),
+            Some([first, last]) => format!("frames {first} to {last}"),
+            None => "hardly any work".into(),
+        };
+        say(format_args!(
+            "capture stopped: {} has reached --max-size, with {covered}. The program runs on",
+            file.path().display()
+        ));
+        if let Some(frames) = self.frames {
+            let _ = self.extent.frames_when_full.set(frames);
+        }
     }
 
     fn warn_of_size(&mut self) {
@@ -128,13 +161,20 @@ impl Sink for FileSink {
     fn write(&mut self, chunk: &Chunk) -> Result<(), Refusal> {
         let offset = self.bytes();
         let taken = offset + self.directory.closing_bytes();
-        self.append(
-            &chunk.bytes,
-            self.origin
-                .settings
-                .max_size
-                .map_or(u64::MAX, |limit| limit.saturating_sub(taken)),
-        )?;
+        let room = self
+            .origin
+            .settings
+            .max_size
+            .map_or(u64::MAX, |limit| limit.saturating_sub(taken));
+        let appended = self.append(&chunk.bytes, room);
+        if appended == Err(Refusal::Full) {
+            self.say_it_is_full();
+        }
+        appended?;
+        if let Some(((first, _), last)) = chunk.first.zip(chunk.last_frame) {
+            let [known_first, known_last] = self.frames.unwrap_or([first, last]);
+            self.frames = Some([known_first.min(first), known_last.max(last)]);
+        }
         self.directory.note(offset, chunk);
         self.warn_of_size();
         Ok(())

@@ -6,7 +6,11 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
-use tickline_control::settings::names_a_folder;
+use tickline_control::settings::{names_a_device_or_pipe, names_a_folder};
+use tickline_control::text::as_part_of_file_name;
+
+/// This is the limit of nearly every file system.
+const LONGEST_NAME_BYTES: usize = 255;
 
 /// Returns the paths to try, without end. A name that is taken gets the process id, and then a
 /// count.
@@ -20,6 +24,13 @@ pub fn candidates(
         .clone()
         .or(origin.process.launch_folder.clone())
         .unwrap_or_default();
+    if names_a_device_or_pipe(&given) {
+        return Err(described(
+            io::Error::other("it is a device or a pipe, and a capture needs a file"),
+            "write",
+            &given,
+        ));
+    }
     let is_folder = given.as_os_str().is_empty() || names_a_folder(&given);
     let wanted = if is_folder {
         given.join(default_name(origin, started))
@@ -50,17 +61,23 @@ fn default_name(origin: Origin, started: SystemTime) -> String {
         humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string();
     let time = local.replace(['-', ':', 'Z'], "").replace('T', "-");
     let program = if origin.settings.anonymous {
-        "capture"
+        "capture".into()
     } else {
-        &origin.process.program
+        as_part_of_file_name(&origin.process.program)
     };
     format!("{program}-{time}-{}.tkl", origin.process.pid)
 }
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = OsString::from(path.file_stem().unwrap_or_default());
+    let (stem, ending) = (path.file_stem().unwrap_or_default(), path.extension());
+    let room = LONGEST_NAME_BYTES
+        .saturating_sub(suffix.len() + ending.map_or(0, |ending| 1 + ending.len()));
+    let mut name = match stem.to_str().filter(|_| !suffix.is_empty()) {
+        Some(stem) => OsString::from(&stem[..stem.floor_char_boundary(room)]),
+        None => stem.into(),
+    };
     name.push(suffix);
-    if let Some(ending) = path.extension() {
+    if let Some(ending) = ending {
         name.push(".");
         name.push(ending);
     }

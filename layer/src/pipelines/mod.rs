@@ -5,6 +5,7 @@
 //! identity and name share one number, so a program that makes and destroys them over and over
 //! costs no more and more memory.
 
+mod catalogue;
 mod create_info;
 mod graphics_state;
 mod parts;

@@ -1,13 +1,14 @@
 //! A device's pipelines and shader objects, by handle and by number.
 
+use super::catalogue::{Catalogue, Object};
 use super::statistics::ShaderStatistics;
 use super::{Module, Parts, ShaderSet, Stage};
 use crate::handles::{HandleTable, Objects};
+use crate::platform;
 use ash::vk::{self, Handle, ShaderStageFlags as Stages};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model::{Counter, CounterSet, Pipeline};
 
 /// What a draw needs to know of its pipeline.
@@ -91,47 +92,7 @@ pub struct Pipelines {
     bindings: Box<HandleTable<4093>>,
     shader_objects: Box<HandleTable<1021>>,
     catalogue: Mutex<Catalogue>,
-    changes: AtomicU64,
-}
-
-/// Every distinct pipeline so far. A number is a place in `entries`, plus one.
-#[derive(Default)]
-struct Catalogue {
-    device: u32,
-    entries: Vec<Entry>,
-    numbers: HashMap<(String, Option<String>), u32>,
-    shader_sets: HashMap<ShaderSet, u32>,
-    identifiers: HashMap<Vec<u8>, Arc<Module>>,
-}
-
-#[derive(Clone)]
-struct Entry {
-    pipeline: Pipeline,
-    /// For a shader object. It has an entry as if it were a pipeline of that one stage.
-    stage: Option<Stage>,
-    version: u32,
-    /// How many objects have been given its number.
-    owners: u32,
-}
-
-impl Catalogue {
-    fn number(&mut self, mut entry: Entry) -> u32 {
-        let key = (entry.pipeline.id.clone(), entry.pipeline.name.clone());
-        let number = *self.numbers.entry(key).or_insert_with(|| {
-            (entry.pipeline.device, entry.pipeline.number) =
-                (self.device, self.entries.len() as u32 + 1);
-            self.entries.push(entry.clone());
-            self.entries.len() as u32
-        });
-        let known = &mut self.entries[number as usize - 1];
-        known.stage = known.stage.or(entry.stage);
-        known.owners = known.owners.saturating_add(1);
-        number
-    }
-
-    fn entry(&self, number: u32) -> Option<&Entry> {
-        self.entries.get((number as usize).checked_sub(1)?)
-    }
+    identifiers: Mutex<HashMap<Vec<u8>, Arc<Module>>>,
 }
 
 impl Pipelines {
@@ -140,13 +101,10 @@ impl Pipelines {
             modules: Objects::default(),
             libraries: Objects::default(),
             deferred: Mutex::default(),
-            bindings: Box::new(HandleTable::new()),
-            shader_objects: Box::new(HandleTable::new()),
-            catalogue: Mutex::new(Catalogue {
-                device,
-                ..Catalogue::default()
-            }),
-            changes: AtomicU64::new(0),
+            bindings: HandleTable::boxed(),
+            shader_objects: HandleTable::boxed(),
+            catalogue: Mutex::new(Catalogue::new(device)),
+            identifiers: Mutex::default(),
         }
     }
 
@@ -165,12 +123,10 @@ impl Pipelines {
             shader_statistics,
             ..parts.describe()
         };
-        let number = self.catalogue.lock().number(Entry {
-            pipeline,
-            stage: None,
-            version: 0,
-            owners: 0,
-        });
+        let number = self
+            .catalogue
+            .lock()
+            .add(Object::Pipeline(handle.as_raw()), pipeline, None);
         self.bindings.insert(
             handle.as_raw(),
             Binding::new(number, parts.stage_flags()).pack(),
@@ -181,6 +137,9 @@ impl Pipelines {
         if self.bindings.remove(handle.as_raw()).is_none() {
             self.libraries.remove(handle);
         }
+        self.catalogue
+            .lock()
+            .remove(Object::Pipeline(handle.as_raw()), platform::now_ns());
     }
 
     #[inline]
@@ -199,17 +158,18 @@ impl Pipelines {
             }
             .describe()
         };
-        let number = self.catalogue.lock().number(Entry {
-            pipeline,
-            stage: Some(stage),
-            version: 0,
-            owners: 0,
-        });
+        let number =
+            self.catalogue
+                .lock()
+                .add(Object::Shader(handle.as_raw()), pipeline, Some(stage));
         self.shader_objects.insert(handle.as_raw(), number.into());
     }
 
     pub fn remove_shader(&self, handle: vk::ShaderEXT) {
         self.shader_objects.remove(handle.as_raw());
+        self.catalogue
+            .lock()
+            .remove(Object::Shader(handle.as_raw()), platform::now_ns());
     }
 
     #[inline]
@@ -217,114 +177,54 @@ impl Pipelines {
         self.shader_objects.get(handle.as_raw()).unwrap_or(0) as u32
     }
 
-    /// The pipeline that these shader objects amount to.
+    /// Returns the number of the pipeline that these shader objects amount to.
     pub fn number_of_shader_set(&self, set: &ShaderSet) -> u32 {
-        let mut catalogue = self.catalogue.lock();
-        if let Some(&number) = catalogue.shader_sets.get(set) {
-            return number;
-        }
-        let shaders: Vec<_> = set
-            .0
-            .iter()
-            .filter_map(|&number| catalogue.entry(number))
-            .collect();
-        let names: Vec<_> = shaders
-            .iter()
-            .filter_map(|shader| shader.pipeline.name.as_deref())
-            .collect();
-        let pipeline = Pipeline {
-            name: (!names.is_empty()).then(|| names.join(" + ")),
-            compile_ns: shaders
-                .iter()
-                .map(|shader| shader.pipeline.compile_ns)
-                .sum(),
-            ..Parts {
-                stages: shaders.iter().filter_map(|shader| shader.stage).collect(),
-                ..Parts::default()
-            }
-            .describe()
-        };
-        let number = catalogue.number(Entry {
-            pipeline,
-            stage: None,
-            version: 0,
-            owners: 0,
-        });
-        catalogue.shader_sets.insert(*set, number);
-        number
+        self.catalogue.lock().number_of_shader_set(set)
     }
 
     pub fn name_pipeline(&self, handle: u64, name: String) {
-        if let Some(binding) = self.bindings.get(handle).map(Binding::unpack) {
-            self.bindings.update(
-                handle,
-                Binding {
-                    number: self.rename(binding.number, name),
-                    ..binding
-                }
-                .pack(),
-            );
+        if let Some(binding) = self.bindings.get(handle).map(Binding::unpack)
+            && let Some(number) = self.catalogue.lock().rename(Object::Pipeline(handle), name)
+        {
+            self.bindings
+                .update(handle, Binding { number, ..binding }.pack());
         }
     }
 
     pub fn name_shader(&self, handle: u64, name: String) {
-        if let Some(number) = self.shader_objects.get(handle) {
-            self.shader_objects
-                .update(handle, self.rename(number as u32, name).into());
+        if let Some(number) = self.catalogue.lock().rename(Object::Shader(handle), name) {
+            self.shader_objects.update(handle, number.into());
         }
     }
 
-    /// Returns the object's new number. Where it is the only one with its entry, a first name goes
-    /// to that entry itself, which recordings may hold already.
-    fn rename(&self, number: u32, name: String) -> u32 {
-        let mut catalogue = self.catalogue.lock();
-        let Some(mut entry) = catalogue
-            .entry(number)
-            .filter(|_| !name.is_empty())
-            .cloned()
-        else {
-            return number;
-        };
-        let old_key = (entry.pipeline.id.clone(), entry.pipeline.name.replace(name));
-        let new_key = (entry.pipeline.id.clone(), entry.pipeline.name.clone());
-        if old_key.1.is_some() || entry.owners > 1 || catalogue.numbers.contains_key(&new_key) {
-            return catalogue.number(entry);
-        }
-        entry.version += 1;
-        catalogue.numbers.remove(&old_key);
-        catalogue.numbers.insert(new_key, number);
-        catalogue.entries[number as usize - 1] = entry;
-        self.changes.fetch_add(1, Ordering::Release);
-        number
-    }
-
-    /// Rises whenever a description changes.
+    /// This rises whenever a description changes or goes.
     pub fn changes(&self) -> u64 {
-        self.changes.load(Ordering::Acquire)
+        self.catalogue.lock().changes
     }
 
-    /// The description and its version, unless that is the one known already.
+    /// Returns the description and its version, unless that is the one known already.
     pub fn describe(&self, number: u32, known_version: Option<u32>) -> Option<(u32, Pipeline)> {
-        let catalogue = self.catalogue.lock();
-        catalogue
-            .entry(number)
-            .filter(|entry| known_version != Some(entry.version))
-            .map(|entry| (entry.version, entry.pipeline.clone()))
+        self.catalogue.lock().describe(number, known_version)
+    }
+
+    pub fn has(&self, number: u32) -> bool {
+        self.catalogue.lock().has(number)
+    }
+
+    /// All work that was submitted before that time has been described.
+    pub fn forget_destroyed(&self, before_ns: u64) {
+        self.catalogue.lock().forget_destroyed(before_ns);
     }
 
     pub fn identify_module(&self, identifier: &[u8], module: Arc<Module>) {
-        self.catalogue
-            .lock()
-            .identifiers
-            .insert(identifier.into(), module);
+        self.identifiers.lock().insert(identifier.into(), module);
     }
 
     /// An identifier from an earlier run is all there is to hash, so that identity holds for one
     /// driver only.
     pub fn module_by_identifier(&self, identifier: &[u8]) -> Arc<Module> {
-        self.catalogue
+        self.identifiers
             .lock()
-            .identifiers
             .get(identifier)
             .cloned()
             .unwrap_or_else(|| Module::new(identifier).into())

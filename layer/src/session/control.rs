@@ -1,39 +1,107 @@
 //! Answers `tickline ctl`, on a thread of its own so that a stalled disk cannot hold up a stop.
 
 use crate::messages::say;
+use crate::patience::wait_until;
+use crate::platform::Descriptors;
+use crate::process::Process;
 use crate::{fault, platform};
+use parking_lot::Mutex;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 use tickline_control::platform::Listener;
 use tickline_control::socket::{self, Request, Status};
 
+/// The thread looks this often whether it is still wanted and can still be reached, and retries
+/// whatever has failed.
+const PERIOD: Duration = Duration::from_millis(250);
+const LOCK_PATIENCE: Duration = Duration::from_millis(50);
+
+/// Only the thread itself has the socket's descriptor, so this is all that others know of it.
+#[derive(Clone, PartialEq, Eq)]
+enum State {
+    Starting,
+    Listening(PathBuf),
+    Failing,
+    Closed,
+}
+
 /// Stops listening when it is dropped.
-pub struct ControlServer(Arc<Listener>);
+pub struct ControlServer(Arc<Mutex<State>>);
 
 impl ControlServer {
-    pub fn start(steer: impl Fn(Request) -> Status + Send + 'static) -> Option<Self> {
-        let start = || {
-            let server = Self(Arc::new(Listener::bind(std::process::id())?));
-            let listener = server.0.clone();
-            platform::spawn("tickline-ctl", move || {
-                while let Ok(connection) = listener.accept() {
-                    fault::contain(|| socket::answer(&connection, &steer));
-                }
-            })?;
-            io::Result::Ok(server)
-        };
-        start()
-            .inspect_err(|error| {
-                say(format_args!(
-                    "`tickline ctl`, F9 and F10 will not work: {error}"
-                ))
-            })
-            .ok()
+    pub fn start(
+        process: &'static Process,
+        steer: impl Fn(Request) -> Status + Send + 'static,
+    ) -> Self {
+        let server = Self(Arc::new(Mutex::new(State::Starting)));
+        let state = server.0.clone();
+        match platform::spawn("tickline-ctl", Descriptors::Own, move || {
+            serve(process, &state, steer)
+        }) {
+            Ok(_) => {
+                // A script that has seen the program start expects to reach it.
+                wait_until(PERIOD, || {
+                    server
+                        .0
+                        .try_lock()
+                        .is_some_and(|state| *state != State::Starting)
+                });
+            }
+            Err(error) => complain(&error),
+        }
+        server
     }
 }
 
+fn complain(error: &io::Error) {
+    say(format_args!(
+        "`tickline ctl`, F9 and F10 will not work: {error}"
+    ));
+}
+
+fn serve(process: &Process, state: &Mutex<State>, steer: impl Fn(Request) -> Status) {
+    let mut listener = None;
+    loop {
+        if !listener.as_ref().is_some_and(Listener::is_reachable) {
+            let mut state = state.lock();
+            if *state == State::Closed {
+                return;
+            }
+            let bound = Listener::bind_in(&process.control_folders, process.pid);
+            if let (Err(error), State::Starting) = (&bound, &*state) {
+                complain(error);
+            }
+            *state = bound.as_ref().map_or(State::Failing, |listener| {
+                State::Listening(listener.path().into())
+            });
+            listener = bound.ok();
+        }
+        if listener
+            .as_ref()
+            .is_none_or(|listener| answer_next(listener, &steer).is_err())
+        {
+            std::thread::sleep(PERIOD);
+        }
+    }
+}
+
+fn answer_next(listener: &Listener, steer: impl Fn(Request) -> Status) -> io::Result<()> {
+    if listener.wait(PERIOD)? {
+        let connection = listener.accept()?;
+        fault::contain(|| socket::answer(&connection, steer));
+    }
+    Ok(())
+}
+
 impl Drop for ControlServer {
+    /// With its file gone, the thread finds itself unreachable, and then ends.
     fn drop(&mut self) {
-        self.0.close();
+        if let Some(mut state) = self.0.try_lock_for(LOCK_PATIENCE)
+            && let State::Listening(path) = std::mem::replace(&mut *state, State::Closed)
+        {
+            let _ = std::fs::remove_file(path);
+        }
     }
 }

@@ -2,23 +2,29 @@
 
 use super::demand::Demand;
 use super::inbox::Inbox;
+use super::notices::{self, EndlessFrame};
 use crate::capture::{Capture, Extent, HostEvent, Lease, StopReason};
 use crate::fault;
 use crate::output::{FileSink, Origin};
 use std::sync::Arc;
-use tickline_capture::model::{Frame, FrameEnd};
+use tickline_capture::model::{Frame, FrameEnd, Loss};
+use tickline_control::settings::FrameBy;
 use tickline_control::socket::State;
 
 /// How long a start waits for command buffers that were recorded without queries. Some are never
 /// submitted.
 const MOST_FRAMES_TO_START: u64 = 4;
+/// After this long a capture starts in the middle of a frame. The program may be loading, or may
+/// never present.
+const LONGEST_START_NS: u64 = 1_000_000_000;
 
 /// Whether new frames go into a capture. What becomes of a capture after that is its own affair.
 enum Phase {
     /// With a time, it starts by itself.
     Waiting { until_ns: Option<u64> },
-    /// A capture starts on a whole frame, so this lasts until the current one ends at least.
-    Starting { since_frame: u64 },
+    /// A capture starts on a whole frame if it can, so this usually lasts until the current one
+    /// ends.
+    Starting { since_frame: u64, since_ns: u64 },
     Capturing {
         lease: Lease,
         frames_left: Option<u64>,
@@ -37,11 +43,18 @@ pub struct Gate {
     captures: Vec<Arc<Capture>>,
     frame: u64,
     frame_start_ns: u64,
-    /// How many submits with command buffers the current frame has had.
+    /// How many submits with command buffers the current frame has had. If it is partial, these are
+    /// the captured ones.
     submits_in_frame: u64,
     /// A program that marks its frames may present them too, and that must not count again.
     has_seen_mark: bool,
     calls: u64,
+    /// The capture started in the middle of the current frame.
+    is_frame_partial: bool,
+    endless_frame: EndlessFrame,
+    unprofiled_devices: u64,
+    /// This is the id of the latest capture whose coverage the user has been told, or 0.
+    coverage_told_of: u64,
 }
 
 impl Gate {
@@ -63,7 +76,10 @@ impl Gate {
             phase: if waits {
                 Phase::Waiting { until_ns }
             } else {
-                Phase::Starting { since_frame: 0 }
+                Phase::Starting {
+                    since_frame: 0,
+                    since_ns: now_ns,
+                }
             },
             captures: Vec::new(),
             frame: 0,
@@ -71,6 +87,10 @@ impl Gate {
             submits_in_frame: 0,
             has_seen_mark: false,
             calls: 0,
+            is_frame_partial: false,
+            endless_frame: EndlessFrame::default(),
+            unprofiled_devices: 0,
+            coverage_told_of: 0,
         }
     }
 
@@ -96,20 +116,26 @@ impl Gate {
             _ if fault::has_panicked() => self.stop(StopReason::LayerFault),
             Phase::Waiting {
                 until_ns: Some(until_ns),
-            } if now_ns >= until_ns => self.start(),
+            } if now_ns >= until_ns => self.start(now_ns),
             Phase::Capturing {
                 stop_at_ns: Some(stop_at_ns),
                 ..
             } if now_ns >= stop_at_ns => self.stop(StopReason::Seconds),
             _ => {}
         }
-        if let Phase::Starting { since_frame } = self.phase {
+        if let Phase::Starting {
+            since_frame,
+            since_ns,
+        } = self.phase
+        {
             // From here on no more command buffers go without queries, so the count below can only
             // fall.
             self.publish();
             let are_all_instrumented = !self.demand.has_uninstrumented_buffers()
                 || self.frame >= since_frame + MOST_FRAMES_TO_START;
-            if self.submits_in_frame == 0 && are_all_instrumented {
+            if (self.submits_in_frame == 0 && are_all_instrumented)
+                || now_ns >= since_ns + LONGEST_START_NS
+            {
                 self.begin_capture(now_ns);
             }
         }
@@ -126,12 +152,15 @@ impl Gate {
     }
 
     fn begin_capture(&mut self, now_ns: u64) {
+        self.is_frame_partial |= std::mem::take(&mut self.submits_in_frame) > 0;
+        let partial_frame = self.is_frame_partial.then_some(self.frame);
         let extent = Arc::<Extent>::default();
         let lease = Capture::start(
             now_ns,
             extent.clone(),
-            Box::new(FileSink::new(self.origin, now_ns, extent)),
+            Box::new(FileSink::new(self.origin, now_ns, partial_frame, extent)),
         );
+        lease.lose(Loss::DeviceNotProfiled, self.unprofiled_devices);
         self.captures.retain(|earlier| !earlier.is_closed());
         self.captures.push(Arc::clone(&lease));
         self.phase = Phase::Capturing {
@@ -148,6 +177,36 @@ impl Gate {
         }
     }
 
+    pub fn note_unprofiled_device(&mut self) {
+        self.unprofiled_devices += 1;
+        if let Some(lease) = self.current() {
+            lease.lose(Loss::DeviceNotProfiled, 1);
+        }
+    }
+
+    /// A user who has chosen what ends a frame needs no advice on that.
+    pub fn notice_of_endless_frame(&mut self, now_ns: u64) -> Option<String> {
+        let is_of_interest =
+            self.origin.settings.frame_by == FrameBy::Auto && self.current().is_some();
+        is_of_interest.then(|| {
+            self.endless_frame
+                .notice(Some(now_ns.saturating_sub(self.frame_start_ns)))
+        })?
+    }
+
+    /// Returns what is left to say when the program is done with Vulkan. Each is returned only
+    /// once.
+    pub fn closing_notices(&mut self) -> Vec<String> {
+        let Some(latest) = self.captures.last() else {
+            return Vec::new();
+        };
+        let is_auto = self.origin.settings.frame_by == FrameBy::Auto;
+        let endless = is_auto.then(|| self.endless_frame.notice(None)).flatten();
+        let coverage = notices::coverage(latest, self.frame)
+            .filter(|_| std::mem::replace(&mut self.coverage_told_of, latest.id) != latest.id);
+        endless.into_iter().chain(coverage).collect()
+    }
+
     pub fn state(&self) -> State {
         match self.phase {
             Phase::Starting { .. } => State::Starting,
@@ -160,10 +219,11 @@ impl Gate {
         }
     }
 
-    pub fn start(&mut self) {
+    pub fn start(&mut self, now_ns: u64) {
         if matches!(self.phase, Phase::Waiting { .. }) {
             self.phase = Phase::Starting {
                 since_frame: self.frame,
+                since_ns: now_ns,
             };
         }
     }
@@ -183,7 +243,10 @@ impl Gate {
     /// Returns the call's own number, and a lease on the capture that it belongs to.
     pub fn count_submit(&mut self, has_buffers: bool, now_ns: u64) -> (u64, Option<Lease>) {
         self.calls += 1;
-        self.submits_in_frame += u64::from(has_buffers);
+        if has_buffers {
+            self.submits_in_frame += 1;
+            self.endless_frame.note_submit();
+        }
         if let Phase::Capturing {
             lease, stop_at_ns, ..
         } = &mut self.phase
@@ -209,13 +272,18 @@ impl Gate {
             end_ns: now_ns,
             ended_by,
         };
+        // A partial frame gets no end, which keeps it out of the percentiles. Start-up is in none
+        // anyway, and its length holds.
+        let has_end = !std::mem::take(&mut self.is_frame_partial) || self.frame == 0;
+        let is_in_capture = has_end || self.submits_in_frame > 0;
+        self.endless_frame.note_end(ended_by == FrameEnd::Submit);
         (self.frame, self.frame_start_ns, self.submits_in_frame) = (self.frame + 1, now_ns, 0);
         if let Phase::Capturing {
             lease, frames_left, ..
         } = &mut self.phase
         {
-            lease.add_host_events([HostEvent::Frame(frame)]);
-            *frames_left = frames_left.map(|left| left - 1);
+            lease.add_host_events(has_end.then_some(HostEvent::Frame(frame)));
+            *frames_left = frames_left.map(|left| left - u64::from(is_in_capture));
             if *frames_left == Some(0) {
                 self.stop(StopReason::Frames);
             }

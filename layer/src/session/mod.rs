@@ -11,14 +11,16 @@ mod demand;
 mod exit;
 mod gate;
 mod inbox;
+mod notices;
 
 pub use demand::{Demand, Uninstrumented};
 
 use crate::capture::{HostEvent, Lease, StopReason};
 use crate::output::Origin;
-use crate::platform;
+use crate::per_process::PerProcess;
 use crate::privacy::given_name;
 use crate::process::Process;
+use crate::{fault, messages, platform};
 use control::ControlServer;
 use exit::Exit;
 use gate::Gate;
@@ -27,7 +29,7 @@ use parking_lot::Mutex;
 use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd, Thread};
 use tickline_control::journal::Milestone;
 use tickline_control::settings::{FrameBy, Settings};
@@ -36,8 +38,7 @@ use tickline_control::socket::{Request, Status};
 /// How long the program is held up for the disk, when it exits or destroys its last device.
 const DISK_PATIENCE_NS: u64 = 2_000_000_000;
 
-/// This is null or leaked, since Vulkan calls may come from exit handlers.
-static CURRENT: AtomicPtr<Session> = AtomicPtr::new(std::ptr::null_mut());
+static CURRENT: PerProcess<Session> = PerProcess::new();
 
 /// All the capturing that one process does, over all its instances and devices.
 pub struct Session {
@@ -75,22 +76,12 @@ pub struct Admission {
 impl Session {
     /// A forked child does not find its parent's session.
     pub fn existing() -> Option<&'static Self> {
-        // SAFETY: only `get_or_start` stores a pointer here, and it leaks the session.
-        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
-            .filter(|session| session.process.is_current())
+        CURRENT.get()
     }
 
     /// The settings of the first instance to make a device hold for the whole process.
     pub fn get_or_start(settings: &Settings) -> &'static Self {
-        loop {
-            let seen = CURRENT.load(Ordering::Acquire);
-            if let Some(session) = Self::existing() {
-                return session;
-            }
-            // The loser of a race leaks its session, and takes the winner's on the next turn.
-            let session = Box::into_raw(Box::new(Self::new(Box::leak(Box::new(settings.clone())))));
-            let _ = CURRENT.compare_exchange(seen, session, Ordering::AcqRel, Ordering::Acquire);
-        }
+        CURRENT.get_or_make(|| Self::new(Box::leak(Box::new(settings.clone()))))
     }
 
     fn new(settings: &'static Settings) -> Self {
@@ -121,6 +112,16 @@ impl Session {
         self.devices_made.fetch_add(1, Ordering::Relaxed)
     }
 
+    /// Names a device that the layer has failed to set itself up on, and has each capture count it
+    /// as a loss.
+    pub fn note_unprofiled_device(&self, name: &str, cause: &str) {
+        self.gate.lock().note_unprofiled_device();
+        self.process.fail(
+            Milestone::NotProfiled,
+            format!("not profiling {name}: {cause}"),
+        );
+    }
+
     pub fn sources(&self) -> Vec<Arc<dyn Source>> {
         self.sources.lock().clone()
     }
@@ -128,7 +129,9 @@ impl Session {
     pub fn add_source(&'static self, source: Arc<dyn Source>) {
         let mut sources = self.sources.lock();
         if sources.is_empty() && !self.exit.has_begun() {
-            *self.control.lock() = ControlServer::start(|request| self.steer(request));
+            *self.control.lock() = Some(ControlServer::start(self.process, |request| {
+                self.steer(request)
+            }));
         }
         sources.push(source);
         drop(sources);
@@ -162,16 +165,39 @@ impl Session {
         for capture in captures {
             capture.complete_now(reason, until_ns);
         }
+        let notices = self.gate.lock().closing_notices();
+        for notice in notices {
+            messages::say(format_args!("{notice}"));
+        }
+        messages::flush();
     }
 
-    /// Passes CPU spans on, and lets timers take effect while the program is idle. Returns the
-    /// frame that has not ended yet.
+    /// Passes CPU spans and messages on, and lets timers take effect while the program is idle.
+    /// Returns the frame that has not ended yet.
     pub fn tick(&self) -> u64 {
         self.inbox.pass_on(|| self.gate.lock().captures().to_vec());
         let mut gate = self.gate.lock();
         gate.drop_stopped_capture();
-        gate.advance(platform::now_ns());
-        gate.frame()
+        let now_ns = platform::now_ns();
+        gate.advance(now_ns);
+        let (frame, notice) = (gate.frame(), gate.notice_of_endless_frame(now_ns));
+        let has_started = !gate.captures().is_empty();
+        drop(gate);
+
+        if let Some(notice) = notice {
+            messages::say(format_args!("{notice}"));
+        }
+        if has_started && !self.process.has_reached(Milestone::Started) {
+            self.process.reach(Milestone::Started);
+        }
+        if !self.process.has_reached(Milestone::NotProfiled)
+            && let Some(cause) = fault::message()
+        {
+            self.process
+                .note(Milestone::NotProfiled, Some(cause.into()));
+        }
+        messages::deliver();
+        frame
     }
 
     /// Does what is asked, and says where that leaves things. It never waits for the GPU or the
@@ -180,7 +206,7 @@ impl Session {
         self.tick();
         let mut gate = self.gate.lock();
         match request {
-            Request::Start => gate.start(),
+            Request::Start => gate.start(platform::now_ns()),
             Request::Stop => gate.stop(StopReason::Request),
             Request::Status => {}
         }
@@ -188,6 +214,7 @@ impl Session {
         let extent = gate.captures().last().map(|capture| &capture.extent);
         Status {
             pid: self.process.pid,
+            launcher: self.process.launcher,
             program: self.process.program.clone(),
             state: gate.state(),
             frames: extent.map_or(0, |extent| extent.frames.load(Ordering::Relaxed)),
@@ -200,8 +227,9 @@ impl Session {
 
     /// `marks_frame_end` says that the call carries a frame mark.
     pub fn admit(&self, has_buffers: bool, marks_frame_end: bool) -> Admission {
+        let is_capturable = self.outlives_exit(has_buffers.into());
         let mut gate = self.gate.lock();
-        if self.exit.excludes_this_thread() {
+        if !is_capturable || !self.exit.is_open() {
             return Admission {
                 frame: gate.frame(),
                 ..Admission::default()
@@ -218,7 +246,7 @@ impl Session {
         }
         drop(gate);
 
-        if has_buffers && call.is_power_of_two() {
+        if has_buffers && !self.process.has_reached(Milestone::Submit) {
             self.process.reach(Milestone::Submit);
         }
         let thread = lease
@@ -254,9 +282,6 @@ impl Session {
         };
         self.inbox.add(lease.id, HostEvent::Span(span));
         self.release(lease);
-        if self.exit.has_begun() && !self.exit.excludes_this_thread() {
-            self.resume_during_exit();
-        }
     }
 
     fn submits_end_frames(&self) -> bool {
@@ -269,8 +294,9 @@ impl Session {
     /// This is for a present or a sparse bind. Returns a lease for the frame that it ends, for the
     /// call's own span.
     pub fn end_frame(&self, is_present: bool, has_mark: bool) -> Option<Lease> {
+        let is_capturable = self.outlives_exit(0);
         let mut gate = self.gate.lock();
-        if self.exit.excludes_this_thread() {
+        if !is_capturable || !self.exit.is_open() {
             return None;
         }
         let now_ns = platform::now_ns();

@@ -17,8 +17,13 @@ pub struct Scripted<'a> {
 impl<'a> Scripted<'a> {
     /// Returns once its frame 0 has run.
     pub fn start(bench: &'a Bench, flags: &str) -> Self {
+        Self::start_behind(bench, flags, "")
+    }
+
+    /// `wrapper` is a command that runs the rest of its line, such as a sandbox.
+    pub fn start_behind(bench: &'a Bench, flags: &str, wrapper: &str) -> Self {
         let (line, errors) = (
-            format!("tickline run {flags} -- tickline-workload scripted"),
+            format!("tickline run {flags} -- {wrapper} tickline-workload scripted"),
             tempfile::NamedTempFile::new().unwrap(),
         );
         let mut command = bench.command(&Vec::from_iter(line.split_whitespace()));
@@ -72,6 +77,10 @@ impl<'a> Scripted<'a> {
             .stdout
             .trim()
             .into()
+    }
+
+    pub fn tool_pid(&self) -> u32 {
+        self.tool.id()
     }
 
     pub fn signal_tool(&self, signal: &str) {

@@ -38,6 +38,8 @@ pub enum Needs {
     Conda,
     /// The right to run a program behind [`IN_NAMESPACES`], which some systems withhold.
     Namespaces,
+    /// Wine's prefix, which one test at a time can use, and namespaces too.
+    Wine,
 }
 
 pub const IN_NAMESPACES: &str = "unshare --map-root-user --pid --mount --fork";
@@ -81,12 +83,20 @@ impl Suite {
                         )),
                     };
                 }
-                if needs == Needs::Namespaces
+                if needs == Needs::Wine && !installed("wine/installed.txt").exists() {
+                    return match std::env::var_os("CI") {
+                        Some(_) => Err("CI must have Wine".into()),
+                        None => Ok(Completion::ignored_with(
+                            "needs Wine and DXVK, which come from Debian",
+                        )),
+                    };
+                }
+                if matches!(needs, Needs::Namespaces | Needs::Wine)
                     && Bench::new(stack).run(&format!("{IN_NAMESPACES} true")).code != Some(0)
                 {
                     return Ok(Completion::ignored_with("this system allows no namespaces"));
                 }
-                let _guards = if needs == Needs::TheMachineAlone {
+                let _guards = if matches!(needs, Needs::TheMachineAlone | Needs::Wine) {
                     (Some(MACHINE.write()), None)
                 } else {
                     (None, Some(MACHINE.read()))

@@ -1,10 +1,10 @@
 //! Devices that come and go, and processes that end at awkward moments.
 
 use crate::argument;
-use crate::scene::{self, REUSABLE, Scene, Usage, print_outcome};
+use crate::scene::{self, REUSABLE, Scene, Usage, print_outcome, print_resident_memory};
 use anyhow::{Result, ensure};
 use ash::vk;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 use tickline_shaders::{Commands, Gpu, Instance};
 
@@ -132,6 +132,40 @@ pub unsafe fn destroy_in_exit_handler() -> Result<()> {
     Ok(())
 }
 
+/// It runs 100 dispatches in `main`, and 100 in an exit handler. With the argument 1, that handler
+/// has a thread run them.
+pub unsafe fn dispatches_in_exit_handler() -> Result<()> {
+    static SCENE: OnceLock<Scene<'static>> = OnceLock::new();
+    unsafe fn run_hundred(scene: &Scene<'_>) -> Result<()> {
+        (0..100).try_for_each(|_| {
+            scene
+                .gpu
+                .run(&[&scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?])
+        })
+    }
+    extern "C" fn run_late() {
+        let scene = SCENE.get().expect("it was set");
+        // SAFETY: the device is leaked, and only one thread at a time uses it.
+        let run =
+            || unsafe { run_hundred(scene).and_then(|()| scene.finish()) }.expect("it still runs");
+        if argument(0, 0) == 0 {
+            run()
+        } else {
+            std::thread::spawn(run).join().expect("it does not panic")
+        }
+    }
+    let instance = Box::leak(Box::new(Instance::new(vk::API_VERSION_1_1)?));
+    let gpu = Box::leak(Box::new(Gpu::new(
+        instance,
+        instance.physical_device(0)?,
+        Default::default(),
+    )?));
+    let scene = Scene::new(gpu)?;
+    run_hundred(SCENE.get_or_init(|| scene))?;
+    libc::atexit(run_late);
+    Ok(())
+}
+
 /// The argument is how far it gets: 0 for an instance, 1 for a device.
 pub unsafe fn no_work() -> Result<()> {
     let instance = Instance::new(vk::API_VERSION_1_0)?;
@@ -172,16 +206,7 @@ pub unsafe fn soak() -> Result<()> {
             gpu.wait_for_fences(&[fence], true, u64::MAX)?;
             gpu.reset_fences(&[fence])?;
             if done % (submits / 10) == 0 {
-                let status = std::fs::read_to_string("/proc/self/status")?;
-                println!(
-                    "RESIDENT_KB {}",
-                    status
-                        .lines()
-                        .find_map(|line| line.strip_prefix("VmRSS:"))
-                        .unwrap_or_default()
-                        .trim_end_matches("kB")
-                        .trim()
-                );
+                print_resident_memory()?;
             }
         }
         Ok(())

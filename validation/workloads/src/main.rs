@@ -16,9 +16,12 @@ mod creation;
 mod generated_commands;
 mod hardware;
 mod lifetime;
+mod offers;
 mod passes;
 mod pipelines;
+mod process_state;
 mod random;
+mod renaming;
 mod rerecording;
 mod reuse;
 mod scene;
@@ -48,7 +51,12 @@ const WORKLOADS: &[Workload] = workloads! {
     creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling,
         layer_settings;
     lifetime: several_devices, instance_churn, fork, exit_without_destroy, exit_from_thread,
-        exit_while_held, exit_while_submitting, destroy_in_exit_handler, no_work, soak;
+        exit_while_held, exit_while_submitting, destroy_in_exit_handler, dispatches_in_exit_handler,
+        no_work, soak;
+    process_state: reused_descriptors, no_descriptors_left, floating_point_traps, pinned_thread,
+        stack_use;
+    offers: all_instance_extensions, function_pointers;
+    renaming: renamed_pipeline, short_lived_pipelines;
     hardware: paced, several_queues, bare_link, queue_hopping, other_families, protected,
         profiling_lock, per_tile, device_group, frame_marks, survives_errors, future_extension;
     random: random;

@@ -125,6 +125,16 @@ pub unsafe fn print_outcome(gpu: &Gpu<'_>) -> Result<()> {
     Ok(())
 }
 
+pub fn print_resident_memory() -> Result<()> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+    println!(
+        "RESIDENT_KB {}",
+        resident.unwrap_or_default().trim_end_matches("kB").trim()
+    );
+    Ok(())
+}
+
 /// Makes an instance, a device and a scene, runs `work`, and prints the outcome.
 pub unsafe fn run_with(
     version: u32,

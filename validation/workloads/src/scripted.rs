@@ -9,10 +9,12 @@
 //!   `again` runs it unchanged;
 //! - `keep`: records such a frame into a new command buffer, and `kept` runs that;
 //! - `stream`: runs frames for ever, and prints the time at which each had finished;
+//! - `close-descriptors` and `use-up-descriptors`;
 //! - `exit`, which destroys nothing first, and `abort`.
 //!
 //! Its first frame, and its last when the input ends, are the scene's own.
 
+use crate::process_state;
 use crate::scene::{self, REUSABLE, Usage};
 use anyhow::{Result, bail};
 use std::time::Duration;
@@ -62,6 +64,8 @@ pub unsafe fn scripted() -> Result<()> {
                     scene.finish()?;
                     std::process::exit(0)
                 }
+                ["close-descriptors"] => process_state::close_and_reuse_descriptors()?,
+                ["use-up-descriptors"] => std::mem::forget(process_state::use_up_descriptors()),
                 ["abort"] => std::process::abort(),
                 ref other => bail!("{other:?} is no command"),
             }

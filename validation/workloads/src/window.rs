@@ -1,5 +1,6 @@
 //! A program with an X11 window.
 
+use crate::argument;
 use crate::scene::print_outcome;
 use anyhow::Result;
 use ash::{khr, vk};
@@ -10,10 +11,14 @@ use x11rb::protocol::xproto::{ConnectionExt, WindowClass};
 use x11rb::xcb_ffi::XCBConnection;
 
 const SIDE: u16 = 256;
+const LOADING_STEP: Duration = Duration::from_millis(20);
 const REFRESH: Duration = Duration::from_millis(30);
 
 /// Presents frames that cost next to nothing. A virtual X server has no vertical blank to wait for,
 /// so a second client keeps it from answering for one refresh around each present.
+///
+/// The arguments are how many submits it takes to load before its first present, how many presents
+/// follow, and how many submits it takes to load again after the first.
 pub unsafe fn present_bound() -> Result<()> {
     let ((x11, screen), (display, _)) = (XCBConnection::connect(None)?, x11rb::connect(None)?);
     let (window, root) = (x11.generate_id()?, x11.setup().roots[screen].root);
@@ -72,7 +77,17 @@ pub unsafe fn present_bound() -> Result<()> {
     let swapchain = swapchains.create_swapchain(&info, None)?;
     let (images, acquired) = (swapchains.get_swapchain_images(swapchain)?, gpu.fence()?);
 
-    for _ in 0..16 {
+    let load = |submits: u64| {
+        (0..submits).try_for_each(|_| {
+            std::thread::sleep(LOADING_STEP);
+            gpu.run(&[Commands::once(&gpu)?.barrier().end()?])
+        })
+    };
+    load(argument(0, 0))?;
+    for frame in 0..argument(1, 16) {
+        if frame == 1 {
+            load(argument(2, 0))?;
+        }
         let (index, _) =
             swapchains.acquire_next_image(swapchain, u64::MAX, Default::default(), acquired)?;
         gpu.wait_for_fences(&[acquired], true, u64::MAX)?;

@@ -26,6 +26,14 @@ pub fn source(registry: &Registry<'_>) -> String {
         let commands: Vec<_> = required(extension, "command").map(name_of).collect();
         let _ = writeln!(code, "    ({:?}, &{commands:?}),", name_of(extension));
     }
+    code += "];\n\npub const COMMANDS_OF_VULKAN_1_1: &[&str] = &[\n";
+    let of_1_1 = registry
+        .features
+        .iter()
+        .filter(|feature| feature.attribute("number") == Some("1.1"));
+    for command in of_1_1.flat_map(|&feature| required(feature, "command")) {
+        let _ = writeln!(code, "    {:?},", name_of(command));
+    }
     code += "];\n\n/// Sorted.\npub const DEVICE_EXTENSIONS: &[&str] = &[\n";
     let for_devices = registry
         .extensions

@@ -13,6 +13,8 @@ pub fn implicit(api_version: &str) -> String {
     let mut layer = layer(api_version);
     layer["enable_environment"] = json!({ ENABLE_VARIABLE: "1" });
     layer["disable_environment"] = json!({ DISABLE_VARIABLE: "1" });
+    // This hides the extension above from loaders that would list it and then refuse it.
+    layer["pre_instance_functions"] = json!({ "vkEnumerateInstanceExtensionProperties": "ticklineEnumerateInstanceExtensionProperties" });
     document(layer)
 }
 

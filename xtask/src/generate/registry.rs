@@ -11,6 +11,8 @@ pub struct Registry<'a> {
     pub commands: BTreeMap<&'a str, Command<'a>>,
     pub types: BTreeMap<&'a str, Node<'a, 'a>>,
     pub extensions: Vec<Node<'a, 'a>>,
+    /// Each version of Vulkan is several of these.
+    pub features: Vec<Node<'a, 'a>>,
     /// Enumerants and constants with a plain number.
     pub values: BTreeMap<&'a str, i64>,
 }
@@ -161,6 +163,7 @@ impl<'a> Registry<'a> {
             commands,
             types,
             extensions,
+            features: children(root, "feature").collect(),
             values,
         })
     }

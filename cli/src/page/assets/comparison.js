@@ -1,6 +1,6 @@
 // The comparison's page.
 import { NAME, table } from "./table.js";
-import { DATA, count, duration, element, faint, fill, key, percent, tile, warnings } from "./text.js";
+import { DATA, count, counted, duration, element, faint, fill, key, percent, tile, warnings } from "./text.js";
 
 const [PLOT_WIDTH, PLOT_HEIGHT, PLOT_INSET] = [170, 26, 6];
 
@@ -59,7 +59,7 @@ function details({ pipelines, only_old, only_new }) {
 
 function section(comparison) {
   const { old, frame, margin } = comparison;
-  const side = (it, colour) => element("p", {}, key(it.name, colour), faint(`: ${it.runs} runs on ${it.drivers.join(" and ")}`));
+  const side = (it, colour) => element("p", {}, key(it.name, colour), faint(`: ${counted(it.runs, "run", "runs")} on ${it.drivers.join(" and ")}`));
   const tally = (verdict) => count(comparison.pipelines.filter((row) => row.verdict === verdict).length);
   const columns = changeColumns(margin);
   const frames = [{ name: "GPU time", ...frame }, { name: "Interval", ...comparison.frame_interval }];

@@ -1,7 +1,7 @@
 // The report's page, offline or live.
 import { frameChart } from "./chart.js";
 import { NAME, table } from "./table.js";
-import { DATA, count, duration, element, faint, fill, key, list, percent, tile, warnings } from "./text.js";
+import { DATA, count, counted, duration, element, faint, fill, key, list, percent, tile, warnings } from "./text.js";
 import { frameTimeline } from "./timeline.js";
 
 const { series, trees } = DATA;
@@ -89,7 +89,7 @@ function showFigures(figures) {
       timesTile("Median frame interval", frames.interval),
       timesTile("Median GPU time", frames.gpu_time),
       tile("Frames", count(frames.count), frames.startup_ns === null ? "" : `start-up took ${duration(frames.startup_ns)}`),
-      tile("Draws and dispatches", count(totals.draws + totals.dispatches), `${count(totals.passes)} passes · ${count(totals.barriers)} barriers`),
+      tile("Draws and dispatches", count(totals.draws + totals.dispatches), `${counted(totals.passes, "pass", "passes")} · ${counted(totals.barriers, "barrier", "barriers")}`),
       report.overhead && tile("Overhead", percent(report.overhead.share), `of the GPU time is the measuring (${report.overhead.method})`),
       tile("GPU clock", calibration.method, calibration.error_ns === null ? "" : `within ${duration(calibration.error_ns)} of the CPU's`),
     ),
@@ -109,7 +109,7 @@ function whyMissing(frame) {
   if (isLive) return "This frame could not be read.";
   const held = Object.keys(trees).map(Number).sort((a, b) => Math.abs(a - frame) - Math.abs(b - frame));
   const command = element("code", {}, `tickline report CAPTURE --frames ${frame}`);
-  const why = `To stay small, this page holds the timelines of ${count(held.length)} frames. For this one, run `;
+  const why = `To stay small, this page holds the timelines of ${counted(held.length, "frame", "frames")}. For this one, run `;
   return [why, command, " or use ", element("code", {}, "tickline view"), ". The nearest: ", held.slice(0, 1).map(frameButton)].flat();
 }
 

@@ -50,6 +50,10 @@ export function count(number) {
   return number === null || number === undefined ? "–" : Math.round(number).toLocaleString("en-US");
 }
 
+export function counted(number, one, many) {
+  return `${count(number)} ${number === 1 ? one : many}`;
+}
+
 export function percent(fraction) {
   return fraction === null || fraction === undefined ? "–" : `${(100 * fraction).toFixed(1)}%`;
 }

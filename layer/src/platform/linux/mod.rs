@@ -1,13 +1,17 @@
-//! Clocks, threads and process hooks on Linux.
+//! Clocks and process hooks on Linux.
+
+mod standard_error;
+mod threads;
+
+pub use standard_error::StandardError;
+pub use threads::{Descriptors, has_own_descriptors, spawn, with_default_floats};
 
 use ash::vk;
 use std::cell::Cell;
 use std::ffi::{CStr, OsStr};
-use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::thread::JoinHandle;
 
 /// The time domains that calibration can use, best first.
 pub const HOST_TIME_DOMAINS: [vk::TimeDomainKHR; 2] = [
@@ -94,32 +98,6 @@ pub fn thread_name() -> String {
     crate::raw::fixed_text(&name)
 }
 
-/// The new thread blocks signals, so that the program's handlers never run on it, and so that a
-/// write past a file size limit is an error and not the end of the process.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    let (mut all, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` fills `all`, and the first `pthread_sigmask` fills `previous`, before
-    // either is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        // These are the thread's own doing, and tools that watch mapped memory depend on handling
-        // them.
-        for own in [
-            libc::SIGSEGV,
-            libc::SIGBUS,
-            libc::SIGFPE,
-            libc::SIGILL,
-            libc::SIGSYS,
-        ] {
-            libc::sigdelset(all.as_mut_ptr(), own);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), previous.as_mut_ptr());
-        let thread = std::thread::Builder::new().name(name.into()).spawn(work);
-        libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), std::ptr::null_mut());
-        thread
-    }
-}
-
 pub fn after_fork_in_child(handler: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the handler stays callable.
     unsafe { libc::pthread_atfork(None, None, Some(handler as unsafe extern "C" fn())) };
@@ -131,7 +109,9 @@ pub fn after_fork_in_child(handler: extern "C" fn()) {
 /// Exit handlers run newest first, and lower layers register theirs lazily, so callers repeat this
 /// now and then. On the main thread there is a surer way: its thread-local destructors run before
 /// any exit handler.
-pub fn at_exit(handler: extern "C" fn()) {
+///
+/// Returns false if it is too late, because the last handler has run.
+pub fn at_exit(handler: extern "C" fn()) -> bool {
     struct RunOnDrop(Cell<Option<extern "C" fn()>>);
     impl Drop for RunOnDrop {
         fn drop(&mut self) {
@@ -147,7 +127,7 @@ pub fn at_exit(handler: extern "C" fn()) {
         let _ = MAIN_THREAD.try_with(|guard| guard.0.set(Some(handler)));
     }
     // SAFETY: the library is never unloaded, so the handler stays callable.
-    unsafe { libc::atexit(handler) };
+    unsafe { libc::atexit(handler) == 0 }
 }
 
 pub fn own_library_path() -> Option<PathBuf> {
@@ -163,4 +143,40 @@ pub fn own_library_path() -> Option<PathBuf> {
         )
     };
     Some(OsStr::from_bytes(name.to_bytes()).into())
+}
+
+/// Returns the version of the Vulkan loader that the program has loaded, unless that is linked into
+/// the program.
+pub fn loader_version() -> Option<u32> {
+    let mut version = 0;
+    // SAFETY: `RTLD_NOLOAD` runs no code, and the handle keeps the loader in place for the call.
+    // The loader exports the function under this name with this type.
+    unsafe {
+        let loader = libc::dlopen(
+            c"libvulkan.so.1".as_ptr(),
+            libc::RTLD_LAZY | libc::RTLD_NOLOAD,
+        )
+        .as_mut()?;
+        let function = libc::dlsym(loader, c"vkEnumerateInstanceVersion".as_ptr());
+        let function = std::mem::transmute::<
+            *mut libc::c_void,
+            Option<vk::PFN_vkEnumerateInstanceVersion>,
+        >(function);
+        let result = function.map(|enumerate| enumerate(&mut version));
+        libc::dlclose(loader);
+        (result? == vk::Result::SUCCESS).then_some(version)
+    }
+}
+
+/// Tells the file behind a descriptor from any other that the descriptor may come to mean.
+pub type FileIdentity = (u64, u64);
+
+/// Returns `None` if the descriptor is not open.
+pub fn file_identity(file: &impl std::os::fd::AsRawFd) -> Option<FileIdentity> {
+    let mut found = MaybeUninit::<libc::stat>::uninit();
+    // SAFETY: any number may be asked about, and on success the call has filled `found`.
+    let found = unsafe {
+        (libc::fstat(file.as_raw_fd(), found.as_mut_ptr()) == 0).then(|| found.assume_init())?
+    };
+    Some((found.st_dev, found.st_ino))
 }

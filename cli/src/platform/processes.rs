@@ -1,0 +1,82 @@
+//! Finds the processes of a launch wherever they have gone, and lets one of the tool's own stay
+//! behind for them.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{IsTerminal, stderr};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+pub struct Process {
+    pub pid: u32,
+    pub name: String,
+    folder: PathBuf,
+}
+
+impl Process {
+    /// One that has ended but has not been waited for has no command line.
+    pub fn is_running(&self) -> bool {
+        fs::read(self.folder.join("cmdline")).is_ok_and(|line| !line.is_empty())
+    }
+}
+
+/// A daemon loses its parent and its process group, but a process that can load the layer still has
+/// its environment.
+pub fn processes_with_variable(variable: &str, value: &OsStr) -> Vec<Process> {
+    let wanted = [variable.as_bytes(), b"=", value.as_bytes()].concat();
+    let look = |entry: fs::DirEntry| {
+        let (pid, folder) = (entry.file_name().to_str()?.parse().ok()?, entry.path());
+        fs::read(folder.join("environ"))
+            .ok()?
+            .split(|&byte| byte == 0)
+            .find(|setting| *setting == wanted)?;
+        let name =
+            String::from_utf8_lossy(fs::read(folder.join("comm")).ok()?.trim_ascii_end()).into();
+        Some(Process { pid, name, folder })
+    };
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(look)
+        .collect()
+}
+
+/// Makes the command hold on to nothing that the tool's caller might wait for: no pipe, no working
+/// folder and no job.
+pub fn detach(command: &mut Command) {
+    let errors = stderr()
+        .as_fd()
+        .try_clone_to_owned()
+        .map(fs::File::from)
+        .ok();
+    let errors = errors.filter(|errors| {
+        errors.is_terminal() || errors.metadata().is_ok_and(|found| found.is_file())
+    });
+    command
+        .current_dir("/")
+        .stdout(Stdio::null())
+        .stderr(errors.map_or(Stdio::null(), Stdio::from));
+    let entries = fs::read_dir("/proc/self/fd")
+        .into_iter()
+        .flatten()
+        .flatten();
+    let open =
+        Vec::from_iter(entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok()));
+    // SAFETY: both calls are safe between `fork` and `exec`, and nothing here allocates.
+    unsafe {
+        command.pre_exec(move || {
+            for &descriptor in open
+                .iter()
+                .filter(|&&descriptor| descriptor > libc::STDERR_FILENO)
+            {
+                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+            libc::setsid();
+            Ok(())
+        });
+    }
+}

@@ -1,0 +1,85 @@
+//! Stays behind for the processes that outlive the launched program, as a launcher's game or a
+//! daemon does.
+//!
+//! `run` has to return when its program does, so this is a process of its own. It serves F9 and
+//! F10, and in the end says what `run` would have said.
+
+use super::{Journal, Outcome, programs};
+use crate::platform;
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, SystemTime};
+use tickline_control::journal;
+use tickline_control::settings::Settings;
+
+const PERIOD: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    journal: PathBuf,
+    /// The id of the `run` that has returned
+    launcher: u32,
+    /// Where captures go
+    output: PathBuf,
+    #[arg(allow_hyphen_values = true)]
+    program: OsString,
+}
+
+/// `settings` are those that were given as flags, as variables.
+pub fn start(
+    journal: Journal,
+    outcome: &Outcome<'_>,
+    settings: Vec<(String, OsString)>,
+) -> Result<()> {
+    let (path, pipe) = journal.hand_over()?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command
+        .arg("follow")
+        .arg(path)
+        .arg(std::process::id().to_string())
+        .arg(outcome.output)
+        .arg(outcome.program);
+    platform::detach(
+        command
+            .envs(settings)
+            .env_remove(journal::VARIABLE)
+            .stdin(pipe),
+    );
+    command
+        .spawn()
+        .map(drop)
+        .context("cannot follow the processes that are left")
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let (mut journal, started) = (Journal::open(arguments.journal.clone())?, SystemTime::now());
+    let mut settings = Settings::new();
+    settings.apply_environment()?;
+    programs::steer_by_keys(arguments.launcher);
+    loop {
+        let survivors = journal.survivors();
+        // A program may overwrite its environment to change its title, but it still answers.
+        if survivors.is_empty() && programs::launched_by(arguments.launcher).is_empty() {
+            break;
+        }
+        loop {
+            std::thread::sleep(PERIOD);
+            journal.drain();
+            if !survivors.iter().any(platform::Process::is_running) {
+                break;
+            }
+        }
+    }
+    let (program, output) = (&arguments.program, &arguments.output);
+    Outcome {
+        program,
+        settings: &settings,
+        output,
+        started,
+        status: ExitStatus::default(),
+    }
+    .tell(&journal.entries());
+    Ok(())
+}

@@ -1,0 +1,418 @@
+//! The descriptions of a device's pipelines, by number, in bounded memory.
+//!
+//! Pipelines with the same identity and name share an entry. An entry outlives its last object,
+//! because the collector may have yet to describe it, and because the program may make the same
+//! pipeline again. Numbers are never used twice.
+
+use super::{Parts, ShaderSet, Stage};
+use smallvec::SmallVec;
+use std::collections::{BTreeSet, HashMap};
+use tickline_capture::model::Pipeline;
+
+/// This many entries without an object are kept.
+const KEPT_UNUSED: usize = 1024;
+/// A recording may hold any number that an object has had. Past this many, a new name replaces the
+/// latest one.
+const MOST_NUMBERS_OF_OBJECT: usize = 16;
+/// Once this many names of one identity have gone into captures, new names lose their digits. At
+/// twice as many they all become one. This bounds the reader's memory too.
+const MOST_EXACT_NAMES: u32 = 4096;
+const OTHER_NAMES: &str = "(other names)";
+
+/// One of the program's objects, by its handle. The two kinds may have equal handles.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Object {
+    Pipeline(u64),
+    Shader(u64),
+}
+
+struct Entry {
+    pipeline: Pipeline,
+    /// A shader object has an entry as if it were a pipeline of this one stage.
+    stage: Option<Stage>,
+    /// This rises with each change of name.
+    version: u32,
+    /// This counts the objects that have or had its number, and are not destroyed.
+    owners: u32,
+    /// With no owners, this is when the last one was destroyed.
+    unused_since_ns: u64,
+    /// More than one object has had its number, at once or in turn.
+    was_shared: bool,
+    was_described: bool,
+}
+
+/// The entries with one `id`.
+#[derive(Default)]
+struct Identity {
+    by_name: HashMap<Option<String>, u32>,
+    names_described: u32,
+}
+
+/// The numbers that one object has had, with the current one last.
+struct Owner {
+    numbers: SmallVec<[u32; 2]>,
+    /// A driver may hand out one handle for equal objects.
+    copies: u32,
+}
+
+#[derive(Default)]
+pub struct Catalogue {
+    device: u32,
+    latest_number: u32,
+    entries: HashMap<u32, Entry>,
+    identities: HashMap<String, Identity>,
+    owners: HashMap<Object, Owner>,
+    /// These are the entries without owners, by the time since which they have had none.
+    unused: BTreeSet<(u64, u32)>,
+    shader_sets: HashMap<ShaderSet, u32>,
+    /// This rises whenever an entry changes or goes.
+    pub changes: u64,
+}
+
+impl Catalogue {
+    pub fn new(device: u32) -> Self {
+        Self {
+            device,
+            ..Self::default()
+        }
+    }
+
+    /// Returns the new object's number.
+    pub fn add(&mut self, object: Object, pipeline: Pipeline, stage: Option<Stage>) -> u32 {
+        let number = self.acquire(pipeline, stage);
+        let owner = self.owners.entry(object).or_insert(Owner {
+            numbers: SmallVec::new(),
+            copies: 0,
+        });
+        owner.copies += 1;
+        owner.numbers.push(number);
+        number
+    }
+
+    pub fn remove(&mut self, object: Object, now_ns: u64) {
+        let Some(owner) = self.owners.get_mut(&object) else {
+            return;
+        };
+        owner.copies -= 1;
+        if owner.copies == 0 {
+            for number in self
+                .owners
+                .remove(&object)
+                .into_iter()
+                .flat_map(|owner| owner.numbers)
+            {
+                self.release(number, now_ns);
+            }
+        }
+    }
+
+    /// Returns the number of the entry for this identity and name, and counts one more owner of it.
+    fn acquire(&mut self, mut pipeline: Pipeline, stage: Option<Stage>) -> u32 {
+        let identity = self.identities.entry(pipeline.id.clone()).or_default();
+        let number = *identity
+            .by_name
+            .entry(pipeline.name.clone())
+            .or_insert_with(|| {
+                self.latest_number += 1;
+                self.latest_number
+            });
+        (pipeline.device, pipeline.number) = (self.device, number);
+        let fresh = Entry {
+            pipeline,
+            stage,
+            version: 0,
+            owners: 0,
+            unused_since_ns: 0,
+            was_shared: false,
+            was_described: false,
+        };
+        let entry = self
+            .entries
+            .entry(number)
+            .and_modify(|entry| entry.was_shared = true)
+            .or_insert(fresh);
+        self.unused.remove(&(entry.unused_since_ns, number));
+        entry.stage = entry.stage.or(stage);
+        entry.owners += 1;
+        number
+    }
+
+    fn release(&mut self, number: u32, now_ns: u64) {
+        let Some(entry) = self.entries.get_mut(&number) else {
+            return;
+        };
+        entry.owners -= 1;
+        if entry.owners == 0 {
+            entry.unused_since_ns = now_ns;
+            self.unused.insert((now_ns, number));
+        }
+    }
+
+    /// Returns the object's new number.
+    pub fn rename(&mut self, object: Object, name: String) -> Option<u32> {
+        let owner = self.owners.get(&object).filter(|_| !name.is_empty())?;
+        let (number, has_many_numbers) = (
+            *owner.numbers.last()?,
+            owner.numbers.len() >= MOST_NUMBERS_OF_OBJECT,
+        );
+        let entry = self.entries.get_mut(&number)?;
+        let identity = self.identities.get_mut(&entry.pipeline.id)?;
+        let name = Some(identity.bounded(name));
+
+        // Recordings may hold the number already, so a first name goes to the entry itself where no
+        // other object has it.
+        let is_first_name = entry.pipeline.name.is_none() && !entry.was_shared;
+        if entry.owners == 1
+            && (is_first_name || has_many_numbers)
+            && !identity.by_name.contains_key(&name)
+        {
+            identity
+                .by_name
+                .remove(&std::mem::replace(&mut entry.pipeline.name, name.clone()));
+            identity.by_name.insert(name, number);
+            entry.version += 1;
+            self.changes += 1;
+            return Some(number);
+        }
+        let (pipeline, stage) = (
+            Pipeline {
+                name,
+                ..entry.pipeline.clone()
+            },
+            entry.stage,
+        );
+        let number = self.acquire(pipeline, stage);
+        let numbers = &mut self.owners.get_mut(&object)?.numbers;
+        if let Some(earlier) = numbers.iter().position(|&earlier| earlier == number) {
+            numbers.remove(earlier);
+            self.entries.get_mut(&number)?.owners -= 1;
+        }
+        numbers.push(number);
+        Some(number)
+    }
+
+    /// Returns the number of the pipeline that these shader objects amount to.
+    pub fn number_of_shader_set(&mut self, set: &ShaderSet) -> u32 {
+        if let Some(&number) = self.shader_sets.get(set) {
+            return number;
+        }
+        let shaders = Vec::from_iter(set.0.iter().filter_map(|number| self.entries.get(number)));
+        let names = Vec::from_iter(
+            shaders
+                .iter()
+                .filter_map(|shader| shader.pipeline.name.as_deref()),
+        );
+        let parts = Parts {
+            stages: shaders.iter().filter_map(|shader| shader.stage).collect(),
+            ..Parts::default()
+        };
+        let mut pipeline = Pipeline {
+            compile_ns: shaders
+                .iter()
+                .map(|shader| shader.pipeline.compile_ns)
+                .sum(),
+            ..parts.describe()
+        };
+        if !names.is_empty() {
+            let identity = self.identities.entry(pipeline.id.clone()).or_default();
+            pipeline.name = Some(identity.bounded(names.join(" + ")));
+        }
+        let number = self.acquire(pipeline, None);
+        // A shader object alone amounts to its own entry, which the set must not keep for ever.
+        if let Some(entry) = self
+            .entries
+            .get_mut(&number)
+            .filter(|_| set.0.contains(&number))
+        {
+            entry.owners -= 1;
+            if entry.owners == 0 {
+                self.unused.insert((entry.unused_since_ns, number));
+            }
+        }
+        self.shader_sets.insert(*set, number);
+        number
+    }
+
+    /// Returns the description and its version, unless that is the one known already.
+    pub fn describe(&mut self, number: u32, known_version: Option<u32>) -> Option<(u32, Pipeline)> {
+        let entry = self
+            .entries
+            .get_mut(&number)
+            .filter(|entry| known_version != Some(entry.version))?;
+        if !std::mem::replace(&mut entry.was_described, true) {
+            self.identities.get_mut(&entry.pipeline.id)?.names_described += 1;
+        }
+        Some((entry.version, entry.pipeline.clone()))
+    }
+
+    pub fn has(&self, number: u32) -> bool {
+        self.entries.contains_key(&number)
+    }
+
+    /// All work that was submitted before that time has been described, so what was destroyed
+    /// before it can go.
+    pub fn forget_destroyed(&mut self, before_ns: u64) {
+        let changes = self.changes;
+        while let Some(&(since_ns, number)) = self.unused.first()
+            && self.unused.len() > KEPT_UNUSED
+            && since_ns < before_ns
+        {
+            self.unused.pop_first();
+            self.forget(number);
+        }
+        if self.changes == changes {
+            return;
+        }
+        let is_destroyed = |number: &u32| *number != 0 && !self.entries.contains_key(number);
+        let gone = Vec::from_iter(
+            self.shader_sets
+                .extract_if(|set, _| set.0.iter().any(is_destroyed)),
+        );
+        for (_, number) in gone
+            .into_iter()
+            .filter(|(set, number)| !set.0.contains(number))
+        {
+            self.release(number, before_ns);
+        }
+    }
+
+    fn forget(&mut self, number: u32) {
+        self.changes += 1;
+        let Some(Entry { pipeline, .. }) = self.entries.remove(&number) else {
+            return;
+        };
+        if let Some(identity) = self.identities.get_mut(&pipeline.id) {
+            identity.by_name.remove(&pipeline.name);
+            if identity.by_name.is_empty() {
+                self.identities.remove(&pipeline.id);
+            }
+        }
+    }
+}
+
+impl Identity {
+    fn bounded(&self, name: String) -> String {
+        let is_known = |name: &String| self.by_name.contains_key(&Some(name.clone()));
+        if self.names_described < MOST_EXACT_NAMES || is_known(&name) {
+            return name;
+        }
+        let mut characters = Vec::from_iter(name.chars().map(|character| {
+            if character.is_ascii_digit() {
+                '#'
+            } else {
+                character
+            }
+        }));
+        characters.dedup_by(|next, kept| (*next, *kept) == ('#', '#'));
+        let without_digits = String::from_iter(characters);
+        if self.names_described < 2 * MOST_EXACT_NAMES || is_known(&without_digits) {
+            without_digits
+        } else {
+            OTHER_NAMES.into()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: Object = Object::Pipeline(1);
+
+    fn name_of(catalogue: &mut Catalogue, number: u32) -> Option<String> {
+        catalogue.describe(number, None).unwrap().1.name
+    }
+
+    #[test]
+    fn an_object_that_is_renamed_for_ever_keeps_its_first_names_and_its_last() {
+        let mut catalogue = Catalogue::new(0);
+        let first = catalogue.add(FIRST, Pipeline::default(), None);
+        let last = Vec::from_iter(
+            (0..5000).filter_map(|count| catalogue.rename(FIRST, format!("name {count}"))),
+        )[4999];
+        assert_eq!(
+            [first, last].map(|number| name_of(&mut catalogue, number).unwrap()),
+            ["name 0", "name 4999"]
+        );
+        assert_eq!(catalogue.entries.len(), MOST_NUMBERS_OF_OBJECT);
+    }
+
+    #[test]
+    fn a_destroyed_pipeline_stays_until_the_collector_is_past_it() {
+        let mut catalogue = Catalogue::new(0);
+        let numbers = Vec::from_iter((1..=3000).map(|time| {
+            let number = catalogue.add(
+                FIRST,
+                Pipeline {
+                    id: time.to_string(),
+                    ..Pipeline::default()
+                },
+                None,
+            );
+            catalogue.remove(FIRST, time);
+            number
+        }));
+        catalogue.forget_destroyed(11);
+        assert_eq!(
+            (catalogue.has(numbers[9]), catalogue.has(numbers[10])),
+            (false, true)
+        );
+        catalogue.forget_destroyed(u64::MAX);
+        assert_eq!(
+            (catalogue.entries.len(), catalogue.identities.len()),
+            (KEPT_UNUSED, KEPT_UNUSED)
+        );
+    }
+
+    #[test]
+    fn the_shaders_of_a_set_go_like_any_others() {
+        let mut catalogue = Catalogue::new(0);
+        for time in 1..=3000 {
+            let stage = Stage {
+                stage: ash::vk::ShaderStageFlags::COMPUTE,
+                hash: time,
+                workgroup_size: None,
+            };
+            let pipeline = Parts {
+                stages: vec![stage],
+                ..Parts::default()
+            }
+            .describe();
+            let number = catalogue.add(Object::Shader(1), pipeline, Some(stage));
+            assert_eq!(
+                catalogue.number_of_shader_set(&ShaderSet::default().with(stage.stage, number)),
+                number
+            );
+            catalogue.remove(Object::Shader(1), time);
+        }
+        catalogue.forget_destroyed(u64::MAX);
+        assert_eq!(
+            (catalogue.entries.len(), catalogue.shader_sets.len()),
+            (KEPT_UNUSED, KEPT_UNUSED)
+        );
+    }
+
+    #[test]
+    fn endless_names_in_a_capture_lose_their_digits_and_then_become_one() {
+        let mut catalogue = Catalogue::new(0);
+        let mut use_once = |name: String| {
+            catalogue.add(FIRST, Pipeline::default(), None);
+            let number = catalogue.rename(FIRST, name).unwrap();
+            catalogue.remove(FIRST, 1);
+            name_of(&mut catalogue, number).unwrap()
+        };
+        let names = Vec::from_iter((0..5000).map(|count| use_once(format!("pass {count}"))));
+        assert_eq!(names[4095..4097], ["pass 4095", "pass #"]);
+        let wordy = |count: u32| {
+            count
+                .to_string()
+                .bytes()
+                .map(|digit| char::from(digit + 49))
+                .collect()
+        };
+        assert_eq!(
+            Vec::from_iter((0..5000).map(|count| use_once(wordy(count))))[4999],
+            OTHER_NAMES
+        );
+    }
+}

@@ -1,0 +1,175 @@
+//! Starts the layer's threads, free of whatever the program has set up for its own.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::io;
+use std::mem::MaybeUninit;
+use std::thread::JoinHandle;
+
+/// The driver runs on these threads too, so they get an ordinary stack whatever `RUST_MIN_STACK`
+/// says.
+const STACK_BYTES: usize = 2 << 20;
+
+/// Which table of file descriptors a thread uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Descriptors {
+    /// It needs the driver's or standard error, and opens none itself.
+    Shared,
+    /// The program can then close, reuse, count on or run out of any descriptor, and never meets
+    /// one of the layer's.
+    Own,
+}
+
+thread_local!(static HAS_OWN_DESCRIPTORS: Cell<bool> = const { Cell::new(false) });
+
+/// Such a thread has no standard error, and neither have the threads that it starts.
+pub fn has_own_descriptors() -> bool {
+    HAS_OWN_DESCRIPTORS.get()
+}
+
+pub fn spawn(
+    name: &str,
+    descriptors: Descriptors,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    let builder = std::thread::Builder::new()
+        .name(name.into())
+        .stack_size(STACK_BYTES);
+    let start = move || {
+        if descriptors == Descriptors::Own {
+            HAS_OWN_DESCRIPTORS.set(leave_descriptor_table());
+        }
+        leave_creators_scheduling();
+        work();
+    };
+    // A thread inherits both of these, so it has them from its first instruction.
+    with_signals_blocked(|| with_default_floats(|| builder.spawn(start)))
+}
+
+/// The program's handlers must never run on the layer's threads. And a write to a broken pipe, or
+/// past a limit on file size, has to be an error there and not the end of the process.
+fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    let (mut all, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` fills `all` before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        // These are the thread's own doing, and tools that watch mapped memory depend on handling
+        // them.
+        for own in [
+            libc::SIGSEGV,
+            libc::SIGBUS,
+            libc::SIGFPE,
+            libc::SIGILL,
+            libc::SIGSYS,
+        ] {
+            libc::sigdelset(all.as_mut_ptr(), own);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), previous.as_mut_ptr());
+    }
+    let result = work();
+    // SAFETY: the call above has filled `previous`.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, previous.as_ptr(), std::ptr::null_mut()) };
+    result
+}
+
+/// This has room for the `fenv_t` of each architecture.
+type FloatEnvironment = [u64; 8];
+
+#[link(name = "m")]
+unsafe extern "C" {
+    fn fegetenv(saved: *mut FloatEnvironment) -> c_int;
+    fn fesetenv(saved: *const FloatEnvironment) -> c_int;
+}
+
+/// Runs `work` with no floating-point traps and with rounding to nearest, and then puts back the
+/// thread's own modes and flags. All of the layer's arithmetic on a thread of the program's goes
+/// through here.
+#[inline(never)]
+pub fn with_default_floats<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(FloatEnvironment);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: `fegetenv` has filled it.
+            unsafe { fesetenv(&self.0) };
+        }
+    }
+    // Both glibc and musl spell `FE_DFL_ENV` as the address -1.
+    const DEFAULT: *const FloatEnvironment = std::ptr::without_provenance(usize::MAX);
+    let mut saved = Restore([0; 8]);
+    // SAFETY: the buffer is large enough, and the default environment is the one that Rust's code
+    // assumes.
+    unsafe {
+        fegetenv(&mut saved.0);
+        fesetenv(DEFAULT);
+    }
+    // The compiler does not know that arithmetic depends on those calls, and must not move any
+    // across them.
+    std::hint::black_box(std::hint::black_box(work)())
+}
+
+/// Gives the calling thread a table that has none of the program's files. Returns false where the
+/// system allows none.
+fn leave_descriptor_table() -> bool {
+    // SAFETY: the descriptors are closed only in the thread's new table, and this thread has used
+    // none of them.
+    let has_left = unsafe {
+        libc::syscall(
+            libc::SYS_close_range,
+            0,
+            u32::MAX,
+            libc::CLOSE_RANGE_UNSHARE,
+        )
+    } == 0
+        || copy_and_empty_descriptor_table();
+    if has_left {
+        // The C library writes its last words to descriptor 2, so the first three must not become
+        // captures.
+        for _ in 0..3 {
+            // SAFETY: the call takes no pointer.
+            unsafe { libc::eventfd(0, libc::EFD_NONBLOCK) };
+        }
+    }
+    has_left
+}
+
+/// This is for kernels before 5.9, which lack `close_range`.
+fn copy_and_empty_descriptor_table() -> bool {
+    // SAFETY: the call takes no pointer, and affects this thread alone.
+    if unsafe { libc::unshare(libc::CLONE_FILES) } != 0 {
+        return false;
+    }
+    // The table may be full, and listing it takes a descriptor.
+    // SAFETY: this thread has its own copy now, and has used none of them.
+    unsafe { libc::close(0) };
+    let entries = std::fs::read_dir("/proc/thread-self/fd")
+        .into_iter()
+        .flatten()
+        .flatten();
+    let open = Vec::from_iter(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()));
+    for descriptor in open {
+        // SAFETY: the listing has been closed, so nothing on this thread owns any of them.
+        unsafe { libc::close(descriptor) };
+    }
+    true
+}
+
+/// A render thread may be pinned to one core, or have a real-time priority. A thread that it starts
+/// would compete with it there, so this takes the cores of the process's main thread, and the
+/// ordinary policy.
+fn leave_creators_scheduling() {
+    let mut cores = MaybeUninit::<libc::cpu_set_t>::zeroed();
+    let (size, ordinary) = (
+        size_of_val(&cores),
+        MaybeUninit::<libc::sched_param>::zeroed(),
+    );
+    // SAFETY: the set has that size, and all zeros is the parameter of the ordinary policy. Id 0 is
+    // the calling thread.
+    unsafe {
+        if libc::sched_getaffinity(libc::getpid(), size, cores.as_mut_ptr()) == 0 {
+            libc::sched_setaffinity(0, size, cores.as_ptr());
+        }
+        if [libc::SCHED_FIFO, libc::SCHED_RR].contains(&libc::sched_getscheduler(0)) {
+            libc::sched_setscheduler(0, libc::SCHED_OTHER, ordinary.as_ptr());
+        }
+    }
+}

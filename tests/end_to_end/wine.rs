@@ -1,0 +1,132 @@
+//! A Direct3D 11 program under Wine and DXVK, which is how Proton runs a game.
+
+use crate::rig::*;
+use crate::sandboxes::capture_by_keys;
+use serde_json::json;
+use std::process::Stdio;
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, needs Wine, &[Lavapipe26] =>
+        a_game_that_returns_from_main_exits_cleanly,
+        a_driver_lock_that_is_never_released_does_not_get_the_game_killed, the_steam_guide,
+    );
+}
+
+/// Builds the game, and keeps Wine's server from outliving the display.
+struct Wine<'a> {
+    bench: &'a mut Bench,
+    _display: Display,
+}
+
+impl<'a> Wine<'a> {
+    fn start(bench: &'a mut Bench) -> Self {
+        let _display = Display::start(bench);
+        bench
+            .without_validation()
+            .set("WINEPREFIX", installed("wine/prefix"))
+            .set("WINEDEBUG", "-all")
+            .set("DXVK_LOG_LEVEL", "none");
+        let flags = "-O1 -Wall -Wextra -Werror -o Game.exe -ld3d11 -ld3dcompiler";
+        bench
+            .run(&format!(
+                "x86_64-w64-mingw32-gcc {} {flags}",
+                source("validation/programs/d3d11_game.c").display()
+            ))
+            .succeeded();
+        // The server's helpers would otherwise inherit a run's pipes, and keep them open for
+        // seconds.
+        bench
+            .shell("exec >/dev/null 2>&1; wineserver --persistent; wine wineboot")
+            .succeeded();
+        Self { bench, _display }
+    }
+}
+
+impl Drop for Wine<'_> {
+    fn drop(&mut self) {
+        self.bench.shell("wineserver --kill; wineserver --wait");
+    }
+}
+
+/// The game waits for its last frame first. Wine 8 often crashes by itself when it ends DXVK's
+/// threads while they are busy.
+fn a_game_that_returns_from_main_exits_cleanly(bench: &mut Bench) {
+    let runs = std::env::var("TICKLINE_TEST_WINE_RUNS").map_or(10, |runs| runs.parse().unwrap());
+    let wine = Wine::start(bench);
+    assert_eq!(
+        wine.bench
+            .run("wine Game.exe 10 30")
+            .succeeded()
+            .lines_after("DRAWS"),
+        ["90"]
+    );
+    for run in 0..runs {
+        let (ran, capture) = wine.bench.profile_program("", "wine Game.exe 10 30");
+        assert_eq!(ran.lines_after("DRAWS"), ["90"]);
+        let report = &capture.report;
+        assert_eq!(
+            json!([report["program"], report["complete"]]),
+            json!(["Game.exe", true]),
+            "run {run}"
+        );
+        assert!(
+            capture.executed().draws >= 90 && report["losses"] == json!({}),
+            "run {run}: {}",
+            report["losses"]
+        );
+    }
+}
+
+/// Wine may end a thread that holds a lock of the driver's, and it kills a process whose exit then
+/// takes half a second. A collector that is frozen in the driver stands for one that waits for such
+/// a lock.
+fn a_driver_lock_that_is_never_released_does_not_get_the_game_killed(bench: &mut Bench) {
+    let wine = Wine::start(bench);
+    wine.bench.probe("freeze:driver").write("freeze", "");
+    let report = wine
+        .bench
+        .profile_program("", "wine Game.exe 10 30")
+        .1
+        .report;
+    assert!(
+        report["complete"] == true
+            && report["losses"]["unfinished_at_exit"].as_u64().unwrap() >= 10
+    );
+}
+
+/// Steam puts its chain of launchers in place of `%command%`. Its container hides the runtime
+/// folder.
+fn the_steam_guide(bench: &mut Bench) {
+    let wine = Wine::start(bench);
+    let bench = &*wine.bench;
+    let container = format!(
+        "bwrap --dev-bind / / --tmpfs {} --die-with-parent",
+        bench.path("runtime").display()
+    );
+    bench.write(
+        "proton",
+        "tickline-workload resubmit; exec wine Game.exe 100000 10",
+    );
+    let [prepare, options, report] = &code_blocks("docs/guides/steam.md", "sh")[..] else {
+        panic!()
+    };
+    bench.shell(prepare).succeeded();
+    let line = format!(
+        "exec {}",
+        options.replace("%command%", &format!("{container} sh proton"))
+    );
+    let mut steam = bench
+        .command(&["bash", "-c", &line])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let capture = capture_by_keys(bench);
+    bench.run(&format!("kill {}", steam.id()));
+    steam.wait().unwrap();
+    assert!(capture.executed().draws >= 9 * capture.frames().saturating_sub(1));
+    assert_contains(
+        &bench.shell(report).succeeded().stdout,
+        "Game.exe\nCaptured",
+    );
+}
