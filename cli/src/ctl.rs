@@ -2,6 +2,7 @@
 
 use crate::capture_file::CaptureFile;
 use crate::new_file::{self, NewFile};
+use crate::run::programs;
 use crate::text::{bytes, counted, inert};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::File;
@@ -52,6 +53,13 @@ struct Program {
 }
 
 impl Program {
+    fn launcher(&self) -> Option<u32> {
+        match &self.status {
+            Some(status) => status.launcher,
+            None => programs::launcher_by_environment(&self.endpoint),
+        }
+    }
+
     fn title(&self) -> String {
         let name = self
             .status
@@ -110,10 +118,16 @@ fn running(pid: Option<u32>) -> Result<Vec<Program>> {
             status: Some(status),
         }),
         // It may have ended since it was found.
-        Err(_) => endpoint.connect().is_ok().then_some(Program {
-            endpoint,
-            status: None,
-        }),
+        Err(_) => {
+            let is_there = endpoint
+                .connect()
+                .err()
+                .is_none_or(|error| error.kind() == io::ErrorKind::WouldBlock);
+            is_there.then_some(Program {
+                endpoint,
+                status: None,
+            })
+        }
     };
     let mut running = Vec::from_iter(endpoints.into_iter().filter_map(ask));
     let Some(pid) = pid else {
@@ -123,13 +137,7 @@ fn running(pid: Option<u32>) -> Result<Vec<Program>> {
         );
         return Ok(running);
     };
-    running.retain(|program| {
-        program.endpoint.pid == pid
-            || program
-                .status
-                .as_ref()
-                .is_some_and(|status| status.launcher == Some(pid))
-    });
+    running.retain(|program| program.endpoint.pid == pid || program.launcher() == Some(pid));
     ensure!(
         !running.is_empty(),
         "no Tickline layer answers in process {pid}, or in one that it launched"

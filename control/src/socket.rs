@@ -59,25 +59,29 @@ pub struct Status {
 }
 
 pub fn ask(pid: u32, request: Request) -> io::Result<Status> {
-    exchange(&platform::connect(pid)?, request)
+    exchange(&platform::connect(pid)?, request, TIMEOUT)
 }
 
 impl Endpoint {
     pub fn ask(&self, request: Request) -> io::Result<Status> {
+        self.ask_within(request, TIMEOUT)
+    }
+
+    pub fn ask_within(&self, request: Request, timeout: Duration) -> io::Result<Status> {
         Ok(Status {
             pid: self.pid,
-            ..exchange(&self.connect()?, request)?
+            ..exchange(&self.connect()?, request, timeout)?
         })
     }
 }
 
-fn exchange(connection: &Connection, request: Request) -> io::Result<Status> {
+fn exchange(connection: &Connection, request: Request, timeout: Duration) -> io::Result<Status> {
     send(connection, &request)?;
-    receive(connection)
+    receive(connection, timeout)
 }
 
 pub fn answer(connection: &Connection, respond: impl FnOnce(Request) -> Status) -> io::Result<()> {
-    send(connection, &respond(receive(connection)?))
+    send(connection, &respond(receive(connection, TIMEOUT)?))
 }
 
 fn send(mut connection: &Connection, message: &impl Serialize) -> io::Result<()> {
@@ -85,8 +89,8 @@ fn send(mut connection: &Connection, message: &impl Serialize) -> io::Result<()>
     connection.write_all((serde_json::to_string(message)? + "\n").as_bytes())
 }
 
-fn receive<T: DeserializeOwned>(connection: &Connection) -> io::Result<T> {
-    connection.set_read_timeout(Some(TIMEOUT))?;
+fn receive<T: DeserializeOwned>(connection: &Connection, timeout: Duration) -> io::Result<T> {
+    connection.set_read_timeout(Some(timeout))?;
     let mut line = String::new();
     BufReader::new(connection.take(LONGEST_MESSAGE)).read_line(&mut line)?;
     Ok(serde_json::from_str(&line)?)

@@ -70,11 +70,15 @@ mod implementation {
             [kind, sites]
                 if kind == "freeze" && sites.split(',').any(|planted| planted == site) =>
             {
-                if std::path::Path::new("freeze").exists() {
-                    std::thread::sleep(std::time::Duration::MAX);
-                }
+                freeze_if_asked();
             }
             _ => {}
+        }
+    }
+
+    fn freeze_if_asked() {
+        if std::path::Path::new("freeze").exists() {
+            std::thread::sleep(std::time::Duration::MAX);
         }
     }
 

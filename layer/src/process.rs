@@ -72,8 +72,16 @@ impl Process {
         self.note(milestone, Some(cause));
     }
 
+    /// The user has been told of a panic already, but the tool has not.
+    pub fn note_any_fault(&self) {
+        if let Some(cause) = fault::message().filter(|_| !self.has_reached(Milestone::NotProfiled))
+        {
+            self.note(Milestone::NotProfiled, Some(cause.into()));
+        }
+    }
+
     /// Only the first time that a milestone is reached goes into the journal.
-    pub fn note(&self, milestone: Milestone, cause: Option<String>) {
+    fn note(&self, milestone: Milestone, cause: Option<String>) {
         let bit = 1 << milestone as u32;
         let is_first = self.milestones.fetch_or(bit, Ordering::Relaxed) & bit == 0;
         let Some(journal) = self.journal.clone().filter(|_| is_first) else {

@@ -10,7 +10,7 @@ pub fn register(suite: &mut Suite) {
         a_read_only_sandbox, a_sandbox_that_hides_the_journal, a_noexec_cache_folder,
     );
     tests!(suite, &[Lavapipe22] =>
-        a_daemon_that_captures_nothing, a_32_bit_program, no_driver,
+        a_daemon_that_captures_nothing, a_survivor_hides_no_cause, a_32_bit_program, no_driver,
         a_process_that_was_left_out_is_named,
     );
     tests!(suite, &[Lavapipe26] =>
@@ -108,6 +108,18 @@ fn a_daemon_that_captures_nothing(bench: &mut Bench) {
     });
 }
 
+/// So it is under Wine, whose server outlives the game.
+fn a_survivor_hides_no_cause(bench: &mut Bench) {
+    let ran = bench.shell(&format!(
+        "tickline run --only game -- sh -c 'setsid -f sleep 2 >/dev/null 2>&1; {WORKLOAD}'"
+    ));
+    assert_contains(
+        &ran.stderr,
+        "there is no capture so far: --only matched none",
+    );
+    assert_contains(&ran.stderr, "but left sleep (");
+}
+
 /// Some kernels cannot run it.
 fn a_32_bit_program(bench: &mut Bench) {
     bench.write(
@@ -198,6 +210,12 @@ fn a_failed_set_up_names_the_device(bench: &mut Bench) {
         last.contains("nothing was captured: in tickline-workload")
             && last.contains("not profiling llvmpipe"),
         "{said}"
+    );
+
+    let said = errors(bench.probe("panic:request:1"), WORKLOAD);
+    assert_contains(
+        said.lines().last().unwrap(),
+        "profiling is off after a fault in the layer",
     );
 
     let (ran, capture) = bench.probe("panic:device:3").profile("", "instance_churn");

@@ -76,9 +76,9 @@ fn a_long_load_is_start_up(bench: &mut Bench) {
 /// The capture starts while the program loads again, for four seconds after its first present.
 fn a_partial_frame_is_in_no_percentile(bench: &mut Bench) {
     let _display = Display::start(bench);
-    let (_, capture) = bench.profile("--delay 1.5", "present_bound 0 6 200");
+    let (_, capture) = bench.profile("--delay 1.5 --frames 3", "present_bound 0 6 200");
     let frames = &capture.report["frames"];
-    assert_eq!(json!([frames["first"], frames["last"]]), json!([1, 5]));
+    assert_eq!(json!([frames["first"], frames["last"]]), json!([1, 4]));
     assert_contains(&capture.warnings(), "started in the middle of frame 1");
     assert!(frames["interval"]["worst_ns"].as_u64().unwrap() < 1_000_000_000);
 }

@@ -16,7 +16,7 @@ pub fn register(suite: &mut Suite) {
         ctl_outlives_the_programs_descriptors,
         ctl_recovers_from_a_failed_accept_and_a_removed_socket,
         a_full_standard_error_holds_up_nothing, signals_reach_the_program_as_they_were,
-        the_layers_threads_are_not_pinned,
+        a_signal_that_the_parent_ignores_is_passed_on, the_layers_threads_are_not_pinned,
     );
     tests!(suite, &[Lavapipe26] =>
         floating_point_modes_are_the_programs_own, endless_names_take_bounded_memory,
@@ -191,6 +191,13 @@ fn signals_reach_the_program_as_they_were(bench: &mut Bench) {
         assert_eq!(with, without, "{parent}");
         assert!(seen.insert(with));
     }
+}
+
+/// A shell starts a background job with Ctrl-C ignored, and the program may still handle it.
+fn a_signal_that_the_parent_ignores_is_passed_on(bench: &mut Bench) {
+    let script = "tickline run -- env --default-signal=INT sh -c 'touch ready; exec sleep 200' &
+        until [ -e ready ]; do sleep 0.01; done; kill -INT $!; wait $!";
+    assert_eq!(bench.shell(script).code, Some(130));
 }
 
 fn the_layers_threads_are_not_pinned(bench: &mut Bench) {

@@ -1,6 +1,5 @@
 //! The loader's search path, signals and exit statuses on Linux.
 
-use super::signals::unless_ignored;
 use crate::layer_files::LayerFiles;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
@@ -75,10 +74,12 @@ pub struct Supervisor(SignalsInfo<WithRawSiginfo>);
 
 impl Supervisor {
     pub fn new() -> Result<Self> {
-        super::signals::unblock_child_signal();
-        Ok(Self(SignalsInfo::new(
-            unless_ignored(&[SIGINT, SIGQUIT, SIGTERM, SIGHUP]).chain([SIGCHLD]),
-        )?))
+        // The program may handle a signal that its parent ignores or blocks, so these are caught
+        // whatever their state.
+        let caught = [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGCHLD];
+        let signals = SignalsInfo::new(caught)?;
+        super::signals::unblock(&caught);
+        Ok(Self(signals))
     }
 
     /// Passes on the signals that only this process got.

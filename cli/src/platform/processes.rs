@@ -1,7 +1,7 @@
 //! Finds the processes of a launch wherever they have gone, and lets one of the tool's own stay
 //! behind for them.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{IsTerminal, stderr};
 use std::os::fd::AsFd;
@@ -23,16 +23,24 @@ impl Process {
     }
 }
 
+/// Returns the value that a process was started with.
+pub fn variable_of(pid: u32, variable: &str) -> Option<OsString> {
+    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let mut settings = environment.split(|&byte| byte == 0);
+    let value = settings.find_map(|setting| {
+        setting
+            .strip_prefix(variable.as_bytes())?
+            .strip_prefix(b"=")
+    })?;
+    Some(OsStr::from_bytes(value).into())
+}
+
 /// A daemon loses its parent and its process group, but a process that can load the layer still has
 /// its environment.
 pub fn processes_with_variable(variable: &str, value: &OsStr) -> Vec<Process> {
-    let wanted = [variable.as_bytes(), b"=", value.as_bytes()].concat();
     let look = |entry: fs::DirEntry| {
         let (pid, folder) = (entry.file_name().to_str()?.parse().ok()?, entry.path());
-        fs::read(folder.join("environ"))
-            .ok()?
-            .split(|&byte| byte == 0)
-            .find(|setting| *setting == wanted)?;
+        variable_of(pid, variable).filter(|found| found == value)?;
         let name =
             String::from_utf8_lossy(fs::read(folder.join("comm")).ok()?.trim_ascii_end()).into();
         Some(Process { pid, name, folder })

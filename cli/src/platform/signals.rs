@@ -51,14 +51,14 @@ pub(super) fn unless_ignored(signals: &[i32]) -> impl Iterator<Item = i32> {
     })
 }
 
-/// This process has to hear of its child's end, even if its own parent has blocked or ignored that
-/// signal.
-pub(super) fn unblock_child_signal() {
-    let mut child = MaybeUninit::zeroed();
+pub(super) fn unblock(signals: &[i32]) {
+    let mut set = MaybeUninit::zeroed();
     // SAFETY: all zeros is the empty set.
     unsafe {
-        libc::sigaddset(child.as_mut_ptr(), libc::SIGCHLD);
-        libc::sigprocmask(libc::SIG_UNBLOCK, child.as_ptr(), null_mut());
+        for &signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        libc::sigprocmask(libc::SIG_UNBLOCK, set.as_ptr(), null_mut());
     }
 }
 

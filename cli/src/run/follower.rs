@@ -4,7 +4,7 @@
 //! `run` has to return when its program does, so this is a process of its own. It serves F9 and
 //! F10, and in the end says what `run` would have said.
 
-use super::{Journal, Outcome, programs};
+use super::{Journal, NOTHING_CAPTURED, Outcome, programs};
 use crate::platform;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
@@ -21,6 +21,8 @@ pub struct Arguments {
     journal: PathBuf,
     /// The id of the `run` that has returned
     launcher: u32,
+    /// How many entries of the journal `run` has spoken of
+    told: usize,
     /// Where captures go
     output: PathBuf,
     #[arg(allow_hyphen_values = true)]
@@ -30,6 +32,7 @@ pub struct Arguments {
 /// `settings` are those that were given as flags, as variables.
 pub fn start(
     journal: Journal,
+    told: usize,
     outcome: &Outcome<'_>,
     settings: Vec<(String, OsString)>,
 ) -> Result<()> {
@@ -39,6 +42,7 @@ pub fn start(
         .arg("follow")
         .arg(path)
         .arg(std::process::id().to_string())
+        .arg(told.to_string())
         .arg(outcome.output)
         .arg(outcome.program);
     platform::detach(
@@ -72,6 +76,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             }
         }
     }
+    let entries = journal.entries();
+    if entries.len() == arguments.told && arguments.told > 0 {
+        return Ok(());
+    }
     let (program, output) = (&arguments.program, &arguments.output);
     Outcome {
         program,
@@ -80,6 +88,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         started,
         status: ExitStatus::default(),
     }
-    .tell(&journal.entries());
+    .tell(&entries, NOTHING_CAPTURED);
     Ok(())
 }

@@ -10,7 +10,9 @@ mod status_line;
 
 pub use journal::Journal;
 pub use launch::Launch;
+use outcome::NOTHING_CAPTURED;
 pub use outcome::{Outcome, other_layer_warning};
+use tickline_control::journal::Milestone;
 
 use crate::setting_flags::SettingFlags;
 use crate::{new_file, platform, text};
@@ -56,11 +58,29 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
 
 /// While some process of the launch runs on, it is too early to say that nothing was captured.
 fn conclude(mut journal: Journal, outcome: &Outcome<'_>, flags: &SettingFlags) {
-    let survivors = journal.survivors();
+    let mut survivors = Vec::from_iter(
+        journal
+            .survivors()
+            .into_iter()
+            .map(|process| (process.pid, process.name)),
+    );
     let entries = journal.entries();
-    let Some(first) = survivors.first() else {
-        return outcome.tell(&entries);
+    // A program may overwrite its environment to change its title, but it still answers.
+    if survivors.is_empty()
+        && entries
+            .iter()
+            .any(|entry| entry.milestone == Milestone::Device)
+    {
+        let answering = programs::launched_by(std::process::id()).into_iter();
+        survivors.extend(answering.map(|(_, status)| (status.pid, status.program)));
+    }
+    let Some((pid, name)) = survivors.first() else {
+        return outcome.tell(&entries, NOTHING_CAPTURED);
     };
+    // The survivor may be no more than Wine's server, and the follower may have no standard error.
+    if !entries.is_empty() {
+        outcome.tell(&entries, "there is no capture so far");
+    }
     if !outcome.has_capture(&entries) {
         let others = match survivors.len() as u64 - 1 {
             0 => String::new(),
@@ -70,14 +90,12 @@ fn conclude(mut journal: Journal, outcome: &Outcome<'_>, flags: &SettingFlags) {
             ),
         };
         text::say(&format!(
-            "the program has ended, but left {} ({}){others} running. Profiling goes on there, with F9 and `tickline ctl`, \
+            "the program has ended, but left {name} ({pid}){others} running. Profiling goes on there, with F9 and `tickline ctl`, \
              and writes to {}",
-            first.name,
-            first.pid,
             outcome.output.display()
         ));
     }
-    if let Err(error) = follower::start(journal, outcome, flags.variables()) {
+    if let Err(error) = follower::start(journal, entries.len(), outcome, flags.variables()) {
         text::say(&format!("{error:#}"));
     }
 }

@@ -11,6 +11,8 @@ use std::time::SystemTime;
 use tickline_control::journal::{Entry, Milestone};
 use tickline_control::settings::Settings;
 
+pub const NOTHING_CAPTURED: &str = "nothing was captured";
+
 /// A launch whose program has ended.
 pub struct Outcome<'a> {
     pub program: &'a OsStr,
@@ -37,16 +39,14 @@ pub fn other_layer_warning(journal: &[Entry]) -> Option<String> {
 /// Returns a sentence for each process in which the layer failed. Its own message may have gone
 /// where nobody looks.
 fn failures(journal: &[Entry]) -> Vec<String> {
-    let has_file = |failed: &Entry| {
-        journal
-            .iter()
-            .any(|entry| entry.pid == failed.pid && entry.milestone == Milestone::File)
-    };
-    let failed = journal.iter().filter(|entry| match entry.milestone {
-        Milestone::BadSetting | Milestone::NotProfiled => true,
-        Milestone::OutputFailed => !has_file(entry),
-        _ => false,
-    });
+    let kinds = [
+        Milestone::BadSetting,
+        Milestone::NotProfiled,
+        Milestone::OutputFailed,
+    ];
+    let failed = journal
+        .iter()
+        .filter(|entry| kinds.contains(&entry.milestone));
     let describe = |entry: &Entry| {
         format!(
             "in {} ({}), {}",
@@ -59,12 +59,13 @@ fn failures(journal: &[Entry]) -> Vec<String> {
 }
 
 impl Outcome<'_> {
-    pub fn tell(&self, journal: &[Entry]) {
+    /// `verdict` goes before the cause, if there is no capture.
+    pub fn tell(&self, journal: &[Entry], verdict: &str) {
         if let Some(warning) = other_layer_warning(journal) {
             text::say(&warning);
         }
         match self.why_nothing_was_captured(journal) {
-            Some(cause) => text::say(&format!("nothing was captured: {cause}")),
+            Some(cause) => text::say(&format!("{verdict}: {cause}")),
             None => {
                 for failure in failures(journal) {
                     text::say(&format!("some work is in no capture: {failure}"));

@@ -53,7 +53,7 @@ pub fn show_during<T>(journal: &mut Journal, work: impl FnOnce() -> T) -> T {
 fn line(endpoints: &[Endpoint]) -> Option<String> {
     let statuses = endpoints
         .iter()
-        .filter_map(|endpoint| endpoint.ask(Request::Status).ok());
+        .filter_map(|endpoint| endpoint.ask_within(Request::Status, programs::GLANCE).ok());
     let status = statuses.max_by_key(|status| status.bytes)?;
     let hint = if matches!(status.state, State::Starting | State::Capturing) {
         "F10 stops"

@@ -6,7 +6,7 @@ use crate::{fault, platform, probes};
 use parking_lot::Mutex;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use tickline_control::api;
@@ -14,7 +14,7 @@ use tickline_control::api;
 /// An exiting program is held up only while work completes: for this long after each batch, and for
 /// the second in all. Wine kills a process that takes half a second to exit.
 const EXIT_PATIENCE: Duration = Duration::from_millis(250);
-const LONGEST_EXIT: Duration = Duration::from_secs(1);
+const LONGEST_EXIT: Duration = Duration::from_millis(400);
 /// A thread that has begun no turn after this long is taken for dead. Windows ends the other
 /// threads of a process before its exit handlers run.
 const THREAD_PATIENCE: Duration = Duration::from_millis(150);
@@ -34,6 +34,7 @@ pub struct CollectorThread {
     collector: Arc<Mutex<Collector>>,
     mode: Arc<Mutex<Mode>>,
     handle: Mutex<Option<JoinHandle<()>>>,
+    turns_before_exit: AtomicU64,
 }
 
 impl CollectorThread {
@@ -44,6 +45,7 @@ impl CollectorThread {
             shared,
             mode: Arc::new(Mutex::new(Mode::Collecting(Urgency::Usual))),
             handle: Mutex::default(),
+            turns_before_exit: AtomicU64::new(0),
         }
     }
 
@@ -94,10 +96,16 @@ impl CollectorThread {
         self.shared.context.queues.wake_collector();
     }
 
-    /// Returns how many captured batches it gave up on.
-    pub fn drain_and_suspend(&self) -> u64 {
+    /// From here on each result is handed over as soon as it is there.
+    pub fn hurry(&self) {
+        self.turns_before_exit
+            .store(self.shared.turns.load(Ordering::Acquire), Ordering::Relaxed);
         self.change_unless_idle(Mode::Collecting(Urgency::Exiting));
-        self.wait_while_work_completes();
+    }
+
+    /// `started` is when all devices were hurried. Returns how many captured batches it gave up on.
+    pub fn drain_and_suspend(&self, started: Instant) -> u64 {
+        self.wait_while_work_completes(started);
         self.change_unless_idle(Mode::Suspended);
         // The thread may be stuck in the driver, on a lock that was held by a thread which Wine has
         // ended.
@@ -111,11 +119,11 @@ impl CollectorThread {
         unfinished
     }
 
-    fn wait_while_work_completes(&self) {
+    fn wait_while_work_completes(&self, started: Instant) {
         let Shared {
             turns, collected, ..
         } = &*self.shared;
-        let (started, first_turn) = (Instant::now(), turns.load(Ordering::Acquire));
+        let first_turn = self.turns_before_exit.load(Ordering::Relaxed);
         let (mut latest_progress, mut seen) = (started, collected.load(Ordering::Relaxed));
         while latest_progress.elapsed() < EXIT_PATIENCE && started.elapsed() < LONGEST_EXIT {
             // A turn may have been under way, so it takes two to have seen all that was submitted.

@@ -19,6 +19,7 @@ use crate::session::{Session, Source};
 use crate::submit::{Progress, Queue, Queues};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 /// The layer's side of one `VkDevice`. No part knows of the whole: each was given the others that
 /// it needs.
@@ -150,8 +151,12 @@ impl Device {
 }
 
 impl Source for Device {
-    fn drain_and_suspend(&self) -> u64 {
-        self.collector.drain_and_suspend()
+    fn hurry(&self) {
+        self.collector.hurry();
+    }
+
+    fn drain_and_suspend(&self, started: Instant) -> u64 {
+        self.collector.drain_and_suspend(started)
     }
 
     fn resume(&self) {

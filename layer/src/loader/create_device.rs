@@ -9,6 +9,7 @@ use crate::generated::extensions::COMMANDS_OF_VULKAN_1_1;
 use crate::generated::tables::DeviceTable;
 use crate::handles::StateTable;
 use crate::objects::QueuePlace;
+use crate::process::Process;
 use crate::raw::{self, typed};
 use crate::session::Session;
 use crate::{fault, platform, probes};
@@ -151,6 +152,7 @@ impl<'a> Intent<'a> {
         arena: &'a Bump,
     ) -> Option<Box<Self>> {
         let session = Session::get_or_start(instance.settings.as_ref()?);
+        probes::reach("request");
         // SAFETY: the caller knows that the physical device is this instance's.
         let adapter = unsafe { Adapter::query(&instance.driver, physical_device) };
         // SAFETY: the caller passes the program's valid `info`.
@@ -275,6 +277,9 @@ pub unsafe extern "system" fn create(
         hidden_commands = intent.request.enabled.hidden_commands();
         // SAFETY: the next layer has just made the device, on the intent's adapter.
         hidden_commands.extend(unsafe { next.commands_of_raised_version(handle, &intent.adapter) });
+    }
+    if fault::has_panicked() {
+        fault::contain(|| Process::current().note_any_fault());
     }
     let entry = DeviceEntry {
         next: table,

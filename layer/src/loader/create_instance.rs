@@ -86,6 +86,9 @@ pub unsafe extern "system" fn create(
     // SAFETY: the chain is that of the program's valid `info`.
     let read_settings = || unsafe { settings_if_profiling(chain) };
     let settings = fault::contain(|| platform::with_default_floats(read_settings)).flatten();
+    if fault::has_panicked() {
+        fault::contain(|| Process::current().note_any_fault());
+    }
 
     // Every device extension that the layer wants depends on this one, or on Vulkan 1.1. The layer
     // asks for that version, because the loader would offer the program the functions of an

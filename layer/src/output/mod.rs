@@ -96,9 +96,13 @@ impl FileSink {
     }
 
     fn fail(&self, error: io::Error) -> Refusal {
-        self.origin
-            .process
-            .fail(Milestone::OutputFailed, format!("capture stopped: {error}"));
+        let cause = format!("capture stopped: {error}");
+        // A file that was begun shows by itself that it is incomplete.
+        if self.file.is_some() {
+            say(format_args!("{cause}"));
+        } else {
+            self.origin.process.fail(Milestone::OutputFailed, cause);
+        }
         Refusal::Failed
     }
 

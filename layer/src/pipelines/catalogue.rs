@@ -39,6 +39,8 @@ struct Entry {
     /// More than one object has had its number, at once or in turn.
     was_shared: bool,
     was_described: bool,
+    /// It belongs to one object that has had many names, and cannot be found by its name.
+    is_private: bool,
 }
 
 /// The entries with one `id`.
@@ -107,7 +109,7 @@ impl Catalogue {
     }
 
     /// Returns the number of the entry for this identity and name, and counts one more owner of it.
-    fn acquire(&mut self, mut pipeline: Pipeline, stage: Option<Stage>) -> u32 {
+    fn acquire(&mut self, pipeline: Pipeline, stage: Option<Stage>) -> u32 {
         let identity = self.identities.entry(pipeline.id.clone()).or_default();
         let number = *identity
             .by_name
@@ -116,16 +118,7 @@ impl Catalogue {
                 self.latest_number += 1;
                 self.latest_number
             });
-        (pipeline.device, pipeline.number) = (self.device, number);
-        let fresh = Entry {
-            pipeline,
-            stage,
-            version: 0,
-            owners: 0,
-            unused_since_ns: 0,
-            was_shared: false,
-            was_described: false,
-        };
+        let fresh = self.fresh_entry(number, pipeline, stage);
         let entry = self
             .entries
             .entry(number)
@@ -135,6 +128,24 @@ impl Catalogue {
         entry.stage = entry.stage.or(stage);
         entry.owners += 1;
         number
+    }
+
+    fn fresh_entry(&self, number: u32, pipeline: Pipeline, stage: Option<Stage>) -> Entry {
+        let pipeline = Pipeline {
+            device: self.device,
+            number,
+            ..pipeline
+        };
+        Entry {
+            pipeline,
+            stage,
+            version: 0,
+            owners: 0,
+            unused_since_ns: 0,
+            was_shared: false,
+            was_described: false,
+            is_private: false,
+        }
     }
 
     fn release(&mut self, number: u32, now_ns: u64) {
@@ -150,10 +161,14 @@ impl Catalogue {
 
     /// Returns the object's new number.
     pub fn rename(&mut self, object: Object, name: String) -> Option<u32> {
-        let owner = self.owners.get(&object).filter(|_| !name.is_empty())?;
-        let (number, has_many_numbers) = (
-            *owner.numbers.last()?,
-            owner.numbers.len() >= MOST_NUMBERS_OF_OBJECT,
+        let numbers = &self
+            .owners
+            .get(&object)
+            .filter(|_| !name.is_empty())?
+            .numbers;
+        let (number, is_last_number) = (
+            *numbers.last()?,
+            numbers.len() + 1 >= MOST_NUMBERS_OF_OBJECT,
         );
         let entry = self.entries.get_mut(&number)?;
         let identity = self.identities.get_mut(&entry.pipeline.id)?;
@@ -161,15 +176,15 @@ impl Catalogue {
 
         // Recordings may hold the number already, so a first name goes to the entry itself where no
         // other object has it.
-        let is_first_name = entry.pipeline.name.is_none() && !entry.was_shared;
-        if entry.owners == 1
-            && (is_first_name || has_many_numbers)
-            && !identity.by_name.contains_key(&name)
-        {
-            identity
-                .by_name
-                .remove(&std::mem::replace(&mut entry.pipeline.name, name.clone()));
-            identity.by_name.insert(name, number);
+        let is_first_name = entry.pipeline.name.is_none()
+            && !entry.was_shared
+            && !identity.by_name.contains_key(&name);
+        if is_first_name {
+            identity.by_name.remove(&None);
+            identity.by_name.insert(name.clone(), number);
+        }
+        if is_first_name || entry.is_private {
+            entry.pipeline.name = name;
             entry.version += 1;
             self.changes += 1;
             return Some(number);
@@ -181,7 +196,11 @@ impl Catalogue {
             },
             entry.stage,
         );
-        let number = self.acquire(pipeline, stage);
+        let number = if is_last_number {
+            self.add_private(pipeline, stage)
+        } else {
+            self.acquire(pipeline, stage)
+        };
         let numbers = &mut self.owners.get_mut(&object)?.numbers;
         if let Some(earlier) = numbers.iter().position(|&earlier| earlier == number) {
             numbers.remove(earlier);
@@ -189,6 +208,17 @@ impl Catalogue {
         }
         numbers.push(number);
         Some(number)
+    }
+
+    fn add_private(&mut self, pipeline: Pipeline, stage: Option<Stage>) -> u32 {
+        self.latest_number += 1;
+        let entry = Entry {
+            owners: 1,
+            is_private: true,
+            ..self.fresh_entry(self.latest_number, pipeline, stage)
+        };
+        self.entries.insert(self.latest_number, entry);
+        self.latest_number
     }
 
     /// Returns the number of the pipeline that these shader objects amount to.
@@ -239,8 +269,10 @@ impl Catalogue {
             .entries
             .get_mut(&number)
             .filter(|entry| known_version != Some(entry.version))?;
-        if !std::mem::replace(&mut entry.was_described, true) {
-            self.identities.get_mut(&entry.pipeline.id)?.names_described += 1;
+        if !std::mem::replace(&mut entry.was_described, true)
+            && let Some(identity) = self.identities.get_mut(&entry.pipeline.id)
+        {
+            identity.names_described += 1;
         }
         Some((entry.version, entry.pipeline.clone()))
     }
@@ -278,7 +310,12 @@ impl Catalogue {
 
     fn forget(&mut self, number: u32) {
         self.changes += 1;
-        let Some(Entry { pipeline, .. }) = self.entries.remove(&number) else {
+        let Some(Entry {
+            pipeline,
+            is_private: false,
+            ..
+        }) = self.entries.remove(&number)
+        else {
             return;
         };
         if let Some(identity) = self.identities.get_mut(&pipeline.id) {
@@ -335,6 +372,24 @@ mod tests {
             ["name 0", "name 4999"]
         );
         assert_eq!(catalogue.entries.len(), MOST_NUMBERS_OF_OBJECT);
+    }
+
+    #[test]
+    fn objects_that_share_each_name_are_bounded_too() {
+        let (mut catalogue, objects) = (Catalogue::new(0), [FIRST, Object::Pipeline(2)]);
+        for object in objects {
+            catalogue.add(object, Pipeline::default(), None);
+        }
+        let mut numbers = [0; 2];
+        for count in 0..5000 {
+            numbers =
+                objects.map(|object| catalogue.rename(object, format!("frame {count}")).unwrap());
+        }
+        assert_eq!(
+            numbers.map(|number| name_of(&mut catalogue, number).unwrap()),
+            ["frame 4999"; 2]
+        );
+        assert_eq!(catalogue.entries.len(), MOST_NUMBERS_OF_OBJECT + 1);
     }
 
     #[test]

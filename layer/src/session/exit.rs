@@ -10,7 +10,7 @@ use crate::capture::StopReason;
 use crate::patience::wait_until;
 use crate::{fault, platform};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tickline_capture::model::Loss;
 
 /// A signal handler may call `exit` on a thread that holds one of the locks. After this long the
@@ -121,10 +121,13 @@ impl Session {
         }
         self.control.lock().take();
         let turned_away_before = self.exit.turned_away.load(SeqCst);
-        let unfinished: u64 = self
-            .sources()
+        let (sources, started) = (self.sources(), Instant::now());
+        for source in &sources {
+            source.hurry();
+        }
+        let unfinished: u64 = sources
             .iter()
-            .map(|source| source.drain_and_suspend())
+            .map(|source| source.drain_and_suspend(started))
             .sum();
         if let Some(latest) = self.gate.lock().captures().last() {
             let turned_away = self.exit.turned_away.load(SeqCst) - turned_away_before;

@@ -43,8 +43,7 @@ pub struct Gate {
     captures: Vec<Arc<Capture>>,
     frame: u64,
     frame_start_ns: u64,
-    /// How many submits with command buffers the current frame has had. If it is partial, these are
-    /// the captured ones.
+    /// How many submits with command buffers the current frame has had.
     submits_in_frame: u64,
     /// A program that marks its frames may present them too, and that must not count again.
     has_seen_mark: bool,
@@ -152,7 +151,7 @@ impl Gate {
     }
 
     fn begin_capture(&mut self, now_ns: u64) {
-        self.is_frame_partial |= std::mem::take(&mut self.submits_in_frame) > 0;
+        self.is_frame_partial = self.submits_in_frame > 0;
         let partial_frame = self.is_frame_partial.then_some(self.frame);
         let extent = Arc::<Extent>::default();
         let lease = Capture::start(
@@ -275,7 +274,6 @@ impl Gate {
         // A partial frame gets no end, which keeps it out of the percentiles. Start-up is in none
         // anyway, and its length holds.
         let has_end = !std::mem::take(&mut self.is_frame_partial) || self.frame == 0;
-        let is_in_capture = has_end || self.submits_in_frame > 0;
         self.endless_frame.note_end(ended_by == FrameEnd::Submit);
         (self.frame, self.frame_start_ns, self.submits_in_frame) = (self.frame + 1, now_ns, 0);
         if let Phase::Capturing {
@@ -283,7 +281,7 @@ impl Gate {
         } = &mut self.phase
         {
             lease.add_host_events(has_end.then_some(HostEvent::Frame(frame)));
-            *frames_left = frames_left.map(|left| left - u64::from(is_in_capture));
+            *frames_left = frames_left.map(|left| left - u64::from(has_end));
             if *frames_left == Some(0) {
                 self.stop(StopReason::Frames);
             }

@@ -20,7 +20,7 @@ use crate::output::Origin;
 use crate::per_process::PerProcess;
 use crate::privacy::given_name;
 use crate::process::Process;
-use crate::{fault, messages, platform};
+use crate::{messages, platform};
 use control::ControlServer;
 use exit::Exit;
 use gate::Gate;
@@ -30,6 +30,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Instant;
 use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd, Thread};
 use tickline_control::journal::Milestone;
 use tickline_control::settings::{FrameBy, Settings};
@@ -56,9 +57,13 @@ pub struct Session {
 
 /// A device, as far as the session knows it: something whose results may still be on their way.
 pub trait Source: Any + Send + Sync {
+    /// The process is exiting. Every source hears this before any is waited for, so that their
+    /// waits do not add up.
+    fn hurry(&self);
+
     /// Hands over the results of all work that finishes soon, and then leaves the driver alone.
     /// Returns how many captured batches it gave up on.
-    fn drain_and_suspend(&self) -> u64;
+    fn drain_and_suspend(&self, started: Instant) -> u64;
 
     fn resume(&self);
 }
@@ -190,12 +195,7 @@ impl Session {
         if has_started && !self.process.has_reached(Milestone::Started) {
             self.process.reach(Milestone::Started);
         }
-        if !self.process.has_reached(Milestone::NotProfiled)
-            && let Some(cause) = fault::message()
-        {
-            self.process
-                .note(Milestone::NotProfiled, Some(cause.into()));
-        }
+        self.process.note_any_fault();
         messages::deliver();
         frame
     }

@@ -90,7 +90,15 @@ fn endpoints_in(folder: &Path, ending: &str) -> impl Iterator<Item = Endpoint> {
             if !(name.ends_with(ending) || name.split_once('.')?.1 == "socket") {
                 return None;
             }
-            let pid = peer_pid(&connect_or_remove(&entry.path()).ok()?)?;
+            let pid = match connect_or_remove(&entry.path()) {
+                Ok(connection) => peer_pid(&connection)?,
+                // It has been suspended for long. It still counts, under the id that it gave its
+                // socket.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    name.split(['.', '-']).next()?.parse().ok()?
+                }
+                Err(_) => return None,
+            };
             Some(Endpoint {
                 pid,
                 socket: entry.path(),

@@ -7,7 +7,11 @@ pub struct StandardError(Option<FileIdentity>);
 
 impl StandardError {
     pub fn as_it_is_now() -> Self {
-        Self(file_identity(&libc::STDERR_FILENO))
+        // A daemon may have closed it and then been given the number for its data. A descriptor
+        // that is closed at `exec` has not been inherited.
+        // SAFETY: the call takes no pointer and changes nothing.
+        let is_inherited = unsafe { libc::fcntl(libc::STDERR_FILENO, libc::F_GETFD) } == 0;
+        Self(file_identity(&libc::STDERR_FILENO).filter(|_| is_inherited))
     }
 
     /// Whether a short write would go through at once.
