@@ -7,7 +7,7 @@ use crate::tallies::barriers::BarrierTime;
 use crate::tallies::overhead::OWN_TIME_MARGIN;
 use crate::tallies::rows;
 use crate::tallies::scopes::PlaceId;
-use crate::units::{counted, duration, fraction, percent};
+use crate::units::{count, counted, duration, fraction, percent};
 use serde_json::Value;
 use std::cmp::Reverse;
 use tickline_capture::model::Detail;
@@ -64,9 +64,11 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
             counted(time.count, "barrier", "barriers")
         )
     };
+    let per_frame = barriers.all.count.div_ceil(frames);
+    let take = if per_frame == 1 { "takes" } else { "take" };
     let typical = format!(
-        "A frame has {} on average, for {} in all.",
-        counted(barriers.all.count.div_ceil(frames), "barrier", "barriers"),
+        "A frame has {} on average, which {take} {}.",
+        count(per_frame),
         duration(per_frame_ns)
     );
     Some(Finding {

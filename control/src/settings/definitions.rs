@@ -72,7 +72,7 @@ pub const DEFINITIONS: &[Definition] = definitions! {
     isolate: Kind::Switch, "false", values::switch,
         "Put barriers between commands outside render passes, so that their times do not overlap";
     merge_draws: Kind::Switch, "false", values::switch,
-        "Time a run of draws with one pipeline as one span";
+        "Time consecutive draws with one pipeline as one span";
     every: Kind::Value("N"), "1", values::count,
         "Time single commands in only one frame of this many";
     budget: Kind::Value("PERCENT"), "", values::percent,
