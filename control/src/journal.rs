@@ -23,7 +23,9 @@ pub enum Milestone {
     /// The layer was loaded, but a setting was wrong.
     BadSetting,
     Instance,
-    /// A device could not be profiled, or the layer had a fault.
+    /// The layer had a panic, and profiles nothing more.
+    Fault,
+    /// A device could not be profiled.
     NotProfiled,
     Device,
     /// A capture has started, and waits for work.

@@ -74,9 +74,8 @@ impl Process {
 
     /// The user has been told of a panic already, but the tool has not.
     pub fn note_any_fault(&self) {
-        if let Some(cause) = fault::message().filter(|_| !self.has_reached(Milestone::NotProfiled))
-        {
-            self.note(Milestone::NotProfiled, Some(cause.into()));
+        if let Some(cause) = fault::message().filter(|_| !self.has_reached(Milestone::Fault)) {
+            self.note(Milestone::Fault, Some(cause.into()));
         }
     }
 

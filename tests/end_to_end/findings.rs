@@ -20,7 +20,7 @@ fn was_disturbed(capture: &Capture, planted_hitches: usize) -> bool {
     let starts = Vec::from_iter(frames.skip(1).map(|batches| batches[0].submitted_ns));
     let mut lengths = Vec::from_iter(starts.windows(2).map(|pair| pair[1] - pair[0]));
     lengths.sort_unstable();
-    lengths[lengths.len() - 1 - planted_hitches] > lengths[lengths.len() / 2] * 2
+    lengths[lengths.len() - 1 - planted_hitches] > lengths[lengths.len() / 2] * 3 / 2
 }
 
 /// A busy machine makes real hitches, and such a run proves nothing, so it is repeated. Any other
@@ -65,9 +65,15 @@ fn cpu_bound_with_idle_gaps(bench: &mut Bench) {
     );
 }
 
+/// Waking lavapipe's rasteriser threads would make the frame's one barrier costly enough for a
+/// finding of its own.
 fn waiting_on_present(bench: &mut Bench) {
     let _display = Display::start(bench);
-    let report = raises(bench, "present_bound", &["present_bound"]);
+    let report = raises(
+        bench.without_rasteriser_threads(),
+        "present_bound",
+        &["present_bound"],
+    );
     assert_contains(
         &report["findings"][0]["evidence"].to_string(),
         "the CPU was in vkQueuePresent (",
@@ -105,7 +111,10 @@ fn three_kinds_of_hitch(bench: &mut Bench) {
 /// lavapipe skips a barrier that follows another, so all the time of these is that of the
 /// timestamps between them.
 fn barriers_that_cost_only_their_timestamps(bench: &mut Bench) {
-    let (_, capture) = bench.without_validation().profile("", "many_barriers");
+    let (_, capture) = bench
+        .without_validation()
+        .without_rasteriser_threads()
+        .profile("", "many_barriers");
     assert!(
         capture.report["findings"]
             .as_array()

@@ -4,7 +4,6 @@
 use super::Facts;
 use crate::report::{Finding, FindingKind, since_sample};
 use crate::tallies::barriers::BarrierTime;
-use crate::tallies::overhead::OWN_TIME_MARGIN;
 use crate::tallies::rows;
 use crate::tallies::scopes::PlaceId;
 use crate::units::{count, counted, duration, fraction, percent};
@@ -15,6 +14,10 @@ use tickline_capture::model::Detail;
 const SHARE_FROM: f64 = 0.15;
 /// In a frame with next to no work, a large share is no loss.
 const LEAST_NS_PER_FRAME: u64 = 100_000;
+/// A barrier may cost next to nothing, and then all that is left of its time is the error in the
+/// estimate for its timestamp. That error is large where timestamps wake other threads, so they are
+/// allowed to cost this many times the estimate.
+const TIMESTAMP_MARGIN: f64 = 3.0;
 const MOST_KINDS: usize = 3;
 
 pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
@@ -36,7 +39,7 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
     let programs_gpu_ns = gpu_ns.saturating_sub(timed.map(|row| row.own_ns()).sum::<f64>() as u64);
     let total_ns = barriers.all.programs_ns();
     let certain_ns =
-        total_ns.saturating_sub(((OWN_TIME_MARGIN - 1.0) * barriers.all.own_ns) as u64);
+        total_ns.saturating_sub(((TIMESTAMP_MARGIN - 1.0) * barriers.all.own_ns) as u64);
     if fraction(certain_ns, programs_gpu_ns) < SHARE_FROM
         || certain_ns.checked_div(frames)? < LEAST_NS_PER_FRAME
     {

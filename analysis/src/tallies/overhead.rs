@@ -4,10 +4,6 @@ use super::distribution::Distribution;
 use super::rows::{FrameRow, SortedRows};
 use crate::report::{Overhead, OverheadMethod};
 
-/// An empty query is only a model of one among real work. Where a result must not rest on our own
-/// time, that time is taken to be up to this many times the estimate.
-pub const OWN_TIME_MARGIN: f64 = 1.5;
-
 /// Fewer pairs of frames would measure mostly noise.
 const FEWEST_PAIRS: usize = 3;
 /// Two frames do like work if their numbers of commands are this close.

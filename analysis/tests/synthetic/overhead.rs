@@ -70,11 +70,12 @@ fn a_capture_without_trials_has_none() {
 fn barriers_are_not_blamed_for_their_timestamps() {
     let with_barriers = |ns| {
         run(MS, 0, |_| {
-            [vec![kernel(9)], vec![Barrier { ns }; 10]].concat()
+            [vec![kernel(40)], vec![Barrier { ns }; 10]].concat()
         })
     };
-    assert!(!raises(&with_barriers(1000), FindingKind::Barriers));
-    let report = with_barriers(900_000);
+    // These are within the error that the estimate of a timestamp's cost can have.
+    assert!(!raises(&with_barriers(2 * MS), FindingKind::Barriers));
+    let report = with_barriers(4 * MS);
     let finding = report
         .findings
         .iter()

@@ -39,14 +39,21 @@ pub fn other_layer_warning(journal: &[Entry]) -> Option<String> {
 /// Returns a sentence for each process in which the layer failed. Its own message may have gone
 /// where nobody looks.
 fn failures(journal: &[Entry]) -> Vec<String> {
-    let kinds = [
-        Milestone::BadSetting,
-        Milestone::NotProfiled,
-        Milestone::OutputFailed,
-    ];
-    let failed = journal
-        .iter()
-        .filter(|entry| kinds.contains(&entry.milestone));
+    let has_reached = |pid: u32, milestone| {
+        journal
+            .iter()
+            .any(|entry| entry.pid == pid && entry.milestone == milestone)
+    };
+    let failed = journal.iter().filter(|entry| match entry.milestone {
+        Milestone::BadSetting | Milestone::NotProfiled | Milestone::OutputFailed => true,
+        // A capture says by itself that a fault has ended it, and so does a device that was not
+        // profiled.
+        Milestone::Fault => {
+            !has_reached(entry.pid, Milestone::File)
+                && !has_reached(entry.pid, Milestone::NotProfiled)
+        }
+        _ => false,
+    });
     let describe = |entry: &Entry| {
         format!(
             "in {} ({}), {}",
