@@ -62,7 +62,7 @@ pub fn deliver() {
     {
         return;
     }
-    if platform::spawn("tickline-say", Descriptors::Shared, || {
+    if platform::spawn(c"tickline-say", Descriptors::Shared, || {
         mailbox.write_all(|| true)
     })
     .is_err()

@@ -1,7 +1,7 @@
 //! Waits for another of the layer's threads, but never for long.
 //!
-//! That thread may have been ended, as Wine does at exit. Or it may be unable to start, because the
-//! program is calling from a library's constructor and so holds the dynamic loader's lock.
+//! That thread may have been ended, as Wine does at exit, or may be held up by a full pipe or a
+//! slow disk.
 
 use std::time::{Duration, Instant};
 

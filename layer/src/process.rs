@@ -101,7 +101,7 @@ impl Process {
             // The tool may be gone, and only its hints depend on this.
             let _ = journal::append(&journal, &journal::Entry { library, ..entry });
         };
-        match platform::spawn("tickline-note", Descriptors::Own, append.clone()) {
+        match platform::spawn(c"tickline-note", Descriptors::Own, append.clone()) {
             Ok(thread) => {
                 wait_until(JOURNAL_PATIENCE, || thread.is_finished());
             }

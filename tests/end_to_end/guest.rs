@@ -9,7 +9,7 @@ use std::fs;
 pub fn register(suite: &mut Suite) {
     tests!(suite, LAVAPIPES =>
         each_offered_extension_can_be_enabled, descriptors_are_the_programs_own,
-        no_stage_needs_much_more_stack,
+        no_stage_needs_much_more_stack, vulkan_in_a_plugins_constructor_and_destructor,
     );
     tests!(suite, needs Conda, SOFTWARE => no_function_appears_or_disappears);
     tests!(suite, &[Lavapipe22] =>
@@ -221,6 +221,27 @@ fn no_stage_needs_much_more_stack(bench: &mut Bench) {
                 .iter()
                 .zip(without)
                 .all(|(with, without)| bytes(with) <= bytes(without) + (16 << 10))
+    );
+}
+
+fn vulkan_in_a_plugins_constructor_and_destructor(bench: &mut Bench) {
+    let compile = format!(
+        "gcc -Wall -Wextra -Werror {}",
+        source("validation/programs/plugin.c").display()
+    );
+    for flags in [
+        "-DPLUGIN -shared -fPIC -o plugin.so -lvulkan",
+        "-o host -ldl",
+    ] {
+        bench.run(&format!("{compile} {flags}")).succeeded();
+    }
+    let (_, _, capture) = bench.without_validation().compare_program("", "./host");
+    assert_eq!(
+        (
+            capture.assert_all_measured().executed().barriers,
+            &capture.report["complete"]
+        ),
+        (1, &json!(true))
     );
 }
 

@@ -111,7 +111,7 @@ impl Capture {
         self.changed.notify_all();
         if state.needs_writer() && !outbox.has_thread {
             let capture = self.clone();
-            match platform::spawn("tickline-write", platform::Descriptors::Own, move || {
+            match platform::spawn(c"tickline-write", platform::Descriptors::Own, move || {
                 capture.write_until_complete()
             }) {
                 Ok(_) => outbox.has_thread = true,

@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use tickline_control::api;
 
@@ -33,7 +32,7 @@ pub struct CollectorThread {
     shared: Arc<Shared>,
     collector: Arc<Mutex<Collector>>,
     mode: Arc<Mutex<Mode>>,
-    handle: Mutex<Option<JoinHandle<()>>>,
+    handle: Mutex<Option<platform::Thread>>,
     turns_before_exit: AtomicU64,
 }
 
@@ -51,15 +50,12 @@ impl CollectorThread {
 
     pub fn start(&self) -> io::Result<()> {
         let (collector, mode) = (self.collector.clone(), self.mode.clone());
-        let handle = platform::spawn("tickline-gpu", platform::Descriptors::Shared, move || {
-            collect_until_idle(&collector, &mode)
+        let queues = self.shared.context.queues.clone();
+        let handle = platform::spawn(c"tickline-gpu", platform::Descriptors::Shared, move || {
+            // Nothing can wake it before this, but it has not looked at its mode yet either.
+            let _ = queues.collector.set(std::thread::current());
+            collect_until_idle(&collector, &mode);
         })?;
-        let _ = self
-            .shared
-            .context
-            .queues
-            .collector
-            .set(handle.thread().clone());
         *self.handle.lock() = Some(handle);
         Ok(())
     }
@@ -78,7 +74,7 @@ impl CollectorThread {
     pub fn finish_idle_device(&self) {
         self.set_mode(Mode::Collecting(Urgency::DeviceIdle));
         if let Some(handle) = self.handle.lock().take() {
-            let _ = handle.join();
+            handle.join();
         }
     }
 

@@ -76,15 +76,17 @@ const IDLE_STEPS: usize = 1 << 16;
 /// Lends out logs by size, without a lock, so that recording allocates nothing once a program has
 /// warmed up.
 pub struct StepRecycler {
-    idle: [ArrayQueue<Vec<Step>>; SIZE_CLASSES],
+    /// Each of these fills several cache lines, so they are kept off the stack of the thread that
+    /// makes the device.
+    idle: Vec<ArrayQueue<Vec<Step>>>,
 }
 
 impl Default for StepRecycler {
     fn default() -> Self {
         Self {
-            idle: std::array::from_fn(|class| {
+            idle: Vec::from_iter((0..SIZE_CLASSES).map(|class| {
                 ArrayQueue::new((IDLE_STEPS / (SMALLEST_LOG << class)).clamp(4, 256))
-            }),
+            })),
         }
     }
 }

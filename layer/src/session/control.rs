@@ -37,7 +37,7 @@ impl ControlServer {
     ) -> Self {
         let server = Self(Arc::new(Mutex::new(State::Starting)));
         let state = server.0.clone();
-        match platform::spawn("tickline-ctl", Descriptors::Own, move || {
+        match platform::spawn(c"tickline-ctl", Descriptors::Own, move || {
             serve(process, &state, steer)
         }) {
             Ok(_) => {

@@ -4,7 +4,7 @@ mod standard_error;
 mod threads;
 
 pub use standard_error::StandardError;
-pub use threads::{Descriptors, has_own_descriptors, spawn, with_default_floats};
+pub use threads::{Descriptors, Thread, has_own_descriptors, spawn, with_default_floats};
 
 use ash::vk;
 use std::cell::Cell;

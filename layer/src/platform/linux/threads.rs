@@ -1,14 +1,16 @@
 //! Starts the layer's threads, free of whatever the program has set up for its own.
 
 use std::cell::Cell;
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
-use std::thread::JoinHandle;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-/// The driver runs on these threads too, so they get an ordinary stack whatever `RUST_MIN_STACK`
-/// says.
-const STACK_BYTES: usize = 2 << 20;
+/// The driver runs on these threads too, and the program's thread-local data comes out of this.
+/// Only what is used takes memory.
+const STACK_BYTES: usize = 8 << 20;
 
 /// Which table of file descriptors a thread uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,23 +29,90 @@ pub fn has_own_descriptors() -> bool {
     HAS_OWN_DESCRIPTORS.get()
 }
 
+/// One of the layer's threads. It runs on by itself if this is dropped.
+pub struct Thread {
+    id: libc::pthread_t,
+    is_finished: Arc<AtomicBool>,
+}
+
+// SAFETY: a thread's id may be used from any thread. It is a pointer in some C libraries, but is
+// never followed here.
+unsafe impl Send for Thread {}
+
+impl Thread {
+    pub fn is_finished(&self) -> bool {
+        self.is_finished.load(Ordering::Acquire)
+    }
+
+    pub fn join(mut self) {
+        // SAFETY: the thread has been neither joined nor detached, and the zero that is left keeps
+        // the drop from doing so.
+        unsafe {
+            libc::pthread_join(
+                std::mem::replace(&mut self.id, 0 as libc::pthread_t),
+                std::ptr::null_mut(),
+            )
+        };
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        if self.id != 0 as libc::pthread_t {
+            // SAFETY: the thread has not been joined, and this is the only handle to it.
+            unsafe { libc::pthread_detach(self.id) };
+        }
+    }
+}
+
+type Work = Box<dyn FnOnce() + Send>;
+
+/// This does not use the standard library's threads, which take the dynamic loader's lock as they
+/// start. A program holds that lock while it makes a device in a library's constructor.
 pub fn spawn(
-    name: &str,
+    name: &'static CStr,
     descriptors: Descriptors,
     work: impl FnOnce() + Send + 'static,
-) -> io::Result<JoinHandle<()>> {
-    let builder = std::thread::Builder::new()
-        .name(name.into())
-        .stack_size(STACK_BYTES);
-    let start = move || {
+) -> io::Result<Thread> {
+    let is_finished = Arc::<AtomicBool>::default();
+    let finish = is_finished.clone();
+    let whole_life = move || {
+        // SAFETY: the name is a C string.
+        unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
         if descriptors == Descriptors::Own {
             HAS_OWN_DESCRIPTORS.set(leave_descriptor_table());
         }
         leave_creators_scheduling();
-        work();
+        let _ = catch_unwind(AssertUnwindSafe(work));
+        finish.store(true, Ordering::Release);
     };
     // A thread inherits both of these, so it has them from its first instruction.
-    with_signals_blocked(|| with_default_floats(|| builder.spawn(start)))
+    let id = with_signals_blocked(|| with_default_floats(|| create_thread(Box::new(whole_life))))?;
+    Ok(Thread { id, is_finished })
+}
+
+fn create_thread(work: Work) -> io::Result<libc::pthread_t> {
+    extern "C" fn start(work: *mut c_void) -> *mut c_void {
+        // SAFETY: `create_thread` leaked this box for this one thread.
+        let work = unsafe { Box::from_raw(work.cast::<Work>()) };
+        work();
+        std::ptr::null_mut()
+    }
+    let work = Box::into_raw(Box::new(work));
+    let (mut id, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: the attributes are initialised before their use. On success the call has filled `id`
+    // and the thread owns the box, and on failure nothing else has it.
+    unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_BYTES);
+        let error = libc::pthread_create(id.as_mut_ptr(), attributes.as_ptr(), start, work.cast());
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        if error != 0 {
+            drop(Box::from_raw(work));
+            return Err(io::Error::from_raw_os_error(error));
+        }
+        Ok(id.assume_init())
+    }
 }
 
 /// The program's handlers must never run on the layer's threads. And a write to a broken pipe, or
