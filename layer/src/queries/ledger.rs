@@ -51,6 +51,9 @@ struct Ledger {
     content: Content,
     latest_use: Option<QueuePoint>,
     set_aside: Vec<SetAside>,
+    /// A submit with these slots has failed, and the validation layer takes that for an execution
+    /// all the same.
+    was_refused: bool,
 }
 
 /// A recording's slots, with their ledger. They go back to their store when this is dropped, if not
@@ -123,6 +126,7 @@ impl Queries {
                 content,
                 latest_use: None,
                 set_aside: Vec::new(),
+                was_refused: false,
             }),
         }
     }
@@ -149,7 +153,8 @@ impl Queries {
             _ => {}
         }
         let copy_to = ledger.set_results_aside(execution.batch, || reserve(self.slots.words()));
-        let needs_reset = ledger.content == Content::Stale;
+        let needs_reset =
+            std::mem::take(&mut ledger.was_refused) || ledger.content == Content::Stale;
         ledger.content = Content::Results {
             of: execution,
             is_wanted,
@@ -181,6 +186,12 @@ impl Queries {
         self.ledger
             .lock()
             .set_results_aside(batch, || reserve(self.slots.words()))
+    }
+
+    /// The driver has refused a submit with these slots. Their next execution gets a reset on the
+    /// GPU, whatever they hold.
+    pub fn note_refusal(&self) {
+        self.ledger.lock().was_refused = true;
     }
 
     /// Changes must be undone in reverse order. `is_abandoned` picks out the batches that will not

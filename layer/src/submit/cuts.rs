@@ -59,6 +59,13 @@ impl UndoLog {
         }
     }
 
+    /// This comes before the roll-back of a call that the driver has refused.
+    pub fn note_refusal(&self) {
+        for (_, queries, _) in &self.0 {
+            queries.note_refusal();
+        }
+    }
+
     pub fn commit(&mut self) {
         self.0.clear();
     }

@@ -311,6 +311,7 @@ impl Submitter {
         if was_accepted {
             self.undo.commit();
         } else {
+            self.undo.note_refusal();
             self.undo.roll_back_to(self.submitted_value);
         }
         self.submitted_value = last_value;
