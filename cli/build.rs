@@ -14,6 +14,7 @@ fn main() {
         "capture/Cargo.toml",
         "control/src",
         "control/Cargo.toml",
+        "spirv",
         "Cargo.toml",
         "Cargo.lock",
     ] {

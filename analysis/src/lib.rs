@@ -9,10 +9,12 @@
 #![forbid(unsafe_code)]
 
 pub mod compare;
+pub mod driver_figures;
 pub mod export;
 mod findings;
 mod frame_range;
 pub mod frame_tree;
+mod hints;
 pub mod index;
 mod nesting;
 mod pass_names;

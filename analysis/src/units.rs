@@ -31,6 +31,33 @@ pub fn counted(number: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(number), if number == 1 { one } else { many })
 }
 
+/// Lists the first three, and counts the rest.
+pub fn first_few(names: impl ExactSizeIterator<Item: AsRef<str>>) -> String {
+    const SHOWN: usize = 3;
+    let rest = names.len().saturating_sub(SHOWN);
+    let shown = Vec::from_iter(names.take(SHOWN).map(|name| name.as_ref().to_owned())).join(", ");
+    match rest {
+        0 => shown,
+        rest => format!("{shown} and {} more", count(rest as u64)),
+    }
+}
+
+/// Cuts each long hash in a title to its first digits, as translation layers name shaders by those.
+pub fn abridged(title: &str) -> String {
+    const SHORTEST_CUT: usize = 20;
+    const KEPT: usize = 8;
+    let mut result = String::new();
+    for piece in title.split_inclusive(|it: char| !it.is_ascii_hexdigit()) {
+        let digits = piece.bytes().take_while(u8::is_ascii_hexdigit).count();
+        if digits < SHORTEST_CUT {
+            result += piece;
+        } else {
+            result.extend([&piece[..KEPT], "…", &piece[digits..]]);
+        }
+    }
+    result
+}
+
 /// Of a fraction, to a whole percent.
 pub fn percent(fraction: f64) -> String {
     format!("{:.0}%", 100.0 * fraction)
@@ -67,6 +94,19 @@ mod tests {
             [
                 "0 ns", "999 ns", "1.00 µs", "10.0 µs", "999 µs", "1.00 ms", "16.7 ms", "125 s"
             ]
+        );
+    }
+
+    #[test]
+    fn only_long_hashes_are_abridged() {
+        let hash = "0123456789abcdef".repeat(2);
+        assert_eq!(
+            abridged(&format!("VS_{hash} + é{hash}")),
+            "VS_01234567… + é01234567…"
+        );
+        assert_eq!(
+            abridged("blur (0123456789abcdef)"),
+            "blur (0123456789abcdef)"
         );
     }
 

@@ -18,6 +18,7 @@ fn pass_of(draws: usize) -> Shape {
         category: Category::Draw,
         name: 0,
         count: 1,
+        held: 1,
         pipeline: 0,
         arguments: [3, 1, 0],
         untimed: None,

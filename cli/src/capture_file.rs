@@ -1,6 +1,6 @@
 //! Opens a capture, and keeps its index beside it.
 
-use crate::{new_file, progress};
+use crate::{new_file, progress, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File, Metadata};
 use std::io::{BufRead, BufReader, Read, Seek};
@@ -8,14 +8,20 @@ use std::path::{Path, PathBuf};
 use tickline_analysis::FrameRange;
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::index::{Fingerprint, Index, Indexer, Seeker};
+use tickline_analysis::report::By;
 use tickline_analysis::summary::Summary;
-use tickline_capture::read::{self, Event, ReadError};
+use tickline_capture::model::Names;
+use tickline_capture::read::{self, Event, ReadError, Reader};
+use tickline_symbols::Symbols;
 
 /// The capture as it was when it was opened, even if it grows.
 pub struct CaptureFile<'a> {
     path: &'a Path,
     file: File,
     metadata: Metadata,
+    /// Either of these gives another report than the one in the index beside the capture.
+    symbols: Option<&'a Symbols>,
+    by: By,
 }
 
 impl<'a> CaptureFile<'a> {
@@ -31,10 +37,20 @@ impl<'a> CaptureFile<'a> {
                     path,
                     metadata: file.metadata()?,
                     file,
+                    symbols: None,
+                    by: By::Pipeline,
                 })
             })
         };
         open().with_context(|| cannot_read(path))
+    }
+
+    pub fn with_symbols(self, symbols: Option<&'a Symbols>) -> Self {
+        Self { symbols, ..self }
+    }
+
+    pub fn grouped_by(self, by: By) -> Self {
+        Self { by, ..self }
     }
 
     /// Hands all its bytes to `read`, with a progress bar.
@@ -71,8 +87,14 @@ impl<'a> CaptureFile<'a> {
 
     fn summarise_as(&self, fingerprint: Option<Fingerprint>) -> Result<(Index, Summary)> {
         let mut indexer = Indexer::default();
-        let (index, summary) =
-            self.read(|input| indexer.feed(input).and_then(|()| indexer.finish()))?;
+        indexer.summary.group_by(self.by);
+        let (index, summary) = self.read(|input| {
+            indexer.feed(input)?;
+            if let Some(names) = self.names_from_symbols(indexer.reader().context()) {
+                indexer.add_names(names);
+            }
+            indexer.finish()
+        })?;
         if let Some(fingerprint) = fingerprint {
             // The index only saves time, so a read-only folder or a full disk is no error.
             let _ = self.save(&index, fingerprint);
@@ -80,7 +102,57 @@ impl<'a> CaptureFile<'a> {
         Ok((index, summary))
     }
 
+    /// Returns a reader that has been through all the descriptions, and through none of the events.
+    pub fn skim(&self) -> Result<Reader> {
+        let mut reader = Reader::for_context_only();
+        self.read(|input| reader.feed_from(input, &mut |_, _| {}))?;
+        Ok(reader)
+    }
+
+    /// Gives each event in order, with a context that has all the names of the whole capture. A
+    /// pipe can be read only once, so there each event has the names that came before it.
+    pub fn all_events(
+        &self,
+        mut visit: impl FnMut(&read::Context, Event<'_>),
+    ) -> Result<(read::Context, read::Ending)> {
+        let mut reader = Reader::default();
+        if self.metadata.is_file() {
+            let mut skimmed = self.skim()?;
+            if let Some(names) = self.names_from_symbols(skimmed.context()) {
+                skimmed.add_names(names);
+            }
+            reader.foresee_titles(skimmed.context());
+        } else {
+            ensure!(
+                self.symbols.is_none(),
+                "--symbols needs a file, and {} is a pipe",
+                self.path.display()
+            );
+        }
+        self.read(|input| {
+            reader.feed_from(input, &mut visit)?;
+            reader.finish(&mut visit)
+        })
+    }
+
+    fn names_from_symbols(&self, context: &read::Context) -> Option<Names> {
+        let names = self.symbols?.names_for(context);
+        let name = self.path.display();
+        if names.is_empty() && context.pipelines().len() > 0 {
+            text::say(&if context.pipelines().all(|it| it.shaders.is_empty()) {
+                format!("{name} is of format 1.0, which lacks the hashes that --symbols needs")
+            } else {
+                format!("--symbols has none of the shaders of {name}")
+            });
+        }
+        Some(names)
+    }
+
+    /// Returns `None` where no index is read or written.
     fn fingerprint(&self) -> Option<Fingerprint> {
+        if self.symbols.is_some() || self.by != By::Pipeline {
+            return None;
+        }
         let modified = self
             .metadata
             .modified()
@@ -137,10 +209,17 @@ impl<'a> CaptureFile<'a> {
             .with_context(|| cannot_read(self.path))
     }
 
+    /// Returns the module or the listing with that hash, if `--shaders` kept it.
+    pub fn code(&self, index: &Index, hash: &str) -> Result<Option<Vec<u8>>> {
+        self.seeker(index)?
+            .code(hash)
+            .with_context(|| cannot_read(self.path))
+    }
+
     fn seeker<'b>(&'b self, index: &'b Index) -> Result<Seeker<'b, &'b File>> {
         ensure!(
             self.metadata.is_file(),
-            "--frames and --html need a file, and {} is a pipe",
+            "--frames, --html and `shader` need a file, and {} is a pipe",
             self.path.display()
         );
         Ok(Seeker::new(&self.file, &index.context, &index.chunks))

@@ -2,6 +2,7 @@
 
 use crate::capture_file::CaptureFile;
 use crate::new_file::NewFile;
+use crate::symbol_flags::SymbolFlags;
 use crate::text::{self, counted, duration};
 use anyhow::{Context, Result, bail};
 use std::io::BufWriter;
@@ -23,6 +24,8 @@ pub struct Arguments {
     /// Leave out spans that are shorter than this many microseconds
     #[arg(long = "min-us", value_name = "N", default_value = "0", value_parser = microseconds_as_ns)]
     shortest_ns: u64,
+    #[command(flatten)]
+    symbols: SymbolFlags,
 }
 
 fn microseconds_as_ns(text: &str) -> Result<u64, &'static str> {
@@ -42,6 +45,7 @@ pub fn run(
         output,
         frames,
         shortest_ns,
+        symbols,
     }: &Arguments,
 ) -> Result<()> {
     let kind = match output
@@ -59,7 +63,8 @@ pub fn run(
             output.display()
         ),
     };
-    let (new, capture) = (NewFile::create(output)?, CaptureFile::open(path)?);
+    let (new, symbols) = (NewFile::create(output)?, symbols.load()?);
+    let capture = CaptureFile::open(path)?.with_symbols(symbols.as_ref());
     let cannot_write = || format!("cannot write {}", output.display());
     let (name, out) = (
         path.to_string_lossy(),
@@ -75,7 +80,7 @@ pub fn run(
         }
     };
     let (context, ending) = match *frames {
-        None => capture.read(|input| read::read_all(input, visit))?,
+        None => capture.all_events(visit)?,
         Some(range) => {
             let index = capture.index()?;
             capture.events(&index, range, visit)?;

@@ -16,6 +16,8 @@ mod progress;
 mod report;
 mod run;
 mod setting_flags;
+mod shader;
+mod symbol_flags;
 mod terminal;
 mod text;
 mod view;
@@ -58,6 +60,8 @@ enum Command {
     },
     /// Say why a program was slow, and where the time went
     Report(report::Arguments),
+    /// Say what one pipeline is, and why it costs so much
+    Shader(shader::Arguments),
     /// Show the report in a browser, and follow a capture that is still growing
     View(view::Arguments),
     /// Write a timeline for Perfetto, or a table with a row for each span
@@ -86,6 +90,9 @@ enum Command {
     /// Stay behind for the processes that outlive the program of a `run`
     #[command(hide = true)]
     Follow(run::follower::Arguments),
+    /// Print the SPIR-V on standard input as GLSL, for `shader`
+    #[command(hide = true)]
+    Decompile(shader::decompiler::Arguments),
     /// List the devices, for `bench`
     #[command(hide = true)]
     Devices,
@@ -131,6 +138,8 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Follow(arguments) => run::follower::run(&arguments)?,
         Command::Devices => bench::print_devices()?,
         Command::Report(arguments) => report::run(&arguments)?,
+        Command::Shader(arguments) => shader::run(&arguments)?,
+        Command::Decompile(arguments) => shader::decompiler::run(&arguments)?,
         Command::View(arguments) => view::run(&arguments)?,
         Command::Export(arguments) => export::run(&arguments)?,
         Command::Ctl(arguments) => ctl::run(&arguments)?,

@@ -41,9 +41,9 @@ impl<'a> NewFile<'a> {
         })
     }
 
-    pub fn keep_with(mut self, contents: &str) -> Result<()> {
+    pub fn keep_with(mut self, contents: impl AsRef<[u8]>) -> Result<()> {
         self.file
-            .write_all(contents.as_bytes())
+            .write_all(contents.as_ref())
             .with_context(|| format!("cannot write {}", self.path.display()))?;
         self.keep()
     }

@@ -126,6 +126,14 @@ impl Page {
         );
     }
 
+    /// Keeps the lines as they are, since code must not be wrapped.
+    pub fn code(&mut self, text: &str) {
+        for line in text.lines() {
+            self.text += &inert(&line.replace('\t', "    "));
+            self.text.push('\n');
+        }
+    }
+
     /// How much a field's value can hold on one line.
     pub fn field_width(&self) -> usize {
         self.width.min(USUAL_WIDTH) - FIELD_NAME_WIDTH
@@ -201,7 +209,8 @@ impl Page {
         for row in rows {
             let name = format!(
                 "{}{}",
-                row.style.apply_to(inert(&row.name)),
+                row.style
+                    .apply_to(without_middle(&inert(&row.name), name_width)),
                 FAINT.apply_to(inert(&row.aside))
             );
             let cells = String::from_iter(
@@ -212,4 +221,22 @@ impl Page {
             self.text += &format!("{}{}\n", fit(&name), row.style.apply_to(cells));
         }
     }
+}
+
+/// What tells two long titles apart is often at their ends: a variant, an id or a size.
+fn without_middle(text: &str, width: usize) -> String {
+    if measure_text_width(text) <= width {
+        return text.into();
+    }
+    let starts = text.char_indices().rev().map(|(at, _)| at);
+    let ends = starts.map(|at| &text[at..]);
+    let end = ends
+        .take_while(|end| measure_text_width(end) <= width * 2 / 5)
+        .last();
+    let end = end.unwrap_or("");
+    let rest = &text[..text.len() - end.len()];
+    format!(
+        "{}{end}",
+        truncate_str(rest, width - measure_text_width(end), "…")
+    )
 }

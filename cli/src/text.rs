@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-pub use tickline_analysis::units::{count, counted, duration, percent};
+pub use tickline_analysis::units::{abridged, count, counted, duration, percent};
 pub use tickline_control::text::inert;
 
 /// Writes one line to standard error.

@@ -1,7 +1,8 @@
 //! Reads its own frame times with no capture running, and then captures two frames by itself.
 //!
 //! ```text
-//! cargo build -p tickline-control --example own_numbers && tickline run --wait -- target/debug/examples/own_numbers
+//! cargo build -p tickline-control --example own_numbers && tickline run --wait --
+//! target/debug/examples/own_numbers
 //! ```
 
 use anyhow::Result;

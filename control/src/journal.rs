@@ -3,7 +3,9 @@
 //! The tool names a file in a variable, and the layer appends a line of JSON at each milestone.
 //! That file is a named pipe where possible, since even a read-only sandbox may write to one.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -54,21 +56,50 @@ pub struct Library {
     pub hash: u64,
 }
 
-pub fn append(journal: &Path, entry: &Entry) -> io::Result<()> {
-    // One write, so that lines from several processes do not mix.
-    let line = serde_json::to_string(entry)? + "\n";
-    crate::platform::open_without_waiting()
+/// A path that the tool needs in order to find names for a capture, and that the capture itself
+/// must not hold.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// This is the id that the process has in its own namespace.
+    pub pid: u32,
+    pub kind: PlaceKind,
+    pub path: OsString,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlaceKind {
+    /// The process had this program or library loaded.
+    Binary,
+    /// The layer may write to it for as long as the process lives.
+    OpenCapture,
+    ClosedCapture,
+}
+
+pub fn append(journal: &Path, entries: &[impl Serialize]) -> io::Result<()> {
+    let mut file = crate::platform::open_without_waiting()
         .append(true)
-        .open(journal)?
-        .write_all(line.as_bytes())
+        .open(journal)?;
+    // Each line is one write, so that lines from several processes do not mix.
+    entries
+        .iter()
+        .try_for_each(|entry| file.write_all((serde_json::to_string(entry)? + "\n").as_bytes()))
 }
 
 pub fn read(journal: &Path) -> io::Result<Vec<Entry>> {
     Ok(parse(&std::fs::read(journal)?))
 }
 
-/// Lines that are cut, or that a later layer wrote, are passed over.
 pub fn parse(lines: &[u8]) -> Vec<Entry> {
+    lines_of_kind(lines)
+}
+
+pub fn places(lines: &[u8]) -> Vec<Place> {
+    lines_of_kind(lines)
+}
+
+/// Lines that are cut, or that a later layer wrote, are passed over.
+fn lines_of_kind<T: DeserializeOwned>(lines: &[u8]) -> Vec<T> {
     lines
         .split(|&byte| byte == b'\n')
         .filter_map(|line| serde_json::from_slice(line).ok())

@@ -28,6 +28,7 @@
 )]
 
 mod api;
+mod binaries;
 mod capture;
 mod chain;
 mod collect;

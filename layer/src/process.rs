@@ -1,5 +1,6 @@
 //! Who this process is, and what it tells the `tickline run` that launched it.
 
+use crate::binaries::Binaries;
 use crate::messages::{self, say};
 use crate::patience::wait_until;
 use crate::per_process::{Generation, PerProcess};
@@ -8,7 +9,7 @@ use crate::{fault, platform};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
-use tickline_control::journal::{self, Milestone};
+use tickline_control::journal::{self, Milestone, Place, PlaceKind};
 use tickline_control::platform::Folders;
 
 const JOURNAL_PATIENCE: Duration = Duration::from_millis(200);
@@ -27,6 +28,7 @@ pub struct Process {
     pub launcher: Option<u32>,
     pub launch_folder: Option<PathBuf>,
     journal: Option<PathBuf>,
+    binaries: Binaries,
     milestones: AtomicU32,
     generation: Generation,
 }
@@ -46,6 +48,7 @@ impl Process {
                     .and_then(|pid| pid.parse().ok()),
                 launch_folder: std::env::var_os(journal::FOLDER_VARIABLE).map(PathBuf::from),
                 journal: std::env::var_os(journal::VARIABLE).map(PathBuf::from),
+                binaries: Binaries::default(),
                 milestones: AtomicU32::new(0),
                 generation: Generation::current(),
             }
@@ -96,17 +99,47 @@ impl Process {
             library: None,
             cause,
         };
-        let append = move || {
+        on_thread_of_its_own(move || {
             let library = library_path.as_deref().and_then(describe_library);
             // The tool may be gone, and only its hints depend on this.
-            let _ = journal::append(&journal, &journal::Entry { library, ..entry });
-        };
-        match platform::spawn(c"tickline-note", Descriptors::Own, append.clone()) {
-            Ok(thread) => {
-                wait_until(JOURNAL_PATIENCE, || thread.is_finished());
-            }
-            Err(_) => append(),
+            let _ = journal::append(&journal, &[journal::Entry { library, ..entry }]);
+        });
+    }
+
+    /// Notes the program and the libraries that are loaded now, since one of them may hold the
+    /// shader that is being made and be unloaded soon after. It reads none of them.
+    pub fn note_binaries(&self) {
+        if self.journal.is_some() {
+            self.binaries.look();
         }
+    }
+
+    /// Tells the tool of the binaries that have been noted since the last time.
+    pub fn tell_of_binaries(&self) {
+        self.tell_of(PlaceKind::Binary, self.binaries.take_untold());
+    }
+
+    pub fn tell_of(&self, kind: PlaceKind, paths: Vec<PathBuf>) {
+        let Some(journal) = self.journal.as_ref().filter(|_| !paths.is_empty()).cloned() else {
+            return;
+        };
+        let places = Vec::from_iter(paths.into_iter().map(|path| Place {
+            pid: self.pid,
+            kind,
+            path: path.into(),
+        }));
+        // Without the tool, the capture only lacks some names.
+        on_thread_of_its_own(move || drop(journal::append(&journal, &places)));
+    }
+}
+
+/// That thread opens the journal in a table of descriptors that the program cannot see.
+fn on_thread_of_its_own(append: impl FnOnce() + Clone + Send + 'static) {
+    match platform::spawn(c"tickline-note", Descriptors::Own, append.clone()) {
+        Ok(thread) => {
+            wait_until(JOURNAL_PATIENCE, || thread.is_finished());
+        }
+        Err(_) => append(),
     }
 }
 

@@ -12,6 +12,8 @@ pub struct RenderPass {
     pub name: Vec<u8>,
     pub attachments: Vec<Attachment>,
     pub subpasses: Vec<Subpass>,
+    /// For each subpass, these are the formats that it renders to, with depth and stencil last.
+    pub targets: Vec<Vec<vk::Format>>,
 }
 
 /// What one subpass means for the queries inside it and for the pipelines that are made for it.
@@ -46,6 +48,15 @@ macro_rules! describe {
                     .is_some_and(|depth| depth.attachment != vk::ATTACHMENT_UNUSED),
             })
             .collect(),
+            targets: (raw::slice($info.p_subpasses, $info.subpass_count).iter())
+                .map(|subpass| {
+                    let all = raw::slice($info.p_attachments, $info.attachment_count);
+                    (raw::slice(subpass.p_color_attachments, subpass.color_attachment_count).iter())
+                        .chain(subpass.p_depth_stencil_attachment.as_ref())
+                        .filter_map(|used| Some(all.get(used.attachment as usize)?.format))
+                        .collect()
+                })
+                .collect(),
         }
     };
 }

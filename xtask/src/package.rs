@@ -51,7 +51,7 @@ pub fn build() -> Result<PathBuf> {
     let libc = output_of("getconf", &["GNU_LIBC_VERSION"]).context("the .deb needs glibc")?;
     let control = format!(
         "Package: tickline\nVersion: {VERSION}\nArchitecture: {}\nMaintainer: The Tickline project\n\
-         Depends: libc6 (>= {}), libgcc-s1, libvulkan1\nSection: devel\nPriority: optional\nDescription: {DESCRIPTION}\n",
+         Depends: libc6 (>= {}), libgcc-s1, libstdc++6, libvulkan1\nSection: devel\nPriority: optional\nDescription: {DESCRIPTION}\n",
         architecture.trim(),
         libc.trim().trim_start_matches("glibc "),
     );

@@ -79,6 +79,8 @@ pub struct Match {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub new_id: Option<String>,
     pub name: String,
+    /// This is a pipeline's title, or else the name again.
+    pub title: String,
     pub place: String,
     pub matched_by: MatchedBy,
     #[serde(flatten)]
@@ -105,6 +107,7 @@ pub struct Alone {
     pub kind: &'static str,
     pub id: Option<String>,
     pub name: String,
+    pub title: String,
     pub place: String,
     /// Its time in an average frame.
     pub frame_ns: Option<u64>,
@@ -121,7 +124,7 @@ impl Comparison {
         let all = frames.into_iter().chain(
             self.pipelines
                 .iter()
-                .map(|it| (it.name.as_str(), &it.change)),
+                .map(|it| (it.title.as_str(), &it.change)),
         );
         let is_proven = |change: &Change| {
             change.verdict == Verdict::Slower && change.low.is_some_and(|low| low > 1.0 + over)

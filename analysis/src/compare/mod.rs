@@ -130,6 +130,9 @@ fn changes(matches: &Matches<'_>, risk: f64, margin: f64) -> Vec<Match> {
             id: old.pipeline().map(|pipeline| pipeline.id.clone()),
             new_id: new.pipeline().map(|pipeline| pipeline.id.clone()),
             name: if old.is_named() { old.name } else { new.name }.into(),
+            title: std::cmp::min_by_key(old.best_title(), new.best_title(), |it| it.0)
+                .1
+                .into(),
             place: old.place.into(),
             matched_by: *matched_by,
             change: Change {

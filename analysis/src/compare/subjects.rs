@@ -5,6 +5,7 @@ use crate::report::{Cost, PipelineReport, Report, ScopeReport};
 use crate::tallies::distribution::nearest_rank;
 use crate::units::fraction;
 use std::collections::BTreeMap;
+use tickline_capture::read::TitleSource;
 
 pub struct Subject<'a> {
     pub name: &'a str,
@@ -73,6 +74,17 @@ impl<'a> Subject<'a> {
         self.pipelines.first().copied()
     }
 
+    /// Runs may differ in what is known of a pipeline, if only some were made by `tickline run`.
+    pub fn best_title(&self) -> (TitleSource, &'a str) {
+        let titles = self
+            .pipelines
+            .iter()
+            .map(|it| (it.title_source, &it.title[..]));
+        titles
+            .min_by_key(|&(source, _)| source)
+            .unwrap_or((TitleSource::Name, self.name))
+    }
+
     pub fn is_named(&self) -> bool {
         self.pipeline().is_none_or(|pipeline| pipeline.is_named)
     }
@@ -105,6 +117,7 @@ impl<'a> Subject<'a> {
             kind,
             id,
             name: self.name.into(),
+            title: self.best_title().1.into(),
             place: self.place.into(),
             frame_ns: self.frame_ns(),
         }

@@ -46,6 +46,8 @@ struct Row<'a> {
     pass: Option<&'a str>,
     pipeline: Option<&'a str>,
     pipeline_id: Option<&'a str>,
+    title: Option<&'a str>,
+    draws: Option<u64>,
     time: Option<Interval>,
     untimed: Option<&'a str>,
     commands: Option<u64>,
@@ -90,12 +92,12 @@ impl<'a> Row<'a> {
             ("untimed", Text(self.untimed)),
             ("commands", Number(self.commands)),
         ];
-        own.into_iter().chain(
-            Counter::ALL
-                .iter()
-                .map(|counter| counter.key())
-                .zip(self.statistics.map(Number)),
-        )
+        let counters = Counter::ALL.iter().map(|counter| counter.key());
+        // Scripts may count on the places of the columns before these.
+        let later = [("title", Text(self.title)), ("draws", Number(self.draws))];
+        own.into_iter()
+            .chain(counters.zip(self.statistics.map(Number)))
+            .chain(later)
     }
 }
 
@@ -166,7 +168,6 @@ impl<S: Sink> Table<S> {
                 continue;
             }
             let pipeline = context.pipeline(submission.device, span.pipeline);
-            let title = pipeline.map(|pipeline| pipeline.title());
             let mut row = Row {
                 device: device.map(|device| device.name.as_str()),
                 driver: driver.as_deref(),
@@ -176,7 +177,9 @@ impl<S: Sink> Table<S> {
                 name: Some(name),
                 labels: place.labels.as_deref(),
                 pass: place.pass.as_deref(),
-                pipeline: title.as_deref(),
+                pipeline: pipeline.map(|pipeline| pipeline.name_or_id()),
+                title: context.title(submission.device, span.pipeline),
+                draws: (span.category == Category::Draw).then_some(span.held.into()),
                 pipeline_id: pipeline.map(|pipeline| pipeline.id.as_str()),
                 time: span.time.ok(),
                 untimed: span.time.err().map(|reason| reason.key()),

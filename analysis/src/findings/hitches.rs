@@ -279,7 +279,7 @@ fn passes(facts: &Facts<'_>, row: &FrameRow<'_>) -> Vec<Suspect> {
 fn pipeline(facts: &Facts<'_>, batch: &BatchRow) -> Option<Suspect> {
     let pipeline = facts.pipelines.get(batch.costliest_pipeline as usize)?;
     let (what, usual_ns) = (
-        format!("pipeline \"{}\"", pipeline.name),
+        format!("pipeline \"{}\"", pipeline.short_title()),
         usual_ns(facts, &pipeline.cost),
     );
     Some(grown(

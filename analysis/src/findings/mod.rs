@@ -2,6 +2,7 @@
 
 mod barriers;
 mod hitches;
+mod occupancy;
 mod pace;
 
 use crate::report::{Finding, Frames, Hitch, PipelineReport, ScopeReport, since_sample};
@@ -50,6 +51,7 @@ pub fn of(facts: &Facts<'_>) -> (Vec<Finding>, Vec<Hitch>) {
     let hitches = hitches::explain_worst(facts, &long_frames);
     findings.extend(hitches::finding(facts, &long_frames, &hitches));
     findings.extend(barriers::finding(facts));
+    findings.extend(occupancy::finding(facts));
     (findings, hitches)
 }
 

@@ -219,7 +219,7 @@ impl<'a> Pace<'a> {
                 (programs_ns > 0).then(|| {
                     format!(
                         "The costliest pipeline is \"{}\", with {} of {whole} time.",
-                        it.name,
+                        it.short_title(),
                         percent(share)
                     )
                 })

@@ -4,8 +4,11 @@ use super::{FrameTree, Node, QueueTree, ThreadTree};
 use crate::nesting::Nesting;
 use crate::pass_names::PassNames;
 use crate::tallies::intervals::join_overlaps;
+use crate::units::first_few;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Category, CpuSpan, Interval, Lane, Span, Submission};
+use tickline_capture::model::{
+    Category, CpuActivity, CpuSpan, Created, Interval, Lane, Span, Submission,
+};
 use tickline_capture::read::{Context, Event};
 
 /// A program may queue thousands of frames, and then each runs during all the rest.
@@ -19,6 +22,8 @@ struct Parts {
     /// By device and queue.
     queues: BTreeMap<(u32, u32), QueueTree>,
     threads: BTreeMap<u32, Vec<CpuSpan>>,
+    /// These go by the thread and the start of their calls.
+    created: BTreeMap<(u32, u64), Vec<Created>>,
     later_calls: usize,
 }
 
@@ -169,11 +174,15 @@ fn add_spans(
 }
 
 fn node(name: &str, context: &Context, submission: &Submission, span: &Span) -> Node {
+    let pipeline = context.pipeline(submission.device, span.pipeline);
     Node {
         commands: (!span.category.is_scope()).then_some(span.count.into()),
-        pipeline: context
-            .pipeline(submission.device, span.pipeline)
-            .map(|pipeline| pipeline.title().into()),
+        draws: (span.held != span.count).then_some(span.held.into()),
+        pipeline: pipeline.map(|pipeline| pipeline.name_or_id().into()),
+        pipeline_id: pipeline.map(|pipeline| pipeline.id.clone()),
+        title: context
+            .title(submission.device, span.pipeline)
+            .map(Into::into),
         statistics: submission
             .statistics(span)
             .into_iter()
@@ -181,6 +190,17 @@ fn node(name: &str, context: &Context, submission: &Submission, span: &Span) -> 
             .collect(),
         ..Node::new(name, span.category.key(), span.time)
     }
+}
+
+fn call_node(call: &CpuSpan, created: Option<&Vec<Created>>, context: &Context) -> Node {
+    let mut node = Node::new(call.activity.key(), "cpu", Ok(call.time()));
+    if let Some(created) = created.filter(|_| call.activity == CpuActivity::CreatePipelines) {
+        let titles = created.iter().map(|it| context.title_of_created(it));
+        node.title = Some(first_few(titles));
+        let hits: Option<Vec<bool>> = created.iter().map(|it| it.cache_hit).collect();
+        node.cache_hit = hits.map(|hits| !hits.contains(&false));
+    }
+    node
 }
 
 /// Takes the events that may have happened during the frames.
@@ -214,6 +234,12 @@ impl Surroundings {
             Event::Cpu(span) => self
                 .during(span.time())
                 .for_each(|(_, parts)| parts.add_call(span)),
+            Event::Creation(creation) => {
+                for (_, parts) in self.during(creation.time()) {
+                    let call = (creation.thread, creation.start_ns);
+                    parts.created.insert(call, creation.pipelines.clone());
+                }
+            }
             Event::Submission(submission) => {
                 let Some(time) = submission.busy_intervals().reduce(Interval::hull) else {
                     return;
@@ -249,11 +275,10 @@ impl Surroundings {
             }
             let thread = |(id, mut calls): (u32, Vec<CpuSpan>)| {
                 calls.sort_by_key(|call| (call.start_ns, std::cmp::Reverse(call.end_ns)));
-                let mut spans = Vec::from_iter(
-                    calls
-                        .iter()
-                        .map(|call| Node::new(call.activity.key(), "cpu", Ok(call.time()))),
-                );
+                let mut spans =
+                    Vec::from_iter(calls.iter().map(|call| {
+                        call_node(call, parts.created.get(&(id, call.start_ns)), context)
+                    }));
                 for node in spans.iter_mut() {
                     node.count_from(start_ns);
                 }

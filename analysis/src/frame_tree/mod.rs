@@ -7,7 +7,7 @@ pub(crate) use builder::TreeBuilder;
 
 use serde::Serialize;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Counter, Interval, Reason};
+use tickline_capture::model::{Category, Counter, Interval, Reason};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct FrameTree {
@@ -54,6 +54,17 @@ pub struct Node {
     pub commands: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pipeline: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pipeline_id: Option<String>,
+    /// This is the title of its pipeline, or the titles of those that a call created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// This is how many draws its commands hold, where one is a multi-draw.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draws: Option<u64>,
+    /// Whether all the pipelines that a call created were in the program's cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_hit: Option<bool>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub statistics: BTreeMap<Counter, u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -73,7 +84,7 @@ impl Node {
     }
 
     pub fn title(&self) -> &str {
-        self.pipeline.as_ref().unwrap_or(&self.name)
+        self.title.as_ref().unwrap_or(&self.name)
     }
 
     /// With all that is inside it.
@@ -83,8 +94,16 @@ impl Node {
 
     /// Makes it stand for another command too.
     pub fn absorb(&mut self, other: &Self) {
-        if (&self.name, &self.pipeline) != (&other.name, &other.pipeline) {
-            (self.name, self.pipeline) = ("several commands".into(), None);
+        if (&self.name, &self.title) != (&other.name, &other.title) {
+            self.name = "several commands".into();
+            (self.pipeline, self.pipeline_id, self.title) = (None, None, None);
+        }
+        if self.draws.or(other.draws).is_some() {
+            let draws = |node: &Self| match node.draws {
+                None if node.category != Category::Draw.key() => 0,
+                draws => draws.or(node.commands).unwrap_or(0),
+            };
+            self.draws = Some(draws(self) + draws(other));
         }
         self.commands = self
             .commands

@@ -12,7 +12,7 @@ use crate::summary::Summary;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::BufRead;
-use tickline_capture::model::{Interval, MemoryUse};
+use tickline_capture::model::{Interval, MemoryUse, Names};
 use tickline_capture::read::{Context, Ending, Event, ReadError, Reader};
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +55,8 @@ pub struct Chunk {
     host_time: Option<Interval>,
     /// The latest of each heap before it.
     memory: Vec<MemoryUse>,
+    /// These are the hashes of the code that it holds.
+    code: Vec<u64>,
     /// Left packed, since most questions need few of them.
     #[serde(with = "serde_bytes")]
     bookmark: Vec<u8>,
@@ -103,6 +105,11 @@ impl Indexer {
             self.summary.add(context, event);
             self.list.add(event);
         })
+    }
+
+    /// Takes names that were found outside the capture.
+    pub fn add_names(&mut self, names: Names) {
+        self.reader.add_names(names);
     }
 
     pub fn reader(&self) -> &Reader {
@@ -161,6 +168,8 @@ impl ChunkList {
             }
             Event::Frame(frame) => widen(&mut chunk.ends, frame.index),
             Event::Cpu(span) => stretch(&mut chunk.host_time, span.time()),
+            Event::Code(code) => chunk.code.push(code.hash),
+            Event::Creation(_) => {}
             Event::Memory(memory) => {
                 stretch(
                     &mut chunk.host_time,

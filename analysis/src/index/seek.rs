@@ -75,6 +75,7 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
                 if !range.contains(work.batch.frame) => {}
             Event::Frame(frame) if !range.contains(frame.index) => {}
             Event::Cpu(span) if !meets(span.time()) => {}
+            Event::Creation(creation) if !meets(creation.time()) => {}
             Event::Memory(memory) if memory.time_ns < window.start_ns => note_memory(memory),
             Event::Memory(memory) if memory.time_ns >= window.end_ns => {}
             _ => visit(context, event),
@@ -89,6 +90,19 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
             );
         }
         Ok(())
+    }
+
+    /// Returns the module or the listing with that hash, if the capture has it.
+    pub fn code(&mut self, hash: &str) -> Result<Option<Vec<u8>>, ReadError> {
+        let (hash, mut found) = (u64::from_str_radix(hash, 16).ok(), None);
+        self.read(
+            |chunk| hash.is_some_and(|hash| chunk.code.contains(&hash)),
+            |_, event| match event {
+                Event::Code(code) if Some(code.hash) == hash => found = Some(code.bytes.into()),
+                _ => {}
+            },
+        )?;
+        Ok(found)
     }
 
     /// From the end of the frame before them to the end of their last, or without bound where there

@@ -12,7 +12,7 @@ pub use crate::tallies::rows::FrameRow;
 
 use crate::FrameRange;
 use crate::nesting::Nesting;
-use crate::report::Totals;
+use crate::report::{By, Totals};
 use crate::tallies::add_time;
 use crate::tallies::barriers::Barriers;
 use crate::tallies::intervals::IntervalSet;
@@ -37,6 +37,8 @@ pub struct Summary {
     untimed: BTreeMap<Reason, u64>,
     uncounted: BTreeMap<Reason, u64>,
     pipelines: Pipelines,
+    /// These are the rows that `--by` asks for. Findings still go by pipeline.
+    regrouped: Option<Pipelines>,
     scopes: Scopes,
     barriers: Barriers,
     cpu: BTreeMap<CpuActivity, IntervalSet>,
@@ -67,6 +69,15 @@ impl Summary {
         }
     }
 
+    /// This comes before the first event.
+    pub fn group_by(&mut self, by: By) {
+        self.regrouped = (by != By::Pipeline).then(|| Pipelines::new(by));
+    }
+
+    fn pipeline_tables(&mut self) -> impl Iterator<Item = &mut Pipelines> {
+        std::iter::once(&mut self.pipelines).chain(&mut self.regrouped)
+    }
+
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
         match event {
             Event::Submission(submission) => self.add_batch(context, submission),
@@ -82,7 +93,10 @@ impl Summary {
                 *peak = memory.bytes.max(*peak);
             }
             Event::Cpu(span) => self.cpu.entry(span.activity).or_default().add(span.time()),
-            Event::Bookmark(_) => {}
+            Event::Creation(creation) => self
+                .pipeline_tables()
+                .for_each(|table| table.note_creation(creation)),
+            Event::Code(_) | Event::Bookmark(_) => {}
         }
     }
 
@@ -93,6 +107,8 @@ impl Summary {
         {
             self.rows.note_partial_frame(frame);
         }
+        self.pipeline_tables()
+            .for_each(|table| table.note_batch(submission));
         let mut facts = self.add_spans(context, submission);
         // Which semaphores link it changes from frame to frame by design, so only their number is
         // part of the graph.
@@ -193,7 +209,10 @@ impl Summary {
         facts.commands += count;
         facts.has_timed_commands |= duration_ns.is_some();
         match span.category {
-            Category::Draw => totals.draws += count,
+            Category::Draw => {
+                totals.draws += count;
+                totals.single_draws += u64::from(span.held);
+            }
             Category::Dispatch => totals.dispatches += count,
             Category::Trace => totals.traces += count,
             Category::Barrier => {
@@ -223,15 +242,16 @@ impl Summary {
         if let Some(reason) = span.uncounted {
             *self.uncounted.entry(reason).or_default() += count;
         }
-        if span.pipeline != 0
-            && let Some(row) = self
-                .pipelines
-                .row(context, submission.device, span.pipeline, place)
+        if span.pipeline == 0 {
+            return;
+        }
+        if let Some((row, in_frame_ns)) = self.pipelines.add(context, submission, span, place)
+            && in_frame_ns > facts.costliest.0
         {
-            let in_frame_ns = self.pipelines.rows[row as usize].add(submission, span);
-            if in_frame_ns > facts.costliest.0 {
-                facts.costliest = (in_frame_ns, row);
-            }
+            facts.costliest = (in_frame_ns, row);
+        }
+        if let Some(regrouped) = &mut self.regrouped {
+            regrouped.add(context, submission, span, place);
         }
     }
 }

@@ -2,10 +2,12 @@
 
 use super::{FrameRow, Summary};
 use crate::findings::{self, Facts};
+use crate::hints;
 use crate::report::{
-    Cost, DeviceReport, FrameReport, Report, SCHEMA_VERSION, ScopeReport, Totals, Unmeasured,
-    sampling,
+    By, Cost, DeviceReport, FrameReport, PipelineReport, Report, SCHEMA_VERSION, ScopeReport,
+    Totals, Unmeasured, sampling,
 };
+use crate::tallies::pipelines::Pipelines;
 use crate::tallies::rows::SortedRows;
 use crate::tallies::{frames, overhead};
 use crate::units::fraction;
@@ -70,24 +72,10 @@ impl Summary {
 
         let (queues, may_lack_end) = (self.rows.queues.clone(), self.may_lack_end(context, ending));
         let rows = self.rows.sorted(may_lack_end);
-        let (mut pipelines, mut scopes) = (
-            self.pipelines.reports(context, &self.scopes),
-            self.scopes.reports(),
-        );
-        // Timing single commands slows a sampled frame, so its times scaled up may exceed what the
-        // GPU really took.
-        let estimates = pipelines
-            .iter()
-            .any(|it| it.cost.estimated_total_ns.is_some());
-        let estimated_ns = pipelines
-            .iter()
-            .filter_map(|it| it.cost.whole_ns())
-            .reduce(u64::saturating_add)
-            .filter(|_| estimates);
-        set_shares(
-            pipelines.iter_mut().map(|it| &mut it.cost),
-            estimated_ns.or(self.totals.gpu_ns),
-        );
+        let shared_out = |table: &Pipelines| {
+            with_shares(table.reports(context, &self.scopes), self.totals.gpu_ns)
+        };
+        let (mut pipelines, mut scopes) = (shared_out(&self.pipelines), self.scopes.reports());
         let nested = scopes
             .iter_mut()
             .zip(&self.scopes.rows)
@@ -118,6 +106,10 @@ impl Summary {
             barriers: &self.barriers,
         });
 
+        let hints = hints::of(context, &pipelines);
+        if let Some(regrouped) = &self.regrouped {
+            pipelines = shared_out(regrouped);
+        }
         let (mut passes, mut labels) = (Vec::new(), Vec::new());
         for (report, row) in scopes.into_iter().zip(&self.scopes.rows) {
             if row.category == Category::Pass {
@@ -146,6 +138,7 @@ impl Summary {
             range: self.range,
             warnings: Vec::new(),
             findings,
+            hints,
             overhead,
             devices,
             calibration: context.worst_clock(),
@@ -159,6 +152,7 @@ impl Summary {
             untimed: by_reason(&self.untimed),
             uncounted: by_reason(&self.uncounted),
             losses: context.losses.clone(),
+            by: self.regrouped.as_ref().map_or(By::Pipeline, Pipelines::by),
             pipelines,
             passes,
             labels,
@@ -193,6 +187,24 @@ fn extent(rows: SortedRows<'_>, context: &Context) -> Extent {
             )
         }),
     }
+}
+
+fn with_shares(mut pipelines: Vec<PipelineReport>, gpu_ns: Option<u64>) -> Vec<PipelineReport> {
+    // Timing single commands slows a sampled frame, so its times scaled up may exceed what the GPU
+    // really took.
+    let estimates = pipelines
+        .iter()
+        .any(|it| it.cost.estimated_total_ns.is_some());
+    let estimated_ns = pipelines
+        .iter()
+        .filter_map(|it| it.cost.whole_ns())
+        .reduce(u64::saturating_add)
+        .filter(|_| estimates);
+    set_shares(
+        pipelines.iter_mut().map(|it| &mut it.cost),
+        estimated_ns.or(gpu_ns),
+    );
+    pipelines
 }
 
 fn set_shares<'a>(costs: impl Iterator<Item = &'a mut Cost>, whole_ns: Option<u64>) {

@@ -9,6 +9,7 @@ mod estimate;
 pub mod frames;
 pub mod intervals;
 pub mod overhead;
+mod pipeline_row;
 pub mod pipelines;
 pub mod rows;
 pub mod scopes;

@@ -1,137 +1,241 @@
-//! A row for each pipeline. Those with one id share it, whichever devices and names they had.
+//! Decides which row of the pipelines' table a command goes to. Pipelines with one id share a row,
+//! whichever devices and names they had, unless `--by` asks for other rows.
 
-use super::estimate::Estimator;
+use super::pipeline_row::{FirstCall, PipelineRow};
 use super::scopes::{PlaceId, Scopes};
-use super::tally::Tally;
-use crate::report::{Cost, PipelineReport, budget};
-use rustc_hash::FxHashMap;
+use crate::report::{By, PipelineReport};
+use crate::units::count;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeSet, HashMap};
-use tickline_capture::model::{Span, Submission};
+use tickline_capture::model::{Category, Creation, Pipeline, Span, Submission, short_id};
 use tickline_capture::read::Context;
+
+/// A kernel whose size grows with each token would otherwise have a row for each.
+const MOST_EXACT_SIZES: u32 = 64;
+const MOST_CREATED: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Pipelines {
     pub rows: Vec<PipelineRow>,
-    /// By device and number.
+    by: By,
+    /// By device and number. This is empty by size.
     by_number: FxHashMap<(u32, u32), u32>,
-    by_id: HashMap<String, u32>,
+    by_key: HashMap<(String, Size), u32>,
+    /// There is one for each row.
+    sizes: Vec<Size>,
+    exact_sizes: HashMap<String, u32>,
     first_called_in: FxHashMap<PlaceId, u32>,
+    /// These are the ids of the pipelines that were created during the capture.
+    created: FxHashSet<u64>,
+    has_first_submit: bool,
 }
 
-pub struct PipelineRow {
-    tally: Tally,
-    /// The time of the queries of its timed calls, if the capture says what they cost.
-    own_ns: Option<f64>,
-    /// This is there under `--budget`.
-    estimator: Option<Box<Estimator>>,
-    /// Devices and numbers.
-    members: Vec<(u32, u32)>,
-    place: PlaceId,
-    order_in_place: u32,
-}
-
-impl PipelineRow {
-    /// Returns its time in the span's frame so far, or 0 if the span has no time.
-    #[inline]
-    pub fn add(&mut self, submission: &Submission, span: &Span) -> u64 {
-        let time = span
-            .time
-            .ok()
-            .map(|time| (time.duration_ns(), submission.own_ns_in(span)));
-        if let Some((_, own_ns)) = time.filter(|_| submission.own_time.is_some()) {
-            *self.own_ns.get_or_insert(0.0) += own_ns;
-        }
-        if let Some(estimator) = &mut self.estimator {
-            estimator.add(submission.batch.frame, span.count.into(), time);
-        }
-        self.tally.add(submission, span)
-    }
-
-    fn cost(&self) -> Cost {
-        let mut cost = self.tally.cost();
-        cost.overhead_ns = self
-            .own_ns
-            .zip(cost.total_ns)
-            .map(|(own_ns, total_ns)| total_ns.min(own_ns as u64));
-        if let Some(estimator) = &self.estimator {
-            estimator.correct(&mut cost);
-        }
-        cost
-    }
+/// The size of the dispatches in one row.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Size {
+    /// The rows do not go by size, or these are draws.
+    Any,
+    /// The commands were indirect, or were only counted.
+    Unknown,
+    Exact([u32; 3]),
+    /// They have at most that many groups, and more than half as many.
+    UpTo(u64),
 }
 
 impl Pipelines {
-    /// `None` for a pipeline that the capture does not describe.
+    pub fn new(by: By) -> Self {
+        Self {
+            by,
+            ..Self::default()
+        }
+    }
+
+    pub fn by(&self) -> By {
+        self.by
+    }
+
+    pub fn note_batch(&mut self, submission: &Submission) {
+        self.has_first_submit |= submission.batch.call == 1;
+    }
+
+    pub fn note_creation(&mut self, creation: &Creation) {
+        if self.created.len() < MOST_CREATED {
+            let ids = creation.pipelines.iter();
+            self.created.extend(ids.filter_map(|it| as_number(&it.id)));
+        }
+    }
+
+    /// Returns the command's row, and that row's time in the frame so far. It returns `None` for a
+    /// pipeline that the capture does not describe.
     #[inline]
-    pub fn row(
+    pub fn add(
         &mut self,
         context: &Context,
-        device: u32,
-        number: u32,
+        submission: &Submission,
+        span: &Span,
         place: PlaceId,
-    ) -> Option<u32> {
-        self.by_number
-            .get(&(device, number))
-            .copied()
-            .or_else(|| self.add(context, device, number, place))
+    ) -> Option<(u32, u64)> {
+        let known = self.by_number.get(&(submission.device, span.pipeline));
+        let row = (known.copied()).or_else(|| self.find_row(context, submission, span, place))?;
+        Some((row, self.rows[row as usize].add(submission, span, place)))
     }
 
     #[cold]
-    fn add(&mut self, context: &Context, device: u32, number: u32, place: PlaceId) -> Option<u32> {
-        let row = *self
-            .by_id
-            .entry(context.pipeline(device, number)?.id.clone())
-            .or_insert_with(|| {
-                let earlier = self.first_called_in.entry(place).or_default();
-                self.rows.push(PipelineRow {
-                    tally: Tally::default(),
-                    own_ns: None,
-                    estimator: budget(&context.process.settings).map(|_| Box::default()),
-                    members: Vec::new(),
-                    place,
-                    order_in_place: *earlier,
-                });
-                *earlier += 1;
-                self.rows.len() as u32 - 1
-            });
-        self.rows[row as usize].members.push((device, number));
-        self.by_number.insert((device, number), row);
+    fn find_row(
+        &mut self,
+        context: &Context,
+        submission: &Submission,
+        span: &Span,
+        place: PlaceId,
+    ) -> Option<u32> {
+        let member = (submission.device, span.pipeline);
+        let key = self.key(context.pipeline(member.0, member.1)?, span);
+        let size = key.1;
+        let row = *self.by_key.entry(key).or_insert_with(|| {
+            let earlier = self.first_called_in.entry(place).or_default();
+            let first = FirstCall {
+                frame: submission.batch.frame,
+                ns: span
+                    .time
+                    .ok()
+                    .filter(|_| span.count == 1)
+                    .map(|it| it.duration_ns()),
+                place,
+                order_in_place: *earlier,
+            };
+            *earlier += 1;
+            self.rows.push(PipelineRow::new(context, first));
+            self.sizes.push(size);
+            self.rows.len() as u32 - 1
+        });
+        let members = &mut self.rows[row as usize].members;
+        if size == Size::Any {
+            self.by_number.insert(member, row);
+            members.push(member);
+        } else if !members.contains(&member) {
+            members.push(member);
+        }
         Some(row)
+    }
+
+    fn key(&mut self, pipeline: &Pipeline, span: &Span) -> (String, Size) {
+        let id = pipeline.id.clone();
+        match self.by {
+            By::Shader => (shaders_key(pipeline), Size::Any),
+            By::Pipeline => (id, Size::Any),
+            By::Size if pipeline.kind == "graphics" || span.category == Category::Draw => {
+                (id, Size::Any)
+            }
+            By::Size if span.arguments == [0; 3] => (id, Size::Unknown),
+            By::Size => {
+                let exact = (id, Size::Exact(span.arguments));
+                if self.by_key.contains_key(&exact) {
+                    return exact;
+                }
+                let sizes = self.exact_sizes.entry(exact.0.clone()).or_default();
+                if *sizes < MOST_EXACT_SIZES {
+                    *sizes += 1;
+                    return exact;
+                }
+                let groups = span
+                    .arguments
+                    .map(u64::from)
+                    .into_iter()
+                    .fold(1, u64::saturating_mul);
+                (
+                    exact.0,
+                    Size::UpTo(groups.checked_next_power_of_two().unwrap_or(u64::MAX)),
+                )
+            }
+        }
     }
 
     /// In the order of the rows. `context` must know all that it did when they were added.
     pub fn reports(&self, context: &Context, scopes: &Scopes) -> Vec<PipelineReport> {
-        let report = |row: &PipelineRow| {
-            let members = row
-                .members
-                .iter()
-                .filter_map(|&(device, number)| context.pipeline(device, number));
-            let pipeline = members
-                .clone()
-                .next()
-                .expect("a row starts with a pipeline that is described");
-            let names: BTreeSet<&str> = members
-                .filter_map(|member| member.name.as_deref())
-                .collect();
-            PipelineReport {
-                id: pipeline.id.clone(),
-                is_named: !names.is_empty(),
-                name: if names.is_empty() {
-                    pipeline.title().into()
-                } else {
-                    Vec::from_iter(names).join(" / ")
-                },
-                place: scopes.place_name(row.place),
-                order_in_place: row.order_in_place,
-                kind: pipeline.kind.clone(),
-                shaders_hash: pipeline.shaders_hash.clone(),
-                state_hash: pipeline.state_hash.clone(),
-                workgroup_size: pipeline.workgroup_size,
-                compile_ns: pipeline.compile_ns,
-                cost: row.cost(),
-                shader_statistics: pipeline.shader_statistics.clone(),
+        let mut seen = FxHashSet::default();
+        let report = |(row, &size): (&PipelineRow, &Size)| {
+            let mut report = row.report(context, scopes);
+            let was_created = as_number(&report.id).is_some_and(|id| self.created.contains(&id));
+            let is_first_row = seen.insert(report.id.clone());
+            if is_first_row && (self.has_first_submit || was_created) {
+                report.first_call_ns = row.first.ns;
             }
+            if self.by == By::Shader {
+                list_members(&mut report, context, row);
+            }
+            title_by_size(&mut report, size);
+            report
         };
-        self.rows.iter().map(report).collect()
+        let mut reports = Vec::from_iter(self.rows.iter().zip(&self.sizes).map(report));
+        if self.by == By::Shader {
+            retitle_joined_rows(&mut reports);
+        }
+        reports
     }
+}
+
+fn as_number(id: &str) -> Option<u64> {
+    u64::from_str_radix(id, 16).ok()
+}
+
+/// A translation layer makes different SPIR-V of one shader for different state, and names all of
+/// it after a hash of the original. A file's name would not do, since one file gives many shaders.
+fn shaders_key(pipeline: &Pipeline) -> String {
+    const FEWEST_DIGITS_OF_A_HASH: usize = 16;
+    let has_hash = |source: &&str| {
+        let mut runs = source.split(|character: char| !character.is_ascii_hexdigit());
+        runs.any(|run| run.len() >= FEWEST_DIGITS_OF_A_HASH)
+    };
+    // Format 1.0 has only the one hash, which takes in the specialization constants.
+    if pipeline.shaders.is_empty() {
+        return pipeline.shaders_hash.clone();
+    }
+    let each = pipeline.shaders.iter().map(|shader| {
+        let code = shader
+            .source
+            .as_deref()
+            .filter(has_hash)
+            .unwrap_or(&shader.hash);
+        format!("{} {code} {};", shader.stage, shader.entry_point)
+    });
+    each.collect()
+}
+
+fn list_members(report: &mut PipelineReport, context: &Context, row: &PipelineRow) {
+    let members = row.members.iter();
+    let ids = members.filter_map(|&(device, number)| Some(&context.pipeline(device, number)?.id));
+    report.ids = BTreeSet::from_iter(ids).into_iter().cloned().collect();
+}
+
+/// The id of one pipeline is no good in the title of several, unless another row needs telling
+/// apart.
+fn retitle_joined_rows(reports: &mut [PipelineReport]) {
+    let plain = |it: &PipelineReport| it.title.replace(&format!(" ({})", short_id(&it.id)), "");
+    let mut uses = HashMap::<String, u32>::new();
+    for report in reports.iter() {
+        *uses.entry(plain(report)).or_default() += 1;
+    }
+    for report in reports.iter_mut().filter(|it| it.ids.len() > 1) {
+        if uses[&plain(report)] == 1 {
+            report.title = plain(report);
+        }
+        report.title += &format!(", {} pipelines", count(report.ids.len() as u64));
+    }
+}
+
+fn title_by_size(report: &mut PipelineReport, size: Size) {
+    let unit = if report.kind == "ray_tracing" {
+        "rays"
+    } else {
+        "groups"
+    };
+    report.title += &match size {
+        Size::Any => return,
+        Size::Unknown => ", size unknown".into(),
+        Size::Exact(size @ [x, y, z]) => {
+            report.size = Some(size);
+            format!(", {x}x{y}x{z} {unit}")
+        }
+        Size::UpTo(most) => format!(", other sizes up to {} {unit}", count(most)),
+    };
 }

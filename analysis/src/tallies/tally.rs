@@ -40,6 +40,8 @@ pub struct Tally {
 struct Times {
     per_call: Distribution,
     per_frame: Distribution,
+    /// These are the time and the frame of the longest call.
+    worst: (u64, u64),
 }
 
 /// Its counts are in the tally's own too.
@@ -100,9 +102,11 @@ impl Tally {
         let (frame, ns) = (submission.batch.frame, time.duration_ns());
         self.timed_calls += calls;
         self.total_ns = self.total_ns.saturating_add(ns);
-        self.times(frame)
-            .per_call
-            .add(if calls == 1 { ns } else { ns / calls });
+        let (times, each_ns) = (self.times(frame), if calls == 1 { ns } else { ns / calls });
+        times.per_call.add(each_ns);
+        if each_ns >= times.worst.0 {
+            times.worst = (each_ns, frame);
+        }
         if self.latest_frame.0 == frame && self.frames > 0 {
             self.latest_frame.1 = self.latest_frame.1.saturating_add(ns);
         } else {
@@ -144,6 +148,17 @@ impl Tally {
         } else {
             &mut self.after_startup
         }
+    }
+
+    /// Returns the frame of the longest call among those that the percentiles are taken over.
+    pub fn worst_frame(&self) -> Option<u64> {
+        let is_all_startup = self.timed_calls == self.at_startup.timed_calls;
+        let times = if is_all_startup {
+            &self.at_startup.times
+        } else {
+            &self.after_startup
+        };
+        (self.timed_calls > 0).then_some(times.worst.1)
     }
 
     /// Without its share.

@@ -53,6 +53,9 @@ crate::model::coded_enum! {
         Memory = 13, "memory";
         Losses = 14, "losses";
         Closing = 15, "closing";
+        Code = 16, "code";
+        Creation = 17, "creation";
+        Names = 18, "names";
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::wire::{Burst, Cursor, Put};
 use super::{Malformed, limits};
-use crate::model::{Category, Command, CounterSet, Op, Reason, Shape};
+use crate::model::{Category, Command, CommandInfo, CounterSet, Op, Reason, Shape};
 
 const STAMP: u8 = 0;
 // Tags 1 to 5 are commands: the tag is the category.
@@ -34,6 +34,20 @@ pub fn encode(out: &mut Vec<u8>, shape: &Shape) {
         }
         burst.move_to(out);
     }
+    let multi_draws = shape
+        .ops
+        .iter()
+        .enumerate()
+        .filter_map(|(at, op)| match op {
+            Op::Command(command) if command.held != command.count && command.arguments[0] == 0 => {
+                Some((at as u64, command.held))
+            }
+            _ => None,
+        });
+    out.list(&Vec::from_iter(multi_draws), |out, &(at, held)| {
+        out.number(at);
+        out.number(held);
+    });
 }
 
 fn encode_structure(out: &mut Vec<u8>, op: &Op) {
@@ -81,8 +95,9 @@ fn encode_command(out: &mut Vec<u8>, burst: &mut Burst<BURST_BYTES>, command: &C
     }
 }
 
-pub fn decode(input: &mut Cursor<'_>) -> Result<Shape, Malformed> {
-    let ops = input.list(limits::OPS_PER_SUBMISSION, |input| {
+/// `commands` are those of the capture's process.
+pub fn decode(input: &mut Cursor<'_>, commands: &[CommandInfo]) -> Result<Shape, Malformed> {
+    let mut ops = input.list(limits::OPS_PER_SUBMISSION, |input| {
         Ok(match input.narrow()? {
             STAMP => Op::Stamp,
             BEGIN_LABEL => Op::BeginLabel(input.text()?),
@@ -97,24 +112,51 @@ pub fn decode(input: &mut Cursor<'_>) -> Result<Shape, Malformed> {
             EXECUTE => Op::Execute,
             BEGIN_SECONDARIES => Op::BeginSecondaries,
             END_SECONDARIES => Op::EndSecondaries,
-            tag => Op::Command(decode_command(input, tag)?),
+            tag => Op::Command(decode_command(input, tag, commands)?),
         })
     })?;
+    // A shape of format 1.0 ends here.
+    if !input.is_empty() {
+        input.list(limits::OPS_PER_SUBMISSION, |input| {
+            let (at, held): (usize, u32) = (input.narrow()?, input.narrow()?);
+            if let Some(Op::Command(command)) = ops.get_mut(at) {
+                command.held = held;
+            }
+            Ok(())
+        })?;
+    }
     Ok(Shape { ops })
 }
 
 #[inline(always)]
-fn decode_command(input: &mut Cursor<'_>, tag: u8) -> Result<Command, Malformed> {
+fn decode_command(
+    input: &mut Cursor<'_>,
+    tag: u8,
+    commands: &[CommandInfo],
+) -> Result<Command, Malformed> {
     let category = Category::from_code(tag).filter(|category| !category.is_scope());
-    Ok(Command {
+    let mut command = Command {
         category: category.ok_or(Malformed("a shape holds an unknown operation"))?,
         name: input.narrow()?,
         count: input.narrow()?,
+        held: 0,
         untimed: Reason::decode(input.narrow()?),
         uncounted: Reason::decode(input.narrow()?),
         counters: CounterSet(input.narrow()?),
         detail: input.optional_text()?,
         pipeline: input.narrow()?,
         arguments: [input.narrow()?, input.narrow()?, input.narrow()?],
-    })
+    };
+    // A run of commands that is kept as one has no arguments, and is listed after the operations.
+    let is_multi_draw = command.category == Category::Draw
+        && command.arguments[0] > 0
+        && commands
+            .get(usize::from(command.name))
+            .is_some_and(CommandInfo::is_multi_draw);
+    command.held = if is_multi_draw {
+        command.arguments[0]
+    } else {
+        command.count
+    };
+    Ok(command)
 }

@@ -112,6 +112,12 @@ impl<'a> Cursor<'a> {
         Ok(value)
     }
 
+    /// Reads all the rest.
+    pub fn json<T: serde::de::DeserializeOwned>(self) -> Result<T, Malformed> {
+        serde_json::from_slice(self.0)
+            .map_err(|_| Malformed("a description is not the JSON that it should be"))
+    }
+
     fn long_number(&mut self) -> Result<u64, Malformed> {
         let mut value = 0;
         for (index, &byte) in self.0.iter().take(LONGEST_NUMBER).enumerate() {

@@ -16,6 +16,7 @@ super::coded_enum! {
         SizeLimit = 7, "size_limit";
         CollectorBehind = 8, "collector_behind";
         DeviceNotProfiled = 9, "device_not_profiled";
+        ShaderCode = 10, "shader_code";
     }
 }
 
@@ -51,6 +52,7 @@ impl Loss {
             Self::DeviceNotProfiled => {
                 "devices that the layer could not set itself up on, with any work that went there"
             }
+            Self::ShaderCode => "shaders whose code --shaders had no room to keep",
             Self::SizeLimit => "submissions that did not fit under the size limit",
         }
     }

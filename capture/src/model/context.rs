@@ -2,8 +2,6 @@
 //! gain fields.
 
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +29,15 @@ pub struct CommandInfo {
     pub name: String,
     /// The names of the arguments that are kept, such as `vertex_count`.
     pub arguments: Vec<String>,
+}
+
+impl CommandInfo {
+    /// Whether its first argument is the number of draws that it holds.
+    pub fn is_multi_draw(&self) -> bool {
+        self.arguments
+            .first()
+            .is_some_and(|name| name == "draw_count")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -120,41 +127,6 @@ pub struct Swapchain {
 pub struct Heap {
     pub bytes: u64,
     pub device_local: bool,
-}
-
-/// A pipeline, or a set of shader objects that were bound together.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Pipeline {
-    pub device: u32,
-    /// What this device's shapes call it. Never 0.
-    pub number: u32,
-    /// A hash of the two hashes below. Like them, it is the same in every run and on every driver.
-    pub id: String,
-    /// A hash of the SPIR-V, the entry points and the specialization constants.
-    pub shaders_hash: String,
-    /// A hash of the fixed-function state.
-    pub state_hash: String,
-    pub name: Option<String>,
-    /// `graphics`, `compute` or `ray_tracing`.
-    pub kind: String,
-    pub stages: Vec<String>,
-    pub workgroup_size: Option<[u32; 3]>,
-    /// How long its first creation took. Pipelines made in one call share that call's time equally.
-    pub compile_ns: Option<u64>,
-    /// What the driver says of each compiled executable, such as registers and spills.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub shader_statistics: BTreeMap<String, BTreeMap<String, serde_json::Value>>,
-}
-
-impl Pipeline {
-    /// The debug name, or else the start of the id.
-    pub fn title(&self) -> Cow<'_, str> {
-        match &self.name {
-            Some(name) => name.into(),
-            None => self.id.chars().take(8).collect(),
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -40,6 +40,8 @@ pub struct Command {
     pub name: u16,
     /// More than 1 where a run of commands is kept as one.
     pub count: u32,
+    /// How many draws those commands hold, where one of them is a multi-draw. Otherwise `count`.
+    pub held: u32,
     /// A pipeline's `number`, or 0.
     pub pipeline: u32,
     pub arguments: [u32; 3],

@@ -109,6 +109,8 @@ pub struct Span {
     pub inexact: bool,
     /// How many commands it stands for; 0 for a scope.
     pub count: u32,
+    /// How many draws those hold, where one of them is a multi-draw. Otherwise `count`.
+    pub held: u32,
     pub pipeline: u32,
     pub arguments: [u32; 3],
     /// Why a draw or a dispatch has no statistics.

@@ -79,7 +79,7 @@ impl<R: Read + Seek> Replay<R> {
             // In this order, each chunk that defines some is unpacked once.
             mark.borrowed_shapes.sort_unstable_by_key(|&(id, _)| id);
             for (id, origin) in mark.borrowed_shapes {
-                shapes.fill(id, self.shape(origin)?, origin);
+                shapes.fill(id, self.shape(context, origin)?, origin);
             }
             self.events.devices.insert(
                 id,
@@ -103,7 +103,7 @@ impl<R: Read + Seek> Replay<R> {
         Ok(())
     }
 
-    fn shape(&mut self, origin: Origin) -> Result<Arc<Shape>, ReadError> {
+    fn shape(&mut self, context: &Context, origin: Origin) -> Result<Arc<Shape>, ReadError> {
         if let Some(shape) = self.shapes.get(&origin) {
             return Ok(shape.clone());
         }
@@ -111,9 +111,8 @@ impl<R: Read + Seek> Replay<R> {
             (self.shapes, self.shapes_weight) = Default::default();
         }
         self.unpack(origin.chunk)?;
-        let shape = shape::decode(&mut Cursor(
-            self.records.get(origin.at..).unwrap_or_default(),
-        ));
+        let mut input = Cursor(self.records.get(origin.at..origin.end).unwrap_or_default());
+        let shape = shape::decode(&mut input, &context.process.commands);
         let shape = Arc::new(shape.map_err(|_| ReadError::Changed)?);
         self.shapes_weight += shape.weight();
         self.shapes.insert(origin, shape.clone());

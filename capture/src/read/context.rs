@@ -1,10 +1,13 @@
 //! What the reader has learnt of a capture so far, apart from its events.
 
+use super::titles::{Title, TitleSource, Titles};
 use crate::clock::{Method, Quality};
 use crate::model::{
-    Closing, CommandInfo, Device, Losses, Pipeline, Process, Queue, Span, SpanName,
+    Closing, CommandInfo, Created, Device, Losses, Names, Pipeline, Process, Queue, Span, SpanName,
+    short_id,
 };
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -17,13 +20,63 @@ pub struct Context {
     pub short_waits: u64,
     /// Present if it is the last record read.
     pub closing: Option<Closing>,
-    pub(super) pipelines: HashMap<(u32, u32), Pipeline>,
+    /// These go by device and number.
+    pipelines: HashMap<(u32, u32), (Pipeline, Title)>,
+    /// This has the device and the number of the latest pipeline with each id.
+    by_id: HashMap<String, (u32, u32)>,
+    titles: Titles,
+    names: Names,
     pub(super) clocks: BTreeMap<u32, Quality>,
 }
 
 impl Context {
     pub fn pipeline(&self, device: u32, number: u32) -> Option<&Pipeline> {
-        self.pipelines.get(&(device, number))
+        Some(&self.pipelines.get(&(device, number))?.0)
+    }
+
+    /// These come in no order.
+    pub fn pipelines(&self) -> impl ExactSizeIterator<Item = &Pipeline> {
+        self.pipelines.values().map(|(pipeline, _)| pipeline)
+    }
+
+    /// Returns the best name for a pipeline, which none with another id has so far.
+    pub fn title(&self, device: u32, number: u32) -> Option<&str> {
+        Some(
+            self.titles
+                .unique(&self.pipelines.get(&(device, number))?.1),
+        )
+    }
+
+    pub fn title_source(&self, device: u32, number: u32) -> Option<TitleSource> {
+        Some(self.pipelines.get(&(device, number))?.1.source)
+    }
+
+    /// A capture describes only the pipelines that ran in it.
+    pub fn title_of_created(&self, created: &Created) -> Cow<'_, str> {
+        let known = self.by_id.get(&created.id);
+        match known.and_then(|&(device, number)| self.title(device, number)) {
+            Some(title) => title.into(),
+            None => format!("{} ({})", created.sketch, short_id(&created.id)).into(),
+        }
+    }
+
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    pub(super) fn add_pipeline(&mut self, pipeline: Pipeline) {
+        let key = (pipeline.device, pipeline.number);
+        let title = self.titles.add(&pipeline, &self.names);
+        self.by_id.insert(pipeline.id.clone(), key);
+        self.pipelines.insert(key, (pipeline, title));
+    }
+
+    pub(super) fn add_names(&mut self, names: Names) {
+        self.names.add(names);
+        self.titles = Titles::default();
+        for (pipeline, title) in self.pipelines.values_mut() {
+            *title = self.titles.add(pipeline, &self.names);
+        }
     }
 
     pub fn command(&self, span: &Span) -> Option<&CommandInfo> {

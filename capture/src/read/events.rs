@@ -7,7 +7,7 @@ use super::{Bookmark, Context, Event};
 use crate::clock::Placement;
 use crate::format::submission::SubmissionRecord;
 use crate::format::{Malformed, RecordKind, host, limits, shape};
-use crate::model::Submission;
+use crate::model::{Code, Submission};
 use std::collections::{BTreeMap, VecDeque};
 
 pub const NO_DEVICE: Malformed = Malformed("a record names a device that was never described");
@@ -50,10 +50,12 @@ impl EventReader {
                 let origin = Origin {
                     chunk: self.chunk,
                     at: end - body.0.len(),
+                    end,
                 };
-                self.enter(context, device)?
-                    .shapes
-                    .define(shape::decode(&mut body)?.into(), origin);
+                self.enter(context, device)?.shapes.define(
+                    shape::decode(&mut body, &context.process.commands)?.into(),
+                    origin,
+                );
                 if self
                     .devices
                     .values()
@@ -78,6 +80,11 @@ impl EventReader {
                 host::decode_frames(body, |frame| visit(context, Event::Frame(frame)))?
             }
             RecordKind::Memory => visit(context, Event::Memory(host::decode_memory(body)?)),
+            RecordKind::Creation => visit(context, Event::Creation(&body.json()?)),
+            RecordKind::Code => {
+                let (hash, bytes) = (body.number()?, body.bytes()?);
+                visit(context, Event::Code(Code { hash, bytes }));
+            }
             _ => {}
         }
         Ok(())

@@ -17,13 +17,15 @@ mod expand;
 mod records;
 mod scopes;
 mod shapes;
+mod titles;
 
 pub use bookmark::{Bookmark, Replay};
 pub use context::Context;
+pub use titles::{TitleSource, shader_title};
 
 use crate::format::chunk::{self, FILE_HEADER_BYTES, FILE_MAGIC};
 use crate::format::{MAJOR_VERSION, Malformed};
-use crate::model::{CpuSpan, Frame, MemoryUse, Submission};
+use crate::model::{Code, CpuSpan, Creation, Frame, MemoryUse, Names, Submission};
 use records::RecordReader;
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead};
@@ -35,6 +37,9 @@ pub enum Event<'a> {
     /// of its own.
     OpenLabels(&'a Submission),
     Cpu(CpuSpan),
+    /// This comes before the span of the call that it tells of.
+    Creation(&'a Creation),
+    Code(Code<'a>),
     Frame(Frame),
     Memory(MemoryUse),
     /// Replays the events since the previous one. Only from a reader [with
@@ -93,6 +98,28 @@ impl Reader {
         let mut reader = Self::default();
         reader.records.events.bookmark = Some(Bookmark::default());
         reader
+    }
+
+    /// Such a reader gives no events, and fills its context several times as fast.
+    pub fn for_context_only() -> Self {
+        let mut reader = Self::default();
+        reader.records.skips_events = true;
+        reader
+    }
+
+    /// Takes names that were found outside the capture. The capture's own come first.
+    pub fn add_names(&mut self, names: Names) {
+        self.records.context.add_names(names);
+    }
+
+    /// Takes what an earlier pass over the same capture has learnt, so that each pipeline has its
+    /// final title from its first event on.
+    pub fn foresee_titles(&mut self, whole: &Context) {
+        let context = &mut self.records.context;
+        context.add_names(whole.names().clone());
+        whole
+            .pipelines()
+            .for_each(|pipeline| context.add_pipeline(pipeline.clone()));
     }
 
     /// Whether enough has been read for a report, or why not.

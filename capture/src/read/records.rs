@@ -6,8 +6,7 @@ use crate::clock::{Clock, Window};
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::Cursor;
 use crate::format::{Malformed, RecordKind, host};
-use crate::model::{Closing, Device, Pipeline, Thread};
-use serde::de::DeserializeOwned;
+use crate::model::{Closing, Device, Thread};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -16,6 +15,7 @@ pub struct RecordReader {
     pub context: Context,
     pub has_process: bool,
     pub events: EventReader,
+    pub skips_events: bool,
     clocks: BTreeMap<u32, Clock>,
 }
 
@@ -38,6 +38,9 @@ impl RecordReader {
         self.events.begin_chunk(offset, placements);
         for_each_record(bytes, |record| {
             self.describe(record)?;
+            if self.skips_events {
+                return Ok(());
+            }
             self.events.read(&self.context, record, visit)
         })
     }
@@ -60,7 +63,7 @@ impl RecordReader {
         for_each_record(bytes, |Record { kind, body, .. }| {
             match kind {
                 RecordKind::Device => {
-                    let device: Device = json(body)?;
+                    let device: Device = body.json()?;
                     let clock = || Clock::new(device.timestamp_period_ns, device.timestamp_bits);
                     context.clocks.insert(
                         device.id,
@@ -95,25 +98,23 @@ impl RecordReader {
 
     fn describe(&mut self, Record { kind, mut body, .. }: Record<'_>) -> Result<(), Malformed> {
         let context = &mut self.context;
-        context.closing = None;
+        if kind != RecordKind::Names {
+            context.closing = None;
+        }
         match kind {
-            RecordKind::Process => (context.process, self.has_process) = (json(body)?, true),
-            RecordKind::Pipeline => {
-                let pipeline: Pipeline = json(body)?;
-                context
-                    .pipelines
-                    .insert((pipeline.device, pipeline.number), pipeline);
-            }
+            RecordKind::Process => (context.process, self.has_process) = (body.json()?, true),
+            RecordKind::Pipeline => context.add_pipeline(body.json()?),
+            RecordKind::Names => context.add_names(body.json()?),
             RecordKind::Thread => {
-                let thread: Thread = json(body)?;
+                let thread: Thread = body.json()?;
                 context.thread_names.insert(thread.id, thread.name);
             }
             RecordKind::ShortWaits => {
                 context.short_waits = context.short_waits.saturating_add(body.number()?)
             }
-            RecordKind::Losses => context.losses = json(body)?,
+            RecordKind::Losses => context.losses = body.json()?,
             RecordKind::Closing => {
-                let closing: Closing = json(body)?;
+                let closing: Closing = body.json()?;
                 context.losses.clone_from(&closing.losses);
                 context.closing = Some(closing);
             }
@@ -140,9 +141,4 @@ pub fn for_each_record<'a>(
         }
     }
     Ok(())
-}
-
-fn json<T: DeserializeOwned>(body: Cursor<'_>) -> Result<T, Malformed> {
-    serde_json::from_slice(body.0)
-        .map_err(|_| Malformed("a description is not the JSON that it should be"))
 }

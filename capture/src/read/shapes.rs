@@ -11,8 +11,9 @@ use std::sync::Arc;
 pub struct Origin {
     /// The chunk's offset in the file.
     pub chunk: u64,
-    /// The shape's offset in the chunk's records.
+    /// These are the offsets of the shape's start and end in the chunk's records.
     pub at: usize,
+    pub end: usize,
 }
 
 #[derive(Default)]

@@ -1,18 +1,15 @@
 //! What a viewer shows of a GPU span: its title and its arguments.
 
 use super::Arguments;
-use crate::model::{Category, SemaphoreUse, Span, Submission};
+use crate::model::{Category, Creation, SemaphoreUse, Span, Submission};
 use crate::read::Context;
 use serde_json::{Value, json};
-use std::borrow::Cow;
 
 /// Viewers colour by title, so a command is titled by its pipeline where it has one.
-pub fn title<'a>(context: &'a Context, device: u32, span: &'a Span) -> Cow<'a, str> {
-    match context.pipeline(device, span.pipeline) {
-        Some(pipeline) if pipeline.name.is_some() => pipeline.title(),
-        Some(pipeline) => format!("{} {}", context.span_name(span), pipeline.title()).into(),
-        None => context.span_name(span).into(),
-    }
+pub fn title<'a>(context: &'a Context, device: u32, span: &'a Span) -> &'a str {
+    context
+        .title(device, span.pipeline)
+        .unwrap_or_else(|| context.span_name(span))
 }
 
 pub fn of_span(context: &Context, submission: &Submission, span: &Span) -> Arguments {
@@ -25,8 +22,11 @@ pub fn of_span(context: &Context, submission: &Submission, span: &Span) -> Argum
             set(name, value.into());
         }
     }
+    if span.held != span.count {
+        set("draws", span.held.into());
+    }
     if let Some(pipeline) = context.pipeline(submission.device, span.pipeline) {
-        set("pipeline", pipeline.title().into());
+        set("pipeline", pipeline.name_or_id().into());
         set("pipeline_id", pipeline.id.as_str().into());
         if let Some(size) = pipeline.workgroup_size {
             set("workgroup_size", size.into());
@@ -57,6 +57,17 @@ pub fn of_span(context: &Context, submission: &Submission, span: &Span) -> Argum
             .flatten(),
     );
     arguments
+}
+
+pub fn of_creation(context: &Context, creation: &Creation) -> Value {
+    let pipelines = creation.pipelines.iter().map(|created| {
+        let mut fields = json!({ "title": context.title_of_created(created), "id": created.id });
+        if let Some(is_hit) = created.cache_hit {
+            fields["cache_hit"] = is_hit.into();
+        }
+        fields
+    });
+    pipelines.collect()
 }
 
 /// What is true of the whole batch is shown on its first span.

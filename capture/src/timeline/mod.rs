@@ -97,6 +97,8 @@ pub struct Timeline<F> {
     pub sieve: Sieve,
     tracks: HashMap<Place, TrackId>,
     cpu_lanes: HashMap<u32, CpuLanes>,
+    /// These wait for their spans, by thread and start.
+    created: HashMap<(u32, u64), serde_json::Value>,
 }
 
 impl<F: Format> Timeline<F> {
@@ -106,6 +108,7 @@ impl<F: Format> Timeline<F> {
             sieve: Sieve::default(),
             tracks: HashMap::new(),
             cpu_lanes: HashMap::new(),
+            created: HashMap::new(),
         }
     }
 
@@ -120,7 +123,12 @@ impl<F: Format> Timeline<F> {
             Event::Cpu(span) => self.cpu_span(context, span),
             Event::Frame(frame) => self.frame(context, frame),
             Event::Memory(memory) => self.memory(context, memory),
-            Event::Bookmark(_) => {}
+            Event::Creation(creation) => {
+                let pipelines = arguments::of_creation(context, creation);
+                self.created
+                    .insert((creation.thread, creation.start_ns), pipelines);
+            }
+            Event::Code(_) | Event::Bookmark(_) => {}
         }
         self.format.end_of_nesting();
     }
@@ -166,7 +174,7 @@ impl<F: Format> Timeline<F> {
             self.format.slice(&Slice {
                 track,
                 category: span.category.key(),
-                name: &name,
+                name,
                 time,
                 arguments,
                 flow,
@@ -192,6 +200,8 @@ impl<F: Format> Timeline<F> {
 
     fn cpu_span(&mut self, context: &Context, span: CpuSpan) {
         let time = span.time();
+        let created = (span.activity == CpuActivity::CreatePipelines)
+            .then(|| self.created.remove(&(span.thread, span.start_ns)));
         if !self.sieve.keeps(time) {
             return;
         }
@@ -204,8 +214,9 @@ impl<F: Format> Timeline<F> {
             },
         );
         let mut arguments = Arguments::new();
-        if span.activity == CpuActivity::CreatePipelines {
+        if let Some(created) = created {
             arguments.insert("count".into(), span.subject.into());
+            arguments.extend(created.map(|pipelines| ("pipelines".into(), pipelines)));
         }
         let flow = (span.activity == CpuActivity::Submit && span.subject != 0)
             .then_some(Flow::Submit { call: span.subject });

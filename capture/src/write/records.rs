@@ -2,7 +2,10 @@
 
 use crate::format::wire::Put;
 use crate::format::{RecordKind, chunk, host};
-use crate::model::{Closing, CpuSpan, Device, Frame, Losses, MemoryUse, Pipeline, Process, Thread};
+use crate::model::{
+    Closing, Code, CpuSpan, Creation, Device, Frame, Losses, MemoryUse, Names, Pipeline, Process,
+    Thread,
+};
 use serde::Serialize;
 
 /// A chunk that is ready to be appended to a file.
@@ -48,6 +51,23 @@ impl Records {
     /// Replaces any earlier description with the same device and number.
     pub fn pipeline(&mut self, pipeline: &Pipeline) {
         self.json(RecordKind::Pipeline, pipeline);
+    }
+
+    pub fn code(&mut self, code: Code<'_>) {
+        self.record(RecordKind::Code, |out| {
+            out.number(code.hash);
+            out.bytes(code.bytes);
+        });
+    }
+
+    /// This goes before its CPU span, in the same chunk.
+    pub fn creation(&mut self, creation: &Creation) {
+        self.json(RecordKind::Creation, creation);
+    }
+
+    /// This is the one record that may follow a closing one and leave the capture complete.
+    pub fn names(&mut self, names: &Names) {
+        self.json(RecordKind::Names, names);
     }
 
     pub fn thread(&mut self, thread: &Thread) {

@@ -67,6 +67,7 @@ impl Runner<'_> {
             .stdout(output.try_clone()?)
             .stderr(output);
         let end = self.await_end(&mut launch)?;
+        launch.journal.name_finished_captures();
 
         let mut captures = captures_of(&aside, &stem)?;
         let failure = match end {

@@ -5,12 +5,14 @@ mod writers;
 
 use crate::capture_file::{CaptureFile, cannot_read};
 use crate::new_file::{self, NewFile};
+use crate::symbol_flags::SymbolFlags;
 use crate::{page, text};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tickline_analysis::compare::{self, Comparison, Side};
+use tickline_symbols::Symbols;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,6 +22,8 @@ pub struct Arguments {
     new: PathBuf,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    symbols: SymbolFlags,
 }
 
 #[derive(clap::Args)]
@@ -49,14 +53,23 @@ fn percent_as_fraction(text: &str) -> Result<f64, &'static str> {
         .ok_or("write a percentage, such as 5 or 2.5")
 }
 
-pub fn run(Arguments { old, new, options }: &Arguments) -> Result<ExitCode> {
+pub fn run(
+    Arguments {
+        old,
+        new,
+        options,
+        symbols,
+    }: &Arguments,
+) -> Result<ExitCode> {
     options.check()?;
-    let [old, new] = [old, new].map(|path| read_side(&path.to_string_lossy(), path));
+    let symbols = symbols.load()?;
+    let [old, new] =
+        [old, new].map(|path| read_side(&path.to_string_lossy(), path, symbols.as_ref()));
     let comparison = options.compare(&old?, &new?)?;
     options.present(std::slice::from_ref(&comparison), &comparison)
 }
 
-fn read_side(name: &str, path: &Path) -> Result<Side> {
+fn read_side(name: &str, path: &Path, symbols: Option<&Symbols>) -> Result<Side> {
     let mut captures = vec![path.to_owned()];
     if path.is_dir() {
         let entries = path
@@ -74,9 +87,12 @@ fn read_side(name: &str, path: &Path) -> Result<Side> {
             "the folder {name} holds no .tkl capture. If bench made it, name two of the folders inside it"
         );
     }
-    let runs = captures
-        .iter()
-        .map(|capture| Ok(CaptureFile::open(capture)?.index()?.report));
+    let runs = captures.iter().map(|capture| {
+        Ok(CaptureFile::open(capture)?
+            .with_symbols(symbols)
+            .index()?
+            .report)
+    });
     Ok(Side {
         name: name.into(),
         runs: runs.collect::<Result<_>>()?,

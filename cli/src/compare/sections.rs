@@ -1,7 +1,7 @@
 //! A comparison as sentences and tables, which the terminal and Markdown share.
 
 use crate::terminal::{Column, FAINT, PLAIN, Row};
-use crate::text::{count, counted, duration};
+use crate::text::{abridged, count, counted, duration};
 use console::Style;
 use tickline_analysis::compare::{Both, Change, Comparison, Match, SideReport, Verdict};
 
@@ -133,11 +133,12 @@ pub fn tables(comparison: &Comparison) -> Vec<Section> {
         ("Label", &comparison.labels),
     ] {
         let to_row = |it: &Match| {
-            row(&it.name, &it.change, Some(it.matched_by.words())).within(if it.id.is_some() {
-                ""
-            } else {
-                &it.place
-            })
+            row(
+                &abridged(&it.title),
+                &it.change,
+                Some(it.matched_by.words()),
+            )
+            .within(if it.id.is_some() { "" } else { &it.place })
         };
         // A proven change is shown even where many rows have a larger effect.
         let is_proven = |it: &Match| matches!(it.change.verdict, Verdict::Slower | Verdict::Faster);
@@ -163,7 +164,7 @@ pub fn tables(comparison: &Comparison) -> Vec<Section> {
             });
             differing.map(|(figure, Both { old, new })| {
                 detail(
-                    &it.name,
+                    &abridged(&it.title),
                     &figure.replace('_', " "),
                     [old, new].map(|it| Some(amount(*it))),
                 )
@@ -177,7 +178,7 @@ pub fn tables(comparison: &Comparison) -> Vec<Section> {
             .filter(|statistic| statistic.old != statistic.new);
         changed.map(|own| {
             detail(
-                &it.name,
+                &abridged(&it.title),
                 &format!("{}: {}", own.executable, own.name),
                 [&own.old, &own.new].map(|it| Some(it.to_string())),
             )
@@ -192,20 +193,24 @@ pub fn tables(comparison: &Comparison) -> Vec<Section> {
         comparison
             .pipelines
             .iter()
-            .filter_map(|it| Some((&it.name, it.compile_ns?))),
+            .filter_map(|it| Some((abridged(&it.title), it.compile_ns?))),
     );
     compiles.retain(|(_, times)| times.old.or(times.new).is_some());
     compiles.sort_by_key(|(_, times)| std::cmp::Reverse(times.old.max(times.new)));
     let compiles = compiles
         .into_iter()
-        .map(|(name, times)| Row::new(name, [times.old, times.new].map(|ns| ns.map(duration))));
+        .map(|(name, times)| Row::new(&name, [times.old, times.new].map(|ns| ns.map(duration))));
     sections.push(Section::new("Compile time", &sides, compiles));
     for (title, list) in [
         ("Only in the old", &comparison.only_old),
         ("Only in the new", &comparison.only_new),
     ] {
         let rows = list.iter().map(|it| {
-            Row::new(&it.name, [Some(it.kind.into()), it.frame_ns.map(duration)]).within(&it.place)
+            Row::new(
+                &abridged(&it.title),
+                [Some(it.kind.into()), it.frame_ns.map(duration)],
+            )
+            .within(&it.place)
         });
         sections.push(Section::new(title, &[("kind", 0), ("per frame", 0)], rows));
     }

@@ -78,6 +78,9 @@ pub fn figures(whole: &Report) -> serde_json::Value {
     report.pipelines.truncate(MOST_ROWS);
     for pipeline in report.pipelines.iter_mut() {
         pipeline.shader_statistics.clear();
+        pipeline.shaders.clear();
+        pipeline.state.clear();
+        pipeline.places.clear();
     }
     report.passes.truncate(MOST_ROWS);
     report.labels.truncate(MOST_ROWS);

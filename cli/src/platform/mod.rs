@@ -19,4 +19,4 @@ pub use signals::hand_down_signals;
 #[cfg(target_os = "linux")]
 mod processes;
 #[cfg(target_os = "linux")]
-pub use processes::{Process, detach, processes_with_variable, variable_of};
+pub use processes::{Process, detach, processes_with_variable, runs_with_layer, variable_of};

@@ -7,8 +7,9 @@ use std::io::{IsTerminal, stderr};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use tickline_control::LIBRARY_NAME;
 
 pub struct Process {
     pub pid: u32,
@@ -51,6 +52,21 @@ pub fn processes_with_variable(variable: &str, value: &OsStr) -> Vec<Process> {
         .flatten()
         .filter_map(look)
         .collect()
+}
+
+/// Whether a process has the layer loaded, and that id in its own namespace.
+pub fn runs_with_layer(own_pid: u32) -> bool {
+    let own_pid = own_pid.to_string();
+    let read = |folder: &Path, name| fs::read(folder.join(name)).unwrap_or_default();
+    let is_it = |folder: PathBuf| {
+        let status = read(&folder, "status");
+        let status = String::from_utf8_lossy(&status);
+        let ids = status.lines().find(|line| line.starts_with("NSpid:"));
+        ids.and_then(|ids| ids.split_whitespace().last()) == Some(&own_pid)
+            && String::from_utf8_lossy(&read(&folder, "maps")).contains(LIBRARY_NAME)
+    };
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).any(is_it)
 }
 
 /// Makes the command hold on to nothing that the tool's caller might wait for: no pipe, no working

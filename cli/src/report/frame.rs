@@ -1,8 +1,8 @@
 //! One frame's tree, for the terminal.
 
-use super::summary::COUNTERS;
+use super::costs::COUNTERS;
 use crate::terminal::{Column, FAINT, PLAIN, Page, Row, STRONG};
-use crate::text::{count, counted, duration};
+use crate::text::{abridged, count, counted, duration};
 use std::cmp::Reverse;
 use tickline_analysis::frame_tree::{FrameTree, Node};
 
@@ -47,7 +47,7 @@ pub fn write(page: &mut Page, tree: &FrameTree) {
 fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node>, stem: &str) {
     nodes.dedup_by(|next, run| {
         let is_alike =
-            (&run.name, &run.pipeline, run.untimed) == (&next.name, &next.pipeline, next.untimed);
+            (&run.name, &run.title, run.untimed) == (&next.name, &next.title, next.untimed);
         (is_alike && run.commands.is_some())
             .then(|| run.absorb(next))
             .is_some()
@@ -80,17 +80,14 @@ fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node>, stem: &str) {
         let counters =
             COUNTERS.map(|(counter, _)| node.statistics.get(&counter).copied().map(count));
         rows.push(Row {
-            aside: node
-                .pipeline
-                .as_ref()
-                .map_or_else(String::new, |_| format!(" {}", node.name)),
+            aside: aside(&node),
             style: if node.children.is_empty() {
                 PLAIN
             } else {
                 STRONG
             },
             ..Row::new(
-                &format!("{stem}{branch}{}", node.title()),
+                &format!("{stem}{branch}{}", abridged(node.title())),
                 cells.into_iter().chain(counters),
             )
         });
@@ -112,5 +109,19 @@ fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node>, stem: &str) {
             style: FAINT,
             ..Row::new(&name, cells)
         });
+    }
+}
+
+/// This says what kind of command or call a row is, where a pipeline's title stands for it.
+fn aside(node: &Node) -> String {
+    let mut words = Vec::from_iter(node.title.as_ref().map(|_| node.name.clone()));
+    words.extend(node.draws.map(|draws| counted(draws, "draw", "draws")));
+    words.extend(
+        node.cache_hit
+            .map(|hit| if hit { "cache hit" } else { "cache miss" }.into()),
+    );
+    match words.is_empty() {
+        true => String::new(),
+        false => format!(" {}", words.join(", ")),
     }
 }

@@ -1,12 +1,15 @@
 //! `tickline report`.
 
+mod costs;
 mod frame;
 mod summary;
 
+pub use costs::short_duration;
 pub use summary::describe_calibration;
 
 use crate::capture_file::CaptureFile;
 use crate::new_file::NewFile;
+use crate::symbol_flags::SymbolFlags;
 use crate::terminal::Page;
 use crate::{page, text};
 use anyhow::Result;
@@ -14,7 +17,7 @@ use serde::{Serialize, Serializer};
 use std::path::PathBuf;
 use tickline_analysis::FrameRange;
 use tickline_analysis::frame_tree::FrameTree;
-use tickline_analysis::report::Report;
+use tickline_analysis::report::{By, Report};
 use tickline_analysis::summary::Summary;
 
 #[derive(clap::Args)]
@@ -32,6 +35,21 @@ pub struct Arguments {
     /// Add a row for each frame to the JSON, with its queues and passes
     #[arg(long, requires = "json")]
     per_frame: bool,
+    /// What a row of the pipelines' table stands for
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Rows::Pipeline)]
+    by: Rows,
+    #[command(flatten)]
+    symbols: SymbolFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Rows {
+    /// One pipeline
+    Pipeline,
+    /// All the pipelines that have the same shaders
+    Shader,
+    /// One kernel's dispatches of one size
+    Size,
 }
 
 #[derive(Serialize)]
@@ -54,13 +72,23 @@ fn one_by_one<S: Serializer>(
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let html = arguments.html.as_deref().map(NewFile::create).transpose()?;
-    let capture = CaptureFile::open(&arguments.capture)?;
+    let symbols = arguments.symbols.load()?;
+    let by = match arguments.by {
+        Rows::Pipeline => By::Pipeline,
+        Rows::Shader => By::Shader,
+        Rows::Size => By::Size,
+    };
+    let mut capture = CaptureFile::open(&arguments.capture)?.with_symbols(symbols.as_ref());
+    if arguments.frames.is_none() {
+        capture = capture.grouped_by(by);
+    }
     let (index, mut summary) = match arguments.frames {
         None if html.is_some() || arguments.per_frame => capture.summarise()?,
         None => (capture.index()?, Summary::default()),
         Some(range) => {
             let index = capture.index()?;
             let mut summary = Summary::of_range(range, &index);
+            summary.group_by(by);
             capture.events(&index, range, |context, event| summary.add(context, event))?;
             (index, summary)
         }
@@ -95,6 +123,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some(frame) => frame::write(&mut page, &frame),
         None => summary::write_frames(&mut page, report),
     }
-    summary::write_costs(&mut page, report);
+    costs::write(&mut page, report, &arguments.capture);
     Ok(page.print()?)
 }

@@ -2,23 +2,11 @@
 
 use crate::terminal::{ACCENT, Column, FAINT, PLAIN, Page, Row, STRONG};
 use crate::text::{bytes, count, counted, duration, percent};
-use tickline_analysis::report::{
-    Cost, DeviceReport, Overhead, OverheadMethod, Percentiles, Report,
-};
+use tickline_analysis::report::{DeviceReport, Overhead, OverheadMethod, Percentiles, Report};
 use tickline_capture::clock::{Method, Quality};
-use tickline_capture::model::Counter;
 
-const MOST_PIPELINES: usize = 20;
-const MOST_SCOPES: usize = 10;
 const MOST_DEVICES: usize = 4;
 const MOST_QUEUES: usize = 8;
-
-pub const COUNTERS: [(Counter, &str); 4] = [
-    (Counter::InputAssemblyVertices, "vertices"),
-    (Counter::MeshShaderInvocations, "mesh"),
-    (Counter::FragmentShaderInvocations, "fragments"),
-    (Counter::ComputeShaderInvocations, "compute"),
-];
 
 /// What weakens the numbers, what they show, and what they were measured on.
 pub fn write_opening(page: &mut Page, report: &Report) {
@@ -48,7 +36,7 @@ pub fn write_opening(page: &mut Page, report: &Report) {
     write_totals(page, report);
 }
 
-fn write_left_out(page: &mut Page, all: usize, most: usize) {
+pub fn write_left_out(page: &mut Page, all: usize, most: usize) {
     if all > most {
         page.line(
             &format!(
@@ -144,9 +132,16 @@ fn write_totals(
         (totals.passes, "pass", "passes"),
     ];
     let commands = commands.into_iter().filter(|(number, ..)| *number > 0);
-    let commands: Vec<_> = commands
+    let mut commands: Vec<_> = commands
         .map(|(number, one, many)| counted(number, one, many))
         .collect();
+    if totals.draws > 0 && totals.single_draws != totals.draws {
+        let held_in = counted(totals.draws, "command", "commands");
+        commands[0] = format!(
+            "{} in {held_in}",
+            counted(totals.single_draws, "draw", "draws")
+        );
+    }
     page.field(
         "Commands",
         &if commands.is_empty() {
@@ -243,84 +238,4 @@ fn sparkline(intervals_ns: &[u64], width: usize) -> String {
     stretches
         .map(|stretch| BARS[(highest(stretch) / top * (BARS.len() - 1) as f64).round() as usize])
         .collect()
-}
-
-pub fn write_costs(page: &mut Page, report: &Report) {
-    let pipelines = report
-        .pipelines
-        .iter()
-        .map(|pipeline| (pipeline.name.as_str(), "", &pipeline.cost));
-    write_cost_table(page, "Pipeline", pipelines, MOST_PIPELINES);
-    for (title, scopes) in [("Pass", &report.passes), ("Label", &report.labels)] {
-        let scopes = scopes
-            .iter()
-            .map(|scope| (scope.name.as_str(), scope.place.as_str(), &scope.cost));
-        write_cost_table(page, title, scopes, MOST_SCOPES);
-    }
-}
-
-fn write_cost_table<'a>(
-    page: &mut Page,
-    title: &str,
-    costs: impl ExactSizeIterator<Item = (&'a str, &'a str, &'a Cost)>,
-    most: usize,
-) {
-    let row = |(name, place, cost): (&str, &str, &Cost)| {
-        let mark = if cost.estimated_total_ns.is_some() {
-            "~"
-        } else {
-            ""
-        };
-        let cells = [
-            cost.whole_ns().map(|ns| format!("{mark}{}", duration(ns))),
-            cost.estimated_interval_ns
-                .map(|[low, high]| format!("{} to {}", duration(low), duration(high))),
-            cost.share
-                .map(|share| format!("{mark}{:.1}%", 100.0 * share)),
-            Some(count(cost.calls)),
-            cost.median_ns.map(duration),
-            cost.p95_ns.map(duration),
-            cost.ns_per_invocation.map(short_duration),
-        ];
-        let per_call = |(counter, _): (Counter, &str)| {
-            Some(count(
-                cost.statistics
-                    .get(&counter)?
-                    .saturating_add(cost.counted_calls / 2)
-                    / cost.counted_calls,
-            ))
-        };
-        Row::new(name, cells.into_iter().chain(COUNTERS.map(per_call))).within(place)
-    };
-    let columns = [
-        ("GPU time", 0),
-        ("interval", 1),
-        ("share", 1),
-        ("calls", 3),
-        ("median", 2),
-        ("p95", 6),
-        ("per\ninvocation", 4),
-    ];
-    let columns = columns
-        .map(|(title, rank)| Column::new(title, rank))
-        .into_iter();
-    let columns =
-        columns.chain(COUNTERS.map(|(_, title)| Column::new(&format!("{title}\nper call"), 5)));
-    let all = costs.len();
-    page.table(
-        title,
-        &Vec::from_iter(columns),
-        &Vec::from_iter(costs.take(most).map(row)),
-    );
-    write_left_out(page, all, most);
-}
-
-/// A real GPU runs thousands of invocations side by side, so each may account for far less than a
-/// nanosecond.
-fn short_duration(ns: f64) -> String {
-    match ns {
-        ..1.0 => format!("{:.1} ps", ns * 1e3),
-        ..100.0 => format!("{ns:.1} ns"),
-        _ => duration(ns.round() as u64),
-    }
 }

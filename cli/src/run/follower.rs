@@ -62,6 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut settings = Settings::new();
     settings.apply_environment()?;
     programs::steer_by_keys(arguments.launcher);
+    let mut journal_bytes = 0;
     loop {
         let survivors = journal.survivors();
         // A program may overwrite its environment to change its title, but it still answers.
@@ -70,12 +71,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         loop {
             std::thread::sleep(PERIOD);
-            journal.drain();
+            if std::mem::replace(&mut journal_bytes, journal.drain()) != journal_bytes {
+                journal.name_closed_captures();
+            }
             if !survivors.iter().any(platform::Process::is_running) {
                 break;
             }
         }
     }
+    journal.name_finished_captures();
     let entries = journal.entries();
     if entries.len() == arguments.told && arguments.told > 0 {
         return Ok(());

@@ -1,5 +1,6 @@
 //! The tool's end of the journal, in which each launched process says how far the layer got.
 
+use super::naming::Namer;
 use crate::platform::{self, Process};
 use anyhow::{Context, Result};
 use std::fs::File;
@@ -15,6 +16,7 @@ pub struct Journal {
     path: TempPath,
     file: File,
     lines: Vec<u8>,
+    namer: Namer,
 }
 
 impl Journal {
@@ -46,6 +48,7 @@ impl Journal {
             path: TempPath::try_from_path(path)?,
             file,
             lines: Vec::new(),
+            namer: Namer::default(),
         })
     }
 
@@ -64,6 +67,16 @@ impl Journal {
     pub fn entries(&mut self) -> Vec<Entry> {
         self.drain();
         journal::parse(&self.lines)
+    }
+
+    pub fn name_closed_captures(&mut self) {
+        self.namer.name_closed(&journal::places(&self.lines));
+    }
+
+    /// This takes the captures of processes that have ended too.
+    pub fn name_finished_captures(&mut self) {
+        self.drain();
+        self.namer.name_finished(&journal::places(&self.lines));
     }
 
     /// Returns the processes of this launch that are still running.

@@ -4,6 +4,7 @@ pub mod follower;
 mod journal;
 mod launch;
 pub mod loading;
+mod naming;
 mod outcome;
 pub mod programs;
 mod status_line;
@@ -52,6 +53,7 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
         started,
         status,
     };
+    launch.journal.name_finished_captures();
     conclude(launch.journal, &outcome, flags);
     Ok(platform::exit_code(status).into())
 }

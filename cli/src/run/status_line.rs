@@ -25,6 +25,9 @@ pub fn show_during<T>(journal: &mut Journal, work: impl FnOnce() -> T) -> T {
                 }
                 let has_news =
                     std::mem::replace(&mut journal_bytes, journal.drain()) != journal_bytes;
+                if has_news {
+                    journal.name_closed_captures();
+                }
                 if stderr().is_terminal() && (has_news || period == 0) {
                     endpoints = programs::launched_by(std::process::id())
                         .into_iter()

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::index::{Indexer, Seeker};
 use tickline_capture::read::ReadError;
+use tickline_symbols::Symbols;
 
 const REFRESH: Duration = Duration::from_secs(1);
 /// The first chunk holds the process's id and its start, so this tells one capture from the next of
@@ -22,6 +23,7 @@ pub struct Follower {
     /// Counts the captures that have had the name.
     generation: u32,
     indexer: Indexer,
+    symbols: Option<Symbols>,
     fed_bytes: u64,
     figures: serde_json::Value,
     /// The generation and the bytes that the figures are of.
@@ -38,7 +40,7 @@ pub struct Seen {
 }
 
 impl Follower {
-    pub fn start(path: &Path) -> Result<Self> {
+    pub fn start(path: &Path, symbols: Option<Symbols>) -> Result<Self> {
         let mut indexer = Indexer::default();
         let fed_bytes = CaptureFile::open(path)?.read(|input| {
             let mut counted = input.take(u64::MAX);
@@ -46,7 +48,7 @@ impl Follower {
                 .feed(&mut counted)
                 .map(|()| u64::MAX - counted.limit())
         })?;
-        let figures = page::figures(&indexer.report_so_far());
+        let figures = figures_so_far(&mut indexer, symbols.as_ref());
         let head = head_of(&File::open(path)?)?;
         let (figures_of, figures_at) = ((0, fed_bytes), Instant::now());
         Ok(Self {
@@ -54,6 +56,7 @@ impl Follower {
             head,
             generation: 0,
             indexer,
+            symbols,
             fed_bytes,
             figures,
             figures_of,
@@ -67,7 +70,7 @@ impl Follower {
         if self.figures_of != (self.generation, self.fed_bytes)
             && self.figures_at.elapsed() >= REFRESH
         {
-            self.figures = page::figures(&self.indexer.report_so_far());
+            self.figures = figures_so_far(&mut self.indexer, self.symbols.as_ref());
             (self.figures_of, self.figures_at) =
                 ((self.generation, self.fed_bytes), Instant::now());
         }
@@ -134,6 +137,13 @@ impl Follower {
         }
         Ok(tree)
     }
+}
+
+fn figures_so_far(indexer: &mut Indexer, symbols: Option<&Symbols>) -> serde_json::Value {
+    if let Some(symbols) = symbols {
+        indexer.add_names(symbols.names_for(indexer.reader().context()));
+    }
+    page::figures(&indexer.report_so_far())
 }
 
 fn head_of(file: &File) -> std::io::Result<Vec<u8>> {

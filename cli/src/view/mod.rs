@@ -3,6 +3,7 @@
 mod follower;
 mod http;
 
+use crate::symbol_flags::SymbolFlags;
 use crate::{page, platform, text};
 use anyhow::{Context, Result};
 use follower::{Follower, Seen};
@@ -27,6 +28,8 @@ pub struct Arguments {
     /// Only print the address
     #[arg(long)]
     no_open: bool,
+    #[command(flatten)]
+    symbols: SymbolFlags,
 }
 
 pub fn run(
@@ -34,11 +37,12 @@ pub fn run(
         capture,
         port,
         no_open,
+        symbols,
     }: &Arguments,
 ) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, *port));
     let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
-    let follower = Mutex::new(Follower::start(capture)?);
+    let follower = Mutex::new(Follower::start(capture, symbols.load()?)?);
     let address = format!("http://{}/", listener.local_addr()?);
     writeln!(std::io::stdout(), "{address}")?;
     text::say("serving until Ctrl-C");

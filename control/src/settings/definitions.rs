@@ -81,6 +81,8 @@ pub const DEFINITIONS: &[Definition] = definitions! {
         "Whether the host reads query results, or the GPU copies them";
     frame_by: Kind::Choice(&FrameBy::NAMES), "auto", |text| values::choice(text, &FrameBy::NAMES, &FrameBy::ALL),
         "What ends a frame";
+    shaders: Kind::Switch, "false", values::switch,
+        "Keep the SPIR-V of each pipeline that ran, with the driver's figures and disassembly";
     anonymous: Kind::Switch, "false", values::switch,
         "Hash the program's own names and labels, and leave out push constants";
     note: Kind::Value("TEXT"), "", values::text,

@@ -80,6 +80,7 @@ pub struct Settings {
     pub budget: Option<f64>,
     pub readback: Readback,
     pub frame_by: FrameBy,
+    pub shaders: bool,
     pub anonymous: bool,
     pub note: Option<String>,
     pub frames: Option<u64>,
@@ -154,6 +155,13 @@ impl Settings {
                 expected: "left out with --every or --merge-draws, which choose what is timed in other ways".into(),
             });
         }
+        if self.shaders && self.anonymous {
+            return Err(SettingError {
+                source_name: "the setting to keep shaders".into(),
+                value: "on".into(),
+                expected: "off in an anonymous capture, since SPIR-V holds names and paths".into(),
+            });
+        }
         let Some(delay) = self.delay.filter(|_| self.wait) else {
             return Ok(());
         };
@@ -177,6 +185,12 @@ impl Settings {
             .is_none_or(|only| plain(&only.to_string_lossy()) == plain(program))
     }
 
+    /// Whether the driver is asked what it made of each shader. That changes the key of its shader
+    /// cache, and so is never done unasked.
+    pub fn wants_shader_statistics(&self) -> bool {
+        self.level >= Level::Verbose || self.shaders
+    }
+
     /// What a capture says of them: nothing that names a path or a program.
     pub fn recorded(&self) -> serde_json::Map<String, serde_json::Value> {
         let entries = [
@@ -187,6 +201,7 @@ impl Settings {
             ("every", self.every.into()),
             ("budget", self.budget.into()),
             ("frame_by", self.frame_by.name().into()),
+            ("shaders", self.shaders.into()),
             ("anonymous", self.anonymous.into()),
             ("frames", self.frames.into()),
             (

@@ -1,7 +1,8 @@
 //! The states that a capture goes through.
 //!
 //! ```text
-//! Empty ── work ──► Recording ── stop ──► Draining ── last lease gone ──► Closing ── written ──► Closed
+//! Empty ── work ──► Recording ── stop ──► Draining ── last lease gone ──► Closing ── written ──►
+//! Closed
 //!                    │     ▲
 //!                 pause   work
 //!                    ▼     │
@@ -25,6 +26,11 @@ pub enum StopReason {
 }
 
 impl StopReason {
+    /// Whether more work may take the capture up again.
+    pub fn only_pauses(self) -> bool {
+        matches!(self, Self::DeviceDestroyed | Self::Exit)
+    }
+
     /// This is how a closing record spells it.
     pub fn key(self) -> &'static str {
         match self {

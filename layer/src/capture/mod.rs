@@ -21,7 +21,7 @@ use life::{Event, State};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
-use tickline_capture::model::{CpuSpan, Frame, Loss, Losses, Thread};
+use tickline_capture::model::{CpuSpan, Created, Creation, Frame, Loss, Losses, Thread};
 use tickline_capture::write::Chunk;
 use tickline_control::journal::Milestone;
 use writer::Writer;
@@ -62,6 +62,7 @@ struct Outbox {
 struct HostEvents {
     threads: Vec<Thread>,
     spans: Vec<CpuSpan>,
+    creations: Vec<Creation>,
     frames: Vec<Frame>,
     short_waits: u64,
 }
@@ -71,6 +72,7 @@ pub enum HostEvent {
     /// This comes before the thread's first span.
     Thread(Thread),
     Span(CpuSpan),
+    Creation(CpuSpan, Vec<Created>),
     Frame(Frame),
     ShortWait,
 }
@@ -180,6 +182,17 @@ impl Capture {
             match event {
                 HostEvent::Thread(thread) => self.add_bounded(&mut host.threads, thread),
                 HostEvent::Span(span) => self.add_bounded(&mut host.spans, span),
+                HostEvent::Creation(span, pipelines) => {
+                    if host.spans.len() < MOST_HOST_EVENTS && !pipelines.is_empty() {
+                        host.creations.push(Creation {
+                            thread: span.thread,
+                            start_ns: span.start_ns,
+                            end_ns: span.end_ns,
+                            pipelines,
+                        });
+                    }
+                    self.add_bounded(&mut host.spans, span);
+                }
                 HostEvent::Frame(frame) => {
                     self.extent.frames.fetch_add(1, Ordering::Relaxed);
                     self.add_bounded(&mut host.frames, frame);

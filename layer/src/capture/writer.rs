@@ -142,6 +142,9 @@ impl Writer {
             records.thread(&thread);
             self.remember(thread);
         }
+        for creation in &host.creations {
+            records.creation(creation);
+        }
         records.cpu_spans(&host.spans);
         records.frames(&host.frames);
         records.short_waits(host.short_waits);

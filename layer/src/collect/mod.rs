@@ -9,6 +9,7 @@
 
 mod backlog;
 mod budget;
+mod code;
 mod collector;
 mod labels;
 mod meter;

@@ -2,6 +2,7 @@
 
 use super::Context;
 use crate::details;
+use crate::generated::actions::ACTIONS;
 use crate::privacy::given_name;
 use crate::record::{Recording, SHADER_SET, Step, Tag};
 use tickline_capture::model::{Category, Command, CounterSet, Op, Reason, Shape};
@@ -36,6 +37,10 @@ pub fn write_shape(
         category: Category::from_code(step.category).unwrap_or(Category::Transfer),
         name: step.command,
         count: 1,
+        held: match ACTIONS.get(usize::from(step.command)) {
+            Some((_, ["draw_count", ..])) => step.arguments[0],
+            _ => 1,
+        },
         pipeline: if step.pipeline & SHADER_SET == 0 {
             step.pipeline
         } else {
@@ -52,6 +57,7 @@ pub fn write_shape(
         Tag::COMMAND => Op::Command(command(step)),
         Tag::AGGREGATE => Op::Command(Command {
             count: step.arguments[0],
+            held: step.arguments[0].wrapping_add(step.arguments[1]),
             arguments: [0; 3],
             ..command(step)
         }),

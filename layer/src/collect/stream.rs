@@ -1,6 +1,7 @@
 //! One device's part of one capture.
 
 use super::Context;
+use super::code::CodeOfCapture;
 use super::labels::LabelStack;
 use super::results::Results;
 use super::shapes::write_shape;
@@ -38,6 +39,7 @@ pub struct Stream {
     /// The version of each pipeline that the capture has.
     pipelines: HashMap<u32, u32>,
     pipeline_changes: u64,
+    code: CodeOfCapture,
     /// For each queue, how many batches its label stack will have followed if none is missed.
     next_batch: Vec<Option<u64>>,
     /// These two are kept for their memory.
@@ -62,6 +64,7 @@ impl Stream {
             segment_frame: None,
             pipelines: HashMap::new(),
             pipeline_changes: 0,
+            code: CodeOfCapture::default(),
             next_batch: vec![None; context.queues.all.len()],
             counters: Vec::new(),
             shape: Shape::default(),
@@ -174,6 +177,9 @@ impl Stream {
         {
             self.pipelines.insert(number, version);
             self.writer.records.pipeline(&pipeline);
+            if self.context.objects.pipelines.code.is_some() {
+                self.code.note(&pipeline);
+            }
         }
     }
 
@@ -230,6 +236,9 @@ impl Stream {
         }
         if !self.writer.records.is_empty() {
             self.lease.write(self.writer.take_chunk());
+        }
+        if let Some(store) = &self.context.objects.pipelines.code {
+            self.code.write(store, &self.lease, is_last);
         }
         self.due_ns = platform::now_ns() + IDLE_CHUNK_NS;
     }

@@ -12,7 +12,8 @@ use crate::driver::{Adapter, Calls, ClockSampler, Enabled, Timing};
 use crate::generated::tables::DeviceTable;
 use crate::handles::Objects;
 use crate::objects::{Description, ProgramObjects, QueuePlace};
-use crate::pipelines::Pipelines;
+use crate::output;
+use crate::pipelines::{CodeStore, Pipelines};
 use crate::queries::Readback;
 use crate::record::{DeviceHistory, Family, SamplingRates, Sharing};
 use crate::session::{Session, Source};
@@ -83,9 +84,11 @@ impl Device {
         }
 
         let places = Vec::from_iter(queues.iter().map(|queue| queue.place));
+        let code =
+            (settings.shaders).then(|| CodeStore::new(output::folder(session.process, settings)));
         let objects = Arc::new(ProgramObjects::new(
             Description::new(id, adapter, enabled, &calls, &places, settings),
-            Pipelines::new(id),
+            Pipelines::new(id, settings, code),
             Resources::new(id, adapter, settings.level),
         ));
         let queues = Arc::new(Queues::new(calls.clone(), queues, readback));

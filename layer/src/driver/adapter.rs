@@ -105,6 +105,7 @@ pub struct Features {
     pub host_query_reset: Option<Source>,
     pub calibration: Calibration,
     pub shader_statistics: bool,
+    pub creation_feedback: Option<Source>,
 }
 
 /// All that the layer has asked a physical device. It is kept only while a device is being made.
@@ -211,6 +212,8 @@ impl<'a> Adapter<'a> {
                     self.has_extension(khr::pipeline_executable_properties::NAME),
                     PhysicalDevicePipelineExecutablePropertiesFeaturesKHR.pipeline_executable_info
                 ),
+                creation_feedback: self
+                    .source(vk::API_VERSION_1_3, ext::pipeline_creation_feedback::NAME),
             };
             let get_properties = self.instance.calls.get_properties2?;
             if self

@@ -22,6 +22,8 @@ pub struct Calls {
     pub reset_query_pool: Option<vk::PFN_vkResetQueryPool>,
     pub get_calibrated_timestamps: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
     pub executables: Option<ExecutableCalls>,
+    /// A create info may have a `VkPipelineCreationFeedbackCreateInfo`.
+    pub has_creation_feedback: bool,
     is_lost: AtomicBool,
 }
 
@@ -35,6 +37,7 @@ pub struct TimelineCalls {
 pub struct ExecutableCalls {
     pub get_properties: vk::PFN_vkGetPipelineExecutablePropertiesKHR,
     pub get_statistics: vk::PFN_vkGetPipelineExecutableStatisticsKHR,
+    pub get_representations: vk::PFN_vkGetPipelineExecutableInternalRepresentationsKHR,
 }
 
 impl Calls {
@@ -76,6 +79,9 @@ impl Calls {
                 Some(ExecutableCalls {
                     get_properties: typed(named(c"vkGetPipelineExecutablePropertiesKHR"))?,
                     get_statistics: typed(named(c"vkGetPipelineExecutableStatisticsKHR"))?,
+                    get_representations: typed(named(
+                        c"vkGetPipelineExecutableInternalRepresentationsKHR",
+                    ))?,
                 })
             };
             Arc::new(Self {
@@ -107,6 +113,7 @@ impl Calls {
                     .shader_statistics
                     .then(executables)
                     .flatten(),
+                has_creation_feedback: enabled.features.creation_feedback.is_some(),
                 is_lost: AtomicBool::new(false),
             })
         }

@@ -11,7 +11,7 @@ mod instance;
 mod request;
 
 pub use adapter::{Adapter, ResultPath, Source, Workarounds};
-pub use calls::{Calls, SetLoaderData};
+pub use calls::{Calls, ExecutableCalls, SetLoaderData};
 pub use clock_sampler::ClockSampler;
 pub use family::{Timing, VIDEO};
 pub use instance::{Application, Instance, InstanceCalls};

@@ -105,6 +105,7 @@ impl Enabled {
                 calibration: Calibration::among(has),
                 shader_statistics: has(khr::pipeline_executable_properties::NAME)
                     && is_on!(chain, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR),
+                creation_feedback: usable(offer.creation_feedback, true),
             },
             frame_boundary: has(ext::frame_boundary::NAME),
             is_device_group: chain
@@ -212,7 +213,8 @@ impl<'a> Request<'a> {
             enabled.add(Source::Extension(name));
         }
         enabled.features.calibration = offer.calibration;
-        if settings.level < Level::Verbose {
+        enabled.features.creation_feedback = offer.creation_feedback.map(|it| enabled.add(it));
+        if !settings.wants_shader_statistics() {
             enabled.features.shader_statistics = false;
         } else if offer.shader_statistics && !enabled.features.shader_statistics {
             let done = turn_on!(chain, arena, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR);

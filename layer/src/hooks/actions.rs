@@ -25,6 +25,13 @@ pub fn record(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action
     });
 }
 
+/// The action's first argument is the number of draws that it holds.
+#[inline(always)]
+pub fn record_multi_draw(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action) {
+    record(buffer, down, action);
+    buffer.record_in_streak(|recorder, _| recorder.note_multi_draw(action.arguments[0]));
+}
+
 /// There is one copy of this for all hooks, which keeps each of them small. It takes the action in
 /// pieces that go in registers, since a hook would otherwise build it in memory for every draw.
 #[inline(never)]

@@ -44,6 +44,10 @@ fn apply(device: &Device, object_type: vk::ObjectType, handle: u64, name: &[u8])
     match object_type {
         vk::ObjectType::PIPELINE => device.objects.pipelines.name_pipeline(handle, given()),
         vk::ObjectType::SHADER_EXT => device.objects.pipelines.name_shader(handle, given()),
+        vk::ObjectType::SHADER_MODULE => {
+            let module = vk::ShaderModule::from_raw(handle);
+            device.objects.pipelines.name_module(module, given());
+        }
         vk::ObjectType::RENDER_PASS => {
             device
                 .objects

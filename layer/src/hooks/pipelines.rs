@@ -3,12 +3,12 @@
 use super::{beforehand, on_success};
 use crate::device::{CommandBuffer, Device};
 use crate::pipelines::{
-    Deferred, Module, Parts, PipelineInfo, RasterOrComputeInfo, Stage, shader_statistics,
+    Compiled, Deferred, Executables, Parts, PipelineInfo, RasterOrComputeInfo, Stage, Wanted,
 };
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
 use bumpalo::Bump;
-use tickline_capture::model::CpuActivity;
+use tickline_capture::model::{Created, Interval};
 
 pub unsafe fn create_module(
     device: &Device,
@@ -20,11 +20,10 @@ pub unsafe fn create_module(
     // (VUID-vkCreateShaderModule-pCreateInfo-parameter), and on success the driver has written the
     // module.
     on_success(down, || unsafe {
-        device
-            .objects
-            .pipelines
+        let pipelines = &device.objects.pipelines;
+        pipelines
             .modules
-            .insert(*module, Module::from_info(&*info).into())
+            .insert(*module, pipelines.module_of_info(&*info));
     })
 }
 
@@ -63,10 +62,8 @@ pub unsafe fn identify_code(
     // (VUID-vkGetShaderModuleCreateInfoIdentifierEXT-pCreateInfo-parameter), and the driver has
     // just filled in `out`.
     fault::contain(|| unsafe {
-        device
-            .objects
-            .pipelines
-            .identify_module(identifier(&*out), Module::from_info(&*info).into())
+        let pipelines = &device.objects.pipelines;
+        pipelines.identify_module(identifier(&*out), pipelines.module_of_info(&*info));
     });
 }
 
@@ -76,23 +73,54 @@ fn identifier<'a>(out: &'a vk::ShaderModuleIdentifierEXT<'_>) -> &'a [u8] {
         .unwrap_or(&out.identifier)
 }
 
-/// Times a call that creates `count` objects, and then hands `add` each one's share of that time.
+/// One call that creates pipelines or shader objects, once it has returned.
+struct Creation<'a> {
+    device: &'a Device,
+    result: vk::Result,
+    /// This is each object's share of the call's time.
+    each_ns: u64,
+    /// This is `None` while no capture runs.
+    created: Option<Vec<Created>>,
+}
+
+impl Creation<'_> {
+    /// Has the call's span name this object, and returns what is known of its creation.
+    fn note(&mut self, parts: &Parts, cache_hit: Option<bool>) -> Compiled {
+        if let Some(created) = &mut self.created {
+            created.push(parts.sketch(self.device.session.settings, cache_hit));
+        }
+        Compiled {
+            ns: Some(self.each_ns),
+            cache_hit,
+            ..Compiled::default()
+        }
+    }
+}
+
+/// Times a call that creates `count` objects, and then has `add` go through them.
 ///
 /// Some may have been made even if the call failed; the others are null.
 fn timed_creation(
     device: &Device,
     count: u32,
     down: impl FnOnce() -> vk::Result,
-    add: impl FnOnce(vk::Result, u64),
+    add: impl FnOnce(&mut Creation<'_>),
 ) -> vk::Result {
     let start_ns = platform::now_ns();
     let result = down();
-    let each_ns = (platform::now_ns() - start_ns) / u64::from(count.max(1));
+    let end_ns = platform::now_ns();
     fault::contain(|| {
+        let mut creation = Creation {
+            device,
+            result,
+            each_ns: (end_ns - start_ns) / u64::from(count.max(1)),
+            created: device.session.demand.capture().map(|_| Vec::new()),
+        };
+        add(&mut creation);
+        let (time, created) = (Interval { start_ns, end_ns }, creation.created);
         device
             .session
-            .add_cpu_span(CpuActivity::CreatePipelines, start_ns, count.into());
-        add(result, each_ns);
+            .add_creation(time, count, created.unwrap_or_default());
     });
     result
 }
@@ -102,45 +130,41 @@ pub unsafe fn create<I: RasterOrComputeInfo>(
     down: impl FnOnce(u32, *const I) -> vk::Result,
     count: u32,
     infos: *const I,
-    pipelines: *mut vk::Pipeline,
+    handles: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: both arrays have `count` entries
-    // (VUID-vkCreateGraphicsPipelines-pCreateInfos-parameter and -pPipelines-parameter), and the
-    // driver writes each handle or null. The edited infos point into the arena and the originals,
-    // which outlive the call.
-    unsafe {
-        let (arena, infos) = (Bump::new(), raw::slice(infos, count));
-        let edit = || {
-            infos
-                .iter()
-                .map(|info| info.capturing_statistics(&arena))
-                .collect::<Option<Vec<_>>>()
-        };
-        let edited = device
-            .calls
-            .executables
-            .and_then(|_| fault::contain(edit))
-            .flatten();
-        let down = || down(count, edited.as_deref().unwrap_or(infos).as_ptr());
-        timed_creation(device, count, down, |_, each_ns| {
-            for (info, &pipeline) in infos
-                .iter()
-                .zip(raw::slice(pipelines, count))
-                .filter(|(_, pipeline)| !pipeline.is_null())
-            {
-                let parts = info.parts(device.objects.for_pipelines());
-                let statistics = (edited.is_some() && !parts.is_library).then(|| {
-                    platform::with_default_floats(|| shader_statistics(&device.calls, pipeline))
-                });
-                device.objects.pipelines.add(
-                    pipeline,
-                    parts,
-                    Some(each_ns),
-                    statistics.unwrap_or_default(),
-                );
+    let (calls, pipelines, arena) = (&device.calls, &device.objects.pipelines, Bump::new());
+    let wanted = Wanted {
+        feedback: calls.has_creation_feedback,
+        statistics: calls.executables.is_some(),
+        listings: calls.executables.is_some() && pipelines.code.is_some(),
+    };
+    // SAFETY: the array has `count` entries
+    // (VUID-vkCreateGraphicsPipelines-pCreateInfos-parameter).
+    let infos = unsafe { raw::slice(infos, count) };
+    // SAFETY: each info is valid, and only what the device has is wanted. The edited infos point
+    // into the arena and the originals, which outlive the call.
+    let edit = |info: &I| unsafe { info.asking_for(wanted, &arena) };
+    let edited = fault::contain(|| infos.iter().map(edit).unzip::<_, _, Vec<I>, Vec<Wanted>>());
+    let (infos, asked) = edited
+        .as_ref()
+        .map_or((infos, &[][..]), |(infos, asked)| (infos, asked));
+    // SAFETY: the driver has written each handle or null
+    // (VUID-vkCreateGraphicsPipelines-pPipelines-parameter), and a pipeline is asked only for what
+    // its info had it capture.
+    let add = |creation: &mut Creation<'_>| unsafe {
+        let all = infos.iter().zip(asked).zip(raw::slice(handles, count));
+        for ((info, asked), &handle) in all.filter(|(_, handle)| !handle.is_null()) {
+            let parts = info.parts(device.objects.for_pipelines());
+            let mut compiled = creation.note(&parts, info.cache_hit());
+            if asked.statistics && !parts.is_library {
+                let store = pipelines.code.as_ref().filter(|_| asked.listings);
+                compiled.executables =
+                    platform::with_default_floats(|| Executables::of(calls, handle, store));
             }
-        })
-    }
+            pipelines.add(handle, parts, compiled);
+        }
+    };
+    timed_creation(device, count, || down(count, infos.as_ptr()), add)
 }
 
 pub unsafe fn create_ray_tracing<I: PipelineInfo>(
@@ -154,24 +178,24 @@ pub unsafe fn create_ray_tracing<I: PipelineInfo>(
     // SAFETY: both arrays have `count` entries
     // (VUID-vkCreateRayTracingPipelinesKHR-pCreateInfos-parameter and -pPipelines-parameter). The
     // handles are read only if the call was not deferred.
-    timed_creation(device, count, down, |result, each_ns| unsafe {
-        let parts = raw::slice(infos, count)
+    timed_creation(device, count, down, |creation| unsafe {
+        let infos = raw::slice(infos, count);
+        let parts = infos
             .iter()
-            .map(|info| info.parts(device.objects.for_pipelines()))
-            .collect();
-        if result == vk::Result::OPERATION_DEFERRED_KHR {
+            .map(|info| info.parts(device.objects.for_pipelines()));
+        if creation.result == vk::Result::OPERATION_DEFERRED_KHR {
             let deferred = Deferred {
-                parts,
+                parts: parts.collect(),
                 handles_address: pipelines.expose_provenance(),
             };
-            device
-                .objects
-                .pipelines
-                .deferred
-                .lock()
-                .insert(operation, deferred);
-        } else {
-            add_all(device, parts, pipelines, Some(each_ns));
+            let mut operations = device.objects.pipelines.deferred.lock();
+            operations.insert(operation, deferred);
+            return;
+        }
+        let all = infos.iter().zip(parts).zip(raw::slice(pipelines, count));
+        for ((info, parts), &handle) in all.filter(|(_, handle)| !handle.is_null()) {
+            let compiled = creation.note(&parts, info.cache_hit());
+            device.objects.pipelines.add(handle, parts, compiled);
         }
     })
 }
@@ -194,28 +218,6 @@ pub unsafe fn create_ray_tracing_nv(
             infos,
             pipelines,
         )
-    }
-}
-
-/// # Safety
-/// The driver has filled `pipelines`, which has an entry for each of `parts`.
-unsafe fn add_all(
-    device: &Device,
-    parts: Vec<Parts>,
-    pipelines: *const vk::Pipeline,
-    each_ns: Option<u64>,
-) {
-    // SAFETY: callers pass an array that the driver has filled, with an entry for each of `parts`.
-    let pipelines = unsafe { raw::slice(pipelines, parts.len() as u32) };
-    for (&pipeline, parts) in pipelines
-        .iter()
-        .zip(parts)
-        .filter(|(pipeline, _)| !pipeline.is_null())
-    {
-        device
-            .objects
-            .pipelines
-            .add(pipeline, parts, each_ns, Default::default());
     }
 }
 
@@ -244,14 +246,16 @@ pub unsafe fn finish_deferred(
             {
                 // SAFETY: the program has to keep the array until it knows that the operation is
                 // complete.
-                unsafe {
-                    add_all(
-                        device,
-                        parts,
-                        std::ptr::with_exposed_provenance(handles_address),
-                        None,
-                    )
+                let handles: &[vk::Pipeline] = unsafe {
+                    let first = std::ptr::with_exposed_provenance(handles_address);
+                    raw::slice(first, parts.len() as u32)
                 };
+                for (&handle, parts) in handles.iter().zip(parts).filter(|(it, _)| !it.is_null()) {
+                    device
+                        .objects
+                        .pipelines
+                        .add(handle, parts, Compiled::default());
+                }
             }
         });
     }
@@ -280,23 +284,26 @@ pub unsafe fn create_shaders(
     // (VUID-vkCreateShadersEXT-pCreateInfos-parameter, -pShaders-parameter and
     // VUID-VkShaderCreateInfoEXT-pCode-parameter). The entry point and the constants are read only
     // for SPIR-V, since binary code may leave them undefined.
-    timed_creation(device, count, down, |_, each_ns| unsafe {
+    timed_creation(device, count, down, |creation| unsafe {
+        let pipelines = &device.objects.pipelines;
         for (info, &shader) in raw::slice(infos, count)
             .iter()
             .zip(raw::slice(shaders, count))
             .filter(|(_, shader)| !shader.is_null())
         {
-            let module = Module::new(raw::slice(info.p_code.cast(), info.code_size as u32));
+            let module = pipelines.module_of(raw::slice(info.p_code.cast(), info.code_size as u32));
             let stage = match info.code_type {
                 vk::ShaderCodeTypeEXT::SPIRV => Stage::new(
                     info.stage,
-                    &module,
+                    module,
                     raw::bytes(info.p_name),
                     info.p_specialization_info,
                 ),
-                _ => Stage::new(info.stage, &module, &[], std::ptr::null()),
+                _ => Stage::new(info.stage, module, &[], std::ptr::null()),
             };
-            device.objects.pipelines.add_shader(shader, stage, each_ns);
+            let parts = Parts::of_stages(vec![stage]);
+            let compiled = creation.note(&parts, None);
+            pipelines.add_shader(shader, parts, compiled);
         }
     })
 }

@@ -3,6 +3,8 @@
 mod file;
 mod name;
 
+pub use name::folder;
+
 use crate::capture::{Extent, Refusal, Sink, StopReason};
 use crate::generated::actions::ACTIONS;
 use crate::messages::say;
@@ -16,7 +18,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 use tickline_capture::model::{self, CommandInfo, Losses};
 use tickline_capture::write::{Chunk, Directory, Records};
-use tickline_control::journal::Milestone;
+use tickline_control::journal::{Milestone, PlaceKind};
 use tickline_control::settings::{Settings, warning_of_ending};
 
 /// What is the same for all of a process's capture files.
@@ -86,6 +88,7 @@ impl FileSink {
         file.append(&records.take_chunk().bytes, u64::MAX)?;
         let _ = self.extent.path.set(file.path().into());
         process.reach(Milestone::File);
+        process.tell_of(PlaceKind::OpenCapture, vec![file.path().into()]);
         say(format_args!("writing {}", file.path().display()));
         // `tickline run` has said this already.
         if let Some(warning) = warning_of_ending(file.path()).filter(|_| process.launcher.is_none())
@@ -187,7 +190,13 @@ impl Sink for FileSink {
     fn complete(&mut self, reason: StopReason, losses: Losses) -> Result<(), Refusal> {
         let mut records = Records::default();
         records.closing(&self.directory.close(self.bytes(), reason.key(), losses));
-        self.append(&records.take_chunk().bytes, u64::MAX)
+        self.append(&records.take_chunk().bytes, u64::MAX)?;
+        if !reason.only_pauses() {
+            let (process, path) = (self.origin.process, self.extent.path.get().cloned());
+            process.tell_of_binaries();
+            process.tell_of(PlaceKind::ClosedCapture, Vec::from_iter(path));
+        }
+        Ok(())
     }
 
     fn detach(&mut self) {

@@ -2,11 +2,12 @@
 
 use super::Origin;
 use super::file::described;
+use crate::process::Process;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
-use tickline_control::settings::{names_a_device_or_pipe, names_a_folder};
+use tickline_control::settings::{Settings, names_a_device_or_pipe, names_a_folder};
 use tickline_control::text::as_part_of_file_name;
 
 /// This is the limit of nearly every file system.
@@ -18,12 +19,7 @@ pub fn candidates(
     origin: Origin,
     started: SystemTime,
 ) -> io::Result<impl Iterator<Item = PathBuf>> {
-    let given = origin
-        .settings
-        .output
-        .clone()
-        .or(origin.process.launch_folder.clone())
-        .unwrap_or_default();
+    let given = given_path(origin.process, origin.settings);
     if names_a_device_or_pipe(&given) {
         return Err(described(
             io::Error::other("it is a device or a pipe, and a capture needs a file"),
@@ -49,6 +45,20 @@ pub fn candidates(
         .into_iter()
         .chain((2u64..).map(move |count| format!("{own_pid}-{count}")));
     Ok(suffixes.map(move |suffix| with_suffix(&wanted, &suffix)))
+}
+
+/// Returns the folder that captures go to.
+pub fn folder(process: &Process, settings: &Settings) -> PathBuf {
+    let mut path = given_path(process, settings);
+    if !names_a_folder(&path) {
+        path.pop();
+    }
+    path
+}
+
+fn given_path(process: &Process, settings: &Settings) -> PathBuf {
+    let given = settings.output.as_ref().or(process.launch_folder.as_ref());
+    given.cloned().unwrap_or_default()
 }
 
 fn default_name(origin: Origin, started: SystemTime) -> String {

@@ -4,44 +4,127 @@ use super::Known;
 use super::graphics_state::GraphicsState;
 use super::{Module, Parts, Stage};
 use crate::chain::Chain;
+use crate::privacy::given_name;
 use crate::raw;
 use crate::raw::Pointer;
 use ash::vk::{self, GraphicsPipelineLibraryFlagsEXT as Subsets};
 use bumpalo::Bump;
 
+const MOST_STAGES: u32 = 8;
+
 pub trait PipelineInfo {
+    fn next(&self) -> Pointer;
+
+    /// Returns whether the pipeline was in the program's cache, if the driver has told.
+    ///
+    /// # Safety
+    /// The info is valid, and the driver has made a pipeline of it.
+    unsafe fn cache_hit(&self) -> Option<bool> {
+        use vk::PipelineCreationFeedbackFlags as Flags;
+        // SAFETY: the chain is valid, and the driver has filled in the structure that this node
+        // points to
+        // (VUID-VkPipelineCreationFeedbackCreateInfo-pPipelineCreationFeedback-parameter).
+        let flags = unsafe {
+            let node = Chain::new(self.next()).find::<vk::PipelineCreationFeedbackCreateInfo>()?;
+            node.p_pipeline_creation_feedback.as_ref()?.flags
+        };
+        (flags.contains(Flags::VALID))
+            .then(|| flags.contains(Flags::APPLICATION_PIPELINE_CACHE_HIT))
+    }
+
     /// # Safety
     /// The info is valid.
     unsafe fn parts(&self, known: Known<'_>) -> Parts;
 }
 
-/// The kinds for which the layer asks the driver for its shader statistics.
-pub trait RasterOrComputeInfo: PipelineInfo + Copy {
-    /// # Safety
-    /// The info is valid.
-    unsafe fn capturing_statistics(self, arena: &Bump) -> Option<Self>;
+/// What the layer asks the driver to tell of a pipeline, beyond what the program does.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Wanted {
+    pub feedback: bool,
+    pub statistics: bool,
+    /// This needs the statistics too.
+    pub listings: bool,
 }
 
-macro_rules! can_capture_statistics {
-    ($($info:ident),*) => {$(
+/// The kinds whose create infos the layer edits, to learn more from the driver.
+pub trait RasterOrComputeInfo: PipelineInfo + Copy {
+    /// Returns the edited copy, and the part of what was wanted that it asks for.
+    ///
+    /// # Safety
+    /// The info is valid, and the device has what it takes for all that is wanted.
+    unsafe fn asking_for(self, wanted: Wanted, arena: &Bump) -> (Self, Wanted);
+}
+
+macro_rules! can_ask_for_more {
+    ($($info:ident, |$own:ident| $stage_count:expr;)*) => {$(
         impl RasterOrComputeInfo for vk::$info<'_> {
-            unsafe fn capturing_statistics(mut self, arena: &Bump) -> Option<Self> {
+            unsafe fn asking_for(mut self, wanted: Wanted, arena: &Bump) -> (Self, Wanted) {
                 // SAFETY: the caller's info is valid, and so is its chain.
                 let mut chain = unsafe { Chain::new(self.p_next) };
-                // The create info must be the one that the binaries were made with.
-                if !binaries(chain).is_empty() {
-                    return None;
-                }
-                let flag = vk::PipelineCreateFlags2KHR::CAPTURE_STATISTICS;
-                chain.edit(arena, |wide: &mut vk::PipelineCreateFlags2CreateInfoKHR| wide.flags |= flag).ok()?;
-                self.flags |= vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
+                let $own = &self;
+                let asked = ask_for(wanted, $stage_count, &mut self.flags, &mut chain, arena);
                 self.p_next = chain.head();
-                Some(self)
+                (self, asked)
             }
         }
     )*};
 }
-can_capture_statistics!(GraphicsPipelineCreateInfo, ComputePipelineCreateInfo);
+
+can_ask_for_more! {
+    GraphicsPipelineCreateInfo, |info| info.stage_count;
+    ComputePipelineCreateInfo, |_info| 1;
+}
+
+fn ask_for<'a>(
+    mut wanted: Wanted,
+    stage_count: u32,
+    flags: &mut vk::PipelineCreateFlags,
+    chain: &mut Chain<'a>,
+    arena: &'a Bump,
+) -> Wanted {
+    // The create info must be the one that the binaries were made with.
+    if !binaries(*chain).is_empty() {
+        return Wanted::default();
+    }
+    if wanted.statistics {
+        let mut more = vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
+        if wanted.listings {
+            more |= vk::PipelineCreateFlags::CAPTURE_INTERNAL_REPRESENTATIONS_KHR;
+        }
+        let more_wide = vk::PipelineCreateFlags2KHR::from_raw(more.as_raw().into());
+        let add = |wide: &mut vk::PipelineCreateFlags2CreateInfoKHR| wide.flags |= more_wide;
+        match chain.edit(arena, add) {
+            Ok(_) => *flags |= more,
+            Err(_) => (wanted.statistics, wanted.listings) = (false, false),
+        }
+    }
+    if wanted.feedback
+        && chain
+            .find::<vk::PipelineCreationFeedbackCreateInfo>()
+            .is_none()
+    {
+        // Older drivers fill in an entry for each stage, whatever count they are given. A count
+        // that no graphics pipeline can have is the garbage of a library without shaders.
+        let stage_count = if stage_count <= MOST_STAGES {
+            stage_count
+        } else {
+            0
+        };
+        let feedbacks: *mut vk::PipelineCreationFeedback = arena
+            .alloc_slice_fill_default(1 + stage_count as usize)
+            .as_mut_ptr();
+        // Adding a node in front copies none, so it cannot fail.
+        let _ = chain.edit_or_add(
+            arena,
+            |node: &mut vk::PipelineCreationFeedbackCreateInfo| {
+                node.p_pipeline_creation_feedback = feedbacks;
+                node.pipeline_stage_creation_feedback_count = stage_count;
+                node.p_pipeline_stage_creation_feedbacks = feedbacks.wrapping_add(1);
+            },
+        );
+    }
+    wanted
+}
 
 fn is_library(flags: vk::PipelineCreateFlags, chain: Chain<'_>) -> bool {
     let wide = chain.find::<vk::PipelineCreateFlags2CreateInfoKHR>();
@@ -87,7 +170,7 @@ unsafe fn stage(
         let inline = || {
             chain
                 .find::<vk::ShaderModuleCreateInfo>()
-                .map(|code| Module::from_info(code).into())
+                .map(|code| known.pipelines.module_of_info(code))
         };
         let identified = || {
             let identifier =
@@ -104,12 +187,14 @@ unsafe fn stage(
             .or_else(inline)
             .or_else(identified);
         let module = module.unwrap_or_else(|| Module::new(bytemuck::cast_slice(binaries)).into());
-        Stage::new(
-            info.stage,
-            &module,
-            raw::bytes(info.p_name),
-            info.p_specialization_info,
-        )
+        let (entry_point, constants) = (raw::bytes(info.p_name), info.p_specialization_info);
+        let mut stage = Stage::new(info.stage, module, entry_point, constants);
+        // A stage without a module object can be given its name here.
+        stage.name = chain
+            .find::<vk::DebugUtilsObjectNameInfoEXT>()
+            .map(|info| given_name(known.pipelines.settings, raw::name(info.p_object_name)))
+            .filter(|name| !name.is_empty());
+        stage
     }
 }
 
@@ -134,18 +219,23 @@ unsafe fn linked(
 }
 
 impl PipelineInfo for vk::ComputePipelineCreateInfo<'_> {
+    fn next(&self) -> Pointer {
+        self.p_next
+    }
+
     unsafe fn parts(&self, known: Known<'_>) -> Parts {
         // SAFETY: the caller's info is valid, and so are its chain and its stage
         // (VUID-VkComputePipelineCreateInfo-stage-parameter).
         let stages = vec![unsafe { stage(known, self.p_next, &self.stage) }];
-        Parts {
-            stages,
-            ..Parts::default()
-        }
+        Parts::of_stages(stages)
     }
 }
 
 impl PipelineInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
+    fn next(&self) -> Pointer {
+        self.p_next
+    }
+
     unsafe fn parts(&self, known: Known<'_>) -> Parts {
         // SAFETY: the caller's valid info has that many stages, and null or a valid list of
         // libraries (VUID-VkRayTracingPipelineCreateInfoKHR-pStages-parameter and
@@ -166,6 +256,10 @@ impl PipelineInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
 }
 
 impl PipelineInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
+    fn next(&self) -> Pointer {
+        self.p_next
+    }
+
     unsafe fn parts(&self, known: Known<'_>) -> Parts {
         // SAFETY: the caller's valid info has that many stages
         // (VUID-VkRayTracingPipelineCreateInfoNV-pStages-parameter).
@@ -175,14 +269,15 @@ impl PipelineInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
                 .map(|info| stage(known, self.p_next, info))
                 .collect()
         };
-        Parts {
-            stages,
-            ..Parts::default()
-        }
+        Parts::of_stages(stages)
     }
 }
 
 impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
+    fn next(&self) -> Pointer {
+        self.p_next
+    }
+
     unsafe fn parts(&self, known: Known<'_>) -> Parts {
         // SAFETY: the caller's info and its chain are valid. The stages and each block of state are
         // read only for subsets that this info defines, since the others may be garbage

@@ -1,12 +1,13 @@
-//! Hashes a graphics pipeline's fixed-function state.
+//! Hashes a graphics pipeline's fixed-function state, and notes the part that a reader is shown.
 //!
 //! Vulkan ignores a block of state that the pipeline has no use for, and programs leave garbage in
 //! its pointer. It also ignores each value that is dynamic, which may be uninitialised. Neither is
-//! read here. Formats and viewports are left out too, since they follow the driver's swapchain and
-//! the window.
+//! read here. Formats and viewports are left out of the hash too, since they follow the driver's
+//! swapchain and the window.
 
 use super::Known;
 use super::Parts;
+use super::settings::{Blend, Setting};
 use crate::chain::Chain;
 use crate::raw;
 use crate::render_pass::Subpass;
@@ -23,7 +24,9 @@ pub struct GraphicsState<'a> {
     subsets: Subsets,
     known: Known<'a>,
     dynamic: &'a [Dynamic],
+    /// These two belong to the subset that is being read.
     values: Vec<u32>,
+    settings: Vec<Setting>,
 }
 
 /// Adds each value unless its state is dynamic.
@@ -34,6 +37,10 @@ macro_rules! unless_dynamic {
             $state.values.push(value);
         )*
     };
+}
+
+fn is_used(format: &vk::Format) -> bool {
+    *format != vk::Format::UNDEFINED
 }
 
 impl<'a> GraphicsState<'a> {
@@ -56,7 +63,8 @@ impl<'a> GraphicsState<'a> {
             subsets,
             known,
             dynamic,
-            values: Vec::new(),
+            values: Vec::with_capacity(32),
+            settings: Vec::with_capacity(16),
         }
     }
 
@@ -66,26 +74,26 @@ impl<'a> GraphicsState<'a> {
         let has_vertices = !stages.contains(Stages::MESH_EXT);
         if self.subsets.contains(Subsets::VERTEX_INPUT_INTERFACE) && has_vertices {
             self.vertex_input();
-            parts.state[0] = self.digest();
+            self.finish_subset(0, parts);
         }
         if self.subsets.contains(Subsets::PRE_RASTERIZATION_SHADERS) {
             parts.discards = self.rasterization(stages);
-            parts.state[1] = self.digest();
+            self.finish_subset(1, parts);
         }
         if self.subsets.contains(Subsets::FRAGMENT_SHADER) && !parts.discards {
             self.depth_stencil();
-            parts.state[2] = self.digest();
+            self.finish_subset(2, parts);
         }
         if self.subsets.contains(Subsets::FRAGMENT_OUTPUT_INTERFACE) && !parts.discards {
             self.output();
-            parts.state[3] = self.digest();
+            self.finish_subset(3, parts);
         }
         // Libraries may bring state that the finished pipeline ignores.
         if !has_vertices {
-            parts.state[0] = 0;
+            parts.drop_subsets(0..1);
         }
         if parts.discards {
-            parts.state[2..].fill(0);
+            parts.drop_subsets(2..4);
         }
     }
 
@@ -106,8 +114,15 @@ impl<'a> GraphicsState<'a> {
         unsafe { block.as_ref() }.copied().unwrap_or_default()
     }
 
-    fn digest(&mut self) -> u64 {
-        xxh3_64(bytemuck::cast_slice(&std::mem::take(&mut self.values)))
+    fn if_static<T>(&self, state: Dynamic, value: T) -> Option<T> {
+        (!self.is_dynamic(state)).then_some(value)
+    }
+
+    fn finish_subset(&mut self, subset: usize, parts: &mut Parts) {
+        parts.state[subset] = xxh3_64(bytemuck::cast_slice(&self.values));
+        self.values.clear();
+        let settings = self.settings.drain(..).map(|setting| (subset, setting));
+        parts.settings.extend(settings);
     }
 
     fn vertex_input(&mut self) {
@@ -141,6 +156,11 @@ impl<'a> GraphicsState<'a> {
                 ],
             );
             unless_dynamic!(self, PRIMITIVE_TOPOLOGY => assembly.topology.as_raw(), PRIMITIVE_RESTART_ENABLE => assembly.primitive_restart_enable);
+            let attributes = input.vertex_attribute_description_count;
+            self.settings.extend([
+                Setting::VertexAttributes(self.if_static(Dynamic::VERTEX_INPUT_EXT, attributes)),
+                Setting::Topology(self.if_static(Dynamic::PRIMITIVE_TOPOLOGY, assembly.topology)),
+            ]);
         }
     }
 
@@ -174,8 +194,15 @@ impl<'a> GraphicsState<'a> {
             FRONT_FACE => raster.front_face.as_raw(),
             DEPTH_BIAS_ENABLE => raster.depth_bias_enable,
         );
-        !self.is_dynamic(Dynamic::RASTERIZER_DISCARD_ENABLE)
-            && raster.rasterizer_discard_enable != 0
+        let discards = !self.is_dynamic(Dynamic::RASTERIZER_DISCARD_ENABLE)
+            && raster.rasterizer_discard_enable != 0;
+        self.settings.extend([
+            Setting::PolygonMode(self.if_static(Dynamic::POLYGON_MODE_EXT, raster.polygon_mode)),
+            Setting::Cull(self.if_static(Dynamic::CULL_MODE, raster.cull_mode)),
+        ]);
+        self.settings
+            .extend(discards.then_some(Setting::DiscardsPrimitives));
+        discards
     }
 
     /// Which attachments the pipeline renders to.
@@ -197,24 +224,47 @@ impl<'a> GraphicsState<'a> {
                 ..Subpass::default()
             };
         }
+        let (colors, depth_stencil) = self.rendering_formats();
+        Subpass {
+            uses_color: colors.iter().any(is_used),
+            uses_depth_stencil: depth_stencil.iter().any(is_used),
+            ..Subpass::default()
+        }
+    }
+
+    /// This is for an info that defines the output subset and has no render pass.
+    fn rendering_formats(&self) -> (&'a [vk::Format], [vk::Format; 2]) {
         // SAFETY: the info is valid and defines the output subset, so the formats are too.
         unsafe {
             let rendering = Chain::new(self.info.p_next)
                 .find::<vk::PipelineRenderingCreateInfo>()
                 .copied()
                 .unwrap_or_default();
-            let is_used = |format: &vk::Format| *format != vk::Format::UNDEFINED;
-            Subpass {
-                view_mask: rendering.view_mask,
-                uses_color: raw::slice(
+            (
+                raw::slice(
                     rendering.p_color_attachment_formats,
                     rendering.color_attachment_count,
-                )
-                .iter()
-                .any(is_used),
-                uses_depth_stencil: is_used(&rendering.depth_attachment_format)
-                    || is_used(&rendering.stencil_attachment_format),
-            }
+                ),
+                [
+                    rendering.depth_attachment_format,
+                    rendering.stencil_attachment_format,
+                ],
+            )
+        }
+    }
+
+    fn targets(&mut self) {
+        let (passes, subpass) = (self.known.render_passes, self.info.subpass as usize);
+        let of_pass = passes.read(self.info.render_pass, |pass| {
+            let formats = pass.targets.get(subpass).into_iter().flatten();
+            self.settings.extend(formats.copied().map(Setting::Target));
+        });
+        if of_pass.is_none() {
+            let (colors, depth_stencil) = self.rendering_formats();
+            // Where a pipeline has both, depth and stencil are one format.
+            let formats = colors.iter().copied().filter(is_used);
+            let formats = formats.chain(depth_stencil.into_iter().find(is_used));
+            self.settings.extend(formats.map(Setting::Target));
         }
     }
 
@@ -239,12 +289,20 @@ impl<'a> GraphicsState<'a> {
             DEPTH_BOUNDS_TEST_ENABLE => state.depth_bounds_test_enable,
             STENCIL_TEST_ENABLE => state.stencil_test_enable,
         );
-        if self.is_dynamic(Dynamic::DEPTH_TEST_ENABLE) || state.depth_test_enable != 0 {
+        let tests_depth = self.if_static(Dynamic::DEPTH_TEST_ENABLE, state.depth_test_enable != 0);
+        self.settings.push(Setting::DepthTest(tests_depth));
+        if tests_depth != Some(false) {
+            let (writes, compares) = (state.depth_write_enable != 0, state.depth_compare_op);
+            self.settings.extend([
+                Setting::DepthWrite(self.if_static(Dynamic::DEPTH_WRITE_ENABLE, writes)),
+                Setting::DepthCompare(self.if_static(Dynamic::DEPTH_COMPARE_OP, compares)),
+            ]);
             unless_dynamic!(self, DEPTH_WRITE_ENABLE => state.depth_write_enable, DEPTH_COMPARE_OP => state.depth_compare_op.as_raw());
         }
-        if (self.is_dynamic(Dynamic::STENCIL_TEST_ENABLE) || state.stencil_test_enable != 0)
-            && !self.is_dynamic(Dynamic::STENCIL_OP)
-        {
+        let tests_stencil =
+            self.if_static(Dynamic::STENCIL_TEST_ENABLE, state.stencil_test_enable != 0);
+        self.settings.push(Setting::StencilTest(tests_stencil));
+        if tests_stencil != Some(false) && !self.is_dynamic(Dynamic::STENCIL_OP) {
             for face in [state.front, state.back] {
                 let operations = [
                     face.fail_op.as_raw(),
@@ -270,6 +328,19 @@ impl<'a> GraphicsState<'a> {
             RASTERIZATION_SAMPLES_EXT => samples.rasterization_samples.as_raw(),
             ALPHA_TO_COVERAGE_ENABLE_EXT => samples.alpha_to_coverage_enable,
         );
+        let count = self.if_static(
+            Dynamic::RASTERIZATION_SAMPLES_EXT,
+            samples.rasterization_samples,
+        );
+        self.settings.push(Setting::Samples(count));
+        if samples.sample_shading_enable != 0 {
+            self.settings.push(Setting::SampleShading);
+        }
+        let covers = samples.alpha_to_coverage_enable != 0;
+        if self.if_static(Dynamic::ALPHA_TO_COVERAGE_ENABLE_EXT, covers) == Some(true) {
+            self.settings.push(Setting::AlphaToCoverage);
+        }
+        self.targets();
         if !self.attachments().uses_color {
             return;
         }
@@ -285,11 +356,19 @@ impl<'a> GraphicsState<'a> {
             let blend = self.block(self.info.p_color_blend_state, &holds);
             raw::slice(blend.p_attachments, blend.attachment_count)
         };
+        if attachments.is_empty() {
+            self.settings.push(Setting::Blend(Blend::Dynamic));
+        }
         for blend in attachments {
+            let is_on = self.if_static(Dynamic::COLOR_BLEND_ENABLE_EXT, blend.blend_enable != 0);
+            let factors = [blend.src_color_blend_factor, blend.dst_color_blend_factor];
+            self.settings.push(Setting::Blend(match is_on {
+                Some(false) => Blend::Off,
+                Some(true) if !has_dynamic_equation => Blend::On(blend.color_blend_op, factors),
+                _ => Blend::Dynamic,
+            }));
             unless_dynamic!(self, COLOR_BLEND_ENABLE_EXT => blend.blend_enable, COLOR_WRITE_MASK_EXT => blend.color_write_mask.as_raw());
-            if (self.is_dynamic(Dynamic::COLOR_BLEND_ENABLE_EXT) || blend.blend_enable != 0)
-                && !has_dynamic_equation
-            {
+            if is_on != Some(false) && !has_dynamic_equation {
                 let factors = [
                     blend.src_color_blend_factor,
                     blend.dst_color_blend_factor,

@@ -6,19 +6,22 @@
 //! costs no more and more memory.
 
 mod catalogue;
+mod code_store;
 mod create_info;
+mod executables;
 mod graphics_state;
 mod parts;
 mod registry;
+mod settings;
 mod shaders;
-mod spirv;
-mod statistics;
 
-pub use create_info::{PipelineInfo, RasterOrComputeInfo};
+pub use catalogue::Compiled;
+pub use code_store::{CodeStore, Fetched};
+pub use create_info::{PipelineInfo, RasterOrComputeInfo, Wanted};
+pub use executables::Executables;
 pub use parts::Parts;
 pub use registry::{Binding, Deferred, Pipelines};
 pub use shaders::{Module, ShaderSet, Stage};
-pub use statistics::shader_statistics;
 
 use crate::handles::Objects;
 use crate::render_pass::RenderPass;

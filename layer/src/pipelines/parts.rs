@@ -1,8 +1,12 @@
 //! What a pipeline or a pipeline library is made of.
 
 use super::Stage;
+use super::settings::{self, Setting};
 use ash::vk;
-use tickline_capture::model::Pipeline;
+use smallvec::SmallVec;
+use std::ops::Range;
+use tickline_capture::model::{Created, Pipeline, hash_text};
+use tickline_control::settings::Settings;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The stages and the state that a pipeline's identity is made from. A library has only some of
@@ -13,16 +17,32 @@ pub struct Parts {
     /// A hash for each of the four subsets of graphics state, in the order of their library flags.
     /// 0 if it has none.
     pub state: [u64; 4],
+    /// Each has the index of its subset.
+    pub settings: Vec<(usize, Setting)>,
     /// Rasterization is off for good, so there are no fragment stages.
     pub discards: bool,
     pub is_library: bool,
 }
 
 impl Parts {
+    pub fn of_stages(stages: Vec<Stage>) -> Self {
+        Self {
+            stages,
+            ..Self::default()
+        }
+    }
+
     pub fn link(&mut self, library: &Self) {
-        self.stages.extend(&library.stages);
+        self.stages.extend_from_slice(&library.stages);
         self.state = std::array::from_fn(|subset| self.state[subset] ^ library.state[subset]);
+        self.settings.extend_from_slice(&library.settings);
         self.discards |= library.discards;
+    }
+
+    pub fn drop_subsets(&mut self, subsets: Range<usize>) {
+        self.settings
+            .retain(|(subset, _)| !subsets.contains(subset));
+        self.state[subsets].fill(0);
     }
 
     pub fn stage_flags(&self) -> vk::ShaderStageFlags {
@@ -33,40 +53,77 @@ impl Parts {
             })
     }
 
-    /// Without a device, a number or a name.
-    pub fn describe(&self) -> Pipeline {
-        let mut stages = self.stages.clone();
+    /// This rises whenever one of its modules is given a name.
+    pub fn module_namings(&self) -> u32 {
+        let namings = self.stages.iter().map(|stage| stage.module.namings());
+        namings.fold(0, u32::wrapping_add)
+    }
+
+    fn sorted_stages(&self) -> SmallVec<[&Stage; 4]> {
+        let mut stages = SmallVec::<[&Stage; 4]>::from_iter(&self.stages);
         stages.sort_by_key(|stage| (stage.stage, stage.hash));
-        let shaders = xxh3_64(bytemuck::cast_slice(
-            &stages.iter().map(|stage| stage.hash).collect::<Vec<_>>(),
-        ));
-        let state = xxh3_64(bytemuck::bytes_of(&self.state));
-        let flags = self.stage_flags();
-        let mut stage_names: Vec<String> = stages
+        stages
+    }
+
+    /// Returns the hashes of the shaders and of the state.
+    fn hashes(&self) -> [u64; 2] {
+        let stages = self.sorted_stages();
+        let hashes = SmallVec::<[u64; 4]>::from_iter(stages.iter().map(|stage| stage.hash));
+        [&hashes[..], &self.state].map(|hashes| xxh3_64(bytemuck::cast_slice(hashes)))
+    }
+
+    pub fn id(&self) -> u64 {
+        xxh3_64(bytemuck::bytes_of(&self.hashes()))
+    }
+
+    /// Returns the little that the span of its creation says of it.
+    pub fn sketch(&self, settings: &Settings, cache_hit: Option<bool>) -> Created {
+        let stages = self.sorted_stages();
+        let last_named = stages
             .iter()
-            .map(|stage| format!("{:?}", stage.stage).to_lowercase())
-            .collect();
+            .rev()
+            .find_map(|stage| stage.own_name(settings));
+        let last_stage = stages.last().map_or("state", |stage| stage.stage_name());
+        let mut sketch = last_named.unwrap_or_else(|| last_stage.into());
+        if self.is_library {
+            sketch += " library";
+        }
+        Created {
+            id: hash_text(self.id()),
+            sketch,
+            cache_hit,
+        }
+    }
+
+    /// Without a device, a number, a name or anything that the driver said of it.
+    pub fn describe(&self, settings: &Settings) -> Pipeline {
+        let (stages, flags) = (self.sorted_stages(), self.stage_flags());
+        let mut stage_names = Vec::from_iter(stages.iter().map(|stage| stage.stage_name().into()));
         stage_names.dedup();
+        // Libraries may be linked in any order.
+        let mut in_order = self.settings.clone();
+        in_order.sort_by_key(|&(subset, _)| subset);
+        let (state, targets) = settings::in_words(in_order.into_iter().map(|(_, it)| it));
+        let [shaders_hash, state_hash] = self.hashes().map(hash_text);
         Pipeline {
-            id: format!("{:016x}", xxh3_64(bytemuck::bytes_of(&[shaders, state]))),
-            shaders_hash: format!("{shaders:016x}"),
-            state_hash: format!("{state:016x}"),
+            id: hash_text(self.id()),
+            shaders_hash,
+            state_hash,
             kind: match flags {
                 vk::ShaderStageFlags::COMPUTE => "compute",
                 _ if flags.contains(vk::ShaderStageFlags::RAYGEN_KHR) => "ray_tracing",
                 _ => "graphics",
             }
             .into(),
-            stages: stage_names
-                .into_iter()
-                .map(|name| {
-                    name.trim_end_matches("_ext")
-                        .trim_end_matches("_khr")
-                        .into()
-                })
-                .collect(),
+            stages: stage_names,
             // The first stage's is the one that a command's group counts are in.
-            workgroup_size: stages.iter().find_map(|stage| stage.workgroup_size),
+            workgroup_size: stages.iter().find_map(|stage| stage.workgroup_size()),
+            shaders: stages
+                .iter()
+                .map(|stage| stage.describe(settings))
+                .collect(),
+            state,
+            targets,
             ..Pipeline::default()
         }
     }

@@ -1,15 +1,16 @@
 //! A device's pipelines and shader objects, by handle and by number.
 
-use super::catalogue::{Catalogue, Object};
-use super::statistics::ShaderStatistics;
-use super::{Module, Parts, ShaderSet, Stage};
+use super::catalogue::{Catalogue, Made, Object};
+use super::{CodeStore, Compiled, Module, Parts, ShaderSet};
 use crate::handles::{HandleTable, Objects};
-use crate::platform;
+use crate::process::Process;
+use crate::{platform, raw};
 use ash::vk::{self, Handle, ShaderStageFlags as Stages};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
 use tickline_capture::model::{Counter, CounterSet, Pipeline};
+use tickline_control::settings::Settings;
 
 /// What a draw needs to know of its pipeline.
 #[derive(Clone, Copy)]
@@ -86,9 +87,13 @@ pub struct Deferred {
 /// Gives each of a device's pipelines a number. Recording finds that without a lock, and the
 /// collector describes it.
 pub struct Pipelines {
+    pub settings: &'static Settings,
+    /// This is there with `--shaders`.
+    pub code: Option<CodeStore>,
     pub modules: Objects<Arc<Module>>,
     pub libraries: Objects<Parts>,
     pub deferred: Mutex<HashMap<vk::DeferredOperationKHR, Deferred>>,
+    device: u32,
     bindings: Box<HandleTable<4093>>,
     shader_objects: Box<HandleTable<1021>>,
     catalogue: Mutex<Catalogue>,
@@ -96,41 +101,64 @@ pub struct Pipelines {
 }
 
 impl Pipelines {
-    pub fn new(device: u32) -> Self {
+    pub fn new(device: u32, settings: &'static Settings, code: Option<CodeStore>) -> Self {
         Self {
+            settings,
+            code,
             modules: Objects::default(),
             libraries: Objects::default(),
             deferred: Mutex::default(),
             bindings: HandleTable::boxed(),
             shader_objects: HandleTable::boxed(),
-            catalogue: Mutex::new(Catalogue::new(device)),
+            catalogue: Mutex::new(Catalogue::default()),
+            device,
             identifiers: Mutex::default(),
         }
     }
 
-    pub fn add(
-        &self,
-        handle: vk::Pipeline,
-        parts: Parts,
-        compile_ns: Option<u64>,
-        shader_statistics: ShaderStatistics,
-    ) {
+    /// The code is SPIR-V, or a driver's own binary.
+    pub fn module_of(&self, code: &[u8]) -> Arc<Module> {
+        let module = Module::new(code);
+        if let Some(store) = self
+            .code
+            .as_ref()
+            .filter(|_| tickline_spirv::is_spirv(code))
+        {
+            store.keep(module.hash(), code);
+        }
+        if !self.settings.anonymous {
+            Process::current().note_binaries();
+        }
+        module.into()
+    }
+
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn module_of_info(&self, info: &vk::ShaderModuleCreateInfo<'_>) -> Arc<Module> {
+        // SAFETY: the caller's valid `info` has that many bytes of code
+        // (VUID-VkShaderModuleCreateInfo-pCode-parameter).
+        self.module_of(unsafe { raw::slice(info.p_code.cast(), info.code_size as u32) })
+    }
+
+    pub fn name_module(&self, handle: vk::ShaderModule, name: String) {
+        if self
+            .modules
+            .read(handle, |module| module.rename(name))
+            .is_some()
+        {
+            self.catalogue.lock().changes += 1;
+        }
+    }
+
+    pub fn add(&self, handle: vk::Pipeline, parts: Parts, compiled: Compiled) {
         if parts.is_library {
             return self.libraries.insert(handle, parts);
         }
-        let pipeline = Pipeline {
-            compile_ns,
-            shader_statistics,
-            ..parts.describe()
-        };
-        let number = self
-            .catalogue
-            .lock()
-            .add(Object::Pipeline(handle.as_raw()), pipeline, None);
-        self.bindings.insert(
-            handle.as_raw(),
-            Binding::new(number, parts.stage_flags()).pack(),
-        );
+        let (stages, made) = (parts.stage_flags(), Made::new(parts, compiled));
+        let object = Object::Pipeline(handle.as_raw());
+        let number = self.catalogue.lock().add(object, made);
+        self.bindings
+            .insert(handle.as_raw(), Binding::new(number, stages).pack());
     }
 
     pub fn remove(&self, handle: vk::Pipeline) {
@@ -149,19 +177,10 @@ impl Pipelines {
             .map_or(Binding::UNKNOWN, Binding::unpack)
     }
 
-    pub fn add_shader(&self, handle: vk::ShaderEXT, stage: Stage, compile_ns: u64) {
-        let pipeline = Pipeline {
-            compile_ns: Some(compile_ns),
-            ..Parts {
-                stages: vec![stage],
-                ..Parts::default()
-            }
-            .describe()
-        };
-        let number =
-            self.catalogue
-                .lock()
-                .add(Object::Shader(handle.as_raw()), pipeline, Some(stage));
+    /// The parts have one stage.
+    pub fn add_shader(&self, handle: vk::ShaderEXT, parts: Parts, compiled: Compiled) {
+        let (object, made) = (Object::Shader(handle.as_raw()), Made::new(parts, compiled));
+        let number = self.catalogue.lock().add(object, made);
         self.shader_objects.insert(handle.as_raw(), number.into());
     }
 
@@ -204,7 +223,24 @@ impl Pipelines {
 
     /// Returns the description and its version, unless that is the one known already.
     pub fn describe(&self, number: u32, known_version: Option<u32>) -> Option<(u32, Pipeline)> {
-        self.catalogue.lock().describe(number, known_version)
+        // The words are made outside the lock, which threads that create pipelines need too.
+        let (version, made, name) = self.catalogue.lock().describe(number, known_version)?;
+        let Compiled {
+            ns,
+            cache_hit,
+            executables,
+        } = made.compiled.clone();
+        let pipeline = Pipeline {
+            device: self.device,
+            number,
+            name,
+            compile_ns: ns,
+            cache_hit,
+            shader_statistics: executables.statistics,
+            listings: executables.listings,
+            ..made.parts.describe(self.settings)
+        };
+        Some((version, pipeline))
     }
 
     pub fn has(&self, number: u32) -> bool {

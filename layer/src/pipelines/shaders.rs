@@ -1,106 +1,198 @@
 //! Shader modules, the stages made of them, and sets of shader objects.
 
-use super::spirv::{self, Dimension};
+use crate::privacy::given_name;
 use crate::raw;
-use ash::vk;
+use ash::vk::{self, ShaderStageFlags as Stages};
 use bytemuck::{Pod, Zeroable};
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+use parking_lot::Mutex;
+use serde_json::Value;
+use smallvec::SmallVec;
+use std::sync::Arc;
+use tickline_capture::model::{Shader, hash_text};
+use tickline_control::settings::Settings;
+use tickline_spirv::{ConstantKind, Dimension, Outline};
+use xxhash_rust::xxh3::xxh3_64;
 
-/// What is kept of a shader's code.
+/// What is kept of a shader's code. Pipelines keep it alive after the program has destroyed it.
 pub struct Module {
-    hash: u64,
-    workgroup_sizes: Vec<(Vec<u8>, [Dimension; 3])>,
+    outline: Outline,
+    /// This is its debug name, and how often it has been given one.
+    name: Mutex<(Option<String>, u32)>,
 }
 
 impl Module {
+    /// The bytes may also be a stand-in for code that the layer never saw.
     pub fn new(code: &[u8]) -> Self {
         Self {
-            hash: xxh3_64(code),
-            workgroup_sizes: spirv::workgroup_sizes(
-                bytemuck::try_cast_slice(code).unwrap_or_default(),
-            ),
+            outline: Outline::of(code),
+            name: Mutex::default(),
         }
     }
 
-    /// # Safety
-    /// `info` is valid.
-    pub unsafe fn from_info(info: &vk::ShaderModuleCreateInfo<'_>) -> Self {
-        // SAFETY: the caller's valid `info` has that many bytes of code
-        // (VUID-VkShaderModuleCreateInfo-pCode-parameter).
-        Self::new(unsafe { raw::slice(info.p_code.cast(), info.code_size as u32) })
+    pub fn hash(&self) -> u64 {
+        self.outline.fingerprint.whole
+    }
+
+    pub fn rename(&self, name: String) {
+        let (own, namings) = &mut *self.name.lock();
+        (*own, *namings) = (
+            Some(name).filter(|name| !name.is_empty()),
+            namings.wrapping_add(1),
+        );
+    }
+
+    pub fn namings(&self) -> u32 {
+        self.name.lock().1
     }
 }
 
-/// One shader of a pipeline, as far as it counts toward the pipeline's identity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One shader of a pipeline.
+#[derive(Clone)]
 pub struct Stage {
-    pub stage: vk::ShaderStageFlags,
-    /// Of the code, the entry point and the specialization constants.
+    pub stage: Stages,
+    /// This is the part that counts toward the pipeline's identity: the code, the entry point and
+    /// the specialization constants.
     pub hash: u64,
-    pub workgroup_size: Option<[u32; 3]>,
+    pub module: Arc<Module>,
+    /// This is the debug name of the stage or of its shader object, which comes before the
+    /// module's.
+    pub name: Option<String>,
+    entry_point: SmallVec<[u8; 16]>,
+    /// Each has its id and the bytes of its value, in the order of the ids.
+    constants: Vec<(u32, SmallVec<[u8; 8]>)>,
 }
 
 impl Stage {
     /// # Safety
     /// `specialization` is null or valid.
     pub unsafe fn new(
-        stage: vk::ShaderStageFlags,
-        module: &Module,
+        stage: Stages,
+        module: Arc<Module>,
         entry_point: &[u8],
         specialization: *const vk::SpecializationInfo<'_>,
     ) -> Self {
         // SAFETY: the caller passes null or a valid structure, whose arrays have their stated sizes
         // (VUID-VkSpecializationInfo-pData-parameter and -pMapEntries-parameter).
-        let mut constants: Vec<(u32, &[u8])> = unsafe {
+        let (data, entries): (&[u8], _) = unsafe {
             let info = specialization.as_ref().copied().unwrap_or_default();
-            let data: &[u8] = raw::slice(info.p_data.cast(), info.data_size as u32);
-            let value = |entry: &vk::SpecializationMapEntry| {
-                Some((
-                    entry.constant_id,
-                    data.get(entry.offset as usize..)?.get(..entry.size)?,
-                ))
-            };
-            raw::slice(info.p_map_entries, info.map_entry_count)
-                .iter()
-                .filter_map(value)
-                .collect()
+            (
+                raw::slice(info.p_data.cast(), info.data_size as u32),
+                raw::slice(info.p_map_entries, info.map_entry_count),
+            )
         };
+        let constant = |entry: &vk::SpecializationMapEntry| {
+            let value = data.get(entry.offset as usize..)?.get(..entry.size)?;
+            Some((entry.constant_id, SmallVec::from_slice(value)))
+        };
+        let mut constants = Vec::from_iter(entries.iter().filter_map(constant));
         // How the program laid out its constants, and any padding between them, is no part of the
         // shader.
         constants.sort_unstable();
 
-        let mut hasher = Xxh3Default::new();
-        hasher.update(bytemuck::bytes_of(&[
-            module.hash,
-            stage.as_raw().into(),
-            xxh3_64(entry_point),
-        ]));
+        let mut hashed = SmallVec::<[u64; 32]>::new();
+        hashed.extend([module.hash(), stage.as_raw().into(), xxh3_64(entry_point)]);
         for (id, value) in &constants {
-            hasher.update(bytemuck::bytes_of(&[u64::from(*id), xxh3_64(value)]));
+            hashed.extend([u64::from(*id), xxh3_64(value)]);
         }
+        Self {
+            stage,
+            hash: xxh3_64(bytemuck::cast_slice(&hashed)),
+            module,
+            name: None,
+            entry_point: SmallVec::from_slice(entry_point),
+            constants,
+        }
+    }
+
+    pub fn workgroup_size(&self) -> Option<[u32; 3]> {
         let specialize = |dimension: Dimension| {
-            let value = constants
-                .iter()
-                .find(|(id, _)| Some(*id) == dimension.constant);
-            value
+            let mut constants = self.constants.iter();
+            constants
+                .find(|(id, _)| Some(*id) == dimension.constant)
                 .and_then(|(_, value)| bytemuck::try_pod_read_unaligned(value).ok())
                 .unwrap_or(dimension.default)
         };
-        let has_workgroups = stage.intersects(
-            vk::ShaderStageFlags::COMPUTE
-                | vk::ShaderStageFlags::TASK_EXT
-                | vk::ShaderStageFlags::MESH_EXT,
-        );
-        let size = module
-            .workgroup_sizes
-            .iter()
-            .find(|(name, _)| has_workgroups && name == entry_point);
-        Self {
-            stage,
-            hash: hasher.digest(),
-            workgroup_size: size.map(|(_, size)| size.map(specialize)),
+        let with_workgroups = Stages::COMPUTE | Stages::TASK_EXT | Stages::MESH_EXT;
+        let mut sizes = self.module.outline.workgroup_sizes.iter();
+        let (_, size) = sizes.find(|(name, _)| name[..] == self.entry_point[..])?;
+        (self.stage.intersects(with_workgroups)).then(|| size.map(specialize))
+    }
+
+    pub fn stage_name(&self) -> &'static str {
+        match self.stage {
+            Stages::VERTEX => "vertex",
+            Stages::TESSELLATION_CONTROL => "tessellation_control",
+            Stages::TESSELLATION_EVALUATION => "tessellation_evaluation",
+            Stages::GEOMETRY => "geometry",
+            Stages::FRAGMENT => "fragment",
+            Stages::COMPUTE => "compute",
+            Stages::TASK_EXT => "task",
+            Stages::MESH_EXT => "mesh",
+            Stages::RAYGEN_KHR => "raygen",
+            Stages::ANY_HIT_KHR => "any_hit",
+            Stages::CLOSEST_HIT_KHR => "closest_hit",
+            Stages::MISS_KHR => "miss",
+            Stages::INTERSECTION_KHR => "intersection",
+            Stages::CALLABLE_KHR => "callable",
+            _ => "other",
         }
     }
+
+    fn debug_name(&self) -> Option<String> {
+        (self.name.clone()).or_else(|| self.module.name.lock().0.clone())
+    }
+
+    fn source(&self, settings: &Settings) -> Option<String> {
+        let source = self.module.outline.source.as_ref();
+        source.filter(|_| !settings.anonymous).cloned()
+    }
+
+    /// Returns what the program or the code calls it.
+    pub fn own_name(&self, settings: &Settings) -> Option<String> {
+        self.debug_name().or_else(|| self.source(settings))
+    }
+
+    pub fn describe(&self, settings: &Settings) -> Shader {
+        let outline = &self.module.outline;
+        let fingerprint = outline.fingerprint;
+        // A constant that the module lacks has no effect, and may be any of the program's memory.
+        let constant = |(id, bytes): &(u32, SmallVec<[u8; 8]>)| {
+            Some((
+                id.to_string(),
+                constant_value(outline.kind_of_constant(*id)?, bytes)?,
+            ))
+        };
+        Shader {
+            stage: self.stage_name().into(),
+            entry_point: match &self.entry_point[..] {
+                b"main" => "main".into(),
+                other => given_name(settings, other),
+            },
+            hash: hash_text(fingerprint.whole),
+            functions_hash: fingerprint.functions.map(hash_text),
+            declarations_hash: (fingerprint.functions).map(|_| hash_text(fingerprint.declarations)),
+            name: self.debug_name(),
+            source: self.source(settings),
+            constants: self.constants.iter().filter_map(constant).collect(),
+        }
+    }
+}
+
+fn constant_value(kind: ConstantKind, bytes: &[u8]) -> Option<Value> {
+    let mut widened = [0; 8];
+    widened.get_mut(..bytes.len())?.copy_from_slice(bytes);
+    let (bits, unused_bits) = (u64::from_le_bytes(widened), 64 - 8 * bytes.len() as u32);
+    // JSON has no number for an infinity, and widening a float would give it false digits.
+    let float = |text: String| text.parse().map_or_else(|_| text.into(), Value::Number);
+    Some(match (kind, bytes.len()) {
+        (_, 0) => return None,
+        (ConstantKind::Bool, _) => (bits != 0).into(),
+        (ConstantKind::Unsigned, _) => bits.into(),
+        (ConstantKind::Signed, _) => ((bits << unused_bits) as i64 >> unused_bits).into(),
+        (ConstantKind::Float, 4) => float(format!("{:?}", f32::from_bits(bits as u32))),
+        (ConstantKind::Float, 8) => float(format!("{:?}", f64::from_bits(bits))),
+        (ConstantKind::Float, _) => format!("{bits:#x}").into(),
+    })
 }
 
 /// The number of the shader object that is bound to each stage, by the stage's bit. 0 for none.
@@ -123,5 +215,30 @@ impl ShaderSet {
                 .rev()
                 .fold(0, |bits, &shader| bits << 1 | u32::from(shader != 0)),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_constant_reads_as_its_type() {
+        use ConstantKind::*;
+        let values = [
+            (Bool, &1u32.to_le_bytes()[..]),
+            (Unsigned, &u32::MAX.to_le_bytes()),
+            (Signed, &(-3i16).to_le_bytes()),
+            (Float, &0.1f32.to_le_bytes()),
+            (Float, &f64::INFINITY.to_le_bytes()),
+            (Float, &0x3c00u16.to_le_bytes()),
+            (Signed, &[]),
+            (Signed, &[0; 9]),
+        ];
+        assert_eq!(
+            json!(values.map(|(kind, bytes)| constant_value(kind, bytes))),
+            json!([true, u32::MAX, -3, 0.1, "inf", "0x3c00", null, null])
+        );
     }
 }

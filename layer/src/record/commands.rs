@@ -57,6 +57,8 @@ pub struct MergedDraws {
     first: Step,
     kind: ActionKind,
     draws: u32,
+    /// This is the second argument of an aggregate step.
+    surplus: u32,
 }
 
 /// What has been done for a command before it goes down to the driver.
@@ -222,6 +224,7 @@ impl Recorder {
                 first: step,
                 kind: action.kind,
                 draws: 1,
+                surplus: 0,
             });
             self.timer.note_work();
             return Begun::Merged;
@@ -306,6 +309,16 @@ impl Recorder {
         }
     }
 
+    /// Adds to the surplus of the step at that index, or else to that of the merged draws.
+    pub(super) fn add_surplus_draws(&mut self, step: Option<usize>, more: u32) {
+        let surplus = match (step, &mut self.merged) {
+            (Some(step), _) => &mut self.log.steps[step].arguments[1],
+            (None, Some(merged)) => &mut merged.surplus,
+            (None, None) => return,
+        };
+        *surplus = surplus.wrapping_add(more);
+    }
+
     #[inline(always)]
     pub fn end_merged_draws(&mut self) {
         if self.merged.is_some() {
@@ -321,10 +334,15 @@ impl Recorder {
             }) => {
                 self.finish(first);
             }
-            Some(MergedDraws { first, draws, .. }) => {
+            Some(MergedDraws {
+                first,
+                draws,
+                surplus,
+                ..
+            }) => {
                 self.finish(Step {
                     tag: Tag::AGGREGATE,
-                    arguments: [draws, 0, 0],
+                    arguments: [draws, surplus, 0],
                     detail: 0,
                     ..first
                 });

@@ -16,7 +16,8 @@ impl Tag {
     pub const STAMP: Self = Self(0);
     pub const COMMAND: Self = Self(1);
     /// Several commands of one category as one, whose number is the first argument. They are timed
-    /// together or not at all.
+    /// together or not at all. The second argument is how many more draws than commands there are,
+    /// modulo 2³², since a multi-draw may also hold none.
     pub const AGGREGATE: Self = Self(2);
     /// The name's offset and length in the recording's bytes are the first two arguments, here and
     /// for a pass.

@@ -173,6 +173,19 @@ impl StreakRecorder {
         self.kind = Some(kind);
     }
 
+    /// This follows a multi-draw. One that was only counted has no step to keep its arguments in.
+    #[inline]
+    pub fn note_multi_draw(&mut self, draws: u32) {
+        let step = match self.streak {
+            Streak::Counted(step) | Streak::NotSampled { step, .. } => Some(step),
+            Streak::Merged => None,
+            Streak::None | Streak::Timed { .. } => return,
+        };
+        if let Some(recorder) = &mut self.recorder {
+            recorder.add_surplus_draws(step, draws.wrapping_sub(1));
+        }
+    }
+
     /// A streak goes on through a change of pipeline that makes no difference to its queries or to
     /// its count.
     #[inline(always)]

@@ -40,7 +40,7 @@ impl Demand {
     }
 
     /// Returns the id of the capture that is running.
-    pub(super) fn capture(&self) -> Option<u64> {
+    pub fn capture(&self) -> Option<u64> {
         Some(self.capture.load(Ordering::Relaxed)).filter(|&id| id != 0)
     }
 

@@ -31,7 +31,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
-use tickline_capture::model::{CpuActivity, CpuSpan, FrameEnd, Thread};
+use tickline_capture::model::{CpuActivity, CpuSpan, Created, FrameEnd, Interval, Thread};
 use tickline_control::journal::Milestone;
 use tickline_control::settings::{FrameBy, Settings};
 use tickline_control::socket::{Request, Status};
@@ -196,6 +196,7 @@ impl Session {
             self.process.reach(Milestone::Started);
         }
         self.process.note_any_fault();
+        self.process.tell_of_binaries();
         messages::deliver();
         frame
     }
@@ -318,6 +319,22 @@ impl Session {
         if let Some(capture) = self.demand.capture() {
             self.add_call(capture, activity, start_ns, subject);
         }
+    }
+
+    /// This is the same for a call that created `count` pipelines or failed to.
+    pub fn add_creation(&self, time: Interval, count: u32, pipelines: Vec<Created>) {
+        let Some(capture) = self.demand.capture() else {
+            return;
+        };
+        let span = CpuSpan {
+            thread: self.introduce_thread(capture),
+            activity: CpuActivity::CreatePipelines,
+            start_ns: time.start_ns,
+            end_ns: time.end_ns,
+            subject: count.into(),
+        };
+        self.inbox
+            .add(capture, HostEvent::Creation(span, pipelines));
     }
 
     /// This is the same for a call that may have stopped its own capture, by ending a frame.

@@ -2,8 +2,9 @@
 //!
 //! ```text
 //! waits | the program's buffers… | signals + the layer's signal               on the host path
-//! waits | COPY, RESET | A | …                                                 there, if A's earlier results are unread
-//! waits | RESET | A B | COPY, RESET | A | COPY | signals + the layer's signal on the copy path, with A submitted twice
+//! waits | COPY, RESET | A | …                                                 there, if A's
+//! earlier results are unread waits | RESET | A B | COPY, RESET | A | COPY | signals + the layer's
+//! signal on the copy path, with A submitted twice
 //! ```
 //!
 //! Every execution of a recorded query is preceded by a reset, on the host or here. A paused

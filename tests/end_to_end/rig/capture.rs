@@ -3,6 +3,7 @@
 use super::Bench;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
+use tickline_capture::format::chunk;
 use tickline_capture::model::{
     Batch, Category, Counter, CpuSpan, Interval, Lane, Reason, Submission,
 };
@@ -80,7 +81,7 @@ impl Capture {
                 name: context.span_name(span).into(),
                 pipeline: context
                     .pipeline(submission.device, span.pipeline)
-                    .map(|pipeline| pipeline.title().into())
+                    .map(|pipeline| pipeline.name_or_id().into())
                     .unwrap_or_default(),
                 lane: span.lane,
                 time: span.time,
@@ -138,6 +139,23 @@ impl Capture {
             .unwrap_or_else(|| panic!("no {name} in {pipelines:#?}"))
     }
 
+    /// Returns all its records as they are before compression.
+    pub fn decoded(&self, bench: &Bench) -> Vec<u8> {
+        let bytes = std::fs::read(bench.path(&self.file)).unwrap();
+        let (mut rest, mut all, mut records) =
+            (&bytes[chunk::FILE_HEADER_BYTES..], Vec::new(), Vec::new());
+        while let Some(length) = chunk::decode(rest, &mut records).unwrap() {
+            all.extend(&records);
+            rest = &rest[length..];
+        }
+        all
+    }
+
+    /// These are sorted, since the report has them by cost.
+    pub fn titles(&self) -> Vec<String> {
+        titles_in(&self.report)
+    }
+
     pub fn warnings(&self) -> String {
         self.report["warnings"].to_string()
     }
@@ -192,6 +210,14 @@ impl Seen {
         self.interval().start_ns <= inner.interval().start_ns
             && inner.interval().end_ns <= self.interval().end_ns
     }
+}
+
+/// Returns the sorted titles of the pipelines in a report or a comparison.
+pub fn titles_in(document: &Value) -> Vec<String> {
+    let rows = document["pipelines"].as_array().unwrap().iter();
+    let mut titles = Vec::from_iter(rows.map(|row| row["title"].as_str().unwrap().to_owned()));
+    titles.sort();
+    titles
 }
 
 fn assert_nested(mut lane: Vec<Interval>) {

@@ -315,6 +315,7 @@ impl<'a> Step<'a> {
                 category,
                 name,
                 count: 1,
+                held: 1,
                 pipeline,
                 arguments: [0; 3],
                 untimed,

@@ -64,6 +64,10 @@ pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Source
                 format!("{}, {action})", &handler.call[..handler.call.len() - 1]),
             ),
             (Some(handler), None) => (handler.owner, handler.call.into()),
+            (None, Some(action)) if action.contains("[drawCount,") => (
+                Owner::CommandBuffer,
+                format!("actions::record_multi_draw({action})"),
+            ),
             (None, Some(action)) => (Owner::CommandBuffer, format!("actions::record({action})")),
             (None, None) => continue,
         };

@@ -43,10 +43,10 @@ function changeColumns(margin) {
 
 function details({ pipelines, only_old, only_new }) {
   const what = { title: "What", words: true, value: (row) => row.what };
-  const work = pipelines.filter((row) => row.same_work === false).flatMap(({ name, work }) =>
+  const work = pipelines.filter((row) => row.same_work === false).flatMap(({ title: name, work }) =>
     Object.entries(work).filter(([, both]) => both.old !== both.new).map(([figure, both]) => ({ name, what: figure.replaceAll("_", " "), ...both })));
   const statistics = pipelines.flatMap((row) =>
-    (row.shader_statistics ?? []).map((own) => ({ ...own, name: row.name, what: `${own.executable}: ${own.name}` })));
+    (row.shader_statistics ?? []).map((own) => ({ ...own, name: row.title, what: `${own.executable}: ${own.name}` })));
   const alone = [NAME, { title: "Kind", value: (row) => row.kind }, { title: "Per frame", value: (row) => row.frame_ns, show: duration }];
   return [
     table("Other work per frame", [NAME, what, ...sides((row, side) => row[side], (amount) => amount.toLocaleString("en-US"))]).update(work),

@@ -29,6 +29,7 @@ const COSTS = [
   },
   { title: "Interval", value: (row) => row.estimated_interval_ns?.[1] ?? null, show: (_, row) => row.estimated_interval_ns?.map(duration).join(" to ") },
   { title: "Share", value: (row) => row.share, show: meter },
+  { title: "Draws", value: (row) => (row.single_draws > row.calls ? row.single_draws : null), show: (draws) => (draws === null ? "–" : count(draws)) },
   { title: "Calls", value: (row) => row.calls, show: count },
   time("Median", "median_ns"),
   time("p95", "p95_ns"),
@@ -46,7 +47,7 @@ const tables = {
     time("Typical", "typical_ns"),
     { title: "What differed", words: true, value: (row) => row.explanation },
   ]),
-  pipelines: table("Pipelines", [{ ...NAME, show: (_, row) => row.name }, ...COSTS, time("Compile", "compile_ns")]),
+  pipelines: table("Pipelines", [{ ...NAME, show: (_, row) => row.title }, ...COSTS, time("Compile", "compile_ns")]),
   passes: table("Passes", [NAME, ...COSTS]),
   labels: table("Labels", [NAME, ...COSTS]),
   queues: table("Queues", [
@@ -83,13 +84,14 @@ function showFigures(figures) {
     warnings(report.warnings),
     report.findings.map(({ kind, summary, evidence, frames }) =>
       element("section", { className: `card finding ${kind}` }, element("h2", {}, summary), list(evidence), frames.map(frameButton))),
+    report.hints.map((hint) => element("p", {}, faint(hint))),
     element(
       "div",
       { className: "tiles" },
       timesTile("Median frame interval", frames.interval),
       timesTile("Median GPU time", frames.gpu_time),
       tile("Frames", count(frames.count), frames.startup_ns === null ? "" : `start-up took ${duration(frames.startup_ns)}`),
-      tile("Draws and dispatches", count(totals.draws + totals.dispatches), `${counted(totals.passes, "pass", "passes")} · ${counted(totals.barriers, "barrier", "barriers")}`),
+      tile("Draws and dispatches", count(totals.single_draws + totals.dispatches), `${counted(totals.passes, "pass", "passes")} · ${counted(totals.barriers, "barrier", "barriers")}`),
       report.overhead && tile("Overhead", percent(report.overhead.share), `of the GPU time is the measuring (${report.overhead.method})`),
       tile("GPU clock", calibration.method, calibration.error_ns === null ? "" : `within ${duration(calibration.error_ns)} of the CPU's`),
     ),

@@ -59,6 +59,6 @@ export function table(title, columns) {
 export const NAME = {
   title: "Name",
   words: true,
-  value: (row) => `${row.name} ${row.place ?? ""}`,
-  show: (_, row) => [row.name, row.place ? faint(` in ${row.place}`) : null],
+  value: (row) => `${row.title ?? row.name} ${row.place ?? ""}`,
+  show: (_, row) => [row.title ?? row.name, row.place ? faint(` in ${row.place}`) : null],
 };

@@ -11,7 +11,7 @@ const ELSEWHERE = "#8892a344";
 function fillOf(span) {
   if (span.category in FILLS) return FILLS[span.category];
   if (/Wait|Acquire|Present|QueryPool/.test(span.name)) return "#d5d9e0";
-  const hash = [...(span.pipeline ?? span.name)].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 7);
+  const hash = [...(span.title ?? span.name)].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 7);
   return `hsl(${span.category === "cpu" ? 150 + (hash % 50) : 22 + (hash % 70)} 70% ${64 + (hash % 13)}%)`;
 }
 
@@ -56,7 +56,9 @@ function describe(span) {
   const counters = Object.entries(span.statistics ?? {}).map(([name, sum]) => `${name.replaceAll("_", " ")}: ${count(sum)}`);
   const commands = span.commands > 1 ? ` × ${count(span.commands)}` : "";
   const time = `${duration(span.duration_ns)}, from ${duration(span.at_ns)}`;
-  return [span.pipeline, span.name + commands, time, ...counters].filter(Boolean);
+  const draws = span.draws && `${count(span.draws)} draws`;
+  const cache = span.cache_hit !== undefined && (span.cache_hit ? "found in the pipeline cache" : "not in the pipeline cache");
+  return [span.title, span.name + commands, draws, cache, time, ...counters].filter(Boolean);
 }
 
 export function frameTimeline() {
@@ -90,7 +92,7 @@ export function frameTimeline() {
       pen.rect(left, y, right - left - 3, LANE);
       pen.clip();
       pen.fillStyle = fill === ELSEWHERE ? colour("faint") : "#1b2330";
-      pen.fillText(`${inert(span.pipeline ?? span.name)}  ${duration(span.duration_ns)}`, left + 4, y + LANE / 2);
+      pen.fillText(`${inert(span.title ?? span.name)}  ${duration(span.duration_ns)}`, left + 4, y + LANE / 2);
       pen.restore();
     }
     pen.fillStyle = colour("ink");

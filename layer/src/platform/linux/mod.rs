@@ -1,8 +1,10 @@
 //! Clocks and process hooks on Linux.
 
+mod binaries;
 mod standard_error;
 mod threads;
 
+pub use binaries::{count_of_loads, loaded_binaries};
 pub use standard_error::StandardError;
 pub use threads::{Descriptors, Thread, has_own_descriptors, spawn, with_default_floats};
 

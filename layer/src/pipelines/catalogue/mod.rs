@@ -4,10 +4,10 @@
 //! because the collector may have yet to describe it, and because the program may make the same
 //! pipeline again. Numbers are never used twice.
 
-use super::{Parts, ShaderSet, Stage};
+use super::{Executables, Parts, ShaderSet, Stage};
 use smallvec::SmallVec;
 use std::collections::{BTreeSet, HashMap};
-use tickline_capture::model::Pipeline;
+use std::sync::Arc;
 
 /// This many entries without an object are kept.
 const KEPT_UNUSED: usize = 1024;
@@ -26,10 +26,35 @@ pub enum Object {
     Shader(u64),
 }
 
+/// What is known of a pipeline's creation.
+#[derive(Clone, Default)]
+pub struct Compiled {
+    /// This is unknown for one whose creation was deferred.
+    pub ns: Option<u64>,
+    pub cache_hit: Option<bool>,
+    pub executables: Executables,
+}
+
+/// All that never changes about a pipeline. A shader object is like a pipeline of one stage.
+pub struct Made {
+    id: u64,
+    pub parts: Parts,
+    pub compiled: Compiled,
+}
+
+impl Made {
+    pub fn new(parts: Parts, compiled: Compiled) -> Arc<Self> {
+        Arc::new(Self {
+            id: parts.id(),
+            parts,
+            compiled,
+        })
+    }
+}
+
 struct Entry {
-    pipeline: Pipeline,
-    /// A shader object has an entry as if it were a pipeline of this one stage.
-    stage: Option<Stage>,
+    made: Arc<Made>,
+    name: Option<String>,
     /// This rises with each change of name.
     version: u32,
     /// This counts the objects that have or had its number, and are not destroyed.
@@ -41,6 +66,21 @@ struct Entry {
     was_described: bool,
     /// It belongs to one object that has had many names, and cannot be found by its name.
     is_private: bool,
+}
+
+impl Entry {
+    fn new(made: Arc<Made>, name: Option<String>) -> Self {
+        Self {
+            made,
+            name,
+            version: 0,
+            owners: 0,
+            unused_since_ns: 0,
+            was_shared: false,
+            was_described: false,
+            is_private: false,
+        }
+    }
 }
 
 /// The entries with one `id`.
@@ -59,10 +99,9 @@ struct Owner {
 
 #[derive(Default)]
 pub struct Catalogue {
-    device: u32,
     latest_number: u32,
     entries: HashMap<u32, Entry>,
-    identities: HashMap<String, Identity>,
+    identities: HashMap<u64, Identity>,
     owners: HashMap<Object, Owner>,
     /// These are the entries without owners, by the time since which they have had none.
     unused: BTreeSet<(u64, u32)>,
@@ -72,16 +111,9 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    pub fn new(device: u32) -> Self {
-        Self {
-            device,
-            ..Self::default()
-        }
-    }
-
     /// Returns the new object's number.
-    pub fn add(&mut self, object: Object, pipeline: Pipeline, stage: Option<Stage>) -> u32 {
-        let number = self.acquire(pipeline, stage);
+    pub fn add(&mut self, object: Object, made: Arc<Made>) -> u32 {
+        let number = self.acquire(made, None);
         let owner = self.owners.entry(object).or_insert(Owner {
             numbers: SmallVec::new(),
             copies: 0,
@@ -109,43 +141,20 @@ impl Catalogue {
     }
 
     /// Returns the number of the entry for this identity and name, and counts one more owner of it.
-    fn acquire(&mut self, pipeline: Pipeline, stage: Option<Stage>) -> u32 {
-        let identity = self.identities.entry(pipeline.id.clone()).or_default();
-        let number = *identity
-            .by_name
-            .entry(pipeline.name.clone())
-            .or_insert_with(|| {
-                self.latest_number += 1;
-                self.latest_number
-            });
-        let fresh = self.fresh_entry(number, pipeline, stage);
+    fn acquire(&mut self, made: Arc<Made>, name: Option<String>) -> u32 {
+        let identity = self.identities.entry(made.id).or_default();
+        let number = *identity.by_name.entry(name.clone()).or_insert_with(|| {
+            self.latest_number += 1;
+            self.latest_number
+        });
         let entry = self
             .entries
             .entry(number)
             .and_modify(|entry| entry.was_shared = true)
-            .or_insert(fresh);
+            .or_insert_with(|| Entry::new(made, name));
         self.unused.remove(&(entry.unused_since_ns, number));
-        entry.stage = entry.stage.or(stage);
         entry.owners += 1;
         number
-    }
-
-    fn fresh_entry(&self, number: u32, pipeline: Pipeline, stage: Option<Stage>) -> Entry {
-        let pipeline = Pipeline {
-            device: self.device,
-            number,
-            ..pipeline
-        };
-        Entry {
-            pipeline,
-            stage,
-            version: 0,
-            owners: 0,
-            unused_since_ns: 0,
-            was_shared: false,
-            was_described: false,
-            is_private: false,
-        }
     }
 
     fn release(&mut self, number: u32, now_ns: u64) {
@@ -171,35 +180,28 @@ impl Catalogue {
             numbers.len() + 1 >= MOST_NUMBERS_OF_OBJECT,
         );
         let entry = self.entries.get_mut(&number)?;
-        let identity = self.identities.get_mut(&entry.pipeline.id)?;
+        let identity = self.identities.get_mut(&entry.made.id)?;
         let name = Some(identity.bounded(name));
 
         // Recordings may hold the number already, so a first name goes to the entry itself where no
         // other object has it.
-        let is_first_name = entry.pipeline.name.is_none()
-            && !entry.was_shared
-            && !identity.by_name.contains_key(&name);
+        let is_first_name =
+            entry.name.is_none() && !entry.was_shared && !identity.by_name.contains_key(&name);
         if is_first_name {
             identity.by_name.remove(&None);
             identity.by_name.insert(name.clone(), number);
         }
         if is_first_name || entry.is_private {
-            entry.pipeline.name = name;
+            entry.name = name;
             entry.version += 1;
             self.changes += 1;
             return Some(number);
         }
-        let (pipeline, stage) = (
-            Pipeline {
-                name,
-                ..entry.pipeline.clone()
-            },
-            entry.stage,
-        );
+        let made = entry.made.clone();
         let number = if is_last_number {
-            self.add_private(pipeline, stage)
+            self.add_private(made, name)
         } else {
-            self.acquire(pipeline, stage)
+            self.acquire(made, name)
         };
         let numbers = &mut self.owners.get_mut(&object)?.numbers;
         if let Some(earlier) = numbers.iter().position(|&earlier| earlier == number) {
@@ -210,12 +212,12 @@ impl Catalogue {
         Some(number)
     }
 
-    fn add_private(&mut self, pipeline: Pipeline, stage: Option<Stage>) -> u32 {
+    fn add_private(&mut self, made: Arc<Made>, name: Option<String>) -> u32 {
         self.latest_number += 1;
         let entry = Entry {
             owners: 1,
             is_private: true,
-            ..self.fresh_entry(self.latest_number, pipeline, stage)
+            ..Entry::new(made, name)
         };
         self.entries.insert(self.latest_number, entry);
         self.latest_number
@@ -227,27 +229,23 @@ impl Catalogue {
             return number;
         }
         let shaders = Vec::from_iter(set.0.iter().filter_map(|number| self.entries.get(number)));
-        let names = Vec::from_iter(
-            shaders
-                .iter()
-                .filter_map(|shader| shader.pipeline.name.as_deref()),
+        let names = Vec::from_iter(shaders.iter().filter_map(|shader| shader.name.as_deref()));
+        let stage = |shader: &&Entry| {
+            let mut stage: Stage = shader.made.parts.stages.first()?.clone();
+            stage.name.clone_from(&shader.name);
+            Some(stage)
+        };
+        let compiled = Compiled {
+            ns: shaders.iter().map(|shader| shader.made.compiled.ns).sum(),
+            ..Compiled::default()
+        };
+        let made = Made::new(
+            Parts::of_stages(shaders.iter().filter_map(stage).collect()),
+            compiled,
         );
-        let parts = Parts {
-            stages: shaders.iter().filter_map(|shader| shader.stage).collect(),
-            ..Parts::default()
-        };
-        let mut pipeline = Pipeline {
-            compile_ns: shaders
-                .iter()
-                .map(|shader| shader.pipeline.compile_ns)
-                .sum(),
-            ..parts.describe()
-        };
-        if !names.is_empty() {
-            let identity = self.identities.entry(pipeline.id.clone()).or_default();
-            pipeline.name = Some(identity.bounded(names.join(" + ")));
-        }
-        let number = self.acquire(pipeline, None);
+        let identity = self.identities.entry(made.id).or_default();
+        let name = (!names.is_empty()).then(|| identity.bounded(names.join(" + ")));
+        let number = self.acquire(made, name);
         // A shader object alone amounts to its own entry, which the set must not keep for ever.
         if let Some(entry) = self
             .entries
@@ -263,18 +261,26 @@ impl Catalogue {
         number
     }
 
-    /// Returns the description and its version, unless that is the one known already.
-    pub fn describe(&mut self, number: u32, known_version: Option<u32>) -> Option<(u32, Pipeline)> {
-        let entry = self
-            .entries
-            .get_mut(&number)
-            .filter(|entry| known_version != Some(entry.version))?;
+    /// Returns the entry's version, its pipeline and its name, unless that version is the one known
+    /// already.
+    pub fn describe(
+        &mut self,
+        number: u32,
+        known_version: Option<u32>,
+    ) -> Option<(u32, Arc<Made>, Option<String>)> {
+        let entry = self.entries.get_mut(&number)?;
+        let version = entry
+            .version
+            .wrapping_add(entry.made.parts.module_namings());
+        if known_version == Some(version) {
+            return None;
+        }
         if !std::mem::replace(&mut entry.was_described, true)
-            && let Some(identity) = self.identities.get_mut(&entry.pipeline.id)
+            && let Some(identity) = self.identities.get_mut(&entry.made.id)
         {
             identity.names_described += 1;
         }
-        Some((entry.version, entry.pipeline.clone()))
+        Some((version, entry.made.clone(), entry.name.clone()))
     }
 
     pub fn has(&self, number: u32) -> bool {
@@ -311,17 +317,18 @@ impl Catalogue {
     fn forget(&mut self, number: u32) {
         self.changes += 1;
         let Some(Entry {
-            pipeline,
+            made,
+            name,
             is_private: false,
             ..
         }) = self.entries.remove(&number)
         else {
             return;
         };
-        if let Some(identity) = self.identities.get_mut(&pipeline.id) {
-            identity.by_name.remove(&pipeline.name);
+        if let Some(identity) = self.identities.get_mut(&made.id) {
+            identity.by_name.remove(&name);
             if identity.by_name.is_empty() {
-                self.identities.remove(&pipeline.id);
+                self.identities.remove(&made.id);
             }
         }
     }
@@ -351,123 +358,4 @@ impl Identity {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const FIRST: Object = Object::Pipeline(1);
-
-    fn name_of(catalogue: &mut Catalogue, number: u32) -> Option<String> {
-        catalogue.describe(number, None).unwrap().1.name
-    }
-
-    #[test]
-    fn an_object_that_is_renamed_for_ever_keeps_its_first_names_and_its_last() {
-        let mut catalogue = Catalogue::new(0);
-        let first = catalogue.add(FIRST, Pipeline::default(), None);
-        let last = Vec::from_iter(
-            (0..5000).filter_map(|count| catalogue.rename(FIRST, format!("name {count}"))),
-        )[4999];
-        assert_eq!(
-            [first, last].map(|number| name_of(&mut catalogue, number).unwrap()),
-            ["name 0", "name 4999"]
-        );
-        assert_eq!(catalogue.entries.len(), MOST_NUMBERS_OF_OBJECT);
-    }
-
-    #[test]
-    fn objects_that_share_each_name_are_bounded_too() {
-        let (mut catalogue, objects) = (Catalogue::new(0), [FIRST, Object::Pipeline(2)]);
-        for object in objects {
-            catalogue.add(object, Pipeline::default(), None);
-        }
-        let mut numbers = [0; 2];
-        for count in 0..5000 {
-            numbers =
-                objects.map(|object| catalogue.rename(object, format!("frame {count}")).unwrap());
-        }
-        assert_eq!(
-            numbers.map(|number| name_of(&mut catalogue, number).unwrap()),
-            ["frame 4999"; 2]
-        );
-        assert_eq!(catalogue.entries.len(), MOST_NUMBERS_OF_OBJECT + 1);
-    }
-
-    #[test]
-    fn a_destroyed_pipeline_stays_until_the_collector_is_past_it() {
-        let mut catalogue = Catalogue::new(0);
-        let numbers = Vec::from_iter((1..=3000).map(|time| {
-            let number = catalogue.add(
-                FIRST,
-                Pipeline {
-                    id: time.to_string(),
-                    ..Pipeline::default()
-                },
-                None,
-            );
-            catalogue.remove(FIRST, time);
-            number
-        }));
-        catalogue.forget_destroyed(11);
-        assert_eq!(
-            (catalogue.has(numbers[9]), catalogue.has(numbers[10])),
-            (false, true)
-        );
-        catalogue.forget_destroyed(u64::MAX);
-        assert_eq!(
-            (catalogue.entries.len(), catalogue.identities.len()),
-            (KEPT_UNUSED, KEPT_UNUSED)
-        );
-    }
-
-    #[test]
-    fn the_shaders_of_a_set_go_like_any_others() {
-        let mut catalogue = Catalogue::new(0);
-        for time in 1..=3000 {
-            let stage = Stage {
-                stage: ash::vk::ShaderStageFlags::COMPUTE,
-                hash: time,
-                workgroup_size: None,
-            };
-            let pipeline = Parts {
-                stages: vec![stage],
-                ..Parts::default()
-            }
-            .describe();
-            let number = catalogue.add(Object::Shader(1), pipeline, Some(stage));
-            assert_eq!(
-                catalogue.number_of_shader_set(&ShaderSet::default().with(stage.stage, number)),
-                number
-            );
-            catalogue.remove(Object::Shader(1), time);
-        }
-        catalogue.forget_destroyed(u64::MAX);
-        assert_eq!(
-            (catalogue.entries.len(), catalogue.shader_sets.len()),
-            (KEPT_UNUSED, KEPT_UNUSED)
-        );
-    }
-
-    #[test]
-    fn endless_names_in_a_capture_lose_their_digits_and_then_become_one() {
-        let mut catalogue = Catalogue::new(0);
-        let mut use_once = |name: String| {
-            catalogue.add(FIRST, Pipeline::default(), None);
-            let number = catalogue.rename(FIRST, name).unwrap();
-            catalogue.remove(FIRST, 1);
-            name_of(&mut catalogue, number).unwrap()
-        };
-        let names = Vec::from_iter((0..5000).map(|count| use_once(format!("pass {count}"))));
-        assert_eq!(names[4095..4097], ["pass 4095", "pass #"]);
-        let wordy = |count: u32| {
-            count
-                .to_string()
-                .bytes()
-                .map(|digit| char::from(digit + 49))
-                .collect()
-        };
-        assert_eq!(
-            Vec::from_iter((0..5000).map(|count| use_once(wordy(count))))[4999],
-            OTHER_NAMES
-        );
-    }
-}
+mod tests;

@@ -1,11 +1,15 @@
 //! The report. Its field names are those of `tickline report --json`, which scripts depend on.
 
+mod costs;
+mod pipelines;
+
+pub use costs::*;
+pub use pipelines::*;
+
 use crate::FrameRange;
-use crate::units::fraction;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use tickline_capture::clock::Quality;
-use tickline_capture::model::{Counter, Device, FrameEnd, Losses, Reason};
+use tickline_capture::model::{Device, FrameEnd, Losses, Reason};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -23,6 +27,9 @@ pub struct Report {
     pub range: Option<FrameRange>,
     pub warnings: Vec<String>,
     pub findings: Vec<Finding>,
+    /// These say how to get a capture that tells more.
+    #[serde(default)]
+    pub hints: Vec<String>,
     /// `None` if nothing was timed, or if the capture is of format 1.0 and has no unsampled frames
     /// to compare with.
     pub overhead: Option<Overhead>,
@@ -39,6 +46,9 @@ pub struct Report {
     /// Draws and dispatches without statistics.
     pub uncounted: Vec<Unmeasured>,
     pub losses: Losses,
+    /// This is what a row of `pipelines` stands for.
+    #[serde(default)]
+    pub by: By,
     /// Each list has the costliest first.
     pub pipelines: Vec<PipelineReport>,
     pub passes: Vec<ScopeReport>,
@@ -110,6 +120,7 @@ pub enum FindingKind {
     Hitches,
     IdleGaps,
     Barriers,
+    Occupancy,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -188,6 +199,9 @@ pub struct FramePass {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub draws: u64,
+    /// This counts a multi-draw as all the draws that it holds.
+    #[serde(default)]
+    pub single_draws: u64,
     pub dispatches: u64,
     pub traces: u64,
     pub transfers: u64,
@@ -206,83 +220,6 @@ pub struct Totals {
 pub struct Unmeasured {
     pub reason: Reason,
     pub commands: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Cost {
-    pub calls: u64,
-    pub timed_calls: u64,
-    /// `None`, not 0, if no call was timed.
-    pub total_ns: Option<u64>,
-    /// For a pipeline: how much of that total its own queries are estimated to have taken.
-    #[serde(default)]
-    pub overhead_ns: Option<u64>,
-    /// If some calls were passed over: the total of all calls. `--every` scales the total up.
-    /// `--budget` first takes the overhead out of it.
-    pub estimated_total_ns: Option<u64>,
-    /// With `--budget`: the lowest and the highest that the true total can well be. It needs two
-    /// timed calls.
-    #[serde(default)]
-    pub estimated_interval_ns: Option<[u64; 2]>,
-    /// Of the GPU's time. With `--every` or `--budget`, a pipeline's is of all pipelines' estimated
-    /// time.
-    pub share: Option<f64>,
-    pub median_ns: Option<u64>,
-    pub p95_ns: Option<u64>,
-    pub p99_ns: Option<u64>,
-    pub worst_ns: Option<u64>,
-    /// In how many frames it was timed. With `--budget`, in how many it ran.
-    pub frames: u64,
-    /// The median over those frames of its time in each. With `--budget`, the estimated mean.
-    pub median_frame_ns: Option<u64>,
-    /// Its percentiles are those of frame 0, since it was timed in no other.
-    pub only_at_startup: bool,
-    /// Over all shader stages.
-    pub ns_per_invocation: Option<f64>,
-    /// How many calls the statistics are summed over.
-    pub counted_calls: u64,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub statistics: BTreeMap<Counter, u64>,
-    /// The part of its work that was in frame 0, if any.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub startup: Option<StartupWork>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct StartupWork {
-    pub timed_calls: u64,
-    pub counted_calls: u64,
-    pub statistics: BTreeMap<Counter, u64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PipelineReport {
-    pub id: String,
-    pub name: String,
-    /// Whether the name is the program's own.
-    pub is_named: bool,
-    /// The labels and the pass around its first call.
-    pub place: String,
-    /// How many pipelines were first called there before it.
-    pub order_in_place: u32,
-    pub kind: String,
-    pub shaders_hash: String,
-    pub state_hash: String,
-    pub workgroup_size: Option<[u32; 3]>,
-    pub compile_ns: Option<u64>,
-    #[serde(flatten)]
-    pub cost: Cost,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub shader_statistics: BTreeMap<String, BTreeMap<String, serde_json::Value>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ScopeReport {
-    pub name: String,
-    /// The labels and the pass around it, with `#` for each number in a label.
-    pub place: String,
-    #[serde(flatten)]
-    pub cost: Cost,
 }
 
 impl Report {
@@ -328,44 +265,4 @@ pub(crate) fn budget(settings: &serde_json::Map<String, serde_json::Value>) -> O
 /// How many frames it comes after the latest that was sampled.
 pub(crate) fn since_sample(frame: u64, every: u64) -> u64 {
     (frame % every).checked_sub(1).unwrap_or(every - 1)
-}
-
-impl Cost {
-    /// In how many frames after start-up it was timed.
-    pub fn steady_frames(&self) -> u64 {
-        self.frames
-            - u64::from(
-                self.startup
-                    .as_ref()
-                    .is_some_and(|startup| startup.timed_calls > 0),
-            )
-    }
-
-    /// Of all its calls, as far as that is known.
-    pub fn whole_ns(&self) -> Option<u64> {
-        self.estimated_total_ns.or(self.total_ns)
-    }
-
-    /// The same without the time of Tickline's own queries.
-    pub fn programs_ns(&self) -> Option<u64> {
-        let (whole_ns, total_ns) = (self.whole_ns()?, self.total_ns?);
-        if self.estimated_interval_ns.is_some() {
-            return Some(whole_ns);
-        }
-        Some((whole_ns as f64 * (1.0 - fraction(self.overhead_ns.unwrap_or(0), total_ns))) as u64)
-    }
-}
-
-impl ScopeReport {
-    pub fn title(&self) -> String {
-        join_place(&self.place, &self.name)
-    }
-}
-
-pub fn join_place(place: &str, name: &str) -> String {
-    if place.is_empty() {
-        name.into()
-    } else {
-        format!("{place} > {name}")
-    }
 }

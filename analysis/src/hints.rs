@@ -1,0 +1,37 @@
+//! Says how to get a capture that tells more.
+
+use crate::report::PipelineReport;
+use tickline_capture::read::{Context, TitleSource};
+
+/// Each has the start of the name that an engine gives itself, in lower case, and what it takes for
+/// that engine to name things.
+const SWITCHES: &[(&str, &str)] = &[
+    (
+        "dxvk",
+        "With DXVK_DEBUG=markers, DXVK passes on the program's own names and labels.",
+    ),
+    (
+        "vkd3d",
+        "If this is vkd3d-proton, VKD3D_CONFIG=debug_utils passes on the program's own names and labels.",
+    ),
+    (
+        "ggml",
+        "With GGML_VK_DEBUG_MARKERS=1, recent versions of ggml label each dispatch.",
+    ),
+];
+
+pub fn of(context: &Context, pipelines: &[PipelineReport]) -> Vec<String> {
+    let is_named = |it: &PipelineReport| it.title_source <= TitleSource::ModuleName;
+    if pipelines.is_empty() || pipelines.iter().any(is_named) {
+        return Vec::new();
+    }
+    let has_engine = |engine: &str| {
+        let applications = context.devices.values().map(|device| &device.application);
+        let mut names = applications.flat_map(|it| [&it.engine, &it.name]);
+        names.any(|name| name.to_lowercase().starts_with(engine))
+    };
+    let switches = SWITCHES.iter().filter(|(engine, _)| has_engine(engine));
+    switches
+        .map(|(_, switch)| format!("No pipeline has a debug name. {switch}"))
+        .collect()
+}

@@ -1,0 +1,145 @@
+//! Pipelines, their shaders, and the calls that created them.
+
+use super::Interval;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+/// What the driver says of each compiled executable, such as registers and spills. It goes by the
+/// executable's name, and then by the statistic's.
+pub type ShaderStatistics = BTreeMap<String, BTreeMap<String, Value>>;
+
+/// A pipeline, or a set of shader objects that were bound together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pipeline {
+    pub device: u32,
+    /// What this device's shapes call it. Never 0.
+    pub number: u32,
+    /// A hash of the two hashes below. Like them, it is the same in every run and on every driver.
+    pub id: String,
+    /// A hash of the SPIR-V, the entry points and the specialization constants.
+    pub shaders_hash: String,
+    /// A hash of the fixed-function state.
+    pub state_hash: String,
+    pub name: Option<String>,
+    /// `graphics`, `compute` or `ray_tracing`.
+    pub kind: String,
+    pub stages: Vec<String>,
+    pub workgroup_size: Option<[u32; 3]>,
+    /// How long its first creation took. Pipelines made in one call share that call's time equally.
+    pub compile_ns: Option<u64>,
+    /// Whether that creation found it in the program's pipeline cache, where the driver tells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_hit: Option<bool>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub shader_statistics: ShaderStatistics,
+    /// These are in the order of their stages. Format 1.0 lacks them, and all that follows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shaders: Vec<Shader>,
+    /// This is the fixed-function state in words, such as `"cull": "back"`.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub state: Map<String, Value>,
+    /// These are the formats that it renders to, with depth and stencil last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<String>,
+    /// With `--shaders`, there is one for each executable that the driver shows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub listings: Vec<Listing>,
+}
+
+/// One stage of a pipeline.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Shader {
+    pub stage: String,
+    pub entry_point: String,
+    /// This is the hash of the whole module, and the key of its [`Code`].
+    pub hash: String,
+    /// These two hashes stay the same when a program patches a module's capabilities. They are
+    /// absent where the layer never saw any SPIR-V.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub functions_hash: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declarations_hash: Option<String>,
+    /// This is the debug name of its module or its shader object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// This is the base name of the source file that the module names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// These are the specialization constants that the program set, by their ids.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub constants: Map<String, Value>,
+}
+
+/// The last form in which a driver shows an executable, which is usually its machine code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Listing {
+    pub executable: String,
+    /// This is the driver's word for that form.
+    pub name: String,
+    /// This is the key of its [`Code`].
+    pub hash: String,
+}
+
+/// A SPIR-V module or the text of a listing, as `--shaders` keeps it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Code<'a> {
+    pub hash: u64,
+    pub bytes: &'a [u8],
+}
+
+/// What one call created. It belongs to the CPU span with the same thread and start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Creation {
+    pub thread: u32,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub pipelines: Vec<Created>,
+}
+
+/// A pipeline, a pipeline library or a shader object, as it was made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Created {
+    pub id: String,
+    /// This is what was known of it then. It stands in for the title of one that never ran.
+    pub sketch: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_hit: Option<bool>,
+}
+
+/// This is how a capture spells each of its 64-bit hashes.
+pub fn hash_text(hash: u64) -> String {
+    format!("{hash:016x}")
+}
+
+/// Returns the start of a pipeline's id, which is enough to tell it from any other.
+pub fn short_id(id: &str) -> &str {
+    &id[..id.floor_char_boundary(8)]
+}
+
+impl Creation {
+    pub fn time(&self) -> Interval {
+        Interval {
+            start_ns: self.start_ns,
+            end_ns: self.end_ns.max(self.start_ns),
+        }
+    }
+}
+
+impl Pipeline {
+    /// The debug name, or else the start of the id.
+    pub fn name_or_id(&self) -> &str {
+        self.name.as_deref().unwrap_or(short_id(&self.id))
+    }
+
+    #[deprecated = "this is `name_or_id`, and `Context::title` knows better names"]
+    pub fn title(&self) -> Cow<'_, str> {
+        self.name_or_id().into()
+    }
+}

@@ -1,0 +1,261 @@
+//! Gives each pipeline the best name that can be found for it, and tells equal ones apart.
+
+use crate::model::{Names, Pipeline, Shader, short_id};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+
+/// A ray-tracing pipeline may have thousands of shaders.
+const MOST_SHADERS_NAMED: usize = 3;
+const USUAL_ENTRY_POINT: &str = "main";
+
+/// Where a title comes from, with the best first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TitleSource {
+    /// This is the debug name of the pipeline, or of its shader objects.
+    Name,
+    ModuleName,
+    /// This is the source file that the SPIR-V names.
+    Source,
+    EntryPoint,
+    /// This is the array or the `.spv` file in which the code was found.
+    Symbol,
+    #[default]
+    Description,
+}
+
+/// The forms of one pipeline's title, from the plainest to the one that no other can have.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Title {
+    pub source: TitleSource,
+    plain: String,
+    with_entry_points: Option<String>,
+    with_id: String,
+}
+
+/// Knows which titles more than one pipeline would have.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Titles {
+    /// This has the id of each title's only pipeline, or `None` if there are several.
+    owners: HashMap<String, Option<String>>,
+}
+
+impl Titles {
+    pub fn add(&mut self, pipeline: &Pipeline, names: &Names) -> Title {
+        let (plain, source) = plain_title(pipeline, names);
+        let entry_points = joined(pipeline.shaders.iter().filter_map(own_entry_point));
+        let title = Title {
+            source,
+            with_entry_points: entry_points
+                .filter(|_| source != TitleSource::EntryPoint)
+                .map(|entry_points| format!("{plain} ({entry_points})")),
+            with_id: format!("{plain} ({})", short_id(&pipeline.id)),
+            plain,
+        };
+        for form in title.shareable_forms() {
+            let only = || Some(pipeline.id.clone());
+            let owner = self.owners.entry(form.clone()).or_insert_with(only);
+            owner.take_if(|owner| *owner != pipeline.id);
+        }
+        title
+    }
+
+    pub fn unique<'a>(&self, title: &'a Title) -> &'a str {
+        let is_unique = |form: &&String| self.owners.get(*form).is_some_and(Option::is_some);
+        let form = title.shareable_forms().find(is_unique);
+        form.unwrap_or(&title.with_id)
+    }
+}
+
+impl Title {
+    fn shareable_forms(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.plain).chain(&self.with_entry_points)
+    }
+}
+
+/// Returns `None` for a shader of which nothing but its stage is known.
+pub fn shader_title<'a>(shader: &'a Shader, names: &'a Names) -> Option<(&'a str, TitleSource)> {
+    let origin = names.shaders.get(&shader.hash);
+    let candidates = [
+        (shader.name.as_deref(), TitleSource::ModuleName),
+        (shader.source.as_deref(), TitleSource::Source),
+        (own_entry_point(shader), TitleSource::EntryPoint),
+        (origin.map(|origin| origin.name()), TitleSource::Symbol),
+    ];
+    candidates
+        .into_iter()
+        .find_map(|(title, source)| Some((title?, source)))
+}
+
+/// `--anonymous` makes a hash of an entry point, and that would say less than a description.
+fn own_entry_point(shader: &Shader) -> Option<&str> {
+    Some(shader.entry_point.as_str())
+        .filter(|name| !name.is_empty() && *name != USUAL_ENTRY_POINT && !name.starts_with('#'))
+}
+
+fn plain_title(pipeline: &Pipeline, names: &Names) -> (String, TitleSource) {
+    if let Some(name) = &pipeline.name {
+        return (name.clone(), TitleSource::Name);
+    }
+    let titled = || {
+        let shaders = pipeline.shaders.iter();
+        shaders.filter_map(|shader| shader_title(shader, names))
+    };
+    let best_source = titled().map(|(_, source)| source).min();
+    joined(titled().map(|(title, _)| title))
+        .zip(best_source)
+        .unwrap_or_else(|| (description(pipeline), TitleSource::Description))
+}
+
+/// Stages often share a name, since one module or one file holds them all.
+fn joined<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
+    let (mut shown, mut has_more) = (Vec::new(), false);
+    for name in names {
+        if !shown.contains(&name) {
+            has_more = shown.len() == MOST_SHADERS_NAMED;
+            if has_more {
+                break;
+            }
+            shown.push(name);
+        }
+    }
+    shown.extend(has_more.then_some("others"));
+    (!shown.is_empty()).then(|| shown.join(" + "))
+}
+
+fn description(pipeline: &Pipeline) -> String {
+    let stages = match &pipeline.stages[..] {
+        [] => return short_id(&pipeline.id).into(),
+        _ if pipeline.kind == "ray_tracing" => "ray tracing".into(),
+        stages => stages.join("+"),
+    };
+    let is_depth = |format: &&String| {
+        ["D1", "D2", "D3", "X8_D", "S8"]
+            .iter()
+            .any(|it| format.starts_with(it))
+    };
+    let (depth, colour): (Vec<_>, Vec<_>) = pipeline.targets.iter().partition(is_depth);
+    let mut targets = Vec::from_iter(colour.first().map(|format| format.to_string()));
+    targets.extend((colour.len() > 1).then(|| format!("{} more", colour.len() - 1)));
+    targets.extend(depth.first().map(|_| "depth".into()));
+    let blend = pipeline.state.get("blend").and_then(|blend| blend.as_str());
+    let blends = blend.is_some_and(|blend| blend.contains('('));
+    match pipeline.workgroup_size {
+        _ if !targets.is_empty() => {
+            format!(
+                "{stages} {}to {}",
+                if blends { "blended " } else { "" },
+                targets.join("+")
+            )
+        }
+        Some([x, y, z]) => format!("{stages} {x}x{y}x{z}"),
+        None => stages,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ShaderOrigin;
+
+    fn kernel(id: &str, change: impl Fn(&mut Shader)) -> Pipeline {
+        let mut shader = Shader {
+            entry_point: "main".into(),
+            hash: id.into(),
+            ..Shader::default()
+        };
+        change(&mut shader);
+        Pipeline {
+            id: id.into(),
+            stages: vec!["compute".into()],
+            workgroup_size: Some([64, 1, 1]),
+            shaders: vec![shader],
+            ..Pipeline::default()
+        }
+    }
+
+    fn titles_of(pipelines: &[Pipeline], names: &Names) -> Vec<String> {
+        let mut titles = Titles::default();
+        let all = Vec::from_iter(pipelines.iter().map(|it| titles.add(it, names)));
+        all.iter().map(|it| titles.unique(it).into()).collect()
+    }
+
+    #[test]
+    fn each_source_of_a_title_gives_way_to_the_one_before() {
+        let (mut pipeline, mut names) = (kernel("1", |_| {}), Names::default());
+        let mut seen = titles_of(&[pipeline.clone()], &names);
+        let origin = ShaderOrigin {
+            symbol: Some("array".into()),
+            ..ShaderOrigin::default()
+        };
+        names.shaders.insert("1".into(), origin);
+        let steps: [fn(&mut Pipeline); 5] = [
+            |_| {},
+            |it| it.shaders[0].entry_point = "entry".into(),
+            |it| it.shaders[0].source = Some("a.comp".into()),
+            |it| it.shaders[0].name = Some("module".into()),
+            |it| it.name = Some("pipeline".into()),
+        ];
+        for step in steps {
+            step(&mut pipeline);
+            seen.extend(titles_of(&[pipeline.clone()], &names));
+        }
+        assert_eq!(
+            seen,
+            [
+                "compute 64x1x1",
+                "array",
+                "entry",
+                "a.comp",
+                "module",
+                "pipeline"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_description_has_the_targets_and_the_blending() {
+        let describe = |targets: &[&str], blend: &str| {
+            description(&Pipeline {
+                stages: vec!["vertex".into(), "fragment".into()],
+                targets: targets.iter().map(|&it| it.into()).collect(),
+                state: [("blend".into(), blend.into())].into_iter().collect(),
+                ..Pipeline::default()
+            })
+        };
+        assert_eq!(
+            describe(&["D16_UNORM"], "dynamic"),
+            "vertex+fragment to depth"
+        );
+        assert_eq!(
+            describe(&["R8_UNORM", "R8_UINT", "D32_SFLOAT"], "add(one, one)"),
+            "vertex+fragment blended to R8_UNORM+1 more+depth"
+        );
+    }
+
+    #[test]
+    fn equal_titles_get_their_entry_points_or_else_their_ids() {
+        let from_file = |id, entry_point: &'static str| {
+            kernel(id, |shader| {
+                (shader.source, shader.entry_point) = (Some("a.hlsl".into()), entry_point.into());
+            })
+        };
+        let pipelines = [
+            from_file("1111111111", "blur"),
+            from_file("2222222222", "sum"),
+            from_file("3333333333", "sum"),
+            kernel("4444444444", |_| {}),
+            kernel("4444444444", |_| {}),
+        ];
+        assert_eq!(
+            titles_of(&pipelines, &Names::default()),
+            [
+                "a.hlsl (blur)",
+                "a.hlsl (22222222)",
+                "a.hlsl (33333333)",
+                "compute 64x1x1",
+                "compute 64x1x1"
+            ]
+        );
+    }
+}

@@ -1,0 +1,95 @@
+//! Finds names for a launch's captures in the binaries that its processes had loaded, and appends
+//! them to those captures.
+//!
+//! The layer tells the paths through the journal. So the search costs the program nothing, and no
+//! capture holds a path.
+
+use crate::capture_file::CaptureFile;
+use crate::{platform, text};
+use anyhow::Result;
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::Path;
+use tickline_capture::write::Records;
+use tickline_control::journal::{Place, PlaceKind};
+use tickline_symbols::Symbols;
+
+/// Remembers which captures have had their turn.
+#[derive(Default)]
+pub struct Namer {
+    done: HashSet<OsString>,
+}
+
+impl Namer {
+    /// Takes those that the layer has closed for good, such as after F10.
+    pub fn name_closed(&mut self, places: &[Place]) {
+        self.name_where(places, |place| place.kind == PlaceKind::ClosedCapture);
+    }
+
+    /// Also takes those whose process has ended, however that was.
+    pub fn name_finished(&mut self, places: &[Place]) {
+        self.name_closed(places);
+        self.name_where(places, |place| {
+            place.kind == PlaceKind::OpenCapture && !platform::runs_with_layer(place.pid)
+        });
+    }
+
+    fn name_where(&mut self, places: &[Place], is_ready: impl Fn(&Place) -> bool) {
+        for capture in places {
+            if self.done.contains(&capture.path) || !is_ready(capture) {
+                continue;
+            }
+            self.done.insert(capture.path.clone());
+            let mut symbols = Symbols::default();
+            let own = places.iter().filter(|place| place.pid == capture.pid);
+            for binary in own.filter(|place| place.kind == PlaceKind::Binary) {
+                // A library may be gone by now, or have been visible only inside a container.
+                let _ = symbols.add_file(binary.path.as_ref());
+            }
+            let path = Path::new(&capture.path);
+            let has_names = !symbols.is_empty() && path.is_file() && is_tkl(path);
+            if has_names && let Err(error) = append_names(path, capture.pid, &symbols) {
+                text::say(&format!(
+                    "{} lacks the names from the program's binaries: {error:#}",
+                    path.display()
+                ));
+            }
+        }
+    }
+}
+
+/// The layer writes a timeline, and no capture, to a name with this ending.
+fn is_tkl(path: &Path) -> bool {
+    !path
+        .extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+}
+
+fn append_names(path: &Path, pid: u32, symbols: &Symbols) -> Result<()> {
+    let reader = CaptureFile::open(path)?.skim()?;
+    let (context, length) = (reader.context(), path.metadata()?.len());
+    let settings = &context.process.settings;
+    let names = symbols.names_for(context).without(context.names());
+    // Inside a container, the same path may have meant another file. After half a chunk, nothing
+    // more could be read.
+    let is_own_and_whole = context.process.pid == pid && reader.whole_bytes() == length;
+    let is_anonymous = settings.get("anonymous").is_some_and(|it| it == true);
+    if names.is_empty() || is_anonymous || !is_own_and_whole {
+        return Ok(());
+    }
+    let mut records = Records::default();
+    records.names(&names);
+    let bytes = records.take_chunk().bytes;
+    let limit = settings.get("max_size").and_then(|it| it.as_u64());
+    anyhow::ensure!(
+        limit.is_none_or(|limit| length + bytes.len() as u64 <= limit),
+        "they do not fit under --max-size, and --symbols finds them again"
+    );
+    let mut file = OpenOptions::new().append(true).open(path)?;
+    // Half a chunk would make a complete capture look cut.
+    Ok(file
+        .write_all(&bytes)
+        .inspect_err(|_| drop(file.set_len(length)))?)
+}

@@ -1,0 +1,95 @@
+//! `tickline shader`.
+
+mod choice;
+mod code;
+pub mod decompiler;
+mod page;
+
+use crate::capture_file::CaptureFile;
+use crate::symbol_flags::SymbolFlags;
+use crate::terminal::Page;
+use crate::text;
+use anyhow::{Result, ensure};
+use code::{Disassembly, Module, StageCode};
+use serde::Serialize;
+use std::path::PathBuf;
+use tickline_analysis::report::PipelineReport;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    capture: PathBuf,
+    /// The pipeline's id or title, or a start of either that no other has
+    id: String,
+    /// Print JSON, for scripts
+    #[arg(long, conflicts_with = "spirv")]
+    json: bool,
+    /// Show the driver's machine code too. The capture must have been made with --shaders
+    #[arg(long, conflicts_with = "spirv")]
+    disassembly: bool,
+    /// Write a .spv file for each stage into this folder, and print their paths
+    #[arg(long, value_name = "DIR")]
+    spirv: Option<PathBuf>,
+    #[command(flatten)]
+    symbols: SymbolFlags,
+}
+
+/// All that is said of the pipeline. Its field names are those of `--json`.
+#[derive(Serialize)]
+struct Document<'a> {
+    #[serde(flatten)]
+    pipeline: &'a PipelineReport,
+    /// There is one for each stage whose SPIR-V could be had.
+    code: Vec<StageCode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    disassembly: Option<Vec<Disassembly>>,
+    /// These say what is missing, and how to get it.
+    notes: Vec<String>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let symbols = arguments.symbols.load()?;
+    let capture = CaptureFile::open(&arguments.capture)?.with_symbols(symbols.as_ref());
+    let index = capture.index()?;
+    let report = &index.report;
+    let pipeline = choice::of(report, &arguments.id)?;
+    let mut modules = Vec::new();
+    for shader in &pipeline.shaders {
+        let kept = capture.code(&index, &shader.shader.hash)?;
+        modules.extend(Module::of(shader, kept, symbols.as_ref()));
+    }
+    let mut notes = code::notes(report, pipeline, &modules);
+    if let Some(folder) = &arguments.spirv {
+        ensure!(
+            !modules.is_empty(),
+            "there is no code to write. {}",
+            notes.join(" ")
+        );
+        notes.iter().for_each(|note| text::say(note));
+        return code::write_files(folder, pipeline, &modules);
+    }
+
+    let mut disassembly = arguments.disassembly.then(Vec::new);
+    if let Some(all) = &mut disassembly {
+        for listing in &pipeline.listings {
+            let kept = capture.code(&index, &listing.hash)?;
+            all.extend(kept.map(|bytes| Disassembly::of(listing, &bytes)));
+        }
+    }
+    notes.extend(code::note_on_driver(
+        report,
+        pipeline,
+        disassembly.as_deref(),
+    ));
+    let document = Document {
+        pipeline,
+        code: modules.iter().map(Module::readable).collect(),
+        disassembly,
+        notes,
+    };
+    if arguments.json {
+        return text::print_json(&document);
+    }
+    let mut page = Page::for_stdout();
+    page::write(&mut page, report, &document);
+    Ok(page.print()?)
+}

@@ -1,0 +1,265 @@
+//! One pipeline as a page for the terminal.
+
+use super::Document;
+use super::code::{Form, StageCode};
+use crate::report::short_duration;
+use crate::terminal::{Column, FAINT, PLAIN, Page, Row, STRONG};
+use crate::text::{count, counted, duration};
+use serde_json::Value;
+use tickline_analysis::driver_figures::{Figures, Topic};
+use tickline_analysis::report::{PipelineReport, Report, ShaderReport};
+
+pub fn write(page: &mut Page, report: &Report, document: &Document<'_>) {
+    let pipeline = document.pipeline;
+    page.line(&pipeline.title, STRONG);
+    let kind = pipeline.kind.replace('_', "-");
+    page.line(
+        &format!("The {kind} pipeline {} of {}", pipeline.id, report.program),
+        FAINT,
+    );
+    page.warnings(&report.warnings);
+    write_times(page, pipeline);
+    write_places_and_statistics(page, pipeline);
+    write_stages(page.gap(), document);
+    write_figures(page, pipeline);
+    for code in &document.code {
+        write_code(page.gap(), code);
+    }
+    for listing in document.disassembly.iter().flatten() {
+        page.gap()
+            .line(&format!("{}: {}", listing.executable, listing.name), STRONG);
+        page.code(&listing.text);
+    }
+    if !document.notes.is_empty() {
+        page.gap();
+    }
+    for note in &document.notes {
+        page.line(note, FAINT);
+    }
+}
+
+/// A field that has no facts is left out.
+fn write_facts(page: &mut Page, name: &str, facts: impl IntoIterator<Item = Option<String>>) {
+    let facts = Vec::from_iter(facts.into_iter().flatten());
+    if !facts.is_empty() {
+        page.field(name, &facts.join(", "));
+    }
+}
+
+fn write_times(page: &mut Page, pipeline: &PipelineReport) {
+    let cost = &pipeline.cost;
+    let about = if cost.estimated_total_ns.is_some() {
+        "about "
+    } else {
+        ""
+    };
+    let time = |ns: Option<u64>, what: &str| Some(format!("{} {what}", duration(ns?)));
+    let total = cost.whole_ns().map(|ns| format!("{about}{}", duration(ns)));
+    write_facts(
+        page,
+        "GPU time",
+        [
+            total.or(Some("unknown, since no call was timed".into())),
+            cost.share
+                .map(|share| format!("{:.1}% of all", 100.0 * share)),
+            time(cost.median_frame_ns, "in a usual frame that has it"),
+        ],
+    );
+    let draws = pipeline.single_draws.filter(|&draws| draws != cost.calls);
+    write_facts(
+        page,
+        "Calls",
+        [
+            Some(count(cost.calls)),
+            draws.map(|draws| format!("holding {}", counted(draws, "draw", "draws"))),
+            (cost.timed_calls < cost.calls)
+                .then(|| format!("{} of them timed", count(cost.timed_calls))),
+        ],
+    );
+    write_facts(
+        page,
+        "Each call",
+        [
+            time(cost.median_ns, "median"),
+            time(cost.p95_ns, "p95"),
+            cost.ns_per_invocation
+                .map(|ns| format!("{} per invocation", short_duration(ns))),
+        ],
+    );
+    let in_frame = |frame| format!("in frame {frame}");
+    write_facts(
+        page,
+        "First call",
+        [
+            pipeline.first_call_ns.map(duration),
+            Some(in_frame(pipeline.first_frame)),
+        ],
+    );
+    write_facts(
+        page,
+        "Worst call",
+        [
+            cost.worst_ns.map(duration),
+            pipeline.worst_frame.map(in_frame),
+            (pipeline.first_call_ns > cost.worst_ns).then(|| "not counting the first".into()),
+        ],
+    );
+    let cache = |hit| {
+        if hit {
+            "found in the pipeline cache"
+        } else {
+            "not found in a pipeline cache"
+        }
+    };
+    write_facts(
+        page,
+        "Compile",
+        [
+            pipeline.compile_ns.map(duration),
+            pipeline.cache_hit.map(|hit| cache(hit).into()),
+        ],
+    );
+}
+
+fn write_places_and_statistics(page: &mut Page, pipeline: &PipelineReport) {
+    if pipeline.places.iter().any(|it| !it.place.is_empty()) {
+        let rows = pipeline.places.iter().map(|it| {
+            let name = if it.place.is_empty() {
+                "(no pass or label)"
+            } else {
+                &it.place
+            };
+            Row::new(name, [it.total_ns.map(duration), Some(count(it.calls))])
+        });
+        let columns = [Column::new("GPU time", 0), Column::new("calls", 1)];
+        page.table("Ran in", &columns, &Vec::from_iter(rows));
+    }
+    let cost = &pipeline.cost;
+    let counted = cost.statistics.iter().filter(|&(_, &sum)| sum > 0);
+    let rows = counted.map(|(counter, &sum)| {
+        let per_call = sum
+            .saturating_add(cost.counted_calls / 2)
+            .checked_div(cost.counted_calls);
+        Row::new(
+            &counter.key().replace('_', " "),
+            [per_call.map(count), Some(count(sum))],
+        )
+    });
+    let columns = [Column::new("per call", 0), Column::new("in all", 1)];
+    page.table("Statistic", &columns, &Vec::from_iter(rows));
+}
+
+fn write_stages(page: &mut Page, Document { pipeline, code, .. }: &Document<'_>) {
+    if pipeline.shaders.is_empty() {
+        write_facts(page, "Stages", pipeline.stages.iter().cloned().map(Some));
+    }
+    for shader in &pipeline.shaders {
+        page.field("Stage", &describe(shader));
+        let code = code.iter().find(|it| it.hash == shader.shader.hash);
+        let constants = shader.shader.constants.iter().map(|(id, value)| {
+            let name = code.and_then(|code| code.constant_names.get(&id.parse().ok()?));
+            Some(match name {
+                Some(name) => format!("{name} ({id}) = {}", plain(value)),
+                None => format!("{id} = {}", plain(value)),
+            })
+        });
+        write_facts(page, "  constants", constants);
+    }
+    write_facts(
+        page,
+        "Workgroup",
+        [pipeline
+            .workgroup_size
+            .map(|[x, y, z]| format!("{x}x{y}x{z}"))],
+    );
+    write_facts(page, "Targets", pipeline.targets.iter().cloned().map(Some));
+    let (dynamic, fixed): (Vec<_>, Vec<_>) =
+        pipeline.state.iter().partition(|(_, it)| *it == "dynamic");
+    for (index, (name, value)) in fixed.into_iter().enumerate() {
+        let state = format!("{}: {}", name.replace('_', " "), plain(value));
+        page.field(if index == 0 { "State" } else { "" }, &state);
+    }
+    write_facts(
+        page,
+        "Dynamic",
+        dynamic
+            .into_iter()
+            .map(|(name, _)| Some(name.replace('_', " "))),
+    );
+}
+
+fn describe(ShaderReport { shader, origin, .. }: &ShaderReport) -> String {
+    let mut facts = vec![shader.stage.replace('_', " ")];
+    facts.extend(shader.name.as_ref().map(|name| format!("named {name}")));
+    facts.extend(
+        shader
+            .source
+            .as_ref()
+            .map(|source| format!("from {source}")),
+    );
+    facts.extend(origin.as_ref().map(|origin| {
+        let place = match &origin.symbol {
+            Some(symbol) => format!("the array {symbol} in {}", origin.file),
+            None => format!("the file {}", origin.file),
+        };
+        match origin.others {
+            0 => place,
+            others => format!(
+                "{place} (or {} with the same code)",
+                counted(others.into(), "other", "others")
+            ),
+        }
+    }));
+    facts.push(format!("entry point {}", shader.entry_point));
+    facts.push(format!("module {}", shader.hash));
+    facts.join(", ")
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(values) => Vec::from_iter(values.iter().map(plain)).join(", "),
+        other => other.to_string(),
+    }
+}
+
+fn write_figures(page: &mut Page, pipeline: &PipelineReport) {
+    for (executable, figures) in &pipeline.shader_statistics {
+        let figures = Figures(figures).telling_first().into_iter();
+        let shown = figures.filter(|(_, name, _)| !name.to_lowercase().contains("hash"));
+        let rows = shown.map(|(topic, name, value)| Row {
+            style: if topic == Topic::Other { FAINT } else { PLAIN },
+            ..Row::new(
+                name,
+                [Some(value.as_u64().map_or_else(|| plain(value), count))],
+            )
+        });
+        page.table(
+            &format!("The driver's {executable}"),
+            &[Column::new("", 0)],
+            &Vec::from_iter(rows),
+        );
+    }
+}
+
+fn write_code(page: &mut Page, code: &StageCode) {
+    let stage = code.stage.replace('_', " ");
+    if let Some(failure) = &code.failure {
+        let advice = "--spirv writes it for other tools.";
+        page.line(
+            &format!(
+                "The {stage} shader could not be decompiled: {}. {advice}",
+                failure.trim_end_matches('.')
+            ),
+            FAINT,
+        );
+    }
+    for file in &code.files {
+        let heading = match code.form {
+            Form::Source => format!("The {stage} shader's source {}", file.path),
+            Form::Decompiled => format!("The {stage} shader, decompiled by SPIRV-Cross"),
+        };
+        page.gap().line(heading.trim_end(), STRONG);
+        page.code(&file.text);
+    }
+}

@@ -1,0 +1,51 @@
+//! Asks the dynamic loader which binaries are loaded. No file is opened for that.
+
+use std::ffi::{OsStr, c_int, c_void};
+use std::ops::ControlFlow;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+/// The program itself, or one of its libraries.
+pub struct LoadedBinary {
+    pub path: PathBuf,
+}
+
+/// The loader keeps each binary mapped while `visit` looks at it. `visit` must not panic.
+fn visit_binaries<F: FnMut(&libc::dl_phdr_info) -> ControlFlow<()>>(mut visit: F) {
+    unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info) -> ControlFlow<()>>(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, and the pointer that it was given below.
+        unsafe { (*visit.cast::<F>())(&*info) }.is_break().into()
+    }
+    // SAFETY: the closure outlives the call, and `call` is made for its type.
+    unsafe { libc::dl_iterate_phdr(Some(call::<F>), (&raw mut visit).cast()) };
+}
+
+/// This rises whenever a library is loaded.
+pub fn count_of_loads() -> u64 {
+    let mut loads = 0;
+    visit_binaries(|info| {
+        loads = info.dlpi_adds;
+        ControlFlow::Break(())
+    });
+    loads
+}
+
+pub fn loaded_binaries() -> Vec<LoadedBinary> {
+    let mut binaries = Vec::new();
+    visit_binaries(|info| {
+        // SAFETY: the loader's name for a binary is null or a C string.
+        let name = unsafe { crate::raw::bytes(info.dlpi_name) };
+        let path = match name {
+            // The loader has no name for the program itself.
+            [] => std::env::current_exe().unwrap_or_default(),
+            _ => OsStr::from_bytes(name).into(),
+        };
+        binaries.push(LoadedBinary { path });
+        ControlFlow::Continue(())
+    });
+    binaries
+}

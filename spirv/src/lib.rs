@@ -1,0 +1,19 @@
+//! What Tickline reads from a SPIR-V module.
+//!
+//! The layer takes an [`Outline`] of each module that the program makes. The tool takes a
+//! [`Fingerprint`] of each one that it finds in a file, and looks for the text that a module
+//! embeds. All of this accepts any bytes, and leaves out whatever it cannot make sense of.
+
+#![forbid(unsafe_code)]
+
+mod fingerprint;
+mod instructions;
+mod outline;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use fingerprint::{Fingerprint, module_at_start_of};
+pub use instructions::is_spirv;
+pub use outline::{ConstantKind, Dimension, Outline};
+pub use text::{SourceFile, constant_names, embedded_sources};
