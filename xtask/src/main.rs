@@ -2,6 +2,7 @@
 
 mod checks;
 mod debian;
+mod fuzz;
 mod generate;
 mod module_order;
 mod package;
@@ -48,10 +49,12 @@ enum Task {
     },
     /// Gather the binaries that test and measure the layer on another machine's GPU
     Kit,
-    /// Fuzz the reader. This needs `cargo install cargo-fuzz`
+    /// Fuzz the reader, or the scanner of shaders. This needs `cargo install cargo-fuzz`
     Fuzz {
         #[arg(default_value_t = 300)]
         seconds: u32,
+        #[arg(default_value = "reader", value_parser = ["reader", "scanner"])]
+        target: String,
     },
     /// Write the files that derive from vk.xml and from the settings
     Generate,
@@ -77,7 +80,7 @@ fn main() -> ExitCode {
         Task::Radv { chip, command } => {
             run_on(Some(&chip), Command::new(&command[0]).args(&command[1..]))
         }
-        Task::Fuzz { seconds } => fuzz(seconds),
+        Task::Fuzz { seconds, target } => fuzz::run(&target, seconds),
         Task::Generate => rig::registry().and_then(|vk_xml| {
             generate::run(
                 root(),
@@ -146,29 +149,6 @@ fn bench(radv_chip: Option<&str>, arguments: &[String]) -> Result<()> {
         radv_chip,
         Command::new(shell::target().join("release/tickline-benchmark")).args(arguments),
     )
-}
-
-/// Without a sanitizer, which would need a nightly compiler. The code under test forbids `unsafe`.
-fn fuzz(seconds: u32) -> Result<()> {
-    let target = [
-        "fuzz",
-        "run",
-        "--fuzz-dir",
-        "validation/fuzz",
-        "--sanitizer",
-        "none",
-        "--features",
-        "libfuzzer",
-        "reader",
-    ];
-    let limits = [
-        "--",
-        "-max_len=16384",
-        "-len_control=0",
-        "-timeout=20",
-        &format!("-max_total_time={seconds}"),
-    ];
-    run(cargo().args(target).args(limits))
 }
 
 fn compile_shaders() -> Result<()> {
