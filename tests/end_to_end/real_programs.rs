@@ -78,6 +78,12 @@ fn qt_quick(bench: &mut Bench) {
             == std::fs::read(bench.path("plain.png")).unwrap()
     );
     assert_full(&capture);
+    assert!(
+        capture
+            .titles()
+            .iter()
+            .any(|it| it.starts_with("vertex+fragment blended to "))
+    );
     assert!(capture.frames() > 20 && capture.named("Secondary command buffer").len() > 20);
 }
 
@@ -131,6 +137,11 @@ fn ffmpeg_filters(bench: &mut Bench) {
         ),
         "MD5=",
     );
+    let titles = capture.titles();
+    assert!(
+        titles[0].starts_with("gblur_") && titles[2] == "scale",
+        "{titles:?}"
+    );
     assert!(
         capture.of(Category::Dispatch).len() >= 30
             && capture
@@ -153,6 +164,12 @@ fn zink(bench: &mut Bench) {
     assert_contains(&profiled.stdout, "glmark2 Score");
     assert_full(&capture);
     assert!(capture.executed().draws >= 40);
+    assert!(
+        capture
+            .titles()
+            .iter()
+            .all(|it| it.starts_with("vertex+fragment "))
+    );
 }
 
 fn gfxreconstruct_replay(bench: &mut Bench) {

@@ -8,7 +8,7 @@ use std::process::Stdio;
 pub fn register(suite: &mut Suite) {
     tests!(suite, needs Wine, &[Lavapipe26] =>
         a_game_that_returns_from_main_exits_cleanly,
-        a_driver_lock_that_is_never_released_does_not_get_the_game_killed, the_steam_guide,
+        a_driver_lock_that_is_never_released_does_not_get_the_game_killed, the_steam_guide, dxvks_shaders_and_draws_are_told_apart,
     );
 }
 
@@ -75,6 +75,22 @@ fn a_game_that_returns_from_main_exits_cleanly(bench: &mut Bench) {
             report["losses"]
         );
     }
+}
+
+/// DXVK merges the small draws into one command, and may make two pipelines of one pair of shaders.
+fn dxvks_shaders_and_draws_are_told_apart(bench: &mut Bench) {
+    let wine = Wine::start(bench);
+    let (_, capture) = wine.bench.profile_program("", "wine Game.exe 20 30");
+    assert_contains(&capture.report["hints"].to_string(), "DXVK_DEBUG=markers");
+    let report = wine.bench.json(&format!(
+        "tickline report --json --by shader {}",
+        capture.file
+    ));
+    let rows = report["pipelines"].as_array().unwrap().iter();
+    let own = rows.filter(|row| row["title"].as_str().unwrap().starts_with("VS_"));
+    let mut draws = Vec::from_iter(own.map(|row| row["single_draws"].as_u64().unwrap()));
+    draws.sort();
+    assert_eq!(draws, [20, 160]);
 }
 
 /// Wine may end a thread that holds a lock of the driver's, and it kills a process whose exit then

@@ -4,12 +4,13 @@ mod bench;
 mod browser;
 mod capture;
 mod display;
+mod kernels;
 mod scripted;
 mod suite;
 
 pub use bench::{Bench, Ran, Stack, built, installed, source};
 pub use browser::Browser;
-pub use capture::{Capture, Seen};
+pub use capture::{Capture, Seen, titles_in};
 pub use display::Display;
 pub use scripted::Scripted;
 pub(crate) use suite::tests;
@@ -39,6 +40,10 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+pub fn contains(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window == part)
 }
 
 /// The text of each block in that language on a page of the manual.
