@@ -1,6 +1,6 @@
 //! Says how to get a capture that tells more.
 
-use crate::report::PipelineReport;
+use crate::report::{Finding, FindingKind, Hitch, PipelineReport};
 use tickline_capture::read::{Context, TitleSource};
 
 /// Each has the start of the name that an engine gives itself, in lower case, and what it takes for
@@ -20,7 +20,33 @@ const SWITCHES: &[(&str, &str)] = &[
     ),
 ];
 
-pub fn of(context: &Context, pipelines: &[PipelineReport]) -> Vec<String> {
+pub fn of(
+    context: &Context,
+    pipelines: &[PipelineReport],
+    findings: &[Finding],
+    hitches: &[Hitch],
+) -> Vec<String> {
+    let mut hints = of_names(context, pipelines);
+    let is_on = |key| {
+        context
+            .process
+            .settings
+            .get(key)
+            .is_some_and(|it| it == true)
+    };
+    let is_on_cpu = |hitch: &Hitch| hitch.thread.is_some() && hitch.subject.is_none();
+    let blames_cpu =
+        hitches.iter().any(is_on_cpu) || findings.iter().any(|it| it.kind == FindingKind::CpuBound);
+    if blames_cpu && !is_on("stacks") {
+        hints.push("A capture with --stacks names the functions that the threads were in.".into());
+    }
+    if !context.modules.is_empty() && context.names().functions.is_empty() && !is_on("anonymous") {
+        hints.push("The functions have no names yet. --symbols finds them in the program's binaries and libraries.".into());
+    }
+    hints
+}
+
+fn of_names(context: &Context, pipelines: &[PipelineReport]) -> Vec<String> {
     let is_named = |it: &PipelineReport| it.title_source <= TitleSource::ModuleName;
     if pipelines.is_empty() || pipelines.iter().any(is_named) {
         return Vec::new();

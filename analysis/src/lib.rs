@@ -19,6 +19,7 @@ pub mod index;
 mod nesting;
 mod pass_names;
 pub mod report;
+mod rhythm;
 pub mod summary;
 mod tallies;
 pub mod units;

@@ -18,11 +18,16 @@ struct Counter {
     wraps_after_ms: u64,
     /// When it jumps back, and by how long.
     jump_ms: Option<(u64, u64)>,
+    restarts_every_ms: Option<u64>,
 }
 
 impl Counter {
     fn read(&self, host_ns: u64) -> u64 {
         let elapsed_ns = host_ns as i64 - BOOT_NS as i64;
+        let elapsed_ns = elapsed_ns
+            % self
+                .restarts_every_ms
+                .map_or(i64::MAX, |ms| (ms * MS) as i64);
         let jumped_ms = self
             .jump_ms
             .filter(|&(at, _)| elapsed_ns >= (at * MS) as i64)
@@ -43,6 +48,7 @@ fn counters() -> impl Strategy<Value = Counter> {
             drift_ppm,
             wraps_after_ms,
             jump_ms: None,
+            restarts_every_ms: None,
         },
     )
 }
@@ -188,6 +194,25 @@ proptest! {
         let run = run(&counter, counter.period_ns, offset_ms, &batches);
         prop_assert_eq!((run.quality.method, run.quality.calibration_refuted, run.unplaced()), (Method::Estimated, offset_ms.is_some(), 0));
         prop_assert!(run.worst_error_ns() <= MS);
+    }
+
+    #[test]
+    fn a_counter_that_keeps_restarting_gets_no_false_period(
+        counter in counters(),
+        batches in batches(),
+        restart_ms in prop_oneof![Just(370), 100..2000u64],
+        pause_ms in prop_oneof![0..60u64, 0..600u64],
+    ) {
+        let batches = Vec::from_iter(batches.iter().cycle().take(200).map(|it| (it.0 + 1000 * pause_ms, it.1.min(200), it.2, it.3)));
+        let run = run(&Counter { restarts_every_ms: Some(restart_ms), ..counter.clone() }, counter.period_ns, None, &batches);
+        prop_assert_eq!(run.quality.measured_period_ns, None);
+        prop_assert!(run.unplaced() <= 30 && run.worst_error_ns() <= MS);
+    }
+
+    #[test]
+    fn a_false_period_is_found_between_restarts(counter in counters(), batches in batches()) {
+        let run = run(&Counter { restarts_every_ms: Some(370), ..counter.clone() }, 41.0 * counter.period_ns, None, &batches);
+        prop_assert!((run.quality.measured_period_ns.unwrap() / counter.period_ns - 1.0).abs() < 0.02);
     }
 
     #[test]

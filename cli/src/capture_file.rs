@@ -109,6 +109,14 @@ impl<'a> CaptureFile<'a> {
         Ok(reader)
     }
 
+    /// Reads only as far as the description of the process.
+    pub fn settings(&self) -> Result<serde_json::Map<String, serde_json::Value>> {
+        const ENOUGH_BYTES: u64 = 64 << 10;
+        let mut reader = Reader::for_context_only();
+        self.read(|input| reader.feed_from(input.take(ENOUGH_BYTES), &mut |_, _| {}))?;
+        Ok(reader.context().process.settings.clone())
+    }
+
     /// Gives each event in order, with a context that has all the names of the whole capture. A
     /// pipe can be read only once, so there each event has the names that came before it.
     pub fn all_events(
@@ -121,7 +129,7 @@ impl<'a> CaptureFile<'a> {
             if let Some(names) = self.names_from_symbols(skimmed.context()) {
                 skimmed.add_names(names);
             }
-            reader.foresee_titles(skimmed.context());
+            reader.foresee_names(skimmed.context());
         } else {
             ensure!(
                 self.symbols.is_none(),
@@ -141,6 +149,8 @@ impl<'a> CaptureFile<'a> {
         if names.is_empty() && context.pipelines().len() > 0 {
             text::say(&if context.pipelines().all(|it| it.shaders.is_empty()) {
                 format!("{name} is of format 1.0, which lacks the hashes that --symbols needs")
+            } else if !context.modules.is_empty() {
+                format!("--symbols has none of the shaders or the builds of the binaries of {name}")
             } else {
                 format!("--symbols has none of the shaders of {name}")
             });

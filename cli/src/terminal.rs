@@ -4,8 +4,10 @@ use crate::text::inert;
 use console::{Alignment, Style, Term, measure_text_width, pad_str, truncate_str};
 use std::io::{self, Write};
 
-/// For a pipe or a file, and the most that running text takes of a wide terminal.
+/// This is the most that running text takes of a wide terminal.
 const USUAL_WIDTH: usize = 110;
+/// A table may be this wide in a pipe or a file.
+const WIDTH_OF_FILE: usize = 132;
 const NARROWEST: usize = 30;
 const FIELD_NAME_WIDTH: usize = 13;
 const GUTTER: usize = 2;
@@ -75,7 +77,7 @@ impl Page {
     pub fn for_stdout() -> Self {
         let width = Term::stdout()
             .size_checked()
-            .map_or(USUAL_WIDTH, |(_, columns)| columns.into());
+            .map_or(WIDTH_OF_FILE, |(_, columns)| columns.into());
         Self {
             width: width.max(NARROWEST),
             text: String::new(),

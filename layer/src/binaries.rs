@@ -30,13 +30,16 @@ impl Binaries {
         if self.loads.swap(loads, Ordering::Relaxed) == loads {
             return;
         }
-        let loaded = platform::loaded_binaries();
+        for binary in platform::loaded_binaries() {
+            self.add(binary.path);
+        }
+    }
+
+    pub fn add(&self, path: PathBuf) {
         let mut paths = self.paths.lock();
-        for binary in loaded {
-            if paths.known.len() < MOST_PATHS && paths.known.insert(binary.path.clone()) {
-                // The program may change its working folder later.
-                paths.untold.extend(std::path::absolute(binary.path));
-            }
+        if paths.known.len() < MOST_PATHS && paths.known.insert(path.clone()) {
+            // The program may change its working folder later.
+            paths.untold.extend(std::path::absolute(path));
         }
     }
 

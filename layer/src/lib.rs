@@ -58,3 +58,4 @@ mod render_pass;
 mod session;
 mod submit;
 mod table_macros;
+mod watch;

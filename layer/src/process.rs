@@ -23,6 +23,8 @@ pub struct Process {
     pub program: String,
     /// It has made a surface or enabled frame marks, so submits no longer end frames.
     pub has_own_frames: AtomicBool,
+    /// A command buffer has had a label that ends a frame, so submits must look for those.
+    pub has_frame_labels: AtomicBool,
     pub control_folders: Folders,
     /// These are the id and the working folder of `tickline run`.
     pub launcher: Option<u32>,
@@ -42,6 +44,7 @@ impl Process {
                 pid: std::process::id(),
                 program: platform::program_name(),
                 has_own_frames: AtomicBool::new(false),
+                has_frame_labels: AtomicBool::new(false),
                 control_folders: Folders::from_environment(),
                 launcher: std::env::var(journal::LAUNCHER_VARIABLE)
                     .ok()
@@ -111,6 +114,13 @@ impl Process {
     pub fn note_binaries(&self) {
         if self.journal.is_some() {
             self.binaries.look();
+        }
+    }
+
+    /// Notes a binary that a call stack leads through.
+    pub fn note_binary(&self, path: PathBuf) {
+        if self.journal.is_some() {
+            self.binaries.add(path);
         }
     }
 

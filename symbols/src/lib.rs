@@ -1,27 +1,31 @@
-//! Finds names for a capture's shaders, in binaries and in `.spv` files.
+//! Finds names for a capture's shaders and functions, in binaries and in `.spv` files.
 //!
 //! A capture holds hashes and no paths. [`Symbols`] is given the paths, and turns the hashes that
 //! it recognises into [`Names`].
 
 mod arrays;
+mod functions;
 mod shaders;
 
 pub use shaders::FoundCode;
 
+use functions::Binary;
 use memmap2::Mmap;
 use object::{ExportTarget, Object};
 use shaders::ShaderTable;
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use tickline_capture::model::{Names, Shader};
+use tickline_capture::model::{Function, Names, Shader};
 use tickline_capture::read::Context;
 
 /// All that has been found in the files that it was given.
 #[derive(Default)]
 pub struct Symbols {
     shaders: ShaderTable,
+    binaries: Vec<Binary>,
 }
 
 impl Symbols {
@@ -52,6 +56,7 @@ impl Symbols {
         }
         let binary = object::File::parse(bytes)
             .map_err(|_| unusable("it is neither SPIR-V nor a whole ELF or PE binary"))?;
+        self.binaries.push(Binary::new(path, &binary));
         for array in arrays::of_spirv(&binary, bytes) {
             self.shaders
                 .add(path, Some(array.symbol), array.offset, array.code);
@@ -59,9 +64,8 @@ impl Symbols {
         Ok(())
     }
 
-    /// Whether it could name nothing in any capture.
-    pub fn is_empty(&self) -> bool {
-        self.shaders.is_empty()
+    pub fn has_shaders(&self) -> bool {
+        !self.shaders.is_empty()
     }
 
     pub fn names_for(&self, context: &Context) -> Names {
@@ -69,7 +73,23 @@ impl Symbols {
         let named = shaders.filter_map(|it| Some((it.hash.clone(), self.shaders.origin(it)?)));
         Names {
             shaders: named.collect(),
+            functions: self.functions_for(context),
         }
+    }
+
+    fn functions_for(&self, context: &Context) -> BTreeMap<u32, BTreeMap<u64, Function>> {
+        let mut addresses = Vec::from_iter(context.addresses());
+        addresses.sort_unstable();
+        let by_module = addresses.chunk_by(|one, next| one.module == next.module);
+        let named = by_module.filter_map(|addresses| {
+            let module = context.modules.get(&addresses[0].module)?;
+            let offsets = Vec::from_iter(addresses.iter().map(|address| address.offset));
+            // A stripped binary and its file of symbols have the same id.
+            let matching = self.binaries.iter().filter(|binary| binary.is(module));
+            let functions = BTreeMap::from_iter(matching.flat_map(|it| it.functions_at(&offsets)));
+            (!functions.is_empty()).then_some((module.number, functions))
+        });
+        named.collect()
     }
 
     /// Returns the shader's code as it stands in one of the files.

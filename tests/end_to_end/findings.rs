@@ -61,7 +61,7 @@ fn cpu_bound_with_idle_gaps(bench: &mut Bench) {
     let report = raises(bench, "cpu_bound", &["cpu_bound", "idle_gaps"]);
     assert_contains(
         &report["findings"][1]["evidence"].to_string(),
-        "the CPU was recording commands (",
+        "the CPU was outside Vulkan (",
     );
 }
 

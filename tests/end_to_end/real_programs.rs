@@ -153,11 +153,7 @@ fn ffmpeg_filters(bench: &mut Bench) {
 
 fn zink(bench: &mut Bench) {
     let _display = Display::start(bench);
-    bench
-        .set("LIBGL_ALWAYS_SOFTWARE", "1")
-        .set("MESA_LOADER_DRIVER_OVERRIDE", "zink")
-        .set("GALLIUM_DRIVER", "zink");
-    let (_, profiled, capture) = bench.compare_program(
+    let (_, profiled, capture) = bench.on_zink().compare_program(
         "",
         "glmark2 -s 320x240 -b build:nframes=20 -b shadow:nframes=20",
     );

@@ -9,6 +9,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, needs Wine, &[Lavapipe26] =>
         a_game_that_returns_from_main_exits_cleanly,
         a_driver_lock_that_is_never_released_does_not_get_the_game_killed, the_steam_guide, dxvks_shaders_and_draws_are_told_apart,
+        a_sleep_in_the_game_is_blamed_on_its_thread,
     );
 }
 
@@ -91,6 +92,19 @@ fn dxvks_shaders_and_draws_are_told_apart(bench: &mut Bench) {
     let mut draws = Vec::from_iter(own.map(|row| row["single_draws"].as_u64().unwrap()));
     draws.sort();
     assert_eq!(draws, [20, 160]);
+}
+
+/// DXVK always has a command buffer open, and makes all its Vulkan calls on threads of its own.
+fn a_sleep_in_the_game_is_blamed_on_its_thread(bench: &mut Bench) {
+    let wine = Wine::start(bench);
+    let (_, capture) = wine.bench.profile_program("", "wine Game.exe 60 30 40");
+    let hitches = capture.report["hitches"].as_array().unwrap();
+    let hitch = hitches.iter().find(|hitch| hitch["frame"] == 40).unwrap();
+    assert_eq!(
+        json!([hitch["cause"], hitch["thread"]]),
+        json!(["sleep", "Game.exe"]),
+        "{hitch:#}"
+    );
 }
 
 /// Wine may end a thread that holds a lock of the driver's, and it kills a process whose exit then

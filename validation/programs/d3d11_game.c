@@ -1,9 +1,9 @@
 // A Direct3D 11 program that ends as many games do: it returns from main with its device alive.
 //
-// Game.exe FRAMES PAUSE_MS
+// Game.exe FRAMES PAUSE_MS [STALL_FRAME]
 //
-// Each frame has a clear, one large draw, eight small ones and a present. The program waits for its
-// last frame before it returns.
+// Each frame has a clear, one large draw, eight small ones and a present. In the stall's frame the
+// pause is far longer. The program waits for its last frame before it returns.
 
 #define COBJMACROS
 #define INITGUID
@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SIDE = 256, SMALL_DRAWS = 8 };
+enum { SIDE = 256, SMALL_DRAWS = 8, STALL_MS = 500 };
 
 // Wine 8's compiler has no conditionals, so polynomials give the triangle's corners.
 static const char SHADERS[] =
@@ -87,6 +87,7 @@ static void wait_for_gpu(ID3D11Device *device, ID3D11DeviceContext *context) {
 int main(int count, char **arguments) {
     int frames = count > 1 ? atoi(arguments[1]) : 60;
     DWORD pause_ms = count > 2 ? (DWORD)atoi(arguments[2]) : 0;
+    int stall_frame = count > 3 ? atoi(arguments[3]) : -1;
     DXGI_SWAP_CHAIN_DESC description = {
         .BufferDesc = {.Width = SIDE, .Height = SIDE, .Format = DXGI_FORMAT_R8G8B8A8_UNORM},
         .SampleDesc = {.Count = 1},
@@ -113,7 +114,7 @@ int main(int count, char **arguments) {
         while (PeekMessageA(&message, NULL, 0, 0, PM_REMOVE)) {
             DispatchMessageA(&message);
         }
-        Sleep(pause_ms);
+        Sleep(frame == stall_frame ? STALL_MS : pause_ms);
         const float blue[] = {0, 0, 1, 1};
         ID3D11DeviceContext_OMSetRenderTargets(context, 1, &target, NULL);
         ID3D11DeviceContext_ClearRenderTargetView(context, target, blue);

@@ -9,6 +9,8 @@ pub struct Comparison {
     pub old: SideReport,
     pub new: SideReport,
     pub margin: f64,
+    /// This is `frame` or `iteration`. It is what all the figures that are called a frame's are of.
+    pub unit: &'static str,
     pub warnings: Vec<String>,
     /// Its GPU time.
     pub frame: Change,

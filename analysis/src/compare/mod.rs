@@ -4,6 +4,7 @@
 //! across the sides. `statistics` judges the pairs' times, and `work` says whether they did the
 //! same.
 
+mod by_iteration;
 mod comparison;
 mod matching;
 mod statistics;
@@ -41,6 +42,10 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
             side.name
         ));
     }
+    let restated = by_iteration::restated(old, new);
+    let [old, new] = restated
+        .as_ref()
+        .map_or([old, new], |sides| sides.each_ref());
     let is_same_program = old.programs() == new.programs();
     let pipelines = matching::pipelines([old, new].map(subjects::pipelines), is_same_program);
     let passes = matching::scopes([old, new].map(|side| subjects::scopes(side, |run| &run.passes)));
@@ -76,6 +81,11 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         old: old.describe(),
         new: new.describe(),
         margin,
+        unit: if restated.is_some() {
+            "iteration"
+        } else {
+            "frame"
+        },
         warnings: warnings::of(old, new),
         frame: Change {
             same_work: work::of_frames(old, new),

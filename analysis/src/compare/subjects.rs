@@ -34,7 +34,10 @@ pub fn pipelines(side: &Side) -> Vec<Subject<'_>> {
 pub fn scopes(side: &Side, of: fn(&Report) -> &Vec<ScopeReport>) -> Vec<Subject<'_>> {
     let mut by_name = BTreeMap::new();
     for (run, report) in side.runs.iter().enumerate() {
-        for ScopeReport { name, place, cost } in of(report) {
+        for ScopeReport {
+            name, place, cost, ..
+        } in of(report)
+        {
             by_name
                 .entry((place, name))
                 .or_insert_with(|| Subject::new(side, name, place))

@@ -1,7 +1,7 @@
 //! Time lost to barriers. The time of Tickline's own queries is left out of both the barriers and
 //! the whole.
 
-use super::Facts;
+use super::{Facts, Unit};
 use crate::report::{Finding, FindingKind, since_sample};
 use crate::tallies::barriers::BarrierTime;
 use crate::tallies::rows;
@@ -29,7 +29,7 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
         None => return None,
     };
     let timed = facts
-        .rows
+        .frames
         .starting_at(1)
         .filter(|row| since_sample(row.index, every) == 0);
     let (gpu_ns, frames) = (
@@ -68,9 +68,14 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
         )
     };
     let per_frame = barriers.all.count.div_ceil(frames);
+    let frame = if facts.unit == Unit::Frame {
+        "frame"
+    } else {
+        "submit"
+    };
     let take = if per_frame == 1 { "takes" } else { "take" };
     let typical = format!(
-        "A frame has {} on average, which {take} {}.",
+        "A {frame} has {} on average, which {take} {}.",
         count(per_frame),
         duration(per_frame_ns)
     );

@@ -1,24 +1,28 @@
 //! Says in plain words why a program is slow. `docs/reports.md` lists each finding's rule.
 
 mod barriers;
+mod causes;
+mod cpu_side;
+mod first_calls;
 mod hitches;
+mod long_frames;
 mod occupancy;
 mod pace;
+mod pacing;
 
-use crate::report::{Finding, Frames, Hitch, PipelineReport, ScopeReport, since_sample};
+pub use hitches::Hitches;
+
+use crate::report::{Finding, FunctionReport, Percentiles, PipelineReport, ScopeReport};
 use crate::tallies::barriers::Barriers;
-use crate::tallies::intervals::Times;
+use crate::tallies::calls::SortedCalls;
 use crate::tallies::rows::SortedRows;
 use crate::tallies::scopes::Scopes;
-use tickline_capture::model::CpuActivity;
+use crate::tallies::threads::Threads;
+use tickline_capture::model::{CpuActivity, ThreadState};
 use tickline_capture::read::Context;
 
 /// Fewer frames after start-up show no pattern.
 const FEWEST_FRAMES: usize = 5;
-
-/// Measuring slows the sampled frame, and those that wait for it. That is no hitch of the
-/// program's.
-const FRAMES_SLOWED_BY_SAMPLE: u64 = 3;
 
 pub struct Facts<'a> {
     pub context: &'a Context,
@@ -27,29 +31,84 @@ pub struct Facts<'a> {
     /// The GPU's time in all frames, and how much of that is Tickline's own.
     pub gpu_ns: u64,
     pub own_ns: u64,
-    pub frames: &'a Frames,
+    pub unit: Unit,
+    /// There is one for each frame, or for each iteration if that is the unit.
     pub rows: SortedRows<'a>,
-    /// When any thread was at each activity.
-    pub cpu: Vec<(CpuActivity, Times<'a>)>,
+    /// These are the interval and the GPU time of those rows.
+    pub typical: Option<(Percentiles, Percentiles)>,
+    /// Each has its first and its last frame.
+    pub phases: &'a [[u64; 2]],
+    pub calls: &'a SortedCalls<'a>,
+    pub threads: &'a Threads,
+    pub functions: &'a [FunctionReport],
     /// These two are in the order of their rows.
     pub pipelines: &'a [PipelineReport],
     pub scope_reports: &'a [ScopeReport],
     pub scopes: &'a Scopes,
     pub barriers: &'a Barriers,
+    /// These are the frames, whatever the unit is.
+    pub frames: SortedRows<'a>,
 }
 
-pub fn of(facts: &Facts<'_>) -> (Vec<Finding>, Vec<Hitch>) {
-    let mut long_frames = hitches::long_frames(facts.rows);
-    let mut findings = pace::findings(facts, &long_frames);
-    if let Some(every) = facts.every {
-        long_frames.retain(|frame| {
-            since_sample(frame.index, every) >= FRAMES_SLOWED_BY_SAMPLE
-                || hitches::is_compile(facts, frame)
-        });
+/// What a row stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Frame,
+    Iteration,
+    /// It is a frame, but only a submit of a program whose submits differ. Its length means little.
+    Submit,
+}
+
+impl Unit {
+    fn one(self) -> &'static str {
+        if self == Self::Iteration {
+            "iteration"
+        } else {
+            "frame"
+        }
     }
-    hitches::drop_those_of_measuring(facts, &mut long_frames);
-    let hitches = hitches::explain_worst(facts, &long_frames);
-    findings.extend(hitches::finding(facts, &long_frames, &hitches));
+
+    fn many(self) -> &'static str {
+        if self == Self::Iteration {
+            "iterations"
+        } else {
+            "frames"
+        }
+    }
+}
+
+impl Facts<'_> {
+    /// Whether the thread records, submits or presents in most frames.
+    fn makes_frames(&self, thread: u32) -> bool {
+        let caller = self.calls.callers.get(&thread);
+        caller.is_some_and(|caller| 2 * caller.frame_calls >= self.rows.ends.len().max(2) as u64)
+    }
+
+    fn leads(&self, thread: u32) -> bool {
+        thread == self.context.process.pid || self.makes_frames(thread)
+    }
+
+    fn thread_title(&self, thread: u32) -> String {
+        match self
+            .context
+            .thread_names
+            .get(&thread)
+            .filter(|name| !name.is_empty())
+        {
+            _ if thread == self.context.process.pid => "the main thread".into(),
+            Some(name) => format!("thread \"{name}\" ({thread})"),
+            None => format!("thread {thread}"),
+        }
+    }
+}
+
+/// `hitches` are given for a range of frames, whose own are too few to judge by.
+pub fn of(facts: &Facts<'_>, hitches: Option<Hitches>) -> (Vec<Finding>, Hitches) {
+    let hitches = hitches.unwrap_or_else(|| Hitches::find(facts));
+    let mut findings = pace::findings(facts, &hitches);
+    findings.extend(hitches.finding(facts));
+    findings.extend(pacing::finding(facts, &hitches));
+    findings.extend(first_calls::finding(facts));
     findings.extend(barriers::finding(facts));
     findings.extend(occupancy::finding(facts));
     (findings, hitches)
@@ -58,9 +117,39 @@ pub fn of(facts: &Facts<'_>) -> (Vec<Finding>, Vec<Hitch>) {
 /// Completes "some thread was…".
 fn doing(activity: CpuActivity) -> String {
     match activity {
-        CpuActivity::Record => "recording commands".into(),
         CpuActivity::CreatePipelines => "creating pipelines".into(),
         _ if activity.waits_for_gpu() => format!("waiting in {}", activity.key()),
         _ => format!("in {}", activity.key()),
     }
+}
+
+/// Completes "the thread…".
+fn did(state: ThreadState) -> &'static str {
+    match state {
+        ThreadState::Running => "ran",
+        ThreadState::Preempted => "waited for a core",
+        ThreadState::Sleeping => "slept",
+        ThreadState::Disk => "waited for the disk",
+        ThreadState::Pipe => "waited to read or write a pipe or a socket",
+        ThreadState::Lock => "waited for a lock",
+        ThreadState::Waiting => "waited for another thread",
+        ThreadState::Events => "waited for input, a driver or another process",
+        ThreadState::Unknown => "was blocked",
+    }
+}
+
+fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
+}
+
+/// Joins the inner end of a call stack.
+fn chain(functions: &[String]) -> String {
+    const SHOWN: usize = 5;
+    functions[..functions.len().min(SHOWN)].join(" ← ")
 }

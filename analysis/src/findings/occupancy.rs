@@ -11,7 +11,10 @@ const MOST_AS_EVIDENCE: usize = 5;
 
 pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
     let pressed = facts.pipelines.iter().filter_map(|pipeline| {
-        let share = pipeline.cost.share.filter(|&share| share >= COSTLY_FROM)?;
+        let share = pipeline
+            .cost
+            .share_without_first_calls
+            .filter(|&share| share >= COSTLY_FROM)?;
         Some((share, pipeline, trouble(pipeline)?))
     });
     let mut pressed = Vec::from_iter(pressed);

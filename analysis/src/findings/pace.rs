@@ -1,11 +1,10 @@
 //! What sets the pace of ordinary frames, and what the CPU does while the GPU is idle.
 
-use super::hitches::LongFrame;
-use super::{FEWEST_FRAMES, Facts, doing};
-use crate::report::{Finding, FindingKind};
+use super::{FEWEST_FRAMES, Facts, Hitches, Unit, cpu_side, doing};
+use crate::report::{Cost, Finding, FindingKind, Stage};
 use crate::tallies::distribution::Distribution;
 use crate::tallies::intervals::{Times, join_overlaps};
-use crate::tallies::rows::BatchRow;
+use crate::tallies::rows::{self, BatchRow};
 use crate::units::{counted, duration, fraction, percent};
 use std::cmp::Reverse;
 use tickline_capture::model::{CpuActivity, Interval};
@@ -32,8 +31,8 @@ struct Pace<'a> {
     waiting_ns: f64,
 }
 
-pub fn findings(facts: &Facts<'_>, long_frames: &[LongFrame]) -> Vec<Finding> {
-    let Some(pace) = Pace::measure(facts, long_frames) else {
+pub fn findings(facts: &Facts<'_>, hitches: &Hitches) -> Vec<Finding> {
+    let Some(pace) = Pace::measure(facts, hitches) else {
         return Vec::new();
     };
     let busy = 1.0 - fraction(pace.idle_ns, pace.elapsed_ns);
@@ -62,18 +61,8 @@ pub fn findings(facts: &Facts<'_>, long_frames: &[LongFrame]) -> Vec<Finding> {
     cpu_bound.into_iter().chain(idle_gaps).collect()
 }
 
-/// When some thread was at any of those activities.
-fn times_of(facts: &Facts<'_>, counts: impl Fn(CpuActivity) -> bool) -> Vec<Interval> {
-    let mut union = Vec::new();
-    for (_, times) in facts.cpu.iter().filter(|(activity, _)| counts(*activity)) {
-        union.extend(times.0);
-        join_overlaps(&mut union);
-    }
-    union
-}
-
 impl<'a> Pace<'a> {
-    fn measure(facts: &'a Facts<'a>, long_frames: &[LongFrame]) -> Option<Self> {
+    fn measure(facts: &'a Facts<'a>, hitches: &Hitches) -> Option<Self> {
         let mut busy: Vec<Interval> = facts
             .rows
             .batches
@@ -83,15 +72,10 @@ impl<'a> Pace<'a> {
         join_overlaps(&mut busy);
         // Outside this, the GPU may have been at work that the capture does not hold.
         let observed = busy.first()?.hull(*busy.last()?);
-        let is_long = |index| {
-            long_frames
-                .binary_search_by_key(&index, |frame| frame.index)
-                .is_ok()
-        };
         let ordinary = facts
             .rows
             .steady()
-            .filter(|(row, _)| row.is_whole() && !is_long(row.index));
+            .filter(|(row, _)| row.is_whole() && !hitches.is_long(row.index));
         let mut windows: Vec<Interval> = ordinary
             .clone()
             .filter_map(|(_, time)| time.overlap(observed))
@@ -105,19 +89,19 @@ impl<'a> Pace<'a> {
             .iter()
             .flat_map(|&window| Times(&busy).gaps(window))
             .collect();
-        let period = if long_frames.is_empty() {
-            "the time"
-        } else {
-            "the time between hitches"
+        let period = match facts.unit {
+            _ if !hitches.is_empty() => "the time between hitches",
+            Unit::Iteration => "the iterations' time",
+            Unit::Frame | Unit::Submit => "the time",
         };
         let (elapsed_ns, idle_ns) = (Times(&windows).total_ns(), Times(&idle).total_ns());
         let (own_ns, gpu_ns) = ordinary.fold((0.0, 0.0), |(own, all), (row, _)| {
             (own + row.own_ns(), all + row.gpu_ns().unwrap_or(0) as f64)
         });
         let own_ns = (elapsed_ns - idle_ns) as f64 * own_ns / gpu_ns.max(1.0);
-        let waits = times_of(facts, |activity| {
-            activity.waits_for_gpu() || activity.waits_for_display()
-        });
+        let waits = facts
+            .calls
+            .union(|activity| activity.waits_for_gpu() || activity.waits_for_display());
         let waiting_ns = Times(&waits).shared_ns(Times(&windows)) as f64;
         Some(Self {
             facts,
@@ -140,7 +124,7 @@ impl<'a> Pace<'a> {
     /// Of the idle time, during which some thread was at any of those activities.
     fn idle_share(&self, counts: impl Fn(CpuActivity) -> bool) -> f64 {
         fraction(
-            Times(&times_of(self.facts, counts)).shared_ns(Times(&self.idle)),
+            Times(&self.facts.calls.union(counts)).shared_ns(Times(&self.idle)),
             self.idle_ns,
         )
     }
@@ -170,10 +154,10 @@ impl<'a> Pace<'a> {
     }
 
     fn typical_frame(&self) -> Option<String> {
-        let (interval, gpu) = (
-            self.facts.frames.interval?.median_ns,
-            self.facts.frames.gpu_time?.median_ns,
-        );
+        let unit = self.facts.unit;
+        // The median of unlike things describes none of them.
+        let is_uniform = unit != Unit::Submit && self.facts.phases.len() <= 1;
+        let (interval, gpu) = self.facts.typical.filter(|_| is_uniform)?;
         let own_share = self.own_ns / (self.elapsed_ns - self.idle_ns).max(1) as f64;
         let own = if own_share < WORTH_NAMING {
             String::new()
@@ -181,49 +165,72 @@ impl<'a> Pace<'a> {
             format!(", {} of it the measuring", percent(own_share))
         };
         Some(format!(
-            "The median frame takes {}, and has {} of GPU work{own}.",
-            duration(interval),
-            duration(gpu)
+            "The median {} takes {}, and has {} of GPU work{own}.",
+            unit.one(),
+            duration(interval.median_ns),
+            duration(gpu.median_ns)
+        ))
+    }
+
+    fn costliest_pipeline(&self) -> Option<String> {
+        let facts = self.facts;
+        let is_by_iteration = facts.unit == Unit::Iteration;
+        let programs_ns = |cost: &Cost| match cost.by_stage.get(&Stage::Iterations) {
+            _ if !is_by_iteration => cost.programs_ns(),
+            part => Some(
+                (part?.total_ns? as f64 * fraction(cost.programs_ns()?, cost.lasting_ns()?)) as u64,
+            ),
+        };
+        let costs = facts
+            .pipelines
+            .iter()
+            .filter_map(|it| Some((programs_ns(&it.cost)?, it)));
+        let (ns, costliest) = costs
+            .clone()
+            .max_by_key(|&(ns, _)| ns)
+            .filter(|&(ns, _)| ns > 0)?;
+        let first_calls = facts
+            .pipelines
+            .iter()
+            .filter_map(|it| it.cost.slow_first_call_ns);
+        let first_calls_ns = first_calls.fold(0, u64::saturating_add);
+        let (whole_ns, whole) = if facts
+            .pipelines
+            .iter()
+            .any(|it| it.cost.estimated_total_ns.is_some())
+        {
+            (
+                costs.map(|(ns, _)| ns).fold(0, u64::saturating_add),
+                "the sampled time",
+            )
+        } else if is_by_iteration {
+            let own_ns = facts.rows.map(|row| row.own_ns()).sum::<f64>() as u64;
+            (
+                rows::gpu_ns(facts.rows.batches)?.saturating_sub(own_ns),
+                "the iterations' GPU time",
+            )
+        } else {
+            let whole = if first_calls_ns > 0 {
+                "the GPU's time after first calls"
+            } else {
+                "the GPU's time"
+            };
+            (
+                facts
+                    .gpu_ns
+                    .saturating_sub(facts.own_ns)
+                    .saturating_sub(first_calls_ns),
+                whole,
+            )
+        };
+        let share = percent(fraction(ns, whole_ns).min(1.0));
+        Some(format!(
+            "The costliest pipeline is \"{}\", with {share} of {whole}.",
+            costliest.short_title()
         ))
     }
 
     fn gpu_bound(&self, busy: f64) -> Finding {
-        let costliest = self
-            .facts
-            .pipelines
-            .iter()
-            .max_by_key(|it| it.cost.programs_ns())
-            .and_then(|it| {
-                let (programs_ns, whole_ns) = (it.cost.programs_ns()?, it.cost.whole_ns()?);
-                let (share, whole) = if self
-                    .facts
-                    .pipelines
-                    .iter()
-                    .any(|it| it.cost.estimated_total_ns.is_some())
-                {
-                    let all_ns = self
-                        .facts
-                        .pipelines
-                        .iter()
-                        .filter_map(|it| it.cost.programs_ns())
-                        .fold(0, u64::saturating_add);
-                    (fraction(programs_ns, all_ns), "the sampled")
-                } else {
-                    let programs_share = 1.0 - fraction(self.facts.own_ns, self.facts.gpu_ns);
-                    (
-                        (it.cost.share? * fraction(programs_ns, whole_ns) / programs_share)
-                            .min(1.0),
-                        "the GPU's",
-                    )
-                };
-                (programs_ns > 0).then(|| {
-                    format!(
-                        "The costliest pipeline is \"{}\", with {} of {whole} time.",
-                        it.short_title(),
-                        percent(share)
-                    )
-                })
-            });
         let summary = format!(
             "GPU-bound: the GPU is busy {} of {}.",
             percent(busy),
@@ -233,7 +240,7 @@ impl<'a> Pace<'a> {
             FindingKind::GpuBound,
             busy,
             summary,
-            vec![self.typical_frame(), costliest],
+            vec![self.typical_frame(), self.costliest_pipeline()],
         )
     }
 
@@ -256,18 +263,17 @@ impl<'a> Pace<'a> {
     }
 
     fn cpu_bound(&self, busy: f64) -> Finding {
+        let side = cpu_side::describe(self.facts);
         let summary = format!(
-            "CPU-bound: the GPU is busy only {} of {}, and waits for work.",
+            "{}: the GPU is busy only {} of {}, and waits for work.",
+            side.verdict,
             percent(busy),
             self.period
         );
-        let limiter = "A frame limiter or a sleep in the program looks the same.".into();
-        self.finding(
-            FindingKind::CpuBound,
-            busy,
-            summary,
-            vec![self.typical_frame(), Some(limiter)],
-        )
+        let evidence = [self.typical_frame()]
+            .into_iter()
+            .chain(side.evidence.into_iter().map(Some));
+        self.finding(FindingKind::CpuBound, busy, summary, evidence.collect())
     }
 
     fn idle_gaps(&self) -> Finding {
@@ -277,7 +283,7 @@ impl<'a> Pace<'a> {
             .iter()
             .max_by_key(|gap| gap.duration_ns())
             .expect("there is idle time");
-        let ends = self.facts.rows.ends;
+        let ends = self.facts.frames.ends;
         let frame = ends.get(
             ends.partition_point(|end| end.end_ns <= longest.start_ns.midpoint(longest.end_ns)),
         );
@@ -311,22 +317,34 @@ impl<'a> Pace<'a> {
         }
     }
 
-    /// Threads work side by side, so the shares may add up to more than all.
+    /// Threads work side by side, so each moment goes to only one call: to the one that covers most.
+    /// A compile comes last, since it is often a background thread's.
     fn meanwhile(&self) -> String {
-        let activities = self.facts.cpu.iter().map(|&(activity, times)| {
-            (
-                fraction(times.shared_ns(Times(&self.idle)), self.idle_ns),
+        let calls = self.facts.calls.times.iter();
+        let mut calls = Vec::from_iter(
+            calls.map(|&(activity, times)| (activity, times.shared_ns(Times(&self.idle)))),
+        );
+        calls
+            .sort_by_key(|&(activity, ns)| (activity == CpuActivity::CreatePipelines, Reverse(ns)));
+        calls.retain(|&(_, ns)| fraction(ns, self.idle_ns) >= WORTH_NAMING);
+        let (mut shares, mut named) = (Vec::new(), 0.0);
+        for (at, &(activity, _)) in calls.iter().enumerate() {
+            let with_it =
+                self.idle_share(|it| calls[..=at].iter().any(|&(earlier, _)| earlier == it));
+            shares.push((
+                with_it - std::mem::replace(&mut named, with_it),
                 doing(activity),
-            )
-        });
-        let mut shares: Vec<_> = activities
-            .chain([(1.0 - self.idle_share(|_| true), "outside Vulkan".into())])
-            .collect();
-        shares.sort_by_key(|&(share, _)| Reverse((share * 1e6) as u64));
-        let named = shares.iter().filter(|(share, _)| *share >= WORTH_NAMING);
-        let named: Vec<_> = named
-            .map(|(share, what)| format!("{what} ({})", percent(*share)))
-            .collect();
-        format!("While the GPU was idle, the CPU was {}.", named.join(", "))
+            ));
+        }
+        shares.push((1.0 - self.idle_share(|_| true), "outside Vulkan".into()));
+        shares.sort_by(|one, other| other.0.total_cmp(&one.0));
+        let shares = shares.iter().filter(|(share, _)| *share >= WORTH_NAMING);
+        // Rounding down keeps the sum within the whole.
+        let named =
+            shares.map(|(share, what)| format!("{what} ({}%)", (100.0 * share + 1e-6).floor()));
+        format!(
+            "While the GPU was idle, the CPU was {}.",
+            Vec::from_iter(named).join(", ")
+        )
     }
 }

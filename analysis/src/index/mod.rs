@@ -7,8 +7,9 @@ pub use file::Fingerprint;
 pub use seek::Seeker;
 
 use crate::FrameRange;
+use crate::findings::Hitches;
 use crate::report::Report;
-use crate::summary::Summary;
+use crate::summary::{Summary, Whole};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::BufRead;
@@ -19,6 +20,7 @@ use tickline_capture::read::{Context, Ending, Event, ReadError, Reader};
 pub struct Index {
     /// Of the whole capture.
     pub report: Report,
+    hitches: Hitches,
     pub context: Context,
     pub ending: Ending,
     pub chunks: Vec<Chunk>,
@@ -28,10 +30,12 @@ impl Summary {
     /// This is for a caller that brings only the events of those frames, from the capture with that
     /// index.
     pub fn of_range(range: FrameRange, index: &Index) -> Self {
-        Self::of_frames(
-            range,
-            range.last.is_some_and(|last| index.has_work_after(last)),
-        )
+        let whole = Whole {
+            hitches: index.hitches.within(range),
+            phases: Vec::from_iter(index.report.phases.iter().map(|it| [it.first, it.last])),
+        };
+        let has_later_work = range.last.is_some_and(|last| index.has_work_after(last));
+        Self::of_frames(range, has_later_work, whole)
     }
 }
 
@@ -138,6 +142,7 @@ impl Indexer {
         Ok((
             Index {
                 report: summary.report(&context, &ending),
+                hitches: std::mem::take(&mut summary.hitches),
                 context,
                 ending,
                 chunks: list.chunks,
@@ -169,6 +174,14 @@ impl ChunkList {
             Event::Frame(frame) => widen(&mut chunk.ends, frame.index),
             Event::Cpu(span) => stretch(&mut chunk.host_time, span.time()),
             Event::Code(code) => chunk.code.push(code.hash),
+            Event::Watch(watch) => stretch(&mut chunk.host_time, watch.time),
+            Event::QueueMark(mark) => stretch(
+                &mut chunk.host_time,
+                Interval {
+                    start_ns: mark.time_ns,
+                    end_ns: mark.time_ns + 1,
+                },
+            ),
             Event::Creation(_) => {}
             Event::Memory(memory) => {
                 stretch(

@@ -76,6 +76,9 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
             Event::Frame(frame) if !range.contains(frame.index) => {}
             Event::Cpu(span) if !meets(span.time()) => {}
             Event::Creation(creation) if !meets(creation.time()) => {}
+            Event::Watch(watch) if watch.time.overlap(window).is_none() => {}
+            Event::QueueMark(mark) if !(window.start_ns..window.end_ns).contains(&mark.time_ns) => {
+            }
             Event::Memory(memory) if memory.time_ns < window.start_ns => note_memory(memory),
             Event::Memory(memory) if memory.time_ns >= window.end_ns => {}
             _ => visit(context, event),

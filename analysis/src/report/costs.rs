@@ -1,5 +1,6 @@
 //! What a pipeline, a pass or a label cost.
 
+use super::{Stage, StageCost};
 use crate::units::fraction;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -43,6 +44,16 @@ pub struct Cost {
     /// The part of its work that was in frame 0, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub startup: Option<StartupWork>,
+    /// This is set for a pipeline whose first call took far longer than its work explains. That call
+    /// is in the total, but does not count for the pipeline's rank.
+    #[serde(default)]
+    pub slow_first_call_ns: Option<u64>,
+    /// For a pipeline, this is its share once all slow first calls are left out.
+    #[serde(default)]
+    pub share_without_first_calls: Option<f64>,
+    /// This is there if an iteration has several submits.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub by_stage: BTreeMap<Stage, StageCost>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -57,6 +68,9 @@ pub struct ScopeReport {
     pub name: String,
     /// The labels and the pass around it, with `#` for each number in a label.
     pub place: String,
+    /// This many of a label's calls have no end in the capture, and so no time.
+    #[serde(default)]
+    pub unclosed_calls: u64,
     #[serde(flatten)]
     pub cost: Cost,
 }
@@ -77,13 +91,22 @@ impl Cost {
         self.estimated_total_ns.or(self.total_ns)
     }
 
-    /// The same without the time of Tickline's own queries.
+    /// This is the same without a slow first call.
+    pub fn lasting_ns(&self) -> Option<u64> {
+        let (whole_ns, first_ns) = (self.whole_ns()?, self.slow_first_call_ns.unwrap_or(0));
+        // An estimate has scaled that call up with all the others.
+        let scaled_ns = first_ns as f64 * fraction(whole_ns, self.total_ns.unwrap_or(0));
+        Some(whole_ns.saturating_sub(scaled_ns as u64))
+    }
+
+    /// The same without the time of Tickline's own queries either.
     pub fn programs_ns(&self) -> Option<u64> {
-        let (whole_ns, total_ns) = (self.whole_ns()?, self.total_ns?);
+        let (whole_ns, total_ns) = (self.lasting_ns()?, self.total_ns?);
         if self.estimated_interval_ns.is_some() {
             return Some(whole_ns);
         }
-        Some((whole_ns as f64 * (1.0 - fraction(self.overhead_ns.unwrap_or(0), total_ns))) as u64)
+        let later_ns = total_ns.saturating_sub(self.slow_first_call_ns.unwrap_or(0));
+        Some((whole_ns as f64 * (1.0 - fraction(self.overhead_ns.unwrap_or(0), later_ns))) as u64)
     }
 }
 

@@ -1,10 +1,16 @@
 //! The report. Its field names are those of `tickline report --json`, which scripts depend on.
 
 mod costs;
+mod findings;
 mod pipelines;
+mod rhythm;
+mod threads;
 
 pub use costs::*;
+pub use findings::*;
 pub use pipelines::*;
+pub use rhythm::*;
+pub use threads::*;
 
 use crate::FrameRange;
 use serde::{Deserialize, Serialize};
@@ -37,9 +43,20 @@ pub struct Report {
     /// Of the device whose times deserve the least trust.
     pub calibration: Quality,
     pub frames: Frames,
+    /// This is there for a program that repeats its work without presenting.
+    #[serde(default)]
+    pub iterations: Option<Iterations>,
+    #[serde(default)]
+    pub phases: Vec<Phase>,
     /// The worst, worst first.
     pub hitches: Vec<Hitch>,
     pub queues: Vec<QueueReport>,
+    /// Those that ran longest come first.
+    #[serde(default)]
+    pub threads: Vec<ThreadReport>,
+    /// With `--stacks`, these are the hottest, with the hottest first.
+    #[serde(default)]
+    pub functions: Vec<FunctionReport>,
     pub totals: Totals,
     /// Commands without a time.
     pub untimed: Vec<Unmeasured>,
@@ -96,6 +113,8 @@ pub struct Frames {
     pub ended_by: Vec<FrameEnd>,
     pub interval: Option<Percentiles>,
     pub gpu_time: Option<Percentiles>,
+    #[serde(default)]
+    pub fps: Option<Fps>,
     pub startup_ns: Option<u64>,
     /// How many distinct frame graphs there were.
     pub graph_shapes: Option<u64>,
@@ -109,53 +128,6 @@ pub struct Percentiles {
     pub p95_ns: u64,
     pub p99_ns: u64,
     pub worst_ns: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FindingKind {
-    GpuBound,
-    CpuBound,
-    PresentBound,
-    Hitches,
-    IdleGaps,
-    Barriers,
-    Occupancy,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finding {
-    pub kind: FindingKind,
-    pub summary: String,
-    pub evidence: Vec<String>,
-    /// The fraction that the summary gives.
-    pub share: f64,
-    /// Where to look.
-    pub frames: Vec<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum HitchCause {
-    Compile,
-    Pass,
-    Pipeline,
-    Gpu,
-    Wait,
-    Call,
-    OutsideVulkan,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Hitch {
-    pub frame: u64,
-    pub interval_ns: u64,
-    /// The median of the frames around it.
-    pub typical_ns: u64,
-    pub cause: HitchCause,
-    /// The pass, pipeline or call.
-    pub subject: Option<String>,
-    pub explanation: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -228,6 +200,12 @@ impl Report {
             .get("level")
             .and_then(|level| level.as_str())
             .unwrap_or("unknown")
+    }
+
+    /// Returns the iterations if they are more than frames by another name. Findings and phases then
+    /// go by them.
+    pub fn long_iterations(&self) -> Option<&Iterations> {
+        self.iterations.as_ref().filter(|it| it.submits > 1)
     }
 
     /// Of a setting that is a switch.

@@ -3,7 +3,7 @@
 //! # Internals
 //!
 //! Spans go into tallies of bounded size and are dropped. What stays is a row for each frame, batch
-//! and pass, and the times of the CPU's calls. Asking for a report sorts those lists, but never
+//! and pass, the times of the CPU's calls and the longest stalls. Asking for a report sorts those lists, but never
 //! changes what a later report says.
 
 mod reporting;
@@ -11,18 +11,24 @@ mod reporting;
 pub use crate::tallies::rows::FrameRow;
 
 use crate::FrameRange;
+use crate::findings::Hitches;
 use crate::nesting::Nesting;
 use crate::report::{By, Totals};
+use crate::rhythm::Repetition;
 use crate::tallies::add_time;
 use crate::tallies::barriers::Barriers;
-use crate::tallies::intervals::IntervalSet;
+use crate::tallies::calls::Calls;
+use crate::tallies::hot_stacks::HotStacks;
 use crate::tallies::pipelines::Pipelines;
 use crate::tallies::rows::{BatchRow, PassRow, Rows};
 use crate::tallies::scopes::{PlaceId, Scopes};
+use crate::tallies::threads::Threads;
 use rustc_hash::FxHasher;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
-use tickline_capture::model::{Category, CpuActivity, Interval, Lane, Reason, Span, Submission};
+use tickline_capture::model::{
+    Category, Crossing, FrameEnd, Interval, Lane, Reason, Span, Submission,
+};
 use tickline_capture::read::{Context, Event};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -30,6 +36,11 @@ use xxhash_rust::xxh3::xxh3_64;
 #[derive(Default)]
 pub struct Summary {
     range: Option<FrameRange>,
+    /// This is there for a range.
+    whole: Option<Whole>,
+    /// These two are those of the latest report.
+    repetition: Option<Repetition>,
+    pub(crate) hitches: Hitches,
     /// The capture has work of frames after the range.
     has_later_work: bool,
     rows: Rows,
@@ -41,10 +52,18 @@ pub struct Summary {
     regrouped: Option<Pipelines>,
     scopes: Scopes,
     barriers: Barriers,
-    cpu: BTreeMap<CpuActivity, IntervalSet>,
+    calls: Calls,
+    threads: Threads,
+    hot_stacks: HotStacks,
     /// By device and heap.
     peak_memory: BTreeMap<(u32, u32), u64>,
     nesting: Nesting<PlaceId>,
+}
+
+/// What has been concluded from all of a capture, and holds for a range of its frames too.
+pub(crate) struct Whole {
+    pub hitches: Hitches,
+    pub phases: Vec<[u64; 2]>,
 }
 
 /// What the spans of one batch add to its row.
@@ -53,6 +72,7 @@ struct BatchFacts {
     graph: FxHasher,
     /// A time and a pipeline's row.
     costliest: (u64, u32),
+    pipelines: u32,
     commands: u64,
     has_timed_commands: bool,
     has_unsampled_commands: bool,
@@ -61,9 +81,10 @@ struct BatchFacts {
 impl Summary {
     /// `has_later_work` says that the capture goes on after the range, so that the range's last
     /// frame is whole.
-    pub(crate) fn of_frames(range: FrameRange, has_later_work: bool) -> Self {
+    pub(crate) fn of_frames(range: FrameRange, has_later_work: bool, whole: Whole) -> Self {
         Self {
             range: Some(range),
+            whole: Some(whole),
             has_later_work,
             ..Self::default()
         }
@@ -84,7 +105,14 @@ impl Summary {
             Event::OpenLabels(labels) => {
                 self.add_spans(context, labels);
             }
-            Event::Frame(frame) => self.rows.ends.push(frame),
+            Event::Frame(frame) => {
+                if frame.ended_by != FrameEnd::Submit {
+                    self.pipeline_tables()
+                        .for_each(|table| table.early.abandon());
+                    self.scopes.early.abandon();
+                }
+                self.rows.ends.push(frame)
+            }
             Event::Memory(memory) => {
                 let peak = self
                     .peak_memory
@@ -92,11 +120,17 @@ impl Summary {
                     .or_default();
                 *peak = memory.bytes.max(*peak);
             }
-            Event::Cpu(span) => self.cpu.entry(span.activity).or_default().add(span.time()),
-            Event::Creation(creation) => self
-                .pipeline_tables()
-                .for_each(|table| table.note_creation(creation)),
-            Event::Code(_) | Event::Bookmark(_) => {}
+            Event::Cpu(span) => self.calls.add(span),
+            Event::Creation(creation) => {
+                self.calls.note_creation(creation);
+                self.pipeline_tables()
+                    .for_each(|table| table.note_creation(creation))
+            }
+            Event::Watch(watch) => {
+                self.threads.add(watch);
+                self.hot_stacks.add(watch);
+            }
+            Event::QueueMark(_) | Event::Code(_) | Event::Bookmark(_) => {}
         }
     }
 
@@ -138,7 +172,8 @@ impl Summary {
             graph: facts.graph.finish() as u32,
             spans: submission.spans.len() as u32,
             costliest_pipeline: facts.costliest.1,
-            costliest_ns: facts.costliest.0,
+            costliest_ns: facts.costliest.0 as f32,
+            pipelines: facts.pipelines,
             queue,
             is_timed: busy.is_some(),
             has_untimed_work: busy.is_none() && facts.commands > 0,
@@ -154,13 +189,17 @@ impl Summary {
     }
 
     fn add_spans(&mut self, context: &Context, submission: &Submission) -> BatchFacts {
-        let mut facts = BatchFacts::default();
+        let (mut facts, mut crossings) = (BatchFacts::default(), submission.crossings.iter());
         for (index, span) in submission.spans.iter().enumerate() {
             let place = self.nesting.around(index, span).copied().flatten();
             match span.category {
                 Category::CommandBuffer => {}
                 Category::Pass | Category::Label => {
-                    let inside = self.add_scope(context, submission, span, place, &mut facts);
+                    let crossing = (span.lane != Lane::Main)
+                        .then(|| crossings.next())
+                        .flatten();
+                    let scope = self.scopes.row(context, submission, span, place);
+                    let inside = self.add_scope(submission, span, scope, crossing, &mut facts);
                     self.nesting.enter(index, span, inside);
                 }
                 _ => self.add_command(context, submission, span, place, &mut facts),
@@ -172,13 +211,12 @@ impl Summary {
     /// Returns the place of what runs inside it.
     fn add_scope(
         &mut self,
-        context: &Context,
         submission: &Submission,
         span: &Span,
-        place: PlaceId,
+        scope: u32,
+        crossing: Option<&Crossing>,
         facts: &mut BatchFacts,
     ) -> PlaceId {
-        let scope = self.scopes.row(context, submission, span, place);
         if span.category == Category::Pass {
             self.totals.passes += 1;
             facts.add_to_graph(span);
@@ -190,8 +228,17 @@ impl Summary {
             }));
         }
         let row = &mut self.scopes.rows[scope as usize];
-        row.tally.add(submission, span);
-        row.crosses_scopes |= span.lane != Lane::Main;
+        if crossing.is_some_and(|it| it.is_unclosed) {
+            row.unclosed_calls += 1;
+            row.tally.add_untimed_call();
+        } else {
+            row.tally.add(submission, span);
+            let idle_ns = crossing
+                .filter(|_| span.time.is_ok())
+                .map_or(0, |it| it.idle_ns);
+            row.idle_ns = row.idle_ns.saturating_add(idle_ns);
+            self.scopes.early.add(submission.batch.frame, scope, span);
+        }
         row.inside
     }
 
@@ -245,10 +292,11 @@ impl Summary {
         if span.pipeline == 0 {
             return;
         }
-        if let Some((row, in_frame_ns)) = self.pipelines.add(context, submission, span, place)
-            && in_frame_ns > facts.costliest.0
-        {
-            facts.costliest = (in_frame_ns, row);
+        if let Some((row, in_frame_ns)) = self.pipelines.add(context, submission, span, place) {
+            facts.pipelines |= 1 << (row % u32::BITS);
+            if in_frame_ns > facts.costliest.0 {
+                facts.costliest = (in_frame_ns, row);
+            }
         }
         if let Some(regrouped) = &mut self.regrouped {
             regrouped.add(context, submission, span, place);

@@ -1,12 +1,13 @@
 //! Makes a report of what a summary has so far.
 
 use super::{FrameRow, Summary};
-use crate::findings::{self, Facts};
+use crate::findings::{self, Facts, Unit};
 use crate::hints;
 use crate::report::{
     By, Cost, DeviceReport, FrameReport, PipelineReport, Report, SCHEMA_VERSION, ScopeReport,
     Totals, Unmeasured, sampling,
 };
+use crate::rhythm::{Repetition, phase_bounds, phase_report};
 use crate::tallies::pipelines::Pipelines;
 use crate::tallies::rows::SortedRows;
 use crate::tallies::{frames, overhead};
@@ -14,13 +15,18 @@ use crate::units::fraction;
 use crate::warnings::{self, Extent};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Category, Reason};
+use tickline_capture::model::{Category, FrameEnd, Reason};
 use tickline_capture::read::{Context, Ending};
 
 impl Summary {
     /// The frames from that one on, with whatever has arrived of each.
     pub fn frames_from(&mut self, frame: u64) -> impl Iterator<Item = FrameRow<'_>> + Clone {
         self.rows.sorted(false).starting_at(frame)
+    }
+
+    /// Returns a row for each iteration, if the latest report went by those.
+    pub fn iterations(&mut self) -> Option<impl Iterator<Item = FrameRow<'_>> + Clone> {
+        self.repetition.as_ref()?.rows(self.rows.sorted(false))
     }
 
     pub fn frame_reports(
@@ -72,41 +78,82 @@ impl Summary {
 
         let (queues, may_lack_end) = (self.rows.queues.clone(), self.may_lack_end(context, ending));
         let rows = self.rows.sorted(may_lack_end);
+        let calls = self.calls.sorted();
+        self.repetition = Repetition::find(rows, &calls);
+        let iterations = self.repetition.as_ref().and_then(|it| it.report(rows));
+        let by_iteration = self.repetition.as_ref().and_then(|it| it.rows(rows));
+        let stages = iterations.as_ref().map_or(&[][..], |it| &it.stages);
         let shared_out = |table: &Pipelines| {
-            with_shares(table.reports(context, &self.scopes), self.totals.gpu_ns)
+            let mut reports = with_shares(table.reports(context, &self.scopes), self.totals.gpu_ns);
+            table
+                .early
+                .share_out(stages, reports.iter_mut().map(|it| &mut it.cost));
+            reports
         };
         let (mut pipelines, mut scopes) = (shared_out(&self.pipelines), self.scopes.reports());
-        let nested = scopes
-            .iter_mut()
-            .zip(&self.scopes.rows)
-            .filter(|(_, row)| !row.crosses_scopes);
-        set_shares(
-            nested.map(|(report, _)| &mut report.cost),
-            self.totals.gpu_ns,
-        );
+        self.scopes
+            .early
+            .share_out(stages, scopes.iter_mut().map(|it| &mut it.cost));
+        for (ScopeReport { cost, .. }, row) in scopes.iter_mut().zip(&self.scopes.rows) {
+            let busy_ns = cost.whole_ns().map(|ns| ns.saturating_sub(row.idle_ns));
+            cost.share = busy_ns
+                .zip(self.totals.gpu_ns)
+                .map(|(part, whole)| fraction(part, whole));
+        }
         let extent = self.range.is_none().then(|| extent(rows, context));
         let every = sampling(&process.settings);
         let frames = frames::report(rows, has_structure, every);
         let overhead = overhead::of(rows, every.is_some());
-        let (findings, hitches) = findings::of(&Facts {
+        let functions = self.hot_stacks.reports(context);
+
+        let (unit, typical) = match &iterations {
+            Some(it) if by_iteration.is_some() => {
+                (Unit::Iteration, Some(it.interval).zip(it.gpu_time))
+            }
+            None if frames.ended_by == [FrameEnd::Submit] => (Unit::Submit, None),
+            _ => (Unit::Frame, frames.interval.zip(frames.gpu_time)),
+        };
+        let units = by_iteration.unwrap_or(rows);
+        let phases = match (&self.whole, self.range) {
+            (Some(whole), Some(range)) => whole
+                .phases
+                .iter()
+                .copied()
+                .filter(|&it| range.meets(it))
+                .collect(),
+            _ => phase_bounds(units),
+        };
+        let facts = Facts {
             context,
             every,
             gpu_ns: self.totals.gpu_ns.unwrap_or(0),
             own_ns: rows.map(|row| row.own_ns()).sum::<f64>() as u64,
-            frames: &frames,
-            rows,
-            cpu: self
-                .cpu
-                .iter_mut()
-                .map(|(&activity, times)| (activity, times.tidy()))
-                .collect(),
+            unit,
+            rows: units,
+            typical,
+            phases: &phases,
+            calls: &calls,
+            threads: &self.threads,
+            functions: &functions,
             pipelines: &pipelines,
             scope_reports: &scopes,
             scopes: &self.scopes,
             barriers: &self.barriers,
-        });
+            frames: rows,
+        };
+        let known = self
+            .whole
+            .as_ref()
+            .zip(self.range)
+            .map(|(whole, range)| whole.hitches.within(range));
+        let findings;
+        (findings, self.hitches) = findings::of(&facts, known);
+        let phases = phases
+            .iter()
+            .filter_map(|&[first, last]| phase_report(units.between(first, last), &pipelines));
+        let phases = phases.collect();
 
-        let hints = hints::of(context, &pipelines);
+        let hints = hints::of(context, &pipelines, &findings, self.hitches.worst());
         if let Some(regrouped) = &self.regrouped {
             pipelines = shared_out(regrouped);
         }
@@ -119,7 +166,7 @@ impl Summary {
             }
             .push(report);
         }
-        let costliest_first = |cost: &Cost| Reverse((cost.whole_ns(), cost.calls));
+        let costliest_first = |cost: &Cost| Reverse((cost.lasting_ns(), cost.calls));
         pipelines.sort_by_key(|pipeline| costliest_first(&pipeline.cost));
         passes.sort_by_key(|pass: &ScopeReport| costliest_first(&pass.cost));
         labels.sort_by_key(|label: &ScopeReport| costliest_first(&label.cost));
@@ -143,7 +190,11 @@ impl Summary {
             devices,
             calibration: context.worst_clock(),
             frames,
-            hitches,
+            iterations,
+            phases,
+            hitches: self.hitches.worst().into(),
+            threads: self.threads.reports(context),
+            functions,
             queues: frames::queue_reports(rows, &queues, context),
             totals: Totals {
                 short_waits: context.short_waits,
@@ -158,6 +209,7 @@ impl Summary {
             labels,
         };
         report.warnings = warnings::of(&report, ending, extent.as_ref());
+        report.warnings.extend(context.notices.iter().cloned());
         report
     }
 }
@@ -200,18 +252,16 @@ fn with_shares(mut pipelines: Vec<PipelineReport>, gpu_ns: Option<u64>) -> Vec<P
         .filter_map(|it| it.cost.whole_ns())
         .reduce(u64::saturating_add)
         .filter(|_| estimates);
-    set_shares(
-        pipelines.iter_mut().map(|it| &mut it.cost),
-        estimated_ns.or(gpu_ns),
-    );
-    pipelines
-}
-
-fn set_shares<'a>(costs: impl Iterator<Item = &'a mut Cost>, whole_ns: Option<u64>) {
-    for cost in costs {
-        cost.share = cost
-            .whole_ns()
-            .zip(whole_ns)
-            .map(|(part, whole)| fraction(part, whole));
+    let Some(whole_ns) = estimated_ns.or(gpu_ns) else {
+        return pipelines;
+    };
+    let first_calls = pipelines
+        .iter()
+        .filter_map(|it| Some(it.cost.whole_ns()? - it.cost.lasting_ns()?));
+    let lasting_ns = whole_ns.saturating_sub(first_calls.fold(0, u64::saturating_add));
+    for PipelineReport { cost, .. } in pipelines.iter_mut() {
+        cost.share = cost.whole_ns().map(|ns| fraction(ns, whole_ns));
+        cost.share_without_first_calls = cost.lasting_ns().map(|ns| fraction(ns, lasting_ns));
     }
+    pipelines
 }

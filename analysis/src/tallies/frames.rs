@@ -3,7 +3,7 @@
 use super::distribution::Distribution;
 use super::rows::{self, BatchRow, FrameRow, SortedRows};
 use super::scopes::Scopes;
-use crate::report::{FramePass, FrameQueue, FrameReport, Frames, QueueReport, since_sample};
+use crate::report::{Fps, FramePass, FrameQueue, FrameReport, Frames, QueueReport, since_sample};
 use crate::units::fraction;
 use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,9 +18,9 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> 
         (count, last) = (count + 1, Some(row.index));
         graphs.extend(row.graph());
     }
-    let intervals: Vec<u64> = rows.steady().map(|(_, time)| time.duration_ns()).collect();
+    let mut intervals: Vec<u64> = rows.steady().map(|(_, time)| time.duration_ns()).collect();
     let first = { rows }.next();
-    let stretches = intervals.chunks(intervals.len().div_ceil(TREND_STRETCHES).max(1));
+    let trend_ns = trend(&intervals);
     Frames {
         count,
         first: first.map(|row| row.index),
@@ -46,10 +46,35 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> 
             .filter(|row| row.index == 0)
             .and_then(|row| row.interval_ns()),
         graph_shapes: has_structure.then_some(graphs.len() as u64),
-        trend_ns: stretches
-            .filter_map(|stretch| stretch.iter().copied().max())
-            .collect(),
+        trend_ns,
+        fps: fps(&mut intervals),
     }
+}
+
+pub fn trend(intervals_ns: &[u64]) -> Vec<u64> {
+    let stretches = intervals_ns.chunks(intervals_ns.len().div_ceil(TREND_STRETCHES).max(1));
+    stretches
+        .filter_map(|stretch| stretch.iter().copied().max())
+        .collect()
+}
+
+/// This reorders the intervals.
+pub fn fps(intervals_ns: &mut [u64]) -> Option<Fps> {
+    let all = intervals_ns.len();
+    let mut of_slowest = |one_in: usize| {
+        let count = (all / one_in).max(1);
+        intervals_ns.select_nth_unstable(all.checked_sub(count)?);
+        let total_ns: f64 = intervals_ns[all - count..]
+            .iter()
+            .map(|&ns| ns as f64)
+            .sum();
+        (total_ns > 0.0).then(|| count as f64 * 1e9 / total_ns)
+    };
+    Some(Fps {
+        mean: of_slowest(1)?,
+        low_1_percent: of_slowest(100)?,
+        low_0_1_percent: of_slowest(1000)?,
+    })
 }
 
 pub fn queue_reports(

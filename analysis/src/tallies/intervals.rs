@@ -47,14 +47,18 @@ pub fn join_overlaps(intervals: &mut Vec<Interval>) {
 pub struct Times<'a>(pub &'a [Interval]);
 
 impl Times<'_> {
-    pub fn within(self, window: Interval) -> impl Iterator<Item = Interval> {
+    /// Returns them whole.
+    pub fn overlapping(self, window: Interval) -> impl Iterator<Item = Interval> {
         let from = self
             .0
             .partition_point(|time| time.end_ns <= window.start_ns);
-        let near = self.0[from..]
-            .iter()
-            .take_while(move |time| time.start_ns < window.end_ns);
-        near.filter_map(move |time| time.overlap(window))
+        let later = self.0[from..].iter().copied();
+        later.take_while(move |time| time.start_ns < window.end_ns)
+    }
+
+    pub fn within(self, window: Interval) -> impl Iterator<Item = Interval> {
+        self.overlapping(window)
+            .filter_map(move |time| time.overlap(window))
     }
 
     pub fn covered_ns(self, window: Interval) -> u64 {

@@ -4,9 +4,12 @@
 //! `summary` fills these, and `findings` read them.
 
 pub mod barriers;
+pub mod calls;
 pub mod distribution;
+mod early;
 mod estimate;
 pub mod frames;
+pub mod hot_stacks;
 pub mod intervals;
 pub mod overhead;
 mod pipeline_row;
@@ -14,6 +17,7 @@ pub mod pipelines;
 pub mod rows;
 pub mod scopes;
 mod tally;
+pub mod threads;
 
 /// A total stays absent until something that was measured is added to it.
 pub fn add_time(total: &mut Option<u64>, ns: Option<u64>) {

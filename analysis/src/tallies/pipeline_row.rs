@@ -5,6 +5,7 @@ use super::estimate::Estimator;
 use super::scopes::{PlaceId, Scopes};
 use super::tally::Tally;
 use crate::report::{Cost, PipelineReport, PlaceCost, ShaderReport, budget};
+use crate::units::fraction;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use tickline_capture::model::{Shader, Span, Submission, short_id};
@@ -12,6 +13,9 @@ use tickline_capture::read::{Context, shader_title};
 
 /// A pipeline that runs under a label for each object would otherwise have thousands.
 const MOST_PLACES: usize = 16;
+/// A first call is slow if it takes this many times as long as the others, and this much longer.
+const SLOW_FIRST_FACTOR: f64 = 10.0;
+const SLOW_FIRST_EXCESS_NS: f64 = 10e6;
 const OTHER_PLACES: &str = "(all others)";
 
 pub struct PipelineRow {
@@ -35,6 +39,8 @@ pub struct PipelineRow {
 pub struct FirstCall {
     pub frame: u64,
     pub ns: Option<u64>,
+    /// This is 0 where it was not counted.
+    pub invocations: u64,
     pub place: PlaceId,
     pub order_in_place: u32,
 }
@@ -129,6 +135,19 @@ impl PipelineRow {
             estimator.correct(&mut cost);
         }
         cost
+    }
+
+    /// A call that also did more work than the others is slow only beyond that.
+    pub fn slow_first_call_ns(&self, cost: &Cost) -> Option<u64> {
+        let (first_ns, later_calls) = (self.first.ns?, cost.timed_calls.checked_sub(1)?);
+        let later_ns = fraction(cost.total_ns?.saturating_sub(first_ns), later_calls);
+        let all_invocations = self.tally.invocations_per_call() * cost.counted_calls as f64;
+        let first_invocations = self.first.invocations as f64;
+        let later_invocations =
+            (all_invocations - first_invocations) / (cost.counted_calls.max(2) - 1) as f64;
+        let expected_ns = later_ns * (first_invocations / later_invocations.max(1.0)).max(1.0);
+        let limit_ns = (SLOW_FIRST_FACTOR * expected_ns).max(expected_ns + SLOW_FIRST_EXCESS_NS);
+        (later_calls >= 2 && first_ns as f64 >= limit_ns).then_some(first_ns)
     }
 
     /// `context` must know all that it did when the members were added. The result has no first

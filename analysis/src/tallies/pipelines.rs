@@ -1,8 +1,10 @@
 //! Decides which row of the pipelines' table a command goes to. Pipelines with one id share a row,
 //! whichever devices and names they had, unless `--by` asks for other rows.
 
+use super::early::EarlyLog;
 use super::pipeline_row::{FirstCall, PipelineRow};
 use super::scopes::{PlaceId, Scopes};
+use super::tally::invocations;
 use crate::report::{By, PipelineReport};
 use crate::units::count;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,6 +19,7 @@ const MOST_CREATED: usize = 1 << 20;
 #[derive(Default)]
 pub struct Pipelines {
     pub rows: Vec<PipelineRow>,
+    pub early: EarlyLog,
     by: By,
     /// By device and number. This is empty by size.
     by_number: FxHashMap<(u32, u32), u32>,
@@ -77,6 +80,7 @@ impl Pipelines {
     ) -> Option<(u32, u64)> {
         let known = self.by_number.get(&(submission.device, span.pipeline));
         let row = (known.copied()).or_else(|| self.find_row(context, submission, span, place))?;
+        self.early.add(submission.batch.frame, row, span);
         Some((row, self.rows[row as usize].add(submission, span, place)))
     }
 
@@ -100,6 +104,7 @@ impl Pipelines {
                     .ok()
                     .filter(|_| span.count == 1)
                     .map(|it| it.duration_ns()),
+                invocations: submission.statistics(span).map_or(0, invocations),
                 place,
                 order_in_place: *earlier,
             };
@@ -159,6 +164,7 @@ impl Pipelines {
             let is_first_row = seen.insert(report.id.clone());
             if is_first_row && (self.has_first_submit || was_created) {
                 report.first_call_ns = row.first.ns;
+                report.cost.slow_first_call_ns = row.slow_first_call_ns(&report.cost);
             }
             if self.by == By::Shader {
                 list_members(&mut report, context, row);

@@ -18,7 +18,9 @@ pub struct BatchRow {
     /// The row of the pipeline that had taken longest in the frame by the end of this batch, and
     /// that time.
     pub costliest_pipeline: u32,
-    pub costliest_ns: u64,
+    pub costliest_ns: f32,
+    /// Each pipeline that ran in it sets a bit here, which it shares with every 32nd other.
+    pub pipelines: u32,
     /// An index into [`Rows::queues`].
     pub queue: u16,
     pub is_timed: bool,
@@ -113,6 +115,7 @@ impl Rows {
             batches: &self.batches,
             passes: &self.passes,
             holes: &self.holes,
+            are_iterations: false,
             doubtful_from: last_with_work.filter(|_| may_lack_end),
         }
     }
@@ -126,11 +129,15 @@ pub struct SortedRows<'a> {
     passes: &'a [PassRow],
     holes: &'a [[u64; 2]],
     doubtful_from: Option<u64>,
+    /// Each end then stands for all the frames up to the next one's.
+    are_iterations: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct FrameRow<'a> {
     pub index: u64,
+    /// This is the index again, except in the row of an iteration.
+    pub last: u64,
     /// On the CPU. The last frame of a capture may have no end.
     pub time: Option<Interval>,
     pub batches: &'a [BatchRow],
@@ -140,12 +147,49 @@ pub struct FrameRow<'a> {
 
 impl<'a> SortedRows<'a> {
     pub fn starting_at(self, frame: u64) -> Self {
+        let ends = &self.ends[self.ends.partition_point(|end| end.index < frame)..];
+        let frame = match ends.first() {
+            _ if !self.are_iterations => frame,
+            first => first.map_or(u64::MAX, |end| end.index),
+        };
         Self {
-            ends: &self.ends[self.ends.partition_point(|end| end.index < frame)..],
+            ends,
             batches: &self.batches[self.batches.partition_point(|row| row.frame < frame)..],
             passes: &self.passes[self.passes.partition_point(|row| row.frame < frame)..],
             ..self
         }
+    }
+
+    /// Keeps the frames from `first` to `last`.
+    pub fn between(self, first: u64, last: u64) -> Self {
+        let rest = self.starting_at(first);
+        Self {
+            ends: &rest.ends[..rest.ends.partition_point(|end| end.index <= last)],
+            batches: &rest.batches[..rest.batches.partition_point(|row| row.frame <= last)],
+            passes: &rest.passes[..rest.passes.partition_point(|row| row.frame <= last)],
+            ..self
+        }
+    }
+
+    /// Keeps that many rows before the one with that index, and that many after it.
+    pub fn around(self, index: u64, before: usize, after: usize) -> Self {
+        let at = self.ends.partition_point(|end| end.index < index);
+        let first = at.checked_sub(before).and_then(|at| self.ends.get(at));
+        let next = self.ends.get(at + after + 1);
+        self.between(
+            first.map_or(0, |end| end.index),
+            next.map_or(u64::MAX, |end| end.index.saturating_sub(1)),
+        )
+    }
+
+    /// Gives a row for each iteration. Each has its first frame's index, and `last` ends the last one.
+    pub fn by_iteration(self, iterations: &'a [Frame], last: u64) -> Self {
+        Self {
+            ends: iterations,
+            are_iterations: true,
+            ..self
+        }
+        .between(0, last)
     }
 
     /// Those that percentiles are taken over. The first frame of a process is all start-up, and the
@@ -173,15 +217,20 @@ impl<'a> Iterator for SortedRows<'a> {
             let index = firsts.into_iter().flatten().min()?;
             take_while(&mut self.passes, |row| row.frame < index);
             take_while(&mut self.holes, |&[_, last]| last < index);
+            let end = take_while(&mut self.ends, |end| end.index == index).last();
+            let last = match self.ends.first() {
+                _ if !self.are_iterations => index,
+                Some(next) => next.index.saturating_sub(1),
+                None => self.batches.last().map_or(index, |row| row.frame),
+            };
             let row = FrameRow {
                 index,
-                time: take_while(&mut self.ends, |end| end.index == index)
-                    .last()
-                    .map(Frame::time),
-                batches: take_while(&mut self.batches, |row| row.frame == index),
-                passes: take_while(&mut self.passes, |row| row.frame == index),
-                may_lack_batches: self.holes.first().is_some_and(|&[first, _]| first <= index)
-                    || self.doubtful_from.is_some_and(|from| from <= index),
+                last,
+                time: end.map(Frame::time),
+                batches: take_while(&mut self.batches, |row| row.frame <= last),
+                passes: take_while(&mut self.passes, |row| row.frame <= last),
+                may_lack_batches: self.holes.first().is_some_and(|&[first, _]| first <= last)
+                    || self.doubtful_from.is_some_and(|from| from <= last),
             };
             if row.time.is_some() || row.spans() > 0 {
                 return Some(row);
@@ -215,6 +264,21 @@ impl FrameRow<'_> {
             .iter()
             .map(|row| f64::from(row.own_ns).min(row.gpu_ns as f64))
             .sum()
+    }
+
+    pub fn pipelines(&self) -> u32 {
+        self.batches
+            .iter()
+            .fold(0, |bits, row| bits | row.pipelines)
+    }
+
+    /// Returns the row of the pipeline that took longest in one frame of it, and that time.
+    pub fn costliest(&self) -> Option<(u32, u64)> {
+        let all = self
+            .batches
+            .iter()
+            .map(|row| (row.costliest_pipeline, row.costliest_ns as u64));
+        all.filter(|&(_, ns)| ns > 0).max_by_key(|&(_, ns)| ns)
     }
 
     /// Batches are summed, so that the order in which queues finish does not matter.

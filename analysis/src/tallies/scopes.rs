@@ -1,6 +1,7 @@
 //! A row for each pass and label, told apart by name and by place: the labels and the pass around
 //! it.
 
+use super::early::EarlyLog;
 use super::tally::Tally;
 use crate::pass_names::PassNames;
 use crate::report::{ScopeReport, join_place};
@@ -20,6 +21,7 @@ pub type PlaceId = Option<u32>;
 #[derive(Default)]
 pub struct Scopes {
     pub rows: Vec<ScopeRow>,
+    pub early: EarlyLog,
     /// By kind, place and the hash of the name.
     by_name: FxHashMap<(Category, PlaceId, u64), u32>,
     /// By the place around it and the hash of its name as a place.
@@ -35,8 +37,9 @@ pub struct ScopeRow {
     /// The place of what runs inside it.
     pub inside: PlaceId,
     pub tally: Tally,
-    /// Then its time may take in idle time between batches, and is no share of the busy time.
-    pub crosses_scopes: bool,
+    /// This much of its time lies between command buffers, and is no share of the busy time.
+    pub idle_ns: u64,
+    pub unclosed_calls: u64,
 }
 
 impl Scopes {
@@ -89,7 +92,8 @@ impl Scopes {
             place,
             inside: Some(inside),
             tally: Tally::default(),
-            crosses_scopes: false,
+            idle_ns: 0,
+            unclosed_calls: 0,
         });
         self.pass_rows += usize::from(category == Category::Pass);
         self.by_name.insert(key, row);
@@ -111,6 +115,7 @@ impl Scopes {
         let report = |row: &ScopeRow| ScopeReport {
             name: row.name.clone(),
             place: self.place_name(row.place),
+            unclosed_calls: row.unclosed_calls,
             cost: row.tally.cost(),
         };
         self.rows.iter().map(report).collect()

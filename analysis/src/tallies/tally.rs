@@ -4,7 +4,7 @@ use super::distribution::Distribution;
 use crate::report::{Cost, StartupWork};
 use crate::units::fraction;
 use std::collections::VecDeque;
-use tickline_capture::model::{Counter, CounterSums, Reason, Span, Submission};
+use tickline_capture::model::{Counter, CounterSums, Reason, Span, Statistics, Submission};
 
 /// Queues finish at their own pace, so batches of a few frames may come interleaved.
 const OPEN_FRAMES: usize = 8;
@@ -115,6 +115,15 @@ impl Tally {
         self.latest_frame.1
     }
 
+    pub fn add_untimed_call(&mut self) {
+        self.calls += 1;
+    }
+
+    /// Returns how many shader invocations a call has on average, or 0 if that is not known.
+    pub fn invocations_per_call(&self) -> f64 {
+        fraction(invocations(self.sums.statistics()), self.counted_calls)
+    }
+
     fn turn_to(&mut self, frame: u64, ns: u64) {
         let may_be_open = frame <= self.highest_frame;
         self.highest_frame = self.highest_frame.max(frame);
@@ -182,15 +191,7 @@ impl Tally {
             per_frame.add(ns);
         }
 
-        let invocations = self
-            .sums
-            .statistics()
-            .iter()
-            .filter(|(counter, _)| INVOCATIONS.contains(counter));
-        let invocations = fraction(
-            invocations.fold(0, |all, (_, sum)| sum.saturating_add(all)),
-            self.counted_calls,
-        );
+        let invocations = self.invocations_per_call();
         let is_timed = self.timed_calls > 0;
         Cost {
             calls: self.calls,
@@ -215,6 +216,17 @@ impl Tally {
             counted_calls: self.counted_calls,
             statistics: self.sums.statistics().iter().collect(),
             startup: self.at_startup.work(),
+            slow_first_call_ns: None,
+            share_without_first_calls: None,
+            by_stage: Default::default(),
         }
     }
+}
+
+/// This sums over all shader stages.
+pub fn invocations(statistics: Statistics<'_>) -> u64 {
+    let counts = statistics
+        .iter()
+        .filter(|(counter, _)| INVOCATIONS.contains(counter));
+    counts.fold(0, |all, (_, count)| count.saturating_add(all))
 }

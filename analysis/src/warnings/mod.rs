@@ -7,7 +7,7 @@ mod serialising;
 pub(crate) use extent::Extent;
 
 use crate::report::{DeviceReport, Report, Unmeasured};
-use crate::units::counted;
+use crate::units::{count, counted, first_few};
 use tickline_capture::clock::Method;
 use tickline_capture::model::{Loss, Losses, Reason};
 use tickline_capture::read::Ending;
@@ -60,6 +60,7 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
         "draw or dispatch has no statistics",
         "draws and dispatches have no statistics",
     );
+    warnings.extend(of_unclosed_labels(report));
     let serialising = report
         .devices_at_work()
         .filter_map(|device| serialising::warning(report, device));
@@ -93,6 +94,27 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
     }
     warnings.extend(measuring::budget(report));
     warnings
+}
+
+fn of_unclosed_labels(report: &Report) -> Option<String> {
+    let unclosed = Vec::from_iter(
+        report
+            .labels
+            .iter()
+            .filter(|label| label.unclosed_calls > 0),
+    );
+    let calls = unclosed
+        .iter()
+        .map(|label| label.unclosed_calls)
+        .reduce(u64::saturating_add)?;
+    let names = first_few(unclosed.iter().map(|label| format!("\"{}\"", label.name)));
+    Some(match calls {
+        1 => format!("The label {names} is never closed in the capture, and so has no time."),
+        _ => format!(
+            "{} labels are never closed in the capture, and so have no time: {names}.",
+            count(calls)
+        ),
+    })
 }
 
 pub fn of_losses(losses: &Losses) -> impl Iterator<Item = String> {
@@ -142,6 +164,11 @@ fn of_device(
     if device.kind == "cpu" {
         warnings.push(format!(
             "{name} is a software device: its times say little about any GPU."
+        ));
+    }
+    for layer in &device.layers_above {
+        warnings.push(format!(
+            "{layer} is a layer above Tickline, so whatever it draws counts as the program's work."
         ));
     }
     if !device.unknown_extensions.is_empty() {

@@ -7,12 +7,14 @@
 
 use super::{DRIFT, Placement, TickWidth, Window, median};
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
 /// When the bounds are far apart the queue was backed up, and the truth lies near the upper one:
 /// the layer waits on the batch and sees its end within about this long.
 const WAKE_UP_NS: i64 = 250_000;
 const LANDMARKS: usize = 64;
 const LANDMARK_SPACING_NS: u64 = 1_000_000;
+const FEWEST_STEPS: usize = 3;
 /// A period fitted to windows is rougher than a stated one.
 const FITTED_DRIFT: f64 = 0.02;
 
@@ -55,18 +57,7 @@ impl Estimator {
 
     pub fn place(&mut self, windows: &[Window], offered_period_ns: f64) -> Vec<Option<Placement>> {
         self.test_period(windows, offered_period_ns);
-        let rate = match self.fitted_period_ns {
-            Some(period_ns) => Rate {
-                period_ns,
-                drift: FITTED_DRIFT,
-                width: self.width,
-            },
-            None => Rate {
-                period_ns: offered_period_ns,
-                drift: DRIFT,
-                width: self.width,
-            },
-        };
+        let rate = self.rate(self.fitted_period_ns, offered_period_ns);
 
         let mut bounds: Vec<_> = windows
             .iter()
@@ -105,29 +96,87 @@ impl Estimator {
                 self.landmarks.push_back(*window);
             }
         }
-        // A jump spoils only the pairs that straddle it: at this distance, at most a third of them.
-        let apart = (self.landmarks.len() / 4).max(1);
-        let mut contradictions = 0;
-        let mut slopes = Vec::new();
-        for (from, to) in self.landmarks.iter().zip(self.landmarks.iter().skip(apart)) {
+        let steps = self.steps_between_landmarks();
+        let contradicting =
+            |period_ns: f64| steps.iter().filter(|it| !it.allows(period_ns)).count();
+        if steps.len() < FEWEST_STEPS {
+            return;
+        }
+        if contradicting(offered_period_ns) == 0 {
+            self.fitted_period_ns = None;
+        } else if self.fitted_period_ns.is_some()
+            || 2 * contradicting(offered_period_ns) > steps.len()
+        {
+            // A counter that jumps unseen between landmarks gives slopes too, but they disagree with
+            // each other, or make batches outlast their windows.
+            let holds = |&period_ns: &f64| {
+                let rate = self.rate(Some(period_ns), offered_period_ns);
+                let too_long = (self.landmarks.iter()).filter(|it| rate.own_bounds(it).is_none());
+                2 * contradicting(period_ns) < steps.len()
+                    && 2 * too_long.count() < self.landmarks.len()
+            };
+            let slopes = steps.iter().map(|step| step.seen_apart_ns / step.ticks);
+            self.fitted_period_ns = median(slopes.collect())
+                .filter(holds)
+                .or(self.fitted_period_ns);
+        }
+    }
+
+    /// Pairs the landmarks that have no restart of the counter between them.
+    fn steps_between_landmarks(&self) -> Vec<Step> {
+        let landmarks = Vec::from_iter(self.landmarks.iter().copied());
+        let ticks = |from: &Window, to: &Window| {
             let end = |window: &Window| window.first_tick.wrapping_add(window.ticks);
-            let ticks = self.width.distance(end(from), end(to)) as f64;
-            if ticks > 0.0 {
+            self.width.distance(end(from), end(to))
+        };
+        // Batches on two queues may be seen out of order, so only one that had ended before this one
+        // was submitted can show that the counter went back.
+        let follows_restart = |at: &usize| {
+            let own = &landmarks[*at];
+            let earlier = landmarks[..*at]
+                .iter()
+                .rfind(|it| it.seen_ns <= own.submitted_ns);
+            earlier.is_some_and(|earlier| ticks(earlier, own) < 0)
+        };
+        let restarts = (1..landmarks.len()).filter(follows_restart);
+        let edges = Vec::from_iter([0].into_iter().chain(restarts).chain([landmarks.len()]));
+        let runs = edges.windows(2).map(|edges| &landmarks[edges[0]..edges[1]]);
+        let mut steps = Vec::new();
+        for run in runs.filter(|run| run.len() > FEWEST_STEPS) {
+            // A jump forwards spoils only the pairs that straddle it: at most a third of them.
+            for (from, to) in run.iter().zip(&run[(run.len() / 4).max(1)..]) {
                 let seen_apart_ns = (to.seen_ns - from.seen_ns) as f64;
-                let possible = seen_apart_ns - to.length_ns()..=seen_apart_ns + from.length_ns();
-                let claimed_ns = ticks * offered_period_ns;
-                contradictions += usize::from(
-                    claimed_ns * (1.0 + FITTED_DRIFT) < *possible.start()
-                        || claimed_ns * (1.0 - FITTED_DRIFT) > *possible.end(),
-                );
-                slopes.push(seen_apart_ns / ticks);
+                steps.extend((ticks(from, to) > 0).then(|| Step {
+                    ticks: ticks(from, to) as f64,
+                    seen_apart_ns,
+                    possible_ns: seen_apart_ns - to.length_ns()..=seen_apart_ns + from.length_ns(),
+                }));
             }
         }
-        if slopes.len() >= 3
-            && (self.fitted_period_ns.is_some() || 2 * contradictions > slopes.len())
-        {
-            self.fitted_period_ns = median(slopes);
+        steps
+    }
+
+    fn rate(&self, fitted_period_ns: Option<f64>, offered_period_ns: f64) -> Rate {
+        Rate {
+            period_ns: fitted_period_ns.unwrap_or(offered_period_ns),
+            drift: fitted_period_ns.map_or(DRIFT, |_| FITTED_DRIFT),
+            width: self.width,
         }
+    }
+}
+
+/// From the end of one batch to the end of a later one.
+struct Step {
+    ticks: f64,
+    seen_apart_ns: f64,
+    possible_ns: RangeInclusive<f64>,
+}
+
+impl Step {
+    fn allows(&self, period_ns: f64) -> bool {
+        let claimed_ns = self.ticks * period_ns;
+        claimed_ns * (1.0 + FITTED_DRIFT) >= *self.possible_ns.start()
+            && claimed_ns * (1.0 - FITTED_DRIFT) <= *self.possible_ns.end()
     }
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod counters;
 pub(crate) mod host;
 pub(crate) mod shape;
 pub(crate) mod submission;
+pub(crate) mod watch;
 pub(crate) mod wire;
 
 /// A reader refuses a later major version. A later minor version only adds what earlier readers can
@@ -31,9 +32,13 @@ pub mod limits {
     pub const READER_SHAPE_WEIGHT: usize = 1 << 30;
     /// Of secondary command buffers inside each other.
     pub const NESTING: usize = 64;
-    /// Deeper labels are ignored, so that a program which never ends its labels costs no more and
-    /// more memory.
+    /// When one more label begins, the outermost is taken for one that will never end. So a program
+    /// which leaks labels costs no more and more memory, and its sound labels are still timed.
     pub const LABEL_DEPTH: usize = 64;
+    pub const WATCHED_THREADS: usize = 1 << 16;
+    pub const STACKS_PER_WATCH: usize = 1 << 16;
+    /// A deeper call stack loses its outer end.
+    pub const STACK_DEPTH: usize = 48;
 }
 
 crate::model::coded_enum! {
@@ -56,6 +61,10 @@ crate::model::coded_enum! {
         Code = 16, "code";
         Creation = 17, "creation";
         Names = 18, "names";
+        Watch = 19, "watch";
+        Module = 20, "module";
+        Notice = 21, "notice";
+        QueueMark = 22, "queue mark";
     }
 }
 

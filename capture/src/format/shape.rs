@@ -21,7 +21,19 @@ const OPS_PER_BURST: usize = 16;
 const BURST_BYTES: usize = OPS_PER_BURST * 11 * 5;
 
 pub fn encode(out: &mut Vec<u8>, shape: &Shape) {
-    out.number(shape.ops.len() as u64);
+    // Readers of format 1.0 would refuse an inserted label, so those follow the operations.
+    let is_inserted = |op: &Op| matches!(op, Op::InsertLabel(_));
+    let inserted = Vec::from_iter(
+        shape
+            .ops
+            .iter()
+            .enumerate()
+            .filter_map(|(at, op)| match op {
+                Op::InsertLabel(name) => Some((at as u64, name)),
+                _ => None,
+            }),
+    );
+    out.number((shape.ops.len() - inserted.len()) as u64);
     let mut burst = Burst::new();
     for ops in shape.ops.chunks(OPS_PER_BURST) {
         for op in ops {
@@ -37,6 +49,7 @@ pub fn encode(out: &mut Vec<u8>, shape: &Shape) {
     let multi_draws = shape
         .ops
         .iter()
+        .filter(|op| !is_inserted(op))
         .enumerate()
         .filter_map(|(at, op)| match op {
             Op::Command(command) if command.held != command.count && command.arguments[0] == 0 => {
@@ -48,6 +61,12 @@ pub fn encode(out: &mut Vec<u8>, shape: &Shape) {
         out.number(at);
         out.number(held);
     });
+    if !inserted.is_empty() {
+        out.list(&inserted, |out, &(at, name)| {
+            out.number(at);
+            out.bytes(name.as_bytes());
+        });
+    }
 }
 
 fn encode_structure(out: &mut Vec<u8>, op: &Op) {
@@ -59,6 +78,7 @@ fn encode_structure(out: &mut Vec<u8>, op: &Op) {
             out.bytes(name.as_bytes());
         }
         Op::EndLabel => out.push(END_LABEL),
+        Op::InsertLabel(_) => {}
         Op::BeginPass { name, detail } => {
             out.push(BEGIN_PASS);
             out.optional_text(name);
@@ -125,7 +145,22 @@ pub fn decode(input: &mut Cursor<'_>, commands: &[CommandInfo]) -> Result<Shape,
             Ok(())
         })?;
     }
+    if !input.is_empty() {
+        ops = with_inserted_labels(input, ops)?;
+    }
     Ok(Shape { ops })
+}
+
+fn with_inserted_labels(input: &mut Cursor<'_>, ops: Vec<Op>) -> Result<Vec<Op>, Malformed> {
+    let (mut rest, mut all) = (ops.into_iter(), Vec::new());
+    input.list(limits::OPS_PER_SUBMISSION, |input| {
+        let before = input.narrow::<usize>()?.saturating_sub(all.len());
+        all.extend(rest.by_ref().take(before));
+        all.push(Op::InsertLabel(input.text()?));
+        Ok(())
+    })?;
+    all.extend(rest);
+    Ok(all)
 }
 
 #[inline(always)]

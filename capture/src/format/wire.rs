@@ -4,6 +4,8 @@ use super::Malformed;
 use std::sync::Arc;
 
 const CUT_SHORT: Malformed = Malformed("a record ends too early");
+/// This bound on a host time lets arithmetic on times go unchecked.
+pub const LATEST_NS: u64 = (1 << 62) - 1;
 
 #[inline]
 pub fn zigzag(value: i64) -> u64 {
@@ -142,11 +144,11 @@ impl<'a> Cursor<'a> {
         Ok(base.wrapping_add(unzigzag(self.number()?) as u64))
     }
 
-    /// A host time stored as a difference. The bound lets later arithmetic on times go unchecked.
+    /// A host time stored as a difference.
     #[inline]
     pub fn time(&mut self, base: u64) -> Result<u64, Malformed> {
         Some(self.difference(base)?)
-            .filter(|&ns| ns < 1 << 62)
+            .filter(|&ns| ns <= LATEST_NS)
             .ok_or(Malformed("a time is out of range"))
     }
 

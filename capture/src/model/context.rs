@@ -70,7 +70,10 @@ pub struct Device {
     /// seen.
     pub unknown_extensions: Vec<String>,
     pub queues: Vec<Queue>,
-    /// The newest swapchain.
+    /// These layers sit above this one and are known to draw, so their work counts as the
+    /// program's.
+    pub layers_above: Vec<String>,
+    /// That of the main window: the largest that is being presented.
     pub swapchain: Option<Swapchain>,
     pub heaps: Vec<Heap>,
 }
@@ -119,7 +122,10 @@ pub struct Swapchain {
     pub width: u32,
     pub height: u32,
     pub format: String,
+    /// This is that of its latest present.
     pub present_mode: String,
+    /// Earlier presents had these.
+    pub other_present_modes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -90,3 +90,12 @@ pub struct MemoryUse {
     pub time_ns: u64,
     pub bytes: u64,
 }
+
+/// A label that the program inserted on a queue, between its submits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct QueueMark {
+    pub thread: u32,
+    pub time_ns: u64,
+    pub name: String,
+}

@@ -34,6 +34,7 @@ mod pipeline;
 mod reason;
 mod shape;
 mod submission;
+mod threads;
 
 pub use closing::*;
 pub use context::*;
@@ -44,3 +45,4 @@ pub use pipeline::*;
 pub use reason::*;
 pub use shape::*;
 pub use submission::*;
+pub use threads::*;

@@ -61,6 +61,8 @@ pub enum Op {
     Command(Command),
     BeginLabel(Arc<str>),
     EndLabel,
+    /// A label that marks a place, and has no length.
+    InsertLabel(Arc<str>),
     BeginPass {
         name: Option<Arc<str>>,
         detail: Detail,
@@ -87,7 +89,7 @@ impl Shape {
         let text = |text: &Option<Arc<str>>| text.as_ref().map_or(0, |text| text.len());
         let extra = |op: &Op| match op {
             Op::Command(command) => 8 * command.counters.len() + text(&command.detail),
-            Op::BeginLabel(name) => name.len(),
+            Op::BeginLabel(name) | Op::InsertLabel(name) => name.len(),
             Op::BeginPass { name, detail } => text(name) + text(detail),
             _ => 0,
         };

@@ -183,7 +183,27 @@ pub struct Submission {
     /// Enclosing spans come before those inside them. A span outside the main lane comes with the
     /// batch that ends it.
     pub spans: Vec<Span>,
+    /// There is one for each span outside the main lane, in their order.
+    pub crossings: Vec<Crossing>,
+    pub inserted_labels: Vec<InsertedLabel>,
     pub(crate) counters: Vec<u64>,
+}
+
+/// More about a pass or a label that crosses the edge of another scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Crossing {
+    /// This much of its time lies between command buffers, and so is no work of its own.
+    pub idle_ns: u64,
+    /// The capture does not hold its end. If it has a time, that ends where the capture does.
+    pub is_unclosed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InsertedLabel {
+    pub name: Arc<str>,
+    /// This is the time of the nearest timestamp before it in its command buffer, or else of the
+    /// first one there.
+    pub time_ns: Option<u64>,
 }
 
 impl Submission {

@@ -3,18 +3,28 @@
 use super::titles::{Title, TitleSource, Titles};
 use crate::clock::{Method, Quality};
 use crate::model::{
-    Closing, CommandInfo, Created, Device, Losses, Names, Pipeline, Process, Queue, Span, SpanName,
-    short_id,
+    Address, Closing, CommandInfo, Created, Device, Losses, Module, Names, Pipeline, Process,
+    Queue, Span, SpanName, Watch, short_id,
 };
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+/// Code at further addresses goes by its binary's name.
+const MOST_ADDRESSES: usize = 1 << 19;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Context {
     pub process: Process,
     pub devices: BTreeMap<u32, Device>,
     pub thread_names: HashMap<u32, String>,
+    /// These go by their numbers.
+    pub modules: BTreeMap<u32, Module>,
+    /// These say what the system kept the layer from recording.
+    pub notices: BTreeSet<String>,
+    /// These are the places in the call stacks. An index has their names instead.
+    #[serde(skip)]
+    addresses: HashSet<Address>,
     pub losses: Losses,
     /// Waits that were too short to keep.
     pub short_waits: u64,
@@ -62,6 +72,18 @@ impl Context {
 
     pub fn names(&self) -> &Names {
         &self.names
+    }
+
+    /// These come in no order.
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        self.addresses.iter().copied()
+    }
+
+    pub(super) fn note_addresses(&mut self, watch: &Watch) {
+        if self.addresses.len() < MOST_ADDRESSES {
+            let stacks = watch.stacks.iter();
+            self.addresses.extend(stacks.flat_map(|it| &it.addresses));
+        }
     }
 
     pub(super) fn add_pipeline(&mut self, pipeline: Pipeline) {

@@ -6,8 +6,9 @@ use super::shapes::Origin;
 use super::{Bookmark, Context, Event};
 use crate::clock::Placement;
 use crate::format::submission::SubmissionRecord;
-use crate::format::{Malformed, RecordKind, host, limits, shape};
-use crate::model::{Code, Submission};
+use crate::format::wire::LATEST_NS;
+use crate::format::{Malformed, RecordKind, host, limits, shape, watch};
+use crate::model::{Code, QueueMark, Submission};
 use std::collections::{BTreeMap, VecDeque};
 
 pub const NO_DEVICE: Malformed = Malformed("a record names a device that was never described");
@@ -81,6 +82,12 @@ impl EventReader {
             }
             RecordKind::Memory => visit(context, Event::Memory(host::decode_memory(body)?)),
             RecordKind::Creation => visit(context, Event::Creation(&body.json()?)),
+            RecordKind::Watch => visit(context, Event::Watch(&watch::decode(body)?)),
+            RecordKind::QueueMark => {
+                let mut mark: QueueMark = body.json()?;
+                mark.time_ns = mark.time_ns.min(LATEST_NS);
+                visit(context, Event::QueueMark(&mark))
+            }
             RecordKind::Code => {
                 let (hash, bytes) = (body.number()?, body.bytes()?);
                 visit(context, Event::Code(Code { hash, bytes }));

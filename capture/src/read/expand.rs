@@ -63,6 +63,8 @@ impl DeviceReader {
         (out.device, out.batch) = (record.device, record.batch);
         out.spans.clear();
         out.counters.clear();
+        out.crossings.clear();
+        out.inserted_labels.clear();
 
         queue.scopes.begin_batch(out);
         let mut walk = Walk {
@@ -161,6 +163,7 @@ impl Walk<'_> {
         let uncounted = unmeasured.or(self.is_blank.then_some(Reason::Unavailable));
         self.spend(shape.ops.len() + 1)?;
 
+        let (first_span, first_label) = (self.out.spans.len(), self.out.inserted_labels.len());
         self.scopes.begin_buffer(
             if depth == 0 {
                 "Command buffer"
@@ -189,7 +192,8 @@ impl Walk<'_> {
                     self.scopes.stamp(time);
                 }
                 Op::BeginLabel(name) => self.scopes.begin_label(name, self.out),
-                Op::EndLabel => self.scopes.end_label(self.out),
+                Op::EndLabel => self.scopes.close(Scope::Label, self.out),
+                Op::InsertLabel(name) => self.scopes.insert_label(name, self.out),
                 Op::BeginPass { name, detail } => self.scopes.begin_pass(name, detail, self.out),
                 Op::SuspendPass => self.scopes.set_suspended(true),
                 Op::ResumePass => self.scopes.set_suspended(false),
@@ -210,6 +214,10 @@ impl Walk<'_> {
             }
         }
         self.scopes.end_buffer(self.out);
+        for label in self.out.inserted_labels[first_label..].iter_mut() {
+            let buffer = self.out.spans.get(first_span).and_then(|it| it.time.ok());
+            label.time_ns = label.time_ns.or(buffer.map(|time| time.start_ns));
+        }
         Ok(())
     }
 

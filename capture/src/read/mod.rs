@@ -11,6 +11,7 @@
 //! notes just that, so that [`Replay`] can read the chunk alone and give the same events.
 
 mod bookmark;
+mod chains;
 mod context;
 mod events;
 mod expand;
@@ -20,12 +21,15 @@ mod shapes;
 mod titles;
 
 pub use bookmark::{Bookmark, Replay};
+pub use chains::{Chain, function_names, heaviest_chain};
 pub use context::Context;
 pub use titles::{TitleSource, shader_title};
 
 use crate::format::chunk::{self, FILE_HEADER_BYTES, FILE_MAGIC};
 use crate::format::{MAJOR_VERSION, Malformed};
-use crate::model::{Code, CpuSpan, Creation, Frame, MemoryUse, Names, Submission};
+use crate::model::{
+    Code, CpuSpan, Creation, Frame, MemoryUse, Names, QueueMark, Submission, Watch,
+};
 use records::RecordReader;
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead};
@@ -39,6 +43,8 @@ pub enum Event<'a> {
     Cpu(CpuSpan),
     /// This comes before the span of the call that it tells of.
     Creation(&'a Creation),
+    Watch(&'a Watch),
+    QueueMark(&'a QueueMark),
     Code(Code<'a>),
     Frame(Frame),
     Memory(MemoryUse),
@@ -112,10 +118,12 @@ impl Reader {
         self.records.context.add_names(names);
     }
 
-    /// Takes what an earlier pass over the same capture has learnt, so that each pipeline has its
-    /// final title from its first event on.
-    pub fn foresee_titles(&mut self, whole: &Context) {
+    /// Takes what an earlier pass over the same capture has learnt, so that all things have
+    /// their final names from the first event on.
+    pub fn foresee_names(&mut self, whole: &Context) {
         let context = &mut self.records.context;
+        context.devices.clone_from(&whole.devices);
+        context.thread_names.clone_from(&whole.thread_names);
         context.add_names(whole.names().clone());
         whole
             .pipelines()

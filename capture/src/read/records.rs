@@ -5,8 +5,8 @@ use super::{Context, Event};
 use crate::clock::{Clock, Window};
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::Cursor;
-use crate::format::{Malformed, RecordKind, host};
-use crate::model::{Closing, Device, Thread};
+use crate::format::{Malformed, RecordKind, host, watch};
+use crate::model::{Closing, Device, Module, Thread};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -108,6 +108,16 @@ impl RecordReader {
             RecordKind::Thread => {
                 let thread: Thread = body.json()?;
                 context.thread_names.insert(thread.id, thread.name);
+            }
+            RecordKind::Module => {
+                let module: Module = body.json()?;
+                context.modules.insert(module.number, module);
+            }
+            RecordKind::Watch if !context.modules.is_empty() => {
+                context.note_addresses(&watch::decode(body)?)
+            }
+            RecordKind::Notice => {
+                context.notices.insert(body.json()?);
             }
             RecordKind::ShortWaits => {
                 context.short_waits = context.short_waits.saturating_add(body.number()?)

@@ -7,8 +7,8 @@
 
 use crate::format::limits::{LABEL_DEPTH, NESTING};
 use crate::model::{
-    Category, Command, CounterSet, CounterSums, Detail, Interval, Lane, Reason, Span, SpanName,
-    Statistics, Submission, UNAVAILABLE,
+    Category, Command, CounterSet, CounterSums, Crossing, Detail, InsertedLabel, Interval, Lane,
+    Reason, Span, SpanName, Statistics, Submission, UNAVAILABLE,
 };
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -58,6 +58,9 @@ struct Open {
     /// The lane that it moves to if it crosses the edge of another scope.
     own_lane: Lane,
     start_ns: Option<u64>,
+    /// This is the queue's `idle_ns` as it was at the start.
+    idle_before_ns: u64,
+    is_unclosed: bool,
     contents: Contents,
 }
 
@@ -83,7 +86,9 @@ pub struct Scopes {
     /// Not yet added to the open scopes. Adding only when one opens or closes keeps commands cheap
     /// at any depth.
     recent: Contents,
-    labels_too_deep: usize,
+    /// This is all the time so far between one command buffer and the next.
+    idle_ns: u64,
+    idle_since_ns: Option<u64>,
     #[serde(skip)]
     vacated_slots: Vec<usize>,
 }
@@ -155,13 +160,15 @@ impl Scopes {
     }
 
     pub fn close_all(&mut self, out: &mut Submission) {
+        for open in self.open.iter_mut() {
+            open.is_unclosed = true;
+        }
         self.close_labels(out);
         self.close_queue_labels(|_| true, out);
     }
 
     /// Ends the labels whose real ends the capture does not hold.
     fn close_labels(&mut self, out: &mut Submission) {
-        self.labels_too_deep = 0;
         while let Some(open) = self
             .open
             .iter_mut()
@@ -174,10 +181,24 @@ impl Scopes {
 
     fn close_queue_labels(&mut self, has_ended: impl Fn(u64) -> bool, out: &mut Submission) {
         let ended =
-            |open: &&Open| matches!(open.scope, Scope::QueueLabel { serial } if has_ended(serial));
-        while let Some(scope) = self.open.iter().rfind(ended).map(|open| open.scope) {
-            self.close(scope, out);
+            |open: &Open| matches!(open.scope, Scope::QueueLabel { serial } if has_ended(serial));
+        while let Some(index) = self.open.iter().rposition(ended) {
+            // Labels end innermost first, so one that goes before a later one has been given up on.
+            let mut later = self.open[index + 1..].iter();
+            if later.any(|open| matches!(open.scope, Scope::QueueLabel { .. })) {
+                self.give_up_on(index, out);
+            } else {
+                self.close_at(index, out);
+            }
         }
+    }
+
+    /// The label is still open, so it gets no time.
+    fn give_up_on(&mut self, index: usize, out: &mut Submission) {
+        let open = &mut self.open[index];
+        (open.is_unclosed, open.start_ns) = (true, None);
+        self.vacated_slots.extend(open.slot.take());
+        self.close_at(index, out);
     }
 
     #[inline]
@@ -201,9 +222,16 @@ impl Scopes {
 
     fn start_awaiting_scopes(&mut self) {
         self.share_recent();
+        self.end_idleness();
         for open in self.open.iter_mut().filter(|open| open.start_ns.is_none()) {
-            open.start_ns = Some(self.latest_ns);
+            (open.start_ns, open.idle_before_ns) = (Some(self.latest_ns), self.idle_ns);
             open.inexact |= open.contents.any_command || open.contents.first_untimed.is_some();
+        }
+    }
+
+    fn end_idleness(&mut self) {
+        if let Some(since_ns) = self.idle_since_ns.take() {
+            self.idle_ns += self.latest_ns - since_ns;
         }
     }
 
@@ -304,24 +332,22 @@ impl Scopes {
     }
 
     pub fn begin_label(&mut self, name: &Arc<str>, out: &mut Submission) {
-        if self
-            .open
-            .iter()
-            .filter(|open| open.scope == Scope::Label)
-            .count()
-            == LABEL_DEPTH
+        let mut labels = (0..self.open.len()).filter(|&at| self.open[at].scope == Scope::Label);
+        if let Some(outermost) = labels.next()
+            && labels.count() + 1 == LABEL_DEPTH
         {
-            self.labels_too_deep += 1;
-        } else {
-            self.open(Scope::Label, SpanName::Given(name.clone()), None, out);
+            self.give_up_on(outermost, out);
         }
+        self.open(Scope::Label, SpanName::Given(name.clone()), None, out);
     }
 
-    pub fn end_label(&mut self, out: &mut Submission) {
-        match self.labels_too_deep.checked_sub(1) {
-            Some(rest) => self.labels_too_deep = rest,
-            None => self.close(Scope::Label, out),
-        }
+    pub fn insert_label(&mut self, name: &Arc<str>, out: &mut Submission) {
+        let buffer = self.open.iter().rfind(|open| open.scope == Scope::Buffer);
+        let has_started = buffer.is_some_and(|open| open.start_ns.is_some());
+        out.inserted_labels.push(InsertedLabel {
+            name: name.clone(),
+            time_ns: has_started.then_some(self.latest_ns),
+        });
     }
 
     pub fn open(&mut self, scope: Scope, name: SpanName, detail: Detail, out: &mut Submission) {
@@ -344,6 +370,9 @@ impl Scopes {
         });
         let start_ns = self.at_stamp.then_some(self.latest_ns);
         self.any_awaiting_start |= start_ns.is_none();
+        if start_ns.is_some() {
+            self.end_idleness();
+        }
         let inexact = self.suspended && scope == Scope::Label;
         self.open.push(Open {
             scope,
@@ -353,17 +382,27 @@ impl Scopes {
             slot,
             own_lane,
             start_ns,
+            idle_before_ns: self.idle_ns,
+            is_unclosed: false,
             contents: Contents::default(),
         });
     }
 
     /// Closes the innermost scope of that kind. Programs do end labels that they never began.
     pub fn close(&mut self, scope: Scope, out: &mut Submission) {
-        let Some(index) = self.open.iter().rposition(|open| open.scope == scope) else {
-            return;
-        };
+        if let Some(index) = self.open.iter().rposition(|open| open.scope == scope) {
+            self.close_at(index, out);
+        }
+    }
+
+    fn close_at(&mut self, index: usize, out: &mut Submission) {
         self.share_recent();
         let mut closed = self.open.remove(index);
+        let scope = closed.scope;
+        let is_work = |scope| matches!(scope, Scope::Buffer | Scope::Bracket);
+        if is_work(scope) && !self.open.iter().any(|open| is_work(open.scope)) {
+            self.idle_since_ns.get_or_insert(self.latest_ns);
+        }
         // Whatever opened later is still open, so they cross. Labels give way to passes, and passes
         // to buffers.
         for later in self.open[index..]
@@ -386,6 +425,8 @@ impl Scopes {
             slot,
             own_lane,
             start_ns,
+            idle_before_ns,
+            is_unclosed,
             contents,
             ..
         } = closed;
@@ -420,10 +461,18 @@ impl Scopes {
                     ..span
                 }
             }
-            None => out.spans.push(Span {
-                lane: own_lane,
-                ..span
-            }),
+            None => {
+                if own_lane != Lane::Main {
+                    out.crossings.push(Crossing {
+                        idle_ns: self.idle_ns - idle_before_ns,
+                        is_unclosed,
+                    });
+                }
+                out.spans.push(Span {
+                    lane: own_lane,
+                    ..span
+                })
+            }
         }
     }
 

@@ -8,6 +8,7 @@ mod arguments;
 mod cpu_lanes;
 pub mod json;
 mod sieve;
+mod threads;
 
 pub use sieve::Sieve;
 
@@ -86,9 +87,11 @@ pub trait Format {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
     Thread { thread: u32, lane: usize },
+    ThreadStates { thread: u32 },
     Frames,
     FrameTime,
     Queue { device: u32, queue: u32, lane: Lane },
+    InsertedLabels { device: u32, queue: u32 },
     Heap { device: u32, heap: u32 },
 }
 
@@ -127,6 +130,13 @@ impl<F: Format> Timeline<F> {
                 let pipelines = arguments::of_creation(context, creation);
                 self.created
                     .insert((creation.thread, creation.start_ns), pipelines);
+            }
+            Event::Watch(watch) => self.thread_states(context, watch),
+            Event::QueueMark(mark) => {
+                let thread = mark.thread;
+                let track = self.track(context, Place::Thread { thread, lane: 0 });
+                self.format
+                    .mark(track, &mark.name, mark.time_ns, &Arguments::new());
             }
             Event::Code(_) | Event::Bookmark(_) => {}
         }
@@ -179,6 +189,18 @@ impl<F: Format> Timeline<F> {
                 arguments,
                 flow,
             });
+        }
+        self.inserted_labels(context, submission);
+    }
+
+    fn inserted_labels(&mut self, context: &Context, submission: &Submission) {
+        let (device, queue) = (submission.device, submission.batch.queue);
+        for label in &submission.inserted_labels {
+            if let Some(time_ns) = label.time_ns {
+                let track = self.track(context, Place::InsertedLabels { device, queue });
+                self.format
+                    .mark(track, &label.name, time_ns, &Arguments::new());
+            }
         }
     }
 
@@ -272,8 +294,12 @@ impl<F: Format> Timeline<F> {
         let invented = FIRST_INVENTED_ID + (1 << 29) + self.tracks.len() as u32;
         let (device, id, kind) = match place {
             Place::Thread { thread, lane: 0 } => (None, thread, TrackKind::Thread),
-            Place::Thread { .. } | Place::Frames => (None, invented, TrackKind::Other),
-            Place::Queue { device, .. } => (Some(device), invented, TrackKind::Other),
+            Place::Thread { .. } | Place::ThreadStates { .. } | Place::Frames => {
+                (None, invented, TrackKind::Other)
+            }
+            Place::Queue { device, .. } | Place::InsertedLabels { device, .. } => {
+                (Some(device), invented, TrackKind::Other)
+            }
             Place::Heap { device, .. } => (Some(device), invented, TrackKind::Counter(Unit::Bytes)),
             Place::FrameTime => (None, invented, TrackKind::Counter(Unit::Nanoseconds)),
         };
@@ -309,6 +335,9 @@ fn track_name(context: &Context, place: Place) -> String {
                 format!("{name} {thread}: overlapping recordings {lane}")
             }
         }
+        Place::ThreadStates { thread } => {
+            format!("{} {thread}: in late frames", context.thread_name(thread))
+        }
         Place::Frames => "Frames".into(),
         Place::FrameTime => "Frame time".into(),
         Place::Queue {
@@ -323,6 +352,9 @@ fn track_name(context: &Context, place: Place) -> String {
                 Lane::Labels(depth) => format!("{queue}: long labels, depth {depth}"),
                 Lane::QueueLabels(depth) => format!("{queue}: queue labels, depth {depth}"),
             }
+        }
+        Place::InsertedLabels { device, queue } => {
+            format!("{}: inserted labels", context.queue_title(device, queue))
         }
         Place::Heap { heap, .. } => format!("Memory in heap {heap}"),
     }

@@ -1,10 +1,10 @@
 //! Gathers records into a chunk.
 
 use crate::format::wire::Put;
-use crate::format::{RecordKind, chunk, host};
+use crate::format::{RecordKind, chunk, host, watch};
 use crate::model::{
-    Closing, Code, CpuSpan, Creation, Device, Frame, Losses, MemoryUse, Names, Pipeline, Process,
-    Thread,
+    Closing, Code, CpuSpan, Creation, Device, Frame, Losses, MemoryUse, Module, Names, Pipeline,
+    Process, QueueMark, Thread, Watch,
 };
 use serde::Serialize;
 
@@ -72,6 +72,24 @@ impl Records {
 
     pub fn thread(&mut self, thread: &Thread) {
         self.json(RecordKind::Thread, thread);
+    }
+
+    /// The modules that its stacks lead through must have come before it.
+    pub fn watch(&mut self, watch: &Watch) {
+        self.record(RecordKind::Watch, |out| watch::encode(out, watch));
+    }
+
+    pub fn module(&mut self, module: &Module) {
+        self.json(RecordKind::Module, module);
+    }
+
+    /// Says in a sentence what the system kept the layer from recording.
+    pub fn notice(&mut self, text: &str) {
+        self.json(RecordKind::Notice, &text);
+    }
+
+    pub fn queue_mark(&mut self, mark: &QueueMark) {
+        self.json(RecordKind::QueueMark, mark);
     }
 
     /// Each thread's spans must be in the order of their ends.

@@ -58,17 +58,20 @@ pub fn describe_side(side: &SideReport) -> String {
 }
 
 pub fn conclusion(comparison: &Comparison) -> String {
+    let unit = comparison.unit;
     let frame = match (comparison.frame.verdict, comparison.frame.ratio) {
-        (_, None) => "The frame's GPU time was not measured on both sides.".into(),
+        (_, None) => format!("The {unit}'s GPU time was not measured on both sides."),
         (Verdict::Same, _) => format!(
-            "The frame's GPU time is the same, within {}.",
+            "The {unit}'s GPU time is the same, within {}.",
             margin(comparison)
         ),
         (Verdict::Inconclusive, Some(ratio)) => {
-            format!("The frame's GPU time measures {ratio:.2} times the old, which proves nothing.")
+            format!(
+                "The {unit}'s GPU time measures {ratio:.2} times the old, which proves nothing."
+            )
         }
         (verdict, Some(ratio)) => format!(
-            "The frame is {}: its GPU time is {ratio:.2} times the old.",
+            "The {unit} is {}: its GPU time is {ratio:.2} times the old.",
             verdict.word()
         ),
     };
@@ -97,8 +100,14 @@ fn margin(comparison: &Comparison) -> String {
 }
 
 pub fn legend(comparison: &Comparison) -> String {
+    let times = match comparison.unit {
+        "frame" => "frame: the median of each run's median",
+        _ => {
+            "iteration: the median over the runs, of each run's mean for a pipeline and its median otherwise"
+        }
+    };
     format!(
-        "Times are per frame: the median of each run's median. The ratio is new over old. Verdicts allow for the number \
+        "Times are per {times}. The ratio is new over old. Verdicts allow for the number \
          of rows, so they ask more than the 95% interval does. \"same\" is shown to be within {}.",
         margin(comparison)
     )
@@ -123,7 +132,11 @@ pub fn tables(comparison: &Comparison) -> Vec<Section> {
         .into_iter()
         .filter(|(_, change)| change.ratio.is_some());
     let mut sections = vec![Section::new(
-        "Frame",
+        if comparison.unit == "frame" {
+            "Frame"
+        } else {
+            "Iteration"
+        },
         &columns,
         frames.map(|(name, change)| row(name, change, None)),
     )];

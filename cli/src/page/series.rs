@@ -1,7 +1,7 @@
 //! The points of the frame-time chart.
 
 use serde::Serialize;
-use tickline_analysis::summary::Summary;
+use tickline_analysis::summary::{FrameRow, Summary};
 
 /// Over an hour at 60 frames a second.
 const MOST_POINTS: usize = 250_000;
@@ -10,6 +10,8 @@ const MOST_POINTS: usize = 250_000;
 #[derive(Default, Serialize)]
 pub struct Series {
     from: u64,
+    /// Each point is then an iteration, and goes by its first frame.
+    is_by_iteration: bool,
     /// Each point is the longest of this many frames.
     stride: usize,
     frame: Vec<u64>,
@@ -18,8 +20,18 @@ pub struct Series {
 }
 
 impl Series {
+    /// Iterations are found anew for each report, so they always come whole.
     pub fn of(summary: &mut Summary, from: u64) -> Self {
-        let mut frames = summary.frames_from(from);
+        if let Some(iterations) = summary.iterations() {
+            return Self {
+                is_by_iteration: true,
+                ..Self::of_rows(iterations, 0)
+            };
+        }
+        Self::of_rows(summary.frames_from(from), from)
+    }
+
+    fn of_rows<'a>(mut frames: impl Iterator<Item = FrameRow<'a>> + Clone, from: u64) -> Self {
         let stride = frames.clone().count().div_ceil(MOST_POINTS).max(1);
         let mut series = Self {
             from,

@@ -1,10 +1,13 @@
 //! The report's tables of pipelines, passes and labels.
 
+use super::rhythm::stage_title;
 use super::summary::write_left_out;
-use crate::terminal::{Column, FAINT, Page, Row};
+use crate::terminal::{Column, FAINT, Page, Row, STRONG};
 use crate::text::{count, duration};
+use std::cmp::Reverse;
 use std::path::Path;
-use tickline_analysis::report::{Cost, Report};
+use tickline_analysis::report::{Cost, Iterations, PipelineReport, Report, Stage, StageCost};
+use tickline_analysis::units::fraction;
 use tickline_capture::model::{Counter, short_id};
 
 const MOST_PIPELINES: usize = 20;
@@ -34,7 +37,14 @@ pub fn write(page: &mut Page, report: &Report, capture: &Path) {
             .single_draws
             .filter(|_| report.totals.single_draws > report.totals.draws),
     });
-    write_cost_table(page, "Pipeline", pipelines, MOST_PIPELINES);
+    let has_stages = report
+        .pipelines
+        .iter()
+        .any(|it| !it.cost.by_stage.is_empty());
+    match report.long_iterations().filter(|_| has_stages) {
+        Some(iterations) => write_stages(page, report, iterations),
+        None => write_cost_table(page, "Pipeline", pipelines, MOST_PIPELINES),
+    }
     for (title, scopes) in [("Pass", &report.passes), ("Label", &report.labels)] {
         let scopes = scopes.iter().map(|scope| Entry {
             name: scope.name.clone(),
@@ -44,9 +54,17 @@ pub fn write(page: &mut Page, report: &Report, capture: &Path) {
         });
         write_cost_table(page, title, scopes, MOST_SCOPES);
     }
-    let next_step = report.pipelines.first().map(|first| {
+    let in_iterations = costs_in(report, Stage::Iterations)
+        .first()
+        .map(|&(it, _)| it);
+    let next_step = in_iterations.or(report.pipelines.first()).map(|first| {
+        let which = if in_iterations.is_some() {
+            "the iterations' first"
+        } else {
+            "the first"
+        };
         format!(
-            "`tickline shader {} {}` explains the first pipeline, and takes any other's title too.",
+            "`tickline shader {} {}` explains {which} pipeline, and takes any other's title too.",
             capture.display(),
             short_id(&first.id)
         )
@@ -56,6 +74,76 @@ pub fn write(page: &mut Page, report: &Report, capture: &Path) {
     }
     for hint in next_step.iter().chain(&report.hints) {
         page.line(hint, FAINT);
+    }
+}
+
+/// The costliest comes first.
+fn costs_in(report: &Report, stage: Stage) -> Vec<(&PipelineReport, StageCost)> {
+    let costs = report
+        .pipelines
+        .iter()
+        .filter_map(|it| Some((it, *it.cost.by_stage.get(&stage)?)));
+    let mut costs = Vec::from_iter(costs);
+    costs.sort_by_key(|(_, cost)| Reverse(cost.total_ns));
+    costs
+}
+
+/// The figures of the iterations are those of an average one.
+fn write_stages(page: &mut Page, report: &Report, iterations: &Iterations) {
+    for stage in &iterations.stages {
+        page.gap().line(&stage_title(stage, iterations), STRONG);
+        let is_repeated = stage.stage == Stage::Iterations;
+        let (times, most) = if is_repeated {
+            (iterations.count, MOST_PIPELINES)
+        } else {
+            (1, MOST_SCOPES)
+        };
+        let costs = costs_in(report, stage.stage);
+        let all_ns = costs
+            .iter()
+            .filter_map(|(_, it)| it.total_ns)
+            .fold(0, u64::saturating_add);
+        let row = |&(pipeline, StageCost { calls, total_ns }): &(&PipelineReport, StageCost)| {
+            let mark = if pipeline.cost.estimated_total_ns.is_some() {
+                "~"
+            } else {
+                ""
+            };
+            let first_ns = pipeline
+                .cost
+                .slow_first_call_ns
+                .filter(|_| (stage.first..=stage.last).contains(&pipeline.first_frame));
+            let cells = [
+                total_ns.map(|ns| format!("{mark}{}", duration(ns / times))),
+                total_ns.map(|ns| format!("{mark}{:.1}%", 100.0 * fraction(ns, all_ns))),
+                Some(if calls.is_multiple_of(times) {
+                    count(calls / times)
+                } else {
+                    format!("{:.1}", fraction(calls, times))
+                }),
+                total_ns.map(|ns| duration(ns / calls)),
+                first_ns.map(duration),
+            ];
+            Row::new(&pipeline.short_title(), cells)
+        };
+        let columns = [
+            ("GPU time", 0),
+            ("share of\npipelines", 1),
+            ("calls", 2),
+            ("mean\ncall", 3),
+            ("plus a slow\nfirst call", 1),
+        ];
+        let title = if is_repeated {
+            "Pipeline, in each iteration"
+        } else {
+            "Pipeline"
+        };
+        page.table(
+            title,
+            &columns.map(|(title, rank)| Column::new(title, rank)),
+            &Vec::from_iter(costs.iter().take(most).map(row)),
+        );
+        write_left_out(page, costs.len(), most);
     }
 }
 
@@ -77,10 +165,13 @@ fn write_cost_table<'a>(
             ""
         };
         let cells = [
-            cost.whole_ns().map(|ns| format!("{mark}{}", duration(ns))),
+            cost.lasting_ns()
+                .map(|ns| format!("{mark}{}", duration(ns))),
+            cost.slow_first_call_ns.map(duration),
             cost.estimated_interval_ns
                 .map(|[low, high]| format!("{} to {}", duration(low), duration(high))),
-            cost.share
+            cost.share_without_first_calls
+                .or(cost.share)
                 .map(|share| format!("{mark}{:.1}%", 100.0 * share)),
             Some(count(cost.calls)),
             draws.map(count),
@@ -100,6 +191,7 @@ fn write_cost_table<'a>(
     };
     let columns = [
         ("GPU time", 0),
+        ("plus a slow\nfirst call", 1),
         ("interval", 1),
         ("share", 1),
         ("calls", 3),

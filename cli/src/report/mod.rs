@@ -1,7 +1,9 @@
 //! `tickline report`.
 
 mod costs;
+mod cpu;
 mod frame;
+mod rhythm;
 mod summary;
 
 pub use costs::short_duration;
@@ -121,7 +123,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     summary::write_opening(&mut page, report);
     match frame {
         Some(frame) => frame::write(&mut page, &frame),
-        None => summary::write_frames(&mut page, report),
+        None => {
+            rhythm::write(&mut page, report);
+            summary::write_queues(&mut page, report);
+            cpu::write(&mut page, report);
+        }
     }
     costs::write(&mut page, report, &arguments.capture);
     Ok(page.print()?)

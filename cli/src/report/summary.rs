@@ -2,7 +2,7 @@
 
 use crate::terminal::{ACCENT, Column, FAINT, PLAIN, Page, Row, STRONG};
 use crate::text::{bytes, count, counted, duration, percent};
-use tickline_analysis::report::{DeviceReport, Overhead, OverheadMethod, Percentiles, Report};
+use tickline_analysis::report::{DeviceReport, Overhead, OverheadMethod, Report};
 use tickline_capture::clock::{Method, Quality};
 
 const MOST_DEVICES: usize = 4;
@@ -71,7 +71,11 @@ fn write_device(
             "{}x{}, {}, {}",
             swapchain.width, swapchain.height, swapchain.format, swapchain.present_mode
         );
-        page.field("Swapchain", &text);
+        let others = match swapchain.other_present_modes.join(" and ") {
+            modes if modes.is_empty() => modes,
+            modes => format!(" (earlier also {modes})"),
+        };
+        page.field("Swapchain", &(text + &others));
     }
     let heaps = peak_memory_bytes
         .iter()
@@ -178,36 +182,12 @@ fn write_totals(
     }
 }
 
-pub fn write_frames(
+pub fn write_queues(
     page: &mut Page,
     Report {
-        frames,
-        queues,
-        devices,
-        ..
+        queues, devices, ..
     }: &Report,
 ) {
-    if frames.trend_ns.len() > 1 {
-        page.field(
-            "Frame times",
-            &sparkline(&frames.trend_ns, page.field_width()),
-        );
-    }
-    let row = |(name, times): (&str, Option<Percentiles>)| {
-        times.map(|it| {
-            Row::new(
-                name,
-                [it.median_ns, it.p95_ns, it.p99_ns, it.worst_ns].map(|ns| Some(duration(ns))),
-            )
-        })
-    };
-    let rows = [("Interval", frames.interval), ("GPU time", frames.gpu_time)]
-        .into_iter()
-        .filter_map(row);
-    let columns = [("median", 0), ("p95", 1), ("p99", 2), ("worst", 0)]
-        .map(|(title, rank)| Column::new(title, rank));
-    page.table("Per frame", &columns, &Vec::from_iter(rows));
-
     let rows = queues.iter().take(MOST_QUEUES).map(|queue| {
         let cells = [
             queue.busy_share.map(percent),
@@ -227,15 +207,4 @@ pub fn write_frames(
     ];
     page.table("Queue", &columns, &Vec::from_iter(rows));
     write_left_out(page, queues.len(), MOST_QUEUES);
-}
-
-/// Each bar is the longest of its frames, on a scale from zero.
-fn sparkline(intervals_ns: &[u64], width: usize) -> String {
-    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let highest = |intervals: &[u64]| intervals.iter().copied().max().unwrap_or(0) as f64;
-    let top = highest(intervals_ns).max(1.0);
-    let stretches = intervals_ns.chunks(intervals_ns.len().div_ceil(width));
-    stretches
-        .map(|stretch| BARS[(highest(stretch) / top * (BARS.len() - 1) as f64).round() as usize])
-        .collect()
 }

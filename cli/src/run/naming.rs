@@ -7,7 +7,7 @@
 use crate::capture_file::CaptureFile;
 use crate::{platform, text};
 use anyhow::Result;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -44,12 +44,14 @@ impl Namer {
             self.done.insert(capture.path.clone());
             let mut symbols = Symbols::default();
             let own = places.iter().filter(|place| place.pid == capture.pid);
-            for binary in own.filter(|place| place.kind == PlaceKind::Binary) {
-                // A library may be gone by now, or have been visible only inside a container.
-                let _ = symbols.add_file(binary.path.as_ref());
+            let binaries = own.filter(|place| place.kind == PlaceKind::Binary);
+            // A library may be gone by now, or have been visible only inside a container.
+            let binaries = binaries.filter_map(|it| Path::new(&it.path).canonicalize().ok());
+            for binary in BTreeSet::from_iter(binaries) {
+                let _ = symbols.add_file(&binary);
             }
             let path = Path::new(&capture.path);
-            let has_names = !symbols.is_empty() && path.is_file() && is_tkl(path);
+            let has_names = path.is_file() && is_tkl(path);
             if has_names && let Err(error) = append_names(path, capture.pid, &symbols) {
                 text::say(&format!(
                     "{} lacks the names from the program's binaries: {error:#}",
@@ -68,7 +70,17 @@ fn is_tkl(path: &Path) -> bool {
 }
 
 fn append_names(path: &Path, pid: u32, symbols: &Symbols) -> Result<()> {
-    let reader = CaptureFile::open(path)?.skim()?;
+    let capture = CaptureFile::open(path)?;
+    // Skimming a long capture takes a while, and mostly there is nothing to be named.
+    if !symbols.has_shaders()
+        && capture
+            .settings()?
+            .get("stacks")
+            .is_none_or(|it| it != true)
+    {
+        return Ok(());
+    }
+    let reader = capture.skim()?;
     let (context, length) = (reader.context(), path.metadata()?.len());
     let settings = &context.process.settings;
     let names = symbols.names_for(context).without(context.names());

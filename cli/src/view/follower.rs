@@ -37,6 +37,7 @@ pub struct Seen {
     /// With the generation.
     chunks: Option<(u32, usize)>,
     figures_of: Option<(u32, u64)>,
+    is_by_iteration: bool,
 }
 
 impl Follower {
@@ -110,13 +111,19 @@ impl Follower {
                 .min(),
             _ => Some(0),
         };
+        let is_by_iteration = self.indexer.summary.iterations().is_some();
+        let has_new_figures = seen.figures_of.replace(self.figures_of) != Some(self.figures_of);
+        let changed_from = match std::mem::replace(&mut seen.is_by_iteration, is_by_iteration) {
+            false if !is_by_iteration => changed_from,
+            _ => has_new_figures.then_some(0),
+        };
         if let Some(from) = changed_from {
             news.push((
                 "frames",
                 serde_json::to_string(&Series::of(&mut self.indexer.summary, from))?,
             ));
         }
-        if seen.figures_of.replace(self.figures_of) != Some(self.figures_of) {
+        if has_new_figures {
             news.push(("figures", self.figures.to_string()));
         }
         Ok(news)

@@ -83,6 +83,10 @@ pub const DEFINITIONS: &[Definition] = definitions! {
         "What ends a frame";
     shaders: Kind::Switch, "false", values::switch,
         "Keep the SPIR-V of each pipeline that ran, with the driver's figures and disassembly";
+    threads: Kind::Switch, "true", values::switch,
+        "How long each of the program's threads ran, slept or waited";
+    stacks: Kind::Switch, "false", values::switch,
+        "Record call stacks: where a thread was in a hitch, and the hottest functions";
     anonymous: Kind::Switch, "false", values::switch,
         "Hash the program's own names and labels, and leave out push constants";
     note: Kind::Value("TEXT"), "", values::text,

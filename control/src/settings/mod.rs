@@ -81,6 +81,8 @@ pub struct Settings {
     pub readback: Readback,
     pub frame_by: FrameBy,
     pub shaders: bool,
+    pub threads: bool,
+    pub stacks: bool,
     pub anonymous: bool,
     pub note: Option<String>,
     pub frames: Option<u64>,
@@ -155,6 +157,13 @@ impl Settings {
                 expected: "left out with --every or --merge-draws, which choose what is timed in other ways".into(),
             });
         }
+        if self.stacks && !self.threads {
+            return Err(SettingError {
+                source_name: "the setting to watch threads".into(),
+                value: "off".into(),
+                expected: "on when call stacks are recorded".into(),
+            });
+        }
         if self.shaders && self.anonymous {
             return Err(SettingError {
                 source_name: "the setting to keep shaders".into(),
@@ -202,6 +211,8 @@ impl Settings {
             ("budget", self.budget.into()),
             ("frame_by", self.frame_by.name().into()),
             ("shaders", self.shaders.into()),
+            ("threads", self.threads.into()),
+            ("stacks", self.stacks.into()),
             ("anonymous", self.anonymous.into()),
             ("frames", self.frames.into()),
             (

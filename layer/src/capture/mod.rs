@@ -21,7 +21,9 @@ use life::{Event, State};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
-use tickline_capture::model::{CpuSpan, Created, Creation, Frame, Loss, Losses, Thread};
+use tickline_capture::model::{
+    CpuSpan, Created, Creation, Frame, Loss, Losses, Module, QueueMark, Thread, Watch,
+};
 use tickline_capture::write::Chunk;
 use tickline_control::journal::Milestone;
 use writer::Writer;
@@ -29,6 +31,8 @@ use writer::Writer;
 const QUEUE_BYTES: usize = 32 << 20;
 /// This many of each kind can wait between two writes, or before the first.
 pub const MOST_HOST_EVENTS: usize = 1 << 16;
+/// These are far larger, and far fewer.
+const MOST_WATCHES: usize = 256;
 
 /// One capture, from its start until its output is closed. It takes data from any thread without
 /// making it wait for the sink.
@@ -65,6 +69,10 @@ struct HostEvents {
     creations: Vec<Creation>,
     frames: Vec<Frame>,
     short_waits: u64,
+    queue_marks: Vec<QueueMark>,
+    modules: Vec<Module>,
+    watches: Vec<Watch>,
+    notices: Vec<String>,
 }
 
 /// Something that happened on one of the program's threads.
@@ -75,6 +83,11 @@ pub enum HostEvent {
     Creation(CpuSpan, Vec<Created>),
     Frame(Frame),
     ShortWait,
+    QueueMark(QueueMark),
+    /// This comes before the first watch whose stacks lead through it.
+    Module(Module),
+    Watch(Watch),
+    Notice(String),
 }
 
 impl Capture {
@@ -198,6 +211,13 @@ impl Capture {
                     self.add_bounded(&mut host.frames, frame);
                 }
                 HostEvent::ShortWait => host.short_waits += 1,
+                HostEvent::QueueMark(mark) => self.add_bounded(&mut host.queue_marks, mark),
+                HostEvent::Module(module) => self.add_bounded(&mut host.modules, module),
+                HostEvent::Watch(_) if host.watches.len() == MOST_WATCHES => {
+                    self.lose(Loss::CpuEventsDropped, 1)
+                }
+                HostEvent::Watch(watch) => host.watches.push(watch),
+                HostEvent::Notice(text) => self.add_bounded(&mut host.notices, text),
             }
         }
     }

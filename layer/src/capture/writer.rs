@@ -145,6 +145,14 @@ impl Writer {
         for creation in &host.creations {
             records.creation(creation);
         }
+        host.notices.iter().for_each(|text| records.notice(text));
+        host.modules
+            .iter()
+            .for_each(|module| records.module(module));
+        host.watches.iter().for_each(|watch| records.watch(watch));
+        host.queue_marks
+            .iter()
+            .for_each(|mark| records.queue_mark(mark));
         records.cpu_spans(&host.spans);
         records.frames(&host.frames);
         records.short_waits(host.short_waits);

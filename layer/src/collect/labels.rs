@@ -11,7 +11,6 @@ use tickline_capture::format::limits::LABEL_DEPTH;
 #[derive(Default)]
 pub struct LabelStack {
     pub names: Vec<Vec<u8>>,
-    too_deep: u64,
     /// Counts the batches that have been followed.
     pub batches: u64,
 }
@@ -27,9 +26,12 @@ impl LabelStack {
         {
             for step in &recording.steps {
                 match step.tag {
-                    Tag::BEGIN_LABEL if self.names.len() == LABEL_DEPTH => self.too_deep += 1,
-                    Tag::BEGIN_LABEL => self.names.push(recording.name(step).into()),
-                    Tag::END_LABEL if self.too_deep > 0 => self.too_deep -= 1,
+                    Tag::BEGIN_LABEL => {
+                        if self.names.len() == LABEL_DEPTH {
+                            self.names.remove(0);
+                        }
+                        self.names.push(recording.name(step).into());
+                    }
                     Tag::END_LABEL => {
                         self.names.pop();
                     }

@@ -63,6 +63,7 @@ pub fn write_shape(
         }),
         Tag::BEGIN_LABEL => Op::BeginLabel(name(step).into()),
         Tag::END_LABEL => Op::EndLabel,
+        Tag::INSERT_LABEL => Op::InsertLabel(name(step).into()),
         Tag::BEGIN_PASS => Op::BeginPass {
             name: Some(name(step))
                 .filter(|name| !name.is_empty())

@@ -250,7 +250,7 @@ impl<'a> Adapter<'a> {
         }))
     }
 
-    fn has_extension(&self, name: &CStr) -> bool {
+    pub fn has_extension(&self, name: &CStr) -> bool {
         self.extensions
             .iter()
             .any(|extension| extension.extension_name_as_c_str() == Ok(name))

@@ -43,6 +43,7 @@ pub fn with_device<T>(make: impl FnOnce(&Adapter<'_>, &Enabled, &Arc<Calls>) -> 
             application: Application::new(None),
             has_properties2_extension: false,
             is_raised_to_1_1: false,
+            drawing_layers_above: Vec::new(),
         };
         let calls = Calls::load(
             vk::Device::null(),

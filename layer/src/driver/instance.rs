@@ -12,9 +12,24 @@ pub struct Instance {
     pub has_properties2_extension: bool,
     /// The program asked for Vulkan 1.0, and the layer has made that 1.1.
     pub is_raised_to_1_1: bool,
+    pub drawing_layers_above: Vec<String>,
 }
 
 impl Instance {
+    /// # Safety
+    /// `device` is one of this instance's.
+    pub unsafe fn driver_has_extension(&self, device: vk::PhysicalDevice, name: &CStr) -> bool {
+        // SAFETY: the function is of Vulkan 1.0, and the caller passes a live physical device.
+        let all = unsafe {
+            self.calls
+                .core
+                .enumerate_device_extension_properties(device)
+        };
+        all.iter()
+            .flatten()
+            .any(|it| it.extension_name_as_c_str() == Ok(name))
+    }
+
     /// Returns the version that the instance was really made with.
     pub fn api_version(&self) -> u32 {
         if self.is_raised_to_1_1 {

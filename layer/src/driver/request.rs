@@ -107,7 +107,8 @@ impl Enabled {
                     && is_on!(chain, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR),
                 creation_feedback: usable(offer.creation_feedback, true),
             },
-            frame_boundary: has(ext::frame_boundary::NAME),
+            frame_boundary: has(ext::frame_boundary::NAME)
+                && is_on!(chain, frame_boundary in PhysicalDeviceFrameBoundaryFeaturesEXT),
             is_device_group: chain
                 .find::<vk::DeviceGroupDeviceCreateInfo>()
                 .is_some_and(|group| group.physical_device_count > 1),
@@ -208,6 +209,18 @@ impl<'a> Request<'a> {
         if let (None, Some(source)) = (enabled.features.host_query_reset, offer.host_query_reset) {
             let done = turn_on!(chain, arena, host_query_reset in PhysicalDeviceVulkan12Features, PhysicalDeviceHostQueryResetFeatures);
             enabled.features.host_query_reset = done.ok().map(|()| enabled.add(source));
+        }
+        if !adapter.has_extension(ext::frame_boundary::NAME)
+            && is_on!(chain, frame_boundary in PhysicalDeviceFrameBoundaryFeaturesEXT)
+        {
+            // It is the layer that offers this, and a driver may refuse a feature which it knows and
+            // lacks.
+            let _ = chain.edit(
+                arena,
+                |feature: &mut vk::PhysicalDeviceFrameBoundaryFeaturesEXT| {
+                    feature.frame_boundary = vk::FALSE
+                },
+            );
         }
         for name in offer.calibration.extensions() {
             enabled.add(Source::Extension(name));

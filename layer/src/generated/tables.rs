@@ -24,6 +24,9 @@ dispatch_table! {
     vkCreateWin32SurfaceKHR(instance: vk::Instance, pCreateInfo: Pointer, pAllocator: Pointer, pSurface: Pointer) -> vk::Result;
     vkCreateXcbSurfaceKHR(instance: vk::Instance, pCreateInfo: Pointer, pAllocator: Pointer, pSurface: Pointer) -> vk::Result;
     vkCreateXlibSurfaceKHR(instance: vk::Instance, pCreateInfo: Pointer, pAllocator: Pointer, pSurface: Pointer) -> vk::Result;
+    vkEnumerateDeviceExtensionProperties(physicalDevice: vk::PhysicalDevice, pLayerName: *const u8, pPropertyCount: *mut u32, pProperties: *mut vk::ExtensionProperties) -> vk::Result;
+    vkGetPhysicalDeviceFeatures2(physicalDevice: vk::PhysicalDevice, pFeatures: *mut vk::PhysicalDeviceFeatures2) -> ();
+    vkGetPhysicalDeviceFeatures2KHR(physicalDevice: vk::PhysicalDevice, pFeatures: *mut vk::PhysicalDeviceFeatures2) -> ();
     vkGetPhysicalDeviceToolProperties(physicalDevice: vk::PhysicalDevice, pToolCount: *mut u32, pToolProperties: *mut vk::PhysicalDeviceToolProperties) -> vk::Result;
     vkGetPhysicalDeviceToolPropertiesEXT(physicalDevice: vk::PhysicalDevice, pToolCount: *mut u32, pToolProperties: *mut vk::PhysicalDeviceToolProperties) -> vk::Result;
 }
@@ -97,6 +100,7 @@ dispatch_table! {
     vkCmdCudaLaunchKernelNV(commandBuffer: vk::CommandBuffer, pLaunchInfo: Pointer) -> ();
     vkCmdDebugMarkerBeginEXT(commandBuffer: vk::CommandBuffer, pMarkerInfo: *const vk::DebugMarkerMarkerInfoEXT) -> ();
     vkCmdDebugMarkerEndEXT(commandBuffer: vk::CommandBuffer) -> ();
+    vkCmdDebugMarkerInsertEXT(commandBuffer: vk::CommandBuffer, pMarkerInfo: *const vk::DebugMarkerMarkerInfoEXT) -> ();
     vkCmdDecodeVideoKHR(commandBuffer: vk::CommandBuffer, pDecodeInfo: Pointer) -> ();
     vkCmdDecompressMemoryEXT(commandBuffer: vk::CommandBuffer, pDecompressMemoryInfoEXT: Pointer) -> ();
     vkCmdDecompressMemoryIndirectCountEXT(commandBuffer: vk::CommandBuffer, decompressionMethod: u64, indirectCommandsAddress: u64, indirectCommandsCountAddress: u64, maxDecompressionCount: u32, stride: u32) -> ();
@@ -150,6 +154,7 @@ dispatch_table! {
     vkCmdExecuteGeneratedCommandsNV(commandBuffer: vk::CommandBuffer, isPreprocessed: u32, pGeneratedCommandsInfo: Pointer) -> ();
     vkCmdFillBuffer(commandBuffer: vk::CommandBuffer, dstBuffer: u64, dstOffset: u64, size: u64, data: u32) -> ();
     vkCmdInitializeGraphScratchMemoryAMDX(commandBuffer: vk::CommandBuffer, executionGraph: u64, scratch: u64, scratchSize: u64) -> ();
+    vkCmdInsertDebugUtilsLabelEXT(commandBuffer: vk::CommandBuffer, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> ();
     vkCmdNextSubpass(commandBuffer: vk::CommandBuffer, contents: vk::SubpassContents) -> ();
     vkCmdNextSubpass2(commandBuffer: vk::CommandBuffer, pSubpassBeginInfo: *const vk::SubpassBeginInfo, pSubpassEndInfo: Pointer) -> ();
     vkCmdNextSubpass2KHR(commandBuffer: vk::CommandBuffer, pSubpassBeginInfo: *const vk::SubpassBeginInfo, pSubpassEndInfo: Pointer) -> ();
@@ -212,7 +217,7 @@ dispatch_table! {
     vkCreateSemaphore(device: vk::Device, pCreateInfo: *const vk::SemaphoreCreateInfo, pAllocator: Pointer, pSemaphore: *mut vk::Semaphore) -> vk::Result;
     vkCreateShaderModule(device: vk::Device, pCreateInfo: *const vk::ShaderModuleCreateInfo, pAllocator: Pointer, pShaderModule: *mut vk::ShaderModule) -> vk::Result;
     vkCreateShadersEXT(device: vk::Device, createInfoCount: u32, pCreateInfos: *const vk::ShaderCreateInfoEXT, pAllocator: Pointer, pShaders: *mut vk::ShaderEXT) -> vk::Result;
-    vkCreateSwapchainKHR(device: vk::Device, pCreateInfo: *const vk::SwapchainCreateInfoKHR, pAllocator: Pointer, pSwapchain: Pointer) -> vk::Result;
+    vkCreateSwapchainKHR(device: vk::Device, pCreateInfo: *const vk::SwapchainCreateInfoKHR, pAllocator: Pointer, pSwapchain: *mut vk::SwapchainKHR) -> vk::Result;
     vkDebugMarkerSetObjectNameEXT(device: vk::Device, pNameInfo: *const vk::DebugMarkerObjectNameInfoEXT) -> vk::Result;
     vkDeferredOperationJoinKHR(device: vk::Device, operation: vk::DeferredOperationKHR) -> vk::Result;
     vkDestroyBuffer(device: vk::Device, buffer: vk::Buffer, pAllocator: Pointer) -> ();
@@ -231,6 +236,7 @@ dispatch_table! {
     vkDestroySemaphore(device: vk::Device, semaphore: vk::Semaphore, pAllocator: Pointer) -> ();
     vkDestroyShaderEXT(device: vk::Device, shader: vk::ShaderEXT, pAllocator: Pointer) -> ();
     vkDestroyShaderModule(device: vk::Device, shaderModule: vk::ShaderModule, pAllocator: Pointer) -> ();
+    vkDestroySwapchainKHR(device: vk::Device, swapchain: vk::SwapchainKHR, pAllocator: Pointer) -> ();
     vkDeviceWaitIdle(device: vk::Device) -> vk::Result;
     vkEndCommandBuffer(commandBuffer: vk::CommandBuffer) -> vk::Result;
     vkFreeCommandBuffers(device: vk::Device, commandPool: vk::CommandPool, commandBufferCount: u32, pCommandBuffers: *const vk::CommandBuffer) -> ();
@@ -249,6 +255,7 @@ dispatch_table! {
     vkQueueBeginDebugUtilsLabelEXT(queue: vk::Queue, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> ();
     vkQueueBindSparse(queue: vk::Queue, bindInfoCount: u32, pBindInfo: *const vk::BindSparseInfo, fence: u64) -> vk::Result;
     vkQueueEndDebugUtilsLabelEXT(queue: vk::Queue) -> ();
+    vkQueueInsertDebugUtilsLabelEXT(queue: vk::Queue, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> ();
     vkQueuePresentKHR(queue: vk::Queue, pPresentInfo: *const vk::PresentInfoKHR) -> vk::Result;
     vkQueueSubmit(queue: vk::Queue, submitCount: u32, pSubmits: *const vk::SubmitInfo, fence: vk::Fence) -> vk::Result;
     vkQueueSubmit2(queue: vk::Queue, submitCount: u32, pSubmits: *const vk::SubmitInfo2, fence: vk::Fence) -> vk::Result;

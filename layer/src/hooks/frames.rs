@@ -1,14 +1,16 @@
 //! Surfaces, swapchains, and the calls other than submits that can end a frame.
 
-use super::on_success;
+use super::{beforehand, on_success};
 use crate::chain::Chain;
 use crate::device::Device;
 use crate::driver::Instance;
 use crate::process::Process;
+use crate::session::WindowId;
 use crate::{fault, platform, raw};
-use ash::vk;
+use ash::vk::{self, Handle};
+use smallvec::SmallVec;
 use std::sync::atomic::Ordering;
-use tickline_capture::model::{CpuActivity, Swapchain};
+use tickline_capture::model::CpuActivity;
 
 pub fn has_frame_mark(chain: Chain<'_>) -> bool {
     chain
@@ -32,31 +34,30 @@ pub unsafe fn create_swapchain(
     device: &Device,
     down: impl FnOnce() -> vk::Result,
     info: *const vk::SwapchainCreateInfoKHR<'_>,
+    swapchain: *mut vk::SwapchainKHR,
 ) -> vk::Result {
     on_success(down, || {
         // SAFETY: the program keeps `info` valid for the call
-        // (VUID-vkCreateSwapchainKHR-pCreateInfo-parameter).
-        let info = unsafe { &*info };
-        let vk::Extent2D { width, height } = info.image_extent;
-        let (format, present_mode) = (
-            format!("{:?}", info.image_format),
-            format!("{:?}", info.present_mode),
-        );
-        device.objects.description.change(|described| {
-            described.swapchain = Some(Swapchain {
-                width,
-                height,
-                format,
-                present_mode,
-            })
-        });
-        // A layer above this one may have made the surface by itself.
-        device
-            .session
-            .process
-            .has_own_frames
-            .store(true, Ordering::Relaxed);
+        // (VUID-vkCreateSwapchainKHR-pCreateInfo-parameter), and the driver has written the swapchain.
+        let (info, swapchain) = unsafe { (&*info, *swapchain) };
+        if let Some(change) = device.objects.swapchains.add(swapchain, info) {
+            device.objects.description.change(|it| change.apply(it));
+        }
+        let [id, replaced] = [swapchain, info.old_swapchain].map(|it| window_id(device, it));
+        device.session.add_window(id, replaced);
     })
+}
+
+pub fn destroy_swapchain(device: &Device, down: impl FnOnce(), swapchain: vk::SwapchainKHR) {
+    let forget = || {
+        device.objects.swapchains.remove(swapchain);
+        device.session.remove_window(window_id(device, swapchain));
+    };
+    beforehand(forget, down);
+}
+
+fn window_id(device: &Device, swapchain: vk::SwapchainKHR) -> WindowId {
+    (device.objects.description.id, swapchain.as_raw())
 }
 
 pub unsafe fn present(
@@ -64,10 +65,39 @@ pub unsafe fn present(
     down: impl FnOnce() -> vk::Result,
     info: *const vk::PresentInfoKHR<'_>,
 ) -> vk::Result {
-    // SAFETY: the program keeps `info` and its chain valid for the call
+    // SAFETY: the program keeps `info`, its array and its chain valid for the call
     // (VUID-vkQueuePresentKHR-pPresentInfo-parameter).
-    let has_mark = has_frame_mark(unsafe { Chain::new((*info).p_next) });
-    end_frame(device, down, has_mark, CpuActivity::Present)
+    let (chain, swapchains) = unsafe {
+        let info = &*info;
+        (
+            Chain::new(info.p_next),
+            raw::slice(info.p_swapchains, info.swapchain_count),
+        )
+    };
+    let modes = chain
+        .find::<vk::SwapchainPresentModeInfoEXT>()
+        .map(|modes| {
+            // SAFETY: the array has that many modes
+            // (VUID-VkSwapchainPresentModeInfoKHR-pPresentModes-parameter).
+            unsafe { raw::slice(modes.p_present_modes, modes.swapchain_count) }
+        });
+    fault::contain(|| {
+        let objects = &device.objects;
+        if let Some(change) = objects
+            .swapchains
+            .present(swapchains, modes.unwrap_or_default())
+        {
+            objects.description.change(|it| change.apply(it));
+        }
+    });
+    let windows = SmallVec::<[_; 4]>::from_iter(swapchains.iter().map(|&it| window_id(device, it)));
+    end_frame(
+        device,
+        down,
+        &windows,
+        has_frame_mark(chain),
+        CpuActivity::Present,
+    )
 }
 
 pub unsafe fn bind_sparse(
@@ -83,22 +113,18 @@ pub unsafe fn bind_sparse(
             .iter()
             .any(|info| has_frame_mark(Chain::new(info.p_next)))
     };
-    end_frame(device, down, has_mark, CpuActivity::BindSparse)
+    end_frame(device, down, &[], has_mark, CpuActivity::BindSparse)
 }
 
 fn end_frame(
     device: &Device,
     down: impl FnOnce() -> vk::Result,
+    presented: &[WindowId],
     has_mark: bool,
     activity: CpuActivity,
 ) -> vk::Result {
     let start_ns = platform::now_ns();
-    let lease = fault::contain(|| {
-        device
-            .session
-            .end_frame(activity == CpuActivity::Present, has_mark)
-    })
-    .flatten();
+    let lease = fault::contain(|| device.session.end_frame(presented, has_mark)).flatten();
     let result = device.calls.watch(down());
     if let Some(lease) = lease {
         fault::contain(|| device.session.add_cpu_span_to(lease, activity, start_ns));

@@ -74,6 +74,20 @@ pub unsafe fn submit<B: SubmitBatch>(
             batches.iter().any(|batch| has_frame_mark(batch.chain())),
         )
     };
+    let has_frame_labels = device
+        .session
+        .process
+        .has_frame_labels
+        .load(Ordering::Relaxed);
+    // SAFETY: each of those batches is valid, and its command buffers are in this call.
+    let has_frame_label = |batch: &B| unsafe {
+        let mut recordings = batch
+            .buffers()
+            .filter_map(|it| CommandBuffer::recording(it));
+        recordings.any(|recording| recording.ends_frame)
+    };
+    let marks_frame_end =
+        marks_frame_end || has_frame_labels && batches.iter().any(has_frame_label);
     queues.submits_in_progress.fetch_add(1, Ordering::SeqCst);
     let admission =
         fault::contain(|| device.session.admit(has_buffers, marks_frame_end)).unwrap_or_default();

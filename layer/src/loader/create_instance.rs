@@ -1,7 +1,7 @@
 //! `vkCreateInstance` and `vkDestroyInstance`.
 
 use super::link::Links;
-use super::{dispatch_key, layer_settings};
+use super::{dispatch_key, layer_settings, neighbours};
 use crate::chain::Chain;
 use crate::driver::{Application, Instance, InstanceCalls};
 use crate::generated::tables::InstanceTable;
@@ -135,6 +135,9 @@ pub unsafe extern "system" fn create(
         application,
         has_properties2_extension: by_program,
         is_raised_to_1_1,
+        drawing_layers_above: (settings.as_ref())
+            .and_then(|_| fault::contain(|| neighbours::drawing_layers_above(&links)))
+            .unwrap_or_default(),
     };
     // SAFETY: the handle is a live instance.
     INSTANCES.insert(

@@ -24,6 +24,9 @@ hooks! {
     vkCreateWin32SurfaceKHR(instance: vk::Instance, pCreateInfo: Pointer, pAllocator: Pointer, pSurface: Pointer) -> vk::Result = InstanceEntry frames::create_surface();
     vkCreateXcbSurfaceKHR(instance: vk::Instance, pCreateInfo: Pointer, pAllocator: Pointer, pSurface: Pointer) -> vk::Result = InstanceEntry frames::create_surface();
     vkCreateXlibSurfaceKHR(instance: vk::Instance, pCreateInfo: Pointer, pAllocator: Pointer, pSurface: Pointer) -> vk::Result = InstanceEntry frames::create_surface();
+    vkEnumerateDeviceExtensionProperties(physicalDevice: vk::PhysicalDevice, pLayerName: *const u8, pPropertyCount: *mut u32, pProperties: *mut vk::ExtensionProperties) -> vk::Result = InstanceEntry frame_boundary::list_extensions(physicalDevice, pLayerName, pPropertyCount, pProperties);
+    vkGetPhysicalDeviceFeatures2(physicalDevice: vk::PhysicalDevice, pFeatures: *mut vk::PhysicalDeviceFeatures2) -> () = InstanceEntry frame_boundary::get_features(pFeatures);
+    vkGetPhysicalDeviceFeatures2KHR(physicalDevice: vk::PhysicalDevice, pFeatures: *mut vk::PhysicalDeviceFeatures2) -> () = InstanceEntry frame_boundary::get_features(pFeatures);
     vkGetPhysicalDeviceToolProperties(physicalDevice: vk::PhysicalDevice, pToolCount: *mut u32, pToolProperties: *mut vk::PhysicalDeviceToolProperties) -> vk::Result = InstanceEntry tooling::list(pToolCount, pToolProperties);
     vkGetPhysicalDeviceToolPropertiesEXT(physicalDevice: vk::PhysicalDevice, pToolCount: *mut u32, pToolProperties: *mut vk::PhysicalDeviceToolProperties) -> vk::Result = InstanceEntry tooling::list(pToolCount, pToolProperties);
 }
@@ -97,6 +100,7 @@ hooks! {
     vkCmdCudaLaunchKernelNV(commandBuffer: vk::CommandBuffer, pLaunchInfo: Pointer) -> () = CommandBuffer actions::record(Action::new(37, ForeignDispatch, [0, 0, 0]));
     vkCmdDebugMarkerBeginEXT(commandBuffer: vk::CommandBuffer, pMarkerInfo: *const vk::DebugMarkerMarkerInfoEXT) -> () = CommandBuffer labels::begin_marker(pMarkerInfo);
     vkCmdDebugMarkerEndEXT(commandBuffer: vk::CommandBuffer) -> () = CommandBuffer labels::end();
+    vkCmdDebugMarkerInsertEXT(commandBuffer: vk::CommandBuffer, pMarkerInfo: *const vk::DebugMarkerMarkerInfoEXT) -> () = CommandBuffer labels::insert_marker(pMarkerInfo);
     vkCmdDecodeVideoKHR(commandBuffer: vk::CommandBuffer, pDecodeInfo: Pointer) -> () = CommandBuffer actions::record(Action::new(38, Transfer, [0, 0, 0]));
     vkCmdDecompressMemoryEXT(commandBuffer: vk::CommandBuffer, pDecompressMemoryInfoEXT: Pointer) -> () = CommandBuffer actions::record(Action::new(39, Transfer, [0, 0, 0]));
     vkCmdDecompressMemoryIndirectCountEXT(commandBuffer: vk::CommandBuffer, decompressionMethod: u64, indirectCommandsAddress: u64, indirectCommandsCountAddress: u64, maxDecompressionCount: u32, stride: u32) -> () = CommandBuffer actions::record(Action::new(40, Transfer, [0, 0, 0]));
@@ -150,6 +154,7 @@ hooks! {
     vkCmdExecuteGeneratedCommandsNV(commandBuffer: vk::CommandBuffer, isPreprocessed: u32, pGeneratedCommandsInfo: Pointer) -> () = CommandBuffer actions::record(Action::new(71, Generated, [0, 0, 0]));
     vkCmdFillBuffer(commandBuffer: vk::CommandBuffer, dstBuffer: u64, dstOffset: u64, size: u64, data: u32) -> () = CommandBuffer actions::record(Action::new(72, Transfer, [0, 0, 0]));
     vkCmdInitializeGraphScratchMemoryAMDX(commandBuffer: vk::CommandBuffer, executionGraph: u64, scratch: u64, scratchSize: u64) -> () = CommandBuffer actions::record(Action::new(73, Transfer, [0, 0, 0]));
+    vkCmdInsertDebugUtilsLabelEXT(commandBuffer: vk::CommandBuffer, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> () = CommandBuffer labels::insert(pLabelInfo);
     vkCmdNextSubpass(commandBuffer: vk::CommandBuffer, contents: vk::SubpassContents) -> () = CommandBuffer passes::next_subpass(contents);
     vkCmdNextSubpass2(commandBuffer: vk::CommandBuffer, pSubpassBeginInfo: *const vk::SubpassBeginInfo, pSubpassEndInfo: Pointer) -> () = CommandBuffer passes::next_subpass2(pSubpassBeginInfo);
     vkCmdNextSubpass2KHR(commandBuffer: vk::CommandBuffer, pSubpassBeginInfo: *const vk::SubpassBeginInfo, pSubpassEndInfo: Pointer) -> () = CommandBuffer passes::next_subpass2(pSubpassBeginInfo);
@@ -212,7 +217,7 @@ hooks! {
     vkCreateSemaphore(device: vk::Device, pCreateInfo: *const vk::SemaphoreCreateInfo, pAllocator: Pointer, pSemaphore: *mut vk::Semaphore) -> vk::Result = DeviceEntry submits::create_semaphore(pCreateInfo, pSemaphore);
     vkCreateShaderModule(device: vk::Device, pCreateInfo: *const vk::ShaderModuleCreateInfo, pAllocator: Pointer, pShaderModule: *mut vk::ShaderModule) -> vk::Result = DeviceEntry pipelines::create_module(pCreateInfo, pShaderModule);
     vkCreateShadersEXT(device: vk::Device, createInfoCount: u32, pCreateInfos: *const vk::ShaderCreateInfoEXT, pAllocator: Pointer, pShaders: *mut vk::ShaderEXT) -> vk::Result = DeviceEntry pipelines::create_shaders(createInfoCount, pCreateInfos, pShaders);
-    vkCreateSwapchainKHR(device: vk::Device, pCreateInfo: *const vk::SwapchainCreateInfoKHR, pAllocator: Pointer, pSwapchain: Pointer) -> vk::Result = DeviceEntry frames::create_swapchain(pCreateInfo);
+    vkCreateSwapchainKHR(device: vk::Device, pCreateInfo: *const vk::SwapchainCreateInfoKHR, pAllocator: Pointer, pSwapchain: *mut vk::SwapchainKHR) -> vk::Result = DeviceEntry frames::create_swapchain(pCreateInfo, pSwapchain);
     vkDebugMarkerSetObjectNameEXT(device: vk::Device, pNameInfo: *const vk::DebugMarkerObjectNameInfoEXT) -> vk::Result = DeviceEntry names::set_by_marker(pNameInfo);
     vkDeferredOperationJoinKHR(device: vk::Device, operation: vk::DeferredOperationKHR) -> vk::Result = DeviceEntry pipelines::finish_deferred(operation);
     vkDestroyBuffer(device: vk::Device, buffer: vk::Buffer, pAllocator: Pointer) -> () = DeviceEntry resources::destroy_buffer(buffer);
@@ -231,6 +236,7 @@ hooks! {
     vkDestroySemaphore(device: vk::Device, semaphore: vk::Semaphore, pAllocator: Pointer) -> () = DeviceEntry submits::destroy_semaphore(semaphore);
     vkDestroyShaderEXT(device: vk::Device, shader: vk::ShaderEXT, pAllocator: Pointer) -> () = DeviceEntry pipelines::destroy_shader(shader);
     vkDestroyShaderModule(device: vk::Device, shaderModule: vk::ShaderModule, pAllocator: Pointer) -> () = DeviceEntry pipelines::destroy_module(shaderModule);
+    vkDestroySwapchainKHR(device: vk::Device, swapchain: vk::SwapchainKHR, pAllocator: Pointer) -> () = DeviceEntry frames::destroy_swapchain(swapchain);
     vkDeviceWaitIdle(device: vk::Device) -> vk::Result = DeviceEntry waits::for_device();
     vkEndCommandBuffer(commandBuffer: vk::CommandBuffer) -> vk::Result = CommandBuffer buffers::end();
     vkFreeCommandBuffers(device: vk::Device, commandPool: vk::CommandPool, commandBufferCount: u32, pCommandBuffers: *const vk::CommandBuffer) -> () = DeviceEntry buffers::free(commandPool, commandBufferCount, pCommandBuffers);
@@ -249,6 +255,7 @@ hooks! {
     vkQueueBeginDebugUtilsLabelEXT(queue: vk::Queue, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> () = DeviceEntry labels::begin_on_queue(queue, pLabelInfo);
     vkQueueBindSparse(queue: vk::Queue, bindInfoCount: u32, pBindInfo: *const vk::BindSparseInfo, fence: u64) -> vk::Result = DeviceEntry frames::bind_sparse(bindInfoCount, pBindInfo);
     vkQueueEndDebugUtilsLabelEXT(queue: vk::Queue) -> () = DeviceEntry labels::end_on_queue(queue);
+    vkQueueInsertDebugUtilsLabelEXT(queue: vk::Queue, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> () = DeviceEntry labels::insert_on_queue(pLabelInfo);
     vkQueuePresentKHR(queue: vk::Queue, pPresentInfo: *const vk::PresentInfoKHR) -> vk::Result = DeviceEntry frames::present(pPresentInfo);
     vkQueueSubmit(queue: vk::Queue, submitCount: u32, pSubmits: *const vk::SubmitInfo, fence: vk::Fence) -> vk::Result = DeviceEntry [submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence);
     vkQueueSubmit2(queue: vk::Queue, submitCount: u32, pSubmits: *const vk::SubmitInfo2, fence: vk::Fence) -> vk::Result = DeviceEntry [submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence);

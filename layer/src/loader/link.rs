@@ -43,6 +43,14 @@ impl<'a> Links<'a> {
         unsafe { &*self.own }
     }
 
+    /// The last of these is the loader's own end of the chain.
+    pub fn below(&self) -> impl Iterator<Item = &Link> {
+        // SAFETY: each link's `next` is null or another link, and they all last for the call.
+        std::iter::successors(Some(self.next_layer()), |link| unsafe {
+            link.next.as_ref()
+        })
+    }
+
     /// Must come before each attempt to call down, since the layers below move the node on too.
     pub fn advance(&self) {
         // SAFETY: the node lasts for this call, and the loader expects each layer to write it.

@@ -7,6 +7,7 @@ mod dispatch;
 mod generated_hooks;
 mod layer_settings;
 mod link;
+mod neighbours;
 mod offered_extensions;
 mod resolve;
 

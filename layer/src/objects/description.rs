@@ -21,6 +21,7 @@ pub struct QueuePlace {
 /// Swapchains and names come later than the device, so a capture describes it again when this has
 /// changed.
 pub struct Description {
+    pub id: u32,
     device: Mutex<model::Device>,
     version: AtomicU64,
 }
@@ -81,6 +82,7 @@ impl Description {
                     name: None,
                 })
                 .collect(),
+            layers_above: adapter.instance.drawing_layers_above.clone(),
             swapchain: None,
             heaps: (adapter.memory.memory_heaps_as_slice().iter())
                 .map(|heap| model::Heap {
@@ -90,6 +92,7 @@ impl Description {
                 .collect(),
         };
         Self {
+            id,
             device: Mutex::new(device),
             version: AtomicU64::new(0),
         }

@@ -1,6 +1,7 @@
 //! What the layer remembers of the objects that the program has made on one device.
 
 mod description;
+mod swapchains;
 
 pub use description::{Description, QueuePlace};
 
@@ -10,12 +11,14 @@ use crate::pipelines::{Known, Pipelines};
 use crate::render_pass::RenderPass;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use swapchains::Swapchains;
 
 /// The hooks keep these up to date. Recording looks objects up in them, and the collector describes
 /// what it finds here.
 pub struct ProgramObjects {
     pub description: Description,
     pub render_passes: Objects<Arc<RenderPass>>,
+    pub swapchains: Swapchains,
     pub pipelines: Pipelines,
     pub resources: Resources,
     pub descriptors: Descriptors,
@@ -30,6 +33,7 @@ impl ProgramObjects {
         Self {
             description,
             render_passes: Objects::default(),
+            swapchains: Swapchains::default(),
             pipelines,
             resources,
             descriptors: Descriptors::default(),

@@ -16,6 +16,7 @@ pub struct Log {
     pub shader_sets: Vec<ShaderSet>,
     /// There is one for each `EXECUTE` step.
     pub secondaries: Vec<Arc<Recording>>,
+    pub ends_frame: bool,
     open_labels: u32,
     ends_earlier_label: bool,
 }

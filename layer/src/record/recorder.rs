@@ -246,6 +246,7 @@ impl Recorder {
             },
             wants_bracket,
             changes_labels: log.changes_labels(),
+            ends_frame: log.ends_frame || log.secondaries.iter().any(|it| it.ends_frame),
             tree: TreeTotals::of(&log, slots.is_some()),
             origin: self
                 .origin

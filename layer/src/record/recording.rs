@@ -34,6 +34,8 @@ pub struct Recording {
     pub wants_bracket: bool,
     /// It leaves the queue's stack of labels otherwise than it found it.
     pub changes_labels: bool,
+    /// It or one of its secondaries has the label that ends a frame.
+    pub ends_frame: bool,
     pub tree: TreeTotals,
 
     pub(super) family: Arc<Family>,

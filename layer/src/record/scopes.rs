@@ -89,6 +89,17 @@ impl Recorder {
         self.push(Step::new(Tag::END_LABEL));
     }
 
+    /// It takes no timestamp, and so is placed at the one before it.
+    pub fn insert_label(&mut self, name: &[u8], ends_frame: bool) {
+        self.end_merged_draws();
+        self.log.ends_frame |= ends_frame;
+        let arguments = self.log.store_name(name);
+        self.push(Step {
+            arguments,
+            ..Step::new(Tag::INSERT_LABEL)
+        });
+    }
+
     /// Returns whether the secondaries are being timed from outside, for
     /// [`after_secondaries`](Self::after_secondaries).
     pub fn before_secondaries(&mut self, recordings: impl Iterator<Item = Arc<Recording>>) -> bool {

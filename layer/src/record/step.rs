@@ -33,6 +33,7 @@ impl Tag {
     /// Two timestamps and perhaps a statistics query, around nothing. It is no part of the
     /// recording's shape.
     pub const EMPTY_QUERIES: Self = Self(12);
+    pub const INSERT_LABEL: Self = Self(13);
 }
 
 /// Enums are held as their codes in the capture format.

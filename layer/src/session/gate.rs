@@ -3,10 +3,13 @@
 use super::demand::Demand;
 use super::inbox::Inbox;
 use super::notices::{self, EndlessFrame};
+use super::rounds::{Rounds, WindowId};
 use crate::capture::{Capture, Extent, HostEvent, Lease, StopReason};
 use crate::fault;
 use crate::output::{FileSink, Origin};
+use crate::watch::Watcher;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use tickline_capture::model::{Frame, FrameEnd, Loss};
 use tickline_control::settings::FrameBy;
 use tickline_control::socket::State;
@@ -39,6 +42,9 @@ pub struct Gate {
     demand: &'static Demand,
     inbox: &'static Inbox,
     phase: Phase,
+    /// This is there while the current capture has work.
+    watcher: Option<Watcher>,
+    pub rounds: Rounds,
     /// These are the latest capture, and any earlier ones that are still being written.
     captures: Vec<Arc<Capture>>,
     frame: u64,
@@ -80,6 +86,8 @@ impl Gate {
                     since_ns: now_ns,
                 }
             },
+            watcher: None,
+            rounds: Rounds::default(),
             captures: Vec::new(),
             frame: 0,
             frame_start_ns: now_ns,
@@ -172,6 +180,7 @@ impl Gate {
     /// Lets go of a capture that has stopped by itself, because its output is full or has failed.
     pub fn drop_stopped_capture(&mut self) {
         if self.current().is_some_and(|lease| lease.is_stopped()) {
+            self.watcher = None;
             self.phase = Phase::Waiting { until_ns: None };
         }
     }
@@ -227,7 +236,13 @@ impl Gate {
         }
     }
 
+    /// The next submit takes the watch up again.
+    pub fn pause_watching(&mut self) {
+        self.watcher = None;
+    }
+
     pub fn stop(&mut self, reason: StopReason) {
+        self.watcher = None;
         if let Phase::Capturing { lease, .. } =
             std::mem::replace(&mut self.phase, Phase::Waiting { until_ns: None })
         {
@@ -252,6 +267,15 @@ impl Gate {
             && has_buffers
         {
             lease.note_work();
+            if self.watcher.is_none() && self.origin.settings.threads {
+                let capture = Arc::clone(lease);
+                self.watcher = Some(Watcher::start(
+                    self.origin,
+                    capture,
+                    self.frame,
+                    self.frame_start_ns,
+                ));
+            }
             // The time limit runs from the first work, so that a slow start-up does not use it up.
             if let (None, Some(limit)) = (*stop_at_ns, self.origin.settings.seconds) {
                 *stop_at_ns = Some(now_ns + limit.as_nanos() as u64);
@@ -260,8 +284,24 @@ impl Gate {
         (self.calls, self.current().cloned())
     }
 
+    pub fn present(&mut self, windows: &[WindowId], now_ns: u64) {
+        let ends = self.rounds.present(windows, now_ns);
+        if let Some(earlier_ns) = ends.earlier_ns {
+            self.end_frame(FrameEnd::Present, earlier_ns.max(self.frame_start_ns));
+        }
+        if ends.is_end {
+            self.end_frame(FrameEnd::Present, now_ns);
+        }
+    }
+
     pub fn end_frame(&mut self, ended_by: FrameEnd, now_ns: u64) {
-        self.has_seen_mark |= ended_by == FrameEnd::Mark;
+        if ended_by == FrameEnd::Mark {
+            self.has_seen_mark = true;
+            self.origin
+                .process
+                .has_own_frames
+                .store(true, Ordering::Relaxed);
+        }
         if self.has_seen_mark && ended_by == FrameEnd::Present {
             return;
         }
@@ -274,6 +314,9 @@ impl Gate {
         // A partial frame gets no end, which keeps it out of the percentiles. Start-up is in none
         // anyway, and its length holds.
         let has_end = !std::mem::take(&mut self.is_frame_partial) || self.frame == 0;
+        if let Some(watcher) = &self.watcher {
+            watcher.note_frame_end(frame);
+        }
         self.endless_frame.note_end(ended_by == FrameEnd::Submit);
         (self.frame, self.frame_start_ns, self.submits_in_frame) = (self.frame + 1, now_ns, 0);
         if let Phase::Capturing {

@@ -12,8 +12,10 @@ mod exit;
 mod gate;
 mod inbox;
 mod notices;
+mod rounds;
 
 pub use demand::{Demand, Uninstrumented};
+pub use rounds::WindowId;
 
 use crate::capture::{HostEvent, Lease, StopReason};
 use crate::output::Origin;
@@ -31,7 +33,9 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
-use tickline_capture::model::{CpuActivity, CpuSpan, Created, FrameEnd, Interval, Thread};
+use tickline_capture::model::{
+    CpuActivity, CpuSpan, Created, FrameEnd, Interval, QueueMark, Thread,
+};
 use tickline_control::journal::Milestone;
 use tickline_control::settings::{FrameBy, Settings};
 use tickline_control::socket::{Request, Status};
@@ -164,6 +168,7 @@ impl Session {
     }
 
     fn complete_captures(&self, reason: StopReason) {
+        self.gate.lock().pause_watching();
         self.tick();
         let captures = self.gate.lock().captures().to_vec();
         let until_ns = platform::now_ns() + DISK_PATIENCE_NS;
@@ -292,9 +297,18 @@ impl Session {
         }
     }
 
-    /// This is for a present or a sparse bind. Returns a lease for the frame that it ends, for the
+    pub fn add_window(&self, id: WindowId, replaced: WindowId) {
+        self.process.has_own_frames.store(true, Ordering::Relaxed);
+        self.gate.lock().rounds.add(id, replaced);
+    }
+
+    pub fn remove_window(&self, id: WindowId) {
+        self.gate.lock().rounds.remove(id);
+    }
+
+    /// This is for any call but a submit that may end a frame. Returns a lease for that frame, for the
     /// call's own span.
-    pub fn end_frame(&self, is_present: bool, has_mark: bool) -> Option<Lease> {
+    pub fn end_frame(&self, presented: &[WindowId], has_mark: bool) -> Option<Lease> {
         let is_capturable = self.outlives_exit(0);
         let mut gate = self.gate.lock();
         if !is_capturable || !self.exit.is_open() {
@@ -303,15 +317,25 @@ impl Session {
         let now_ns = platform::now_ns();
         gate.advance(now_ns);
         let lease = gate.current().cloned();
-        let ended_by = match self.settings.frame_by {
-            FrameBy::Auto if has_mark => Some(FrameEnd::Mark),
-            FrameBy::Auto | FrameBy::Present => is_present.then_some(FrameEnd::Present),
-            FrameBy::Submit => None,
-        };
-        if let Some(ended_by) = ended_by {
-            gate.end_frame(ended_by, now_ns);
+        match self.settings.frame_by {
+            FrameBy::Auto if has_mark => gate.end_frame(FrameEnd::Mark, now_ns),
+            FrameBy::Auto | FrameBy::Present if !presented.is_empty() => {
+                gate.present(presented, now_ns)
+            }
+            _ => {}
         }
         lease
+    }
+
+    pub fn add_queue_mark(&self, name: &[u8]) {
+        if let Some(capture) = self.demand.capture() {
+            let mark = QueueMark {
+                thread: self.introduce_thread(capture),
+                time_ns: platform::now_ns(),
+                name: given_name(self.settings, name),
+            };
+            self.inbox.add(capture, HostEvent::QueueMark(mark));
+        }
     }
 
     /// Adds a span that ends now to the capture that is running. This takes no lock.

@@ -59,7 +59,6 @@ pub struct Submitter {
     undo: UndoLog,
     labels: Vec<QueueLabel>,
     labels_begun: u64,
-    labels_too_deep: u64,
 }
 
 impl Submitter {
@@ -72,28 +71,22 @@ impl Submitter {
             undo: UndoLog::default(),
             labels: Vec::new(),
             labels_begun: 0,
-            labels_too_deep: 0,
         }
     }
 
     pub fn begin_label(&mut self, name: String) {
         self.labels_begun += 1;
-        if self.labels.len() < LABEL_DEPTH {
-            self.labels.push(QueueLabel {
-                serial: self.labels_begun,
-                name: name.into(),
-            });
-        } else {
-            self.labels_too_deep += 1;
+        if self.labels.len() == LABEL_DEPTH {
+            self.labels.remove(0);
         }
+        self.labels.push(QueueLabel {
+            serial: self.labels_begun,
+            name: name.into(),
+        });
     }
 
     pub fn end_label(&mut self) {
-        if self.labels_too_deep > 0 {
-            self.labels_too_deep -= 1;
-        } else {
-            self.labels.pop();
-        }
+        self.labels.pop();
     }
 
     /// If nobody wants the results it adds only resets. It may be called again after a panic, until

@@ -220,6 +220,13 @@ impl Bench {
         self.set("LP_NUM_THREADS", "0")
     }
 
+    /// Has OpenGL programs draw through Vulkan.
+    pub fn on_zink(&mut self) -> &mut Self {
+        self.set("LIBGL_ALWAYS_SOFTWARE", "1")
+            .set("MESA_LOADER_DRIVER_OVERRIDE", "zink")
+            .set("GALLIUM_DRIVER", "zink")
+    }
+
     pub fn simulate(&mut self, mut hardware: Value) -> &mut Self {
         (hardware["lavapipe"], hardware["log"]) = (
             json!(installed("conda/lib/libvulkan_lvp.so")),

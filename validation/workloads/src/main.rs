@@ -16,6 +16,7 @@ mod creation;
 mod generated_commands;
 mod hardware;
 mod lifetime;
+mod marks;
 mod offers;
 mod passes;
 mod pipelines;
@@ -63,7 +64,8 @@ const WORKLOADS: &[Workload] = workloads! {
     rerecording: varied_draws, lone_buffers, kept_buffers, common_and_rare;
     scripted: scripted;
     slow_frames: gpu_bound, cpu_bound, hitches, many_barriers, three_kernels;
-    window: present_bound;
+    marks: frame_boundary_offer, vr_frames, unclosed_labels;
+    window: present_bound, three_windows, switched_present_mode;
 };
 
 /// The workload's numeric argument at that position.

@@ -58,6 +58,14 @@ const RECORDING: &[(&str, &str)] = &[
     ),
     ("vkCmdDebugMarkerEndEXT", "labels::end()"),
     (
+        "vkCmdInsertDebugUtilsLabelEXT",
+        "labels::insert(pLabelInfo)",
+    ),
+    (
+        "vkCmdDebugMarkerInsertEXT",
+        "labels::insert_marker(pMarkerInfo)",
+    ),
+    (
         "vkCmdBindPipeline",
         "pipelines::bind(pipelineBindPoint, pipeline)",
     ),
@@ -335,7 +343,15 @@ const DEVICE: &[(&str, &str)] = &[
     ("vkQueuePresentKHR", "frames::present(pPresentInfo)"),
     (
         "vkCreateSwapchainKHR",
-        "frames::create_swapchain(pCreateInfo)",
+        "frames::create_swapchain(pCreateInfo, pSwapchain)",
+    ),
+    (
+        "vkDestroySwapchainKHR",
+        "frames::destroy_swapchain(swapchain)",
+    ),
+    (
+        "vkQueueInsertDebugUtilsLabelEXT",
+        "labels::insert_on_queue(pLabelInfo)",
     ),
     ("vkAcquireNextImageKHR", "waits::acquire()"),
     ("vkAcquireNextImage2KHR", "waits::acquire()"),
@@ -348,10 +364,20 @@ const DEVICE: &[(&str, &str)] = &[
     ("vkGetQueryPoolResults", "waits::for_queries()"),
 ];
 
-const INSTANCE: &[(&str, &str)] = &[(
-    "vkGetPhysicalDeviceToolProperties",
-    "tooling::list(pToolCount, pToolProperties)",
-)];
+const INSTANCE: &[(&str, &str)] = &[
+    (
+        "vkGetPhysicalDeviceToolProperties",
+        "tooling::list(pToolCount, pToolProperties)",
+    ),
+    (
+        "vkEnumerateDeviceExtensionProperties",
+        "frame_boundary::list_extensions(physicalDevice, pLayerName, pPropertyCount, pProperties)",
+    ),
+    (
+        "vkGetPhysicalDeviceFeatures2",
+        "frame_boundary::get_features(pFeatures)",
+    ),
+];
 
 const TABLES: &[(&[(&str, &str)], Owner)] = &[
     (RECORDING, Owner::CommandBuffer),

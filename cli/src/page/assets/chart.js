@@ -34,6 +34,11 @@ export function redrawWithPage(canvas, draw) {
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 }
 
+/** An iteration counts from 1, and goes by its first frame. */
+export function pointName(series, at) {
+  return series.is_by_iteration ? `Iteration ${at * series.stride + 1}, from frame ${series.frame[at]}` : `Frame ${series.frame[at]}`;
+}
+
 /** `series` may be changed between calls of `draw`. */
 export function frameChart(series, onPick) {
   const canvas = element("canvas", { id: "chart", tabIndex: 0, role: "img", ariaLabel: "Frame times" });
@@ -90,7 +95,7 @@ export function frameChart(series, onPick) {
       }
       if (bar.x >= labelledUntil && bar.x < width - 30) {
         pen.fillStyle = colour("faint");
-        pen.fillText(count(series.frame[bar.first]), bar.x + bar.width / 2, floor + 12);
+        pen.fillText(count(series.is_by_iteration ? bar.first * series.stride + 1 : series.frame[bar.first]), bar.x + bar.width / 2, floor + 12);
         labelledUntil = bar.x + 90;
       }
     }
@@ -113,7 +118,7 @@ export function frameChart(series, onPick) {
   canvas.onpointermove = (event) => {
     const at = barAt(event.offsetX)?.at;
     const times = () => [`interval ${duration(series.interval_ns[at])}`, `GPU ${duration(series.gpu_ns[at])}`];
-    showTip(event, at !== undefined && [`Frame ${series.frame[at]}`, ...times()]);
+    showTip(event, at !== undefined && [pointName(series, at), ...times()]);
     if (state.drag) {
       state.drag.to = event.offsetX;
       draw();

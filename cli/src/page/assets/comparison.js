@@ -41,15 +41,15 @@ function changeColumns(margin) {
   ];
 }
 
-function details({ pipelines, only_old, only_new }) {
+function details({ unit, pipelines, only_old, only_new }) {
   const what = { title: "What", words: true, value: (row) => row.what };
   const work = pipelines.filter((row) => row.same_work === false).flatMap(({ title: name, work }) =>
     Object.entries(work).filter(([, both]) => both.old !== both.new).map(([figure, both]) => ({ name, what: figure.replaceAll("_", " "), ...both })));
   const statistics = pipelines.flatMap((row) =>
     (row.shader_statistics ?? []).map((own) => ({ ...own, name: row.title, what: `${own.executable}: ${own.name}` })));
-  const alone = [NAME, { title: "Kind", value: (row) => row.kind }, { title: "Per frame", value: (row) => row.frame_ns, show: duration }];
+  const alone = [NAME, { title: "Kind", value: (row) => row.kind }, { title: `Per ${unit}`, value: (row) => row.frame_ns, show: duration }];
   return [
-    table("Other work per frame", [NAME, what, ...sides((row, side) => row[side], (amount) => amount.toLocaleString("en-US"))]).update(work),
+    table(`Other work per ${unit}`, [NAME, what, ...sides((row, side) => row[side], (amount) => amount.toLocaleString("en-US"))]).update(work),
     table("Shader statistics", [NAME, what, ...sides((row, side) => row[side], String)]).update(statistics),
     table("Compile times", [NAME, ...sides((row, side) => row.compile_ns[side], duration)]).update(pipelines),
     table("Only in the old", alone).update(only_old),
@@ -62,6 +62,7 @@ function section(comparison) {
   const side = (it, colour) => element("p", {}, key(it.name, colour), faint(`: ${counted(it.runs, "run", "runs")} on ${it.drivers.join(" and ")}`));
   const tally = (verdict) => count(comparison.pipelines.filter((row) => row.verdict === verdict).length);
   const columns = changeColumns(margin);
+  const unit = comparison.unit === "frame" ? "Frame" : "Iteration";
   const frames = [{ name: "GPU time", ...frame }, { name: "Interval", ...comparison.frame_interval }];
   return element(
     "article",
@@ -73,13 +74,13 @@ function section(comparison) {
     element(
       "div",
       { className: "tiles" },
-      tile("Frame's GPU time", `${frame.verdict}`, `ratio ${ratio(frame.ratio)} · ${interval(frame)}`),
+      tile(`${unit}'s GPU time`, `${frame.verdict}`, `ratio ${ratio(frame.ratio)} · ${interval(frame)}`),
       tile("Slower pipelines", tally("slower"), "proven, allowing for their number"),
       tile("Faster pipelines", tally("faster"), "proven, allowing for their number"),
       tile("The same", tally("same"), `shown to be within ${percent(margin)}`),
       tile("Inconclusive", tally("inconclusive"), "more runs may decide them"),
     ),
-    table("Frame", columns).update(frames),
+    table(unit, columns).update(frames),
     table("Pipelines", columns).update(comparison.pipelines),
     table("Passes", columns).update(comparison.passes),
     table("Labels", columns).update(comparison.labels),

@@ -1,5 +1,5 @@
 // The report's page, offline or live.
-import { frameChart } from "./chart.js";
+import { frameChart, pointName } from "./chart.js";
 import { NAME, table } from "./table.js";
 import { DATA, count, counted, duration, element, faint, fill, key, list, percent, tile, warnings } from "./text.js";
 import { frameTimeline } from "./timeline.js";
@@ -12,6 +12,7 @@ let selected = null;
 const chart = frameChart(series, select);
 const timeline = frameTimeline();
 const [opening, frameTitle, frameFacts, frameNote] = [element("div"), element("h2"), faint(""), element("p")];
+const chartTitle = element("h2");
 const status = element("span", { className: "badge", hidden: !isLive });
 
 const meter = (share) => [percent(share), element("span", { className: "meter", style: `--share: ${100 * (share ?? 0)}%` })];
@@ -27,6 +28,7 @@ const COSTS = [
     value: (row) => row.estimated_total_ns ?? row.total_ns,
     show: (ns, row) => (row.estimated_total_ns === null ? "" : "~") + duration(ns),
   },
+  time("Of that, a slow\nfirst call", "slow_first_call_ns"),
   { title: "Interval", value: (row) => row.estimated_interval_ns?.[1] ?? null, show: (_, row) => row.estimated_interval_ns?.map(duration).join(" to ") },
   { title: "Share", value: (row) => row.share, show: meter },
   { title: "Draws", value: (row) => (row.single_draws > row.calls ? row.single_draws : null), show: (draws) => (draws === null ? "–" : count(draws)) },
@@ -46,6 +48,14 @@ const tables = {
     time("Interval", "interval_ns"),
     time("Typical", "typical_ns"),
     { title: "What differed", words: true, value: (row) => row.explanation },
+  ]),
+  phases: table("Phases", [
+    { title: "From", value: (row) => row.first, show: frameButton },
+    { title: "To frame", value: (row) => row.last },
+    { title: "Median", value: (row) => row.interval.median_ns, show: duration },
+    { title: "p95", value: (row) => row.interval.p95_ns, show: duration },
+    { title: "GPU time", value: (row) => row.gpu_time?.median_ns, show: duration },
+    { title: "Costliest pipeline", words: true, value: (row) => row.pipeline, show: (title) => title },
   ]),
   pipelines: table("Pipelines", [{ ...NAME, show: (_, row) => row.title }, ...COSTS, time("Compile", "compile_ns")]),
   passes: table("Passes", [NAME, ...COSTS]),
@@ -69,6 +79,21 @@ function timesTile(title, times) {
   return tile(title, duration(times?.median_ns), spread ?? "no whole frame after start-up");
 }
 
+/** Where an iteration has several submits, the time of one submit says little. */
+function paceTiles({ frames, iterations }) {
+  if (iterations?.submits > 1) {
+    const shape = `of ${count(iterations.submits)} submits each`;
+    return [timesTile("Median iteration", iterations.interval), timesTile("Median GPU time", iterations.gpu_time), tile("Iterations", count(iterations.count), shape)];
+  }
+  const { fps } = frames;
+  const isShown = fps && frames.ended_by.some((end) => end !== "submit");
+  return [
+    timesTile("Median frame interval", frames.interval),
+    timesTile("Median GPU time", frames.gpu_time),
+    isShown && tile("Mean FPS", fps.mean.toFixed(1), `1% low ${fps.low_1_percent.toFixed(1)} · 0.1% low ${fps.low_0_1_percent.toFixed(1)}`),
+  ];
+}
+
 function showFigures(figures) {
   report = figures.report;
   const { frames, totals, calibration } = report;
@@ -88,15 +113,16 @@ function showFigures(figures) {
     element(
       "div",
       { className: "tiles" },
-      timesTile("Median frame interval", frames.interval),
-      timesTile("Median GPU time", frames.gpu_time),
+      paceTiles(report),
       tile("Frames", count(frames.count), frames.startup_ns === null ? "" : `start-up took ${duration(frames.startup_ns)}`),
       tile("Draws and dispatches", count(totals.single_draws + totals.dispatches), `${counted(totals.passes, "pass", "passes")} · ${counted(totals.barriers, "barrier", "barriers")}`),
       report.overhead && tile("Overhead", percent(report.overhead.share), `of the GPU time is the measuring (${report.overhead.method})`),
       tile("GPU clock", calibration.method, calibration.error_ns === null ? "" : `within ${duration(calibration.error_ns)} of the CPU's`),
     ),
   );
-  Object.entries(tables).forEach(([name, { update }]) => update(report[name], figures.rows[name]));
+  const rows = { ...report, phases: report.phases.length > 1 ? report.phases : [] };
+  Object.entries(tables).forEach(([name, { update }]) => update(rows[name], figures.rows[name]));
+  fill(chartTitle, report.iterations?.submits > 1 ? "Iteration times" : "Frame times");
   chart.update({ hitches: new Set(report.hitches.map((hitch) => hitch.frame)) });
 }
 
@@ -123,7 +149,9 @@ async function select(frame) {
   const at = series.frame.indexOf(frame);
   const hitch = report.hitches.find((hitch) => hitch.frame === frame);
   fill(frameTitle, `Frame ${frame}`);
-  fill(frameFacts, `interval ${duration(tree?.interval_ns ?? series.interval_ns[at])} · GPU time ${duration(series.gpu_ns[at])}`);
+  const [whole, ofTree] = series.is_by_iteration ? [`${pointName(series, at)}: `, null] : ["", tree?.interval_ns];
+  const facts = `${whole}interval ${duration(ofTree ?? series.interval_ns[at])} · GPU time ${duration(series.gpu_ns[at])}`;
+  fill(frameFacts, at < 0 && series.is_by_iteration ? null : facts);
   fill(frameNote, tree ? hitch && `A hitch: ${hitch.explanation}.` : whyMissing(frame));
   timeline.show(tree);
 }
@@ -138,6 +166,7 @@ function selectFirst() {
 function addFrames(news) {
   const kept = series.frame.findLastIndex((frame) => frame < news.from) + 1;
   for (const column of ["frame", "interval_ns", "gpu_ns"]) series[column] = series[column].slice(0, kept).concat(news[column]);
+  series.is_by_iteration = news.is_by_iteration;
   chart.update({});
   if (selected === null) selectFirst();
   else if (selected >= news.from) select(selected);
@@ -152,7 +181,7 @@ fill(
     "section",
     { className: "card" },
     bar(
-      element("h2", {}, "Frame times"),
+      chartTitle,
       [key("interval", "--accent"), key("GPU time", "--gpu"), key("hitch", "--bad")],
       series.stride > 1 && faint(`each bar is the longest of ${series.stride} frames or more`),
       hint("Click a frame · drag to zoom · double-click for all"),

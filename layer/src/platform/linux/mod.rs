@@ -1,11 +1,18 @@
 //! Clocks and process hooks on Linux.
 
 mod binaries;
+mod own_memory;
+mod stacks;
 mod standard_error;
+mod system_calls;
+mod thread_probe;
 mod threads;
 
 pub use binaries::{count_of_loads, loaded_binaries};
+use own_memory::OwnMemory;
+pub use stacks::{FoundModule, SAMPLE_PERIOD_NS, Sampler, Unwinder};
 pub use standard_error::StandardError;
+pub use thread_probe::{Counters, Probe, Probes, Sighting};
 pub use threads::{Descriptors, Thread, has_own_descriptors, spawn, with_default_floats};
 
 use ash::vk;
@@ -25,6 +32,11 @@ pub const HOST_TIME_DOMAINS: [vk::TimeDomainKHR; 2] = [
 #[inline]
 pub fn now_ns() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC)
+}
+
+/// This is how long the calling thread has run.
+pub fn thread_time_ns() -> u64 {
+    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
 /// Moves a reading that was just taken onto the clock of [`now_ns`], and says how far off that may
@@ -133,11 +145,16 @@ pub fn at_exit(handler: extern "C" fn()) -> bool {
 }
 
 pub fn own_library_path() -> Option<PathBuf> {
+    library_of(own_library_path as *const _)
+}
+
+/// The function's library must stay loaded during this call.
+pub fn library_of(function: *const libc::c_void) -> Option<PathBuf> {
     let mut found = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: on success `dladdr` fills it in. The name is null or lasts as long as the library,
-    // which is never unloaded.
+    // SAFETY: any address may be asked about, and on success `dladdr` fills the description in. The
+    // name is null or lasts as long as the library.
     let name = unsafe {
-        let is_found = libc::dladdr(own_library_path as *const _, found.as_mut_ptr()) != 0;
+        let is_found = libc::dladdr(function, found.as_mut_ptr()) != 0;
         CStr::from_ptr(
             is_found
                 .then(|| found.assume_init().dli_fname)

@@ -1,0 +1,96 @@
+//! Finds what held a long frame up.
+//!
+//! A wait is only the symptom of something else that grew, so the kinds of cause are tried in order,
+//! with the most specific first. Each must account for about half of the extra time.
+
+mod calls;
+mod gpu;
+mod threads;
+
+use super::long_frames::LongFrame;
+use super::{Facts, Unit};
+use crate::report::{Hitch, HitchCause};
+use crate::tallies::distribution::nearest_rank;
+use crate::units::duration;
+
+/// The parts of a hitch that depend on its cause.
+struct Cause {
+    kind: HitchCause,
+    explanation: String,
+    subject: Option<String>,
+    thread: Option<u32>,
+    stack: Vec<String>,
+    pipeline_id: Option<String>,
+    gpu_frame: Option<u64>,
+}
+
+impl Cause {
+    fn new(kind: HitchCause, explanation: String) -> Self {
+        Self {
+            kind,
+            explanation,
+            subject: None,
+            thread: None,
+            stack: Vec::new(),
+            pipeline_id: None,
+            gpu_frame: None,
+        }
+    }
+}
+
+pub fn explain(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Hitch {
+    let stall = facts.threads.stall_in(frame.time);
+    let stall = stall
+        .as_ref()
+        .filter(|it| it.time.duration_ns() >= frame.excess_ns() / 3);
+    let cause = calls::compile(facts, frame, calls::Compiler::MakesFrames)
+        .or_else(|| gpu::grown_work(facts, frame))
+        .or_else(|| threads::stalled(facts, frame, stall?))
+        .or_else(|| calls::compile(facts, frame, calls::Compiler::Worker))
+        .or_else(|| calls::grown_call(facts, frame))
+        .or_else(|| threads::waiting(facts, frame, stall?))
+        .unwrap_or_else(|| {
+            let explanation = match stall {
+                Some(_) => "the time went outside Vulkan, and no one thread stood out",
+                None => "the time went outside Vulkan, since no GPU work or traced call grew enough to explain it",
+            };
+            Cause::new(HitchCause::OutsideVulkan, explanation.into())
+        });
+    let number = facts
+        .rows
+        .ends
+        .partition_point(|end| end.index <= frame.index) as u64;
+    Hitch {
+        frame: frame.index,
+        last_frame: frame.last,
+        iteration: (facts.unit == Unit::Iteration).then_some(number),
+        interval_ns: frame.time.duration_ns(),
+        typical_ns: frame.typical_ns,
+        cause: cause.kind,
+        subject: cause.subject,
+        thread: cause.thread.map(|id| facts.context.thread_name(id).into()),
+        thread_id: cause.thread,
+        stack: cause.stack,
+        pipeline_id: cause.pipeline_id,
+        gpu_frame: cause.gpu_frame,
+        explanation: cause.explanation,
+    }
+}
+
+/// This is 0 without any.
+fn median(times_ns: impl Iterator<Item = u64>) -> u64 {
+    let mut times_ns = Vec::from_iter(times_ns);
+    if times_ns.is_empty() {
+        0
+    } else {
+        nearest_rank(&mut times_ns, 0.5)
+    }
+}
+
+fn usually(ns: u64) -> String {
+    if ns == 0 {
+        " (usually none)".into()
+    } else {
+        format!(" (usually {})", duration(ns))
+    }
+}

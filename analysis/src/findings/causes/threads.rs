@@ -1,0 +1,158 @@
+//! Picks the thread that held a frame up, from those that the stall left as suspects.
+//!
+//! When one thread stalls, most others change too: they wait, poll or spin. So a suspect is ranked by
+//! how likely it is to be the origin, and not by its time.
+
+use super::{Cause, usually};
+use crate::findings::long_frames::LongFrame;
+use crate::findings::{Facts, chain, did};
+use crate::report::HitchCause;
+use crate::tallies::threads::{Stall, Suspect};
+use crate::units::{duration, percent};
+use std::cmp::Reverse;
+use tickline_capture::model::ThreadState::{self, *};
+use tickline_capture::read::heaviest_chain;
+
+/// The likeliest comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    /// It waited for a lock that some thread outside the frame's own work held.
+    LockedOutByWorker,
+    /// It works in every frame, and blocked by its own doing.
+    RegularBlocked,
+    LeaderBusy,
+    LockedOut,
+    /// It is usually idle, and was done just as the frame went on.
+    WorkerBlocked,
+    WorkerBusy,
+    /// It waited for something that the capture does not show.
+    LeaderWaiting,
+}
+
+pub fn stalled(facts: &Facts<'_>, frame: &LongFrame<'_>, stall: &Stall) -> Option<Cause> {
+    likeliest(facts, frame, stall, |role| role < Role::LeaderWaiting)
+}
+
+pub fn waiting(facts: &Facts<'_>, frame: &LongFrame<'_>, stall: &Stall) -> Option<Cause> {
+    likeliest(facts, frame, stall, |role| role == Role::LeaderWaiting)
+}
+
+fn likeliest(
+    facts: &Facts<'_>,
+    frame: &LongFrame<'_>,
+    stall: &Stall,
+    counts: impl Fn(Role) -> bool,
+) -> Option<Cause> {
+    let suspects = stall
+        .suspects
+        .iter()
+        .filter(|it| it.ns() >= frame.excess_ns() / 3 && !is_in_vulkan(facts, stall, it));
+    let ranked =
+        suspects.filter_map(|it| Some((role(facts, frame, it).filter(|&role| counts(role))?, it)));
+    let (_, suspect) =
+        ranked.min_by_key(|&(role, it)| (role, !facts.leads(it.thread), Reverse(it.ns())))?;
+    Some(describe(facts, frame, suspect))
+}
+
+/// The call says more than the thread's state does.
+fn is_in_vulkan(facts: &Facts<'_>, stall: &Stall, suspect: &Suspect) -> bool {
+    let caller = facts
+        .calls
+        .callers
+        .get(&suspect.thread)
+        .copied()
+        .unwrap_or_default();
+    let mut own = facts
+        .calls
+        .times
+        .iter()
+        .filter(|(activity, _)| caller.ever_does(*activity));
+    suspect.state != Preempted
+        && own.any(|(_, times)| times.covered_ns(stall.time) >= stall.time.duration_ns() / 2)
+}
+
+fn role(facts: &Facts<'_>, frame: &LongFrame<'_>, suspect: &Suspect) -> Option<Role> {
+    let leads = facts.leads(suspect.thread);
+    let is_regular = leads || suspect.usual_turns_per_ns * frame.typical_ns as f64 >= 0.5;
+    let was_done = suspect.is_unusual && !suspect.went_on;
+    let is_polling =
+        suspect.turns > 3 && suspect.ns() / suspect.turns < frame.typical_ns.max(2_000_000);
+    match suspect.state {
+        Lock if !suspect.is_unusual || !is_regular && !was_done => None,
+        Lock if suspect
+            .lock_holder
+            .is_some_and(|(holder, _)| !facts.leads(holder)) =>
+        {
+            Some(Role::LockedOutByWorker)
+        }
+        Lock => Some(Role::LockedOut),
+        Events => (leads && suspect.is_unusual).then_some(Role::LeaderWaiting),
+        Sleeping if is_polling => (leads && suspect.is_unusual).then_some(Role::LeaderWaiting),
+        // A worker that gets its jobs through a pipe is just idle.
+        Pipe if !suspect.is_unusual => None,
+        Sleeping | Disk | Pipe if is_regular => Some(Role::RegularBlocked),
+        Sleeping | Disk | Pipe => was_done.then_some(Role::WorkerBlocked),
+        Running | Preempted if leads => Some(Role::LeaderBusy),
+        Running | Preempted => (was_done || is_regular && (suspect.is_unusual || suspect.is_stuck))
+            .then_some(Role::WorkerBusy),
+        Waiting | Unknown => None,
+    }
+}
+
+fn describe(facts: &Facts<'_>, frame: &LongFrame<'_>, suspect: &Suspect) -> Cause {
+    let (state, times) = (suspect.state, suspect.times);
+    let mut text = format!(
+        "{} {} for {}",
+        facts.thread_title(suspect.thread),
+        did(state),
+        duration(times[state])
+    );
+    if let Some(share) = suspect.usual_share {
+        // Less than this is the noise of sampling.
+        text += &usually(if share < 0.01 {
+            0
+        } else {
+            (share * frame.typical_ns as f64) as u64
+        });
+    }
+    let other = [(Running, Preempted), (Preempted, Running)]
+        .into_iter()
+        .find(|&(own, _)| own == state);
+    if let Some((_, other)) = other.filter(|&(_, other)| times[other] >= times[state] / 10) {
+        text += &format!(" and {} for {}", did(other), duration(times[other]));
+    }
+    let place = heaviest_chain(facts.context, &suspect.stacks);
+    if let Some(place) = &place {
+        let part = if place.share < 0.8 {
+            format!(", {} of it", percent(place.share))
+        } else {
+            String::new()
+        };
+        text += &format!("{part} in {}", chain(&place.functions));
+    }
+    if let Some((holder, its_state)) = suspect.lock_holder {
+        text += &format!(
+            ". {} held the lock",
+            crate::findings::capitalised(&facts.thread_title(holder))
+        );
+        text += &its_state.map_or(String::new(), |state| {
+            format!(", and mostly {}", did(state))
+        });
+    }
+    Cause {
+        thread: Some(suspect.thread),
+        stack: place.map(|place| place.functions).unwrap_or_default(),
+        ..Cause::new(kind(state), text)
+    }
+}
+
+fn kind(state: ThreadState) -> HitchCause {
+    match state {
+        Running => HitchCause::Cpu,
+        Preempted => HitchCause::Preempted,
+        Sleeping | Events => HitchCause::Sleep,
+        Disk | Pipe => HitchCause::Disk,
+        Lock => HitchCause::Lock,
+        Waiting | Unknown => HitchCause::OutsideVulkan,
+    }
+}

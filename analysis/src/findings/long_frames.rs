@@ -1,0 +1,124 @@
+//! Frames that took far longer than those around them in their phase.
+
+use super::{FEWEST_FRAMES, Facts};
+use crate::tallies::distribution::{Distribution, nearest_rank};
+use crate::tallies::rows::{BatchRow, FrameRow, SortedRows};
+use crate::units::fraction;
+use tickline_capture::model::Interval;
+
+/// A frame is held against about this many around it, since the pace may drift within a phase.
+const NEIGHBOURS: usize = 120;
+/// Less is within a scheduler's whims, and nobody sees it.
+const LEAST_EXCESS_NS: u64 = 4_000_000;
+/// The CPU waits for GPU work of up to this many frames before its own.
+const FRAMES_IN_FLIGHT: usize = 8;
+
+pub struct LongFrame<'a> {
+    pub index: u64,
+    pub last: u64,
+    pub time: Interval,
+    pub typical_ns: u64,
+    pub phase: SortedRows<'a>,
+}
+
+impl<'a> LongFrame<'a> {
+    pub fn excess_ns(&self) -> u64 {
+        self.time.duration_ns() - self.typical_ns
+    }
+
+    /// Returns it and the frames before it whose GPU work it may have waited for.
+    pub fn in_flight(&self, facts: &Facts<'a>) -> SortedRows<'a> {
+        facts.rows.around(self.index, FRAMES_IN_FLIGHT, 0)
+    }
+
+    /// Returns the nearest frames of its phase, but for the one with that index.
+    pub fn neighbours(&self, but: u64) -> impl Iterator<Item = (FrameRow<'a>, Interval)> + Clone {
+        const ON_EACH_SIDE: usize = 20;
+        let near = self.phase.around(self.index, ON_EACH_SIDE, ON_EACH_SIDE);
+        near.steady().filter(move |(row, _)| row.index != but)
+    }
+
+    /// Uploads and first compiles are queued during start-up, and the next frames wait for them.
+    pub fn waits_for_startup(&self, facts: &Facts<'_>) -> bool {
+        let startup = facts.frames.between(0, 0).batches.iter();
+        let during = startup.filter_map(|batch| batch.time()?.overlap(self.time));
+        during
+            .map(Interval::duration_ns)
+            .fold(0, u64::saturating_add)
+            >= self.excess_ns() / 2
+    }
+
+    /// A frame with many more commands than usual has many more queries too, and their time is no
+    /// hitch of the program's. `usual_ns` is what they take in most frames.
+    pub fn is_of_measuring(&self, facts: &Facts<'a>, usual_ns: u64) -> bool {
+        let own_ns_meanwhile = |batch: &BatchRow| {
+            let during = batch.time()?.overlap(self.time)?;
+            let share = fraction(during.duration_ns(), batch.hull.duration_ns());
+            Some(f64::from(batch.own_ns).min(batch.gpu_ns as f64) * share)
+        };
+        let own_ns: f64 = self
+            .in_flight(facts)
+            .batches
+            .iter()
+            .filter_map(own_ns_meanwhile)
+            .sum();
+        // Queries take longer whenever the GPU is slow, so it takes a clear excess to drop a hitch.
+        own_ns - usual_ns as f64 >= self.excess_ns() as f64 / 2.0
+    }
+}
+
+pub fn usual_own_ns(rows: SortedRows<'_>) -> u64 {
+    let times = Distribution::from_iter(rows.steady().map(|(row, _)| row.own_ns() as u64));
+    times.percentiles().map_or(0, |times| times.median_ns)
+}
+
+/// `rows` are those of one phase. The result is in order.
+pub fn long_frames(rows: SortedRows<'_>) -> Vec<LongFrame<'_>> {
+    let total = rows.steady().count();
+    let (mut frames, mut long) = (rows.steady(), Vec::new());
+    let stretches = if total < FEWEST_FRAMES {
+        0
+    } else {
+        total.div_ceil(NEIGHBOURS)
+    };
+    // Where the pace changes inside a stretch, the frames of the slower pace resemble those of the
+    // next or the previous.
+    let mut limits = Vec::new();
+    for stretch in 0..stretches {
+        let length = total * (stretch + 1) / stretches - total * stretch / stretches;
+        let mut intervals: Vec<u64> = frames
+            .by_ref()
+            .take(length)
+            .map(|(_, time)| time.duration_ns())
+            .collect();
+        let (median_ns, p80_ns) = (
+            nearest_rank(&mut intervals, 0.5),
+            nearest_rank(&mut intervals, 0.8),
+        );
+        // The last term passes over programs whose frames are short and long by turns.
+        let limit_ns = (2 * median_ns)
+            .max(median_ns + LEAST_EXCESS_NS)
+            .max(p80_ns + p80_ns / 2);
+        limits.push((limit_ns, median_ns, length));
+    }
+    let mut frames = rows.steady();
+    for (stretch, &(_, typical_ns, length)) in limits.iter().enumerate() {
+        for (position, (row, time)) in frames.by_ref().take(length).enumerate() {
+            let beside = if position < length / 2 {
+                stretch.saturating_sub(1)
+            } else {
+                (stretch + 1).min(stretches - 1)
+            };
+            if time.duration_ns() > limits[stretch].0.max(limits[beside].0) {
+                long.push(LongFrame {
+                    index: row.index,
+                    last: row.last,
+                    time,
+                    typical_ns,
+                    phase: rows,
+                });
+            }
+        }
+    }
+    long
+}

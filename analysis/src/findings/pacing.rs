@@ -1,0 +1,84 @@
+//! Frames that come unevenly, which looks like a far lower rate than their mean is.
+
+use super::{Facts, Hitches, Unit};
+use crate::report::{Finding, FindingKind};
+use crate::tallies::distribution::nearest_rank;
+use crate::units::{duration, fraction, percent};
+
+/// Two neighbours are uneven if one is this many times as long, and this much longer.
+const FACTOR: f64 = 1.5;
+const LEAST_STEP_NS: u64 = 4_000_000;
+const SHARE_FROM: f64 = 0.3;
+const FEWEST_PAIRS: usize = 15;
+
+/// The uneven pairs of one phase.
+struct Uneven {
+    bounds: [u64; 2],
+    pairs: usize,
+    short_ns: Vec<u64>,
+    long_ns: Vec<u64>,
+    first_frame: u64,
+}
+
+pub fn finding(facts: &Facts<'_>, hitches: &Hitches) -> Option<Finding> {
+    let phases = facts.phases.iter().filter(|_| facts.unit == Unit::Frame);
+    let uneven = phases.filter_map(|&bounds| uneven(facts, hitches, bounds));
+    let mut worst = uneven.max_by_key(|it| it.long_ns.len())?;
+    let share = fraction(worst.long_ns.len() as u64, worst.pairs as u64);
+    let [short, long] =
+        [&mut worst.short_ns, &mut worst.long_ns].map(|ns| duration(nearest_rank(ns, 0.5)));
+    let place = match (facts.phases, worst.bounds) {
+        ([_], _) => String::new(),
+        (_, [first, last]) => format!(" in frames {first} to {last}"),
+    };
+    let shown = if share >= 0.8 {
+        "alternate"
+    } else {
+        "often jump"
+    };
+    Some(Finding {
+        kind: FindingKind::Pacing,
+        summary: format!(
+            "Uneven pacing: intervals{place} {shown} between about {short} and {long}."
+        ),
+        evidence: vec![format!(
+            "In {} of the pairs of neighbouring frames, one takes over {FACTOR} times as long as the other.",
+            percent(share)
+        )],
+        share,
+        frames: vec![worst.first_frame],
+    })
+}
+
+fn uneven(facts: &Facts<'_>, hitches: &Hitches, bounds: [u64; 2]) -> Option<Uneven> {
+    let ends = facts.rows.between(bounds[0].max(1), bounds[1]).ends;
+    // The frames that `--every` samples are slower by design.
+    let is_ordinary = |index| {
+        !hitches.is_long(index)
+            && facts
+                .every
+                .is_none_or(|every| crate::report::since_sample(index, every) > 1)
+    };
+    let pairs = ends
+        .windows(2)
+        .filter(|pair| pair.iter().all(|end| is_ordinary(end.index)));
+    let mut found = Uneven {
+        bounds,
+        pairs: 0,
+        short_ns: Vec::new(),
+        long_ns: Vec::new(),
+        first_frame: u64::MAX,
+    };
+    for pair in pairs {
+        let [one, next] = [pair[0], pair[1]].map(|end| end.time().duration_ns());
+        let (short_ns, long_ns) = (one.min(next), one.max(next));
+        found.pairs += 1;
+        if long_ns as f64 > FACTOR * short_ns as f64 && long_ns >= short_ns + LEAST_STEP_NS {
+            found.short_ns.push(short_ns);
+            found.long_ns.push(long_ns);
+            found.first_frame = found.first_frame.min(pair[usize::from(next > one)].index);
+        }
+    }
+    (found.pairs >= FEWEST_PAIRS && found.long_ns.len() as f64 >= SHARE_FROM * found.pairs as f64)
+        .then_some(found)
+}

@@ -1,0 +1,77 @@
+//! What the report concludes.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingKind {
+    GpuBound,
+    CpuBound,
+    PresentBound,
+    Hitches,
+    IdleGaps,
+    Barriers,
+    Occupancy,
+    Pacing,
+    FirstCalls,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub summary: String,
+    pub evidence: Vec<String>,
+    /// The fraction that the summary gives.
+    pub share: f64,
+    /// Where to look.
+    pub frames: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HitchCause {
+    Compile,
+    Pass,
+    Pipeline,
+    Gpu,
+    Wait,
+    Call,
+    OutsideVulkan,
+    Sleep,
+    Cpu,
+    Disk,
+    Lock,
+    Preempted,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hitch {
+    /// For an iteration, this is its first frame.
+    pub frame: u64,
+    #[serde(default)]
+    pub last_frame: u64,
+    /// This counts from 1, where findings go by iteration.
+    #[serde(default)]
+    pub iteration: Option<u64>,
+    pub interval_ns: u64,
+    /// The median of the frames around it in its phase.
+    pub typical_ns: u64,
+    pub cause: HitchCause,
+    /// The pass, pipeline or call.
+    pub subject: Option<String>,
+    /// This is the name of the thread that held the frame up.
+    #[serde(default)]
+    pub thread: Option<String>,
+    #[serde(default)]
+    pub thread_id: Option<u32>,
+    /// With `--stacks`, this is where that thread was, from the innermost function on.
+    #[serde(default)]
+    pub stack: Vec<String>,
+    /// This is the id of the pipeline that was compiled or that grew.
+    #[serde(default)]
+    pub pipeline_id: Option<String>,
+    /// The GPU work that grew belongs to this frame, which may be an earlier one.
+    #[serde(default)]
+    pub gpu_frame: Option<u64>,
+    pub explanation: String,
+}

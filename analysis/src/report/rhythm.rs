@@ -1,0 +1,74 @@
+//! How a run is paced, and what it is made of.
+
+use super::Percentiles;
+use serde::{Deserialize, Serialize};
+
+/// Frames a second, after start-up. Each low is the rate over that share of the frames which were
+/// slowest, or over the one slowest frame.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fps {
+    pub mean: f64,
+    pub low_1_percent: f64,
+    pub low_0_1_percent: f64,
+}
+
+/// A stretch of like frames or iterations, such as a menu or a level.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Phase {
+    /// These two are frames, also where the phase is made of iterations.
+    pub first: u64,
+    pub last: u64,
+    /// This is how many frames or iterations it has.
+    pub count: u64,
+    pub interval: Percentiles,
+    pub gpu_time: Option<Percentiles>,
+    pub fps: Option<Fps>,
+    /// This is the title of the pipeline that is most often the costliest.
+    pub pipeline: Option<String>,
+}
+
+/// The unit of work that a program repeats, such as a token or a step of a simulation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Iterations {
+    pub count: u64,
+    /// One lasts from its first submit to the next one's.
+    pub median_ns: u64,
+    pub p95_ns: u64,
+    /// This is how many most of them have.
+    pub submits: u64,
+    pub interval: Percentiles,
+    pub gpu_time: Option<Percentiles>,
+    /// These are the iterations in equal stretches, with the longest of each.
+    pub trend_ns: Vec<u64>,
+    /// These are the parts that the run has, in order.
+    pub stages: Vec<StageReport>,
+}
+
+/// A part of a run that has iterations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// It ends before the first draw or dispatch after frame 0.
+    Startup,
+    /// This is other work before the iterations, such as a language model's prompt.
+    LeadIn,
+    Iterations,
+    After,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StageReport {
+    pub stage: Stage,
+    pub first: u64,
+    pub last: u64,
+    pub time_ns: u64,
+    pub gpu_ns: Option<u64>,
+}
+
+/// The part of a pipeline's, a pass's or a label's cost that lies in one stage.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct StageCost {
+    pub calls: u64,
+    /// It is scaled up where only some calls were timed, and leaves out a slow first call.
+    pub total_ns: Option<u64>,
+}

@@ -1,0 +1,35 @@
+//! Shows what each thread did while a frame was late.
+
+use super::{Arguments, Format, Place, Slice, Timeline};
+use crate::model::Watch;
+use crate::read::{Context, heaviest_chain};
+
+impl<F: Format> Timeline<F> {
+    pub(super) fn thread_states(&mut self, context: &Context, watch: &Watch) {
+        for (thread, state) in watch.notable_states() {
+            if !self.sieve.keeps(watch.time) {
+                continue;
+            }
+            let times = thread.times.iter();
+            let mut arguments = Arguments::from_iter(
+                times.map(|(state, ns)| (format!("{}_ns", state.key()), ns.into())),
+            );
+            if let Some(holder) = thread.lock_holder {
+                arguments.insert("lock_holder".into(), holder.into());
+            }
+            if let Some(chain) = heaviest_chain(context, watch.stacks_of(thread.thread, state)) {
+                arguments.insert("stack".into(), chain.functions.join(" ← ").into());
+            }
+            let thread = thread.thread;
+            let track = self.track(context, Place::ThreadStates { thread });
+            self.format.slice(&Slice {
+                track,
+                category: "thread",
+                name: state.key(),
+                time: watch.time,
+                arguments,
+                flow: None,
+            });
+        }
+    }
+}

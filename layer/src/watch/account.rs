@@ -1,0 +1,141 @@
+//! Shares one thread's time out among the states, from one look at it to the next.
+
+use crate::platform::{Counters, Sighting};
+use tickline_capture::model::{StateTimes, ThreadState};
+
+/// What is known of the time between two looks, apart from the thread itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Gap {
+    Ordinary,
+    /// A frame has become late, or a late one has ended. What a thread does now is then no sample of
+    /// what it did before.
+    EndsAtTurn,
+    /// The watcher was held up for long, as when the whole process is stopped.
+    Overlong,
+}
+
+pub struct Account {
+    pub counters: Counters,
+    pub sighting: Sighting,
+    /// This is the latest state that it was seen blocked in.
+    blocked_in: ThreadState,
+    /// This much of a wait for a core was counted before the kernel had added it.
+    queued_ahead_ns: u64,
+}
+
+impl Account {
+    pub fn new(counters: Counters, sighting: Sighting) -> Self {
+        Self {
+            counters,
+            sighting,
+            blocked_in: Some(sighting.state)
+                .filter(|it| it.is_blocked())
+                .unwrap_or(ThreadState::Unknown),
+            queued_ahead_ns: 0,
+        }
+    }
+
+    /// Returns what the thread did in the time that has elapsed since the previous look.
+    pub fn advance(
+        &mut self,
+        elapsed_ns: u64,
+        gap: Gap,
+        counters: Counters,
+        sighting: Sighting,
+    ) -> StateTimes {
+        let earlier = std::mem::replace(&mut self.counters, counters);
+        let (before, now) = (
+            std::mem::replace(&mut self.sighting, sighting).state,
+            sighting.state,
+        );
+        let mut times = StateTimes::default();
+        let ran_ns = counters
+            .ran_ns
+            .saturating_sub(earlier.ran_ns)
+            .min(elapsed_ns);
+        let mut queued_ns = counters.queued_ns.saturating_sub(earlier.queued_ns);
+        let has_had_turn = counters.turns != earlier.turns;
+        if has_had_turn {
+            queued_ns = queued_ns.saturating_sub(std::mem::take(&mut self.queued_ahead_ns));
+        }
+        times[ThreadState::Running] = ran_ns;
+        times[ThreadState::Preempted] = queued_ns.min(elapsed_ns - ran_ns);
+
+        let rest_ns = elapsed_ns - times.total_ns();
+        let halves = match (before.is_blocked(), now.is_blocked()) {
+            _ if gap == Gap::Overlong && has_had_turn => [ThreadState::Unknown; 2],
+            // It has not blocked. It is still waiting for a core, or else the kernel is up to a tick
+            // behind in counting its running.
+            (false, false) if !has_had_turn => {
+                const LONGEST_TICK_NS: u64 = 4_000_000;
+                let is_queued =
+                    ran_ns == 0 && self.queued_ahead_ns > 0 || rest_ns > LONGEST_TICK_NS;
+                self.queued_ahead_ns += if is_queued { rest_ns } else { 0 };
+                [if is_queued {
+                    ThreadState::Preempted
+                } else {
+                    ThreadState::Running
+                }; 2]
+            }
+            (false, _) if gap == Gap::EndsAtTurn => [self.blocked_in; 2],
+            (false, false) => [self.blocked_in; 2],
+            (false, true) => [now; 2],
+            (true, true) if gap != Gap::EndsAtTurn => [before, now],
+            (true, _) => [before; 2],
+        };
+        times[halves[0]] += rest_ns / 2;
+        times[halves[1]] += rest_ns - rest_ns / 2;
+        if now.is_blocked() {
+            self.blocked_in = now;
+        }
+        times
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use ThreadState::*;
+
+    /// Each look comes 10 ms after the one before, with the counters in milliseconds.
+    fn times(
+        first: ThreadState,
+        looks: &[([u64; 3], ThreadState, Gap)],
+    ) -> Vec<(ThreadState, u64)> {
+        const MS: u64 = 1_000_000;
+        let mut account = Account::new(Counters::default(), Sighting::of(first));
+        let mut all = StateTimes::default();
+        for &([ran, queued, turns], state, gap) in looks {
+            let counters = Counters {
+                ran_ns: ran * MS,
+                queued_ns: queued * MS,
+                turns,
+            };
+            all += account.advance(10 * MS, gap, counters, Sighting::of(state));
+        }
+        all.iter().map(|(state, ns)| (state, ns / MS)).collect()
+    }
+
+    #[test]
+    fn a_wait_for_a_core_counts_while_it_lasts_and_only_once() {
+        let starved = ([0, 0, 0], Running, Gap::Ordinary);
+        assert_eq!(
+            times(
+                Running,
+                &[starved, starved, ([2, 23, 1], Waiting, Gap::Ordinary)]
+            ),
+            [(Running, 2), (Preempted, 23), (Waiting, 5)]
+        );
+    }
+
+    #[test]
+    fn the_sleep_that_makes_a_frame_late_is_no_habit() {
+        let falls_asleep = |gap| times(Waiting, &[([2, 0, 3], Sleeping, gap)]);
+        assert_eq!(
+            falls_asleep(Gap::Ordinary),
+            [(Running, 2), (Sleeping, 4), (Waiting, 4)]
+        );
+        assert_eq!(falls_asleep(Gap::EndsAtTurn), [(Running, 2), (Waiting, 8)]);
+        assert_eq!(falls_asleep(Gap::Overlong), [(Running, 2), (Unknown, 8)]);
+    }
+}

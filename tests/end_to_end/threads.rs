@@ -1,0 +1,172 @@
+//! Stalls on the CPU, each planted on a thread that never calls Vulkan, in a program on Zink.
+
+use crate::rig::*;
+use serde_json::{Value, json};
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, needs TheMachineAlone, &[Lavapipe26] =>
+        each_stall_gets_its_cause_and_its_thread, stacks_name_the_planted_functions,
+        stacks_list_the_hottest_functions, stacks_are_named_later_and_elsewhere,
+    );
+    tests!(suite, &[Lavapipe26] => a_refusal_to_sample_names_its_cause, threads_can_be_left_unwatched);
+}
+
+/// Each has its kind as the program takes it, and its cause. They come 50 frames apart.
+const STALLS: [(&str, &str); 5] = [
+    ("sleep", "sleep"),
+    ("compute", "cpu"),
+    ("read", "disk"),
+    ("lock", "lock"),
+    ("steal", "preempted"),
+];
+const ALL_STALLS: &str = "./stalls 290 8000 10 sleep compute read lock steal";
+
+/// The program fails if any call of its own is interrupted.
+fn build(bench: &mut Bench) -> Display {
+    let flags = "-O1 -Wall -Wextra -Werror -o stalls -lGL -lX11 -pthread";
+    let program = source("validation/programs/stalls.c");
+    bench
+        .run(&format!("gcc {} {flags}", program.display()))
+        .succeeded();
+    Display::start(
+        bench
+            .without_validation()
+            .without_rasteriser_threads()
+            .on_zink(),
+    )
+}
+
+/// Zink presents on a thread of its own, so a stall may fall into a frame nearby.
+fn hitch_of_stall(report: &Value, stall: usize) -> &Value {
+    let is_near = |hitch: &&Value| {
+        hitch["frame"]
+            .as_u64()
+            .unwrap()
+            .abs_diff(50 * (stall as u64 + 1))
+            <= 3
+    };
+    let hitch = report["hitches"].as_array().unwrap().iter().find(is_near);
+    hitch.unwrap_or_else(|| panic!("stall {stall} is not in {:#}", report["hitches"]))
+}
+
+fn each_stall_gets_its_cause_and_its_thread(bench: &mut Bench) {
+    let _display = build(bench);
+    let (_, capture) = bench.profile_program("", ALL_STALLS);
+    for (stall, (_, cause)) in STALLS.into_iter().enumerate() {
+        let hitch = hitch_of_stall(&capture.report, stall);
+        assert_eq!(
+            json!([hitch["cause"], hitch["thread"]]),
+            json!([cause, "simulation"]),
+            "{hitch:#}"
+        );
+        let alone = bench.json(&format!(
+            "tickline report --json {} --frames {}",
+            capture.file, hitch["frame"]
+        ));
+        assert_eq!(alone["hitches"], json!([hitch]));
+    }
+    assert_contains(
+        hitch_of_stall(&capture.report, 3)["explanation"]
+            .as_str()
+            .unwrap(),
+        "\"loader\"",
+    );
+    assert_contains(&capture.report["hints"].to_string(), "--stacks");
+}
+
+/// Some systems forbid the sampling of running threads, and the report must then say so.
+fn may_sample(capture: &Capture) -> bool {
+    !capture.warnings().contains("kernel.perf_event_paranoid")
+}
+
+fn stacks_name_the_planted_functions(bench: &mut Bench) {
+    let _display = build(bench);
+    let (_, capture) = bench.profile_program("--stacks", ALL_STALLS);
+    for (stall, (kind, _)) in STALLS.into_iter().enumerate() {
+        let hitch = hitch_of_stall(&capture.report, stall);
+        if may_sample(&capture) || !["compute", "steal"].contains(&kind) {
+            assert_contains(
+                hitch["explanation"].as_str().unwrap(),
+                &format!("planted_{kind} ← "),
+            );
+        }
+    }
+    let (decoded, folder) = (capture.decoded(bench), bench.path(""));
+    for path in ["/usr/", "/lib/", folder.to_str().unwrap()] {
+        assert!(!contains(&decoded, path.as_bytes()), "{path}");
+    }
+    let (_, hidden) = bench.profile_program("--stacks --anonymous", "./stalls 60 8000 0 sleep");
+    for name in ["planted_", "simulation", "stalls", "libc.so"] {
+        assert!(!contains(&hidden.decoded(bench), name.as_bytes()), "{name}");
+    }
+}
+
+fn stacks_list_the_hottest_functions(bench: &mut Bench) {
+    let _display = build(bench);
+    let (_, capture) = bench.profile_program("--stacks", "./stalls 80 20000 0");
+    let (finding, hottest) = (
+        &capture.report["findings"][0],
+        &capture.report["functions"][0],
+    );
+    assert_eq!(finding["kind"], "cpu_bound");
+    assert_contains(
+        &finding["evidence"].to_string(),
+        r#"the busiest is thread \"simulation\""#,
+    );
+    let expected = if may_sample(&capture) {
+        json!(["move_the_world", "simulation"])
+    } else {
+        json!([null, null])
+    };
+    assert_eq!(json!([hottest["name"], hottest["thread"]]), expected);
+}
+
+/// A capture of a stripped program gets its names from the build that still has them.
+fn stacks_are_named_later_and_elsewhere(bench: &mut Bench) {
+    let _display = build(bench);
+    bench
+        .shell("mkdir build; cp stalls build/; strip stalls")
+        .succeeded();
+    let (_, capture) = bench.profile_program("--stacks", "./stalls 70 8000 0 sleep");
+    let stack = |report: &Value| hitch_of_stall(report, 0)["stack"].to_string();
+    assert!(
+        stack(&capture.report).contains("usleep")
+            && !stack(&capture.report).contains("planted_sleep")
+    );
+    let named = bench.json(&format!(
+        "tickline report --json {} --symbols build",
+        capture.file
+    ));
+    assert_contains(&stack(&named), "planted_sleep");
+}
+
+fn a_refusal_to_sample_names_its_cause(bench: &mut Bench) {
+    let _display = build(bench);
+    let refuser = source("validation/programs/refuse_perf.c");
+    bench
+        .run(&format!(
+            "gcc -Wall -Wextra -Werror -o refuse_perf {}",
+            refuser.display()
+        ))
+        .succeeded();
+    let (_, capture) = bench.profile_program("--stacks", "./refuse_perf ./stalls 70 8000 0 sleep");
+    assert_contains(
+        &capture.warnings(),
+        "Running threads were not sampled, because",
+    );
+    assert!(!may_sample(&capture));
+    assert_contains(
+        &hitch_of_stall(&capture.report, 0)["stack"].to_string(),
+        "planted_sleep",
+    );
+}
+
+fn threads_can_be_left_unwatched(bench: &mut Bench) {
+    let _display = build(bench);
+    let (_, capture) = bench.profile_program("--no-threads", "./stalls 70 8000 0 sleep");
+    assert_eq!(capture.report["threads"], json!([]));
+    assert_eq!(
+        hitch_of_stall(&capture.report, 0)["cause"],
+        "outside_vulkan"
+    );
+}
