@@ -25,8 +25,14 @@ pub fn of(
     pipelines: &[PipelineReport],
     findings: &[Finding],
     hitches: &[Hitch],
+    has_labels: bool,
 ) -> Vec<String> {
-    let mut hints = of_names(context, pipelines);
+    // Labels show that the engine's switch is on already.
+    let mut hints = if has_labels {
+        Vec::new()
+    } else {
+        of_names(context, pipelines)
+    };
     let is_on = |key| {
         context
             .process

@@ -125,13 +125,9 @@ fn an_overlay_above_is_named(bench: &mut Bench) {
     let (_, above) = bench
         .unset("VK_INSTANCE_LAYERS")
         .profile_program("", "vkcube --c 10");
-    let is_named = above
-        .warnings()
-        .contains("Mesa's overlay is a layer above Tickline");
-    assert_eq!(
-        is_named,
-        above.executed().draws > 10,
-        "{}",
-        above.warnings()
+    assert!(above.executed().draws > 10);
+    assert_contains(
+        &above.warnings(),
+        "Mesa's overlay is a layer above Tickline",
     );
 }

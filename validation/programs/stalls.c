@@ -21,7 +21,7 @@
 
 #define NAMED_IN_STACKS __attribute__((noinline))
 
-enum { SIDE = 128, FRAMES_PER_STALL = 50, STALL_US = 400000, NICEST = 19 };
+enum { SIDE = 128, FRAMES_PER_STALL = 50, STALL_US = 400000, NICENESS = 10 };
 
 static int work_us, kind_count;
 static char **kinds;
@@ -97,9 +97,9 @@ NAMED_IN_STACKS static void planted_lock(void) {
 // A thread cannot take its niceness back, so this kind should come last.
 NAMED_IN_STACKS static void planted_steal(void) {
     keep_to_one_core();
-    check(setpriority(PRIO_PROCESS, (id_t)gettid(), NICEST) == 0, "give way");
+    check(setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS) == 0, "give way");
     check(write(to_helper[1], "s", 1) == 1, "call the rival");
-    spin(CLOCK_THREAD_CPUTIME_ID, 15000);
+    spin(CLOCK_THREAD_CPUTIME_ID, STALL_US / 6);
 }
 
 static void plant(const char *kind) {

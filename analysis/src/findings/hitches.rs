@@ -44,7 +44,8 @@ impl Hitches {
                 every.is_some_and(|it| since_sample(frame.index, it) < FRAMES_SLOWED_BY_SAMPLE);
             let is_excused = is_sampled
                 || frame.is_of_measuring(facts, usual_own_ns)
-                || frame.waits_for_startup(facts);
+                || frame.waits_for_startup(facts)
+                || frame.waits_for_earlier_phase(facts);
             !is_excused || causes::explain(facts, frame).cause == HitchCause::Compile
         });
         let all = frames

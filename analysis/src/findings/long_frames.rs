@@ -31,21 +31,41 @@ impl<'a> LongFrame<'a> {
         facts.rows.around(self.index, FRAMES_IN_FLIGHT, 0)
     }
 
-    /// Returns the nearest frames of its phase, but for the one with that index.
-    pub fn neighbours(&self, but: u64) -> impl Iterator<Item = (FrameRow<'a>, Interval)> + Clone {
+    /// Returns the frames nearest to that one, which is this one or one in flight before it.
+    pub fn neighbours(
+        &self,
+        facts: &Facts<'a>,
+        of: u64,
+    ) -> impl Iterator<Item = (FrameRow<'a>, Interval)> + Clone + use<'a> {
         const ON_EACH_SIDE: usize = 20;
-        let near = self.phase.around(self.index, ON_EACH_SIDE, ON_EACH_SIDE);
-        near.steady().filter(move |(row, _)| row.index != but)
+        let phase = facts.phases.iter().rfind(|&&[first, _]| first <= of);
+        let phase = phase.map_or(self.phase, |&[first, last]| facts.rows.between(first, last));
+        let near = phase.around(of, ON_EACH_SIDE, ON_EACH_SIDE);
+        near.steady().filter(move |(row, _)| row.index != of)
     }
 
-    /// Uploads and first compiles are queued during start-up, and the next frames wait for them.
-    pub fn waits_for_startup(&self, facts: &Facts<'_>) -> bool {
-        let startup = facts.frames.between(0, 0).batches.iter();
-        let during = startup.filter_map(|batch| batch.time()?.overlap(self.time));
+    /// The first frames of a phase wait for the last work of the one before, which may be far slower.
+    pub fn waits_for_earlier_phase(&self, facts: &Facts<'a>) -> bool {
+        let own_first = self.phase.ends.first().map_or(0, |end| end.index);
+        let earlier = self
+            .in_flight(facts)
+            .batches
+            .iter()
+            .filter(|it| it.frame < own_first);
+        self.is_mostly_during(earlier)
+    }
+
+    fn is_mostly_during<'b>(&self, batches: impl Iterator<Item = &'b BatchRow>) -> bool {
+        let during = batches.filter_map(|batch| batch.time()?.overlap(self.time));
         during
             .map(Interval::duration_ns)
             .fold(0, u64::saturating_add)
             >= self.excess_ns() / 2
+    }
+
+    /// Uploads and first compiles are queued during start-up, and the next frames wait for them.
+    pub fn waits_for_startup(&self, facts: &Facts<'_>) -> bool {
+        self.is_mostly_during(facts.frames.between(0, 0).batches.iter())
     }
 
     /// A frame with many more commands than usual has many more queries too, and their time is no
@@ -95,10 +115,10 @@ pub fn long_frames(rows: SortedRows<'_>) -> Vec<LongFrame<'_>> {
             nearest_rank(&mut intervals, 0.5),
             nearest_rank(&mut intervals, 0.8),
         );
-        // The last term passes over programs whose frames are short and long by turns.
+        // The last term passes over programs whose frames vary widely, or are short and long by turns.
         let limit_ns = (2 * median_ns)
             .max(median_ns + LEAST_EXCESS_NS)
-            .max(p80_ns + p80_ns / 2);
+            .max(p80_ns + (p80_ns / 2).max(2 * (p80_ns - median_ns)));
         limits.push((limit_ns, median_ns, length));
     }
     let mut frames = rows.steady();

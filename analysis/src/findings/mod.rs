@@ -105,9 +105,10 @@ impl Facts<'_> {
 /// `hitches` are given for a range of frames, whose own are too few to judge by.
 pub fn of(facts: &Facts<'_>, hitches: Option<Hitches>) -> (Vec<Finding>, Hitches) {
     let hitches = hitches.unwrap_or_else(|| Hitches::find(facts));
-    let mut findings = pace::findings(facts, &hitches);
+    let pacing = pacing::finding(facts, &hitches);
+    let mut findings = pace::findings(facts, &hitches, pacing.is_some());
     findings.extend(hitches.finding(facts));
-    findings.extend(pacing::finding(facts, &hitches));
+    findings.extend(pacing);
     findings.extend(first_calls::finding(facts));
     findings.extend(barriers::finding(facts));
     findings.extend(occupancy::finding(facts));

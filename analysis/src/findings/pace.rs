@@ -21,6 +21,8 @@ struct Pace<'a> {
     facts: &'a Facts<'a>,
     /// What the shares are of, in words.
     period: &'static str,
+    /// The frames are alike. Otherwise their median describes none of them.
+    is_uniform: bool,
     elapsed_ns: u64,
     /// When no queue had work running.
     idle: Vec<Interval>,
@@ -31,8 +33,8 @@ struct Pace<'a> {
     waiting_ns: f64,
 }
 
-pub fn findings(facts: &Facts<'_>, hitches: &Hitches) -> Vec<Finding> {
-    let Some(pace) = Pace::measure(facts, hitches) else {
+pub fn findings(facts: &Facts<'_>, hitches: &Hitches, is_uneven: bool) -> Vec<Finding> {
+    let Some(pace) = Pace::measure(facts, hitches, is_uneven) else {
         return Vec::new();
     };
     let busy = 1.0 - fraction(pace.idle_ns, pace.elapsed_ns);
@@ -62,7 +64,7 @@ pub fn findings(facts: &Facts<'_>, hitches: &Hitches) -> Vec<Finding> {
 }
 
 impl<'a> Pace<'a> {
-    fn measure(facts: &'a Facts<'a>, hitches: &Hitches) -> Option<Self> {
+    fn measure(facts: &'a Facts<'a>, hitches: &Hitches, is_uneven: bool) -> Option<Self> {
         let mut busy: Vec<Interval> = facts
             .rows
             .batches
@@ -106,6 +108,7 @@ impl<'a> Pace<'a> {
         Some(Self {
             facts,
             period,
+            is_uniform: facts.unit != Unit::Submit && facts.phases.len() <= 1 && !is_uneven,
             elapsed_ns,
             idle,
             idle_ns,
@@ -155,9 +158,7 @@ impl<'a> Pace<'a> {
 
     fn typical_frame(&self) -> Option<String> {
         let unit = self.facts.unit;
-        // The median of unlike things describes none of them.
-        let is_uniform = unit != Unit::Submit && self.facts.phases.len() <= 1;
-        let (interval, gpu) = self.facts.typical.filter(|_| is_uniform)?;
+        let (interval, gpu) = self.facts.typical.filter(|_| self.is_uniform)?;
         let own_share = self.own_ns / (self.elapsed_ns - self.idle_ns).max(1) as f64;
         let own = if own_share < WORTH_NAMING {
             String::new()

@@ -153,7 +153,18 @@ impl Summary {
             .filter_map(|&[first, last]| phase_report(units.between(first, last), &pipelines));
         let phases = phases.collect();
 
-        let hints = hints::of(context, &pipelines, &findings, self.hitches.worst());
+        let has_labels = self
+            .scopes
+            .rows
+            .iter()
+            .any(|row| row.category == Category::Label);
+        let hints = hints::of(
+            context,
+            &pipelines,
+            &findings,
+            self.hitches.worst(),
+            has_labels,
+        );
         if let Some(regrouped) = &self.regrouped {
             pipelines = shared_out(regrouped);
         }

@@ -11,10 +11,11 @@ pub struct IntervalSet {
 }
 
 impl IntervalSet {
-    /// Bridges a gap of under 2% of its length. A run of calls, such as recording a frame, then
-    /// takes one entry.
+    /// Bridges a gap that is tiny and under 2% of its length. A run of calls then takes one entry,
+    /// and two long waits with submits between them stay two.
     pub fn add(&mut self, time: Interval) {
-        let reach_ns = time.duration_ns() / 50;
+        const LONGEST_BRIDGE_NS: u64 = 2_000;
+        let reach_ns = (time.duration_ns() / 50).min(LONGEST_BRIDGE_NS);
         match &mut self.latest {
             Some(latest)
                 if time.start_ns <= latest.end_ns.saturating_add(reach_ns)

@@ -5,7 +5,7 @@ use tickline_synthetic::Step::{self, *};
 use tickline_synthetic::{MS, Synthetic};
 
 /// Pipelines 1 and 2 are "painter" and "kernel".
-fn run(mut capture: Synthetic, frames: u64, mut frame: impl FnMut(&mut Synthetic)) -> Report {
+pub fn run(mut capture: Synthetic, frames: u64, mut frame: impl FnMut(&mut Synthetic)) -> Report {
     let _ = ["painter", "kernel"].map(|name| capture.pipeline(name));
     for _ in 0..frames {
         frame(&mut capture);
@@ -14,7 +14,7 @@ fn run(mut capture: Synthetic, frames: u64, mut frame: impl FnMut(&mut Synthetic
     report(capture)
 }
 
-fn pass(ms: u64) -> [Step<'static>; 3] {
+pub fn pass(ms: u64) -> [Step<'static>; 3] {
     [
         BeginPass("main"),
         Draw {
@@ -26,7 +26,7 @@ fn pass(ms: u64) -> [Step<'static>; 3] {
     ]
 }
 
-fn kernel(ms: u64) -> Step<'static> {
+pub fn kernel(ms: u64) -> Step<'static> {
     Dispatch {
         pipeline: 2,
         invocations: 64,
@@ -35,7 +35,7 @@ fn kernel(ms: u64) -> Step<'static> {
 }
 
 /// The CPU and the GPU take turns.
-fn by_turns(activity: CpuActivity, cpu_ms: u64, gpu_ms: u64) -> impl FnMut(&mut Synthetic) {
+pub fn by_turns(activity: CpuActivity, cpu_ms: u64, gpu_ms: u64) -> impl FnMut(&mut Synthetic) {
     move |capture| {
         capture.call(activity, cpu_ms * MS);
         capture.submit(0, &pass(gpu_ms));
@@ -43,11 +43,11 @@ fn by_turns(activity: CpuActivity, cpu_ms: u64, gpu_ms: u64) -> impl FnMut(&mut 
     }
 }
 
-fn kinds(report: &Report) -> Vec<FindingKind> {
+pub fn kinds(report: &Report) -> Vec<FindingKind> {
     report.findings.iter().map(|finding| finding.kind).collect()
 }
 
-fn text(report: &Report) -> String {
+pub fn text(report: &Report) -> String {
     let sentences = report
         .findings
         .iter()
@@ -56,7 +56,7 @@ fn text(report: &Report) -> String {
 }
 
 #[track_caller]
-fn assert_says(report: &Report, parts: &[&str]) {
+pub fn assert_says(report: &Report, parts: &[&str]) {
     for part in parts.iter() {
         assert!(
             text(report).contains(part),
@@ -106,7 +106,7 @@ fn queues_that_overlap_are_busy_once() {
 fn cpu_bound_with_what_the_cpu_was_doing() {
     let report = run(Synthetic::default(), 50, |capture| {
         capture.now_ns += 4 * MS;
-        by_turns(Record, 12, 4)(capture);
+        by_turns(Submit, 12, 4)(capture);
     });
     assert_eq!(kinds(&report), [CpuBound, IdleGaps]);
     assert_says(
@@ -114,7 +114,7 @@ fn cpu_bound_with_what_the_cpu_was_doing() {
         &[
             "busy only 20%",
             "49 gaps, of 16.0 ms",
-            "recording commands (75%), outside Vulkan (25%)",
+            "the CPU was in vkQueueSubmit (75%), outside Vulkan (25%)",
         ],
     );
 }
@@ -151,11 +151,12 @@ fn waiting_on_present_in_any_call() {
 #[test]
 fn each_hitch_gets_its_own_cause() {
     let report = run(Synthetic::default(), 100, |capture| {
+        capture.call(Record, 0);
         match capture.frame {
             10 => capture.call(CreatePipelines, 900 * MS),
             20 => capture.call(WaitSemaphores, 80 * MS),
-            30 => capture.call(Record, 70 * MS),
-            40 => capture.now_ns += 60 * MS,
+            30 => capture.call(Submit, 70 * MS),
+            40 => capture.call(Record, 60 * MS),
             _ => {}
         }
         let [pass_ms, kernel_ms, barrier_ms] = [(50, 5, 55), (60, 5, 45), (70, 0, 30)]
@@ -184,7 +185,7 @@ fn each_hitch_gets_its_own_cause() {
     let expected = [
         (10, HitchCause::Compile, Some("create pipelines")),
         (20, HitchCause::Wait, Some("vkWaitSemaphores")),
-        (30, HitchCause::Call, Some("record commands")),
+        (30, HitchCause::Call, Some("vkQueueSubmit")),
         (40, HitchCause::OutsideVulkan, None),
         (50, HitchCause::Pass, Some("main")),
         (60, HitchCause::Pipeline, Some("kernel")),
@@ -245,7 +246,7 @@ fn a_change_of_pace_and_uneven_frames_are_no_hitches() {
     let uneven = |capture: &mut Synthetic| {
         by_turns(Record, 0, [1, 1, 30][capture.frame as usize % 3])(capture)
     };
-    assert_eq!(kinds(&run(Synthetic::default(), 100, uneven)), [GpuBound]);
+    assert_eq!(kinds(&run(Synthetic::default(), 100, uneven)), [GpuBound, Pacing]);
 }
 
 #[test]
@@ -284,6 +285,7 @@ fn a_sampled_frame_is_no_hitch_unless_it_compiles() {
     let sampled =
         Synthetic::with(|process, _| _ = process.settings.insert("every".into(), 10.into()));
     let report = run(sampled, 100, |capture| {
+        capture.call(Record, 0);
         let compile_ms = if capture.frame == 41 { 200 } else { 0 };
         by_turns(
             CreatePipelines,

@@ -1,8 +1,10 @@
 //! The analysis of captures whose contents are known exactly.
 
+mod causes;
 mod comparisons;
 mod findings;
 mod overhead;
+mod rhythm;
 mod seeking;
 mod summaries;
 

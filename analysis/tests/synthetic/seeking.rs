@@ -270,12 +270,13 @@ fn the_last_frame_of_a_cut_capture_may_lack_work_in_any_range() {
     let gpu_ns =
         |range| report_of(&long_labels(), range)["frames"]["gpu_time"]["median_ns"].as_u64();
     assert_eq!([gpu_ns("98"), gpu_ns("99")], [Some(MS), None]);
-    let label = &report_of(&long_labels(), "0..")["labels"][0];
-    assert_eq!(
-        json!([label["name"], label["share"]]),
-        json!(["session", null]),
-        "most of its time is idle"
-    );
+}
+
+#[test]
+fn a_label_across_submits_has_its_commands_share_and_an_unclosed_one_none() {
+    let labels = &report_of(&long_labels(), "0..")["labels"];
+    let figures = |at: usize| json!([labels[at]["name"], labels[at]["share"], labels[at]["unclosed_calls"]]);
+    assert_eq!([0, 1].map(figures), [json!(["level", 0.4, 0]), json!(["session", null, 1])]);
 }
 
 #[test]

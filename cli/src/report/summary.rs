@@ -100,15 +100,8 @@ pub fn describe_calibration(calibration: &Quality) -> String {
     }
 }
 
-fn write_totals(
-    page: &mut Page,
-    Report {
-        frames,
-        totals,
-        overhead,
-        ..
-    }: &Report,
-) {
+fn write_totals(page: &mut Page, report: &Report) {
+    let Report { frames, totals, overhead, .. } = report;
     let mut facts = vec![count(frames.count)];
     if !frames.ended_by.is_empty() {
         facts.push(format!(
@@ -119,6 +112,8 @@ fn write_totals(
     facts.extend(
         frames
             .startup_ns
+            // The iterations' own table has it, up to where they begin.
+            .filter(|_| report.long_iterations().is_none())
             .map(|ns| format!("start-up {}", duration(ns))),
     );
     facts.extend(

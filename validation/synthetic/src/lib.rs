@@ -55,6 +55,7 @@ pub struct Synthetic {
     /// The program's one thread is here.
     pub now_ns: u64,
     pub frame: u64,
+    pub frames_end_by: FrameEnd,
     pub losses: Losses,
     /// What each command's timestamp adds to its time. Unless it is 0, the capture says so, as the
     /// layer would.
@@ -122,6 +123,7 @@ impl Synthetic {
         Self {
             now_ns: START_NS,
             frame: 0,
+            frames_end_by: FrameEnd::Present,
             losses: Losses::new(),
             timestamp_ns: 0,
             file: [chunk::file_header(), host.take_chunk().bytes].concat(),
@@ -170,14 +172,30 @@ impl Synthetic {
 
     /// The thread spends that long in a call.
     pub fn call(&mut self, activity: CpuActivity, ns: u64) {
+        self.call_on(1, activity, ns);
+        self.now_ns += ns;
+    }
+
+    /// That thread begins a call now, and the program's own goes on.
+    pub fn call_on(&mut self, thread: u32, activity: CpuActivity, ns: u64) {
+        self.cpu_spans.push(CpuSpan {
+            thread,
+            activity,
+            start_ns: self.now_ns,
+            end_ns: self.now_ns + ns,
+            subject: 0,
+        });
+    }
+
+    /// That much time passes while the layer watches the threads.
+    pub fn watch(&mut self, ns: u64, is_late: bool, threads: Vec<ThreadTime>) {
         let start_ns = self.now_ns;
         self.now_ns += ns;
-        self.cpu_spans.push(CpuSpan {
-            thread: 1,
-            activity,
-            start_ns,
-            end_ns: self.now_ns,
-            subject: 0,
+        self.host.watch(&Watch {
+            time: Interval { start_ns, end_ns: self.now_ns },
+            late_frame: is_late.then_some(self.frame),
+            threads,
+            stacks: Vec::new(),
         });
     }
 
@@ -257,7 +275,7 @@ impl Synthetic {
             index: self.frame,
             start_ns,
             end_ns: self.now_ns,
-            ended_by: FrameEnd::Present,
+            ended_by: self.frames_end_by,
         });
         self.frame += 1;
         if self.now_ns >= self.chunk_start_ns + CHUNK_NS || self.device.records.len() >= CHUNK_BYTES

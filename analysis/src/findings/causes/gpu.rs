@@ -3,9 +3,9 @@
 use super::{Cause, median, usually};
 use crate::findings::long_frames::LongFrame;
 use crate::findings::{Facts, Unit};
-use crate::report::HitchCause;
+use crate::report::{HitchCause, PipelineReport};
 use crate::tallies::rows::FrameRow;
-use crate::units::duration;
+use crate::units::{counted, duration};
 use tickline_capture::model::Interval;
 
 /// A cause, and how much longer it took than it usually does.
@@ -24,12 +24,26 @@ pub fn grown_work(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> {
             >= frame.excess_ns() / 3
     };
     let rows = frame.in_flight(facts).filter(ran_meanwhile);
-    let kinds = [pass, pipeline, whole];
+    let kinds = [first_calls, pass, pipeline, whole];
     kinds.into_iter().find_map(|kind| {
         let grown = rows.clone().filter_map(|row| kind(facts, frame, &row));
         let (growth_ns, cause) = grown.max_by_key(|&(growth_ns, _)| growth_ns)?;
         (growth_ns >= least_ns).then_some(cause)
     })
+}
+
+/// The passes around such calls have grown too, but say less.
+fn first_calls(facts: &Facts<'_>, _: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
+    let in_row = facts.pipelines.iter().filter(|it| (row.index..=row.last).contains(&it.first_frame));
+    let slow = in_row.filter_map(|it| Some((it.cost.slow_first_call_ns?, it)));
+    let (longest_ns, longest) = slow.clone().max_by_key(|&(ns, _)| ns)?;
+    let (calls, all_ns) = slow.fold((0, 0), |(calls, all_ns), (ns, _)| (calls + 1, ns.saturating_add(all_ns)));
+    let mut remark = String::from(" in its first call");
+    if calls > 1 {
+        let others = counted(calls - 1, "other first call", "other first calls");
+        remark += &format!(", and {others} took {}", duration(all_ns - longest_ns));
+    }
+    Some((all_ns, pipeline_took(facts, longest, row, longest_ns, &remark)))
 }
 
 fn pass(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
@@ -42,7 +56,11 @@ fn pass(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<
             let passes = row.passes.iter().filter(|pass| pass.scope == scope);
             passes.map(|pass| pass.gpu_ns).fold(0, u64::saturating_add)
         };
-        (scope, ns, median(frame.neighbours(row.index).map(of_pass)))
+        (
+            scope,
+            ns,
+            median(frame.neighbours(facts, row.index).map(of_pass)),
+        )
     });
     let (scope, ns, usual_ns) =
         with_usual.max_by_key(|&(_, ns, usual_ns)| ns.saturating_sub(usual_ns))?;
@@ -59,37 +77,48 @@ fn pass(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<
 fn pipeline(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
     let (number, ns) = row.costliest()?;
     let pipeline = facts.pipelines.get(number as usize)?;
-    let others = frame.neighbours(row.index).map(|(row, _)| row.costliest());
+    let others = frame
+        .neighbours(facts, row.index)
+        .map(|(row, _)| row.costliest());
     let bound_ns = median(others.clone().map(|it| it.map_or(0, |(_, ns)| ns)));
     let where_costliest = others
         .flatten()
         .filter(|&(other, _)| other == number)
         .count();
-    let is_usually_costliest = 2 * where_costliest > frame.neighbours(row.index).count();
-    let is_first_call = pipeline.cost.slow_first_call_ns.is_some()
-        && (row.index..=row.last).contains(&pipeline.first_frame);
+    let is_usually_costliest = 2 * where_costliest > frame.neighbours(facts, row.index).count();
     let mut remark = match bound_ns {
-        _ if is_first_call => ", with its first call".into(),
         1.. if !is_usually_costliest => format!(" (usually at most {})", duration(bound_ns)),
         _ => usually(bound_ns),
     };
     if facts.unit == Unit::Iteration {
         remark.insert_str(0, " in one submit");
     }
+    Some((
+        ns.saturating_sub(bound_ns),
+        pipeline_took(facts, pipeline, row, ns, &remark),
+    ))
+}
+
+fn pipeline_took(
+    facts: &Facts<'_>,
+    pipeline: &PipelineReport,
+    row: &FrameRow<'_>,
+    ns: u64,
+    remark: &str,
+) -> Cause {
     let what = format!("pipeline \"{}\"", pipeline.short_title());
-    let cause = Cause {
+    Cause {
         subject: Some(pipeline.name.clone()),
         pipeline_id: Some(pipeline.id.clone()),
-        ..took(facts, HitchCause::Pipeline, &what, row, ns, &remark)
-    };
-    Some((ns.saturating_sub(bound_ns), cause))
+        ..took(facts, HitchCause::Pipeline, &what, row, ns, remark)
+    }
 }
 
 fn whole(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
     let ns = row.gpu_ns()?;
     let usual_ns = median(
         frame
-            .neighbours(row.index)
+            .neighbours(facts, row.index)
             .filter_map(|(row, _)| row.gpu_ns()),
     );
     let cause = took(

@@ -49,6 +49,7 @@ pub fn explain(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Hitch {
         .or_else(|| calls::compile(facts, frame, calls::Compiler::Worker))
         .or_else(|| calls::grown_call(facts, frame))
         .or_else(|| threads::waiting(facts, frame, stall?))
+        .or_else(|| calls::several_calls(facts, frame))
         .unwrap_or_else(|| {
             let explanation = match stall {
                 Some(_) => "the time went outside Vulkan, and no one thread stood out",

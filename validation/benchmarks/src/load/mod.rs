@@ -61,6 +61,9 @@ pub struct Arguments {
     /// Use only the pipeline at this position
     #[arg(long)]
     pub only: Option<usize>,
+    /// Start this many more threads, which call no Vulkan
+    #[arg(long, default_value_t = 0)]
+    pub bystanders: usize,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,16 +79,18 @@ pub struct Figures {
     pub frame_ns: f64,
     /// The 99th percentile.
     pub slow_frame_ns: f64,
-    /// These three include the warm-up.
+    /// These four include the warm-up.
     pub frames: u64,
     pub commands: u64,
     pub collector_ns: u64,
+    pub watcher_ns: u64,
     /// After half of the least number of frames, and at the end.
     pub resident_bytes: [u64; 2],
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     own_process::keep_freed_memory();
+    own_process::start_bystanders(arguments.bystanders);
     // SAFETY: the load is a whole program, and needs nothing of its caller.
     let figures = unsafe { frames::run(arguments) }?;
     println!("{LINE_START}{}", serde_json::to_string(&figures)?);

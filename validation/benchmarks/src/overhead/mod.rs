@@ -6,6 +6,7 @@ mod instructions;
 mod packets;
 mod timings;
 mod variants;
+mod watching;
 
 use anyhow::{Result, ensure};
 use timings::Subject;
@@ -103,7 +104,7 @@ const PROGRAMS: [(&str, &str); 2] = [
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Only these parts
-    #[arg(value_parser = Vec::from_iter(LOADS.map(|load| load.0).into_iter().chain(PROGRAMS.map(|it| it.0)).chain(["packets", "share", "budget", "estimates", "instructions", "capacity"])))]
+    #[arg(value_parser = Vec::from_iter(LOADS.map(|load| load.0).into_iter().chain(PROGRAMS.map(|it| it.0)).chain(["packets", "share", "budget", "estimates", "instructions", "capacity", "watching"])))]
     parts: Vec<String>,
     /// Of each variant. They take turns
     #[arg(long, default_value_t = 11, value_parser = clap::value_parser!(u32).range(1..))]
@@ -188,6 +189,9 @@ pub fn run(
     }
     if is_chosen("capacity") {
         capacity::print()?;
+    }
+    if is_chosen("watching") {
+        watching::print(*runs)?;
     }
     // These need programs that a machine may lack, which matters only to somebody who asked for
     // them by name.
