@@ -1,12 +1,24 @@
 //! Builds the layer, so that the tool can carry it: `cargo install` installs programs only.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+const TARGET_32: &str = "i686-unknown-linux-gnu";
+/// With any value, this leaves the 32-bit layer out, which halves the wait after a change to the
+/// layer.
+const WITHOUT_32: &str = "TICKLINE_BUILD_WITHOUT_32_BIT";
+const FLAGS_32: &str = "CARGO_TARGET_I686_UNKNOWN_LINUX_GNU_RUSTFLAGS";
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"))
+}
+
+fn root() -> PathBuf {
+    PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("..")
+}
+
 fn main() {
-    let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
-    let root = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("..");
     let (target, out) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")));
     for input in [
         "layer",
@@ -18,13 +30,52 @@ fn main() {
         "Cargo.toml",
         "Cargo.lock",
     ] {
-        println!("cargo::rerun-if-changed={}", root.join(input).display());
+        println!("cargo::rerun-if-changed={}", root().join(input).display());
     }
+    let layer = build_layer(&target, &out).expect("the layer builds");
+    std::fs::write(out.join("layer"), layer).expect("Cargo's folder can be written");
 
+    println!("cargo::rerun-if-env-changed={WITHOUT_32}");
+    let wants_32 = target == "x86_64-unknown-linux-gnu" && env::var_os(WITHOUT_32).is_none();
+    let layer_32 = (wants_32 && has_target_32()).then(|| build_layer(TARGET_32, &out));
+    if layer_32 == Some(None) {
+        println!(
+            "cargo::warning=The 32-bit layer did not build, and is left out. It needs gcc-multilib."
+        );
+    }
+    std::fs::write(out.join("layer_32"), layer_32.flatten().unwrap_or_default())
+        .expect("Cargo's folder can be written");
+}
+
+fn has_target_32() -> bool {
+    for name in [FLAGS_32, "CARGO_TARGET_I686_UNKNOWN_LINUX_GNU_LINKER"] {
+        println!("cargo::rerun-if-env-changed={name}");
+    }
+    // The flags may name another sysroot.
+    let flags = env::var(FLAGS_32).unwrap_or_default();
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc
+        .args(["--print", "target-libdir", "--target", TARGET_32])
+        .args(flags.split_whitespace());
+    rustc
+        .output()
+        .is_ok_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir())
+}
+
+fn build_layer(target: &str, out: &Path) -> Option<Vec<u8>> {
     // The outer build holds the lock on its own folder. This one lies beside its profiles, which
     // all share it.
-    let folder = out.ancestors().nth(4).unwrap_or(&out).join("embedded");
-    let status = Command::new(variable("CARGO"))
+    let is_cross = out
+        .ancestors()
+        .nth(4)
+        .is_some_and(|folder| folder.ends_with(variable("TARGET")));
+    let folder = out
+        .ancestors()
+        .nth(4 + usize::from(is_cross))
+        .unwrap_or(out)
+        .join("embedded");
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo
         .args([
             "build",
             "--locked",
@@ -32,16 +83,20 @@ fn main() {
             "tickline-layer",
             "--profile",
             "layer",
-            "--target",
-            &target,
-            "--target-dir",
         ])
+        .args(["--target", target, "--target-dir"])
         .arg(&folder)
-        .current_dir(&root)
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .status()
-        .expect("Cargo can be run");
-    assert!(status.success(), "the layer did not build");
-    let library = folder.join(target).join("layer/libVkLayer_tickline.so");
-    std::fs::copy(library, out.join("layer")).expect("the layer was built");
+        .current_dir(root())
+        .env_remove("RUSTC_WORKSPACE_WRAPPER");
+    if target != variable("TARGET") {
+        // These are the outer target's, and would win over the flags of this one.
+        cargo.env_remove("CARGO_ENCODED_RUSTFLAGS");
+    }
+    cargo.status().ok().filter(|status| status.success())?;
+    let name = if target.contains("windows") {
+        "VkLayer_tickline.dll"
+    } else {
+        "libVkLayer_tickline.so"
+    };
+    std::fs::read(folder.join(target).join("layer").join(name)).ok()
 }

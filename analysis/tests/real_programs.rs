@@ -33,13 +33,22 @@ fn five_scenes() {
     assert_eq!(starts, [1, 120, 160, 250, 258]);
     assert!((1..10).contains(&report.hitches.len()));
     for hitch in &report.hitches {
-        let phase = report.phases.iter().rfind(|it| it.first <= hitch.frame).unwrap();
-        assert!(hitch.interval_ns > 2 * phase.interval.median_ns, "{hitch:?}");
+        let phase = report
+            .phases
+            .iter()
+            .rfind(|it| it.first <= hitch.frame)
+            .unwrap();
+        assert!(
+            hitch.interval_ns > 2 * phase.interval.median_ns,
+            "{hitch:?}"
+        );
         assert!(!hitch.explanation.contains("usually none"), "{hitch:?}");
         let range: FrameRange = hitch.frame.to_string().parse().unwrap();
         let mut summary = Summary::of_range(range, &index);
         let mut seeker = Seeker::new(Cursor::new(&bytes), &index.context, &index.chunks);
-        seeker.events(range, |context, event| summary.add(context, event)).unwrap();
+        seeker
+            .events(range, |context, event| summary.add(context, event))
+            .unwrap();
         let alone = summary.report(&index.context, &index.ending);
         assert_eq!(alone.hitches[0].explanation, hitch.explanation);
     }
@@ -53,7 +62,14 @@ fn language_model() {
     assert_eq!((iterations.count, iterations.submits), (10, 10));
     assert!(iterations.median_ns > 150 * MS && iterations.interval.worst_ns < 490 * MS);
     let stages = Vec::from_iter(iterations.stages.iter().map(|it| (it.stage, it.first)));
-    assert_eq!(stages[..3], [(Stage::Startup, 0), (Stage::LeadIn, 2), (Stage::Iterations, 8)]);
+    assert_eq!(
+        stages[..3],
+        [
+            (Stage::Startup, 0),
+            (Stage::LeadIn, 2),
+            (Stage::Iterations, 8)
+        ]
+    );
     assert_eq!(kinds(&report), [GpuBound]);
 }
 
@@ -62,7 +78,10 @@ fn language_model() {
 fn uneven_pacing() {
     let report = report("uneven-pacing");
     let pacing = report.findings.iter().find(|it| it.kind == Pacing).unwrap();
-    assert_eq!(pacing.summary, "Uneven pacing: intervals alternate between about 1.97 ms and 27.9 ms.");
+    assert_eq!(
+        pacing.summary,
+        "Uneven pacing: intervals alternate between about 1.97 ms and 27.9 ms."
+    );
     assert_eq!(report.hitches.len(), 0);
 }
 
@@ -79,7 +98,11 @@ fn dxvk_sleeping() {
 #[test]
 fn dxvk_labels() {
     let report = report("dxvk-labels");
-    let sky = report.labels.iter().find(|label| label.name == "sky").unwrap();
+    let sky = report
+        .labels
+        .iter()
+        .find(|label| label.name == "sky")
+        .unwrap();
     assert!((report.pipelines[0].cost.share.unwrap()..1.0).contains(&sky.cost.share.unwrap()));
     assert_eq!(report.hints, [""; 0]);
 }

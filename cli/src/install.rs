@@ -14,6 +14,9 @@ pub struct Location {
     /// Use DIR/share, as in /usr/local, in place of the user's data folder
     #[arg(long, value_name = "DIR")]
     prefix: Option<PathBuf>,
+    /// For all users of the machine. This needs an administrator
+    #[arg(long)]
+    machine: bool,
 }
 
 impl Location {
@@ -22,7 +25,7 @@ impl Location {
             .prefix
             .as_ref()
             .map(|prefix| prefix.join("share"))
-            .or_else(dirs::data_dir);
+            .or_else(|| platform::data_folder(self.machine));
         Ok(std::path::absolute(
             folder.context("there is no home folder: give --prefix")?,
         )?)
@@ -57,16 +60,14 @@ pub fn install(location: &Location) -> Result<()> {
         &receipt_path(&files),
         serde_json::to_string(&made)?.as_bytes(),
     )?;
+    let advice = platform::register_layer(&folder, location.machine)?;
     let shown = inert(&folder.to_string_lossy());
     writeln!(
         stdout(),
         "Installed the layer in {shown}.\nEnable it with {ENABLE_VARIABLE}=1 or VK_INSTANCE_LAYERS={LAYER_NAME}."
     )?;
-    if !platform::loader_searches(&folder) {
-        writeln!(
-            stdout(),
-            "The loader does not search there by itself: add {shown} to XDG_DATA_DIRS."
-        )?;
+    if let Some(advice) = advice {
+        writeln!(stdout(), "{}", inert(&advice))?;
     }
     Ok(())
 }
@@ -76,7 +77,10 @@ pub fn uninstall(location: &Location) -> Result<()> {
     let files = LayerFiles::under(&folder);
     let mut was_installed = false;
     let made = read_receipt(&files).unwrap_or_default();
-    let _ = fs::remove_file(receipt_path(&files));
+    platform::unregister_layer(&folder, location.machine)?;
+    for file in [&files.manifest_32, &files.library_32, &receipt_path(&files)] {
+        let _ = fs::remove_file(file);
+    }
     for (file, made) in files.all().into_iter().zip(made) {
         match fs::remove_file(file) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}

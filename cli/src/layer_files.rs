@@ -4,11 +4,13 @@ use crate::{new_file, platform};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use tickline_control::LIBRARY_NAME;
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 use tickline_control::platform::{make_private, shared_temporary_folder};
+use tickline_control::{LAYER_NAME, LIBRARY_NAME};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer"));
+/// This is empty unless it could be built.
+const LIBRARY_32: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/layer_32"));
 const IMPLICIT_MANIFEST: &str = include_str!("../../manifest/VkLayer_tickline.json");
 const EXPLICIT_MANIFEST: &str = include_str!("../../manifest/VkLayer_tickline_explicit.json");
 
@@ -17,14 +19,21 @@ pub struct LayerFiles {
     pub library: PathBuf,
     pub implicit_manifest: PathBuf,
     pub explicit_manifest: PathBuf,
+    /// These two are for 32-bit programs.
+    pub library_32: PathBuf,
+    pub manifest_32: PathBuf,
 }
 
 impl LayerFiles {
     pub fn under(data_folder: &Path) -> Self {
+        let libraries = data_folder.join("tickline");
+        let manifest = |kind, name| data_folder.join("vulkan").join(kind).join(name);
         Self {
-            library: data_folder.join("tickline").join(LIBRARY_NAME),
-            implicit_manifest: data_folder.join("vulkan/implicit_layer.d/VkLayer_tickline.json"),
-            explicit_manifest: data_folder.join("vulkan/explicit_layer.d/VkLayer_tickline.json"),
+            library: libraries.join(LIBRARY_NAME),
+            implicit_manifest: manifest("implicit_layer.d", "VkLayer_tickline.json"),
+            explicit_manifest: manifest("explicit_layer.d", "VkLayer_tickline.json"),
+            library_32: libraries.join("libVkLayer_tickline_32.so"),
+            manifest_32: manifest("implicit_layer.d", "VkLayer_tickline_32.json"),
         }
     }
 
@@ -40,32 +49,50 @@ impl LayerFiles {
 
     pub fn write_implicit(&self) -> Result<()> {
         replace(&self.library, LIBRARY)?;
-        replace(&self.implicit_manifest, &self.manifest(IMPLICIT_MANIFEST)?)
+        let own = manifest(IMPLICIT_MANIFEST, &self.library)?;
+        if has_32_bit_layer() {
+            // A loader keeps only one layer of a name, and passes over a library of the other size.
+            let mut narrow = manifest(IMPLICIT_MANIFEST, &self.library_32)?;
+            narrow["layer"]["name"] = format!("{LAYER_NAME}_32").into();
+            replace(&self.library_32, LIBRARY_32)?;
+            replace(&self.manifest_32, format!("{narrow:#}\n").as_bytes())?;
+        }
+        replace(&self.implicit_manifest, format!("{own:#}\n").as_bytes())
     }
 
     pub fn write_explicit(&self) -> Result<()> {
-        replace(&self.explicit_manifest, &self.manifest(EXPLICIT_MANIFEST)?)
+        let own = manifest(EXPLICIT_MANIFEST, &self.library)?;
+        replace(&self.explicit_manifest, format!("{own:#}\n").as_bytes())
     }
 
     pub fn has_own_library(&self) -> bool {
         fs::read(&self.library).is_ok_and(|library| library == LIBRARY)
     }
-
-    fn manifest(&self, template: &str) -> Result<Vec<u8>> {
-        let mut manifest: serde_json::Value = serde_json::from_str(template)?;
-        // Relative to the manifest, so that the folder's own name need not be fit for JSON.
-        manifest["layer"]["library_path"] = format!("../../tickline/{LIBRARY_NAME}").into();
-        Ok(format!("{manifest:#}\n").into())
-    }
 }
 
-pub fn library_hash() -> u64 {
-    xxhash_rust::xxh3::xxh3_64(LIBRARY)
+/// The library's path is relative to the manifest, so that the folder's own name need not be fit
+/// for JSON.
+fn manifest(template: &str, library: &Path) -> Result<serde_json::Value> {
+    let mut manifest: serde_json::Value = serde_json::from_str(template)?;
+    let name = library.file_name().unwrap_or_default().to_string_lossy();
+    manifest["layer"]["library_path"] = ["..", "..", "tickline", &name]
+        .join(MAIN_SEPARATOR_STR)
+        .into();
+    Ok(manifest)
+}
+
+pub fn has_32_bit_layer() -> bool {
+    !LIBRARY_32.is_empty()
+}
+
+pub fn library_hashes() -> [u64; 2] {
+    [LIBRARY, LIBRARY_32].map(xxhash_rust::xxh3::xxh3_64)
 }
 
 /// Returns a folder for the loader to search, named by the layer's hash so that versions never mix.
 pub fn unpack() -> Result<PathBuf> {
-    let hash = xxhash_rust::xxh3::xxh3_64_with_seed(IMPLICIT_MANIFEST.as_bytes(), library_hash());
+    let [own, narrow] = library_hashes();
+    let hash = xxhash_rust::xxh3::xxh3_64_with_seed(IMPLICIT_MANIFEST.as_bytes(), own ^ narrow);
     let name = format!("layer-{hash:016x}");
     let in_cache = dirs::cache_dir()
         .context("there is no cache folder")
@@ -79,7 +106,11 @@ pub fn unpack() -> Result<PathBuf> {
 
 fn unpack_into(folder: &Path) -> Result<PathBuf> {
     let folder = std::path::absolute(folder)?;
-    LayerFiles::under(&folder).write_implicit()?;
+    let files = LayerFiles::under(&folder);
+    files.write_implicit()?;
+    if platform::RUN_NEEDS_EXPLICIT_MANIFEST {
+        files.write_explicit()?;
+    }
     // An earlier run may have left the files, but each run's journal goes here too.
     new_file::scratch_file_in(&folder)?;
     ensure!(
@@ -100,6 +131,7 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     fs::create_dir_all(folder)
         .with_context(|| format!("cannot create the folder {}", folder.display()))?;
     let mut file = new_file::scratch_file_in(folder)?;
+    platform::make_way_for(path);
     let written = file
         .write_all(contents)
         .and_then(|()| file.persist(path).map_err(|error| error.error));

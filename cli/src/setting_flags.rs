@@ -2,7 +2,8 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use std::ffi::OsString;
-use tickline_control::settings::{DEFINITIONS, Definition, Kind, SettingError, Settings};
+use tickline_control::platform::LACK_OF_STACKS;
+use tickline_control::settings::{DEFINITIONS, Definition, Kind, Settings};
 
 /// The settings that were given as flags, each with its value as typed.
 pub struct SettingFlags(pub Vec<(&'static Definition, OsString)>);
@@ -16,7 +17,7 @@ impl SettingFlags {
     }
 
     /// What the layer will end up with. Flags win over variables.
-    pub fn resolve(&self) -> Result<Settings, SettingError> {
+    pub fn resolve(&self) -> anyhow::Result<Settings> {
         let mut settings = Settings::new();
         for definition in DEFINITIONS {
             match self.0.iter().find(|(given, _)| given.key == definition.key) {
@@ -26,7 +27,11 @@ impl SettingFlags {
                 None => settings.apply_variable(definition)?,
             }
         }
-        settings.check().map(|()| settings)
+        settings.check()?;
+        if let Some(lack) = LACK_OF_STACKS.filter(|_| settings.stacks) {
+            anyhow::bail!(lack);
+        }
+        Ok(settings)
     }
 }
 

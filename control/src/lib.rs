@@ -8,7 +8,7 @@ pub mod socket;
 pub mod text;
 
 pub const LAYER_NAME: &str = "VK_LAYER_TICKLINE_profiler";
-pub const LIBRARY_NAME: &str = "libVkLayer_tickline.so";
+pub const LIBRARY_NAME: &str = platform::LIBRARY_NAME;
 /// The loader loads the layer when this is exactly `1`.
 pub const ENABLE_VARIABLE: &str = "TICKLINE";
 /// With any value, this wins over every way of enabling the layer.

@@ -2,7 +2,7 @@
 //! searches them for names, and never into a capture.
 
 use crate::platform;
-use parking_lot::Mutex;
+use crate::platform::Mutex;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -31,7 +31,7 @@ impl Binaries {
             return;
         }
         for binary in platform::loaded_binaries() {
-            self.add(binary.path);
+            self.add(binary);
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub fn wait_until(longest: Duration, condition: impl Fn() -> bool) -> bool {
     let started = Instant::now();
     while !condition() {
-        if started.elapsed() > longest {
+        if started.elapsed() > longest || crate::platform::is_last_thread() {
             return false;
         }
         std::thread::sleep(Duration::from_micros(50));

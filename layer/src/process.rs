@@ -21,6 +21,7 @@ static CURRENT: PerProcess<Process> = PerProcess::new();
 pub struct Process {
     pub pid: u32,
     pub program: String,
+    pub main_thread: u32,
     /// It has made a surface or enabled frame marks, so submits no longer end frames.
     pub has_own_frames: AtomicBool,
     /// A command buffer has had a label that ends a frame, so submits must look for those.
@@ -43,6 +44,7 @@ impl Process {
             Self {
                 pid: std::process::id(),
                 program: platform::program_name(),
+                main_thread: platform::main_thread_id(),
                 has_own_frames: AtomicBool::new(false),
                 has_frame_labels: AtomicBool::new(false),
                 control_folders: Folders::from_environment(),

@@ -1,6 +1,6 @@
 //! A device, with the one buffer and the one layout that all the shaders share.
 
-use crate::{Commands, Counts, Instance};
+use crate::{Commands, Counts, Instance, now_ns};
 use anyhow::{Context, Result};
 use ash::{ext, vk};
 use parking_lot::Mutex;
@@ -10,12 +10,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
 
 const VALUES: u64 = 1 << 16;
-
-/// On the clock of Tickline's captures.
-pub fn now_ns() -> u64 {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
 
 /// What a workload knows of its own run, to hold a capture against.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ impl Instance {
         info: vk::InstanceCreateInfo<'_>,
         extensions: &[&CStr],
     ) -> Result<Self> {
-        let entry = ash::Entry::load().context("cannot load the Vulkan loader, libvulkan.so.1")?;
+        let entry = ash::Entry::load().context("cannot load the Vulkan loader")?;
         let offered = entry.enumerate_instance_extension_properties(None)?;
         let has_debug_utils = offered
             .iter()

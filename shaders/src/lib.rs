@@ -19,10 +19,12 @@ pub mod host_read;
 mod instance;
 pub mod known_work;
 mod pipelines;
+mod platform;
 mod target;
 
 pub use commands::{Commands, Counts};
-pub use gpu::{Buffer, Gpu, Outcome, Queue, now_ns};
+pub use gpu::{Buffer, Gpu, Outcome, Queue};
 pub use instance::Instance;
 pub use pipelines::{GraphicsState, Shader, WORKGROUP_SIZE};
+pub use platform::now_ns;
 pub use target::{Pass, Target};

@@ -6,7 +6,7 @@ use tickline_capture::model::Counter::*;
 use tickline_capture::model::{Category, Lane};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, ANY_GPU =>
+    tests!(suite, ANY_TARGET =>
         every_kind_of_command, resubmission, secondaries, simultaneous_primary,
         simultaneous_secondary, multiview, dispatches_after_multiview, suspended_rendering,
         simultaneous_resume, own_queries, labels_across_submits, wait_before_signal,

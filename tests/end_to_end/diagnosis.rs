@@ -10,7 +10,7 @@ pub fn register(suite: &mut Suite) {
         a_read_only_sandbox, a_sandbox_that_hides_the_journal, a_noexec_cache_folder,
     );
     tests!(suite, &[Lavapipe22] =>
-        a_daemon_that_captures_nothing, a_survivor_hides_no_cause, a_32_bit_program, no_driver,
+        a_daemon_that_captures_nothing, a_survivor_hides_no_cause, no_driver,
         a_process_that_was_left_out_is_named,
     );
     tests!(suite, &[Lavapipe26] =>
@@ -121,20 +121,6 @@ fn a_survivor_hides_no_cause(bench: &mut Bench) {
 }
 
 /// Some kernels cannot run it.
-fn a_32_bit_program(bench: &mut Bench) {
-    bench.write(
-        "exit.s",
-        ".globl _start\n_start: mov $1, %eax\nxor %ebx, %ebx\nint $0x80\n",
-    );
-    bench
-        .shell("as --32 exit.s -o exit.o; ld -m elf_i386 exit.o -o old")
-        .succeeded();
-    if bench.run("./old").code == Some(0) {
-        assert_contains(&errors(bench, "./old"), "/old is 32-bit");
-    }
-    assert!(!errors(bench, "true").contains("32-bit"));
-}
-
 fn no_driver(bench: &mut Bench) {
     assert_contains(
         &errors(bench.set("VK_DRIVER_FILES", "/no/such.json"), "true"),

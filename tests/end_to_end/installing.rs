@@ -12,7 +12,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22] =>
         the_layer_is_small, the_manifests_are_plain, uninstall_is_the_exact_opposite,
         an_upgrade_leaves_a_running_program_alone, the_deb_installs_and_goes_again,
-        cargo_install_needs_no_build_folder,
+        cargo_install_needs_no_build_folder, a_tool_without_the_32_bit_layer_says_how_to_get_it,
     );
     tests!(suite, &[Lavapipe26] => run_says_when_another_layer_was_loaded);
 }
@@ -66,8 +66,9 @@ fn assert_whole_prefix(bench: &mut Bench, prefix: &str) {
 
 fn the_tarball_works_anywhere(bench: &mut Bench) {
     let unpack = format!(
-        "tar --extract --file {}/*.tar.gz && mv tickline-* 'my tools'",
-        installed("../packages").display()
+        "tar --extract --file {}/*-{}.tar.gz && mv tickline-* 'my tools'",
+        installed("../packages").display(),
+        std::env::consts::ARCH
     );
     bench.shell(&unpack).succeeded();
     assert_whole_prefix(bench, "my tools");
@@ -107,6 +108,30 @@ fn cargo_install_needs_no_build_folder(bench: &mut Bench) {
         ["root"]
     );
     assert_profiles(bench, folder.join("root/bin/tickline").to_str().unwrap());
+}
+
+fn a_tool_without_the_32_bit_layer_says_how_to_get_it(bench: &mut Bench) {
+    bench.write(
+        "exit.s",
+        ".globl _start\n_start: mov $1, %eax\nxor %ebx, %ebx\nint $0x80\n",
+    );
+    bench
+        .shell("as --32 exit.s -o exit.o; ld -m elf_i386 exit.o -o old")
+        .succeeded();
+    let tool = installed("../cargo-install/root/bin/tickline");
+    let errors = |program| {
+        bench
+            .run(&format!("{} run {program}", tool.display()))
+            .stderr
+    };
+    if bench.run("./old").code == Some(0) {
+        assert_contains(&errors("./old"), "/old is 32-bit");
+        assert_contains(
+            &errors("./old"),
+            "`rustup target add i686-unknown-linux-gnu`",
+        );
+    }
+    assert!(!errors("true").contains("is 32-bit"));
 }
 
 fn uninstall_is_the_exact_opposite(bench: &mut Bench) {

@@ -6,10 +6,10 @@ use tickline_capture::model::{Category, Counter, CpuActivity};
 use tickline_shaders::known_work::{DRAWS, KERNEL_INVOCATIONS, KERNELS};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, needs TheMachineAlone, &[SOFTWARE, &[Native]].concat() =>
+    tests!(suite, needs TheMachineAlone, &[SOFTWARE, FOREIGN, &[Native]].concat() =>
         costs_are_charged_to_the_right_commands,
     );
-    tests!(suite, ANY_GPU => statistics_are_exact);
+    tests!(suite, ANY_TARGET => statistics_are_exact);
     tests!(suite, LAVAPIPES => validation_is_on_and_below_the_layer);
     tests!(suite, &[SOFTWARE, &[Native]].concat() => spans_lie_between_submit_and_fence);
     tests!(suite, &[SwiftShader] => a_driver_without_calibration_or_statistics_says_so);
@@ -18,7 +18,11 @@ pub fn register(suite: &mut Suite) {
 }
 
 fn costs_are_charged_to_the_right_commands(bench: &mut Bench) {
-    let (_, capture) = bench.without_validation().profile("", "known_work 16");
+    // Emulation makes each frame many times longer.
+    let frames = if bench.stack == ForeignArm { 3 } else { 16 };
+    let (_, capture) = bench
+        .without_validation()
+        .profile("", &format!("known_work {frames}"));
     let median = |name| capture.pipeline(name)["median_ns"].as_f64().unwrap();
     for (name, cost) in KERNELS {
         let ratio = median(name) / median(KERNELS[0].0) / f64::from(cost);

@@ -6,9 +6,10 @@ use serde_json::json;
 pub fn register(suite: &mut Suite) {
     tests!(suite, ANY_GPU =>
         several_devices_share_a_file, instances_come_and_go, a_forked_child_gets_its_own_file,
-        exit_keeps_the_last_frames, exit_with_work_that_never_finishes, exit_at_any_moment,
         vulkan_calls_from_an_exit_handler, work_from_an_exit_handler_is_captured,
     );
+    tests!(suite, &[ANY_GPU, &[ForeignWindows]].concat() => exit_at_any_moment);
+    tests!(suite, ANY_TARGET => exit_keeps_the_last_frames, exit_with_work_that_never_finishes);
     tests!(suite, &[SimulatedCopying] => memory_and_objects_stay_flat);
     tests!(suite, BOTH_PATHS => finished_one_time_buffers_give_their_queries_back);
 }

@@ -19,6 +19,7 @@ mod installing;
 mod known_costs;
 mod levels;
 mod lifetimes;
+mod other_targets;
 mod overhead;
 mod own_numbers;
 mod pages;
@@ -37,6 +38,7 @@ mod threads;
 mod titles;
 mod tool;
 mod typed_input;
+mod windows;
 mod wine;
 
 fn main() -> std::process::ExitCode {
@@ -59,6 +61,7 @@ fn main() -> std::process::ExitCode {
     known_costs::register(&mut suite);
     levels::register(&mut suite);
     lifetimes::register(&mut suite);
+    other_targets::register(&mut suite);
     overhead::register(&mut suite);
     own_numbers::register(&mut suite);
     pages::register(&mut suite);
@@ -76,6 +79,7 @@ fn main() -> std::process::ExitCode {
     titles::register(&mut suite);
     tool::register(&mut suite);
     typed_input::register(&mut suite);
+    windows::register(&mut suite);
     wine::register(&mut suite);
     suite.run()
 }

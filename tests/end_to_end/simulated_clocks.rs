@@ -5,14 +5,16 @@ use serde_json::{Value, json};
 use tickline_capture::model::Reason;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, &[Simulated] =>
-        a_narrow_drifting_counter_wraps, other_ways_to_calibrate, a_false_period_is_measured,
-        backward_jumps, no_timestamps, no_clock_samples_while_nothing_is_pending,
+    tests!(suite, &[Simulated, ForeignWindowsSimulated] =>
+        a_narrow_drifting_counter_wraps, a_false_period_is_measured, backward_jumps, no_timestamps,
     );
+    tests!(suite, &[Simulated] => other_ways_to_calibrate, no_clock_samples_while_nothing_is_pending);
     // An estimate is only as good as the layer's thread is prompt.
+    tests!(suite, needs TheMachineAlone, &[Simulated, ForeignWindowsSimulated] =>
+        without_calibration, a_calibration_clock_seconds_away,
+    );
     tests!(suite, needs TheMachineAlone, &[Simulated] =>
-        without_calibration, a_calibration_clock_seconds_away, a_false_period_without_calibration,
-        jumps_without_calibration,
+        a_false_period_without_calibration, jumps_without_calibration,
     );
 }
 

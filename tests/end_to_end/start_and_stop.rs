@@ -10,10 +10,12 @@ use tickline_capture::model::Category;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, LAVAPIPES =>
-        exactly_n_frames, any_number_of_captures, a_stop_waits_for_held_frames,
+        any_number_of_captures,
     );
+    tests!(suite, &[LAVAPIPES, FOREIGN].concat() => exactly_n_frames, a_stop_waits_for_held_frames);
+    tests!(suite, &[Lavapipe22, Foreign32, ForeignWindows] => after_a_delay_for_some_seconds);
     tests!(suite, &[Lavapipe22] =>
-        after_a_delay_for_some_seconds, a_snapshot_while_capture_goes_on,
+        a_snapshot_while_capture_goes_on,
         labels_opened_before_the_start, two_processes, only_one_program, ctl_chooses_among_programs,
         function_keys, a_terminal_gets_a_status_line_and_ctrl_c,
     );

@@ -1,6 +1,7 @@
 //! `cargo xtask test`: all that CI runs.
 
 use crate::shell::{cargo, root, run, target};
+use crate::targets::{self, Profile};
 use crate::{generate, module_order, package, rig};
 use anyhow::Result;
 use std::fs;
@@ -26,8 +27,15 @@ pub fn run_all(filter: Option<&str>) -> Result<()> {
         run(&mut cargo_line(&format!("test {WORKSPACE}")))?;
     }
     build_programs()?;
-    if filter.is_none_or(|filter| filter.starts_with("installing")) {
-        package::build()?;
+    let wants = |part: &str| filter.is_none_or(|filter| filter.contains(part));
+    let wants_other_targets = wants("on_foreign") && targets::can_be_built_here();
+    if wants_other_targets {
+        targets::LINUX_32.build(Profile::Test)?;
+    }
+    if wants("installing") || wants_other_targets {
+        package::build(Profile::Test, wants_other_targets)?;
+    }
+    if wants("installing") {
         install_from_git()?;
     }
     run(end_to_end(&rig).args(filter))
@@ -68,6 +76,11 @@ fn lint_the_rest() -> Result<()> {
         "clippy --locked --package tickline-layer --features probes -- -D warnings",
     ))?;
     rig::lint_scripts()?;
+    if targets::can_be_built_here() {
+        targets::ALL
+            .into_iter()
+            .try_for_each(targets::Target::lint)?;
+    }
     let Some((vk_xml, sysroot)) = rig::registry()?.zip(rig::windows_sysroot()?) else {
         eprintln!(
             "xtask: skipped the checks of generated files and for Windows, which need micromamba"
@@ -75,8 +88,9 @@ fn lint_the_rest() -> Result<()> {
         return Ok(());
     };
     generate::run(root(), &vk_xml, generate::Mode::Check)?;
+    // The tool itself has C++ in it, and no compiler for that target runs here.
     let mut check = cargo_line(
-        "check --locked --package tickline-capture --package tickline-analysis --target x86_64-pc-windows-msvc",
+        "clippy --locked --package tickline-layer --target x86_64-pc-windows-msvc -- -D warnings",
     );
     run(check.env(
         "CARGO_ENCODED_RUSTFLAGS",
@@ -107,11 +121,13 @@ fn install_from_git() -> Result<()> {
     // With a copy of the dependencies as they are built already, only Tickline's own crates
     // compile.
     run(Command::new("cp")
-        .arg("--archive")
-        .args(["release", "embedded"].map(|part| target().join(part)))
+        .args(["--archive", "--reflink=auto"])
+        .args(["debug", "embedded"].map(|part| target().join(part)))
         .arg(&build))?;
-    let mut install = cargo_line("install --locked tickline --git");
+    let mut install = cargo_line("install --locked --debug tickline --git");
+    // The tests need a tool that lacks the 32-bit layer too.
     run(install
+        .env("TICKLINE_BUILD_WITHOUT_32_BIT", "1")
         .arg(format!("file://{}", repository.display()))
         .arg("--root")
         .arg(folder.join("root"))

@@ -2,6 +2,7 @@
 
 use crate::shell::{output_of, run, succeeds};
 use anyhow::{Context, Result, bail};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -53,9 +54,15 @@ pub fn install(packages: &[&str]) -> Result<()> {
     ]))
 }
 
-/// Unpacks packages of any suite, without their dependencies, from the mirror that the system uses.
+pub enum Wanted {
+    JustThese,
+    /// With all that they depend on, for that architecture.
+    TreeFor(&'static str),
+}
+
+/// Unpacks packages of any suite, from the mirror that the system uses.
 /// It needs no privilege, and changes nothing outside `folder`.
-pub fn unpack(suite: &str, packages: &[&str], folder: &Path) -> Result<()> {
+pub fn unpack(suite: &str, wanted: Wanted, packages: &[&str], folder: &Path) -> Result<()> {
     let mirrors = output_of(
         "apt-get",
         &[
@@ -71,14 +78,15 @@ pub fn unpack(suite: &str, packages: &[&str], folder: &Path) -> Result<()> {
         .find(|mirror| mirror.ends_with("/debian/"))
         .context("apt has no mirror of Debian")?;
     let state = folder.join("apt");
-    for part in ["lists/partial", "cache", "downloads", "empty"] {
+    for part in ["lists/partial", "cache", "downloads/partial", "empty"] {
         fs::create_dir_all(state.join(part))?;
     }
     fs::write(state.join("status"), "")?;
-    fs::write(
-        state.join("sources.list"),
-        format!("deb [signed-by={KEYRING}] {mirror} {suite} main\n"),
-    )?;
+    let suites = BTreeSet::from([suite, suite.trim_end_matches("-backports")]);
+    let sources = suites
+        .iter()
+        .map(|suite| format!("deb [signed-by={KEYRING}] {mirror} {suite} main\n"));
+    fs::write(state.join("sources.list"), String::from_iter(sources))?;
     let apt = || {
         let mut apt = Command::new("apt-get");
         apt.args([
@@ -94,19 +102,44 @@ pub fn unpack(suite: &str, packages: &[&str], folder: &Path) -> Result<()> {
             ("Dir::State::Lists", "lists"),
             ("Dir::State::status", "status"),
             ("Dir::Cache", "cache"),
+            ("Dir::Cache::archives", "downloads"),
         ] {
             apt.arg("-o")
                 .arg(format!("{option}={}", state.join(path).display()));
+        }
+        if let Wanted::TreeFor(architecture) = wanted {
+            for option in [
+                "APT::Architecture",
+                "APT::Architectures",
+                "APT::Architectures::",
+            ] {
+                apt.arg("-o").arg(format!("{option}={architecture}"));
+            }
         }
         apt.current_dir(state.join("downloads"));
         apt
     };
     run(apt().arg("update"))?;
-    run(apt().arg("download").args(packages))?;
-    for package in fs::read_dir(state.join("downloads"))? {
+    let action: &[&str] = match wanted {
+        Wanted::JustThese => &["download"],
+        Wanted::TreeFor(_) => &[
+            "install",
+            "--yes",
+            "--download-only",
+            "--no-install-recommends",
+        ],
+    };
+    run(apt()
+        .args(["--target-release", suite])
+        .args(action)
+        .args(packages))?;
+    let downloads = fs::read_dir(state.join("downloads"))?
+        .flatten()
+        .map(|entry| entry.path());
+    for package in downloads.filter(|path| path.extension().is_some_and(|ending| ending == "deb")) {
         run(Command::new("dpkg-deb")
             .arg("--extract")
-            .arg(package?.path())
+            .arg(package)
             .arg(folder))?;
     }
     Ok(fs::remove_dir_all(state)?)

@@ -2,6 +2,7 @@
 
 mod checks;
 mod debian;
+mod foreign;
 mod fuzz;
 mod generate;
 mod module_order;
@@ -9,6 +10,7 @@ mod package;
 mod radv;
 mod rig;
 mod shell;
+mod targets;
 mod wine;
 
 use anyhow::{Context, Result};
@@ -29,8 +31,12 @@ enum Task {
         #[arg(long, conflicts_with = "filter")]
         quick: bool,
     },
-    /// Build the .deb and the tarball
-    Package,
+    /// Build the .deb and the tarball for this machine
+    Package {
+        /// Also build the packages for 64-bit Arm and for Windows
+        #[arg(long)]
+        all: bool,
+    },
     /// Run a benchmark: `overhead` or `reading`
     Bench {
         /// Run it on RADV with no GPU, as this chip: vangogh, navi31, vega10 or another of Mesa's
@@ -67,9 +73,8 @@ fn main() -> ExitCode {
         Task::Demo => demo(),
         Task::Test { quick: true, .. } => checks::run_quick(),
         Task::Test { filter, .. } => checks::run_all(filter.as_deref()),
-        Task::Package => {
-            package::build().map(|folder| println!("The packages are in {}.", folder.display()))
-        }
+        Task::Package { all } => package::build(targets::Profile::Release, all)
+            .map(|folder| println!("The packages are in {}.", folder.display())),
         Task::Kit => package::kit().map(|kit| {
             println!(
                 "Copy {} to the machine, and run `tickline-benchmark gpu` in it.",

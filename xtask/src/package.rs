@@ -1,12 +1,12 @@
-//! The `.deb`, the tarball, and the kit for a machine with a real GPU.
+//! The `.deb`, the tarballs, the zip for Windows, and the kit for a machine with a real GPU.
 
 use crate::shell::{cargo, output_of, root, run, target};
+use crate::targets::{self, ARM, LINUX_32, Profile, WINDOWS};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use tickline_control::LIBRARY_NAME;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const DESCRIPTION: &str = "Vulkan profiler for programs that you cannot change
@@ -25,27 +25,88 @@ fn put(to: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     Ok(fs::write(to, contents)?)
 }
 
-/// Returns the folder that holds both.
-pub fn build() -> Result<PathBuf> {
-    run(cargo().args(["build", "--locked", "--release", "--package", "tickline"]))?;
-    let (packages, stage) = (fresh_folder("packages")?, fresh_folder("stage")?);
-    let name = format!("tickline-{VERSION}-linux-{}", std::env::consts::ARCH);
-    lay_out(&stage.join(&name))?;
-    let mut tar = Command::new("tar");
-    tar.args([
-        "--create",
-        "--gzip",
-        "--sort=name",
-        "--owner=0",
-        "--group=0",
-        "--file",
-    ]);
-    run(tar
+/// Returns the folder that holds them. With the test profile, this machine's tool has been built
+/// already.
+pub fn build(profile: Profile, is_for_all_targets: bool) -> Result<PathBuf> {
+    if targets::can_be_built_here() {
+        LINUX_32.prepare()?;
+    }
+    if let Profile::Release = profile {
+        run(cargo().args(["build", "--locked", "--release", "--package", "tickline"]))?;
+    }
+    let packages = fresh_folder("packages")?;
+    let own = profile.folder_under(&target()).join("tickline");
+    let stage = pack_for_linux(
+        &format!("linux-{}", std::env::consts::ARCH),
+        &own,
+        None,
+        &packages,
+    )?;
+    pack_for_debian(&stage, &packages)?;
+    if is_for_all_targets {
+        [ARM, WINDOWS]
+            .into_iter()
+            .try_for_each(targets::Target::prepare)?;
+        pack_for_linux(
+            ARM.platform,
+            &ARM.build(profile)?.join("tickline"),
+            Some("aarch64"),
+            &packages,
+        )?;
+        pack_for_windows(&WINDOWS.build(profile)?.join("tickline.exe"), &packages)?;
+    }
+    Ok(packages)
+}
+
+/// Returns the folder that was packed.
+fn pack_for_linux(
+    platform: &str,
+    tool: &Path,
+    foreign_processor: Option<&str>,
+    packages: &Path,
+) -> Result<PathBuf> {
+    let (stage, name) = (
+        fresh_folder("stage")?,
+        format!("tickline-{VERSION}-{platform}"),
+    );
+    lay_out(&stage.join(&name), tool, foreign_processor)?;
+    run(Command::new("tar")
+        .args([
+            "--create",
+            "--gzip",
+            "--sort=name",
+            "--owner=0",
+            "--group=0",
+            "--file",
+        ])
         .arg(packages.join(format!("{name}.tar.gz")))
         .arg(&name)
         .current_dir(&stage))?;
+    Ok(stage.join(name))
+}
 
-    fs::rename(stage.join(&name), stage.join("usr"))?;
+/// The layer's DLL is inside the tool, and `tickline install` puts it where the loader finds it.
+fn pack_for_windows(tool: &Path, packages: &Path) -> Result<()> {
+    let (stage, name) = (
+        fresh_folder("stage")?,
+        format!("tickline-{VERSION}-{}", WINDOWS.platform),
+    );
+    let folder = stage.join(&name);
+    add_header_and_manual(&folder, &folder)?;
+    run(Command::new("x86_64-w64-mingw32-strip")
+        .arg(tool)
+        .arg("-o")
+        .arg(folder.join("tickline.exe")))?;
+    run(Command::new("zip")
+        .args(["--quiet", "--recurse-paths"])
+        .arg(packages.join(format!("{name}.zip")))
+        .arg(&name)
+        .current_dir(&stage))
+}
+
+fn pack_for_debian(prefix: &Path, packages: &Path) -> Result<()> {
+    let stage = prefix.parent().context("the prefix lies in the stage")?;
+    fs::rename(prefix, stage.join("usr"))?;
     let architecture =
         output_of("dpkg", &["--print-architecture"]).context("the .deb needs dpkg")?;
     let libc = output_of("getconf", &["GNU_LIBC_VERSION"]).context("the .deb needs glibc")?;
@@ -58,55 +119,68 @@ pub fn build() -> Result<PathBuf> {
     put(&stage.join("DEBIAN/control"), control)?;
     run(Command::new("chmod")
         .args(["--recursive", "u=rwX,go=rX"])
-        .arg(&stage))?;
+        .arg(stage))?;
     run(Command::new("dpkg-deb")
         .args(["--root-owner-group", "-Zgzip", "--build"])
-        .arg(&stage)
-        .arg(&packages))?;
-    Ok(packages)
+        .arg(stage)
+        .arg(packages))
 }
 
 /// Nothing in it names the prefix, so it can be moved anywhere.
-fn lay_out(prefix: &Path) -> Result<()> {
+fn lay_out(prefix: &Path, built_tool: &Path, foreign_processor: Option<&str>) -> Result<()> {
     let (tool, share) = (prefix.join("bin/tickline"), prefix.join("share"));
+    let strip = foreign_processor.map_or("strip".into(), |it| format!("{it}-linux-gnu-strip"));
+    let run_tool = |arguments: &[&str], folder: &Path| {
+        let mut command = Command::new(&tool);
+        if let Some(processor) = foreign_processor {
+            command = Command::new(format!("qemu-{processor}"));
+            command
+                .arg("-L")
+                .arg(format!("/usr/{processor}-linux-gnu"))
+                .arg(&tool);
+        }
+        run(command
+            .args(arguments)
+            .arg(folder)
+            .stdout(std::process::Stdio::null()))
+    };
     fs::create_dir_all(prefix.join("bin"))?;
-    run(Command::new("strip")
-        .arg(target().join("release/tickline"))
-        .arg("-o")
-        .arg(&tool))?;
-    run(Command::new(&tool).arg("manuals").arg(&share))?;
+    run(Command::new(strip).arg(built_tool).arg("-o").arg(&tool))?;
+    run_tool(&["manuals"], &share)?;
     run(Command::new("gzip")
         .args(["--recursive", "--best", "--no-name"])
         .arg(share.join("man")))?;
 
-    // This gives the very layer that the tool carries. In a package, a library belongs under `lib`.
-    run(Command::new(&tool)
-        .args(["install", "--prefix"])
-        .arg(prefix)
-        .stdout(std::process::Stdio::null()))?;
-    put(
-        &prefix.join("lib/tickline").join(LIBRARY_NAME),
-        fs::read(share.join("tickline").join(LIBRARY_NAME))?,
-    )?;
-    fs::remove_dir_all(share.join("tickline"))?;
+    // This gives the very layers that the tool carries. In a package, libraries belong under `lib`.
+    run_tool(&["install", "--prefix"], prefix)?;
+    fs::remove_file(share.join("tickline/folders-made.json"))?;
+    fs::create_dir(prefix.join("lib"))?;
+    fs::rename(share.join("tickline"), prefix.join("lib/tickline"))?;
     for kind in ["implicit", "explicit"] {
-        let path = share.join(format!("vulkan/{kind}_layer.d/VkLayer_tickline.json"));
-        let mut manifest: Value = serde_json::from_slice(&fs::read(&path)?)?;
-        manifest["layer"]["library_path"] = format!("../../../lib/tickline/{LIBRARY_NAME}").into();
-        put(&path, format!("{manifest:#}\n"))?;
+        for manifest in fs::read_dir(share.join(format!("vulkan/{kind}_layer.d")))? {
+            let path = manifest?.path();
+            fs::write(
+                &path,
+                fs::read_to_string(&path)?.replace("../../tickline/", "../../../lib/tickline/"),
+            )?;
+        }
     }
+    add_header_and_manual(prefix, &share.join("doc/tickline"))
+}
+
+fn add_header_and_manual(prefix: &Path, manual: &Path) -> Result<()> {
     put(
         &prefix.join("include/tickline.h"),
         fs::read(root().join("control/include/tickline.h"))?,
     )?;
     put(
-        &share.join("doc/tickline/README.md"),
+        &manual.join("README.md"),
         fs::read(root().join("README.md"))?,
     )?;
     run(Command::new("cp")
         .arg("--recursive")
         .arg(root().join("docs"))
-        .arg(share.join("doc/tickline")))
+        .arg(manual))
 }
 
 /// Returns the folder. It needs neither Rust nor the sources where it is run.

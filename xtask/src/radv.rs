@@ -31,7 +31,7 @@ const LIBRARIES: &[&str] = &[
 pub fn unpack(folder: &Path) -> Result<()> {
     debian::install(SYSTEM_PACKAGES)?;
     let unpacked = folder.join("unpacked");
-    debian::unpack(SUITE, PACKAGES, &unpacked)?;
+    debian::unpack(SUITE, debian::Wanted::JustThese, PACKAGES, &unpacked)?;
     std::fs::create_dir(folder.join("lib"))?;
     let libraries = unpacked.join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
     for name in LIBRARIES {

@@ -15,12 +15,26 @@ const LIBRARIES: [&str; 2] = ["d3d11", "dxgi"];
 /// Leaves the prefix in `prefix` under the folder.
 pub fn set_up(folder: &Path) -> Result<()> {
     let (unpacked, prefix) = (folder.join("unpacked"), folder.join("prefix"));
-    debian::unpack(SUITE, PACKAGES, &unpacked)?;
+    debian::unpack(SUITE, debian::Wanted::JustThese, PACKAGES, &unpacked)?;
+    make_prefix(&prefix, &LIBRARIES)?;
+    for library in LIBRARIES {
+        // Debian gives these Windows libraries the names of Unix ones.
+        let from = unpacked.join(format!("usr/lib/dxvk/wine64/{library}.dll.so"));
+        fs::copy(
+            from,
+            prefix.join(format!("drive_c/windows/system32/{library}.dll")),
+        )?;
+    }
+    Ok(fs::remove_dir_all(unpacked)?)
+}
+
+/// The caller puts those libraries in, and Wine then takes them in place of its own.
+pub fn make_prefix(prefix: &Path, native_libraries: &[&str]) -> Result<()> {
     let in_prefix = |program: &str| {
         let mut command = Command::new(program);
         // Without the overrides, Wine would offer to download a browser and a .NET runtime.
         command
-            .env("WINEPREFIX", &prefix)
+            .env("WINEPREFIX", prefix)
             .env("WINEDEBUG", "-all")
             .env("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe=")
             .env_remove("DISPLAY");
@@ -39,13 +53,7 @@ pub fn set_up(folder: &Path) -> Result<()> {
         ]))
     };
     run(in_prefix("wine").args(["wineboot", "--init"]))?;
-    for library in LIBRARIES {
-        // Debian gives these Windows libraries the names of Unix ones.
-        let from = unpacked.join(format!("usr/lib/dxvk/wine64/{library}.dll.so"));
-        fs::copy(
-            from,
-            prefix.join(format!("drive_c/windows/system32/{library}.dll")),
-        )?;
+    for library in native_libraries {
         set("DllOverrides", library, "native")?;
     }
     // A crash would otherwise wait in the debugger.
@@ -54,6 +62,5 @@ pub fn set_up(folder: &Path) -> Result<()> {
     for extension in ["UseXRandR", "UseXVidMode"] {
         set("X11 Driver", extension, "N")?;
     }
-    run(in_prefix("wineserver").arg("--wait"))?;
-    Ok(fs::remove_dir_all(unpacked)?)
+    run(in_prefix("wineserver").arg("--wait"))
 }

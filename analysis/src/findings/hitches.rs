@@ -8,7 +8,8 @@ use crate::units::{count, counted, duration, fraction};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 
-/// Measuring slows the sampled frame, and those that wait for it. That is no hitch of the program's.
+/// Measuring slows the sampled frame, and those that wait for it. That is no hitch of the
+/// program's.
 const FRAMES_SLOWED_BY_SAMPLE: u64 = 3;
 const MOST_EXPLAINED: usize = 2000;
 const MOST_REPORTED: usize = 100;

@@ -44,7 +44,8 @@ impl<'a> LongFrame<'a> {
         near.steady().filter(move |(row, _)| row.index != of)
     }
 
-    /// The first frames of a phase wait for the last work of the one before, which may be far slower.
+    /// The first frames of a phase wait for the last work of the one before, which may be far
+    /// slower.
     pub fn waits_for_earlier_phase(&self, facts: &Facts<'a>) -> bool {
         let own_first = self.phase.ends.first().map_or(0, |end| end.index);
         let earlier = self
@@ -115,7 +116,8 @@ pub fn long_frames(rows: SortedRows<'_>) -> Vec<LongFrame<'_>> {
             nearest_rank(&mut intervals, 0.5),
             nearest_rank(&mut intervals, 0.8),
         );
-        // The last term passes over programs whose frames vary widely, or are short and long by turns.
+        // The last term passes over programs whose frames vary widely, or are short and long by
+        // turns.
         let limit_ns = (2 * median_ns)
             .max(median_ns + LEAST_EXCESS_NS)
             .max(p80_ns + (p80_ns / 2).max(2 * (p80_ns - median_ns)));

@@ -85,7 +85,7 @@ impl Facts<'_> {
     }
 
     fn leads(&self, thread: u32) -> bool {
-        thread == self.context.process.pid || self.makes_frames(thread)
+        self.context.process.is_main_thread(thread) || self.makes_frames(thread)
     }
 
     fn thread_title(&self, thread: u32) -> String {
@@ -95,7 +95,7 @@ impl Facts<'_> {
             .get(&thread)
             .filter(|name| !name.is_empty())
         {
-            _ if thread == self.context.process.pid => "the main thread".into(),
+            _ if self.context.process.is_main_thread(thread) => "the main thread".into(),
             Some(name) => format!("thread \"{name}\" ({thread})"),
             None => format!("thread {thread}"),
         }

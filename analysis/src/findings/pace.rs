@@ -318,8 +318,8 @@ impl<'a> Pace<'a> {
         }
     }
 
-    /// Threads work side by side, so each moment goes to only one call: to the one that covers most.
-    /// A compile comes last, since it is often a background thread's.
+    /// Threads work side by side, so each moment goes to only one call: to the one that covers
+    /// most. A compile comes last, since it is often a background thread's.
     fn meanwhile(&self) -> String {
         let calls = self.facts.calls.times.iter();
         let mut calls = Vec::from_iter(

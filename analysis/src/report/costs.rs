@@ -44,8 +44,8 @@ pub struct Cost {
     /// The part of its work that was in frame 0, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub startup: Option<StartupWork>,
-    /// This is set for a pipeline whose first call took far longer than its work explains. That call
-    /// is in the total, but does not count for the pipeline's rank.
+    /// This is set for a pipeline whose first call took far longer than its work explains. That
+    /// call is in the total, but does not count for the pipeline's rank.
     #[serde(default)]
     pub slow_first_call_ns: Option<u64>,
     /// For a pipeline, this is its share once all slow first calls are left out.

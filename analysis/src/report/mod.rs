@@ -27,6 +27,10 @@ pub struct Report {
     pub note: Option<String>,
     pub program: String,
     pub started: String,
+    #[serde(default)]
+    pub platform: Option<String>,
+    #[serde(default)]
+    pub host_clock: String,
     pub tickline_version: String,
     pub settings: serde_json::Map<String, serde_json::Value>,
     /// The frames that were asked for, if not all.
@@ -202,8 +206,8 @@ impl Report {
             .unwrap_or("unknown")
     }
 
-    /// Returns the iterations if they are more than frames by another name. Findings and phases then
-    /// go by them.
+    /// Returns the iterations if they are more than frames by another name. Findings and phases
+    /// then go by them.
     pub fn long_iterations(&self) -> Option<&Iterations> {
         self.iterations.as_ref().filter(|it| it.submits > 1)
     }

@@ -1,8 +1,8 @@
 //! Finds the unit of work that a program repeats, where each submit is a frame.
 //!
-//! The submits are cut into pieces wherever the program has waited for the GPU, or else wherever one
-//! kind of submit comes. The cut that makes most of them into like pieces wins. A submit's kind is
-//! the set of its pipelines, so sizes may grow as the run goes.
+//! The submits are cut into pieces wherever the program has waited for the GPU, or else wherever
+//! one kind of submit comes. The cut that makes most of them into like pieces wins. A submit's kind
+//! is the set of its pipelines, so sizes may grow as the run goes.
 
 use super::most_common;
 use crate::report::{Iterations, Stage, StageReport};
@@ -139,7 +139,8 @@ impl Repetition {
                     .first(),
             ) {
                 (Stage::Iterations, _) => done_ns,
-                // The lead-in takes in its own first frame, where its pipelines are usually compiled.
+                // The lead-in takes in its own first frame, where its pipelines are usually
+                // compiled.
                 (Stage::Startup, Some(next)) if next.index < self.first => next.start_ns,
                 (_, next) => next.unwrap_or(last).end_ns,
             };
@@ -156,7 +157,8 @@ impl Repetition {
 }
 
 /// A wait is the program's own sign that a unit is done, so that cut needs only to be as good as
-/// any. Of the others the longest wins, since a unit may repeat within itself, as a model's layers do.
+/// any. Of the others the longest wins, since a unit may repeat within itself, as a model's layers
+/// do.
 fn best_cut(submits: &[Submit]) -> Option<Cut> {
     let mut kinds = BTreeMap::<u32, usize>::new();
     for submit in submits {

@@ -3,8 +3,8 @@
 //! # Internals
 //!
 //! Spans go into tallies of bounded size and are dropped. What stays is a row for each frame, batch
-//! and pass, the times of the CPU's calls and the longest stalls. Asking for a report sorts those lists, but never
-//! changes what a later report says.
+//! and pass, the times of the CPU's calls and the longest stalls. Asking for a report sorts those
+//! lists, but never changes what a later report says.
 
 mod reporting;
 
@@ -224,7 +224,7 @@ impl Summary {
             self.rows.passes.extend(span.time.map(|time| PassRow {
                 frame,
                 gpu_ns: time.duration_ns(),
-                scope,
+                scope: scope as u16,
             }));
         }
         let row = &mut self.scopes.rows[scope as usize];

@@ -191,6 +191,8 @@ impl Summary {
             note: process.note.clone(),
             program: process.program.clone(),
             started: process.started.clone(),
+            platform: process.platform.clone(),
+            host_clock: process.host_clock().into(),
             tickline_version: process.tickline_version.clone(),
             settings: process.settings.clone(),
             range: self.range,

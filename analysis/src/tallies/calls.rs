@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use tickline_capture::model::{CpuActivity, CpuSpan, Created, Creation, Interval};
 
 const MOST_CALLERS: usize = 4096;
-/// A loading screen may create a hundred thousand pipelines, and no hitch is made of the quick ones.
+/// A loading screen may create a hundred thousand pipelines, and no hitch is made of the quick
+/// ones.
 const SHORTEST_COMPILE_NS: u64 = 200_000;
 const MOST_COMPILES: usize = 1 << 15;
 

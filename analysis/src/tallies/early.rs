@@ -78,8 +78,8 @@ impl EarlyLog {
         };
     }
 
-    /// `costs` are in the order of the rows. The iterations get what is left of each total, which in
-    /// a long run takes in the work after them too.
+    /// `costs` are in the order of the rows. The iterations get what is left of each total, which
+    /// in a long run takes in the work after them too.
     pub fn share_out<'a>(&self, stages: &[StageReport], costs: impl Iterator<Item = &'a mut Cost>) {
         let is_held = |it: &&StageReport| self.incomplete_from.is_none_or(|from| it.last < from);
         let mut before = stages.iter().take_while(|it| it.stage < Stage::Iterations);

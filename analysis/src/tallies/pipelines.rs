@@ -23,6 +23,8 @@ pub struct Pipelines {
     by: By,
     /// By device and number. This is empty by size.
     by_number: FxHashMap<(u32, u32), u32>,
+    /// This is the entry of that table that was used last, since draws come in runs.
+    latest: Option<((u32, u32), u32)>,
     by_key: HashMap<(String, Size), u32>,
     /// There is one for each row.
     sizes: Vec<Size>,
@@ -70,7 +72,7 @@ impl Pipelines {
 
     /// Returns the command's row, and that row's time in the frame so far. It returns `None` for a
     /// pipeline that the capture does not describe.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         context: &Context,
@@ -78,8 +80,12 @@ impl Pipelines {
         span: &Span,
         place: PlaceId,
     ) -> Option<(u32, u64)> {
-        let known = self.by_number.get(&(submission.device, span.pipeline));
-        let row = (known.copied()).or_else(|| self.find_row(context, submission, span, place))?;
+        let member = (submission.device, span.pipeline);
+        if self.latest.is_none_or(|(latest, _)| latest != member) {
+            self.latest = self.by_number.get(&member).map(|&row| (member, row));
+        }
+        let known = self.latest.map(|(_, row)| row);
+        let row = known.or_else(|| self.find_row(context, submission, span, place))?;
         self.early.add(submission.batch.frame, row, span);
         Some((row, self.rows[row as usize].add(submission, span, place)))
     }

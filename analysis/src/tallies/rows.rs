@@ -43,12 +43,14 @@ impl BatchRow {
     }
 }
 
-/// One execution of a pass.
+/// One execution of a pass. An hour has millions, so it has no padding.
 #[derive(Clone, Copy)]
+#[repr(C, packed(2))]
 pub struct PassRow {
     pub frame: u64,
     pub gpu_ns: u64,
-    pub scope: u32,
+    /// The table of scopes has far fewer rows than this can count.
+    pub scope: u16,
 }
 
 #[derive(Default)]
@@ -141,7 +143,8 @@ pub struct FrameRow<'a> {
     /// On the CPU. The last frame of a capture may have no end.
     pub time: Option<Interval>,
     pub batches: &'a [BatchRow],
-    pub passes: &'a [PassRow],
+    /// These are of all frames, since few who walk the rows look at them.
+    all_passes: &'a [PassRow],
     pub may_lack_batches: bool,
 }
 
@@ -155,7 +158,6 @@ impl<'a> SortedRows<'a> {
         Self {
             ends,
             batches: &self.batches[self.batches.partition_point(|row| row.frame < frame)..],
-            passes: &self.passes[self.passes.partition_point(|row| row.frame < frame)..],
             ..self
         }
     }
@@ -166,7 +168,6 @@ impl<'a> SortedRows<'a> {
         Self {
             ends: &rest.ends[..rest.ends.partition_point(|end| end.index <= last)],
             batches: &rest.batches[..rest.batches.partition_point(|row| row.frame <= last)],
-            passes: &rest.passes[..rest.passes.partition_point(|row| row.frame <= last)],
             ..self
         }
     }
@@ -182,7 +183,8 @@ impl<'a> SortedRows<'a> {
         )
     }
 
-    /// Gives a row for each iteration. Each has its first frame's index, and `last` ends the last one.
+    /// Gives a row for each iteration. Each has its first frame's index, and `last` ends the last
+    /// one.
     pub fn by_iteration(self, iterations: &'a [Frame], last: u64) -> Self {
         Self {
             ends: iterations,
@@ -208,6 +210,7 @@ fn take_while<'a, T>(rows: &mut &'a [T], belongs: impl Fn(&T) -> bool) -> &'a [T
 impl<'a> Iterator for SortedRows<'a> {
     type Item = FrameRow<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<FrameRow<'a>> {
         loop {
             let firsts = [
@@ -215,7 +218,6 @@ impl<'a> Iterator for SortedRows<'a> {
                 self.batches.first().map(|row| row.frame),
             ];
             let index = firsts.into_iter().flatten().min()?;
-            take_while(&mut self.passes, |row| row.frame < index);
             take_while(&mut self.holes, |&[_, last]| last < index);
             let end = take_while(&mut self.ends, |end| end.index == index).last();
             let last = match self.ends.first() {
@@ -228,7 +230,7 @@ impl<'a> Iterator for SortedRows<'a> {
                 last,
                 time: end.map(Frame::time),
                 batches: take_while(&mut self.batches, |row| row.frame <= last),
-                passes: take_while(&mut self.passes, |row| row.frame <= last),
+                all_passes: self.passes,
                 may_lack_batches: self.holes.first().is_some_and(|&[first, _]| first <= last)
                     || self.doubtful_from.is_some_and(|from| from <= last),
             };
@@ -293,8 +295,9 @@ impl FrameRow<'_> {
     /// Each pass's row among the scopes, with its time in this frame.
     pub fn pass_times(&self) -> BTreeMap<u32, u64> {
         let mut times = BTreeMap::<u32, u64>::new();
-        for pass in self.passes {
-            let total = times.entry(pass.scope).or_default();
+        let later = &self.all_passes[self.all_passes.partition_point(|it| it.frame < self.index)..];
+        for pass in later.iter().take_while(|it| it.frame <= self.last) {
+            let total = times.entry(pass.scope.into()).or_default();
             *total = total.saturating_add(pass.gpu_ns);
         }
         times

@@ -155,7 +155,7 @@ impl Threads {
         let report = |(id, habit): (u32, &Habit)| ThreadReport {
             id,
             name: context.thread_name(id).into(),
-            is_main: id == context.process.pid,
+            is_main: context.process.is_main_thread(id),
             watched_ns: habit.after_startup.total_ns(),
             states_ns: habit.after_startup.iter().collect(),
         };

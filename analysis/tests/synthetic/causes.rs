@@ -18,7 +18,12 @@ fn with_event(mut event: impl FnMut(&mut Synthetic)) -> Report {
 }
 
 fn blamed(report: &Report) -> Vec<(u64, HitchCause, Option<u32>)> {
-    Vec::from_iter(report.hitches.iter().map(|it| (it.frame, it.cause, it.thread_id)))
+    Vec::from_iter(
+        report
+            .hitches
+            .iter()
+            .map(|it| (it.frame, it.cause, it.thread_id)),
+    )
 }
 
 #[test]
@@ -32,8 +37,14 @@ fn a_compile_is_a_cause_only_if_the_frame_waited_for_it() {
             capture.now_ns += 100 * MS;
         })
     };
-    assert_eq!(blamed(&by_worker(100)), [(30, HitchCause::Compile, Some(2))]);
-    assert_eq!(blamed(&by_worker(250)), [(30, HitchCause::OutsideVulkan, None)]);
+    assert_eq!(
+        blamed(&by_worker(100)),
+        [(30, HitchCause::Compile, Some(2))]
+    );
+    assert_eq!(
+        blamed(&by_worker(250)),
+        [(30, HitchCause::OutsideVulkan, None)]
+    );
 
     let behind_gpu = with_event(|capture| {
         capture.submit(0, &pass(100));
@@ -50,7 +61,13 @@ fn time_in_several_calls_is_not_outside_vulkan() {
         }
     });
     assert_eq!(blamed(&report), [(30, HitchCause::Call, None)]);
-    assert_says(&report, &["several calls grew: ", "vkQueuePresent took 30.0 ms (usually none)"]);
+    assert_says(
+        &report,
+        &[
+            "several calls grew: ",
+            "vkQueuePresent took 30.0 ms (usually none)",
+        ],
+    );
 }
 
 #[test]
@@ -61,7 +78,10 @@ fn the_shares_of_threads_side_by_side_make_one_whole() {
         capture.now_ns += 5 * MS;
         by_turns(Record, 0, 1)(capture);
     });
-    assert_says(&report, &["the CPU was in vkQueueSubmit (75%), creating pipelines (25%)."]);
+    assert_says(
+        &report,
+        &["the CPU was in vkQueueSubmit (75%), creating pipelines (25%)."],
+    );
 }
 
 /// In an ordinary frame the main thread 1 and the worker 2 each run for half of the time, thread 3
@@ -69,18 +89,30 @@ fn the_shares_of_threads_side_by_side_make_one_whole() {
 /// Frame 30 is 200 ms late, and meanwhile the first three are in those states.
 fn with_stall(stalled: [ThreadState; 3]) -> Report {
     let time = |thread, turns, states: &[(ThreadState, u64)]| {
-        let mut time = ThreadTime { thread, turns, ..ThreadTime::default() };
-        states.iter().for_each(|&(state, ms)| time.times[state] = ms * MS);
+        let mut time = ThreadTime {
+            thread,
+            turns,
+            ..ThreadTime::default()
+        };
+        states
+            .iter()
+            .for_each(|&(state, ms)| time.times[state] = ms * MS);
         time
     };
     let bystanders = |ms| [time(4, 0, &[(Sleeping, ms)]), time(5, 0, &[(Running, ms)])];
     run(Synthetic::default(), 60, |capture| {
         if capture.frame == 30 {
-            let threads = (1..).zip(stalled).map(|(id, state)| time(id, 0, &[(state, 200)]));
+            let threads = (1..)
+                .zip(stalled)
+                .map(|(id, state)| time(id, 0, &[(state, 200)]));
             capture.watch(200 * MS, true, threads.chain(bystanders(200)).collect());
         }
         let half = [(Running, 5), (Waiting, 5)];
-        let threads = [time(1, 1, &half), time(2, 1, &half), time(3, 0, &[(Waiting, 10)])];
+        let threads = [
+            time(1, 1, &half),
+            time(2, 1, &half),
+            time(3, 0, &[(Waiting, 10)]),
+        ];
         capture.watch(10 * MS, false, [&threads[..], &bystanders(10)].concat());
         by_turns(Record, 0, 1)(capture);
     })
@@ -91,14 +123,25 @@ fn the_thread_that_changed_is_blamed_and_no_bystander() {
     for (stalled, cause, thread) in [
         ([Sleeping, Waiting, Waiting], HitchCause::Sleep, Some(1)),
         ([Waiting, Running, Waiting], HitchCause::Cpu, Some(2)),
-        ([Waiting, Preempted, Waiting], HitchCause::Preempted, Some(2)),
+        (
+            [Waiting, Preempted, Waiting],
+            HitchCause::Preempted,
+            Some(2),
+        ),
         ([Waiting, Waiting, Disk], HitchCause::Disk, Some(3)),
         ([Lock, Waiting, Waiting], HitchCause::Lock, Some(1)),
         // The main thread only spins until the worker is back.
         ([Running, Disk, Waiting], HitchCause::Disk, Some(2)),
         ([Waiting, Waiting, Waiting], HitchCause::OutsideVulkan, None),
     ] {
-        assert_eq!(blamed(&with_stall(stalled)), [(30, cause, thread)], "{stalled:?}");
+        assert_eq!(
+            blamed(&with_stall(stalled)),
+            [(30, cause, thread)],
+            "{stalled:?}"
+        );
     }
-    assert_says(&with_stall([Waiting, Running, Waiting]), &["thread 2 ran for 200 ms (usually 5.50 ms)"]);
+    assert_says(
+        &with_stall([Waiting, Running, Waiting]),
+        &["thread 2 ran for 200 ms (usually 5.50 ms)"],
+    );
 }

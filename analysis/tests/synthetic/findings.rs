@@ -246,7 +246,10 @@ fn a_change_of_pace_and_uneven_frames_are_no_hitches() {
     let uneven = |capture: &mut Synthetic| {
         by_turns(Record, 0, [1, 1, 30][capture.frame as usize % 3])(capture)
     };
-    assert_eq!(kinds(&run(Synthetic::default(), 100, uneven)), [GpuBound, Pacing]);
+    assert_eq!(
+        kinds(&run(Synthetic::default(), 100, uneven)),
+        [GpuBound, Pacing]
+    );
 }
 
 #[test]

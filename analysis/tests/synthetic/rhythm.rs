@@ -16,7 +16,11 @@ fn inference(head_ms: u64, waits_for_tokens: bool) -> Report {
     let [prompt, layer, head] = ["prompt", "layer", "head"].map(|name| capture.pipeline(name));
     let submit = |capture: &mut Synthetic, work: Option<(u32, u64, u64)>| {
         capture.now_ns += 1000;
-        let work = work.map(|(pipeline, invocations, ms)| Dispatch { pipeline, invocations, ns: ms * MS });
+        let work = work.map(|(pipeline, invocations, ms)| Dispatch {
+            pipeline,
+            invocations,
+            ns: ms * MS,
+        });
         capture.submit(0, work.as_slice());
         capture.end_frame();
     };
@@ -42,23 +46,46 @@ fn tokens_are_iterations_and_no_hitches() {
     for waits in [true, false] {
         let report = inference(10, waits);
         let iterations = report.iterations.as_ref().unwrap();
-        assert_eq!((iterations.submits, iterations.median_ns / MS), (7, 40), "{waits}");
+        assert_eq!(
+            (iterations.submits, iterations.median_ns / MS),
+            (7, 40),
+            "{waits}"
+        );
         assert!(iterations.count == 20 || !waits && iterations.count == 19);
         assert_eq!(kinds(&report), [GpuBound]);
-        assert_says(&report, &["The median iteration takes 40.0 ms", "\"layer\", with 75% of the iterations'"]);
-        let prompt = report.pipelines.iter().find(|it| it.title == "prompt").unwrap();
+        assert_says(
+            &report,
+            &[
+                "The median iteration takes 40.0 ms",
+                "\"layer\", with 75% of the iterations'",
+            ],
+        );
+        let prompt = report
+            .pipelines
+            .iter()
+            .find(|it| it.title == "prompt")
+            .unwrap();
         assert!(prompt.cost.by_stage.keys().eq(&[Stage::LeadIn]));
     }
 }
 
 #[test]
 fn a_comparison_goes_by_iteration() {
-    let side = |head_ms| Side { name: String::new(), runs: vec![inference(head_ms, true)] };
+    let side = |head_ms| Side {
+        name: String::new(),
+        runs: vec![inference(head_ms, true)],
+    };
     let comparison = compare(&side(10), &side(30), 0.02).unwrap();
     let rounded = |ratio: Option<f64>| format!("{:.3}", ratio.unwrap());
-    assert_eq!([comparison.unit, &rounded(comparison.frame.ratio)], ["iteration", "1.500"]);
+    assert_eq!(
+        [comparison.unit, &rounded(comparison.frame.ratio)],
+        ["iteration", "1.500"]
+    );
     let head = &comparison.pipelines[0];
-    assert_eq!([&head.title, &rounded(head.change.ratio)], ["head", "3.000"]);
+    assert_eq!(
+        [&head.title, &rounded(head.change.ratio)],
+        ["head", "3.000"]
+    );
 }
 
 #[test]
@@ -72,9 +99,21 @@ fn a_frame_is_a_hitch_only_against_its_own_phase() {
         capture.submit(0, work);
         capture.wait_for_gpu();
     });
-    let phases = report.phases.iter().map(|it| (it.first, it.last, it.interval.median_ns / MS));
-    assert_eq!(Vec::from_iter(phases), [(1, 99, 5), (100, 199, 40), (200, 299, 5)]);
-    assert_says(&report, &["1 of 299 frames", "against 40.0 ms: pass \"main\" of frame 150 took 100 ms (usually 40.0 ms)"]);
+    let phases = report
+        .phases
+        .iter()
+        .map(|it| (it.first, it.last, it.interval.median_ns / MS));
+    assert_eq!(
+        Vec::from_iter(phases),
+        [(1, 99, 5), (100, 199, 40), (200, 299, 5)]
+    );
+    assert_says(
+        &report,
+        &[
+            "1 of 299 frames",
+            "against 40.0 ms: pass \"main\" of frame 150 took 100 ms (usually 40.0 ms)",
+        ],
+    );
     assert!(report.iterations.is_none());
 }
 
@@ -103,15 +142,32 @@ fn a_first_call_is_kept_out_of_the_ranking() {
         }
         capture.wait_for_gpu();
     });
-    let pipelines = report.pipelines.iter().map(|it| (it.title.as_str(), it.cost.total_ns.unwrap() / MS, it.first_call_ns.unwrap() / MS));
-    assert_eq!(Vec::from_iter(pipelines), [("painter", 500, 10), ("kernel", 3029, 3000)]);
+    let pipelines = report.pipelines.iter().map(|it| {
+        (
+            it.title.as_str(),
+            it.cost.total_ns.unwrap() / MS,
+            it.first_call_ns.unwrap() / MS,
+        )
+    });
+    assert_eq!(
+        Vec::from_iter(pipelines),
+        [("painter", 500, 10), ("kernel", 3029, 3000)]
+    );
     assert_eq!(kinds(&report), [GpuBound, Hitches, FirstCalls]);
-    assert_says(&report, &["pipeline \"kernel\" of frame 20 took 3.00 s in its first call.", "and 1.00 ms on average in 29 later ones"]);
+    assert_says(
+        &report,
+        &[
+            "pipeline \"kernel\" of frame 20 took 3.00 s in its first call.",
+            "and 1.00 ms on average in 29 later ones",
+        ],
+    );
 }
 
 #[test]
 fn frames_that_alternate_raise_pacing() {
-    let report = run(Synthetic::default(), 101, |capture| by_turns(Record, 0, [2, 28][capture.frame as usize % 2])(capture));
+    let report = run(Synthetic::default(), 101, |capture| {
+        by_turns(Record, 0, [2, 28][capture.frame as usize % 2])(capture)
+    });
     assert_eq!(kinds(&report), [GpuBound, Pacing]);
     assert_says(&report, &["alternate between about 2.00 ms and 28.0 ms"]);
 }

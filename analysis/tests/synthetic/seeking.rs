@@ -275,8 +275,17 @@ fn the_last_frame_of_a_cut_capture_may_lack_work_in_any_range() {
 #[test]
 fn a_label_across_submits_has_its_commands_share_and_an_unclosed_one_none() {
     let labels = &report_of(&long_labels(), "0..")["labels"];
-    let figures = |at: usize| json!([labels[at]["name"], labels[at]["share"], labels[at]["unclosed_calls"]]);
-    assert_eq!([0, 1].map(figures), [json!(["level", 0.4, 0]), json!(["session", null, 1])]);
+    let figures = |at: usize| {
+        json!([
+            labels[at]["name"],
+            labels[at]["share"],
+            labels[at]["unclosed_calls"]
+        ])
+    };
+    assert_eq!(
+        [0, 1].map(figures),
+        [json!(["level", 0.4, 0]), json!(["session", null, 1])]
+    );
 }
 
 #[test]

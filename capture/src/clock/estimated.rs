@@ -107,8 +107,8 @@ impl Estimator {
         } else if self.fitted_period_ns.is_some()
             || 2 * contradicting(offered_period_ns) > steps.len()
         {
-            // A counter that jumps unseen between landmarks gives slopes too, but they disagree with
-            // each other, or make batches outlast their windows.
+            // A counter that jumps unseen between landmarks gives slopes too, but they disagree
+            // with each other, or make batches outlast their windows.
             let holds = |&period_ns: &f64| {
                 let rate = self.rate(Some(period_ns), offered_period_ns);
                 let too_long = (self.landmarks.iter()).filter(|it| rate.own_bounds(it).is_none());
@@ -129,8 +129,8 @@ impl Estimator {
             let end = |window: &Window| window.first_tick.wrapping_add(window.ticks);
             self.width.distance(end(from), end(to))
         };
-        // Batches on two queues may be seen out of order, so only one that had ended before this one
-        // was submitted can show that the counter went back.
+        // Batches on two queues may be seen out of order, so only one that had ended before this
+        // one was submitted can show that the counter went back.
         let follows_restart = |at: &usize| {
             let own = &landmarks[*at];
             let earlier = landmarks[..*at]

@@ -4,10 +4,10 @@
 pub mod chunk;
 pub(crate) mod counters;
 pub(crate) mod host;
-pub(crate) mod shape;
+pub mod shape;
 pub(crate) mod submission;
 pub(crate) mod watch;
-pub(crate) mod wire;
+pub mod wire;
 
 /// A reader refuses a later major version. A later minor version only adds what earlier readers can
 /// skip.

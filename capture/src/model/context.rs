@@ -10,6 +10,11 @@ pub struct Process {
     /// The program's base name.
     pub program: String,
     pub pid: u32,
+    /// Format 1.0 lacks these three. It was written on Linux, and by `CLOCK_MONOTONIC`.
+    pub main_thread: Option<u32>,
+    /// This is the system and the processor, as in `windows-x86_64`.
+    pub platform: Option<String>,
+    pub host_clock: Option<String>,
     /// The wall-clock time of `started_ns`, in RFC 3339.
     pub started: String,
     pub started_ns: u64,
@@ -21,6 +26,17 @@ pub struct Process {
     pub settings: serde_json::Map<String, serde_json::Value>,
     /// The Vulkan commands that shapes refer to by their index here.
     pub commands: Vec<CommandInfo>,
+}
+
+impl Process {
+    pub fn is_main_thread(&self, id: u32) -> bool {
+        id == self.main_thread.unwrap_or(self.pid)
+    }
+
+    /// Returns the name of the clock that all of the capture's times are on.
+    pub fn host_clock(&self) -> &str {
+        self.host_clock.as_deref().unwrap_or("CLOCK_MONOTONIC")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -29,6 +29,7 @@ pub fn trailer(context: &Context, ending: &Ending, sieve: &Sieve) -> String {
     let clock = context.worst_clock();
     let about = json!({
         "complete": *ending == Ending::Complete,
+        "host_clock": context.process.host_clock(),
         "calibration": { "method": clock.method, "error_ns": clock.error_ns },
         "losses": context.losses,
         "left_out": sieve,

@@ -34,10 +34,7 @@ pub fn examine() -> Result<(Findings, Vec<String>)> {
         })
     };
     let Ok((version, layers)) = loader else {
-        findings.problems.push(
-            "libvulkan.so.1 cannot be loaded. Install the Vulkan loader (on Debian: libvulkan1)."
-                .into(),
-        );
+        findings.problems.push(platform::NO_LOADER.into());
         return Ok((findings, Vec::new()));
     };
     let version = version?.unwrap_or(vk::API_VERSION_1_0);
@@ -70,9 +67,9 @@ pub fn examine() -> Result<(Findings, Vec<String>)> {
             .extend(problem_of_installed(&files, findings.finds_layer));
     }
     let names = device_names().unwrap_or_else(|error| {
-        findings.problems.push(format!(
-            "{error:#}. Install your GPU's Vulkan driver (on Debian: mesa-vulkan-drivers)."
-        ));
+        findings
+            .problems
+            .push(format!("{error:#}. {}", platform::DRIVER_ADVICE));
         Vec::new()
     });
     // Without a driver no layer is loaded, and that has been said.

@@ -70,8 +70,13 @@ pub fn stage_title(stage: &StageReport, iterations: &Iterations) -> String {
         ),
         Stage::After => "After the iterations".into(),
     };
-    let gpu = stage.gpu_ns.map_or(String::new(), |ns| format!("{} of GPU work in ", duration(ns)));
-    format!("{what}: {} in all, with {gpu}{frames}", duration(stage.time_ns))
+    let gpu = stage.gpu_ns.map_or(String::new(), |ns| {
+        format!("{} of GPU work in ", duration(ns))
+    });
+    format!(
+        "{what}: {} in all, with {gpu}{frames}",
+        duration(stage.time_ns)
+    )
 }
 
 fn write_times(

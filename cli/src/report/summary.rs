@@ -101,7 +101,12 @@ pub fn describe_calibration(calibration: &Quality) -> String {
 }
 
 fn write_totals(page: &mut Page, report: &Report) {
-    let Report { frames, totals, overhead, .. } = report;
+    let Report {
+        frames,
+        totals,
+        overhead,
+        ..
+    } = report;
     let mut facts = vec![count(frames.count)];
     if !frames.ended_by.is_empty() {
         facts.push(format!(

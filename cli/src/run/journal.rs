@@ -81,7 +81,7 @@ impl Journal {
 
     /// Returns the processes of this launch that are still running.
     pub fn survivors(&self) -> Vec<Process> {
-        let look = || platform::processes_with_variable(journal::VARIABLE, self.path.as_os_str());
+        let look = || platform::processes_of_launch(&self.path);
         let found = look();
         if !found.is_empty() {
             return found;

@@ -8,8 +8,8 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
 use std::process::Command;
+use tickline_control::journal;
 use tickline_control::platform::Folders;
-use tickline_control::{ENABLE_VARIABLE, journal};
 
 pub struct Launch {
     pub command: Command,
@@ -17,18 +17,17 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// `VK_INSTANCE_LAYERS` is left alone, so the user's own layers sit below this one.
+    /// The user's own layers in `VK_INSTANCE_LAYERS` sit below this one.
     pub fn new(program: &OsStr) -> Result<Self> {
         let folder = layer_files::unpack()?;
         let journal = Journal::create(&folder)?;
         let mut command = Command::new(program);
         command
-            .env(ENABLE_VARIABLE, "1")
             .env(journal::VARIABLE, journal.path())
             .env(journal::LAUNCHER_VARIABLE, std::process::id().to_string())
             .envs(Folders::from_environment().variable());
         platform::hand_down_signals(&mut command);
-        platform::add_to_loader_path(&mut command, &folder)?;
+        platform::enable_layer(&mut command, &folder)?;
         Ok(Self { command, journal })
     }
 

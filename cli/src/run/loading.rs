@@ -69,6 +69,8 @@ pub fn why_it_does_not_load() -> Option<String> {
                 "no Vulkan program can start in this environment: {}",
                 last.trim_start_matches("tickline: ")
             )
+        } else if let Some(obstacle) = platform::obstacle_in_process() {
+            obstacle.into()
         } else {
             "the loader passes over the layer, for a cause that Tickline could not find. VK_LOADER_DEBUG=layer makes it say why".into()
         },
@@ -86,9 +88,12 @@ pub fn why_program_did_not_load_it(program: &OsStr) -> String {
         }
     }
     why_it_does_not_load().unwrap_or_else(|| {
-        "no process made a Vulkan instance under the layer, although the layer does load here. So the program may not use \
-         Vulkan, or it does so where this launch's variables and files do not reach. VK_LOADER_DEBUG=layer shows which"
-            .into()
+        let word_size = platform::advice_on_32_bits().map(|advice| format!(". It may also have started a 32-bit program. {advice}"));
+        format!(
+            "no process made a Vulkan instance under the layer, although the layer does load here. So the program may not use \
+             Vulkan, or it does so where this launch's variables and files do not reach. VK_LOADER_DEBUG=layer shows which{}",
+            word_size.unwrap_or_default()
+        )
     })
 }
 

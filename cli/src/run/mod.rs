@@ -55,7 +55,7 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
     };
     launch.journal.name_finished_captures();
     conclude(launch.journal, &outcome, flags);
-    Ok(platform::exit_code(status).into())
+    Ok(platform::exit_code(status))
 }
 
 /// While some process of the launch runs on, it is too early to say that nothing was captured.

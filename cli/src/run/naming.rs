@@ -14,6 +14,7 @@ use std::io::Write;
 use std::path::Path;
 use tickline_capture::write::Records;
 use tickline_control::journal::{Place, PlaceKind};
+use tickline_control::settings::names_a_timeline;
 use tickline_symbols::Symbols;
 
 /// Remembers which captures have had their turn.
@@ -51,7 +52,7 @@ impl Namer {
                 let _ = symbols.add_file(&binary);
             }
             let path = Path::new(&capture.path);
-            let has_names = path.is_file() && is_tkl(path);
+            let has_names = path.is_file() && !names_a_timeline(path);
             if has_names && let Err(error) = append_names(path, capture.pid, &symbols) {
                 text::say(&format!(
                     "{} lacks the names from the program's binaries: {error:#}",
@@ -60,13 +61,6 @@ impl Namer {
             }
         }
     }
-}
-
-/// The layer writes a timeline, and no capture, to a name with this ending.
-fn is_tkl(path: &Path) -> bool {
-    !path
-        .extension()
-        .is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
 }
 
 fn append_names(path: &Path, pid: u32, symbols: &Symbols) -> Result<()> {

@@ -15,6 +15,8 @@ const PERIODS_PER_SEARCH: u32 = 8;
 const CLEAR_TO_END: &str = "\x1b[K";
 
 pub fn show_during<T>(journal: &mut Journal, work: impl FnOnce() -> T) -> T {
+    // Asking for colours also makes a Windows console obey escape sequences.
+    let is_terminal = stderr().is_terminal() && (cfg!(unix) || console::colors_enabled_stderr());
     let (running, ended) = mpsc::channel::<()>();
     std::thread::scope(|threads| {
         threads.spawn(move || {
@@ -28,7 +30,7 @@ pub fn show_during<T>(journal: &mut Journal, work: impl FnOnce() -> T) -> T {
                 if has_news {
                     journal.name_closed_captures();
                 }
-                if stderr().is_terminal() && (has_news || period == 0) {
+                if is_terminal && (has_news || period == 0) {
                     endpoints = programs::launched_by(std::process::id())
                         .into_iter()
                         .map(|(endpoint, _)| endpoint)

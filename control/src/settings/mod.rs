@@ -7,7 +7,7 @@ mod output;
 mod values;
 
 pub use definitions::{DEFINITIONS, Definition, Kind};
-pub use output::{names_a_device_or_pipe, names_a_folder, warning_of_ending};
+pub use output::{names_a_device_or_pipe, names_a_folder, names_a_timeline, warning_of_ending};
 pub use values::positive_time;
 
 use std::ffi::{OsStr, OsString};

@@ -7,6 +7,13 @@ pub fn names_a_folder(output: &Path) -> bool {
     output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator)
 }
 
+/// The layer writes a timeline, and no capture, to a name with this ending.
+pub fn names_a_timeline(output: &Path) -> bool {
+    output
+        .extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+}
+
 /// Whether it is something like `/dev/null`, which is not the user's to remove, and has no place
 /// for a file beside it.
 pub fn names_a_device_or_pipe(path: &Path) -> bool {

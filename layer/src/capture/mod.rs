@@ -28,7 +28,7 @@ use tickline_capture::write::Chunk;
 use tickline_control::journal::Milestone;
 use writer::Writer;
 
-const QUEUE_BYTES: usize = 32 << 20;
+const QUEUE_BYTES: usize = platform::within_address_space(32 << 20);
 /// This many of each kind can wait between two writes, or before the first.
 pub const MOST_HOST_EVENTS: usize = 1 << 16;
 /// These are far larger, and far fewer.
@@ -49,6 +49,7 @@ pub struct Capture {
     changed: Condvar,
     writer: Mutex<Writer>,
     queued_bytes: AtomicUsize,
+    queued_submissions: AtomicU64,
     /// The sink takes no more, so there is no point in encoding more.
     is_refused: AtomicBool,
     losses: [AtomicU64; Loss::ALL.len()],
@@ -108,6 +109,7 @@ impl Capture {
             changed: Condvar::new(),
             writer: Mutex::new(Writer::new(sink)),
             queued_bytes: AtomicUsize::new(0),
+            queued_submissions: AtomicU64::new(0),
             is_refused: AtomicBool::new(false),
             losses: Default::default(),
         }))))
@@ -130,6 +132,8 @@ impl Capture {
                 capture.write_until_complete()
             }) {
                 Ok(_) => outbox.has_thread = true,
+                // The exiting thread takes the writer's turns.
+                Err(_) if platform::is_last_thread() => {}
                 Err(error) => {
                     let cause = format!("not capturing: cannot start a thread: {error}");
                     Process::current().fail(Milestone::OutputFailed, cause);
@@ -238,6 +242,8 @@ impl Capture {
         if outbox.state.needs_writer() {
             self.queued_bytes
                 .fetch_add(chunk.bytes.len(), Ordering::Relaxed);
+            self.queued_submissions
+                .fetch_add(chunk.submissions, Ordering::Relaxed);
             outbox.chunks.push(chunk);
             self.changed.notify_all();
         }

@@ -42,6 +42,18 @@ impl Capture {
         }
     }
 
+    /// Returns the losses if the system has ended the writer in the middle of a turn, which takes
+    /// all that was queued with it.
+    pub fn losses_if_abandoned(&self) -> Option<Losses> {
+        (platform::is_last_thread() && self.writer.try_lock().is_err()).then(|| {
+            self.lose(
+                Loss::UnfinishedAtExit,
+                self.queued_submissions.swap(0, Ordering::Relaxed),
+            );
+            self.losses()
+        })
+    }
+
     /// Leaves the output complete with what has been handed over so far, unless the sink takes
     /// until `until_ns`. A stopped capture then closes, and any other pauses for this reason. It
     /// needs no other thread to be alive.
@@ -49,18 +61,24 @@ impl Capture {
         let mut outbox = self.outbox();
         self.apply(&mut outbox, Event::Drained);
         self.apply(&mut outbox, Event::Pause(reason));
+        let is_alone = platform::is_last_thread();
+        let patience = if is_alone {
+            Duration::ZERO
+        } else {
+            THREAD_PATIENCE
+        };
         while platform::now_ns() < until_ns {
-            let waited = self
-                .changed
-                .wait_timeout_while(outbox, THREAD_PATIENCE, |outbox| {
-                    outbox.state.reason_to_complete().is_some()
-                });
+            let waited = self.changed.wait_timeout_while(outbox, patience, |outbox| {
+                outbox.state.reason_to_complete().is_some()
+            });
             if !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out() {
                 return;
             }
             if let Ok(mut writer) = self.writer.try_lock() {
                 writer.take_turn(self);
                 writer.sink.detach();
+            } else if is_alone {
+                return;
             }
             outbox = self.outbox();
         }
@@ -118,6 +136,9 @@ impl Writer {
             capture
                 .queued_bytes
                 .fetch_sub(chunk.bytes.len(), Ordering::Relaxed);
+            capture
+                .queued_submissions
+                .fetch_sub(chunk.submissions, Ordering::Relaxed);
             if chunk.starts_segment {
                 self.restate_threads(capture)?;
             }

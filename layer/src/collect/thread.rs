@@ -2,8 +2,8 @@
 
 use super::Context;
 use super::collector::{Collector, Shared, Urgency};
+use crate::platform::Mutex;
 use crate::{fault, platform, probes};
-use parking_lot::Mutex;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -126,11 +126,10 @@ impl CollectorThread {
             if turns.load(Ordering::Acquire) >= first_turn + 2 && self.shared.unfinished() == 0 {
                 return;
             }
-            let is_thread_dead = self.shared.thread_turns.load(Ordering::Relaxed) <= first_turn;
-            if is_thread_dead
-                && started.elapsed() > THREAD_PATIENCE
-                && let Some(mut collector) = self.collector.try_lock()
-            {
+            let is_silent = self.shared.thread_turns.load(Ordering::Relaxed) <= first_turn;
+            let is_thread_dead =
+                platform::is_last_thread() || is_silent && started.elapsed() > THREAD_PATIENCE;
+            if is_thread_dead && let Some(mut collector) = self.collector.try_lock() {
                 collector.take_turn(Urgency::Exiting);
             }
             if std::mem::replace(&mut seen, collected.load(Ordering::Relaxed)) != seen {
@@ -156,7 +155,7 @@ fn collect_until_idle(collector: &Mutex<Collector>, mode: &Mutex<Mode>) {
         }
         let pause = collector.wait_for_gpu(urgency);
         // A fair unlock lets an exiting thread that waits for the collector have it next.
-        parking_lot::MutexGuard::unlock_fair(collector);
+        parking_lot::lock_api::MutexGuard::unlock_fair(collector);
         std::thread::park_timeout(pause);
     }
 }

@@ -2,10 +2,10 @@
 
 use super::Resources;
 use crate::handles::Objects;
+use crate::platform::Mutex;
 use crate::raw;
 use crate::raw::Pointer;
 use ash::vk::{self, DescriptorType as Type};
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;

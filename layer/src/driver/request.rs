@@ -213,8 +213,8 @@ impl<'a> Request<'a> {
         if !adapter.has_extension(ext::frame_boundary::NAME)
             && is_on!(chain, frame_boundary in PhysicalDeviceFrameBoundaryFeaturesEXT)
         {
-            // It is the layer that offers this, and a driver may refuse a feature which it knows and
-            // lacks.
+            // It is the layer that offers this, and a driver may refuse a feature which it knows
+            // and lacks.
             let _ = chain.edit(
                 arena,
                 |feature: &mut vk::PhysicalDeviceFrameBoundaryFeaturesEXT| {

@@ -19,7 +19,8 @@ pub unsafe fn list_extensions(
     extensions: *mut vk::ExtensionProperties,
 ) -> vk::Result {
     // SAFETY: the name is null or a C string, and the physical device is this instance's
-    // (VUID-vkEnumerateDeviceExtensionProperties-pLayerName-parameter and -physicalDevice-parameter).
+    // (VUID-vkEnumerateDeviceExtensionProperties-pLayerName-parameter and
+    // -physicalDevice-parameter).
     if unsafe {
         !raw::bytes(layer.cast()).is_empty() || instance.driver_has_extension(device, NAME)
     } {

@@ -38,7 +38,8 @@ pub unsafe fn create_swapchain(
 ) -> vk::Result {
     on_success(down, || {
         // SAFETY: the program keeps `info` valid for the call
-        // (VUID-vkCreateSwapchainKHR-pCreateInfo-parameter), and the driver has written the swapchain.
+        // (VUID-vkCreateSwapchainKHR-pCreateInfo-parameter), and the driver has written the
+        // swapchain.
         let (info, swapchain) = unsafe { (&*info, *swapchain) };
         if let Some(change) = device.objects.swapchains.add(swapchain, info) {
             device.objects.description.change(|it| change.apply(it));

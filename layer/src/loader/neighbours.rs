@@ -13,7 +13,8 @@ const DRAWING_LAYERS: [(&str, &str); 6] = [
     ("libvklayer_obs_vkcapture.", "obs-vkcapture"),
 ];
 
-/// The loader has loaded every layer of the instance by now, and its links lead through those below.
+/// The loader has loaded every layer of the instance by now, and its links lead through those
+/// below.
 pub fn drawing_layers_above(links: &Links<'_>) -> Vec<String> {
     let below = links
         .below()
@@ -21,9 +22,9 @@ pub fn drawing_layers_above(links: &Links<'_>) -> Vec<String> {
     let below = Vec::from_iter(below.filter_map(platform::library_of));
     let above = platform::loaded_binaries()
         .into_iter()
-        .filter(|it| !below.contains(&it.path));
+        .filter(|it| !below.contains(it));
     let known = above.filter_map(|binary| {
-        let file = binary.path.file_name()?.to_string_lossy().to_lowercase();
+        let file = binary.file_name()?.to_string_lossy().to_lowercase();
         let (_, name) = DRAWING_LAYERS
             .iter()
             .find(|(start, _)| file.starts_with(start))?;

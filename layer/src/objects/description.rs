@@ -2,10 +2,10 @@
 
 use crate::driver::{Adapter, Calls, Enabled, Source, VIDEO};
 use crate::generated::extensions::DEVICE_EXTENSIONS;
+use crate::platform::Mutex;
 use crate::privacy::given_name;
 use crate::raw;
 use ash::vk;
-use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model;
 use tickline_control::settings::Settings;

@@ -1,7 +1,7 @@
 //! Finds which of a device's swapchains is the main window's, and how it is being presented.
 
+use crate::platform::Mutex;
 use ash::vk;
-use parking_lot::Mutex;
 use tickline_capture::model;
 
 /// A window that has been left out of this many presents is hidden, or is no longer drawn.
@@ -79,7 +79,8 @@ impl Swapchains {
         state.change()
     }
 
-    /// The description stays as it is, since a program takes its windows down one by one as it ends.
+    /// The description stays as it is, since a program takes its windows down one by one as it
+    /// ends.
     pub fn remove(&self, handle: vk::SwapchainKHR) {
         self.0.lock().all.retain(|it| it.handle != handle);
     }

@@ -9,6 +9,7 @@ use tickline_capture::format::chunk;
 use tickline_capture::read::Reader;
 use tickline_capture::timeline::Timeline;
 use tickline_capture::timeline::json::{self, JsonFormat};
+use tickline_control::settings::names_a_timeline;
 
 #[derive(PartialEq, Eq)]
 pub enum Appended {
@@ -59,11 +60,8 @@ impl CaptureFile {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(described(error, "create", &path)),
                 Ok(file) => {
-                    let is_json = path
-                        .extension()
-                        .is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
-                    let timeline =
-                        is_json.then(|| (Reader::default(), Timeline::new(JsonFormat::default())));
+                    let timeline = names_a_timeline(&path)
+                        .then(|| (Reader::default(), Timeline::new(JsonFormat::default())));
                     let open = Some(OpenFile::new(file));
                     return Ok(Self {
                         path,

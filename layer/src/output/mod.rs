@@ -12,14 +12,14 @@ use crate::platform;
 use crate::privacy::given_name;
 use crate::process::Process;
 use file::{Appended, CaptureFile};
-use std::io;
+use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 use tickline_capture::model::{self, CommandInfo, Losses};
 use tickline_capture::write::{Chunk, Directory, Records};
 use tickline_control::journal::{Milestone, PlaceKind};
-use tickline_control::settings::{Settings, warning_of_ending};
+use tickline_control::settings::{Settings, names_a_timeline, warning_of_ending};
 
 /// What is the same for all of a process's capture files.
 #[derive(Clone, Copy)]
@@ -78,6 +78,13 @@ impl FileSink {
             tickline_version: env!("CARGO_PKG_VERSION").into(),
             program: given_name(settings, process.program.as_bytes()),
             pid: process.pid,
+            main_thread: Some(process.main_thread),
+            platform: Some(format!(
+                "{}-{}",
+                std::env::consts::OS,
+                std::env::consts::ARCH
+            )),
+            host_clock: Some(platform::CLOCK_NAME.into()),
             started: humantime::format_rfc3339_millis(started).to_string(),
             started_ns: self.started_ns,
             partial_frame: self.partial_frame,
@@ -86,6 +93,7 @@ impl FileSink {
             commands: commands.collect(),
         });
         file.append(&records.take_chunk().bytes, u64::MAX)?;
+        self.extent.bytes.store(file.bytes(), Ordering::Relaxed);
         let _ = self.extent.path.set(file.path().into());
         process.reach(Milestone::File);
         process.tell_of(PlaceKind::OpenCapture, vec![file.path().into()]);
@@ -154,6 +162,23 @@ impl FileSink {
             ));
         }
     }
+}
+
+/// Ends a file whose writer is gone, after the last chunk that is known to be whole.
+pub fn close_abandoned(extent: &Extent, losses: Losses) -> io::Result<()> {
+    let Some(path) = extent.path.get().filter(|path| !names_a_timeline(path)) else {
+        return Ok(());
+    };
+    let mut records = Records::default();
+    records.closing(&model::Closing {
+        reason: StopReason::Exit.key().into(),
+        losses,
+        ..Default::default()
+    });
+    let mut file = std::fs::File::options().write(true).open(path)?;
+    file.set_len(extent.bytes.load(Ordering::Relaxed))?;
+    file.seek(SeekFrom::End(0))?;
+    file.write_all(&records.take_chunk().bytes)
 }
 
 impl Sink for FileSink {

@@ -13,9 +13,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// This much stays in memory for good.
-const RESIDENT_BYTES: usize = 16 << 20;
+const RESIDENT_BYTES: usize = platform::within_address_space(16 << 20);
 /// This much more may wait for the disk. Beyond that, code is lost.
-const WAITING_BYTES: usize = 64 << 20;
+const WAITING_BYTES: usize = platform::within_address_space(64 << 20);
 const FILE_BYTES: u64 = 8 << 30;
 const MOST_ENTRIES: usize = 1 << 20;
 const READ_PATIENCE: Duration = Duration::from_millis(200);

@@ -3,10 +3,10 @@
 use super::catalogue::{Catalogue, Made, Object};
 use super::{CodeStore, Compiled, Module, Parts, ShaderSet};
 use crate::handles::{HandleTable, Objects};
+use crate::platform::Mutex;
 use crate::process::Process;
 use crate::{platform, raw};
 use ash::vk::{self, Handle, ShaderStageFlags as Stages};
-use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
 use tickline_capture::model::{Counter, CounterSet, Pipeline};

@@ -1,10 +1,10 @@
 //! Shader modules, the stages made of them, and sets of shader objects.
 
+use crate::platform::Mutex;
 use crate::privacy::given_name;
 use crate::raw;
 use ash::vk::{self, ShaderStageFlags as Stages};
 use bytemuck::{Pod, Zeroable};
-use parking_lot::Mutex;
 use serde_json::Value;
 use smallvec::SmallVec;
 use std::sync::Arc;

@@ -7,7 +7,7 @@
 
 use super::{Destination, Slice, Slots};
 use crate::driver::ResultPath;
-use parking_lot::Mutex;
+use crate::platform::Mutex;
 use std::task::Poll;
 use tickline_capture::model::Reason;
 

@@ -2,12 +2,12 @@
 //! overwrites results that have not been read.
 
 use crate::driver::{Adapter, Calls};
+use crate::platform::Mutex;
 use ash::vk;
 use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
 };
 use gpu_allocator::{AllocationSizes, MemoryLocation};
-use parking_lot::Mutex;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ const SMALLEST_PAGE_WORDS: usize = (256 << 10) / 8;
 const MEMORY_BLOCK_BYTES: u64 = 4 << 20;
 /// A program may queue any amount of work behind a semaphore. Past this, its results are dropped
 /// and it does not wait.
-const BUDGET_WORDS: usize = (64 << 20) / 8;
+const BUDGET_WORDS: usize = crate::platform::within_address_space(64 << 20) / 8;
 
 /// A device's supply of mapped memory, within a budget, for the results that the GPU copies.
 pub struct Readback {

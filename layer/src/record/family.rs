@@ -6,7 +6,7 @@ use crate::queries::{QueryCommands, QueryKind, QueryStore};
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
 use tickline_capture::model::Reason;
-use tickline_control::settings::Settings;
+use tickline_control::settings::{Level, Settings};
 
 /// What can be measured on one queue family, which is decided once, and the queries and memory to
 /// do it with.
@@ -17,6 +17,9 @@ pub struct Family {
     pub settings: &'static Settings,
     /// Why draws and dispatches get no statistics, if they never do.
     pub no_statistics: Option<Reason>,
+    /// A timestamp inside a render pass says nothing on a tiling GPU, and may cost it the tiling.
+    /// So a level that times no single commands puts none there.
+    pub spares_passes: bool,
     /// The counters that a mesh draw can have on this device.
     pub mesh_counters: u16,
     /// How many of its queues are short of command buffers for resets. New recordings must not add
@@ -65,6 +68,7 @@ impl Family {
                 (true, false) => Some(Reason::NoStatistics),
                 (false, _) => Some(Reason::StatisticsOff),
             },
+            spares_passes: adapter.is_tiler() && settings.level < Level::Workload,
             mesh_counters: if enabled.features.mesh_statistics {
                 QueryKind::OF_MESH_DRAWS
             } else {

@@ -140,6 +140,14 @@ impl Recorder {
     /// Makes this point a boundary with a timestamp, unless it is one already or cannot be.
     #[inline]
     pub(super) fn stamp(&mut self) {
+        if !(self.pass.is_inside() && self.timer.family().spares_passes) {
+            self.stamp_even_in_pass();
+        }
+    }
+
+    /// A command buffer that begins or ends inside a pass would have no time without this.
+    #[inline]
+    pub(super) fn stamp_even_in_pass(&mut self) {
         self.end_merged_draws();
         if !self.timer.has_stamp() && self.pass.is_outside() && self.coverage != Coverage::All {
             self.try_empty_queries(Site::BufferStart, None);

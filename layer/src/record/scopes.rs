@@ -37,7 +37,7 @@ impl Recorder {
         self.pass.begin(start);
         self.timer.note_work();
         if !self.timer.has_stamp() {
-            self.stamp();
+            self.stamp_even_in_pass();
         }
     }
 
@@ -49,7 +49,7 @@ impl Recorder {
     pub fn before_pass_ends(&mut self) {
         self.end_merged_draws();
         if self.pass.will_suspend() {
-            self.stamp();
+            self.stamp_even_in_pass();
         }
     }
 

@@ -3,9 +3,9 @@
 use crate::messages::say;
 use crate::patience::wait_until;
 use crate::platform::Descriptors;
+use crate::platform::Mutex;
 use crate::process::Process;
 use crate::{fault, platform};
-use parking_lot::Mutex;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -63,7 +63,7 @@ fn complain(error: &io::Error) {
 
 fn serve(process: &Process, state: &Mutex<State>, steer: impl Fn(Request) -> Status) {
     let mut listener = None;
-    loop {
+    while *state.lock() != State::Closed {
         if !listener.as_ref().is_some_and(Listener::is_reachable) {
             let mut state = state.lock();
             if *state == State::Closed {
@@ -96,12 +96,12 @@ fn answer_next(listener: &Listener, steer: impl Fn(Request) -> Status) -> io::Re
 }
 
 impl Drop for ControlServer {
-    /// With its file gone, the thread finds itself unreachable, and then ends.
+    /// The thread ends at its next turn.
     fn drop(&mut self) {
         if let Some(mut state) = self.0.try_lock_for(LOCK_PATIENCE)
             && let State::Listening(path) = std::mem::replace(&mut *state, State::Closed)
         {
-            let _ = std::fs::remove_file(path);
+            Listener::withdraw(&path);
         }
     }
 }

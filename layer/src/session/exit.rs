@@ -127,7 +127,9 @@ impl Session {
         }
         let unfinished: u64 = sources
             .iter()
-            .map(|source| source.drain_and_suspend(started))
+            // A device whose lock was lost with its thread counts for one batch, and the rest go
+            // on.
+            .map(|source| fault::contain(|| source.drain_and_suspend(started)).unwrap_or(1))
             .sum();
         if let Some(latest) = self.gate.lock().captures().last() {
             let turned_away = self.exit.turned_away.load(SeqCst) - turned_away_before;

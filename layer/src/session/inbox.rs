@@ -2,8 +2,8 @@
 //! captures.
 
 use crate::capture::{Capture, HostEvent, Lease, MOST_HOST_EVENTS};
+use crate::platform::Mutex;
 use crossbeam_queue::SegQueue;
-use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model::Loss;

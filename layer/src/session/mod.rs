@@ -18,8 +18,9 @@ pub use demand::{Demand, Uninstrumented};
 pub use rounds::WindowId;
 
 use crate::capture::{HostEvent, Lease, StopReason};
-use crate::output::Origin;
+use crate::output::{self, Origin};
 use crate::per_process::PerProcess;
+use crate::platform::Mutex;
 use crate::privacy::given_name;
 use crate::process::Process;
 use crate::{messages, platform};
@@ -27,7 +28,6 @@ use control::ControlServer;
 use exit::Exit;
 use gate::Gate;
 use inbox::Inbox;
-use parking_lot::Mutex;
 use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
@@ -174,6 +174,10 @@ impl Session {
         let until_ns = platform::now_ns() + DISK_PATIENCE_NS;
         for capture in captures {
             capture.complete_now(reason, until_ns);
+            if let Some(losses) = capture.losses_if_abandoned() {
+                // Without this the file is still readable, and says that it is incomplete.
+                let _ = output::close_abandoned(&capture.extent, losses);
+            }
         }
         let notices = self.gate.lock().closing_notices();
         for notice in notices {
@@ -306,8 +310,8 @@ impl Session {
         self.gate.lock().rounds.remove(id);
     }
 
-    /// This is for any call but a submit that may end a frame. Returns a lease for that frame, for the
-    /// call's own span.
+    /// This is for any call but a submit that may end a frame. Returns a lease for that frame, for
+    /// the call's own span.
     pub fn end_frame(&self, presented: &[WindowId], has_mark: bool) -> Option<Lease> {
         let is_capturable = self.outlives_exit(0);
         let mut gate = self.gate.lock();

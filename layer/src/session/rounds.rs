@@ -86,8 +86,8 @@ impl Rounds {
 mod tests {
     use super::*;
 
-    /// A capital letter makes a window, and a small one presents it. The result has a bar at each end
-    /// of a frame.
+    /// A capital letter makes a window, and a small one presents it. The result has a bar at each
+    /// end of a frame.
     fn frames(script: &str) -> String {
         let (mut rounds, mut text) = (Rounds::default(), String::new());
         for letter in script.chars() {

@@ -5,9 +5,9 @@
 //! for the call's last value.
 
 use crate::driver::{Calls, Timing};
+use crate::platform::Mutex;
 use ash::prelude::VkResult;
 use ash::vk;
-use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

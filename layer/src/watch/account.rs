@@ -7,8 +7,8 @@ use tickline_capture::model::{StateTimes, ThreadState};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Gap {
     Ordinary,
-    /// A frame has become late, or a late one has ended. What a thread does now is then no sample of
-    /// what it did before.
+    /// A frame has become late, or a late one has ended. What a thread does now is then no sample
+    /// of what it did before.
     EndsAtTurn,
     /// The watcher was held up for long, as when the whole process is stopped.
     Overlong,
@@ -64,8 +64,8 @@ impl Account {
         let rest_ns = elapsed_ns - times.total_ns();
         let halves = match (before.is_blocked(), now.is_blocked()) {
             _ if gap == Gap::Overlong && has_had_turn => [ThreadState::Unknown; 2],
-            // It has not blocked. It is still waiting for a core, or else the kernel is up to a tick
-            // behind in counting its running.
+            // It has not blocked. It is still waiting for a core, or else the kernel is up to a
+            // tick behind in counting its running.
             (false, false) if !has_had_turn => {
                 const LONGEST_TICK_NS: u64 = 4_000_000;
                 let is_queued =

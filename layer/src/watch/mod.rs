@@ -2,9 +2,9 @@
 //!
 //! # Internals
 //!
-//! The `watchman` looks at the `roster` of threads some ten times a second, and far more often while
-//! the `pulse` says that a frame is late. Each thread's `account` turns two looks into times, which
-//! add up in a `window` until that goes into the capture.
+//! The `watchman` looks at the `roster` of threads some ten times a second, and far more often
+//! while the `pulse` says that a frame is late. Each thread's `account` turns two looks into times,
+//! which add up in a `window` until that goes into the capture.
 
 mod account;
 mod pulse;

@@ -66,7 +66,8 @@ impl Roster {
                 member.account.counters = counters;
                 return true;
             }
-            // A thread that has been woken, but has had no core yet, shows no change in its counters.
+            // A thread that has been woken, but has had no core yet, shows no change in its
+            // counters.
             let may_be_starved = gap == Gap::EndsAtTurn;
             if counters != earlier || !sighting.state.is_blocked() || may_be_starved {
                 sighting = self.probes.sight(&member.probe);

@@ -8,8 +8,8 @@ use tickline_capture::model::{Address, StackTime, ThreadState, ThreadTime};
 /// A sampler's ring is full after 35 ms.
 pub const DRAIN_PERIOD_NS: u64 = 25_000_000;
 const MOST_SAMPLERS: usize = 48;
-/// A sampler makes each of its thread's turns dearer, so a thread must run for one part in this many
-/// to get one, and loses it after a while without.
+/// A sampler makes each of its thread's turns dearer, so a thread must run for one part in this
+/// many to get one, and loses it after a while without.
 const BUSY_ONE_IN: u64 = 50;
 const IDLE_LIFE_NS: u64 = 5_000_000_000;
 
@@ -77,8 +77,8 @@ impl Stacks {
         }
     }
 
-    /// Gives each thread's time in the state that it is blocked in now to the stack that it has now.
-    /// An idle worker's stack tells nothing, so it is not read.
+    /// Gives each thread's time in the state that it is blocked in now to the stack that it has
+    /// now. An idle worker's stack tells nothing, so it is not read.
     pub fn of_blocked(&mut self, roster: &Roster, times: &[ThreadTime]) -> Vec<StackTime> {
         let stack = |&ThreadTime { thread, times, .. }: &ThreadTime| {
             let member = roster.members.get(&thread)?;

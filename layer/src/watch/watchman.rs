@@ -24,7 +24,7 @@ const AGE_PER_GAP: u64 = 8;
 const WINDOW_NS: u64 = 500 * MS;
 const ENROLMENT_GAP_NS: u64 = 10 * MS;
 /// The thread may run for one part in this many of the time, and for one in that many with stacks.
-const TIME_PER_COST: u64 = 140;
+const TIME_PER_COST: u64 = 180;
 const TIME_PER_COST_WITH_STACKS: u64 = 50;
 /// This much of that allowance can be saved up for a stall.
 const MOST_CREDIT_NS: i64 = 20 * MS as i64;
@@ -63,7 +63,7 @@ pub fn run(origin: Origin, shared: &Shared) {
         looked_ns: now_ns,
         next_look_ns: now_ns + ENROLMENT_GAP_NS,
         enrolled_ns: now_ns,
-        credit_ns: MOST_CREDIT_NS,
+        credit_ns: MOST_CREDIT_NS / 4,
         own_time_ns: 0,
     };
     watchman.roster.enrol(now_ns);
@@ -116,7 +116,8 @@ impl Watchman<'_> {
 
     fn gap_ns(&self, now_ns: u64, beat: Beat) -> u64 {
         let debt_ns = self.credit_ns.min(0).unsigned_abs();
-        if self.late_frame.is_some() && debt_ns == 0 {
+        // Start-up is always late, and is never a hitch.
+        if self.late_frame.is_some_and(|frame| frame > 0) && debt_ns == 0 {
             let age_ns = now_ns.saturating_sub(beat.start_ns);
             return (age_ns / AGE_PER_GAP).clamp(SHORTEST_GAP_NS, ORDINARY_GAP_NS);
         }
@@ -187,7 +188,8 @@ impl Watchman<'_> {
         let own_time_ns = platform::thread_time_ns();
         let spent_ns = own_time_ns - std::mem::replace(&mut self.own_time_ns, own_time_ns);
         let change_ns = (elapsed_ns / self.time_per_cost()) as i64 - spent_ns as i64;
-        // The first stack through a large library copies its tables, which must not blind it for long.
+        // The first stack through a large library copies its tables, which must not blind it for
+        // long.
         self.credit_ns = (self.credit_ns + change_ns).clamp(-MOST_CREDIT_NS / 4, MOST_CREDIT_NS);
     }
 

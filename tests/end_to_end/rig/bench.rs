@@ -1,6 +1,6 @@
 //! One test's folder and environment, and the ways to run a program in them.
 
-use super::Capture;
+use super::{Capture, Stack};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -11,59 +11,6 @@ use tickline_shaders::{Counts, Outcome};
 
 /// Only a hang takes this long.
 const TIME_LIMIT_SECONDS: &str = "300";
-
-/// A driver, with the loader and the validation layer of its generation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stack {
-    Lavapipe22,
-    Lavapipe26,
-    SwiftShader,
-    /// The simulated driver, where the layer reads its results on the host.
-    Simulated,
-    /// The same, where the layer has the GPU copy them.
-    SimulatedCopying,
-    /// RADV with no GPU, as each of three chips. No shader runs there.
-    RadvVangogh,
-    RadvNavi31,
-    RadvVega10,
-    /// Whatever the machine and the environment have.
-    Native,
-}
-
-impl Stack {
-    pub fn is_new(self) -> bool {
-        self == Self::Lavapipe26 || self.is_simulated() || self.radv_chip().is_some()
-    }
-
-    pub fn is_simulated(self) -> bool {
-        matches!(self, Self::Simulated | Self::SimulatedCopying)
-    }
-
-    pub fn radv_chip(self) -> Option<&'static str> {
-        match self {
-            Self::RadvVangogh => Some("vangogh"),
-            Self::RadvNavi31 => Some("navi31"),
-            Self::RadvVega10 => Some("vega10"),
-            _ => None,
-        }
-    }
-
-    /// Of its driver. The simulated one has a manifest for each test, over this one's library.
-    pub fn manifest(self) -> PathBuf {
-        let lavapipe = format!("share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
-        match self {
-            Self::Lavapipe22 => Path::new("/usr").join(lavapipe),
-            Self::Lavapipe26 | Self::Simulated | Self::SimulatedCopying => {
-                installed("conda").join(lavapipe)
-            }
-            Self::RadvVangogh | Self::RadvNavi31 | Self::RadvVega10 => {
-                installed("radv/radeon_icd.json")
-            }
-            Self::SwiftShader => "/usr/lib/chromium/vk_swiftshader_icd.json".into(),
-            Self::Native => panic!("the loader finds that one"),
-        }
-    }
-}
 
 /// A file that Cargo built beside these tests.
 pub fn built(name: &str) -> PathBuf {
@@ -127,7 +74,7 @@ impl Bench {
         bench.set(
             "PATH",
             std::env::join_paths(
-                [built("")]
+                [bench.path("bin"), built("")]
                     .into_iter()
                     .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
             )
@@ -154,7 +101,11 @@ impl Bench {
                 "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
             );
         }
-        bench.set("VK_DRIVER_FILES", stack.manifest());
+        if stack.foreign_folder().is_some() {
+            bench.set_up_foreign_stack();
+        } else {
+            bench.set("VK_DRIVER_FILES", stack.manifest());
+        }
         if let Some(chip) = stack.radv_chip() {
             let join = |paths: [PathBuf; 2]| std::env::join_paths(paths).unwrap();
             bench
@@ -234,6 +185,11 @@ impl Bench {
         );
         if self.stack == Stack::SimulatedCopying {
             hardware["driver"] = json!("lavapipe");
+        }
+        // Wine makes its performance counter of that clock.
+        if self.stack.is_windows() {
+            (hardware["host_domain"], hardware["raw_truth"]) =
+                (json!("monotonic_raw"), json!(true));
         }
         self.set("TICKLINE_SIM", hardware.to_string())
     }

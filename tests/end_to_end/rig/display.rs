@@ -4,7 +4,10 @@ use super::Bench;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-pub struct Display(Child);
+pub struct Display {
+    server: Child,
+    pub name: String,
+}
 
 impl Display {
     pub fn start(bench: &mut Bench) -> Self {
@@ -30,15 +33,18 @@ impl Display {
             .next()
             .unwrap()
             .unwrap();
-        bench.set("DISPLAY", format!(":{number}"));
-        Self(server)
+        let name = format!(":{number}");
+        bench.set("DISPLAY", &name);
+        Self { server, name }
     }
 }
 
 impl Drop for Display {
     fn drop(&mut self) {
         // Asked politely, it removes its socket.
-        let _ = Command::new("kill").arg(self.0.id().to_string()).status();
-        let _ = self.0.wait();
+        let _ = Command::new("kill")
+            .arg(self.server.id().to_string())
+            .status();
+        let _ = self.server.wait();
     }
 }

@@ -4,15 +4,18 @@ mod bench;
 mod browser;
 mod capture;
 mod display;
+mod foreign;
 mod kernels;
 mod scripted;
+mod stack;
 mod suite;
 
-pub use bench::{Bench, Ran, Stack, built, installed, source};
+pub use bench::{Bench, Ran, built, installed, source};
 pub use browser::Browser;
 pub use capture::{Capture, Seen, titles_in};
 pub use display::Display;
 pub use scripted::Scripted;
+pub use stack::Stack;
 pub(crate) use suite::tests;
 pub use suite::{IN_NAMESPACES, NATIVE_VARIABLE, Needs, Suite};
 
@@ -21,6 +24,16 @@ pub use Stack::*;
 pub const LAVAPIPES: &[Stack] = &[Lavapipe22, Lavapipe26];
 /// For tests that ask nothing of the driver but to be valid.
 pub const ANY_GPU: &[Stack] = &[Lavapipe22, Lavapipe26, Native];
+pub const FOREIGN: &[Stack] = &[Foreign32, ForeignArm, ForeignWindows];
+/// For tests that ask nothing of the operating system either.
+pub const ANY_TARGET: &[Stack] = &[
+    Lavapipe22,
+    Lavapipe26,
+    Native,
+    Foreign32,
+    ForeignArm,
+    ForeignWindows,
+];
 /// The simulated driver, with each of the two paths that results can take.
 pub const BOTH_PATHS: &[Stack] = &[Simulated, SimulatedCopying];
 pub const RADV: &[Stack] = &[RadvVangogh, RadvNavi31, RadvVega10];

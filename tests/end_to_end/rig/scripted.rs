@@ -22,8 +22,16 @@ impl<'a> Scripted<'a> {
 
     /// `wrapper` is a command that runs the rest of its line, such as a sandbox.
     pub fn start_behind(bench: &'a Bench, flags: &str, wrapper: &str) -> Self {
+        Self::start_program(
+            bench,
+            flags,
+            &format!("{wrapper} tickline-workload scripted"),
+        )
+    }
+
+    pub fn start_program(bench: &'a Bench, flags: &str, program: &str) -> Self {
         let (line, errors) = (
-            format!("tickline run {flags} -- {wrapper} tickline-workload scripted"),
+            format!("tickline run {flags} -- {program}"),
             tempfile::NamedTempFile::new().unwrap(),
         );
         let mut command = bench.command(&Vec::from_iter(line.split_whitespace()));
@@ -77,6 +85,16 @@ impl<'a> Scripted<'a> {
             .stdout
             .trim()
             .into()
+    }
+
+    /// It gets no chance to do anything more.
+    pub fn kill(&self) {
+        let line = if self.bench.stack.is_windows() {
+            "wine taskkill /f /im tickline-workload.exe".into()
+        } else {
+            format!("kill -KILL {}", self.pid())
+        };
+        self.bench.run(&line).succeeded();
     }
 
     pub fn tool_pid(&self) -> u32 {

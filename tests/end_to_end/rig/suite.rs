@@ -2,12 +2,15 @@
 
 use super::{Bench, Stack, installed};
 use libtest_mimic::{Arguments, Completion, Trial};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use std::panic::{catch_unwind, resume_unwind};
 use std::process::ExitCode;
 
 /// A software GPU's times mean something only while nothing else wants the cores.
 static MACHINE: RwLock<()> = RwLock::new(());
+
+/// A `tickline ctl` under Wine would find the programs of any other test there.
+static WINDOWS: Mutex<()> = Mutex::new(());
 
 /// If it is set, the tests run on [`Stack::Native`] and on nothing else.
 pub const NATIVE_VARIABLE: &str = "TICKLINE_TEST_NATIVE";
@@ -55,6 +58,32 @@ macro_rules! tests {
 }
 pub(crate) use tests;
 
+fn missing_part(stack: Stack, needs: Needs) -> Option<&'static str> {
+    let parts = [
+        (
+            (stack.is_new() || needs == Needs::Conda).then_some("conda"),
+            "the newer Vulkan stack, which needs micromamba",
+        ),
+        (
+            stack.radv_chip().map(|_| "radv"),
+            "RADV and Mesa's shim, which come from Debian 12",
+        ),
+        (
+            (needs == Needs::Wine).then_some("wine"),
+            "Wine and DXVK, which come from Debian",
+        ),
+        (
+            stack.foreign_folder(),
+            "Debian's cross compilers, on x86-64",
+        ),
+    ];
+    let is_missing = |folder| !installed(folder).join("installed.txt").exists();
+    parts
+        .into_iter()
+        .find(|(folder, _)| folder.is_some_and(is_missing))
+        .map(|(_, what)| what)
+}
+
 impl Suite {
     pub fn add(&mut self, name: &str, stacks: &[Stack], needs: Needs, test: fn(&mut Bench)) {
         let is_native = std::env::var_os(NATIVE_VARIABLE).is_some();
@@ -65,30 +94,10 @@ impl Suite {
             let name =
                 format!("{}::on_{stack:?}", name.trim_start_matches("end_to_end::")).to_lowercase();
             self.0.push(Trial::ignorable_test(name, move || {
-                if (stack.is_new() || needs == Needs::Conda)
-                    && !installed("conda/installed.txt").exists()
-                {
+                if let Some(lack) = missing_part(stack, needs) {
                     return match std::env::var_os("CI") {
-                        Some(_) => Err("CI must have the newer Vulkan stack".into()),
-                        None => Ok(Completion::ignored_with(
-                            "needs the newer Vulkan stack, which needs micromamba",
-                        )),
-                    };
-                }
-                if stack.radv_chip().is_some() && !installed("radv/installed.txt").exists() {
-                    return match std::env::var_os("CI") {
-                        Some(_) => Err("CI must have RADV".into()),
-                        None => Ok(Completion::ignored_with(
-                            "needs RADV and Mesa's shim, which come from Debian 12",
-                        )),
-                    };
-                }
-                if needs == Needs::Wine && !installed("wine/installed.txt").exists() {
-                    return match std::env::var_os("CI") {
-                        Some(_) => Err("CI must have Wine".into()),
-                        None => Ok(Completion::ignored_with(
-                            "needs Wine and DXVK, which come from Debian",
-                        )),
+                        Some(_) => Err(format!("CI must have {lack}").into()),
+                        None => Ok(Completion::ignored_with(format!("needs {lack}"))),
                     };
                 }
                 if matches!(needs, Needs::Namespaces | Needs::Wine)
@@ -96,6 +105,7 @@ impl Suite {
                 {
                     return Ok(Completion::ignored_with("this system allows no namespaces"));
                 }
+                let _windows = stack.is_windows().then(|| WINDOWS.lock());
                 let _guards = if matches!(needs, Needs::TheMachineAlone | Needs::Wine) {
                     (Some(MACHINE.write()), None)
                 } else {
@@ -116,6 +126,8 @@ impl Suite {
         if std::env::var_os(QUICK_VARIABLE).is_some() {
             self.0.retain(|trial| is_quick(trial.name()));
         }
-        libtest_mimic::run(&Arguments::from_args(), self.0).exit_code()
+        let conclusion = libtest_mimic::run(&Arguments::from_args(), self.0);
+        super::foreign::stop_wine();
+        conclusion.exit_code()
     }
 }

@@ -41,3 +41,18 @@ pub fn tick_at(host_ns: u64, offset_ms: f64) -> u64 {
     let ticks = from_zero_ms * 1e6 * (1.0 + CONFIG.drift_ppm / 1e6) / period_ns();
     ticks.floor() as i64 as u64 & u64::MAX.checked_shr(64 - valid_bits()).unwrap_or(0)
 }
+
+/// Takes a recent time on `CLOCK_MONOTONIC` to the clock that the log is on.
+pub fn as_logged(monotonic_ns: u64) -> u64 {
+    if !CONFIG.raw_truth {
+        return monotonic_ns;
+    }
+    // The thread may be preempted between two readings, so the closest of a few pairs counts.
+    let offsets = [(); 5].map(|()| {
+        let before_ns = host_ns(libc::CLOCK_MONOTONIC);
+        let raw_ns = host_ns(libc::CLOCK_MONOTONIC_RAW);
+        let spread_ns = host_ns(libc::CLOCK_MONOTONIC) - before_ns;
+        (spread_ns, raw_ns.wrapping_sub(before_ns))
+    });
+    monotonic_ns.wrapping_add(offsets.into_iter().min().unwrap_or_default().1)
+}

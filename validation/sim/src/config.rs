@@ -21,6 +21,8 @@ pub struct Config {
     /// Also log the true times of each command buffer's timestamps and of each sample of the clock,
     /// and each copy of results.
     pub log_truth: bool,
+    /// The true times are logged on `CLOCK_MONOTONIC_RAW`, of which Wine makes its counter.
+    pub raw_truth: bool,
     pub driver: Driver,
     pub vendor_id: Option<u32>,
     /// It calls itself a CPU, so that the work of known cost stays small.

@@ -192,7 +192,10 @@ impl Synthetic {
         let start_ns = self.now_ns;
         self.now_ns += ns;
         self.host.watch(&Watch {
-            time: Interval { start_ns, end_ns: self.now_ns },
+            time: Interval {
+                start_ns,
+                end_ns: self.now_ns,
+            },
             late_frame: is_late.then_some(self.frame),
             threads,
             stacks: Vec::new(),

@@ -31,6 +31,7 @@ pub unsafe fn vulkan_1_0() -> Result<()> {
 }
 
 /// Copies a value to a page of its own that can no longer be written.
+#[cfg(unix)]
 unsafe fn read_only<T>(value: T) -> *mut c_void {
     let page = libc::mmap(
         std::ptr::null_mut(),
@@ -42,6 +43,20 @@ unsafe fn read_only<T>(value: T) -> *mut c_void {
     );
     page.cast::<T>().write(value);
     libc::mprotect(page, 4096, libc::PROT_READ);
+    page
+}
+
+#[cfg(windows)]
+unsafe fn read_only<T>(value: T) -> *mut c_void {
+    use windows_sys::Win32::System::Memory::*;
+    let page = VirtualAlloc(
+        std::ptr::null(),
+        4096,
+        MEM_COMMIT | MEM_RESERVE,
+        PAGE_READWRITE,
+    );
+    page.cast::<T>().write(value);
+    VirtualProtect(page, 4096, PAGE_READONLY, &mut 0);
     page
 }
 

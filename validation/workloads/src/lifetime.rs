@@ -2,7 +2,7 @@
 
 use crate::argument;
 use crate::scene::{self, REUSABLE, Scene, Usage, print_outcome, print_resident_memory};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use ash::vk;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
@@ -43,6 +43,7 @@ pub unsafe fn instance_churn() -> Result<()> {
 }
 
 /// One child exits at once, and one uses Vulkan by itself, while the parent's device is in use.
+#[cfg(unix)]
 pub unsafe fn fork() -> Result<()> {
     scene::run(|scene| {
         frames(scene, 2)?;
@@ -56,7 +57,7 @@ pub unsafe fn fork() -> Result<()> {
                 libc::exit(0);
             }
             libc::waitpid(child, &mut status, 0);
-            ensure!(status == 0, "the child ended with {status:#x}");
+            anyhow::ensure!(status == 0, "the child ended with {status:#x}");
         }
         frames(scene, 2)
     })

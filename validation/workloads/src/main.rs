@@ -20,6 +20,7 @@ mod marks;
 mod offers;
 mod passes;
 mod pipelines;
+#[cfg(unix)]
 mod process_state;
 mod random;
 mod renaming;
@@ -28,7 +29,10 @@ mod reuse;
 mod scene;
 mod scripted;
 mod slow_frames;
+#[cfg(unix)]
 mod window;
+#[cfg(windows)]
+mod windows_only;
 
 use anyhow::{Context, Result};
 
@@ -51,11 +55,9 @@ const WORKLOADS: &[Workload] = workloads! {
     generated_commands: generated_commands;
     creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling,
         layer_settings;
-    lifetime: several_devices, instance_churn, fork, exit_without_destroy, exit_from_thread,
+    lifetime: several_devices, instance_churn, exit_without_destroy, exit_from_thread,
         exit_while_held, exit_while_submitting, destroy_in_exit_handler, dispatches_in_exit_handler,
         no_work, soak;
-    process_state: reused_descriptors, no_descriptors_left, floating_point_traps, pinned_thread,
-        stack_use;
     offers: all_instance_extensions, function_pointers;
     renaming: renamed_pipeline, short_lived_pipelines;
     hardware: paced, several_queues, bare_link, queue_hopping, other_families, protected,
@@ -65,7 +67,19 @@ const WORKLOADS: &[Workload] = workloads! {
     scripted: scripted;
     slow_frames: gpu_bound, cpu_bound, hitches, many_barriers, three_kernels;
     marks: frame_boundary_offer, vr_frames, unclosed_labels;
+};
+
+#[cfg(unix)]
+const OF_THIS_SYSTEM: &[Workload] = workloads! {
+    lifetime: fork;
+    process_state: reused_descriptors, no_descriptors_left, floating_point_traps, pinned_thread,
+        stack_use;
     window: present_bound, three_windows, switched_present_mode;
+};
+
+#[cfg(windows)]
+const OF_THIS_SYSTEM: &[Workload] = workloads! {
+    windows_only: scripted_with_window, launcher, ctrl_c;
 };
 
 /// The workload's numeric argument at that position.
@@ -77,10 +91,10 @@ fn argument(position: usize, default: u64) -> u64 {
 }
 
 fn main() -> Result<()> {
-    let names = || Vec::from_iter(WORKLOADS.iter().map(|(name, _)| *name)).join(", ");
+    let all = || WORKLOADS.iter().chain(OF_THIS_SYSTEM);
+    let names = || Vec::from_iter(all().map(|(name, _)| *name)).join(", ");
     let wanted = std::env::args().nth(1).unwrap_or_default();
-    let (_, workload) = WORKLOADS
-        .iter()
+    let (_, workload) = all()
         .find(|(name, _)| *name == wanted)
         .with_context(|| format!("name one of: {}", names()))?;
     // SAFETY: each workload is a whole program, and needs nothing of its caller.

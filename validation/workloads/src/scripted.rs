@@ -14,7 +14,6 @@
 //!
 //! Its first frame, and its last when the input ends, are the scene's own.
 
-use crate::process_state;
 use crate::scene::{self, REUSABLE, Usage};
 use anyhow::{Result, bail};
 use std::time::Duration;
@@ -64,8 +63,12 @@ pub unsafe fn scripted() -> Result<()> {
                     scene.finish()?;
                     std::process::exit(0)
                 }
-                ["close-descriptors"] => process_state::close_and_reuse_descriptors()?,
-                ["use-up-descriptors"] => std::mem::forget(process_state::use_up_descriptors()),
+                #[cfg(unix)]
+                ["close-descriptors"] => crate::process_state::close_and_reuse_descriptors()?,
+                #[cfg(unix)]
+                ["use-up-descriptors"] => {
+                    std::mem::forget(crate::process_state::use_up_descriptors())
+                }
                 ["abort"] => std::process::abort(),
                 ref other => bail!("{other:?} is no command"),
             }

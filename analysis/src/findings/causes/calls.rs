@@ -107,12 +107,21 @@ fn pipelines(facts: &Facts<'_>, compiles: &[&Compile], longest: &Compile) -> Str
     }
 }
 
-/// Returns each kind of call's time in the frame, where that is at least `least_ns`, and its usual time.
-fn call_times(facts: &Facts<'_>, frame: &LongFrame<'_>, least_ns: u64) -> Vec<(CpuActivity, u64, u64)> {
+/// Returns each kind of call's time in the frame, where that is at least `least_ns`, and its usual
+/// time.
+fn call_times(
+    facts: &Facts<'_>,
+    frame: &LongFrame<'_>,
+    least_ns: u64,
+) -> Vec<(CpuActivity, u64, u64)> {
     let of_kind = |&(activity, times): &(CpuActivity, Times<'_>)| {
         // A call that spans whole frames is some background thread's, and held none of them up.
-        let own = times.overlapping(frame.time).filter(|it| it.duration_ns() <= frame.time.duration_ns() + frame.typical_ns);
-        let ns: u64 = own.filter_map(|it| Some(it.overlap(frame.time)?.duration_ns())).sum();
+        let own = times
+            .overlapping(frame.time)
+            .filter(|it| it.duration_ns() <= frame.time.duration_ns() + frame.typical_ns);
+        let ns: u64 = own
+            .filter_map(|it| Some(it.overlap(frame.time)?.duration_ns()))
+            .sum();
         let counts = activity != CpuActivity::CreatePipelines && ns >= least_ns;
         counts.then(|| (activity, ns, usual_ns(facts, frame, activity)))
     };
@@ -124,15 +133,29 @@ pub fn several_calls(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> 
     let least_ns = frame.excess_ns() / 10;
     let mut grown = call_times(facts, frame, least_ns);
     grown.retain(|&(_, ns, usual_ns)| ns.saturating_sub(usual_ns) >= least_ns);
-    let growth_ns = grown.iter().map(|&(_, ns, usual_ns)| ns - usual_ns).fold(0, u64::saturating_add);
-    let describe = |&(activity, ns, usual_ns): &(CpuActivity, u64, u64)| format!("{} took {}{}", activity.key(), duration(ns), usually(usual_ns));
-    let explanation = format!("several calls grew: {}", Vec::from_iter(grown.iter().map(describe)).join(", "));
+    let growth_ns = grown
+        .iter()
+        .map(|&(_, ns, usual_ns)| ns - usual_ns)
+        .fold(0, u64::saturating_add);
+    let describe = |&(activity, ns, usual_ns): &(CpuActivity, u64, u64)| {
+        format!(
+            "{} took {}{}",
+            activity.key(),
+            duration(ns),
+            usually(usual_ns)
+        )
+    };
+    let explanation = format!(
+        "several calls grew: {}",
+        Vec::from_iter(grown.iter().map(describe)).join(", ")
+    );
     (growth_ns >= frame.excess_ns() / 2).then(|| Cause::new(HitchCause::Call, explanation))
 }
 
 pub fn grown_call(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> {
     let grown = call_times(facts, frame, frame.excess_ns() / 2).into_iter();
-    let (activity, ns, usual_ns) = grown.max_by_key(|&(_, ns, usual_ns)| ns.saturating_sub(usual_ns))?;
+    let (activity, ns, usual_ns) =
+        grown.max_by_key(|&(_, ns, usual_ns)| ns.saturating_sub(usual_ns))?;
     let thread = facts.calls.only_caller(activity);
     let who = thread.map_or("a thread".into(), |thread| facts.thread_title(thread));
     let mut explanation = format!(

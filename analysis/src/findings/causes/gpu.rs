@@ -34,16 +34,24 @@ pub fn grown_work(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> {
 
 /// The passes around such calls have grown too, but say less.
 fn first_calls(facts: &Facts<'_>, _: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
-    let in_row = facts.pipelines.iter().filter(|it| (row.index..=row.last).contains(&it.first_frame));
+    let in_row = facts
+        .pipelines
+        .iter()
+        .filter(|it| (row.index..=row.last).contains(&it.first_frame));
     let slow = in_row.filter_map(|it| Some((it.cost.slow_first_call_ns?, it)));
     let (longest_ns, longest) = slow.clone().max_by_key(|&(ns, _)| ns)?;
-    let (calls, all_ns) = slow.fold((0, 0), |(calls, all_ns), (ns, _)| (calls + 1, ns.saturating_add(all_ns)));
+    let (calls, all_ns) = slow.fold((0, 0), |(calls, all_ns), (ns, _)| {
+        (calls + 1, ns.saturating_add(all_ns))
+    });
     let mut remark = String::from(" in its first call");
     if calls > 1 {
         let others = counted(calls - 1, "other first call", "other first calls");
         remark += &format!(", and {others} took {}", duration(all_ns - longest_ns));
     }
-    Some((all_ns, pipeline_took(facts, longest, row, longest_ns, &remark)))
+    Some((
+        all_ns,
+        pipeline_took(facts, longest, row, longest_ns, &remark),
+    ))
 }
 
 fn pass(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
@@ -52,10 +60,8 @@ fn pass(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<
         .into_iter()
         .filter(|&(_, ns)| ns >= frame.excess_ns() / 2);
     let with_usual = long.map(|(scope, ns)| {
-        let of_pass = |(row, _): (FrameRow<'_>, _)| {
-            let passes = row.passes.iter().filter(|pass| pass.scope == scope);
-            passes.map(|pass| pass.gpu_ns).fold(0, u64::saturating_add)
-        };
+        let of_pass =
+            |(row, _): (FrameRow<'_>, _)| row.pass_times().get(&scope).copied().unwrap_or(0);
         (
             scope,
             ns,

@@ -1,7 +1,7 @@
 //! Finds what held a long frame up.
 //!
-//! A wait is only the symptom of something else that grew, so the kinds of cause are tried in order,
-//! with the most specific first. Each must account for about half of the extra time.
+//! A wait is only the symptom of something else that grew, so the kinds of cause are tried in
+//! order, with the most specific first. Each must account for about half of the extra time.
 
 mod calls;
 mod gpu;

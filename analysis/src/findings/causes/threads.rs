@@ -1,7 +1,7 @@
 //! Picks the thread that held a frame up, from those that the stall left as suspects.
 //!
-//! When one thread stalls, most others change too: they wait, poll or spin. So a suspect is ranked by
-//! how likely it is to be the origin, and not by its time.
+//! When one thread stalls, most others change too: they wait, poll or spin. So a suspect is ranked
+//! by how likely it is to be the origin, and not by its time.
 
 use super::{Cause, usually};
 use crate::findings::long_frames::LongFrame;

@@ -89,6 +89,11 @@ impl Listener {
         self.socket.accept().map(|(connection, _)| connection)
     }
 
+    /// Makes the listener at that path unreachable, from a thread that does not have it.
+    pub fn withdraw(path: &Path) {
+        let _ = fs::remove_file(path);
+    }
+
     pub fn close(&self) {
         if self.is_reachable() {
             let _ = fs::remove_file(&self.path);

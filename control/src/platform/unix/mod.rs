@@ -14,6 +14,8 @@ pub use std::os::unix::net::UnixStream as Connection;
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 
+pub const LIBRARY_NAME: &str = "libVkLayer_tickline.so";
+
 /// With these, a named pipe that is full or has no reader gives an error and never a wait.
 pub fn open_without_waiting() -> OpenOptions {
     let mut options = OpenOptions::new();

@@ -5,11 +5,6 @@ use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-/// The program itself, or one of its libraries.
-pub struct LoadedBinary {
-    pub path: PathBuf,
-}
-
 /// The loader keeps each binary mapped while `visit` looks at it. `visit` must not panic.
 fn visit_binaries<F: FnMut(&libc::dl_phdr_info) -> ControlFlow<()>>(mut visit: F) {
     unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info) -> ControlFlow<()>>(
@@ -34,7 +29,8 @@ pub fn count_of_loads() -> u64 {
     loads
 }
 
-pub fn loaded_binaries() -> Vec<LoadedBinary> {
+/// Returns the paths of the program and of its libraries.
+pub fn loaded_binaries() -> Vec<PathBuf> {
     let mut binaries = Vec::new();
     visit_binaries(|info| {
         // SAFETY: the loader's name for a binary is null or a C string.
@@ -44,7 +40,7 @@ pub fn loaded_binaries() -> Vec<LoadedBinary> {
             [] => std::env::current_exe().unwrap_or_default(),
             _ => OsStr::from_bytes(name).into(),
         };
-        binaries.push(LoadedBinary { path });
+        binaries.push(path);
         ControlFlow::Continue(())
     });
     binaries

@@ -2,6 +2,7 @@
 
 mod binaries;
 mod own_memory;
+#[cfg(target_arch = "x86_64")]
 mod stacks;
 mod standard_error;
 mod system_calls;
@@ -10,10 +11,12 @@ mod threads;
 
 pub use binaries::{count_of_loads, loaded_binaries};
 use own_memory::OwnMemory;
-pub use stacks::{FoundModule, SAMPLE_PERIOD_NS, Sampler, Unwinder};
+pub use parking_lot::Mutex;
+#[cfg(target_arch = "x86_64")]
+pub use stacks::{SAMPLE_PERIOD_NS, Sampler, Unwinder};
 pub use standard_error::StandardError;
-pub use thread_probe::{Counters, Probe, Probes, Sighting};
-pub use threads::{Descriptors, Thread, has_own_descriptors, spawn, with_default_floats};
+pub use thread_probe::{Probe, Probes};
+pub use threads::{Thread, has_own_descriptors, spawn, with_default_floats};
 
 use ash::vk;
 use std::cell::Cell;
@@ -27,6 +30,8 @@ pub const HOST_TIME_DOMAINS: [vk::TimeDomainKHR; 2] = [
     vk::TimeDomainKHR::CLOCK_MONOTONIC,
     vk::TimeDomainKHR::CLOCK_MONOTONIC_RAW,
 ];
+
+pub const CLOCK_NAME: &str = "CLOCK_MONOTONIC";
 
 /// The clock of every time in a capture.
 #[inline]
@@ -103,6 +108,15 @@ pub fn program_name() -> String {
 pub fn thread_id() -> u32 {
     // SAFETY: the call takes nothing and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+pub fn main_thread_id() -> u32 {
+    std::process::id()
+}
+
+/// Threads run on during an exit here.
+pub fn is_last_thread() -> bool {
+    false
 }
 
 pub fn thread_name() -> String {
@@ -192,10 +206,10 @@ pub type FileIdentity = (u64, u64);
 
 /// Returns `None` if the descriptor is not open.
 pub fn file_identity(file: &impl std::os::fd::AsRawFd) -> Option<FileIdentity> {
-    let mut found = MaybeUninit::<libc::stat>::uninit();
+    let mut found = MaybeUninit::<libc::stat64>::uninit();
     // SAFETY: any number may be asked about, and on success the call has filled `found`.
     let found = unsafe {
-        (libc::fstat(file.as_raw_fd(), found.as_mut_ptr()) == 0).then(|| found.assume_init())?
+        (libc::fstat64(file.as_raw_fd(), found.as_mut_ptr()) == 0).then(|| found.assume_init())?
     };
     Some((found.st_dev, found.st_ino))
 }

@@ -20,6 +20,7 @@ impl OwnMemory {
     }
 
     /// Returns fewer bytes if the mapping ends sooner.
+    #[cfg(target_arch = "x86_64")]
     pub fn read_up_to(&self, address: u64, length: usize) -> Vec<u8> {
         let mut bytes = vec![0; length];
         let length = self.0.read_at(&mut bytes, address).unwrap_or(0);

@@ -3,9 +3,20 @@
 
 use libc::*;
 
-pub const FUTEX: &[c_long] = &[SYS_futex];
+pub const FUTEX: &[c_long] = &[
+    SYS_futex,
+    // This is `futex_time64`.
+    #[cfg(target_arch = "x86")]
+    422,
+];
 
-pub const SLEEP: &[c_long] = &[SYS_nanosleep, SYS_clock_nanosleep];
+pub const SLEEP: &[c_long] = &[
+    SYS_nanosleep,
+    SYS_clock_nanosleep,
+    // This is `clock_nanosleep_time64`.
+    #[cfg(target_arch = "x86")]
+    407,
+];
 
 /// These are sleeps if their first argument, the number of descriptors, is 0.
 pub const SELECT: &[c_long] = &[

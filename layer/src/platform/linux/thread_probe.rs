@@ -1,40 +1,11 @@
 //! Asks the kernel what the process's threads are doing. None of this stops or wakes them.
 
 use super::OwnMemory;
+use crate::platform::{Counters, Sighting};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use tickline_capture::model::ThreadState;
-
-/// The scheduler's accounts of one thread, since it began.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counters {
-    pub ran_ns: u64,
-    /// A wait for a core is added only when it ends.
-    pub queued_ns: u64,
-    pub turns: u64,
-}
-
-/// What a thread is doing at one moment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sighting {
-    /// This is `Running` for a thread that waits for a core too.
-    pub state: ThreadState,
-    /// This may be any number, if the lock is not one that names its holder.
-    pub lock_holder: Option<u32>,
-    /// These are the stack pointer and the instruction pointer of a blocked thread.
-    pub place: Option<[u64; 2]>,
-}
-
-impl Sighting {
-    pub const fn of(state: ThreadState) -> Self {
-        Self {
-            state,
-            lock_holder: None,
-            place: None,
-        }
-    }
-}
 
 /// What is needed to look at any of the process's threads.
 pub struct Probes {

@@ -1,5 +1,6 @@
 //! Starts the layer's threads, free of whatever the program has set up for its own.
 
+use crate::platform::{Descriptors, within_address_space};
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
 use std::io;
@@ -10,17 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The driver runs on these threads too, and the program's thread-local data comes out of this.
 /// Only what is used takes memory.
-const STACK_BYTES: usize = 8 << 20;
-
-/// Which table of file descriptors a thread uses.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Descriptors {
-    /// It needs the driver's or standard error, and opens none itself.
-    Shared,
-    /// The program can then close, reuse, count on or run out of any descriptor, and never meets
-    /// one of the layer's.
-    Own,
-}
+const STACK_BYTES: usize = within_address_space(8 << 20);
 
 thread_local!(static HAS_OWN_DESCRIPTORS: Cell<bool> = const { Cell::new(false) });
 

@@ -285,8 +285,10 @@ unsafe fn time_frames<'a>(
     }
     // The last frame has yet to be collected.
     std::thread::sleep(std::time::Duration::from_millis(30));
-    (figures.resident_bytes[1], figures.collector_ns) =
-        (own_process::resident_bytes()?, own_process::thread_ns("tickline-gpu")?);
+    (figures.resident_bytes[1], figures.collector_ns) = (
+        own_process::resident_bytes()?,
+        own_process::thread_ns("tickline-gpu")?,
+    );
     figures.watcher_ns = own_process::thread_ns("tickline-watch")?;
     [figures.record_ns, figures.submit_ns, figures.gpu_ns] =
         [recordings, submits, gpu_times].map(|times| (!times.is_empty()).then(|| median(times)));

@@ -312,7 +312,7 @@ unsafe fn log_truth(device: vk::Device, timestamps: &[(vk::QueryPool, usize)]) {
             8,
             flags
         ));
-        truth.extend(times.iter().map(|ns| format!(" {ns}")));
+        truth.extend(times.iter().map(|&ns| format!(" {}", clock::as_logged(ns))));
     }
     if !truth.is_empty() {
         log(format!("truth{truth}"));

@@ -20,13 +20,6 @@ pub struct CodeMapping {
     pub file: Option<(PathBuf, u64)>,
 }
 
-/// A binary that a stack has led through for the first time.
-pub struct FoundModule {
-    pub number: u32,
-    pub path: PathBuf,
-    pub build_id: Vec<u8>,
-}
-
 /// What a binary's own headers say, as they lie in memory.
 pub struct Image {
     /// This is what was added to the addresses in the file.

@@ -7,6 +7,5 @@ mod code_map;
 mod sampler;
 mod unwinder;
 
-pub use code_map::FoundModule;
 pub use sampler::{SAMPLE_PERIOD_NS, Sampler};
 pub use unwinder::Unwinder;

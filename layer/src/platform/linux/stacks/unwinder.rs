@@ -1,7 +1,8 @@
 //! Walks a copy of a stack, by the tables that compilers leave for exceptions.
 
-use super::code_map::{CodeMapping, FoundModule, Image, code_mappings};
+use super::code_map::{CodeMapping, Image, code_mappings};
 use super::sampler::Sample;
+use crate::platform::FoundModule;
 use crate::platform::linux::{OwnMemory, now_ns};
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{FrameAddress, Unwinder as _};

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use tickline_control::LIBRARY_NAME;
+use tickline_control::{LIBRARY_NAME, journal};
 
 pub struct Process {
     pub pid: u32,
@@ -38,10 +38,10 @@ pub fn variable_of(pid: u32, variable: &str) -> Option<OsString> {
 
 /// A daemon loses its parent and its process group, but a process that can load the layer still has
 /// its environment.
-pub fn processes_with_variable(variable: &str, value: &OsStr) -> Vec<Process> {
+pub fn processes_of_launch(journal: &Path) -> Vec<Process> {
     let look = |entry: fs::DirEntry| {
         let (pid, folder) = (entry.file_name().to_str()?.parse().ok()?, entry.path());
-        variable_of(pid, variable).filter(|found| found == value)?;
+        variable_of(pid, journal::VARIABLE).filter(|found| found == journal)?;
         let name =
             String::from_utf8_lossy(fs::read(folder.join("comm")).ok()?.trim_ascii_end()).into();
         Some(Process { pid, name, folder })
@@ -63,7 +63,8 @@ pub fn runs_with_layer(own_pid: u32) -> bool {
         let status = String::from_utf8_lossy(&status);
         let ids = status.lines().find(|line| line.starts_with("NSpid:"));
         ids.and_then(|ids| ids.split_whitespace().last()) == Some(&own_pid)
-            && String::from_utf8_lossy(&read(&folder, "maps")).contains(LIBRARY_NAME)
+            && String::from_utf8_lossy(&read(&folder, "maps"))
+                .contains(LIBRARY_NAME.trim_end_matches(".so"))
     };
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.map(|entry| entry.path()).any(is_it)

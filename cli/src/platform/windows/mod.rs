@@ -1,0 +1,57 @@
+//! Exit statuses, files and the desktop on Windows.
+
+mod jobs;
+mod keys;
+mod loader;
+mod processes;
+
+pub use jobs::{Interrupt, Job, Supervisor};
+pub use keys::listen_for_hotkeys;
+pub use loader::*;
+pub use processes::{Process, detach, processes_of_launch, runs_with_layer, variable_of};
+
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus};
+use std::ptr::{null, null_mut};
+use tickline_control::platform::system::wide;
+use windows_sys::Win32::UI::Shell::ShellExecuteW;
+use windows_sys::Win32::UI::WindowsAndMessaging::SW_SHOWNORMAL;
+
+/// A status has 32 bits here, which an `ExitCode` cannot hold. So this may not return.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    let code = status.code().unwrap_or(1);
+    u8::try_from(code).map_or_else(|_| std::process::exit(code), ExitCode::from)
+}
+
+pub fn open_in_browser(address: &str) {
+    // SAFETY: the address ends in a zero, and all else may be null.
+    unsafe {
+        ShellExecuteW(
+            null_mut(),
+            null(),
+            wide(address).as_ptr(),
+            null(),
+            null(),
+            SW_SHOWNORMAL,
+        )
+    };
+}
+
+/// A program inherits no handler of the tool's.
+pub fn hand_down_signals(_: &mut Command) {}
+
+/// No file system has named pipes here.
+pub fn make_named_pipe(_: &Path) -> bool {
+    false
+}
+
+pub fn enlarge_pipe(_: &std::fs::File) {}
+
+/// A library that some program has loaded can be renamed, but neither replaced nor removed.
+pub fn make_way_for(path: &Path) {
+    if path.extension().is_some_and(|ending| ending == "dll") {
+        let aside = path.with_added_extension("old");
+        let _ = std::fs::rename(path, &aside);
+        let _ = std::fs::remove_file(aside);
+    }
+}

@@ -1,0 +1,67 @@
+//! Starts the layer's threads.
+
+use crate::platform::Descriptors;
+use std::arch::asm;
+use std::ffi::CStr;
+use std::io;
+use std::thread::{Builder, JoinHandle};
+
+/// The driver runs on these threads too. Only what is used takes memory.
+const STACK_BYTES: usize = 8 << 20;
+
+/// All threads share the process's handles here.
+pub fn has_own_descriptors() -> bool {
+    false
+}
+
+/// One of the layer's threads. It runs on by itself if this is dropped.
+pub struct Thread(JoinHandle<()>);
+
+impl Thread {
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    pub fn join(self) {
+        // The standard library panics over a thread that the system has ended.
+        if !super::is_last_thread() {
+            let _ = self.0.join();
+        }
+    }
+}
+
+/// A new thread inherits neither its creator's priority, nor its cores, nor its floating-point
+/// modes.
+pub fn spawn(
+    name: &'static CStr,
+    _: Descriptors,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<Thread> {
+    if super::is_last_thread() {
+        return Err(io::Error::other("the process is exiting"));
+    }
+    let builder = Builder::new().name(name.to_string_lossy().into());
+    builder.stack_size(STACK_BYTES).spawn(work).map(Thread)
+}
+
+/// Runs `work` with no floating-point traps and with rounding to nearest, and then puts back the
+/// thread's own modes and flags.
+#[inline(never)]
+pub fn with_default_floats<T>(work: impl FnOnce() -> T) -> T {
+    const DEFAULT: u32 = 0x1f80;
+    struct Restore(u32);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: the register held this value before.
+            unsafe { asm!("ldmxcsr [{}]", in(reg) &self.0, options(nostack, readonly)) };
+        }
+    }
+    let mut saved = Restore(0);
+    // SAFETY: both places are live, and the default modes are those that Rust's code assumes.
+    unsafe {
+        asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut saved.0, in(reg) &DEFAULT, options(nostack))
+    };
+    // The compiler does not know that arithmetic depends on the register, and must not move any
+    // across its changes.
+    std::hint::black_box(std::hint::black_box(work)())
+}
