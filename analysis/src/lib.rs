@@ -22,7 +22,9 @@ pub mod report;
 mod rhythm;
 pub mod summary;
 mod tallies;
+mod time_of_day;
 pub mod units;
 pub mod warnings;
 
 pub use frame_range::FrameRange;
+pub use time_of_day::TimeRange;

@@ -5,11 +5,11 @@ use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File, Metadata};
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
-use tickline_analysis::FrameRange;
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::index::{Fingerprint, Index, Indexer, Seeker};
 use tickline_analysis::report::By;
 use tickline_analysis::summary::Summary;
+use tickline_analysis::{FrameRange, TimeRange};
 use tickline_capture::model::Names;
 use tickline_capture::read::{self, Event, ReadError, Reader};
 use tickline_symbols::Symbols;
@@ -185,6 +185,22 @@ impl<'a> CaptureFile<'a> {
             .set_permissions(self.metadata.permissions())?;
         index.write(fingerprint, scratch.as_file())?;
         Ok(scratch.persist(path).map(drop)?)
+    }
+
+    pub fn frames_at(&self, index: &Index, time: TimeRange) -> Result<FrameRange> {
+        let (name, process) = (self.path.display(), &index.context.process);
+        let whole = index
+            .time_of_frames()
+            .with_context(|| format!("{name} has no frames"))?;
+        let frames = self.seeker(index)?.frames_in(time.within(process, whole));
+        frames
+            .with_context(|| cannot_read(self.path))?
+            .with_context(|| {
+                format!(
+                    "{name} has no frame at that time. It covers {}",
+                    TimeRange::describe(process, whole)
+                )
+            })
     }
 
     /// Fails if the capture has none of those frames.

@@ -36,6 +36,10 @@ enum Action {
     Start,
     /// Stop the capture, and let the program run on
     Stop,
+    /// Stop the capture if one is running, and otherwise start one. A running ring is saved
+    Toggle,
+    /// Write the ring to a file, and print its name once it is complete
+    Save,
     /// Copy the capture so far, while it goes on
     Snapshot {
         /// [default: the capture's name, with -snapshot]
@@ -90,7 +94,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         (_, [silent @ Program { status: None, .. }]) => bail!("process {}", silent.silence()),
         (Action::Start, [only]) => describe(&only.endpoint.ask(Request::Start)?),
-        (Action::Stop, [only]) => describe(&stop(&only.endpoint)?),
+        (Action::Stop, [only]) => describe(&settle(&only.endpoint, Request::Stop)?),
+        (Action::Toggle, [only]) => describe(&settle(&only.endpoint, Request::Toggle)?),
+        (Action::Save, [only]) => inert(&save(only)?.to_string_lossy()),
         (Action::Snapshot { output }, [only]) => {
             inert(&snapshot(only, output.as_deref())?.to_string_lossy())
         }
@@ -146,8 +152,14 @@ fn running(pid: Option<u32>) -> Result<Vec<Program>> {
 }
 
 pub fn figures(status: &Status) -> String {
+    let ring = status.ring.as_ref().map_or(String::new(), |ring| {
+        format!(
+            " in the ring, {} saved",
+            counted(ring.files, "file", "files")
+        )
+    });
     format!(
-        "{}, {}, {}",
+        "{}, {}, {}{ring}",
         status.state.name(),
         counted(status.frames, "frame", "frames"),
         bytes(status.bytes)
@@ -168,8 +180,9 @@ fn describe(status: &Status) -> String {
     ))
 }
 
-fn stop(endpoint: &Endpoint) -> Result<Status> {
-    let (mut status, started) = (endpoint.ask(Request::Stop)?, Instant::now());
+/// If the request stops a capture, this waits a while for its file to be complete.
+fn settle(endpoint: &Endpoint, request: Request) -> Result<Status> {
+    let (mut status, started) = (endpoint.ask(request)?, Instant::now());
     while status.state == State::Stopping && started.elapsed() < STOP_WAIT {
         std::thread::sleep(Duration::from_millis(10));
         // The program may have ended meanwhile.
@@ -181,9 +194,41 @@ fn stop(endpoint: &Endpoint) -> Result<Status> {
     Ok(status)
 }
 
+/// Returns once `--after` has passed and the file is complete.
+fn save(Program { endpoint, status }: &Program) -> Result<PathBuf> {
+    let status = status.as_ref().filter(|status| status.ring.is_some());
+    let status = status
+        .context("the program has no ring: run it with --ring, or use `tickline ctl snapshot`")?;
+    ensure!(
+        status.state == State::Capturing,
+        "the ring is not running: `tickline ctl start` starts it"
+    );
+    let mut status = endpoint.ask(Request::Save)?;
+    let triggers = status.ring.as_ref().map_or(0, |ring| ring.triggers);
+    while status
+        .ring
+        .as_ref()
+        .is_some_and(|ring| ring.settled_triggers < triggers)
+    {
+        std::thread::sleep(Duration::from_millis(20));
+        status = endpoint.ask(Request::Status).context(
+            "the program stopped answering first; its messages name any file that it saved",
+        )?;
+    }
+    if let Some(cause) = status.ring.and_then(|ring| ring.refusal) {
+        bail!("the ring was not saved: {cause}");
+    }
+    Ok(endpoint.reach(Path::new(&status.file.context("the ring was not saved")?)))
+}
+
 /// The file is only ever appended to, so its whole chunks and a closing record make a complete
 /// capture.
 fn snapshot(Program { endpoint, status }: &Program, output: Option<&Path>) -> Result<PathBuf> {
+    let has_ring = status.as_ref().is_some_and(|status| status.ring.is_some());
+    ensure!(
+        !has_ring,
+        "the program keeps a ring and no file: `tickline ctl save` writes it"
+    );
     std::thread::sleep(WRITE_DELAY);
     let file = endpoint
         .ask(Request::Status)

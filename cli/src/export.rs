@@ -2,13 +2,14 @@
 
 use crate::capture_file::CaptureFile;
 use crate::new_file::NewFile;
+use crate::range_flags::RangeFlags;
 use crate::symbol_flags::SymbolFlags;
 use crate::text::{self, counted, duration};
 use anyhow::{Context, Result, bail};
 use std::io::BufWriter;
 use std::path::PathBuf;
 use tickline_analysis::export::{self, FileKind};
-use tickline_analysis::{FrameRange, warnings};
+use tickline_analysis::warnings;
 use tickline_capture::read::{self, Ending, Event};
 use tickline_capture::timeline::Sieve;
 
@@ -18,9 +19,8 @@ pub struct Arguments {
     /// A .pftrace, .json, .csv or .parquet file
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// Only these frames, both ends included
-    #[arg(long, visible_alias = "frame", value_name = "A..B")]
-    frames: Option<FrameRange>,
+    #[command(flatten)]
+    range: RangeFlags,
     /// Leave out spans that are shorter than this many microseconds
     #[arg(long = "min-us", value_name = "N", default_value = "0", value_parser = microseconds_as_ns)]
     shortest_ns: u64,
@@ -43,7 +43,7 @@ pub fn run(
     Arguments {
         capture: path,
         output,
-        frames,
+        range,
         shortest_ns,
         symbols,
     }: &Arguments,
@@ -79,10 +79,9 @@ pub fn run(
             written = export.add(context, event);
         }
     };
-    let (context, ending) = match *frames {
+    let (context, ending) = match range.resolve(&capture)? {
         None => capture.all_events(visit)?,
-        Some(range) => {
-            let index = capture.index()?;
+        Some((range, index)) => {
             capture.events(&index, range, visit)?;
             (index.context, index.ending)
         }

@@ -50,6 +50,9 @@ typedef void(VKAPI_PTR *PFN_vkStartCaptureTICKLINE)(VkDevice device);
 /* The file is finished once the state is TICKLINE_STATE_STOPPED. */
 typedef void(VKAPI_PTR *PFN_vkStopCaptureTICKLINE)(VkDevice device);
 
+/* With --ring, writes it to a file, which goes on for --after. Otherwise it does nothing. */
+typedef void(VKAPI_PTR *PFN_vkSaveRingTICKLINE)(VkDevice device);
+
 #ifdef __cplusplus
 }
 #endif

@@ -11,6 +11,7 @@ pub const GET_NEWEST_FRAME: &CStr = c"vkGetNewestFrameTICKLINE";
 pub const GET_CAPTURE_STATUS: &CStr = c"vkGetCaptureStatusTICKLINE";
 pub const START_CAPTURE: &CStr = c"vkStartCaptureTICKLINE";
 pub const STOP_CAPTURE: &CStr = c"vkStopCaptureTICKLINE";
+pub const SAVE_RING: &CStr = c"vkSaveRingTICKLINE";
 
 pub type GetNewestFrame = unsafe extern "system" fn(vk::Device, *mut Frame) -> vk::Bool32;
 pub type GetCaptureStatus = unsafe extern "system" fn(vk::Device, *mut CaptureStatus);
@@ -62,6 +63,8 @@ pub struct Tickline {
     get_capture_status: GetCaptureStatus,
     start_capture: Steer,
     stop_capture: Steer,
+    /// An earlier layer lacks this.
+    save_ring: Option<Steer>,
 }
 
 /// The layer compares the handle with those of its live devices and never follows it, so these
@@ -89,6 +92,7 @@ impl Tickline {
                 )?),
                 start_capture: std::mem::transmute::<Untyped, Steer>(find(START_CAPTURE)?),
                 stop_capture: std::mem::transmute::<Untyped, Steer>(find(STOP_CAPTURE)?),
+                save_ring: find(SAVE_RING).map(|it| std::mem::transmute::<Untyped, Steer>(it)),
             })
         }
     }
@@ -117,5 +121,13 @@ impl Tickline {
     pub fn stop(&self) {
         // SAFETY: see above.
         unsafe { (self.stop_capture)(self.device) }
+    }
+
+    /// With `--ring`, writes it to a file, which goes on for `--after`. Otherwise it does nothing.
+    pub fn save_ring(&self) {
+        if let Some(save_ring) = self.save_ring {
+            // SAFETY: see above.
+            unsafe { save_ring(self.device) }
+        }
     }
 }

@@ -33,6 +33,8 @@ pub enum Milestone {
     /// A capture has started, and waits for work.
     Started,
     Submit,
+    /// A ring has work in it.
+    Ring,
     OutputFailed,
     File,
 }
@@ -74,6 +76,10 @@ pub enum PlaceKind {
     /// The layer may write to it for as long as the process lives.
     OpenCapture,
     ClosedCapture,
+    /// These two have no path. If the latest of them is the first when the process ends, it has
+    /// died.
+    RingAtWork,
+    RingAtRest,
 }
 
 pub fn append(journal: &Path, entries: &[impl Serialize]) -> io::Result<()> {

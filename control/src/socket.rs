@@ -19,6 +19,12 @@ pub enum Request {
     Start,
     Stop,
     Status,
+    /// Writes the ring to a file.
+    Save,
+    /// This stops a capture that is running, starts one if none is, and saves a ring.
+    Toggle,
+    /// The answer is not a status, but the ring's mirror, for as long as the ring lasts.
+    Mirror,
 }
 
 /// The numbers are those of `TicklineState` in `tickline.h`.
@@ -56,6 +62,20 @@ pub struct Status {
     /// This is the id of the `tickline run` that it descends from, which may have returned since.
     #[serde(default)]
     pub launcher: Option<u32>,
+    /// This is there with `--ring`. `bytes` are then those in memory, and `file` is the latest that
+    /// was saved.
+    #[serde(default)]
+    pub ring: Option<RingStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RingStatus {
+    pub files: u64,
+    /// These count the triggers so far, and those among them whose file is finished or was refused.
+    pub triggers: u64,
+    pub settled_triggers: u64,
+    /// Says why the latest of those is in no file.
+    pub refusal: Option<String>,
 }
 
 pub fn ask(pid: u32, request: Request) -> io::Result<Status> {
@@ -65,6 +85,13 @@ pub fn ask(pid: u32, request: Request) -> io::Result<Status> {
 impl Endpoint {
     pub fn ask(&self, request: Request) -> io::Result<Status> {
         self.ask_within(request, TIMEOUT)
+    }
+
+    /// What can then be read is the ring's mirror.
+    pub fn ask_for_mirror(&self) -> io::Result<Connection> {
+        let connection = self.connect()?;
+        send(&connection, &Request::Mirror)?;
+        connection.set_read_timeout(None).map(|()| connection)
     }
 
     pub fn ask_within(&self, request: Request, timeout: Duration) -> io::Result<Status> {
@@ -80,8 +107,16 @@ fn exchange(connection: &Connection, request: Request, timeout: Duration) -> io:
     receive(connection, timeout)
 }
 
+pub fn receive_request(connection: &Connection) -> io::Result<Request> {
+    receive(connection, TIMEOUT)
+}
+
 pub fn answer(connection: &Connection, respond: impl FnOnce(Request) -> Status) -> io::Result<()> {
-    send(connection, &respond(receive(connection, TIMEOUT)?))
+    send_status(connection, &respond(receive_request(connection)?))
+}
+
+pub fn send_status(connection: &Connection, status: &Status) -> io::Result<()> {
+    send(connection, status)
 }
 
 fn send(mut connection: &Connection, message: &impl Serialize) -> io::Result<()> {

@@ -8,6 +8,7 @@ use crate::session::Session;
 use crate::{fault, raw};
 use ash::vk;
 use std::any::Any;
+use tickline_capture::model::TriggerCause;
 use tickline_control::api::{self, CaptureStatus, Frame};
 use tickline_control::socket::{Request, Status};
 
@@ -23,6 +24,7 @@ pub fn function(device: &Device, name: &str) -> vk::PFN_vkVoidFunction {
         ),
         (api::START_CAPTURE, start_capture as api::Steer as _),
         (api::STOP_CAPTURE, stop_capture as api::Steer as _),
+        (api::SAVE_RING, save_ring as api::Steer as _),
     ];
     let (found, function) = functions
         .into_iter()
@@ -33,7 +35,7 @@ pub fn function(device: &Device, name: &str) -> vk::PFN_vkVoidFunction {
     if found == api::GET_NEWEST_FRAME {
         device.queues.start_metering();
     }
-    // SAFETY: each of the four was cast above from the type that the API's header gives its name.
+    // SAFETY: each was cast above from the type that the API's header gives its name.
     unsafe { raw::untyped(function) }
 }
 
@@ -84,4 +86,10 @@ extern "system" fn start_capture(_: vk::Device) {
 
 extern "system" fn stop_capture(_: vk::Device) {
     steer(Request::Stop);
+}
+
+extern "system" fn save_ring(_: vk::Device) {
+    if let Some(session) = Session::existing() {
+        fault::contain(|| session.save_ring(TriggerCause::Program));
+    }
 }

@@ -226,6 +226,14 @@ impl<T> Objects<T> {
             .map(|(state, _)| read(state))
     }
 
+    /// No object can be removed while `visit` has it.
+    pub fn find_map<R>(&self, mut visit: impl FnMut(u64, &T) -> Option<R>) -> Option<R> {
+        self.entries
+            .read()
+            .iter()
+            .find_map(|(&handle, (state, _))| visit(handle, state))
+    }
+
     pub fn get(&self, handle: impl Handle) -> Option<T>
     where
         T: Clone,

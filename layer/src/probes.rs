@@ -7,7 +7,6 @@
 //! - `freeze:SITES`, to stop a thread for ever at any of those sites, which are separated by
 //!   commas, once a file named `freeze` exists;
 //! - `sleep:SITE:MILLISECONDS`, to hold up a thread the first two times that it reaches a site;
-//! - `segments:FRAMES`, to start a self-contained segment every so many frames;
 //! - `allocations`, to print at each `vkEndCommandBuffer` how often its draws and dispatches
 //!   allocated.
 
@@ -26,10 +25,6 @@ mod implementation {
     pub fn report_allocations() {}
 
     pub fn writer_queue_bytes() -> Option<usize> {
-        None
-    }
-
-    pub fn frames_per_segment() -> Option<u64> {
         None
     }
 }
@@ -97,14 +92,6 @@ mod implementation {
 
     pub fn writer_queue_bytes() -> Option<usize> {
         (PROBE[0] == "stall").then_some(4096)
-    }
-
-    pub fn frames_per_segment() -> Option<u64> {
-        PROBE
-            .get(1)
-            .filter(|_| PROBE[0] == "segments")?
-            .parse()
-            .ok()
     }
 
     struct Counting;

@@ -2,9 +2,7 @@
 
 use crate::rig::*;
 use serde_json::json;
-use std::collections::BTreeSet;
 use std::time::Duration;
-use tickline_capture::format::chunk;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, needs TheMachineAlone, &[Lavapipe22] =>
@@ -12,7 +10,7 @@ pub fn register(suite: &mut Suite) {
     );
     tests!(suite, &[Lavapipe26] =>
         a_stalled_output_drops_and_counts, a_collector_that_falls_behind_drops_and_counts,
-        each_segment_reads_by_itself, the_exiting_thread_closes_the_capture_alone,
+        the_exiting_thread_closes_the_capture_alone,
         a_collector_stuck_in_the_driver_does_not_hold_up_the_exit,
     );
     tests!(suite, &[Lavapipe22] =>
@@ -113,49 +111,6 @@ fn a_collector_that_falls_behind_drops_and_counts(bench: &mut Bench) {
         (22, &json!(true))
     );
     assert_contains(&capture.warnings(), "the layer's thread could not keep up");
-}
-
-/// The file's first chunk, with all from the start of any segment on, is a capture of exactly the
-/// frames from there on.
-fn each_segment_reads_by_itself(bench: &mut Bench) {
-    let (_, whole) = bench.probe("segments:10").profile("", "paced 40 2");
-    let bytes = std::fs::read(bench.path(&whole.file)).unwrap();
-    let next_chunk =
-        |&at: &usize| Some(at + chunk::decode(&bytes[at..], &mut Vec::new()).unwrap()?);
-    let starts = Vec::from_iter(std::iter::successors(
-        Some(chunk::FILE_HEADER_BYTES),
-        next_chunk,
-    ));
-    let described = |capture: &Capture, from_frame: u64| {
-        let spans = capture
-            .spans
-            .iter()
-            .filter(|span| capture.batches[span.batch].frame >= from_frame);
-        Vec::from_iter(spans.map(|span| {
-            (
-                span.name.clone(),
-                span.pipeline.clone(),
-                span.time.is_ok(),
-                span.statistics.clone(),
-            )
-        }))
-    };
-    let mut first_frames = BTreeSet::new();
-    for &start in &starts[1..] {
-        let rest = [&bytes[..starts[1]], &bytes[start..]].concat();
-        if tickline_capture::read::read_all(&rest[..], |_, _| {}).is_ok() {
-            bench.write("rest.tkl", rest);
-            let rest = Capture::read(bench, "rest.tkl");
-            let first_frame = rest.batches.first().map(|batch| batch.frame);
-            first_frames.extend(
-                first_frame.filter(|&frame| described(&rest, 0) == described(&whole, frame)),
-            );
-        }
-    }
-    assert!(
-        first_frames.is_superset(&[0, 10, 20, 30, 40].into()),
-        "{first_frames:?}"
-    );
 }
 
 /// Stops the layer's threads for good at those sites, runs five frames, and exits.

@@ -4,7 +4,7 @@ use crate::rig::*;
 use tickline_capture::model::Category;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, LAVAPIPES => from_c, from_rust);
+    tests!(suite, LAVAPIPES => from_c, from_rust, the_program_saves_its_ring);
 }
 
 fn numbers(ran: &Ran, start: &str) -> Vec<u64> {
@@ -65,4 +65,12 @@ fn from_rust(bench: &mut Bench) {
     };
     assert_close(frame_ns, capture.of(Category::CommandBuffer)[1]);
     assert_close(pass_ns, capture.named("light, heavy, light")[1]);
+}
+
+fn the_program_saves_its_ring(bench: &mut Bench) {
+    let mut program = Scripted::start(bench, "-o own.tkl --ring 5min");
+    program.tell("frames 4").tell("save-ring");
+    program.finish().succeeded();
+    let capture = Capture::read(bench, "own.tkl");
+    assert!(capture.report["triggers"][0]["cause"] == "program" && capture.executed().draws == 4);
 }

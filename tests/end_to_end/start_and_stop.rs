@@ -17,7 +17,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22] =>
         a_snapshot_while_capture_goes_on,
         labels_opened_before_the_start, two_processes, only_one_program, ctl_chooses_among_programs,
-        function_keys, a_terminal_gets_a_status_line_and_ctrl_c,
+        function_keys, a_chosen_key_saves_the_ring, a_terminal_gets_a_status_line_and_ctrl_c,
     );
 }
 
@@ -276,6 +276,7 @@ fn function_keys(bench: &mut Bench) {
         status().contains("waiting").then_some(())
     });
     press("1200 700", "F9");
+    press("100 100", "shift+F9");
     std::thread::sleep(Duration::from_millis(300));
     assert_contains(&status(), "waiting");
     eventually("F9 starts", || {
@@ -290,6 +291,41 @@ fn function_keys(bench: &mut Bench) {
     assert!(tool.try_wait().unwrap().is_none(), "the program runs on");
     bench.run(&format!("kill {}", tool.id()));
     tool.wait().unwrap();
+}
+
+fn a_chosen_key_saves_the_ring(bench: &mut Bench) {
+    let _display = Display::start(bench);
+    let launch =
+        "tickline run -o keys.tkl --ring 5s --after 0 --keys Ctrl+F5,Ctrl+F6 -- vkcube --c 100000";
+    let mut tool = bench
+        .without_validation()
+        .command(&Vec::from_iter(launch.split(' ')))
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let status = || bench.run("tickline ctl status").stdout;
+    let press = |keys: &str| {
+        bench
+            .run(&format!("xdotool mousemove 100 100 key {keys}"))
+            .succeeded()
+    };
+    eventually("vkcube starts", || status().contains("ring").then_some(()));
+    for _ in 0..3 {
+        press("F9 F5 ctrl+shift+F5");
+        std::thread::sleep(Duration::from_millis(400));
+    }
+    assert_eq!(bench.files(".tkl"), [""; 0]);
+    eventually("the key saves", || {
+        press("ctrl+F5");
+        std::thread::sleep(Duration::from_millis(400));
+        bench.path("keys.tkl").exists().then_some(())
+    });
+    bench.run(&format!("kill {}", tool.id()));
+    tool.wait().unwrap();
+    assert_eq!(
+        Capture::read(bench, "keys.tkl").report["triggers"][0]["cause"],
+        "request"
+    );
 }
 
 fn a_terminal_gets_a_status_line_and_ctrl_c(bench: &mut Bench) {

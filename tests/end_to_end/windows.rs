@@ -147,7 +147,20 @@ fn bench_ends_a_whole_tree(bench: &mut Bench) {
 
 fn threads_are_timed_and_stacks_refused(bench: &mut Bench) {
     let (_, capture) = bench.without_validation().profile("", "cpu_bound");
-    panic!("{:#}", capture.report["threads"]);
+    let threads = capture.report["threads"].as_array().unwrap();
+    let main = threads.iter().find(|it| it["is_main"] == true).unwrap();
+    // It sleeps through most of each frame.
+    let running_ns = main["states_ns"]["running"].as_u64().unwrap_or(0);
+    assert!(
+        2 * running_ns < main["watched_ns"].as_u64().unwrap(),
+        "{main}"
+    );
+    assert!(
+        threads
+            .iter()
+            .any(|it| it["states_ns"]["running"].as_u64() > Some(0)),
+        "{threads:?}"
+    );
     bench
         .run("tickline run --stacks -- tickline-workload resubmit")
         .failed_with("--stacks is not available on Windows");
@@ -172,5 +185,5 @@ fn elevation_is_named_as_the_cause(bench: &mut Bench) {
 
 fn the_doctor_finds_all_well(bench: &mut Bench) {
     let ran = bench.without_validation().run("tickline doctor");
-    panic!("{}{}", ran.stdout, ran.stderr);
+    assert_contains(&ran.succeeded().stdout, "llvmpipe");
 }

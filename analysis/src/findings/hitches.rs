@@ -89,6 +89,19 @@ impl Hitches {
         &self.explained[..self.explained.len().min(MOST_REPORTED)]
     }
 
+    /// Returns the worst of those that cover most of that time, which counts from the capture's
+    /// start.
+    pub(super) fn worst_between(&self, from_ns: u64, to_ns: u64) -> Option<&Hitch> {
+        let overlap = |it: &Hitch| {
+            to_ns
+                .min(it.since_start_ns.saturating_add(it.interval_ns))
+                .saturating_sub(from_ns.max(it.since_start_ns))
+        };
+        self.explained
+            .iter()
+            .find(|it| overlap(it) > to_ns.saturating_sub(from_ns) / 2)
+    }
+
     pub(super) fn is_long(&self, frame: u64) -> bool {
         self.long.binary_search(&frame).is_ok()
     }
@@ -140,8 +153,12 @@ fn describe(hitch: &Hitch) -> String {
         None => format!("Frame {}", hitch.frame),
     };
     let (interval, typical) = (duration(hitch.interval_ns), duration(hitch.typical_ns));
+    let when = hitch
+        .time_of_day
+        .as_ref()
+        .map_or(String::new(), |time| format!(" It began at {time}."));
     format!(
-        "{which} took {interval}, against {typical}: {}.",
+        "{which} took {interval}, against {typical}: {}.{when}",
         hitch.explanation
     )
 }

@@ -4,11 +4,13 @@ mod barriers;
 mod causes;
 mod cpu_side;
 mod first_calls;
+pub mod hangs;
 mod hitches;
 mod long_frames;
 mod occupancy;
 mod pace;
 mod pacing;
+pub mod triggers;
 
 pub use hitches::Hitches;
 

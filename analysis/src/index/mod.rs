@@ -40,6 +40,14 @@ impl Summary {
 }
 
 impl Index {
+    /// This is of the frames that have ended.
+    pub fn time_of_frames(&self) -> Option<Interval> {
+        self.chunks
+            .iter()
+            .filter_map(|chunk| chunk.frame_time)
+            .reduce(Interval::hull)
+    }
+
     fn has_work_after(&self, frame: u64) -> bool {
         self.chunks
             .iter()
@@ -54,6 +62,8 @@ pub struct Chunk {
     work: Option<[u64; 2]>,
     /// The frames that end in it.
     ends: Option<[u64; 2]>,
+    /// This is the time that those frames cover.
+    frame_time: Option<Interval>,
     gpu_time: Option<Interval>,
     /// Of its CPU spans and its changes of memory.
     host_time: Option<Interval>,
@@ -171,7 +181,10 @@ impl ChunkList {
                     stretch(&mut chunk.gpu_time, Interval { start_ns, end_ns });
                 }
             }
-            Event::Frame(frame) => widen(&mut chunk.ends, frame.index),
+            Event::Frame(frame) => {
+                widen(&mut chunk.ends, frame.index);
+                stretch(&mut chunk.frame_time, frame.time());
+            }
             Event::Cpu(span) => stretch(&mut chunk.host_time, span.time()),
             Event::Code(code) => chunk.code.push(code.hash),
             Event::Watch(watch) => stretch(&mut chunk.host_time, watch.time),

@@ -95,6 +95,22 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         Ok(())
     }
 
+    /// Returns the frames that were under way at some moment of that time.
+    pub fn frames_in(&mut self, time: Interval) -> Result<Option<FrameRange>, ReadError> {
+        let meets = |other: Interval| other.start_ns <= time.end_ns && other.end_ns > time.start_ns;
+        let (mut first, mut last) = (u64::MAX, None);
+        self.read(
+            |chunk| chunk.frame_time.is_some_and(meets),
+            |_, event| match event {
+                Event::Frame(frame) if meets(frame.time()) => {
+                    (first, last) = (first.min(frame.index), last.max(Some(frame.index)))
+                }
+                _ => {}
+            },
+        )?;
+        Ok(last.map(|_| FrameRange { first, last }))
+    }
+
     /// Returns the module or the listing with that hash, if the capture has it.
     pub fn code(&mut self, hash: &str) -> Result<Option<Vec<u8>>, ReadError> {
         let (hash, mut found) = (u64::from_str_radix(hash, 16).ok(), None);

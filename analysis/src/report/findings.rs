@@ -14,6 +14,7 @@ pub enum FindingKind {
     Occupancy,
     Pacing,
     FirstCalls,
+    Hang,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +54,11 @@ pub struct Hitch {
     /// This counts from 1, where findings go by iteration.
     #[serde(default)]
     pub iteration: Option<u64>,
+    /// These two are of its beginning.
+    #[serde(default)]
+    pub since_start_ns: u64,
+    #[serde(default)]
+    pub time_of_day: Option<String>,
     pub interval_ns: u64,
     /// The median of the frames around it in its phase.
     pub typical_ns: u64,

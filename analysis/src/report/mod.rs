@@ -2,12 +2,14 @@
 
 mod costs;
 mod findings;
+mod incidents;
 mod pipelines;
 mod rhythm;
 mod threads;
 
 pub use costs::*;
 pub use findings::*;
+pub use incidents::*;
 pub use pipelines::*;
 pub use rhythm::*;
 pub use threads::*;
@@ -35,6 +37,11 @@ pub struct Report {
     pub settings: serde_json::Map<String, serde_json::Value>,
     /// The frames that were asked for, if not all.
     pub range: Option<FrameRange>,
+    /// These are what had the capture saved, if it is from a ring.
+    #[serde(default)]
+    pub triggers: Vec<TriggerReport>,
+    #[serde(default)]
+    pub hangs: Vec<HangReport>,
     pub warnings: Vec<String>,
     pub findings: Vec<Finding>,
     /// These say how to get a capture that tells more.

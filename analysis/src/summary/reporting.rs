@@ -45,7 +45,10 @@ impl Summary {
     }
 
     fn may_lack_end(&self, context: &Context, ending: &Ending) -> bool {
-        !self.has_later_work && (*ending != Ending::Complete || !context.losses.is_empty())
+        // A ring is saved while work is still in flight.
+        let is_excerpt = context.process.excerpt.is_some();
+        !self.has_later_work
+            && (*ending != Ending::Complete || !context.losses.is_empty() || is_excerpt)
     }
 
     pub fn report(&mut self, context: &Context, ending: &Ending) -> Report {
@@ -146,8 +149,10 @@ impl Summary {
             .as_ref()
             .zip(self.range)
             .map(|(whole, range)| whole.hitches.within(range));
-        let findings;
-        (findings, self.hitches) = findings::of(&facts, known);
+        let (hangs, mut findings) = findings::hangs::of(&facts, self.range);
+        let others;
+        (others, self.hitches) = findings::of(&facts, known);
+        findings.extend(others);
         let phases = phases
             .iter()
             .filter_map(|&[first, last]| phase_report(units.between(first, last), &pipelines));
@@ -196,6 +201,8 @@ impl Summary {
             tickline_version: process.tickline_version.clone(),
             settings: process.settings.clone(),
             range: self.range,
+            triggers: findings::triggers::reports(context, &self.hitches, self.range),
+            hangs,
             warnings: Vec::new(),
             findings,
             hints,
@@ -244,6 +251,11 @@ fn extent(rows: SortedRows<'_>, context: &Context) -> Extent {
         .saturating_sub(context.process.started_ns);
     Extent {
         partial_frame: context.process.partial_frame,
+        cut_short_by: context
+            .process
+            .excerpt
+            .as_ref()
+            .and_then(|it| it.cut_short_by.clone()),
         unended_submissions: unended.count() as u64,
         work: with_work.next().map(|first| {
             (

@@ -144,6 +144,11 @@ impl Threads {
         all.max_by_key(|it| it.time.duration_ns())
     }
 
+    /// Returns what the threads did while the last frame was late, if that never ended.
+    pub fn unended_stall(&self) -> Option<&Watch> {
+        self.open.as_ref()
+    }
+
     /// These come in no order.
     pub fn habits(&self) -> impl Iterator<Item = (u32, &Habit)> {
         self.habits.iter().map(|(&thread, habit)| (thread, habit))

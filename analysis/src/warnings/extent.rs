@@ -13,6 +13,8 @@ const MANY_SUBMISSIONS: u64 = 100;
 pub struct Extent {
     /// The capture started in the middle of this frame.
     pub partial_frame: Option<u64>,
+    /// This setting kept a ring from reaching back as far as it was asked to.
+    pub cut_short_by: Option<String>,
     /// These are the first and the last frame with GPU work, and the time from the start to the end
     /// of that work.
     pub work: Option<([u64; 2], u64)>,
@@ -28,9 +30,20 @@ pub fn warnings(report: &Report, extent: &Extent) -> impl Iterator<Item = String
         size_limit(report, extent),
         endless_frame(report, extent),
         partial,
+        short_ring(report, extent),
     ]
     .into_iter()
     .flatten()
+}
+
+fn short_ring(report: &Report, extent: &Extent) -> Option<String> {
+    let flag = extent.cut_short_by.as_ref()?.replace('_', "-");
+    let asked = duration((report.settings.get("ring")?.as_f64()? * 1e9) as u64);
+    let held = duration(report.triggers.first()?.since_start_ns);
+    Some(format!(
+        "The capture has {held} before its trigger, and not the {asked} of --ring, because of --{flag}. A higher limit, \
+         --budget or --level timing would keep more."
+    ))
 }
 
 fn size_limit(report: &Report, extent: &Extent) -> Option<String> {

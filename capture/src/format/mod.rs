@@ -65,6 +65,8 @@ crate::model::coded_enum! {
         Module = 20, "module";
         Notice = 21, "notice";
         QueueMark = 22, "queue mark";
+        Trigger = 23, "trigger";
+        Hang = 24, "hang";
     }
 }
 

@@ -60,6 +60,12 @@ pub struct Burst<const BYTES: usize> {
     length: usize,
 }
 
+impl<const BYTES: usize> Default for Burst<BYTES> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<const BYTES: usize> Burst<BYTES> {
     #[inline(always)]
     pub fn new() -> Self {

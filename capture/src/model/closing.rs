@@ -67,7 +67,7 @@ pub type Losses = BTreeMap<String, u64>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Closing {
-    /// `device_destroyed`, `exit`, `frames`, `seconds`, `max_size`, `request` or `layer_fault`.
+    /// `device_destroyed`, `exit`, `frames`, `seconds`, `max_size`, `request`, `snapshot`, `saved` or `layer_fault`.
     pub reason: String,
     pub losses: Losses,
     /// Places to seek to among the chunks since the previous closing record, thinned out in long

@@ -1,6 +1,7 @@
 //! The context that a time needs. These records are rare, so they are stored as JSON, which can
 //! gain fields.
 
+use super::Excerpt;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,10 @@ pub struct Process {
     /// The wall-clock time of `started_ns`, in RFC 3339.
     pub started: String,
     pub started_ns: u64,
+    /// This is how far the local time was ahead. Format 1.0 lacks it.
+    pub utc_offset_seconds: Option<i32>,
+    /// This is there if the capture was saved from a ring.
+    pub excerpt: Option<Excerpt>,
     /// The capture started in the middle of this frame, which did not end soon enough, and so lacks
     /// its start.
     pub partial_frame: Option<u64>,

@@ -3,8 +3,8 @@
 use super::titles::{Title, TitleSource, Titles};
 use crate::clock::{Method, Quality};
 use crate::model::{
-    Address, Closing, CommandInfo, Created, Device, Losses, Module, Names, Pipeline, Process,
-    Queue, Span, SpanName, Watch, short_id,
+    Address, Closing, CommandInfo, Created, Device, Hang, Losses, Module, Names, Pipeline, Process,
+    Queue, Span, SpanName, Trigger, Watch, short_id,
 };
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -25,6 +25,9 @@ pub struct Context {
     /// These are the places in the call stacks. An index has their names instead.
     #[serde(skip)]
     addresses: HashSet<Address>,
+    /// These go by their ids. One that has ended is taken out.
+    pub hangs: BTreeMap<u32, Hang>,
+    pub triggers: Vec<Trigger>,
     pub losses: Losses,
     /// Waits that were too short to keep.
     pub short_waits: u64,

@@ -8,7 +8,7 @@ use crate::clock::Placement;
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::LATEST_NS;
 use crate::format::{Malformed, RecordKind, host, limits, shape, watch};
-use crate::model::{Code, QueueMark, Submission};
+use crate::model::{Code, Process, QueueMark, Submission};
 use std::collections::{BTreeMap, VecDeque};
 
 pub const NO_DEVICE: Malformed = Malformed("a record names a device that was never described");
@@ -45,6 +45,11 @@ impl EventReader {
         }: Record<'_>,
         visit: &mut impl FnMut(&Context, Event<'_>),
     ) -> Result<(), Malformed> {
+        let visit = &mut |context: &Context, event: Event<'_>| {
+            if !is_before_excerpt(&context.process, event) {
+                visit(context, event);
+            }
+        };
         match kind {
             RecordKind::Shape => {
                 let device = body.narrow()?;
@@ -157,4 +162,14 @@ impl EventReader {
             device.end(id, |labels| visit(context, Event::OpenLabels(labels)));
         }
     }
+}
+
+/// A ring is cut between chunks, and frames do not begin there.
+#[inline]
+fn is_before_excerpt(process: &Process, event: Event<'_>) -> bool {
+    process.excerpt.as_ref().is_some_and(|excerpt| match event {
+        Event::Submission(submission) => submission.batch.frame < excerpt.first_frame,
+        Event::Frame(frame) => frame.index < excerpt.first_frame,
+        _ => false,
+    })
 }

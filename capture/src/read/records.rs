@@ -6,7 +6,7 @@ use crate::clock::{Clock, Window};
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::Cursor;
 use crate::format::{Malformed, RecordKind, host, watch};
-use crate::model::{Closing, Device, Module, Thread};
+use crate::model::{Closing, Device, Hang, Module, Thread};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -118,6 +118,15 @@ impl RecordReader {
             }
             RecordKind::Notice => {
                 context.notices.insert(body.json()?);
+            }
+            RecordKind::Trigger => context.triggers.push(body.json()?),
+            RecordKind::Hang => {
+                let hang: Hang = body.json()?;
+                if hang.is_over {
+                    context.hangs.remove(&hang.id);
+                } else {
+                    context.hangs.insert(hang.id, hang);
+                }
             }
             RecordKind::ShortWaits => {
                 context.short_waits = context.short_waits.saturating_add(body.number()?)

@@ -1,6 +1,6 @@
 //! Writes one device's shapes, submissions and clock samples.
 
-use super::{Chunk, Records};
+use super::{Chunk, Records, Role};
 use crate::clock::{Sample, TickWidth, Window};
 use crate::format::submission::{
     CLOSE_BRACKET, FIRST_SHAPE, MISSING_TICK, OPEN_BRACKET, SubmissionRecord, TickRange,
@@ -64,7 +64,7 @@ impl DeviceWriter {
             submissions: 0,
             first: None,
             last_frame: None,
-            starts_segment: false,
+            starts_segment: true,
         }
     }
 
@@ -217,11 +217,17 @@ impl DeviceWriter {
     /// extrapolate.
     pub fn take_chunk(&mut self) -> Chunk {
         self.forget_counters();
+        let device = self.device;
+        let role = if std::mem::take(&mut self.starts_segment) {
+            Role::StartsSegment { device }
+        } else {
+            Role::ContinuesSegment { device }
+        };
         Chunk {
             submissions: std::mem::take(&mut self.submissions),
             first: self.first.take(),
             last_frame: self.last_frame.take(),
-            starts_segment: std::mem::take(&mut self.starts_segment),
+            role,
             ..self.records.take_chunk()
         }
     }

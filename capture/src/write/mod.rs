@@ -7,4 +7,4 @@ mod records;
 
 pub use device::{DeviceWriter, ShapeId};
 pub use directory::Directory;
-pub use records::{Chunk, Records};
+pub use records::{Chunk, Records, Role};

@@ -3,23 +3,38 @@
 use crate::format::wire::Put;
 use crate::format::{RecordKind, chunk, host, watch};
 use crate::model::{
-    Closing, Code, CpuSpan, Creation, Device, Frame, Losses, MemoryUse, Module, Names, Pipeline,
-    Process, QueueMark, Thread, Watch,
+    Closing, Code, CpuSpan, Creation, Device, Frame, Hang, Losses, MemoryUse, Module, Names,
+    Pipeline, Process, QueueMark, Thread, Trigger, Watch,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A chunk that is ready to be appended to a file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Chunk {
+    #[serde(skip)]
     pub bytes: Vec<u8>,
     pub submissions: u64,
     /// The frame and the submit time of its first submission.
     pub first: Option<(u64, u64)>,
     /// This is the latest frame that it has a submission of.
     pub last_frame: Option<u64>,
-    /// Neither this chunk nor its device's later ones refer to anything in that device's earlier
-    /// chunks.
-    pub starts_segment: bool,
+    pub role: Role,
+}
+
+/// What a chunk needs of the others, and they of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    #[default]
+    Independent,
+    /// Any later chunk may refer to it.
+    Definitions,
+    /// Neither it nor that device's later chunks refer to anything in the device's earlier ones.
+    StartsSegment {
+        device: u32,
+    },
+    ContinuesSegment {
+        device: u32,
+    },
 }
 
 /// The records of the next chunk.
@@ -88,6 +103,15 @@ impl Records {
         self.json(RecordKind::Notice, &text);
     }
 
+    pub fn trigger(&mut self, trigger: &Trigger) {
+        self.json(RecordKind::Trigger, trigger);
+    }
+
+    /// Replaces any earlier one with the same id.
+    pub fn hang(&mut self, hang: &Hang) {
+        self.json(RecordKind::Hang, hang);
+    }
+
     pub fn queue_mark(&mut self, mark: &QueueMark) {
         self.json(RecordKind::QueueMark, mark);
     }
@@ -132,10 +156,14 @@ impl Records {
         self.bytes.clear();
         Chunk {
             bytes,
-            submissions: 0,
-            first: None,
-            last_frame: None,
-            starts_segment: false,
+            ..Chunk::default()
+        }
+    }
+
+    pub fn take_definitions(&mut self) -> Chunk {
+        Chunk {
+            role: Role::Definitions,
+            ..self.take_chunk()
         }
     }
 

@@ -72,6 +72,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         variants.len() > 1,
         "name at least two variants, as in --driver old=A.json --driver new=B.json"
     );
+    ensure!(
+        settings.ring.is_none(),
+        "bench needs a whole capture of each run, so leave out --ring"
+    );
     arguments.options.check()?;
     let targets = variants
         .iter()

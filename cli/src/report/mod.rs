@@ -11,6 +11,7 @@ pub use summary::describe_calibration;
 
 use crate::capture_file::CaptureFile;
 use crate::new_file::NewFile;
+use crate::range_flags::RangeFlags;
 use crate::symbol_flags::SymbolFlags;
 use crate::terminal::Page;
 use crate::{page, text};
@@ -31,9 +32,8 @@ pub struct Arguments {
     /// Write a page that works offline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Only these frames, both ends included. A single frame gets its tree
-    #[arg(long, visible_alias = "frame", value_name = "A..B")]
-    frames: Option<FrameRange>,
+    #[command(flatten)]
+    range: RangeFlags,
     /// Add a row for each frame to the JSON, with its queues and passes
     #[arg(long, requires = "json")]
     per_frame: bool,
@@ -81,23 +81,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Rows::Size => By::Size,
     };
     let mut capture = CaptureFile::open(&arguments.capture)?.with_symbols(symbols.as_ref());
-    if arguments.frames.is_none() {
+    let part = arguments.range.resolve(&capture)?;
+    let frames = part.as_ref().map(|&(range, _)| range);
+    if frames.is_none() {
         capture = capture.grouped_by(by);
     }
-    let (index, mut summary) = match arguments.frames {
+    let (index, mut summary) = match part {
         None if html.is_some() || arguments.per_frame => capture.summarise()?,
         None => (capture.index()?, Summary::default()),
-        Some(range) => {
-            let index = capture.index()?;
+        Some((range, index)) => {
             let mut summary = Summary::of_range(range, &index);
             summary.group_by(by);
             capture.events(&index, range, |context, event| summary.add(context, event))?;
             (index, summary)
         }
     };
-    let of_range = arguments
-        .frames
-        .map(|_| summary.report(&index.context, &index.ending));
+    let of_range = frames.map(|_| summary.report(&index.context, &index.ending));
     let report = of_range.as_ref().unwrap_or(&index.report);
     if let Some(html) = html {
         return html.keep_with(&page::offline(report, &mut summary, |frames| {
@@ -105,7 +104,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         })?);
     }
 
-    let frame = match arguments.frames.and_then(FrameRange::single) {
+    let frame = match frames.and_then(FrameRange::single) {
         Some(frame) => capture.trees(&index, &[frame])?.pop(),
         None => None,
     };

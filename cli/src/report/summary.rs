@@ -6,6 +6,7 @@ use tickline_analysis::report::{DeviceReport, Overhead, OverheadMethod, Report};
 use tickline_capture::clock::{Method, Quality};
 
 const MOST_DEVICES: usize = 4;
+const MOST_TRIGGERS: usize = 5;
 const MOST_QUEUES: usize = 8;
 
 /// What weakens the numbers, what they show, and what they were measured on.
@@ -20,6 +21,13 @@ pub fn write_opening(page: &mut Page, report: &Report) {
     );
     if let Some(note) = &report.note {
         page.paragraph(("Note: ", FAINT), (note, PLAIN));
+    }
+    for trigger in report.triggers.iter().take(MOST_TRIGGERS) {
+        page.paragraph(("* ", ACCENT.bold()), (&trigger.explanation, STRONG));
+    }
+    write_left_out(page, report.triggers.len(), MOST_TRIGGERS);
+    if !report.triggers.is_empty() {
+        page.gap();
     }
     page.warnings(&report.warnings);
     for finding in &report.findings {

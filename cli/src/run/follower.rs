@@ -1,10 +1,10 @@
 //! Stays behind for the processes that outlive the launched program, as a launcher's game or a
 //! daemon does.
 //!
-//! `run` has to return when its program does, so this is a process of its own. It serves F9 and
-//! F10, and in the end says what `run` would have said.
+//! `run` has to return when its program does, so this is a process of its own. It serves the keys,
+//! keeps the rings, and in the end says what `run` would have said.
 
-use super::{Journal, NOTHING_CAPTURED, Outcome, programs};
+use super::{Journal, Keeper, NOTHING_CAPTURED, Outcome, programs};
 use crate::platform;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
@@ -61,7 +61,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (mut journal, started) = (Journal::open(arguments.journal.clone())?, SystemTime::now());
     let mut settings = Settings::new();
     settings.apply_environment()?;
-    programs::steer_by_keys(arguments.launcher);
+    programs::steer_by_keys(arguments.launcher, settings.keys);
+    let mut keeper = Keeper::new(arguments.launcher, None, &settings, &arguments.output);
     let mut journal_bytes = 0;
     loop {
         let survivors = journal.survivors();
@@ -74,11 +75,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             if std::mem::replace(&mut journal_bytes, journal.drain()) != journal_bytes {
                 journal.name_closed_captures();
             }
+            keeper.take_turn(&mut journal);
             if !survivors.iter().any(platform::Process::is_running) {
                 break;
             }
         }
     }
+    keeper.finish(&mut journal, None);
     journal.name_finished_captures();
     let entries = journal.entries();
     if entries.len() == arguments.told && arguments.told > 0 {

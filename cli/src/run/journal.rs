@@ -8,7 +8,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempPath;
-use tickline_control::journal::{self, Entry};
+use tickline_control::journal::{self, Entry, Place, PlaceKind};
 use tickline_control::platform::open_without_waiting;
 
 /// Its file is removed when this is dropped.
@@ -69,14 +69,29 @@ impl Journal {
         journal::parse(&self.lines)
     }
 
+    pub fn places(&self) -> Vec<Place> {
+        journal::places(&self.lines)
+    }
+
+    /// This is for a capture of that process which the tool itself has written.
+    pub fn name_own_capture(&mut self, pid: u32, path: PathBuf) {
+        let mut places = self.places();
+        places.push(Place {
+            pid,
+            kind: PlaceKind::ClosedCapture,
+            path: path.into(),
+        });
+        self.namer.name_closed(&places);
+    }
+
     pub fn name_closed_captures(&mut self) {
-        self.namer.name_closed(&journal::places(&self.lines));
+        self.namer.name_closed(&self.places());
     }
 
     /// This takes the captures of processes that have ended too.
     pub fn name_finished_captures(&mut self) {
         self.drain();
-        self.namer.name_finished(&journal::places(&self.lines));
+        self.namer.name_finished(&self.places());
     }
 
     /// Returns the processes of this launch that are still running.

@@ -2,6 +2,8 @@
 
 pub mod follower;
 mod journal;
+mod keeper;
+mod last_save;
 mod launch;
 pub mod loading;
 mod naming;
@@ -10,6 +12,7 @@ pub mod programs;
 mod status_line;
 
 pub use journal::Journal;
+use keeper::Keeper;
 pub use launch::Launch;
 use outcome::NOTHING_CAPTURED;
 pub use outcome::{Outcome, other_layer_warning};
@@ -44,8 +47,12 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
 
     let (supervisor, started) = (platform::Supervisor::new()?, SystemTime::now());
     let mut child = launch.start(Command::spawn)?;
-    programs::steer_by_keys(std::process::id());
-    let status = status_line::show_during(&mut launch.journal, || supervisor.wait(&mut child))?;
+    programs::steer_by_keys(std::process::id(), settings.keys);
+    let mut keeper = Keeper::new(std::process::id(), Some(child.id()), &settings, &output);
+    let status = status_line::show_during(&mut launch.journal, &mut keeper, settings.keys, || {
+        supervisor.wait(&mut child)
+    })?;
+    keeper.finish(&mut launch.journal, Some(status));
     let outcome = Outcome {
         program: &command_line[0],
         settings: &settings,
@@ -91,8 +98,13 @@ fn conclude(mut journal: Journal, outcome: &Outcome<'_>, flags: &SettingFlags) {
                 text::counted(more, "other process", "other processes")
             ),
         };
+        let key = outcome
+            .settings
+            .keys
+            .start
+            .map_or(String::new(), |key| format!("{key} and "));
         text::say(&format!(
-            "the program has ended, but left {name} ({pid}){others} running. Profiling goes on there, with F9 and `tickline ctl`, \
+            "the program has ended, but left {name} ({pid}){others} running. Profiling goes on there, with {key}`tickline ctl`, \
              and writes to {}",
             outcome.output.display()
         ));

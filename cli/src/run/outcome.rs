@@ -71,7 +71,11 @@ impl Outcome<'_> {
         if let Some(warning) = other_layer_warning(journal) {
             text::say(&warning);
         }
-        match self.why_nothing_was_captured(journal) {
+        // A ring that nothing has triggered is meant to write nothing.
+        match self
+            .why_nothing_was_captured(journal)
+            .filter(|_| !has(journal, Milestone::Ring))
+        {
             Some(cause) => text::say(&format!("{verdict}: {cause}")),
             None => {
                 for failure in failures(journal) {
@@ -114,7 +118,6 @@ impl Outcome<'_> {
             failures.join("; ")
         } else if has(journal, Milestone::Submit) {
             self.why_work_was_not_captured(has(journal, Milestone::Started))
-                .into()
         } else if has(journal, Milestone::Device) {
             "the program made a Vulkan device, but submitted no work to it".into()
         } else if has(journal, Milestone::Instance) {
@@ -135,8 +138,8 @@ impl Outcome<'_> {
         })
     }
 
-    fn why_work_was_not_captured(&self, has_started: bool) -> &'static str {
-        match (has_started, self.settings.wait) {
+    fn why_work_was_not_captured(&self, has_started: bool) -> String {
+        let cause = match (has_started, self.settings.wait) {
             _ if self.settings.delay.is_some() => {
                 "the program recorded and submitted no more work after --delay had passed"
             }
@@ -145,11 +148,19 @@ impl Outcome<'_> {
                 "the program submitted work, but ended before the layer could open the file"
             }
             (false, true) => {
-                "--wait was on, and no capture began (F9 or `tickline ctl start` begins one)"
+                let key = self
+                    .settings
+                    .keys
+                    .start
+                    .map_or(String::new(), |key| format!("{key} or "));
+                return format!(
+                    "--wait was on, and no capture began ({key}`tickline ctl start` begins one)"
+                );
             }
             (false, false) => {
                 "no capture began, because the program's own settings for the layer made it wait"
             }
-        }
+        };
+        cause.into()
     }
 }

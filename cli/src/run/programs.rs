@@ -4,6 +4,7 @@ use crate::platform;
 use std::time::Duration;
 use tickline_control::journal::LAUNCHER_VARIABLE;
 use tickline_control::platform::{Endpoint, endpoints};
+use tickline_control::settings::Keys;
 use tickline_control::socket::{Request, Status};
 
 /// Nobody has asked for these questions, so a suspended program must not hold them up for long.
@@ -36,19 +37,29 @@ pub fn launched_by(launcher: u32) -> Vec<(Endpoint, Status)> {
         .collect()
 }
 
-/// From here on, F9 and F10 steer whichever of those programs has the keyboard.
-pub fn steer_by_keys(launcher: u32) {
-    platform::listen_for_hotkeys(move |request, window_pid| {
+/// From here on, those keys steer whichever of the programs has the keyboard.
+pub fn steer_by_keys(launcher: u32, keys: Keys) {
+    let chords = Vec::from_iter(keys.start.into_iter().chain(keys.stop));
+    if chords.is_empty() {
+        return;
+    }
+    platform::listen_for_hotkeys(chords, move |chord, window_pid| {
         for endpoint in endpoints()
             .into_iter()
             .filter(|endpoint| endpoint.pid == window_pid)
         {
-            if endpoint
-                .ask(Request::Status)
-                .is_ok_and(|status| status.launcher == Some(launcher))
-            {
-                let _ = endpoint.ask(request);
-            }
+            let status = endpoint.ask(Request::Status).ok();
+            let Some(status) = status.filter(|status| status.launcher == Some(launcher)) else {
+                continue;
+            };
+            let request = if keys.start != Some(chord) {
+                Request::Stop
+            } else if keys.stop == Some(chord) || status.ring.is_some() {
+                Request::Toggle
+            } else {
+                Request::Start
+            };
+            let _ = endpoint.ask(request);
         }
     });
 }

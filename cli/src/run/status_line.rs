@@ -1,11 +1,12 @@
 //! Keeps up with the journal while the program runs, and shows the capture's state on the terminal.
 
-use super::{Journal, programs};
+use super::{Journal, Keeper, programs};
 use crate::ctl;
 use std::io::{IsTerminal, Write, stderr};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use tickline_control::platform::Endpoint;
+use tickline_control::settings::Keys;
 use tickline_control::socket::{Request, State};
 
 const PERIOD: Duration = Duration::from_millis(250);
@@ -14,7 +15,12 @@ const PERIOD: Duration = Duration::from_millis(250);
 const PERIODS_PER_SEARCH: u32 = 8;
 const CLEAR_TO_END: &str = "\x1b[K";
 
-pub fn show_during<T>(journal: &mut Journal, work: impl FnOnce() -> T) -> T {
+pub fn show_during<T>(
+    journal: &mut Journal,
+    keeper: &mut Keeper<'_>,
+    keys: Keys,
+    work: impl FnOnce() -> T,
+) -> T {
     // Asking for colours also makes a Windows console obey escape sequences.
     let is_terminal = stderr().is_terminal() && (cfg!(unix) || console::colors_enabled_stderr());
     let (running, ended) = mpsc::channel::<()>();
@@ -30,13 +36,14 @@ pub fn show_during<T>(journal: &mut Journal, work: impl FnOnce() -> T) -> T {
                 if has_news {
                     journal.name_closed_captures();
                 }
+                keeper.take_turn(journal);
                 if is_terminal && (has_news || period == 0) {
                     endpoints = programs::launched_by(std::process::id())
                         .into_iter()
                         .map(|(endpoint, _)| endpoint)
                         .collect();
                 }
-                if let Some(line) = line(&endpoints) {
+                if let Some(line) = line(&endpoints, keys) {
                     // The cursor goes back to the start, so that the program's own output takes the
                     // line over.
                     is_shown = stderr()
@@ -55,15 +62,16 @@ pub fn show_during<T>(journal: &mut Journal, work: impl FnOnce() -> T) -> T {
 }
 
 /// It shows the process that has captured the most.
-fn line(endpoints: &[Endpoint]) -> Option<String> {
+fn line(endpoints: &[Endpoint], keys: Keys) -> Option<String> {
     let statuses = endpoints
         .iter()
         .filter_map(|endpoint| endpoint.ask_within(Request::Status, programs::GLANCE).ok());
     let status = statuses.max_by_key(|status| status.bytes)?;
-    let hint = if matches!(status.state, State::Starting | State::Capturing) {
-        "F10 stops"
-    } else {
-        "F9 starts"
+    let (key, action) = match status.state {
+        State::Starting | State::Capturing if status.ring.is_some() => (keys.start, "saves"),
+        State::Starting | State::Capturing => (keys.stop, "stops"),
+        _ => (keys.start, "starts"),
     };
-    Some(format!("tickline: {} ({hint})", ctl::figures(&status)))
+    let hint = key.map_or(String::new(), |key| format!(" ({key} {action})"));
+    Some(format!("tickline: {}{hint}", ctl::figures(&status)))
 }

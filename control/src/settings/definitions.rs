@@ -1,7 +1,7 @@
 //! The table of settings.
 
 use super::values::{self, Expected};
-use super::{FrameBy, Level, Readback, Settings};
+use super::{FrameBy, Keys, Level, Readback, Settings};
 use std::ffi::OsStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +99,22 @@ pub const DEFINITIONS: &[Definition] = definitions! {
         "Start this long after the program makes its first device";
     wait: Kind::Switch, "false", values::switch,
         "Start only on F9, on `tickline ctl start`, or when the program asks";
+    keys: Kind::Value("START,STOP"), "F9,F10", Keys::parse,
+        "The keys that start and stop a capture under `tickline run`, such as Ctrl+F5,Ctrl+F6, or none";
+    ring: Kind::Value("TIME"), "", values::positive_time,
+        "Keep only this much, in memory, and write it when something goes wrong or on request";
+    trigger: Kind::Value("TIME|Nx"), "", values::threshold,
+        "Save the ring when a frame or an iteration takes this long, or so many times the usual";
+    after: Kind::Value("TIME"), "2s", values::time,
+        "A saved ring goes on for this long after its trigger";
+    ring_size: Kind::Value("SIZE"), "256MiB", values::size_limit,
+        "The most memory that the ring takes";
+    max_saves: Kind::Value("N"), "20", values::count,
+        "Save the ring to at most this many files";
+    max_saved_size: Kind::Value("SIZE"), "2GiB", values::size_limit,
+        "The most that those files take together";
+    hang_time: Kind::Value("TIME"), "3s", values::positive_time,
+        "Work that makes no progress for this long counts as hung, until it goes on";
     max_size: Kind::Value("SIZE"), "", values::size_limit,
         "End each capture before its file passes this size";
     warn_size: Kind::Value("SIZE"), "512MiB", values::size,

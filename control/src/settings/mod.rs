@@ -3,14 +3,19 @@
 //! layer's manifest.
 
 mod definitions;
+mod keys;
 mod output;
 mod values;
 
 pub use definitions::{DEFINITIONS, Definition, Kind};
-pub use output::{names_a_device_or_pipe, names_a_folder, names_a_timeline, warning_of_ending};
-pub use values::positive_time;
+pub use keys::{Chord, Key, Keys, Modifier, Modifiers};
+pub use output::{
+    Naming, names_a_device_or_pipe, names_a_folder, names_a_timeline, warning_of_ending,
+};
+pub use values::{positive_time, time};
 
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -66,6 +71,23 @@ impl Readback {
     const ALL: [Self; 3] = [Self::Auto, Self::Host, Self::Copy];
 }
 
+/// How long a frame or an iteration has to be for the ring to be saved.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Threshold {
+    Time(Duration),
+    /// This is against those before it.
+    Factor(f64),
+}
+
+impl fmt::Display for Threshold {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Time(time) => humantime::format_duration(time).fmt(out),
+            Self::Factor(factor) => write!(out, "{factor}x"),
+        }
+    }
+}
+
 /// Start from [`Settings::new`], which applies each definition's default.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
@@ -89,6 +111,14 @@ pub struct Settings {
     pub seconds: Option<Duration>,
     pub delay: Option<Duration>,
     pub wait: bool,
+    pub keys: Keys,
+    pub ring: Option<Duration>,
+    pub trigger: Option<Threshold>,
+    pub after: Duration,
+    pub ring_size: u64,
+    pub max_saves: u64,
+    pub max_saved_size: u64,
+    pub hang_time: Duration,
     pub max_size: Option<u64>,
     pub warn_size: u64,
     pub min_wait: Duration,
@@ -157,6 +187,25 @@ impl Settings {
                 expected: "left out with --every or --merge-draws, which choose what is timed in other ways".into(),
             });
         }
+        if let Some(trigger) = self.trigger.filter(|_| self.ring.is_none()) {
+            return Err(SettingError {
+                source_name: "the trigger".into(),
+                value: trigger.to_string().into(),
+                expected: "given with a ring to save, as in --ring 30s".into(),
+            });
+        }
+        if let Some(ring) = self
+            .ring
+            .filter(|_| self.frames.is_some() || self.seconds.is_some())
+        {
+            return Err(SettingError {
+                source_name: "the ring".into(),
+                value: humantime::format_duration(ring).to_string().into(),
+                expected:
+                    "left out with --frames or --seconds, which would end it with nothing written"
+                        .into(),
+            });
+        }
         if self.stacks && !self.threads {
             return Err(SettingError {
                 source_name: "the setting to watch threads".into(),
@@ -221,6 +270,8 @@ impl Settings {
             ),
             ("delay", self.delay.map(|time| time.as_secs_f64()).into()),
             ("wait", self.wait.into()),
+            ("ring", self.ring.map(|time| time.as_secs_f64()).into()),
+            ("trigger", self.trigger.map(|it| it.to_string()).into()),
             ("max_size", self.max_size.into()),
             ("min_wait", self.min_wait.as_secs_f64().into()),
         ];

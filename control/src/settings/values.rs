@@ -1,5 +1,6 @@
 //! Reads values as people type them.
 
+use super::Threshold;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -104,6 +105,23 @@ pub fn positive_time(text: &OsStr) -> Result<Duration, Expected> {
     Some(time(text)?)
         .filter(|time| !time.is_zero())
         .ok_or_else(|| "a time above 0".into())
+}
+
+/// A bare number is refused, since 3 could be seconds, milliseconds or a factor.
+pub fn threshold(text: &OsStr) -> Result<Threshold, Expected> {
+    let typed = word(text);
+    let threshold = match typed.strip_suffix(['x', '×']) {
+        Some(factor) => {
+            let factor = factor.trim_end().parse().ok();
+            factor
+                .filter(|&it: &f64| it > 1.0 && it.is_finite())
+                .map(Threshold::Factor)
+        }
+        None if typed.parse::<f64>().is_ok() => None,
+        None => positive_time(text).ok().map(Threshold::Time),
+    };
+    threshold
+        .ok_or_else(|| "a time with its unit, such as 50ms, or a factor above 1, such as 3x".into())
 }
 
 pub fn size(text: &OsStr) -> Result<u64, Expected> {

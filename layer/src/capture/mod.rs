@@ -22,7 +22,8 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use tickline_capture::model::{
-    CpuSpan, Created, Creation, Frame, Loss, Losses, Module, QueueMark, Thread, Watch,
+    CpuSpan, Created, Creation, Frame, Hang, Loss, Losses, Module, QueueMark, Thread, Trigger,
+    Watch,
 };
 use tickline_capture::write::Chunk;
 use tickline_control::journal::Milestone;
@@ -74,6 +75,8 @@ struct HostEvents {
     modules: Vec<Module>,
     watches: Vec<Watch>,
     notices: Vec<String>,
+    hangs: Vec<Hang>,
+    triggers: Vec<Trigger>,
 }
 
 /// Something that happened on one of the program's threads.
@@ -89,6 +92,8 @@ pub enum HostEvent {
     Module(Module),
     Watch(Watch),
     Notice(String),
+    /// This comes after the chunk that describes its device and its pipelines.
+    Hang(Box<Hang>),
 }
 
 impl Capture {
@@ -221,9 +226,31 @@ impl Capture {
                     self.lose(Loss::CpuEventsDropped, 1)
                 }
                 HostEvent::Watch(watch) => host.watches.push(watch),
+                HostEvent::Hang(hang) => self.add_bounded(&mut host.hangs, *hang),
                 HostEvent::Notice(text) => self.add_bounded(&mut host.notices, text),
             }
         }
+    }
+
+    /// Returns whether the sink will hear of it, which it does not while there is no work to save.
+    pub fn add_trigger(&self, trigger: Trigger) -> bool {
+        let mut outbox = self.outbox();
+        let is_heard =
+            outbox.state == State::Recording && outbox.host.triggers.len() < MOST_HOST_EVENTS;
+        outbox.host.triggers.extend(is_heard.then_some(trigger));
+        is_heard
+    }
+
+    /// Whether the sink has been given all chunks, hangs and triggers so far. It wakes the writer
+    /// if not.
+    pub fn is_written(&self) -> bool {
+        let outbox = self.outbox();
+        let is_waiting = !outbox.host.hangs.is_empty() || !outbox.host.triggers.is_empty();
+        if is_waiting {
+            self.changed.notify_all();
+        }
+        !outbox.state.needs_writer()
+            || !is_waiting && outbox.chunks.is_empty() && self.writer.try_lock().is_ok()
     }
 
     fn add_bounded<T>(&self, events: &mut Vec<T>, event: T) {

@@ -42,9 +42,7 @@ fn chunk(text: &str) -> Chunk {
     Chunk {
         bytes: text.into(),
         submissions: 1,
-        first: None,
-        last_frame: None,
-        starts_segment: false,
+        ..Chunk::default()
     }
 }
 

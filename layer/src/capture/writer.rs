@@ -122,11 +122,15 @@ impl Writer {
     fn write_all(
         &mut self,
         capture: &Arc<Capture>,
-        host: HostEvents,
+        mut host: HostEvents,
         chunks: Vec<Chunk>,
         reason: Option<StopReason>,
     ) -> Result<(), Refusal> {
         self.sink.attach()?;
+        let (hangs, triggers) = (
+            std::mem::take(&mut host.hangs),
+            std::mem::take(&mut host.triggers),
+        );
         // The CPU side goes first, so that in a cut file no arrow lacks the submit that it starts
         // from.
         self.write_host_events(capture, host)?;
@@ -139,18 +143,28 @@ impl Writer {
             capture
                 .queued_submissions
                 .fetch_sub(chunk.submissions, Ordering::Relaxed);
-            if chunk.starts_segment {
-                self.restate_threads(capture)?;
-            }
+        }
+        for hang in &hangs {
+            let mut records = Records::default();
+            records.hang(hang);
+            self.write(capture, &records.take_chunk())?;
+            self.sink.note_hang(hang);
+        }
+        for trigger in triggers {
+            self.sink.note_trigger(trigger);
+        }
+        if self.sink.mark_place() {
+            self.restate_threads(capture)?;
         }
         match reason {
             // Whatever stopped it first, the size explains the missing data best.
             Some(_) if capture.is_refused.load(Ordering::Relaxed) => {
-                self.sink.complete(StopReason::MaxSize, capture.losses())
+                self.sink.complete(StopReason::MaxSize, capture.losses())?
             }
-            Some(reason) => self.sink.complete(reason, capture.losses()),
-            None => Ok(()),
+            Some(reason) => self.sink.complete(reason, capture.losses())?,
+            None => self.sink.catch_up(),
         }
+        Ok(())
     }
 
     fn write_host_events(
@@ -159,6 +173,13 @@ impl Writer {
         host: HostEvents,
     ) -> Result<(), Refusal> {
         let mut records = Records::default();
+        host.notices.iter().for_each(|text| records.notice(text));
+        host.modules
+            .iter()
+            .for_each(|module| records.module(module));
+        if !records.is_empty() {
+            self.write(capture, &records.take_definitions())?;
+        }
         for thread in host.threads {
             records.thread(&thread);
             self.remember(thread);
@@ -166,10 +187,6 @@ impl Writer {
         for creation in &host.creations {
             records.creation(creation);
         }
-        host.notices.iter().for_each(|text| records.notice(text));
-        host.modules
-            .iter()
-            .for_each(|module| records.module(module));
         host.watches.iter().for_each(|watch| records.watch(watch));
         host.queue_marks
             .iter()
@@ -177,23 +194,24 @@ impl Writer {
         records.cpu_spans(&host.spans);
         records.frames(&host.frames);
         records.short_waits(host.short_waits);
+        if !records.is_empty() {
+            self.write(capture, &records.take_chunk())?;
+        }
         let losses = capture.losses();
-        if losses != self.losses {
-            records.losses(&losses);
+        if losses != self.losses && !capture.is_refused.load(Ordering::Relaxed) {
+            let outcome = self.sink.write_losses(&losses);
             self.losses = losses;
+            stop_if_full(capture, outcome, 0)?;
         }
-        if records.is_empty() {
-            Ok(())
-        } else {
-            self.write(capture, &records.take_chunk())
-        }
+        Ok(())
     }
 
-    /// Some programs start threads without end, so the older half of a long list is forgotten.
+    /// Some programs start threads without end, so the middle of a long list is forgotten. The
+    /// first ones usually live longest.
     fn remember(&mut self, thread: Thread) {
         const MOST_THREADS: usize = 1024;
         if self.threads.len() == MOST_THREADS {
-            self.threads.drain(..MOST_THREADS / 2);
+            self.threads.drain(MOST_THREADS / 4..3 * MOST_THREADS / 4);
         }
         self.threads.push(thread);
     }
@@ -214,12 +232,21 @@ impl Writer {
         } else {
             self.sink.write(chunk)
         };
-        if outcome != Err(Refusal::Full) {
-            return outcome;
-        }
-        capture.is_refused.store(true, Ordering::Relaxed);
-        capture.lose(Loss::SizeLimit, chunk.submissions);
-        capture.stop(StopReason::MaxSize);
-        Ok(())
+        stop_if_full(capture, outcome, chunk.submissions)
     }
+}
+
+/// A sink that is full can still be closed, so that is no error.
+fn stop_if_full(
+    capture: &Arc<Capture>,
+    outcome: Result<(), Refusal>,
+    submissions: u64,
+) -> Result<(), Refusal> {
+    if outcome != Err(Refusal::Full) {
+        return outcome;
+    }
+    capture.is_refused.store(true, Ordering::Relaxed);
+    capture.lose(Loss::SizeLimit, submissions);
+    capture.stop(StopReason::MaxSize);
+    Ok(())
 }

@@ -6,6 +6,9 @@ use crate::submit::{Pending, Queue};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use tickline_capture::model::SemaphoreUse;
+
+const MOST_LOOSE_WAITS: usize = 64;
 
 /// The collector's own list of one queue's batches. It takes them from the queue, so that it can
 /// work without that lock.
@@ -18,6 +21,9 @@ pub struct Backlog {
     /// What has been gathered of the first batch's results.
     pub results: BatchResults,
     pub labels: LabelStack,
+    /// Batches with no work of their own have waited for these since the last one with work. They
+    /// count as finished at once, and yet hold up the next.
+    pub loose_waits: Vec<SemaphoreUse>,
 }
 
 impl Backlog {
@@ -28,6 +34,7 @@ impl Backlog {
             finished: 0,
             results: BatchResults::default(),
             labels: LabelStack::default(),
+            loose_waits: Vec::new(),
         }
     }
 
@@ -57,6 +64,11 @@ impl Backlog {
             .filter(|pending| pending.value <= completed)
         {
             pending.batch.seen_ns = seen_ns;
+            if pending.value > 0 {
+                self.loose_waits.clear();
+            } else if self.loose_waits.len() < MOST_LOOSE_WAITS {
+                self.loose_waits.extend(&pending.batch.waits);
+            }
             self.finished += 1;
         }
     }
@@ -67,6 +79,19 @@ impl Backlog {
 
     pub fn first_unfinished(&self) -> Option<&Pending> {
         self.batches.get(self.finished)
+    }
+
+    pub fn unfinished(&self) -> impl Iterator<Item = &Pending> {
+        self.batches.range(self.finished..)
+    }
+
+    /// A finished batch may still be here, if its results are copied by the one that is not.
+    pub fn labels_before_unfinished(&self) -> LabelStack {
+        let mut labels = self.labels.clone();
+        for pending in self.batches.range(..self.finished) {
+            labels.follow(&pending.executions);
+        }
+        labels
     }
 
     pub fn take_finished(&mut self) -> Option<Pending> {

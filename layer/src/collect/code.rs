@@ -39,7 +39,7 @@ impl CodeOfCapture {
                         hash,
                         bytes: &bytes,
                     });
-                    lease.write(records.take_chunk());
+                    lease.write(records.take_definitions());
                 }
                 Fetched::Lost => lease.lose(Loss::ShaderCode, 1),
                 Fetched::Later => break,

@@ -4,6 +4,7 @@
 use super::Context;
 use super::backlog::Backlog;
 use super::budget::Budget;
+use super::hangs::HangWatch;
 use super::meter::Meter;
 use super::own_time::OwnTimeMeter;
 use super::stream::Stream;
@@ -15,10 +16,10 @@ use crate::queries::QueuePoint;
 use crate::submit::{Pending, Queues};
 use crate::{fault, platform, probes};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 use tickline_capture::clock::{Clock, Method, TickWidth, Window};
-use tickline_capture::model::{Loss, OwnTime};
+use tickline_capture::model::{Loss, OwnTime, TriggerCause};
 use tickline_control::api;
 
 const BUSY_POLL: Duration = Duration::from_millis(10);
@@ -42,7 +43,8 @@ const MOST_BEHIND_NS: u64 = 2_000_000_000;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Urgency {
     Usual,
-    /// The process is waiting to exit, so each result is handed over as soon as it is there.
+    /// The process is waiting to exit or has lost its device, so each result is handed over as soon
+    /// as it is there.
     Exiting,
     /// Everything submitted has finished, whether or not a signal says so. This is the last turn.
     DeviceIdle,
@@ -61,6 +63,8 @@ pub struct Shared {
     /// that it is done with.
     taken: AtomicU64,
     pub collected: AtomicU64,
+    /// The captures have been handed all that is known of the device's loss.
+    pub has_told_of_loss: AtomicBool,
 }
 
 impl Shared {
@@ -75,6 +79,7 @@ impl Shared {
             thread_turns,
             taken,
             collected,
+            has_told_of_loss: false.into(),
         }
     }
 
@@ -98,8 +103,9 @@ impl Shared {
 /// Works through one device's batches, a turn at a time.
 pub struct Collector {
     shared: Arc<Shared>,
-    /// There is one for each queue.
+    /// There is one of each for each queue.
     backlogs: Vec<Backlog>,
+    hang_watches: Vec<HangWatch>,
     /// The reader's verdict on the calibration decides how closely completions have to be watched.
     clock: Clock,
     /// These are the batches that the clock has not been told of yet.
@@ -132,6 +138,7 @@ impl Collector {
                 .cloned()
                 .map(Backlog::new)
                 .collect(),
+            hang_watches: Vec::from_iter(context.queues.all.iter().map(|_| HangWatch::default())),
             clock: Clock::new(description.timestamp_period_ns, description.timestamp_bits),
             windows: Vec::new(),
             latest_sample_ns: 0,
@@ -193,9 +200,21 @@ impl Collector {
             .tick()
             .saturating_sub(self.queues().is_submitting().into());
         self.take_submitted();
-        let completed =
-            Vec::from_iter((0..self.backlogs.len()).map(|queue| self.poll(queue, urgency)));
-        let now_ns = platform::now_ns();
+        let mut completed = Vec::from_iter((0..self.backlogs.len()).map(|queue| self.poll(queue)));
+        let (now_ns, is_lost) = (platform::now_ns(), self.is_device_lost());
+        let is_loss_new = is_lost && !self.shared.has_told_of_loss.load(Ordering::Relaxed);
+        if is_loss_new {
+            for (queue, watch) in self.hang_watches.iter_mut().enumerate() {
+                watch.note_lost_device(&self.shared, &self.backlogs, queue, now_ns);
+            }
+        }
+        if is_lost || urgency == Urgency::DeviceIdle {
+            completed.fill(u64::MAX);
+            for backlog in &mut self.backlogs {
+                backlog.note_progress(u64::MAX, now_ns);
+            }
+        }
+        self.watch_for_hangs(now_ns);
         let is_metered = self.queues().is_metered();
         if now_ns >= self.latest_sample_ns + SAMPLE_NS
             && self
@@ -209,7 +228,17 @@ impl Collector {
                 self.collect(queue, &pending, now_ns);
             }
         }
-        self.flush_streams(urgency);
+        self.flush_streams(if is_loss_new && urgency == Urgency::Usual {
+            Urgency::Exiting
+        } else {
+            urgency
+        });
+        if is_loss_new {
+            let session = self.shared.context.session;
+            session.tick();
+            session.save_ring(TriggerCause::DeviceLost);
+            self.shared.has_told_of_loss.store(true, Ordering::Release);
+        }
         self.forget_destroyed_pipelines(turn_ns);
         let running = self
             .backlogs
@@ -220,6 +249,23 @@ impl Collector {
             .take_newest_before(running.fold(open_frame, u64::min), &self.clock)
         {
             *self.shared.newest_frame.lock() = Some(frame);
+        }
+    }
+
+    fn watch_for_hangs(&mut self, now_ns: u64) {
+        if self
+            .backlogs
+            .iter()
+            .any(|backlog| backlog.first_unfinished().is_some())
+        {
+            self.shared.context.session.note_gpu_is_busy();
+        }
+        for (queue, watch) in self.hang_watches.iter_mut().enumerate() {
+            if self.is_broken {
+                watch.give_up();
+            } else {
+                watch.take_turn(&self.shared, &self.backlogs, queue, now_ns);
+            }
         }
     }
 
@@ -239,7 +285,7 @@ impl Collector {
     }
 
     /// Returns the queue's progress.
-    fn poll(&mut self, queue: usize, urgency: Urgency) -> u64 {
+    fn poll(&mut self, queue: usize) -> u64 {
         let (backlog, calls) = (&mut self.backlogs[queue], &self.shared.context.queues.calls);
         let progress = &backlog.queue.progress;
         if let Some(newest) = backlog.batches.back() {
@@ -250,11 +296,7 @@ impl Collector {
             }
             progress.recycle_fences();
         }
-        let completed = if urgency == Urgency::DeviceIdle || calls.is_lost() {
-            u64::MAX
-        } else {
-            progress.completed()
-        };
+        let completed = progress.completed();
         backlog.note_progress(completed, platform::now_ns());
         completed
     }
@@ -453,6 +495,7 @@ impl Collector {
     /// stay in the backlog, since the GPU may still use their queries.
     pub fn give_up_unfinished(&mut self) -> u64 {
         self.take_submitted();
+        self.hang_watches.iter_mut().for_each(HangWatch::give_up);
         let batches = self
             .backlogs
             .iter_mut()

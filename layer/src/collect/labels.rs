@@ -8,7 +8,7 @@ use crate::submit::Execution;
 use tickline_capture::format::limits::LABEL_DEPTH;
 
 /// The labels that are open on a queue, which a capture needs when it starts in the middle of them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LabelStack {
     pub names: Vec<Vec<u8>>,
     /// Counts the batches that have been followed.

@@ -11,6 +11,8 @@ mod backlog;
 mod budget;
 mod code;
 mod collector;
+mod frontier;
+mod hangs;
 mod labels;
 mod meter;
 mod own_time;

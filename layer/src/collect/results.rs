@@ -5,7 +5,7 @@ use crate::record::{Step, Tag};
 use crate::submit::Pending;
 use std::ops::Range;
 use std::task::Poll;
-use tickline_capture::model::{CounterSet, Reason, UNAVAILABLE};
+use tickline_capture::model::{Blindness, CounterSet, Reason, UNAVAILABLE};
 
 /// The results of a batch. Some may have to wait for a copy in a later batch, so they are gathered
 /// over several turns.
@@ -48,15 +48,31 @@ impl BatchResults {
                 Poll::Pending => is_whole = false,
             }
         };
-        if let Some(brackets) = &pending.brackets {
-            gather_next(brackets, 0);
-        }
-        for execution in &pending.executions {
-            execution
-                .recording
-                .for_each_queries(&mut |queries| gather_next(queries, execution.segment));
-        }
+        for_each_queries(pending, &mut gather_next);
         is_whole
+    }
+
+    /// Returns what an unfinished batch has written so far, and why that is not all, if it is not.
+    ///
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn peek(pending: &Pending, queue: u32) -> (Self, Option<Blindness>) {
+        let (mut results, mut blindness) = (Self::default(), None);
+        let batch = QueuePoint {
+            queue,
+            value: pending.value,
+        };
+        for_each_queries(pending, &mut |queries, segment| {
+            let start = results.words.len();
+            // SAFETY: the caller vouches for the device.
+            let seen = unsafe { queries.peek(ExecutionId { batch, segment }, &mut results.words) };
+            blindness = blindness.or(seen.err());
+            results.parts.push(
+                seen.map(|()| start..results.words.len())
+                    .map_err(|_| Reason::Unavailable),
+            );
+        });
+        (results, blindness)
     }
 
     pub fn parts(&self) -> impl Iterator<Item = Result<&[u64], Reason>> {
@@ -69,6 +85,18 @@ impl BatchResults {
     pub fn clear(&mut self) {
         self.words.clear();
         self.parts.clear();
+    }
+}
+
+/// Visits them in the order of [`BatchResults::parts`], each with its segment.
+fn for_each_queries(pending: &Pending, visit: &mut impl FnMut(&Queries, u32)) {
+    if let Some(brackets) = &pending.brackets {
+        visit(brackets, 0);
+    }
+    for execution in &pending.executions {
+        execution
+            .recording
+            .for_each_queries(&mut |queries| visit(queries, execution.segment));
     }
 }
 

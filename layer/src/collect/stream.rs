@@ -9,10 +9,10 @@ use super::walk::{FinishedBatch, Visitor};
 use crate::capture::Lease;
 use crate::platform;
 use crate::privacy::given_name;
-use crate::probes;
 use crate::record::{Recording, Step};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use tickline_capture::clock::{Sample, Window};
 use tickline_capture::format::limits;
 use tickline_capture::model::{Loss, MemoryUse, Op, OwnTime, Reason, Shape};
@@ -33,8 +33,8 @@ pub struct Stream {
     writer: DeviceWriter,
     chunk_bytes: usize,
     due_ns: u64,
-    /// This is the first frame of the current segment.
-    segment_frame: Option<u64>,
+    /// The capture had this many when the current segment began.
+    landmarks: u64,
     description_version: u64,
     /// The version of each pipeline that the capture has.
     pipelines: HashMap<u32, u32>,
@@ -50,18 +50,17 @@ pub struct Stream {
 impl Stream {
     pub fn new(context: Arc<Context>, lease: Lease, samples: &VecDeque<Sample>) -> Self {
         let (description, settings) = (&context.objects.description, context.session.settings);
+        let ring_size = settings.ring.map(|_| settings.ring_size);
+        let limits = settings.max_size.into_iter().chain(ring_size);
         let mut stream = Self {
+            landmarks: lease.extent.landmarks.load(Ordering::SeqCst),
             lease,
             description_version: description.version(),
             writer: DeviceWriter::new(&description.get()),
             // A capture ends on a whole chunk, so a small one needs small chunks to come near its
             // limit.
-            chunk_bytes: settings
-                .max_size
-                .map_or(CHUNK_BYTES, |limit| CHUNK_BYTES.min(limit / 16))
-                as usize,
+            chunk_bytes: limits.map(|limit| limit / 16).fold(CHUNK_BYTES, u64::min) as usize,
             due_ns: platform::now_ns() + CHUNK_NS,
-            segment_frame: None,
             pipelines: HashMap::new(),
             pipeline_changes: 0,
             code: CodeOfCapture::default(),
@@ -84,15 +83,14 @@ impl Stream {
         self.next_batch.fill(None);
     }
 
-    /// A file is read from its start, so it is one segment. An output that drops old chunks needs
-    /// one every so many frames.
-    pub fn start_segment_if_due(&mut self, frame: u64, samples: &VecDeque<Sample>) {
-        let Some(frames) = probes::frames_per_segment() else {
-            return;
-        };
-        if frame >= *self.segment_frame.get_or_insert(frame) + frames {
-            self.segment_frame = Some(frame);
-            self.lease.write(self.writer.take_chunk());
+    /// A file is read from its start, so it is one segment. A ring needs a new one after each of
+    /// its landmarks.
+    pub fn start_segment_if_due(&mut self, samples: &VecDeque<Sample>) {
+        let landmarks = self.lease.extent.landmarks.load(Ordering::SeqCst);
+        if std::mem::replace(&mut self.landmarks, landmarks) != landmarks {
+            if !self.writer.records.is_empty() {
+                self.lease.write(self.writer.take_chunk());
+            }
             self.writer
                 .start_segment(&self.context.objects.description.get());
             self.restate(samples);
@@ -168,7 +166,7 @@ impl Stream {
         })
     }
 
-    fn describe_pipeline(&mut self, number: u32) {
+    pub fn describe_pipeline(&mut self, number: u32) {
         if let Some((version, pipeline)) = self
             .context
             .objects

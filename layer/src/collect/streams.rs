@@ -44,20 +44,28 @@ impl Streams {
         own_time: Option<OwnTime>,
         labels: &LabelStack,
     ) -> Option<Window> {
-        let index = self
-            .all
-            .iter()
-            .position(|stream| stream.lease == *lease)
-            .unwrap_or_else(|| {
-                self.all.push(Stream::new(
-                    self.context.clone(),
-                    lease.clone(),
-                    &self.recent_samples,
-                ));
-                self.all.len() - 1
-            });
-        self.all[index].start_segment_if_due(batch.pending.batch.frame, &self.recent_samples);
-        self.all[index].add(batch, own_time, labels)
+        self.stream_of(lease).add(batch, own_time, labels)
+    }
+
+    /// Tells the capture of the device and of those pipelines at once, ahead of any work with them.
+    pub fn introduce(&mut self, lease: &Lease, pipelines: impl Iterator<Item = u32>) {
+        let stream = self.stream_of(lease);
+        pipelines.for_each(|number| stream.describe_pipeline(number));
+        self.flush(|_| false);
+    }
+
+    fn stream_of(&mut self, lease: &Lease) -> &mut Stream {
+        let known = self.all.iter().position(|stream| stream.lease == *lease);
+        let index = known.unwrap_or_else(|| {
+            self.all.push(Stream::new(
+                self.context.clone(),
+                lease.clone(),
+                &self.recent_samples,
+            ));
+            self.all.len() - 1
+        });
+        self.all[index].start_segment_if_due(&self.recent_samples);
+        &mut self.all[index]
     }
 
     pub fn add_sample(&mut self, sample: Sample) {

@@ -2,8 +2,10 @@
 
 use super::Context;
 use super::collector::{Collector, Shared, Urgency};
+use crate::patience::wait_until;
 use crate::platform::Mutex;
 use crate::{fault, platform, probes};
+use once_cell::sync::OnceCell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,6 +20,7 @@ const LONGEST_EXIT: Duration = Duration::from_millis(400);
 /// threads of a process before its exit handlers run.
 const THREAD_PATIENCE: Duration = Duration::from_millis(150);
 const LAST_TURN_PATIENCE: Duration = Duration::from_millis(30);
+const LOSS_PATIENCE: Duration = Duration::from_secs(1);
 const EXIT_POLL: Duration = Duration::from_micros(200);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +37,8 @@ pub struct CollectorThread {
     mode: Arc<Mutex<Mode>>,
     handle: Mutex<Option<platform::Thread>>,
     turns_before_exit: AtomicU64,
+    /// This is when the program first saw that the device is lost.
+    lost: OnceCell<Instant>,
 }
 
 impl CollectorThread {
@@ -45,6 +50,7 @@ impl CollectorThread {
             mode: Arc::new(Mutex::new(Mode::Collecting(Urgency::Usual))),
             handle: Mutex::default(),
             turns_before_exit: AtomicU64::new(0),
+            lost: OnceCell::new(),
         }
     }
 
@@ -63,6 +69,22 @@ impl CollectorThread {
     /// Returns the numbers of the newest finished frame, for a program that asks for them.
     pub fn newest_frame(&self) -> Option<api::Frame> {
         *self.shared.newest_frame.lock()
+    }
+
+    /// Many programs abort on a lost device, so they hear of it only once the capture has, or a
+    /// second has passed.
+    #[cold]
+    pub fn await_record_of_loss(&self) {
+        let Context {
+            session, queues, ..
+        } = &*self.shared.context;
+        let patience = LOSS_PATIENCE.saturating_sub(self.lost.get_or_init(Instant::now).elapsed());
+        if !patience.is_zero() && session.demand.capture().is_some() {
+            queues.wake_collector();
+            wait_until(patience, || {
+                self.shared.has_told_of_loss.load(Ordering::Acquire) && session.is_written()
+            });
+        }
     }
 
     fn set_mode(&self, mode: Mode) {

@@ -9,6 +9,7 @@ pub use command_buffer::{CommandBuffer, CommandPool};
 use crate::collect::{self, CollectorThread};
 use crate::details::Resources;
 use crate::driver::{Adapter, Calls, ClockSampler, Enabled, Timing};
+use crate::fault;
 use crate::generated::tables::DeviceTable;
 use crate::handles::Objects;
 use crate::objects::{Description, ProgramObjects, QueuePlace};
@@ -18,6 +19,7 @@ use crate::queries::Readback;
 use crate::record::{DeviceHistory, Family, SamplingRates, Sharing};
 use crate::session::{Session, Source};
 use crate::submit::{Progress, Queue, Queues};
+use ash::vk;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -119,6 +121,15 @@ impl Device {
         }
         session.add_source(device.clone());
         Ok(device)
+    }
+
+    /// Each result that may tell the program of a lost device passes through here.
+    #[inline]
+    pub fn watch(&self, result: vk::Result) -> vk::Result {
+        if self.calls.watch(result) == vk::Result::ERROR_DEVICE_LOST {
+            fault::contain(|| self.collector.await_record_of_loss());
+        }
+        result
     }
 
     /// # Safety

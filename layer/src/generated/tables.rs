@@ -246,7 +246,7 @@ dispatch_table! {
     vkGetDeviceQueue(device: vk::Device, queueFamilyIndex: u32, queueIndex: u32, pQueue: *mut vk::Queue) -> ();
     vkGetDeviceQueue2(device: vk::Device, pQueueInfo: *const vk::DeviceQueueInfo2, pQueue: *mut vk::Queue) -> ();
     vkGetEventStatus(device: vk::Device, event: u64) -> vk::Result;
-    vkGetFenceStatus(device: vk::Device, fence: u64) -> vk::Result;
+    vkGetFenceStatus(device: vk::Device, fence: vk::Fence) -> vk::Result;
     vkGetQueryPoolResults(device: vk::Device, queryPool: u64, firstQuery: u32, queryCount: u32, dataSize: usize, pData: Pointer, stride: u64, flags: u32) -> vk::Result;
     vkGetSemaphoreCounterValue(device: vk::Device, semaphore: u64, pValue: Pointer) -> vk::Result;
     vkGetSemaphoreCounterValueKHR(device: vk::Device, semaphore: u64, pValue: Pointer) -> vk::Result;

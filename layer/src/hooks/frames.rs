@@ -126,7 +126,7 @@ fn end_frame(
 ) -> vk::Result {
     let start_ns = platform::now_ns();
     let lease = fault::contain(|| device.session.end_frame(presented, has_mark)).flatten();
-    let result = device.calls.watch(down());
+    let result = device.watch(down());
     if let Some(lease) = lease {
         fault::contain(|| device.session.add_cpu_span_to(lease, activity, start_ns));
     }

@@ -101,7 +101,7 @@ pub unsafe fn submit<B: SubmitBatch>(
     let result = unsafe { queue.submit(queues, &admission, submission, down) };
     queues.submits_in_progress.fetch_sub(1, Ordering::SeqCst);
     fault::contain(|| device.session.note_submitted(admission, start_ns));
-    result
+    device.watch(result)
 }
 
 pub unsafe fn create_semaphore(

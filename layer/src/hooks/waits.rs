@@ -9,7 +9,10 @@ macro_rules! waits {
     ($($handler:ident => $activity:ident,)*) => {$(
         pub fn $handler(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
             let start_ns = platform::now_ns();
-            let result = device.calls.watch(down());
+            let result = device.watch(down());
+            if result == vk::Result::SUCCESS && CpuActivity::$activity.waits_for_gpu() {
+                device.session.demand.note_wait();
+            }
             fault::contain(|| device.session.add_cpu_span(CpuActivity::$activity, start_ns, 0));
             result
         }
@@ -28,5 +31,14 @@ waits! {
 
 /// These do not wait, but may be the only calls to report a lost device.
 pub fn poll(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
-    device.calls.watch(down())
+    device.watch(down())
+}
+
+/// Some programs wait for the GPU by spinning on this.
+pub fn poll_fence(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
+    let result = device.watch(down());
+    if result == vk::Result::SUCCESS {
+        device.session.demand.note_wait();
+    }
+    result
 }

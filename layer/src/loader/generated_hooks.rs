@@ -246,7 +246,7 @@ hooks! {
     vkGetDeviceQueue(device: vk::Device, queueFamilyIndex: u32, queueIndex: u32, pQueue: *mut vk::Queue) -> () = DeviceEntry submits::get_queue(queueFamilyIndex, queueIndex, pQueue);
     vkGetDeviceQueue2(device: vk::Device, pQueueInfo: *const vk::DeviceQueueInfo2, pQueue: *mut vk::Queue) -> () = DeviceEntry submits::get_queue2(pQueueInfo, pQueue);
     vkGetEventStatus(device: vk::Device, event: u64) -> vk::Result = DeviceEntry waits::poll();
-    vkGetFenceStatus(device: vk::Device, fence: u64) -> vk::Result = DeviceEntry waits::poll();
+    vkGetFenceStatus(device: vk::Device, fence: vk::Fence) -> vk::Result = DeviceEntry waits::poll_fence();
     vkGetQueryPoolResults(device: vk::Device, queryPool: u64, firstQuery: u32, queryCount: u32, dataSize: usize, pData: Pointer, stride: u64, flags: u32) -> vk::Result = DeviceEntry waits::for_queries();
     vkGetSemaphoreCounterValue(device: vk::Device, semaphore: u64, pValue: Pointer) -> vk::Result = DeviceEntry waits::poll();
     vkGetSemaphoreCounterValueKHR(device: vk::Device, semaphore: u64, pValue: Pointer) -> vk::Result = DeviceEntry waits::poll();

@@ -108,6 +108,11 @@ impl CaptureFile {
         }
     }
 
+    pub fn remove(mut self) {
+        self.close_on_this_thread();
+        let _ = std::fs::remove_file(&self.path);
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -5,11 +5,11 @@
 //! Whichever thread comes first decides, under one lock. If that is the submitting thread, it has
 //! the GPU copy the earlier results and reset the slots, and leaves word of where the copy will be.
 
-use super::{Destination, Slice, Slots};
+use super::{Destination, QueryKind, Slice, Slots};
 use crate::driver::ResultPath;
 use crate::platform::Mutex;
 use std::task::Poll;
-use tickline_capture::model::Reason;
+use tickline_capture::model::{Blindness, Reason};
 
 /// The end of one batch on one of the device's queues, by the value that the queue's progress then
 /// reaches.
@@ -54,6 +54,8 @@ struct Ledger {
     /// A submit with these slots has failed, and the validation layer takes that for an execution
     /// all the same.
     was_refused: bool,
+    /// The latest execution comes after a reset on the GPU.
+    is_reset_by_gpu: bool,
 }
 
 /// A recording's slots, with their ledger. They go back to their store when this is dropped, if not
@@ -127,6 +129,7 @@ impl Queries {
                 latest_use: None,
                 set_aside: Vec::new(),
                 was_refused: false,
+                is_reset_by_gpu: false,
             }),
         }
     }
@@ -159,6 +162,7 @@ impl Queries {
             of: execution,
             is_wanted,
         };
+        ledger.is_reset_by_gpu = needs_reset;
         let previous_use = ledger
             .latest_use
             .replace(execution.batch)
@@ -202,6 +206,31 @@ impl Queries {
             .set_aside
             .retain(|results| !is_abandoned(results.ready_at));
         (ledger.content, ledger.latest_use) = (checkpoint.content, checkpoint.latest_use);
+    }
+
+    /// Appends what an unfinished execution has written so far, and changes nothing.
+    ///
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn peek(&self, execution: ExecutionId, out: &mut Vec<u64>) -> Result<(), Blindness> {
+        if self.slots.store.path != ResultPath::Host {
+            return Err(Blindness::CopiedResults);
+        }
+        let ledger = self.ledger.lock();
+        if !matches!(ledger.content, Content::Results { of, .. } if of == execution) {
+            return Err(Blindness::RepeatedBuffer);
+        }
+        let (start, awaits_reset) = (out.len(), ledger.is_reset_by_gpu);
+        drop(ledger);
+        // SAFETY: the caller keeps the device alive, each pool on the host path is reset when it is
+        // made, and the read does not wait.
+        unsafe { self.slots.read_from_host(out) };
+        // Until the GPU has got to that reset, the slots hold all of the previous execution.
+        let stamps = self.slots.split_results(&out[start..])[QueryKind::TIMESTAMP.index()];
+        if awaits_reset && stamps.last() != Some(&0) {
+            out[start..].fill(0);
+        }
+        Ok(())
     }
 
     /// Appends the results of a finished execution to `out`, and frees the slots if nothing has

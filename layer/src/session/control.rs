@@ -10,8 +10,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-use tickline_control::platform::Listener;
-use tickline_control::socket::{self, Request, Status};
+use tickline_control::platform::{Connection, Listener};
 
 /// The thread looks this often whether it is still wanted and can still be reached, and retries
 /// whatever has failed.
@@ -33,12 +32,12 @@ pub struct ControlServer(Arc<Mutex<State>>);
 impl ControlServer {
     pub fn start(
         process: &'static Process,
-        steer: impl Fn(Request) -> Status + Send + 'static,
+        answer: impl Fn(Connection) -> io::Result<()> + Send + 'static,
     ) -> Self {
         let server = Self(Arc::new(Mutex::new(State::Starting)));
         let state = server.0.clone();
         match platform::spawn(c"tickline-ctl", Descriptors::Own, move || {
-            serve(process, &state, steer)
+            serve(process, &state, answer)
         }) {
             Ok(_) => {
                 // A script that has seen the program start expects to reach it.
@@ -61,7 +60,7 @@ fn complain(error: &io::Error) {
     ));
 }
 
-fn serve(process: &Process, state: &Mutex<State>, steer: impl Fn(Request) -> Status) {
+fn serve(process: &Process, state: &Mutex<State>, answer: impl Fn(Connection) -> io::Result<()>) {
     let mut listener = None;
     while *state.lock() != State::Closed {
         if !listener.as_ref().is_some_and(Listener::is_reachable) {
@@ -80,17 +79,20 @@ fn serve(process: &Process, state: &Mutex<State>, steer: impl Fn(Request) -> Sta
         }
         if listener
             .as_ref()
-            .is_none_or(|listener| answer_next(listener, &steer).is_err())
+            .is_none_or(|listener| answer_next(listener, &answer).is_err())
         {
             std::thread::sleep(PERIOD);
         }
     }
 }
 
-fn answer_next(listener: &Listener, steer: impl Fn(Request) -> Status) -> io::Result<()> {
+fn answer_next(
+    listener: &Listener,
+    answer: impl Fn(Connection) -> io::Result<()>,
+) -> io::Result<()> {
     if listener.wait(PERIOD)? {
         let connection = listener.accept()?;
-        fault::contain(|| socket::answer(&connection, steer));
+        fault::contain(|| answer(connection));
     }
     Ok(())
 }

@@ -19,6 +19,8 @@ pub struct Demand {
     program_steers: AtomicBool,
     frame: AtomicU64,
     uninstrumented_buffers: AtomicUsize,
+    /// This one goes the other way: a thread of the program's has seen the GPU finish something.
+    has_waited: AtomicBool,
 }
 
 /// Stands for a command buffer that was recorded without queries because nobody wanted any. It is
@@ -42,6 +44,16 @@ impl Demand {
     /// Returns the id of the capture that is running.
     pub fn capture(&self) -> Option<u64> {
         Some(self.capture.load(Ordering::Relaxed)).filter(|&id| id != 0)
+    }
+
+    pub fn note_wait(&self) {
+        if !self.has_waited.load(Ordering::Relaxed) {
+            self.has_waited.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn take_wait(&self) -> bool {
+        self.has_waited.swap(false, Ordering::Relaxed)
     }
 
     pub fn note_program_steers(&self) {

@@ -1,16 +1,17 @@
 //! Counts frames, and starts and stops captures on them.
 
+use super::alarms::Alarms;
 use super::demand::Demand;
 use super::inbox::Inbox;
 use super::notices::{self, EndlessFrame};
 use super::rounds::{Rounds, WindowId};
-use crate::capture::{Capture, Extent, HostEvent, Lease, StopReason};
+use crate::capture::{Capture, Extent, HostEvent, Lease, Sink, StopReason};
 use crate::fault;
-use crate::output::{FileSink, Origin};
+use crate::output::{Allowance, FileSink, Origin, RingSink, SharedRing, Start};
 use crate::watch::Watcher;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use tickline_capture::model::{Frame, FrameEnd, Loss};
+use tickline_capture::model::{Frame, FrameEnd, Loss, Trigger, TriggerCause};
 use tickline_control::settings::FrameBy;
 use tickline_control::socket::State;
 
@@ -30,6 +31,7 @@ enum Phase {
     Starting { since_frame: u64, since_ns: u64 },
     Capturing {
         lease: Lease,
+        alarms: Box<Alarms>,
         frames_left: Option<u64>,
         stop_at_ns: Option<u64>,
     },
@@ -41,6 +43,7 @@ pub struct Gate {
     origin: Origin,
     demand: &'static Demand,
     inbox: &'static Inbox,
+    pub allowance: &'static Allowance,
     phase: Phase,
     /// This is there while the current capture has work.
     watcher: Option<Watcher>,
@@ -78,6 +81,7 @@ impl Gate {
             origin,
             demand,
             inbox,
+            allowance: Box::leak(Box::default()),
             phase: if waits {
                 Phase::Waiting { until_ns }
             } else {
@@ -106,6 +110,27 @@ impl Gate {
             Some(lease)
         } else {
             None
+        }
+    }
+
+    /// These are there while a capture runs.
+    pub fn alarms(&mut self) -> Option<&mut Alarms> {
+        if let Phase::Capturing { alarms, .. } = &mut self.phase {
+            Some(alarms)
+        } else {
+            None
+        }
+    }
+
+    pub fn save_ring(&mut self, cause: TriggerCause, time_ns: u64) {
+        let trigger = Trigger {
+            cause,
+            time_ns,
+            frame: self.frame,
+            ..Trigger::default()
+        };
+        if let Some(alarms) = self.alarms() {
+            alarms.save_ring(trigger);
         }
     }
 
@@ -161,16 +186,36 @@ impl Gate {
     fn begin_capture(&mut self, now_ns: u64) {
         self.is_frame_partial = self.submits_in_frame > 0;
         let partial_frame = self.is_frame_partial.then_some(self.frame);
-        let extent = Arc::<Extent>::default();
-        let lease = Capture::start(
-            now_ns,
-            extent.clone(),
-            Box::new(FileSink::new(self.origin, now_ns, partial_frame, extent)),
+        let (origin, start) = (
+            self.origin,
+            Start {
+                time_ns: now_ns,
+                partial_frame,
+            },
         );
+        let extent = Arc::new(Extent {
+            open_frame: self.frame.into(),
+            ..Extent::default()
+        });
+        let ring = origin
+            .settings
+            .ring
+            .map(|time| Arc::new(SharedRing::new(origin, start, time)));
+        let sink: Box<dyn Sink> = match &ring {
+            Some(ring) => Box::new(RingSink::new(ring.clone(), extent.clone(), self.allowance)),
+            None => Box::new(FileSink::new(origin, start, extent.clone())),
+        };
+        let lease = Capture::start(now_ns, extent, sink);
         lease.lose(Loss::DeviceNotProfiled, self.unprofiled_devices);
         self.captures.retain(|earlier| !earlier.is_closed());
         self.captures.push(Arc::clone(&lease));
         self.phase = Phase::Capturing {
+            alarms: Box::new(Alarms::new(
+                Arc::clone(&lease),
+                origin.settings,
+                self.allowance,
+                ring,
+            )),
             lease,
             frames_left: self.origin.settings.frames,
             stop_at_ns: None,
@@ -237,8 +282,11 @@ impl Gate {
     }
 
     /// The next submit takes the watch up again.
-    pub fn pause_watching(&mut self) {
+    pub fn pause_watching(&mut self, now_ns: u64) {
         self.watcher = None;
+        if let Some(alarms) = self.alarms() {
+            alarms.pause(now_ns);
+        }
     }
 
     pub fn stop(&mut self, reason: StopReason) {
@@ -262,11 +310,15 @@ impl Gate {
             self.endless_frame.note_submit();
         }
         if let Phase::Capturing {
-            lease, stop_at_ns, ..
+            lease,
+            alarms,
+            stop_at_ns,
+            ..
         } = &mut self.phase
             && has_buffers
         {
             lease.note_work();
+            alarms.note_work(now_ns);
             if self.watcher.is_none() && self.origin.settings.threads {
                 let capture = Arc::clone(lease);
                 self.watcher = Some(Watcher::start(
@@ -320,10 +372,15 @@ impl Gate {
         self.endless_frame.note_end(ended_by == FrameEnd::Submit);
         (self.frame, self.frame_start_ns, self.submits_in_frame) = (self.frame + 1, now_ns, 0);
         if let Phase::Capturing {
-            lease, frames_left, ..
+            lease,
+            alarms,
+            frames_left,
+            ..
         } = &mut self.phase
         {
             lease.add_host_events(has_end.then_some(HostEvent::Frame(frame)));
+            lease.extent.open_frame.store(self.frame, Ordering::SeqCst);
+            alarms.note_frame_end(frame, || self.demand.take_wait());
             *frames_left = frames_left.map(|left| left - u64::from(has_end));
             if *frames_left == Some(0) {
                 self.stop(StopReason::Frames);

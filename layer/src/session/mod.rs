@@ -6,6 +6,7 @@
 //! the capture, which goes with the batch to the collector. Recording threads never take the gate's
 //! lock: they read the `demand` that it publishes, and leave their CPU spans in its `inbox`.
 
+mod alarms;
 mod control;
 mod demand;
 mod exit;
@@ -13,9 +14,13 @@ mod gate;
 mod inbox;
 mod notices;
 mod rounds;
+mod standstill;
+mod steering;
+mod tripwire;
 
 pub use demand::{Demand, Uninstrumented};
 pub use rounds::WindowId;
+pub use standstill::Standstill;
 
 use crate::capture::{HostEvent, Lease, StopReason};
 use crate::output::{self, Origin};
@@ -38,7 +43,6 @@ use tickline_capture::model::{
 };
 use tickline_control::journal::Milestone;
 use tickline_control::settings::{FrameBy, Settings};
-use tickline_control::socket::{Request, Status};
 
 /// How long the program is held up for the disk, when it exits or destroys its last device.
 const DISK_PATIENCE_NS: u64 = 2_000_000_000;
@@ -138,8 +142,8 @@ impl Session {
     pub fn add_source(&'static self, source: Arc<dyn Source>) {
         let mut sources = self.sources.lock();
         if sources.is_empty() && !self.exit.has_begun() {
-            *self.control.lock() = Some(ControlServer::start(self.process, |request| {
-                self.steer(request)
+            *self.control.lock() = Some(ControlServer::start(self.process, |connection| {
+                self.answer(connection)
             }));
         }
         sources.push(source);
@@ -168,7 +172,7 @@ impl Session {
     }
 
     fn complete_captures(&self, reason: StopReason) {
-        self.gate.lock().pause_watching();
+        self.gate.lock().pause_watching(platform::now_ns());
         self.tick();
         let captures = self.gate.lock().captures().to_vec();
         let until_ns = platform::now_ns() + DISK_PATIENCE_NS;
@@ -195,6 +199,9 @@ impl Session {
         let now_ns = platform::now_ns();
         gate.advance(now_ns);
         let (frame, notice) = (gate.frame(), gate.notice_of_endless_frame(now_ns));
+        if let Some(alarms) = gate.alarms() {
+            alarms.check_silence(frame, now_ns);
+        }
         let has_started = !gate.captures().is_empty();
         drop(gate);
 
@@ -210,29 +217,17 @@ impl Session {
         frame
     }
 
-    /// Does what is asked, and says where that leaves things. It never waits for the GPU or the
-    /// disk.
-    pub fn steer(&self, request: Request) -> Status {
-        self.tick();
-        let mut gate = self.gate.lock();
-        match request {
-            Request::Start => gate.start(platform::now_ns()),
-            Request::Stop => gate.stop(StopReason::Request),
-            Request::Status => {}
+    /// A program that gives the GPU nothing while that is still busy has not fallen silent.
+    pub fn note_gpu_is_busy(&self) {
+        if let Some(alarms) = self.gate.lock().alarms() {
+            alarms.note_activity(platform::now_ns());
         }
-        gate.advance(platform::now_ns());
-        let extent = gate.captures().last().map(|capture| &capture.extent);
-        Status {
-            pid: self.process.pid,
-            launcher: self.process.launcher,
-            program: self.process.program.clone(),
-            state: gate.state(),
-            frames: extent.map_or(0, |extent| extent.frames.load(Ordering::Relaxed)),
-            bytes: extent.map_or(0, |extent| extent.bytes.load(Ordering::Relaxed)),
-            file: extent
-                .and_then(|extent| extent.path.get())
-                .map(|path| path.as_os_str().into()),
-        }
+    }
+
+    /// Whether the captures' sinks have been given all that has happened so far.
+    pub fn is_written(&self) -> bool {
+        let captures = self.gate.lock().captures().to_vec();
+        captures.iter().all(|capture| capture.is_written())
     }
 
     /// `marks_frame_end` says that the call carries a frame mark.

@@ -91,6 +91,22 @@ impl Queues {
         self.semaphores.remove(handle);
     }
 
+    /// Asks the driver for the value of the program's timeline semaphore with that number.
+    ///
+    /// # Safety
+    /// The device is live.
+    pub unsafe fn value_of_semaphore(&self, number: u64) -> Option<u64> {
+        let timelines = self.calls.timelines?;
+        self.semaphores.find_map(|handle, known| {
+            (known.number == number && known.is_timeline).then_some(())?;
+            let (semaphore, mut value) = (vk::Semaphore::from_raw(handle), 0);
+            // SAFETY: it is a timeline, and is taken out of this table before it is destroyed.
+            let result =
+                unsafe { (timelines.get_value)(self.calls.device(), semaphore, &mut value) };
+            result.result().ok().map(|()| value)
+        })
+    }
+
     pub(super) fn describe_semaphore(
         &self,
         handle: vk::Semaphore,

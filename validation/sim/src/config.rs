@@ -64,6 +64,18 @@ pub struct Config {
     /// Which submit call, counting from 1.
     pub failing_submit: Option<u64>,
     pub device_lost_at_submit: Option<u64>,
+    pub hang: Option<Hang>,
+}
+
+/// The GPU stands still in one draw or dispatch.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hang {
+    /// This counts all that are executed, from 1.
+    pub command: u64,
+    pub ms: u64,
+    /// Otherwise the work then goes on.
+    pub loses_device: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]

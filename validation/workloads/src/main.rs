@@ -65,7 +65,7 @@ const WORKLOADS: &[Workload] = workloads! {
     random: random;
     rerecording: varied_draws, lone_buffers, kept_buffers, common_and_rare;
     scripted: scripted;
-    slow_frames: gpu_bound, cpu_bound, hitches, many_barriers, three_kernels;
+    slow_frames: gpu_bound, cpu_bound, hitches, stalls, many_barriers, three_kernels;
     marks: frame_boundary_offer, vr_frames, unclosed_labels;
 };
 

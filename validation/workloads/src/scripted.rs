@@ -8,14 +8,16 @@
 //! - `afresh N`: records one command buffer without the one-time flag and runs it, N times, and
 //!   `again` runs it unchanged;
 //! - `keep`: records such a frame into a new command buffer, and `kept` runs that;
+//! - `steps N`: runs N frames of six dispatches and four draws, each under a label of its own;
 //! - `stream`: runs frames for ever, and prints the time at which each had finished;
+//! - `save-ring`, through the layer's own function;
 //! - `close-descriptors` and `use-up-descriptors`;
 //! - `exit`, which destroys nothing first, and `abort`.
 //!
 //! Its first frame, and its last when the input ends, are the scene's own.
 
-use crate::scene::{self, REUSABLE, Usage};
-use anyhow::{Result, bail};
+use crate::scene::{self, REUSABLE, Scene, Usage};
+use anyhow::{Context, Result, bail};
 use std::time::Duration;
 use tickline_shaders::{Commands, now_ns};
 
@@ -54,11 +56,17 @@ pub unsafe fn scripted() -> Result<()> {
                 ["again"] => gpu.run(&[&flagless])?,
                 ["keep"] => kept = Some(scene.frame(REUSABLE)?),
                 ["kept"] => gpu.run(&Vec::from_iter(&kept))?,
+                ["steps", count] => (0..count.parse()?).try_for_each(|_: u32| run_steps(scene))?,
                 ["stream"] => loop {
                     gpu.run(&[&frame])?;
                     println!("{}", now_ns());
                     std::thread::sleep(Duration::from_millis(2));
                 },
+                ["save-ring"] => {
+                    let save: Option<unsafe extern "system" fn(ash::vk::Device)> =
+                        scene::device_function(gpu, c"vkSaveRingTICKLINE");
+                    save.context("there is no layer")?(gpu.handle())
+                }
                 ["exit"] => {
                     scene.finish()?;
                     std::process::exit(0)
@@ -76,4 +84,28 @@ pub unsafe fn scripted() -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Each dispatch has as many workgroups as its step's number.
+unsafe fn run_steps(scene: &Scene<'_>) -> Result<()> {
+    let mut commands = Commands::once(scene.gpu)?;
+    commands.label("steps");
+    for step in 1..=6 {
+        commands
+            .label(format!("step {step}"))
+            .dispatch(scene.kernel, step)
+            .end_label();
+    }
+    commands
+        .begin_pass(&scene.pass)
+        .bind_painter(scene.painter, &scene.target, 1.0);
+    for step in 7..=10 {
+        commands
+            .label(format!("step {step}"))
+            .draw_again(1)
+            .end_label();
+    }
+    scene
+        .gpu
+        .run(&[commands.end_pass().end_label().barrier().end()?])
 }

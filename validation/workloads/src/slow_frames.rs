@@ -67,6 +67,33 @@ pub unsafe fn hitches() -> Result<()> {
     })
 }
 
+/// Frames of 10 ms, with a sleep of 700 ms now and then. The arguments are the number of sleeps,
+/// and how many frames come before and after each.
+pub unsafe fn stalls() -> Result<()> {
+    scene::run(|scene| {
+        let (stalls, apart) = (argument(0, 5), argument(1, 100));
+        for frame in 1..(stalls + 1) * apart {
+            sleep(Duration::from_millis(if frame % apart == 0 {
+                700
+            } else {
+                10
+            }));
+            let mut commands = Commands::once(scene.gpu)?;
+            commands
+                .label("world")
+                .dispatch(scene.kernel, 1)
+                .begin_pass(&scene.pass);
+            scene.gpu.run(&[commands
+                .draw(scene.painter, &scene.target)
+                .end_pass()
+                .end_label()
+                .barrier()
+                .end()?])?;
+        }
+        Ok(())
+    })
+}
+
 unsafe fn compile_for(scene: &Scene<'_>, time: Duration) -> Result<()> {
     let (gpu, started) = (scene.gpu, Instant::now());
     let info = vk::ComputePipelineCreateInfo::default()

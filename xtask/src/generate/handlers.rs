@@ -242,7 +242,7 @@ const DEVICE: &[(&str, &str)] = &[
         "resources::create_view(pCreateInfo, pView)",
     ),
     ("vkDestroyImageView", "resources::destroy_view(imageView)"),
-    ("vkGetFenceStatus", "waits::poll()"),
+    ("vkGetFenceStatus", "waits::poll_fence()"),
     ("vkGetEventStatus", "waits::poll()"),
     ("vkGetSemaphoreCounterValue", "waits::poll()"),
     (

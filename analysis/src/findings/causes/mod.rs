@@ -65,6 +65,11 @@ pub fn explain(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Hitch {
         frame: frame.index,
         last_frame: frame.last,
         iteration: (facts.unit == Unit::Iteration).then_some(number),
+        since_start_ns: frame
+            .time
+            .start_ns
+            .saturating_sub(facts.context.process.started_ns),
+        time_of_day: crate::time_of_day::time_of_day(&facts.context.process, frame.time.start_ns),
         interval_ns: frame.time.duration_ns(),
         typical_ns: frame.typical_ns,
         cause: cause.kind,

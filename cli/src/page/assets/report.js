@@ -106,6 +106,8 @@ function showFigures(figures) {
     element("h1", {}, report.program || "Waiting for the capture", range && faint(range), status),
     element("p", {}, faint([`Captured ${report.started} at level ${report.settings.level}`, ...devices].join(" · "))),
     report.note && element("p", {}, report.note),
+    report.triggers.slice(0, 5).map(({ explanation, frame }) =>
+      element("section", { className: "card trigger" }, element("h2", {}, explanation), frameButton(frame))),
     warnings(report.warnings),
     report.findings.map(({ kind, summary, evidence, frames }) =>
       element("section", { className: `card finding ${kind}` }, element("h2", {}, summary), list(evidence), frames.map(frameButton))),

@@ -66,6 +66,12 @@ fn leads_session() -> bool {
     leader as u32 == std::process::id()
 }
 
+/// Whether somebody asked the program to end. A shell passes that on as 128 and the signal.
+pub fn was_interrupted(status: ExitStatus) -> bool {
+    let signal = status.signal().or(status.code().map(|code| code - 128));
+    matches!(signal, Some(SIGINT | SIGTERM | SIGHUP))
+}
+
 /// As a shell would report it.
 pub fn exit_code(status: ExitStatus) -> ExitCode {
     ExitCode::from(

@@ -1,52 +1,74 @@
-//! Hears F9 and F10 on X11 and XWayland.
+//! Hears the keyboard on X11 and XWayland.
 //!
 //! It listens to raw key events, which takes nothing away from the program or from anybody else, as
 //! a grab would.
 
+use crate::keyboard::{Keyboard, Meaning};
 use anyhow::{Context, Result};
-use tickline_control::socket::Request;
+use tickline_control::settings::{Chord, Key, Modifier};
 use x11rb::connection::Connection;
 use x11rb::protocol::Event;
 use x11rb::protocol::res::{ClientIdMask, ClientIdSpec, ConnectionExt as _};
 use x11rb::protocol::xinput::{self, ConnectionExt as _};
 use x11rb::protocol::xproto::{ConnectionExt as _, InputFocus, Window};
 
-const F9: u32 = 0xffc6;
-const F10: u32 = 0xffc7;
-
-/// `pressed` gets what the key asks for, and the process whose window has the keyboard. Without an
-/// X server, it is never called.
-pub fn listen_for_hotkeys(pressed: impl Fn(Request, u32) + Send + 'static) {
-    std::thread::spawn(move || listen(pressed));
+/// `pressed` gets each of those chords, with the process whose window has the keyboard. Without an X
+/// server, it is never called.
+pub fn listen_for_hotkeys(chords: Vec<Chord>, pressed: impl Fn(Chord, u32) + Send + 'static) {
+    std::thread::spawn(move || listen(&chords, pressed));
 }
 
-fn listen(pressed: impl Fn(Request, u32)) -> Result<()> {
+fn listen(chords: &[Chord], pressed: impl Fn(Chord, u32)) -> Result<()> {
     let (server, screen) = x11rb::connect(None)?;
     let root = server.setup().roots[screen].root;
     server.xinput_xi_query_version(2, 2)?.reply()?;
     let keys = xinput::EventMask {
         deviceid: xinput::Device::ALL_MASTER.into(),
-        mask: vec![xinput::XIEventMask::RAW_KEY_PRESS],
+        mask: vec![xinput::XIEventMask::RAW_KEY_PRESS | xinput::XIEventMask::RAW_KEY_RELEASE],
     };
     server.xinput_xi_select_events(root, &[keys])?.check()?;
+    let mut keyboard = Keyboard::default();
     loop {
-        let Event::XinputRawKeyPress(key) = server.wait_for_event()? else {
-            continue;
-        };
-        let request = match server
-            .get_keyboard_mapping(key.detail as u8, 1)?
-            .reply()?
-            .keysyms
-            .first()
-        {
-            Some(&F9) => Request::Start,
-            Some(&F10) => Request::Stop,
-            _ => continue,
-        };
-        if let Ok(pid) = process_with_keyboard(&server, root) {
-            pressed(request, pid);
+        match server.wait_for_event()? {
+            Event::XinputRawKeyRelease(key) => keyboard.release(key.detail),
+            Event::XinputRawKeyPress(key) => {
+                let symbols = server
+                    .get_keyboard_mapping(key.detail as u8, 1)?
+                    .reply()?
+                    .keysyms;
+                let meaning = symbols.first().copied().and_then(meaning);
+                if let Some(chord) = meaning.and_then(|it| keyboard.press(key.detail, it))
+                    && chords.contains(&chord)
+                    && let Ok(pid) = process_with_keyboard(&server, root)
+                {
+                    pressed(chord, pid);
+                }
+            }
+            _ => {}
         }
     }
+}
+
+/// The numbers are those of X11's `keysymdef.h`.
+fn meaning(symbol: u32) -> Option<Meaning> {
+    let key = match symbol {
+        0xffe1 | 0xffe2 => return Some(Meaning::Modifier(Modifier::Shift)),
+        0xffe3 | 0xffe4 => return Some(Meaning::Modifier(Modifier::Ctrl)),
+        0xfe03 | 0xffe7..=0xffea => return Some(Meaning::Modifier(Modifier::Alt)),
+        0xffeb | 0xffec => return Some(Meaning::Modifier(Modifier::Super)),
+        0xffbe..=0xffd5 => Key::Function((symbol - 0xffbe + 1) as u8),
+        0x30..=0x39 | 0x61..=0x7a => Key::Character((symbol as u8).to_ascii_uppercase()),
+        0xff63 => Key::Insert,
+        0xffff => Key::Delete,
+        0xff50 => Key::Home,
+        0xff57 => Key::End,
+        0xff55 => Key::PageUp,
+        0xff56 => Key::PageDown,
+        0xff13 => Key::Pause,
+        0xff14 => Key::ScrollLock,
+        _ => return None,
+    };
+    Some(Meaning::Key(key))
 }
 
 /// The server knows each window's process, whether or not the program says.

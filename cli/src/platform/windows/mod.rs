@@ -55,3 +55,8 @@ pub fn make_way_for(path: &Path) {
         let _ = std::fs::remove_file(aside);
     }
 }
+
+/// Whether somebody asked the program to end.
+pub fn was_interrupted(status: ExitStatus) -> bool {
+    status.code() == Some(windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT)
+}

@@ -1,6 +1,7 @@
 //! Turns lavapipe's timestamps into the simulated counter's, and checks each query's use as it
 //! executes.
 
+mod hang;
 mod recording;
 
 use crate::config::{CONFIG, Driver, log, violation};
@@ -23,6 +24,8 @@ crate::functions! {
     "vkCmdExecuteCommands" => execute_commands,
     "vkCmdBeginRendering" => begin_rendering,
     "vkCmdEndRendering" => end_rendering,
+    "vkCmdDispatch" => dispatch,
+    "vkCmdDraw" => draw,
     "vkCmdResetQueryPool" => reset,
     "vkCmdWriteTimestamp" => write_timestamp,
     "vkCmdWriteTimestamp2" => write_timestamp2,
@@ -73,6 +76,8 @@ enum Command {
         layout: Layout,
     },
     Execute(vk::CommandBuffer),
+    /// A draw or a dispatch, which is noted only where a hang is planted.
+    Work,
 }
 
 /// How many slots a query takes, as far as dynamic rendering decides that.
@@ -94,7 +99,7 @@ impl Command {
                 layout,
                 ..
             } => Some((pool, first..first + layout.count)),
-            Self::Execute(_) => None,
+            Self::Execute(_) | Self::Work => None,
         }
     }
 }
@@ -237,8 +242,9 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
     {
         std::thread::sleep(std::time::Duration::from_millis(CONFIG.copy_delay_ms));
     }
-    let _one_at_a_time = queues::EXECUTION.lock();
+    let mut one_at_a_time = queues::EXECUTION.lock();
     run();
+    hang::stand_still_if_planted(&commands, &mut one_at_a_time);
     change_pending(&commands, -1);
     let (mut pools, mut timestamps) = (POOLS.lock(), Vec::new());
     for command in commands {
@@ -284,7 +290,7 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
                     layout,
                 );
             }
-            Command::Execute(_) => {}
+            Command::Execute(_) | Command::Work => {}
         }
     }
     log_truth(device, &timestamps);
@@ -422,5 +428,8 @@ unsafe extern "system" fn get_results(
         flags,
     };
     convert(&POOLS.lock()[&pool], first as usize, out.cast(), layout);
+    if hang::hide_unreached(pool, first as usize, out.cast(), layout) {
+        return vk::Result::NOT_READY;
+    }
     result
 }

@@ -129,3 +129,31 @@ pub(super) unsafe extern "system" fn copy_results(
         handle, pool, first, count, to, offset, stride, flags
     ));
 }
+
+fn record_work(handle: vk::CommandBuffer) {
+    if CONFIG.hang.is_some() {
+        record(handle, Command::Work);
+    }
+}
+
+pub(super) unsafe extern "system" fn dispatch(handle: vk::CommandBuffer, x: u32, y: u32, z: u32) {
+    record_work(handle);
+    call!(PFN_vkCmdDispatch(handle, x, y, z));
+}
+
+pub(super) unsafe extern "system" fn draw(
+    handle: vk::CommandBuffer,
+    vertices: u32,
+    instances: u32,
+    first_vertex: u32,
+    first_instance: u32,
+) {
+    record_work(handle);
+    call!(PFN_vkCmdDraw(
+        handle,
+        vertices,
+        instances,
+        first_vertex,
+        first_instance
+    ));
+}

@@ -1,0 +1,211 @@
+//! Decides which file each of a ring's triggers goes to, and sees those files through.
+
+use super::save::Save;
+use super::{Allowance, Origin};
+use crate::messages::say;
+use crate::platform;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use tickline_capture::model::{Hang, Trigger, TriggerCause};
+use tickline_capture::ring::{Entry, Window};
+
+/// A standstill has to last this many times the longest that has ended by itself. Otherwise a
+/// program with long kernels would have a file written and removed for each.
+const HANG_FACTOR: u64 = 2;
+
+pub struct Saves {
+    origin: Origin,
+    allowance: &'static Allowance,
+    open: Option<Save>,
+    /// These have had the ring saved, and have not ended.
+    hangs: Vec<KnownHang>,
+    longest_ended_hang_ns: u64,
+}
+
+struct KnownHang {
+    id: u32,
+    /// This is the finished file that has no other reason, with its size.
+    file: Option<(PathBuf, u64)>,
+}
+
+impl Saves {
+    pub fn new(origin: Origin, allowance: &'static Allowance) -> Self {
+        Self {
+            origin,
+            allowance,
+            open: None,
+            hangs: Vec::new(),
+            longest_ended_hang_ns: 0,
+        }
+    }
+
+    pub fn add(&mut self, entry: &Arc<Entry>) {
+        if let Some(save) = self
+            .open
+            .as_mut()
+            .filter(|save| save.is_taking(platform::now_ns()))
+        {
+            save.add(entry.clone());
+        }
+    }
+
+    /// `window` cuts the ring to so many bytes, which the named setting allows.
+    pub fn note_trigger(
+        &mut self,
+        trigger: Trigger,
+        window: impl FnOnce(u64, &str) -> Option<Window>,
+    ) {
+        if !self
+            .open
+            .as_ref()
+            .is_some_and(|save| save.can_share_with(&trigger))
+        {
+            // The limits are reckoned from finished files.
+            self.finish();
+            match self.begin(&trigger, window) {
+                Ok(save) => self.open = Some(save),
+                Err(cause) => return self.allowance.refuse(1, &cause),
+            }
+        }
+        let Some(mut save) = self.open.take() else {
+            return;
+        };
+        match save.add_trigger(&trigger) {
+            Ok(()) => self.open = Some(save),
+            Err(error) => self.give_up(save, &error),
+        }
+    }
+
+    fn begin(
+        &self,
+        trigger: &Trigger,
+        window: impl FnOnce(u64, &str) -> Option<Window>,
+    ) -> Result<Save, String> {
+        let left = self.allowance.room_for_new_file(self.origin.settings)?;
+        let (most_bytes, setting) = match self.origin.settings.max_size {
+            Some(limit) if limit <= left => (limit, "max_size"),
+            _ => (left, "max_saved_size"),
+        };
+        // A quarter is kept for what follows the trigger.
+        let window = window(most_bytes / 4 * 3, setting).ok_or("it holds nothing")?;
+        Save::begin(self.origin, window, trigger.clone(), most_bytes)
+            .map_err(|error| self.cause_of(&error))
+    }
+
+    /// Returns a trigger, if this is the moment at which the standstill calls for one.
+    pub fn note_hang(&mut self, hang: &Hang) -> Option<Trigger> {
+        let lasted_ns = hang.seen_ns.saturating_sub(hang.since_ns);
+        if hang.is_over {
+            self.longest_ended_hang_ns = self.longest_ended_hang_ns.max(lasted_ns);
+            self.withdraw(hang.id, lasted_ns);
+            return None;
+        }
+        // A lost device is a trigger of its own.
+        let is_lost = hang
+            .batch
+            .as_ref()
+            .is_some_and(|batch| batch.is_device_lost);
+        let is_known = self.hangs.iter().any(|known| known.id == hang.id);
+        if is_lost || is_known || lasted_ns < HANG_FACTOR * self.longest_ended_hang_ns {
+            return None;
+        }
+        self.hangs.push(KnownHang {
+            id: hang.id,
+            file: None,
+        });
+        self.allowance.count_trigger();
+        Some(Trigger {
+            cause: TriggerCause::Hang,
+            time_ns: hang.seen_ns,
+            frame: hang.frame,
+            hang: Some(hang.id),
+            ..Trigger::default()
+        })
+    }
+
+    /// Nobody can tell a hang from a long kernel while it lasts, so the file is written to be safe,
+    /// and is removed if the work goes on.
+    fn withdraw(&mut self, id: u32, lasted_ns: u64) {
+        if let Some(save) = self.open.take_if(|save| save.sole_hang == Some(id)) {
+            self.allowance.pass_over(save.triggers, "the work went on");
+            save.output.file.remove();
+        }
+        for (path, bytes) in self
+            .hangs
+            .extract_if(.., |it| it.id == id)
+            .filter_map(|it| it.file)
+        {
+            if std::fs::remove_file(&path).is_ok() {
+                let lasted = Duration::from_nanos(lasted_ns);
+                say(format_args!(
+                    "removed {}, because the standstill ended after {lasted:.1?}",
+                    path.display()
+                ));
+            }
+            self.allowance.take_back_file(&path, bytes);
+        }
+    }
+
+    pub fn take_turn(&mut self) {
+        if let Some(mut save) = self.open.take() {
+            match save.take_turn(platform::now_ns()) {
+                Ok(false) => self.open = Some(save),
+                Ok(true) => self.announce(&save),
+                Err(error) => self.give_up(save, &error),
+            }
+        }
+    }
+
+    pub fn finish(&mut self) {
+        if let Some(save) = &mut self.open {
+            save.end_now();
+        }
+        self.take_turn();
+    }
+
+    pub fn close_on_this_thread(&mut self) {
+        if let Some(save) = &mut self.open {
+            save.output.file.close_on_this_thread();
+        }
+    }
+
+    fn announce(&mut self, save: &Save) {
+        let (path, bytes) = (save.output.file.path(), save.output.file.bytes());
+        let early = if save.is_full {
+            format!(
+                ". It ends early, at the {} bytes that --max-size and --max-saved-size leave it",
+                save.most_bytes
+            )
+        } else {
+            String::new()
+        };
+        say(format_args!(
+            "saved {}, because {}{early}",
+            path.display(),
+            save.reason()
+        ));
+        self.allowance.add_file(path, bytes, save.triggers);
+        if let Some(hang) = self
+            .hangs
+            .iter_mut()
+            .find(|hang| save.sole_hang == Some(hang.id))
+        {
+            hang.file = Some((path.into(), bytes));
+        }
+    }
+
+    /// On a full disk, half a file would only take the room of the next.
+    fn give_up(&self, save: Save, error: &io::Error) {
+        self.allowance.refuse(save.triggers, &self.cause_of(error));
+        save.output.file.remove();
+    }
+
+    /// This leaves out the file's name, so that one cause reads the same each time.
+    fn cause_of(&self, error: &io::Error) -> String {
+        let folder = super::folder(self.origin.process, self.origin.settings);
+        let folder = std::path::absolute(folder.join(".")).unwrap_or(folder);
+        format!("cannot write in {}: {}", folder.display(), error.kind())
+    }
+}

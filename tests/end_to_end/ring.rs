@@ -1,0 +1,323 @@
+//! The ring: what saves it, what a saved one holds, and its limits.
+
+use crate::rig::*;
+use serde_json::{Value, json};
+use std::time::Duration;
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, needs TheMachineAlone, &[Lavapipe22] =>
+        each_stall_gets_a_capture_of_its_own, a_kill_leaves_the_ring_but_for_350_ms,
+    );
+    tests!(suite, &[Lavapipe26, Foreign32, ForeignWindows] =>
+        a_request_saves_it, a_stall_saves_it, it_outlives_the_program,
+    );
+    tests!(suite, &[Lavapipe22] =>
+        a_healthy_run_writes_nothing, close_triggers_share_a_file, the_number_of_files_is_limited,
+        their_size_is_limited, memory_is_bounded, a_full_disk_costs_one_line, toggle_starts_and_stops,
+        a_range_by_time, bad_settings_are_named,
+    );
+}
+
+/// A test that waits for its program is not to look like a hang.
+const PATIENT: &str = "--hang-time 10min";
+
+fn causes(capture: &Capture) -> Vec<&str> {
+    Vec::from_iter(
+        capture.report["triggers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["cause"].as_str().unwrap()),
+    )
+}
+
+fn frames_of(capture: &Capture) -> Vec<u64> {
+    Vec::from_iter(capture.batches.iter().map(|batch| batch.frame))
+}
+
+fn read_all(bench: &Bench) -> Vec<Capture> {
+    let mut all = Vec::from_iter(
+        bench
+            .files(".tkl")
+            .iter()
+            .map(|file| Capture::read(bench, file)),
+    );
+    all.sort_by_key(|capture| capture.report["triggers"][0]["frame"].as_u64());
+    all
+}
+
+fn each_stall_gets_a_capture_of_its_own(bench: &mut Bench) {
+    let line = "tickline run -o stall.tkl --ring 1s --after 200ms --trigger 500ms -- tickline-workload stalls 5 100";
+    bench.without_validation().run(line).succeeded();
+    let all = read_all(bench);
+    assert_eq!(all.len(), 5);
+    for (capture, stalled) in all.iter().zip((100..).step_by(100)) {
+        let (report, frames) = (&capture.assert_all_measured().report, frames_of(capture));
+        assert_eq!(
+            json!([
+                report["complete"],
+                report["losses"],
+                causes(capture),
+                report["triggers"][0]["frame"],
+                report["hitches"][0]["frame"]
+            ]),
+            json!([true, {}, ["frame"], stalled, stalled])
+        );
+        let (first, last) = (frames[0], frames[frames.len() - 1]);
+        assert!(
+            (stalled - 99..stalled - 5).contains(&first) && last > stalled,
+            "{first} to {last}"
+        );
+        assert_eq!(frames, Vec::from_iter(first..=last));
+        for name in ["world", "kernel", "painter", "pass"] {
+            assert_eq!(capture.named(name).len(), frames.len(), "{name}");
+        }
+        let text = bench
+            .run(&format!("tickline report {}", capture.file))
+            .stdout;
+        assert!(text.starts_with("Saved at "), "{text}");
+        assert_contains(
+            report["triggers"][0]["explanation"].as_str().unwrap(),
+            "slept",
+        );
+    }
+}
+
+fn a_stall_saves_it(bench: &mut Bench) {
+    let line = "tickline run -o stall.tkl --ring 30s --after 1min --trigger 8x -- tickline-workload stalls 1 40";
+    bench.without_validation().run(line).succeeded();
+    let capture = Capture::read(bench, "stall.tkl");
+    assert!(
+        capture.report["triggers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["frame"] == 40)
+    );
+    assert_eq!(capture.assert_all_measured().executed().draws, 79);
+}
+
+fn a_request_saves_it(bench: &mut Bench) {
+    let mut program = Scripted::start(
+        bench,
+        &format!("-o asked.tkl --ring 5min --after 0 {PATIENT}"),
+    );
+    program.tell("frames 5");
+    assert_eq!(bench.files(".tkl"), [""; 0]);
+    assert_contains(&program.ctl("save"), "asked.tkl");
+    let first = Capture::read(bench, "asked.tkl");
+    assert_eq!(
+        json!([
+            first.report["complete"],
+            causes(&first),
+            first.executed().draws
+        ]),
+        json!([true, ["request"], 5])
+    );
+    program.tell("frames 3").ctl("save");
+    program.finish().succeeded();
+    let draws = read_all(bench)
+        .into_iter()
+        .map(|it| it.assert_all_measured().executed().draws);
+    assert_eq!(Vec::from_iter(draws), [5, 8]);
+}
+
+fn it_outlives_the_program(bench: &mut Bench) {
+    let mut program = Scripted::start(bench, &format!("-o dead.tkl --ring 5min {PATIENT}"));
+    program.tell("frames 5");
+    std::thread::sleep(Duration::from_secs(3));
+    program.kill();
+    assert_contains(&program.finish().stderr, "because the program died");
+    let capture = Capture::read(bench, "dead.tkl");
+    assert_eq!(
+        json!([causes(&capture), capture.named("painter").len()]),
+        json!([["death"], 5])
+    );
+}
+
+fn a_kill_leaves_the_ring_but_for_350_ms(bench: &mut Bench) {
+    bench.without_validation();
+    let mut moments = fastrand::Rng::with_seed(5);
+    for (signal, code) in [("KILL", 137), ("KILL", 137), ("ABRT", 134)] {
+        let mut program = Scripted::start(bench, "-o killed.tkl --ring 500ms");
+        let pid = program.pid();
+        program.send("stream");
+        std::thread::sleep(Duration::from_millis(moments.u64(1500..2000)));
+        bench.run(&format!("kill -{signal} {pid}")).succeeded();
+        let ran = program.finish();
+        let finished_ns =
+            Vec::from_iter(ran.stdout.lines().map(|line| line.parse::<u64>().unwrap()));
+        let due = finished_ns.partition_point(|ns| ns + 350_000_000 <= *finished_ns.last().unwrap())
+            as u64;
+        let capture = Capture::read(bench, "killed.tkl");
+        let frames = frames_of(capture.assert_all_measured());
+        assert_eq!((ran.code, causes(&capture)), (Some(code), vec!["death"]));
+        assert!(
+            frames[0] > 0 && frames.contains(&due),
+            "{frames:?} lack {due}"
+        );
+        std::fs::remove_file(bench.path("killed.tkl")).unwrap();
+    }
+}
+
+fn a_healthy_run_writes_nothing(bench: &mut Bench) {
+    let plain = bench.run("tickline-workload paced 50 2").succeeded();
+    let ran = bench
+        .run("tickline run --ring 30s --trigger 10s -- tickline-workload paced 50 2")
+        .succeeded();
+    assert_eq!(
+        (ran.checksums(), ran.validation_messages()),
+        (plain.checksums(), Default::default())
+    );
+    assert_eq!(bench.files(""), ["home", "runtime"]);
+}
+
+fn close_triggers_share_a_file(bench: &mut Bench) {
+    bench.run("tickline run -o both.tkl --ring 30s --after 20s --trigger 690ms -- tickline-workload stalls 2 20").succeeded();
+    assert_eq!(bench.files(".tkl"), ["both.tkl"]);
+    assert_eq!(
+        causes(&Capture::read(bench, "both.tkl")),
+        ["frame", "frame"]
+    );
+}
+
+fn the_number_of_files_is_limited(bench: &mut Bench) {
+    let line = "tickline run -o few.tkl --ring 1s --after 0 --trigger 690ms --max-saves 2 -- tickline-workload stalls 4 20";
+    let ran = bench.run(line).succeeded();
+    assert_eq!(
+        (
+            bench.files(".tkl").len(),
+            ran.stderr.matches("--max-saves 2 has been reached").count()
+        ),
+        (2, 1),
+        "{}",
+        ran.stderr
+    );
+}
+
+fn their_size_is_limited(bench: &mut Bench) {
+    bench.without_validation().without_rasteriser_threads();
+    let mut program = Scripted::start(
+        bench,
+        &format!("-o small.tkl --ring 5min --after 0 --max-saved-size 100kB {PATIENT}"),
+    );
+    let refusal = eventually("the limit is reached", || {
+        program.tell("steps 300");
+        let ran = bench.run("tickline ctl save");
+        (ran.code != Some(0)).then_some(ran.stderr)
+    });
+    assert_contains(&refusal, "--max-saved-size has been reached");
+    program.finish().succeeded();
+    let sizes = read_all(bench)
+        .into_iter()
+        .map(|it| bench.path(&it.file).metadata().unwrap().len());
+    assert!((50_000..=100_000).contains(&sizes.sum::<u64>()));
+}
+
+fn memory_is_bounded(bench: &mut Bench) {
+    bench.without_validation().without_rasteriser_threads();
+    let mut program = Scripted::start(
+        bench,
+        &format!("-o short.tkl --ring 5min --after 0 --ring-size 200kB {PATIENT}"),
+    );
+    program.tell("steps 6000").ctl("save");
+    program.finish().succeeded();
+    let capture = Capture::read(bench, "short.tkl");
+    let frames = frames_of(capture.assert_all_measured());
+    assert!(frames[0] > 0 && bench.path("short.tkl").metadata().unwrap().len() <= 200_000);
+    assert_eq!(frames, Vec::from_iter(frames[0]..=6000));
+    assert_eq!(capture.named("step 10").len(), frames.len());
+    assert_contains(&capture.warnings(), "--ring-size");
+}
+
+/// The limit on file size fails a write as a full disk does, and can be lifted from outside.
+fn a_full_disk_costs_one_line(bench: &mut Bench) {
+    bench.set("MESA_SHADER_CACHE_DISABLE", "true");
+    let flags = format!("-o full.tkl --ring 5min --after 0 {PATIENT}");
+    let mut program = Scripted::start_behind(bench, &flags, "prlimit --fsize=6000:unlimited");
+    program.tell("steps 100");
+    for _ in 0..2 {
+        bench
+            .run("tickline ctl save")
+            .failed_with("cannot write in");
+    }
+    assert_eq!(bench.files(".tkl"), [""; 0]);
+    bench
+        .run(&format!(
+            "prlimit --pid {} --fsize=unlimited",
+            program.pid()
+        ))
+        .succeeded();
+    program.tell("steps 10").ctl("save");
+    let ran = program.finish().succeeded();
+    assert_eq!(
+        ran.stderr.matches("cannot write in").count(),
+        1,
+        "{}",
+        ran.stderr
+    );
+    assert_eq!(Capture::read(bench, "full.tkl").executed().draws, 440);
+}
+
+fn toggle_starts_and_stops(bench: &mut Bench) {
+    let mut program = Scripted::start(bench, "-o toggled.tkl --wait");
+    program.tell("frames 2").ctl("toggle");
+    program.tell("frames 3").ctl("toggle");
+    program.await_status("stopped");
+    program.tell("frames 4");
+    program.finish().succeeded();
+    assert_eq!(Capture::read(bench, "toggled.tkl").executed().draws, 3);
+}
+
+fn a_range_by_time(bench: &mut Bench) {
+    let (_, capture) = bench.profile("", "stalls 1 40");
+    let hitch = &capture.report["hitches"][0];
+    let seconds = hitch["since_start_ns"].as_f64().unwrap() / 1e9;
+    let shifted = |by: f64| {
+        let parts = hitch["time_of_day"]
+            .as_str()
+            .unwrap()
+            .split(':')
+            .map(|part| part.parse::<f64>().unwrap());
+        let time = (parts.fold(0.0, |sum, part| sum * 60.0 + part) + by) % 86_400.0;
+        format!(
+            "{:02}:{:02}:{:06.3}",
+            (time / 3600.0).floor(),
+            (time / 60.0 % 60.0).floor(),
+            time % 60.0
+        )
+    };
+    let by_frame: Value = bench.json(&format!(
+        "tickline report --json --frame 40 {}",
+        capture.file
+    ));
+    for range in [
+        format!("{:.3}..{:.3}", seconds + 0.1, seconds + 0.5),
+        format!("{}..{}", shifted(0.1), shifted(0.5)),
+    ] {
+        assert_eq!(
+            bench.json(&format!(
+                "tickline report --json --time {range} {}",
+                capture.file
+            )),
+            by_frame
+        );
+    }
+    bench
+        .run(&format!("tickline report --time 900..901 {}", capture.file))
+        .failed_with("has no frame");
+}
+
+fn bad_settings_are_named(bench: &mut Bench) {
+    for (flags, cause) in [
+        ("--trigger 50ms", "--ring"),
+        ("--ring 5s --trigger 1x", "1x"),
+        ("--keys Hyper+Q", "Hyper"),
+    ] {
+        let ran = bench.run(&format!(
+            "tickline run {flags} -- tickline-workload resubmit"
+        ));
+        assert_eq!((ran.code, ran.stdout.as_str()), (Some(2), ""));
+        assert_contains(&ran.stderr, cause);
+    }
+}
