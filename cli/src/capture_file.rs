@@ -76,17 +76,31 @@ impl<'a> CaptureFile<'a> {
             Index::read(fingerprint, &fs::read(self.index_path().ok()?).ok()?)
         }) {
             Some(index) => Ok(index),
-            None => Ok(self.summarise_as(fingerprint)?.0),
+            None => Ok(self.summarise_as(fingerprint, Indexer::default())?.0),
         }
     }
 
     /// Reads it through, for a caller that needs each frame's row.
     pub fn summarise(&self) -> Result<(Index, Summary)> {
-        self.summarise_as(self.fingerprint())
+        self.summarise_as(self.fingerprint(), Indexer::default())
     }
 
-    fn summarise_as(&self, fingerprint: Option<Fingerprint>) -> Result<(Index, Summary)> {
+    /// This is the same, with each row's course too.
+    pub fn summarise_for_page(&self) -> Result<(Index, Summary)> {
         let mut indexer = Indexer::default();
+        indexer.summary.follow_course();
+        self.summarise_as(self.fingerprint(), indexer)
+    }
+
+    pub fn symbols(&self) -> Option<&Symbols> {
+        self.symbols
+    }
+
+    fn summarise_as(
+        &self,
+        fingerprint: Option<Fingerprint>,
+        mut indexer: Indexer,
+    ) -> Result<(Index, Summary)> {
         indexer.summary.group_by(self.by);
         let (index, summary) = self.read(|input| {
             indexer.feed(input)?;

@@ -84,6 +84,18 @@ impl Page {
         }
     }
 
+    /// This is for a page that goes elsewhere than to a terminal.
+    pub fn usual() -> Self {
+        Self {
+            width: USUAL_WIDTH,
+            text: String::new(),
+        }
+    }
+
+    pub fn into_plain_text(self) -> String {
+        console::strip_ansi_codes(&self.text).into()
+    }
+
     pub fn print(self) -> io::Result<()> {
         io::stdout().write_all(self.text.as_bytes())
     }

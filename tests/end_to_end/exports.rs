@@ -10,6 +10,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22] =>
         perfetto_reads_both_exports, the_json_keeps_its_contract, the_layer_writes_json_by_itself,
         names_stay_text, each_level_reaches_the_timeline, a_part_of_a_capture,
+        perfetto_gets_periods_states_and_gpu_events, a_perfetto_span_takes_under_100_bytes,
     );
     tests!(suite, &[SwiftShader] => an_estimated_timeline_says_so);
 }
@@ -313,4 +314,71 @@ fn a_part_of_a_capture(bench: &mut Bench) {
             "tickline: left out {short} spans shorter than 100 µs, which the capture still has\n"
         )
     );
+}
+
+fn perfetto_gets_periods_states_and_gpu_events(bench: &mut Bench) {
+    let (_, capture) = bench
+        .without_validation()
+        .profile("--stacks", "stalls 1 40");
+    bench
+        .run(&format!(
+            "tickline export {} -o stall.pftrace",
+            capture.file
+        ))
+        .succeeded();
+    let queries = [
+        "select json_array(name) from slice where category = 'frame' order by dur desc limit 1",
+        "select json_array(count(*), sum(dur)) from gpu_slice where name = 'dispatch: kernel'",
+        "select json_array(count(*), sum(dur)) from slice where name = 'kernel'",
+        "select json_array(extract_arg(arg_set_id, 'debug.pipeline'), extract_arg(arg_set_id, 'debug.statistics.compute_shader_invocations')) from slice where name = 'kernel' limit 1",
+        "select json_array(count(*) > 0) from slice where name = 'sleeping' and extract_arg(arg_set_id, 'debug.stack') like '%stalls%'",
+    ];
+    let kernel = json!([79, capture.pipeline("kernel")["total_ns"]]);
+    assert_eq!(
+        query(bench, "stall.pftrace", &queries),
+        [
+            json!(["Frame 40"]),
+            kernel.clone(),
+            kernel,
+            json!(["kernel", 64]),
+            json!([1])
+        ]
+    );
+
+    let real = source("tests/captures/format-1.0/language-model.tkl")
+        .display()
+        .to_string();
+    bench
+        .shell(&format!(
+            "cp {real} tokens.tkl; tickline export tokens.tkl -o tokens.pftrace"
+        ))
+        .succeeded();
+    let iterations = &bench.json("tickline report --json tokens.tkl")["iterations"]["count"];
+    let bars = query(
+        bench,
+        "tokens.pftrace",
+        &["select json_array(count(*)) from slice where category = 'iteration'"],
+    );
+    assert_eq!(bars, [json!([iterations])]);
+}
+
+fn a_perfetto_span_takes_under_100_bytes(bench: &mut Bench) {
+    let game = Game {
+        frames: 20,
+        draws: 1000,
+        pipelines: 100,
+        draw_lists: 3,
+        seed: 1,
+    };
+    bench.write("game.tkl", game.capture());
+    bench
+        .run("tickline export game.tkl -o game.pftrace")
+        .succeeded();
+    assert!(bench.path("game.pftrace").metadata().unwrap().len() < 100 * game.spans());
+    let spans = query(
+        bench,
+        "game.pftrace",
+        &["select json_array(count(*)) from slice where category like 'gpu.%'"],
+    );
+    assert_eq!(spans, [json!([game.spans()])]);
 }

@@ -20,6 +20,7 @@ mod installing;
 mod known_costs;
 mod levels;
 mod lifetimes;
+mod live_view;
 mod other_targets;
 mod overhead;
 mod own_numbers;
@@ -64,6 +65,7 @@ fn main() -> std::process::ExitCode {
     known_costs::register(&mut suite);
     levels::register(&mut suite);
     lifetimes::register(&mut suite);
+    live_view::register(&mut suite);
     other_targets::register(&mut suite);
     overhead::register(&mut suite);
     own_numbers::register(&mut suite);

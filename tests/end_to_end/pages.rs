@@ -1,18 +1,18 @@
-//! The HTML report and the live view, in headless Chromium.
+//! The offline page, in headless browsers.
 
 use crate::rig::*;
 use serde_json::json;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::{Child, Stdio};
-use tickline_capture::model::CpuActivity;
+use tickline_capture::model::{CpuActivity, StateTimes, ThreadState, ThreadTime};
 use tickline_synthetic::Step::*;
 use tickline_synthetic::{Game, MS, Synthetic};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22] =>
         the_page_works_offline, a_long_capture_keeps_the_frames_that_matter,
-        the_view_follows_a_running_program, the_view_answers_only_to_its_own_name,
+        the_main_path_in_chromium, the_main_path_in_firefox, a_range_agrees_with_the_report,
+        the_address_holds_the_state, all_works_by_keyboard, every_hitch_is_listed, filters_match_what_shows,
+        the_worst_hitch_stands_out, other_clicks_keep_the_selection, no_number_is_cut, what_is_missing_is_said,
+        code_and_stacks_reach_the_page,
     );
 }
 
@@ -22,7 +22,7 @@ pub const HOSTILE_AS_SHOWN: &str =
 
 /// Twenty frames of 10 ms, of which the one with the number 7 has a pass of 56 ms in place of 6.
 /// All names are hostile.
-fn hostile_capture() -> Vec<u8> {
+pub fn hostile_capture() -> Vec<u8> {
     let mut capture = Synthetic::with(|process, device| {
         (process.program, process.note, device.name) =
             (HOSTILE.into(), Some(HOSTILE.into()), HOSTILE.into());
@@ -63,7 +63,7 @@ fn the_page_works_offline(bench: &mut Bench) {
         .run("tickline report game.tkl --html game.html")
         .succeeded();
     let mut browser = Browser::open_file(bench, "game.html");
-    assert_contains(&browser.texts("h1")[0], HOSTILE_AS_SHOWN);
+    browser.await_text("h1", HOSTILE_AS_SHOWN);
     assert_eq!(
         browser.texts(".finding h2")[0],
         "GPU-bound: the GPU is busy 90% of the time between hitches."
@@ -75,10 +75,10 @@ fn the_page_works_offline(bench: &mut Bench) {
     browser.ask("page.keyboard.press('ArrowLeft')");
     browser.await_text("#frame h2", "Frame 18");
     for (x, y, tip) in [
-        (0.05, 58, "record commands\n1.00 ms"),
+        (0.1, 66, "record commands\n1.00 ms"),
         (
             0.4,
-            146,
+            150,
             &format!("{HOSTILE_AS_SHOWN}\nvkCmdDraw\n6.00 ms, from 1.00 ms"),
         ),
     ] {
@@ -122,7 +122,7 @@ fn a_long_capture_keeps_the_frames_that_matter(bench: &mut Bench) {
         .run("tickline report long.tkl --html long.html")
         .succeeded();
     let mut browser = Browser::open_file(bench, "long.html");
-    browser.click("#hitches tr:last-child td button");
+    browser.click("#hitches tr:last-child td a");
     browser.await_text("#frame", "A hitch: the CPU was creating pipelines");
     assert_eq!(browser.ask("page.isVisible('#timeline')"), true);
     browser.ask("page.focus('#chart')");
@@ -132,115 +132,348 @@ fn a_long_capture_keeps_the_frames_that_matter(bench: &mut Bench) {
             .contains("holds the timelines of 4,000 frames")
             .then_some(())
     });
-    browser.click("#frame p button");
+    browser.click("#frame p a");
     browser.ask("page.locator('#timeline').waitFor()");
     browser.assert_no_faults();
 }
 
-struct View {
-    server: Child,
-    address: String,
-}
-
-impl View {
-    fn start(bench: &Bench, capture: &str) -> Self {
-        let mut server = bench
-            .command(&["tickline", "view", capture])
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        Self {
-            address: BufReader::new(server.stdout.take().unwrap())
-                .lines()
-                .next()
-                .unwrap()
-                .unwrap(),
-            server,
+/// 400 frames of 10 ms, in which the GPU lags one frame behind. A draw of frame 335 takes 400 ms,
+/// so frame 336 is the hitch. The thread sleeps for 200 ms in frame 100, and from frame 200 on the
+/// fog costs 2 ms in place of 1.
+fn open_game(bench: &Bench, program: &str) -> Browser {
+    let mut capture = Synthetic::default();
+    let [lighting, fog, kernel] =
+        ["lighting", "fog 320", "kernel"].map(|name| capture.pipeline(name));
+    for frame in 0..400 {
+        if frame == 100 {
+            let mut times = StateTimes::default();
+            times[ThreadState::Sleeping] = 200 * MS;
+            capture.watch(
+                200 * MS,
+                true,
+                vec![ThreadTime {
+                    thread: 1,
+                    times,
+                    ..ThreadTime::default()
+                }],
+            );
         }
+        capture.call(CpuActivity::Record, MS);
+        if frame > 0 && frame != 100 {
+            capture.wait_for_gpu();
+        }
+        let draw = |pipeline, ms| Draw {
+            pipeline,
+            vertices: 3,
+            ns: ms * MS,
+        };
+        capture.submit(
+            0,
+            &[
+                BeginLabel("scene"),
+                BeginPass("world 320x200"),
+                draw(lighting, if frame == 335 { 400 } else { 8 }),
+                EndPass,
+                BeginPass("post"),
+                draw(fog, 1 + frame / 200),
+                EndPass,
+                EndLabel,
+                Dispatch {
+                    pipeline: kernel,
+                    invocations: 64,
+                    ns: MS,
+                },
+            ],
+        );
+        capture.end_frame();
     }
+    bench.write("game.tkl", capture.finish());
+    bench
+        .run("tickline report game.tkl --html game.html")
+        .succeeded();
+    let mut browser = Browser::open_in(
+        bench,
+        program,
+        &format!("file://{}", bench.path("game.html").display()),
+    );
+    browser.await_text("#frame h2", "Frame 336");
+    browser
 }
 
-impl Drop for View {
-    fn drop(&mut self) {
-        let _ = self.server.kill().and_then(|()| self.server.wait());
-    }
+fn id_of(bench: &Bench, title: &str) -> String {
+    bench.json(&format!("tickline shader game.tkl {title} --json"))["id"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
-fn the_view_follows_a_running_program(bench: &mut Bench) {
-    let mut program = Scripted::start(bench, "-o live.tkl");
-    program.tell("frames 2");
-    eventually("the capture exists", || {
-        bench.path("live.tkl").exists().then_some(())
-    });
-    let view = View::start(bench, "live.tkl");
-    let mut browser = Browser::open(bench, &view.address);
-    browser.await_text(".badge", "live");
+fn follow_the_main_path(bench: &Bench, program: &str) {
+    let mut browser = open_game(bench, program);
+    browser.click("#hitches tbody tr:nth-child(2) a");
+    browser.await_text("#frame h2", "Frame 100");
+    browser.press("t ArrowDown");
+    browser.await_text("#pinned", "sleeping\n200 ms");
 
-    // The program then sits idle, so nothing follows frame 5 to push it out.
-    program.tell("frames 3");
-    browser.await_text(".tiles", "Frames6");
-    browser.point("click", "#chart", 0.99, 150);
-    browser.await_text("#frame h2", "Frame 5");
-    eventually("it has both its times", || {
-        (!browser.texts("#frame .bar")[0].contains('–')).then_some(())
-    });
-    assert_eq!(browser.ask("page.isVisible('#timeline')"), true);
-    program.finish().succeeded();
-    browser.await_text(".badge", "complete");
+    browser.click("#hitches tbody tr a");
+    browser.await_text("#frame h2", "Frame 336");
+    browser.drag("#timeline", 0.5, 0.5);
+    browser.press("t ArrowDown ArrowDown ArrowDown ArrowDown ArrowDown ArrowDown");
+    browser.await_text("#pinned", "lighting\nvkCmdDraw\n400 ms");
+    browser.await_text("#pinned", "Go to frame 335");
+    browser.click("#pinned a");
+    browser.await_text("#details", &id_of(bench, "lighting"));
+    browser.await_text("#sheet", "400 ms, in frame 335");
+    browser.click("#details p a");
+    browser.await_text("#frame h2", "Frame 335");
+    browser.await_text("#pinned", "400 ms");
 
-    bench.write("next.tkl", hostile_capture());
-    std::fs::rename(bench.path("next.tkl"), bench.path("live.tkl")).unwrap();
-    browser.await_text("h1", HOSTILE_AS_SHOWN);
-    browser.await_text(".tiles", "Frames20");
+    browser.click("#labels tbody a");
+    browser.await_text("#contents", "fog 320");
+    assert_eq!(
+        browser.texts("#contents td:first-child"),
+        ["lighting", "fog 320"]
+    );
+    browser.drag("#chart", 0.6, 0.7);
+    browser.await_text("#range", "Median frame interval11.0 ms");
     browser.assert_no_faults();
 }
 
-fn the_view_answers_only_to_its_own_name(bench: &mut Bench) {
-    bench.write("game.tkl", hostile_capture());
-    let view = View::start(bench, "game.tkl");
-    let port: u16 = view
-        .address
-        .strip_prefix("http://127.0.0.1:")
-        .unwrap()
-        .trim_end_matches('/')
-        .parse()
-        .unwrap();
-    let listening = format!(" 0100007F:{port:04X} 00000000:0000 0A ");
-    assert_contains(
-        &std::fs::read_to_string("/proc/net/tcp").unwrap(),
-        &listening,
+fn the_main_path_in_chromium(bench: &mut Bench) {
+    follow_the_main_path(bench, "chromium");
+}
+
+fn the_main_path_in_firefox(bench: &mut Bench) {
+    follow_the_main_path(bench, "firefox-esr");
+}
+
+fn a_range_agrees_with_the_report(bench: &mut Bench) {
+    let mut browser = open_game(bench, "chromium");
+    browser.go_to("range=190..209");
+    browser.await_text("#pipelines .bar", "frames 190 to 209");
+    assert_eq!(
+        browser.texts("#pipelines tbody tr"),
+        [
+            "lighting160 ms76.2%20",
+            "fog 32030.0 ms14.3%20",
+            "kernel20.0 ms9.5%20"
+        ]
     );
-    let cases = [
-        ("GET / HTTP/1.1\r\nHost: LocalHost:8000", 200),
-        ("GET /frames/3?x HTTP/1.1\r\nhost: 127.0.0.1", 200),
-        ("GET /frames/99 HTTP/1.1\r\nHost: localhost", 404),
-        ("GET /../game.tkl HTTP/1.1\r\nHost: localhost", 404),
-        ("POST / HTTP/1.1\r\nHost: localhost", 405),
-        ("GET / HTTP/1.1\r\nHost: example.com", 403),
-        ("GET /events HTTP/1.1\r\nHost: localhost.example.com", 403),
+    let fps = &bench.json("tickline report game.tkl --json --frames 190..209")["frames"]["fps"];
+    let [mean, low] = ["mean", "low_1_percent"].map(|key| fps[key].as_f64().unwrap());
+    browser.await_text("#range", &format!("Mean FPS{mean:.1}1% low {low:.1}"));
+}
+
+fn the_address_holds_the_state(bench: &mut Bench) {
+    let mut browser = open_game(bench, "chromium");
+    browser.go_to(&format!("frame=137&pipeline={}", id_of(bench, "fog")));
+    browser.await_text("#details h2", "fog 320");
+    browser.click("#pipelines th:has-text('Name') button");
+    browser.ask("page.fill('#pipelines input', 'g')");
+    browser.ask("page.focus('#timeline')");
+    browser.press("w w ArrowDown");
+    let state = "[timeline.toDataURL(), pinned.textContent, pipelines.textContent, details.querySelector('h2').textContent]";
+    browser.ask("page.waitForURL(/span=/)");
+    let before = browser.evaluate(state);
+    assert_eq!(
+        browser.texts("#pipelines td:first-child"),
+        ["fog 320", "lighting"]
+    );
+    browser.ask("page.reload().then(() => null)");
+    eventually("a reload brings all back", || {
+        (browser.evaluate(state) == before).then_some(())
+    });
+    browser.click("#hitches tbody a");
+    browser.await_text("#frame h2", "Frame 336");
+    browser.ask("page.goBack().then(() => null)");
+    eventually("Back brings all back", || {
+        (browser.evaluate(state) == before).then_some(())
+    });
+    browser.go_to("frame=x&range=9..1&zoom=..&pipeline=%3Cb%3E&sort.pipelines=none");
+    browser.await_text("#details", "The page has no row \"<b>\".");
+    browser.assert_no_faults();
+}
+
+fn all_works_by_keyboard(bench: &mut Bench) {
+    let mut browser = open_game(bench, "chromium");
+    for (keys, selector, text) in [
+        ("g 4 2 Enter", "#frame h2", "Frame 42"),
+        ("h", "#frame h2", "Frame 100"),
         (
-            "GET / HTTP/1.1\r\nHost: localhost\r\nHost: example.com",
-            403,
+            "[ ArrowRight ArrowRight ]",
+            "#times h2",
+            "of frames 100 to 102",
         ),
-        ("GET / HTTP/1.0", 403),
-        ("hello", 400),
-    ];
-    for (request, status) in cases {
-        let (mut stream, mut answer) = (
-            TcpStream::connect(("127.0.0.1", port)).unwrap(),
-            String::new(),
-        );
-        write!(stream, "{request}\r\n\r\n")
-            .and_then(|()| stream.read_to_string(&mut answer))
-            .unwrap();
-        assert!(
-            answer.starts_with(&format!("HTTP/1.1 {status} ")),
-            "{request}: {answer:.200}"
-        );
-        assert_eq!(answer.contains("kernel"), status == 200);
+        ("0 / f o g", "#pipelines tbody tr:only-child", "fog 320"),
+    ] {
+        browser.press(keys);
+        browser.await_text(selector, text);
     }
+    browser.ask("page.focus('#pipelines tbody a')");
+    browser.press("Enter");
+    browser.await_text("#details:focus h2", "fog 320");
+    browser.press("Escape");
+    assert_eq!(
+        browser.evaluate("[details.hidden, document.activeElement.textContent]"),
+        json!([true, "fog 320"])
+    );
+    browser.press("g 9 9 9 Enter");
+    assert_eq!(
+        browser.evaluate("go.validationMessage"),
+        "Type a frame from 0 to 399."
+    );
+    browser.await_text(".keys", "G go to");
+}
+
+fn every_hitch_is_listed(bench: &mut Bench) {
+    for (hitches, remark, listed) in [
+        (440, "440", 440),
+        (2100, "the worst 2,000 of 2,100; the chart marks all", 2000),
+    ] {
+        let mut capture = Synthetic::default();
+        let pipeline = capture.pipeline("kernel");
+        for frame in 0..20 * hitches + 10 {
+            capture.call(
+                CpuActivity::Record,
+                if frame % 20 == 19 { 90 * MS } else { 9 * MS },
+            );
+            capture.submit(
+                0,
+                &[Dispatch {
+                    pipeline,
+                    invocations: 64,
+                    ns: MS,
+                }],
+            );
+            capture.end_frame();
+        }
+        bench.write("many.tkl", capture.finish());
+        bench
+            .run(&format!("tickline report many.tkl --html {hitches}.html"))
+            .succeeded();
+        let mut browser = Browser::open_file(bench, &format!("{hitches}.html"));
+        browser.await_text("#hitches .bar", remark);
+        browser.click("#hitches .more");
+        assert_eq!(browser.texts("#hitches tbody tr").len(), listed);
+    }
+}
+
+fn filters_match_what_shows(bench: &mut Bench) {
+    let (mut browser, id) = (open_game(bench, "chromium"), id_of(bench, "kernel"));
+    for (table, typed, expected) in [
+        ("pipelines", "320", vec!["fog 320".into()]),
+        (
+            "pipelines",
+            &format!(" {} ", id.to_uppercase()),
+            vec![format!("kernel {id}")],
+        ),
+        ("hitches", "336", vec!["Frame 336".into()]),
+        ("passes", "nothing", vec![]),
+    ] {
+        browser.ask(&format!("page.fill('#{table} input', '{typed}')"));
+        assert_eq!(browser.texts(&format!("#{table} td:first-child")), expected);
+    }
+    browser.await_text("#passes", "No match for “nothing”.");
+}
+
+/// Returns each text that the canvas draws at that width of the window, with its left and right
+/// end.
+fn drawn_texts(browser: &mut Browser, canvas: &str, width: u32) -> Vec<(String, f64, f64)> {
+    browser.evaluate(&format!(
+        "{{ window.drawn = []; const pen = {canvas}.getContext('2d'); pen.fillText = (text, x) => drawn.push([text, x, x + pen.measureText(text).width]); null }}"
+    ));
+    browser.ask(&format!(
+        "page.setViewportSize({{ width: {width}, height: 720 }})"
+    ));
+    eventually("it is drawn again", || {
+        Some(serde_json::from_value::<Vec<_>>(browser.evaluate("drawn")).unwrap())
+            .filter(|it| !it.is_empty())
+    })
+}
+
+fn the_worst_hitch_stands_out(bench: &mut Bench) {
+    let mut browser = open_game(bench, "chromium");
+    browser.go_to("frame=5");
+    browser.await_text("#frame h2", "Frame 5");
+    let red_pixels = "[336, 100, 200].map((frame) => chart.getContext('2d').getImageData(59 + (chart.width - 58) * frame / 400, 0, 1, 190).data
+        .filter((red, at, all) => at % 4 === 0 && red > 190 && all[at + 1] < 70).length)";
+    let [worst, lesser, usual]: [u32; 3] =
+        serde_json::from_value(browser.evaluate(red_pixels)).unwrap();
+    assert!(
+        worst >= 150 && (100..worst - 5).contains(&lesser) && usual == 0,
+        "{worst} {lesser} {usual}"
+    );
+    let texts = drawn_texts(&mut browser, "chart", 1200);
+    assert!(
+        ["403 ms", "201 ms"]
+            .iter()
+            .all(|height| texts.iter().any(|it| it.0 == *height)),
+        "{texts:?}"
+    );
+}
+
+fn other_clicks_keep_the_selection(bench: &mut Bench) {
+    let mut browser = open_game(bench, "chromium");
+    browser.go_to("frame=120&range=110..150");
+    browser.await_text("#frame h2", "Frame 120");
+    browser.ask("page.click('#chart', { button: 'right' })");
+    browser.point("dblclick", "#chart", 0.9, 100);
+    browser.ask("page.waitForURL(/#frame=120$/)");
+    browser.await_text("#frame h2", "Frame 120");
+}
+
+fn no_number_is_cut(bench: &mut Bench) {
+    let mut browser = open_game(bench, "chromium");
+    browser.go_to("frame=250");
+    browser.await_text("#frame h2", "Frame 250");
+    for width in [1000, 700, 500, 380] {
+        for (text, left, right) in drawn_texts(&mut browser, "timeline", width) {
+            let is_cut = text.strip_suffix('…').is_some_and(|rest| {
+                rest.ends_with([' ', '.']) && rest.contains("  ")
+                    || rest.ends_with("32")
+                    || rest.ends_with("25")
+            });
+            assert!(
+                !is_cut && left >= 0.0 && right <= f64::from(width),
+                "{text} from {left} to {right}"
+            );
+        }
+    }
+    let name_stays = "{ const table = pipelines.querySelector('.scroll'); table.scrollLeft = 300; [table.scrollLeft, table.querySelector('td').getBoundingClientRect().x > 0] }";
+    assert_eq!(browser.evaluate(name_stays), json!([300, true]));
+}
+
+fn what_is_missing_is_said(bench: &mut Bench) {
+    let (_, timing) = bench.profile("--level timing", "three_kernels 2");
+    bench.write("empty.tkl", tickline_capture::format::chunk::file_header());
+    for (file, sentence) in [
+        (timing.file.as_str(), "Capture without --level"),
+        ("empty.tkl", "The capture has no GPU work."),
+    ] {
+        bench
+            .run(&format!("tickline report {file} --html {file}.html"))
+            .succeeded();
+        let mut browser = Browser::open_file(bench, &format!("{file}.html"));
+        browser.await_text(".warnings", sentence);
+        assert!(!browser.texts("main")[0].contains("undefined"));
+        browser.assert_no_faults();
+    }
+}
+
+fn code_and_stacks_reach_the_page(bench: &mut Bench) {
+    let (_, capture) = bench
+        .without_validation()
+        .profile("--shaders --stacks", "stalls 1 40");
     bench
-        .run(&format!("tickline view game.tkl --port {port}"))
-        .failed_with("Address already in use");
+        .run(&format!(
+            "tickline report {} --html real.html",
+            capture.file
+        ))
+        .succeeded();
+    let mut browser = Browser::open_file(bench, "real.html");
+    browser.await_text("#frame h2", "Frame 40");
+    browser.press("t ArrowDown");
+    browser.await_text("#pinned", "slow_frames::stalls");
+    browser.click("#pipelines a:text('kernel')");
+    browser.await_text("#sheet", "void main()");
+    browser.assert_no_faults();
 }

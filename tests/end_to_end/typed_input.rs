@@ -164,8 +164,8 @@ fn one_of_each_reads_in_the_singular(bench: &mut Bench) {
             .succeeded();
         Browser::open_file(bench, "page.html")
     };
-    let page = browser.texts("body").concat();
-    assert_contains(&page, "1 pass ·");
+    browser.await_text("main", "1 pass ·");
+    let page = browser.texts("main").concat();
     let texts = [
         page,
         bench.run(&format!("tickline report {file}")).stdout,

@@ -1,13 +1,24 @@
-// Drives headless Chromium for the tests. Each line of input is an expression over Playwright's `page`, and each line
-// of output is its value. `faults` lists the page's errors and dialogs, and `requests` all that it fetched.
+// Drives a headless browser for the tests. Each line of input is an expression over its `page`, and each line of output
+// is its value. `faults` lists the page's errors and dialogs, and `requests` all that it fetched.
 const readline = require("node:readline");
-const { chromium } = require("playwright-core");
 
 const AsyncFunction = (async () => {}).constructor;
+const VIEWPORT = { width: 1280, height: 900 };
 
+/** Playwright drives only its own build of Firefox, so there `page` is Puppeteer's. @param {string} executablePath */
+async function launch(executablePath) {
+  if (executablePath.includes("firefox")) {
+    const browser = await require("puppeteer-core").launch({ browser: "firefox", executablePath, defaultViewport: VIEWPORT, timeout: 120_000 });
+    return { browser, page: await browser.newPage() };
+  }
+  const browser = await require("playwright-core").chromium.launch({ executablePath, args: ["--disable-gpu"] });
+  const context = await browser.newContext({ viewport: VIEWPORT });
+  return { browser, page: await context.newPage() };
+}
+
+/** @param {string} executablePath */
 async function main(executablePath) {
-  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
+  const { browser, page } = await launch(executablePath);
   const [faults, requests] = [[], []];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));

@@ -15,7 +15,7 @@ const TEST_PACKAGES: &[&str] = &[
     "vulkan-tools", "glmark2-x11", "libgl1-mesa-dri", "libgl-dev", "gfxreconstruct",
     "qml-qt6", "qml6-module-qtquick", "qml6-module-qtquick-window", "qml6-module-qtqml-workerscript", "qt6-qpa-plugins",
     "xvfb", "xdotool", "python3-venv", "gcc", "g++", "glslang-tools", "binutils", "bsdutils", "procps",
-    "chromium", "tmux", "man-db", "git", "bubblewrap", "wine", "wine64", "gcc-mingw-w64-x86-64-win32",
+    "chromium", "firefox-esr", "tmux", "man-db", "git", "bubblewrap", "wine", "wine64", "gcc-mingw-w64-x86-64-win32",
 ];
 
 const CONDA_PACKAGES: &[&str] = &[
@@ -36,6 +36,8 @@ const NODE_PACKAGES: &[&str] = &[
     "@eslint/js@9",
     "globals@15",
     "playwright-core@1",
+    "puppeteer-core@24",
+    "typescript@5",
 ];
 
 /// The new loader, validation layer and lavapipe need these in place of Debian's. The rest of
@@ -134,6 +136,9 @@ pub fn lint_scripts() -> Result<()> {
         .args(["format", "--no-cache", "--check"])
         .arg(root().join("validation")))?;
     let modules = folder().join("node/node_modules");
+    run(Command::new(modules.join(".bin/tsc"))
+        .arg("--project")
+        .arg(root().join("validation")))?;
     run(Command::new(modules.join(".bin/eslint"))
         .env("NODE_PATH", &modules)
         .args([

@@ -16,7 +16,7 @@ const MOST_REPORTED: usize = 100;
 const MOST_AS_EVIDENCE: usize = 5;
 
 /// An index keeps these, so that a report on some frames says of each what the whole report does.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Hitches {
     /// These are the first frames of all long ones, hitches or not, in order.
     long: Vec<u64>,
@@ -83,6 +83,15 @@ impl Hitches {
                 .collect(),
             explained: explained.cloned().collect(),
         }
+    }
+
+    /// These are the worst 2,000, with the worst first.
+    pub fn explained(&self) -> &[Hitch] {
+        &self.explained
+    }
+
+    pub fn first_frames(&self) -> Vec<u64> {
+        self.all.iter().map(|&[first, _]| first).collect()
     }
 
     pub fn worst(&self) -> &[Hitch] {

@@ -1,18 +1,19 @@
 //! Gathers the trees of some frames from the reader's events.
 
-use super::{FrameTree, Node, QueueTree, ThreadTree};
+use super::{FrameTree, Node, QueueTree, ThreadTree, states};
 use crate::nesting::Nesting;
 use crate::pass_names::PassNames;
 use crate::tallies::intervals::join_overlaps;
 use crate::units::first_few;
 use std::collections::BTreeMap;
 use tickline_capture::model::{
-    Category, CpuActivity, CpuSpan, Created, Interval, Lane, Span, Submission,
+    Category, CpuActivity, CpuSpan, Created, Interval, Lane, Span, Submission, Watch,
 };
 use tickline_capture::read::{Context, Event};
 
 /// A program may queue thousands of frames, and then each runs during all the rest.
 const MOST_OF_OTHER_FRAMES: usize = 100;
+const MOST_WATCHES: usize = 2000;
 
 #[derive(Default)]
 struct Parts {
@@ -24,6 +25,7 @@ struct Parts {
     threads: BTreeMap<u32, Vec<CpuSpan>>,
     /// These go by the thread and the start of their calls.
     created: BTreeMap<(u32, u64), Vec<Created>>,
+    watches: Vec<Watch>,
     later_calls: usize,
 }
 
@@ -234,6 +236,14 @@ impl Surroundings {
             Event::Cpu(span) => self
                 .during(span.time())
                 .for_each(|(_, parts)| parts.add_call(span)),
+            Event::Watch(watch) => {
+                for (_, parts) in self
+                    .during(watch.time)
+                    .filter(|(_, it)| it.watches.len() < MOST_WATCHES)
+                {
+                    parts.watches.push(watch.clone());
+                }
+            }
             Event::Creation(creation) => {
                 for (_, parts) in self.during(creation.time()) {
                     let call = (creation.thread, creation.start_ns);
@@ -288,6 +298,12 @@ impl Surroundings {
                     spans,
                 }
             };
+            let mut thread_states = states::of(&parts.watches, context, |id| {
+                parts.threads.contains_key(&id)
+            });
+            for node in thread_states.iter_mut().flat_map(|it| &mut it.spans) {
+                node.count_from(start_ns);
+            }
             let threads = parts.threads.into_iter().map(thread).collect();
             FrameTree {
                 frame,
@@ -295,6 +311,7 @@ impl Surroundings {
                 interval_ns: parts.time.map(Interval::duration_ns),
                 queues,
                 threads,
+                thread_states,
             }
         };
         self.frames.into_iter().map(tree).collect()

@@ -2,6 +2,7 @@
 //! --json`.
 
 mod builder;
+mod states;
 
 pub(crate) use builder::TreeBuilder;
 
@@ -18,6 +19,9 @@ pub struct FrameTree {
     pub queues: Vec<QueueTree>,
     /// What ran from the frame's start until it and its GPU work had both ended.
     pub threads: Vec<ThreadTree>,
+    /// This is what the threads were doing in that time, as far as they were watched.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub thread_states: Vec<ThreadTree>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -67,6 +71,9 @@ pub struct Node {
     pub cache_hit: Option<bool>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub statistics: BTreeMap<Counter, u64>,
+    /// For a thread's state, this is where it mostly was, from the innermost function on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<Node>,
 }

@@ -9,9 +9,9 @@ pub use seek::Seeker;
 use crate::FrameRange;
 use crate::findings::Hitches;
 use crate::report::Report;
-use crate::summary::{Summary, Whole};
+use crate::summary::{Course, Summary, Whole};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;
 use tickline_capture::model::{Interval, MemoryUse, Names};
 use tickline_capture::read::{Context, Ending, Event, ReadError, Reader};
@@ -139,6 +139,10 @@ impl Indexer {
             .report(self.reader.context(), &self.reader.ending())
     }
 
+    pub fn course(&mut self, keys: &BTreeSet<String>) -> Course {
+        self.summary.course(self.reader.context(), keys)
+    }
+
     pub fn finish(self) -> Result<(Index, Summary), ReadError> {
         let Self {
             reader,
@@ -152,7 +156,7 @@ impl Indexer {
         Ok((
             Index {
                 report: summary.report(&context, &ending),
-                hitches: std::mem::take(&mut summary.hitches),
+                hitches: summary.hitches.clone(),
                 context,
                 ending,
                 chunks: list.chunks,

@@ -6,9 +6,11 @@
 //! and pass, the times of the CPU's calls and the longest stalls. Asking for a report sorts those
 //! lists, but never changes what a later report says.
 
+mod course;
 mod reporting;
 
 pub use crate::tallies::rows::FrameRow;
+pub use course::{Course, pipeline_key, scope_key};
 
 use crate::FrameRange;
 use crate::findings::Hitches;
@@ -17,6 +19,7 @@ use crate::report::{By, Totals};
 use crate::rhythm::Repetition;
 use crate::tallies::add_time;
 use crate::tallies::barriers::Barriers;
+use crate::tallies::breakdown::Breakdown;
 use crate::tallies::calls::Calls;
 use crate::tallies::hot_stacks::HotStacks;
 use crate::tallies::pipelines::Pipelines;
@@ -40,7 +43,7 @@ pub struct Summary {
     whole: Option<Whole>,
     /// These two are those of the latest report.
     repetition: Option<Repetition>,
-    pub(crate) hitches: Hitches,
+    pub hitches: Hitches,
     /// The capture has work of frames after the range.
     has_later_work: bool,
     rows: Rows,
@@ -51,6 +54,7 @@ pub struct Summary {
     /// These are the rows that `--by` asks for. Findings still go by pipeline.
     regrouped: Option<Pipelines>,
     scopes: Scopes,
+    breakdown: Option<Box<Breakdown>>,
     barriers: Barriers,
     calls: Calls,
     threads: Threads,
@@ -103,7 +107,16 @@ impl Summary {
         match event {
             Event::Submission(submission) => self.add_batch(context, submission),
             Event::OpenLabels(labels) => {
-                self.add_spans(context, labels);
+                let queue = self
+                    .rows
+                    .queues
+                    .iter()
+                    .position(|&it| it == (labels.device, labels.batch.queue));
+                let queue = queue.unwrap_or(0) as u16;
+                self.add_spans(context, labels, queue);
+                if let Some(breakdown) = &mut self.breakdown {
+                    breakdown.end_batch(labels.batch.frame, queue, 0);
+                }
             }
             Event::Frame(frame) => {
                 if frame.ended_by != FrameEnd::Submit {
@@ -143,7 +156,13 @@ impl Summary {
         }
         self.pipeline_tables()
             .for_each(|table| table.note_batch(submission));
-        let mut facts = self.add_spans(context, submission);
+        let queue = self.rows.note_batch(
+            device,
+            batch.queue,
+            batch.frame,
+            batch.inherited_labels.is_some(),
+        );
+        let mut facts = self.add_spans(context, submission, queue);
         // Which semaphores link it changes from frame to frame by design, so only their number is
         // part of the graph.
         (device, batch.queue, batch.waits.len(), batch.signals.len()).hash(&mut facts.graph);
@@ -158,12 +177,9 @@ impl Summary {
             },
             0,
         ));
-        let queue = self.rows.note_batch(
-            device,
-            batch.queue,
-            batch.frame,
-            batch.inherited_labels.is_some(),
-        );
+        if let Some(breakdown) = &mut self.breakdown {
+            breakdown.end_batch(batch.frame, queue, gpu_ns);
+        }
         let own_time = submission.own_time.unwrap_or_default();
         self.rows.batches.push(BatchRow {
             frame: batch.frame,
@@ -188,7 +204,8 @@ impl Summary {
         add_time(&mut self.totals.gpu_ns, busy.map(|_| gpu_ns));
     }
 
-    fn add_spans(&mut self, context: &Context, submission: &Submission) -> BatchFacts {
+    fn add_spans(&mut self, context: &Context, submission: &Submission, queue: u16) -> BatchFacts {
+        let frame = submission.batch.frame;
         let (mut facts, mut crossings) = (BatchFacts::default(), submission.crossings.iter());
         for (index, span) in submission.spans.iter().enumerate() {
             let place = self.nesting.around(index, span).copied().flatten();
@@ -201,8 +218,17 @@ impl Summary {
                     let scope = self.scopes.row(context, submission, span, place);
                     let inside = self.add_scope(submission, span, scope, crossing, &mut facts);
                     self.nesting.enter(index, span, inside);
+                    let is_closed = crossing.is_none_or(|it| !it.is_unclosed);
+                    if let Some(breakdown) = self.breakdown.as_mut().filter(|_| is_closed) {
+                        breakdown.add_scope(frame, index, span, scope, crossing.is_some());
+                    }
                 }
-                _ => self.add_command(context, submission, span, place, &mut facts),
+                _ => {
+                    let row = self.add_command(context, submission, span, place, &mut facts);
+                    if let Some((breakdown, row)) = self.breakdown.as_mut().zip(row) {
+                        breakdown.add_command(frame, queue, index, span, row);
+                    }
+                }
             }
         }
         facts
@@ -242,6 +268,7 @@ impl Summary {
         row.inside
     }
 
+    /// Returns its row in the table of pipelines that the report shows.
     #[inline]
     fn add_command(
         &mut self,
@@ -250,7 +277,7 @@ impl Summary {
         span: &Span,
         place: PlaceId,
         facts: &mut BatchFacts,
-    ) {
+    ) -> Option<u32> {
         let (totals, count) = (&mut self.totals, u64::from(span.count));
         let duration_ns = span.time.ok().map(Interval::duration_ns);
         facts.commands += count;
@@ -290,16 +317,16 @@ impl Summary {
             *self.uncounted.entry(reason).or_default() += count;
         }
         if span.pipeline == 0 {
-            return;
+            return None;
         }
-        if let Some((row, in_frame_ns)) = self.pipelines.add(context, submission, span, place) {
-            facts.pipelines |= 1 << (row % u32::BITS);
-            if in_frame_ns > facts.costliest.0 {
-                facts.costliest = (in_frame_ns, row);
-            }
+        let (row, in_frame_ns) = self.pipelines.add(context, submission, span, place)?;
+        facts.pipelines |= 1 << (row % u32::BITS);
+        if in_frame_ns > facts.costliest.0 {
+            facts.costliest = (in_frame_ns, row);
         }
-        if let Some(regrouped) = &mut self.regrouped {
-            regrouped.add(context, submission, span, place);
+        match &mut self.regrouped {
+            Some(regrouped) => Some(regrouped.add(context, submission, span, place)?.0),
+            None => Some(row),
         }
     }
 }

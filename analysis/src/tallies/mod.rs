@@ -4,6 +4,7 @@
 //! `summary` fills these, and `findings` read them.
 
 pub mod barriers;
+pub mod breakdown;
 pub mod calls;
 pub mod distribution;
 mod early;

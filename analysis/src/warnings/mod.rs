@@ -12,6 +12,9 @@ use tickline_capture::clock::Method;
 use tickline_capture::model::{Loss, Losses, Reason};
 use tickline_capture::read::Ending;
 
+pub const INCOMPLETE: &str =
+    "The capture is incomplete: it is still growing, or the program was killed.";
+
 /// Beyond any real drift.
 const PERIOD_TOLERANCE: f64 = 0.01;
 
@@ -20,9 +23,7 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
     let mut warnings = Vec::from_iter(measuring::overhead(report));
     match ending {
         Ending::Complete => {}
-        Ending::Cut => warnings.push(
-            "The capture is incomplete: it is still growing, or the program was killed.".into(),
-        ),
+        Ending::Cut => warnings.push(INCOMPLETE.into()),
         Ending::Damaged { offset, cause } => {
             warnings.push(format!(
                 "The capture is damaged at byte {offset} ({cause}). Nothing after that was read."

@@ -48,6 +48,20 @@ impl StateTimes {
         self.0.iter().copied().fold(0, u64::saturating_add)
     }
 
+    /// Returns such as "running 60%, waiting 38%", without the states that have under a twentieth.
+    pub fn in_words(&self) -> String {
+        let mut states = Vec::from_iter(self.iter().filter(|&(_, ns)| ns >= self.total_ns() / 20));
+        states.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
+        let share = |&(state, ns): &(ThreadState, u64)| {
+            format!(
+                "{} {:.0}%",
+                state.key(),
+                100.0 * ns as f64 / self.total_ns() as f64
+            )
+        };
+        Vec::from_iter(states.iter().map(share)).join(", ")
+    }
+
     pub fn longest(&self) -> Option<(ThreadState, u64)> {
         self.iter().max_by_key(|&(_, ns)| ns)
     }
@@ -94,6 +108,15 @@ impl Watch {
         threads
             .filter_map(|thread| Some((thread, thread.times.longest()?.0)))
             .filter(|(_, state)| !matches!(state, ThreadState::Waiting | ThreadState::Unknown))
+    }
+
+    /// Outside late frames, this gives the threads that wanted a core for a tenth of the time.
+    pub fn busy_threads(&self) -> impl Iterator<Item = &ThreadTime> {
+        let wanted_ns = |it: &ThreadTime| {
+            it.times[ThreadState::Running].saturating_add(it.times[ThreadState::Preempted])
+        };
+        let threads = self.threads.iter().filter(|_| self.late_frame.is_none());
+        threads.filter(move |it| wanted_ns(it) > self.time.duration_ns() / 10)
     }
 
     /// A preempted thread is where it last ran, so it goes by the stacks of its running.

@@ -47,6 +47,8 @@ pub struct Track<'a> {
     pub id: TrackId,
     pub kind: TrackKind,
     pub name: &'a str,
+    /// This is set for a queue's track.
+    pub device: Option<u32>,
 }
 
 pub struct Slice<'a> {
@@ -72,6 +74,10 @@ pub enum Flow {
 }
 
 pub trait Format {
+    /// Whether it gets bars for frames, and for the threads' ordinary stretches. Scripts add up the
+    /// JSON's spans, so that has none.
+    const SHOWS_PERIODS: bool = false;
+
     /// Comes before the group's first track.
     fn group(&mut self, id: u32, name: &str, is_process: bool);
     /// Comes before the track's first use.
@@ -85,10 +91,17 @@ pub trait Format {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Period {
+    Frame,
+    Iteration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
     Thread { thread: u32, lane: usize },
     ThreadStates { thread: u32 },
     Frames,
+    Periods(Period),
     FrameTime,
     Queue { device: u32, queue: u32, lane: Lane },
     InsertedLabels { device: u32, queue: u32 },
@@ -252,7 +265,28 @@ impl<F: Format> Timeline<F> {
         });
     }
 
+    /// An iteration's `number` counts from 1, and a frame's is its index.
+    pub fn period(&mut self, context: &Context, period: Period, number: u64, time: Interval) {
+        let (category, name) = match period {
+            Period::Frame => ("frame", format!("Frame {number}")),
+            Period::Iteration => ("iteration", format!("Iteration {number}")),
+        };
+        let track = self.track(context, Place::Periods(period));
+        self.format.slice(&Slice {
+            track,
+            category,
+            name: &name,
+            time,
+            arguments: Arguments::new(),
+            flow: None,
+        });
+        self.format.end_of_nesting();
+    }
+
     fn frame(&mut self, context: &Context, frame: Frame) {
+        if F::SHOWS_PERIODS {
+            self.period(context, Period::Frame, frame.index, frame.time());
+        }
         let track = self.track(context, Place::Frames);
         let arguments = [
             ("frame", frame.index.into()),
@@ -294,9 +328,10 @@ impl<F: Format> Timeline<F> {
         let invented = FIRST_INVENTED_ID + (1 << 29) + self.tracks.len() as u32;
         let (device, id, kind) = match place {
             Place::Thread { thread, lane: 0 } => (None, thread, TrackKind::Thread),
-            Place::Thread { .. } | Place::ThreadStates { .. } | Place::Frames => {
-                (None, invented, TrackKind::Other)
-            }
+            Place::Thread { .. }
+            | Place::ThreadStates { .. }
+            | Place::Frames
+            | Place::Periods(_) => (None, invented, TrackKind::Other),
             Place::Queue { device, .. } | Place::InsertedLabels { device, .. } => {
                 (Some(device), invented, TrackKind::Other)
             }
@@ -318,6 +353,7 @@ impl<F: Format> Timeline<F> {
         self.format.track(&Track {
             id,
             kind,
+            device: device.filter(|_| matches!(place, Place::Queue { .. })),
             name: &track_name(context, place),
         });
         self.tracks.insert(place, id);
@@ -336,9 +372,11 @@ fn track_name(context: &Context, place: Place) -> String {
             }
         }
         Place::ThreadStates { thread } => {
-            format!("{} {thread}: in late frames", context.thread_name(thread))
+            format!("{} {thread}: states", context.thread_name(thread))
         }
         Place::Frames => "Frames".into(),
+        Place::Periods(Period::Frame) => "Each frame".into(),
+        Place::Periods(Period::Iteration) => "Each iteration".into(),
         Place::FrameTime => "Frame time".into(),
         Place::Queue {
             device,

@@ -1,12 +1,17 @@
-//! Shows what each thread did while a frame was late.
+//! Shows what each thread did: closely while a frame was late, and in outline at other times.
 
 use super::{Arguments, Format, Place, Slice, Timeline};
-use crate::model::Watch;
+use crate::model::{ThreadState, Watch};
 use crate::read::{Context, heaviest_chain};
 
 impl<F: Format> Timeline<F> {
     pub(super) fn thread_states(&mut self, context: &Context, watch: &Watch) {
-        for (thread, state) in watch.notable_states() {
+        let late = watch
+            .notable_states()
+            .map(|(thread, state)| (thread, state, "thread", state.key()));
+        let usual = watch.busy_threads().filter(|_| F::SHOWS_PERIODS);
+        let usual = usual.map(|thread| (thread, ThreadState::Running, "thread.usual", "busy"));
+        for (thread, state, category, name) in late.chain(usual) {
             if !self.sieve.keeps(watch.time) {
                 continue;
             }
@@ -24,8 +29,8 @@ impl<F: Format> Timeline<F> {
             let track = self.track(context, Place::ThreadStates { thread });
             self.format.slice(&Slice {
                 track,
-                category: "thread",
-                name: state.key(),
+                category,
+                name,
                 time: watch.time,
                 arguments,
                 flow: None,

@@ -1,6 +1,7 @@
 //! `tickline compare`, and the outputs that `tickline bench` shares with it.
 
 mod sections;
+mod tables;
 mod writers;
 
 use crate::capture_file::{CaptureFile, cannot_read};
@@ -8,7 +9,9 @@ use crate::new_file::{self, NewFile};
 use crate::symbol_flags::SymbolFlags;
 use crate::{page, text};
 use anyhow::{Context, Result, anyhow, ensure};
+use sections::Sections;
 use serde::Serialize;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tickline_analysis::compare::{self, Comparison, Side};
@@ -114,13 +117,16 @@ impl Options {
 
     /// `json` is what `--json` prints.
     pub fn present(&self, comparisons: &[Comparison], json: &impl Serialize) -> Result<ExitCode> {
+        let sections = Vec::from_iter(comparisons.iter().map(Sections::of));
         if let Some(path) = &self.html {
-            NewFile::create(path)?.keep_with(&page::comparisons(comparisons)?)?;
+            NewFile::create(path)?.keep_with(&page::comparisons(&sections)?)?;
         }
         let printed = match (self.json, self.markdown) {
             (true, _) => text::print_json(json),
-            (_, true) => writers::print_markdown(comparisons),
-            _ => writers::print_page(comparisons),
+            (_, true) => std::io::stdout()
+                .write_all(writers::markdown(&sections).as_bytes())
+                .map_err(Into::into),
+            _ => writers::for_terminal(&sections).print().map_err(Into::into),
         };
         let Some(over) = self.fail_over else {
             return printed.map(|()| ExitCode::SUCCESS);

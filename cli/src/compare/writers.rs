@@ -1,97 +1,126 @@
 //! Comparisons for the terminal, and as Markdown.
 
-use super::sections::{self, Section};
-use crate::terminal::{ABSENT, ACCENT, FAINT, Page, STRONG};
-use crate::text::inert;
-use anyhow::Result;
-use std::io::{self, Write};
-use tickline_analysis::compare::Comparison;
+use super::sections::Sections;
+use super::tables::{Line, Table};
+use crate::terminal::{ABSENT, ACCENT, Column, FAINT, PLAIN, Page, Row, STRONG};
+use crate::text::{count, inert};
+use console::Style;
+use tickline_analysis::compare::Verdict;
 
-pub fn print_page(comparisons: &[Comparison]) -> Result<()> {
+const MOST_ROWS: usize = 25;
+
+/// Returns the rows to show, and a note on the rest. A proven change is shown even where many rows
+/// have a larger effect.
+fn first_rows(table: &Table<'_>) -> (Vec<Row>, Option<String>) {
+    let is_proven =
+        |line: &&Line<'_>| matches!(line.verdict, Some(Verdict::Slower | Verdict::Faster));
+    let mut room = MOST_ROWS.saturating_sub(table.lines.iter().filter(is_proven).count());
+    let shown = table
+        .lines
+        .iter()
+        .filter(|line| is_proven(line) || room.checked_sub(1).map(|rest| room = rest).is_some());
+    let rows = Vec::from_iter(shown.take(MOST_ROWS).map(row));
+    let rest = (table.lines.len() - rows.len()) as u64;
+    (
+        rows,
+        (rest > 0).then(|| format!("and {} more, which --json lists", count(rest))),
+    )
+}
+
+fn row(line: &Line<'_>) -> Row {
+    let style = match line.verdict {
+        Some(Verdict::Slower) => Style::new().red().bold(),
+        Some(Verdict::Faster) => Style::new().green(),
+        Some(Verdict::Inconclusive) => FAINT,
+        Some(Verdict::Same) | None => PLAIN,
+    };
+    Row {
+        style,
+        ..Row::new(&line.name, line.cells.iter().map(|cell| cell.text.clone())).within(line.place)
+    }
+}
+
+pub fn for_terminal(comparisons: &[Sections<'_>]) -> Page {
     let mut page = Page::for_stdout();
-    for comparison in comparisons {
-        page.gap().line(&sections::title(comparison), STRONG);
-        for (which, side) in [("Old  ", &comparison.old), ("New  ", &comparison.new)] {
-            page.paragraph((which, FAINT), (&sections::describe_side(side), FAINT));
+    for sections in comparisons {
+        page.gap().line(&sections.title, STRONG);
+        for (which, side) in ["Old  ", "New  "].into_iter().zip(&sections.sides) {
+            page.paragraph((which, FAINT), (side, FAINT));
         }
-        page.warnings(&comparison.warnings);
-        page.paragraph(
-            ("> ", ACCENT.bold()),
-            (&sections::conclusion(comparison), STRONG),
-        );
-        for section in sections::tables(comparison) {
-            page.table(section.title, &section.columns, &section.rows);
-            if let Some(note) = section.note() {
+        page.warnings(sections.warnings);
+        page.paragraph(("> ", ACCENT.bold()), (&sections.conclusion, STRONG));
+        for table in &sections.tables {
+            let columns = Vec::from_iter(
+                table
+                    .columns
+                    .iter()
+                    .map(|&(title, rank)| Column::new(title, rank)),
+            );
+            let (rows, note) = first_rows(table);
+            page.table(&table.heading, &columns, &rows);
+            if let Some(note) = note {
                 page.line(&note, FAINT);
             }
         }
     }
     if let Some(first) = comparisons.first() {
-        page.gap().line(&sections::legend(first), FAINT);
+        page.gap().line(&first.legend, FAINT);
     }
-    Ok(page.print()?)
+    page
 }
 
-pub fn print_markdown(comparisons: &[Comparison]) -> Result<()> {
-    let out = &mut io::stdout().lock();
-    for comparison in comparisons {
-        writeln!(
-            out,
-            "### {}\n\n**{}**\n",
-            literal(&sections::title(comparison)),
-            literal(&sections::conclusion(comparison))
-        )?;
-        for (which, side) in [("Old", &comparison.old), ("New", &comparison.new)] {
-            writeln!(
-                out,
-                "- {which} is {}",
-                literal(&sections::describe_side(side))
-            )?;
+pub fn markdown(comparisons: &[Sections<'_>]) -> String {
+    let mut text = String::new();
+    for sections in comparisons {
+        text += &format!(
+            "### {}\n\n**{}**\n\n",
+            literal(&sections.title),
+            literal(&sections.conclusion)
+        );
+        for (which, side) in ["Old", "New"].into_iter().zip(&sections.sides) {
+            text += &format!("- {which} is {}\n", literal(side));
         }
-        comparison
-            .warnings
-            .iter()
-            .try_for_each(|warning| writeln!(out, "- **Warning:** {}", literal(warning)))?;
-        sections::tables(comparison)
-            .iter()
-            .try_for_each(|section| write_table(out, section))?;
-        writeln!(out)?;
+        text.extend(
+            sections
+                .warnings
+                .iter()
+                .map(|warning| format!("- **Warning:** {}\n", literal(warning))),
+        );
+        text.extend(sections.tables.iter().map(markdown_table));
+        text.push('\n');
     }
-    Ok(comparisons.first().map_or(Ok(()), |first| {
-        writeln!(out, "{}", literal(&sections::legend(first)))
-    })?)
+    text.extend(
+        comparisons
+            .first()
+            .map(|first| literal(&first.legend) + "\n"),
+    );
+    text
 }
 
-fn write_table(out: &mut impl Write, section: &Section) -> io::Result<()> {
+fn markdown_table(table: &Table<'_>) -> String {
+    let (rows, note) = first_rows(table);
     let used = Vec::from_iter(
-        (0..section.columns.len())
-            .filter(|&at| section.rows.iter().any(|row| row.cells[at].is_some())),
+        (0..table.columns.len()).filter(|&at| rows.iter().any(|row| row.cells[at].is_some())),
     );
     let line = |first: &str, cell: &dyn Fn(usize) -> String| {
         format!(
-            "| {first} |{}",
+            "| {first} |{}\n",
             String::from_iter(used.iter().map(|&at| format!(" {} |", cell(at))))
         )
     };
-    writeln!(
-        out,
-        "\n{}\n{}",
-        line(section.title, &|at| section.columns[at].title.clone()),
+    let mut text = format!(
+        "\n{}{}",
+        line(&table.heading, &|at| table.columns[at].0.into()),
         line("---", &|_| "---:".into())
-    )?;
-    for row in &section.rows {
+    );
+    for row in &rows {
         let name = literal(&format!("{}{}", row.name, row.aside));
-        writeln!(
-            out,
-            "{}",
-            line(&name, &|at| literal(
-                row.cells[at].as_deref().unwrap_or(ABSENT)
-            ))
-        )?;
+        text += &line(&name, &|at| {
+            literal(row.cells[at].as_deref().unwrap_or(ABSENT))
+        });
     }
-    section
-        .note()
-        .map_or(Ok(()), |note| writeln!(out, "\n{note}"))
+    text.extend(note.map(|note| format!("\n{note}\n")));
+    text
 }
 
 /// Keeps text from becoming markup, a link, a mention or a reference to an issue.

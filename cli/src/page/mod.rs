@@ -2,94 +2,116 @@
 //! parses text as markup.
 
 mod chosen_frames;
+mod figures;
 mod series;
 
+pub use figures::Figures;
 pub use series::Series;
 
+use crate::capture_file::CaptureFile;
+use crate::shader;
 use anyhow::Result;
+use base64::Engine;
+use flate2::{Compression, write::GzEncoder};
 use serde::Serialize;
 use serde_json::json;
-use tickline_analysis::compare::Comparison;
-use tickline_analysis::frame_tree::FrameTree;
+use std::collections::BTreeMap;
+use std::io::Write;
+use tickline_analysis::index::Index;
 use tickline_analysis::report::Report;
-use tickline_analysis::summary::Summary;
+use tickline_analysis::summary::{Summary, pipeline_key};
 
-/// Of each table. The costliest come first.
-const MOST_ROWS: usize = 1000;
 /// A timeline has fewer pixels than this.
 pub const MOST_SPANS_PER_FRAME: usize = 20_000;
+/// The timelines get what the rest of an offline page leaves of this.
+const MOST_BYTES: usize = 19_000_000;
+const MOST_BYTES_OF_CODE: usize = 2_000_000;
+const MOST_PIPELINES_WITH_CODE: usize = 50;
 
-const COMMON_SCRIPTS: [&str; 2] = [
+const COMMON_SCRIPTS: [&str; 3] = [
     include_str!("assets/text.js"),
+    include_str!("assets/address.js"),
     include_str!("assets/table.js"),
 ];
-const REPORT_SCRIPTS: [&str; 3] = [
+const REPORT_SCRIPTS: [&str; 12] = [
+    include_str!("assets/source.js"),
+    include_str!("assets/links.js"),
+    include_str!("assets/canvas.js"),
     include_str!("assets/chart.js"),
+    include_str!("assets/lanes.js"),
     include_str!("assets/timeline.js"),
+    include_str!("assets/opening.js"),
+    include_str!("assets/range.js"),
+    include_str!("assets/tables.js"),
+    include_str!("assets/frame.js"),
+    include_str!("assets/details.js"),
     include_str!("assets/report.js"),
 ];
 
-/// `trees` reads the frames that the page is to hold.
 pub fn offline(
     report: &Report,
     summary: &mut Summary,
-    trees: impl FnMut(&[u64]) -> Result<Vec<FrameTree>>,
+    capture: &CaptureFile<'_>,
+    index: &Index,
 ) -> Result<String> {
-    let (series, trees) = (
-        Series::of(summary, 0),
-        chosen_frames::pack(report, summary, trees)?,
-    );
+    let figures = Figures::of(report, summary);
+    let held = json!({
+        "series": pack(&Series::of(summary, 0))?,
+        "course": pack(&summary.course(&index.context, &figures.keys()))?,
+        "sheets": pack(&sheets(report, capture, index)?)?,
+    });
+    let mut data = json!({ "figures": figures, "held": held });
+    let room = MOST_BYTES.saturating_sub(assemble(&REPORT_SCRIPTS, &data)?.len());
+    data["held"]["trees"] = json!(chosen_frames::pack(report, summary, room, |frames| {
+        capture.trees(index, frames)
+    })?);
+    assemble(&REPORT_SCRIPTS, &data)
+}
+
+/// The page asks its server for all else.
+pub fn live(figures: &Figures) -> Result<String> {
     assemble(
         &REPORT_SCRIPTS,
-        &ReportData {
-            figures: figures(report),
-            series,
-            trees: Some(trees),
-        },
+        &json!({ "figures": figures, "held": null }),
     )
 }
 
-/// The page asks its server for frames and for news.
-pub fn live(figures: serde_json::Value, series: Series) -> Result<String> {
-    assemble(
-        &REPORT_SCRIPTS,
-        &ReportData {
-            figures,
-            series,
-            trees: None,
-        },
-    )
-}
-
-pub fn comparisons(comparisons: &[Comparison]) -> Result<String> {
+/// Each has the sentences and the tables that the terminal shows.
+pub fn comparisons(comparisons: &[impl Serialize]) -> Result<String> {
     assemble(&[include_str!("assets/comparison.js")], &comparisons)
 }
 
-#[derive(Serialize)]
-struct ReportData {
-    figures: serde_json::Value,
-    series: Series,
-    trees: Option<chosen_frames::PackedTrees>,
+/// Returns what `tickline shader` says of each pipeline, by its key.
+fn sheets(
+    report: &Report,
+    capture: &CaptureFile<'_>,
+    index: &Index,
+) -> Result<BTreeMap<String, String>> {
+    let (mut sheets, mut bytes) = (BTreeMap::new(), 0);
+    for pipeline in report.pipelines.iter().take(figures::MOST_ROWS) {
+        let shows_code = sheets.len() < MOST_PIPELINES_WITH_CODE && bytes < MOST_BYTES_OF_CODE;
+        let sheet = shader::sheet(
+            report,
+            pipeline,
+            capture.symbols(),
+            |hash| capture.code(index, hash),
+            shows_code,
+        )?;
+        bytes += sheet.len();
+        sheets.insert(pipeline_key(pipeline, report.by), sheet);
+    }
+    Ok(sheets)
 }
 
-/// The report with its tables cut to size.
-pub fn figures(whole: &Report) -> serde_json::Value {
-    let mut report = whole.clone();
-    report.pipelines.truncate(MOST_ROWS);
-    for pipeline in report.pipelines.iter_mut() {
-        pipeline.shader_statistics.clear();
-        pipeline.shaders.clear();
-        pipeline.state.clear();
-        pipeline.places.clear();
-    }
-    report.passes.truncate(MOST_ROWS);
-    report.labels.truncate(MOST_ROWS);
-    let rows = json!({ "pipelines": whole.pipelines.len(), "passes": whole.passes.len(), "labels": whole.labels.len() });
-    json!({ "report": report, "rows": rows })
+/// Returns its JSON, gzipped, in Base64. The page unpacks each such part when it needs it.
+fn pack(value: &impl Serialize) -> Result<String> {
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::new(3));
+    gzip.write_all(&serde_json::to_vec(value)?)?;
+    Ok(base64::engine::general_purpose::STANDARD.encode(gzip.finish()?))
 }
 
 fn assemble(scripts: &[&str], data: &impl Serialize) -> Result<String> {
-    // The scripts are modules, so that they can be linted. Joined into one, they need no imports.
+    // The scripts are modules, so that they can be checked. Joined into one, they need no imports.
     let lines = COMMON_SCRIPTS
         .iter()
         .chain(scripts)

@@ -87,11 +87,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         capture = capture.grouped_by(by);
     }
     let (index, mut summary) = match part {
-        None if html.is_some() || arguments.per_frame => capture.summarise()?,
+        None if html.is_some() => capture.summarise_for_page()?,
+        None if arguments.per_frame => capture.summarise()?,
         None => (capture.index()?, Summary::default()),
         Some((range, index)) => {
             let mut summary = Summary::of_range(range, &index);
             summary.group_by(by);
+            if html.is_some() {
+                summary.follow_course();
+            }
             capture.events(&index, range, |context, event| summary.add(context, event))?;
             (index, summary)
         }
@@ -99,9 +103,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let of_range = frames.map(|_| summary.report(&index.context, &index.ending));
     let report = of_range.as_ref().unwrap_or(&index.report);
     if let Some(html) = html {
-        return html.keep_with(&page::offline(report, &mut summary, |frames| {
-            capture.trees(&index, frames)
-        })?);
+        return html.keep_with(page::offline(report, &mut summary, &capture, &index)?);
     }
 
     let frame = match frames.and_then(FrameRange::single) {

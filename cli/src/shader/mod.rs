@@ -13,7 +13,8 @@ use anyhow::{Result, ensure};
 use code::{Disassembly, Module, StageCode};
 use serde::Serialize;
 use std::path::PathBuf;
-use tickline_analysis::report::PipelineReport;
+use tickline_analysis::report::{PipelineReport, Report};
+use tickline_symbols::Symbols;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -52,11 +53,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let index = capture.index()?;
     let report = &index.report;
     let pipeline = choice::of(report, &arguments.id)?;
-    let mut modules = Vec::new();
-    for shader in &pipeline.shaders {
-        let kept = capture.code(&index, &shader.shader.hash)?;
-        modules.extend(Module::of(shader, kept, symbols.as_ref()));
-    }
+    let modules = modules_of(pipeline, symbols.as_ref(), |hash| {
+        capture.code(&index, hash)
+    })?;
     let mut notes = code::notes(report, pipeline, &modules);
     if let Some(folder) = &arguments.spirv {
         ensure!(
@@ -92,4 +91,53 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut page = Page::for_stdout();
     page::write(&mut page, report, &document);
     Ok(page.print()?)
+}
+
+/// `kept` gives the code with a hash, if the capture has it.
+fn modules_of<'a>(
+    pipeline: &'a PipelineReport,
+    symbols: Option<&Symbols>,
+    mut kept: impl FnMut(&str) -> Result<Option<Vec<u8>>>,
+) -> Result<Vec<Module<'a>>> {
+    let mut modules = Vec::new();
+    for shader in &pipeline.shaders {
+        modules.extend(Module::of(shader, kept(&shader.shader.hash)?, symbols));
+    }
+    Ok(modules)
+}
+
+/// Returns what the command prints below its warnings, as plain text. Decompiling takes a process
+/// for each stage, so the code can be left out.
+pub fn sheet(
+    report: &Report,
+    pipeline: &PipelineReport,
+    symbols: Option<&Symbols>,
+    kept: impl FnMut(&str) -> Result<Option<Vec<u8>>>,
+    shows_code: bool,
+) -> Result<String> {
+    let modules = modules_of(pipeline, symbols, kept)?;
+    let mut notes = code::notes(report, pipeline, &modules);
+    notes.extend(code::note_on_driver(report, pipeline, None));
+    if !shows_code && !modules.is_empty() {
+        notes.push(format!(
+            "`tickline shader CAPTURE {}` shows its code.",
+            pipeline.id
+        ));
+    }
+    let code = modules
+        .iter()
+        .filter(|_| shows_code)
+        .map(Module::readable)
+        .collect();
+    let mut page = Page::usual();
+    page::write_body(
+        &mut page,
+        &Document {
+            pipeline,
+            code,
+            disassembly: None,
+            notes,
+        },
+    );
+    Ok(page.into_plain_text())
 }

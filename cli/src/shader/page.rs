@@ -18,6 +18,11 @@ pub fn write(page: &mut Page, report: &Report, document: &Document<'_>) {
         FAINT,
     );
     page.warnings(&report.warnings);
+    write_body(page, document);
+}
+
+pub fn write_body(page: &mut Page, document: &Document<'_>) {
+    let pipeline = document.pipeline;
     write_times(page, pipeline);
     write_places_and_statistics(page, pipeline);
     write_stages(page.gap(), document);

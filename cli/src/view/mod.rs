@@ -2,10 +2,13 @@
 
 mod follower;
 mod http;
+mod standing;
 
 use crate::symbol_flags::SymbolFlags;
 use crate::{page, platform, text};
 use anyhow::{Context, Result};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use follower::{Follower, Seen};
 use http::{Request, Status};
 use parking_lot::Mutex;
@@ -68,45 +71,69 @@ fn serve(stream: TcpStream, follower: &Mutex<Follower>) -> Result<()> {
     let Some(mut request) = Request::accept(stream)? else {
         return Ok(());
     };
-    let frame = request
-        .path
-        .strip_prefix("/frames/")
-        .and_then(|frame| frame.parse().ok());
-    match (request.path.as_str(), frame) {
-        ("/", _) => {
-            let (figures, series) = follower.lock().snapshot();
-            request.answer(
-                Status::Ok,
-                "text/html; charset=utf-8",
-                &page::live(figures, series)?,
-            )?
+    let path = request.path.clone();
+    let json = match Vec::from_iter(path.split('/').skip(1))[..] {
+        [""] => {
+            let page = page::live(&follower.lock().figures)?;
+            return Ok(request.answer(Status::Ok, "text/html; charset=utf-8", &page)?);
         }
-        ("/events", _) => {
-            request.start_events()?;
-            let mut seen = Seen::default();
-            for poll in (0..POLLS_PER_HEARTBEAT).cycle() {
-                let news = follower.lock().news(&mut seen)?;
-                news.iter()
-                    .try_for_each(|(kind, json)| request.send_event(kind, json))?;
-                if poll == 0 {
-                    request.send_heartbeat()?;
-                }
-                thread::sleep(POLL);
-            }
+        ["events"] => return send_events(request, follower),
+        ["news", ..] => to_json(Ok(follower.lock().news(seen_in(&path).unwrap_or_default()))),
+        ["frames", frame] => to_json(
+            frame
+                .parse()
+                .context("That is no frame.")
+                .and_then(|frame| follower.lock().tree(frame)),
+        ),
+        ["course"] => to_json(follower.lock().course(None)),
+        ["course", range] => to_json(
+            range
+                .parse()
+                .map_err(anyhow::Error::msg)
+                .and_then(|range| follower.lock().course(Some(range))),
+        ),
+        ["pipelines", id] => to_json(follower.lock().sheet(id)),
+        _ => Err(anyhow::anyhow!("There is no such page.")),
+    };
+    Ok(match json {
+        Ok(json) => request.answer(Status::Ok, "application/json", &json),
+        Err(error) => request.refuse(Status::NotFound, &format!("{error:#}")),
+    }?)
+}
+
+fn to_json(value: Result<impl serde::Serialize>) -> Result<String> {
+    Ok(serde_json::to_string(&value?)?)
+}
+
+/// The page hands back what the latest news said that it has seen, as JSON in Base64.
+fn seen_in(path: &str) -> Option<Seen> {
+    serde_json::from_slice(&STANDARD.decode(path.strip_prefix("/news/")?).ok()?).ok()
+}
+
+/// This is for scripts. The page polls instead, since a browser has only six connections to a
+/// server for all its tabs.
+fn send_events(mut request: Request, follower: &Mutex<Follower>) -> Result<()> {
+    request.start_events()?;
+    let mut seen = Seen::default();
+    for poll in (0..POLLS_PER_HEARTBEAT).cycle() {
+        let mut locked = follower.lock();
+        let news = locked.news(seen);
+        seen = news.seen;
+        let frames = news
+            .frames
+            .as_ref()
+            .map(|it| ("frames", serde_json::to_string(it)));
+        let figures = news
+            .figures
+            .map(|it| ("figures", serde_json::to_string(it)));
+        drop(locked);
+        for (kind, json) in frames.into_iter().chain(figures) {
+            request.send_event(kind, &json?)?;
         }
-        (_, Some(frame)) => {
-            let tree = follower.lock().tree(frame);
-            match tree {
-                Ok(Some(tree)) => request.answer(
-                    Status::Ok,
-                    "application/json",
-                    &serde_json::to_string(&tree)?,
-                )?,
-                Ok(None) => request.refuse(Status::NotFound, "The capture has no such frame.")?,
-                Err(error) => request.refuse(Status::NotFound, &format!("{error:#}"))?,
-            }
+        if poll == 0 {
+            request.send_heartbeat()?;
         }
-        _ => request.refuse(Status::NotFound, "There is no such page.")?,
+        thread::sleep(POLL);
     }
     Ok(())
 }

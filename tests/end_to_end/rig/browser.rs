@@ -1,4 +1,5 @@
-//! Headless Chromium, steered by expressions over Playwright's `page`.
+//! A headless browser, steered by expressions over Playwright's `page`. In Firefox that is
+//! Puppeteer's, which has no locators.
 
 use super::{Bench, installed, source};
 use serde_json::{Value, json};
@@ -12,11 +13,15 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(bench: &Bench, address: &str) -> Self {
-        let chromium = bench.run("which chromium").succeeded().stdout;
+        Self::open_in(bench, "chromium", address)
+    }
+
+    pub fn open_in(bench: &Bench, program: &str, address: &str) -> Self {
+        let program = bench.run(&format!("which {program}")).succeeded().stdout;
         let mut command = bench.command(&[
             "node",
             source("validation/programs/browser.js").to_str().unwrap(),
-            chromium.trim(),
+            program.trim(),
         ]);
         command
             .env("NODE_PATH", installed("node/node_modules"))
@@ -39,7 +44,8 @@ impl Browser {
     pub fn ask(&mut self, expression: &str) -> Value {
         writeln!(self.driver.stdin.as_ref().unwrap(), "{expression}").unwrap();
         let mut answer: Value =
-            serde_json::from_str(&self.answers.next().expect("Chromium starts").unwrap()).unwrap();
+            serde_json::from_str(&self.answers.next().expect("the browser starts").unwrap())
+                .unwrap();
         assert!(
             answer["error"].is_null(),
             "{expression}: {}",
@@ -48,13 +54,46 @@ impl Browser {
         answer["value"].take()
     }
 
+    /// Gives the value of an expression in the page.
+    #[track_caller]
+    pub fn evaluate(&mut self, expression: &str) -> Value {
+        self.ask(&format!("page.evaluate({})", json!(expression)))
+    }
+
     /// Of each element that the selector finds.
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        serde_json::from_value(self.ask(&format!(
-            "page.locator({}).allTextContents()",
+        let expression = format!(
+            "[...document.querySelectorAll({})].map((it) => it.textContent)",
             json!(selector)
-        )))
-        .unwrap()
+        );
+        serde_json::from_value(self.evaluate(&expression)).unwrap()
+    }
+
+    /// The keys have spaces between them.
+    pub fn press(&mut self, keys: &str) {
+        for key in keys.split(' ') {
+            self.ask(&format!("page.keyboard.press({})", json!(key)));
+        }
+    }
+
+    /// It ends with a reload, so that nothing of the page's state is left.
+    pub fn go_to(&mut self, hash: &str) {
+        self.evaluate(&format!("location.hash = {}", json!(hash)));
+        self.ask("page.reload().then(() => null)");
+    }
+
+    /// Drags across the canvas, between two fractions of its width.
+    pub fn drag(&mut self, canvas: &str, from: f64, to: f64) {
+        let place = self.evaluate(&format!("{{ const it = document.querySelector('{canvas}'); it.scrollIntoView(); it.getBoundingClientRect().toJSON() }}"));
+        let [x, y, width] = ["x", "y", "width"].map(|key| place[key].as_f64().unwrap());
+        for (fraction, action) in [(from, "down"), (to, "up")] {
+            self.ask(&format!(
+                "page.mouse.move({}, {})",
+                (x + fraction * width).round(),
+                y.round() + 60.0
+            ));
+            self.ask(&format!("page.mouse.{action}()"));
+        }
     }
 
     #[track_caller]
@@ -64,11 +103,17 @@ impl Browser {
 
     #[track_caller]
     pub fn await_text(&mut self, selector: &str, part: &str) {
-        self.ask(&format!(
-            "page.locator({}).filter({{ hasText: {} }}).first().waitFor()",
-            json!(selector),
-            json!(part)
-        ));
+        for _ in 0..1500 {
+            if self.texts(selector).iter().any(|text| text.contains(part)) {
+                return;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        panic!(
+            "{part:?} is not in {:?}. Faults: {}",
+            self.texts(selector),
+            self.ask("faults")
+        );
     }
 
     /// `x` is a fraction of the canvas's width, and `y` is in pixels.

@@ -1,150 +1,172 @@
-// The frame-time chart.
-import { count, duration, element, showTip } from "./text.js";
+// A chart with a bar for each frame.
+import { asked } from "./address.js";
+import { CLICK_SLOP, prepare, redrawWithPage, showTip, ticks } from "./canvas.js";
+import { choose } from "./links.js";
+import { count, countBelow, duration, element } from "./text.js";
 
-const AXIS = { left: 58, bottom: 20, top: 8 };
-const CHART_HEIGHT = 230;
-const CLICK_SLOP = 4;
+const AXIS = { left: 58, bottom: 20, top: 18 };
+/** Times far above the usual share this part of the height, on a logarithmic scale. */
+const UPPER_BAND = 0.35;
+const MOST_HEIGHT_LABELS = 8;
 
-/** Sizes a canvas for the screen's pixels, and returns its pen with the page's colours. */
-export function prepare(canvas, height) {
-  const [width, style] = [canvas.clientWidth, getComputedStyle(canvas)];
-  Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-  canvas.style.height = `${height}px`;
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = "11px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  return { pen, width, colour: (name) => style.getPropertyValue(`--${name}`) };
-}
+/** @typedef {{ at: number, first: number, end: number, x: number, width: number, isHitch: boolean }} Bar */
+/** @typedef {{ series: Series, range: Pair | null, selected: number, hitches: number[], lastFrame: number }} ChartState */
 
-/** About that many round numbers between two others. */
-export function ticks(from, to, wanted) {
-  const power = 10 ** Math.floor(Math.log10((to - from) / wanted));
-  const step = Math.max(1, power * [1, 2, 5, 10].find((factor) => power * factor * wanted >= to - from));
-  const first = Math.ceil(from / step);
-  return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, index) => (first + index) * step);
-}
-
-export function redrawWithPage(canvas, draw) {
-  let width = 0;
-  new ResizeObserver(() => {
-    if (canvas.clientWidth !== width) requestAnimationFrame(draw);
-    width = canvas.clientWidth;
-  }).observe(canvas);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
-}
-
-/** An iteration counts from 1, and goes by its first frame. */
+/** An iteration counts from 1, and goes by its first frame. @param {Series} series @param {number} at */
 export function pointName(series, at) {
   return series.is_by_iteration ? `Iteration ${at * series.stride + 1}, from frame ${series.frame[at]}` : `Frame ${series.frame[at]}`;
 }
 
-/** `series` may be changed between calls of `draw`. */
-export function frameChart(series, onPick) {
-  const canvas = element("canvas", { id: "chart", tabIndex: 0, role: "img", ariaLabel: "Frame times" });
-  const state = { selected: null, hitches: new Set(), zoom: null, drag: null };
-  const length = (at) => Math.max(series.interval_ns[at] ?? 0, series.gpu_ns[at] ?? 0);
+/** Returns how high a time stands, from 0 to 1, and the times to mark. @param {number[]} lengths */
+function scaleFor(lengths) {
+  lengths.sort((a, b) => a - b);
+  const [most, knee] = [Math.max(1, lengths.at(-1) ?? 0), 1.5 * lengths[Math.floor(lengths.length * 0.8)]];
+  if (!(knee > 0 && most > 2 * knee)) return { knee: null, marks: ticks(0, most, 4), height: (/** @type {number} */ ns) => Math.min(ns / most, 1) };
+  /** @param {number} ns */
+  const height = (ns) => (ns <= knee ? (ns / knee) * (1 - UPPER_BAND) : 1 - UPPER_BAND * Math.max(0, Math.log(most / ns) / Math.log(most / knee)));
+  return { knee, marks: [...ticks(0, knee, 4), most], height };
+}
 
-  /** Each bar is one frame, or the longest of those that share a pixel. */
-  function bars() {
-    const [from, to] = state.zoom ?? [0, series.frame.length];
-    const points = Math.min(to, series.frame.length) - from;
+/** A click chooses a frame, and a drag a range. @param {string} id @param {string} label @param {number} height */
+export function frameChart(id, label, height) {
+  const canvas = element("canvas", { id, tabIndex: 0, role: "img", ariaLabel: label });
+  /** @type {ChartState | null} */
+  let state = null;
+  /** @type {Bar[]} */
+  let bars = [];
+  /** @type {Pair | null} */
+  let drag = null;
+  /** @type {Changes} */
+  let beforeClick = {};
+  const floor = height - AXIS.bottom;
+
+  /** Each bar is one point, or the longest of those that share a pixel. @param {ChartState} shown @param {(at: number) => number} length */
+  function barsFor({ series: { frame }, range, hitches }, length) {
+    const [from, to] = range ? [Math.max(0, countBelow(frame, range[0] + 1) - 1), countBelow(frame, range[1] + 1)] : [0, frame.length];
     const room = canvas.clientWidth - AXIS.left;
-    const number = Math.max(0, Math.min(points, Math.floor(room)));
-    return Array.from({ length: number }, (_, bar) => {
-      const [first, end] = [bar, bar + 1].map((edge) => from + Math.floor((edge * points) / number));
+    const number = Math.max(0, Math.min(to - from, Math.floor(room)));
+    return Array.from({ length: number }, (_, index) => {
+      const [first, end] = [index, index + 1].map((edge) => from + Math.floor((edge * (to - from)) / number));
       let at = first;
       for (let other = first; other < end; other++) if (length(other) > length(at)) at = other;
-      return { at, first, end, x: AXIS.left + (bar * room) / number, width: room / number };
+      const isHitch = countBelow(hitches, frame[end - 1] + 1) > countBelow(hitches, frame[first]);
+      return { at, first, end, x: AXIS.left + (index * room) / number, width: room / number, isHitch };
     });
   }
 
   function draw() {
-    const { pen, width, colour } = prepare(canvas, CHART_HEIGHT);
-    const [all, floor] = [bars(), CHART_HEIGHT - AXIS.bottom];
-    if (all.length === 0) return;
-    // Start-up, or one loading screen, would flatten all the rest.
-    const lengths = all.filter((bar) => series.frame[bar.at] > 0 || all.length === 1).map((bar) => length(bar.at));
-    lengths.sort((a, b) => a - b);
-    const top = 1.08 * Math.max(1, Math.min(lengths.at(-1), 8 * lengths[Math.floor(lengths.length * 0.8)]));
-    const y = (ns) => floor - Math.min(ns / top, 1) * (floor - AXIS.top);
+    const { pen, width, colours } = prepare(canvas, height);
+    if (!state) return;
+    const { series, selected } = state;
+    /** @param {number} at */
+    const length = (at) => Math.max(series.interval_ns[at] ?? 0, series.gpu_ns[at] ?? 0);
+    bars = barsFor(state, length);
+    if (bars.length === 0) return;
+    // Start-up would flatten all the rest.
+    const scale = scaleFor(bars.filter((it) => series.frame[it.at] > 0 || bars.length === 1).map((it) => length(it.at)));
+    /** @param {Maybe<number>} ns */
+    const y = (ns) => floor - scale.height(ns ?? 0) * (floor - AXIS.top);
+    /** @param {string} colour @param {number} x @param {number} thickness @param {Maybe<number>} ns */
+    const column = (colour, x, thickness, ns) => {
+      pen.fillStyle = colour;
+      pen.fillRect(x, y(ns), thickness, floor - y(ns));
+    };
+    if (scale.knee !== null) {
+      pen.fillStyle = colours.page;
+      pen.fillRect(AXIS.left, AXIS.top, width, y(scale.knee) - AXIS.top);
+    }
     pen.textAlign = "right";
-    for (const ns of ticks(0, top, 5)) {
-      pen.fillStyle = colour("line");
+    for (const ns of scale.marks) {
+      pen.fillStyle = colours.line;
       pen.fillRect(AXIS.left, y(ns), width, 1);
-      pen.fillStyle = colour("faint");
+      pen.fillStyle = colours.faint;
       pen.fillText(duration(ns), AXIS.left - 6, y(ns));
     }
+    if (scale.knee !== null) pen.fillText("log scale", AXIS.left - 6, (AXIS.top + y(scale.knee)) / 2 + 4);
     pen.textAlign = "center";
     let labelledUntil = 0;
-    for (const bar of all) {
-      const [frame, gap] = [series.frame[bar.at], bar.width > 4 ? 1 : 0];
-      const [interval, gpu] = [series.interval_ns[bar.at] ?? 0, series.gpu_ns[bar.at] ?? 0];
-      pen.fillStyle = colour(state.hitches.has(frame) ? "bad" : frame === 0 ? "faint" : "accent");
-      pen.globalAlpha = state.hitches.has(frame) ? 1 : 0.45;
-      pen.fillRect(bar.x, y(interval), bar.width - gap, floor - y(interval));
+    for (const { at, first, x, width: thickness } of bars) {
+      const [gap, inset] = thickness > 4 ? [1, thickness * 0.2] : [0, 0];
+      pen.globalAlpha = 0.45;
+      column(series.frame[at] === 0 ? colours.faint : colours.accent, x, thickness - gap, series.interval_ns[at]);
       pen.globalAlpha = 1;
-      pen.fillStyle = colour("gpu");
-      const inset = bar.width > 4 ? bar.width * 0.2 : 0;
-      pen.fillRect(bar.x + inset, y(gpu), bar.width - gap - 2 * inset, floor - y(gpu));
-      pen.fillStyle = colour("ink");
-      if (length(bar.at) > top) pen.fillText("▲", bar.x + bar.width / 2, AXIS.top);
-      if (series.frame[bar.first] <= state.selected && state.selected <= series.frame[bar.end - 1]) {
-        pen.strokeStyle = colour("ink");
-        pen.strokeRect(bar.x - 0.5, AXIS.top, bar.width + 1 - gap, floor - AXIS.top);
-      }
-      if (bar.x >= labelledUntil && bar.x < width - 30) {
-        pen.fillStyle = colour("faint");
-        pen.fillText(count(series.is_by_iteration ? bar.first * series.stride + 1 : series.frame[bar.first]), bar.x + bar.width / 2, floor + 12);
-        labelledUntil = bar.x + 90;
-      }
+      column(colours.gpu, x + inset, thickness - gap - 2 * inset, series.gpu_ns[at]);
+      if (x < labelledUntil || x + thickness / 2 > width - 30) continue;
+      pen.fillStyle = colours.faint;
+      pen.fillText(count(series.is_by_iteration ? first * series.stride + 1 : series.frame[first]), x + thickness / 2, floor + 12);
+      labelledUntil = x + 90;
     }
-    if (state.drag) {
-      pen.globalAlpha = 0.2;
-      pen.fillStyle = colour("ink");
-      pen.fillRect(state.drag.from, 0, state.drag.to - state.drag.from, floor);
+    // Hitches come last, so that nothing covers them.
+    for (const { at, x, width: thickness } of bars.filter((it) => it.isHitch)) {
+      column(colours.bad, x, Math.max(2, thickness - 1), series.interval_ns[at]);
+      if (thickness > 12) column(colours.gpu, x + thickness * 0.35, thickness * 0.3, series.gpu_ns[at]);
     }
+    const tall = bars.filter((it) => it.isHitch || y(length(it.at)) <= y(scale.knee ?? Infinity)).sort((a, b) => length(b.at) - length(a.at));
+    /** @type {number[]} */
+    const labelled = [];
+    for (const { at, x, width: thickness, isHitch } of tall) {
+      const middle = Math.min(Math.max(x + thickness / 2, AXIS.left + 20), width - 24);
+      const isStartup = series.frame[at] === 0;
+      if (labelled.length === MOST_HEIGHT_LABELS || labelled.some((other) => Math.abs(other - middle) < 52)) continue;
+      if (isStartup && tall.some((other) => other.isHitch && other.x - x < 72)) continue;
+      labelled.push(middle);
+      const ns = isHitch ? series.interval_ns[at] : length(at);
+      pen.fillStyle = isHitch ? colours.bad : colours.faint;
+      pen.fillText(duration(ns), middle, y(ns) - 8);
+    }
+    const chosen = bars.find((it) => series.frame[it.first] <= selected && selected < (series.frame[it.end] ?? Infinity));
+    pen.strokeStyle = pen.fillStyle = colours.ink;
+    if (chosen) pen.strokeRect(chosen.x - 1.5, AXIS.top, Math.max(2, chosen.width - 1) + 3, floor - AXIS.top);
+    pen.globalAlpha = 0.2;
+    if (drag && Math.abs(drag[1] - drag[0]) > CLICK_SLOP) pen.fillRect(drag[0], 0, drag[1] - drag[0], floor);
   }
 
-  function barAt(x) {
-    const all = bars();
-    return all.findLast((bar) => bar.x <= x) ?? all[0];
+  /** @param {number} x @returns {Bar | undefined} */
+  const barAt = (x) => bars.findLast((it) => it.x <= x) ?? bars[0];
+
+  /** A thin hitch is hard to hit, so one within a few pixels counts. @param {number} x */
+  function pointAt(x) {
+    const near = bars.filter((it) => it.isHitch && it.width < CLICK_SLOP && Math.abs(it.x - x) <= CLICK_SLOP);
+    return (near.sort((a, b) => Math.abs(a.x - x) - Math.abs(b.x - x))[0] ?? barAt(x))?.at;
   }
 
   canvas.onpointerdown = (event) => {
-    state.drag = { from: event.offsetX, to: event.offsetX };
+    if (event.button !== 0) return;
+    drag = [event.offsetX, event.offsetX];
     canvas.setPointerCapture(event.pointerId);
   };
   canvas.onpointermove = (event) => {
-    const at = barAt(event.offsetX)?.at;
-    const times = () => [`interval ${duration(series.interval_ns[at])}`, `GPU ${duration(series.gpu_ns[at])}`];
-    showTip(event, at !== undefined && [pointName(series, at), ...times()]);
-    if (state.drag) {
-      state.drag.to = event.offsetX;
-      draw();
-    }
-  };
-  canvas.onpointerup = (event) => {
-    const [from, to] = [state.drag?.from ?? event.offsetX, event.offsetX].sort((a, b) => a - b);
-    state.drag = null;
-    if (series.frame.length === 0) return;
-    if (to - from > CLICK_SLOP) state.zoom = [barAt(from).first, barAt(to).end];
-    else onPick(series.frame[barAt(to).at]);
+    const at = pointAt(event.offsetX);
+    if (!state || at === undefined) return;
+    const { series } = state;
+    const interval = series.interval_ns.length > 0 ? [`interval ${duration(series.interval_ns[at])}`] : [];
+    showTip(event, [pointName(series, at), ...interval, `GPU ${duration(series.gpu_ns[at])}`]);
+    if (!drag) return;
+    drag[1] = event.offsetX;
     draw();
   };
-  canvas.onpointerleave = (event) => showTip(event, null);
-  canvas.ondblclick = () => update({ zoom: null });
-  canvas.onkeydown = (event) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    const frame = series.frame[series.frame.findLastIndex((frame) => frame <= state.selected) + step];
-    if (frame !== undefined) onPick(frame);
+  canvas.onclick = (event) => {
+    const [from, to] = [drag?.[0] ?? event.offsetX, event.offsetX].sort((a, b) => a - b);
+    const [left, right, at] = [barAt(from), barAt(to), pointAt(to)];
+    drag = null;
+    if (!state || !left || !right || at === undefined || event.detail > 1) return;
+    const { frame } = state.series;
+    beforeClick = Object.fromEntries(["frame", "zoom", "span"].map((name) => [name, asked(name)]));
+    if (to - from > CLICK_SLOP) choose({ range: `${frame[left.first]}..${(frame[right.end] ?? state.lastFrame + 1) - 1}` }, "step");
+    else choose({ frame: frame[at] }, "step");
+    draw();
   };
+  // A click must answer at once, so a double click takes back what its first half chose.
+  canvas.ondblclick = () => choose({ ...beforeClick, range: null }, "adjustment");
+  canvas.onpointercancel = () => (drag = null);
+  canvas.onpointerleave = (event) => showTip(event, null);
+  redrawWithPage(canvas, draw);
 
-  function update(changes) {
-    Object.assign(state, changes);
+  /** @param {ChartState} newState */
+  function update(newState) {
+    state = newState;
     draw();
   }
 
-  redrawWithPage(canvas, draw);
   return { canvas, update };
 }

@@ -1,92 +1,69 @@
-// The comparison's page.
-import { NAME, table } from "./table.js";
-import { DATA, count, counted, duration, element, faint, fill, key, percent, tile, warnings } from "./text.js";
+// The comparison's page. The tool words all of it, so that it says what the terminal does.
+import { table } from "./table.js";
+import { DATA, MAIN, duration, element, faint, fill, key, warnings } from "./text.js";
 
-const [PLOT_WIDTH, PLOT_HEIGHT, PLOT_INSET] = [170, 26, 6];
+const COMPARISONS = /** @type {Sections[]} */ (DATA);
+const [PLOT_WIDTH, PLOT_HEIGHT, PLOT_INSET] = [100, 26, 6];
 
+/** @param {string} tag @param {Record<string, string | number>} attributes @param {Child[]} children */
 function shape(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  Object.entries(attributes).forEach(([name, value]) => node.setAttribute(name, value));
-  return fill(node, ...children);
+  Object.entries(attributes).forEach(([name, value]) => node.setAttribute(name, String(value)));
+  return fill(node, children);
 }
 
-/** A dot for each run, the old above the new. The scale is never finer than the margin, so that noise looks like noise. */
+/**
+ * A dot for each run, the old above the new. The scale is never finer than the margin, so that noise looks like noise.
+ * @param {{ old: number[], new: number[] }} runs @param {number} margin
+ */
 function plot(runs, margin) {
   const all = [...runs.old, ...runs.new];
   const [least, most] = [Math.min(...all), Math.max(...all)];
   const [middle, range] = [(least + most) / 2, Math.max(most - least, 2 * margin * most, 1)];
+  /** @param {number} ns */
   const x = (ns) => PLOT_WIDTH / 2 + ((ns - middle) / range) * (PLOT_WIDTH - 2 * PLOT_INSET);
+  /** @param {number[]} times @param {number} y @param {string} colour */
   const side = (times, y, colour) => [
     shape("line", { x1: 0, x2: PLOT_WIDTH, y1: y, y2: y, stroke: "var(--line)" }),
-    ...times.map((ns) => shape("circle", { cx: x(ns), cy: y, r: 4, fill: `var(${colour})`, opacity: 0.6 }, shape("title", {}, duration(ns)))),
+    times.map((ns) => shape("circle", { cx: x(ns), cy: y, r: 4, fill: `var(${colour})`, opacity: 0.6 }, shape("title", {}, duration(ns)))),
   ];
   return shape("svg", { width: PLOT_WIDTH, height: PLOT_HEIGHT }, side(runs.old, 7, "--accent"), side(runs.new, 19, "--gpu"));
 }
 
-const ratio = (value) => value?.toFixed(3) ?? "–";
-const interval = (row) => (row.low === null ? "–" : `${ratio(row.low)} to ${ratio(row.high)}`);
-const sides = (pick, show) => ["old", "new"].map((side) => ({ title: side === "old" ? "Old" : "New", value: (row) => pick(row, side), show }));
-
-function changeColumns(margin) {
+/** @param {Sections["tables"][number]} source @param {number} margin @returns {Column<Line>[]} */
+function columnsOf(source, margin) {
+  /** @param {Line} line */
+  const place = (line) => line.place && ` in ${line.place}`;
+  /** @type {Column<Line>[]} */
+  const cells = source.columns.map(([title], at) => ({
+    title: title[0].toUpperCase() + title.slice(1),
+    value: (line) => line.cells[at].number ?? line.cells[at].text,
+    show: (line) => element("span", { className: (title === "verdict" && line.verdict) || "" }, line.cells[at].text ?? "–"),
+  }));
   return [
-    NAME,
-    ...sides((row, side) => row[`${side}_ns`], duration),
-    { title: "Runs", value: (row) => row.ratio, show: (_, row) => plot(row.runs_ns, margin) },
-    { title: "Ratio", value: (row) => row.ratio, show: ratio },
-    { title: "95% interval", value: (row) => row.low, show: (_, row) => interval(row) },
-    { title: "Effect", value: (row) => row.effect_ns, show: (ns) => (ns > 0 ? "+" : "") + duration(ns) },
-    { title: "Verdict", value: (row) => row.verdict, show: (verdict) => element("span", { className: verdict }, verdict) },
-    { title: "Work", value: (row) => row.same_work, show: (same) => (same === null ? "–" : same ? "same" : "other") },
-    { title: "Matched by", value: (row) => row.matched_by?.replaceAll("_", " "), show: (how) => how },
+    { title: "Name", words: true, value: (line) => line.name, text: (line) => line.name + place(line), show: (line) => [line.name, faint(place(line))] },
+    ...cells,
+    { title: "Runs", value: (line) => line.runs_ns?.new.length, show: (line) => line.runs_ns && plot(line.runs_ns, margin) },
   ];
 }
 
-function details({ unit, pipelines, only_old, only_new }) {
-  const what = { title: "What", words: true, value: (row) => row.what };
-  const work = pipelines.filter((row) => row.same_work === false).flatMap(({ title: name, work }) =>
-    Object.entries(work).filter(([, both]) => both.old !== both.new).map(([figure, both]) => ({ name, what: figure.replaceAll("_", " "), ...both })));
-  const statistics = pipelines.flatMap((row) =>
-    (row.shader_statistics ?? []).map((own) => ({ ...own, name: row.title, what: `${own.executable}: ${own.name}` })));
-  const alone = [NAME, { title: "Kind", value: (row) => row.kind }, { title: `Per ${unit}`, value: (row) => row.frame_ns, show: duration }];
-  return [
-    table(`Other work per ${unit}`, [NAME, what, ...sides((row, side) => row[side], (amount) => amount.toLocaleString("en-US"))]).update(work),
-    table("Shader statistics", [NAME, what, ...sides((row, side) => row[side], String)]).update(statistics),
-    table("Compile times", [NAME, ...sides((row, side) => row.compile_ns[side], duration)]).update(pipelines),
-    table("Only in the old", alone).update(only_old),
-    table("Only in the new", alone).update(only_new),
-  ];
-}
-
-function section(comparison) {
-  const { old, frame, margin } = comparison;
-  const side = (it, colour) => element("p", {}, key(it.name, colour), faint(`: ${counted(it.runs, "run", "runs")} on ${it.drivers.join(" and ")}`));
-  const tally = (verdict) => count(comparison.pipelines.filter((row) => row.verdict === verdict).length);
-  const columns = changeColumns(margin);
-  const unit = comparison.unit === "frame" ? "Frame" : "Iteration";
-  const frames = [{ name: "GPU time", ...frame }, { name: "Interval", ...comparison.frame_interval }];
+/** @param {Sections} sections @param {number} index */
+function article(sections, index) {
+  const tables = sections.tables.map((source) => {
+    const id = source.title.toLowerCase().replace(/\W+/g, "-") + (index > 0 ? `-${index + 1}` : "");
+    return table(source.title, columnsOf(source, sections.margin), (line) => `${line.place} ${line.name}`, id).update(source.lines);
+  });
   return element(
     "article",
-    { style: "margin-bottom: 40px" },
-    element("h1", {}, `${comparison.new.name} against ${old.name}`),
-    side(old, "--accent"),
-    side(comparison.new, "--gpu"),
-    warnings(comparison.warnings),
-    element(
-      "div",
-      { className: "tiles" },
-      tile(`${unit}'s GPU time`, `${frame.verdict}`, `ratio ${ratio(frame.ratio)} · ${interval(frame)}`),
-      tile("Slower pipelines", tally("slower"), "proven, allowing for their number"),
-      tile("Faster pipelines", tally("faster"), "proven, allowing for their number"),
-      tile("The same", tally("same"), `shown to be within ${percent(margin)}`),
-      tile("Inconclusive", tally("inconclusive"), "more runs may decide them"),
-    ),
-    table(unit, columns).update(frames),
-    table("Pipelines", columns).update(comparison.pipelines),
-    table("Passes", columns).update(comparison.passes),
-    table("Labels", columns).update(comparison.labels),
-    details(comparison),
+    {},
+    element("h1", {}, sections.title),
+    element("p", {}, key(`Old is ${sections.sides[0]}`, "--accent")),
+    element("p", {}, key(`New is ${sections.sides[1]}`, "--gpu")),
+    warnings(sections.warnings),
+    element("section", { className: "card finding" }, element("h2", {}, sections.conclusion), element("p", {}, faint(sections.legend))),
+    tables,
   );
 }
 
-document.title = `${DATA.map((comparison) => comparison.new.name).join(", ")} against ${DATA[0].old.name} · Tickline`;
-fill(document.querySelector("main"), DATA.map(section));
+document.title = `${COMPARISONS.map((it) => it.title).join(", ")} · Tickline`;
+fill(MAIN, COMPARISONS.map(article));

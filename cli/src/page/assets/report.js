@@ -1,209 +1,138 @@
-// The report's page, offline or live.
-import { frameChart, pointName } from "./chart.js";
-import { NAME, table } from "./table.js";
-import { DATA, count, counted, duration, element, faint, fill, key, list, percent, tile, warnings } from "./text.js";
-import { frameTimeline } from "./timeline.js";
+// Puts the report's page together, offline or live, and gives it its keys.
+import { asked, go, onAddress } from "./address.js";
+import { frameChart } from "./chart.js";
+import { closeDetails, detailsCard, showDetails } from "./details.js";
+import { chosenFrame, forgetDefaultFrame, frameCard, showFrame, timeline } from "./frame.js";
+import { choose, reveal } from "./links.js";
+import { opening, showOpening, showStanding } from "./opening.js";
+import { askedRange, rangeTiles } from "./range.js";
+import { capture, followCapture, frameLimits, isLive } from "./source.js";
+import { showTables, tableNodes } from "./tables.js";
+import { MAIN, bar, countBelow, element, faint, fill, key, keyHelp, refill } from "./text.js";
 
-const { series, trees } = DATA;
-const isLive = trees === null;
-let report = DATA.figures.report;
-let selected = null;
+const FOLLOWED_POINTS = 300;
 
-const chart = frameChart(series, select);
-const timeline = frameTimeline();
-const [opening, frameTitle, frameFacts, frameNote] = [element("div"), element("h2"), faint(""), element("p")];
-const chartTitle = element("h2");
-const status = element("span", { className: "badge", hidden: !isLive });
-
-const meter = (share) => [percent(share), element("span", { className: "meter", style: `--share: ${100 * (share ?? 0)}%` })];
-const time = (title, field) => ({ title, value: (row) => row[field], show: duration });
-const perCall = (title, counter) => ({
-  title: `${title}\nper call`,
-  value: (row) => (row.statistics?.[counter] === undefined ? null : row.statistics[counter] / row.counted_calls),
-  show: count,
-});
-const COSTS = [
-  {
-    title: "GPU time",
-    value: (row) => row.estimated_total_ns ?? row.total_ns,
-    show: (ns, row) => (row.estimated_total_ns === null ? "" : "~") + duration(ns),
-  },
-  time("Of that, a slow\nfirst call", "slow_first_call_ns"),
-  { title: "Interval", value: (row) => row.estimated_interval_ns?.[1] ?? null, show: (_, row) => row.estimated_interval_ns?.map(duration).join(" to ") },
-  { title: "Share", value: (row) => row.share, show: meter },
-  { title: "Draws", value: (row) => (row.single_draws > row.calls ? row.single_draws : null), show: (draws) => (draws === null ? "–" : count(draws)) },
-  { title: "Calls", value: (row) => row.calls, show: count },
-  time("Median", "median_ns"),
-  time("p95", "p95_ns"),
-  time("Worst", "worst_ns"),
-  time("Per\ninvocation", "ns_per_invocation"),
-  perCall("Vertices", "input_assembly_vertices"),
-  perCall("Mesh", "mesh_shader_invocations"),
-  perCall("Fragments", "fragment_shader_invocations"),
-  perCall("Compute", "compute_shader_invocations"),
-];
-const tables = {
-  hitches: table("Hitches", [
-    { title: "Frame", value: (row) => row.frame, show: frameButton },
-    time("Interval", "interval_ns"),
-    time("Typical", "typical_ns"),
-    { title: "What differed", words: true, value: (row) => row.explanation },
-  ]),
-  phases: table("Phases", [
-    { title: "From", value: (row) => row.first, show: frameButton },
-    { title: "To frame", value: (row) => row.last },
-    { title: "Median", value: (row) => row.interval.median_ns, show: duration },
-    { title: "p95", value: (row) => row.interval.p95_ns, show: duration },
-    { title: "GPU time", value: (row) => row.gpu_time?.median_ns, show: duration },
-    { title: "Costliest pipeline", words: true, value: (row) => row.pipeline, show: (title) => title },
-  ]),
-  pipelines: table("Pipelines", [{ ...NAME, show: (_, row) => row.title }, ...COSTS, time("Compile", "compile_ns")]),
-  passes: table("Passes", [NAME, ...COSTS]),
-  labels: table("Labels", [NAME, ...COSTS]),
-  queues: table("Queues", [
-    NAME,
-    { title: "Device", value: (row) => (report.devices.length > 1 ? row.device : null) },
-    { title: "Busy", value: (row) => row.busy_share, show: meter },
-    time("GPU time", "gpu_ns"),
-    { title: "Batches", value: (row) => row.submissions, show: count },
-  ]),
-};
-
-function frameButton(frame) {
-  const onclick = () => select(frame).then(() => frameTitle.scrollIntoView({ block: "center", behavior: "smooth" }));
-  return element("button", { onclick }, `Frame ${frame}`);
-}
-
-function timesTile(title, times) {
-  const spread = times && `p95 ${duration(times.p95_ns)} · p99 ${duration(times.p99_ns)} · worst ${duration(times.worst_ns)}`;
-  return tile(title, duration(times?.median_ns), spread ?? "no whole frame after start-up");
-}
-
-/** Where an iteration has several submits, the time of one submit says little. */
-function paceTiles({ frames, iterations }) {
-  if (iterations?.submits > 1) {
-    const shape = `of ${count(iterations.submits)} submits each`;
-    return [timesTile("Median iteration", iterations.interval), timesTile("Median GPU time", iterations.gpu_time), tile("Iterations", count(iterations.count), shape)];
-  }
-  const { fps } = frames;
-  const isShown = fps && frames.ended_by.some((end) => end !== "submit");
-  return [
-    timesTile("Median frame interval", frames.interval),
-    timesTile("Median GPU time", frames.gpu_time),
-    isShown && tile("Mean FPS", fps.mean.toFixed(1), `1% low ${fps.low_1_percent.toFixed(1)} · 0.1% low ${fps.low_0_1_percent.toFixed(1)}`),
-  ];
-}
-
-function showFigures(figures) {
-  report = figures.report;
-  const { frames, totals, calibration } = report;
-  const devices = new Set(report.devices.map((it) => `${it.name}, ${it.driver_name} ${it.driver_info}`));
-  const range = report.range && `, frames ${frames.first} to ${frames.last}`;
-  document.title = `${report.program} · Tickline`;
-  fill(status, report.complete ? "complete" : "live");
-  fill(
-    opening,
-    element("h1", {}, report.program || "Waiting for the capture", range && faint(range), status),
-    element("p", {}, faint([`Captured ${report.started} at level ${report.settings.level}`, ...devices].join(" · "))),
-    report.note && element("p", {}, report.note),
-    report.triggers.slice(0, 5).map(({ explanation, frame }) =>
-      element("section", { className: "card trigger" }, element("h2", {}, explanation), frameButton(frame))),
-    warnings(report.warnings),
-    report.findings.map(({ kind, summary, evidence, frames }) =>
-      element("section", { className: `card finding ${kind}` }, element("h2", {}, summary), list(evidence), frames.map(frameButton))),
-    report.hints.map((hint) => element("p", {}, faint(hint))),
-    element(
-      "div",
-      { className: "tiles" },
-      paceTiles(report),
-      tile("Frames", count(frames.count), frames.startup_ns === null ? "" : `start-up took ${duration(frames.startup_ns)}`),
-      tile("Draws and dispatches", count(totals.single_draws + totals.dispatches), `${counted(totals.passes, "pass", "passes")} · ${counted(totals.barriers, "barrier", "barriers")}`),
-      report.overhead && tile("Overhead", percent(report.overhead.share), `of the GPU time is the measuring (${report.overhead.method})`),
-      tile("GPU clock", calibration.method, calibration.error_ns === null ? "" : `within ${duration(calibration.error_ns)} of the CPU's`),
-    ),
-  );
-  const rows = { ...report, phases: report.phases.length > 1 ? report.phases : [] };
-  Object.entries(tables).forEach(([name, { update }]) => update(rows[name], figures.rows[name]));
-  fill(chartTitle, report.iterations?.submits > 1 ? "Iteration times" : "Frame times");
-  chart.update({ hitches: new Set(report.hitches.map((hitch) => hitch.frame)) });
-}
-
-async function treeOf(frame) {
-  if (isLive) return fetch(`frames/${frame}`).then((answer) => (answer.ok ? answer.json() : null), () => null);
-  if (!(frame in trees)) return null;
-  const packed = Uint8Array.from(atob(trees[frame]), (letter) => letter.charCodeAt(0));
-  return new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-}
-
-function whyMissing(frame) {
-  if (isLive) return "This frame could not be read.";
-  const held = Object.keys(trees).map(Number).sort((a, b) => Math.abs(a - frame) - Math.abs(b - frame));
-  const command = element("code", {}, `tickline report CAPTURE --frames ${frame}`);
-  const why = `To stay small, this page holds the timelines of ${counted(held.length, "frame", "frames")}. For this one, run `;
-  return [why, command, " or use ", element("code", {}, "tickline view"), ". The nearest: ", held.slice(0, 1).map(frameButton)].flat();
-}
-
-async function select(frame) {
-  selected = frame;
-  chart.update({ selected });
-  const tree = await treeOf(frame);
-  if (selected !== frame) return;
-  const at = series.frame.indexOf(frame);
-  const hitch = report.hitches.find((hitch) => hitch.frame === frame);
-  fill(frameTitle, `Frame ${frame}`);
-  const [whole, ofTree] = series.is_by_iteration ? [`${pointName(series, at)}: `, null] : ["", tree?.interval_ns];
-  const facts = `${whole}interval ${duration(ofTree ?? series.interval_ns[at])} · GPU time ${duration(series.gpu_ns[at])}`;
-  fill(frameFacts, at < 0 && series.is_by_iteration ? null : facts);
-  fill(frameNote, tree ? hitch && `A hitch: ${hitch.explanation}.` : whyMissing(frame));
-  timeline.show(tree);
-}
-
-/** The worst hitch, or else a frame from the middle. */
-function selectFirst() {
-  const frames = isLive ? series.frame : Object.keys(trees).map(Number);
-  const frame = report.hitches[0]?.frame ?? frames[Math.floor(frames.length / 2)];
-  if (frame !== undefined) select(frame);
-}
-
-function addFrames(news) {
-  const kept = series.frame.findLastIndex((frame) => frame < news.from) + 1;
-  for (const column of ["frame", "interval_ns", "gpu_ns"]) series[column] = series[column].slice(0, kept).concat(news[column]);
-  series.is_by_iteration = news.is_by_iteration;
-  chart.update({});
-  if (selected === null) selectFirst();
-  else if (selected >= news.from) select(selected);
-}
-
-const bar = (...children) => element("div", { className: "bar" }, ...children);
-const hint = (text) => element("span", { className: "faint end" }, text);
-fill(
-  document.querySelector("main"),
-  opening,
-  element(
-    "section",
-    { className: "card" },
-    bar(
-      chartTitle,
-      [key("interval", "--accent"), key("GPU time", "--gpu"), key("hitch", "--bad")],
-      series.stride > 1 && faint(`each bar is the longest of ${series.stride} frames or more`),
-      hint("Click a frame · drag to zoom · double-click for all"),
-    ),
-    chart.canvas,
+const chart = frameChart("chart", "Frame times", 190);
+const [chartTitle, chartNote, rangeFigures] = [element("h2"), faint(), element("div", { className: "tiles", id: "range" })];
+const allFrames = element("button", { onclick: () => choose({ range: null }, "step") }, "All frames");
+const followBox = element("input", { type: "checkbox", id: "follow", onchange: toggleFollowing });
+const frameBox = element("input", { id: "go", placeholder: "Go to frame", ariaLabel: "Go to frame", size: 11 });
+const chartCard = element(
+  "section",
+  { className: "card", id: "times", tabIndex: -1 },
+  bar(
+    chartTitle,
+    [key("interval", "--accent"), key("GPU time", "--gpu"), key("hitch", "--bad")],
+    chartNote,
+    element("span", { className: "end" }, allFrames, isLive && element("label", {}, followBox, " Follow the newest"), frameBox),
   ),
-  element(
-    "section",
-    { className: "card", id: "frame" },
-    bar(frameTitle, frameFacts, hint("Double-click a span, or Ctrl and the wheel, to zoom · drag to pan")),
-    frameNote,
-    timeline.canvas,
-  ),
-  Object.values(tables).map(({ node }) => node),
+  chart.canvas,
+  keyHelp({
+    Click: "a frame", Drag: "a range", "← →": "step", "H Shift+H": "hitches", G: "go to", "[ ]": "range from, to here",
+    "Double-click 0": "all frames", "/": "filter", ...(isLive && { F: "follow" }),
+  }),
+  rangeFigures,
 );
-showFigures(DATA.figures);
-selectFirst();
-if (isLive) {
-  const events = new EventSource("events");
-  events.addEventListener("frames", (event) => addFrames(JSON.parse(event.data)));
-  events.addEventListener("figures", (event) => showFigures(JSON.parse(event.data)));
-  events.onerror = () => fill(status, "disconnected");
+
+function showChart() {
+  const [{ series, figures }, limits, range] = [capture, frameLimits(), askedRange()];
+  chartCard.hidden = !limits;
+  if (!limits) return;
+  followBox.checked = asked("follow") !== null;
+  allFrames.hidden = !range;
+  refill(chartTitle, series.is_by_iteration ? "Iteration times" : "Frame times", range && ` of frames ${range.join(" to ")}`);
+  refill(chartNote, series.stride > 1 && `each bar is the longest of ${series.stride} frames or more`);
+  /** @type {Pair} */
+  const newest = [series.frame.at(-FOLLOWED_POINTS) ?? 0, limits[1]];
+  chart.update({ series, range: followBox.checked ? newest : range, selected: chosenFrame() ?? -1, hitches: figures.hitch_frames, lastFrame: limits[1] });
 }
+
+function showRange() {
+  const range = askedRange();
+  refill(rangeFigures, range && rangeTiles(range));
+  showTables();
+}
+
+function toggleFollowing() {
+  if (!isLive) return;
+  go(asked("follow") ? { follow: null, frame: chosenFrame() } : { follow: 1, frame: null, range: null, zoom: null, span: null }, "step");
+}
+
+/** Goes to the next of those frames, or to the one before. @param {number[]} frames @param {1 | -1} step @param {"step" | "adjustment"} kind */
+function stepAmong(frames, step, kind) {
+  const frame = chosenFrame() ?? 0;
+  const next = frames[step > 0 ? countBelow(frames, frame + 1) : countBelow(frames, frame) - 1];
+  if (next !== undefined) choose({ frame: next }, kind);
+}
+
+/** @param {0 | 1} end */
+function endRangeHere(end) {
+  const [frame, limits] = [chosenFrame(), frameLimits()];
+  if (frame === null || !limits) return;
+  const [first, last] = askedRange() ?? limits;
+  choose({ range: end === 0 ? `${frame}..${last < frame ? limits[1] : last}` : `${first > frame ? limits[0] : first}..${frame}` }, "step");
+}
+
+function escape() {
+  if (document.activeElement === timeline.canvas) frameCard.focus();
+  if (asked("span") && !detailsCard.contains(document.activeElement)) go({ span: null }, "adjustment");
+  else if (!detailsCard.hidden) closeDetails();
+}
+
+frameBox.addEventListener("input", () => frameBox.setCustomValidity(""));
+frameBox.addEventListener("keydown", (event) => {
+  const limits = frameLimits();
+  if (event.key !== "Enter" || !limits) return;
+  const frame = Number(/^(?:frame)?#?(\d+)$/i.exec(frameBox.value.replace(/[\s,_]/g, ""))?.[1]);
+  const isThere = limits[0] <= frame && frame <= limits[1];
+  frameBox.setCustomValidity(isThere ? "" : `Type a frame from ${limits.join(" to ")}.`);
+  if (!frameBox.reportValidity()) return;
+  frameBox.value = "";
+  choose({ frame }, "step");
+  chart.canvas.focus();
+});
+
+addEventListener("keydown", (event) => {
+  const isTyping = event.target instanceof HTMLInputElement && event.target.type !== "checkbox";
+  if (event.defaultPrevented || isTyping || event.metaKey || event.ctrlKey !== event.altKey) return;
+  const action = {
+    arrowleft: () => stepAmong(capture.series.frame, -1, "adjustment"),
+    arrowright: () => stepAmong(capture.series.frame, 1, "adjustment"),
+    h: () => stepAmong(capture.figures.hitch_frames, event.shiftKey ? -1 : 1, "step"),
+    g: () => frameBox.focus(),
+    t: () => timeline.canvas.focus(),
+    f: toggleFollowing,
+    "[": () => endRangeHere(0),
+    "]": () => endRangeHere(1),
+    0: () => choose({ range: null }, "step"),
+    "/": () => (document.activeElement?.closest("section:has(table)") ?? document.getElementById("pipelines"))?.querySelector("input")?.focus(),
+    escape,
+  }[event.key.toLowerCase()];
+  if (!action) return;
+  event.preventDefault();
+  action();
+});
+
+fill(MAIN, opening, chartCard, frameCard, detailsCard, tableNodes);
+onAddress(["frame", "range", "follow"], showChart);
+onAddress(["frame", "follow"], showFrame);
+onAddress(["range"], showRange);
+onAddress(["frame", "range", "pipeline", "scope"], showDetails);
+followCapture(async ({ isFirst, isAnother, hasFigures, framesFrom }) => {
+  if (isAnother) {
+    forgetDefaultFrame();
+    go({ frame: null, range: null, zoom: null, span: null, pipeline: null, scope: null }, "adjustment");
+  }
+  showStanding();
+  if (hasFigures) {
+    showOpening();
+    showRange();
+  }
+  if (framesFrom === null && !hasFigures) return;
+  showChart();
+  // A frame's timeline shows the next frame too. One that follows is renewed with the figures, once a second.
+  const isStale = asked("follow") ? hasFigures : (chosenFrame() ?? 0) + 1 >= (framesFrom ?? Infinity);
+  await Promise.all([(isStale || frameCard.hidden) && showFrame(), hasFigures && showDetails()]);
+  const linkedKeys = ["pipeline", "scope", "frame", "range"].filter((name) => asked(name) !== null);
+  if (isFirst && linkedKeys.length > 0) reveal({ [asked("span") ? "frame" : linkedKeys[0]]: null });
+});

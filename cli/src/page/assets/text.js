@@ -1,70 +1,115 @@
 // Numbers, foreign text and elements.
 
-export const DATA = JSON.parse(document.getElementById("data").textContent);
+/** @type {unknown} */
+export const DATA = JSON.parse(document.getElementById("data")?.textContent ?? "");
+export const MAIN = /** @type {HTMLElement} */ (document.querySelector("main"));
 
-/** Spells out control characters, and those that would reorder the line. */
+/** Spells out control characters, and those that would reorder the line. @param {string} text */
 export function inert(text) {
-  return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (found) => `\\u{${found.codePointAt(0).toString(16)}}`);
+  return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (found) => `\\u{${found.charCodeAt(0).toString(16)}}`);
 }
 
-/** Strings among the children become text, never markup. Null and false are left out. */
+/** Strings become text, never markup. Null and false are left out. @param {Child} child @returns {Node[]} */
+function nodesOf(child) {
+  if (Array.isArray(child)) return child.flatMap(nodesOf);
+  if (typeof child === "string") return child === "" ? [] : [new Text(inert(child))];
+  return child ? [child] : [];
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<Omit<HTMLElementTagNameMap[Tag], "style">> & { style?: string }} [properties]
+ * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
 export function element(tag, properties, ...children) {
-  return Object.assign(fill(document.createElement(tag), ...children), properties);
+  return Object.assign(fill(document.createElement(tag), children), properties);
 }
 
+/** @template {Element} T @param {T} node @param {Child[]} children */
 export function fill(node, ...children) {
-  const present = children.flat().filter((child) => child !== null && child !== undefined && child !== false);
-  node.replaceChildren(...present.map((child) => (typeof child === "string" ? inert(child) : child)));
+  node.replaceChildren(...nodesOf(children));
   return node;
 }
 
-export function faint(text) {
-  return element("span", { className: "faint" }, text);
+/** @param {Node} node */
+export function isSelected(node) {
+  const selection = getSelection();
+  return selection !== null && !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(node);
 }
 
-export function list(items) {
-  return element("ul", {}, items.map((item) => element("li", {}, item)));
+/**
+ * Does what `fill` does, but keeps the nodes that are there, so that the focus and a selection outlast a refresh. The
+ * children must have no event handlers of their own.
+ * @param {Element} node @param {Child[]} children
+ */
+export function refill(node, ...children) {
+  const [present, wanted] = [[...node.childNodes], nodesOf(children)];
+  present.slice(wanted.length).forEach((extra) => extra.remove());
+  wanted.forEach((fresh, index) => {
+    const old = present[index];
+    if (old === undefined) node.append(fresh);
+    else if (old.nodeName !== fresh.nodeName) old.replaceWith(fresh);
+    else if (old.isEqualNode(fresh)) return;
+    else if (old instanceof Element && fresh instanceof Element) {
+      old.getAttributeNames().filter((name) => !fresh.hasAttribute(name)).forEach((name) => old.removeAttribute(name));
+      for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
+      refill(old, [...fresh.childNodes]);
+    } else if (!isSelected(old)) old.nodeValue = fresh.nodeValue;
+  });
 }
 
-export function warnings(sentences) {
-  return sentences.length > 0 && element("section", { className: "card warnings" }, list(sentences));
+/** Keeps the text's lines. @param {string} text */
+export function lines(text) {
+  return new Text(text.split("\n").map(inert).join("\n"));
 }
 
-export function key(title, colour) {
-  return element("span", { className: "key faint", style: `--colour: var(${colour})` }, title);
+/** @param {Child[]} children */
+export const faint = (...children) => element("span", { className: "faint" }, children);
+/** @param {Child[]} children */
+export const bar = (...children) => element("div", { className: "bar" }, children);
+/** @param {Child[]} items */
+export const list = (items) => element("ul", {}, items.map((item) => element("li", {}, item)));
+/** @param {Child[]} sentences */
+export const warnings = (sentences) => sentences.length > 0 && element("section", { className: "card warnings" }, list(sentences));
+/** @param {string} title @param {string} colour */
+export const key = (title, colour) => element("span", { className: "key faint", style: `--colour: var(${colour})` }, title);
+/** @param {string} title @param {string} value @param {string} detail */
+export const tile = (title, value, detail) => element("div", { className: "card" }, faint(title), element("strong", {}, value), faint(detail));
+
+/** Each entry has some keys, with spaces between them, and what they do. @param {Record<string, string>} actions */
+export function keyHelp(actions) {
+  const entries = Object.entries(actions).map(([keys, action]) => element("span", {}, keys.split(" ").map((name) => element("kbd", {}, name)), ` ${action}`));
+  return element("p", { className: "keys faint" }, entries);
 }
 
-export function tile(title, value, detail) {
-  return element("div", { className: "card" }, faint(title), element("strong", {}, value), faint(detail));
-}
-
+/** @param {Maybe<number>} ns */
 export function duration(ns) {
   if (ns === null || ns === undefined) return "–";
+  /** @type {[number, string][]} */
   const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"], [1e-3, "ps"]];
   const [scale, unit] = units.find(([scale]) => Math.abs(ns) >= scale * 0.9995) ?? [1, "ns"];
   const value = ns / scale;
   return `${Math.abs(value) >= 99.95 || ns === 0 ? value.toFixed(0) : value.toPrecision(3)} ${unit}`;
 }
 
-export function count(number) {
-  return number === null || number === undefined ? "–" : Math.round(number).toLocaleString("en-US");
-}
+const GROUPED = new Intl.NumberFormat("en-US");
 
-export function counted(number, one, many) {
-  return `${count(number)} ${number === 1 ? one : many}`;
-}
+/** @param {Maybe<number>} number */
+export const count = (number) => (number === null || number === undefined ? "–" : GROUPED.format(Math.round(number)));
+/** @param {number} number @param {string} one @param {string} many */
+export const counted = (number, one, many) => `${count(number)} ${number === 1 ? one : many}`;
+/** @param {Maybe<number>} fraction */
+export const percent = (fraction) => (fraction === null || fraction === undefined ? "–" : `${(100 * fraction).toFixed(1)}%`);
 
-export function percent(fraction) {
-  return fraction === null || fraction === undefined ? "–" : `${(100 * fraction).toFixed(1)}%`;
-}
-
-const tip = document.body.appendChild(element("div", { className: "tip", hidden: true }));
-
-/** Hides it if there are no lines. */
-export function showTip(event, lines) {
-  tip.hidden = !lines;
-  if (!lines) return;
-  tip.textContent = lines.map(inert).join("\n");
-  tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
-  tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 4)}px`;
+/** Counts the sorted numbers that are below the limit. @param {number[]} sorted @param {number} limit */
+export function countBelow(sorted, limit) {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (sorted[middle] < limit) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }

@@ -1,149 +1,177 @@
-// One frame's CPU and GPU timeline.
-import { prepare, redrawWithPage, ticks } from "./chart.js";
-import { count, duration, element, inert, showTip } from "./text.js";
+// Draws a layout of spans, and lets the user zoom, pan and pin. The address has the zoom and the pinned span.
+import { asked, askedPair, go, onAddress } from "./address.js";
+import { CLICK_SLOP, fitted, prepare, redrawWithPage, showTip, ticks } from "./canvas.js";
+import { ELSEWHERE, HEADING, LANE, RULER } from "./lanes.js";
+import { count, duration, element, inert } from "./text.js";
 
-const LANE = 20;
-const HEADING = 24;
 const SHORTEST_VIEW_NS = 200;
-const FILLS = { "gpu.command_buffer": "#b9c2d0", "gpu.pass": "#9fc0f7", "gpu.label": "#c9b6f2", "gpu.barrier": "#f2a3a3" };
-const ELSEWHERE = "#8892a344";
 
-function fillOf(span) {
-  if (span.category in FILLS) return FILLS[span.category];
-  if (/Wait|Acquire|Present|QueryPool/.test(span.name)) return "#d5d9e0";
-  const hash = [...(span.title ?? span.name)].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 7);
-  return `hsl(${span.category === "cpu" ? 150 + (hash % 50) : 22 + (hash % 70)} 70% ${64 + (hash % 13)}%)`;
-}
+/** @param {Box} box */
+const spanKey = (box) => `${box.span.category}_${box.from}_${box.to}`;
 
-/** Gives each timed span a place: a track for each thread and queue, with a lane for each depth. */
-function layOut(tree) {
-  const [headings, boxes] = [[], []];
-  let y = HEADING;
-  const add = (span, lane, fill = fillOf(span)) => {
-    if (span.at_ns !== undefined) boxes.push({ span, fill, y: y + lane * LANE });
-  };
-  const nest = (spans, lane) => spans.reduce((lanes, span) => {
-    add(span, lane);
-    return Math.max(lanes, nest(span.children ?? [], lane + 1));
-  }, lane);
-  const stack = (spans, firstLane) => {
-    const ends = [];
-    for (const span of spans.filter((span) => span.at_ns !== undefined)) {
-      const free = ends.findIndex((end) => end <= span.at_ns);
-      const lane = free < 0 ? ends.length : free;
-      ends[lane] = span.at_ns + span.duration_ns;
-      add(span, firstLane + lane);
-    }
-    return firstLane + ends.length;
-  };
-  const track = (title, place) => {
-    headings.push({ title, y });
-    y += HEADING;
-    const lanes = place();
-    y += Math.max(1, lanes) * LANE + 4;
-  };
-  for (const thread of tree.threads) track(`CPU · ${thread.name} ${thread.id}`, () => stack(thread.spans, 0));
-  for (const queue of tree.queues) {
-    track(`GPU · ${queue.name}`, () => {
-      queue.other_frames.forEach((batch) => add(batch, 0, ELSEWHERE));
-      return stack(queue.crossing, Math.max(1, nest(queue.spans, 0)));
-    });
-  }
-  return { headings, boxes, height: y };
-}
-
-function describe(span) {
+/** @param {Box} box */
+export function describeSpan({ span, from }) {
   const counters = Object.entries(span.statistics ?? {}).map(([name, sum]) => `${name.replaceAll("_", " ")}: ${count(sum)}`);
-  const commands = span.commands > 1 ? ` × ${count(span.commands)}` : "";
-  const time = `${duration(span.duration_ns)}, from ${duration(span.at_ns)}`;
+  const commands = (span.commands ?? 0) > 1 ? ` × ${count(span.commands)}` : "";
   const draws = span.draws && `${count(span.draws)} draws`;
   const cache = span.cache_hit !== undefined && (span.cache_hit ? "found in the pipeline cache" : "not in the pipeline cache");
-  return [span.title, span.name + commands, draws, cache, time, ...counters].filter(Boolean);
+  const rows = [span.title, span.name + commands, draws, cache, `${duration(span.duration_ns)}, from ${duration(from)}`, span.stack?.join(" ← "), ...counters];
+  return rows.flatMap((row) => row || []);
 }
 
-export function frameTimeline() {
-  const canvas = element("canvas", { id: "timeline", role: "img", ariaLabel: "The frame's CPU and GPU timeline" });
-  let [tree, layout, whole, view, grabbedNs] = [null, null, null, null, null];
-  const toX = (ns) => ((ns - view[0]) / (view[1] - view[0])) * canvas.clientWidth;
+/** @param {(pinned: Box | undefined) => void} showPinned */
+export function frameTimeline(showPinned) {
+  const canvas = element("canvas", { id: "timeline", tabIndex: 0, role: "img", ariaLabel: "The frame's CPU and GPU timeline", hidden: true });
+  /** @type {{ layout: Layout, frames: Pair, start: Pair, whole: Pair, isMarked: (box: Box) => boolean } | null} */
+  let shown = null;
+  /** @type {{ x: number, ns: number, hasMoved: boolean } | null} */
+  let grab = null;
+  /** @type {Pair} */
+  let view = [0, 1];
+  /** @param {number} x */
   const toNs = (x) => view[0] + (x / canvas.clientWidth) * (view[1] - view[0]);
 
+  /** The address may ask for the worst call of the open pipeline. */
+  function pinned() {
+    const boxes = shown?.layout.boxes ?? [];
+    const wanted = asked("span");
+    if (wanted !== "worst") return wanted === null ? undefined : boxes.findLast((box) => spanKey(box) === wanted);
+    const calls = boxes.filter((box) => box.frame === shown?.frames[0] && [box.span.pipeline_id, box.span.title].includes(asked("pipeline") ?? ""));
+    return calls.sort((a, b) => (b.to - b.from) / (b.span.commands ?? 1) - (a.to - a.from) / (a.span.commands ?? 1))[0];
+  }
+
   function draw() {
-    if (!tree) return;
-    const { pen, width, colour } = prepare(canvas, layout.height);
-    if (tree.interval_ns !== null) {
-      pen.fillStyle = colour("page");
-      pen.fillRect(toX(0), HEADING - 4, toX(tree.interval_ns) - toX(0), layout.height);
+    if (!shown) return;
+    const { layout, frames, isMarked } = shown;
+    const zoom = askedPair("zoom");
+    view = zoom && zoom[1] > zoom[0] ? zoom : shown.start;
+    const { pen, width, colours } = prepare(canvas, layout.height);
+    /** @param {number} ns */
+    const toX = (ns) => Math.min(Math.max(((ns - view[0]) / (view[1] - view[0])) * width, -2), width + 2);
+    for (const { frame, from, to } of layout.frames) {
+      const [left, right, isChosen] = [toX(from), toX(to), frames[0] <= frame && frame <= frames[1]];
+      pen.fillStyle = colours.page;
+      if (isChosen) pen.fillRect(left, RULER / 2, right - left, layout.height);
+      pen.fillStyle = isChosen ? colours.ink : colours.faint;
+      pen.fillRect(left, RULER / 2, 1, RULER / 2);
+      pen.fillText(fitted(pen, `Frame ${frame}`, duration(to - from), right - left - 8), Math.max(0, left) + 4, RULER * 0.75);
     }
+    const [scale, unit] = view[1] - view[0] > 1e6 ? [1e6, "ms"] : [1e3, "µs"];
     for (const ns of ticks(...view, Math.max(2, width / 130))) {
-      pen.fillStyle = colour("line");
-      pen.fillRect(toX(ns), 0, 1, layout.height);
-      pen.fillStyle = colour("faint");
-      const [scale, unit] = view[1] - view[0] > 1e6 ? [1e6, "ms"] : [1e3, "µs"];
-      pen.fillText(`${(ns / scale).toLocaleString("en-US")} ${unit}`, toX(ns) + 4, 8);
+      const text = `${(ns / scale + 0).toLocaleString("en-US")} ${unit}`;
+      pen.fillStyle = colours.line;
+      pen.fillRect(toX(ns), 0, 1, RULER / 2);
+      pen.fillRect(toX(ns), RULER, 1, layout.height);
+      pen.fillStyle = colours.faint;
+      if (toX(ns) + 4 + pen.measureText(text).width <= width) pen.fillText(text, toX(ns) + 4, 8);
     }
-    for (const { span, fill, y } of layout.boxes) {
-      const [left, right] = [Math.max(0, toX(span.at_ns)), Math.min(width, toX(span.at_ns + span.duration_ns))];
-      if (right < 0 || left > width) continue;
+    const [visible, held] = [layout.boxes.filter((box) => box.to >= view[0] && box.from <= view[1]), pinned()];
+    for (const { span, from, to, fill, y } of visible) {
+      const [left, right] = [Math.max(0, toX(from)), Math.min(width, toX(to))];
       pen.fillStyle = fill;
       pen.fillRect(left, y, Math.max(0.6, right - left - (right - left > 3 ? 1 : 0)), LANE - 1);
       if (right - left < 28) continue;
-      pen.save();
-      pen.beginPath();
-      pen.rect(left, y, right - left - 3, LANE);
-      pen.clip();
-      pen.fillStyle = fill === ELSEWHERE ? colour("faint") : "#1b2330";
-      pen.fillText(`${inert(span.title ?? span.name)}  ${duration(span.duration_ns)}`, left + 4, y + LANE / 2);
-      pen.restore();
+      const name = span.stack ? `${span.name} in ${span.stack.slice(0, 3).join(" ← ")}` : (span.title ?? span.name);
+      pen.fillStyle = fill === ELSEWHERE ? colours.faint : "#1b2330";
+      pen.fillText(fitted(pen, inert(name), duration(span.duration_ns), right - left - 8), left + 4, y + LANE / 2);
     }
-    pen.fillStyle = colour("ink");
+    pen.lineWidth = 2;
+    for (const box of visible.filter((it) => it === held || isMarked(it))) {
+      pen.strokeStyle = box === held ? colours.ink : colours.bad;
+      pen.strokeRect(toX(box.from), box.y, toX(box.to) - toX(box.from), LANE - 1);
+    }
+    pen.fillStyle = colours.ink;
     pen.font = "600 12px system-ui, sans-serif";
-    layout.headings.forEach(({ title, y }) => pen.fillText(inert(title), 2, y + HEADING / 2));
+    layout.headings.forEach(({ title, y }) => pen.fillText(fitted(pen, inert(title), "", width - 4), 2, y + HEADING / 2));
+    showPinned(held);
   }
 
+  /** @param {MouseEvent} event */
   function boxAt({ offsetX: x, offsetY: y }) {
-    const isUnder = ({ span, y: top }) =>
-      top <= y && y < top + LANE && toX(span.at_ns) - 1 <= x && x <= toX(span.at_ns + span.duration_ns) + 1;
-    return layout?.boxes.findLast(isUnder);
+    const [from, to] = [toNs(x - 1), toNs(x + 1)];
+    return shown?.layout.boxes.findLast((box) => box.y <= y && y < box.y + LANE && box.from <= to && from <= box.to);
   }
 
+  /** @param {number} from @param {number} length */
   function look(from, length) {
+    if (!shown) return;
+    const { whole } = shown;
     const kept = Math.min(Math.max(length, SHORTEST_VIEW_NS), whole[1] - whole[0]);
     const start = Math.min(Math.max(from, whole[0]), whole[1] - kept);
-    view = [start, start + kept];
-    draw();
+    go({ zoom: `${Math.round(start)}..${Math.round(start + kept)}` }, "adjustment");
   }
 
-  canvas.addEventListener("wheel", (event) => {
-    if (!tree || !(event.ctrlKey || event.metaKey)) return;
+  /** @param {number} pivot @param {number} factor */
+  const zoomBy = (pivot, factor) => look(pivot - (pivot - view[0]) * factor, (view[1] - view[0]) * factor);
+  /** @param {Box | undefined} box */
+  const zoomTo = (box) => (box ? look(box.from - 0.05 * (box.to - box.from), 1.1 * (box.to - box.from)) : go({ zoom: null }, "adjustment"));
+
+  /** Pins the next span along the lane, or the nearest in the next lane. @param {number} along @param {number} down */
+  function movePin(along, down) {
+    const [boxes, held] = [shown?.layout.boxes ?? [], pinned()];
+    const [y, middle] = held ? [held.y, (held.from + held.to) / 2] : [0, (view[0] + view[1]) / 2];
+    /** @param {Box} box */
+    const distance = (box) => Math.max(box.from - middle, middle - box.to, 0);
+    /** @param {Box} box */
+    const isThatWay = (box) => !held || (spanKey(box) !== spanKey(held) && (down ? (box.y - y) * down > 0 : box.y === y && (box.from - held.from) * along > 0));
+    const next = boxes.filter(isThatWay).sort((a, b) => Math.abs(a.y - y) - Math.abs(b.y - y) || distance(a) - distance(b))[0];
+    if (!next) return;
+    go({ span: spanKey(next) }, "adjustment");
+    if (next.to < view[0] || next.from > view[1]) look(next.from - (view[1] - view[0]) / 2, view[1] - view[0]);
+  }
+
+  canvas.onkeydown = (event) => {
+    const [length, held] = [view[1] - view[0], pinned()];
+    const pivot = held ? Math.min(Math.max((held.from + held.to) / 2, view[0]), view[1]) : view[0] + length / 2;
+    const action = {
+      ArrowLeft: () => movePin(-1, 0), ArrowRight: () => movePin(1, 0), ArrowUp: () => movePin(0, -1), ArrowDown: () => movePin(0, 1),
+      w: () => zoomBy(pivot, 0.6), s: () => zoomBy(pivot, 1 / 0.6),
+      a: () => look(view[0] - length / 5, length), d: () => look(view[0] + length / 5, length),
+      Enter: () => zoomTo(held), Backspace: () => zoomTo(undefined),
+    }[event.key.length === 1 ? event.key.toLowerCase() : event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    const [pivot, factor] = [toNs(event.offsetX), event.deltaY > 0 ? 1.3 : 1 / 1.3];
-    look(pivot - (pivot - view[0]) * factor, (view[1] - view[0]) * factor);
-  });
-  canvas.onpointerdown = (event) => (grabbedNs = tree && toNs(event.offsetX));
+    action();
+  };
+  canvas.addEventListener("wheel", (event) => {
+    if (!(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    zoomBy(toNs(event.offsetX), event.deltaY > 0 ? 1.3 : 1 / 1.3);
+  }, { passive: false });
+  canvas.onpointerdown = (event) => (grab = { x: event.offsetX, ns: toNs(event.offsetX), hasMoved: false });
   canvas.onpointermove = (event) => {
-    if (event.buttons === 1 && grabbedNs !== null) look(view[0] + grabbedNs - toNs(event.offsetX), view[1] - view[0]);
+    if (grab && event.buttons === 1 && (grab.hasMoved ||= Math.abs(event.offsetX - grab.x) > CLICK_SLOP)) {
+      look(view[0] + grab.ns - toNs(event.offsetX), view[1] - view[0]);
+    }
     const box = boxAt(event);
-    showTip(event, box && describe(box.span));
+    showTip(event, box && describeSpan(box));
   };
+  canvas.onclick = (event) => {
+    const box = boxAt(event);
+    if (box && !grab?.hasMoved) go({ span: spanKey(box) }, "adjustment");
+  };
+  canvas.ondblclick = (event) => zoomTo(boxAt(event));
   canvas.onpointerleave = (event) => showTip(event, null);
-  canvas.ondblclick = (event) => {
-    const span = boxAt(event)?.span;
-    if (span) look(span.at_ns - 0.05 * span.duration_ns, 1.1 * span.duration_ns);
-    else if (tree) look(whole[0], Infinity);
-  };
+  redrawWithPage(canvas, draw);
+  onAddress(["zoom", "span", "pipeline"], draw);
 
-  /** Hides the timeline if there is no tree. */
-  function show(newTree) {
-    tree = newTree;
-    canvas.style.display = tree ? "" : "none";
-    if (!tree) return;
-    layout = layOut(tree);
-    const ends = tree.queues.flatMap((queue) => queue.spans).map((span) => (span.at_ns ?? 0) + (span.duration_ns ?? 0));
-    const end = ends.reduce((a, b) => Math.max(a, b), Math.max(SHORTEST_VIEW_NS, tree.interval_ns ?? 0));
-    view = whole = [-0.01 * end, 1.01 * end];
-    draw();
+  /**
+   * It opens on those frames, with their GPU work and whatever is marked. Without a layout it is hidden.
+   * @param {Layout | null} layout @param {Pair} frames @param {(box: Box) => boolean} isMarked
+   */
+  function show(layout, frames, isMarked) {
+    /** @param {{ from: number, to: number }[]} parts @param {number} margin @returns {Pair} */
+    const extent = (parts, margin) => {
+      const [from, to] = parts.reduce(([from, to], it) => [Math.min(from, it.from), Math.max(to, it.to)], [0, SHORTEST_VIEW_NS]);
+      return [from - margin * (to - from), to + margin * (to - from)];
+    };
+    const all = layout ? [...layout.boxes, ...layout.frames] : [];
+    const own = all.filter((it) => (it.frame !== null && frames[0] <= it.frame && it.frame <= frames[1]) || ("span" in it && isMarked(it)));
+    shown = layout && { layout, frames, isMarked, start: extent(own, 0.06), whole: extent(all, 0.06) };
+    canvas.hidden = !shown;
+    if (shown) draw();
+    else showPinned(undefined);
   }
 
-  redrawWithPage(canvas, draw);
   return { canvas, show };
 }
