@@ -74,6 +74,8 @@ fn build_layer(target: &str, out: &Path) -> Option<Vec<u8>> {
         .nth(4 + usize::from(is_cross))
         .unwrap_or(out)
         .join("embedded");
+    let is_quick = variable("PROFILE") == "debug" && target != variable("HOST");
+    let profile = if is_quick { "quick-layer" } else { "layer" };
     let mut cargo = Command::new(variable("CARGO"));
     cargo
         .args([
@@ -82,7 +84,7 @@ fn build_layer(target: &str, out: &Path) -> Option<Vec<u8>> {
             "--package",
             "tickline-layer",
             "--profile",
-            "layer",
+            profile,
         ])
         .args(["--target", target, "--target-dir"])
         .arg(&folder)
@@ -98,5 +100,5 @@ fn build_layer(target: &str, out: &Path) -> Option<Vec<u8>> {
     } else {
         "libVkLayer_tickline.so"
     };
-    std::fs::read(folder.join(target).join("layer").join(name)).ok()
+    std::fs::read(folder.join(target).join(profile).join(name)).ok()
 }

@@ -178,7 +178,7 @@ impl Target {
     }
 }
 
-/// How the tool is built. The layer inside it is always built as it ships.
+/// How the tool is built. This machine's own layer is always built as it ships.
 #[derive(Clone, Copy)]
 pub enum Profile {
     Release,

@@ -77,7 +77,7 @@ pub fn utc_offset_seconds() -> i32 {
     // SAFETY: both pointers are valid, and a zeroed `tm` is a valid one even if the call fails.
     unsafe {
         libc::localtime_r(&libc::time(std::ptr::null_mut()), local.as_mut_ptr());
-        local.assume_init().tm_gmtoff as i32
+        i32::try_from(i128::from(local.assume_init().tm_gmtoff)).unwrap_or(0)
     }
 }
 
