@@ -15,8 +15,10 @@ mod page;
 mod platform;
 mod progress;
 mod range_flags;
+mod replacements;
 mod report;
 mod run;
+mod sensors;
 mod setting_flags;
 mod shader;
 mod symbol_flags;
@@ -56,6 +58,9 @@ enum Command {
     Run {
         #[command(flatten)]
         settings: setting_flags::SettingFlags,
+        /// Swap that pipeline's shader of the same stage for the one in the file [TICKLINE_REPLACE]
+        #[arg(long, value_name = "ID=FILE.spv")]
+        replace: Vec<String>,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         command: Vec<OsString>,
@@ -131,7 +136,11 @@ fn main() -> ExitCode {
 
 fn execute(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Run { settings, command } => return run::run(&settings, &command),
+        Command::Run {
+            settings,
+            replace,
+            command,
+        } => return run::run(&settings, &replace, &command),
         Command::Doctor { json } => return doctor::run(json),
         Command::Compare(arguments) => return compare::run(&arguments),
         Command::Bench(arguments) => return bench::run(&arguments),

@@ -35,6 +35,13 @@ impl SettingFlags {
     }
 }
 
+/// `run` and `bench` each have a `--replace` of their own form.
+fn with_common_flag() -> impl Iterator<Item = &'static Definition> {
+    DEFINITIONS
+        .iter()
+        .filter(|it| it.key != crate::replacements::KEY)
+}
+
 fn flag(definition: &Definition) -> Arg {
     let argument = Arg::new(definition.key)
         .long(definition.flag())
@@ -67,7 +74,7 @@ fn flag(definition: &Definition) -> Arg {
 
 impl clap::Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(DEFINITIONS.iter().map(flag))
+        command.args(with_common_flag().map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -89,8 +96,7 @@ impl clap::FromArgMatches for SettingFlags {
             _ => matches.get_one::<OsString>(definition.key).cloned(),
         };
         Ok(Self(
-            DEFINITIONS
-                .iter()
+            with_common_flag()
                 .filter_map(|definition| Some((definition, value(definition)?)))
                 .collect(),
         ))

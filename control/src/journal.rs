@@ -80,6 +80,12 @@ pub enum PlaceKind {
     /// died.
     RingAtWork,
     RingAtRest,
+    /// These have text in place of a path. For a GPU that is its vendor's and its own id, with a
+    /// space between them.
+    Gpu,
+    /// The text is an id of `--replace`. After a refusal it goes on with a space and the cause.
+    Replaced,
+    RefusedReplacement,
 }
 
 pub fn append(journal: &Path, entries: &[impl Serialize]) -> io::Result<()> {

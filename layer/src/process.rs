@@ -7,7 +7,7 @@ use crate::per_process::{Generation, PerProcess};
 use crate::platform::Descriptors;
 use crate::{fault, platform};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 use tickline_control::journal::{self, Milestone, Place, PlaceKind};
 use tickline_control::platform::Folders;
@@ -33,6 +33,7 @@ pub struct Process {
     journal: Option<PathBuf>,
     binaries: Binaries,
     milestones: AtomicU32,
+    latest_gpu: AtomicU64,
     generation: Generation,
 }
 
@@ -55,6 +56,7 @@ impl Process {
                 journal: std::env::var_os(journal::VARIABLE).map(PathBuf::from),
                 binaries: Binaries::default(),
                 milestones: AtomicU32::new(0),
+                latest_gpu: AtomicU64::new(0),
                 generation: Generation::current(),
             }
         })
@@ -129,6 +131,17 @@ impl Process {
     /// Tells the tool of the binaries that have been noted since the last time.
     pub fn tell_of_binaries(&self) {
         self.tell_of(PlaceKind::Binary, self.binaries.take_untold());
+    }
+
+    /// The tool reads that GPU's sensors. A program may make thousands of devices on the same one.
+    pub fn tell_of_gpu(&self, vendor_id: u32, device_id: u32) {
+        let model = u64::from(vendor_id) << 32 | u64::from(device_id);
+        if self.latest_gpu.swap(model, Ordering::Relaxed) != model {
+            self.tell_of(
+                PlaceKind::Gpu,
+                vec![format!("{vendor_id} {device_id}").into()],
+            );
+        }
     }
 
     pub fn tell_of(&self, kind: PlaceKind, paths: Vec<PathBuf>) {

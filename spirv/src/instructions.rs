@@ -20,8 +20,18 @@ pub mod op {
     pub const ENTRY_POINT: u16 = 15;
     pub const EXECUTION_MODE: u16 = 16;
     pub const CAPABILITY: u16 = 17;
+    pub const TYPE_BOOL: u16 = 20;
     pub const TYPE_INT: u16 = 21;
     pub const TYPE_FLOAT: u16 = 22;
+    pub const TYPE_VECTOR: u16 = 23;
+    pub const TYPE_MATRIX: u16 = 24;
+    pub const TYPE_IMAGE: u16 = 25;
+    pub const TYPE_SAMPLER: u16 = 26;
+    pub const TYPE_SAMPLED_IMAGE: u16 = 27;
+    pub const TYPE_ARRAY: u16 = 28;
+    pub const TYPE_RUNTIME_ARRAY: u16 = 29;
+    pub const TYPE_STRUCT: u16 = 30;
+    pub const TYPE_POINTER: u16 = 32;
     pub const CONSTANT: u16 = 43;
     pub const CONSTANT_COMPOSITE: u16 = 44;
     pub const SPEC_CONSTANT_TRUE: u16 = 48;
@@ -30,10 +40,13 @@ pub mod op {
     pub const SPEC_CONSTANT_COMPOSITE: u16 = 51;
     pub const FUNCTION: u16 = 54;
     pub const FUNCTION_END: u16 = 56;
+    pub const VARIABLE: u16 = 59;
     pub const DECORATE: u16 = 71;
+    pub const MEMBER_DECORATE: u16 = 72;
     pub const NO_LINE: u16 = 317;
     pub const MODULE_PROCESSED: u16 = 330;
     pub const EXECUTION_MODE_ID: u16 = 331;
+    pub const TYPE_ACCELERATION_STRUCTURE: u16 = 5341;
 }
 
 pub const DECORATION_SPEC_ID: u32 = 1;
@@ -55,6 +68,13 @@ impl<'a> Instruction<'a> {
     #[inline]
     pub fn words<const COUNT: usize>(self) -> Option<[u32; COUNT]> {
         Some(self.operands.first_chunk()?.map(u32::from_le_bytes))
+    }
+
+    pub fn words_from(self, operand: usize) -> impl Iterator<Item = u32> + 'a {
+        self.operands
+            .iter()
+            .skip(operand)
+            .map(|&word| u32::from_le_bytes(word))
     }
 
     /// Returns the string that starts at that operand, which is empty if there is none.

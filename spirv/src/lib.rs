@@ -8,12 +8,16 @@
 
 mod fingerprint;
 mod instructions;
+mod interface;
 mod outline;
+mod structure;
 #[cfg(test)]
 mod tests;
 mod text;
 
 pub use fingerprint::{Fingerprint, module_at_start_of};
 pub use instructions::is_spirv;
+pub use interface::Interface;
 pub use outline::{ConstantKind, Dimension, Outline};
+pub use structure::check;
 pub use text::{SourceFile, constant_names, embedded_sources};

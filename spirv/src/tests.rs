@@ -183,3 +183,22 @@ proptest! {
         prop_assert!(embedded_sources(code).len() + constant_names(code).len() <= instructions.len());
     }
 }
+
+#[test]
+fn no_edit_of_a_module_upsets_the_reading_of_its_interface() {
+    let code = include_bytes!("../../shaders/spirv/cover.vert.spv");
+    let original = &crate::Interface::of_each_entry_point(code)[0];
+    assert_eq!(
+        (crate::check(code), original.fits_in_place_of(original)),
+        (Ok(()), Ok(()))
+    );
+    for at in 0..code.len() {
+        for byte in [0, 1, 9, 255] {
+            let mut edited = code.to_vec();
+            edited[at] = byte;
+            let found = crate::Interface::of_each_entry_point(&edited);
+            assert!(found.iter().all(|it| it.fits_in_place_of(it).is_ok()));
+        }
+        assert!(crate::check(&code[..at]).is_err());
+    }
+}

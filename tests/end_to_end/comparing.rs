@@ -16,7 +16,8 @@ pub fn register(suite: &mut Suite) {
         runs_alternate_and_failures_are_kept_apart, a_program_that_never_ends,
         a_wrong_driver_is_noticed, an_unreadable_capture_costs_only_its_run,
         a_variant_that_cannot_be_compared_costs_only_its_comparison, mistakes_name_their_cause,
-        every_output_keeps_names_as_text,
+        every_output_keeps_names_as_text, a_copy_is_no_second_run, the_page_says_what_the_terminal_does,
+        max_runs_stops_once_it_is_known,
     );
 }
 
@@ -225,10 +226,16 @@ fn a_program_that_never_ends(bench: &mut Bench) {
     );
     let ran = bench
         .run("tickline bench --variant a --variant b --runs 1 --time-limit 0.3 -- sh program.sh");
-    assert_contains(&ran.stderr, "run 1 of b passed the time limit of 300ms");
+    assert_contains(
+        &ran.stderr,
+        "the warm-up of b passed the time limit of 300ms",
+    );
     assert_eq!(
         (ran.code, ran.stderr.lines().last()),
-        (Some(2), Some("tickline: every run of a and b failed"))
+        (
+            Some(2),
+            Some("tickline: every warm-up failed, so no run was made")
+        )
     );
     let ran = bench.run("timeout --foreground --signal INT 1 tickline bench --variant a --variant b -- sh program.sh");
     assert_contains(
@@ -255,7 +262,9 @@ fn a_wrong_driver_is_noticed(bench: &mut Bench) {
 fn write_runs(bench: &Bench, folder: &str, program: &str, names: [&str; 2], ms: u64) {
     fs::create_dir(bench.path(folder)).unwrap();
     for run in 0..4 {
-        let mut capture = Synthetic::with(|process, _| process.program = program.into());
+        let mut capture = Synthetic::with(|process, _| {
+            (process.program, process.pid) = (program.into(), (10 * ms + run) as u32)
+        });
         let [first, second] = names.map(|name| capture.pipeline(name));
         for _ in 0..3 {
             capture.submit(
@@ -370,4 +379,78 @@ fn every_output_keeps_names_as_text(bench: &mut Bench) {
         .concat()
     );
     browser.assert_no_faults();
+}
+
+fn a_copy_is_no_second_run(bench: &mut Bench) {
+    write_runs(bench, "old", "game", ["a", "b"], 50);
+    write_runs(bench, "new", "game", ["a", "b"], 51);
+    bench.shell("for side in old new; do rm $side/[123].tkl; cp $side/0.tkl \"$side/0 copy.tkl\"; echo junk > $side/._0.tkl; done; head -c -9 old/0.tkl > old/0-snapshot.tkl").succeeded();
+    let ran = bench
+        .run("tickline compare old new --json --fail-over 1")
+        .succeeded();
+    let comparison: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(
+        json!([
+            comparison["old"]["runs"],
+            comparison["new"]["runs"],
+            comparison["frame"]["verdict"]
+        ]),
+        json!([1, 1, "inconclusive"])
+    );
+    assert_contains(
+        &ran.stderr,
+        "new/0 copy.tkl is of the same run as new/0.tkl, which counts once",
+    );
+    assert_eq!(ran.stderr.lines().count(), 3);
+}
+
+fn the_page_says_what_the_terminal_does(bench: &mut Bench) {
+    bench
+        .without_validation()
+        .write("program.sh", "exec tickline-workload many_draws $DRAWS 5");
+    let flags = "--env few=DRAWS=50 --env many=DRAWS=200 --runs 4 --no-stats --html page.html";
+    let terminal = bench
+        .run(&format!("tickline bench {flags} -- sh program.sh"))
+        .succeeded()
+        .stdout;
+    let mut browser = Browser::open_file(bench, "page.html");
+    browser.ask("page.setViewportSize({ width: 960, height: 720 })");
+    assert_eq!(
+        browser.texts("#other-work-per-frame tbody tr"),
+        ["painter: calls50200"]
+    );
+    let page = browser
+        .evaluate("document.body.innerText")
+        .as_str()
+        .unwrap()
+        .to_lowercase();
+    for word in terminal
+        .to_lowercase()
+        .split_whitespace()
+        .filter(|word| !["!", ">"].contains(word))
+    {
+        assert_contains(&page, word);
+    }
+    let overflows = "[document.documentElement, ...document.querySelectorAll('.scroll')].some((it) => it.scrollWidth > it.clientWidth)";
+    assert_eq!(browser.evaluate(overflows), false);
+}
+
+fn max_runs_stops_once_it_is_known(bench: &mut Bench) {
+    bench.without_validation().without_rasteriser_threads();
+    let run = |flags: &str| {
+        bench
+            .run(&format!(
+                "tickline bench --variant a {flags} -- tickline-workload three_kernels 3"
+            ))
+            .succeeded()
+    };
+    // With so wide a margin, any noise is soon shown to be within it.
+    assert_contains(
+        &run("--variant b --max-runs 40 --margin 10000").stderr,
+        "decided after 5 runs",
+    );
+    assert_contains(
+        &run("--variant b --runs 1 --max-runs 2 --margin 0").stdout,
+        "runs a side would decide the frame",
+    );
 }

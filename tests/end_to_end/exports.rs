@@ -15,7 +15,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[SwiftShader] => an_estimated_timeline_says_so);
 }
 
-fn query(bench: &Bench, trace: &str, queries: &[&str]) -> Vec<Value> {
+pub fn query(bench: &Bench, trace: &str, queries: &[&str]) -> Vec<Value> {
     let find = format!(
         "find {} -name engine_bundle.js -printf %h",
         installed("python/lib").display()

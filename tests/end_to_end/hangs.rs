@@ -16,7 +16,7 @@ pub fn register(suite: &mut Suite) {
 
 const FOR_EVER_MS: u64 = 3_600_000;
 
-/// The `steps` of the scripted workload have ten commands a frame.
+/// The `steps` of the scripted workload have ten draws and dispatches a frame.
 fn plant(bench: &mut Bench, frame: u64, step: u64, ms: u64, loses_device: bool) {
     let hang =
         json!({ "command": (frame - 1) * 10 + step, "ms": ms, "loses_device": loses_device });
@@ -51,22 +51,22 @@ fn finding_text(capture: &Capture) -> String {
 
 #[track_caller]
 fn assert_names_step(capture: &Capture, frame: u64, step: u64) {
-    let expected = |step: u64| match step {
+    // Each dispatch has a barrier after it.
+    let labels = |step: u64| json!(["steps", format!("step {step}")]);
+    let command = |step: u64| match step {
+        1..=6 => json!([2 * step - 1, "vkCmdDispatch", "kernel", null, labels(step)]),
+        _ => json!([6 + step, "vkCmdDraw", "painter", "pass", labels(step)]),
+    };
+    let command_before = match step - 1 {
         0 => json!([null, null, null, null, null]),
-        1..=6 => json!([
-            step,
-            "vkCmdDispatch",
-            "kernel",
+        before @ 1..=6 => json!([
+            2 * before,
+            "vkCmdPipelineBarrier",
             null,
-            ["steps", format!("step {step}")]
+            null,
+            labels(before)
         ]),
-        _ => json!([
-            step,
-            "vkCmdDraw",
-            "painter",
-            "pass",
-            ["steps", format!("step {step}")]
-        ]),
+        before => command(before),
     };
     let found = |it: &Value| {
         json!([
@@ -87,7 +87,7 @@ fn assert_names_step(capture: &Capture, frame: u64, step: u64) {
             found(&hang["last_finished"]),
             found(&hang["first_unfinished"])
         ]),
-        json!([1, frame, 1, expected(step - 1), expected(step)])
+        json!([1, frame, 1, command_before, command(step)])
     );
     assert_contains(
         &finding_text(capture),
@@ -171,11 +171,11 @@ fn a_lost_device_saves_the_ring(bench: &mut Bench) {
 }
 
 fn a_coarser_level_names_the_suspects(bench: &mut Bench) {
-    let capture = hang_for_ever(bench, "--level passes", 2, 9);
+    let capture = hang_for_ever(bench, "--level timing", 2, 9);
     let hang = &capture.report["hangs"][0];
     let first = hang["first_unfinished"]["position"].as_u64().unwrap();
     let suspects = first..first + hang["suspects"].as_u64().unwrap();
-    assert!(first >= 7 && suspects.contains(&9), "{hang:#}");
+    assert!(first > 12 && suspects.contains(&15), "{hang:#}");
 }
 
 fn a_copying_driver_says_that_it_cannot_tell(bench: &mut Bench) {
@@ -183,7 +183,7 @@ fn a_copying_driver_says_that_it_cannot_tell(bench: &mut Bench) {
     let hang = &capture.report["hangs"][0];
     assert_eq!(
         json!([hang["frame"], hang["last_finished"], hang["suspects"]]),
-        json!([2, null, 10])
+        json!([2, null, 17])
     );
     assert_contains(
         &finding_text(&capture),

@@ -67,7 +67,10 @@ fn statistics_are_exact(bench: &mut Bench) {
         .as_array()
         .unwrap()
         .iter()
-        .map(|pipeline| pipeline["total_ns"].as_u64().unwrap())
+        .map(|pipeline| {
+            pipeline["total_ns"].as_u64().unwrap()
+                - pipeline["slow_first_call_ns"].as_u64().unwrap_or(0)
+        })
         .collect();
     assert!(
         totals.len() == 7 && totals.is_sorted_by(|costlier, cheaper| costlier >= cheaper),

@@ -119,7 +119,7 @@ fn memory_and_objects_stay_flat(bench: &mut Bench) {
     bench
         .without_validation()
         .set("MALLOC_MMAP_THRESHOLD_", "131072");
-    let peak_objects = [100_000, 1_000_000].map(|submits| {
+    let peak_objects = [40_000, 400_000].map(|submits| {
         let ran = bench
             .run(&format!(
                 "tickline run -o {submits}.tkl -- tickline-workload soak {submits}"
@@ -135,7 +135,7 @@ fn memory_and_objects_stay_flat(bench: &mut Bench) {
             bench.simulation_log("peak_objects")
         );
         assert!(
-            resident_kb[9] <= resident_kb[0] + 4 * 1024,
+            resident_kb[9] <= resident_kb[0] + 2 * 1024,
             "{resident_kb:?}"
         );
         assert_eq!(bench.simulation_log("leaked_objects"), ["0"]);

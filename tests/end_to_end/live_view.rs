@@ -169,7 +169,8 @@ fn a_stopped_server_loses_nothing(bench: &mut Bench) {
 }
 
 fn a_table_holds_through_refreshes(bench: &mut Bench) {
-    let mut program = Scripted::start(bench.without_validation(), "-o live.tkl");
+    bench.without_validation();
+    let mut program = Scripted::start(bench, "-o live.tkl");
     program.tell("frames 2");
     let (_view, mut browser) = watch(bench, "live.tkl");
     let chart_top = "chart.getBoundingClientRect().y + scrollY";

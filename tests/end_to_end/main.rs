@@ -4,6 +4,7 @@
 mod awkward_programs;
 mod bounds_and_crashes;
 mod budget;
+mod bundles;
 mod comparing;
 mod diagnosis;
 mod doctor;
@@ -13,6 +14,7 @@ mod exports;
 mod faults;
 mod findings;
 mod frames_and_labels;
+mod gpu_state;
 mod guest;
 mod guides;
 mod hangs;
@@ -28,6 +30,7 @@ mod pages;
 mod radv;
 mod random_programs;
 mod real_programs;
+mod replacing;
 mod reports;
 mod rig;
 mod ring;
@@ -49,6 +52,7 @@ fn main() -> std::process::ExitCode {
     awkward_programs::register(&mut suite);
     bounds_and_crashes::register(&mut suite);
     budget::register(&mut suite);
+    bundles::register(&mut suite);
     comparing::register(&mut suite);
     diagnosis::register(&mut suite);
     doctor::register(&mut suite);
@@ -58,6 +62,7 @@ fn main() -> std::process::ExitCode {
     faults::register(&mut suite);
     findings::register(&mut suite);
     frames_and_labels::register(&mut suite);
+    gpu_state::register(&mut suite);
     guest::register(&mut suite);
     guides::register(&mut suite);
     hangs::register(&mut suite);
@@ -73,6 +78,7 @@ fn main() -> std::process::ExitCode {
     radv::register(&mut suite);
     random_programs::register(&mut suite);
     real_programs::register(&mut suite);
+    replacing::register(&mut suite);
     reports::register(&mut suite);
     ring::register(&mut suite);
     sandboxes::register(&mut suite);

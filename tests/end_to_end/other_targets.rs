@@ -155,9 +155,8 @@ fn unpack(bench: &Bench, platform: &str) {
 
 fn the_tarball_has_both_layers(bench: &mut Bench) {
     unpack(bench, "linux-x86_64");
-    bench
-        .without_validation()
-        .set("XDG_DATA_DIRS", bench.path("unpacked/share"));
+    let data = bench.path("unpacked/share");
+    bench.without_validation().set("XDG_DATA_DIRS", data);
     assert_both_sizes_are_served(bench);
 }
 

@@ -123,7 +123,7 @@ fn a_long_capture_keeps_the_frames_that_matter(bench: &mut Bench) {
         .succeeded();
     let mut browser = Browser::open_file(bench, "long.html");
     browser.click("#hitches tr:last-child td a");
-    browser.await_text("#frame", "A hitch: the CPU was creating pipelines");
+    browser.await_text("#frame", "ms creating a pipeline");
     assert_eq!(browser.ask("page.isVisible('#timeline')"), true);
     browser.ask("page.focus('#chart')");
     eventually("a frame that the page does not hold", || {
@@ -444,7 +444,7 @@ fn no_number_is_cut(bench: &mut Bench) {
 
 fn what_is_missing_is_said(bench: &mut Bench) {
     let (_, timing) = bench.profile("--level timing", "three_kernels 2");
-    bench.write("empty.tkl", tickline_capture::format::chunk::file_header());
+    bench.write("empty.tkl", Synthetic::default().finish());
     for (file, sentence) in [
         (timing.file.as_str(), "Capture without --level"),
         ("empty.tkl", "The capture has no GPU work."),

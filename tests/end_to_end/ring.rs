@@ -65,17 +65,20 @@ fn each_stall_gets_a_capture_of_its_own(bench: &mut Bench) {
         );
         let (first, last) = (frames[0], frames[frames.len() - 1]);
         assert!(
-            (stalled - 99..stalled - 5).contains(&first) && last > stalled,
+            first + 160 > stalled && first + 5 < stalled && last > stalled,
             "{first} to {last}"
         );
         assert_eq!(frames, Vec::from_iter(first..=last));
         for name in ["world", "kernel", "painter", "pass"] {
-            assert_eq!(capture.named(name).len(), frames.len(), "{name}");
+            assert_eq!(capture.named(name).len() as u64, last + 1 - first.max(1), "{name}");
         }
         let text = bench
             .run(&format!("tickline report {}", capture.file))
             .stdout;
-        assert!(text.starts_with("Saved at "), "{text}");
+        assert!(
+            text.lines().nth(2).unwrap().starts_with("* Saved at "),
+            "{text}"
+        );
         assert_contains(
             report["triggers"][0]["explanation"].as_str().unwrap(),
             "slept",

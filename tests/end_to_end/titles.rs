@@ -75,13 +75,22 @@ fn arrays_in_an_unloaded_library_give_titles(bench: &mut Bench) {
             .stdout,
         "blur_data vkCmdDispatch",
     );
-    for ending in ["json", "csv", "pftrace"] {
+    for ending in ["json", "csv"] {
         bench
             .run(&format!("tickline export elsewhere/a.tkl -o a.{ending}"))
             .succeeded();
         let exported = fs::read(bench.path(&format!("a.{ending}"))).unwrap();
         assert_contains(&String::from_utf8_lossy(&exported), "sum_data");
     }
+    bench
+        .run("tickline export elsewhere/a.tkl -o a.pftrace")
+        .succeeded();
+    let names =
+        "select json_array(min(name), max(name)) from slice where category = 'gpu.dispatch'";
+    assert_eq!(
+        crate::exports::query(bench, "a.pftrace", &[names]),
+        [json!(ARRAYS)]
+    );
 }
 
 fn each_source_gives_a_title(bench: &mut Bench) {

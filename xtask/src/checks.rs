@@ -66,8 +66,9 @@ fn end_to_end(rig: &Path) -> Command {
 fn lint_rust() -> Result<()> {
     run(&mut cargo_line("fmt --all --check"))?;
     module_order::check(root())?;
+    // `--all-targets` would leave the end-to-end tests out, even with their name beside it.
     run(&mut cargo_line(
-        "clippy --locked --workspace --all-targets --test end_to_end -- -D warnings",
+        "clippy --locked --workspace --lib --bins --examples --tests --test end_to_end -- -D warnings",
     ))
 }
 
@@ -79,7 +80,7 @@ fn lint_the_rest() -> Result<()> {
     if targets::can_be_built_here() {
         targets::ALL
             .into_iter()
-            .try_for_each(targets::Target::lint)?;
+            .try_for_each(targets::Target::lint_layer)?;
     }
     let Some((vk_xml, sysroot)) = rig::registry()?.zip(rig::windows_sysroot()?) else {
         eprintln!(

@@ -147,10 +147,12 @@ impl Target {
         }
     }
 
-    fn cargo(self, command: &str, profile: Profile) -> Command {
+    /// Returns the folder with its programs. For the tests, Clippy is their compiler, since a run
+    /// of its own would go through all the dependencies once more.
+    pub fn build(self, profile: Profile) -> Result<PathBuf> {
         let mut cargo = cargo();
         cargo.args([
-            command,
+            "build",
             "--locked",
             "--profile",
             profile.name(),
@@ -158,22 +160,25 @@ impl Target {
             self.triple,
         ]);
         cargo.args(self.crates().iter().flat_map(|name| ["--package", name]));
-        cargo
-    }
-
-    /// Returns the folder with its programs.
-    pub fn build(self, profile: Profile) -> Result<PathBuf> {
-        run(&mut self.cargo("build", profile))?;
+        if let Profile::Test = profile {
+            cargo
+                .env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver")
+                .env("CLIPPY_ARGS", "-Dwarnings");
+        }
+        run(&mut cargo)?;
         Ok(profile.folder_under(&crate::shell::target().join(self.triple)))
     }
 
-    pub fn lint(self) -> Result<()> {
-        run(self.cargo("clippy", Profile::Test).args([
+    pub fn lint_layer(self) -> Result<()> {
+        run(cargo().args([
+            "clippy",
+            "--locked",
             "--package",
             "tickline-layer",
+            "--target",
+            self.triple,
             "--",
-            "-D",
-            "warnings",
+            "-Dwarnings",
         ]))
     }
 }

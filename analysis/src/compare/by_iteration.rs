@@ -12,6 +12,7 @@ pub fn restated(old: &Side, new: &Side) -> Option<[Side; 2]> {
         [old, new].map(|side| Side {
             name: side.name.clone(),
             runs: side.runs.iter().cloned().map(restate).collect(),
+            turns: None,
         })
     })
 }

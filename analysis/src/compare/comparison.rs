@@ -2,6 +2,10 @@
 
 use serde::Serialize;
 use std::collections::BTreeMap;
+use tickline_capture::model::GpuState;
+
+/// The pipelines that have to be decided are the costliest, with this much of the time.
+const SHARE_THAT_MATTERS: f64 = 0.8;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
@@ -11,10 +15,14 @@ pub struct Comparison {
     pub margin: f64,
     /// This is `frame` or `iteration`. It is what all the figures that are called a frame's are of.
     pub unit: &'static str,
+    /// The runs were compared turn by turn.
+    pub paired: bool,
     pub warnings: Vec<String>,
     /// Its GPU time.
     pub frame: Change,
     pub frame_interval: Change,
+    /// With any of these, the frame's figures are their weighted mean.
+    pub phases: Vec<PhaseChange>,
     pub pipelines: Vec<Match>,
     pub passes: Vec<Match>,
     pub labels: Vec<Match>,
@@ -28,6 +36,17 @@ pub struct SideReport {
     pub runs: usize,
     pub programs: Vec<String>,
     pub drivers: Vec<String>,
+    /// This has the medians over its runs.
+    pub gpu_state: Option<GpuState>,
+}
+
+/// The GPU time of a frame, in the phase that has that pipeline as its costliest.
+#[derive(Clone, Debug, Serialize)]
+pub struct PhaseChange {
+    pub title: String,
+    pub share_of_frames: f64,
+    #[serde(flatten)]
+    pub change: Change,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -43,14 +62,19 @@ pub enum Verdict {
 /// Of a time per frame.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Change {
-    /// The medians over the runs.
+    /// The geometric means over the runs.
     pub old_ns: Option<u64>,
     pub new_ns: Option<u64>,
     /// New over old, with its own 95% interval.
     pub ratio: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
+    /// This is the wider interval that the verdict rests on.
+    pub verdict_low: Option<f64>,
+    pub verdict_high: Option<f64>,
     pub verdict: Verdict,
+    /// About this many runs a side would give a verdict, if there is none.
+    pub runs_to_settle: Option<u64>,
     /// What it adds to an average frame.
     pub effect_ns: Option<i64>,
     pub same_work: Option<bool>,
@@ -91,6 +115,9 @@ pub struct Match {
     pub work: BTreeMap<&'static str, Both<f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compile_ns: Option<Both<Option<u64>>>,
+    /// This is there for a first call that was slow, or that is in the only frame of the pipeline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_call_ns: Option<Both<Option<u64>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shader_statistics: Vec<ShaderStatistic>,
 }
@@ -115,7 +142,48 @@ pub struct Alone {
     pub frame_ns: Option<u64>,
 }
 
+impl ShaderStatistic {
+    /// A hash differs between any two drivers, and tells nothing.
+    pub fn has_changed(&self) -> bool {
+        self.old != self.new && !self.name.to_lowercase().contains("hash")
+    }
+}
+
+impl Match {
+    /// This is the mean of both sides'.
+    pub fn share_of_frames(&self) -> Option<f64> {
+        self.work
+            .get("share_of_frames")
+            .map(|it| it.old.midpoint(it.new))
+    }
+
+    fn time_in_average_frame(&self) -> f64 {
+        let both_ns = self.change.old_ns.zip(self.change.new_ns);
+        both_ns.map_or(0.0, |(old, new)| (old as f64).midpoint(new as f64))
+            * self.share_of_frames().unwrap_or(0.0)
+    }
+}
+
 impl Comparison {
+    /// Returns those without a verdict, of the frame's GPU time and the pipelines that make up most
+    /// of it.
+    pub fn undecided(&self) -> Vec<&Change> {
+        let mut costliest = Vec::from_iter(
+            self.pipelines
+                .iter()
+                .map(|it| (it.time_in_average_frame(), &it.change)),
+        );
+        costliest.sort_by(|one, other| other.0.total_cmp(&one.0));
+        let mut wanted_ns = SHARE_THAT_MATTERS * costliest.iter().map(|it| it.0).sum::<f64>();
+        let main = costliest.into_iter().take_while(|(ns, _)| {
+            wanted_ns -= ns;
+            wanted_ns + ns > 0.0
+        });
+        let all = main.map(|(_, change)| change).chain([&self.frame]);
+        all.filter(|it| it.ratio.is_some() && it.verdict == Verdict::Inconclusive)
+            .collect()
+    }
+
     /// The frame's times and the pipelines that are slower, with their whole intervals over that
     /// fraction.
     pub fn regressions(&self, over: f64) -> Vec<&str> {

@@ -6,16 +6,22 @@
 
 mod by_iteration;
 mod comparison;
+mod gpu_state;
 mod matching;
+mod noise;
+mod phases;
 mod statistics;
 mod subjects;
+mod turns;
 mod warnings;
 mod work;
 
 pub use comparison::*;
+pub use turns::{Plan, Turns};
 
-use crate::report::{Cost, Frames, Percentiles, Report};
+use crate::report::{Frames, Percentiles, Report};
 use matching::Matches;
+use statistics::{Measured, Test};
 use std::collections::BTreeSet;
 use subjects::Subject;
 
@@ -29,6 +35,8 @@ const RISK_IN_SCOPES: f64 = 0.01;
 pub struct Side {
     pub name: String,
     pub runs: Vec<Report>,
+    /// This is there if `bench` made them.
+    pub turns: Option<Turns>,
 }
 
 /// `margin` is the fraction within which two times count as the same.
@@ -42,6 +50,19 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
             side.name
         ));
     }
+    let (share_of_risk, mut warnings) = (turns::share_of_risk(old, new), warnings::of(old, new));
+    warnings.extend(gpu_state::warnings(old, new));
+    let paired = turns::pair(old, new);
+    warnings.extend(paired.iter().flat_map(|(_, _, warnings)| warnings.clone()));
+    let [old, new] = paired
+        .as_ref()
+        .map_or([old, new], |(sides, ..)| sides.each_ref());
+    let test = |risk| Test {
+        risk,
+        share_of_risk,
+        margin,
+        pairing: paired.as_ref().map(|(_, pairing, _)| pairing),
+    };
     let restated = by_iteration::restated(old, new);
     let [old, new] = restated
         .as_ref()
@@ -65,17 +86,50 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         ));
     }
 
-    let frames = |figure: fn(&Frames) -> Option<Percentiles>| {
-        [old, new].map(|side| {
-            Vec::from_iter(
+    let has_phases = phases::has_several([old, new]);
+    let phases = if has_phases {
+        phases::common([old, new], &pipelines)
+    } else {
+        Vec::new()
+    };
+    if has_phases && phases.is_empty() {
+        warnings.push("The runs' phases differ too much to be paired, so the frame's figures are of whole runs, and may be of different scenes.".into());
+    }
+    let of_frame = |of_run: fn(&Frames) -> Option<Percentiles>, of_phase: phases::Figure| {
+        let times = match phases[..] {
+            [] => [old, new].map(|side| {
                 side.runs
                     .iter()
-                    .map(|run| Some(figure(&run.frames)?.median_ns)),
-            )
-        })
+                    .map(|run| Some(of_run(&run.frames)?.median_ns))
+                    .collect()
+            }),
+            _ => phases::mixed(&phases, of_phase),
+        };
+        statistics::judge(
+            &[Measured {
+                times,
+                frequency: 1.0,
+            }],
+            test(RISK_IN_FRAMES / 2.0),
+        )
+        .remove(0)
     };
-    let [frame, frame_interval] = [frames(|it| it.gpu_time), frames(|it| it.interval)]
-        .map(|times| statistics::judge(&[times], RISK_IN_FRAMES / 2.0, margin).remove(0));
+    let (frame, frame_interval) = (
+        of_frame(|it| it.gpu_time, |it| it.gpu_time),
+        of_frame(|it| it.interval, |it| Some(it.interval)),
+    );
+    let of_phases = Vec::from_iter(phases.iter().map(|it| Measured {
+        times: it.times(|phase| phase.gpu_time),
+        frequency: it.weight,
+    }));
+    let of_phases = statistics::judge(&of_phases, test(RISK_IN_SCOPES / 3.0))
+        .into_iter()
+        .zip(&phases);
+    let of_phases = of_phases.map(|(change, it)| PhaseChange {
+        title: it.title.into(),
+        share_of_frames: it.weight,
+        change,
+    });
     let mut comparison = Comparison {
         schema_version: crate::report::SCHEMA_VERSION,
         old: old.describe(),
@@ -86,15 +140,17 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         } else {
             "frame"
         },
-        warnings: warnings::of(old, new),
+        paired: paired.is_some(),
+        warnings,
         frame: Change {
             same_work: work::of_frames(old, new),
             ..frame
         },
         frame_interval,
-        pipelines: changes(&pipelines, RISK_IN_PIPELINES, margin),
-        passes: changes(&passes, RISK_IN_SCOPES / 2.0, margin),
-        labels: changes(&labels, RISK_IN_SCOPES / 2.0, margin),
+        phases: of_phases.collect(),
+        pipelines: changes(&pipelines, test(RISK_IN_PIPELINES)),
+        passes: changes(&passes, test(RISK_IN_SCOPES / 3.0)),
+        labels: changes(&labels, test(RISK_IN_SCOPES / 3.0)),
         only_old: Vec::new(),
         only_new: Vec::new(),
     };
@@ -128,13 +184,12 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
 }
 
 /// The greatest effect on the frame comes first.
-fn changes(matches: &Matches<'_>, risk: f64, margin: f64) -> Vec<Match> {
-    let times = |subject: &Subject<'_>| subject.each_run(|cost, _| steady_ns(cost));
-    let times: Vec<_> = matches
-        .pairs
-        .iter()
-        .map(|(pair, _)| pair.each_ref().map(times))
-        .collect();
+fn changes(matches: &Matches<'_>, test: Test<'_>) -> Vec<Match> {
+    let measured = |([old, new], _): &([Subject<'_>; 2], MatchedBy)| Measured {
+        times: [old.steady_times(), new.steady_times()],
+        frequency: old.frequency().midpoint(new.frequency()),
+    };
+    let times = Vec::from_iter(matches.pairs.iter().map(measured));
     let describe =
         |(([old, new], matched_by), change): (&([Subject<'_>; 2], MatchedBy), Change)| Match {
             id: old.pipeline().map(|pipeline| pipeline.id.clone()),
@@ -146,10 +201,6 @@ fn changes(matches: &Matches<'_>, risk: f64, margin: f64) -> Vec<Match> {
             place: old.place.into(),
             matched_by: *matched_by,
             change: Change {
-                effect_ns: old
-                    .frame_ns()
-                    .zip(new.frame_ns())
-                    .map(|(old, new)| (new as f64 - old as f64) as i64),
                 same_work: work::is_same(old, new),
                 ..change
             },
@@ -158,21 +209,22 @@ fn changes(matches: &Matches<'_>, risk: f64, margin: f64) -> Vec<Match> {
                 old: old.compile_ns(),
                 new: new.compile_ns(),
             }),
+            first_call_ns: Some(Both {
+                old: old.first_call_ns(),
+                new: new.first_call_ns(),
+            })
+            .filter(|_| old.has_notable_first_call() || new.has_notable_first_call()),
             shader_statistics: work::shader_statistics(old, new),
         };
     let mut changes: Vec<_> = matches
         .pairs
         .iter()
-        .zip(statistics::judge(&times, risk, margin))
+        .zip(statistics::judge(&times, test))
         .map(describe)
         .collect();
     changes
         .sort_by_key(|matched| std::cmp::Reverse(matched.change.effect_ns.map(i64::unsigned_abs)));
     changes
-}
-
-fn steady_ns(cost: &Cost) -> Option<u64> {
-    cost.median_frame_ns.filter(|_| !cost.only_at_startup)
 }
 
 impl Side {
@@ -193,6 +245,7 @@ impl Side {
             runs: self.runs.len(),
             programs: self.programs().into_iter().map(Into::into).collect(),
             drivers: self.drivers().into_iter().collect(),
+            gpu_state: gpu_state::of_side(self),
         }
     }
 }

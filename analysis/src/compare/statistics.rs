@@ -1,214 +1,233 @@
 //! Tests many subjects for a change of time, with a figure for each run.
 //!
-//! All is on logarithms, so that a difference is a ratio. A run's noise has two parts. One is
-//! common to all subjects, as when the GPU was clocked lower, and only more runs tell more about
-//! it. The other is each subject's own. Its variance is drawn towards that of the rest, by as much
-//! as their likeness warrants: the moderated t-test of Smyth's limma.
+//! All is on logarithms, so that a difference is a ratio. A row's old and new time, its ratio, its
+//! interval and its effect all come from the same two means.
 
-use super::subjects::median;
+use super::noise::{Logs, Variance, mean, noise};
+use super::turns::Pairing;
 use super::{Both, Change, Verdict};
-use statrs::distribution::{ContinuousCDF, FisherSnedecor, StudentsT};
-use statrs::function::gamma::digamma;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// Runs that agree to the last tick are still not free of noise. This is a deviation of 0.01%.
-const LEAST_VARIANCE: f64 = 1e-8;
-/// As good as infinite.
-const MOST_FREEDOM: f64 = 1000.0;
-/// A subject that is this unlikely to be as quiet as the rest keeps its own variance.
-const OUTLIER_CHANCE: f64 = 0.01;
+/// This part of the risk is shared evenly. The rest goes by the square of the share of the time, so
+/// that the subjects which matter are decided first.
+const EVEN_RISK: f64 = 0.1;
+/// A subject gets no more for having a larger share than this.
+const LARGEST_SHARE: f64 = 0.1;
 
-/// For the old side and the new, a time from each run that has one.
-pub type Times = [Vec<Option<u64>>; 2];
+pub struct Measured {
+    /// For the old side and the new, a time from each run that has one.
+    pub times: [Vec<Option<u64>>; 2],
+    /// This is the share of the frames in which it runs.
+    pub frequency: f64,
+}
 
-type Logs = [Vec<Option<f64>>; 2];
-
-/// With its degrees of freedom.
 #[derive(Clone, Copy)]
-struct Variance {
-    value: f64,
-    freedom: f64,
+pub struct Test<'a> {
+    /// This is the chance of calling any subject slower or faster when none is.
+    pub risk: f64,
+    /// This look at the runs may take that share of it.
+    pub share_of_risk: f64,
+    pub margin: f64,
+    pub pairing: Option<&'a Pairing>,
 }
 
-/// `risk` is the chance of calling any of them slower or faster when none is.
-pub fn judge(subjects: &[Times], risk: f64, margin: f64) -> Vec<Change> {
-    let logs = |times: &Vec<Option<u64>>| {
-        Vec::from_iter(times.iter().map(|ns| ns.map(|ns| (ns.max(1) as f64).ln())))
-    };
-    let logs: Vec<Logs> = subjects
-        .iter()
-        .map(|sides| sides.each_ref().map(logs))
-        .collect();
-    let noise = noise(&logs);
-    let risk_each = risk / noise.iter().flatten().count().max(1) as f64;
-    let change = |((times, [old, new]), noise): ((&Times, &Logs), Option<Variance>)| {
-        let [old_ns, new_ns] = times.each_ref().map(|side| median(side.iter().copied()));
-        let [old_runs, new_runs] = times
-            .each_ref()
-            .map(|side| Vec::from_iter(side.iter().flatten().copied()));
-        let difference = mean(new).zip(mean(old)).map(|(new, old)| new - old);
-        let interval = |risk: f64| {
-            let (difference, Variance { value, freedom }) = difference.zip(noise)?;
-            let error =
-                (value * (1.0 / old_runs.len() as f64 + 1.0 / new_runs.len() as f64)).sqrt();
-            let reach = error
-                * StudentsT::new(0.0, 1.0, freedom)
-                    .ok()?
-                    .inverse_cdf(1.0 - risk / 2.0);
-            Some(((difference - reach).exp(), (difference + reach).exp()))
-        };
-        let verdict = match interval(risk_each) {
-            Some((low, _)) if low > 1.0 => Verdict::Slower,
-            Some((_, high)) if high < 1.0 => Verdict::Faster,
-            Some((low, high)) if low >= 1.0 - margin && high <= 1.0 + margin => Verdict::Same,
-            _ => Verdict::Inconclusive,
-        };
-        let (low, high) = interval(0.05).unzip();
-        let effect_ns = old_ns
-            .zip(new_ns)
-            .map(|(old, new)| (new as f64 - old as f64) as i64);
-        let (ratio, runs_ns) = (
-            difference.map(f64::exp),
-            Both {
-                old: old_runs,
-                new: new_runs,
-            },
-        );
-        Change {
-            old_ns,
-            new_ns,
-            ratio,
-            low,
-            high,
-            verdict,
-            effect_ns,
-            same_work: None,
-            runs_ns,
-        }
-    };
-    subjects.iter().zip(&logs).zip(noise).map(change).collect()
+/// One subject's two means, and what the error of their difference takes.
+struct Estimate {
+    means: [Option<f64>; 2],
+    /// This is the variance of the difference, for each unit of that of one of the `samples`.
+    variance_factor: f64,
+    drift: Option<Drift>,
+    samples: Logs,
 }
 
-fn mean(values: &[Option<f64>]) -> Option<f64> {
-    let count = values.iter().flatten().count();
-    (count > 0).then(|| values.iter().flatten().sum::<f64>() / count as f64)
+/// One side always runs later in its turn, so the machine's trend over that lag is taken out.
+struct Drift {
+    /// This is the variance of that correction, for each unit of that of a turn's level.
+    variance_factor: f64,
+    level_variance: f64,
 }
 
-fn centred(values: &[Option<f64>]) -> Vec<Option<f64>> {
-    let mean = mean(values);
-    values.iter().map(|value| Some((*value)? - mean?)).collect()
-}
-
-/// Around each side's own mean. `None` without a run on each side and a second on one.
-fn pooled(sides: &Logs) -> Option<Variance> {
-    let deviations = sides
-        .each_ref()
-        .map(|side| Vec::from_iter(centred(side).into_iter().flatten()));
-    let freedom = deviations[0].len().checked_sub(1)? + deviations[1].len().checked_sub(1)?;
-    let squares: f64 = deviations
-        .iter()
-        .flatten()
-        .map(|deviation| deviation * deviation)
-        .sum();
-    (freedom > 0).then(|| Variance {
-        value: (squares / freedom as f64).max(LEAST_VARIANCE),
-        freedom: freedom as f64,
-    })
-}
-
-/// Of one run's figure, for each subject.
-fn noise(logs: &[Logs]) -> Vec<Option<Variance>> {
-    let deviations: Vec<_> = logs
-        .iter()
-        .map(|sides| sides.each_ref().map(|side| centred(side)))
-        .collect();
-    let common_of_run = |side: usize, run: usize| {
-        let mut all = Vec::from_iter(deviations.iter().filter_map(|subject| subject[side][run]));
-        all.sort_by(f64::total_cmp);
-        Some(all.get(all.len() / 2)?.midpoint(all[(all.len() - 1) / 2]))
-    };
-    let runs = |side: usize| deviations.first().map_or(0, |subject| subject[side].len());
-    let common =
-        [0, 1].map(|side| Vec::from_iter((0..runs(side)).map(|run| common_of_run(side, run))));
-    let own = |subject: &Logs| {
-        let rest = |side: usize| {
-            subject[side]
-                .iter()
-                .zip(&common[side])
-                .map(|(all, common)| Some((*all)? - (*common)?))
+impl Estimate {
+    fn of(times: &[Vec<Option<u64>>; 2], pairing: Option<&Pairing>) -> Self {
+        let logs: Logs = times.each_ref().map(|side| {
+            side.iter()
+                .map(|ns| ns.map(|ns| (ns.max(1) as f64).ln()))
                 .collect()
+        });
+        let unpaired = Self {
+            means: logs.each_ref().map(|side| mean(side)),
+            variance_factor: logs
+                .iter()
+                .map(|side| 1.0 / side.iter().flatten().count() as f64)
+                .sum(),
+            drift: None,
+            samples: logs.clone(),
         };
-        pooled(&[rest(0), rest(1)])
+        let Some(pairing) = pairing else {
+            return unpaired;
+        };
+        let pairs = Vec::from_iter(logs[0].iter().zip(&logs[1]).map(|(old, new)| old.zip(*new)));
+        let samples = [
+            pairs
+                .iter()
+                .map(|pair| pair.map(|(old, new)| new - old))
+                .collect(),
+            Vec::new(),
+        ];
+        let levels = pairs
+            .iter()
+            .zip(&pairing.numbers)
+            .filter_map(|(pair, &turn)| {
+                pair.map(|(old, new)| (f64::from(turn), old.midpoint(new)))
+            });
+        let levels = Vec::from_iter(levels);
+        let (Some(difference), count @ 2..) = (mean(&samples[0]), levels.len()) else {
+            return Self {
+                samples,
+                ..unpaired
+            };
+        };
+
+        let centre =
+            |part: fn(&(f64, f64)) -> f64| levels.iter().map(part).sum::<f64>() / count as f64;
+        let (middle_turn, level) = (centre(|it| it.0), centre(|it| it.1));
+        let centred = levels
+            .iter()
+            .map(|(turn, own)| (turn - middle_turn, own - level));
+        let spread: f64 = centred.clone().map(|(turn, _)| turn * turn).sum();
+        let slope = centred.clone().map(|(turn, own)| turn * own).sum::<f64>() / spread;
+        let squares: f64 = centred
+            .map(|(turn, own)| (own - slope * turn).powi(2))
+            .sum();
+        let half = (difference - pairing.lag * slope) / 2.0;
+        Self {
+            means: [Some(level - half), Some(level + half)],
+            variance_factor: 1.0 / count as f64,
+            drift: Some(Drift {
+                variance_factor: pairing.lag.powi(2) / spread,
+                level_variance: squares / (count.max(3) - 2) as f64,
+            }),
+            samples,
+        }
+    }
+
+    fn difference(&self) -> Option<f64> {
+        Some(self.means[1]? - self.means[0]?)
+    }
+
+    /// Returns how far its interval reaches to each side.
+    fn reach(&self, noise: Option<Variance>, risk: f64) -> Option<f64> {
+        let Variance { value, freedom } = self.difference().and(noise)?;
+        // A turn's level is the mean of two runs, and so has at least a quarter of that variance.
+        let of_drift = self.drift.as_ref().map_or(0.0, |it| {
+            it.variance_factor * it.level_variance.max(value / 4.0)
+        });
+        let quantile = StudentsT::new(0.0, 1.0, freedom)
+            .ok()?
+            .inverse_cdf(1.0 - risk / 2.0);
+        Some(quantile * (value * self.variance_factor + of_drift).sqrt())
+    }
+}
+
+/// Each subject's part of the risk goes by both sides' times together, which tell nothing of a
+/// change.
+fn parts_of_risk(subjects: &[Measured], estimates: &[Estimate]) -> Vec<f64> {
+    let time = |(subject, estimate): (&Measured, &Estimate)| {
+        Some(estimate.means[0]?.midpoint(estimate.means[1]?).exp() * subject.frequency)
     };
-    let own: Vec<_> = deviations.iter().map(own).collect();
-    let (prior, common) = (
-        prior(&Vec::from_iter(own.iter().flatten().copied())),
-        pooled(&common),
+    let times = Vec::from_iter(subjects.iter().zip(estimates).map(time));
+    let (tested, whole) = (
+        times.iter().flatten().count() as f64,
+        times.iter().flatten().sum::<f64>(),
     );
-    own.into_iter()
-        .map(|own| Some(sum(moderated(own?, prior), common?)))
+    let weights = times.iter().map(|ns| {
+        (ns.unwrap_or(0.0) / whole)
+            .clamp(1e-9, LARGEST_SHARE)
+            .powi(2)
+    });
+    let all: f64 = weights.clone().sum();
+    weights
+        .map(|weight| EVEN_RISK / tested + (1.0 - EVEN_RISK) * weight / all)
         .collect()
 }
 
-/// Welch and Satterthwaite's degrees of freedom.
-fn sum(one: Variance, other: Variance) -> Variance {
-    let (value, weight) = (one.value + other.value, |part: Variance| {
-        part.value * part.value / part.freedom
-    });
-    Variance {
-        value,
-        freedom: (value * value / (weight(one) + weight(other))).min(MOST_FREEDOM),
-    }
-}
-
-fn moderated(own: Variance, prior: Option<Variance>) -> Variance {
-    let is_like_the_rest = |prior: &Variance| {
-        FisherSnedecor::new(own.freedom, prior.freedom)
-            .is_ok_and(|ratio| ratio.sf(own.value / prior.value) > OUTLIER_CHANCE)
-    };
-    prior.filter(is_like_the_rest).map_or(own, |prior| {
-        let freedom = own.freedom + prior.freedom;
-        Variance {
-            value: (own.value * own.freedom + prior.value * prior.freedom) / freedom,
-            freedom,
-        }
-    })
-}
-
-/// The typical variance, and how many degrees of freedom it is worth. From the mean and the spread
-/// of the logarithms.
-fn prior(variances: &[Variance]) -> Option<Variance> {
-    let count = Some(variances.len() as f64).filter(|&count| count > 2.0)?;
-    let bias = |freedom: f64| digamma(freedom / 2.0) - (freedom / 2.0).ln();
-    let logs = Vec::from_iter(variances.iter().map(|it| it.value.ln() - bias(it.freedom)));
-    let mean = logs.iter().sum::<f64>() / count;
-    let spread = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / (count - 1.0);
-    let real_spread = spread
-        - variances
+pub fn judge(subjects: &[Measured], test: Test<'_>) -> Vec<Change> {
+    let estimates = Vec::from_iter(
+        subjects
             .iter()
-            .map(|it| trigamma(it.freedom / 2.0))
-            .sum::<f64>()
-            / count;
-    // The others cannot lend more than they have. Half of that allows for the error of this very
-    // estimate.
-    let lendable = variances.iter().map(|it| it.freedom).sum::<f64>() * (count - 1.0) / count / 2.0;
-    let (mut low, mut high) = (0.01, lendable.min(MOST_FREEDOM));
-    for _ in 0..40 {
-        let middle = f64::midpoint(low, high);
-        if trigamma(middle / 2.0) > real_spread {
-            low = middle
-        } else {
-            high = middle
-        }
-    }
-    Some(Variance {
-        value: (mean + bias(low)).exp(),
-        freedom: low,
-    })
+            .map(|it| Estimate::of(&it.times, test.pairing)),
+    );
+    let noise = noise(&Vec::from_iter(
+        estimates.iter().map(|it| it.samples.clone()),
+    ));
+    let parts = parts_of_risk(subjects, &estimates);
+    (0..subjects.len())
+        .map(|at| {
+            change(
+                &subjects[at],
+                &estimates[at],
+                noise[at],
+                Test {
+                    risk: test.risk * parts[at],
+                    ..test
+                },
+            )
+        })
+        .collect()
 }
 
-fn trigamma(x: f64) -> f64 {
-    let step = x * 1e-4;
-    (digamma(x + step) - digamma(x - step)) / (2.0 * step)
+fn change(
+    subject: &Measured,
+    estimate: &Estimate,
+    noise: Option<Variance>,
+    test: Test<'_>,
+) -> Change {
+    let interval = |risk: f64| {
+        let (difference, reach) = estimate.difference().zip(estimate.reach(noise, risk))?;
+        Some(((difference - reach).exp(), (difference + reach).exp()))
+    };
+    let decisive = interval(test.risk * test.share_of_risk);
+    let verdict = match decisive {
+        Some((low, _)) if low > 1.0 => Verdict::Slower,
+        Some((_, high)) if high < 1.0 => Verdict::Faster,
+        Some((low, high)) if low >= 1.0 - test.margin && high <= 1.0 + test.margin => Verdict::Same,
+        _ => Verdict::Inconclusive,
+    };
+    let [old, new] = subject
+        .times
+        .each_ref()
+        .map(|side| Vec::from_iter(side.iter().flatten().copied()));
+    // An interval shrinks with the root of the runs, until it leaves out 1 or fits in the margin.
+    let runs_to_settle = estimate
+        .difference()
+        .zip(estimate.reach(noise, test.risk))
+        .map(|(difference, reach)| {
+            let enough = difference.abs().max(test.margin.ln_1p() - difference.abs());
+            (new.len() as f64 * (reach / enough).powi(2))
+                .ceil()
+                .max(new.len() as f64 + 1.0) as u64
+        });
+    let [old_ns, new_ns] = estimate
+        .means
+        .map(|mean| mean.map(|mean| mean.exp().round() as u64));
+    let ((low, high), (verdict_low, verdict_high)) = (interval(0.05).unzip(), decisive.unzip());
+    let both_ns = old_ns
+        .zip(new_ns)
+        .map(|(old, new)| (old as f64, new as f64));
+    Change {
+        old_ns,
+        new_ns,
+        ratio: both_ns.map(|(old, new)| new / old.max(1.0)),
+        low,
+        high,
+        verdict_low,
+        verdict_high,
+        verdict,
+        runs_to_settle: runs_to_settle.filter(|_| verdict == Verdict::Inconclusive),
+        effect_ns: both_ns.map(|(old, new)| ((new - old) * subject.frequency).round() as i64),
+        same_work: None,
+        runs_ns: Both { old, new },
+    }
 }
 
 #[cfg(test)]
@@ -221,7 +240,19 @@ mod tests {
     fn one_subject_gets_students_interval() {
         let side =
             |ns: f64| Vec::from([-0.1f64, 0.0, 0.1].map(|log| Some((ns * log.exp()) as u64)));
-        let change = judge(&[[side(1e9), side(2e9)]], 0.01, 0.05).remove(0);
+        let change = judge(
+            &[Measured {
+                times: [side(1e9), side(2e9)],
+                frequency: 1.0,
+            }],
+            Test {
+                risk: 0.01,
+                share_of_risk: 1.0,
+                margin: 0.05,
+                pairing: None,
+            },
+        )
+        .remove(0);
         let reach = (2.7764 * 0.1 * (2.0f64 / 3.0).sqrt()).exp();
         for (found, expected) in [
             (change.ratio, 2.0),
@@ -234,8 +265,8 @@ mod tests {
             );
         }
         assert_eq!(
-            (change.verdict, change.old_ns),
-            (Verdict::Slower, Some(1_000_000_000))
+            (change.verdict, change.old_ns.map(|ns| (ns + 5) / 10)),
+            (Verdict::Slower, Some(100_000_000))
         );
     }
 }

@@ -1,6 +1,6 @@
 //! One pipeline, pass or label, over all the runs of a side.
 
-use super::{Alone, Side, steady_ns};
+use super::{Alone, Side};
 use crate::report::{Cost, PipelineReport, Report, ScopeReport};
 use crate::tallies::distribution::nearest_rank;
 use crate::units::fraction;
@@ -62,6 +62,16 @@ pub fn frequency(cost: &Cost, run: &Report) -> f64 {
     fraction(cost.steady_frames(), chances).min(1.0)
 }
 
+fn steady_ns(cost: &Cost) -> Option<u64> {
+    cost.median_frame_ns.filter(|_| !cost.only_at_startup)
+}
+
+/// A driver may compile in a pipeline's first call, so a frame with that says nothing of later
+/// ones.
+fn ran_only_with_first_call(pipeline: &PipelineReport) -> bool {
+    pipeline.first_call_ns.is_some() && pipeline.first_frame > 0 && pipeline.cost.frames == 1
+}
+
 impl<'a> Subject<'a> {
     fn new(side: &'a Side, name: &'a str, place: &'a str) -> Self {
         Self {
@@ -110,8 +120,38 @@ impl<'a> Subject<'a> {
         )
     }
 
+    pub fn frequency(&self) -> f64 {
+        let shares = Vec::from_iter(
+            self.each_run(|cost, run| Some(frequency(cost, run)))
+                .into_iter()
+                .flatten(),
+        );
+        shares.iter().sum::<f64>() / shares.len().max(1) as f64
+    }
+
+    /// This is each run's figure.
+    pub fn steady_times(&self) -> Vec<Option<u64>> {
+        let is_all_first = !self.pipelines.is_empty()
+            && self.pipelines.iter().all(|it| ran_only_with_first_call(it));
+        self.each_run(|cost, _| steady_ns(cost).filter(|_| !is_all_first))
+    }
+
+    pub fn has_notable_first_call(&self) -> bool {
+        self.pipelines
+            .iter()
+            .any(|it| it.cost.slow_first_call_ns.is_some() || ran_only_with_first_call(it))
+    }
+
+    pub fn first_call_ns(&self) -> Option<u64> {
+        median(self.pipelines.iter().map(|pipeline| pipeline.first_call_ns))
+    }
+
     pub fn compile_ns(&self) -> Option<u64> {
-        median(self.pipelines.iter().map(|pipeline| pipeline.compile_ns))
+        median(
+            self.pipelines
+                .iter()
+                .map(|it| it.compile_ns.filter(|_| !it.compile_blocked)),
+        )
     }
 
     pub fn alone(&self, kind: &'static str) -> Alone {

@@ -2,7 +2,7 @@
 
 use super::Side;
 use crate::report::Report;
-use crate::units::counted;
+use crate::units::{counted, first_few};
 use std::collections::BTreeSet;
 
 const FEW_RUNS: usize = 3;
@@ -57,6 +57,13 @@ pub fn of(old: &Side, new: &Side) -> Vec<String> {
         }
         _ => {}
     }
+    let is_in_both = |run: &Report| new.runs.iter().any(|it| it.is_of_same_run(run));
+    if old.runs.iter().any(is_in_both) {
+        warnings.push(
+            "The two sides have a run in common, which makes them look more alike than they are."
+                .into(),
+        );
+    }
     for (aspect, of_run) in ASPECTS {
         let [of_old, of_new] =
             [old, new].map(|side| BTreeSet::from_iter(side.runs.iter().map(of_run)));
@@ -83,6 +90,19 @@ pub fn of(old: &Side, new: &Side) -> Vec<String> {
                 (runs > 0)
                     .then(|| format!("{} of {} {flaw}.", counted(runs, "run", "runs"), side.name)),
             );
+        }
+        let replaced = side
+            .runs
+            .iter()
+            .flat_map(|run| &run.pipelines)
+            .filter(|it| it.is_altered());
+        let replaced = BTreeSet::from_iter(replaced.map(|it| format!("\"{}\"", it.short_title())));
+        if !replaced.is_empty() {
+            warnings.push(format!(
+                "In {}, --replace changed a shader of {}.",
+                side.name,
+                first_few(replaced.iter())
+            ));
         }
         if side.drivers().len() > 1 {
             warnings.push(format!(

@@ -74,10 +74,19 @@ pub fn figures(old: &Subject<'_>, new: &Subject<'_>) -> BTreeMap<&'static str, B
         .collect()
 }
 
-/// `None` without statistics on both sides.
+/// Without statistics on both sides this is `None`, unless the calls alone differ.
 pub fn is_same(old: &Subject<'_>, new: &Subject<'_>) -> Option<bool> {
     let figures = figures(old, new);
     let agrees = |name: &str, tolerance| Some(agree(*figures.get(name)?, tolerance));
+    // Only timed calls are counted here, and a sample of them varies.
+    let is_sampled = |it: &Subject<'_>| {
+        it.each_run(|cost, _| cost.estimated_total_ns)
+            .iter()
+            .any(Option::is_some)
+    };
+    if agrees(CALLS, TOLERANCE) == Some(false) && !is_sampled(old) && !is_sampled(new) {
+        return Some(false);
+    }
     let counters_agree = DECISIVE
         .iter()
         .filter_map(|counter| agrees(counter.key(), TOLERANCE))

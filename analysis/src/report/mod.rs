@@ -17,7 +17,7 @@ pub use threads::*;
 use crate::FrameRange;
 use serde::{Deserialize, Serialize};
 use tickline_capture::clock::Quality;
-use tickline_capture::model::{Device, FrameEnd, Losses, Reason};
+use tickline_capture::model::{Device, FrameEnd, GpuState, Losses, Reason};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -29,6 +29,8 @@ pub struct Report {
     pub note: Option<String>,
     pub program: String,
     pub started: String,
+    #[serde(default)]
+    pub pid: u32,
     #[serde(default)]
     pub platform: Option<String>,
     #[serde(default)]
@@ -110,6 +112,8 @@ pub struct DeviceReport {
     pub calibration: Quality,
     /// The most that the program held in each heap. Empty at the `timing` level.
     pub peak_memory_bytes: Vec<u64>,
+    #[serde(default)]
+    pub gpu_state: Option<GpuState>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -206,6 +210,11 @@ pub struct Unmeasured {
 }
 
 impl Report {
+    /// A copy or a snapshot of a capture is of the same run.
+    pub fn is_of_same_run(&self, other: &Self) -> bool {
+        (self.pid, &self.started, &self.program) == (other.pid, &other.started, &other.program)
+    }
+
     pub fn level(&self) -> &str {
         self.settings
             .get("level")

@@ -57,6 +57,9 @@ pub struct PipelineReport {
     pub targets: Vec<String>,
     pub workgroup_size: Option<[u32; 3]>,
     pub compile_ns: Option<u64>,
+    /// Most of that time may have been spent waiting for the GPU.
+    #[serde(default)]
+    pub compile_blocked: bool,
     #[serde(default)]
     pub cache_hit: Option<bool>,
     /// For a graphics pipeline, this counts each multi-draw as all the draws that it holds.
@@ -80,6 +83,10 @@ pub struct PipelineReport {
 }
 
 impl PipelineReport {
+    pub fn is_altered(&self) -> bool {
+        self.shaders.iter().any(|it| it.shader.replaced)
+    }
+
     /// This is the title as a sentence or a narrow table has it.
     pub fn short_title(&self) -> String {
         crate::units::abridged(&self.title)

@@ -4,10 +4,11 @@ use super::{FrameRow, Summary};
 use crate::findings::{self, Facts, Unit};
 use crate::hints;
 use crate::report::{
-    By, Cost, DeviceReport, FrameReport, PipelineReport, Report, SCHEMA_VERSION, ScopeReport,
-    Totals, Unmeasured, sampling,
+    By, Cost, DeviceReport, FrameReport, Percentiles, PipelineReport, Report, SCHEMA_VERSION,
+    ScopeReport, Totals, Unmeasured, sampling,
 };
 use crate::rhythm::{Repetition, phase_bounds, phase_report};
+use crate::tallies::intervals::{Times, join_overlaps};
 use crate::tallies::pipelines::Pipelines;
 use crate::tallies::rows::SortedRows;
 use crate::tallies::{frames, overhead};
@@ -15,7 +16,7 @@ use crate::units::fraction;
 use crate::warnings::{self, Extent};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Category, FrameEnd, Reason};
+use tickline_capture::model::{Category, FrameEnd, Interval, Reason};
 use tickline_capture::read::{Context, Ending};
 
 impl Summary {
@@ -66,6 +67,7 @@ impl Summary {
         let devices = context.devices.values().map(|device| DeviceReport {
             device: device.clone(),
             calibration: context.clock(device.id),
+            gpu_state: context.gpu_states.get(&device.id).cloned(),
             peak_memory_bytes: (0..device.heaps.len())
                 .filter(|_| has_structure)
                 .map(|heap| peak(device.id, heap))
@@ -173,6 +175,10 @@ impl Summary {
         if let Some(regrouped) = &self.regrouped {
             pipelines = shared_out(regrouped);
         }
+        let blocked = calls.compiles_during(Times(&blocking_times(rows, context, frames.interval)));
+        for pipeline in &mut pipelines {
+            pipeline.compile_blocked = pipeline.compile_ns.is_some_and(|ns| blocked.contains(&ns));
+        }
         let (mut passes, mut labels) = (Vec::new(), Vec::new());
         for (report, row) in scopes.into_iter().zip(&self.scopes.rows) {
             if row.category == Category::Pass {
@@ -196,6 +202,7 @@ impl Summary {
             note: process.note.clone(),
             program: process.program.clone(),
             started: process.started.clone(),
+            pid: process.pid,
             platform: process.platform.clone(),
             host_clock: process.host_clock().into(),
             tickline_version: process.tickline_version.clone(),
@@ -232,6 +239,29 @@ impl Summary {
         report.warnings.extend(context.notices.iter().cloned());
         report
     }
+}
+
+/// A software driver holds a compile back for any batch, or shares the cores with it. Elsewhere,
+/// only a batch that is far longer than a frame counts.
+fn blocking_times(
+    rows: SortedRows<'_>,
+    context: &Context,
+    interval: Option<Percentiles>,
+) -> Vec<Interval> {
+    let is_software = context.devices.values().all(|device| device.kind == "cpu");
+    let least_ns = if is_software {
+        0
+    } else {
+        interval.map_or(u64::MAX, |it| it.median_ns.saturating_mul(2))
+    };
+    let mut times = Vec::from_iter(
+        rows.batches
+            .iter()
+            .filter_map(|it| it.time())
+            .filter(|it| it.duration_ns() > least_ns),
+    );
+    join_overlaps(&mut times);
+    times
 }
 
 fn extent(rows: SortedRows<'_>, context: &Context) -> Extent {

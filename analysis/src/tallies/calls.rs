@@ -2,7 +2,7 @@
 
 use super::intervals::{IntervalSet, Times, join_overlaps};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tickline_capture::model::{CpuActivity, CpuSpan, Created, Creation, Interval};
 
 const MOST_CALLERS: usize = 4096;
@@ -115,6 +115,18 @@ impl SortedCalls<'_> {
             join_overlaps(&mut union);
         }
         union
+    }
+
+    /// Returns each pipeline's time in the compiles that lay mostly in those times of the GPU's.
+    /// That is the figure which the pipeline has as its `compile_ns`, in any format.
+    pub fn compiles_during(&self, busy: Times<'_>) -> BTreeSet<u64> {
+        let is_during =
+            |it: &&Compile| 2 * Times(&[it.time]).shared_ns(busy) >= it.time.duration_ns();
+        self.compiles
+            .iter()
+            .filter(is_during)
+            .map(|it| it.time.duration_ns() / it.pipelines)
+            .collect()
     }
 
     /// Returns the thread that makes that kind of call, if only one does.

@@ -195,6 +195,7 @@ impl PipelineRow {
             targets: first.targets.clone(),
             workgroup_size: first.workgroup_size,
             compile_ns: first.compile_ns,
+            compile_blocked: false,
             cache_hit: first.cache_hit,
             single_draws: (first.kind == "graphics").then_some(self.single_draws),
             first_frame: self.first.frame,

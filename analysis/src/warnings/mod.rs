@@ -1,8 +1,10 @@
 //! Says in words whatever weakens a report's numbers.
 
+mod altered;
 mod extent;
 mod measuring;
 mod serialising;
+pub(crate) mod throttling;
 
 pub(crate) use extent::Extent;
 
@@ -20,7 +22,11 @@ const PERIOD_TOLERANCE: f64 = 0.01;
 
 /// A report on a range of frames has no extent.
 pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> Vec<String> {
-    let mut warnings = Vec::from_iter(measuring::overhead(report));
+    let mut warnings = Vec::from_iter(
+        altered::warning(report)
+            .into_iter()
+            .chain(measuring::overhead(report)),
+    );
     match ending {
         Ending::Complete => {}
         Ending::Cut => warnings.push(INCOMPLETE.into()),
@@ -131,6 +137,7 @@ fn of_device(
     DeviceReport {
         device,
         calibration,
+        gpu_state,
         ..
     }: &DeviceReport,
 ) -> Vec<String> {
@@ -157,6 +164,11 @@ fn of_device(
             counted(calibration.jumps, "time", "times")
         ));
     }
+    warnings.extend(
+        gpu_state
+            .as_ref()
+            .and_then(|state| throttling::warning(name, state)),
+    );
     if device.tiling {
         warnings.push(format!(
             "{name} is a tiling GPU: times of single draws inside a render pass say little. Trust the passes, or use --level timing."

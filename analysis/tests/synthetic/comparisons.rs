@@ -41,6 +41,39 @@ fn run_of(
     report(capture)
 }
 
+/// Gives reports of runs with that many pipelines, which go by their numbers, from the time of
+/// each. Reading a capture for each of many thousand runs would take minutes.
+pub fn run_maker(pipelines: usize) -> impl Fn(&[u64]) -> Report {
+    let named = |number: usize| {
+        (
+            pipeline(
+                &number.to_string(),
+                &number.to_string(),
+                &number.to_string(),
+            ),
+            64,
+            MS,
+        )
+    };
+    let model = run_of(Synthetic::default(), (0..pipelines).map(named));
+    move |times_ns| {
+        let (mut run, all_ns) = (model.clone(), times_ns.iter().sum());
+        for row in &mut run.pipelines {
+            row.cost.median_frame_ns = Some(times_ns[row.name.parse::<usize>().unwrap()]);
+        }
+        run.labels[0].cost.median_frame_ns = Some(all_ns);
+        for times in run
+            .frames
+            .gpu_time
+            .iter_mut()
+            .chain(&mut run.frames.interval)
+        {
+            times.median_ns = all_ns;
+        }
+        run
+    }
+}
+
 fn pipeline(id: &str, shaders: &str, name: &str) -> Pipeline {
     Pipeline {
         id: id.into(),
@@ -54,10 +87,11 @@ fn side(name: &str, runs: impl IntoIterator<Item = Report>) -> Side {
     Side {
         name: name.into(),
         runs: runs.into_iter().collect(),
+        turns: None,
     }
 }
 
-fn normal(random: &mut Rng) -> f64 {
+pub fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
 }
 
@@ -82,22 +116,14 @@ fn trials(
     Noise(common, own): Noise,
     ratio: f64,
 ) -> impl Iterator<Item = Comparison> {
-    let mut random = Rng::with_seed(6);
+    let (mut random, make_run) = (Rng::with_seed(6), run_maker(pipelines));
     let mut run = move |ratio: f64| {
         let whole = common * normal(&mut random);
-        let pipelines = (0..pipelines).map(|number| {
-            let (name, noise) = (
-                number.to_string(),
-                (whole + own(number) * normal(&mut random)).exp(),
-            );
-            (
-                pipeline(&name, &name, &name),
-                64,
-                (1e4 * (1 + number % 30) as f64 * noise * if number == 7 { ratio } else { 1.0 })
-                    as u64,
-            )
+        let times_ns = (0..pipelines).map(|number| {
+            let noise = (whole + own(number) * normal(&mut random)).exp();
+            (1e4 * (1 + number % 30) as f64 * noise * if number == 7 { ratio } else { 1.0 }) as u64
         });
-        run_of(Synthetic::default(), Vec::from_iter(pipelines))
+        make_run(&Vec::from_iter(times_ns))
     };
     (0..TRIALS).map(move |_| {
         let [old, new] =
@@ -106,7 +132,7 @@ fn trials(
     })
 }
 
-fn alarms(comparison: &Comparison) -> usize {
+pub fn alarms(comparison: &Comparison) -> usize {
     let matches = comparison
         .pipelines
         .iter()
@@ -263,8 +289,8 @@ fn pipelines_match_by_the_strongest_likeness() {
     assert_eq!(
         json!(comparison.frame),
         json!({
-            "old_ns": 5 * MS, "new_ns": 5 * MS, "ratio": 1.0, "low": null, "high": null, "verdict": "inconclusive",
-            "effect_ns": 0, "same_work": true, "runs_ns": { "old": [5 * MS], "new": [5 * MS] },
+            "old_ns": 5 * MS, "new_ns": 5 * MS, "ratio": 1.0, "low": null, "high": null, "verdict_low": null, "verdict_high": null,
+            "verdict": "inconclusive", "runs_to_settle": null, "effect_ns": 0, "same_work": true, "runs_ns": { "old": [5 * MS], "new": [5 * MS] },
         })
     );
 }
@@ -331,8 +357,22 @@ fn sides_that_were_measured_differently_or_share_nothing() {
         vec![run_of(capture, [(pipeline(id, id, ""), 64, MS)]); 3]
     };
     let plain = side("old", run("a", |_, _| {}, None));
-    assert_eq!(compare(&plain, &plain, 0.05).unwrap().warnings, [""; 0]);
+    assert_eq!(
+        compare(
+            &plain,
+            &side("new", run("a", |process, _| process.pid = 2, None)),
+            0.05
+        )
+        .unwrap()
+        .warnings,
+        [""; 0]
+    );
+    assert!(
+        compare(&plain, &plain, 0.05).unwrap().warnings[0]
+            .starts_with("The two sides have a run in common")
+    );
     let isolated = |process: &mut Process, _: &mut Device| {
+        process.pid = 2;
         process.settings.extend([
             ("isolate".into(), true.into()),
             ("level".into(), "verbose".into()),
@@ -403,7 +443,7 @@ fn start_up_and_the_length_of_a_run_change_neither_work_nor_effect() {
     );
     assert_eq!(
         outcome(run_of_length(10, 1, MS)),
-        json!([false, [["rare", false, MS * 4 / 5], ["usual", true, 0]]])
+        json!([false, [["rare", false, 0], ["usual", true, 0]]])
     );
 }
 
@@ -421,5 +461,144 @@ fn matches_by_place_alone_are_doubted() {
     assert!(
         compare(&old, &new, 0.05).unwrap().warnings[0]
             .starts_with("No pipeline has the same shaders or name")
+    );
+}
+
+#[test]
+fn each_row_agrees_with_itself() {
+    let mut random = Rng::with_seed(19);
+    for _ in 0..100 {
+        let [old, new] = [(); 2].map(|()| {
+            let spread = random.f64();
+            let runs = (0..random.usize(1..6)).map(|_| {
+                run_of_length(
+                    random.u64(4..9),
+                    random.u64(1..4),
+                    (1e5 * (spread * normal(&mut random)).exp()) as u64,
+                )
+            });
+            side("", Vec::from_iter(runs.flat_map(|it| it.runs)))
+        });
+        let comparison = compare(&old, &new, 0.05).unwrap();
+        for change in comparison
+            .pipelines
+            .iter()
+            .map(|it| &it.change)
+            .chain([&comparison.frame, &comparison.frame_interval])
+        {
+            let [old_ns, new_ns] = [change.old_ns, change.new_ns].map(|ns| ns.unwrap() as f64);
+            let (ratio, effect) = (change.ratio.unwrap(), change.effect_ns.unwrap() as f64);
+            assert!(
+                ratio == new_ns / old_ns
+                    && effect * (ratio - 1.0) >= 0.0
+                    && (effect != 0.0 || (new_ns - old_ns).abs() < 3.0),
+                "{change:?}"
+            );
+            if let Some((low, high)) = change.verdict_low.zip(change.verdict_high) {
+                let is_change = matches!(change.verdict, Verdict::Slower | Verdict::Faster);
+                assert!(
+                    (low..=high).contains(&ratio) && is_change != (low..=high).contains(&1.0),
+                    "{change:?}"
+                );
+            }
+        }
+    }
+}
+
+/// A light scene and a heavy one, for that many frames each.
+fn two_scenes(frames: [u64; 2], slowness: u64) -> Report {
+    let mut capture = Synthetic::default();
+    for (name, frames, ms) in [("menu", frames[0], 2), ("level", frames[1], 20)] {
+        let pipeline = capture.pipeline(name);
+        for _ in 0..frames {
+            capture.submit(
+                0,
+                &[Dispatch {
+                    pipeline,
+                    invocations: 64,
+                    ns: ms * MS * slowness / 100,
+                }],
+            );
+            capture.wait_for_gpu();
+            capture.end_frame();
+        }
+    }
+    report(capture)
+}
+
+/// The median of all frames would be 2 ms on one side and 22 on the other.
+#[test]
+fn like_phases_are_compared() {
+    let comparison = compare(
+        &side("", [two_scenes([120, 60], 100)]),
+        &side("", [two_scenes([60, 120], 110)]),
+        0.05,
+    )
+    .unwrap();
+    let ratios = comparison
+        .phases
+        .iter()
+        .map(|it| &it.change)
+        .chain([&comparison.frame]);
+    assert_eq!(
+        Vec::from_iter(ratios.map(|it| (1000.0 * it.ratio.unwrap()).round())),
+        [1100.0; 3]
+    );
+}
+
+#[test]
+fn a_first_call_and_a_blocked_compile_are_no_figures() {
+    let mut capture = Synthetic::with(|_, device| device.kind = "cpu".into());
+    let usual = capture.pipeline("usual");
+    let [late, idle] = [("late", 3), ("idle", 2)].map(|(name, ms)| {
+        capture.described_pipeline(Pipeline {
+            compile_ns: Some(ms * MS),
+            ..pipeline(name, name, name)
+        })
+    });
+    let dispatch = |pipeline| Dispatch {
+        pipeline,
+        invocations: 64,
+        ns: 4 * MS,
+    };
+    capture.call(
+        tickline_capture::model::CpuActivity::CreatePipelines,
+        2 * MS,
+    );
+    for frame in 0..6 {
+        capture.submit(
+            0,
+            &[
+                dispatch(usual),
+                dispatch(if frame == 4 { late } else { idle }),
+            ],
+        );
+        if frame == 3 {
+            capture.call(
+                tickline_capture::model::CpuActivity::CreatePipelines,
+                3 * MS,
+            );
+        }
+        capture.wait_for_gpu();
+        capture.end_frame();
+    }
+    let both = side("", [report(capture)]);
+    let comparison = json!(compare(&both, &both, 0.05).unwrap().pipelines);
+    let figures = |name: &str| {
+        let row = comparison
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == name)
+            .unwrap();
+        json!([
+            row["ratio"],
+            row["first_call_ns"]["old"],
+            row["compile_ns"]["old"]
+        ])
+    };
+    assert_eq!(
+        [figures("late"), figures("idle")],
+        [json!([null, 4 * MS, null]), json!([1.0, null, 2 * MS])]
     );
 }

@@ -6,6 +6,7 @@ mod findings;
 mod overhead;
 mod rhythm;
 mod seeking;
+mod sequential;
 mod summaries;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -72,6 +72,9 @@ pub struct Shader {
     /// These are the specialization constants that the program set, by their ids.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub constants: Map<String, Value>,
+    /// `--replace` has put it in place of the program's own, whose id the pipeline keeps.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replaced: bool,
 }
 
 /// The last form in which a driver shows an executable, which is usually its machine code.

@@ -3,8 +3,8 @@
 use super::titles::{Title, TitleSource, Titles};
 use crate::clock::{Method, Quality};
 use crate::model::{
-    Address, Closing, CommandInfo, Created, Device, Hang, Losses, Module, Names, Pipeline, Process,
-    Queue, Span, SpanName, Trigger, Watch, short_id,
+    Address, Closing, CommandInfo, Created, Device, GpuState, Hang, Losses, Module, Names,
+    Pipeline, Process, Queue, Span, SpanName, Trigger, Watch, short_id,
 };
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -17,6 +17,8 @@ const MOST_ADDRESSES: usize = 1 << 19;
 pub struct Context {
     pub process: Process,
     pub devices: BTreeMap<u32, Device>,
+    /// These go by their devices.
+    pub gpu_states: BTreeMap<u32, GpuState>,
     pub thread_names: HashMap<u32, String>,
     /// These go by their numbers.
     pub modules: BTreeMap<u32, Module>,

@@ -6,7 +6,7 @@ use crate::clock::{Clock, Window};
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::Cursor;
 use crate::format::{Malformed, RecordKind, host, watch};
-use crate::model::{Closing, Device, Hang, Module, Thread};
+use crate::model::{Closing, Device, GpuState, Hang, Module, Thread};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -98,7 +98,8 @@ impl RecordReader {
 
     fn describe(&mut self, Record { kind, mut body, .. }: Record<'_>) -> Result<(), Malformed> {
         let context = &mut self.context;
-        if kind != RecordKind::Names {
+        // The tool appends these two once the layer has closed the capture.
+        if !matches!(kind, RecordKind::Names | RecordKind::GpuState) {
             context.closing = None;
         }
         match kind {
@@ -118,6 +119,10 @@ impl RecordReader {
             }
             RecordKind::Notice => {
                 context.notices.insert(body.json()?);
+            }
+            RecordKind::GpuState => {
+                let state: GpuState = body.json()?;
+                context.gpu_states.insert(state.device, state);
             }
             RecordKind::Trigger => context.triggers.push(body.json()?),
             RecordKind::Hang => {

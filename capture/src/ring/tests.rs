@@ -85,7 +85,7 @@ fn a_window_says_what_cut_it_short() {
     let (frames, _, cause) = contents(&run(small, 100, 10_000), u64::MAX);
     assert_eq!(
         (frames.len(), frames.last(), cause.as_deref()),
-        (9, Some(&99), Some("ring_size"))
+        (8, Some(&99), Some("ring_size"))
     );
     let (frames, _, cause) = contents(&run(ROOMY, 100, 10_000), 60_000);
     assert_eq!(

@@ -3,8 +3,8 @@
 use crate::format::wire::Put;
 use crate::format::{RecordKind, chunk, host, watch};
 use crate::model::{
-    Closing, Code, CpuSpan, Creation, Device, Frame, Hang, Losses, MemoryUse, Module, Names,
-    Pipeline, Process, QueueMark, Thread, Trigger, Watch,
+    Closing, Code, CpuSpan, Creation, Device, Frame, GpuState, Hang, Losses, MemoryUse, Module,
+    Names, Pipeline, Process, QueueMark, Thread, Trigger, Watch,
 };
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +81,10 @@ impl Records {
     }
 
     /// This is the one record that may follow a closing one and leave the capture complete.
+    pub fn gpu_state(&mut self, state: &GpuState) {
+        self.json(RecordKind::GpuState, state);
+    }
+
     pub fn names(&mut self, names: &Names) {
         self.json(RecordKind::Names, names);
     }

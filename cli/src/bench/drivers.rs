@@ -1,7 +1,7 @@
 //! Steers a program to a variant's driver and device, and checks that it went there.
 
 use super::variants::Variant;
-use crate::text;
+use crate::{replacements, text};
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk;
 use std::ffi::{CStr, OsString};
@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use tickline_analysis::report::Report;
 use tickline_capture::model::Device;
+use tickline_control::settings::Replacement;
 use tickline_shaders::Instance;
 
 /// Old loaders know only the second.
@@ -17,6 +18,7 @@ const DRIVER_VARIABLES: [&str; 2] = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"];
 pub struct Target {
     pub name: String,
     pub variables: Vec<(String, OsString)>,
+    pub replacements: Vec<Replacement>,
     manifest: Option<PathBuf>,
     /// Those that a run may use. `None` where the variant leaves that open.
     devices: Option<Vec<Device>>,
@@ -28,9 +30,16 @@ impl Target {
         let mut target = Self {
             name,
             variables: Vec::new(),
+            replacements: replacements::checked(&variant.replacements)?,
             manifest: None,
             devices: None,
         };
+        if !target.replacements.is_empty() {
+            target.variables.push((
+                replacements::VARIABLE.into(),
+                Replacement::join(&target.replacements),
+            ));
+        }
         if let Some(path) = &variant.manifest {
             let manifest = std::path::absolute(path)
                 .ok()

@@ -1,36 +1,49 @@
 //! `tickline bench`: runs a program under several variants in turn, and compares each with the
 //! first.
 
+mod bundle;
 mod drivers;
 mod one_run;
+mod series;
 mod variants;
 
 pub use drivers::print_devices;
 
 use crate::compare::Options;
 use crate::setting_flags::SettingFlags;
-use crate::{platform, progress, text};
+use crate::{new_file, platform, text};
 use anyhow::{Context, Result, bail, ensure};
+use bundle::Bundle;
 use drivers::Target;
 use one_run::Runner;
 use serde::Serialize;
+use series::{Failure, Series};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
-use tickline_analysis::compare::{Comparison, Side};
-use tickline_control::settings;
+use tickline_analysis::compare::{Comparison, Plan};
+use tickline_control::settings::{self, Definition};
 use tickline_control::text::as_part_of_file_name;
 use variants::Variants;
+
+const USUAL_RUNS: u32 = 7;
+const RUNS_BEFORE_FIRST_LOOK: u32 = 5;
 
 #[derive(clap::Args)]
 #[command(mut_arg("output", |flag| flag.value_name("DIR").help("The folder for the captures [default: bench-PROGRAM]")))]
 pub struct Arguments {
     #[command(flatten)]
     variants: Variants,
-    /// Of each variant, after one to warm up
-    #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
-    runs: u32,
+    /// Of each variant, after one to warm up [default: 7, or 5 with --max-runs]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    runs: Option<u32>,
+    /// Go on until the frame and its main pipelines are decided, for at most this many runs of each
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_runs: Option<u32>,
+    /// Also write a zip for a bug report. It turns on --shaders, unless --anonymous is given
+    #[arg(long, value_name = "FILE.zip")]
+    bundle: Option<PathBuf>,
     /// A run that takes longer is ended, and counts as failed
     #[arg(long, visible_alias = "timeout", value_name = "TIME", default_value = "10min", value_parser = time_limit)]
     time_limit: Duration,
@@ -47,13 +60,19 @@ fn time_limit(text: &str) -> Result<Duration, String> {
     settings::positive_time(text.as_ref()).map_err(|expected| format!("write {expected}"))
 }
 
-#[derive(Serialize)]
-struct Failure {
-    variant: String,
-    /// 0 is the warm-up.
-    run: u32,
-    cause: String,
-    log: String,
+impl Arguments {
+    fn plan(&self) -> Result<Plan> {
+        let runs = self.runs.unwrap_or(
+            self.max_runs
+                .map_or(USUAL_RUNS, |most| most.min(RUNS_BEFORE_FIRST_LOOK)),
+        );
+        let max_runs = self.max_runs.unwrap_or(runs);
+        ensure!(
+            runs <= max_runs,
+            "--max-runs {max_runs} is less than --runs {runs}"
+        );
+        Ok(Plan { runs, max_runs })
+    }
 }
 
 /// Its top level is the first comparison.
@@ -77,83 +96,50 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         "bench needs a whole capture of each run, so leave out --ring"
     );
     arguments.options.check()?;
+    let (plan, mut flags) = (
+        arguments.plan()?,
+        SettingFlags(arguments.settings.0.clone()),
+    );
+    if let Some(path) = &arguments.bundle {
+        new_file::ensure_name_is_free(path)?;
+        new_file::scratch_file_in(new_file::folder_of(path))?;
+        flags.0.extend(
+            Definition::by_key("shaders")
+                .filter(|_| !settings.anonymous)
+                .map(|it| (it, "1".into())),
+        );
+    }
     let targets = variants
         .iter()
         .map(Target::resolve)
         .collect::<Result<Vec<_>>>()?;
     let folder = make_folders(settings.output.as_deref(), &arguments.command[0], &targets)?;
-    let (command, flags, time_limit) = (
-        &arguments.command[..],
-        &arguments.settings,
-        arguments.time_limit,
-    );
     let runner = Runner {
-        command,
-        flags,
+        command: &arguments.command,
+        flags: &flags,
         settings: &settings,
-        time_limit,
+        time_limit: arguments.time_limit,
         interrupt: platform::Interrupt::catch()?,
     };
-
-    let mut sides = Vec::from_iter(targets.iter().map(|target| Side {
-        name: target.name.clone(),
-        runs: Vec::new(),
-    }));
-    let (mut failures, mut notes) = (Vec::new(), drivers::warnings(&targets));
-    let bar = progress::bar(
-        u64::from(arguments.runs + 1) * targets.len() as u64,
-        "{msg} {wide_bar} {pos}/{len}, {eta} left",
-    );
-    bar.enable_steady_tick(Duration::from_secs(1));
-    for run in 0..=arguments.runs {
-        for (target, side) in targets.iter().zip(&mut sides) {
-            let title = format!(
-                "{} of {}",
-                if run == 0 {
-                    "the warm-up".into()
-                } else {
-                    format!("run {run}")
-                },
-                target.name
-            );
-            bar.set_message(title.clone());
-            let ran = runner.run(target, &folder.join(&target.name), run);
-            let ran = ran.with_context(|| {
-                format!(
-                    "stopped at {title}, with the runs so far in {}",
-                    folder.display()
-                )
-            })?;
-            notes.extend(ran.note.filter(|note| !notes.contains(note)));
-            match ran.report {
-                Ok(report) => side.runs.extend((run > 0).then_some(report)),
-                Err(cause) => {
-                    let log = ran.log.to_string_lossy().into_owned();
-                    bar.suspend(|| text::say(&format!("{title} {cause}; its output is in {log}")));
-                    notes.extend((run > 0).then(|| format!("Left out: {title}, which {cause}.")));
-                    failures.push(Failure {
-                        variant: target.name.clone(),
-                        run,
-                        cause,
-                        log,
-                    });
-                }
-            }
-            bar.inc(1);
-        }
-    }
-    drop(bar);
+    let series = Series::run(&runner, &targets, &folder, plan, &arguments.options)?;
     text::say(&format!("the captures are in {}", folder.display()));
-    conclude(&arguments.options, &sides, &folder, &failures, &notes)
+    conclude(arguments, &series, &folder, settings.anonymous)
 }
 
 fn conclude(
-    options: &Options,
-    sides: &[Side],
+    arguments: &Arguments,
+    series: &Series,
     folder: &Path,
-    failures: &[Failure],
-    notes: &[String],
+    is_anonymous: bool,
 ) -> Result<ExitCode> {
+    let (
+        options,
+        Series {
+            sides,
+            failures,
+            notes,
+        },
+    ) = (&arguments.options, series);
     let failed = Vec::from_iter(
         sides
             .iter()
@@ -170,11 +156,26 @@ fn conclude(
     {
         match options.compare(&sides[0], side) {
             Ok(comparison) => comparisons.push(Comparison {
-                warnings: [notes, &comparison.warnings].concat(),
+                warnings: [&notes[..], &comparison.warnings].concat(),
                 ..comparison
             }),
             Err(error) => errors.push(error.to_string()),
         }
+    }
+    if let Some(path) = arguments
+        .bundle
+        .as_ref()
+        .filter(|_| !comparisons.is_empty())
+    {
+        let bundle = Bundle {
+            command: &arguments.command,
+            variants: &arguments.variants.0,
+            sides,
+            comparisons: &comparisons,
+            folder,
+            is_anonymous,
+        };
+        errors.extend(bundle.write(path).err().map(|error| format!("{error:#}")));
     }
     let folder = folder.to_string_lossy().into();
     let outcome = comparisons.first().map(|first| Outcome {

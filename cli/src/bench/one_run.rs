@@ -2,10 +2,12 @@
 
 use super::drivers::Target;
 use crate::capture_file::CaptureFile;
+use crate::compare::runs::run_stem;
 use crate::platform::{Interrupt, Job};
+use crate::replacements;
 use crate::run::{Launch, Outcome, other_layer_warning, programs};
 use crate::setting_flags::SettingFlags;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -47,7 +49,7 @@ impl Runner<'_> {
         let stem = if number == 0 {
             "warm-up".into()
         } else {
-            format!("run-{number:02}")
+            run_stem(number)
         };
         let (aside, log) = (
             folder.join("not-compared"),
@@ -103,6 +105,11 @@ impl Runner<'_> {
                 ))
             }
             (None, Some(capture)) => {
+                if let Some(failure) =
+                    replacements::failures(&target.replacements, &launch.journal.places()).pop()
+                {
+                    bail!(failure.text);
+                }
                 let kept = if number == 0 {
                     capture.clone()
                 } else {

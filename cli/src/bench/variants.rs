@@ -1,6 +1,7 @@
 //! The flags that make variants. Flags with one name add up to one variant, and variants keep the
 //! order of the line.
 
+use crate::replacements::with_home;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use std::path::{Path, PathBuf};
@@ -12,11 +13,15 @@ pub struct Variant {
     /// A part of its name.
     pub device: Option<String>,
     pub variables: Vec<(String, String)>,
+    pub replacements: Vec<String>,
 }
 
 pub struct Variants(pub Vec<Variant>);
 
-const FLAGS: [(&str, &str, &str); 4] = [
+/// Where every variant replaces a shader, one of this name comes first and replaces none.
+const ORIGINAL: &str = "original";
+
+const FLAGS: [(&str, &str, &str); 5] = [
     (
         "driver",
         "NAME=ICD.json",
@@ -28,6 +33,11 @@ const FLAGS: [(&str, &str, &str); 4] = [
         "Run it on the device with this in its name",
     ),
     ("env", "NAME=VARIABLE=VALUE", "Set a variable for it"),
+    (
+        "replace",
+        "NAME=ID=FILE.spv",
+        "Swap a shader of that pipeline for it. Alone, this is compared with the original",
+    ),
     ("variant", "NAME", "A variant with nothing changed"),
 ];
 
@@ -68,6 +78,13 @@ impl Variants {
                 variant.variables.push((variable.into(), value.into()));
                 false
             }
+            "replace" if !value.contains('=') => {
+                return Err("it needs a variant, a pipeline's id and a file");
+            }
+            "replace" => {
+                variant.replacements.push(value.into());
+                false
+            }
             _ => false,
         };
         if was_given {
@@ -76,13 +93,6 @@ impl Variants {
             Ok(())
         }
     }
-}
-
-/// Not every shell expands a tilde after an equals sign.
-fn with_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/")
-        .zip(dirs::home_dir())
-        .map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 impl clap::Args for Variants {
@@ -120,6 +130,29 @@ impl clap::FromArgMatches for Variants {
             variants
                 .add(flag, text)
                 .map_err(|why| clap::Error::raw(ErrorKind::InvalidValue, explain(why)))?;
+        }
+        if !variants.0.is_empty()
+            && variants
+                .0
+                .iter()
+                .all(|it| !it.replacements.is_empty() && it.name != ORIGINAL)
+        {
+            let first = &variants.0[0];
+            let (manifest, device, variables) = (
+                first.manifest.clone(),
+                first.device.clone(),
+                first.variables.clone(),
+            );
+            variants.0.insert(
+                0,
+                Variant {
+                    name: ORIGINAL.into(),
+                    manifest,
+                    device,
+                    variables,
+                    replacements: Vec::new(),
+                },
+            );
         }
         Ok(variants)
     }

@@ -1,21 +1,22 @@
 //! `tickline compare`, and the outputs that `tickline bench` shares with it.
 
+pub mod runs;
 mod sections;
 mod tables;
 mod writers;
 
-use crate::capture_file::{CaptureFile, cannot_read};
+pub use writers::literal;
+
 use crate::new_file::{self, NewFile};
 use crate::symbol_flags::SymbolFlags;
 use crate::{page, text};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use sections::Sections;
 use serde::Serialize;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use tickline_analysis::compare::{self, Comparison, Side};
-use tickline_symbols::Symbols;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -66,40 +67,15 @@ pub fn run(
 ) -> Result<ExitCode> {
     options.check()?;
     let symbols = symbols.load()?;
-    let [old, new] =
-        [old, new].map(|path| read_side(&path.to_string_lossy(), path, symbols.as_ref()));
+    let [old, new] = [old, new].map(|path| runs::read_side(path, symbols.as_ref()));
     let comparison = options.compare(&old?, &new?)?;
     options.present(std::slice::from_ref(&comparison), &comparison)
 }
 
-fn read_side(name: &str, path: &Path, symbols: Option<&Symbols>) -> Result<Side> {
-    let mut captures = vec![path.to_owned()];
-    if path.is_dir() {
-        let entries = path
-            .read_dir()
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        captures = entries.with_context(|| cannot_read(path))?;
-        captures.retain(|capture| {
-            capture
-                .extension()
-                .is_some_and(|ending| ending.eq_ignore_ascii_case("tkl"))
-        });
-        captures.sort();
-        ensure!(
-            !captures.is_empty(),
-            "the folder {name} holds no .tkl capture. If bench made it, name two of the folders inside it"
-        );
-    }
-    let runs = captures.iter().map(|capture| {
-        Ok(CaptureFile::open(capture)?
-            .with_symbols(symbols)
-            .index()?
-            .report)
-    });
-    Ok(Side {
-        name: name.into(),
-        runs: runs.collect::<Result<_>>()?,
-    })
+/// Returns the comparisons as Markdown, and as a page.
+pub fn documents(comparisons: &[Comparison]) -> Result<(String, String)> {
+    let sections = Vec::from_iter(comparisons.iter().map(Sections::of));
+    Ok((writers::markdown(&sections), page::comparisons(&sections)?))
 }
 
 impl Options {

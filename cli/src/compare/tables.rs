@@ -4,6 +4,7 @@ use crate::text::{abridged, count, duration};
 use serde::Serialize;
 use std::cmp::Reverse;
 use tickline_analysis::compare::{Alone, Both, Change, Comparison, Match, Verdict};
+use tickline_analysis::driver_figures::Topic;
 
 #[derive(Serialize)]
 pub struct Table<'a> {
@@ -32,12 +33,15 @@ pub struct Cell {
     number: Option<f64>,
 }
 
+/// A row that ran in a smaller share of the frames says so.
+const NEARLY_ALL: f64 = 0.9;
 const SIDES: &[(&str, u8)] = &[("old", 0), ("new", 0)];
 const CHANGES: &[(&str, u8)] = &[
     ("old", 3),
     ("new", 3),
+    ("in frames", 1),
     ("ratio", 0),
-    ("95% interval", 2),
+    ("interval", 2),
     ("effect", 4),
     ("verdict", 0),
     ("work", 1),
@@ -79,13 +83,26 @@ impl<'a> Line<'a> {
         }
     }
 
-    fn of_change(name: &str, change: &'a Change, matched_by: Option<&str>) -> Self {
+    fn of_change(
+        name: &str,
+        change: &'a Change,
+        share_of_frames: Option<f64>,
+        matched_by: Option<&str>,
+    ) -> Self {
         let cells = [
             Cell::time(change.old_ns),
             Cell::time(change.new_ns),
+            Cell::figure(
+                share_of_frames.filter(|&share| share < NEARLY_ALL),
+                |share| format!("{:.*}%", usize::from(share < 0.1), 100.0 * share),
+            ),
             Cell::figure(change.ratio, |ratio| format!("{ratio:.3}")),
-            Cell::figure(change.low, |low| {
-                format!("{low:.3} to {:.3}", change.high.unwrap_or(low))
+            Cell::figure(change.verdict_low, |low| {
+                format!(
+                    "{} to {}",
+                    bound(low),
+                    bound(change.verdict_high.unwrap_or(low))
+                )
             }),
             Cell::figure(change.effect_ns.map(|ns| ns as f64), |ns| {
                 format!(
@@ -120,6 +137,7 @@ impl<'a> Line<'a> {
             ..Self::of_change(
                 &matched.title,
                 &matched.change,
+                matched.share_of_frames(),
                 Some(matched.matched_by.words()),
             )
         }
@@ -152,32 +170,29 @@ pub fn of(comparison: &Comparison) -> Vec<Table<'_>> {
         .into_iter()
         .filter(|(_, change)| change.ratio.is_some());
     let frames = frames
-        .map(|(name, change)| Line::of_change(name, change, None))
+        .map(|(name, change)| Line::of_change(name, change, None, None))
         .collect();
     let (unit, alone): (_, &[_]) = match comparison.unit {
         "frame" => ("Frame", &[("kind", 0), ("per frame", 0)]),
         _ => ("Iteration", &[("kind", 0), ("per iteration", 0)]),
     };
+    let phases = comparison
+        .phases
+        .iter()
+        .filter(|_| comparison.phases.len() > 1);
+    let phases =
+        phases.map(|it| Line::of_change(&it.title, &it.change, Some(it.share_of_frames), None));
     let mut tables = vec![
         plain(unit, CHANGES, frames),
+        table("Phase of", "Phases", CHANGES, phases.collect()),
         table(
             "Pipeline",
             "Pipelines",
             CHANGES,
-            comparison.pipelines.iter().map(Line::of_match).collect(),
+            compared(&comparison.pipelines),
         ),
-        table(
-            "Pass",
-            "Passes",
-            CHANGES,
-            comparison.passes.iter().map(Line::of_match).collect(),
-        ),
-        table(
-            "Label",
-            "Labels",
-            CHANGES,
-            comparison.labels.iter().map(Line::of_match).collect(),
-        ),
+        table("Pass", "Passes", CHANGES, compared(&comparison.passes)),
+        table("Label", "Labels", CHANGES, compared(&comparison.labels)),
         plain(
             &format!("Other work, per {}", comparison.unit),
             SIDES,
@@ -192,7 +207,16 @@ pub fn of(comparison: &Comparison) -> Vec<Table<'_>> {
                 .flat_map(changed_figures)
                 .collect(),
         ),
-        plain("Compile time", SIDES, compile_times(&comparison.pipelines)),
+        plain(
+            "First call",
+            SIDES,
+            times(&comparison.pipelines, |it| it.first_call_ns),
+        ),
+        plain(
+            "Compile time",
+            SIDES,
+            times(&comparison.pipelines, |it| it.compile_ns),
+        ),
         plain(
             "Only in the old",
             alone,
@@ -223,11 +247,14 @@ fn other_work(matched: &Match) -> impl Iterator<Item = Line<'_>> {
 }
 
 fn changed_figures(matched: &Match) -> impl Iterator<Item = Line<'_>> {
-    let changed = matched
-        .shader_statistics
-        .iter()
-        .filter(|it| it.old != it.new);
-    changed.map(|it| {
+    let mut changed = Vec::from_iter(
+        matched
+            .shader_statistics
+            .iter()
+            .filter(|it| it.has_changed()),
+    );
+    changed.sort_by_key(|it| Topic::of(&it.name));
+    changed.into_iter().map(|it| {
         let name = format!("{}: {}: {}", matched.title, it.executable, it.name);
         Line::new(
             &name,
@@ -239,19 +266,37 @@ fn changed_figures(matched: &Match) -> impl Iterator<Item = Line<'_>> {
     })
 }
 
-fn compile_times(pipelines: &[Match]) -> Vec<Line<'_>> {
-    let mut compiles = Vec::from_iter(
+/// The longest come first.
+fn times(pipelines: &[Match], pick: fn(&Match) -> Option<Both<Option<u64>>>) -> Vec<Line<'_>> {
+    let mut rows = Vec::from_iter(
         pipelines
             .iter()
-            .filter_map(|it| Some((&it.title, it.compile_ns?))),
+            .filter_map(|it| Some((&it.title, pick(it)?))),
     );
-    compiles.retain(|(_, times)| times.old.or(times.new).is_some());
-    compiles.sort_by_key(|(_, times)| Reverse(times.old.max(times.new)));
+    rows.retain(|(_, times)| times.old.or(times.new).is_some());
+    rows.sort_by_key(|(_, times)| Reverse(times.old.max(times.new)));
     Vec::from_iter(
-        compiles
-            .into_iter()
+        rows.into_iter()
             .map(|(name, times)| Line::new(name, [times.old, times.new].map(Cell::time))),
     )
+}
+
+/// What ran only at start-up, or only with its first call, has no ratio.
+fn compared(matches: &[Match]) -> Vec<Line<'_>> {
+    matches
+        .iter()
+        .filter(|it| it.change.ratio.is_some())
+        .map(Line::of_match)
+        .collect()
+}
+
+/// With two or three runs, an interval may be too wide to print.
+fn bound(ratio: f64) -> String {
+    if ratio < 1000.0 {
+        format!("{ratio:.3}")
+    } else {
+        "over 1,000".into()
+    }
 }
 
 fn amount(number: f64) -> String {

@@ -124,7 +124,7 @@ fn markdown_table(table: &Table<'_>) -> String {
 }
 
 /// Keeps text from becoming markup, a link, a mention or a reference to an issue.
-fn literal(text: &str) -> String {
+pub fn literal(text: &str) -> String {
     let mut result = String::new();
     for character in inert(text).chars() {
         match character {

@@ -131,7 +131,7 @@ fn write_stages(page: &mut Page, report: &Report, iterations: &Iterations) {
             ("share of\npipelines", 1),
             ("calls", 2),
             ("mean\ncall", 3),
-            ("plus a slow\nfirst call", 1),
+            ("plus a slow\nfirst call", 2),
         ];
         let title = if is_repeated {
             "Pipeline, in each iteration"
@@ -191,7 +191,7 @@ fn write_cost_table<'a>(
     };
     let columns = [
         ("GPU time", 0),
-        ("plus a slow\nfirst call", 1),
+        ("plus a slow\nfirst call", 3),
         ("interval", 1),
         ("share", 1),
         ("calls", 3),

@@ -62,6 +62,7 @@ fn write_device(
         device,
         calibration,
         peak_memory_bytes,
+        gpu_state,
     }: &DeviceReport,
 ) {
     let parts = [
@@ -73,6 +74,9 @@ fn write_device(
         "Device",
         &Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(", "),
     );
+    if let Some(state) = gpu_state {
+        page.field("GPU state", &state.in_words());
+    }
     page.field("Calibration", &describe_calibration(calibration));
     if let Some(swapchain) = &device.swapchain {
         let text = format!(

@@ -2,7 +2,9 @@
 
 use super::naming::Namer;
 use crate::platform::{self, Process};
+use crate::sensors::{Model, Sensors};
 use anyhow::{Context, Result};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -17,6 +19,7 @@ pub struct Journal {
     file: File,
     lines: Vec<u8>,
     namer: Namer,
+    sensors: Sensors,
 }
 
 impl Journal {
@@ -49,6 +52,7 @@ impl Journal {
             file,
             lines: Vec::new(),
             namer: Namer::default(),
+            sensors: Sensors::default(),
         })
     }
 
@@ -59,8 +63,12 @@ impl Journal {
     /// Takes what has been written so far. A launch with many processes needs this now and then, or
     /// the pipe would fill. Returns how many bytes there have been in all.
     pub fn drain(&mut self) -> usize {
+        let earlier = self.lines.len();
         // An empty pipe ends the reading with an error.
         let _ = self.file.read_to_end(&mut self.lines);
+        if self.lines.len() > earlier {
+            self.sensors.read_only(gpus_being_captured(&self.places()));
+        }
         self.lines.len()
     }
 
@@ -81,17 +89,17 @@ impl Journal {
             kind: PlaceKind::ClosedCapture,
             path: path.into(),
         });
-        self.namer.name_closed(&places);
+        self.namer.name_closed(&places, &self.sensors);
     }
 
     pub fn name_closed_captures(&mut self) {
-        self.namer.name_closed(&self.places());
+        self.namer.name_closed(&self.places(), &self.sensors);
     }
 
     /// This takes the captures of processes that have ended too.
     pub fn name_finished_captures(&mut self) {
         self.drain();
-        self.namer.name_finished(&self.places());
+        self.namer.name_finished(&self.places(), &self.sensors);
     }
 
     /// Returns the processes of this launch that are still running.
@@ -115,4 +123,24 @@ impl Journal {
         }
         Ok((self.path.keep()?, self.file))
     }
+}
+
+fn gpus_being_captured(places: &[Place]) -> BTreeSet<Model> {
+    let mut open = BTreeMap::<u32, i64>::new();
+    for place in places {
+        *open.entry(place.pid).or_default() += match place.kind {
+            PlaceKind::OpenCapture | PlaceKind::RingAtWork => 1,
+            PlaceKind::ClosedCapture | PlaceKind::RingAtRest => -1,
+            _ => 0,
+        };
+    }
+    let model = |place: &Place| {
+        let (vendor, device) = place.path.to_str()?.split_once(' ')?;
+        vendor.parse().ok().zip(device.parse().ok())
+    };
+    places
+        .iter()
+        .filter(|it| it.kind == PlaceKind::Gpu && open[&it.pid] > 0)
+        .filter_map(model)
+        .collect()
 }

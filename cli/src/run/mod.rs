@@ -19,17 +19,29 @@ pub use outcome::{Outcome, other_layer_warning};
 use tickline_control::journal::Milestone;
 
 use crate::setting_flags::SettingFlags;
-use crate::{new_file, platform, text};
+use crate::{new_file, platform, replacements, text};
 use anyhow::Result;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::SystemTime;
 use tickline_control::journal::FOLDER_VARIABLE;
-use tickline_control::settings::{Settings, names_a_folder, warning_of_ending};
+use tickline_control::settings::{Replacement, Settings, names_a_folder, warning_of_ending};
 
-pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> {
-    let settings = flags.resolve()?;
+pub fn run(
+    flags: &SettingFlags,
+    replace: &[String],
+    command_line: &[OsString],
+) -> Result<ExitCode> {
+    let mut settings = flags.resolve()?;
+    let of_variable = [Replacement::join(&settings.replace)
+        .to_string_lossy()
+        .into_owned()];
+    settings.replace = replacements::checked(if replace.is_empty() {
+        &of_variable
+    } else {
+        replace
+    })?;
     let output = checked_output(&settings)?;
     let mut launch = Launch::of(command_line, flags)?;
     launch.command.env(
@@ -40,6 +52,11 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
         },
         &output,
     );
+    if !settings.replace.is_empty() {
+        launch
+            .command
+            .env(replacements::VARIABLE, Replacement::join(&settings.replace));
+    }
 
     if let Some(warning) = settings.output.as_deref().and_then(warning_of_ending) {
         text::say(&warning);
@@ -61,6 +78,13 @@ pub fn run(flags: &SettingFlags, command_line: &[OsString]) -> Result<ExitCode> 
         status,
     };
     launch.journal.name_finished_captures();
+    let failures = replacements::failures(&settings.replace, &launch.journal.places());
+    if !failures.is_empty() && launch.journal.survivors().is_empty() {
+        failures
+            .iter()
+            .filter(|it| !it.is_known_to_user)
+            .for_each(|it| text::say(&it.text));
+    }
     conclude(launch.journal, &outcome, flags);
     Ok(platform::exit_code(status))
 }

@@ -1,10 +1,11 @@
 //! Finds names for a launch's captures in the binaries that its processes had loaded, and appends
-//! them to those captures.
+//! them to those captures, with what the GPU's sensors said meanwhile.
 //!
 //! The layer tells the paths through the journal. So the search costs the program nothing, and no
 //! capture holds a path.
 
 use crate::capture_file::CaptureFile;
+use crate::sensors::Sensors;
 use crate::{platform, text};
 use anyhow::Result;
 use std::collections::{BTreeSet, HashSet};
@@ -25,21 +26,32 @@ pub struct Namer {
 
 impl Namer {
     /// Takes those that the layer has closed for good, such as after F10.
-    pub fn name_closed(&mut self, places: &[Place]) {
-        self.name_where(places, |place| place.kind == PlaceKind::ClosedCapture);
+    pub fn name_closed(&mut self, places: &[Place], sensors: &Sensors) {
+        self.name_where(places, sensors, |place| {
+            place.kind == PlaceKind::ClosedCapture
+        });
     }
 
     /// Also takes those whose process has ended, however that was.
-    pub fn name_finished(&mut self, places: &[Place]) {
-        self.name_closed(places);
-        self.name_where(places, |place| {
+    pub fn name_finished(&mut self, places: &[Place], sensors: &Sensors) {
+        self.name_closed(places, sensors);
+        self.name_where(places, sensors, |place| {
             place.kind == PlaceKind::OpenCapture && !platform::runs_with_layer(place.pid)
         });
     }
 
-    fn name_where(&mut self, places: &[Place], is_ready: impl Fn(&Place) -> bool) {
+    fn name_where(
+        &mut self,
+        places: &[Place],
+        sensors: &Sensors,
+        is_ready: impl Fn(&Place) -> bool,
+    ) {
         for capture in places {
-            if self.done.contains(&capture.path) || !is_ready(capture) {
+            // The name of a file that was removed is used again.
+            if self.done.contains(&capture.path)
+                || !is_ready(capture)
+                || !Path::new(&capture.path).exists()
+            {
                 continue;
             }
             self.done.insert(capture.path.clone());
@@ -53,7 +65,7 @@ impl Namer {
             }
             let path = Path::new(&capture.path);
             let has_names = path.is_file() && !names_a_timeline(path);
-            if has_names && let Err(error) = append_names(path, capture.pid, &symbols) {
+            if has_names && let Err(error) = append_names(path, capture.pid, &symbols, sensors) {
                 text::say(&format!(
                     "{} lacks the names from the program's binaries: {error:#}",
                     path.display()
@@ -63,10 +75,11 @@ impl Namer {
     }
 }
 
-fn append_names(path: &Path, pid: u32, symbols: &Symbols) -> Result<()> {
+fn append_names(path: &Path, pid: u32, symbols: &Symbols, sensors: &Sensors) -> Result<()> {
     let capture = CaptureFile::open(path)?;
     // Skimming a long capture takes a while, and mostly there is nothing to be named.
     if !symbols.has_shaders()
+        && !sensors.has_readings()
         && capture
             .settings()?
             .get("stacks")
@@ -82,11 +95,21 @@ fn append_names(path: &Path, pid: u32, symbols: &Symbols) -> Result<()> {
     // more could be read.
     let is_own_and_whole = context.process.pid == pid && reader.whole_bytes() == length;
     let is_anonymous = settings.get("anonymous").is_some_and(|it| it == true);
-    if names.is_empty() || is_anonymous || !is_own_and_whole {
+    let mut records = Records::default();
+    if !names.is_empty() && !is_anonymous {
+        records.names(&names);
+    }
+    if let Ok(started) = humantime::parse_rfc3339(&context.process.started) {
+        let ended = path.metadata()?.modified()?;
+        let states = context
+            .devices
+            .values()
+            .filter_map(|device| sensors.state_of(device, started, ended));
+        states.for_each(|state| records.gpu_state(&state));
+    }
+    if records.is_empty() || !is_own_and_whole {
         return Ok(());
     }
-    let mut records = Records::default();
-    records.names(&names);
     let bytes = records.take_chunk().bytes;
     let limit = settings.get("max_size").and_then(|it| it.as_u64());
     anyhow::ensure!(

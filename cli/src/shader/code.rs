@@ -15,7 +15,7 @@ use tickline_symbols::Symbols;
 /// The SPIR-V of one stage.
 pub struct Module<'a> {
     shader: &'a ShaderReport,
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     /// If not, it is from a binary, and the program patched a copy of it for the driver.
     is_exact: bool,
 }
@@ -180,22 +180,10 @@ pub fn note_on_driver(
 pub fn write_files(folder: &Path, pipeline: &PipelineReport, modules: &[Module<'_>]) -> Result<()> {
     std::fs::create_dir_all(folder)
         .with_context(|| format!("cannot create the folder {}", folder.display()))?;
-    let mut counts = BTreeMap::<String, u32>::new();
-    let paths = modules.iter().map(|module| {
-        // Both parts come from the capture, which anybody may have written.
-        let stem = format!("{}-{}", short_id(&pipeline.id), module.shader.shader.stage);
-        let stem = stem.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_");
-        // A ray-tracing pipeline may have many shaders of one stage.
-        let count = counts
-            .entry(stem.clone())
-            .and_modify(|it| *it += 1)
-            .or_insert(1);
-        match *count {
-            1 => folder.join(format!("{stem}.spv")),
-            count => folder.join(format!("{stem}-{count}.spv")),
-        }
-    });
-    let paths: Vec<PathBuf> = paths.collect();
+    let paths: Vec<PathBuf> = file_names(pipeline, modules)
+        .iter()
+        .map(|name| folder.join(name))
+        .collect();
     paths
         .iter()
         .try_for_each(|path| new_file::ensure_name_is_free(path))?;
@@ -206,4 +194,23 @@ pub fn write_files(folder: &Path, pipeline: &PipelineReport, modules: &[Module<'
         writeln!(std::io::stdout(), "{}", inert(&path.to_string_lossy()))?;
     }
     Ok(())
+}
+
+pub fn file_names(pipeline: &PipelineReport, modules: &[Module<'_>]) -> Vec<String> {
+    let mut counts = BTreeMap::<String, u32>::new();
+    let names = modules.iter().map(|module| {
+        // Both parts come from the capture, which anybody may have written.
+        let stem = format!("{}-{}", short_id(&pipeline.id), module.shader.shader.stage);
+        let stem = stem.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_");
+        // A ray-tracing pipeline may have many shaders of one stage.
+        let count = counts
+            .entry(stem.clone())
+            .and_modify(|it| *it += 1)
+            .or_insert(1);
+        match *count {
+            1 => format!("{stem}.spv"),
+            count => format!("{stem}-{count}.spv"),
+        }
+    });
+    names.collect()
 }

@@ -13,6 +13,7 @@ use anyhow::{Result, ensure};
 use code::{Disassembly, Module, StageCode};
 use serde::Serialize;
 use std::path::PathBuf;
+use tickline_analysis::driver_figures::Figures;
 use tickline_analysis::report::{PipelineReport, Report};
 use tickline_symbols::Symbols;
 
@@ -140,4 +141,44 @@ pub fn sheet(
         },
     );
     Ok(page.into_plain_text())
+}
+
+/// All that a capture has of one pipeline, for a bug report.
+pub struct Evidence {
+    pub sheet: String,
+    /// Each has a name for its file.
+    pub modules: Vec<(String, Vec<u8>)>,
+    /// These two are empty where the driver gave none.
+    pub figures: String,
+    pub disassembly: String,
+}
+
+pub fn evidence(capture: &CaptureFile<'_>, id: &str) -> Result<Evidence> {
+    let index = capture.index()?;
+    let (pipeline, kept) = (choice::of(&index.report, id)?, |hash: &str| {
+        capture.code(&index, hash)
+    });
+    let (mut figures, mut disassembly) = (String::new(), String::new());
+    for (executable, all) in &pipeline.shader_statistics {
+        let shown = Figures(all)
+            .telling_first()
+            .into_iter()
+            .filter(|(_, name, _)| !name.to_lowercase().contains("hash"));
+        figures.extend(shown.map(|(_, name, value)| format!("{executable}: {name} = {value}\n")));
+    }
+    for listing in &pipeline.listings {
+        let texts = kept(&listing.hash)?.map(|bytes| Disassembly::of(listing, &bytes));
+        disassembly
+            .extend(texts.map(|it| format!("{}: {}\n{}\n", it.executable, it.name, it.text)));
+    }
+    let modules = modules_of(pipeline, None, kept)?;
+    Ok(Evidence {
+        sheet: sheet(&index.report, pipeline, None, kept, true)?,
+        modules: code::file_names(pipeline, &modules)
+            .into_iter()
+            .zip(modules.into_iter().map(|it| it.bytes))
+            .collect(),
+        figures,
+        disassembly,
+    })
 }

@@ -121,6 +121,9 @@ fn write_times(page: &mut Page, pipeline: &PipelineReport) {
         "Compile",
         [
             pipeline.compile_ns.map(duration),
+            pipeline
+                .compile_blocked
+                .then(|| "mostly while the GPU was busy, so it may have waited for that".into()),
             pipeline.cache_hit.map(|hit| cache(hit).into()),
         ],
     );
@@ -215,6 +218,7 @@ fn describe(ShaderReport { shader, origin, .. }: &ShaderReport) -> String {
             ),
         }
     }));
+    facts.extend(shader.replaced.then(|| "put in by --replace".into()));
     facts.push(format!("entry point {}", shader.entry_point));
     facts.push(format!("module {}", shader.hash));
     facts.join(", ")

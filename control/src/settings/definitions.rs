@@ -1,7 +1,7 @@
 //! The table of settings.
 
 use super::values::{self, Expected};
-use super::{FrameBy, Keys, Level, Readback, Settings};
+use super::{FrameBy, Keys, Level, Readback, Replacement, Settings};
 use std::ffi::OsStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +83,8 @@ pub const DEFINITIONS: &[Definition] = definitions! {
         "What ends a frame";
     shaders: Kind::Switch, "false", values::switch,
         "Keep the SPIR-V of each pipeline that ran, with the driver's figures and disassembly";
+    replace: Kind::Value("ID=FILE.spv"), "", Replacement::parse_all,
+        "Swap that pipeline's shader of the same stage for the one in the file";
     threads: Kind::Switch, "true", values::switch,
         "How long each of the program's threads ran, slept or waited";
     stacks: Kind::Switch, "false", values::switch,

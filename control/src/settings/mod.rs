@@ -5,6 +5,7 @@
 mod definitions;
 mod keys;
 mod output;
+mod replacements;
 mod values;
 
 pub use definitions::{DEFINITIONS, Definition, Kind};
@@ -12,6 +13,7 @@ pub use keys::{Chord, Key, Keys, Modifier, Modifiers};
 pub use output::{
     Naming, names_a_device_or_pipe, names_a_folder, names_a_timeline, warning_of_ending,
 };
+pub use replacements::Replacement;
 pub use values::{positive_time, time};
 
 use std::ffi::{OsStr, OsString};
@@ -103,6 +105,7 @@ pub struct Settings {
     pub readback: Readback,
     pub frame_by: FrameBy,
     pub shaders: bool,
+    pub replace: Vec<Replacement>,
     pub threads: bool,
     pub stacks: bool,
     pub anonymous: bool,
@@ -275,8 +278,15 @@ impl Settings {
             ("max_size", self.max_size.into()),
             ("min_wait", self.min_wait.as_secs_f64().into()),
         ];
+        let replaced = (!self.replace.is_empty()).then(|| {
+            (
+                "replace",
+                self.replace.iter().map(|it| it.id.as_str()).collect(),
+            )
+        });
         entries
             .into_iter()
+            .chain(replaced)
             .map(|(key, value)| (key.into(), value))
             .collect()
     }

@@ -85,6 +85,11 @@ impl Device {
                 .store(true, Ordering::Relaxed);
         }
 
+        if adapter.properties.device_type != vk::PhysicalDeviceType::CPU {
+            session
+                .process
+                .tell_of_gpu(adapter.properties.vendor_id, adapter.properties.device_id);
+        }
         let places = Vec::from_iter(queues.iter().map(|queue| queue.place));
         let code =
             (settings.shaders).then(|| CodeStore::new(output::folder(session.process, settings)));

@@ -3,7 +3,8 @@
 use super::{beforehand, on_success};
 use crate::device::{CommandBuffer, Device};
 use crate::pipelines::{
-    Compiled, Deferred, Executables, Parts, PipelineInfo, RasterOrComputeInfo, Stage, Wanted,
+    Compiled, Deferred, Executables, NewModules, Parts, PipelineInfo, RasterOrComputeInfo, Stage,
+    Wanted,
 };
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
@@ -141,20 +142,28 @@ pub unsafe fn create<I: RasterOrComputeInfo>(
     // SAFETY: the array has `count` entries
     // (VUID-vkCreateGraphicsPipelines-pCreateInfos-parameter).
     let infos = unsafe { raw::slice(infos, count) };
+    let (known, mut new_modules) = (device.objects.for_pipelines(), NewModules::new(calls));
     // SAFETY: each info is valid, and only what the device has is wanted. The edited infos point
-    // into the arena and the originals, which outlive the call.
-    let edit = |info: &I| unsafe { info.asking_for(wanted, &arena) };
-    let edited = fault::contain(|| infos.iter().map(edit).unzip::<_, _, Vec<I>, Vec<Wanted>>());
-    let (infos, asked) = edited
-        .as_ref()
-        .map_or((infos, &[][..]), |(infos, asked)| (infos, asked));
+    // into the arena and the originals and have the new modules, which all outlive the call.
+    let edit = |info: &I| unsafe {
+        let (mut info, asked) = info.asking_for(wanted, &arena);
+        let swapped = (!pipelines.replacements.is_empty())
+            .then(|| new_modules.swap_into(&mut info, known, &arena));
+        (info, (asked, swapped))
+    };
+    let edited = fault::contain(|| infos.iter().map(edit).unzip::<_, _, Vec<I>, Vec<_>>());
+    let (edited, asked) = edited.unzip();
+    let infos = edited.as_deref().unwrap_or(infos);
     // SAFETY: the driver has written each handle or null
     // (VUID-vkCreateGraphicsPipelines-pPipelines-parameter), and a pipeline is asked only for what
     // its info had it capture.
     let add = |creation: &mut Creation<'_>| unsafe {
-        let all = infos.iter().zip(asked).zip(raw::slice(handles, count));
-        for ((info, asked), &handle) in all.filter(|(_, handle)| !handle.is_null()) {
-            let parts = info.parts(device.objects.for_pipelines());
+        let all = infos
+            .iter()
+            .zip(asked.into_iter().flatten())
+            .zip(raw::slice(handles, count));
+        for ((info, (asked, swapped)), &handle) in all.filter(|(_, handle)| !handle.is_null()) {
+            let parts = swapped.unwrap_or_else(|| info.parts(known));
             let mut compiled = creation.note(&parts, info.cache_hit());
             if asked.statistics && !parts.is_library {
                 let store = pipelines.code.as_ref().filter(|_| asked.listings);
@@ -194,6 +203,7 @@ pub unsafe fn create_ray_tracing<I: PipelineInfo>(
         }
         let all = infos.iter().zip(parts).zip(raw::slice(pipelines, count));
         for ((info, parts), &handle) in all.filter(|(_, handle)| !handle.is_null()) {
+            device.objects.pipelines.refuse_to_replace(&parts);
             let compiled = creation.note(&parts, info.cache_hit());
             device.objects.pipelines.add(handle, parts, compiled);
         }
@@ -302,6 +312,7 @@ pub unsafe fn create_shaders(
                 _ => Stage::new(info.stage, module, &[], std::ptr::null()),
             };
             let parts = Parts::of_stages(vec![stage]);
+            pipelines.refuse_to_replace(&parts);
             let compiled = creation.note(&parts, None);
             pipelines.add_shader(shader, parts, compiled);
         }

@@ -53,10 +53,29 @@ pub trait RasterOrComputeInfo: PipelineInfo + Copy {
     /// # Safety
     /// The info is valid, and the device has what it takes for all that is wanted.
     unsafe fn asking_for(self, wanted: Wanted, arena: &Bump) -> (Self, Wanted);
+
+    /// Returns a stage that is the layer's own copy.
+    ///
+    /// # Safety
+    /// The info is valid, and uses a stage with that index.
+    unsafe fn stage_to_edit<'a>(
+        &'a mut self,
+        index: usize,
+        arena: &'a Bump,
+    ) -> &'a mut vk::PipelineShaderStageCreateInfo<'a>;
+
+    /// Counts the stages that come from libraries.
+    ///
+    /// # Safety
+    /// The info is valid.
+    unsafe fn linked_stages(&self, known: Known<'_>) -> usize {
+        // SAFETY: the caller's info has a valid chain, and so a valid list of libraries if any.
+        unsafe { linked(known, Chain::new(self.next()).find()).stages.len() }
+    }
 }
 
 macro_rules! can_ask_for_more {
-    ($($info:ident, |$own:ident| $stage_count:expr;)*) => {$(
+    ($($info:ident, |$own:ident| $stage_count:expr, $stages_to_edit:ident;)*) => {$(
         impl RasterOrComputeInfo for vk::$info<'_> {
             unsafe fn asking_for(mut self, wanted: Wanted, arena: &Bump) -> (Self, Wanted) {
                 // SAFETY: the caller's info is valid, and so is its chain.
@@ -66,13 +85,40 @@ macro_rules! can_ask_for_more {
                 self.p_next = chain.head();
                 (self, asked)
             }
+
+            unsafe fn stage_to_edit<'a>(&'a mut self, index: usize, arena: &'a Bump) -> &'a mut vk::PipelineShaderStageCreateInfo<'a> {
+                // SAFETY: the caller vouches for the info and the index. The pointer leads into
+                // this info or into the arena, which are both borrowed for as long as the result.
+                unsafe { &mut *$stages_to_edit(self, arena).add(index).cast() }
+            }
         }
     )*};
 }
 
 can_ask_for_more! {
-    GraphicsPipelineCreateInfo, |info| info.stage_count;
-    ComputePipelineCreateInfo, |_info| 1;
+    GraphicsPipelineCreateInfo, |info| info.stage_count, copied_stages;
+    ComputePipelineCreateInfo, |_info| 1, only_stage;
+}
+
+/// # Safety
+/// The info is valid, and uses its stages.
+unsafe fn copied_stages<'a>(
+    info: &mut vk::GraphicsPipelineCreateInfo<'a>,
+    arena: &Bump,
+) -> *mut vk::PipelineShaderStageCreateInfo<'a> {
+    // SAFETY: the caller's info has that many stages.
+    let stages = arena
+        .alloc_slice_copy(unsafe { raw::slice(info.p_stages, info.stage_count) })
+        .as_mut_ptr();
+    info.p_stages = stages;
+    stages
+}
+
+fn only_stage<'a>(
+    info: &mut vk::ComputePipelineCreateInfo<'a>,
+    _: &Bump,
+) -> *mut vk::PipelineShaderStageCreateInfo<'a> {
+    &raw mut info.stage
 }
 
 fn ask_for<'a>(

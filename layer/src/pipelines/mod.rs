@@ -12,8 +12,10 @@ mod executables;
 mod graphics_state;
 mod parts;
 mod registry;
+mod replacements;
 mod settings;
 mod shaders;
+mod swapping;
 
 pub use catalogue::Compiled;
 pub use code_store::{CodeStore, Fetched};
@@ -22,6 +24,7 @@ pub use executables::Executables;
 pub use parts::Parts;
 pub use registry::{Binding, Deferred, Pipelines};
 pub use shaders::{Module, ShaderSet, Stage};
+pub use swapping::NewModules;
 
 use crate::handles::Objects;
 use crate::render_pass::RenderPass;

@@ -1,6 +1,7 @@
 //! A device's pipelines and shader objects, by handle and by number.
 
 use super::catalogue::{Catalogue, Made, Object};
+use super::replacements::Replacements;
 use super::{CodeStore, Compiled, Module, Parts, ShaderSet};
 use crate::handles::{HandleTable, Objects};
 use crate::platform::Mutex;
@@ -11,6 +12,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use tickline_capture::model::{Counter, CounterSet, Pipeline};
 use tickline_control::settings::Settings;
+use tickline_spirv::Interface;
 
 /// What a draw needs to know of its pipeline.
 #[derive(Clone, Copy)]
@@ -90,6 +92,7 @@ pub struct Pipelines {
     pub settings: &'static Settings,
     /// This is there with `--shaders`.
     pub code: Option<CodeStore>,
+    pub replacements: Replacements,
     pub modules: Objects<Arc<Module>>,
     pub libraries: Objects<Parts>,
     pub deferred: Mutex<HashMap<vk::DeferredOperationKHR, Deferred>>,
@@ -102,9 +105,10 @@ pub struct Pipelines {
 
 impl Pipelines {
     pub fn new(device: u32, settings: &'static Settings, code: Option<CodeStore>) -> Self {
-        Self {
+        let mut pipelines = Self {
             settings,
             code,
+            replacements: Replacements::default(),
             modules: Objects::default(),
             libraries: Objects::default(),
             deferred: Mutex::default(),
@@ -113,12 +117,18 @@ impl Pipelines {
             catalogue: Mutex::new(Catalogue::default()),
             device,
             identifiers: Mutex::default(),
-        }
+        };
+        pipelines.replacements =
+            Replacements::load(&settings.replace, |code| pipelines.module_of(code));
+        pipelines
     }
 
     /// The code is SPIR-V, or a driver's own binary.
     pub fn module_of(&self, code: &[u8]) -> Arc<Module> {
-        let module = Module::new(code);
+        let mut module = Module::new(code);
+        if !self.settings.replace.is_empty() {
+            module.interfaces = Interface::of_each_entry_point(code);
+        }
         if let Some(store) = self
             .code
             .as_ref()
@@ -138,6 +148,17 @@ impl Pipelines {
         // SAFETY: the caller's valid `info` has that many bytes of code
         // (VUID-VkShaderModuleCreateInfo-pCode-parameter).
         self.module_of(unsafe { raw::slice(info.p_code.cast(), info.code_size as u32) })
+    }
+
+    /// This is for a ray-tracing pipeline or a shader object, in case `--replace` names it.
+    pub fn refuse_to_replace(&self, parts: &Parts) {
+        if !self.replacements.is_empty() {
+            self.replacements.swaps_for(
+                parts,
+                0,
+                Some("only graphics and compute pipelines can have a shader replaced"),
+            );
+        }
     }
 
     pub fn name_module(&self, handle: vk::ShaderModule, name: String) {

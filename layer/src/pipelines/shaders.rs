@@ -10,12 +10,14 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 use tickline_capture::model::{Shader, hash_text};
 use tickline_control::settings::Settings;
-use tickline_spirv::{ConstantKind, Dimension, Outline};
+use tickline_spirv::{ConstantKind, Dimension, Interface, Outline};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// What is kept of a shader's code. Pipelines keep it alive after the program has destroyed it.
 pub struct Module {
     outline: Outline,
+    /// These are read only under `--replace`.
+    pub interfaces: Vec<Interface>,
     /// This is its debug name, and how often it has been given one.
     name: Mutex<(Option<String>, u32)>,
 }
@@ -25,6 +27,7 @@ impl Module {
     pub fn new(code: &[u8]) -> Self {
         Self {
             outline: Outline::of(code),
+            interfaces: Vec::new(),
             name: Mutex::default(),
         }
     }
@@ -58,6 +61,7 @@ pub struct Stage {
     /// module's.
     pub name: Option<String>,
     entry_point: SmallVec<[u8; 16]>,
+    is_replaced: bool,
     /// Each has its id and the bytes of its value, in the order of the ids.
     constants: Vec<(u32, SmallVec<[u8; 8]>)>,
 }
@@ -100,7 +104,28 @@ impl Stage {
             module,
             name: None,
             entry_point: SmallVec::from_slice(entry_point),
+            is_replaced: false,
             constants,
+        }
+    }
+
+    pub fn entry_point(&self) -> &[u8] {
+        &self.entry_point
+    }
+
+    /// The hash stays, so that a comparison matches the pipeline with the original.
+    pub fn replace(&mut self, module: Arc<Module>, entry_point: &[u8]) {
+        self.name = self.debug_name();
+        (self.module, self.entry_point, self.is_replaced) =
+            (module, SmallVec::from_slice(entry_point), true);
+    }
+
+    /// Returns SPIR-V's number for a stage of a graphics or a compute pipeline.
+    pub fn execution_model(&self) -> Option<u32> {
+        match self.stage {
+            Stages::TASK_EXT => Some(5364),
+            Stages::MESH_EXT => Some(5365),
+            classic => Some(classic.as_raw().trailing_zeros()).filter(|&bit| bit <= 5),
         }
     }
 
@@ -174,6 +199,7 @@ impl Stage {
             name: self.debug_name(),
             source: self.source(settings),
             constants: self.constants.iter().filter_map(constant).collect(),
+            replaced: self.is_replaced,
         }
     }
 }

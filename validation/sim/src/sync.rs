@@ -49,12 +49,18 @@ pub fn unless_lost(result: vk::Result) -> vk::Result {
     }
 }
 
+pub fn is_lost() -> bool {
+    IS_LOST.load(Ordering::Relaxed)
+}
+
+/// Once the device is lost, the program may destroy anything without waiting for the queues.
 pub fn signal((handle, value): Point) {
     match OBJECTS.lock().get_mut(&handle) {
         Some(object) if object.is_timeline && value <= object.value => {
             violation("a timeline that does not rise")
         }
         Some(object) => object.value = if object.is_timeline { value } else { 1 },
+        None if is_lost() => {}
         None => violation("a signal of something destroyed"),
     }
     CHANGED.notify_all();

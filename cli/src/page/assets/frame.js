@@ -31,10 +31,12 @@ export function chosenFrame() {
   if (/^\d+$/.test(asked("frame") ?? "")) return Number(asked("frame"));
   const { series, figures: { report } } = capture;
   if (asked("follow")) return series.frame.findLast((_, at) => series.interval_ns[at] !== null && series.gpu_ns[at] !== null) ?? null;
-  const frames = isLive ? series.frame : heldFrames();
+  if (defaultFrame !== null) return defaultFrame;
+  const held = new Set(heldFrames());
+  const frames = isLive ? series.frame : series.frame.filter((it) => held.has(it));
   const cited = report.triggers[0]?.frame ?? report.findings.find((it) => it.kind === "hang")?.frames[0] ?? report.hitches[0]?.frame;
   const usable = frames.length > 0 && cited !== undefined && cited <= (frameLimits()?.[1] ?? 0) ? cited : frames[Math.floor(frames.length / 2)];
-  return (defaultFrame ??= usable ?? null);
+  return (defaultFrame = usable ?? null);
 }
 
 export function forgetDefaultFrame() {

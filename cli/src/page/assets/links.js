@@ -31,7 +31,7 @@ export const link = (changes, ...children) => element("a", { href: `#${new URLSe
 /** @param {number} frame */
 export const frameLink = (frame, text = `Frame ${frame}`) => link({ frame: String(frame) }, text);
 /** @param {{ first: number, last: number }} frames */
-export const rangeLink = ({ first, last }) => link({ range: `${first}..${last}` }, `Frames ${first} to ${last}`);
+export const rangeLink = ({ first, last }) => link({ range: `${first}..${last}` }, first === last ? `Frame ${first}` : `Frames ${first} to ${last}`);
 /** @param {CostRow} row */
 export const rowLink = (row, text = row.title ?? row.name) => link(row.id ? { pipeline: row.key } : { scope: row.key }, text);
 

@@ -35,7 +35,7 @@ export const COST_COLUMNS = [
   perCall("Mesh", "mesh_shader_invocations"),
   perCall("Fragments", "fragment_shader_invocations"),
   perCall("Compute", "compute_shader_invocations"),
-  figure("Compile", (row) => row.compile_ns, duration),
+  { title: "Compile", value: (row) => row.compile_ns, show: (row) => (row.compile_blocked ? "up to " : "") + duration(row.compile_ns) },
 ];
 
 /** @type {Column<Hitch>[]} */

@@ -76,7 +76,10 @@ export const warnings = (sentences) => sentences.length > 0 && element("section"
 /** @param {string} title @param {string} colour */
 export const key = (title, colour) => element("span", { className: "key faint", style: `--colour: var(${colour})` }, title);
 /** @param {string} title @param {string} value @param {string} detail */
-export const tile = (title, value, detail) => element("div", { className: "card" }, faint(title), element("strong", {}, value), faint(detail));
+export function tile(title, value, detail) {
+  const parts = detail.split(" · ").map((part, at, all) => [at > 0 && " · ", element("span", { className: all.length > 1 ? "whole" : "" }, part)]);
+  return element("div", { className: "card" }, faint(title), element("strong", {}, value), faint(parts));
+}
 
 /** Each entry has some keys, with spaces between them, and what they do. @param {Record<string, string>} actions */
 export function keyHelp(actions) {

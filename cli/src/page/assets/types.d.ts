@@ -42,6 +42,7 @@ interface CostRow {
   worst_frame?: number | null;
   ns_per_invocation?: number | null;
   compile_ns?: number | null;
+  compile_blocked?: boolean;
   counted_calls?: number;
   statistics?: Record<string, number>;
 }

@@ -116,3 +116,26 @@ pub fn enlarge_pipe(pipe: &std::fs::File) {
 
 /// A file that is in use can be replaced here.
 pub fn make_way_for(_: &Path) {}
+
+/// This is for a bug report, and so has no name of the machine's or the user's.
+pub fn describe_machine() -> [(&'static str, Option<String>); 2] {
+    let read = |path| std::fs::read_to_string(path).ok();
+    let model = |text: String| {
+        text.lines().find_map(|line| {
+            Some(
+                line.strip_prefix("model name")?
+                    .split_once(':')?
+                    .1
+                    .trim()
+                    .into(),
+            )
+        })
+    };
+    [
+        ("CPU", read("/proc/cpuinfo").and_then(model)),
+        (
+            "Kernel",
+            read("/proc/sys/kernel/osrelease").map(|it| format!("Linux {}", it.trim())),
+        ),
+    ]
+}

@@ -60,3 +60,30 @@ pub fn make_way_for(path: &Path) {
 pub fn was_interrupted(status: ExitStatus) -> bool {
     status.code() == Some(windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT)
 }
+
+/// This is for a bug report, and so has no name of the machine's or the user's.
+pub fn describe_machine() -> [(&'static str, Option<String>); 2] {
+    let read = |key, name| {
+        windows_registry::LOCAL_MACHINE
+            .open(key)
+            .and_then(|key| key.get_string(name))
+            .ok()
+    };
+    let build = read(
+        r"SOFTWARE\Microsoft\Windows NT\CurrentVersion",
+        "CurrentBuild",
+    );
+    [
+        (
+            "CPU",
+            read(
+                r"HARDWARE\DESCRIPTION\System\CentralProcessor\0",
+                "ProcessorNameString",
+            ),
+        ),
+        (
+            "Kernel",
+            build.map(|build| format!("Windows, build {build}")),
+        ),
+    ]
+}

@@ -4,6 +4,7 @@ mod accuracy;
 mod capacity;
 mod instructions;
 mod packets;
+mod ring;
 mod timings;
 mod variants;
 mod watching;
@@ -104,7 +105,7 @@ const PROGRAMS: [(&str, &str); 2] = [
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Only these parts
-    #[arg(value_parser = Vec::from_iter(LOADS.map(|load| load.0).into_iter().chain(PROGRAMS.map(|it| it.0)).chain(["packets", "share", "budget", "estimates", "instructions", "capacity", "watching"])))]
+    #[arg(value_parser = Vec::from_iter(LOADS.map(|load| load.0).into_iter().chain(PROGRAMS.map(|it| it.0)).chain(["packets", "share", "budget", "estimates", "instructions", "capacity", "watching", "ring"])))]
     parts: Vec<String>,
     /// Of each variant. They take turns
     #[arg(long, default_value_t = 11, value_parser = clap::value_parser!(u32).range(1..))]
@@ -189,6 +190,9 @@ pub fn run(
     }
     if is_chosen("capacity") {
         capacity::print()?;
+    }
+    if is_chosen("ring") {
+        ring::print(*runs)?;
     }
     if is_chosen("watching") {
         watching::print(*runs)?;

@@ -19,6 +19,7 @@ pub enum Variant<'a> {
 
 pub const STAMPS: Variant = Variant::Floor("stamps");
 pub const STATISTICS: Variant = Variant::Floor("statistics");
+pub const RING: Variant = Variant::Tickline("--ring 1s");
 pub const WAITING: Variant = Variant::Tickline("--wait");
 pub const TIMING: Variant = Variant::Tickline("--level timing");
 pub const NO_STATS: Variant = Variant::Tickline("--no-stats");
@@ -102,6 +103,8 @@ impl<'a> Variant<'a> {
                 .lines()
                 .any(|line| line.contains("Insert") && line.contains(name)),
             WAITING => measured.output.contains("--wait was on"),
+            // It writes nothing, so its caller looks for the layer's thread instead.
+            RING => true,
             Self::Tickline(_) => bytes > 0,
             _ => true,
         };

@@ -246,6 +246,9 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
     run();
     hang::stand_still_if_planted(&commands, &mut one_at_a_time);
     change_pending(&commands, -1);
+    if crate::sync::is_lost() {
+        return;
+    }
     let (mut pools, mut timestamps) = (POOLS.lock(), Vec::new());
     for command in commands {
         match command {

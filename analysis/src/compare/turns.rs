@@ -1,0 +1,172 @@
+//! What follows from variants having taken turns: their runs come in pairs, and the comparison may
+//! be looked at several times as they come.
+
+use super::Side;
+use crate::units::first_few;
+use serde::{Deserialize, Serialize};
+
+/// All looks before the last share this part of the risk. So little costs the last look hardly any
+/// power, and a clear change still ends the runs early.
+const RISK_IN_EARLY_LOOKS: f64 = 0.1;
+const FEWEST_TO_TELL_OUTLIERS: usize = 6;
+/// A turn is disturbed if its ratio lies this many deviations from the others', and this far too.
+const OUTLIER_DEVIATIONS: f64 = 5.0;
+const LEAST_OUTLIER: f64 = 0.05;
+/// This turns a median absolute deviation into a normal distribution's deviation.
+const DEVIATIONS_PER_MAD: f64 = 1.4826;
+
+/// How many turns are made at least, and at most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub runs: u32,
+    pub max_runs: u32,
+}
+
+/// How one variant's runs were made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Turns {
+    /// This tells one `bench` from another.
+    pub bench: String,
+    pub plan: Plan,
+    /// This is how far into each turn the variant ran, from 0 to 1.
+    pub offset: f64,
+    /// This is how many turns there have been.
+    pub made: u32,
+    /// This is the turn of each of the side's runs.
+    #[serde(skip)]
+    pub numbers: Vec<u32>,
+}
+
+/// The two sides' runs at each index are of one turn.
+pub struct Pairing {
+    pub numbers: Vec<u32>,
+    /// The new side ran this part of a turn after the old.
+    pub lag: f64,
+}
+
+impl Plan {
+    /// Returns the numbers of turns after which the runs may end. Each is half more than the last.
+    pub fn looks(self) -> impl Iterator<Item = u32> + Clone {
+        let next = move |&runs: &u32| {
+            (runs < self.max_runs).then(|| runs.saturating_add(runs.div_ceil(2)).min(self.max_runs))
+        };
+        std::iter::successors(Some(self.runs), next)
+    }
+
+    /// The shares of all looks add up to 1, so the risk holds whenever the runs end.
+    pub fn share_of_risk(self, made: u32) -> f64 {
+        let early = self.looks().filter(|&runs| runs < self.max_runs);
+        let weight = |runs: u32| f64::from(runs).powi(2);
+        match early.map(weight).reduce(|sum, one| sum + one) {
+            None => 1.0,
+            Some(_) if made >= self.max_runs => 1.0 - RISK_IN_EARLY_LOOKS,
+            Some(all) => RISK_IN_EARLY_LOOKS * (weight(made.max(1)) / all).min(1.0),
+        }
+    }
+}
+
+pub fn share_of_risk(old: &Side, new: &Side) -> f64 {
+    let turns = old.turns.iter().chain(&new.turns);
+    turns
+        .map(|it| it.plan.share_of_risk(it.made))
+        .fold(1.0, f64::min)
+}
+
+/// Keeps the undisturbed turns in which both sides ran, and gives a warning for what it leaves out.
+/// It returns `None` for runs that did not take turns.
+pub fn pair(old: &Side, new: &Side) -> Option<([Side; 2], Pairing, Vec<String>)> {
+    let (of_old, of_new) = old
+        .turns
+        .as_ref()
+        .zip(new.turns.as_ref())
+        .filter(|(one, other)| one.bench == other.bench)?;
+    let with_partner = |(at, &number): (usize, &u32)| {
+        Some((
+            number,
+            [
+                &old.runs[at],
+                &new.runs[of_new.numbers.iter().position(|&it| it == number)?],
+            ],
+        ))
+    };
+    let mut pairs = Vec::from_iter(of_old.numbers.iter().enumerate().filter_map(with_partner));
+    if pairs.len() < 2 {
+        return None;
+    }
+    let mut warnings = Vec::new();
+    if pairs.len() < old.runs.len().max(new.runs.len()) {
+        warnings.push(
+            "Runs are compared turn by turn, so one whose partner is missing is left out.".into(),
+        );
+    }
+    let log_ratios = pairs.iter().map(|(_, runs)| {
+        let [old, new] = runs.map(|run| {
+            run.long_iterations()
+                .map_or(run.frames.gpu_time, |it| it.gpu_time)
+        });
+        Some((new?.median_ns.max(1) as f64 / old?.median_ns.max(1) as f64).ln())
+    });
+    let disturbed = log_ratios
+        .collect::<Option<Vec<_>>>()
+        .map_or(Vec::new(), |ratios| outliers(&ratios));
+    let numbers = Vec::from_iter(disturbed.iter().map(|&at| pairs[at].0));
+    pairs.retain(|(number, _)| !numbers.contains(number));
+    if !numbers.is_empty() {
+        let which = first_few(numbers.iter().map(|number| format!("turn {number}")));
+        warnings.push(format!(
+            "Left out as disturbed, with a ratio far from that of all other turns: {which}."
+        ));
+    }
+    let side = |which: usize| Side {
+        name: [old, new][which].name.clone(),
+        runs: pairs.iter().map(|(_, runs)| runs[which].clone()).collect(),
+        turns: None,
+    };
+    let pairing = Pairing {
+        numbers: pairs.iter().map(|it| it.0).collect(),
+        lag: of_new.offset - of_old.offset,
+    };
+    Some(([0, 1].map(side), pairing, warnings))
+}
+
+/// The rule is the same in both directions, and takes no notice of how far the rest are from 0.
+fn outliers(values: &[f64]) -> Vec<usize> {
+    let median = |mut values: Vec<f64>| {
+        values.sort_by(f64::total_cmp);
+        values[values.len() / 2].midpoint(values[(values.len() - 1) / 2])
+    };
+    let middle = median(values.into());
+    let distances = Vec::from_iter(values.iter().map(|it| (it - middle).abs()));
+    let limit =
+        LEAST_OUTLIER.max(OUTLIER_DEVIATIONS * DEVIATIONS_PER_MAD * median(distances.clone()));
+    let found = Vec::from_iter((0..values.len()).filter(|&at| distances[at] > limit));
+    if values.len() >= FEWEST_TO_TELL_OUTLIERS && 3 * found.len() <= values.len() {
+        found
+    } else {
+        Vec::new()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_looks_share_the_whole_risk() {
+        assert_eq!(
+            Vec::from_iter(
+                Plan {
+                    runs: 5,
+                    max_runs: 20
+                }
+                .looks()
+            ),
+            [5, 8, 12, 18, 20]
+        );
+        for (runs, max_runs) in [(1, 1), (7, 7), (1, 2), (5, 20), (3, 500)] {
+            let plan = Plan { runs, max_runs };
+            let all: f64 = plan.looks().map(|made| plan.share_of_risk(made)).sum();
+            assert!((all - 1.0).abs() < 1e-9, "{plan:?} has {all}");
+        }
+    }
+}

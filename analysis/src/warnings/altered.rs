@@ -1,0 +1,25 @@
+//! Says that a capture is not of the program as it was built.
+
+use crate::report::Report;
+use crate::units::first_few;
+
+pub fn warning(report: &Report) -> Option<String> {
+    let asked = report.settings.get("replace")?.as_array()?;
+    let altered = Vec::from_iter(
+        report
+            .pipelines
+            .iter()
+            .filter(|it| it.is_altered())
+            .map(|it| format!("\"{}\"", it.short_title())),
+    );
+    Some(match altered[..] {
+        [] => format!(
+            "--replace named {}, but no pipeline here has a replaced shader.",
+            first_few(asked.iter().map(|it| it.as_str().unwrap_or_default()))
+        ),
+        _ => format!(
+            "The program was altered: --replace changed a shader of {}.",
+            first_few(altered.iter())
+        ),
+    })
+}

@@ -1,0 +1,52 @@
+//! The shaders that are to be swapped.
+
+use super::values::Expected;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+/// In a variable or a layer setting, this stands between two replacements.
+const SEPARATOR: &str = ";";
+const SHORTEST_ID: usize = 6;
+const LONGEST_ID: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replacement {
+    /// This is the start of a pipeline's id, or of a module's hash.
+    pub id: String,
+    pub file: PathBuf,
+}
+
+impl Replacement {
+    pub fn parse_all(text: &OsStr) -> Result<Vec<Self>, Expected> {
+        let parse = |text: &str| {
+            let (id, file) = text.split_once('=')?;
+            let (id, file) = (id.trim().to_lowercase(), file.trim());
+            let is_id = (SHORTEST_ID..=LONGEST_ID).contains(&id.len())
+                && id.bytes().all(|it| it.is_ascii_hexdigit());
+            (is_id && !file.is_empty()).then(|| Self {
+                id,
+                file: file.into(),
+            })
+        };
+        let all = text.to_str().and_then(|text| {
+            text.split(SEPARATOR)
+                .filter(|it| !it.trim().is_empty())
+                .map(parse)
+                .collect()
+        });
+        all.ok_or_else(|| {
+            "ID=FILE.spv, with at least six digits of a pipeline's id as `tickline shader` shows it"
+                .into()
+        })
+    }
+
+    /// Returns the text that [`Self::parse_all`] reads as those.
+    pub fn join(all: &[Self]) -> OsString {
+        Vec::from_iter(
+            all.iter()
+                .map(|it| format!("{}={}", it.id, it.file.display())),
+        )
+        .join(SEPARATOR)
+        .into()
+    }
+}

@@ -1,0 +1,161 @@
+//! Decides which shaders `--replace` swaps, and says so or why not.
+
+use super::{Module, Parts, Stage};
+use crate::messages::say;
+use crate::platform::Mutex;
+use crate::process::Process;
+use std::collections::HashSet;
+use std::sync::Arc;
+use tickline_capture::model::hash_text;
+use tickline_control::journal::PlaceKind;
+use tickline_control::settings::Replacement;
+use tickline_spirv::Interface;
+
+#[derive(Default)]
+pub struct Replacements {
+    all: Vec<NewShader>,
+    /// A program may make the same pipeline again and again.
+    told: Mutex<HashSet<String>>,
+}
+
+pub struct NewShader {
+    id: String,
+    pub code: Vec<u32>,
+    pub module: Arc<Module>,
+}
+
+/// One stage that is to be swapped.
+pub struct Swap<'a> {
+    /// This is its index among the parts' stages.
+    pub stage: usize,
+    pub shader: &'a NewShader,
+    pub entry_point: &'a [u8],
+}
+
+impl Replacements {
+    pub fn load(wanted: &[Replacement], module_of: impl Fn(&[u8]) -> Arc<Module>) -> Self {
+        let mut replacements = Self::default();
+        for Replacement { id, file } in wanted {
+            let code = std::fs::read(file).map_err(|error| format!("cannot be read: {error}"));
+            match code.and_then(|code| {
+                tickline_spirv::check(&code)
+                    .map(|()| code)
+                    .map_err(String::from)
+            }) {
+                Ok(code) => replacements.all.push(NewShader {
+                    id: id.clone(),
+                    module: module_of(&code),
+                    code: code
+                        .as_chunks()
+                        .0
+                        .iter()
+                        .map(|&word| u32::from_le_bytes(word))
+                        .collect(),
+                }),
+                Err(cause) => replacements.refuse(id, &format!("{} {cause}", file.display())),
+            }
+        }
+        replacements
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// The first `linked` of its stages come from libraries. `obstacle` says why the others cannot
+    /// be swapped either.
+    pub fn swaps_for(&self, parts: &Parts, linked: usize, obstacle: Option<&str>) -> Vec<Swap<'_>> {
+        let (id, mut swaps) = (hash_text(parts.id()), Vec::<Swap<'_>>::new());
+        for shader in &self.all {
+            let is_of_pipeline = !parts.is_library && id.starts_with(&shader.id);
+            let is_of_module = |at: &usize| {
+                *at >= linked && hash_text(parts.stages[*at].module.hash()).starts_with(&shader.id)
+            };
+            let candidates = Vec::from_iter(
+                (0..parts.stages.len()).filter(|at| is_of_pipeline || is_of_module(at)),
+            );
+            if candidates.is_empty() {
+                continue;
+            }
+            match obstacle.map_or_else(
+                || shader.swap_among(parts, &candidates, linked),
+                |cause| Err(cause.into()),
+            ) {
+                Ok(swap) if swaps.iter().any(|it| it.stage == swap.stage) => {
+                    self.refuse(&shader.id, "another --replace has that stage already")
+                }
+                Ok(swap) => swaps.push(swap),
+                Err(cause) => self.refuse(&shader.id, &cause),
+            }
+        }
+        swaps
+    }
+
+    pub fn note_done(&self, swap: &Swap<'_>) {
+        self.tell(PlaceKind::Replaced, swap.shader.id.clone());
+    }
+
+    pub fn note_failed(&self, swap: &Swap<'_>) {
+        self.refuse(&swap.shader.id, "the driver did not take the module");
+    }
+
+    fn refuse(&self, id: &str, cause: &str) {
+        if self.tell(PlaceKind::RefusedReplacement, format!("{id} {cause}")) {
+            say(format_args!("--replace {id} is refused: {cause}"));
+        }
+    }
+
+    /// Returns whether that is news.
+    fn tell(&self, kind: PlaceKind, text: String) -> bool {
+        let is_new = self.told.lock().insert(text.clone());
+        Process::current().tell_of(kind, Vec::from_iter(is_new.then(|| text.into())));
+        is_new
+    }
+}
+
+impl NewShader {
+    /// Of several entry points for a stage, that with the original's name comes first.
+    fn interface_for(&self, stage: &Stage) -> Option<&Interface> {
+        let of_stage = self
+            .module
+            .interfaces
+            .iter()
+            .filter(|it| Some(it.model) == stage.execution_model());
+        of_stage.min_by_key(|it| it.entry_point != stage.entry_point())
+    }
+
+    fn swap_among(
+        &self,
+        parts: &Parts,
+        candidates: &[usize],
+        linked: usize,
+    ) -> Result<Swap<'_>, String> {
+        let found = candidates
+            .iter()
+            .find_map(|&at| Some((at, self.interface_for(&parts.stages[at])?)));
+        let Some((at, interface)) = found else {
+            let stages = Vec::from_iter(candidates.iter().map(|&at| parts.stages[at].stage_name()));
+            return Err(format!("the file has no {} shader", stages.join(" or ")));
+        };
+        let stage = &parts.stages[at];
+        let (name, hash) = (stage.stage_name(), hash_text(stage.module.hash()));
+        if at < linked {
+            return Err(format!(
+                "its {name} shader was compiled earlier, in a library that other pipelines may share. --replace {hash}=FILE.spv swaps that module in all of them"
+            ));
+        }
+        let mut originals = stage.module.interfaces.iter();
+        let original = originals
+            .find(|it| it.model == interface.model && it.entry_point == stage.entry_point());
+        let original = original
+            .ok_or("the program gave the driver no SPIR-V of it, so its interface is unknown")?;
+        interface
+            .fits_in_place_of(original)
+            .map_err(|cause| format!("the new {name} shader {cause}"))?;
+        Ok(Swap {
+            stage: at,
+            shader: self,
+            entry_point: &interface.entry_point,
+        })
+    }
+}

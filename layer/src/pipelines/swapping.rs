@@ -1,0 +1,101 @@
+//! Edits a create info so that it has the shaders of `--replace`.
+
+use super::{Known, Parts, RasterOrComputeInfo};
+use crate::chain::Chain;
+use crate::driver::Calls;
+use ash::vk;
+use bumpalo::Bump;
+use std::ptr::from_ref;
+
+/// The modules that the layer has made for one call. They go when this is dropped.
+pub struct NewModules<'a> {
+    calls: &'a Calls,
+    handles: Vec<vk::ShaderModule>,
+}
+
+impl<'a> NewModules<'a> {
+    pub fn new(calls: &'a Calls) -> Self {
+        Self {
+            calls,
+            handles: Vec::new(),
+        }
+    }
+
+    /// Returns what the pipeline is then made of.
+    ///
+    /// # Safety
+    /// The info is valid, and is used only while this and the arena last.
+    pub unsafe fn swap_into<I: RasterOrComputeInfo>(
+        &mut self,
+        info: &mut I,
+        known: Known<'_>,
+        arena: &Bump,
+    ) -> Parts {
+        // SAFETY: the caller's info is valid.
+        let (mut parts, linked) = unsafe { (info.parts(known), info.linked_stages(known)) };
+        let replacements = &known.pipelines.replacements;
+        for swap in replacements.swaps_for(&parts, linked, None) {
+            // SAFETY: the device is live. The code has the form of a module, and that it is valid
+            // is the user's promise.
+            let made = unsafe {
+                self.calls.core.create_shader_module(
+                    &vk::ShaderModuleCreateInfo::default().code(&swap.shader.code),
+                    None,
+                )
+            };
+            let Ok(module) = made else {
+                replacements.note_failed(&swap);
+                continue;
+            };
+            self.handles.push(module);
+            // SAFETY: the parts have stages after the linked ones only if the info's own are in
+            // use, and have them in the same order. The stage's chain is valid as the info is.
+            let (stage, chain) = unsafe {
+                let stage = info.stage_to_edit(swap.stage - linked, arena);
+                let chain = Chain::new(stage.p_next);
+                (stage, chain)
+            };
+            stage.p_name = arena
+                .alloc_slice_copy(&[swap.entry_point, &[0]].concat())
+                .as_ptr()
+                .cast();
+            (stage.module, stage.p_next) = (module, without_code(chain, arena));
+            parts.stages[swap.stage].replace(swap.shader.module.clone(), swap.entry_point);
+            replacements.note_done(&swap);
+        }
+        parts
+    }
+}
+
+/// A stage's chain may hold its code or an identifier of that. This keeps the nodes that bear on
+/// how any code runs.
+fn without_code(chain: Chain<'_>, arena: &Bump) -> *const std::ffi::c_void {
+    let mut head: *const std::ffi::c_void = std::ptr::null();
+    if let Some(&node) = chain.find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>() {
+        head = from_ref(
+            arena.alloc(vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo {
+                p_next: head.cast_mut(),
+                ..node
+            }),
+        )
+        .cast();
+    }
+    if let Some(&node) = chain.find::<vk::PipelineRobustnessCreateInfoEXT>() {
+        head = from_ref(arena.alloc(vk::PipelineRobustnessCreateInfoEXT {
+            p_next: head,
+            ..node
+        }))
+        .cast();
+    }
+    head
+}
+
+impl Drop for NewModules<'_> {
+    fn drop(&mut self) {
+        for &module in &self.handles {
+            // SAFETY: the layer made it on this device, and a pipeline needs no module once it is
+            // made.
+            unsafe { self.calls.core.destroy_shader_module(module, None) };
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Checks that a file has the form of a module. That is far short of validation, but it catches a
+//! cut file and a file of another kind.
+
+use crate::instructions::{self, is_spirv, op};
+
+/// The error completes "The file…".
+pub fn check(code: &[u8]) -> Result<(), &'static str> {
+    if !is_spirv(code) {
+        return Err(
+            "is not SPIR-V. GLSL and HLSL have to be compiled first, as with glslangValidator -V",
+        );
+    }
+    let last = instructions::all(code).last();
+    if last.is_none_or(|it| it.end() != code.len() || it.opcode != op::FUNCTION_END) {
+        return Err("is cut short or damaged");
+    }
+    let functions = Vec::from_iter(
+        instructions::all(code)
+            .filter(|it| it.opcode == op::FUNCTION)
+            .filter_map(|it| it.words().map(|[_, id]| id)),
+    );
+    let mut entry_points = instructions::before_functions(code)
+        .filter(|it| it.opcode == op::ENTRY_POINT)
+        .peekable();
+    if entry_points.peek().is_none()
+        || !entry_points.all(|it| it.words().is_some_and(|[_, id]| functions.contains(&id)))
+    {
+        return Err("has no entry point");
+    }
+    Ok(())
+}
