@@ -10,9 +10,11 @@ pub fn register(suite: &mut Suite) {
         every_kind_of_command, resubmission, secondaries, simultaneous_primary,
         simultaneous_secondary, multiview, dispatches_after_multiview, suspended_rendering,
         simultaneous_resume, own_queries, labels_across_submits, wait_before_signal,
-        recording_threads, forty_thousand_draws, pipeline_libraries, ignored_pointers, vulkan_1_0,
+        recording_threads, forty_thousand_draws, pipeline_libraries, vulkan_1_0,
         read_only_chains, unknown_structures, device_group_arrays, listed_as_a_tool,
     );
+    // Wine follows those pointers by itself, and crashes with no layer.
+    tests!(suite, &[ANY_GPU, &[Foreign32, ForeignArm]].concat() => ignored_pointers);
     // The older lavapipe lacks these features.
     tests!(suite, &[Lavapipe26, Native] =>
         nested_secondaries, mesh_shaders, ray_tracing, shader_objects, generated_commands,
@@ -339,7 +341,7 @@ fn pipeline_libraries(bench: &mut Bench) {
 
 fn ignored_pointers(bench: &mut Bench) {
     // The older validation layer follows them by itself.
-    if bench.stack == Lavapipe22 {
+    if [Lavapipe22, Foreign32].contains(&bench.stack) {
         bench.without_validation();
     }
     let capture = bench.assert_harmless("ignored_pointers");

@@ -18,18 +18,29 @@ pub fn register(suite: &mut Suite) {
 }
 
 fn costs_are_charged_to_the_right_commands(bench: &mut Bench) {
-    // Emulation makes each frame many times longer.
-    let frames = if bench.stack == ForeignArm { 3 } else { 16 };
+    // Emulation makes each frame many times longer, and each wake of a rasteriser thread too.
+    let frames = if bench.stack == ForeignArm { 7 } else { 16 };
+    if FOREIGN.contains(&bench.stack) {
+        bench.without_rasteriser_threads();
+    }
     let (_, capture) = bench
         .without_validation()
         .profile("", &format!("known_work {frames}"));
     let median = |name| capture.pipeline(name)["median_ns"].as_f64().unwrap();
     for (name, cost) in KERNELS {
         let ratio = median(name) / median(KERNELS[0].0) / f64::from(cost);
+        println!("{name}: {ratio:.2} of its known cost");
         assert!((0.7..1.3).contains(&ratio), "{name} is off by {ratio}");
     }
     let share = median(DRAWS[1]) / DRAWS.into_iter().map(median).sum::<f64>();
-    assert!(share >= 0.85, "the heavy draw gets {share}");
+    println!("the heavy draw: {share:.2} of the draws' time");
+    // Emulated code is slower at setting a draw up, which is all that the light ones do.
+    let least = if bench.stack == ForeignArm {
+        0.75
+    } else {
+        0.85
+    };
+    assert!(share >= least, "the heavy draw gets {share}");
 }
 
 fn statistics_are_exact(bench: &mut Bench) {

@@ -39,10 +39,10 @@ fn a_kill_leaves_what_had_finished(bench: &mut Bench) {
 
 fn the_size_limit_holds(bench: &mut Bench) {
     bench.without_validation().without_rasteriser_threads();
-    let (ran, capture) = bench.profile("--max-size 15kB", "paced 600 1");
+    let (ran, capture) = bench.profile("--max-size 17kB", "paced 2000 1");
     let bytes = bench.path(&capture.file).metadata().unwrap().len();
     assert!(
-        (5_000..=15_000).contains(&bytes) && ran.executed().dispatches == 1200,
+        (5_000..=17_000).contains(&bytes) && ran.executed().dispatches == 4000,
         "{bytes}"
     );
     assert_eq!(

@@ -70,7 +70,11 @@ fn each_stall_gets_a_capture_of_its_own(bench: &mut Bench) {
         );
         assert_eq!(frames, Vec::from_iter(first..=last));
         for name in ["world", "kernel", "painter", "pass"] {
-            assert_eq!(capture.named(name).len() as u64, last + 1 - first.max(1), "{name}");
+            assert_eq!(
+                capture.named(name).len() as u64,
+                last + 1 - first.max(1),
+                "{name}"
+            );
         }
         let text = bench
             .run(&format!("tickline report {}", capture.file))

@@ -106,7 +106,8 @@ fn function_keys(bench: &mut Bench) {
 fn ctrl_c_closes_the_capture(bench: &mut Bench) {
     let line = "tickline run -o keys.tkl -- tickline-workload ctrl_c";
     let ran = bench.run_words(&["script", "--quiet", "--return", "--command", line, "screen"]);
-    assert_ne!(ran.code, Some(0));
+    // Wine gives such an end the status 0, so this goes by the outcome that was never printed.
+    assert_eq!(ran.lines_after("OUTCOME"), [""; 0]);
     let capture = Capture::read(bench, "keys.tkl");
     let unfinished = capture.report["losses"]["unfinished_at_exit"]
         .as_u64()
@@ -136,17 +137,18 @@ fn bench_ends_a_whole_tree(bench: &mut Bench) {
     let line = "tickline bench --variant a --variant b --runs 1 --time-limit 3s -- tickline-workload launcher paced 100000 10";
     let ran = bench.without_validation().set("WAIT", "1").run(line);
     assert_contains(&ran.stderr, "time limit");
-    assert!(
-        !bench
-            .run("wine tasklist")
-            .succeeded()
-            .stdout
-            .contains("tickline-workload")
+    // The brackets keep the search from finding itself.
+    assert_eq!(
+        bench
+            .run_words(&["pgrep", "--full", "[p]aced 100000 10"])
+            .code,
+        Some(1)
     );
 }
 
 fn threads_are_timed_and_stacks_refused(bench: &mut Bench) {
-    let (_, capture) = bench.without_validation().profile("", "cpu_bound");
+    // The system counts in ticks of 10 ms or more, so the run has to be long.
+    let (_, capture) = bench.without_validation().profile("", "paced 600 5");
     let threads = capture.report["threads"].as_array().unwrap();
     let main = threads.iter().find(|it| it["is_main"] == true).unwrap();
     // It sleeps through most of each frame.

@@ -1,7 +1,7 @@
 //! Drivers that stop the GPU at a query, so that commands which would overlap run one at a time.
 
 use crate::report::Report;
-use tickline_capture::model::{Counter, Device};
+use tickline_capture::model::{Counter, Device, Reason};
 
 /// Each driver's `VkDriverId`, and its name for captures of format 1.0, which lack the id.
 type Driver = (i32, &'static str);
@@ -23,7 +23,16 @@ const RDNA_1_AND_2: [&str; 7] = [
 pub fn warning(report: &Report, device: &Device) -> Option<String> {
     let has_driver = |(id, name): Driver| device.driver_id == id || device.driver_name == name;
     let costs = || report.pipelines.iter().map(|pipeline| &pipeline.cost);
-    let times_commands = costs().any(|cost| cost.timed_calls > 0);
+    // A query stalls the GPU even if its result never comes.
+    let times_commands = costs().any(|cost| cost.timed_calls > 0)
+        || report
+            .untimed
+            .iter()
+            .any(|it| it.reason == Reason::Unavailable)
+            && report
+                .settings
+                .get("level")
+                .is_some_and(|it| it != "timing");
     let is_rdna_1_or_2 = RDNA_1_AND_2
         .iter()
         .any(|chip| device.name.contains(&format!("RADV {chip}")));

@@ -190,6 +190,10 @@ impl Bench {
         if self.stack.is_windows() {
             (hardware["host_domain"], hardware["raw_truth"]) =
                 (json!("monotonic_raw"), json!(true));
+            // Wine 8 passes on only the older extension.
+            if hardware["calibration"].is_null() {
+                hardware["calibration"] = json!("ext");
+            }
         }
         self.set("TICKLINE_SIM", hardware.to_string())
     }
@@ -222,8 +226,11 @@ impl Bench {
     pub fn command(&self, words: &[&str]) -> Command {
         // Tests that run as a background job would hand down an ignored Ctrl-C.
         let mut command = Command::new("env");
+        command.arg("--default-signal");
+        if self.variables.contains_key("WINEPREFIX") {
+            command.args(*super::foreign::WITH_FIXED_ADDRESSES);
+        }
         command
-            .arg("--default-signal")
             .args(words)
             .env_clear()
             .envs(&self.variables)

@@ -7,9 +7,23 @@ use serde_json::json;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
 
 /// All tests for Windows share Wine's server and its display, which take seconds to start.
 static WINE: Mutex<Option<WineServer>> = Mutex::new(None);
+
+/// Debian's Wine has no preloader. About one start in some thousands fails, because the kernel's
+/// random place for the heap is one that Windows needs. Containers may forbid turning that off.
+pub(super) static WITH_FIXED_ADDRESSES: LazyLock<&[&str]> = LazyLock::new(|| {
+    let words: &[&str] = &["setarch", "--addr-no-randomize"];
+    let trial = Command::new(words[0]).args([words[1], "true"]).output();
+    if trial.is_ok_and(|it| it.status.success()) {
+        words
+    } else {
+        &[]
+    }
+});
 
 struct WineServer {
     bench: Bench,

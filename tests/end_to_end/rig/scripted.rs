@@ -90,7 +90,9 @@ impl<'a> Scripted<'a> {
     /// It gets no chance to do anything more.
     pub fn kill(&self) {
         let line = if self.bench.stack.is_windows() {
-            "wine taskkill /f /im tickline-workload.exe".into()
+            let status = self.ctl("status");
+            let pid = status.split(' ').next().unwrap();
+            format!("tickline-workload kill {pid}")
         } else {
             format!("kill -KILL {}", self.pid())
         };

@@ -189,11 +189,10 @@ pub unsafe fn tooling() -> Result<()> {
             println!("TOOL {:?} {:?}", tool.name_as_c_str()?, tool.purposes);
         }
         // The validation layer gets this wrong by itself.
-        if let Some(shorter) = tools
-            .len()
-            .checked_sub(1)
-            .filter(|_| std::env::var_os("VK_INSTANCE_LAYERS").is_none())
-        {
+        let is_validated = tools
+            .iter()
+            .any(|tool| tool.purposes.contains(vk::ToolPurposeFlags::VALIDATION));
+        if let Some(shorter) = tools.len().checked_sub(1).filter(|_| !is_validated) {
             let mut count = shorter as u32;
             let result = (instance.fp_v1_3().get_physical_device_tool_properties)(
                 physical,

@@ -1,11 +1,12 @@
 //! Programs that use what only Windows has.
 
 use crate::scene::{self, REUSABLE};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::process::{Command, Stdio};
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 use windows_sys::Win32::System::Console::{CTRL_C_EVENT, GenerateConsoleCtrlEvent};
+use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
 use windows_sys::Win32::UI::WindowsAndMessaging::*;
 use windows_sys::w;
 
@@ -61,4 +62,11 @@ pub unsafe fn ctrl_c() -> Result<()> {
         std::thread::sleep(Duration::from_secs(20));
         Ok(())
     })
+}
+
+/// Ends the process with that id as Windows's `taskkill /f` does, with status 1. Wine's gives 0.
+pub unsafe fn kill() -> Result<()> {
+    let process = OpenProcess(PROCESS_TERMINATE, 0, crate::argument(0, 0) as u32);
+    ensure!(TerminateProcess(process, 1) != 0, "it cannot be ended");
+    Ok(())
 }

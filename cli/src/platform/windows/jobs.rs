@@ -5,10 +5,13 @@ use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 use std::ptr::null;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use tickline_control::platform::system::{checked, owned, threads_of};
-use windows_sys::Win32::Foundation::{FALSE, HANDLE, TRUE};
+use windows_sys::Win32::Foundation::{
+    FALSE, HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation, TRUE,
+};
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::Threading::*;
@@ -33,8 +36,8 @@ fn new_job_with(process: HANDLE, limits: JOB_OBJECT_LIMIT) -> io::Result<OwnedHa
     }
 }
 
-/// Returns the ids of its processes. A null job is the one that this process is in.
-pub(super) fn members(job: HANDLE) -> Vec<u32> {
+/// Returns the ids of its processes.
+fn members(job: HANDLE) -> Vec<u32> {
     /// This is `JOBOBJECT_BASIC_PROCESS_ID_LIST`, with room.
     #[repr(C)]
     struct List {
@@ -122,6 +125,26 @@ impl Interrupt {
     }
 }
 
+/// This is the job that `run` has put itself in. Wine cannot list a job without its handle.
+static LAUNCH: OnceLock<OwnedHandle> = OnceLock::new();
+/// This tells the process that stays behind which of its inherited handles is that job's.
+const LAUNCH_VARIABLE: &str = "TICKLINE_RUN_JOB";
+
+pub(super) fn members_of_launch() -> Vec<u32> {
+    let own = LAUNCH.get().map(AsRawHandle::as_raw_handle);
+    let inherited = || std::env::var(LAUNCH_VARIABLE).ok()?.parse().ok();
+    own.or_else(|| inherited().map(std::ptr::without_provenance_mut))
+        .map_or(Vec::new(), members)
+}
+
+pub(super) fn hand_down_launch(command: &mut Command) {
+    if let Some(job) = LAUNCH.get().map(AsRawHandle::as_raw_handle) {
+        // SAFETY: the handle is open.
+        unsafe { SetHandleInformation(job, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT) };
+        command.env(LAUNCH_VARIABLE, job.addr().to_string());
+    }
+}
+
 /// Outlives its child, and puts this process in a job so that all descendants can be listed. It
 /// must be made before the child is.
 pub struct Supervisor(());
@@ -131,8 +154,7 @@ impl Supervisor {
         Interrupt::catch()?;
         // SAFETY: the call takes nothing and cannot fail.
         let own = unsafe { GetCurrentProcess() };
-        // The job lasts for as long as any process is in it.
-        new_job_with(own, JOB_OBJECT_LIMIT_BREAKAWAY_OK)?;
+        let _ = LAUNCH.set(new_job_with(own, JOB_OBJECT_LIMIT_BREAKAWAY_OK)?);
         Ok(Self(()))
     }
 

@@ -40,7 +40,7 @@ pub fn variable_of(_: u32, _: &str) -> Option<OsString> {
 /// They are in the job that `run` has put itself in. So is the host of any console that they
 /// opened.
 pub fn processes_of_launch(_: &Path) -> Vec<Process> {
-    let members = super::jobs::members(std::ptr::null_mut());
+    let members = super::jobs::members_of_launch();
     let all = processes()
         .into_iter()
         .map(|(pid, name)| Process { pid, name });
@@ -69,6 +69,7 @@ pub fn detach(command: &mut Command) {
         }
         GetFileType(stderr().as_raw_handle()) == FILE_TYPE_DISK
     };
+    super::jobs::hand_down_launch(command);
     let errors = stderr()
         .as_handle()
         .try_clone_to_owned()

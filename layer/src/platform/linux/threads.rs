@@ -183,10 +183,11 @@ fn leave_descriptor_table() -> bool {
         || copy_and_empty_descriptor_table();
     if has_left {
         // The C library writes its last words to descriptor 2, so the first three must not become
-        // captures.
+        // captures. A path is the plainest of descriptors. QEMU keeps one table of the special
+        // kinds for all threads, and would check the program's own output against it.
         for _ in 0..3 {
-            // SAFETY: the call takes no pointer.
-            unsafe { libc::eventfd(0, libc::EFD_NONBLOCK) };
+            // SAFETY: the path is a C string.
+            unsafe { libc::open(c"/".as_ptr(), libc::O_PATH) };
         }
     }
     has_left
