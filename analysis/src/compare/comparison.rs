@@ -165,9 +165,27 @@ impl Match {
 }
 
 impl Comparison {
-    /// Returns those without a verdict, of the frame's GPU time and the pipelines that make up most
-    /// of it.
+    /// Returns those without a verdict, of the changes that matter.
     pub fn undecided(&self) -> Vec<&Change> {
+        Vec::from_iter(
+            self.main_changes()
+                .filter(|it| it.verdict == Verdict::Inconclusive),
+        )
+    }
+
+    /// Whether more runs would be wasted. A row that is within the margin may still be a few runs
+    /// from showing a small change, which its 95% interval tells.
+    pub fn is_known(&self) -> bool {
+        let is_open = |it: &Change| match it.verdict {
+            Verdict::Inconclusive => true,
+            Verdict::Same => it.low > Some(1.0) || it.high < Some(1.0),
+            Verdict::Slower | Verdict::Faster => false,
+        };
+        !self.main_changes().any(is_open)
+    }
+
+    /// These are the frame's GPU time and the pipelines that make up most of it.
+    fn main_changes(&self) -> impl Iterator<Item = &Change> {
         let mut costliest = Vec::from_iter(
             self.pipelines
                 .iter()
@@ -175,13 +193,12 @@ impl Comparison {
         );
         costliest.sort_by(|one, other| other.0.total_cmp(&one.0));
         let mut wanted_ns = SHARE_THAT_MATTERS * costliest.iter().map(|it| it.0).sum::<f64>();
-        let main = costliest.into_iter().take_while(|(ns, _)| {
+        let main = costliest.into_iter().take_while(move |(ns, _)| {
             wanted_ns -= ns;
             wanted_ns + ns > 0.0
         });
         let all = main.map(|(_, change)| change).chain([&self.frame]);
-        all.filter(|it| it.ratio.is_some() && it.verdict == Verdict::Inconclusive)
-            .collect()
+        all.filter(|it| it.ratio.is_some())
     }
 
     /// The frame's times and the pipelines that are slower, with their whole intervals over that

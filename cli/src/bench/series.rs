@@ -140,6 +140,6 @@ impl Series {
         let comparisons = self.sides[1..]
             .iter()
             .filter_map(|side| options.compare(&self.sides[0], side).ok());
-        comparisons.into_iter().all(|it| it.undecided().is_empty())
+        comparisons.into_iter().all(|it| it.is_known())
     }
 }
