@@ -84,12 +84,45 @@ impl<'a> Chain<'a> {
         arena: &'a Bump,
         change: impl FnOnce(&mut T),
     ) -> Result<bool, UnknownNode> {
-        let Some(position) = self
-            .nodes()
-            .position(|(found, _)| found == T::STRUCTURE_TYPE)
-        else {
+        let Some(position) = self.position_of::<T>() else {
             return Ok(false);
         };
+        let copy = self.copy_through(position, arena)?;
+        // SAFETY: that is the fresh copy of the `T`, and nothing else refers to it yet.
+        change(unsafe { &mut *copy.cast() });
+        Ok(true)
+    }
+
+    /// Leaves out the chain's `T`, if it has one.
+    pub fn remove<T: TaggedStructure>(&mut self, arena: &'a Bump) -> Result<(), UnknownNode> {
+        let Some(position) = self.position_of::<T>() else {
+            return Ok(());
+        };
+        let rest = self
+            .nodes()
+            .nth(position + 1)
+            .map_or(std::ptr::null(), |(_, node)| node);
+        match position.checked_sub(1) {
+            None => self.head = rest,
+            // SAFETY: that is a fresh copy, and nothing else refers to it yet.
+            Some(before) => unsafe {
+                (*self.copy_through(before, arena)?).p_next = rest.cast_mut().cast()
+            },
+        }
+        Ok(())
+    }
+
+    fn position_of<T: TaggedStructure>(self) -> Option<usize> {
+        self.nodes()
+            .position(|(found, _)| found == T::STRUCTURE_TYPE)
+    }
+
+    /// Puts copies in place of the nodes up to the one at that position, and returns the last.
+    fn copy_through(
+        &mut self,
+        position: usize,
+        arena: &'a Bump,
+    ) -> Result<*mut Header, UnknownNode> {
         let mut head = std::ptr::null_mut::<Header>();
         let mut last = head;
         for (structure_type, node) in self.nodes().take(position + 1) {
@@ -109,10 +142,8 @@ impl<'a> Chain<'a> {
             }
             last = copy.cast();
         }
-        // SAFETY: `last` is the fresh copy of the `T`, and nothing else refers to it yet.
-        change(unsafe { &mut *last.cast() });
         self.head = head.cast();
-        Ok(true)
+        Ok(last)
     }
 
     /// Changes a copy of the chain's `T`, or of a new one that goes in front.
@@ -160,6 +191,37 @@ mod tests {
         ] {
             assert_eq!(generated, expected);
         }
+    }
+
+    #[test]
+    fn a_removal_keeps_all_other_nodes_and_the_original() {
+        type First = vk::PhysicalDeviceVulkan11Features<'static>;
+        type Second = vk::PhysicalDeviceVulkan12Features<'static>;
+        let mut unknown = Header {
+            s_type: vk::StructureType::from_raw(1_999_999_000),
+            ..Header::default()
+        };
+        let mut second = Second {
+            p_next: (&raw mut unknown).cast(),
+            ..Default::default()
+        };
+        let first = First {
+            p_next: (&raw mut second).cast(),
+            ..Default::default()
+        };
+        let arena = Bump::new();
+        // SAFETY: the three nodes outlive the chain.
+        let original = unsafe { Chain::new((&raw const first).cast()) };
+        let types = |chain: Chain<'_>| Vec::from_iter(chain.nodes().map(|it| it.0));
+
+        let mut chain = original;
+        assert_eq!(chain.remove::<Second>(&arena), Ok(()));
+        assert_eq!(types(chain), [first.s_type, unknown.s_type]);
+        assert_eq!(chain.remove::<First>(&arena), Ok(()));
+        assert_eq!(
+            (types(chain), types(original).len()),
+            (vec![unknown.s_type], 3)
+        );
     }
 
     #[test]

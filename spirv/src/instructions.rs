@@ -40,9 +40,17 @@ pub mod op {
     pub const SPEC_CONSTANT_COMPOSITE: u16 = 51;
     pub const FUNCTION: u16 = 54;
     pub const FUNCTION_END: u16 = 56;
+    pub const FUNCTION_CALL: u16 = 57;
     pub const VARIABLE: u16 = 59;
+    pub const IMAGE_TEXEL_POINTER: u16 = 60;
+    pub const LOAD: u16 = 61;
+    pub const STORE: u16 = 62;
+    pub const COPY_MEMORY: u16 = 63;
+    pub const ACCESS_CHAIN: u16 = 65;
+    pub const ARRAY_LENGTH: u16 = 68;
     pub const DECORATE: u16 = 71;
     pub const MEMBER_DECORATE: u16 = 72;
+    pub const COPY_OBJECT: u16 = 83;
     pub const NO_LINE: u16 = 317;
     pub const MODULE_PROCESSED: u16 = 330;
     pub const EXECUTION_MODE_ID: u16 = 331;

@@ -1,6 +1,7 @@
 //! What a shader asks of its pipeline, and so whether another can take its place.
 
 use crate::instructions::{self, Instruction, op};
+use crate::uses::Uses;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const DECORATION_BUFFER_BLOCK: u32 = 3;
@@ -34,7 +35,8 @@ pub struct Interface {
     outputs: BTreeMap<(u32, u32), String>,
     /// These go by set and binding, where several variables may be one descriptor.
     descriptors: BTreeSet<((u32, u32), String)>,
-    push_constant_bytes: u32,
+    /// These are the first byte and the end.
+    push_constants: Option<(u32, u32)>,
 }
 
 #[derive(Default)]
@@ -66,37 +68,41 @@ impl Interface {
         }
         let entry_points =
             instructions::before_functions(code).filter(|it| it.opcode == op::ENTRY_POINT);
+        let uses = Uses::of(code);
         let of_entry_point = |instruction: Instruction<'_>| {
-            let ([model], name) = (instruction.words()?, instruction.text(2));
+            let ([model, function], name) = (instruction.words()?, instruction.text(2));
             let listed = BTreeSet::from_iter(instruction.words_from(3 + name.len() / 4));
             let mut interface = Self {
                 model,
                 entry_point: name.into(),
                 ..shared.clone()
             };
-            declarations
-                .variables
-                .iter()
-                .for_each(|&variable| _ = interface.add(&declarations, variable, &listed));
+            // A pipeline's layout has to cover only the resources that are used.
+            let used = uses.reached_from(function);
+            for &variable @ [id, class, _] in &declarations.variables {
+                let is_between_stages = [CLASS_INPUT, CLASS_OUTPUT].contains(&class);
+                let counted = if is_between_stages { &listed } else { &used };
+                if counted.contains(&id) {
+                    interface.add(&declarations, variable);
+                }
+            }
             Some(interface)
         };
         entry_points.filter_map(of_entry_point).collect()
     }
 
-    fn add(
-        &mut self,
-        all: &Declarations<'_>,
-        [id, class, pointer]: [u32; 3],
-        listed: &BTreeSet<u32>,
-    ) -> Option<()> {
+    fn add(&mut self, all: &Declarations<'_>, [id, class, pointer]: [u32; 3]) -> Option<()> {
         let [_, _, type_id] = all.types.get(&pointer)?.words()?;
         match class {
             CLASS_PUSH_CONSTANT => {
-                self.push_constant_bytes = self
-                    .push_constant_bytes
-                    .max(all.size(type_id, DEEPEST_TYPE)?)
+                let offset_of = |member| {
+                    all.decorations
+                        .get(&(type_id, Some(member), DECORATION_OFFSET))
+                };
+                let first = (0..).map_while(offset_of).min()?;
+                self.push_constants = Some((*first, all.size(type_id, DEEPEST_TYPE)?));
             }
-            CLASS_INPUT | CLASS_OUTPUT if listed.contains(&id) => {
+            CLASS_INPUT | CLASS_OUTPUT => {
                 let of_block = || {
                     all.decorations
                         .get(&(type_id, Some(0), DECORATION_LOCATION))
@@ -172,13 +178,15 @@ impl Interface {
                 "has {kind} at set {set}, binding {binding}, which the original does not"
             ));
         }
-        if self.push_constant_bytes > original.push_constant_bytes {
-            return Err(format!(
-                "has {} bytes of push constants, and the original only {}",
-                self.push_constant_bytes, original.push_constant_bytes
-            ));
+        match (self.push_constants, original.push_constants) {
+            (Some(_), None) => Err("uses push constants, which the original does not".into()),
+            (Some((first, end)), Some((lowest, highest))) if first < lowest || end > highest => {
+                Err(format!(
+                    "has bytes {first} to {end} of the push constants, and the original only {lowest} to {highest}"
+                ))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 

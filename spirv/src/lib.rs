@@ -14,6 +14,7 @@ mod structure;
 #[cfg(test)]
 mod tests;
 mod text;
+mod uses;
 
 pub use fingerprint::{Fingerprint, module_at_start_of};
 pub use instructions::is_spirv;

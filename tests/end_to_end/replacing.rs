@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22, Lavapipe26, RadvVangogh] => one_pipeline_gets_the_new_shader, a_fragment_shader_is_replaced);
-    tests!(suite, &[Lavapipe26] => a_library_goes_by_its_module, what_does_not_fit_is_refused);
+    tests!(suite, &[Lavapipe26] => a_library_goes_by_its_module, what_does_not_fit_is_refused, a_file_with_two_stages_swaps_both, only_what_is_used_counts);
     tests!(suite, needs TheMachineAlone, &[Lavapipe26] => a_quarter_of_the_work_reads_as_a_quarter);
 }
 
@@ -79,6 +79,32 @@ fn a_fragment_shader_is_replaced(bench: &mut Bench) {
     );
 }
 
+fn a_file_with_two_stages_swaps_both(bench: &mut Bench) {
+    compile(bench, "red", "work.frag", ("vec4(1, ", "vec4(2, "));
+    compile(bench, "small", "cover.vert", ("4.0", "2.0"));
+    bench.run("env -u LD_LIBRARY_PATH spirv-link --target-env vulkan1.0 small.spv red.spv -o both.spv").succeeded();
+    let id = id_of(&bench.profile("", "secondaries").1, "painter");
+    let (_, _, capture) = bench.compare_program(
+        &format!("--replace {id}=both.spv"),
+        "tickline-workload secondaries",
+    );
+    assert_eq!(
+        replaced_stages(&capture),
+        [json!(["painter", "vertex"]), json!(["painter", "fragment"])]
+    );
+}
+
+fn only_what_is_used_counts(bench: &mut Bench) {
+    let spare = "layout(set = 0, binding = 3) buffer Spare { uint spare; };\nvoid main()";
+    compile(bench, "spare", "work.comp", ("void main()", spare));
+    let id = id_of(&bench.profile("", "secondaries").1, "kernel");
+    let (_, _, capture) = bench.compare_program(
+        &format!("--replace {id}=spare.spv"),
+        "tickline-workload secondaries",
+    );
+    assert_eq!(replaced_stages(&capture), [json!(["kernel", "compute"])]);
+}
+
 fn a_library_goes_by_its_module(bench: &mut Bench) {
     compile(bench, "red", "work.frag", ("vec4(1, ", "vec4(2, "));
     let (plain, capture) = bench.profile("", "pipeline_libraries");
@@ -138,7 +164,7 @@ fn what_does_not_fit_is_refused(bench: &mut Bench) {
             "painter",
             "cover.vert",
             ("float side;", "vec4 first; float side;"),
-            "has 20 bytes of push constants, and the original only 4",
+            "has bytes 0 to 20 of the push constants, and the original only 0 to 4",
         ),
     ];
     for (name, shader, edit, cause) in misfits {
@@ -217,11 +243,17 @@ fn a_quarter_of_the_work_reads_as_a_quarter(bench: &mut Bench) {
         json!(["original", "content"])
     );
     for (name, truth) in [("lighting", 0.25), ("blur", 1.0), ("tone map", 1.0)] {
-        let [low, high] = ["verdict_low", "verdict_high"]
-            .map(|key| row(&comparison, name)[key].as_f64().unwrap());
+        let figure = |name, key| row(&comparison, name)[key].as_f64().unwrap();
+        let [low, high] = ["verdict_low", "verdict_high"].map(|key| figure(name, key));
         assert!(
             low < 1.1 * truth && high > 0.9 * truth,
             "{name}: {low} to {high}"
+        );
+        // Whatever slows a whole run down widens the intervals, but cancels here.
+        let relative = figure(name, "ratio") / figure("blur", "ratio");
+        assert!(
+            (0.8..1.25).contains(&(relative / truth)),
+            "{name}: {relative}"
         );
     }
 }

@@ -180,6 +180,14 @@ fn is_library(flags: vk::PipelineCreateFlags, chain: Chain<'_>) -> bool {
     )
 }
 
+/// Whether the pipeline is made from binaries, or is to be stored as such.
+pub fn uses_binaries(chain: Chain<'_>) -> bool {
+    const CAPTURE_DATA: vk::PipelineCreateFlags2KHR =
+        vk::PipelineCreateFlags2KHR::from_raw(1 << 31);
+    let wide = chain.find::<vk::PipelineCreateFlags2CreateInfoKHR>();
+    !binaries(chain).is_empty() || wide.is_some_and(|wide| wide.flags.contains(CAPTURE_DATA))
+}
+
 /// The handles in `VkPipelineBinaryInfoKHR`, which is newer than `ash`.
 fn binaries(chain: Chain<'_>) -> &[u64] {
     #[repr(C)]

@@ -78,13 +78,17 @@ impl Replacements {
                 continue;
             }
             match obstacle.map_or_else(
-                || shader.swap_among(parts, &candidates, linked),
+                || shader.swaps_among(parts, &candidates, linked),
                 |cause| Err(cause.into()),
             ) {
-                Ok(swap) if swaps.iter().any(|it| it.stage == swap.stage) => {
+                Ok(new)
+                    if new
+                        .iter()
+                        .any(|new| swaps.iter().any(|it| it.stage == new.stage)) =>
+                {
                     self.refuse(&shader.id, "another --replace has that stage already")
                 }
-                Ok(swap) => swaps.push(swap),
+                Ok(new) => swaps.extend(new),
                 Err(cause) => self.refuse(&shader.id, &cause),
             }
         }
@@ -95,8 +99,8 @@ impl Replacements {
         self.tell(PlaceKind::Replaced, swap.shader.id.clone());
     }
 
-    pub fn note_failed(&self, swap: &Swap<'_>) {
-        self.refuse(&swap.shader.id, "the driver did not take the module");
+    pub fn note_failed(&self, swap: &Swap<'_>, cause: &str) {
+        self.refuse(&swap.shader.id, cause);
     }
 
     fn refuse(&self, id: &str, cause: &str) {
@@ -114,29 +118,47 @@ impl Replacements {
 }
 
 impl NewShader {
-    /// Of several entry points for a stage, that with the original's name comes first.
+    /// Of several entry points for a stage, that with the original's name comes first. No other
+    /// will do if the original is one of several too.
     fn interface_for(&self, stage: &Stage) -> Option<&Interface> {
-        let of_stage = self
-            .module
-            .interfaces
-            .iter()
-            .filter(|it| Some(it.model) == stage.execution_model());
-        of_stage.min_by_key(|it| it.entry_point != stage.entry_point())
+        let is_of_stage = |it: &&Interface| Some(it.model) == stage.execution_model();
+        let has_siblings = stage.module.interfaces.iter().filter(is_of_stage).count() > 1;
+        let mut of_stage = self.module.interfaces.iter().filter(is_of_stage);
+        let namesake = of_stage
+            .clone()
+            .find(|it| it.entry_point == stage.entry_point());
+        namesake.or_else(|| of_stage.next().filter(|_| !has_siblings))
     }
 
-    fn swap_among(
+    /// A file with several stages swaps all of them, or none.
+    fn swaps_among(
         &self,
         parts: &Parts,
         candidates: &[usize],
         linked: usize,
-    ) -> Result<Swap<'_>, String> {
+    ) -> Result<Vec<Swap<'_>>, String> {
         let found = candidates
             .iter()
-            .find_map(|&at| Some((at, self.interface_for(&parts.stages[at])?)));
-        let Some((at, interface)) = found else {
+            .filter_map(|&at| Some((at, self.interface_for(&parts.stages[at])?)));
+        let swaps = found.map(|(at, interface)| self.swap(parts, at, interface, linked));
+        let swaps = swaps.collect::<Result<Vec<_>, _>>()?;
+        if swaps.is_empty() {
             let stages = Vec::from_iter(candidates.iter().map(|&at| parts.stages[at].stage_name()));
-            return Err(format!("the file has no {} shader", stages.join(" or ")));
-        };
+            return Err(format!(
+                "the file has no {} shader for that entry point",
+                stages.join(" or ")
+            ));
+        }
+        Ok(swaps)
+    }
+
+    fn swap<'a>(
+        &'a self,
+        parts: &Parts,
+        at: usize,
+        interface: &'a Interface,
+        linked: usize,
+    ) -> Result<Swap<'a>, String> {
         let stage = &parts.stages[at];
         let (name, hash) = (stage.stage_name(), hash_text(stage.module.hash()));
         if at < linked {

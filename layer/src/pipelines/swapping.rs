@@ -1,11 +1,11 @@
 //! Edits a create info so that it has the shaders of `--replace`.
 
+use super::create_info::uses_binaries;
 use super::{Known, Parts, RasterOrComputeInfo};
-use crate::chain::Chain;
+use crate::chain::{Chain, UnknownNode};
 use crate::driver::Calls;
 use ash::vk;
 use bumpalo::Bump;
-use std::ptr::from_ref;
 
 /// The modules that the layer has made for one call. They go when this is dropped.
 pub struct NewModules<'a> {
@@ -31,10 +31,33 @@ impl<'a> NewModules<'a> {
         known: Known<'_>,
         arena: &Bump,
     ) -> Parts {
-        // SAFETY: the caller's info is valid.
-        let (mut parts, linked) = unsafe { (info.parts(known), info.linked_stages(known)) };
+        // SAFETY: the caller's info is valid, and so is its chain.
+        let (mut parts, linked, chain) = unsafe {
+            (
+                info.parts(known),
+                info.linked_stages(known),
+                Chain::new(info.next()),
+            )
+        };
+        // The program would store the new shader under the old one's key, and use it for ever.
+        let obstacle = uses_binaries(chain)
+            .then_some("the program makes it from a pipeline binary, or stores it as one");
         let replacements = &known.pipelines.replacements;
-        for swap in replacements.swaps_for(&parts, linked, None) {
+        for swap in replacements.swaps_for(&parts, linked, obstacle) {
+            // SAFETY: the parts have stages after the linked ones only if the info's own are in
+            // use, and have them in the same order. The stage's chain is valid as the info is.
+            let (stage, chain) = unsafe {
+                let stage = info.stage_to_edit(swap.stage - linked, arena);
+                let chain = Chain::new(stage.p_next);
+                (stage, chain)
+            };
+            let Ok(chain) = without_code(chain, arena) else {
+                replacements.note_failed(
+                    &swap,
+                    "the stage has a structure that Tickline does not know",
+                );
+                continue;
+            };
             // SAFETY: the device is live. The code has the form of a module, and that it is valid
             // is the user's promise.
             let made = unsafe {
@@ -44,22 +67,15 @@ impl<'a> NewModules<'a> {
                 )
             };
             let Ok(module) = made else {
-                replacements.note_failed(&swap);
+                replacements.note_failed(&swap, "the driver did not take the module");
                 continue;
             };
             self.handles.push(module);
-            // SAFETY: the parts have stages after the linked ones only if the info's own are in
-            // use, and have them in the same order. The stage's chain is valid as the info is.
-            let (stage, chain) = unsafe {
-                let stage = info.stage_to_edit(swap.stage - linked, arena);
-                let chain = Chain::new(stage.p_next);
-                (stage, chain)
-            };
             stage.p_name = arena
                 .alloc_slice_copy(&[swap.entry_point, &[0]].concat())
                 .as_ptr()
                 .cast();
-            (stage.module, stage.p_next) = (module, without_code(chain, arena));
+            (stage.module, stage.p_next) = (module, chain.head());
             parts.stages[swap.stage].replace(swap.shader.module.clone(), swap.entry_point);
             replacements.note_done(&swap);
         }
@@ -67,27 +83,13 @@ impl<'a> NewModules<'a> {
     }
 }
 
-/// A stage's chain may hold its code or an identifier of that. This keeps the nodes that bear on
-/// how any code runs.
-fn without_code(chain: Chain<'_>, arena: &Bump) -> *const std::ffi::c_void {
-    let mut head: *const std::ffi::c_void = std::ptr::null();
-    if let Some(&node) = chain.find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>() {
-        head = from_ref(
-            arena.alloc(vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo {
-                p_next: head.cast_mut(),
-                ..node
-            }),
-        )
-        .cast();
-    }
-    if let Some(&node) = chain.find::<vk::PipelineRobustnessCreateInfoEXT>() {
-        head = from_ref(arena.alloc(vk::PipelineRobustnessCreateInfoEXT {
-            p_next: head,
-            ..node
-        }))
-        .cast();
-    }
-    head
+/// A stage's chain may hold its code or an identifier of that, and nodes that speak of either.
+fn without_code<'a>(mut chain: Chain<'a>, arena: &'a Bump) -> Result<Chain<'a>, UnknownNode> {
+    chain.remove::<vk::ShaderModuleCreateInfo>(arena)?;
+    chain.remove::<vk::PipelineShaderStageModuleIdentifierCreateInfoEXT>(arena)?;
+    chain.remove::<vk::ShaderModuleValidationCacheCreateInfoEXT>(arena)?;
+    chain.remove::<vk::DebugUtilsObjectNameInfoEXT>(arena)?;
+    Ok(chain)
 }
 
 impl Drop for NewModules<'_> {
