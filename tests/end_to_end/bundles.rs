@@ -55,7 +55,12 @@ fn it_holds_what_a_maintainer_needs(bench: &mut Bench) {
         "--- deck\n+++ vega\n",
     );
     assert_contains(&read("pipelines/vega/*/new/pipeline.txt"), "0 = 1600");
-    bench.shell("for module in out/pipelines/vega/*/*/*.spv; do spirv-val $module; done; tickline compare out/captures/*").succeeded();
+    bench
+        .shell("for module in out/pipelines/vega/*/*/*.spv; do spirv-val $module; done")
+        .succeeded();
+    let sent = bench.json("cat out/comparison.json");
+    let again = bench.json("tickline compare --json out/captures/deck out/captures/vega");
+    assert_eq!(again["pipelines"], sent[0]["pipelines"]);
 }
 
 fn an_anonymous_one_holds_no_name(bench: &mut Bench) {

@@ -2,7 +2,7 @@
 
 use super::variants::Variant;
 use crate::capture_file::CaptureFile;
-use crate::compare::{self, literal, runs::run_stem};
+use crate::compare::{self, literal, runs::TURNS_FILE, runs::run_stem};
 use crate::new_file::NewFile;
 use crate::text::{self, counted, inert};
 use crate::{platform, shader};
@@ -39,18 +39,25 @@ impl Bundle<'_> {
                 serde_json::to_vec_pretty(self.comparisons)?,
             ),
         ];
-        let mut pipelines = 0;
+        let (mut pipelines, mut changed) = (0, 0);
         for comparison in self.comparisons {
-            for matched in comparison
-                .pipelines
-                .iter()
-                .filter(|it| has_changed(it))
-                .take(MOST_PIPELINES)
-            {
+            let all = comparison.pipelines.iter().filter(|it| has_changed(it));
+            changed += all.clone().count() as u64;
+            for matched in all.take(MOST_PIPELINES) {
                 files.extend(self.files_of(comparison, matched)?);
                 pipelines += 1;
             }
         }
+        // With these, `compare` on the unpacked captures comes to the same verdicts.
+        for side in self.sides {
+            let name = format!("captures/{}/{TURNS_FILE}", side.name);
+            files.push((name, serde_json::to_vec(&side.turns)?));
+        }
+        let cut = if pipelines < changed {
+            format!("{pipelines} of the ")
+        } else {
+            String::new()
+        };
         let captures = Vec::from_iter(self.sides.iter().flat_map(|side| self.captures_of(side)));
         let names = files
             .iter()
@@ -58,14 +65,14 @@ impl Bundle<'_> {
             .chain(captures.iter().map(|(name, _)| name));
         let listing = String::from_iter(names.map(|name| format!("- {}\n", literal(name))));
         let holds = format!(
-            "{}, the comparison, the machine's CPU and kernel, and {} of {}",
+            "{}, the comparison, the machine's CPU and kernel, and {} of {cut}{}",
             counted(captures.len() as u64, "capture", "captures"),
             if self.is_anonymous {
                 "the state"
             } else {
                 "the command, the variants' variables, and the code, state and disassembly"
             },
-            counted(pipelines, "changed pipeline", "changed pipelines")
+            counted(changed, "changed pipeline", "changed pipelines")
         );
         let also = if self.is_anonymous {
             ""

@@ -68,14 +68,10 @@ impl Series {
             );
             if turn < plan.max_runs
                 && plan.looks().any(|look| look == turn)
-                && series.is_decided(options)
+                && let Some(end) = series.reason_to_end(options)
             {
-                bar.suspend(|| {
-                    text::say(&format!(
-                        "decided after {}",
-                        text::counted(turn.into(), "run", "runs")
-                    ))
-                });
+                let runs = text::counted(turn.into(), "run", "runs");
+                bar.suspend(|| text::say(&format!("{end} after {runs}")));
                 break;
             }
         }
@@ -136,10 +132,13 @@ impl Series {
     }
 
     /// More runs would not help a comparison that cannot be made.
-    fn is_decided(&self, options: &Options) -> bool {
+    fn reason_to_end(&self, options: &Options) -> Option<&'static str> {
         let comparisons = self.sides[1..]
             .iter()
             .filter_map(|side| options.compare(&self.sides[0], side).ok());
-        comparisons.into_iter().all(|it| it.is_known())
+        match Vec::from_iter(comparisons).as_slice() {
+            [] => Some("stopped, with nothing to compare"),
+            all => all.iter().all(|it| it.is_known()).then_some("decided"),
+        }
     }
 }

@@ -9,7 +9,7 @@ use tickline_analysis::report::Report;
 use tickline_symbols::Symbols;
 
 /// `bench` leaves this beside a variant's captures, so that `compare` comes to the same verdicts.
-const TURNS_FILE: &str = "turns.json";
+pub const TURNS_FILE: &str = "turns.json";
 
 pub fn run_stem(turn: u32) -> String {
     format!("run-{turn:02}")
