@@ -7,11 +7,12 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Simulated] =>
         a_planted_hang_is_named_exactly, a_hang_is_named_after_the_device_is_lost,
         a_long_kernel_is_no_hang, a_hang_saves_the_ring, a_lost_device_saves_the_ring,
-        a_coarser_level_names_the_suspects,
+        a_coarser_level_names_the_suspects, a_repeated_buffer_cannot_tell, a_sudden_loss_cannot_tell,
+        work_behind_a_long_kernel_is_no_hang,
     );
     tests!(suite, &[SimulatedCopying] => a_copying_driver_says_that_it_cannot_tell);
     tests!(suite, &[Simulated, Lavapipe26] => a_semaphore_that_nobody_signals);
-    tests!(suite, &[Lavapipe22] => a_program_that_stops_submitting, a_pause_is_no_hang);
+    tests!(suite, &[Lavapipe22] => a_program_that_stops_submitting, a_pause_is_no_hang, only_a_forced_exit_keeps_a_silence);
 }
 
 const FOR_EVER_MS: u64 = 3_600_000;
@@ -191,6 +192,26 @@ fn a_copying_driver_says_that_it_cannot_tell(bench: &mut Bench) {
     );
 }
 
+fn a_repeated_buffer_cannot_tell(bench: &mut Bench) {
+    plant(bench, 1, 1, FOR_EVER_MS, false);
+    let mut program = Scripted::start(bench, "-o repeated.tkl --hang-time 600ms");
+    program.tell("hold 3").send("release");
+    let capture = kill_once_hung(bench, program, "repeated.tkl", "gpu");
+    assert_contains(&finding_text(&capture), "submitted more than once");
+}
+
+fn a_sudden_loss_cannot_tell(bench: &mut Bench) {
+    plant(bench, 3, 4, 0, true);
+    let mut program = Scripted::start(bench.without_validation(), "-o lost.tkl");
+    program.send("steps 9");
+    program.finish();
+    let capture = Capture::read(bench, "lost.tkl");
+    assert_contains(
+        &finding_text(&capture),
+        "a lost device's timestamps are undefined",
+    );
+}
+
 fn a_semaphore_that_nobody_signals(bench: &mut Bench) {
     let mut program = Scripted::start(bench, "-o held.tkl --hang-time 600ms");
     program.tell("frames 2").tell("hold 1");
@@ -227,4 +248,30 @@ fn a_pause_is_no_hang(bench: &mut Bench) {
         Capture::read(bench, "paused.tkl").report["hangs"],
         json!([])
     );
+}
+
+fn only_a_forced_exit_keeps_a_silence(bench: &mut Bench) {
+    for (exit, files) in [("exit", 0), ("exit-elsewhere", 1)] {
+        let mut program =
+            Scripted::start(bench, "-o hung.tkl --ring 1min --after 0 --hang-time 500ms");
+        program.tell("frames 5");
+        eventually("the ring is saved", || bench.files(".tkl").pop());
+        program.send(exit);
+        program.finish();
+        assert_eq!(bench.files(".tkl").len(), files, "{exit}");
+    }
+    assert_eq!(
+        Capture::read(bench, "hung.tkl").report["hangs"][0]["kind"],
+        "no_submits"
+    );
+}
+
+fn work_behind_a_long_kernel_is_no_hang(bench: &mut Bench) {
+    bench.simulate(
+        json!({ "queues": 2, "hang": { "command": 1, "ms": 3000, "loses_device": false } }),
+    );
+    let line = "tickline run -o ring.tkl --ring 10s --after 500ms --hang-time 600ms -- tickline-workload several_queues";
+    let ran = bench.run(line).succeeded();
+    assert_contains(&ran.stderr, "the first of 2 triggers");
+    assert_eq!(bench.files(".tkl"), [""; 0]);
 }

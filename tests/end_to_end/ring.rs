@@ -14,7 +14,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22] =>
         a_healthy_run_writes_nothing, close_triggers_share_a_file, the_number_of_files_is_limited,
         their_size_is_limited, memory_is_bounded, a_full_disk_costs_one_line, toggle_starts_and_stops,
-        a_range_by_time, bad_settings_are_named,
+        a_range_by_time, bad_settings_are_named, the_guides_recipe_catches_a_stall,
     );
 }
 
@@ -102,6 +102,19 @@ fn a_stall_saves_it(bench: &mut Bench) {
             .any(|it| it["frame"] == 40)
     );
     assert_eq!(capture.assert_all_measured().executed().draws, 79);
+}
+
+fn the_guides_recipe_catches_a_stall(bench: &mut Bench) {
+    let line = "tickline run -o stall.tkl --ring 30s --trigger 3x --budget 2% -- tickline-workload stalls 1 40";
+    bench.run(line).succeeded();
+    // A busy machine may add stalls of its own.
+    let has_stall = |capture: &Capture| {
+        let lists = ["triggers", "hitches"].map(|list| capture.report[list].as_array().unwrap());
+        lists
+            .iter()
+            .all(|list| list.iter().any(|it| it["frame"] == 40))
+    };
+    assert!(read_all(bench).iter().any(has_stall));
 }
 
 fn a_request_saves_it(bench: &mut Bench) {
@@ -309,6 +322,12 @@ fn a_range_by_time(bench: &mut Bench) {
             )),
             by_frame
         );
+        let file = &capture.file;
+        let script = format!(
+            "tickline export --time {range} {file} -o time.csv; tickline export --frames 40 {file} -o frame.csv
+            cmp time.csv frame.csv; rm time.csv frame.csv"
+        );
+        bench.shell(&script).succeeded();
     }
     bench
         .run(&format!("tickline report --time 900..901 {}", capture.file))

@@ -2,6 +2,7 @@
 
 use super::{Journal, last_save, programs};
 use crate::{platform, text};
+use std::collections::BTreeSet;
 use std::io::{self, BufReader};
 use std::path::Path;
 use std::process::ExitStatus;
@@ -18,6 +19,9 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// Ctrl-C reaches a launcher and its game at once, and only the launcher's status shows that.
 const DEATH_DELAY: Duration = Duration::from_millis(200);
 
+/// A program that is stopped or busy may miss a search.
+const SEARCH_PERIOD: Duration = Duration::from_secs(1);
+
 pub struct Keeper<'a> {
     launcher: u32,
     /// This is the launched program, whose status will be known.
@@ -30,6 +34,9 @@ pub struct Keeper<'a> {
     journal_bytes: usize,
     rings_begun: usize,
     needs_search: bool,
+    searched: Instant,
+    /// These processes have a ring at work, by the journal.
+    with_ring: BTreeSet<u32>,
 }
 
 struct Mirror {
@@ -54,17 +61,25 @@ impl<'a> Keeper<'a> {
             journal_bytes: 0,
             rings_begun: 0,
             needs_search: false,
+            searched: Instant::now(),
+            with_ring: BTreeSet::new(),
         }
     }
 
     pub fn take_turn(&mut self, journal: &mut Journal) {
         self.collect_ended();
         if std::mem::replace(&mut self.journal_bytes, journal.drain()) != self.journal_bytes {
-            let begun = journal
-                .places()
-                .iter()
-                .filter(|it| it.kind == PlaceKind::RingAtWork)
-                .count();
+            let mut begun = 0;
+            for place in journal.places() {
+                match place.kind {
+                    PlaceKind::RingAtWork => {
+                        begun += 1;
+                        self.with_ring.insert(place.pid);
+                    }
+                    PlaceKind::RingAtRest => _ = self.with_ring.remove(&place.pid),
+                    _ => {}
+                }
+            }
             self.needs_search |= std::mem::replace(&mut self.rings_begun, begun) != begun;
         }
         let is_due = |(process, _, since): &mut (Process, Ring, Instant)| {
@@ -73,6 +88,11 @@ impl<'a> Keeper<'a> {
         };
         for (process, ring, _) in Vec::from_iter(self.ended.extract_if(.., is_due)) {
             self.save_if_dead(journal, &process, &ring, None);
+        }
+        if self.searched.elapsed() >= SEARCH_PERIOD {
+            self.searched = Instant::now();
+            let is_missed = |&pid: &u32| !self.has_mirror(pid) && platform::runs_with_layer(pid);
+            self.needs_search |= self.with_ring.iter().any(is_missed);
         }
         if std::mem::take(&mut self.needs_search) {
             self.search();
@@ -100,11 +120,14 @@ impl<'a> Keeper<'a> {
         }
     }
 
+    fn has_mirror(&self, pid: u32) -> bool {
+        self.mirrors.iter().any(|mirror| mirror.pid == pid)
+    }
+
     fn search(&mut self) {
         for (endpoint, status) in programs::launched_by(self.launcher) {
             let has_ring = status.ring.is_some() && status.state == State::Capturing;
-            let is_known = self.mirrors.iter().any(|mirror| mirror.pid == endpoint.pid);
-            if has_ring && !is_known {
+            if has_ring && !self.has_mirror(endpoint.pid) {
                 let pid = endpoint.pid;
                 let receive = move || mirror::receive(BufReader::new(&endpoint.ask_for_mirror()?));
                 self.mirrors.push(Mirror {

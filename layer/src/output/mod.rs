@@ -5,6 +5,7 @@ mod allowance;
 mod file;
 mod name;
 mod open_capture;
+mod patience;
 mod ring;
 mod save;
 mod saves;

@@ -3,6 +3,7 @@
 use super::Origin;
 use super::file::Appended;
 use super::open_capture::OpenCapture;
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -25,8 +26,8 @@ pub struct Save {
     window: Window,
     pub first_trigger: Trigger,
     pub triggers: u64,
-    /// This is the id of the hang that is the only reason for the file.
-    pub sole_hang: Option<u32>,
+    /// If hangs are the only reason for the file, these are the ids of those that have not ended.
+    pub only_hangs: Option<BTreeSet<u32>>,
     /// It takes new entries until the first of these times, which is never put off past the second.
     ends_ns: u64,
     latest_end_ns: u64,
@@ -49,7 +50,7 @@ impl Save {
             output: OpenCapture::create(origin, SystemTime::now(), &window.process)?,
             window,
             triggers: 0,
-            sole_hang: trigger.hang.filter(|_| trigger.cause == TriggerCause::Hang),
+            only_hangs: Some(BTreeSet::new()),
             ends_ns: u64::MAX,
             latest_end_ns: trigger.time_ns + after_ns + LONGEST_IN_RINGS * ring_ns,
             first_trigger: trigger,
@@ -72,8 +73,10 @@ impl Save {
     /// The record goes ahead of what is waiting, so that even a cut file says why it exists.
     pub fn add_trigger(&mut self, trigger: &Trigger) -> io::Result<()> {
         self.triggers += 1;
-        self.sole_hang
-            .take_if(|&mut hang| trigger.hang != Some(hang) || trigger.cause != TriggerCause::Hang);
+        match &mut self.only_hangs {
+            Some(hangs) if trigger.cause == TriggerCause::Hang => hangs.extend(trigger.hang),
+            _ => self.only_hangs = None,
+        }
         // A program seldom lives long after losing its device.
         self.ends_ns = match trigger.cause {
             TriggerCause::DeviceLost => 0,

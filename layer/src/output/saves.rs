@@ -1,5 +1,6 @@
 //! Decides which file each of a ring's triggers goes to, and sees those files through.
 
+use super::patience::Patience;
 use super::save::Save;
 use super::{Allowance, Origin};
 use crate::messages::say;
@@ -11,22 +12,18 @@ use std::time::Duration;
 use tickline_capture::model::{Hang, Trigger, TriggerCause};
 use tickline_capture::ring::{Entry, Window};
 
-/// A standstill has to last this many times the longest that has ended by itself. Otherwise a
-/// program with long kernels would have a file written and removed for each.
-const HANG_FACTOR: u64 = 2;
-
 pub struct Saves {
     origin: Origin,
     allowance: &'static Allowance,
     open: Option<Save>,
     /// These have had the ring saved, and have not ended.
     hangs: Vec<KnownHang>,
-    longest_ended_hang_ns: u64,
+    patience: Patience,
 }
 
 struct KnownHang {
     id: u32,
-    /// This is the finished file that has no other reason, with its size.
+    /// This is the finished file that has no other reason than hangs, with its size.
     file: Option<(PathBuf, u64)>,
 }
 
@@ -37,7 +34,7 @@ impl Saves {
             allowance,
             open: None,
             hangs: Vec::new(),
-            longest_ended_hang_ns: 0,
+            patience: Patience::new(origin.settings.hang_time),
         }
     }
 
@@ -98,7 +95,7 @@ impl Saves {
     pub fn note_hang(&mut self, hang: &Hang) -> Option<Trigger> {
         let lasted_ns = hang.seen_ns.saturating_sub(hang.since_ns);
         if hang.is_over {
-            self.longest_ended_hang_ns = self.longest_ended_hang_ns.max(lasted_ns);
+            self.patience.note_end(hang.kind, lasted_ns);
             self.withdraw(hang.id, lasted_ns);
             return None;
         }
@@ -108,7 +105,7 @@ impl Saves {
             .as_ref()
             .is_some_and(|batch| batch.is_device_lost);
         let is_known = self.hangs.iter().any(|known| known.id == hang.id);
-        if is_lost || is_known || lasted_ns < HANG_FACTOR * self.longest_ended_hang_ns {
+        if is_lost || is_known || lasted_ns < self.patience.ns_for(hang.kind) {
             return None;
         }
         self.hangs.push(KnownHang {
@@ -128,15 +125,21 @@ impl Saves {
     /// Nobody can tell a hang from a long kernel while it lasts, so the file is written to be safe,
     /// and is removed if the work goes on.
     fn withdraw(&mut self, id: u32, lasted_ns: u64) {
-        if let Some(save) = self.open.take_if(|save| save.sole_hang == Some(id)) {
+        let has_no_reason_left = |save: &mut Save| {
+            let hangs = save.only_hangs.as_mut();
+            hangs.is_some_and(|hangs| hangs.remove(&id) && hangs.is_empty())
+        };
+        if let Some(save) = self.open.take_if(has_no_reason_left) {
             self.allowance.pass_over(save.triggers, "the work went on");
             save.output.file.remove();
         }
-        for (path, bytes) in self
+        let file = self
             .hangs
             .extract_if(.., |it| it.id == id)
-            .filter_map(|it| it.file)
-        {
+            .find_map(|it| it.file);
+        // The queues that wait for a long kernel stand still with it, and share its file.
+        let is_shared = self.hangs.iter().any(|other| other.file == file);
+        if let Some((path, bytes)) = file.filter(|_| !is_shared) {
             if std::fs::remove_file(&path).is_ok() {
                 let lasted = Duration::from_nanos(lasted_ns);
                 say(format_args!(
@@ -187,11 +190,8 @@ impl Saves {
             save.reason()
         ));
         self.allowance.add_file(path, bytes, save.triggers);
-        if let Some(hang) = self
-            .hangs
-            .iter_mut()
-            .find(|hang| save.sole_hang == Some(hang.id))
-        {
+        let is_its_reason = |id| save.only_hangs.as_ref().is_some_and(|it| it.contains(&id));
+        for hang in self.hangs.iter_mut().filter(|hang| is_its_reason(hang.id)) {
             hang.file = Some((path.into(), bytes));
         }
     }

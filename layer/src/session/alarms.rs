@@ -52,9 +52,12 @@ impl Alarms {
         }
     }
 
-    /// The program is done with Vulkan, at least for now.
-    pub fn pause(&mut self, now_ns: u64) {
-        self.note_activity(now_ns);
+    /// The program is done with Vulkan, at least for now. Only if it got there by itself has its
+    /// silence ended well.
+    pub fn pause(&mut self, now_ns: u64, is_by_itself: bool) {
+        if is_by_itself {
+            self.note_activity(now_ns);
+        }
         self.silence = None;
     }
 

@@ -282,10 +282,10 @@ impl Gate {
     }
 
     /// The next submit takes the watch up again.
-    pub fn pause_watching(&mut self, now_ns: u64) {
+    pub fn pause_watching(&mut self, now_ns: u64, is_by_itself: bool) {
         self.watcher = None;
         if let Some(alarms) = self.alarms() {
-            alarms.pause(now_ns);
+            alarms.pause(now_ns, is_by_itself);
         }
     }
 

@@ -172,7 +172,12 @@ impl Session {
     }
 
     fn complete_captures(&self, reason: StopReason) {
-        self.gate.lock().pause_watching(platform::now_ns());
+        // A watchdog ends a hung program from another thread, and so does Ctrl-C on Windows.
+        let is_by_itself =
+            !self.exit.has_begun() || platform::thread_id() == self.process.main_thread;
+        self.gate
+            .lock()
+            .pause_watching(platform::now_ns(), is_by_itself);
         self.tick();
         let captures = self.gate.lock().captures().to_vec();
         let until_ns = platform::now_ns() + DISK_PATIENCE_NS;

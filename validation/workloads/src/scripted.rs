@@ -12,7 +12,7 @@
 //! - `stream`: runs frames for ever, and prints the time at which each had finished;
 //! - `save-ring`, through the layer's own function;
 //! - `close-descriptors` and `use-up-descriptors`;
-//! - `exit`, which destroys nothing first, and `abort`.
+//! - `exit`, which destroys nothing first, `exit-elsewhere` on another thread, and `abort`.
 //!
 //! Its first frame, and its last when the input ends, are the scene's own.
 
@@ -77,6 +77,7 @@ pub unsafe fn scripted() -> Result<()> {
                 ["use-up-descriptors"] => {
                     std::mem::forget(crate::process_state::use_up_descriptors())
                 }
+                ["exit-elsewhere"] => drop(std::thread::spawn(|| std::process::exit(3)).join()),
                 ["abort"] => std::process::abort(),
                 ref other => bail!("{other:?} is no command"),
             }
