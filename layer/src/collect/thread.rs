@@ -123,7 +123,9 @@ impl CollectorThread {
 
     /// `started` is when all devices were hurried. Returns how many captured batches it gave up on.
     pub fn drain_and_suspend(&self, started: Instant) -> u64 {
-        self.wait_while_work_completes(started);
+        if !platform::may_driver_be_detached() {
+            self.wait_while_work_completes(started);
+        }
         self.change_unless_idle(Mode::Suspended);
         // The thread may be stuck in the driver, on a lock that was held by a thread which Wine has
         // ended.

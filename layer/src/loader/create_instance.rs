@@ -189,6 +189,7 @@ pub unsafe extern "system" fn destroy(
     if instance.is_null() {
         return;
     }
+    platform::note_end_of_instance();
     // SAFETY: the instance is live (VUID-vkDestroyInstance-instance-parameter), and the program
     // synchronizes this last use of it, so no hook holds its entry.
     unsafe {

@@ -21,7 +21,12 @@ pub struct Account {
     blocked_in: ThreadState,
     /// This much of a wait for a core was counted before the kernel had added it.
     queued_ahead_ns: u64,
+    /// This much of its running came in a step too large for one look, and goes to the next.
+    ran_over_ns: u64,
 }
+
+/// Windows adds to a thread's time in steps of up to this.
+const COARSEST_STEP_NS: u64 = 16_000_000;
 
 impl Account {
     pub fn new(counters: Counters, sighting: Sighting) -> Self {
@@ -32,6 +37,7 @@ impl Account {
                 .filter(|it| it.is_blocked())
                 .unwrap_or(ThreadState::Unknown),
             queued_ahead_ns: 0,
+            ran_over_ns: 0,
         }
     }
 
@@ -49,10 +55,13 @@ impl Account {
             sighting.state,
         );
         let mut times = StateTimes::default();
-        let ran_ns = counters
-            .ran_ns
-            .saturating_sub(earlier.ran_ns)
-            .min(elapsed_ns);
+        let counted_ns =
+            counters.ran_ns.saturating_sub(earlier.ran_ns) + std::mem::take(&mut self.ran_over_ns);
+        let ran_ns = counted_ns.min(elapsed_ns);
+        // Where the system tells the state, a late count is made up for by that.
+        if now == ThreadState::Unknown {
+            self.ran_over_ns = (counted_ns - ran_ns).min(COARSEST_STEP_NS);
+        }
         let mut queued_ns = counters.queued_ns.saturating_sub(earlier.queued_ns);
         let has_had_turn = counters.turns != earlier.turns;
         if has_had_turn {
@@ -126,6 +135,12 @@ mod tests {
             ),
             [(Running, 2), (Preempted, 23), (Waiting, 5)]
         );
+    }
+
+    #[test]
+    fn a_coarse_clock_loses_none_of_the_running() {
+        let looks = [16, 16, 32, 48, 48].map(|ran| ([ran, 0, 0], Unknown, Gap::Ordinary));
+        assert_eq!(times(Unknown, &looks)[0], (Running, 46));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The program's rhythm of frames, which tells the watcher when one is late.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use tickline_capture::model::{Frame, FrameEnd};
 
 const REMEMBERED_FRAMES: usize = 64;
@@ -44,13 +44,13 @@ impl Pulse {
         self.are_submits
             .store(frame.ended_by == FrameEnd::Submit, Relaxed);
         self.start_ns.store(frame.end_ns, Relaxed);
-        self.frame.store(frame.index + 1, Relaxed);
+        self.frame.store(frame.index + 1, Release);
     }
 
     /// A frame is late well before it is a hitch, so that most of a hitch is seen closely. Start-up
     /// is late from the first, which keeps it out of what threads usually do.
     pub fn beat(&self) -> Beat {
-        let (frame, start_ns) = (self.frame.load(Relaxed), self.start_ns.load(Relaxed));
+        let (frame, start_ns) = (self.frame.load(Acquire), self.start_ns.load(Relaxed));
         let mut lengths_us = self.lengths_us.each_ref().map(|it| it.load(Relaxed));
         lengths_us.sort_unstable_by(|one, other| other.cmp(one));
         let known = lengths_us.partition_point(|&length| length > 0);

@@ -12,7 +12,8 @@ const MOST_THREADS: usize = 400;
 const NAME_LIFE_NS: u64 = 5_000_000_000;
 const EARLY_READINGS_OF_NAME: u32 = 3;
 /// A program's own threads may have names that start alike, so these are listed whole.
-const OWN_THREADS: [&[u8]; 7] = [
+const OWN_THREADS: [&[u8]; 8] = [
+    b"tickline-mirror",
     b"tickline-gpu",
     b"tickline-write",
     b"tickline-watch",

@@ -119,6 +119,13 @@ pub fn is_last_thread() -> bool {
     false
 }
 
+pub fn note_end_of_instance() {}
+
+/// Exit handlers run before any library's destructors here.
+pub fn may_driver_be_detached() -> bool {
+    false
+}
+
 pub fn thread_name() -> String {
     let mut name = [0; 16];
     // SAFETY: the kernel writes at most 16 bytes.

@@ -15,6 +15,7 @@ use windows_sys::Win32::System::SystemServices::{
 
 static EXIT_HANDLER: OnceLock<extern "C" fn()> = OnceLock::new();
 static IS_LAST_THREAD: AtomicBool = AtomicBool::new(false);
+static HAS_LOST_INSTANCE: AtomicBool = AtomicBool::new(false);
 static THREADS_STARTED: AtomicU64 = AtomicU64::new(0);
 
 #[unsafe(no_mangle)]
@@ -42,6 +43,16 @@ extern "system" fn DllMain(library: HINSTANCE, reason: u32, _: *mut c_void) -> i
 /// Whatever lock another thread held is then held for good, and no new thread can start.
 pub fn is_last_thread() -> bool {
     IS_LAST_THREAD.load(SeqCst)
+}
+
+pub fn note_end_of_instance() {
+    HAS_LOST_INSTANCE.store(true, SeqCst);
+}
+
+/// Libraries are detached from the newest to the oldest. The driver is older than the layer unless
+/// it went with an earlier instance and was loaded again, while the layer stayed.
+pub fn may_driver_be_detached() -> bool {
+    is_last_thread() && HAS_LOST_INSTANCE.load(SeqCst)
 }
 
 /// This rises whenever a thread starts.

@@ -8,7 +8,7 @@ mod thread_probe;
 mod threads;
 
 pub use binaries::{count_of_loads, library_of, loaded_binaries, loader_version, own_library_path};
-pub use lifetime::{at_exit, is_last_thread};
+pub use lifetime::{at_exit, is_last_thread, may_driver_be_detached, note_end_of_instance};
 pub use mutex::Mutex;
 pub use standard_error::StandardError;
 pub use thread_probe::{Probe, Probes, main_thread_id, thread_name, thread_time_ns};

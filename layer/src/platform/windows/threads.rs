@@ -4,7 +4,11 @@ use crate::platform::Descriptors;
 use std::arch::asm;
 use std::ffi::CStr;
 use std::io;
+use std::os::windows::io::AsRawHandle;
+use std::sync::atomic::{Ordering, fence};
 use std::thread::{Builder, JoinHandle};
+use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
+use windows_sys::Win32::System::Threading::WaitForSingleObject;
 
 /// The driver runs on these threads too. Only what is used takes memory.
 const STACK_BYTES: usize = 8 << 20;
@@ -22,11 +26,14 @@ impl Thread {
         self.0.is_finished()
     }
 
+    /// This waits for the work and not for the thread, whose very end takes the system loader's
+    /// lock. A library that destroys its device while it is unloaded holds that.
     pub fn join(self) {
-        // The standard library panics over a thread that the system has ended.
-        if !super::is_last_thread() {
-            let _ = self.0.join();
-        }
+        // SAFETY: the handle is open.
+        let runs_on = || unsafe { WaitForSingleObject(self.0.as_raw_handle(), 1) } == WAIT_TIMEOUT;
+        while !super::is_last_thread() && !self.is_finished() && runs_on() {}
+        // What the thread wrote is read next, and `is_finished` orders nothing.
+        fence(Ordering::Acquire);
     }
 }
 
