@@ -379,7 +379,7 @@ fn filters_match_what_shows(bench: &mut Bench) {
 /// end.
 fn drawn_texts(browser: &mut Browser, canvas: &str, width: u32) -> Vec<(String, f64, f64)> {
     browser.evaluate(&format!(
-        "{{ window.drawn = []; const pen = {canvas}.getContext('2d'); pen.fillText = (text, x) => drawn.push([text, x, x + pen.measureText(text).width]); null }}"
+        "{{ window.drawn = []; const pen = {canvas}.getContext('2d'); pen.fillText = (text, x) => innerWidth === {width} && drawn.push([text, x, x + pen.measureText(text).width]); null }}"
     ));
     browser.ask(&format!(
         "page.setViewportSize({{ width: {width}, height: 720 }})"
@@ -427,11 +427,18 @@ fn no_number_is_cut(bench: &mut Bench) {
     browser.await_text("#frame h2", "Frame 250");
     for width in [1000, 700, 500, 380] {
         for (text, left, right) in drawn_texts(&mut browser, "timeline", width) {
-            let is_cut = text.strip_suffix('…').is_some_and(|rest| {
-                rest.ends_with([' ', '.']) && rest.contains("  ")
-                    || rest.ends_with("32")
-                    || rest.ends_with("25")
-            });
+            // Two spaces part a name from its figure, and these are the starts of the names'
+            // numbers.
+            let (name, figure) = text.split_once("  ").unwrap_or((&text, "0 ns"));
+            let is_time = |it: &str| {
+                [" ns", " µs", " ms", " s"]
+                    .iter()
+                    .any(|unit| it.ends_with(unit))
+            };
+            let is_cut_name = [" 3", " 32", "x2", "x20", " 2", " 24", " 25"]
+                .iter()
+                .any(|end| name.trim_end_matches('…').ends_with(end));
+            let is_cut = !is_time(figure) || is_cut_name;
             assert!(
                 !is_cut && left >= 0.0 && right <= f64::from(width),
                 "{text} from {left} to {right}"

@@ -38,7 +38,15 @@ pub fn run_all(filter: Option<&str>) -> Result<()> {
     if wants("installing") {
         install_from_git()?;
     }
-    run(end_to_end(&rig).args(filter))
+    // The programs for those tests would be missing, or left over from an earlier build.
+    let mut tests = end_to_end(&rig);
+    for part in ["on_foreign", "installing"]
+        .into_iter()
+        .filter(|part| !wants(part))
+    {
+        tests.args(["--skip", part]);
+    }
+    run(tests.args(filter))
 }
 
 /// The end-to-end suite itself says which of its tests are the quick ones.
