@@ -8,6 +8,7 @@ pub fn register(suite: &mut Suite) {
         install_uses_the_registry, the_unpacked_zip_runs, paths_in_any_script, function_keys,
         ctrl_c_closes_the_capture, a_launchers_game_is_followed, bench_ends_a_whole_tree,
         threads_are_timed_and_stacks_refused, elevation_is_named_as_the_cause, the_doctor_finds_all_well,
+        the_desktop_is_not_followed,
     );
 }
 
@@ -131,6 +132,18 @@ fn a_launchers_game_is_followed(bench: &mut Bench) {
         report.contains(r#""complete": true"#).then_some(())
     });
     assert_eq!(Capture::read(bench, "game.tkl").executed().dispatches, 200);
+}
+
+/// Wine starts its desktop from the first process that needs one, which puts it in the launch's job.
+fn the_desktop_is_not_followed(bench: &mut Bench) {
+    bench.run("wine taskkill /f /im explorer.exe");
+    let ran = bench
+        .run("tickline run -- tickline-workload no_work")
+        .succeeded();
+    assert!(!ran.stderr.contains("explorer.exe"), "{}", ran.stderr);
+    // The brackets keep the search from finding itself.
+    let follower = bench.run_words(&["pgrep", "--full", "[t]ickline.exe follow"]);
+    assert_eq!(follower.code, Some(1));
 }
 
 fn bench_ends_a_whole_tree(bench: &mut Bench) {

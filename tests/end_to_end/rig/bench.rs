@@ -7,10 +7,11 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use tickline_shaders::{Counts, Outcome};
 
 /// Only a hang takes this long.
-const TIME_LIMIT_SECONDS: &str = "300";
+const TIME_LIMIT_SECONDS: u64 = 300;
 
 /// A file that Cargo built beside these tests.
 pub fn built(name: &str) -> PathBuf {
@@ -247,10 +248,14 @@ impl Bench {
         {
             let _ = fs::remove_file(self.path("sim.log"));
         }
-        let output = self
-            .command(&[&["timeout", "--signal=KILL", TIME_LIMIT_SECONDS], words].concat())
-            .output()
-            .unwrap();
+        let limit = TIME_LIMIT_SECONDS.to_string();
+        let mut command = self.command(&[&["timeout", "--signal=KILL", &limit], words].concat());
+        // A process that outlives the command may keep its pipes open, and `timeout` cannot end that.
+        let (sender, receiver) = std::sync::mpsc::channel();
+        std::thread::spawn(move || sender.send(command.output().unwrap()));
+        let output = receiver
+            .recv_timeout(Duration::from_secs(TIME_LIMIT_SECONDS + 5))
+            .unwrap_or_else(|_| panic!("the output of {words:?} did not end"));
         assert_eq!(self.simulation_log("violation"), [""; 0]);
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
         Ran {

@@ -31,7 +31,11 @@ fn is_quick(name: &str) -> bool {
 pub(super) struct Unsupported;
 
 #[derive(Default)]
-pub struct Suite(Vec<Trial>);
+pub struct Suite {
+    sharing: Vec<Trial>,
+    /// These run last, since each would otherwise leave a core idle while it waits for its turn.
+    alone: Vec<Trial>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Needs {
@@ -87,13 +91,19 @@ fn missing_part(stack: Stack, needs: Needs) -> Option<&'static str> {
 impl Suite {
     pub fn add(&mut self, name: &str, stacks: &[Stack], needs: Needs, test: fn(&mut Bench)) {
         let is_native = std::env::var_os(NATIVE_VARIABLE).is_some();
+        let is_alone = matches!(needs, Needs::TheMachineAlone | Needs::Wine);
+        let trials = if is_alone {
+            &mut self.alone
+        } else {
+            &mut self.sharing
+        };
         for &stack in stacks
             .iter()
             .filter(|&&stack| (stack == Stack::Native) == is_native)
         {
             let name =
                 format!("{}::on_{stack:?}", name.trim_start_matches("end_to_end::")).to_lowercase();
-            self.0.push(Trial::ignorable_test(name, move || {
+            trials.push(Trial::ignorable_test(name, move || {
                 if let Some(lack) = missing_part(stack, needs) {
                     return match std::env::var_os("CI") {
                         Some(_) => Err(format!("CI must have {lack}").into()),
@@ -106,7 +116,7 @@ impl Suite {
                     return Ok(Completion::ignored_with("this system allows no namespaces"));
                 }
                 let _windows = stack.is_windows().then(|| WINDOWS.lock());
-                let _guards = if matches!(needs, Needs::TheMachineAlone | Needs::Wine) {
+                let _guards = if is_alone {
                     (Some(MACHINE.write()), None)
                 } else {
                     (None, Some(MACHINE.read()))
@@ -122,11 +132,13 @@ impl Suite {
         }
     }
 
-    pub fn run(mut self) -> ExitCode {
+    pub fn run(self) -> ExitCode {
+        let mut trials = self.sharing;
+        trials.extend(self.alone);
         if std::env::var_os(QUICK_VARIABLE).is_some() {
-            self.0.retain(|trial| is_quick(trial.name()));
+            trials.retain(|trial| is_quick(trial.name()));
         }
-        let conclusion = libtest_mimic::run(&Arguments::from_args(), self.0);
+        let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
         super::foreign::stop_wine();
         conclusion.exit_code()
     }

@@ -37,15 +37,19 @@ pub fn variable_of(_: u32, _: &str) -> Option<OsString> {
     None
 }
 
-/// They are in the job that `run` has put itself in. So is the host of any console that they
-/// opened.
+/// The system starts these inside a job on a program's behalf: a console's host, and under Wine the
+/// desktop. They last as long as anything uses them, so the follower would wait for itself.
+const SYSTEM_HELPERS: [&str; 2] = ["conhost.exe", "explorer.exe"];
+
+/// They are in the job that `run` has put itself in.
 pub fn processes_of_launch(_: &Path) -> Vec<Process> {
     let members = super::jobs::members_of_launch();
     let all = processes()
         .into_iter()
         .map(|(pid, name)| Process { pid, name });
-    let is_the_programs =
-        |it: &Process| it.pid != std::process::id() && !it.name.eq_ignore_ascii_case("conhost.exe");
+    let is_the_programs = |it: &Process| {
+        it.pid != std::process::id() && !SYSTEM_HELPERS.contains(&it.name.to_lowercase().as_str())
+    };
     all.filter(|it| members.contains(&it.pid) && is_the_programs(it) && it.is_running())
         .collect()
 }
