@@ -8,7 +8,7 @@ pub fn register(suite: &mut Suite) {
         a_planted_hang_is_named_exactly, a_hang_is_named_after_the_device_is_lost,
         a_long_kernel_is_no_hang, a_hang_saves_the_ring, a_lost_device_saves_the_ring,
         a_coarser_level_names_the_suspects, a_repeated_buffer_cannot_tell, a_sudden_loss_cannot_tell,
-        work_behind_a_long_kernel_is_no_hang,
+        work_behind_a_long_kernel_is_no_hang, a_binary_wait_leads_to_the_hung_queue,
     );
     tests!(suite, &[SimulatedCopying] => a_copying_driver_says_that_it_cannot_tell);
     tests!(suite, &[Simulated, Lavapipe26] => a_semaphore_that_nobody_signals);
@@ -274,4 +274,22 @@ fn work_behind_a_long_kernel_is_no_hang(bench: &mut Bench) {
     let ran = bench.run(line).succeeded();
     assert_contains(&ran.stderr, "the first of 2 triggers");
     assert_eq!(bench.files(".tkl"), [""; 0]);
+}
+
+fn a_binary_wait_leads_to_the_hung_queue(bench: &mut Bench) {
+    let hang = json!({ "command": 1, "ms": FOR_EVER_MS, "loses_device": false });
+    bench.simulate(json!({ "queues": 2, "hang": hang }));
+    bench.run("tickline run -o two.tkl --hang-time 600ms -- timeout -s KILL 5 tickline-workload binary_link");
+    let report = Capture::read(bench, "two.tkl").report;
+    let (hung, waiting) = (&report["hangs"][0], &report["hangs"][1]);
+    assert_eq!([&hung["kind"], &waiting["kind"]], ["gpu", "semaphore"]);
+    assert_ne!(hung["queue"], waiting["queue"]);
+    let text = bench.run("tickline report two.tkl").stdout;
+    let text = Vec::from_iter(text.split_whitespace()).join(" ");
+    assert_contains(&text, "The batch waits for binary semaphore");
+    let queue = hung["queue"].as_str().unwrap();
+    assert_contains(
+        &text,
+        &format!("An unfinished batch on {queue} would signal it."),
+    );
 }

@@ -11,6 +11,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe26, Foreign32, ForeignWindows] =>
         a_request_saves_it, a_stall_saves_it, it_outlives_the_program,
     );
+    tests!(suite, &[SimulatedCopying] => a_full_ring_grows_no_more);
     tests!(suite, &[Lavapipe22] =>
         a_healthy_run_writes_nothing, close_triggers_share_a_file, the_number_of_files_is_limited,
         their_size_is_limited, memory_is_bounded, a_full_disk_costs_one_line, toggle_starts_and_stops,
@@ -248,6 +249,22 @@ fn memory_is_bounded(bench: &mut Bench) {
     assert_eq!(frames, Vec::from_iter(frames[0]..=6000));
     assert_eq!(capture.named("step 10").len(), frames.len());
     assert_contains(&capture.warnings(), "--ring-size");
+}
+
+/// Every other submit has a label of its own, so the names must leave with the work.
+fn a_full_ring_grows_no_more(bench: &mut Bench) {
+    // `memory_and_objects_stay_flat` says why the threshold is fixed.
+    bench
+        .without_validation()
+        .set("MALLOC_MMAP_THRESHOLD_", "131072");
+    let line = "tickline run --ring 5min --ring-size 200kB -- tickline-workload soak 100000";
+    let ran = bench.run(line).succeeded();
+    let resident_kb = ran.lines_after("RESIDENT_KB").into_iter();
+    let resident_kb = Vec::from_iter(resident_kb.map(|kb| kb.parse::<u64>().unwrap()));
+    assert!(
+        resident_kb[9] <= resident_kb[1] + 2 * 1024,
+        "{resident_kb:?}"
+    );
 }
 
 /// The limit on file size fails a write as a full disk does, and can be lifted from outside.

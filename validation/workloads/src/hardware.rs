@@ -60,6 +60,26 @@ pub unsafe fn several_queues() -> Result<()> {
     })
 }
 
+/// Queue 0 waits for queue 1's dispatch through a binary semaphore.
+pub unsafe fn binary_link() -> Result<()> {
+    scene::run_modern(|scene| {
+        let gpu = scene.gpu;
+        let semaphores = [gpu.own(
+            gpu.create_semaphore(&Default::default(), None)?,
+            ash::Device::destroy_semaphore,
+        )];
+        let signals = vk::SubmitInfo::default().signal_semaphores(&semaphores);
+        let waits = vk::SubmitInfo::default()
+            .wait_semaphores(&semaphores)
+            .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS]);
+        let first = scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?;
+        let second = scene.dispatches(Usage::ONE_TIME_SUBMIT, 2)?;
+        gpu.submit(gpu.queues[1], &[&first], signals, Default::default())?;
+        gpu.submit(gpu.queues[0], &[&second], waits, Default::default())?;
+        Ok(gpu.device_wait_idle()?)
+    })
+}
+
 /// Queue 1 signals through a batch with no command buffer, and queue 0 waits for that.
 pub unsafe fn bare_link() -> Result<()> {
     scene::run_modern(|scene| {

@@ -60,8 +60,9 @@ const WORKLOADS: &[Workload] = workloads! {
         no_work, soak;
     offers: all_instance_extensions, function_pointers;
     renaming: renamed_pipeline, short_lived_pipelines;
-    hardware: paced, several_queues, bare_link, queue_hopping, other_families, protected,
-        profiling_lock, per_tile, device_group, frame_marks, survives_errors, future_extension;
+    hardware: paced, several_queues, binary_link, bare_link, queue_hopping, other_families,
+        protected, profiling_lock, per_tile, device_group, frame_marks, survives_errors,
+        future_extension;
     random: random;
     rerecording: varied_draws, lone_buffers, kept_buffers, common_and_rare;
     scripted: scripted;
