@@ -5,6 +5,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use std::fs;
 use std::io::Write;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
+use tickline_control::journal::Library;
 use tickline_control::platform::{make_private, shared_temporary_folder};
 use tickline_control::{LAYER_NAME, LIBRARY_NAME};
 
@@ -85,13 +86,15 @@ pub fn has_32_bit_layer() -> bool {
     !LIBRARY_32.is_empty()
 }
 
-pub fn library_hashes() -> [u64; 2] {
-    [LIBRARY, LIBRARY_32].map(xxhash_rust::xxh3::xxh3_64)
+pub fn is_own(loaded: &Library) -> bool {
+    [LIBRARY, LIBRARY_32]
+        .into_iter()
+        .any(|own| Library::hash_of(own, own.len() as u64).is_ok_and(|hash| hash == loaded.hash))
 }
 
 /// Returns a folder for the loader to search, named by the layer's hash so that versions never mix.
 pub fn unpack() -> Result<PathBuf> {
-    let [own, narrow] = library_hashes();
+    let [own, narrow] = [LIBRARY, LIBRARY_32].map(xxhash_rust::xxh3::xxh3_64);
     let hash = xxhash_rust::xxh3::xxh3_64_with_seed(IMPLICIT_MANIFEST.as_bytes(), own ^ narrow);
     let name = format!("layer-{hash:016x}");
     let in_cache = dirs::cache_dir()

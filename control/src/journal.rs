@@ -6,7 +6,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 pub const VARIABLE: &str = "TICKLINE_RUN_JOURNAL";
@@ -54,8 +54,18 @@ pub struct Entry {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Library {
     pub path: String,
-    /// XXH3 of the file.
     pub hash: u64,
+}
+
+impl Library {
+    /// Only the file's length and its start are hashed, which has the build id and the headers. The
+    /// program waits for this, and one that ends before it is done leaves no entry.
+    pub fn hash_of(file: impl Read, length: u64) -> io::Result<u64> {
+        const HASHED_BYTES: u64 = 64 << 10;
+        let mut start = Vec::new();
+        file.take(HASHED_BYTES).read_to_end(&mut start)?;
+        Ok(xxhash_rust::xxh3::xxh3_64_with_seed(&start, length))
+    }
 }
 
 /// A path that the tool needs in order to find names for a capture, and that the capture itself

@@ -170,8 +170,9 @@ fn on_thread_of_its_own(append: impl FnOnce() + Clone + Send + 'static) {
 
 fn describe_library(path: &Path) -> Option<journal::Library> {
     let path = std::fs::canonicalize(path).ok()?;
+    let file = std::fs::File::open(&path).ok()?;
     Some(journal::Library {
-        hash: xxhash_rust::xxh3::xxh3_64(&std::fs::read(&path).ok()?),
+        hash: journal::Library::hash_of(&file, file.metadata().ok()?.len()).ok()?,
         path: path.to_string_lossy().into(),
     })
 }

@@ -29,9 +29,8 @@ fn has(journal: &[Entry], milestone: Milestone) -> bool {
 
 /// The loader searches the user's configuration folder before any that a tool can name.
 pub fn other_layer_warning(journal: &[Entry]) -> Option<String> {
-    let own_hashes = layer_files::library_hashes();
     journal.iter().find_map(|entry| {
-        let other = &entry.library.as_ref().filter(|library| !own_hashes.contains(&library.hash))?.path;
+        let other = &entry.library.as_ref().filter(|library| !layer_files::is_own(library))?.path;
         Some(format!("{} ran under another Tickline layer, {other}, and not this tool's own. Remove that one's manifest.", entry.program))
     })
 }
