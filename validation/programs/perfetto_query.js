@@ -12,6 +12,8 @@ const Method = { appendTraceData: 1, finalizeTraceData: 2, query: 3 };
 const Rpc = { sequence: 1, method: 2, traceData: 101, queryArguments: 103, appendResult: 201, queryResult: 203 };
 const QueryResult = { error: 2, batch: 3 };
 const BATCH_STRINGS = 5;
+// The engine drops a request that is too large, so a trace goes in pieces, as it does in the UI.
+const PIECE_BYTES = 32 << 20;
 
 /** @param {number} value @returns {Buffer} */
 function varint(value) {
@@ -81,7 +83,11 @@ const [folder, trace, ...queries] = process.argv.slice(2);
 const call = startEngine(folder);
 // The engine finishes starting once this turn of the event loop is over.
 setTimeout(() => {
-  failOn(fieldsOf(fieldsOf(call(Method.appendTraceData, field(Rpc.traceData, fs.readFileSync(trace))), Rpc.appendResult), 2));
+  const bytes = fs.readFileSync(trace);
+  for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
+    const answers = call(Method.appendTraceData, field(Rpc.traceData, bytes.subarray(at, at + PIECE_BYTES)));
+    failOn(fieldsOf(fieldsOf(answers, Rpc.appendResult), 2));
+  }
   call(Method.finalizeTraceData);
   for (const sql of queries) {
     const results = fieldsOf(call(Method.query, field(Rpc.queryArguments, field(1, Buffer.from(sql)))), Rpc.queryResult);
