@@ -23,24 +23,33 @@ fn costs_are_charged_to_the_right_commands(bench: &mut Bench) {
     if FOREIGN.contains(&bench.stack) {
         bench.without_rasteriser_threads();
     }
-    let (_, capture) = bench
-        .without_validation()
-        .profile("", &format!("known_work {frames}"));
-    let median = |name| capture.pipeline(name)["median_ns"].as_f64().unwrap();
+    let workload = format!("known_work {frames}");
+    let (_, mut capture) = bench.without_validation().profile("", &workload);
+    assert_the_heavy_draw_gets_the_time(bench.stack, &capture);
+
+    // The cheapest kernel is over so soon that lavapipe's second thread often comes too late for
+    // it, and it then truly takes up to twice as long.
+    if LAVAPIPES.contains(&bench.stack) {
+        (_, capture) = bench.without_rasteriser_threads().profile("", &workload);
+    }
     for (name, cost) in KERNELS {
-        let ratio = median(name) / median(KERNELS[0].0) / f64::from(cost);
+        let ratio = median_ns(&capture, name) / median_ns(&capture, KERNELS[0].0) / f64::from(cost);
         println!("{name}: {ratio:.2} of its known cost");
         assert!((0.7..1.3).contains(&ratio), "{name} is off by {ratio}");
     }
-    let share = median(DRAWS[1]) / DRAWS.into_iter().map(median).sum::<f64>();
+}
+
+fn assert_the_heavy_draw_gets_the_time(stack: Stack, capture: &Capture) {
+    let times = DRAWS.map(|name| median_ns(capture, name));
+    let share = times[1] / times.iter().sum::<f64>();
     println!("the heavy draw: {share:.2} of the draws' time");
     // Emulated code is slower at setting a draw up, which is all that the light ones do.
-    let least = if bench.stack == ForeignArm {
-        0.75
-    } else {
-        0.85
-    };
+    let least = if stack == ForeignArm { 0.75 } else { 0.85 };
     assert!(share >= least, "the heavy draw gets {share}");
+}
+
+fn median_ns(capture: &Capture, pipeline: &str) -> f64 {
+    capture.pipeline(pipeline)["median_ns"].as_f64().unwrap()
 }
 
 fn statistics_are_exact(bench: &mut Bench) {
