@@ -363,3 +363,54 @@ impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// This is `VkPipelineBinaryInfoKHR`, which no driver of the tests has.
+    #[repr(C)]
+    struct BinaryInfo(i32, Pointer, u32, *const u64);
+
+    fn binary_info(handles: &[u64]) -> BinaryInfo {
+        let count = handles.len() as u32;
+        BinaryInfo(1_000_483_002, std::ptr::null(), count, handles.as_ptr())
+    }
+
+    fn chain_of<T>(node: &T) -> Chain<'_> {
+        // SAFETY: each test passes a structure that starts as a node does, and has no next one.
+        unsafe { Chain::new(std::ptr::from_ref(node).cast()) }
+    }
+
+    #[test]
+    fn binaries_are_noticed_when_they_are_read_or_to_be_stored() {
+        let flags = |bits| {
+            vk::PipelineCreateFlags2CreateInfoKHR::default()
+                .flags(vk::PipelineCreateFlags2KHR::from_raw(bits))
+        };
+        assert_eq!(binaries(chain_of(&binary_info(&[7, 9]))), [7, 9]);
+        assert!(uses_binaries(chain_of(&binary_info(&[7]))));
+        assert!(!uses_binaries(chain_of(&binary_info(&[]))));
+        assert!(uses_binaries(chain_of(&flags(0x8000_0000))));
+        assert!(!uses_binaries(chain_of(&flags(0x800))));
+    }
+
+    #[test]
+    fn a_pipeline_from_binaries_is_asked_for_nothing_more() {
+        let wanted = Wanted {
+            feedback: true,
+            statistics: true,
+            listings: true,
+        };
+        for (handles, is_edited) in [(&[7][..], false), (&[], true)] {
+            let (node, arena) = (binary_info(handles), Bump::new());
+            let (mut chain, mut flags) = (chain_of(&node), vk::PipelineCreateFlags::empty());
+            let head = chain.head();
+            let asked = ask_for(wanted, 1, &mut flags, &mut chain, &arena);
+            assert_eq!(
+                [asked == wanted, !flags.is_empty(), chain.head() != head],
+                [is_edited; 3]
+            );
+        }
+    }
+}
