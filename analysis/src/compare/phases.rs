@@ -4,13 +4,14 @@
 use super::Side;
 use super::matching::Matches;
 use crate::report::{Percentiles, Phase, Report};
+use crate::rhythm::most_common;
 use crate::units::fraction;
 use std::collections::BTreeMap;
 
 /// The common phases have to hold this much of each run's time.
 const LEAST_COVERAGE: f64 = 0.5;
 
-/// The longest phase of each run in which one pipeline is the costliest.
+/// The longest phase of each run in which one pipeline, or one of its [`rivals`], is the costliest.
 pub struct LikePhases<'a> {
     pub title: &'a str,
     /// This has one for each run of each side.
@@ -42,30 +43,60 @@ pub fn has_several(sides: [&Side; 2]) -> bool {
         .any(|run| run.phases.len() > 1)
 }
 
+/// Returns the matched pair that each phase's costliest pipeline belongs to, if it has one.
+fn costliest_pairs(run: &Report, side: usize, pipelines: &Matches<'_>) -> Vec<Option<usize>> {
+    let pair_of = |phase: &Phase| {
+        let title = phase.pipeline.as_ref()?;
+        let id = &run.pipelines.iter().find(|it| &it.title == title)?.id;
+        let mut pairs = pipelines.pairs.iter();
+        pairs.position(|(pair, _)| pair[side].pipeline().is_some_and(|it| &it.id == id))
+    };
+    run.phases.iter().map(pair_of).collect()
+}
+
+/// Noise, or the very change that is looked for, can make another pipeline the costliest of a
+/// scene. Among the runs with the usual number of phases, such rivals lead at the same position and
+/// at no other. This maps each to the one that leads most often, which then stands for the scene.
+fn rivals(costliest: &[Vec<Vec<Option<usize>>>; 2]) -> BTreeMap<usize, usize> {
+    let runs = || costliest.iter().flatten();
+    let usual = most_common(runs().map(Vec::len)).unwrap_or(0);
+    let leaders_at = |position: usize| {
+        let usual_runs = runs().filter(|run| run.len() == usual);
+        Vec::from_iter(usual_runs.filter_map(|run| run[position]))
+    };
+    let leaders = Vec::from_iter((0..usual).map(leaders_at));
+    let leads_once = |pair: &usize| leaders.iter().filter(|it| it.contains(pair)).count() == 1;
+    let mut rivals = BTreeMap::new();
+    for pairs in leaders.iter().filter(|pairs| pairs.iter().all(leads_once)) {
+        if let Some(&chief) = most_common(pairs) {
+            rivals.extend(pairs.iter().map(|&pair| (pair, chief)));
+        }
+    }
+    rivals
+}
+
 /// It is empty if the runs have too little in common.
 pub fn common<'a>(sides: [&'a Side; 2], pipelines: &Matches<'a>) -> Vec<LikePhases<'a>> {
-    let by_pair = |side: usize, run: &'a Report| {
+    let costliest = [0, 1].map(|side| {
+        let runs = sides[side].runs.iter();
+        Vec::from_iter(runs.map(|run| costliest_pairs(run, side, pipelines)))
+    });
+    let rivals = rivals(&costliest);
+    let by_pair = |(run, pairs): (&'a Report, &Vec<Option<usize>>)| {
         let mut longest = BTreeMap::<usize, &Phase>::new();
-        for phase in &run.phases {
-            let id = run
-                .pipelines
-                .iter()
-                .find(|it| Some(&it.title) == phase.pipeline.as_ref())
-                .map(|it| &it.id);
-            let pair = pipelines
-                .pairs
-                .iter()
-                .position(|(pair, _)| pair[side].pipeline().map(|it| &it.id) == id);
-            if let Some(pair) =
-                pair.filter(|pair| longest.get(pair).is_none_or(|it| it.count < phase.count))
-            {
-                longest.insert(pair, phase);
+        for (phase, pair) in run.phases.iter().zip(pairs) {
+            let Some(pair) = pair else { continue };
+            let held = longest
+                .entry(*rivals.get(pair).unwrap_or(pair))
+                .or_insert(phase);
+            if held.count < phase.count {
+                *held = phase;
             }
         }
         longest
     };
-    let found =
-        [0, 1].map(|side| Vec::from_iter(sides[side].runs.iter().map(|run| by_pair(side, run))));
+    let found = [0, 1]
+        .map(|side| Vec::from_iter(sides[side].runs.iter().zip(&costliest[side]).map(by_pair)));
     let of_pair = |pair: usize| {
         let [old, new] = found.each_ref().map(|side| {
             side.iter()

@@ -10,7 +10,7 @@ pub use phases::{phase_bounds, phase_report};
 use std::collections::BTreeMap;
 
 /// Of values that are equally common, it returns the greatest.
-fn most_common<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<T> {
+pub fn most_common<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<T> {
     let mut counts = BTreeMap::<T, usize>::new();
     for value in values {
         *counts.entry(value).or_default() += 1;

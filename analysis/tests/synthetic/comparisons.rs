@@ -546,6 +546,47 @@ fn like_phases_are_compared() {
     );
 }
 
+/// Each scene has 60 frames, and in each frame its pipelines take that many ms.
+fn scenes(scenes: &[&[(&str, u64)]]) -> Report {
+    let mut capture = Synthetic::default();
+    for scene in scenes {
+        let steps = Vec::from_iter(scene.iter().map(|&(name, ms)| Dispatch {
+            pipeline: capture.pipeline(name),
+            invocations: 64,
+            ns: ms * MS,
+        }));
+        for _ in 0..60 {
+            capture.submit(0, &steps);
+            capture.wait_for_gpu();
+            capture.end_frame();
+        }
+    }
+    report(capture)
+}
+
+#[test]
+fn a_scene_is_paired_when_its_costliest_pipeline_changes() {
+    let menu = &[("menu", 2)][..];
+    let old = scenes(&[menu, &[("light", 12), ("shadow", 8)]]);
+    let new = scenes(&[menu, &[("light", 12), ("shadow", 18)]]);
+    assert_eq!(phase_ratios(old, new), [1.0, 1.5]);
+}
+
+#[test]
+fn scenes_are_not_paired_by_their_order_alone() {
+    let [menu, cave, town] = [[("menu", 2)], [("cave", 10)], [("town", 30)]];
+    let swapped = phase_ratios(scenes(&[&cave, &town]), scenes(&[&town, &cave]));
+    assert_eq!(swapped, [1.0, 1.0]);
+    let unlike = phase_ratios(scenes(&[&menu, &cave]), scenes(&[&menu, &town]));
+    assert_eq!(unlike, [0.0; 0]);
+}
+
+fn phase_ratios(old: Report, new: Report) -> Vec<f64> {
+    let comparison = compare(&side("", [old]), &side("", [new]), 0.05).unwrap();
+    let ratios = comparison.phases.iter().map(|it| it.change.ratio.unwrap());
+    ratios.map(|it| (100.0 * it).round() / 100.0).collect()
+}
+
 #[test]
 fn a_first_call_and_a_blocked_compile_are_no_figures() {
     let mut capture = Synthetic::with(|_, device| device.kind = "cpu".into());
