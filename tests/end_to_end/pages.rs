@@ -425,6 +425,8 @@ fn no_number_is_cut(bench: &mut Bench) {
     let mut browser = open_game(bench, "chromium");
     browser.go_to("frame=250");
     browser.await_text("#frame h2", "Frame 250");
+    let broken_figures = "[...figures.querySelectorAll('strong')].filter((it) => it.offsetHeight > 40 || it.scrollWidth > it.clientWidth).map((it) => it.textContent)";
+    assert_eq!(browser.evaluate(broken_figures), json!([]));
     for width in [1000, 700, 500, 380] {
         for (text, left, right) in drawn_texts(&mut browser, "timeline", width) {
             // Two spaces part a name from its figure, and these are the starts of the names'

@@ -111,6 +111,10 @@ export function frameChart(id, label, height) {
       if (isStartup && tall.some((other) => other.isHitch && other.x - x < 72)) continue;
       labelled.push(middle);
       const ns = isHitch ? series.interval_ns[at] : length(at);
+      // A taller bar beside it would hide its first or last digit.
+      const labelWidth = pen.measureText(duration(ns)).width + 4;
+      pen.fillStyle = colours.card;
+      pen.fillRect(middle - labelWidth / 2, y(ns) - 15, labelWidth, 13);
       pen.fillStyle = isHitch ? colours.bad : colours.faint;
       pen.fillText(duration(ns), middle, y(ns) - 8);
     }
