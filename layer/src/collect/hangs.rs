@@ -1,8 +1,8 @@
 //! Notices a queue whose work makes no progress, and tells the capture where and why it stands.
 
 use super::backlog::Backlog;
-use super::collector::Shared;
 use super::frontier::Frontier;
+use super::shared::Shared;
 use crate::capture::{HostEvent, Lease};
 use crate::session::Standstill;
 use crate::submit::Pending;

@@ -18,6 +18,7 @@ mod meter;
 mod own_time;
 mod results;
 mod shapes;
+mod shared;
 mod stream;
 mod streams;
 mod thread;

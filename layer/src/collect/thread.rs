@@ -1,7 +1,8 @@
 //! Runs the collector on a thread of its own, and stops it.
 
 use super::Context;
-use super::collector::{Collector, Shared, Urgency};
+use super::collector::{Collector, Urgency};
+use super::shared::Shared;
 use crate::patience::wait_until;
 use crate::platform::Mutex;
 use crate::{fault, platform, probes};
