@@ -3,11 +3,14 @@
 mod causes;
 mod comparisons;
 mod findings;
+mod like_phases;
 mod overhead;
 mod rhythm;
+mod runs;
 mod seeking;
 mod sequential;
 mod summaries;
+mod verdicts;
 
 use proptest::test_runner::{Config, RngSeed};
 use tickline_analysis::index::{Index, Indexer};

@@ -1,7 +1,7 @@
 //! Comparisons that go on until they are decided, on a machine that drifts and is now and then
 //! disturbed.
 
-use crate::comparisons::{alarms, normal, run_maker};
+use crate::runs::{alarms, normal, run_maker};
 use fastrand::Rng;
 use tickline_analysis::compare::{Comparison, Plan, Side, Turns, Verdict, compare};
 
