@@ -10,7 +10,9 @@ pub fn register(suite: &mut Suite) {
         awkward_workloads_are_valid, only_the_queries_are_added, nothing_is_added_while_waiting,
         times_and_vertices_are_exact,
     );
-    tests!(suite, &[RadvVangogh] => memory_stays_flat, the_benchmark_counts_packets);
+    tests!(suite, &[RadvVangogh] =>
+        memory_stays_flat, the_benchmark_counts_packets, a_preloaded_library_keeps_its_descriptors,
+    );
 }
 
 /// These submit each recording once, so the host reads all of their results. `own_queries` is
@@ -167,6 +169,20 @@ fn times_and_vertices_are_exact(bench: &mut Bench) {
             "batch {}",
             frame[0].batch
         );
+    }
+}
+
+/// Mesa's shim forgets its device when anybody closes that number. Each inherited descriptor moves
+/// the device's up by one, onto another of the numbers that the layer's threads use in their tables.
+fn a_preloaded_library_keeps_its_descriptors(bench: &mut Bench) {
+    bench.without_validation();
+    let mut inherited = String::new();
+    for descriptor in 3..9 {
+        inherited += &format!(" {descriptor}</dev/null");
+        let launcher = format!("exec tickline-workload many_draws 5000{inherited}");
+        bench.write("launcher", launcher);
+        let (ran, capture) = bench.profile_program("", "sh launcher");
+        assert_eq!(capture.assert_all_measured().executed(), ran.executed());
     }
 }
 

@@ -1,6 +1,7 @@
 //! Clocks and process hooks on Linux.
 
 mod binaries;
+mod close;
 mod own_memory;
 #[cfg(target_arch = "x86_64")]
 mod stacks;
