@@ -1,6 +1,6 @@
 //! Opens a capture, and keeps its index beside it.
 
-use crate::{new_file, progress, text};
+use crate::output::{new_file, progress, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File, Metadata};
 use std::io::{BufRead, BufReader, Read, Seek};

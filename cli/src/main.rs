@@ -1,33 +1,22 @@
 //! The `tickline` program.
 
-mod bench;
 mod capture_file;
-mod compare;
-mod ctl;
-mod doctor;
-mod export;
-mod install;
-mod keyboard;
-mod layer_files;
-mod manuals;
-mod new_file;
+mod commands;
+mod flags;
+mod launch;
+mod layer;
+mod output;
 mod page;
 mod platform;
-mod progress;
-mod range_flags;
-mod replacements;
-mod report;
-mod run;
-mod sensors;
-mod setting_flags;
-mod shader;
-mod symbol_flags;
-mod terminal;
-mod text;
-mod view;
+mod shader_sheet;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use commands::{bench, compare, ctl, doctor, export, install, manuals, report, run, shader, view};
+use flags::settings::SettingFlags;
+use launch::follower;
+use output::text;
+use shader_sheet::decompiler;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -57,7 +46,7 @@ enum Command {
     /// Profile a program, and exit with its status
     Run {
         #[command(flatten)]
-        settings: setting_flags::SettingFlags,
+        settings: SettingFlags,
         /// Swap that pipeline's shader of the same stage for the one in the file [TICKLINE_REPLACE]
         #[arg(long, value_name = "ID=FILE.spv")]
         replace: Vec<String>,
@@ -96,10 +85,10 @@ enum Command {
     Manuals { data_folder: PathBuf },
     /// Stay behind for the processes that outlive the program of a `run`
     #[command(hide = true)]
-    Follow(run::follower::Arguments),
+    Follow(follower::Arguments),
     /// Print the SPIR-V on standard input as GLSL, for `shader`
     #[command(hide = true)]
-    Decompile(shader::decompiler::Arguments),
+    Decompile(decompiler::Arguments),
     /// List the devices, for `bench`
     #[command(hide = true)]
     Devices,
@@ -146,11 +135,11 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Bench(arguments) => return bench::run(&arguments),
         Command::Completions { shell } => manuals::print_completions(&Arguments::command(), shell)?,
         Command::Manuals { data_folder } => manuals::write_all(Arguments::command(), &data_folder)?,
-        Command::Follow(arguments) => run::follower::run(&arguments)?,
+        Command::Follow(arguments) => follower::run(&arguments)?,
         Command::Devices => bench::print_devices()?,
         Command::Report(arguments) => report::run(&arguments)?,
         Command::Shader(arguments) => shader::run(&arguments)?,
-        Command::Decompile(arguments) => shader::decompiler::run(&arguments)?,
+        Command::Decompile(arguments) => decompiler::run(&arguments)?,
         Command::View(arguments) => view::run(&arguments)?,
         Command::Export(arguments) => export::run(&arguments)?,
         Command::Ctl(arguments) => ctl::run(&arguments)?,

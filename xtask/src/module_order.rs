@@ -7,7 +7,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use std::fs;
 use std::path::Path;
 
-const CRATES: [&str; 3] = ["layer", "analysis", "capture"];
+const CRATES: [&str; 4] = ["layer", "analysis", "capture", "cli"];
 
 pub fn check(root: &Path) -> Result<()> {
     let manual = fs::read_to_string(root.join("docs/architecture.md"))?;
@@ -20,7 +20,7 @@ pub fn check(root: &Path) -> Result<()> {
             let file = file?.into_path();
             let within = file.strip_prefix(&source)?;
             if file.extension().is_some_and(|ending| ending == "rs")
-                && within != Path::new("lib.rs")
+                && !["lib.rs", "main.rs"].map(Path::new).contains(&within)
             {
                 let found = faults_of_file(within, &fs::read_to_string(&file)?, &order)?;
                 faults.extend(

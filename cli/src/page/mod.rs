@@ -9,7 +9,7 @@ pub use figures::Figures;
 pub use series::Series;
 
 use crate::capture_file::CaptureFile;
-use crate::shader;
+use crate::shader_sheet;
 use anyhow::Result;
 use base64::Engine;
 use flate2::{Compression, write::GzEncoder};
@@ -90,7 +90,7 @@ fn sheets(
     let (mut sheets, mut bytes) = (BTreeMap::new(), 0);
     for pipeline in report.pipelines.iter().take(figures::MOST_ROWS) {
         let shows_code = sheets.len() < MOST_PIPELINES_WITH_CODE && bytes < MOST_BYTES_OF_CODE;
-        let sheet = shader::sheet(
+        let sheet = shader_sheet::sheet(
             report,
             pipeline,
             capture.symbols(),

@@ -1,5 +1,6 @@
 //! All that depends on the operating system. Each system's module offers the same items.
 
+mod keyboard;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]

@@ -1,13 +1,11 @@
 //! Signals, exit statuses and pipes on Linux.
 
 mod jobs;
-mod loader;
 mod processes;
 mod signals;
 mod x11;
 
 pub use jobs::{Interrupt, Job};
-pub use loader::*;
 pub use processes::{Process, detach, processes_of_launch, runs_with_layer, variable_of};
 pub use signals::hand_down_signals;
 pub use x11::listen_for_hotkeys;

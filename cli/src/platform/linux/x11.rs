@@ -3,7 +3,7 @@
 //! It listens to raw key events, which takes nothing away from the program or from anybody else, as
 //! a grab would.
 
-use crate::keyboard::{Keyboard, Meaning};
+use crate::platform::keyboard::{Keyboard, Meaning};
 use anyhow::{Context, Result};
 use tickline_control::settings::{Chord, Key, Modifier};
 use x11rb::connection::Connection;

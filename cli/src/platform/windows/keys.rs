@@ -3,7 +3,7 @@
 //! It listens to raw input, which takes nothing away from the program and delays no key, as a hot
 //! key or a hook would.
 
-use crate::keyboard::{Keyboard, Meaning};
+use crate::platform::keyboard::{Keyboard, Meaning};
 use std::io;
 use std::ptr::{null, null_mut};
 use tickline_control::platform::system::{checked, wide};

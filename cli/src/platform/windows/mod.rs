@@ -2,12 +2,10 @@
 
 mod jobs;
 mod keys;
-mod loader;
 mod processes;
 
 pub use jobs::{Interrupt, Job, Supervisor};
 pub use keys::listen_for_hotkeys;
-pub use loader::*;
 pub use processes::{Process, detach, processes_of_launch, runs_with_layer, variable_of};
 
 use std::path::Path;

@@ -1,0 +1,130 @@
+//! `tickline compare`, and the outputs that `tickline bench` shares with it.
+
+pub mod runs;
+mod sections;
+mod tables;
+mod writers;
+
+pub use writers::literal;
+
+use crate::flags::symbols::SymbolFlags;
+use crate::output::new_file::{self, NewFile};
+use crate::output::text;
+use crate::page;
+use anyhow::{Result, anyhow};
+use sections::Sections;
+use serde::Serialize;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use tickline_analysis::compare::{self, Comparison, Side};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A capture, or a folder with one for each run
+    old: PathBuf,
+    /// The same for the other side
+    new: PathBuf,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    symbols: SymbolFlags,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Print JSON, for scripts
+    #[arg(long, conflicts_with = "markdown")]
+    json: bool,
+    /// Print Markdown, for a merge request
+    #[arg(long)]
+    markdown: bool,
+    /// Also write a page, with the runs of both sides
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Exit with 1 if the frame or a pipeline is slower, with its whole interval above this
+    #[arg(long, value_name = "PERCENT", value_parser = percent_as_fraction)]
+    fail_over: Option<f64>,
+    /// Two times are the same if they are shown to be within this
+    #[arg(long, value_name = "PERCENT", default_value = "5", value_parser = percent_as_fraction)]
+    margin: f64,
+}
+
+fn percent_as_fraction(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
+    let number = number.filter(|number| number.is_finite() && *number >= 0.0);
+    number
+        .map(|number| number / 100.0)
+        .ok_or("write a percentage, such as 5 or 2.5")
+}
+
+pub fn run(
+    Arguments {
+        old,
+        new,
+        options,
+        symbols,
+    }: &Arguments,
+) -> Result<ExitCode> {
+    options.check()?;
+    let symbols = symbols.load()?;
+    let [old, new] = [old, new].map(|path| runs::read_side(path, symbols.as_ref()));
+    let comparison = options.compare(&old?, &new?)?;
+    options.present(std::slice::from_ref(&comparison), &comparison)
+}
+
+/// Returns the comparisons as Markdown, and as a page.
+pub fn documents(comparisons: &[Comparison]) -> Result<(String, String)> {
+    let sections = Vec::from_iter(comparisons.iter().map(Sections::of));
+    Ok((writers::markdown(&sections), page::comparisons(&sections)?))
+}
+
+impl Options {
+    /// Before any long work.
+    pub fn check(&self) -> Result<()> {
+        self.html.iter().try_for_each(|path| {
+            new_file::ensure_name_is_free(path)?;
+            new_file::scratch_file_in(new_file::folder_of(path)).map(drop)
+        })
+    }
+
+    pub fn compare(&self, old: &Side, new: &Side) -> Result<Comparison> {
+        compare::compare(old, new, self.margin).map_err(|cause| anyhow!("cannot compare: {cause}"))
+    }
+
+    /// `json` is what `--json` prints.
+    pub fn present(&self, comparisons: &[Comparison], json: &impl Serialize) -> Result<ExitCode> {
+        let sections = Vec::from_iter(comparisons.iter().map(Sections::of));
+        if let Some(path) = &self.html {
+            NewFile::create(path)?.keep_with(&page::comparisons(&sections)?)?;
+        }
+        let printed = match (self.json, self.markdown) {
+            (true, _) => text::print_json(json),
+            (_, true) => std::io::stdout()
+                .write_all(writers::markdown(&sections).as_bytes())
+                .map_err(Into::into),
+            _ => writers::for_terminal(&sections).print().map_err(Into::into),
+        };
+        let Some(over) = self.fail_over else {
+            return printed.map(|()| ExitCode::SUCCESS);
+        };
+        let mut failures = comparisons
+            .iter()
+            .map(|it| (it, it.regressions(over)))
+            .filter(|(_, slower)| !slower.is_empty())
+            .peekable();
+        if failures.peek().is_none() {
+            return printed.map(|()| ExitCode::SUCCESS);
+        }
+        // A pipe that closed early must not open the gate.
+        for (comparison, slower) in failures {
+            let percent = (1e6 * over).round() / 1e4;
+            text::say(&format!(
+                "slower by over {percent}% in {}: {}",
+                comparison.new.name,
+                slower.join(", ")
+            ));
+        }
+        Ok(ExitCode::FAILURE)
+    }
+}

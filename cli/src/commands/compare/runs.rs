@@ -1,0 +1,105 @@
+//! Finds one side's runs in a file or a folder.
+
+use crate::capture_file::{CaptureFile, cannot_read};
+use crate::output::text;
+use anyhow::{Context, Result, ensure};
+use std::path::{Path, PathBuf};
+use tickline_analysis::compare::{Side, Turns};
+use tickline_analysis::report::Report;
+use tickline_symbols::Symbols;
+
+/// `bench` leaves this beside a variant's captures, so that `compare` comes to the same verdicts.
+pub const TURNS_FILE: &str = "turns.json";
+
+pub fn run_stem(turn: u32) -> String {
+    format!("run-{turn:02}")
+}
+
+pub fn write_turns(folder: &Path, turns: &Turns) -> Result<()> {
+    let path = folder.join(TURNS_FILE);
+    std::fs::write(&path, serde_json::to_vec(turns)?)
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Returns `None` unless each capture has the name of a turn of its own.
+fn read_turns(folder: &Path, captures: &[&Path]) -> Option<Turns> {
+    let turns: Turns =
+        serde_json::from_slice(&std::fs::read(folder.join(TURNS_FILE)).ok()?).ok()?;
+    let turn_of = |path: &&Path| {
+        let stem = path.file_stem()?.to_str()?;
+        stem.strip_prefix("run-")?
+            .parse()
+            .ok()
+            .filter(|&turn| run_stem(turn) == stem)
+    };
+    let is_sound = (1..=turns.plan.max_runs).contains(&turns.plan.runs);
+    Some(Turns {
+        numbers: captures.iter().map(turn_of).collect::<Option<_>>()?,
+        ..turns
+    })
+    .filter(|_| is_sound)
+}
+
+pub fn read_side(path: &Path, symbols: Option<&Symbols>) -> Result<Side> {
+    let mut runs = Vec::<(PathBuf, Report)>::new();
+    for mut capture in captures_in(path)? {
+        let mut report = CaptureFile::open(&capture)?
+            .with_symbols(symbols)
+            .index()?
+            .report;
+        let Some((kept, earlier)) = runs
+            .iter_mut()
+            .find(|(_, earlier)| earlier.is_of_same_run(&report))
+        else {
+            runs.push((capture, report));
+            continue;
+        };
+        if report.totals.submissions > earlier.totals.submissions {
+            std::mem::swap(kept, &mut capture);
+            std::mem::swap(earlier, &mut report);
+        }
+        text::say(&format!(
+            "{} is of the same run as {}, which counts once",
+            capture.display(),
+            kept.display()
+        ));
+    }
+    let turns = read_turns(
+        path,
+        &Vec::from_iter(runs.iter().map(|(path, _)| path.as_path())),
+    );
+    Ok(Side {
+        name: path.to_string_lossy().into(),
+        runs: runs.into_iter().map(|(_, report)| report).collect(),
+        turns,
+    })
+}
+
+/// A copy mostly has a longer name than its original, and so comes after it.
+fn captures_in(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries = path
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut captures: Vec<PathBuf> = entries.with_context(|| cannot_read(path))?;
+    // macOS and some editors keep files of their own under hidden names.
+    let is_hidden = |it: &Path| {
+        it.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with('.'))
+    };
+    captures.retain(|it| {
+        it.extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("tkl"))
+            && !is_hidden(it)
+            && !it.is_dir()
+    });
+    captures.sort_by_key(|it| (it.as_os_str().len(), it.clone()));
+    ensure!(
+        !captures.is_empty(),
+        "the folder {} holds no .tkl capture. If bench made it, name two of the folders inside it",
+        path.display()
+    );
+    Ok(captures)
+}

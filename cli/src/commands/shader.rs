@@ -1,0 +1,74 @@
+//! `tickline shader`.
+
+use crate::capture_file::CaptureFile;
+use crate::flags::symbols::SymbolFlags;
+use crate::output::terminal::Screen;
+use crate::output::text;
+use crate::shader_sheet::code::{self, Disassembly, Module};
+use crate::shader_sheet::{Document, choice, layout, modules_of};
+use anyhow::{Result, ensure};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    capture: PathBuf,
+    /// The pipeline's id or title, or a start of either that no other has
+    id: String,
+    /// Print JSON, for scripts
+    #[arg(long, conflicts_with = "spirv")]
+    json: bool,
+    /// Show the driver's machine code too. The capture must have been made with --shaders
+    #[arg(long, conflicts_with = "spirv")]
+    disassembly: bool,
+    /// Write a .spv file for each stage into this folder, and print their paths
+    #[arg(long, value_name = "DIR")]
+    spirv: Option<PathBuf>,
+    #[command(flatten)]
+    symbols: SymbolFlags,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let symbols = arguments.symbols.load()?;
+    let capture = CaptureFile::open(&arguments.capture)?.with_symbols(symbols.as_ref());
+    let index = capture.index()?;
+    let report = &index.report;
+    let pipeline = choice::of(report, &arguments.id)?;
+    let modules = modules_of(pipeline, symbols.as_ref(), |hash| {
+        capture.code(&index, hash)
+    })?;
+    let mut notes = code::notes(report, pipeline, &modules);
+    if let Some(folder) = &arguments.spirv {
+        ensure!(
+            !modules.is_empty(),
+            "there is no code to write. {}",
+            notes.join(" ")
+        );
+        notes.iter().for_each(|note| text::say(note));
+        return code::write_files(folder, pipeline, &modules);
+    }
+
+    let mut disassembly = arguments.disassembly.then(Vec::new);
+    if let Some(all) = &mut disassembly {
+        for listing in &pipeline.listings {
+            let kept = capture.code(&index, &listing.hash)?;
+            all.extend(kept.map(|bytes| Disassembly::of(listing, &bytes)));
+        }
+    }
+    notes.extend(code::note_on_driver(
+        report,
+        pipeline,
+        disassembly.as_deref(),
+    ));
+    let document = Document {
+        pipeline,
+        code: modules.iter().map(Module::readable).collect(),
+        disassembly,
+        notes,
+    };
+    if arguments.json {
+        return text::print_json(&document);
+    }
+    let mut screen = Screen::for_stdout();
+    layout::write(&mut screen, report, &document);
+    Ok(screen.print()?)
+}

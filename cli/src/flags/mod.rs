@@ -1,0 +1,6 @@
+//! The flags that several commands share.
+
+pub mod range;
+pub mod replacements;
+pub mod settings;
+pub mod symbols;

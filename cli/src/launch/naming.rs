@@ -1,0 +1,125 @@
+//! Finds names for a launch's captures in the binaries that its processes had loaded, and appends
+//! them to those captures, with what the GPU's sensors said meanwhile.
+//!
+//! The layer tells the paths through the journal. So the search costs the program nothing, and no
+//! capture holds a path.
+
+use crate::capture_file::CaptureFile;
+use crate::launch::sensors::Sensors;
+use crate::output::text;
+use crate::platform;
+use anyhow::Result;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::Path;
+use tickline_capture::write::Records;
+use tickline_control::journal::{Place, PlaceKind};
+use tickline_control::settings::names_a_timeline;
+use tickline_symbols::Symbols;
+
+/// Remembers which captures have had their turn.
+#[derive(Default)]
+pub struct Namer {
+    done: HashSet<OsString>,
+}
+
+impl Namer {
+    /// Takes those that the layer has closed for good, such as after F10.
+    pub fn name_closed(&mut self, places: &[Place], sensors: &Sensors) {
+        self.name_where(places, sensors, |place| {
+            place.kind == PlaceKind::ClosedCapture
+        });
+    }
+
+    /// Also takes those whose process has ended, however that was.
+    pub fn name_finished(&mut self, places: &[Place], sensors: &Sensors) {
+        self.name_closed(places, sensors);
+        self.name_where(places, sensors, |place| {
+            place.kind == PlaceKind::OpenCapture && !platform::runs_with_layer(place.pid)
+        });
+    }
+
+    fn name_where(
+        &mut self,
+        places: &[Place],
+        sensors: &Sensors,
+        is_ready: impl Fn(&Place) -> bool,
+    ) {
+        for capture in places {
+            // The name of a file that was removed is used again.
+            if self.done.contains(&capture.path)
+                || !is_ready(capture)
+                || !Path::new(&capture.path).exists()
+            {
+                continue;
+            }
+            self.done.insert(capture.path.clone());
+            let mut symbols = Symbols::default();
+            let own = places.iter().filter(|place| place.pid == capture.pid);
+            let binaries = own.filter(|place| place.kind == PlaceKind::Binary);
+            // A library may be gone by now, or have been visible only inside a container.
+            let binaries = binaries.filter_map(|it| Path::new(&it.path).canonicalize().ok());
+            for binary in BTreeSet::from_iter(binaries) {
+                let _ = symbols.add_file(&binary);
+            }
+            let path = Path::new(&capture.path);
+            let has_names = path.is_file() && !names_a_timeline(path);
+            if has_names && let Err(error) = append_names(path, capture.pid, &symbols, sensors) {
+                text::say(&format!(
+                    "{} lacks the names from the program's binaries: {error:#}",
+                    path.display()
+                ));
+            }
+        }
+    }
+}
+
+fn append_names(path: &Path, pid: u32, symbols: &Symbols, sensors: &Sensors) -> Result<()> {
+    let capture = CaptureFile::open(path)?;
+    // Skimming a long capture takes a while, and mostly there is nothing to be named.
+    if !symbols.has_shaders()
+        && !sensors.has_readings()
+        && capture
+            .settings()?
+            .get("stacks")
+            .is_none_or(|it| it != true)
+    {
+        return Ok(());
+    }
+    let reader = capture.skim()?;
+    let (context, length) = (reader.context(), path.metadata()?.len());
+    let settings = &context.process.settings;
+    let names = symbols.names_for(context).without(context.names());
+    // Inside a container, the same path may have meant another file. After half a chunk, nothing
+    // more could be read.
+    let is_own_and_whole = context.process.pid == pid && reader.whole_bytes() == length;
+    let is_anonymous = settings.get("anonymous").is_some_and(|it| it == true);
+    let mut records = Records::default();
+    if !names.is_empty() && !is_anonymous {
+        records.names(&names);
+    }
+    if let Ok(started) = humantime::parse_rfc3339(&context.process.started) {
+        let ended = path.metadata()?.modified()?;
+        let states = context
+            .devices
+            .values()
+            .filter_map(|device| sensors.state_of(device, started, ended));
+        states.for_each(|state| records.gpu_state(&state));
+    }
+    if records.is_empty() || !is_own_and_whole {
+        return Ok(());
+    }
+    let bytes = records.take_chunk().bytes;
+    let limit = settings.get("max_size").and_then(|it| it.as_u64());
+    anyhow::ensure!(
+        limit.is_none_or(|limit| length + bytes.len() as u64 <= limit),
+        "they do not fit under --max-size, and --symbols finds them again"
+    );
+    let mut file = OpenOptions::new().append(true).open(path)?;
+    // Half a chunk would make a complete capture look cut.
+    Ok(file
+        .write_all(&bytes)
+        .inspect_err(|_| drop(file.set_len(length)))?)
+}

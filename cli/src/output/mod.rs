@@ -1,0 +1,6 @@
+//! Writes to the terminal and to files.
+
+pub mod new_file;
+pub mod progress;
+pub mod terminal;
+pub mod text;

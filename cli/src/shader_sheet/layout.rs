@@ -1,0 +1,279 @@
+//! Lays out one pipeline for the terminal.
+
+use super::Document;
+use super::code::{Form, StageCode};
+use crate::output::terminal::{Column, FAINT, PLAIN, Row, STRONG, Screen};
+use crate::output::text::short_duration;
+use crate::output::text::{count, counted, duration};
+use serde_json::Value;
+use tickline_analysis::driver_figures::{Figures, Topic};
+use tickline_analysis::report::{PipelineReport, Report, ShaderReport};
+
+pub fn write(screen: &mut Screen, report: &Report, document: &Document<'_>) {
+    let pipeline = document.pipeline;
+    screen.line(&pipeline.title, STRONG);
+    let kind = pipeline.kind.replace('_', "-");
+    screen.line(
+        &format!("The {kind} pipeline {} of {}", pipeline.id, report.program),
+        FAINT,
+    );
+    screen.warnings(&report.warnings);
+    write_body(screen, document);
+}
+
+pub fn write_body(screen: &mut Screen, document: &Document<'_>) {
+    let pipeline = document.pipeline;
+    write_times(screen, pipeline);
+    write_places_and_statistics(screen, pipeline);
+    write_stages(screen.gap(), document);
+    write_figures(screen, pipeline);
+    for code in &document.code {
+        write_code(screen.gap(), code);
+    }
+    for listing in document.disassembly.iter().flatten() {
+        screen
+            .gap()
+            .line(&format!("{}: {}", listing.executable, listing.name), STRONG);
+        screen.code(&listing.text);
+    }
+    if !document.notes.is_empty() {
+        screen.gap();
+    }
+    for note in &document.notes {
+        screen.line(note, FAINT);
+    }
+}
+
+/// A field that has no facts is left out.
+fn write_facts(screen: &mut Screen, name: &str, facts: impl IntoIterator<Item = Option<String>>) {
+    let facts = Vec::from_iter(facts.into_iter().flatten());
+    if !facts.is_empty() {
+        screen.field(name, &facts.join(", "));
+    }
+}
+
+fn write_times(screen: &mut Screen, pipeline: &PipelineReport) {
+    let cost = &pipeline.cost;
+    let about = if cost.estimated_total_ns.is_some() {
+        "about "
+    } else {
+        ""
+    };
+    let time = |ns: Option<u64>, what: &str| Some(format!("{} {what}", duration(ns?)));
+    let total = cost.whole_ns().map(|ns| format!("{about}{}", duration(ns)));
+    write_facts(
+        screen,
+        "GPU time",
+        [
+            total.or(Some("unknown, since no call was timed".into())),
+            cost.share
+                .map(|share| format!("{:.1}% of all", 100.0 * share)),
+            time(cost.median_frame_ns, "in a usual frame that has it"),
+        ],
+    );
+    let draws = pipeline.single_draws.filter(|&draws| draws != cost.calls);
+    write_facts(
+        screen,
+        "Calls",
+        [
+            Some(count(cost.calls)),
+            draws.map(|draws| format!("holding {}", counted(draws, "draw", "draws"))),
+            (cost.timed_calls < cost.calls)
+                .then(|| format!("{} of them timed", count(cost.timed_calls))),
+        ],
+    );
+    write_facts(
+        screen,
+        "Each call",
+        [
+            time(cost.median_ns, "median"),
+            time(cost.p95_ns, "p95"),
+            cost.ns_per_invocation
+                .map(|ns| format!("{} per invocation", short_duration(ns))),
+        ],
+    );
+    let in_frame = |frame| format!("in frame {frame}");
+    write_facts(
+        screen,
+        "First call",
+        [
+            pipeline.first_call_ns.map(duration),
+            Some(in_frame(pipeline.first_frame)),
+        ],
+    );
+    write_facts(
+        screen,
+        "Worst call",
+        [
+            cost.worst_ns.map(duration),
+            pipeline.worst_frame.map(in_frame),
+            (pipeline.first_call_ns > cost.worst_ns).then(|| "not counting the first".into()),
+        ],
+    );
+    let cache = |hit| {
+        if hit {
+            "found in the pipeline cache"
+        } else {
+            "not found in a pipeline cache"
+        }
+    };
+    write_facts(
+        screen,
+        "Compile",
+        [
+            pipeline.compile_ns.map(duration),
+            pipeline
+                .compile_blocked
+                .then(|| "mostly while the GPU was busy, so it may have waited for that".into()),
+            pipeline.cache_hit.map(|hit| cache(hit).into()),
+        ],
+    );
+}
+
+fn write_places_and_statistics(screen: &mut Screen, pipeline: &PipelineReport) {
+    if pipeline.places.iter().any(|it| !it.place.is_empty()) {
+        let rows = pipeline.places.iter().map(|it| {
+            let name = if it.place.is_empty() {
+                "(no pass or label)"
+            } else {
+                &it.place
+            };
+            Row::new(name, [it.total_ns.map(duration), Some(count(it.calls))])
+        });
+        let columns = [Column::new("GPU time", 0), Column::new("calls", 1)];
+        screen.table("Ran in", &columns, &Vec::from_iter(rows));
+    }
+    let cost = &pipeline.cost;
+    let counted = cost.statistics.iter().filter(|&(_, &sum)| sum > 0);
+    let rows = counted.map(|(counter, &sum)| {
+        let per_call = sum
+            .saturating_add(cost.counted_calls / 2)
+            .checked_div(cost.counted_calls);
+        Row::new(
+            &counter.key().replace('_', " "),
+            [per_call.map(count), Some(count(sum))],
+        )
+    });
+    let columns = [Column::new("per call", 0), Column::new("in all", 1)];
+    screen.table("Statistic", &columns, &Vec::from_iter(rows));
+}
+
+fn write_stages(screen: &mut Screen, Document { pipeline, code, .. }: &Document<'_>) {
+    if pipeline.shaders.is_empty() {
+        write_facts(screen, "Stages", pipeline.stages.iter().cloned().map(Some));
+    }
+    for shader in &pipeline.shaders {
+        screen.field("Stage", &describe(shader));
+        let code = code.iter().find(|it| it.hash == shader.shader.hash);
+        let constants = shader.shader.constants.iter().map(|(id, value)| {
+            let name = code.and_then(|code| code.constant_names.get(&id.parse().ok()?));
+            Some(match name {
+                Some(name) => format!("{name} ({id}) = {}", plain(value)),
+                None => format!("{id} = {}", plain(value)),
+            })
+        });
+        write_facts(screen, "  constants", constants);
+    }
+    write_facts(
+        screen,
+        "Workgroup",
+        [pipeline
+            .workgroup_size
+            .map(|[x, y, z]| format!("{x}x{y}x{z}"))],
+    );
+    write_facts(
+        screen,
+        "Targets",
+        pipeline.targets.iter().cloned().map(Some),
+    );
+    let (dynamic, fixed): (Vec<_>, Vec<_>) =
+        pipeline.state.iter().partition(|(_, it)| *it == "dynamic");
+    for (index, (name, value)) in fixed.into_iter().enumerate() {
+        let state = format!("{}: {}", name.replace('_', " "), plain(value));
+        screen.field(if index == 0 { "State" } else { "" }, &state);
+    }
+    write_facts(
+        screen,
+        "Dynamic",
+        dynamic
+            .into_iter()
+            .map(|(name, _)| Some(name.replace('_', " "))),
+    );
+}
+
+fn describe(ShaderReport { shader, origin, .. }: &ShaderReport) -> String {
+    let mut facts = vec![shader.stage.replace('_', " ")];
+    facts.extend(shader.name.as_ref().map(|name| format!("named {name}")));
+    facts.extend(
+        shader
+            .source
+            .as_ref()
+            .map(|source| format!("from {source}")),
+    );
+    facts.extend(origin.as_ref().map(|origin| {
+        let place = match &origin.symbol {
+            Some(symbol) => format!("the array {symbol} in {}", origin.file),
+            None => format!("the file {}", origin.file),
+        };
+        match origin.others {
+            0 => place,
+            others => format!(
+                "{place} (or {} with the same code)",
+                counted(others.into(), "other", "others")
+            ),
+        }
+    }));
+    facts.extend(shader.replaced.then(|| "put in by --replace".into()));
+    facts.push(format!("entry point {}", shader.entry_point));
+    facts.push(format!("module {}", shader.hash));
+    facts.join(", ")
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(values) => Vec::from_iter(values.iter().map(plain)).join(", "),
+        other => other.to_string(),
+    }
+}
+
+fn write_figures(screen: &mut Screen, pipeline: &PipelineReport) {
+    for (executable, figures) in &pipeline.shader_statistics {
+        let figures = Figures(figures).telling_first().into_iter();
+        let shown = figures.filter(|(_, name, _)| !name.to_lowercase().contains("hash"));
+        let rows = shown.map(|(topic, name, value)| Row {
+            style: if topic == Topic::Other { FAINT } else { PLAIN },
+            ..Row::new(
+                name,
+                [Some(value.as_u64().map_or_else(|| plain(value), count))],
+            )
+        });
+        screen.table(
+            &format!("The driver's {executable}"),
+            &[Column::new("", 0)],
+            &Vec::from_iter(rows),
+        );
+    }
+}
+
+fn write_code(screen: &mut Screen, code: &StageCode) {
+    let stage = code.stage.replace('_', " ");
+    if let Some(failure) = &code.failure {
+        let advice = "--spirv writes it for other tools.";
+        screen.line(
+            &format!(
+                "The {stage} shader could not be decompiled: {}. {advice}",
+                failure.trim_end_matches('.')
+            ),
+            FAINT,
+        );
+    }
+    for file in &code.files {
+        let heading = match code.form {
+            Form::Source => format!("The {stage} shader's source {}", file.path),
+            Form::Decompiled => format!("The {stage} shader, decompiled by SPIRV-Cross"),
+        };
+        screen.gap().line(heading.trim_end(), STRONG);
+        screen.code(&file.text);
+    }
+}
