@@ -33,20 +33,14 @@ pub fn of(
     } else {
         of_names(context, pipelines)
     };
-    let is_on = |key| {
-        context
-            .process
-            .settings
-            .get(key)
-            .is_some_and(|it| it == true)
-    };
+    let settings = &context.process.settings;
     let is_on_cpu = |hitch: &Hitch| hitch.thread.is_some() && hitch.subject.is_none();
     let blames_cpu =
         hitches.iter().any(is_on_cpu) || findings.iter().any(|it| it.kind == FindingKind::CpuBound);
-    if blames_cpu && !is_on("stacks") {
+    if blames_cpu && !settings.stacks {
         hints.push("A capture with --stacks names the functions that the threads were in.".into());
     }
-    if !context.modules.is_empty() && context.names().functions.is_empty() && !is_on("anonymous") {
+    if !context.modules.is_empty() && context.names().functions.is_empty() && !settings.anonymous {
         hints.push("The functions have no names yet. --symbols finds them in the program's binaries and libraries.".into());
     }
     hints

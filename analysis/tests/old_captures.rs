@@ -38,7 +38,9 @@ fn each_level_of_each_format_reports_the_same() {
             let mut indexer = Indexer::default();
             indexer.feed(&read("tkl")[..]).unwrap();
             let report = indexer.finish().unwrap().0.report;
-            assert!(report.complete && report.level() == level && report.totals.draws > 0);
+            assert!(
+                report.complete && report.settings.level.key() == level && report.totals.draws > 0
+            );
             // Through text, as the stored one went.
             let now = serde_json::from_str(&json!(report).to_string()).unwrap();
             let mut then: Value = serde_json::from_slice(&read("json")).unwrap();

@@ -10,7 +10,7 @@ use tickline_analysis::index::{Fingerprint, Index, Indexer, Seeker};
 use tickline_analysis::report::By;
 use tickline_analysis::summary::Summary;
 use tickline_analysis::{FrameRange, TimeRange};
-use tickline_capture::model::Names;
+use tickline_capture::model::{Names, RecordedSettings};
 use tickline_capture::read::{self, Event, ReadError, Reader};
 use tickline_symbols::Symbols;
 
@@ -124,7 +124,7 @@ impl<'a> CaptureFile<'a> {
     }
 
     /// Reads only as far as the description of the process.
-    pub fn settings(&self) -> Result<serde_json::Map<String, serde_json::Value>> {
+    pub fn settings(&self) -> Result<RecordedSettings> {
         const ENOUGH_BYTES: u64 = 64 << 10;
         let mut reader = Reader::for_context_only();
         self.read(|input| reader.feed_from(input.take(ENOUGH_BYTES), &mut |_, _| {}))?;

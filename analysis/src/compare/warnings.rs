@@ -13,15 +13,17 @@ type Flaw = (&'static str, fn(&Report) -> bool);
 /// What should be alike in all the runs of both sides.
 const ASPECTS: [Aspect; 9] = [
     ("The program", |run| run.program.clone()),
-    ("The level", |run| run.level().into()),
-    ("Isolation", |run| on_or_off(run.is_on("isolate"))),
+    ("The level", |run| run.settings.level.key().into()),
+    ("Isolation", |run| on_or_off(run.settings.isolate)),
     ("Merging of draws", |run| {
-        on_or_off(run.is_on("merge_draws"))
+        on_or_off(run.settings.merge_draws)
     }),
-    ("Sampling", |run| match (run.every(), run.budget()) {
-        (Some(every), _) => format!("one frame in {every}"),
-        (None, Some(budget)) => format!("a budget of {:.1}%", 100.0 * budget),
-        (None, None) => "off".into(),
+    ("Sampling", |run| {
+        match (run.settings.sampling_period(), run.settings.budget_share()) {
+            (Some(every), _) => format!("one frame in {every}"),
+            (None, Some(budget)) => format!("a budget of {:.1}%", 100.0 * budget),
+            (None, None) => "off".into(),
+        }
     }),
     ("Calibration", |run| run.calibration.method.key().into()),
     ("Pipeline statistics", |run| {

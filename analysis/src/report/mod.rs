@@ -17,7 +17,7 @@ pub use threads::*;
 use crate::FrameRange;
 use serde::{Deserialize, Serialize};
 use tickline_capture::clock::Quality;
-use tickline_capture::model::{Device, FrameEnd, GpuState, Losses, Reason};
+use tickline_capture::model::{Device, FrameEnd, GpuState, Losses, Reason, RecordedSettings};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -36,7 +36,7 @@ pub struct Report {
     #[serde(default)]
     pub host_clock: String,
     pub tickline_version: String,
-    pub settings: serde_json::Map<String, serde_json::Value>,
+    pub settings: RecordedSettings,
     /// The frames that were asked for, if not all.
     pub range: Option<FrameRange>,
     /// These are what had the capture saved, if it is from a ring.
@@ -215,32 +215,10 @@ impl Report {
         (self.pid, &self.started, &self.program) == (other.pid, &other.started, &other.program)
     }
 
-    pub fn level(&self) -> &str {
-        self.settings
-            .get("level")
-            .and_then(|level| level.as_str())
-            .unwrap_or("unknown")
-    }
-
     /// Returns the iterations if they are more than frames by another name. Findings and phases
     /// then go by them.
     pub fn long_iterations(&self) -> Option<&Iterations> {
         self.iterations.as_ref().filter(|it| it.submits > 1)
-    }
-
-    /// Of a setting that is a switch.
-    pub fn is_on(&self, key: &str) -> bool {
-        self.settings.get(key).is_some_and(|value| value == true)
-    }
-
-    /// One frame in this many had its single commands timed, if not all.
-    pub fn every(&self) -> Option<u64> {
-        sampling(&self.settings)
-    }
-
-    /// The share of the GPU's time that `--budget` allowed, from 0 to 1.
-    pub fn budget(&self) -> Option<f64> {
-        budget(&self.settings)
     }
 
     /// Programs make devices just to ask them things, too.
@@ -250,14 +228,6 @@ impl Report {
             .map(|report| &report.device)
             .filter(|device| self.queues.iter().any(|queue| queue.device == device.id))
     }
-}
-
-pub(crate) fn sampling(settings: &serde_json::Map<String, serde_json::Value>) -> Option<u64> {
-    settings.get("every")?.as_u64().filter(|&every| every > 1)
-}
-
-pub(crate) fn budget(settings: &serde_json::Map<String, serde_json::Value>) -> Option<f64> {
-    Some(settings.get("budget")?.as_f64()? / 100.0)
 }
 
 /// How many frames it comes after the latest that was sampled.

@@ -5,7 +5,7 @@ use crate::findings::{self, Facts, Unit};
 use crate::hints;
 use crate::report::{
     By, Cost, DeviceReport, FrameReport, Percentiles, PipelineReport, Report, SCHEMA_VERSION,
-    ScopeReport, Totals, Unmeasured, sampling,
+    ScopeReport, Totals, Unmeasured,
 };
 use crate::rhythm::{Repetition, phase_bounds, phase_report};
 use crate::tallies::intervals::{Times, join_overlaps};
@@ -16,7 +16,7 @@ use crate::units::fraction;
 use crate::warnings::{self, Extent};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Category, FrameEnd, Interval, Reason};
+use tickline_capture::model::{Category, FrameEnd, Interval, Level, Reason};
 use tickline_capture::read::{Context, Ending};
 
 impl Summary {
@@ -54,10 +54,7 @@ impl Summary {
 
     pub fn report(&mut self, context: &Context, ending: &Ending) -> Report {
         let process = &context.process;
-        let has_structure = process
-            .settings
-            .get("level")
-            .is_none_or(|level| level != "timing");
+        let has_structure = process.settings.level != Level::Timing;
         let peak = |device, heap| {
             self.peak_memory
                 .get(&(device, heap as u32))
@@ -106,7 +103,7 @@ impl Summary {
                 .map(|(part, whole)| fraction(part, whole));
         }
         let extent = self.range.is_none().then(|| extent(rows, context));
-        let every = sampling(&process.settings);
+        let every = process.settings.sampling_period();
         let frames = frames::report(rows, has_structure, every);
         let overhead = overhead::of(rows, every.is_some());
         let functions = self.hot_stacks.reports(context);

@@ -4,7 +4,7 @@ use super::add_time;
 use super::estimate::Estimator;
 use super::scopes::{PlaceId, Scopes};
 use super::tally::Tally;
-use crate::report::{Cost, PipelineReport, PlaceCost, ShaderReport, budget};
+use crate::report::{Cost, PipelineReport, PlaceCost, ShaderReport};
 use crate::units::fraction;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -57,7 +57,7 @@ impl PipelineRow {
         Self {
             tally: Tally::default(),
             own_ns: None,
-            estimator: budget(&context.process.settings).map(|_| Box::default()),
+            estimator: context.process.settings.budget.map(|_| Box::default()),
             single_draws: 0,
             latest_place: PlaceTally {
                 place: first.place,

@@ -4,7 +4,10 @@ use crate::report::Report;
 use crate::units::first_few;
 
 pub fn warning(report: &Report) -> Option<String> {
-    let asked = report.settings.get("replace")?.as_array()?;
+    let asked = &report.settings.replace;
+    if asked.is_empty() {
+        return None;
+    }
     let altered = Vec::from_iter(
         report
             .pipelines
@@ -15,7 +18,7 @@ pub fn warning(report: &Report) -> Option<String> {
     Some(match altered[..] {
         [] => format!(
             "--replace named {}, but no pipeline here has a replaced shader.",
-            first_few(asked.iter().map(|it| it.as_str().unwrap_or_default()))
+            first_few(asked.iter())
         ),
         _ => format!(
             "The program was altered: --replace changed a shader of {}.",

@@ -2,7 +2,7 @@
 
 use crate::report::Report;
 use crate::units::{counted, duration};
-use tickline_capture::model::FrameEnd;
+use tickline_capture::model::{FrameBy, FrameEnd};
 
 /// A program that has presented before needs this many submissions in its last frame to be taken
 /// for one that has stopped.
@@ -38,7 +38,7 @@ pub fn warnings(report: &Report, extent: &Extent) -> impl Iterator<Item = String
 
 fn short_ring(report: &Report, extent: &Extent) -> Option<String> {
     let flag = extent.cut_short_by.as_ref()?.replace('_', "-");
-    let asked = duration((report.settings.get("ring")?.as_f64()? * 1e9) as u64);
+    let asked = duration((report.settings.ring? * 1e9) as u64);
     let held = duration(report.triggers.first()?.since_start_ns);
     Some(format!(
         "The capture has {held} before its trigger, and not the {asked} of --ring, because of --{flag}. A higher limit, \
@@ -78,7 +78,7 @@ fn endless_frame(report: &Report, extent: &Extent) -> Option<String> {
         unended > 1
     };
     let frame = report.frames.last?;
-    (is_endless && report.settings.get("frame_by").is_none_or(|way| way != "submit")).then(|| {
+    (is_endless && report.settings.frame_by != FrameBy::Submit).then(|| {
         format!(
             "Frame {frame} has {} and no present to end it. If the program works without presenting, capture it with \
              --frame-by submit, which makes each submit a frame.",

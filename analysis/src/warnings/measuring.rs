@@ -2,7 +2,7 @@
 
 use crate::report::{Overhead, OverheadMethod, Report};
 use crate::units::{count, counted, percent};
-use tickline_capture::model::Reason;
+use tickline_capture::model::{Level, Reason};
 
 /// Past this share, the times describe the measuring as much as the program.
 const NOTABLE_SHARE: f64 = 0.1;
@@ -13,7 +13,7 @@ pub fn overhead(report: &Report) -> Option<String> {
         .filter(|overhead| overhead.share > NOTABLE_SHARE)?;
     let (share, frames) = (
         percent(overhead.share),
-        if is_sampled(report) && report.every().is_some() {
+        if is_sampled(report) && report.settings.sampling_period().is_some() {
             "sampled frames"
         } else {
             "frames"
@@ -37,13 +37,15 @@ pub fn overhead(report: &Report) -> Option<String> {
 
 fn advice(report: &Report, overhead: Overhead) -> &'static str {
     let scopes_share = overhead.scopes_share.unwrap_or(0.0);
-    if matches!(report.level(), "timing" | "structure") {
+    if report.settings.level < Level::Workload {
         "That is the timestamps of passes, labels and command buffers, which every level takes. With --wait they are taken only when you ask."
     } else if scopes_share > overhead.share / 2.0 {
         "Most of it is the timestamps of passes, labels and command buffers. --level timing takes only those."
-    } else if report.is_on("isolate") {
+    } else if report.settings.isolate {
         "Leave out --isolate, or use --budget 2% to time only a share of the commands."
-    } else if report.budget().is_some() || (report.every().is_some() && !is_sampled(report)) {
+    } else if report.settings.budget_share().is_some()
+        || (report.settings.sampling_period().is_some() && !is_sampled(report))
+    {
         "Command buffers that the program submits again and again keep all their queries. Use --level timing to time only passes and labels."
     } else {
         "Use --budget 2% to time only a share of the commands, or --level timing to time only passes and labels."
@@ -58,16 +60,11 @@ fn is_sampled(report: &Report) -> bool {
 }
 
 pub fn budget(report: &Report) -> Vec<String> {
-    let Some(budget) = report.budget() else {
+    let Some(budget) = report.settings.budget_share() else {
         return Vec::new();
     };
-    let (flag, mut warnings) = (
-        format!(
-            "--budget {}%",
-            report.settings["budget"].as_f64().unwrap_or(0.0)
-        ),
-        Vec::new(),
-    );
+    let flag = format!("--budget {}%", report.settings.budget.unwrap_or_default());
+    let mut warnings = Vec::new();
     if let Some(Overhead {
         share,
         scopes_share: Some(scopes_share),

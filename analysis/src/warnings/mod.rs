@@ -77,15 +77,15 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
             warnings.push(warning);
         }
     }
-    if report.is_on("isolate") {
+    if report.settings.isolate {
         warnings
             .push("--isolate was on: commands outside render passes did not overlap, so frames took longer.".into());
     }
-    if report.is_on("merge_draws") {
+    if report.settings.merge_draws {
         warnings
             .push("--merge-draws was on: a draw's time is the average over the consecutive draws with its pipeline.".into());
     }
-    if let Some(every) = report.every().filter(|_| {
+    if let Some(every) = report.settings.sampling_period().filter(|_| {
         report
             .untimed
             .iter()

@@ -1,7 +1,7 @@
 //! Drivers that stop the GPU at a query, so that commands which would overlap run one at a time.
 
 use crate::report::Report;
-use tickline_capture::model::{Counter, Device, Reason};
+use tickline_capture::model::{Counter, Device, Level, Reason};
 
 /// Each driver's `VkDriverId`, and its name for captures of format 1.0, which lack the id.
 type Driver = (i32, &'static str);
@@ -29,10 +29,7 @@ pub fn warning(report: &Report, device: &Device) -> Option<String> {
             .untimed
             .iter()
             .any(|it| it.reason == Reason::Unavailable)
-            && report
-                .settings
-                .get("level")
-                .is_some_and(|it| it != "timing");
+            && report.settings.level != Level::Timing;
     let is_rdna_1_or_2 = RDNA_1_AND_2
         .iter()
         .any(|chip| device.name.contains(&format!("RADV {chip}")));

@@ -5,7 +5,7 @@ use crate::runs::{normal, pipeline, run_of, side};
 use fastrand::Rng;
 use serde_json::json;
 use tickline_analysis::compare::{MatchedBy, Side, Verdict, compare};
-use tickline_capture::model::{Device, Pipeline, Process};
+use tickline_capture::model::{Device, Level, Pipeline, Process};
 use tickline_synthetic::Step::*;
 use tickline_synthetic::{MS, Synthetic};
 
@@ -147,10 +147,8 @@ fn sides_that_were_measured_differently_or_share_nothing() {
     );
     let isolated = |process: &mut Process, _: &mut Device| {
         process.pid = 2;
-        process.settings.extend([
-            ("isolate".into(), true.into()),
-            ("level".into(), "verbose".into()),
-        ])
+        process.settings.isolate = true;
+        process.settings.level = Level::Verbose;
     };
     assert_eq!(
         compare(

@@ -285,8 +285,7 @@ fn barriers() {
 
 #[test]
 fn a_sampled_frame_is_no_hitch_unless_it_compiles() {
-    let sampled =
-        Synthetic::with(|process, _| _ = process.settings.insert("every".into(), 10.into()));
+    let sampled = Synthetic::with(|process, _| process.settings.every = 10);
     let report = run(sampled, 100, |capture| {
         capture.call(Record, 0);
         let compile_ms = if capture.frame == 41 { 200 } else { 0 };

@@ -1,7 +1,7 @@
 //! The context that a time needs. These records are rare, so they are stored as JSON, which can
 //! gain fields.
 
-use super::Excerpt;
+use super::{Excerpt, RecordedSettings};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,8 +27,7 @@ pub struct Process {
     /// its start.
     pub partial_frame: Option<u64>,
     pub note: Option<String>,
-    /// The settings that change what is measured, by key.
-    pub settings: serde_json::Map<String, serde_json::Value>,
+    pub settings: RecordedSettings,
     /// The Vulkan commands that shapes refer to by their index here.
     pub commands: Vec<CommandInfo>,
 }

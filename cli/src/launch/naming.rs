@@ -79,13 +79,7 @@ impl Namer {
 fn append_names(path: &Path, pid: u32, symbols: &Symbols, sensors: &Sensors) -> Result<()> {
     let capture = CaptureFile::open(path)?;
     // Skimming a long capture takes a while, and mostly there is nothing to be named.
-    if !symbols.has_shaders()
-        && !sensors.has_readings()
-        && capture
-            .settings()?
-            .get("stacks")
-            .is_none_or(|it| it != true)
-    {
+    if !symbols.has_shaders() && !sensors.has_readings() && !capture.settings()?.stacks {
         return Ok(());
     }
     let reader = capture.skim()?;
@@ -95,9 +89,8 @@ fn append_names(path: &Path, pid: u32, symbols: &Symbols, sensors: &Sensors) -> 
     // Inside a container, the same path may have meant another file. After half a chunk, nothing
     // more could be read.
     let is_own_and_whole = context.process.pid == pid && reader.whole_bytes() == length;
-    let is_anonymous = settings.get("anonymous").is_some_and(|it| it == true);
     let mut records = Records::default();
-    if !names.is_empty() && !is_anonymous {
+    if !names.is_empty() && !settings.anonymous {
         records.names(&names);
     }
     if let Ok(started) = humantime::parse_rfc3339(&context.process.started) {
@@ -112,9 +105,10 @@ fn append_names(path: &Path, pid: u32, symbols: &Symbols, sensors: &Sensors) -> 
         return Ok(());
     }
     let bytes = records.take_chunk().bytes;
-    let limit = settings.get("max_size").and_then(|it| it.as_u64());
     anyhow::ensure!(
-        limit.is_none_or(|limit| length + bytes.len() as u64 <= limit),
+        settings
+            .max_size
+            .is_none_or(|limit| length + bytes.len() as u64 <= limit),
         "they do not fit under --max-size, and --symbols finds them again"
     );
     let mut file = OpenOptions::new().append(true).open(path)?;

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use tickline_analysis::report::{PipelineReport, Report};
 use tickline_analysis::units::first_few;
-use tickline_capture::model::short_id;
+use tickline_capture::model::{Level, short_id};
 
 /// The closest kind of match decides, so that a whole title wins over a longer one that starts with
 /// it.
@@ -11,8 +11,8 @@ pub fn of<'a>(report: &'a Report, typed: &str) -> Result<&'a PipelineReport> {
     ensure!(
         !report.pipelines.is_empty(),
         "the capture has no pipelines: {}",
-        match report.level() {
-            "timing" => "--level timing leaves them out",
+        match report.settings.level {
+            Level::Timing => "--level timing leaves them out",
             _ => "it has no draw or dispatch",
         }
     );

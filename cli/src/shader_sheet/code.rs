@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use tickline_analysis::report::{PipelineReport, Report, ShaderReport};
-use tickline_capture::model::{Listing, short_id};
+use tickline_capture::model::{Level, Listing, short_id};
 use tickline_symbols::Symbols;
 
 /// The SPIR-V of one stage.
@@ -148,7 +148,7 @@ pub fn notes(report: &Report, pipeline: &PipelineReport, modules: &[Module<'_>])
     };
     notes.push(if missing.shader.functions_hash.is_none() {
         format!("The capture lacks {what}, since the program gave the driver a binary or an identifier and no SPIR-V.")
-    } else if report.is_on("shaders") {
+    } else if report.settings.shaders {
         format!("--shaders had no room for {what}. To see it, {remedy}.")
     } else {
         format!("The capture lacks {what}. Capture with --shaders, or {remedy}.")
@@ -162,9 +162,9 @@ pub fn note_on_driver(
     pipeline: &PipelineReport,
     disassembly: Option<&[Disassembly]>,
 ) -> Option<String> {
-    let has_asked_driver = report.is_on("shaders") || report.level() == "verbose";
+    let has_asked_driver = report.settings.shaders || report.settings.level == Level::Verbose;
     let note = match disassembly {
-        Some([]) if report.is_on("shaders") => "The driver showed no disassembly of it.",
+        Some([]) if report.settings.shaders => "The driver showed no disassembly of it.",
         Some([]) => "The driver's disassembly needs a capture with --shaders.",
         None if !pipeline.listings.is_empty() => "--disassembly shows the driver's machine code.",
         _ if !pipeline.shader_statistics.is_empty() => return None,

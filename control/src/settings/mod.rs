@@ -251,45 +251,6 @@ impl Settings {
     pub fn wants_shader_statistics(&self) -> bool {
         self.level >= Level::Verbose || self.shaders
     }
-
-    /// What a capture says of them: nothing that names a path or a program.
-    pub fn recorded(&self) -> serde_json::Map<String, serde_json::Value> {
-        let entries = [
-            ("level", self.level.name().into()),
-            ("stats", self.stats.into()),
-            ("isolate", self.isolate.into()),
-            ("merge_draws", self.merge_draws.into()),
-            ("every", self.every.into()),
-            ("budget", self.budget.into()),
-            ("frame_by", self.frame_by.name().into()),
-            ("shaders", self.shaders.into()),
-            ("threads", self.threads.into()),
-            ("stacks", self.stacks.into()),
-            ("anonymous", self.anonymous.into()),
-            ("frames", self.frames.into()),
-            (
-                "seconds",
-                self.seconds.map(|time| time.as_secs_f64()).into(),
-            ),
-            ("delay", self.delay.map(|time| time.as_secs_f64()).into()),
-            ("wait", self.wait.into()),
-            ("ring", self.ring.map(|time| time.as_secs_f64()).into()),
-            ("trigger", self.trigger.map(|it| it.to_string()).into()),
-            ("max_size", self.max_size.into()),
-            ("min_wait", self.min_wait.as_secs_f64().into()),
-        ];
-        let replaced = (!self.replace.is_empty()).then(|| {
-            (
-                "replace",
-                self.replace.iter().map(|it| it.id.as_str()).collect(),
-            )
-        });
-        entries
-            .into_iter()
-            .chain(replaced)
-            .map(|(key, value)| (key.into(), value))
-            .collect()
-    }
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ mod file;
 mod name;
 mod open_capture;
 mod patience;
+mod recorded_settings;
 mod ring;
 mod save;
 mod saves;
@@ -74,7 +75,7 @@ impl Origin {
             excerpt: None,
             partial_frame: start.partial_frame,
             note: settings.note.clone(),
-            settings: settings.recorded(),
+            settings: recorded_settings::of(settings),
             commands: commands.collect(),
         }
     }

@@ -90,7 +90,6 @@ impl Synthetic {
             program: "synthetic".into(),
             pid: 1,
             started: "2026-01-01T00:00:00Z".into(),
-            settings: [("level".into(), "workload".into())].into_iter().collect(),
             commands: ["vkCmdDraw", "vkCmdDispatch", "vkCmdPipelineBarrier"]
                 .map(command)
                 .into(),

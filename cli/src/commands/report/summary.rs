@@ -16,7 +16,11 @@ pub fn write_opening(screen: &mut Screen, report: &Report) {
         .map_or_else(String::new, |range| format!(", {range}"));
     screen.line(&format!("{}{range}", report.program), STRONG);
     screen.line(
-        &format!("Captured {} at level {}", report.started, report.level()),
+        &format!(
+            "Captured {} at level {}",
+            report.started,
+            report.settings.level.key()
+        ),
         FAINT,
     );
     if let Some(note) = &report.note {
