@@ -58,7 +58,6 @@ struct Period {
 pub struct Budget {
     rates: Arc<SamplingRates>,
     share: f64,
-    width: TickWidth,
     least_command_cost: f64,
     by_key: Vec<Usage>,
     /// The keys that have had calls.
@@ -71,16 +70,10 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn new(
-        rates: Arc<SamplingRates>,
-        percent: f64,
-        width: TickWidth,
-        ns_per_tick: f64,
-    ) -> Self {
+    pub fn new(rates: Arc<SamplingRates>, percent: f64, ns_per_tick: f64) -> Self {
         Self {
             rates,
             share: percent / 100.0,
-            width,
             least_command_cost: LEAST_COMMAND_COST_NS
                 / if ns_per_tick > 0.0 { ns_per_tick } else { 1.0 },
             by_key: vec![Usage::default(); SamplingKey::COUNT],
@@ -115,6 +108,7 @@ impl Budget {
         self.own = own;
         let mut tally = Tally {
             budget: self,
+            width: batch.width,
             first: None,
             latest: None,
             latest_step: 0.0,
@@ -239,6 +233,7 @@ fn share_out(mut allowance: f64, demands: &[Demand]) -> Vec<f64> {
 /// Adds one batch's sampled recordings to the usage of their pipelines.
 struct Tally<'b> {
     budget: &'b mut Budget,
+    width: TickWidth,
     /// The first and the latest tick of the current primary.
     first: Option<u64>,
     latest: Option<u64>,
@@ -251,7 +246,7 @@ struct Tally<'b> {
 impl Tally<'_> {
     fn ticks_between(&self, start: Option<u64>, end: Option<u64>) -> f64 {
         start.zip(end).map_or(0.0, |(start, end)| {
-            self.budget.width.distance(start, end).max(0) as f64
+            self.width.distance(start, end).max(0) as f64
         })
     }
 }

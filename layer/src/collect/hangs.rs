@@ -1,71 +1,87 @@
-//! Notices a queue whose work makes no progress, and tells the capture where and why it stands.
+//! Detects a queue whose work makes no progress, and records where it stopped and why.
 
 use super::backlog::Backlog;
-use super::frontier::Frontier;
+use super::breadcrumbs::Breadcrumbs;
 use super::shared::Shared;
 use crate::capture::{HostEvent, Lease};
 use crate::session::Standstill;
 use crate::submit::Pending;
+use std::sync::Arc;
 use tickline_capture::model::{Hang, HangKind, SemaphoreUse, UnmetWait};
 
-/// A batch gets its first look after this long, and another as often. A lost device's queries are
-/// undefined, so the look has to come before the driver gives up.
-const PEEK_NS: u64 = 250_000_000;
+/// An unfinished batch's timestamps are read this often. A lost device's queries are undefined, so
+/// they have to be read before the driver gives up.
+const PEEK_INTERVAL_NS: u64 = 250_000_000;
+
+/// The detectors of all a device's queues.
+pub struct HangDetectors {
+    shared: Arc<Shared>,
+    by_queue: Vec<HangDetector>,
+}
+
+impl HangDetectors {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        let queues = shared.context.queues.all.iter();
+        Self {
+            by_queue: queues.map(|_| HangDetector::default()).collect(),
+            shared,
+        }
+    }
+
+    pub fn check(&mut self, backlogs: &[Backlog], now_ns: u64) {
+        for (queue, detector) in self.by_queue.iter_mut().enumerate() {
+            detector.check(&self.shared, backlogs, queue, now_ns);
+        }
+    }
+
+    /// Call this once, before the lost batches are dropped.
+    pub fn report_lost_device(&mut self, backlogs: &[Backlog], now_ns: u64) {
+        for (queue, detector) in self.by_queue.iter_mut().enumerate() {
+            if detector.follow(&backlogs[queue], now_ns).is_some() {
+                detector.report(&self.shared, backlogs, queue, now_ns, true);
+            }
+        }
+        self.reset();
+    }
+
+    /// Releases the captures. A hang that has been reported stays in them.
+    pub fn reset(&mut self) {
+        self.by_queue.fill_with(HangDetector::default);
+    }
+}
 
 /// Follows the first unfinished batch of one queue.
 #[derive(Default)]
-pub struct HangWatch {
-    /// This is the batch's progress value, or 0 while there is none.
+struct HangDetector {
+    /// The batch's progress value, or 0 while there is none.
     value: u64,
     standstill: Standstill,
     peeked_ns: u64,
-    frontier: Option<Frontier>,
-    /// This capture has been told of the standstill.
-    told: Option<Lease>,
+    breadcrumbs: Option<Breadcrumbs>,
+    /// The capture to which the current hang has been reported.
+    reported_to: Option<Lease>,
 }
 
-impl HangWatch {
-    /// `backlogs` are those of all the device's queues, and this watch is of the one at `queue`.
-    pub fn take_turn(&mut self, shared: &Shared, backlogs: &[Backlog], queue: usize, now_ns: u64) {
+impl HangDetector {
+    /// `backlogs` are those of all the device's queues, and `queue` is this detector's index there.
+    fn check(&mut self, shared: &Shared, backlogs: &[Backlog], queue: usize, now_ns: u64) {
         let Some((pending, lease)) = self.follow(&backlogs[queue], now_ns) else {
             return;
         };
-        if now_ns >= self.peeked_ns + PEEK_NS {
-            // SAFETY: the device is destroyed only after the collector's last turn.
-            let frontier = unsafe { Frontier::peek(pending, queue as u32) };
-            if self
-                .frontier
-                .replace(frontier)
-                .is_some_and(|earlier| earlier != frontier)
-            {
+        if now_ns >= self.peeked_ns + PEEK_INTERVAL_NS {
+            // SAFETY: the device is destroyed only after the collector's last cycle.
+            let breadcrumbs = unsafe { Breadcrumbs::peek(pending, queue as u32) };
+            let earlier = self.breadcrumbs.replace(breadcrumbs);
+            if earlier.is_some_and(|earlier| earlier != breadcrumbs) {
                 self.restart(now_ns);
             }
             self.peeked_ns = now_ns;
         }
         let hang_time = shared.context.session.settings.hang_time;
-        if self.frontier.is_some() && self.standstill.is_due(now_ns, hang_time) {
-            self.tell(shared, backlogs, queue, now_ns, false);
-            self.told = Some(lease.clone());
+        if self.breadcrumbs.is_some() && self.standstill.is_due(now_ns, hang_time) {
+            self.report(shared, backlogs, queue, now_ns, false);
+            self.reported_to = Some(lease.clone());
         }
-    }
-
-    /// This comes once, before the lost batches are dropped.
-    pub fn note_lost_device(
-        &mut self,
-        shared: &Shared,
-        backlogs: &[Backlog],
-        queue: usize,
-        now_ns: u64,
-    ) {
-        if self.follow(&backlogs[queue], now_ns).is_some() {
-            self.tell(shared, backlogs, queue, now_ns, true);
-        }
-        *self = Self::default();
-    }
-
-    /// Lets go of the capture, and leaves any hang standing in it.
-    pub fn give_up(&mut self) {
-        *self = Self::default();
     }
 
     /// Returns the batch that the queue is at, if it belongs to a capture.
@@ -78,18 +94,19 @@ impl HangWatch {
         let value = pending.map_or(0, |pending| pending.value);
         if std::mem::replace(&mut self.value, value) != value {
             self.restart(now_ns);
-            (self.peeked_ns, self.frontier) = (now_ns, None);
+            self.peeked_ns = now_ns;
+            self.breadcrumbs = None;
         }
         Some((pending?, pending?.lease.as_ref()?))
     }
 
     fn restart(&mut self, now_ns: u64) {
-        if let Some((ended, lease)) = self.standstill.restart(now_ns).zip(self.told.take()) {
+        if let Some((ended, lease)) = self.standstill.restart(now_ns).zip(self.reported_to.take()) {
             lease.add_host_events([HostEvent::Hang(ended.into())]);
         }
     }
 
-    fn tell(
+    fn report(
         &mut self,
         shared: &Shared,
         backlogs: &[Backlog],
@@ -106,13 +123,15 @@ impl HangWatch {
         else {
             return;
         };
-        let frontier = self.frontier.unwrap_or_else(|| Frontier::unseen(pending));
-        let mut batch = frontier.describe(
+        let breadcrumbs = self
+            .breadcrumbs
+            .unwrap_or_else(|| Breadcrumbs::of_lost_device(pending));
+        let mut batch = breadcrumbs.describe(
             pending,
             &backlog.labels_before_unfinished(),
             &shared.context,
         );
-        let waits = backlog.loose_waits.iter().chain(&pending.batch.waits);
+        let waits = backlog.carried_waits.iter().chain(&pending.batch.waits);
         let waits = Vec::from_iter(
             waits.filter_map(|&wait| unmet(wait, shared, backlogs, queue, is_device_lost)),
         );
@@ -120,7 +139,8 @@ impl HangWatch {
             |wait: &&UnmetWait| wait.current_value.is_some() || wait.signalling_queue.is_some();
         let certain = waits.iter().find(is_certain);
         let doubtful = waits.first().filter(|_| !batch.has_begun);
-        (batch.wait, batch.is_device_lost) = (certain.or(doubtful).copied(), is_device_lost);
+        batch.wait = certain.or(doubtful).copied();
+        batch.is_device_lost = is_device_lost;
 
         let commands = batch.last_finished.iter().chain(&batch.first_unfinished);
         shared.streams.lock().introduce(
@@ -150,7 +170,7 @@ fn unmet(
     is_device_lost: bool,
 ) -> Option<UnmetWait> {
     let queues = &shared.context.queues;
-    // SAFETY: the device is destroyed only after the collector's last turn.
+    // SAFETY: the device is destroyed only after the collector's last cycle.
     let ask = || unsafe { queues.value_of_semaphore(wait.semaphore) };
     let current_value = (wait.value.is_some() && !is_device_lost)
         .then(ask)

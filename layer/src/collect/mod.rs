@@ -3,19 +3,32 @@
 //! It never submits and never idles a queue, and it calls only the next layer's functions: the
 //! loader holds a global lock while it destroys a device, which is when this thread is joined.
 //!
-//! The `collector` does all that needs the driver. `streams` encode what it has fetched, behind a
-//! lock of their own, so that an exiting process can still write them out when the collector is
-//! stuck in the driver.
+//! The `collector` runs in cycles, and each of its parts has one job:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `backlog` | Polls the queues, and fetches the results of finished batches |
+//! | `hangs`, `breadcrumbs` | Report a queue that makes no progress, and where it stopped |
+//! | `clock_tracker` | Samples the device's clock |
+//! | `overhead` | Measures the cost of the queries, for the capture and for `--budget` |
+//! | `frame_meter` | Sums the newest frame for the in-process API |
+//! | `poll_schedule` | Decides when the next cycle starts |
+//!
+//! `streams` encode what has been fetched, behind a lock of their own, so that an exiting process
+//! can still write them out when the collector is stuck in the driver.
 
 mod backlog;
+mod breadcrumbs;
 mod budget;
+mod clock_tracker;
 mod code;
 mod collector;
-mod frontier;
+mod frame_meter;
 mod hangs;
 mod labels;
-mod meter;
+mod overhead;
 mod own_time;
+mod poll_schedule;
 mod results;
 mod shapes;
 mod shared;
@@ -38,9 +51,9 @@ pub struct Context {
     pub session: &'static Session,
     pub queues: Arc<Queues>,
     pub objects: Arc<ProgramObjects>,
-    /// This is `None` where the device has no calibration.
+    /// `None` where the device has no calibration.
     pub clock: Option<ClockSampler>,
     pub workarounds: Workarounds,
-    /// These are the rates to steer, under `--budget`.
+    /// The rates to steer, under `--budget`.
     pub sampling: Option<Arc<SamplingRates>>,
 }

@@ -69,24 +69,18 @@ impl PlaceTrials {
 }
 
 /// One device's trials. Here and below, arrays go by a step's `is_in_pass`.
+#[derive(Default)]
 pub struct OwnTimeMeter {
-    width: TickWidth,
     trials: [PlaceTrials; 2],
 }
 
 impl OwnTimeMeter {
-    pub fn new(width: TickWidth) -> Self {
-        Self {
-            width,
-            trials: Default::default(),
-        }
-    }
-
     /// Learns from the batch's trials, and returns its own time in ticks. That is `None` until
     /// there has been a trial.
     pub fn measure(&mut self, batch: FinishedBatch<'_>) -> Option<OwnTime> {
         let mut count = Count {
             meter: self,
+            width: batch.width,
             timestamps: [0; 2],
             of_commands: [0; 2],
             statistics: [0; 2],
@@ -122,6 +116,7 @@ impl OwnTimeMeter {
 /// Counts the queries of one batch that lie within its command buffers' times.
 struct Count<'m> {
     meter: &'m mut OwnTimeMeter,
+    width: TickWidth,
     timestamps: [u64; 2],
     /// Those of the timestamps that start or end a timed command.
     of_commands: [u64; 2],
@@ -139,16 +134,13 @@ impl Count<'_> {
         let Some(((step, start), end)) = self.open_trial.take().zip(end) else {
             return;
         };
-        let (width, trials) = (
-            self.meter.width,
-            &mut self.meter.trials[usize::from(step.is_in_pass)],
-        );
+        let trials = &mut self.meter.trials[usize::from(step.is_in_pass)];
         let trials = if step.counter_slots > 0 {
             &mut trials.timestamp_and_statistics
         } else {
             &mut trials.timestamp
         };
-        trials.add(width.distance(start, end).max(0) as u64);
+        trials.add(self.width.distance(start, end).max(0) as u64);
     }
 }
 

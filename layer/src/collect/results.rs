@@ -8,7 +8,7 @@ use std::task::Poll;
 use tickline_capture::model::{Blindness, CounterSet, Reason, UNAVAILABLE};
 
 /// The results of a batch. Some may have to wait for a copy in a later batch, so they are gathered
-/// over several turns.
+/// over several cycles.
 #[derive(Default)]
 pub struct BatchResults {
     words: Vec<u64>,
@@ -33,7 +33,8 @@ impl BatchResults {
             queue,
             value: pending.value,
         };
-        let (mut position, mut is_whole) = (0, true);
+        let mut position = 0;
+        let mut is_whole = true;
         let mut gather_next = |queries: &Queries, segment: u32| {
             position += 1;
             if !is_whole || position <= self.parts.len() {
@@ -57,7 +58,8 @@ impl BatchResults {
     /// # Safety
     /// The device is live.
     pub unsafe fn peek(pending: &Pending, queue: u32) -> (Self, Option<Blindness>) {
-        let (mut results, mut blindness) = (Self::default(), None);
+        let mut results = Self::default();
+        let mut blindness = None;
         let batch = QueuePoint {
             queue,
             value: pending.value,

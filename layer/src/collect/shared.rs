@@ -9,38 +9,37 @@ use std::time::Duration;
 use tickline_control::api;
 
 /// A queue's lock may be held for ever, by a thread that was ended at exit.
-const LOCK_PATIENCE: Duration = Duration::from_millis(1);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(1);
 
 /// What other threads can get at while the collector is busy, or stuck in the driver.
 pub struct Shared {
     pub context: Arc<Context>,
     pub streams: Mutex<Streams>,
     pub newest_frame: Mutex<Option<api::Frame>>,
-    /// This counts the turns that have ended. The next holds its value after the latest that the
-    /// collector's own thread took.
-    pub turns: AtomicU64,
-    pub thread_turns: AtomicU64,
-    /// These count the captured batches that the collector has taken from the queues, and those
-    /// that it is done with.
+    /// How many collection cycles have ended, on any thread.
+    pub cycles: AtomicU64,
+    /// The value of `cycles` after the latest cycle on the collector's own thread.
+    pub own_thread_cycles: AtomicU64,
+    /// How many captured batches the collector has taken from the queues.
     pub taken: AtomicU64,
+    /// How many of those it is done with.
     pub collected: AtomicU64,
     /// The captures have been handed all that is known of the device's loss.
-    pub has_told_of_loss: AtomicBool,
+    pub is_loss_recorded: AtomicBool,
 }
 
 impl Shared {
     pub fn new(context: Context) -> Self {
         let context = Arc::new(context);
-        let (newest_frame, turns, thread_turns, taken, collected) = Default::default();
         Self {
             streams: Mutex::new(Streams::new(context.clone())),
             context,
-            newest_frame,
-            turns,
-            thread_turns,
-            taken,
-            collected,
-            has_told_of_loss: false.into(),
+            newest_frame: Mutex::default(),
+            cycles: AtomicU64::new(0),
+            own_thread_cycles: AtomicU64::new(0),
+            taken: AtomicU64::new(0),
+            collected: AtomicU64::new(0),
+            is_loss_recorded: false.into(),
         }
     }
 
@@ -52,7 +51,7 @@ impl Shared {
             .queues
             .all
             .iter()
-            .filter_map(|queue| queue.pending.try_lock_for(LOCK_PATIENCE));
+            .filter_map(|queue| queue.pending.try_lock_for(LOCK_TIMEOUT));
         let waiting: usize = waiting
             .map(|pending| pending.iter().filter(|batch| batch.lease.is_some()).count())
             .sum();

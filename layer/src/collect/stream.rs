@@ -49,7 +49,8 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(context: Arc<Context>, lease: Lease, samples: &VecDeque<Sample>) -> Self {
-        let (description, settings) = (&context.objects.description, context.session.settings);
+        let description = &context.objects.description;
+        let settings = context.session.settings;
         let ring_size = settings.ring.map(|_| settings.ring_size);
         let limits = settings.max_size.into_iter().chain(ring_size);
         let mut stream = Self {

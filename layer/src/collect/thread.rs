@@ -13,15 +13,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 use tickline_control::api;
 
-/// An exiting program is held up only while work completes: for this long after each batch, and for
-/// the second in all. Wine kills a process that takes half a second to exit.
-const EXIT_PATIENCE: Duration = Duration::from_millis(250);
+/// An exiting program waits this long for each further batch to complete.
+const EXIT_BATCH_TIMEOUT: Duration = Duration::from_millis(250);
+/// The whole wait at exit. Wine kills a process that takes half a second to exit.
 const LONGEST_EXIT: Duration = Duration::from_millis(400);
-/// A thread that has begun no turn after this long is taken for dead. Windows ends the other
+/// A thread that has begun no cycle after this long is taken for dead. Windows ends the other
 /// threads of a process before its exit handlers run.
-const THREAD_PATIENCE: Duration = Duration::from_millis(150);
-const LAST_TURN_PATIENCE: Duration = Duration::from_millis(30);
-const LOSS_PATIENCE: Duration = Duration::from_secs(1);
+const THREAD_TIMEOUT: Duration = Duration::from_millis(150);
+const EXIT_LOCK_TIMEOUT: Duration = Duration::from_millis(30);
+const LOSS_TIMEOUT: Duration = Duration::from_secs(1);
 const EXIT_POLL: Duration = Duration::from_micros(200);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,14 +31,14 @@ enum Mode {
     Suspended,
 }
 
-/// Owns a device's collector. Any thread can take its turns, although its own usually does.
+/// Owns a device's collector. Any thread can run its cycles, although its own usually does.
 pub struct CollectorThread {
     shared: Arc<Shared>,
     collector: Arc<Mutex<Collector>>,
     mode: Arc<Mutex<Mode>>,
     handle: Mutex<Option<platform::Thread>>,
-    turns_before_exit: AtomicU64,
-    /// This is when the program first saw that the device is lost.
+    cycles_before_exit: AtomicU64,
+    /// When the program first saw that the device is lost.
     lost: OnceCell<Instant>,
 }
 
@@ -50,18 +50,19 @@ impl CollectorThread {
             shared,
             mode: Arc::new(Mutex::new(Mode::Collecting(Urgency::Usual))),
             handle: Mutex::default(),
-            turns_before_exit: AtomicU64::new(0),
+            cycles_before_exit: AtomicU64::new(0),
             lost: OnceCell::new(),
         }
     }
 
     pub fn start(&self) -> io::Result<()> {
-        let (collector, mode) = (self.collector.clone(), self.mode.clone());
-        let queues = self.shared.context.queues.clone();
+        let shared = self.shared.clone();
+        let collector = self.collector.clone();
+        let mode = self.mode.clone();
         let handle = platform::spawn(c"tickline-gpu", platform::Descriptors::Shared, move || {
-            // Nothing can wake it before this, but it has not looked at its mode yet either.
-            let _ = queues.collector.set(std::thread::current());
-            collect_until_idle(&collector, &mode);
+            // Nothing can wake it before this, but it has not read its mode yet either.
+            let _ = shared.context.queues.collector.set(std::thread::current());
+            collect_until_idle(&shared, &collector, &mode);
         })?;
         *self.handle.lock() = Some(handle);
         Ok(())
@@ -79,11 +80,11 @@ impl CollectorThread {
         let Context {
             session, queues, ..
         } = &*self.shared.context;
-        let patience = LOSS_PATIENCE.saturating_sub(self.lost.get_or_init(Instant::now).elapsed());
-        if !patience.is_zero() && session.demand.capture().is_some() {
+        let timeout = LOSS_TIMEOUT.saturating_sub(self.lost.get_or_init(Instant::now).elapsed());
+        if !timeout.is_zero() && session.demand.capture().is_some() {
             queues.wake_collector();
-            wait_until(patience, || {
-                self.shared.has_told_of_loss.load(Ordering::Acquire) && session.is_written()
+            wait_until(timeout, || {
+                self.shared.is_loss_recorded.load(Ordering::Acquire) && session.is_written()
             });
         }
     }
@@ -117,8 +118,10 @@ impl CollectorThread {
 
     /// From here on each result is handed over as soon as it is there.
     pub fn hurry(&self) {
-        self.turns_before_exit
-            .store(self.shared.turns.load(Ordering::Acquire), Ordering::Relaxed);
+        self.cycles_before_exit.store(
+            self.shared.cycles.load(Ordering::Acquire),
+            Ordering::Relaxed,
+        );
         self.change_unless_idle(Mode::Collecting(Urgency::Exiting));
     }
 
@@ -130,11 +133,11 @@ impl CollectorThread {
         self.change_unless_idle(Mode::Suspended);
         // The thread may be stuck in the driver, on a lock that was held by a thread which Wine has
         // ended.
-        let unfinished = match self.collector.try_lock_for(LAST_TURN_PATIENCE) {
+        let unfinished = match self.collector.try_lock_for(EXIT_LOCK_TIMEOUT) {
             Some(mut collector) => collector.give_up_unfinished(),
             None => self.shared.unfinished(),
         };
-        if let Some(mut streams) = self.shared.streams.try_lock_for(LAST_TURN_PATIENCE) {
+        if let Some(mut streams) = self.shared.streams.try_lock_for(EXIT_LOCK_TIMEOUT) {
             fault::contain(|| streams.flush(|_| true));
         }
         unfinished
@@ -142,20 +145,21 @@ impl CollectorThread {
 
     fn wait_while_work_completes(&self, started: Instant) {
         let Shared {
-            turns, collected, ..
+            cycles, collected, ..
         } = &*self.shared;
-        let first_turn = self.turns_before_exit.load(Ordering::Relaxed);
-        let (mut latest_progress, mut seen) = (started, collected.load(Ordering::Relaxed));
-        while latest_progress.elapsed() < EXIT_PATIENCE && started.elapsed() < LONGEST_EXIT {
-            // A turn may have been under way, so it takes two to have seen all that was submitted.
-            if turns.load(Ordering::Acquire) >= first_turn + 2 && self.shared.unfinished() == 0 {
+        let first_cycle = self.cycles_before_exit.load(Ordering::Relaxed);
+        let mut latest_progress = started;
+        let mut seen = collected.load(Ordering::Relaxed);
+        while latest_progress.elapsed() < EXIT_BATCH_TIMEOUT && started.elapsed() < LONGEST_EXIT {
+            // A cycle may have been under way, so it takes two to have seen all that was submitted.
+            if cycles.load(Ordering::Acquire) >= first_cycle + 2 && self.shared.unfinished() == 0 {
                 return;
             }
-            let is_silent = self.shared.thread_turns.load(Ordering::Relaxed) <= first_turn;
+            let is_silent = self.shared.own_thread_cycles.load(Ordering::Relaxed) <= first_cycle;
             let is_thread_dead =
-                platform::is_last_thread() || is_silent && started.elapsed() > THREAD_PATIENCE;
+                platform::is_last_thread() || is_silent && started.elapsed() > THREAD_TIMEOUT;
             if is_thread_dead && let Some(mut collector) = self.collector.try_lock() {
-                collector.take_turn(Urgency::Exiting);
+                collector.run_cycle(Urgency::Exiting);
             }
             if std::mem::replace(&mut seen, collected.load(Ordering::Relaxed)) != seen {
                 latest_progress = Instant::now();
@@ -165,7 +169,7 @@ impl CollectorThread {
     }
 }
 
-fn collect_until_idle(collector: &Mutex<Collector>, mode: &Mutex<Mode>) {
+fn collect_until_idle(shared: &Shared, collector: &Mutex<Collector>, mode: &Mutex<Mode>) {
     loop {
         probes::reach("collector_idle");
         let Mode::Collecting(urgency) = *mode.lock() else {
@@ -173,8 +177,9 @@ fn collect_until_idle(collector: &Mutex<Collector>, mode: &Mutex<Mode>) {
             continue;
         };
         let mut collector = collector.lock();
-        collector.take_turn(urgency);
-        collector.note_turn_of_thread();
+        collector.run_cycle(urgency);
+        let cycles = shared.cycles.load(Ordering::Relaxed);
+        shared.own_thread_cycles.store(cycles, Ordering::Relaxed);
         if urgency == Urgency::DeviceIdle {
             return;
         }

@@ -3,9 +3,10 @@
 use super::results::{BatchResults, Results};
 use crate::record::{Recording, Step, Tag};
 use crate::submit::{Execution, Pending};
+use tickline_capture::clock::TickWidth;
 use tickline_capture::model::Reason;
 
-/// Hears of a batch's contents in the order in which they ran. A tick is `None` where the driver
+/// Visits a batch's contents in the order in which they ran. A tick is `None` where the driver
 /// gave no credible one.
 pub trait Visitor<'a> {
     fn open_bracket(&mut self, _tick: Option<u64>) {}
@@ -25,7 +26,8 @@ pub trait Visitor<'a> {
     /// [`step`](Self::step).
     fn timestamp(&mut self, _step: &Step, _tick: Option<u64>) {}
 
-    /// These are the first two ticks of a trial. The next tick that is visited ends it.
+    /// The two timestamps that the layer wrote around no work, to measure what its queries cost.
+    /// The next tick that is visited ends that measurement.
     fn empty_queries(&mut self, _step: &Step, _ticks: [Option<u64>; 2]) {}
 
     /// A secondary's own steps follow the step that executes it.
@@ -40,6 +42,8 @@ pub trait Visitor<'a> {
 pub struct FinishedBatch<'a> {
     pub pending: &'a Pending,
     pub results: &'a BatchResults,
+    /// The width of its queue's timestamps.
+    pub width: TickWidth,
 }
 
 impl<'a> FinishedBatch<'a> {

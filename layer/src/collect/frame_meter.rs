@@ -5,14 +5,13 @@ use super::walk::{FinishedBatch, Visitor};
 use crate::record::{Recording, Step, Tag};
 use crate::submit::Execution;
 use std::collections::BTreeMap;
-use tickline_capture::clock::{Clock, TickWidth};
-use tickline_capture::model::{self, Reason};
+use tickline_capture::clock::TickWidth;
+use tickline_capture::model::Reason;
 use tickline_control::api::Frame;
 
 /// Adds each finished batch to its frame, and hands out a frame once no more work can come for it.
-pub struct Meter {
-    width: TickWidth,
-    stated_period_ns: f64,
+#[derive(Default)]
+pub struct FrameMeter {
     /// Frames that may still get more work, with their times in ticks. `None` once some of it went
     /// unmeasured.
     open: BTreeMap<u64, Option<Frame>>,
@@ -25,6 +24,7 @@ struct Stopwatch<'a, 'f> {
     latest: Option<u64>,
     /// The first timestamp of the command buffers that are being timed.
     first: Option<u64>,
+    /// The start and the name of the open pass.
     pass: Option<(Option<u64>, &'a [u8])>,
     labels: Vec<&'a [u8]>,
     is_in_bracket: bool,
@@ -32,15 +32,7 @@ struct Stopwatch<'a, 'f> {
     is_whole: bool,
 }
 
-impl Meter {
-    pub fn new(device: &model::Device) -> Self {
-        Self {
-            width: TickWidth::new(device.timestamp_bits),
-            stated_period_ns: device.timestamp_period_ns,
-            open: BTreeMap::new(),
-        }
-    }
-
+impl FrameMeter {
     pub fn add(&mut self, batch: FinishedBatch<'_>) {
         let index = batch.pending.batch.frame;
         let row = self.open.entry(index).or_insert(Some(Frame {
@@ -49,7 +41,7 @@ impl Meter {
         }));
         let Some(frame) = row else { return };
         let mut stopwatch = Stopwatch {
-            width: self.width,
+            width: batch.width,
             frame,
             latest: None,
             first: None,
@@ -65,16 +57,12 @@ impl Meter {
     }
 
     /// Returns the newest whole frame before `first_unfinished`, if it has not been returned yet.
-    pub fn take_newest_before(&mut self, first_unfinished: u64, clock: &Clock) -> Option<Frame> {
+    pub fn take_newest_before(&mut self, first_unfinished: u64, period_ns: f64) -> Option<Frame> {
         let unfinished = self.open.split_off(&first_unfinished);
         let frame = std::mem::replace(&mut self.open, unfinished)
             .into_values()
             .flatten()
             .next_back()?;
-        let period_ns = clock
-            .quality()
-            .measured_period_ns
-            .unwrap_or(self.stated_period_ns);
         let ns = |ticks: u64| (ticks as f64 * period_ns).round() as u64;
         Some(Frame {
             gpu_ns: ns(frame.gpu_ns),
@@ -154,8 +142,8 @@ impl Stopwatch<'_, '_> {
             let length = (0..self.frame.longest_pass_name.len())
                 .rfind(|&length| name.is_char_boundary(length))
                 .unwrap_or(0);
-            (self.frame.longest_pass_ns, self.frame.longest_pass_name) =
-                (ticks, Frame::EMPTY.longest_pass_name);
+            self.frame.longest_pass_ns = ticks;
+            self.frame.longest_pass_name = Frame::EMPTY.longest_pass_name;
             self.frame.longest_pass_name[..length].copy_from_slice(&name.as_bytes()[..length]);
         }
     }

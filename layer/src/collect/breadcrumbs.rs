@@ -7,21 +7,23 @@ use super::walk::{FinishedBatch, Visitor};
 use crate::privacy::given_name;
 use crate::record::{Recording, SHADER_SET, Step, Tag};
 use crate::submit::Pending;
+use tickline_capture::clock::TickWidth;
 use tickline_capture::model::{Blindness, StuckBatch, StuckCommand, StuckPass};
 
-/// Each number counts the batch's commands up to some point.
+/// Which timestamps of an unfinished batch the GPU has written. A position is the number of the
+/// batch's commands before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Frontier {
-    /// This is the last timestamp that has been written.
+pub struct Breadcrumbs {
+    /// The position of the last timestamp that has been written.
     finished: Option<u64>,
-    /// This is the first one after that which has a command before it.
+    /// The position of the first unwritten timestamp that has a command between it and `finished`.
     next_stamp: Option<u64>,
     commands: u64,
     has_stamps: bool,
     blindness: Option<Blindness>,
 }
 
-impl Frontier {
+impl Breadcrumbs {
     /// # Safety
     /// The device is live.
     pub unsafe fn peek(pending: &Pending, queue: u32) -> Self {
@@ -30,8 +32,8 @@ impl Frontier {
         Self::of(pending, &results, blindness)
     }
 
-    /// This is for a device whose queries can no longer be believed.
-    pub fn unseen(pending: &Pending) -> Self {
+    /// For a device whose queries can no longer be believed.
+    pub fn of_lost_device(pending: &Pending) -> Self {
         Self::of(
             pending,
             &BatchResults::default(),
@@ -41,12 +43,12 @@ impl Frontier {
 
     fn of(pending: &Pending, results: &BatchResults, blindness: Option<Blindness>) -> Self {
         let mut counter = Counter::default();
-        FinishedBatch { pending, results }.walk(&mut counter);
-        let frontier = counter.frontier;
-        let lacks_stamps = (!frontier.has_stamps).then_some(Blindness::NoTimestamps);
+        walk_unfinished(pending, results, &mut counter);
+        let breadcrumbs = counter.breadcrumbs;
+        let lacks_stamps = (!breadcrumbs.has_stamps).then_some(Blindness::NoTimestamps);
         Self {
             blindness: blindness.or(lacks_stamps),
-            ..frontier
+            ..breadcrumbs
         }
     }
 
@@ -76,7 +78,7 @@ impl Frontier {
             },
         };
         let results = &BatchResults::default();
-        FinishedBatch { pending, results }.walk(&mut describer);
+        walk_unfinished(pending, results, &mut describer);
         let mut batch = describer.batch;
         for command in batch
             .last_finished
@@ -94,6 +96,20 @@ impl Frontier {
     }
 }
 
+/// Only the presence of each tick matters here, so the counter's width does not.
+fn walk_unfinished<'a>(
+    pending: &'a Pending,
+    results: &'a BatchResults,
+    visitor: &mut impl Visitor<'a>,
+) {
+    let batch = FinishedBatch {
+        pending,
+        results,
+        width: TickWidth::new(64),
+    };
+    batch.walk(visitor);
+}
+
 fn commands_in(step: &Step) -> u64 {
     match step.tag {
         Tag::COMMAND => 1,
@@ -104,19 +120,20 @@ fn commands_in(step: &Step) -> u64 {
 
 #[derive(Default)]
 struct Counter {
-    frontier: Frontier,
+    breadcrumbs: Breadcrumbs,
     /// The timestamp of the step that comes next has been written.
     is_step_finished: bool,
 }
 
 impl Counter {
     fn note_stamp(&mut self, is_written: bool) {
-        let frontier = &mut self.frontier;
-        frontier.has_stamps = true;
+        let breadcrumbs = &mut self.breadcrumbs;
+        breadcrumbs.has_stamps = true;
         if is_written {
-            (frontier.finished, frontier.next_stamp) = (Some(frontier.commands), None);
-        } else if frontier.commands > frontier.finished.unwrap_or(0) {
-            frontier.next_stamp.get_or_insert(frontier.commands);
+            breadcrumbs.finished = Some(breadcrumbs.commands);
+            breadcrumbs.next_stamp = None;
+        } else if breadcrumbs.commands > breadcrumbs.finished.unwrap_or(0) {
+            breadcrumbs.next_stamp.get_or_insert(breadcrumbs.commands);
         }
     }
 }
@@ -136,7 +153,7 @@ impl<'a> Visitor<'a> for Counter {
 
     /// A command's timestamp comes after it.
     fn step(&mut self, _: &'a Recording, step: &Step) {
-        self.frontier.commands += commands_in(step);
+        self.breadcrumbs.commands += commands_in(step);
         if step.stamp_slots > 0 {
             let is_written = std::mem::take(&mut self.is_step_finished);
             self.note_stamp(is_written);
@@ -150,7 +167,7 @@ struct Describer<'a> {
     done: u64,
     commands: u64,
     passes: u64,
-    /// This has the name of the open pass, which may be empty.
+    /// The name of the open pass, which may be empty.
     pass: Option<&'a [u8]>,
     labels: Vec<&'a [u8]>,
     batch: StuckBatch,
@@ -186,7 +203,8 @@ impl<'a> Visitor<'a> for Describer<'a> {
             Tag::BEGIN_LABEL => self.labels.push(recording.name(step)),
             Tag::END_LABEL => drop(self.labels.pop()),
             Tag::BEGIN_PASS => {
-                (self.passes, self.pass) = (self.passes + 1, Some(recording.name(step)))
+                self.passes += 1;
+                self.pass = Some(recording.name(step));
             }
             Tag::END_PASS => self.pass = None,
             _ => {}
