@@ -1,6 +1,6 @@
 //! The simulated counter, as a function of the host's clock.
 
-use crate::config::CONFIG;
+use crate::config::{CONFIG, PROFILE};
 use std::sync::LazyLock;
 
 static EPOCH_NS: LazyLock<u64> = LazyLock::new(|| host_ns(libc::CLOCK_MONOTONIC));
@@ -39,7 +39,13 @@ pub fn tick_at(host_ns: u64, offset_ms: f64) -> u64 {
     let from_zero_ms =
         elapsed_ms - jumped_ms + offset_ms - CONFIG.wraps_after_ms.unwrap_or(-30_000.0);
     let ticks = from_zero_ms * 1e6 * (1.0 + CONFIG.drift_ppm / 1e6) / period_ns();
-    ticks.floor() as i64 as u64 & u64::MAX.checked_shr(64 - valid_bits()).unwrap_or(0)
+    let step = CONFIG.counter_step.unwrap_or(PROFILE.counter_step) as i64;
+    let stepped = (ticks.floor() as i64).div_euclid(step) * step;
+    stepped as u64 & mask(valid_bits())
+}
+
+pub fn mask(valid_bits: u32) -> u64 {
+    u64::MAX.checked_shr(64 - valid_bits).unwrap_or(0)
 }
 
 /// Takes a recent time on `CLOCK_MONOTONIC` to the clock that the log is on.

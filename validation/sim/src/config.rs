@@ -1,5 +1,6 @@
 //! The hardware to simulate, as JSON in `TICKLINE_SIM`, and the log of what happened.
 
+use crate::profiles::{Driver, Profile};
 use serde::Deserialize;
 use std::ffi::CString;
 use std::io::Write;
@@ -10,6 +11,8 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     serde_json::from_str(&std::env::var("TICKLINE_SIM").expect("TICKLINE_SIM is set"))
         .expect("TICKLINE_SIM is valid")
 });
+
+pub static PROFILE: LazyLock<Profile> = LazyLock::new(|| CONFIG.driver.profile());
 
 /// Whatever is left out is as on a sound desktop GPU with one queue.
 #[derive(Default, Deserialize)]
@@ -32,6 +35,10 @@ pub struct Config {
     /// What `timestampPeriod` claims, if not the truth.
     pub stated_period_ns: Option<f32>,
     pub valid_bits: Option<u32>,
+    /// How many ticks the counter advances at a time, if not as in the driver's profile.
+    pub counter_step: Option<u64>,
+    /// With these, timestamps follow a model and not lavapipe's real times.
+    pub costs: Option<Costs>,
     pub drift_ppm: f64,
     /// These times count from the first use of the clock.
     pub wraps_after_ms: Option<f64>,
@@ -89,21 +96,12 @@ pub enum Calibration {
     None,
 }
 
-/// Which driver it claims to be, and whose ways with queries it then has.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Driver {
-    /// One that the layer has no workaround for.
-    #[default]
-    Plain,
-    /// The layer has the GPU copy its results.
-    Lavapipe,
-    /// It keeps the view mask after dynamic rendering, so each later query also writes the slots
-    /// after its own.
-    Anv,
-    /// In dynamic rendering, the extra slots of a multiview query become available with an earlier
-    /// query's counts.
-    Nvk,
+/// Every draw and dispatch takes the same time. Dispatches overlap until something orders them.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Costs {
+    pub work_ns: u64,
+    pub timestamp_ns: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]

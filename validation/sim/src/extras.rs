@@ -1,8 +1,8 @@
 //! The extensions that the shim implements by itself, as far as a profiler can tell.
 
-use crate::config::{CONFIG, Calibration, HostDomain};
-use crate::{clock, enumerate, queries, slice};
-use ash::{ext, khr, vk};
+use crate::config::{CONFIG, Calibration, HostDomain, PROFILE};
+use crate::{clock, enumerate, physical, queries, slice};
+use ash::{amd, ext, khr, vk};
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -30,20 +30,26 @@ pub fn is_calibration(extension: &CStr) -> bool {
 
 /// lavapipe never hears of these.
 pub fn is_simulated(extension: &CStr) -> bool {
-    ALWAYS.contains(&extension) || is_calibration(extension)
+    ALWAYS.contains(&extension)
+        || is_calibration(extension)
+        || extension == amd::negative_viewport_height::NAME
 }
 
 pub fn offered() -> impl Iterator<Item = &'static CStr> {
-    let (khr, ext) = (
-        khr::calibrated_timestamps::NAME,
-        ext::calibrated_timestamps::NAME,
-    );
-    ALWAYS.into_iter().chain(match CONFIG.calibration {
-        Calibration::Khr => vec![khr],
-        Calibration::Ext => vec![ext],
-        Calibration::NullKhr => vec![khr, ext],
-        Calibration::None => vec![],
-    })
+    let khr = khr::calibrated_timestamps::NAME;
+    let ext = ext::calibrated_timestamps::NAME;
+    let is_1_0 = physical::INSTANCE_VERSION.load(Ordering::Relaxed) < vk::API_VERSION_1_1;
+    let viewport = (PROFILE.has_negative_viewport_height && is_1_0)
+        .then_some(amd::negative_viewport_height::NAME);
+    ALWAYS
+        .into_iter()
+        .chain(viewport)
+        .chain(match CONFIG.calibration {
+            Calibration::Khr => vec![khr],
+            Calibration::Ext => vec![ext],
+            Calibration::NullKhr => vec![khr, ext],
+            Calibration::None => vec![],
+        })
 }
 
 /// The function, and the extension that it belongs to.

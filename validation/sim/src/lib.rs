@@ -21,6 +21,7 @@ mod config;
 mod extras;
 mod objects;
 mod physical;
+mod profiles;
 mod queries;
 mod queues;
 mod real;

@@ -1,12 +1,15 @@
 //! What the simulated device says of itself.
 
-use crate::config::{CONFIG, Driver};
+use crate::config::{CONFIG, PROFILE};
+use crate::profiles::Driver;
 use crate::real::call;
 use crate::{clock, enumerate, extras, find};
 use ash::{ext, khr, vk};
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 crate::functions! {
+    "vkCreateInstance" => create_instance,
     "vkGetPhysicalDeviceProperties" => properties,
     "vkGetPhysicalDeviceProperties2" => properties2,
     "vkGetPhysicalDeviceFeatures" => features,
@@ -16,12 +19,30 @@ crate::functions! {
     "vkEnumerateDeviceExtensionProperties" => extensions,
 }
 
+/// The version of Vulkan that the latest instance asked for.
+pub static INSTANCE_VERSION: AtomicU32 = AtomicU32::new(0);
+
+unsafe extern "system" fn create_instance(
+    info: *const vk::InstanceCreateInfo<'_>,
+    allocator: *const vk::AllocationCallbacks<'_>,
+    out: *mut vk::Instance,
+) -> vk::Result {
+    let application = (*info).p_application_info.as_ref();
+    INSTANCE_VERSION.store(
+        application.map_or(0, |it| it.api_version),
+        Ordering::Relaxed,
+    );
+    call!(PFN_vkCreateInstance(info, allocator, out))
+}
+
 pub fn families() -> Vec<vk::QueueFamilyProperties> {
     use vk::QueueFlags as Flags;
-    let family = |queue_flags, queue_count| vk::QueueFamilyProperties {
+    let family = |queue_flags: Flags, queue_count| vk::QueueFamilyProperties {
         queue_flags,
         queue_count,
-        timestamp_valid_bits: clock::valid_bits(),
+        timestamp_valid_bits: (PROFILE.video_valid_bits)
+            .filter(|_| queue_flags.contains(Flags::VIDEO_DECODE_KHR))
+            .unwrap_or(clock::valid_bits()),
         min_image_transfer_granularity: vk::Extent3D {
             width: 1,
             height: 1,
@@ -47,12 +68,12 @@ pub fn families() -> Vec<vk::QueueFamilyProperties> {
 
 fn edit_properties(properties: &mut vk::PhysicalDeviceProperties) {
     *properties = properties
-        .device_name(c"Simulated GPU")
+        .device_name(PROFILE.device_name)
         .expect("the name fits");
     if !CONFIG.admits_to_software {
         properties.device_type = vk::PhysicalDeviceType::DISCRETE_GPU;
     }
-    properties.vendor_id = CONFIG.vendor_id.unwrap_or(properties.vendor_id);
+    properties.vendor_id = (CONFIG.vendor_id.or(PROFILE.vendor_id)).unwrap_or(properties.vendor_id);
     properties.limits.timestamp_period =
         CONFIG.stated_period_ns.unwrap_or(clock::period_ns() as f32);
     properties.limits.timestamp_compute_and_graphics = (clock::valid_bits() > 0).into();
@@ -91,19 +112,12 @@ unsafe extern "system" fn properties2(
 ) {
     call!(PFN_vkGetPhysicalDeviceProperties2(physical, out));
     edit_properties(&mut (*out).properties);
-    let (id, name) = match CONFIG.driver {
-        Driver::Plain => (vk::DriverId::AMD_PROPRIETARY, c"simulated"),
-        Driver::Lavapipe => return,
-        Driver::Anv => (
-            vk::DriverId::INTEL_OPEN_SOURCE_MESA,
-            c"Intel open-source Mesa driver",
-        ),
-        Driver::Nvk => (vk::DriverId::MESA_NVK, c"NVK"),
-    };
-    if let Some(driver) = find::<vk::PhysicalDeviceDriverProperties<'_>>((*out).p_next) {
+    if CONFIG.driver != Driver::Lavapipe
+        && let Some(driver) = find::<vk::PhysicalDeviceDriverProperties<'_>>((*out).p_next)
+    {
         *driver = (*driver)
-            .driver_id(id)
-            .driver_name(name)
+            .driver_id(PROFILE.id)
+            .driver_name(PROFILE.name)
             .expect("the name fits");
     }
 }

@@ -1,5 +1,5 @@
-//! Devices and their queues. Each queue is a thread that waits for its semaphores and then takes a
-//! turn on lavapipe's one.
+//! Devices and their queues. Each queue is a thread that waits for its semaphores and then
+//! submits to lavapipe's only queue.
 
 use crate::config::{CONFIG, log, violation};
 use crate::real::{self, call};
@@ -187,12 +187,10 @@ unsafe extern "system" fn create_device(
             (*info).queue_create_info_count,
         )
         .iter();
-        let places = requests.flat_map(|request| {
+        let ids = requests.flat_map(|request| {
             (0..request.queue_count).map(|index| (request.queue_family_index, index, request.flags))
         });
-        let queues = places
-            .map(|place| (place, Queue::start(real.clone())))
-            .collect();
+        let queues = ids.map(|id| (id, Queue::start(real.clone()))).collect();
         DEVICES.lock().insert(
             *out,
             Arc::new(Device {
@@ -231,7 +229,7 @@ unsafe extern "system" fn get_queue2(
     info: *const vk::DeviceQueueInfo2<'_>,
     out: *mut vk::Queue,
 ) {
-    let place = (
+    let id = (
         (*info).queue_family_index,
         (*info).queue_index,
         (*info).flags,
@@ -239,7 +237,7 @@ unsafe extern "system" fn get_queue2(
     *out = vk::Queue::from_raw(
         device(handle)
             .queues
-            .get(&place)
+            .get(&id)
             .map_or(0, |queue| (&raw const **queue).expose_provenance() as u64),
     );
 }

@@ -2,7 +2,8 @@
 //! after that command are then hidden for as long as the hang lasts.
 
 use super::{Command, Layout};
-use crate::config::CONFIG;
+use crate::config::{CONFIG, PROFILE};
+use crate::profiles::Visibility;
 use crate::sync;
 use ash::vk;
 use parking_lot::{Mutex, MutexGuard};
@@ -16,19 +17,16 @@ static UNREACHED: Mutex<BTreeSet<(vk::QueryPool, usize)>> = Mutex::new(BTreeSet:
 pub(super) fn stand_still_if_planted(commands: &[Command], execution: &mut MutexGuard<'_, ()>) {
     static EXECUTED: AtomicU64 = AtomicU64::new(0);
     let Some(hang) = CONFIG.hang else { return };
-    let mut is_past = false;
-    for command in commands {
-        match *command {
-            Command::Work => {
-                is_past |= EXECUTED.fetch_add(1, Ordering::Relaxed) + 1 == hang.command
+    let is_hung = |command: &Command| {
+        matches!(command, Command::Draw | Command::Dispatch)
+            && EXECUTED.fetch_add(1, Ordering::Relaxed) + 1 == hang.command
+    };
+    if let Some(hung) = commands.iter().position(is_hung) {
+        for command in &commands[first_hidden(&commands[..hung])..] {
+            if let Command::Write { pool, index, .. } = *command {
+                UNREACHED.lock().insert((pool, index));
             }
-            Command::Write { pool, index, .. } if is_past => {
-                _ = UNREACHED.lock().insert((pool, index))
-            }
-            _ => {}
         }
-    }
-    if is_past {
         MutexGuard::unlocked(execution, || {
             std::thread::sleep(Duration::from_millis(hang.ms))
         });
@@ -37,6 +35,19 @@ pub(super) fn stand_still_if_planted(commands: &[Command], execution: &mut Mutex
             sync::lose_device();
         }
         UNREACHED.lock().clear();
+    }
+}
+
+/// Returns the index of the first command whose queries the host cannot see, once the GPU has run
+/// all of `finished`.
+fn first_hidden(finished: &[Command]) -> usize {
+    let is_edge = |command: &Command| matches!(command, Command::BeginPass | Command::EndPass);
+    let latest_edge = finished.iter().rposition(is_edge);
+    let open_pass = latest_edge.filter(|&at| matches!(finished[at], Command::BeginPass));
+    match PROFILE.visibility {
+        Visibility::Immediate => finished.len(),
+        Visibility::EndOfPass => open_pass.unwrap_or(finished.len()),
+        Visibility::EndOfBatch => 0,
     }
 }
 

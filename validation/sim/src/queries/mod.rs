@@ -2,16 +2,18 @@
 //! executes.
 
 mod hang;
+mod model;
 mod recording;
+mod results;
 
-use crate::config::{CONFIG, Driver, log, violation};
+use crate::config::{CONFIG, PROFILE, log, violation};
 use crate::real::call;
 use crate::{clock, extras, objects, physical, queues, slice};
 use ash::vk;
 use parking_lot::Mutex;
 use recording::*;
+use results::{convert, get_results, log_truth};
 use std::collections::BTreeMap;
-use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
@@ -24,6 +26,9 @@ crate::functions! {
     "vkCmdExecuteCommands" => execute_commands,
     "vkCmdBeginRendering" => begin_rendering,
     "vkCmdEndRendering" => end_rendering,
+    "vkCmdBeginRenderPass" => begin_render_pass,
+    "vkCmdEndRenderPass" => end_render_pass,
+    "vkCmdPipelineBarrier" => barrier,
     "vkCmdDispatch" => dispatch,
     "vkCmdDraw" => draw,
     "vkCmdResetQueryPool" => reset,
@@ -49,9 +54,13 @@ struct Pool {
     queries: Vec<Query>,
     /// For each query, how many submitted commands that refer to it have yet to run.
     pending: Vec<u32>,
+    /// For each timestamp, the host time that the model gave it, if there is a model.
+    modelled_ns: Vec<Option<u64>>,
+    /// The valid bits of the family that last wrote to it.
+    valid_bits: u32,
 }
 
-/// Results at `offset`, `stride` bytes apart.
+/// How results are laid out in memory. `stride` is in bytes.
 #[derive(Clone, Copy)]
 struct Layout {
     count: usize,
@@ -67,6 +76,7 @@ enum Command {
         index: usize,
         views: Views,
         buffer: vk::CommandBuffer,
+        is_timestamp: bool,
     },
     Copy {
         pool: vk::QueryPool,
@@ -76,8 +86,14 @@ enum Command {
         layout: Layout,
     },
     Execute(vk::CommandBuffer),
-    /// A draw or a dispatch, which is noted only where a hang is planted.
-    Work,
+    Dispatch,
+    Draw,
+    Barrier {
+        /// It makes all earlier writes visible to transfers.
+        flushes_for_transfers: bool,
+    },
+    BeginPass,
+    EndPass,
 }
 
 /// How many slots a query takes, as far as dynamic rendering decides that.
@@ -99,7 +115,7 @@ impl Command {
                 layout,
                 ..
             } => Some((pool, first..first + layout.count)),
-            Self::Execute(_) | Self::Work => None,
+            _ => None,
         }
     }
 }
@@ -113,7 +129,7 @@ impl Pool {
         }
         match views {
             Views::InPass(views) => self.queries[index + 1..index + views].fill(Query::ExtraView),
-            Views::AfterPass(views) if CONFIG.driver == Driver::Anv => {
+            Views::AfterPass(views) if PROFILE.keeps_view_mask => {
                 match self.queries.get_mut(index + 1..index + views) {
                     None => violation("a write past the end of a pool"),
                     Some(next) if next.contains(&Query::Written) => {
@@ -129,20 +145,18 @@ impl Pool {
 
 struct Buffer {
     views: Views,
-    family: vk::QueueFlags,
+    family: vk::QueueFamilyProperties,
     is_protected: bool,
     /// The rule that a query recorded now would break.
     forbidden: Option<&'static str>,
     commands: Vec<Command>,
 }
 
-const STALE_COUNT: u64 = 1000;
-
 static POOLS: Mutex<BTreeMap<vk::QueryPool, Pool>> = Mutex::new(BTreeMap::new());
 static BUFFERS: Mutex<BTreeMap<vk::CommandBuffer, Buffer>> = Mutex::new(BTreeMap::new());
 
 pub fn add_buffer(handle: vk::CommandBuffer, family: u32, is_protected: bool) {
-    let family = physical::families()[family as usize].queue_flags;
+    let family = physical::families()[family as usize];
     BUFFERS.lock().insert(
         handle,
         Buffer {
@@ -174,6 +188,7 @@ fn record(handle: vk::CommandBuffer, command: Command) {
     BUFFERS.lock().entry(handle).and_modify(|buffer| {
         let is_general = buffer
             .family
+            .queue_flags
             .intersects(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE);
         match (&command, buffer.forbidden) {
             (Command::Write { .. }, Some(rule)) => violation(rule),
@@ -189,7 +204,7 @@ fn record(handle: vk::CommandBuffer, command: Command) {
     });
 }
 
-fn record_write(buffer: vk::CommandBuffer, pool: vk::QueryPool, index: u32) {
+fn record_write(buffer: vk::CommandBuffer, pool: vk::QueryPool, index: u32, is_timestamp: bool) {
     let views = BUFFERS.lock()[&buffer].views;
     record(
         buffer,
@@ -198,6 +213,7 @@ fn record_write(buffer: vk::CommandBuffer, pool: vk::QueryPool, index: u32) {
             index: index as usize,
             views,
             buffer,
+            is_timestamp,
         },
     );
 }
@@ -243,13 +259,17 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
         std::thread::sleep(std::time::Duration::from_millis(CONFIG.copy_delay_ms));
     }
     let mut one_at_a_time = queues::EXECUTION.lock();
+    let modelled = model::run(&commands);
     run();
     hang::stand_still_if_planted(&commands, &mut one_at_a_time);
     change_pending(&commands, -1);
     if crate::sync::is_lost() {
         return;
     }
-    let (mut pools, mut timestamps) = (POOLS.lock(), Vec::new());
+    let valid_bits = BUFFERS.lock()[&handle].family.timestamp_valid_bits;
+    let mut pools = POOLS.lock();
+    let mut timestamps = Vec::new();
+    let mut is_flushed = false;
     for command in commands {
         match command {
             Command::Reset(pool, range) => {
@@ -262,11 +282,14 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
                 index,
                 views,
                 buffer,
+                ..
             } => {
                 let Some(pool) = pools.get_mut(&handle) else {
                     return violation("a query of a destroyed pool");
                 };
                 pool.write(index, views, buffer);
+                pool.modelled_ns[index] = modelled.get(&(handle, index)).copied();
+                pool.valid_bits = valid_bits;
                 if CONFIG.log_truth && pool.is_timestamps {
                     timestamps.push((handle, index));
                 }
@@ -286,6 +309,10 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
                 {
                     violation("a wait for a query that was not written, which hangs a GPU");
                 }
+                let waits = layout.flags.contains(vk::QueryResultFlags::WAIT);
+                if PROFILE.copies_need_memory_barrier && !waits && !is_flushed {
+                    violation("a copy of results with no memory barrier before it");
+                }
                 convert(
                     pool,
                     first,
@@ -293,62 +320,13 @@ pub unsafe fn execute(device: vk::Device, handle: vk::CommandBuffer, run: impl F
                     layout,
                 );
             }
-            Command::Execute(_) | Command::Work => {}
+            Command::Barrier {
+                flushes_for_transfers,
+            } => is_flushed |= flushes_for_transfers,
+            _ => {}
         }
     }
     log_truth(device, &timestamps);
-}
-
-/// Each read idles lavapipe, and so delays the batch's signal as no GPU would. Adjacent slots
-/// therefore share one.
-unsafe fn log_truth(device: vk::Device, timestamps: &[(vk::QueryPool, usize)]) {
-    let mut truth = String::new();
-    for adjacent in timestamps.chunk_by(|&(pool, index), &next| next == (pool, index + 1)) {
-        let ((pool, first), mut times) = (adjacent[0], vec![0u64; adjacent.len()]);
-        let (count, bytes, out) = (
-            times.len() as u32,
-            size_of_val(&times[..]),
-            times.as_mut_ptr().cast(),
-        );
-        let flags = vk::QueryResultFlags::TYPE_64;
-        let _ = call!(PFN_vkGetQueryPoolResults(
-            device,
-            pool,
-            first as u32,
-            count,
-            bytes,
-            out,
-            8,
-            flags
-        ));
-        truth.extend(times.iter().map(|&ns| format!(" {}", clock::as_logged(ns))));
-    }
-    if !truth.is_empty() {
-        log(format!("truth{truth}"));
-    }
-}
-
-/// For 64-bit results, which is all that the tests ask for.
-unsafe fn convert(pool: &Pool, first: usize, results: *mut u8, layout: Layout) {
-    let has_availability = layout
-        .flags
-        .contains(vk::QueryResultFlags::WITH_AVAILABILITY);
-    for index in 0..layout.count {
-        let result = std::slice::from_raw_parts_mut(
-            results.add(index * layout.stride).cast::<u64>(),
-            layout.stride / 8,
-        );
-        let (values, availability) =
-            result.split_at_mut(result.len() - usize::from(has_availability));
-        if CONFIG.zero_results {
-            values.fill(0);
-        } else if pool.is_timestamps && availability.first() != Some(&0) {
-            values[0] = clock::tick_at(values[0], 0.0);
-        } else if CONFIG.driver == Driver::Nvk && pool.queries[first + index] == Query::ExtraView {
-            values.fill(STALE_COUNT);
-            availability.fill(1);
-        }
-    }
 }
 
 unsafe extern "system" fn create_pool(
@@ -359,10 +337,8 @@ unsafe extern "system" fn create_pool(
 ) -> vk::Result {
     objects::create("query pool", 1, CONFIG.query_pools, || {
         let result = call!(PFN_vkCreateQueryPool(device, info, allocator, out));
-        let (count, is_timestamps) = (
-            (*info).query_count as usize,
-            (*info).query_type == vk::QueryType::TIMESTAMP,
-        );
+        let count = (*info).query_count as usize;
+        let is_timestamps = (*info).query_type == vk::QueryType::TIMESTAMP;
         if (*info).query_type == vk::QueryType::PIPELINE_STATISTICS {
             log(format!("statistics_pool {:?}", (*info).pipeline_statistics));
         }
@@ -372,6 +348,8 @@ unsafe extern "system" fn create_pool(
                 is_timestamps,
                 queries: vec![Query::Uninitialised; count],
                 pending: vec![0; count],
+                modelled_ns: vec![None; count],
+                valid_bits: clock::valid_bits(),
             },
         );
         result
@@ -394,10 +372,8 @@ unsafe extern "system" fn reset_from_host(
     first: u32,
     count: u32,
 ) {
-    let (_one_at_a_time, range) = (
-        queues::EXECUTION.lock(),
-        first as usize..(first + count) as usize,
-    );
+    let _one_at_a_time = queues::EXECUTION.lock();
+    let range = first as usize..(first + count) as usize;
     if let Some(pool) = POOLS.lock().get_mut(&pool) {
         if pool.pending[range.clone()]
             .iter()
@@ -408,31 +384,4 @@ unsafe extern "system" fn reset_from_host(
         pool.queries[range].fill(Query::Reset);
     }
     call!(PFN_vkResetQueryPool(device, pool, first, count));
-}
-
-unsafe extern "system" fn get_results(
-    device: vk::Device,
-    pool: vk::QueryPool,
-    first: u32,
-    count: u32,
-    size: usize,
-    out: *mut c_void,
-    stride: u64,
-    flags: vk::QueryResultFlags,
-) -> vk::Result {
-    // lavapipe idles its queue in here.
-    let _one_at_a_time = queues::EXECUTION.lock();
-    let result = call!(PFN_vkGetQueryPoolResults(
-        device, pool, first, count, size, out, stride, flags
-    ));
-    let layout = Layout {
-        count: count as usize,
-        stride: stride as usize,
-        flags,
-    };
-    convert(&POOLS.lock()[&pool], first as usize, out.cast(), layout);
-    if hang::hide_unreached(pool, first as usize, out.cast(), layout) {
-        return vk::Result::NOT_READY;
-    }
-    result
 }

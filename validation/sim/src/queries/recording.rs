@@ -29,6 +29,7 @@ pub(super) unsafe extern "system" fn begin_rendering(
         .lock()
         .entry(handle)
         .and_modify(|buffer| buffer.views = Views::InPass(views));
+    record(handle, Command::BeginPass);
     call!(PFN_vkCmdBeginRendering(handle, info));
 }
 
@@ -37,7 +38,61 @@ pub(super) unsafe extern "system" fn end_rendering(handle: vk::CommandBuffer) {
         let (Views::InPass(views) | Views::AfterPass(views)) = buffer.views;
         buffer.views = Views::AfterPass(views);
     });
+    record(handle, Command::EndPass);
     call!(PFN_vkCmdEndRendering(handle));
+}
+
+pub(super) unsafe extern "system" fn begin_render_pass(
+    handle: vk::CommandBuffer,
+    info: *const vk::RenderPassBeginInfo<'_>,
+    contents: vk::SubpassContents,
+) {
+    record(handle, Command::BeginPass);
+    call!(PFN_vkCmdBeginRenderPass(handle, info, contents));
+}
+
+pub(super) unsafe extern "system" fn end_render_pass(handle: vk::CommandBuffer) {
+    record(handle, Command::EndPass);
+    call!(PFN_vkCmdEndRenderPass(handle));
+}
+
+pub(super) unsafe extern "system" fn barrier(
+    handle: vk::CommandBuffer,
+    from: vk::PipelineStageFlags,
+    to: vk::PipelineStageFlags,
+    flags: vk::DependencyFlags,
+    memory_count: u32,
+    memory: *const vk::MemoryBarrier<'_>,
+    buffer_count: u32,
+    buffers: *const vk::BufferMemoryBarrier<'_>,
+    image_count: u32,
+    images: *const vk::ImageMemoryBarrier<'_>,
+) {
+    use vk::AccessFlags as Access;
+    let flushes_for_transfers = slice(memory, memory_count).iter().any(|barrier| {
+        barrier.src_access_mask.contains(Access::MEMORY_WRITE)
+            && barrier
+                .dst_access_mask
+                .intersects(Access::MEMORY_READ | Access::TRANSFER_READ)
+    });
+    record(
+        handle,
+        Command::Barrier {
+            flushes_for_transfers,
+        },
+    );
+    call!(PFN_vkCmdPipelineBarrier(
+        handle,
+        from,
+        to,
+        flags,
+        memory_count,
+        memory,
+        buffer_count,
+        buffers,
+        image_count,
+        images
+    ));
 }
 
 pub(super) unsafe extern "system" fn execute_commands(
@@ -70,7 +125,7 @@ pub(super) unsafe extern "system" fn write_timestamp(
     pool: vk::QueryPool,
     index: u32,
 ) {
-    record_write(handle, pool, index);
+    record_write(handle, pool, index, true);
     call!(PFN_vkCmdWriteTimestamp(handle, stage, pool, index));
 }
 
@@ -83,7 +138,7 @@ pub(super) unsafe extern "system" fn write_timestamp2(
     if CONFIG.lacks("synchronization2") {
         violation("vkCmdWriteTimestamp2 without synchronization2");
     }
-    record_write(handle, pool, index);
+    record_write(handle, pool, index, true);
     call!(PFN_vkCmdWriteTimestamp2(handle, stage, pool, index));
 }
 
@@ -93,7 +148,7 @@ pub(super) unsafe extern "system" fn begin_query(
     index: u32,
     flags: vk::QueryControlFlags,
 ) {
-    record_write(handle, pool, index);
+    record_write(handle, pool, index, false);
     call!(PFN_vkCmdBeginQuery(handle, pool, index, flags));
 }
 
@@ -130,14 +185,15 @@ pub(super) unsafe extern "system" fn copy_results(
     ));
 }
 
-fn record_work(handle: vk::CommandBuffer) {
-    if CONFIG.hang.is_some() {
-        record(handle, Command::Work);
+/// Only a planted hang and the model of costs need these.
+fn record_work(handle: vk::CommandBuffer, work: Command) {
+    if CONFIG.hang.is_some() || CONFIG.costs.is_some() {
+        record(handle, work);
     }
 }
 
 pub(super) unsafe extern "system" fn dispatch(handle: vk::CommandBuffer, x: u32, y: u32, z: u32) {
-    record_work(handle);
+    record_work(handle, Command::Dispatch);
     call!(PFN_vkCmdDispatch(handle, x, y, z));
 }
 
@@ -148,7 +204,7 @@ pub(super) unsafe extern "system" fn draw(
     first_vertex: u32,
     first_instance: u32,
 ) {
-    record_work(handle);
+    record_work(handle, Command::Draw);
     call!(PFN_vkCmdDraw(
         handle,
         vertices,
