@@ -5,9 +5,8 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::ffi::OsString;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub const VARIABLE: &str = "TICKLINE_RUN_JOURNAL";
 /// The tool's working folder, where captures go if no setting says otherwise.
@@ -24,6 +23,8 @@ pub enum Milestone {
     OtherProgram,
     /// The layer was loaded, but a setting was wrong.
     BadSetting,
+    /// `vkCreateInstance` failed below the layer.
+    InstanceFailed,
     Instance,
     /// The layer had a panic, and profiles nothing more.
     Fault,
@@ -68,34 +69,65 @@ impl Library {
     }
 }
 
-/// A path that the tool needs in order to find names for a capture, and that the capture itself
-/// must not hold.
+/// An [`Event`], with the id that its process has in its own namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
-    /// This is the id that the process has in its own namespace.
+pub struct ProcessEvent {
     pub pid: u32,
-    pub kind: PlaceKind,
-    pub path: OsString,
+    pub event: Event,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What the tool needs to know of a process besides its milestones. Paths come this way because a
+/// capture must not hold them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum PlaceKind {
+pub enum Event {
     /// The process had this program or library loaded.
-    Binary,
+    Binary(#[serde(with = "any_path")] PathBuf),
     /// The layer may write to it for as long as the process lives.
-    OpenCapture,
-    ClosedCapture,
-    /// These two have no path. If the latest of them is the first when the process ends, it has
-    /// died.
-    RingAtWork,
-    RingAtRest,
-    /// These have text in place of a path. For a GPU that is its vendor's and its own id, with a
-    /// space between them.
-    Gpu,
-    /// The text is an id of `--replace`. After a refusal it goes on with a space and the cause.
-    Replaced,
-    RefusedReplacement,
+    CaptureOpened(#[serde(with = "any_path")] PathBuf),
+    CaptureClosed(#[serde(with = "any_path")] PathBuf),
+    /// The layer has removed it, and may use its name again.
+    CaptureRemoved(#[serde(with = "any_path")] PathBuf),
+    Ring(RingState),
+    /// The process has made a device on this model of GPU.
+    Gpu {
+        vendor_id: u32,
+        device_id: u32,
+    },
+    /// The id is one that `--replace` was given.
+    Replaced {
+        id: String,
+    },
+    ReplacementRefused {
+        id: String,
+        cause: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RingState {
+    /// A process that ends in this state has died.
+    Recording,
+    /// The process is exiting, or has destroyed its last device.
+    Paused,
+    /// The ring was stopped on request or at a limit.
+    Stopped,
+}
+
+/// Serde's own form of a path fails on one that is not UTF-8.
+mod any_path {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(deserializer).map(PathBuf::from)
+    }
 }
 
 pub fn append(journal: &Path, entries: &[impl Serialize]) -> io::Result<()> {
@@ -108,20 +140,9 @@ pub fn append(journal: &Path, entries: &[impl Serialize]) -> io::Result<()> {
         .try_for_each(|entry| file.write_all((serde_json::to_string(entry)? + "\n").as_bytes()))
 }
 
-pub fn read(journal: &Path) -> io::Result<Vec<Entry>> {
-    Ok(parse(&std::fs::read(journal)?))
-}
-
-pub fn parse(lines: &[u8]) -> Vec<Entry> {
-    lines_of_kind(lines)
-}
-
-pub fn places(lines: &[u8]) -> Vec<Place> {
-    lines_of_kind(lines)
-}
-
-/// Lines that are cut, or that a later layer wrote, are passed over.
-fn lines_of_kind<T: DeserializeOwned>(lines: &[u8]) -> Vec<T> {
+/// Returns the lines that are a `T`, which is an [`Entry`] or a [`ProcessEvent`]. Lines that are
+/// cut, or that another version of the layer wrote, are passed over.
+pub fn parse<T: DeserializeOwned>(lines: &[u8]) -> Vec<T> {
     lines
         .split(|&byte| byte == b'\n')
         .filter_map(|line| serde_json::from_slice(line).ok())

@@ -1,7 +1,7 @@
 //! The control socket's messages. A connection carries one request and one answer, each a line of
 //! JSON.
 
-use crate::platform::{self, Connection, Endpoint};
+use crate::platform::{Connection, Endpoint};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
@@ -68,6 +68,9 @@ pub struct Status {
     pub ring: Option<RingStatus>,
 }
 
+/// What the layer or the tool says at the end of a run whose ring is in no file.
+pub const NOTHING_SAVED: &str = "nothing was saved: the ring ended without being written to a file";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RingStatus {
     pub files: u64,
@@ -76,10 +79,6 @@ pub struct RingStatus {
     pub settled_triggers: u64,
     /// Says why the latest of those is in no file.
     pub refusal: Option<String>,
-}
-
-pub fn ask(pid: u32, request: Request) -> io::Result<Status> {
-    exchange(&platform::connect(pid)?, request, TIMEOUT)
 }
 
 impl Endpoint {
@@ -109,10 +108,6 @@ fn exchange(connection: &Connection, request: Request, timeout: Duration) -> io:
 
 pub fn receive_request(connection: &Connection) -> io::Result<Request> {
     receive(connection, TIMEOUT)
-}
-
-pub fn answer(connection: &Connection, respond: impl FnOnce(Request) -> Status) -> io::Result<()> {
-    send_status(connection, &respond(receive_request(connection)?))
 }
 
 pub fn send_status(connection: &Connection, status: &Status) -> io::Result<()> {

@@ -9,7 +9,7 @@ use crate::{fault, platform};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
-use tickline_control::journal::{self, Milestone, Place, PlaceKind};
+use tickline_control::journal::{self, Event, Milestone, ProcessEvent};
 use tickline_control::platform::Folders;
 
 const JOURNAL_PATIENCE: Duration = Duration::from_millis(200);
@@ -90,7 +90,7 @@ impl Process {
     }
 
     /// Only the first time that a milestone is reached goes into the journal.
-    fn note(&self, milestone: Milestone, cause: Option<String>) {
+    pub fn note(&self, milestone: Milestone, cause: Option<String>) {
         let bit = 1 << milestone as u32;
         let is_first = self.milestones.fetch_or(bit, Ordering::Relaxed) & bit == 0;
         let Some(journal) = self.journal.clone().filter(|_| is_first) else {
@@ -130,31 +130,32 @@ impl Process {
 
     /// Tells the tool of the binaries that have been noted since the last time.
     pub fn tell_of_binaries(&self) {
-        self.tell_of(PlaceKind::Binary, self.binaries.take_untold());
+        self.tell(self.binaries.take_untold().into_iter().map(Event::Binary));
     }
 
     /// The tool reads that GPU's sensors. A program may make thousands of devices on the same one.
     pub fn tell_of_gpu(&self, vendor_id: u32, device_id: u32) {
         let model = u64::from(vendor_id) << 32 | u64::from(device_id);
         if self.latest_gpu.swap(model, Ordering::Relaxed) != model {
-            self.tell_of(
-                PlaceKind::Gpu,
-                vec![format!("{vendor_id} {device_id}").into()],
-            );
+            self.tell([Event::Gpu {
+                vendor_id,
+                device_id,
+            }]);
         }
     }
 
-    pub fn tell_of(&self, kind: PlaceKind, paths: Vec<PathBuf>) {
-        let Some(journal) = self.journal.as_ref().filter(|_| !paths.is_empty()).cloned() else {
+    /// Adds events to the journal, if there is one.
+    pub fn tell(&self, events: impl IntoIterator<Item = Event>) {
+        let Some(journal) = &self.journal else {
             return;
         };
-        let places = Vec::from_iter(paths.into_iter().map(|path| Place {
-            pid: self.pid,
-            kind,
-            path: path.into(),
-        }));
-        // Without the tool, the capture only lacks some names.
-        on_thread_of_its_own(move || drop(journal::append(&journal, &places)));
+        let pid = self.pid;
+        let events = Vec::from_iter(events.into_iter().map(|event| ProcessEvent { pid, event }));
+        if !events.is_empty() {
+            let journal = journal.clone();
+            // Without the tool, the capture only lacks some names.
+            on_thread_of_its_own(move || drop(journal::append(&journal, &events)));
+        }
     }
 }
 

@@ -46,8 +46,8 @@ pub enum Entry {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Landmark {
     pub time_ns: u64,
-    /// A clock of the calendar says this much, in milliseconds since 1970. The other one stands
-    /// still while a machine sleeps.
+    /// The wall-clock time, in milliseconds since 1970. It cannot be derived from `time_ns`, which
+    /// stands still while a machine sleeps.
     pub wall_ms: u64,
     /// This frame had begun, so only the later ones follow whole. The ring's first landmark has
     /// none.
@@ -84,6 +84,17 @@ pub struct Window {
     pub process: Process,
     pub entries: VecDeque<Arc<Entry>>,
     pub cutter: Cutter,
+}
+
+impl Window {
+    /// This is for a ring that has no entries yet.
+    pub fn empty(process: &Process) -> Self {
+        Self {
+            process: process.clone(),
+            entries: VecDeque::new(),
+            cutter: Cutter::after(&Landmark::default()),
+        }
+    }
 }
 
 impl Entry {
@@ -154,7 +165,8 @@ impl Ring {
         match &*entry {
             Entry::Chunk(chunk) if chunk.role == Role::Definitions => self.definitions.push(entry),
             Entry::Landmark(landmark) => {
-                (self.latest_landmark_ns, self.bytes_since_landmark) = (landmark.time_ns, 0);
+                self.latest_landmark_ns = landmark.time_ns;
+                self.bytes_since_landmark = 0;
                 self.entries.push_back(entry);
             }
             other => {
@@ -215,7 +227,8 @@ impl Ring {
     /// Returns the longest window within `room` bytes, or else the shortest that there is.
     /// `process` describes the start of the whole ring, and `room_setting` is what limits the room.
     pub fn window(&self, process: &Process, room: u64, room_setting: &str) -> Option<Window> {
-        let (mut bytes, mut start) = (self.bytes, None);
+        let mut bytes = self.bytes;
+        let mut start = None;
         for (at, entry) in self.entries.iter().enumerate() {
             if let Some(landmark) = entry.landmark() {
                 start = Some((at, landmark));

@@ -1,20 +1,19 @@
 //! `tickline run`.
 
-use tickline_control::journal::Milestone;
-
 use crate::flags::replacements;
 use crate::flags::settings::SettingFlags;
 use crate::launch::{
-    Journal, Keeper, Launch, NOTHING_CAPTURED, Outcome, follower, programs, status_line,
+    Journal, Launch, NOTHING_CAPTURED, Outcome, RingMirrors, follower, programs, status_line,
+    tell_if_no_ring_was_saved,
 };
 use crate::output::{new_file, text};
 use crate::platform;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::SystemTime;
-use tickline_control::journal::FOLDER_VARIABLE;
+use tickline_control::journal::{FOLDER_VARIABLE, Milestone};
 use tickline_control::settings::{Replacement, Settings, names_a_folder, warning_of_ending};
 
 pub fn run(
@@ -51,14 +50,16 @@ pub fn run(
         text::say(&warning);
     }
 
-    let (supervisor, started) = (platform::Supervisor::new()?, SystemTime::now());
+    let supervisor = platform::Supervisor::new()?;
+    let started = SystemTime::now();
     let mut child = launch.start(Command::spawn)?;
     programs::steer_by_keys(std::process::id(), settings.keys);
-    let mut keeper = Keeper::new(std::process::id(), Some(child.id()), &settings, &output);
-    let status = status_line::show_during(&mut launch.journal, &mut keeper, settings.keys, || {
-        supervisor.wait(&mut child)
-    })?;
-    keeper.finish(&mut launch.journal, Some(status));
+    let mut mirrors = RingMirrors::new(std::process::id(), Some(child.id()), &settings, &output);
+    let status =
+        status_line::show_during(&mut launch.journal, &mut mirrors, settings.keys, || {
+            supervisor.wait(&mut child)
+        })?;
+    mirrors.finish(&mut launch.journal, Some(status));
     let outcome = Outcome {
         program: &command_line[0],
         settings: &settings,
@@ -67,13 +68,14 @@ pub fn run(
         status,
     };
     launch.journal.name_finished_captures();
-    let failures = replacements::failures(&settings.replace, &launch.journal.places());
+    let failures = replacements::failures(&settings.replace, &launch.journal.history().events);
     if !failures.is_empty() && launch.journal.survivors().is_empty() {
         failures
             .iter()
             .filter(|it| !it.is_known_to_user)
             .for_each(|it| text::say(&it.text));
     }
+    tell_if_no_ring_was_saved(launch.journal.history());
     conclude(launch.journal, &outcome, flags);
     Ok(platform::exit_code(status))
 }
@@ -131,7 +133,10 @@ fn conclude(mut journal: Journal, outcome: &Outcome<'_>, flags: &SettingFlags) {
 fn checked_output(settings: &Settings) -> Result<PathBuf> {
     let output = settings.output.clone().unwrap_or_else(|| ".".into());
     let is_folder = names_a_folder(&output);
-    if !is_folder {
+    if is_folder {
+        std::fs::create_dir_all(&output)
+            .with_context(|| format!("cannot create the folder {}", output.display()))?;
+    } else {
         new_file::ensure_name_is_free(&output)?;
     }
     new_file::scratch_file_in(if is_folder {

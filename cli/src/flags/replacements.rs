@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use tickline_control::journal::{Place, PlaceKind};
+use tickline_control::journal::{Event, ProcessEvent};
 use tickline_control::settings::Replacement;
 
 pub const KEY: &str = "replace";
@@ -57,19 +57,18 @@ fn check(file: &Path) -> Result<()> {
 }
 
 /// Returns a sentence for each that the layer did not carry out.
-pub fn failures(wanted: &[Replacement], places: &[Place]) -> Vec<Failure> {
-    let texts = |kind| {
-        places
+pub fn failures(wanted: &[Replacement], events: &[ProcessEvent]) -> Vec<Failure> {
+    let is_done = |wanted: &Replacement| {
+        events
             .iter()
-            .filter(move |it| it.kind == kind)
-            .filter_map(|it| it.path.to_str())
+            .any(|it| matches!(&it.event, Event::Replaced { id } if *id == wanted.id))
     };
-    let undone = wanted
-        .iter()
-        .filter(|it| !texts(PlaceKind::Replaced).any(|id| id == it.id));
+    let undone = wanted.iter().filter(|it| !is_done(it));
     let failure = |Replacement { id, .. }: &Replacement| {
-        let cause = texts(PlaceKind::RefusedReplacement)
-            .find_map(|text| text.strip_prefix(id)?.strip_prefix(' '));
+        let cause = events.iter().find_map(|it| match &it.event {
+            Event::ReplacementRefused { id: refused, cause } if refused == id => Some(cause),
+            _ => None,
+        });
         Failure {
             is_known_to_user: cause.is_some(),
             text: match cause {

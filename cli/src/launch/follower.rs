@@ -4,17 +4,18 @@
 //! `run` has to return when its program does, so this is a process of its own. It serves the keys,
 //! keeps the rings, and in the end says what `run` would have said.
 
-use super::{Journal, Keeper, NOTHING_CAPTURED, Outcome, programs};
+use super::{Journal, NOTHING_CAPTURED, Outcome, RingMirrors, programs, tell_if_no_ring_was_saved};
 use crate::platform;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, SystemTime};
-use tickline_control::journal;
+use tickline_control::journal::{self, RingState};
 use tickline_control::settings::Settings;
 
 const PERIOD: Duration = Duration::from_millis(200);
+const SHORT_PERIOD: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -58,12 +59,14 @@ pub fn start(
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (mut journal, started) = (Journal::open(arguments.journal.clone())?, SystemTime::now());
+    let mut journal = Journal::open(arguments.journal.clone())?;
+    let started = SystemTime::now();
     let mut settings = Settings::new();
     settings.apply_environment()?;
     programs::steer_by_keys(arguments.launcher, settings.keys);
-    let mut keeper = Keeper::new(arguments.launcher, None, &settings, &arguments.output);
-    let mut journal_bytes = 0;
+    let mut mirrors = RingMirrors::new(arguments.launcher, None, &settings, &arguments.output);
+    let mut journal_bytes = journal.drain();
+    let had_live_ring = !journal.history().rings_in(RingState::Recording).is_empty();
     loop {
         let survivors = journal.survivors();
         // A program may overwrite its environment to change its title, but it still answers.
@@ -71,27 +74,33 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             break;
         }
         loop {
-            std::thread::sleep(PERIOD);
+            std::thread::sleep(if mirrors.is_waiting() {
+                SHORT_PERIOD
+            } else {
+                PERIOD
+            });
             if std::mem::replace(&mut journal_bytes, journal.drain()) != journal_bytes {
                 journal.name_closed_captures();
             }
-            keeper.take_turn(&mut journal);
+            mirrors.poll(&mut journal);
             if !survivors.iter().any(platform::Process::is_running) {
                 break;
             }
         }
     }
-    keeper.finish(&mut journal, None);
+    mirrors.finish(&mut journal, None);
     journal.name_finished_captures();
     let entries = journal.entries();
+    if had_live_ring || entries.len() > arguments.told {
+        tell_if_no_ring_was_saved(journal.history());
+    }
     if entries.len() == arguments.told && arguments.told > 0 {
         return Ok(());
     }
-    let (program, output) = (&arguments.program, &arguments.output);
     Outcome {
-        program,
+        program: &arguments.program,
         settings: &settings,
-        output,
+        output: &arguments.output,
         started,
         status: ExitStatus::default(),
     }

@@ -1,16 +1,17 @@
 //! The tool's end of the journal, in which each launched process says how far the layer got.
 
+use super::history::History;
 use super::naming::Namer;
-use crate::launch::sensors::{Model, Sensors};
+use super::sensors::Sensors;
+use crate::output::text;
 use crate::platform::{self, Process};
 use anyhow::{Context, Result};
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempPath;
-use tickline_control::journal::{self, Entry, Place, PlaceKind};
+use tickline_control::journal::{self, Entry, Event, ProcessEvent};
 use tickline_control::platform::open_without_waiting;
 
 /// Its file is removed when this is dropped.
@@ -18,6 +19,9 @@ pub struct Journal {
     path: TempPath,
     file: File,
     lines: Vec<u8>,
+    /// This many bytes of the lines are in the history.
+    parsed_bytes: usize,
+    history: History,
     namer: Namer,
     sensors: Sensors,
 }
@@ -51,6 +55,8 @@ impl Journal {
             path: TempPath::try_from_path(path)?,
             file,
             lines: Vec::new(),
+            parsed_bytes: 0,
+            history: History::default(),
             namer: Namer::default(),
             sensors: Sensors::default(),
         })
@@ -63,56 +69,87 @@ impl Journal {
     /// Takes what has been written so far. A launch with many processes needs this now and then, or
     /// the pipe would fill. Returns how many bytes there have been in all.
     pub fn drain(&mut self) -> usize {
-        let earlier = self.lines.len();
         // An empty pipe ends the reading with an error.
         let _ = self.file.read_to_end(&mut self.lines);
-        if self.lines.len() > earlier {
-            self.sensors.read_only(gpus_being_captured(&self.places()));
+        let new = &self.lines[self.parsed_bytes..];
+        if let Some(last_newline) = new.iter().rposition(|&byte| byte == b'\n') {
+            self.history.add_lines(&new[..last_newline]);
+            self.parsed_bytes += last_newline + 1;
+            self.sensors.read_only(self.history.gpus_being_captured());
         }
         self.lines.len()
     }
 
+    /// It goes as far as the latest [`drain`](Self::drain).
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
     pub fn entries(&mut self) -> Vec<Entry> {
         self.drain();
-        journal::parse(&self.lines)
+        self.history.entries.clone()
     }
 
-    pub fn places(&self) -> Vec<Place> {
-        journal::places(&self.lines)
-    }
-
-    /// This is for a capture of that process which the tool itself has written.
-    pub fn name_own_capture(&mut self, pid: u32, path: PathBuf) {
-        let mut places = self.places();
-        places.push(Place {
-            pid,
-            kind: PlaceKind::ClosedCapture,
-            path: path.into(),
-        });
-        self.namer.name_closed(&places, &self.sensors);
-    }
-
-    pub fn name_closed_captures(&mut self) {
-        self.namer.name_closed(&self.places(), &self.sensors);
-    }
-
-    /// This takes the captures of processes that have ended too.
-    pub fn name_finished_captures(&mut self) {
+    /// Notes what the tool has done or found on a process's behalf. It goes through the file, so
+    /// that whoever takes the journal over knows it too.
+    pub fn add(&mut self, pid: u32, event: Event) {
         self.drain();
-        self.namer.name_finished(&self.places(), &self.sensors);
+        let _ = journal::append(&self.path, &[ProcessEvent { pid, event }]);
+        self.drain();
+    }
+
+    /// Takes the captures that the layer has closed for good, such as after F10.
+    pub fn name_closed_captures(&mut self) {
+        self.name_captures(|_| false);
+    }
+
+    /// This also takes the captures of processes that have ended, however that was.
+    pub fn name_finished_captures(&mut self) {
+        self.name_captures(|pid| !platform::runs_with_layer(pid));
+    }
+
+    fn name_captures(&mut self, has_ended: impl Fn(u32) -> bool) {
+        self.drain();
+        for (path, capture) in self.history.captures.clone() {
+            if self.namer.has_done(capture) || !(capture.is_closed || has_ended(capture.pid)) {
+                continue;
+            }
+            let is_there = path.exists();
+            // Meanwhile the layer may have removed the file, or made another under its name.
+            self.drain();
+            if self
+                .history
+                .captures
+                .get(&path)
+                .is_none_or(|it| it.id != capture.id)
+            {
+                continue;
+            }
+            if is_there {
+                self.namer
+                    .name(&path, capture, &self.history, &self.sensors);
+            } else {
+                text::say(&format!(
+                    "{} was written, but is not there. Either it has been deleted or moved, or the program ran in a \
+                     sandbox with a private folder of that name: -o chooses one that the sandbox shares",
+                    path.display()
+                ));
+                self.add(capture.pid, Event::CaptureRemoved(path));
+            }
+        }
     }
 
     /// Returns the processes of this launch that are still running.
     pub fn survivors(&self) -> Vec<Process> {
-        let look = || platform::processes_of_launch(&self.path);
-        let found = look();
+        let scan = || platform::processes_of_launch(&self.path);
+        let found = scan();
         if !found.is_empty() {
             return found;
         }
         // A process shows no environment while it starts another program, and a daemon may have
         // been forking.
         std::thread::sleep(Duration::from_millis(10));
-        look()
+        scan()
     }
 
     /// Leaves the journal to another process, which can read all of it as long as the returned file
@@ -123,24 +160,4 @@ impl Journal {
         }
         Ok((self.path.keep()?, self.file))
     }
-}
-
-fn gpus_being_captured(places: &[Place]) -> BTreeSet<Model> {
-    let mut open = BTreeMap::<u32, i64>::new();
-    for place in places {
-        *open.entry(place.pid).or_default() += match place.kind {
-            PlaceKind::OpenCapture | PlaceKind::RingAtWork => 1,
-            PlaceKind::ClosedCapture | PlaceKind::RingAtRest => -1,
-            _ => 0,
-        };
-    }
-    let model = |place: &Place| {
-        let (vendor, device) = place.path.to_str()?.split_once(' ')?;
-        vendor.parse().ok().zip(device.parse().ok())
-    };
-    places
-        .iter()
-        .filter(|it| it.kind == PlaceKind::Gpu && open[&it.pid] > 0)
-        .filter_map(model)
-        .collect()
 }

@@ -1,18 +1,19 @@
 //! Starts a program under the layer, and follows it until its captures are complete.
 
+mod death_save;
 pub mod follower;
+mod history;
 mod journal;
-mod keeper;
-mod last_save;
 pub mod loading;
 mod naming;
 mod outcome;
 pub mod programs;
+mod ring_mirrors;
 mod sensors;
 mod setup;
 pub mod status_line;
 
 pub use journal::Journal;
-pub use keeper::Keeper;
-pub use outcome::{NOTHING_CAPTURED, Outcome, other_layer_warning};
+pub use outcome::{NOTHING_CAPTURED, Outcome, other_layer_warning, tell_if_no_ring_was_saved};
+pub use ring_mirrors::RingMirrors;
 pub use setup::Launch;

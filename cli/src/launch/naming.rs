@@ -4,74 +4,48 @@
 //! The layer tells the paths through the journal. So the search costs the program nothing, and no
 //! capture holds a path.
 
+use super::history::{Capture, History};
 use crate::capture_file::CaptureFile;
 use crate::launch::sensors::Sensors;
 use crate::output::text;
-use crate::platform;
 use anyhow::Result;
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsString;
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
 use tickline_capture::write::Records;
-use tickline_control::journal::{Place, PlaceKind};
 use tickline_control::settings::names_a_timeline;
 use tickline_symbols::Symbols;
 
-/// Remembers which captures have had their turn.
+/// Remembers the ids of the captures that it has named.
 #[derive(Default)]
 pub struct Namer {
-    done: HashSet<OsString>,
+    done: HashSet<usize>,
 }
 
 impl Namer {
-    /// Takes those that the layer has closed for good, such as after F10.
-    pub fn name_closed(&mut self, places: &[Place], sensors: &Sensors) {
-        self.name_where(places, sensors, |place| {
-            place.kind == PlaceKind::ClosedCapture
-        });
+    pub fn has_done(&self, capture: Capture) -> bool {
+        self.done.contains(&capture.id)
     }
 
-    /// Also takes those whose process has ended, however that was.
-    pub fn name_finished(&mut self, places: &[Place], sensors: &Sensors) {
-        self.name_closed(places, sensors);
-        self.name_where(places, sensors, |place| {
-            place.kind == PlaceKind::OpenCapture && !platform::runs_with_layer(place.pid)
-        });
-    }
-
-    fn name_where(
-        &mut self,
-        places: &[Place],
-        sensors: &Sensors,
-        is_ready: impl Fn(&Place) -> bool,
-    ) {
-        for capture in places {
-            // The name of a file that was removed is used again.
-            if self.done.contains(&capture.path)
-                || !is_ready(capture)
-                || !Path::new(&capture.path).exists()
-            {
-                continue;
-            }
-            self.done.insert(capture.path.clone());
-            let mut symbols = Symbols::default();
-            let own = places.iter().filter(|place| place.pid == capture.pid);
-            let binaries = own.filter(|place| place.kind == PlaceKind::Binary);
-            // A library may be gone by now, or have been visible only inside a container.
-            let binaries = binaries.filter_map(|it| Path::new(&it.path).canonicalize().ok());
-            for binary in BTreeSet::from_iter(binaries) {
-                let _ = symbols.add_file(&binary);
-            }
-            let path = Path::new(&capture.path);
-            let has_names = path.is_file() && !names_a_timeline(path);
-            if has_names && let Err(error) = append_names(path, capture.pid, &symbols, sensors) {
-                text::say(&format!(
-                    "{} lacks the names from the program's binaries: {error:#}",
-                    path.display()
-                ));
-            }
+    pub fn name(&mut self, path: &Path, capture: Capture, history: &History, sensors: &Sensors) {
+        self.done.insert(capture.id);
+        if !path.is_file() || names_a_timeline(path) {
+            return;
+        }
+        // A library may be gone by now, or have been visible only inside a container.
+        let binaries = history
+            .binaries_of(capture.pid)
+            .filter_map(|it| it.canonicalize().ok());
+        let mut symbols = Symbols::default();
+        for binary in BTreeSet::from_iter(binaries) {
+            let _ = symbols.add_file(&binary);
+        }
+        if let Err(error) = append_names(path, capture.pid, &symbols, sensors) {
+            text::say(&format!(
+                "{} lacks the names from the program's binaries: {error:#}",
+                path.display()
+            ));
         }
     }
 }
@@ -83,7 +57,8 @@ fn append_names(path: &Path, pid: u32, symbols: &Symbols, sensors: &Sensors) -> 
         return Ok(());
     }
     let reader = capture.skim()?;
-    let (context, length) = (reader.context(), path.metadata()?.len());
+    let context = reader.context();
+    let length = path.metadata()?.len();
     let settings = &context.process.settings;
     let names = symbols.names_for(context).without(context.names());
     // Inside a container, the same path may have meant another file. After half a chunk, nothing

@@ -1,6 +1,7 @@
 //! Says what a launch has failed to capture, and why. It names only what the journal shows or what
 //! it has checked.
 
+use super::history::History;
 use super::loading;
 use crate::layer;
 use crate::output::text;
@@ -9,8 +10,9 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::time::SystemTime;
-use tickline_control::journal::{Entry, Milestone};
+use tickline_control::journal::{Entry, Milestone, RingState};
 use tickline_control::settings::Settings;
+use tickline_control::socket::NOTHING_SAVED;
 
 pub const NOTHING_CAPTURED: &str = "nothing was captured";
 
@@ -34,6 +36,16 @@ pub fn other_layer_warning(journal: &[Entry]) -> Option<String> {
         let other = &entry.library.as_ref().filter(|library| !layer::is_own(library))?.path;
         Some(format!("{} ran under another Tickline layer, {other}, and not this tool's own. Remove that one's manifest.", entry.program))
     })
+}
+
+/// While a ring is still recording, it is too early to say.
+pub fn tell_if_no_ring_was_saved(history: &History) {
+    if history.has(Milestone::Ring)
+        && history.captures.is_empty()
+        && history.rings_in(RingState::Recording).is_empty()
+    {
+        text::say(NOTHING_SAVED);
+    }
 }
 
 /// Returns a sentence for each process in which the layer failed. Its own message may have gone
@@ -122,6 +134,20 @@ impl Outcome<'_> {
             "the program made a Vulkan device, but submitted no work to it".into()
         } else if has(journal, Milestone::Instance) {
             "the program made a Vulkan instance, but no device".into()
+        } else if let Some(entry) = journal
+            .iter()
+            .find(|it| it.milestone == Milestone::InstanceFailed)
+        {
+            let result = entry.cause.as_deref().unwrap_or_default();
+            let advice = if result == "VK_ERROR_INCOMPATIBLE_DRIVER" {
+                format!(
+                    ", so no Vulkan driver suits it. {}",
+                    layer::DRIVER_ADVICE.trim_end_matches('.')
+                )
+            } else {
+                String::new()
+            };
+            format!("the program's vkCreateInstance failed with {result}{advice}")
         } else if has(journal, Milestone::OtherProgram) {
             let programs = BTreeSet::from_iter(journal.iter().map(|entry| entry.program.as_str()));
             format!(

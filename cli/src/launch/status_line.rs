@@ -1,15 +1,18 @@
 //! Keeps up with the journal while the program runs, and shows the capture's state on the terminal.
 
-use super::{Journal, Keeper, programs};
+use super::{Journal, RingMirrors, programs};
 use crate::output::text::{bytes, counted};
 use std::io::{IsTerminal, Write, stderr};
+use std::ops::ControlFlow;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tickline_control::platform::Endpoint;
 use tickline_control::settings::Keys;
 use tickline_control::socket::{Request, State, Status};
 
 const PERIOD: Duration = Duration::from_millis(250);
+/// A program may die in its first frames, so its ring has to be found soon after it starts.
+const SHORT_PERIOD: Duration = Duration::from_millis(5);
 /// Finding the programs takes a walk over all processes, so it is done only after news, or this
 /// seldom.
 const PERIODS_PER_SEARCH: u32 = 8;
@@ -17,7 +20,7 @@ const CLEAR_TO_END: &str = "\x1b[K";
 
 pub fn show_during<T>(
     journal: &mut Journal,
-    keeper: &mut Keeper<'_>,
+    mirrors: &mut RingMirrors<'_>,
     keys: Keys,
     work: impl FnOnce() -> T,
 ) -> T {
@@ -26,9 +29,12 @@ pub fn show_during<T>(
     let (running, ended) = mpsc::channel::<()>();
     std::thread::scope(|threads| {
         threads.spawn(move || {
-            let (mut is_shown, mut endpoints, mut journal_bytes) = (false, Vec::new(), 0);
+            let mut is_shown = false;
+            let mut endpoints = Vec::new();
+            let mut journal_bytes = 0;
             for period in (0..PERIODS_PER_SEARCH).cycle() {
-                if ended.recv_timeout(PERIOD) != Err(RecvTimeoutError::Timeout) {
+                let has_ended = |wait| ended.recv_timeout(wait) != Err(RecvTimeoutError::Timeout);
+                if watch_for_a_period(journal, mirrors, has_ended).is_break() {
                     break;
                 }
                 let has_news =
@@ -36,7 +42,6 @@ pub fn show_during<T>(
                 if has_news {
                     journal.name_closed_captures();
                 }
-                keeper.take_turn(journal);
                 if is_terminal && (has_news || period == 0) {
                     endpoints = programs::launched_by(std::process::id())
                         .into_iter()
@@ -59,6 +64,27 @@ pub fn show_during<T>(
         drop(running);
         result
     })
+}
+
+/// `has_ended` waits for at most that long, and says whether the program has ended.
+fn watch_for_a_period(
+    journal: &mut Journal,
+    mirrors: &mut RingMirrors<'_>,
+    has_ended: impl Fn(Duration) -> bool,
+) -> ControlFlow<()> {
+    let started = Instant::now();
+    while let Some(rest) = PERIOD.checked_sub(started.elapsed()) {
+        let wait = if mirrors.is_waiting() {
+            SHORT_PERIOD
+        } else {
+            rest
+        };
+        if has_ended(wait) {
+            return ControlFlow::Break(());
+        }
+        mirrors.poll(journal);
+    }
+    ControlFlow::Continue(())
 }
 
 /// It shows the process that has captured the most.

@@ -137,7 +137,7 @@ impl Capture {
                 capture.write_until_complete()
             }) {
                 Ok(_) => outbox.has_thread = true,
-                // The exiting thread takes the writer's turns.
+                // The exiting thread flushes in the writer's place.
                 Err(_) if platform::is_last_thread() => {}
                 Err(error) => {
                     let cause = format!("not capturing: cannot start a thread: {error}");

@@ -31,7 +31,7 @@ pub trait Sink: Send {
 
     /// Returns true if a reader may later start from here, and so has to be told the threads' names
     /// again. This and the next three are of use only to a sink that does not keep everything.
-    fn mark_place(&mut self) -> bool {
+    fn mark_landmark(&mut self) -> bool {
         false
     }
 

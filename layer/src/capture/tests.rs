@@ -49,7 +49,8 @@ fn chunk(text: &str) -> Chunk {
 #[test]
 fn a_stopped_capture_waits_for_its_last_lease() {
     let (lease, written) = start(9);
-    let (capture, of_batch) = (Arc::clone(&lease), lease.clone());
+    let capture = Arc::clone(&lease);
+    let of_batch = lease.clone();
     lease.note_work();
     lease.stop(StopReason::Frames);
     drop(lease);

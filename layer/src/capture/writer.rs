@@ -1,4 +1,4 @@
-//! Moves a capture's queue to its sink, a turn at a time. A thread of the capture's own usually
+//! Moves a capture's queue to its sink, in flushes. A thread of the capture's own usually
 //! does that, but any can.
 
 use super::life::Event;
@@ -13,7 +13,7 @@ use tickline_capture::write::{Chunk, Records};
 const PERIOD: Duration = Duration::from_millis(100);
 /// A thread that has not begun to write after this long is taken for dead. Windows ends the other
 /// threads of a process before its exit handlers run.
-const THREAD_PATIENCE: Duration = Duration::from_millis(50);
+const THREAD_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// The sink, and what it has been told so far. Whoever holds this is the one who writes.
 pub struct Writer {
@@ -28,7 +28,7 @@ impl Capture {
         loop {
             probes::reach("writer_idle");
             let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
-            writer.take_turn(self);
+            writer.flush(self);
             let mut outbox = self.outbox();
             if !outbox.state.needs_writer() {
                 outbox.has_thread = false;
@@ -42,7 +42,7 @@ impl Capture {
         }
     }
 
-    /// Returns the losses if the system has ended the writer in the middle of a turn, which takes
+    /// Returns the losses if the system has ended the writer in the middle of a flush, which takes
     /// all that was queued with it.
     pub fn losses_if_abandoned(&self) -> Option<Losses> {
         (platform::is_last_thread() && self.writer.try_lock().is_err()).then(|| {
@@ -62,20 +62,20 @@ impl Capture {
         self.apply(&mut outbox, Event::Drained);
         self.apply(&mut outbox, Event::Pause(reason));
         let is_alone = platform::is_last_thread();
-        let patience = if is_alone {
+        let timeout = if is_alone {
             Duration::ZERO
         } else {
-            THREAD_PATIENCE
+            THREAD_TIMEOUT
         };
         while platform::now_ns() < until_ns {
-            let waited = self.changed.wait_timeout_while(outbox, patience, |outbox| {
+            let waited = self.changed.wait_timeout_while(outbox, timeout, |outbox| {
                 outbox.state.reason_to_complete().is_some()
             });
             if !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out() {
                 return;
             }
             if let Ok(mut writer) = self.writer.try_lock() {
-                writer.take_turn(self);
+                writer.flush(self);
                 writer.sink.detach();
             } else if is_alone {
                 return;
@@ -95,16 +95,14 @@ impl Writer {
     }
 
     /// Writes all that is queued, and a closing record if one is due.
-    fn take_turn(&mut self, capture: &Arc<Capture>) {
+    fn flush(&mut self, capture: &Arc<Capture>) {
         let mut outbox = capture.outbox();
         let state = outbox.state;
         if !state.needs_writer() {
             return;
         }
-        let (host, chunks) = (
-            std::mem::take(&mut outbox.host),
-            std::mem::take(&mut outbox.chunks),
-        );
+        let host = std::mem::take(&mut outbox.host);
+        let chunks = std::mem::take(&mut outbox.chunks);
         drop(outbox);
 
         let outcome =
@@ -127,10 +125,8 @@ impl Writer {
         reason: Option<StopReason>,
     ) -> Result<(), Refusal> {
         self.sink.attach()?;
-        let (hangs, triggers) = (
-            std::mem::take(&mut host.hangs),
-            std::mem::take(&mut host.triggers),
-        );
+        let hangs = std::mem::take(&mut host.hangs);
+        let triggers = std::mem::take(&mut host.triggers);
         // The CPU side goes first, so that in a cut file no arrow lacks the submit that it starts
         // from.
         self.write_host_events(capture, host)?;
@@ -153,7 +149,7 @@ impl Writer {
         for trigger in triggers {
             self.sink.note_trigger(trigger);
         }
-        if self.sink.mark_place() {
+        if self.sink.mark_landmark() {
             self.restate_threads(capture)?;
         }
         match reason {

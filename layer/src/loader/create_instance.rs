@@ -114,6 +114,9 @@ pub unsafe extern "system" fn create(
     } else {
         down(info)
     };
+    if settings.is_some() {
+        fault::contain(|| note_outcome(result));
+    }
     if result != vk::Result::SUCCESS {
         return result;
     }
@@ -153,6 +156,14 @@ pub unsafe extern "system" fn create(
     result
 }
 
+fn note_outcome(result: vk::Result) {
+    let process = Process::current();
+    match result {
+        vk::Result::SUCCESS => process.reach(Milestone::Instance),
+        _ => process.note(Milestone::InstanceFailed, Some(format!("VK_{result:?}"))),
+    }
+}
+
 /// # Safety
 /// The chain is that of a valid `VkInstanceCreateInfo`.
 unsafe fn settings_if_profiling(chain: Chain<'_>) -> Option<Settings> {
@@ -174,11 +185,9 @@ unsafe fn settings_if_profiling(chain: Chain<'_>) -> Option<Settings> {
         return None;
     }
     let is_wanted = settings.wants_program(&process.program);
-    process.reach(if is_wanted {
-        Milestone::Instance
-    } else {
-        Milestone::OtherProgram
-    });
+    if !is_wanted {
+        process.reach(Milestone::OtherProgram);
+    }
     is_wanted.then_some(settings)
 }
 

@@ -1,19 +1,19 @@
 //! The two sinks of a capture: `whole` writes all of it to a file, and `ring` keeps its latest part
 //! in memory and has `saves` write that when there is a reason. Each file is an `open_capture`.
 
-mod allowance;
 mod file;
+mod hang_backoff;
 mod name;
 mod open_capture;
-mod patience;
+mod quota;
 mod recorded_settings;
 mod ring;
 mod save;
 mod saves;
 mod whole;
 
-pub use allowance::Allowance;
 pub use name::folder;
+pub use quota::SaveQuota;
 pub use ring::{RingSink, SharedRing};
 pub use whole::{FileSink, close_abandoned};
 

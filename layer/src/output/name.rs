@@ -32,6 +32,9 @@ pub fn candidates(
         given
     };
     let output = std::path::absolute(&given).map_err(|error| described(error, "create", &given))?;
+    if names_a_folder(&output) {
+        std::fs::create_dir_all(&output).map_err(|error| described(error, "create", &output))?;
+    }
     let naming = Naming {
         program: (!settings.anonymous).then_some(process.program.as_str()),
         pid: process.pid,

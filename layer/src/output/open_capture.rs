@@ -8,7 +8,7 @@ use std::io;
 use std::time::SystemTime;
 use tickline_capture::model::{self, Losses};
 use tickline_capture::write::{Chunk, Directory, Records};
-use tickline_control::journal::{Milestone, PlaceKind};
+use tickline_control::journal::{Event, Milestone};
 
 pub struct OpenCapture {
     process: &'static Process,
@@ -35,7 +35,7 @@ impl OpenCapture {
         origin.process.reach(Milestone::File);
         origin
             .process
-            .tell_of(PlaceKind::OpenCapture, vec![file.path().into()]);
+            .tell([Event::CaptureOpened(file.path().into())]);
         Ok(Self {
             process: origin.process,
             file,
@@ -59,6 +59,12 @@ impl OpenCapture {
         Ok(Appended::Whole)
     }
 
+    pub fn remove(self) {
+        self.process
+            .tell([Event::CaptureRemoved(self.file.path().into())]);
+        self.file.remove();
+    }
+
     /// Unless this is final, more chunks may follow.
     pub fn close(&mut self, reason: &str, losses: Losses, is_final: bool) -> io::Result<()> {
         let mut records = Records::default();
@@ -67,7 +73,7 @@ impl OpenCapture {
         if is_final {
             self.process.tell_of_binaries();
             self.process
-                .tell_of(PlaceKind::ClosedCapture, vec![self.file.path().into()]);
+                .tell([Event::CaptureClosed(self.file.path().into())]);
         }
         Ok(())
     }

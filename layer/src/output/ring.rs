@@ -1,20 +1,21 @@
 //! The sink that keeps the latest part of a capture in memory.
 
 use super::saves::Saves;
-use super::{Allowance, Origin, Start};
+use super::{Origin, SaveQuota, Start};
 use crate::capture::{Extent, Refusal, Sink, StopReason};
+use crate::patience::wait_until;
 use crate::platform;
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 use tickline_capture::model::{Hang, Loss, Losses, Trigger};
 use tickline_capture::ring::{Entry, Landmark, Limits, Position, Ring, mirror};
 use tickline_capture::write::{Chunk, Role};
-use tickline_control::journal::{Milestone, PlaceKind};
+use tickline_control::journal::{Event, RingState};
 
-const MIRROR_PERIOD: Duration = Duration::from_millis(100);
+/// A program that is ending waits this long for the tool to take the rest of its ring.
+const MIRROR_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The ring, as the thread that mirrors it has it too. Its lock is the standard library's for the
 /// same reason as a capture's.
@@ -22,8 +23,11 @@ pub struct SharedRing {
     origin: Origin,
     start: Start,
     ring: Mutex<Ring>,
-    has_grown: Condvar,
-    is_over: AtomicBool,
+    changed: Condvar,
+    /// The ring is paused or stopped, so a mirror ends once it has sent everything. This changes
+    /// under the lock.
+    is_at_rest: AtomicBool,
+    mirrors: AtomicU32,
 }
 
 impl SharedRing {
@@ -38,8 +42,9 @@ impl SharedRing {
             origin,
             start,
             ring: Mutex::new(Ring::new(limits)),
-            has_grown: Condvar::new(),
-            is_over: false.into(),
+            changed: Condvar::new(),
+            is_at_rest: false.into(),
+            mirrors: 0.into(),
         }
     }
 
@@ -51,9 +56,29 @@ impl SharedRing {
         Some(self.ring.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Returns when the ring is over, or when the other end has gone or fallen a whole ring behind.
+    /// Returns when the ring pauses or stops, or when the other end has gone or fallen a whole ring
+    /// behind.
     pub fn mirror_to(&self, out: impl Write) -> io::Result<()> {
-        let (mut out, mut position) = (BufWriter::new(out), Position::default());
+        self.mirrors.fetch_add(1, Ordering::Relaxed);
+        let outcome = self.send_entries(out);
+        self.mirrors.fetch_sub(1, Ordering::Relaxed);
+        outcome
+    }
+
+    /// Has each mirror send the rest and end.
+    pub fn end_mirrors(&self) {
+        self.set_at_rest(true);
+    }
+
+    fn set_at_rest(&self, is_at_rest: bool) {
+        let _ring = self.lock();
+        self.is_at_rest.store(is_at_rest, Ordering::Relaxed);
+        self.changed.notify_all();
+    }
+
+    fn send_entries(&self, out: impl Write) -> io::Result<()> {
+        let mut out = BufWriter::new(out);
+        let mut position = Position::default();
         let lock = || self.lock().ok_or(io::ErrorKind::Interrupted);
         let limits = lock()?.limits();
         mirror::send_head(
@@ -63,11 +88,15 @@ impl SharedRing {
                 limits,
             },
         )?;
-        while !self.is_over.load(Ordering::Relaxed) {
+        out.flush()?;
+        loop {
             let ring = lock()?;
             let news = ring.since(&mut position).ok_or(io::ErrorKind::TimedOut)?;
             if news.is_empty() {
-                drop(self.has_grown.wait_timeout(ring, MIRROR_PERIOD));
+                if self.is_at_rest.load(Ordering::Relaxed) {
+                    return Ok(());
+                }
+                drop(self.changed.wait(ring));
                 continue;
             }
             drop(ring);
@@ -75,7 +104,6 @@ impl SharedRing {
                 .try_for_each(|entry| mirror::send(&mut out, &entry))?;
             out.flush()?;
         }
-        Ok(())
     }
 }
 
@@ -88,16 +116,12 @@ pub struct RingSink {
     dropped_code: u64,
     has_begun: bool,
     /// This is what `tickline run` has last been told.
-    is_at_work: bool,
+    state: Option<RingState>,
 }
 
 impl RingSink {
-    pub fn new(
-        shared: Arc<SharedRing>,
-        extent: Arc<Extent>,
-        allowance: &'static Allowance,
-    ) -> Self {
-        let saves = Saves::new(shared.origin, allowance);
+    pub fn new(shared: Arc<SharedRing>, extent: Arc<Extent>, quota: &'static SaveQuota) -> Self {
+        let saves = Saves::new(shared.origin, quota);
         Self {
             shared,
             extent,
@@ -105,17 +129,17 @@ impl RingSink {
             losses: Losses::new(),
             dropped_code: 0,
             has_begun: false,
-            is_at_work: false,
+            state: None,
         }
     }
 
     fn push(&mut self, entry: Entry) -> Result<(), Refusal> {
         let entry = Arc::new(entry);
-        self.saves.add(&entry);
+        self.saves.add(&entry, platform::now_ns());
         let mut ring = self.shared.lock().ok_or(Refusal::Failed)?;
         ring.push(entry);
         self.extent.bytes.store(ring.bytes(), Ordering::Relaxed);
-        self.shared.has_grown.notify_all();
+        self.shared.changed.notify_all();
         Ok(())
     }
 
@@ -141,17 +165,10 @@ impl RingSink {
         }))
     }
 
-    fn set_at_work(&mut self, is_at_work: bool) {
-        if std::mem::replace(&mut self.is_at_work, is_at_work) != is_at_work {
-            let kind = if is_at_work {
-                PlaceKind::RingAtWork
-            } else {
-                PlaceKind::RingAtRest
-            };
-            self.shared
-                .origin
-                .process
-                .tell_of(kind, vec![PathBuf::new()]);
+    fn set_state(&mut self, state: RingState) {
+        if self.state.replace(state) != Some(state) {
+            self.shared.set_at_rest(state != RingState::Recording);
+            self.shared.origin.process.tell([Event::Ring(state)]);
         }
     }
 }
@@ -160,9 +177,8 @@ impl Sink for RingSink {
     fn attach(&mut self) -> Result<(), Refusal> {
         if !std::mem::replace(&mut self.has_begun, true) {
             self.push_landmark(self.shared.start, None)?;
-            self.shared.origin.process.reach(Milestone::Ring);
         }
-        self.set_at_work(true);
+        self.set_state(RingState::Recording);
         Ok(())
     }
 
@@ -184,11 +200,9 @@ impl Sink for RingSink {
         self.push(Entry::Losses(self.all_losses()))
     }
 
-    fn mark_place(&mut self) -> bool {
-        let (time_ns, most_bytes) = (
-            platform::now_ns(),
-            self.shared.origin.settings.max_size.unwrap_or(u64::MAX),
-        );
+    fn mark_landmark(&mut self) -> bool {
+        let time_ns = platform::now_ns();
+        let most_bytes = self.shared.origin.settings.max_size.unwrap_or(u64::MAX);
         if !self
             .shared
             .lock()
@@ -225,7 +239,7 @@ impl Sink for RingSink {
     }
 
     fn catch_up(&mut self) {
-        self.saves.take_turn();
+        self.saves.write_some(platform::now_ns());
     }
 
     fn complete(&mut self, reason: StopReason, losses: Losses) -> Result<(), Refusal> {
@@ -233,10 +247,15 @@ impl Sink for RingSink {
             self.write_losses(&losses)?;
         }
         self.saves.finish();
-        self.set_at_work(false);
-        self.shared
-            .is_over
-            .store(!reason.only_pauses(), Ordering::Relaxed);
+        self.set_state(if reason.only_pauses() {
+            RingState::Paused
+        } else {
+            RingState::Stopped
+        });
+        // The program may be about to exit with a failure, and the tool then saves its copy.
+        wait_until(MIRROR_TIMEOUT, || {
+            self.shared.mirrors.load(Ordering::Relaxed) == 0
+        });
         Ok(())
     }
 

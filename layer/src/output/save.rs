@@ -13,9 +13,9 @@ use tickline_capture::write::Records;
 
 /// The results of the last frames take this long to arrive.
 const SETTLING_NS: u64 = 250_000_000;
-/// A turn writes this much more than has come in since the last, so that a large ring neither takes
+/// A flush writes this much more than has come in since the last, so that a large ring neither takes
 /// a core nor floods the disk.
-const BYTES_PER_TURN: u64 = 4 << 20;
+const BYTES_PER_FLUSH: u64 = 4 << 20;
 /// Later triggers can prolong a file by at most this many times the ring's own length.
 const LONGEST_IN_RINGS: u64 = 2;
 const MOST_RECORDED_TRIGGERS: u64 = 100;
@@ -98,17 +98,17 @@ impl Save {
         self.window.entries.push_back(entry);
     }
 
-    /// From here on it takes nothing new, and the next turn finishes it.
+    /// From here on it takes nothing new, and the next flush finishes it.
     pub fn end_now(&mut self) {
         self.ends_ns = 0;
     }
 
     /// Returns whether the file is now complete.
-    pub fn take_turn(&mut self, now_ns: u64) -> io::Result<bool> {
+    pub fn write_some(&mut self, now_ns: u64) -> io::Result<bool> {
         self.output.file.open_on_this_thread()?;
         let mut quota = match self.ends_ns {
             0 => u64::MAX,
-            _ => BYTES_PER_TURN + std::mem::take(&mut self.new_bytes),
+            _ => BYTES_PER_FLUSH + std::mem::take(&mut self.new_bytes),
         };
         while quota > 0
             && !self.is_full
@@ -141,7 +141,7 @@ impl Save {
             }
             TriggerCause::Program => "the program asked for it".into(),
             TriggerCause::DeviceLost => "the device was lost".into(),
-            TriggerCause::Hang => "the work has come to a standstill".into(),
+            TriggerCause::Hang => "the work has hung".into(),
             _ => "it was asked for".into(),
         };
         match self.triggers {

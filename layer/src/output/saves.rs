@@ -1,24 +1,24 @@
 //! Decides which file each of a ring's triggers goes to, and sees those files through.
 
-use super::patience::Patience;
+use super::hang_backoff::HangBackoff;
 use super::save::Save;
-use super::{Allowance, Origin};
+use super::{Origin, SaveQuota};
 use crate::messages::say;
-use crate::platform;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tickline_capture::model::{Hang, Trigger, TriggerCause};
 use tickline_capture::ring::{Entry, Window};
+use tickline_control::journal::Event;
 
 pub struct Saves {
     origin: Origin,
-    allowance: &'static Allowance,
+    quota: &'static SaveQuota,
     open: Option<Save>,
     /// These have had the ring saved, and have not ended.
     hangs: Vec<KnownHang>,
-    patience: Patience,
+    backoff: HangBackoff,
 }
 
 struct KnownHang {
@@ -28,22 +28,18 @@ struct KnownHang {
 }
 
 impl Saves {
-    pub fn new(origin: Origin, allowance: &'static Allowance) -> Self {
+    pub fn new(origin: Origin, quota: &'static SaveQuota) -> Self {
         Self {
             origin,
-            allowance,
+            quota,
             open: None,
             hangs: Vec::new(),
-            patience: Patience::new(origin.settings.hang_time),
+            backoff: HangBackoff::new(origin.settings.hang_time),
         }
     }
 
-    pub fn add(&mut self, entry: &Arc<Entry>) {
-        if let Some(save) = self
-            .open
-            .as_mut()
-            .filter(|save| save.is_taking(platform::now_ns()))
-        {
+    pub fn add(&mut self, entry: &Arc<Entry>, now_ns: u64) {
+        if let Some(save) = self.open.as_mut().filter(|save| save.is_taking(now_ns)) {
             save.add(entry.clone());
         }
     }
@@ -59,11 +55,11 @@ impl Saves {
             .as_ref()
             .is_some_and(|save| save.can_share_with(&trigger))
         {
-            // The limits are reckoned from finished files.
+            // The limits are computed from finished files.
             self.finish();
             match self.begin(&trigger, window) {
                 Ok(save) => self.open = Some(save),
-                Err(cause) => return self.allowance.refuse(1, &cause),
+                Err(cause) => return self.quota.refuse(1, &cause),
             }
         }
         let Some(mut save) = self.open.take() else {
@@ -80,7 +76,9 @@ impl Saves {
         trigger: &Trigger,
         window: impl FnOnce(u64, &str) -> Option<Window>,
     ) -> Result<Save, String> {
-        let left = self.allowance.room_for_new_file(self.origin.settings)?;
+        let left = self
+            .quota
+            .room_for_new_file(self.origin.settings, trigger.cause)?;
         let (most_bytes, setting) = match self.origin.settings.max_size {
             Some(limit) if limit <= left => (limit, "max_size"),
             _ => (left, "max_saved_size"),
@@ -91,11 +89,11 @@ impl Saves {
             .map_err(|error| self.cause_of(&error))
     }
 
-    /// Returns a trigger, if this is the moment at which the standstill calls for one.
+    /// Returns a trigger, if this is the moment at which the hang calls for one.
     pub fn note_hang(&mut self, hang: &Hang) -> Option<Trigger> {
         let lasted_ns = hang.seen_ns.saturating_sub(hang.since_ns);
         if hang.is_over {
-            self.patience.note_end(hang.kind, lasted_ns);
+            self.backoff.note_end(hang.kind, lasted_ns);
             self.withdraw(hang.id, lasted_ns);
             return None;
         }
@@ -105,14 +103,14 @@ impl Saves {
             .as_ref()
             .is_some_and(|batch| batch.is_device_lost);
         let is_known = self.hangs.iter().any(|known| known.id == hang.id);
-        if is_lost || is_known || lasted_ns < self.patience.ns_for(hang.kind) {
+        if is_lost || is_known || lasted_ns < self.backoff.ns_for(hang.kind) {
             return None;
         }
         self.hangs.push(KnownHang {
             id: hang.id,
             file: None,
         });
-        self.allowance.count_trigger();
+        self.quota.count_trigger();
         Some(Trigger {
             cause: TriggerCause::Hang,
             time_ns: hang.seen_ns,
@@ -130,8 +128,8 @@ impl Saves {
             hangs.is_some_and(|hangs| hangs.remove(&id) && hangs.is_empty())
         };
         if let Some(save) = self.open.take_if(has_no_reason_left) {
-            self.allowance.pass_over(save.triggers, "the work went on");
-            save.output.file.remove();
+            self.quota.pass_over(save.triggers, "the work went on");
+            save.output.remove();
         }
         let file = self
             .hangs
@@ -140,20 +138,23 @@ impl Saves {
         // The queues that wait for a long kernel stand still with it, and share its file.
         let is_shared = self.hangs.iter().any(|other| other.file == file);
         if let Some((path, bytes)) = file.filter(|_| !is_shared) {
+            self.origin
+                .process
+                .tell([Event::CaptureRemoved(path.clone())]);
             if std::fs::remove_file(&path).is_ok() {
                 let lasted = Duration::from_nanos(lasted_ns);
                 say(format_args!(
-                    "removed {}, because the standstill ended after {lasted:.1?}",
+                    "removed {}, because the hang ended after {lasted:.1?}",
                     path.display()
                 ));
             }
-            self.allowance.take_back_file(&path, bytes);
+            self.quota.take_back_file(&path, bytes);
         }
     }
 
-    pub fn take_turn(&mut self) {
+    pub fn write_some(&mut self, now_ns: u64) {
         if let Some(mut save) = self.open.take() {
-            match save.take_turn(platform::now_ns()) {
+            match save.write_some(now_ns) {
                 Ok(false) => self.open = Some(save),
                 Ok(true) => self.announce(&save),
                 Err(error) => self.give_up(save, &error),
@@ -165,7 +166,7 @@ impl Saves {
         if let Some(save) = &mut self.open {
             save.end_now();
         }
-        self.take_turn();
+        self.write_some(u64::MAX);
     }
 
     pub fn close_on_this_thread(&mut self) {
@@ -175,7 +176,8 @@ impl Saves {
     }
 
     fn announce(&mut self, save: &Save) {
-        let (path, bytes) = (save.output.file.path(), save.output.file.bytes());
+        let path = save.output.file.path();
+        let bytes = save.output.file.bytes();
         let early = if save.is_full {
             format!(
                 ". It ends early, at the {} bytes that --max-size and --max-saved-size leave it",
@@ -189,7 +191,7 @@ impl Saves {
             path.display(),
             save.reason()
         ));
-        self.allowance.add_file(path, bytes, save.triggers);
+        self.quota.add_file(path, bytes, save.triggers);
         let is_its_reason = |id| save.only_hangs.as_ref().is_some_and(|it| it.contains(&id));
         for hang in self.hangs.iter_mut().filter(|hang| is_its_reason(hang.id)) {
             hang.file = Some((path.into(), bytes));
@@ -198,8 +200,8 @@ impl Saves {
 
     /// On a full disk, half a file would only take the room of the next.
     fn give_up(&self, save: Save, error: &io::Error) {
-        self.allowance.refuse(save.triggers, &self.cause_of(error));
-        save.output.file.remove();
+        self.quota.refuse(save.triggers, &self.cause_of(error));
+        save.output.remove();
     }
 
     /// This leaves out the file's name, so that one cause reads the same each time.

@@ -94,12 +94,10 @@ impl FileSink {
     }
 
     fn warn_of_size(&mut self) {
-        let (bytes, Some(path)) = (
-            self.extent.bytes.load(Ordering::Relaxed),
-            self.extent.path.get(),
-        ) else {
+        let Some(path) = self.extent.path.get() else {
             return;
         };
+        let bytes = self.extent.bytes.load(Ordering::Relaxed);
         if bytes > self.origin.settings.warn_size && !self.has_warned_of_size {
             self.has_warned_of_size = true;
             let per_frame = bytes / self.extent.frames.load(Ordering::Relaxed).max(1);

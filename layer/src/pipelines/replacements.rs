@@ -7,7 +7,7 @@ use crate::process::Process;
 use std::collections::HashSet;
 use std::sync::Arc;
 use tickline_capture::model::hash_text;
-use tickline_control::journal::PlaceKind;
+use tickline_control::journal::Event;
 use tickline_control::settings::Replacement;
 use tickline_spirv::Interface;
 
@@ -15,7 +15,7 @@ use tickline_spirv::Interface;
 pub struct Replacements {
     all: Vec<NewShader>,
     /// A program may make the same pipeline again and again.
-    told: Mutex<HashSet<String>>,
+    told: Mutex<HashSet<Event>>,
 }
 
 pub struct NewShader {
@@ -96,7 +96,8 @@ impl Replacements {
     }
 
     pub fn note_done(&self, swap: &Swap<'_>) {
-        self.tell(PlaceKind::Replaced, swap.shader.id.clone());
+        let id = swap.shader.id.clone();
+        self.tell(Event::Replaced { id });
     }
 
     pub fn note_failed(&self, swap: &Swap<'_>, cause: &str) {
@@ -104,15 +105,19 @@ impl Replacements {
     }
 
     fn refuse(&self, id: &str, cause: &str) {
-        if self.tell(PlaceKind::RefusedReplacement, format!("{id} {cause}")) {
+        let refusal = Event::ReplacementRefused {
+            id: id.into(),
+            cause: cause.into(),
+        };
+        if self.tell(refusal) {
             say(format_args!("--replace {id} is refused: {cause}"));
         }
     }
 
     /// Returns whether that is news.
-    fn tell(&self, kind: PlaceKind, text: String) -> bool {
-        let is_new = self.told.lock().insert(text.clone());
-        Process::current().tell_of(kind, Vec::from_iter(is_new.then(|| text.into())));
+    fn tell(&self, event: Event) -> bool {
+        let is_new = self.told.lock().insert(event.clone());
+        Process::current().tell(is_new.then_some(event));
         is_new
     }
 }

@@ -72,7 +72,7 @@ impl Demand {
         }
         self.uninstrumented_buffers.fetch_add(1, Ordering::SeqCst);
         let counted = Uninstrumented(self);
-        // A start that came between the look and the count has not seen this one.
+        // A start that came between the check and the count has not seen this one.
         if is_wanted() { None } else { Some(counted) }
     }
 

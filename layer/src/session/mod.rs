@@ -2,28 +2,32 @@
 //!
 //! # Internals
 //!
-//! The `gate` counts frames, and starts and stops captures. A submit that it admits gets a lease on
-//! the capture, which goes with the batch to the collector. Recording threads never take the gate's
+//! The `gate` starts and stops captures. Under its lock `frames` counts frames, `captures` opens
+//! new ones, and `active` is the one that runs. A submit that the gate admits gets a lease on the
+//! capture, which goes with the batch to the collector. Recording threads never take the gate's
 //! lock: they read the `demand` that it publishes, and leave their CPU spans in its `inbox`.
 
-mod alarms;
+mod active;
+mod captures;
 mod control;
 mod demand;
 mod exit;
+mod frames;
 mod gate;
+mod hang_timer;
+mod hitch_detector;
 mod inbox;
 mod notices;
 mod rounds;
-mod standstill;
 mod steering;
-mod tripwire;
+mod triggers;
 
 pub use demand::{Demand, Uninstrumented};
+pub use hang_timer::{HangTimer, HangTimer as Standstill};
 pub use rounds::WindowId;
-pub use standstill::Standstill;
 
 use crate::capture::{HostEvent, Lease, StopReason};
-use crate::output::{self, Origin};
+use crate::output::{self, Origin, SaveQuota};
 use crate::per_process::PerProcess;
 use crate::platform::Mutex;
 use crate::privacy::given_name;
@@ -45,7 +49,7 @@ use tickline_control::journal::Milestone;
 use tickline_control::settings::{FrameBy, Settings};
 
 /// How long the program is held up for the disk, when it exits or destroys its last device.
-const DISK_PATIENCE_NS: u64 = 2_000_000_000;
+const DISK_TIMEOUT_NS: u64 = 2_000_000_000;
 
 static CURRENT: PerProcess<Session> = PerProcess::new();
 
@@ -55,6 +59,7 @@ pub struct Session {
     pub settings: &'static Settings,
     pub demand: &'static Demand,
     inbox: &'static Inbox,
+    quota: &'static SaveQuota,
     gate: Mutex<Gate>,
     sources: Mutex<Vec<Arc<dyn Source>>>,
     devices_made: AtomicU32,
@@ -98,11 +103,10 @@ impl Session {
     }
 
     fn new(settings: &'static Settings) -> Self {
-        let (process, demand, inbox) = (
-            Process::current(),
-            &*Box::leak(Box::default()),
-            &*Box::leak(Box::default()),
-        );
+        let process = Process::current();
+        let demand: &Demand = Box::leak(Box::default());
+        let inbox: &Inbox = Box::leak(Box::default());
+        let quota: &SaveQuota = Box::leak(Box::default());
         let origin = Origin {
             process,
             settings,
@@ -113,7 +117,8 @@ impl Session {
             settings,
             demand,
             inbox,
-            gate: Mutex::new(Gate::new(origin, demand, inbox, platform::now_ns())),
+            quota,
+            gate: Mutex::new(Gate::new(origin, demand, inbox, quota, platform::now_ns())),
             sources: Mutex::default(),
             devices_made: AtomicU32::new(0),
             control: Mutex::default(),
@@ -175,12 +180,12 @@ impl Session {
         // A watchdog ends a hung program from another thread, and so does Ctrl-C on Windows.
         let is_by_itself =
             !self.exit.has_begun() || platform::thread_id() == self.process.main_thread;
-        self.gate
-            .lock()
-            .pause_watching(platform::now_ns(), is_by_itself);
+        if let Some(active) = self.gate.lock().active() {
+            active.pause(platform::now_ns(), is_by_itself);
+        }
         self.tick();
         let captures = self.gate.lock().captures().to_vec();
-        let until_ns = platform::now_ns() + DISK_PATIENCE_NS;
+        let until_ns = platform::now_ns() + DISK_TIMEOUT_NS;
         for capture in captures {
             capture.complete_now(reason, until_ns);
             if let Some(losses) = capture.losses_if_abandoned() {
@@ -188,7 +193,14 @@ impl Session {
                 let _ = output::close_abandoned(&capture.extent, losses);
             }
         }
-        let notices = self.gate.lock().closing_notices();
+        let mut notices = self.gate.lock().closing_notices();
+        // `tickline run` says this itself, since it may yet save the ring.
+        if reason == StopReason::Exit
+            && self.process.launcher.is_none()
+            && self.process.has_reached(Milestone::Ring)
+        {
+            notices.extend(self.quota.notice_of_no_files());
+        }
         for notice in notices {
             messages::say(format_args!("{notice}"));
         }
@@ -203,9 +215,10 @@ impl Session {
         gate.drop_stopped_capture();
         let now_ns = platform::now_ns();
         gate.advance(now_ns);
-        let (frame, notice) = (gate.frame(), gate.notice_of_endless_frame(now_ns));
-        if let Some(alarms) = gate.alarms() {
-            alarms.check_silence(frame, now_ns);
+        let frame = gate.frames.index();
+        let notice = gate.notice(now_ns);
+        if let Some(active) = gate.active() {
+            active.check_for_hang(frame, now_ns);
         }
         let has_started = !gate.captures().is_empty();
         drop(gate);
@@ -224,8 +237,8 @@ impl Session {
 
     /// A program that gives the GPU nothing while that is still busy has not fallen silent.
     pub fn note_gpu_is_busy(&self) {
-        if let Some(alarms) = self.gate.lock().alarms() {
-            alarms.note_activity(platform::now_ns());
+        if let Some(active) = self.gate.lock().active() {
+            active.note_activity(platform::now_ns());
         }
     }
 
@@ -241,16 +254,16 @@ impl Session {
         let mut gate = self.gate.lock();
         if !is_capturable || !self.exit.is_open() {
             return Admission {
-                frame: gate.frame(),
+                frame: gate.frames.index(),
                 ..Admission::default()
             };
         }
         let now_ns = platform::now_ns();
         gate.advance(now_ns);
-        let frame = gate.frame();
+        let frame = gate.frames.index();
         let (call, lease) = gate.count_submit(has_buffers, now_ns);
         if marks_frame_end && self.settings.frame_by == FrameBy::Auto {
-            gate.end_frame(FrameEnd::Mark, now_ns);
+            self.end_marked_frame(&mut gate, now_ns);
         } else if has_buffers && self.submits_end_frames() {
             gate.end_frame(FrameEnd::Submit, now_ns);
         }
@@ -258,6 +271,13 @@ impl Session {
 
         if has_buffers && !self.process.has_reached(Milestone::Submit) {
             self.process.reach(Milestone::Submit);
+        }
+        if has_buffers
+            && lease.is_some()
+            && self.settings.ring.is_some()
+            && !self.process.has_reached(Milestone::Ring)
+        {
+            self.process.reach(Milestone::Ring);
         }
         let thread = lease
             .as_ref()
@@ -294,6 +314,11 @@ impl Session {
         self.release(lease);
     }
 
+    fn end_marked_frame(&self, gate: &mut Gate, now_ns: u64) {
+        self.process.has_own_frames.store(true, Ordering::Relaxed);
+        gate.end_frame(FrameEnd::Mark, now_ns);
+    }
+
     fn submits_end_frames(&self) -> bool {
         match self.settings.frame_by {
             FrameBy::Auto => !self.process.has_own_frames.load(Ordering::Relaxed),
@@ -303,11 +328,11 @@ impl Session {
 
     pub fn add_window(&self, id: WindowId, replaced: WindowId) {
         self.process.has_own_frames.store(true, Ordering::Relaxed);
-        self.gate.lock().rounds.add(id, replaced);
+        self.gate.lock().frames.rounds.add(id, replaced);
     }
 
     pub fn remove_window(&self, id: WindowId) {
-        self.gate.lock().rounds.remove(id);
+        self.gate.lock().frames.rounds.remove(id);
     }
 
     /// This is for any call but a submit that may end a frame. Returns a lease for that frame, for
@@ -322,7 +347,7 @@ impl Session {
         gate.advance(now_ns);
         let lease = gate.current().cloned();
         match self.settings.frame_by {
-            FrameBy::Auto if has_mark => gate.end_frame(FrameEnd::Mark, now_ns),
+            FrameBy::Auto if has_mark => self.end_marked_frame(&mut gate, now_ns),
             FrameBy::Auto | FrameBy::Present if !presented.is_empty() => {
                 gate.present(presented, now_ns)
             }

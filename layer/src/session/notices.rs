@@ -1,50 +1,71 @@
 //! What the layer tells a user whose capture will hold less than they expect.
 
 use crate::capture::Capture;
+use tickline_capture::model::FrameEnd;
+use tickline_control::settings::FrameBy;
 
 /// A game may load for a while before its first present, so a frame has to last this long to be
 /// worth a word.
 const ENDLESS_FRAME_NS: u64 = 5_000_000_000;
 
-/// Follows the current frame, to tell once when it seems that it will never end.
-#[derive(Default)]
-pub struct EndlessFrame {
-    submits: u64,
+/// Each notice is given once.
+pub struct Notices {
+    submits_in_frame: u64,
     has_presented: bool,
-    has_told: bool,
+    may_tell_of_endless_frame: bool,
+    /// The id of the latest capture whose coverage the user has been told, or 0.
+    coverage_told_of: u64,
 }
 
-impl EndlessFrame {
-    pub fn note_submit(&mut self) {
-        self.submits += 1;
-    }
-
-    pub fn note_end(&mut self, is_by_submit: bool) {
-        self.submits = 0;
-        self.has_presented |= !is_by_submit;
-    }
-
-    /// `age_ns` is how long the frame has lasted, or `None` now that the program is done.
-    pub fn notice(&mut self, age_ns: Option<u64>) -> Option<String> {
-        let is_endless =
-            self.submits > 1 && age_ns.map_or(!self.has_presented, |ns| ns >= ENDLESS_FRAME_NS);
-        if !is_endless || std::mem::replace(&mut self.has_told, true) {
-            return None;
+impl Notices {
+    pub fn new(frame_by: FrameBy) -> Self {
+        Self {
+            submits_in_frame: 0,
+            has_presented: false,
+            // A user who has chosen what ends a frame needs no advice on that.
+            may_tell_of_endless_frame: frame_by == FrameBy::Auto,
+            coverage_told_of: 0,
         }
-        Some(format!(
+    }
+
+    pub fn note_submit(&mut self) {
+        self.submits_in_frame += 1;
+    }
+
+    pub fn note_frame_end(&mut self, ended_by: FrameEnd) {
+        self.submits_in_frame = 0;
+        self.has_presented |= ended_by != FrameEnd::Submit;
+    }
+
+    /// Returns what there is to say while a capture runs, in a frame of that age.
+    pub fn during_frame(&mut self, age_ns: u64) -> Option<String> {
+        self.endless_frame(age_ns >= ENDLESS_FRAME_NS)
+    }
+
+    /// Returns what is left to say when the program is done with Vulkan.
+    pub fn at_end(&mut self, latest: &Capture, frames_of_run: u64) -> Vec<String> {
+        let endless = self.endless_frame(!self.has_presented);
+        let coverage = coverage(latest, frames_of_run)
+            .filter(|_| std::mem::replace(&mut self.coverage_told_of, latest.id) != latest.id);
+        endless.into_iter().chain(coverage).collect()
+    }
+
+    fn endless_frame(&mut self, seems_endless: bool) -> Option<String> {
+        let is_due = seems_endless
+            && self.submits_in_frame > 1
+            && std::mem::take(&mut self.may_tell_of_endless_frame);
+        is_due.then(|| format!(
             "{} submits have come with no present, so they are all one frame. If the program works without presenting, \
              --frame-by submit (TICKLINE_FRAME_BY=submit) makes each a frame",
-            self.submits
+            self.submits_in_frame
         ))
     }
 }
 
 /// Says how much of a run of that many frames a capture holds, if it ended at its size limit.
-pub fn coverage(capture: &Capture, frames_of_run: u64) -> Option<String> {
-    let ([first, last], path) = (
-        capture.extent.frames_when_full.get()?,
-        capture.extent.path.get()?,
-    );
+fn coverage(capture: &Capture, frames_of_run: u64) -> Option<String> {
+    let [first, last] = capture.extent.frames_when_full.get()?;
+    let path = capture.extent.path.get()?;
     let frames_of_run = frames_of_run.max(last + 1);
     let percent = 100 * (last - first + 1) / frames_of_run;
     (frames_of_run > 1).then(|| {

@@ -19,8 +19,8 @@ impl Session {
         let ring = self
             .gate
             .lock()
-            .alarms()
-            .and_then(|alarms| alarms.ring.clone());
+            .active()
+            .and_then(|active| active.ring.clone());
         let ring = ring.ok_or(io::ErrorKind::NotFound)?;
         // It shares the descriptors of the thread that has accepted the connection.
         platform::spawn(c"tickline-mirror", Descriptors::Shared, move || {
@@ -37,11 +37,10 @@ impl Session {
     /// Returns where the request leaves things.
     pub fn steer(&self, request: Request) -> Status {
         self.tick();
-        let (mut gate, now_ns) = (self.gate.lock(), platform::now_ns());
-        let (is_running, has_ring) = (
-            matches!(gate.state(), State::Starting | State::Capturing),
-            self.settings.ring.is_some(),
-        );
+        let mut gate = self.gate.lock();
+        let now_ns = platform::now_ns();
+        let is_running = matches!(gate.state(), State::Starting | State::Capturing);
+        let has_ring = self.settings.ring.is_some();
         match request {
             Request::Start => gate.start(now_ns),
             Request::Toggle if !is_running => gate.start(now_ns),
@@ -52,7 +51,7 @@ impl Session {
         }
         gate.advance(now_ns);
         let extent = gate.captures().last().map(|capture| &capture.extent);
-        let (ring, saved) = gate.allowance.status();
+        let (ring, saved) = self.quota.status();
         Status {
             pid: self.process.pid,
             launcher: self.process.launcher,

@@ -106,7 +106,8 @@ impl Runner<'_> {
             }
             (None, Some(capture)) => {
                 if let Some(failure) =
-                    replacements::failures(&target.replacements, &launch.journal.places()).pop()
+                    replacements::failures(&target.replacements, &launch.journal.history().events)
+                        .pop()
                 {
                     bail!(failure.text);
                 }

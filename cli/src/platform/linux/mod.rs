@@ -64,10 +64,10 @@ fn leads_session() -> bool {
     leader as u32 == std::process::id()
 }
 
-/// Whether somebody asked the program to end. A shell passes that on as 128 and the signal.
+/// Whether Ctrl-C has ended the program. A shell passes that on as 128 and the signal.
 pub fn was_interrupted(status: ExitStatus) -> bool {
     let signal = status.signal().or(status.code().map(|code| code - 128));
-    matches!(signal, Some(SIGINT | SIGTERM | SIGHUP))
+    signal == Some(SIGINT)
 }
 
 /// As a shell would report it.

@@ -39,8 +39,9 @@ pub fn variable_of(pid: u32, variable: &str) -> Option<OsString> {
 /// A daemon loses its parent and its process group, but a process that can load the layer still has
 /// its environment.
 pub fn processes_of_launch(journal: &Path) -> Vec<Process> {
-    let look = |entry: fs::DirEntry| {
-        let (pid, folder) = (entry.file_name().to_str()?.parse().ok()?, entry.path());
+    let inspect = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let folder = entry.path();
         variable_of(pid, journal::VARIABLE).filter(|found| found == journal)?;
         let name =
             String::from_utf8_lossy(fs::read(folder.join("comm")).ok()?.trim_ascii_end()).into();
@@ -50,7 +51,7 @@ pub fn processes_of_launch(journal: &Path) -> Vec<Process> {
         .into_iter()
         .flatten()
         .flatten()
-        .filter_map(look)
+        .filter_map(inspect)
         .collect()
 }
 

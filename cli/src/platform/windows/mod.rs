@@ -54,7 +54,7 @@ pub fn make_way_for(path: &Path) {
     }
 }
 
-/// Whether somebody asked the program to end.
+/// Whether Ctrl-C has ended the program.
 pub fn was_interrupted(status: ExitStatus) -> bool {
     status.code() == Some(windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT)
 }

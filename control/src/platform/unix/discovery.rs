@@ -149,12 +149,3 @@ pub(super) fn connect_or_remove(path: &Path) -> io::Result<Connection> {
     connection.set_nonblocking(false)?;
     Ok(connection)
 }
-
-pub fn connect(pid: u32) -> io::Result<Connection> {
-    let endpoint = endpoints().into_iter().find(|endpoint| endpoint.pid == pid);
-    endpoint.ok_or(io::ErrorKind::NotFound)?.connect()
-}
-
-pub fn listening_pids() -> io::Result<Vec<u32>> {
-    Ok(endpoints().iter().map(|endpoint| endpoint.pid).collect())
-}

@@ -16,10 +16,6 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn bind(pid: u32) -> io::Result<Self> {
-        Self::bind_in(&Folders::from_environment(), pid)
-    }
-
     /// Takes the first folder that can be written. One that is open to others is reported, and not
     /// passed over.
     pub fn bind_in(folders: &Folders, pid: u32) -> io::Result<Self> {
@@ -84,7 +80,6 @@ impl Listener {
         )? > 0)
     }
 
-    /// Fails once the listener is closed.
     pub fn accept(&self) -> io::Result<Connection> {
         self.socket.accept().map(|(connection, _)| connection)
     }
@@ -92,12 +87,5 @@ impl Listener {
     /// Makes the listener at that path unreachable, from a thread that does not have it.
     pub fn withdraw(path: &Path) {
         let _ = fs::remove_file(path);
-    }
-
-    pub fn close(&self) {
-        if self.is_reachable() {
-            let _ = fs::remove_file(&self.path);
-        }
-        let _ = rustix::net::shutdown(&self.socket, rustix::net::Shutdown::Both);
     }
 }

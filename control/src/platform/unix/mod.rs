@@ -6,7 +6,7 @@ mod discovery;
 mod folders;
 mod listener;
 
-pub use discovery::{Endpoint, connect, endpoints, listening_pids};
+pub use discovery::{Endpoint, endpoints};
 pub use folders::{Folders, make_private, shared_temporary_folder};
 pub use listener::Listener;
 pub use std::os::unix::net::UnixStream as Connection;

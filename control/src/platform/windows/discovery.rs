@@ -35,7 +35,7 @@ impl Endpoint {
 
 /// Any process can take a pipe's name, so this checks whose it is, and never lets it act as our
 /// user.
-pub fn connect(pid: u32) -> io::Result<Connection> {
+fn connect(pid: u32) -> io::Result<Connection> {
     let (path, started, mut options) = (pipe_path(pid), Instant::now(), OpenOptions::new());
     options
         .read(true)
@@ -77,8 +77,4 @@ pub fn endpoints() -> Vec<Endpoint> {
     );
     found.sort();
     found
-}
-
-pub fn listening_pids() -> io::Result<Vec<u32>> {
-    Ok(endpoints().iter().map(|endpoint| endpoint.pid).collect())
 }

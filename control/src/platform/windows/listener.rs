@@ -29,10 +29,6 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn bind(pid: u32) -> io::Result<Self> {
-        Self::bind_in(&Folders, pid)
-    }
-
     /// This fails if another process has taken the name, since its rights would hold for the pipe.
     pub fn bind_in(_: &Folders, pid: u32) -> io::Result<Self> {
         let path = pipe_path(pid);

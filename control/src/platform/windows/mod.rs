@@ -8,7 +8,7 @@ mod listener;
 mod pipe;
 pub mod system;
 
-pub use discovery::{Endpoint, connect, endpoints, listening_pids};
+pub use discovery::{Endpoint, endpoints};
 pub use listener::Listener;
 pub use pipe::Connection;
 

@@ -1,64 +1,74 @@
 //! Writes the ring of a program that has died.
 
 use crate::output::new_file::{self, NewFile};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::SystemTime;
 use tickline_capture::format::chunk;
-use tickline_capture::model::{Process, Trigger, TriggerCause};
-use tickline_capture::ring::{Ring, SAVED};
+use tickline_capture::model::{Process, RecordedSettings, Trigger, TriggerCause};
+use tickline_capture::ring::{Limits, Ring, SAVED, Window};
 use tickline_capture::write::{Directory, Records};
-use tickline_control::journal::{Place, PlaceKind};
 use tickline_control::settings::{Naming, Settings, names_a_folder, names_a_timeline};
 
 /// The opening and the closing record take less than this.
 const FRAMING_BYTES: u64 = 16 << 10;
 
-/// `places` are those that the process has told of, and so have the files that it saved itself.
+/// The tool's copy of a process's ring.
+pub struct RingCopy {
+    pub process: Process,
+    pub ring: Ring,
+}
+
+impl RingCopy {
+    /// This stands in for the ring of a process that died before the tool had reached it.
+    pub fn empty(pid: u32, program: &str, settings: &Settings) -> Self {
+        let process = Process {
+            tickline_version: env!("CARGO_PKG_VERSION").into(),
+            program: if settings.anonymous {
+                String::new()
+            } else {
+                program.into()
+            },
+            pid,
+            started: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+            note: settings.note.clone(),
+            settings: RecordedSettings {
+                anonymous: settings.anonymous,
+                ring: settings.ring.map(|time| time.as_secs_f64()),
+                ..RecordedSettings::default()
+            },
+            ..Process::default()
+        };
+        let ring = Ring::new(Limits {
+            time_ns: 0,
+            bytes: 0,
+        });
+        Self { process, ring }
+    }
+}
+
+/// A process dies only once, so `--max-saves` and `--max-saved-size` do not hold for this file.
 pub fn write(
     settings: &Settings,
     output: &Path,
-    places: &[Place],
-    process: &Process,
-    ring: &Ring,
+    RingCopy { process, ring }: &RingCopy,
     status: Option<ExitStatus>,
 ) -> Result<PathBuf> {
-    let mut files = Vec::from_iter(
-        places
-            .iter()
-            .filter(|it| it.kind == PlaceKind::OpenCapture)
-            .map(|it| &it.path),
-    );
-    // The name of a file that was removed is used again.
-    files.sort();
-    files.dedup();
-    let sizes = Vec::from_iter(
-        files
-            .iter()
-            .filter_map(|path| Some(Path::new(path).metadata().ok()?.len())),
-    );
-    ensure!(
-        (sizes.len() as u64) < settings.max_saves,
-        "--max-saves {} has been reached",
-        settings.max_saves
-    );
-    let left = settings.max_saved_size.saturating_sub(sizes.iter().sum());
-    let (most_bytes, setting) = match settings.max_size {
-        Some(limit) if limit <= left => (limit, "max_size"),
-        _ => (left, "max_saved_size"),
-    };
-    let room = most_bytes.saturating_sub(FRAMING_BYTES);
+    let room = settings
+        .max_size
+        .unwrap_or(u64::MAX)
+        .saturating_sub(FRAMING_BYTES);
     let mut window = ring
-        .window(process, room, setting)
-        .context("it was empty")?;
-    let bytes: u64 = window.entries.iter().map(|entry| entry.bytes()).sum();
-    ensure!(
-        bytes <= room,
-        "--{} leaves no room for it",
-        setting.replace('_', "-")
-    );
+        .window(process, room, "max_size")
+        .unwrap_or_else(|| Window::empty(process));
+    // The shortest window may be too long, and then loses its end.
+    let mut bytes = 0;
+    window.entries.retain(|entry| {
+        bytes += entry.bytes();
+        bytes <= room
+    });
 
     let path = free_name(settings, output, process)?;
     let mut new = NewFile::create(&path)?;
@@ -66,7 +76,7 @@ pub fn write(
     records.process(&window.process);
     records.trigger(&Trigger {
         cause: TriggerCause::Death,
-        time_ns: ring.latest_work_ns(),
+        time_ns: ring.latest_work_ns().max(window.process.started_ns),
         frame: ring.latest_frame(),
         exit_status: status.map(|status| status.to_string()),
         ..Trigger::default()

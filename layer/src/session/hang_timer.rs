@@ -5,16 +5,16 @@ use std::time::Duration;
 use tickline_capture::model::Hang;
 
 /// The process may be killed at any moment, so a hang is told again this often.
-const RETELLING_NS: u64 = 1_000_000_000;
+const REPEAT_NS: u64 = 1_000_000_000;
 
 #[derive(Default)]
-pub struct Standstill {
+pub struct HangTimer {
     pub since_ns: u64,
     /// This has the hang's id, and when it was last told.
     told: Option<(u32, u64)>,
 }
 
-impl Standstill {
+impl HangTimer {
     pub fn since(since_ns: u64) -> Self {
         Self {
             since_ns,
@@ -24,7 +24,7 @@ impl Standstill {
 
     pub fn is_due(&self, now_ns: u64, hang_time: Duration) -> bool {
         match self.told {
-            Some((_, told_ns)) => now_ns >= told_ns + RETELLING_NS,
+            Some((_, told_ns)) => now_ns >= told_ns + REPEAT_NS,
             None => now_ns.saturating_sub(self.since_ns) >= hang_time.as_nanos() as u64,
         }
     }

@@ -1,21 +1,21 @@
-//! Decides how long a standstill has to last before it saves the ring.
+//! Decides how long a hang has to last before it saves the ring.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 use tickline_capture::model::HangKind;
 
-/// A standstill has to last this many times the longest of its kind that has ended by itself.
+/// A hang has to last this many times the longest of its kind that has ended by itself.
 /// Otherwise a program with long kernels would have a file written and removed for each.
 const FACTOR: u64 = 2;
 /// One long pause must not make the ring miss a real hang for as long again.
 const MOST_HANG_TIMES: u64 = 10;
 
-pub struct Patience {
+pub struct HangBackoff {
     longest_ended_ns: BTreeMap<HangKind, u64>,
     most_ns: u64,
 }
 
-impl Patience {
+impl HangBackoff {
     pub fn new(hang_time: Duration) -> Self {
         Self {
             longest_ended_ns: BTreeMap::new(),
@@ -42,12 +42,12 @@ mod tests {
     #[test]
     fn a_pause_delays_only_its_own_kind_and_not_for_long() {
         const SECOND: u64 = 1_000_000_000;
-        let mut patience = Patience::new(Duration::from_secs(3));
-        patience.note_end(NoSubmits, 600 * SECOND);
-        patience.note_end(Semaphore, 5 * SECOND);
-        patience.note_end(Semaphore, 4 * SECOND);
+        let mut backoff = HangBackoff::new(Duration::from_secs(3));
+        backoff.note_end(NoSubmits, 600 * SECOND);
+        backoff.note_end(Semaphore, 5 * SECOND);
+        backoff.note_end(Semaphore, 4 * SECOND);
         assert_eq!(
-            [Gpu, Semaphore, NoSubmits].map(|kind| patience.ns_for(kind) / SECOND),
+            [Gpu, Semaphore, NoSubmits].map(|kind| backoff.ns_for(kind) / SECOND),
             [0, 10, 30]
         );
     }

@@ -3,24 +3,26 @@
 use crate::messages::say;
 use crate::platform::Mutex;
 use std::path::{Path, PathBuf};
+use tickline_capture::model::TriggerCause;
 use tickline_control::settings::Settings;
-use tickline_control::socket::RingStatus;
+use tickline_control::socket::{NOTHING_SAVED, RingStatus};
 
 /// A file with less room than this would hold hardly anything.
 const LEAST_ROOM: u64 = 16 << 10;
 
 /// Its lock is never held while a file is written, so `tickline ctl` gets an answer at any time.
 #[derive(Default)]
-pub struct Allowance(Mutex<Account>);
+pub struct SaveQuota(Mutex<Account>);
 
 #[derive(Default)]
 struct Account {
     status: RingStatus,
     bytes: u64,
     latest_file: Option<PathBuf>,
+    has_told_of_no_files: bool,
 }
 
-impl Allowance {
+impl SaveQuota {
     pub fn status(&self) -> (RingStatus, Option<PathBuf>) {
         let account = self.0.lock();
         (account.status.clone(), account.latest_file.clone())
@@ -31,16 +33,26 @@ impl Allowance {
         self.0.lock().status.triggers += 1;
     }
 
-    /// Returns how many bytes a new file may take, or else the limit that forbids one.
-    pub fn room_for_new_file(&self, settings: &Settings) -> Result<u64, String> {
+    /// Returns how many bytes a new file may take, or else the limit that forbids one. A hang or a
+    /// lost device may be the program's end, so hitches must not crowd it out: it gets one file
+    /// beyond the limits.
+    pub fn room_for_new_file(
+        &self,
+        settings: &Settings,
+        cause: TriggerCause,
+    ) -> Result<u64, String> {
         let account = self.0.lock();
+        let files = account.status.files;
         let room = settings.max_saved_size.saturating_sub(account.bytes);
-        if account.status.files >= settings.max_saves {
+        let is_fatal = matches!(cause, TriggerCause::Hang | TriggerCause::DeviceLost);
+        if is_fatal && files <= settings.max_saves && account.bytes <= settings.max_saved_size {
+            Ok(settings.max_saved_size)
+        } else if files >= settings.max_saves {
             Err(format!(
                 "--max-saves {} has been reached",
                 settings.max_saves
             ))
-        } else if account.status.files > 0 && room < LEAST_ROOM {
+        } else if files > 0 && room < LEAST_ROOM {
             Err(format!(
                 "--max-saved-size has been reached, with {} bytes",
                 account.bytes
@@ -48,6 +60,14 @@ impl Allowance {
         } else {
             Ok(room)
         }
+    }
+
+    /// Returns what to tell the user at the end, once, if there is no file.
+    pub fn notice_of_no_files(&self) -> Option<String> {
+        let mut account = self.0.lock();
+        let is_due = account.status.files == 0
+            && !std::mem::replace(&mut account.has_told_of_no_files, true);
+        is_due.then(|| NOTHING_SAVED.into())
     }
 
     pub fn add_file(&self, path: &Path, bytes: u64, triggers: u64) {

@@ -5,34 +5,34 @@ use tickline_capture::model::{Frame, FrameEnd, Trigger, TriggerCause};
 use tickline_control::settings::Threshold;
 
 /// Pipelines are compiled and caches filled in the first few.
-const STARTUP_ROUNDS: u64 = 5;
-const REMEMBERED_ROUNDS: usize = 64;
+const STARTUP_PERIODS: u64 = 5;
+const REMEMBERED_PERIODS: usize = 64;
 const FEWEST_TO_JUDGE_BY: usize = 8;
 /// The scheduler alone can multiply a very short frame.
 const LEAST_EXCESS_NS: u64 = 4_000_000;
 /// A program that has not waited for the GPU in this many submits is judged by single submits.
 const MOST_SUBMITS_PER_ITERATION: u64 = 1024;
 
-/// A round is a frame. Where frames are only submits, it is an iteration: it begins with the first
+/// A period is a frame. Where frames are only submits, it is an iteration: it begins with the first
 /// submit after the program has waited for the GPU.
-pub struct Tripwire {
+pub struct HitchDetector {
     threshold: Threshold,
     are_submits: bool,
-    rounds: u64,
+    periods: u64,
     recent_ns: VecDeque<u64>,
-    /// These are the first frame of the current round, and its start.
-    round: Option<(u64, u64)>,
+    /// These are the first frame of the current period, and its start.
+    period: Option<(u64, u64)>,
     submits_since_wait: u64,
 }
 
-impl Tripwire {
+impl HitchDetector {
     pub fn new(threshold: Threshold) -> Self {
         Self {
             threshold,
             are_submits: false,
-            rounds: 0,
+            periods: 0,
             recent_ns: VecDeque::new(),
-            round: None,
+            period: None,
             submits_since_wait: 0,
         }
     }
@@ -46,7 +46,7 @@ impl Tripwire {
                 ..Self::new(self.threshold)
             };
         }
-        let (first, start_ns) = *self.round.get_or_insert((frame.index, frame.start_ns));
+        let (first, start_ns) = *self.period.get_or_insert((frame.index, frame.start_ns));
         self.submits_since_wait = if has_waited {
             0
         } else {
@@ -55,13 +55,13 @@ impl Tripwire {
         if is_submit && (1..MOST_SUBMITS_PER_ITERATION).contains(&self.submits_since_wait) {
             return None;
         }
-        self.round = None;
+        self.period = None;
         // The submits that led to giving up on waits are no iteration.
         if is_submit && self.submits_since_wait == MOST_SUBMITS_PER_ITERATION {
             return None;
         }
         let length_ns = frame.end_ns.saturating_sub(start_ns);
-        let limit_ns = self.add_round(length_ns)?;
+        let limit_ns = self.add_period(length_ns)?;
         Some(Trigger {
             cause: if first == frame.index {
                 TriggerCause::Frame
@@ -77,16 +77,16 @@ impl Tripwire {
     }
 
     /// Returns the limit that it has reached, if any.
-    fn add_round(&mut self, length_ns: u64) -> Option<u64> {
-        self.rounds += 1;
-        if self.rounds <= STARTUP_ROUNDS {
+    fn add_period(&mut self, length_ns: u64) -> Option<u64> {
+        self.periods += 1;
+        if self.periods <= STARTUP_PERIODS {
             return None;
         }
         let limit_ns = match self.threshold {
             Threshold::Time(time) => Some(time.as_nanos() as u64),
             Threshold::Factor(factor) => self.limit_for(factor, length_ns),
         };
-        if self.recent_ns.len() == REMEMBERED_ROUNDS {
+        if self.recent_ns.len() == REMEMBERED_PERIODS {
             self.recent_ns.pop_front();
         }
         self.recent_ns.push_back(length_ns);
@@ -100,7 +100,7 @@ impl Tripwire {
         if known < FEWEST_TO_JUDGE_BY || length_ns < LEAST_EXCESS_NS {
             return None;
         }
-        let mut lengths_ns = [0; REMEMBERED_ROUNDS];
+        let mut lengths_ns = [0; REMEMBERED_PERIODS];
         lengths_ns
             .iter_mut()
             .zip(&self.recent_ns)
@@ -124,11 +124,12 @@ mod tests {
         ended_by: FrameEnd,
         lengths: &[&[i64]],
     ) -> Vec<(TriggerCause, u64, u64)> {
-        let (mut tripwire, mut end_ns) = (Tripwire::new(threshold), 0);
+        let mut detector = HitchDetector::new(threshold);
+        let mut end_ns = 0;
         let frames = (0..).zip(lengths.concat()).filter_map(|(index, ms)| {
             let start_ns = end_ns;
             end_ns += ms.unsigned_abs() * 1_000_000;
-            tripwire.note_end(
+            detector.note_end(
                 Frame {
                     index,
                     start_ns,
