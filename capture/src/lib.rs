@@ -12,5 +12,6 @@ pub mod format;
 pub mod model;
 pub mod read;
 pub mod ring;
+pub mod statistics;
 pub mod timeline;
 pub mod write;

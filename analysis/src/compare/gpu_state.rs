@@ -1,11 +1,11 @@
 //! Tells whether the GPU was in the same state for both sides.
 
 use super::Side;
-use super::subjects::median;
 use crate::report::Report;
 use crate::units::counted;
 use crate::warnings::throttling::{how_to_pin, limits};
 use tickline_capture::model::GpuState;
+use tickline_capture::statistics::median;
 
 const CLOCK_TOLERANCE: f64 = 0.02;
 const TEMPERATURE_TOLERANCE_C: u64 = 10;
@@ -20,7 +20,7 @@ fn of_run(run: &Report) -> Option<&GpuState> {
 
 pub fn of_side(side: &Side) -> Option<GpuState> {
     let states = side.runs.iter().filter_map(of_run);
-    let usual = |figure: fn(&GpuState) -> Option<u64>| median(states.clone().map(figure));
+    let usual = |figure: fn(&GpuState) -> Option<u64>| median(states.clone().filter_map(figure));
     let mut state = GpuState {
         readings: states
             .clone()

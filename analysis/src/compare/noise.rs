@@ -7,6 +7,7 @@
 
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
 use statrs::function::gamma::digamma;
+use tickline_capture::statistics::middle_values;
 
 /// Runs that agree to the last tick are still not free of noise. This is a deviation of 0.01%.
 const LEAST_VARIANCE: f64 = 1e-8;
@@ -59,9 +60,8 @@ pub fn noise(logs: &[Logs]) -> Vec<Option<Variance>> {
         .map(|sides| sides.each_ref().map(|side| centred(side)))
         .collect();
     let common_of_run = |side: usize, run: usize| {
-        let mut all = Vec::from_iter(deviations.iter().filter_map(|subject| subject[side][run]));
-        all.sort_by(f64::total_cmp);
-        Some(all.get(all.len() / 2)?.midpoint(all[(all.len() - 1) / 2]))
+        let of_run = deviations.iter().filter_map(|subject| subject[side][run]);
+        middle_values(of_run).map(|[lower, upper]| lower.midpoint(upper))
     };
     let runs = |side: usize| deviations.first().map_or(0, |subject| subject[side].len());
     let common =

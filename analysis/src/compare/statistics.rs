@@ -25,7 +25,7 @@ pub struct Measured {
 pub struct Test<'a> {
     /// This is the chance of calling any subject slower or faster when none is.
     pub risk: f64,
-    /// This look at the runs may take that share of it.
+    /// The share of that risk which this interim analysis may spend.
     pub share_of_risk: f64,
     pub margin: f64,
     pub pairing: Option<&'a Pairing>,
@@ -115,8 +115,8 @@ impl Estimate {
         Some(self.means[1]? - self.means[0]?)
     }
 
-    /// Returns how far its interval reaches to each side.
-    fn reach(&self, noise: Option<Variance>, risk: f64) -> Option<f64> {
+    /// Returns the half-width of its confidence interval.
+    fn half_width(&self, noise: Option<Variance>, risk: f64) -> Option<f64> {
         let Variance { value, freedom } = self.difference().and(noise)?;
         // A turn's level is the mean of two runs, and so has at least a quarter of that variance.
         let of_drift = self.drift.as_ref().map_or(0.0, |it| {
@@ -183,8 +183,13 @@ fn change(
     test: Test<'_>,
 ) -> Change {
     let interval = |risk: f64| {
-        let (difference, reach) = estimate.difference().zip(estimate.reach(noise, risk))?;
-        Some(((difference - reach).exp(), (difference + reach).exp()))
+        let (difference, half_width) = estimate
+            .difference()
+            .zip(estimate.half_width(noise, risk))?;
+        Some((
+            (difference - half_width).exp(),
+            (difference + half_width).exp(),
+        ))
     };
     let decisive = interval(test.risk * test.share_of_risk);
     let verdict = match decisive {
@@ -200,10 +205,10 @@ fn change(
     // An interval shrinks with the root of the runs, until it leaves out 1 or fits in the margin.
     let runs_to_settle = estimate
         .difference()
-        .zip(estimate.reach(noise, test.risk))
-        .map(|(difference, reach)| {
+        .zip(estimate.half_width(noise, test.risk))
+        .map(|(difference, half_width)| {
             let enough = difference.abs().max(test.margin.ln_1p() - difference.abs());
-            (new.len() as f64 * (reach / enough).powi(2))
+            (new.len() as f64 * (half_width / enough).powi(2))
                 .ceil()
                 .max(new.len() as f64 + 1.0) as u64
         });
@@ -253,11 +258,11 @@ mod tests {
             },
         )
         .remove(0);
-        let reach = (2.7764 * 0.1 * (2.0f64 / 3.0).sqrt()).exp();
+        let half_width = (2.7764 * 0.1 * (2.0f64 / 3.0).sqrt()).exp();
         for (found, expected) in [
             (change.ratio, 2.0),
-            (change.low, 2.0 / reach),
-            (change.high, 2.0 * reach),
+            (change.low, 2.0 / half_width),
+            (change.high, 2.0 * half_width),
         ] {
             assert!(
                 (found.unwrap() - expected).abs() < 1e-4,

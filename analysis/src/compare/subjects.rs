@@ -2,10 +2,10 @@
 
 use super::{Alone, Side};
 use crate::report::{Cost, PipelineReport, Report, ScopeReport};
-use crate::tallies::distribution::nearest_rank;
 use crate::units::fraction;
 use std::collections::BTreeMap;
 use tickline_capture::read::TitleSource;
+use tickline_capture::statistics::median;
 
 pub struct Subject<'a> {
     pub name: &'a str,
@@ -45,11 +45,6 @@ pub fn scopes(side: &Side, of: fn(&Report) -> &Vec<ScopeReport>) -> Vec<Subject<
         }
     }
     by_name.into_values().collect()
-}
-
-pub fn median(values: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
-    let mut values = Vec::from_iter(values.into_iter().flatten());
-    (!values.is_empty()).then(|| nearest_rank(&mut values, 0.5))
 }
 
 /// The share of the frames after start-up in which it ran.
@@ -116,7 +111,9 @@ impl<'a> Subject<'a> {
         median(
             self.each_run(|cost, run| {
                 Some((steady_ns(cost)? as f64 * frequency(cost, run)) as u64)
-            }),
+            })
+            .into_iter()
+            .flatten(),
         )
     }
 
@@ -143,14 +140,14 @@ impl<'a> Subject<'a> {
     }
 
     pub fn first_call_ns(&self) -> Option<u64> {
-        median(self.pipelines.iter().map(|pipeline| pipeline.first_call_ns))
+        median(self.pipelines.iter().filter_map(|it| it.first_call_ns))
     }
 
     pub fn compile_ns(&self) -> Option<u64> {
         median(
             self.pipelines
                 .iter()
-                .map(|it| it.compile_ns.filter(|_| !it.compile_blocked)),
+                .filter_map(|it| it.compile_ns.filter(|_| !it.compile_blocked)),
         )
     }
 

@@ -4,6 +4,7 @@
 use super::Side;
 use crate::units::first_few;
 use serde::{Deserialize, Serialize};
+use tickline_capture::statistics::middle_values;
 
 /// All looks before the last share this part of the risk. So little costs the last look hardly any
 /// power, and a clear change still ends the runs early.
@@ -131,9 +132,8 @@ pub fn pair(old: &Side, new: &Side) -> Option<([Side; 2], Pairing, Vec<String>)>
 
 /// The rule is the same in both directions, and takes no notice of how far the rest are from 0.
 fn outliers(values: &[f64]) -> Vec<usize> {
-    let median = |mut values: Vec<f64>| {
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2].midpoint(values[(values.len() - 1) / 2])
+    let median = |values: Vec<f64>| {
+        middle_values(values).map_or(0.0, |[lower, upper]| lower.midpoint(upper))
     };
     let middle = median(values.into());
     let distances = Vec::from_iter(values.iter().map(|it| (it - middle).abs()));

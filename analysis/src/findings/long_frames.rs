@@ -1,10 +1,11 @@
 //! Frames that took far longer than those around them in their phase.
 
 use super::{FEWEST_FRAMES, Facts};
-use crate::tallies::distribution::{Distribution, nearest_rank};
+use crate::tallies::distribution::Distribution;
 use crate::tallies::rows::{BatchRow, FrameRow, SortedRows};
 use crate::units::fraction;
 use tickline_capture::model::Interval;
+use tickline_capture::statistics::quantile;
 
 /// A frame is held against about this many around it, since the pace may drift within a phase.
 const NEIGHBOURS: usize = 120;
@@ -96,7 +97,8 @@ pub fn usual_own_ns(rows: SortedRows<'_>) -> u64 {
 /// `rows` are those of one phase. The result is in order.
 pub fn long_frames(rows: SortedRows<'_>) -> Vec<LongFrame<'_>> {
     let total = rows.steady().count();
-    let (mut frames, mut long) = (rows.steady(), Vec::new());
+    let mut frames = rows.steady();
+    let mut long = Vec::new();
     let stretches = if total < FEWEST_FRAMES {
         0
     } else {
@@ -112,12 +114,10 @@ pub fn long_frames(rows: SortedRows<'_>) -> Vec<LongFrame<'_>> {
             .take(length)
             .map(|(_, time)| time.duration_ns())
             .collect();
-        let (median_ns, p80_ns) = (
-            nearest_rank(&mut intervals, 0.5),
-            nearest_rank(&mut intervals, 0.8),
-        );
-        // The last term passes over programs whose frames vary widely, or are short and long by
-        // turns.
+        let [median_ns, p80_ns] =
+            [0.5, 0.8].map(|share| quantile(&mut intervals, share).unwrap_or(0));
+        // The last term passes over programs whose frames vary widely, or alternate between short
+        // and long.
         let limit_ns = (2 * median_ns)
             .max(median_ns + LEAST_EXCESS_NS)
             .max(p80_ns + (p80_ns / 2).max(2 * (p80_ns - median_ns)));

@@ -2,8 +2,8 @@
 
 use super::{Facts, Hitches, Unit};
 use crate::report::{Finding, FindingKind};
-use crate::tallies::distribution::nearest_rank;
 use crate::units::{duration, fraction, percent};
+use tickline_capture::statistics::median;
 
 /// Two neighbours are uneven if one is this many times as long, and this much longer.
 const FACTOR: f64 = 1.5;
@@ -23,10 +23,9 @@ struct Uneven {
 pub fn finding(facts: &Facts<'_>, hitches: &Hitches) -> Option<Finding> {
     let phases = facts.phases.iter().filter(|_| facts.unit == Unit::Frame);
     let uneven = phases.filter_map(|&bounds| uneven(facts, hitches, bounds));
-    let mut worst = uneven.max_by_key(|it| it.long_ns.len())?;
+    let worst = uneven.max_by_key(|it| it.long_ns.len())?;
     let share = fraction(worst.long_ns.len() as u64, worst.pairs as u64);
-    let [short, long] =
-        [&mut worst.short_ns, &mut worst.long_ns].map(|ns| duration(nearest_rank(ns, 0.5)));
+    let [short, long] = [worst.short_ns, worst.long_ns].map(|ns| duration(median(ns).unwrap_or(0)));
     let place = match (facts.phases, worst.bounds) {
         ([_], _) => String::new(),
         (_, [first, last]) => format!(" in frames {first} to {last}"),

@@ -13,14 +13,12 @@ pub struct Cost {
     /// `None`, not 0, if no call was timed.
     pub total_ns: Option<u64>,
     /// For a pipeline: how much of that total its own queries are estimated to have taken.
-    #[serde(default)]
     pub overhead_ns: Option<u64>,
     /// If some calls were passed over: the total of all calls. `--every` scales the total up.
     /// `--budget` first takes the overhead out of it.
     pub estimated_total_ns: Option<u64>,
     /// With `--budget`: the lowest and the highest that the true total can well be. It needs two
     /// timed calls.
-    #[serde(default)]
     pub estimated_interval_ns: Option<[u64; 2]>,
     /// Of the GPU's time. With `--every` or `--budget`, a pipeline's is of all pipelines' estimated
     /// time.
@@ -46,10 +44,8 @@ pub struct Cost {
     pub startup: Option<StartupWork>,
     /// This is set for a pipeline whose first call took far longer than its work explains. That
     /// call is in the total, but does not count for the pipeline's rank.
-    #[serde(default)]
     pub slow_first_call_ns: Option<u64>,
     /// For a pipeline, this is its share once all slow first calls are left out.
-    #[serde(default)]
     pub share_without_first_calls: Option<f64>,
     /// This is there if an iteration has several submits.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -69,7 +65,6 @@ pub struct ScopeReport {
     /// The labels and the pass around it, with `#` for each number in a label.
     pub place: String,
     /// This many of a label's calls have no end in the capture, and so no time.
-    #[serde(default)]
     pub unclosed_calls: u64,
     #[serde(flatten)]
     pub cost: Cost,

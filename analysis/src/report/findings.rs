@@ -49,15 +49,11 @@ pub enum HitchCause {
 pub struct Hitch {
     /// For an iteration, this is its first frame.
     pub frame: u64,
-    #[serde(default)]
     pub last_frame: u64,
     /// This counts from 1, where findings go by iteration.
-    #[serde(default)]
     pub iteration: Option<u64>,
     /// These two are of its beginning.
-    #[serde(default)]
     pub since_start_ns: u64,
-    #[serde(default)]
     pub time_of_day: Option<String>,
     pub interval_ns: u64,
     /// The median of the frames around it in its phase.
@@ -66,18 +62,13 @@ pub struct Hitch {
     /// The pass, pipeline or call.
     pub subject: Option<String>,
     /// This is the name of the thread that held the frame up.
-    #[serde(default)]
     pub thread: Option<String>,
-    #[serde(default)]
     pub thread_id: Option<u32>,
     /// With `--stacks`, this is where that thread was, from the innermost function on.
-    #[serde(default)]
     pub stack: Vec<String>,
     /// This is the id of the pipeline that was compiled or that grew.
-    #[serde(default)]
     pub pipeline_id: Option<String>,
     /// The GPU work that grew belongs to this frame, which may be an earlier one.
-    #[serde(default)]
     pub gpu_frame: Option<u64>,
     pub explanation: String,
 }

@@ -29,25 +29,19 @@ pub struct Report {
     pub note: Option<String>,
     pub program: String,
     pub started: String,
-    #[serde(default)]
     pub pid: u32,
-    #[serde(default)]
     pub platform: Option<String>,
-    #[serde(default)]
     pub host_clock: String,
     pub tickline_version: String,
     pub settings: RecordedSettings,
     /// The frames that were asked for, if not all.
     pub range: Option<FrameRange>,
     /// These are what had the capture saved, if it is from a ring.
-    #[serde(default)]
     pub triggers: Vec<TriggerReport>,
-    #[serde(default)]
     pub hangs: Vec<HangReport>,
     pub warnings: Vec<String>,
     pub findings: Vec<Finding>,
     /// These say how to get a capture that tells more.
-    #[serde(default)]
     pub hints: Vec<String>,
     /// `None` if nothing was timed, or if the capture is of format 1.0 and has no unsampled frames
     /// to compare with.
@@ -57,18 +51,14 @@ pub struct Report {
     pub calibration: Quality,
     pub frames: Frames,
     /// This is there for a program that repeats its work without presenting.
-    #[serde(default)]
     pub iterations: Option<Iterations>,
-    #[serde(default)]
     pub phases: Vec<Phase>,
     /// The worst, worst first.
     pub hitches: Vec<Hitch>,
     pub queues: Vec<QueueReport>,
     /// Those that ran longest come first.
-    #[serde(default)]
     pub threads: Vec<ThreadReport>,
     /// With `--stacks`, these are the hottest, with the hottest first.
-    #[serde(default)]
     pub functions: Vec<FunctionReport>,
     pub totals: Totals,
     /// Commands without a time.
@@ -77,7 +67,6 @@ pub struct Report {
     pub uncounted: Vec<Unmeasured>,
     pub losses: Losses,
     /// This is what a row of `pipelines` stands for.
-    #[serde(default)]
     pub by: By,
     /// Each list has the costliest first.
     pub pipelines: Vec<PipelineReport>,
@@ -112,7 +101,6 @@ pub struct DeviceReport {
     pub calibration: Quality,
     /// The most that the program held in each heap. Empty at the `timing` level.
     pub peak_memory_bytes: Vec<u64>,
-    #[serde(default)]
     pub gpu_state: Option<GpuState>,
 }
 
@@ -128,7 +116,6 @@ pub struct Frames {
     pub ended_by: Vec<FrameEnd>,
     pub interval: Option<Percentiles>,
     pub gpu_time: Option<Percentiles>,
-    #[serde(default)]
     pub fps: Option<Fps>,
     pub startup_ns: Option<u64>,
     /// How many distinct frame graphs there were.
@@ -187,7 +174,6 @@ pub struct FramePass {
 pub struct Totals {
     pub draws: u64,
     /// This counts a multi-draw as all the draws that it holds.
-    #[serde(default)]
     pub single_draws: u64,
     pub dispatches: u64,
     pub traces: u64,

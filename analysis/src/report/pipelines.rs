@@ -26,9 +26,7 @@ pub struct PipelineReport {
     /// Whether the name is the program's own.
     pub is_named: bool,
     /// This is the best name that could be found, and no other row has it.
-    #[serde(default)]
     pub title: String,
-    #[serde(default)]
     pub title_source: TitleSource,
     /// By shader, these are the ids of all the pipelines that the row joins.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -41,38 +39,27 @@ pub struct PipelineReport {
     /// How many pipelines were first called there before it.
     pub order_in_place: u32,
     /// These are all the places that it ran in, with the costliest first.
-    #[serde(default)]
     pub places: Vec<PlaceCost>,
     pub kind: String,
     pub shaders_hash: String,
     pub state_hash: String,
-    #[serde(default)]
     pub stages: Vec<String>,
     /// Format 1.0 has none.
-    #[serde(default)]
     pub shaders: Vec<ShaderReport>,
-    #[serde(default)]
     pub state: serde_json::Map<String, serde_json::Value>,
-    #[serde(default)]
     pub targets: Vec<String>,
     pub workgroup_size: Option<[u32; 3]>,
     pub compile_ns: Option<u64>,
     /// Most of that time may have been spent waiting for the GPU.
-    #[serde(default)]
     pub compile_blocked: bool,
-    #[serde(default)]
     pub cache_hit: Option<bool>,
     /// For a graphics pipeline, this counts each multi-draw as all the draws that it holds.
-    #[serde(default)]
     pub single_draws: Option<u64>,
     /// This is the frame of its first call in the capture.
-    #[serde(default)]
     pub first_frame: u64,
     /// This is the time of its first call in the process, if the capture has that.
-    #[serde(default)]
     pub first_call_ns: Option<u64>,
     /// This is the frame of the call that took `worst_ns`.
-    #[serde(default)]
     pub worst_frame: Option<u64>,
     #[serde(flatten)]
     pub cost: Cost,

@@ -1,6 +1,7 @@
 //! Percentiles of durations, in bounded memory.
 
 use crate::report::Percentiles;
+use tickline_capture::statistics::quantile;
 
 /// Most pipelines of a large program run only a few times, and buckets for each would dwarf their
 /// samples.
@@ -70,18 +71,17 @@ impl Distribution {
 
     /// By nearest rank. `None` without samples.
     pub fn percentiles(&self) -> Option<Percentiles> {
-        let (worst_ns, mut all) = (
-            self.worst_ns,
-            (!self.exact.is_empty()).then(|| self.clone())?,
-        );
+        let worst_ns = self.worst_ns;
+        let mut all = (!self.exact.is_empty()).then(|| self.clone())?;
         let [median_ns, p95_ns, p99_ns] = if all.counts.is_empty() {
-            QUANTILES.map(|quantile| nearest_rank(&mut all.exact, quantile))
+            QUANTILES.map(|share| quantile(&mut all.exact, share).unwrap_or(0))
         } else {
             all.fill_buckets();
             let counts = || all.counts.iter().map(|&count| u64::from(count));
             let total = counts().sum::<u64>() as f64;
-            QUANTILES.map(|quantile| {
-                let (rank, mut passed) = ((quantile * total).ceil() as u64, 0);
+            QUANTILES.map(|share| {
+                let rank = (share * total).ceil() as u64;
+                let mut passed = 0;
                 let below = counts().take_while(|count| {
                     passed += count;
                     passed < rank
@@ -107,13 +107,6 @@ fn bucket_of(ns: u64) -> usize {
 fn middle_of(bucket: usize) -> u64 {
     let dropped_bits = (bucket >> PRECISION).saturating_sub(1);
     (((bucket - (dropped_bits << PRECISION)) as u64) << dropped_bits) + (1 << dropped_bits >> 1)
-}
-
-/// There must be a sample.
-pub fn nearest_rank(samples: &mut [u64], quantile: f64) -> u64 {
-    *samples
-        .select_nth_unstable((quantile * samples.len() as f64).ceil() as usize - 1)
-        .1
 }
 
 impl FromIterator<u64> for Distribution {
@@ -159,11 +152,11 @@ mod tests {
             let found = Distribution::from_iter(samples.iter().copied())
                 .percentiles()
                 .unwrap();
-            for (found, quantile) in [found.median_ns, found.p95_ns, found.p99_ns]
+            for (found, share) in [found.median_ns, found.p95_ns, found.p99_ns]
                 .into_iter()
                 .zip(QUANTILES)
             {
-                let exact = nearest_rank(&mut samples, quantile);
+                let exact = quantile(&mut samples, share).unwrap();
                 assert!(found.abs_diff(exact) <= exact / 1000, "{found} for {exact}");
             }
         }

@@ -15,10 +15,10 @@ impl IntervalSet {
     /// and two long waits with submits between them stay two.
     pub fn add(&mut self, time: Interval) {
         const LONGEST_BRIDGE_NS: u64 = 2_000;
-        let reach_ns = (time.duration_ns() / 50).min(LONGEST_BRIDGE_NS);
+        let bridge_ns = (time.duration_ns() / 50).min(LONGEST_BRIDGE_NS);
         match &mut self.latest {
             Some(latest)
-                if time.start_ns <= latest.end_ns.saturating_add(reach_ns)
+                if time.start_ns <= latest.end_ns.saturating_add(bridge_ns)
                     && latest.start_ns <= time.end_ns =>
             {
                 *latest = latest.hull(time)

@@ -3,6 +3,7 @@
 use super::distribution::Distribution;
 use super::rows::{FrameRow, SortedRows};
 use crate::report::{Overhead, OverheadMethod};
+use tickline_capture::statistics::median;
 
 /// Fewer pairs of frames would measure mostly noise.
 const FEWEST_PAIRS: usize = 3;
@@ -77,7 +78,7 @@ fn measure(rows: SortedRows<'_>) -> Option<f64> {
         (is_pair && sampled_ns > 0.0).then(|| 1.0 - plain_ns / sampled_ns)
     };
     let steady = rows.starting_at(1);
-    let mut shares = Vec::from_iter(steady.zip(steady.skip(1)).filter_map(share_of));
-    shares.sort_by(f64::total_cmp);
-    (shares.len() >= FEWEST_PAIRS).then(|| shares[shares.len() / 2].clamp(0.0, 1.0))
+    let shares = Vec::from_iter(steady.zip(steady.skip(1)).filter_map(share_of));
+    let has_enough_pairs = shares.len() >= FEWEST_PAIRS;
+    Some(median(shares).filter(|_| has_enough_pairs)?.clamp(0.0, 1.0))
 }

@@ -1,6 +1,7 @@
 //! Converts ticks by interpolating between samples of both clocks.
 
-use super::{DRIFT, Placement, Sample, TickWidth, Window, median};
+use super::{DRIFT, Placement, Sample, TickWidth, Window};
+use crate::statistics::middle_values;
 use std::collections::VecDeque;
 
 /// Over a minute of a busy device. A batch that ran for longer has its start extrapolated.
@@ -133,7 +134,8 @@ impl Calibration {
     /// a time.
     pub fn absorb_new_samples(&mut self) {
         let forward = self.recent_steps.iter().filter(|step| step.ticks > 0.0);
-        let typical = median(forward.map(|step| step.host_ns / step.ticks).collect());
+        let typical =
+            middle_values(forward.map(|step| step.host_ns / step.ticks)).map(|[_, upper]| upper);
         let support = |period: f64| {
             self.recent_steps
                 .iter()

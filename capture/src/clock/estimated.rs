@@ -5,7 +5,8 @@
 //! possible in between. So a batch that sat behind a semaphore, or whose completion was seen late,
 //! is placed by the tighter windows around it.
 
-use super::{DRIFT, Placement, TickWidth, Window, median};
+use super::{DRIFT, Placement, TickWidth, Window};
+use crate::statistics::middle_values;
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
@@ -116,7 +117,8 @@ impl Estimator {
                     && 2 * too_long.count() < self.landmarks.len()
             };
             let slopes = steps.iter().map(|step| step.seen_apart_ns / step.ticks);
-            self.fitted_period_ns = median(slopes.collect())
+            self.fitted_period_ns = middle_values(slopes)
+                .map(|[_, upper]| upper)
                 .filter(holds)
                 .or(self.fitted_period_ns);
         }

@@ -204,8 +204,3 @@ impl Clock {
         }
     }
 }
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
-}

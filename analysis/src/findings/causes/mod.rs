@@ -10,8 +10,8 @@ mod threads;
 use super::long_frames::LongFrame;
 use super::{Facts, Unit};
 use crate::report::{Hitch, HitchCause};
-use crate::tallies::distribution::nearest_rank;
 use crate::units::duration;
+use tickline_capture::statistics;
 
 /// The parts of a hitch that depend on its cause.
 struct Cause {
@@ -83,14 +83,9 @@ pub fn explain(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Hitch {
     }
 }
 
-/// This is 0 without any.
+/// Returns the median, or 0 without any times.
 fn median(times_ns: impl Iterator<Item = u64>) -> u64 {
-    let mut times_ns = Vec::from_iter(times_ns);
-    if times_ns.is_empty() {
-        0
-    } else {
-        nearest_rank(&mut times_ns, 0.5)
-    }
+    statistics::median(times_ns).unwrap_or(0)
 }
 
 fn usually(ns: u64) -> String {
