@@ -7,12 +7,15 @@ use std::fs;
 pub fn register(suite: &mut Suite) {
     tests!(suite, LAVAPIPES =>
         an_installed_layer_works_by_either_variable, run_prefers_its_own_layer,
-        the_tarball_works_anywhere,
     );
+    tests!(suite, needs Packages, LAVAPIPES => the_tarball_works_anywhere);
     tests!(suite, &[Lavapipe22] =>
         the_layer_is_small, the_manifests_are_plain, uninstall_is_the_exact_opposite,
-        an_upgrade_leaves_a_running_program_alone, the_deb_installs_and_goes_again,
-        cargo_install_needs_no_build_folder, a_tool_without_the_32_bit_layer_says_how_to_get_it,
+        an_upgrade_leaves_a_running_program_alone,
+    );
+    tests!(suite, needs Packages, &[Lavapipe22] =>
+        the_deb_installs_and_goes_again, cargo_install_needs_no_build_folder,
+        a_tool_without_the_32_bit_layer_says_how_to_get_it,
     );
     tests!(suite, &[Lavapipe26] => run_says_when_another_layer_was_loaded);
 }
@@ -95,7 +98,7 @@ fn the_deb_installs_and_goes_again(bench: &mut Bench) {
     );
 }
 
-/// `cargo xtask test` has installed it from a Git repository, and removed that and the build
+/// `cargo xtask test-targets` has installed it from a Git repository, and removed that and the build
 /// folder.
 fn cargo_install_needs_no_build_folder(bench: &mut Bench) {
     let folder = installed("../cargo-install");

@@ -1,12 +1,61 @@
-//! `cargo xtask test`: all that CI runs.
+//! The two tiers of tests. `cargo xtask test` covers this machine, and `cargo xtask test-targets`
+//! the other targets and the packages.
 
-use crate::shell::{cargo, root, run, target};
+use crate::shell::{cargo, root, run, target, with_clippy};
+use crate::steps::Steps;
 use crate::targets::{self, Profile};
-use crate::{generate, module_order, package, rig};
+use crate::{debian, generate, module_order, package, rig};
 use anyhow::Result;
 use std::fs;
-use std::path::Path;
 use std::process::Command;
+
+/// The fuzz target links only under `cargo fuzz`.
+const WORKSPACE: &str =
+    "--locked --workspace --exclude tickline-fuzz --features tickline-layer/probes";
+
+const WITHOUT_32_BIT_LAYER: &str = "TICKLINE_BUILD_WITHOUT_32_BIT";
+
+/// A set of end-to-end tests. The suite says which tests belong to each.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tier {
+    Quick,
+    ThisMachine,
+    OtherTargets,
+}
+
+impl Tier {
+    /// All of a tier's commands have the same features and variables, so that nothing is built
+    /// twice.
+    fn cargo(self, command: &str) -> Command {
+        let mut cargo = cargo_line(&format!("{command} {WORKSPACE}"));
+        if self != Self::OtherTargets {
+            cargo.env(WITHOUT_32_BIT_LAYER, "1");
+        }
+        with_clippy(&mut cargo);
+        cargo
+    }
+
+    /// The end-to-end tests run the binaries and libraries as programs, so Cargo does not know that
+    /// they need them.
+    fn build_and_lint(self) -> Result<()> {
+        let targets = "--lib --bins --examples --tests --test end_to_end";
+        run(self.cargo("build").args(targets.split(' ')))
+    }
+
+    fn run_end_to_end(self, filter: Option<&str>) -> Result<()> {
+        let name = match self {
+            Self::Quick => "quick",
+            Self::ThisMachine => "this-machine",
+            Self::OtherTargets => "other-targets",
+        };
+        run(self
+            .cargo("test")
+            .args(["--test", "end_to_end", "--"])
+            .args(filter)
+            .env("TICKLINE_TEST_RIG", rig::folder())
+            .env("TICKLINE_TEST_TIER", name))
+    }
+}
 
 fn cargo_line(line: &str) -> Command {
     let mut command = cargo();
@@ -14,89 +63,100 @@ fn cargo_line(line: &str) -> Command {
     command
 }
 
-/// The fuzz target links only under `cargo fuzz`.
-const WORKSPACE: &str =
-    "--locked --workspace --exclude tickline-fuzz --features tickline-layer/probes";
+/// With a filter, it runs only the end-to-end tests that have that in their names.
+pub fn this_machine(filter: Option<&str>) -> Result<()> {
+    let tier = Tier::ThisMachine;
+    Steps::of(|steps| {
+        install_while_building(steps, tier)?;
+        if filter.is_none() {
+            steps.run("Check the layout of the code", check_layout)?;
+            steps.run("Lint the scripts", rig::lint_scripts)?;
+            steps.run("Check the generated files", check_generated_files)?;
+            steps.run("Unit tests", || run(&mut tier.cargo("test")))?;
+        }
+        steps.run("End-to-end tests", || tier.run_end_to_end(filter))
+    })
+}
+
+pub fn quick() -> Result<()> {
+    let tier = Tier::Quick;
+    Steps::of(|steps| {
+        install_while_building(steps, tier)?;
+        steps.run("Check the layout of the code", check_layout)?;
+        steps.run("Unit tests", || {
+            run(tier.cargo("test").args(["--lib", "--bins"]))
+        })?;
+        steps.run("End-to-end tests", || tier.run_end_to_end(None))
+    })
+}
 
 /// With a filter, it runs only the end-to-end tests that have that in their names.
-pub fn run_all(filter: Option<&str>) -> Result<()> {
-    let rig = rig::install()?;
-    if filter.is_none() {
-        lint_rust()?;
-        lint_the_rest()?;
-        run(&mut cargo_line(&format!("test {WORKSPACE}")))?;
-    }
-    build_programs()?;
-    let wants = |part: &str| filter.is_none_or(|filter| filter.contains(part));
-    let wants_other_targets = wants("on_foreign") && targets::can_be_built_here();
-    if wants_other_targets {
-        targets::LINUX_32.build(Profile::Test)?;
-    }
-    if wants("installing") || wants_other_targets {
-        package::build(Profile::Test, wants_other_targets)?;
-    }
-    if wants("installing") {
-        install_from_git()?;
-    }
-    // The programs for those tests would be missing, or left over from an earlier build.
-    let mut tests = end_to_end(&rig);
-    for part in ["on_foreign", "installing"]
-        .into_iter()
-        .filter(|part| !wants(part))
-    {
-        tests.args(["--skip", part]);
-    }
-    run(tests.args(filter))
+pub fn other_targets(filter: Option<&str>) -> Result<()> {
+    let tier = Tier::OtherTargets;
+    let can_cross_compile = targets::can_be_built_here();
+    Steps::of(|steps| {
+        steps.run("Install the rig, Wine and the cross compilers", || {
+            rig::install()?;
+            rig::install_other_targets()
+        })?;
+        steps.run("Build for this machine", || tier.build_and_lint())?;
+        if can_cross_compile {
+            steps.run("Build the 32-bit programs", || {
+                targets::LINUX_32.build(Profile::Test)
+            })?;
+        }
+        steps.run("Build the packages", || {
+            package::build(Profile::Test, can_cross_compile)
+        })?;
+        steps.run("Install from Git", install_from_git)?;
+        if filter.is_none() {
+            steps.run("Lint the other configurations", lint_other_configurations)?;
+        }
+        steps.run("End-to-end tests", || tier.run_end_to_end(filter))
+    })
 }
 
-/// The end-to-end suite itself says which of its tests are the quick ones.
-pub fn run_quick() -> Result<()> {
-    let rig = rig::install()?;
-    lint_rust()?;
-    run(&mut cargo_line(&format!("test {WORKSPACE} --lib --bins")))?;
-    build_programs()?;
-    run(end_to_end(&rig).env("TICKLINE_TEST_QUICK", "1"))
+/// Installing mostly waits for the network and the disk, so the compiler has the cores meanwhile.
+fn install_while_building(steps: &mut Steps, tier: Tier) -> Result<()> {
+    debian::install(rig::BUILD_PACKAGES)?;
+    std::thread::scope(|threads| {
+        let installer = threads.spawn(rig::install);
+        steps.run("Build and lint, while installing the rig", || {
+            tier.build_and_lint()
+        })?;
+        steps.run("Install the rest of the rig", || {
+            installer.join().expect("installing does not panic")
+        })
+    })
 }
 
-/// The end-to-end tests run these as programs, so Cargo does not know that they need them.
-fn build_programs() -> Result<()> {
-    run(&mut cargo_line(&format!(
-        "build {WORKSPACE} --lib --bins --examples"
-    )))
-}
-
-fn end_to_end(rig: &Path) -> Command {
-    let mut command = cargo_line(&format!("test {WORKSPACE} --test end_to_end --"));
-    command.env("TICKLINE_TEST_RIG", rig);
-    command
-}
-
-fn lint_rust() -> Result<()> {
+fn check_layout() -> Result<()> {
     run(&mut cargo_line("fmt --all --check"))?;
-    module_order::check(root())?;
-    // `--all-targets` would leave the end-to-end tests out, even with their name beside it.
-    run(&mut cargo_line(
-        "clippy --locked --workspace --lib --bins --examples --tests --test end_to_end -- -D warnings",
-    ))
+    module_order::check(root())
 }
 
-fn lint_the_rest() -> Result<()> {
+fn check_generated_files() -> Result<()> {
+    let Some(vk_xml) = rig::registry()? else {
+        eprintln!("xtask: skipped the check of generated files, which needs micromamba");
+        return Ok(());
+    };
+    generate::run(root(), &vk_xml, generate::Mode::Check)
+}
+
+/// Lints what the builds for the tests leave out: the fuzz target, and the layer as it ships.
+fn lint_other_configurations() -> Result<()> {
     run(&mut cargo_line(
-        "clippy --locked --package tickline-layer --features probes -- -D warnings",
+        "clippy --locked --package tickline-layer --package tickline-fuzz -- -D warnings",
     ))?;
-    rig::lint_scripts()?;
     if targets::can_be_built_here() {
         targets::ALL
             .into_iter()
             .try_for_each(targets::Target::lint_layer)?;
     }
-    let Some((vk_xml, sysroot)) = rig::registry()?.zip(rig::windows_sysroot()?) else {
-        eprintln!(
-            "xtask: skipped the checks of generated files and for Windows, which need micromamba"
-        );
+    let Some(sysroot) = rig::windows_sysroot()? else {
+        eprintln!("xtask: skipped the check for MSVC, which needs micromamba");
         return Ok(());
     };
-    generate::run(root(), &vk_xml, generate::Mode::Check)?;
     // The tool itself has C++ in it, and no compiler for that target runs here.
     let mut check = cargo_line(
         "clippy --locked --package tickline-layer --target x86_64-pc-windows-msvc -- -D warnings",
@@ -136,7 +196,7 @@ fn install_from_git() -> Result<()> {
     let mut install = cargo_line("install --locked --debug tickline --git");
     // The tests need a tool that lacks the 32-bit layer too.
     run(install
-        .env("TICKLINE_BUILD_WITHOUT_32_BIT", "1")
+        .env(WITHOUT_32_BIT_LAYER, "1")
         .arg(format!("file://{}", repository.display()))
         .arg("--root")
         .arg(folder.join("root"))

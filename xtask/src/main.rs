@@ -10,6 +10,7 @@ mod package;
 mod radv;
 mod rig;
 mod shell;
+mod steps;
 mod targets;
 mod wine;
 
@@ -23,13 +24,18 @@ use std::process::{Command, ExitCode};
 enum Task {
     /// Profile a bundled workload and print its report
     Demo,
-    /// Install what the tests need, then run the linters and the tests
+    /// Run the linters and the tests for this machine, after installing what they need
     Test {
-        /// Run only the end-to-end tests whose names contain this, and no linters
+        /// Run only the end-to-end tests whose names contain this
         filter: Option<String>,
         /// Run the fast linters, the unit tests and a short list of end-to-end tests
         #[arg(long, conflicts_with = "filter")]
         quick: bool,
+    },
+    /// Run the tests of the packages, and those for Windows, Arm and 32-bit programs
+    TestTargets {
+        /// Run only the end-to-end tests whose names contain this
+        filter: Option<String>,
     },
     /// Build the .deb and the tarball for this machine
     Package {
@@ -71,8 +77,9 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Demo => demo(),
-        Task::Test { quick: true, .. } => checks::run_quick(),
-        Task::Test { filter, .. } => checks::run_all(filter.as_deref()),
+        Task::Test { quick: true, .. } => checks::quick(),
+        Task::Test { filter, .. } => checks::this_machine(filter.as_deref()),
+        Task::TestTargets { filter } => checks::other_targets(filter.as_deref()),
         Task::Package { all } => package::build(targets::Profile::Release, all)
             .map(|folder| println!("The packages are in {}.", folder.display())),
         Task::Kit => package::kit().map(|kit| {

@@ -21,6 +21,14 @@ pub fn cargo() -> Command {
     command
 }
 
+/// Makes Clippy the compiler of the workspace's own crates, with warnings as errors. A run of its
+/// own would go through all the dependencies once more.
+pub fn with_clippy(cargo: &mut Command) {
+    cargo
+        .env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver")
+        .env("CLIPPY_ARGS", "-Dwarnings");
+}
+
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command
         .status()

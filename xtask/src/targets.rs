@@ -3,7 +3,7 @@
 //! Their standard libraries come from rustup. Where that cannot add a target, they are built from
 //! source, once, into a sysroot of the rig's.
 
-use crate::shell::{cargo, output_of, run, succeeds};
+use crate::shell::{cargo, output_of, run, succeeds, with_clippy};
 use crate::{debian, rig};
 use anyhow::{Context, Result};
 use std::fs;
@@ -72,7 +72,7 @@ impl Target {
 
     fn configure(self, key: &str, value: &str) {
         let triple = self.triple.to_uppercase().replace('-', "_");
-        // SAFETY: this program has only one thread.
+        // SAFETY: no task prepares a target while it has a second thread.
         unsafe { std::env::set_var(format!("CARGO_TARGET_{triple}_{key}"), value) };
     }
 
@@ -85,7 +85,12 @@ impl Target {
     }
 
     fn build_standard_library(self, sysroot: &Path) -> Result<()> {
-        let source = rig::rust_source()?.with_context(|| format!("`rustup target add {}` fails, and there is no micromamba to get Rust's source with", self.triple))?;
+        let source = rig::rust_source()?.with_context(|| {
+            format!(
+                "`rustup target add {}` fails, and Rust's source needs micromamba",
+                self.triple
+            )
+        })?;
         let (project, libraries) = (
             sysroot.join("project"),
             sysroot.join("lib/rustlib").join(self.triple).join("lib"),
@@ -147,8 +152,7 @@ impl Target {
         }
     }
 
-    /// Returns the folder with its programs. For the tests, Clippy is their compiler, since a run
-    /// of its own would go through all the dependencies once more.
+    /// Returns the folder with its programs. A build for the tests is linted too.
     pub fn build(self, profile: Profile) -> Result<PathBuf> {
         let mut cargo = cargo();
         cargo.args([
@@ -161,9 +165,7 @@ impl Target {
         ]);
         cargo.args(self.crates().iter().flat_map(|name| ["--package", name]));
         if let Profile::Test = profile {
-            cargo
-                .env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver")
-                .env("CLIPPY_ARGS", "-Dwarnings");
+            with_clippy(&mut cargo);
         }
         run(&mut cargo)?;
         Ok(profile.folder_under(&crate::shell::target().join(self.triple)))

@@ -9,6 +9,7 @@ mod kernels;
 mod scripted;
 mod stack;
 mod suite;
+mod timings;
 
 pub use bench::{Bench, Ran, built, installed, source};
 pub use browser::Browser;

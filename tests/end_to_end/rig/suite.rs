@@ -1,6 +1,6 @@
 //! Registers each test on each of its stacks, and says so where a stack is missing.
 
-use super::{Bench, Stack, installed};
+use super::{Bench, Stack, installed, timings};
 use libtest_mimic::{Arguments, Completion, Trial};
 use parking_lot::{Mutex, RwLock};
 use std::panic::{catch_unwind, resume_unwind};
@@ -15,8 +15,8 @@ static WINDOWS: Mutex<()> = Mutex::new(());
 /// If it is set, the tests run on [`Stack::Native`] and on nothing else.
 pub const NATIVE_VARIABLE: &str = "TICKLINE_TEST_NATIVE";
 
-/// If it is set, only the tests that [`is_quick`] picks run.
-const QUICK_VARIABLE: &str = "TICKLINE_TEST_QUICK";
+/// It names the set of tests to run: `quick`, `this-machine` or `other-targets`. Without it, all run.
+const TIER_VARIABLE: &str = "TICKLINE_TEST_TIER";
 
 /// These reach each module of the layer and both paths of results, on one stack each.
 fn is_quick(name: &str) -> bool {
@@ -24,6 +24,18 @@ fn is_quick(name: &str) -> bool {
     has_any(&["awkward_programs::", "levels::", "start_and_stop::"]) && name.ends_with("lavapipe26")
         || has_any(&["simulated_queues::", "faults::"]) && name.ends_with("simulated")
         || has_any(&["radv::"]) && name.ends_with("vangogh")
+}
+
+fn is_in_chosen_tier(name: &str, stack: Stack, needs: Needs) -> bool {
+    let is_for_other_targets =
+        stack.foreign_folder().is_some() || matches!(needs, Needs::Wine | Needs::Packages);
+    match std::env::var(TIER_VARIABLE).as_deref() {
+        Ok("quick") => is_quick(name),
+        Ok("this-machine") => !is_for_other_targets,
+        Ok("other-targets") => is_for_other_targets,
+        Ok(other) => panic!("{other} is no tier"),
+        Err(_) => true,
+    }
 }
 
 /// What a test unwinds with if its program fails without the layer, on a device that may lack what
@@ -47,6 +59,8 @@ pub enum Needs {
     Namespaces,
     /// Wine's prefix, which one test at a time can use, and namespaces too.
     Wine,
+    /// The packages, and a tool that `cargo install` made.
+    Packages,
 }
 
 pub const IN_NAMESPACES: &str = "unshare --map-root-user --pid --mount --fork";
@@ -103,7 +117,10 @@ impl Suite {
         {
             let name =
                 format!("{}::on_{stack:?}", name.trim_start_matches("end_to_end::")).to_lowercase();
-            trials.push(Trial::ignorable_test(name, move || {
+            if !is_in_chosen_tier(&name, stack, needs) {
+                continue;
+            }
+            trials.push(Trial::ignorable_test(name.clone(), move || {
                 if let Some(lack) = missing_part(stack, needs) {
                     return match std::env::var_os("CI") {
                         Some(_) => Err(format!("CI must have {lack}").into()),
@@ -121,7 +138,7 @@ impl Suite {
                 } else {
                     (None, Some(MACHINE.read()))
                 };
-                match catch_unwind(|| test(&mut Bench::new(stack))) {
+                match timings::measure(name, || catch_unwind(|| test(&mut Bench::new(stack)))) {
                     Ok(()) => Ok(Completion::Completed),
                     Err(cause) if cause.is::<Unsupported>() => Ok(Completion::ignored_with(
                         "its program fails without the layer too",
@@ -135,10 +152,12 @@ impl Suite {
     pub fn run(self) -> ExitCode {
         let mut trials = self.sharing;
         trials.extend(self.alone);
-        if std::env::var_os(QUICK_VARIABLE).is_some() {
-            trials.retain(|trial| is_quick(trial.name()));
-        }
-        let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
+        let mut arguments = Arguments::from_args();
+        // Most tests spend much of their time waiting for a program.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        arguments.test_threads.get_or_insert(2 * cores);
+        let conclusion = libtest_mimic::run(&arguments, trials);
+        timings::print_slowest();
         super::foreign::stop_wine();
         conclusion.exit_code()
     }
