@@ -286,6 +286,19 @@ fn later_record_kinds_are_skipped_and_later_majors_refused() {
 }
 
 #[test]
+fn what_a_later_minor_version_adds_to_a_shape_is_not_put_down_to_damage_alone() {
+    let mut records = chunks(&small_capture());
+    let shape_with_unknown_operation = [5, 3, 0, 1, 99];
+    records[2].extend(shape_with_unknown_operation);
+    let mut bytes = file_of(&records);
+    bytes[10] = 9;
+    let Ok((_, _, Ending::Damaged { cause, .. })) = read(&bytes) else {
+        panic!("the reader stops there");
+    };
+    assert!(cause.ends_with("it has format 1.9, which needs a newer Tickline"));
+}
+
+#[test]
 fn a_shape_is_stored_once_and_the_table_is_bounded() {
     let stored = |bytes: &[u8]| {
         chunks(bytes)

@@ -9,10 +9,9 @@ pub(crate) mod submission;
 pub(crate) mod watch;
 pub mod wire;
 
-/// A reader refuses a later major version. A later minor version only adds what earlier readers can
-/// skip.
+/// A reader refuses a later major version. Of a later minor version it reads what it can.
 pub const MAJOR_VERSION: u16 = 1;
-pub const MINOR_VERSION: u16 = 1;
+pub const MINOR_VERSION: u16 = 2;
 
 /// Bounds that keep a damaged file from exhausting the reader. The layer stays within them.
 pub mod limits {

@@ -15,25 +15,16 @@ const END_PASS: u8 = 21;
 const EXECUTE: u8 = 22;
 const BEGIN_SECONDARIES: u8 = 23;
 const END_SECONDARIES: u8 = 24;
+const INSERT_LABEL: u8 = 25;
+/// The number of draws that a merged run with a multi-draw holds, and then that run as a command.
+const MERGED_MULTI_DRAW: u8 = 26;
 
 const OPS_PER_BURST: usize = 16;
 /// A command has eleven numbers, of five bytes at most.
 const BURST_BYTES: usize = OPS_PER_BURST * 11 * 5;
 
 pub fn encode(out: &mut Vec<u8>, shape: &Shape) {
-    // Readers of format 1.0 would refuse an inserted label, so those follow the operations.
-    let is_inserted = |op: &Op| matches!(op, Op::InsertLabel(_));
-    let inserted = Vec::from_iter(
-        shape
-            .ops
-            .iter()
-            .enumerate()
-            .filter_map(|(at, op)| match op {
-                Op::InsertLabel(name) => Some((at as u64, name)),
-                _ => None,
-            }),
-    );
-    out.number((shape.ops.len() - inserted.len()) as u64);
+    out.number(shape.ops.len() as u64);
     let mut burst = Burst::new();
     for ops in shape.ops.chunks(OPS_PER_BURST) {
         for op in ops {
@@ -46,27 +37,6 @@ pub fn encode(out: &mut Vec<u8>, shape: &Shape) {
         }
         burst.move_to(out);
     }
-    let multi_draws = shape
-        .ops
-        .iter()
-        .filter(|op| !is_inserted(op))
-        .enumerate()
-        .filter_map(|(at, op)| match op {
-            Op::Command(command) if command.held != command.count && command.arguments[0] == 0 => {
-                Some((at as u64, command.held))
-            }
-            _ => None,
-        });
-    out.list(&Vec::from_iter(multi_draws), |out, &(at, held)| {
-        out.number(at);
-        out.number(held);
-    });
-    if !inserted.is_empty() {
-        out.list(&inserted, |out, &(at, name)| {
-            out.number(at);
-            out.bytes(name.as_bytes());
-        });
-    }
 }
 
 fn encode_structure(out: &mut Vec<u8>, op: &Op) {
@@ -78,7 +48,10 @@ fn encode_structure(out: &mut Vec<u8>, op: &Op) {
             out.bytes(name.as_bytes());
         }
         Op::EndLabel => out.push(END_LABEL),
-        Op::InsertLabel(_) => {}
+        Op::InsertLabel(name) => {
+            out.push(INSERT_LABEL);
+            out.bytes(name.as_bytes());
+        }
         Op::BeginPass { name, detail } => {
             out.push(BEGIN_PASS);
             out.optional_text(name);
@@ -97,6 +70,13 @@ fn encode_structure(out: &mut Vec<u8>, op: &Op) {
 /// matches.
 #[inline(always)]
 fn encode_command(out: &mut Vec<u8>, burst: &mut Burst<BURST_BYTES>, command: &Command) {
+    // A single multi-draw has its count of draws as its first argument, but a merged run has no
+    // arguments.
+    if command.held != command.count && command.arguments[0] == 0 {
+        burst.move_to(out);
+        out.push(MERGED_MULTI_DRAW);
+        out.number(command.held);
+    }
     burst.number(command.category as u8);
     burst.number(command.name);
     burst.number(command.count);
@@ -117,7 +97,7 @@ fn encode_command(out: &mut Vec<u8>, burst: &mut Burst<BURST_BYTES>, command: &C
 
 /// `commands` are those of the capture's process.
 pub fn decode(input: &mut Cursor<'_>, commands: &[CommandInfo]) -> Result<Shape, Malformed> {
-    let mut ops = input.list(limits::OPS_PER_SUBMISSION, |input| {
+    let ops = input.list(limits::OPS_PER_SUBMISSION, |input| {
         Ok(match input.narrow()? {
             STAMP => Op::Stamp,
             BEGIN_LABEL => Op::BeginLabel(input.text()?),
@@ -132,27 +112,43 @@ pub fn decode(input: &mut Cursor<'_>, commands: &[CommandInfo]) -> Result<Shape,
             EXECUTE => Op::Execute,
             BEGIN_SECONDARIES => Op::BeginSecondaries,
             END_SECONDARIES => Op::EndSecondaries,
+            INSERT_LABEL => Op::InsertLabel(input.text()?),
+            MERGED_MULTI_DRAW => {
+                let held = input.narrow()?;
+                let tag = input.narrow()?;
+                Op::Command(Command {
+                    held,
+                    ..decode_command(input, tag, commands)?
+                })
+            }
             tag => Op::Command(decode_command(input, tag, commands)?),
         })
     })?;
-    // A shape of format 1.0 ends here.
+    Ok(Shape {
+        ops: with_lists_of_format_1_1(input, ops)?,
+    })
+}
+
+/// Format 1.1 had merged multi-draws and inserted labels in two lists after the operations.
+fn with_lists_of_format_1_1(
+    input: &mut Cursor<'_>,
+    mut ops: Vec<Op>,
+) -> Result<Vec<Op>, Malformed> {
     if !input.is_empty() {
         input.list(limits::OPS_PER_SUBMISSION, |input| {
-            let (at, held): (usize, u32) = (input.narrow()?, input.narrow()?);
+            let at: usize = input.narrow()?;
+            let held = input.narrow()?;
             if let Some(Op::Command(command)) = ops.get_mut(at) {
                 command.held = held;
             }
             Ok(())
         })?;
     }
-    if !input.is_empty() {
-        ops = with_inserted_labels(input, ops)?;
+    if input.is_empty() {
+        return Ok(ops);
     }
-    Ok(Shape { ops })
-}
-
-fn with_inserted_labels(input: &mut Cursor<'_>, ops: Vec<Op>) -> Result<Vec<Op>, Malformed> {
-    let (mut rest, mut all) = (ops.into_iter(), Vec::new());
+    let mut rest = ops.into_iter();
+    let mut all = Vec::new();
     input.list(limits::OPS_PER_SUBMISSION, |input| {
         let before = input.narrow::<usize>()?.saturating_sub(all.len());
         all.extend(rest.by_ref().take(before));
@@ -182,7 +178,6 @@ fn decode_command(
         pipeline: input.narrow()?,
         arguments: [input.narrow()?, input.narrow()?, input.narrow()?],
     };
-    // A run of commands that is kept as one has no arguments, and is listed after the operations.
     let is_multi_draw = command.category == Category::Draw
         && command.arguments[0] > 0
         && commands
@@ -194,4 +189,48 @@ fn decode_command(
         command.count
     };
     Ok(command)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Two draws merged into one command, of which one is a multi-draw of four, between two labels.
+    fn shape() -> Shape {
+        let merged = Command {
+            category: Category::Draw,
+            name: 0,
+            count: 2,
+            held: 5,
+            pipeline: 7,
+            arguments: [0; 3],
+            untimed: None,
+            counters: CounterSet(0),
+            uncounted: None,
+            detail: None,
+        };
+        let ops = vec![
+            Op::InsertLabel("a".into()),
+            Op::Stamp,
+            Op::Command(merged),
+            Op::InsertLabel("b".into()),
+        ];
+        Shape { ops }
+    }
+
+    #[test]
+    fn inserted_labels_and_merged_multi_draws_come_back() {
+        let mut bytes = Vec::new();
+        encode(&mut bytes, &shape());
+        assert_eq!(decode(&mut Cursor(&bytes), &[]).unwrap(), shape());
+    }
+
+    #[test]
+    fn the_lists_of_format_1_1_give_the_same_shape() {
+        let operations = [2, STAMP, 1, 0, 2, 0, 0, 0, 0, 7, 0, 0, 0];
+        let multi_draws = [1, 1, 5];
+        let labels = [2, 0, 1, b'a', 3, 1, b'b'];
+        let bytes = [&operations[..], &multi_draws, &labels].concat();
+        assert_eq!(decode(&mut Cursor(&bytes), &[]).unwrap(), shape());
+    }
 }

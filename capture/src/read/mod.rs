@@ -26,7 +26,7 @@ pub use context::Context;
 pub use titles::{TitleSource, shader_title};
 
 use crate::format::chunk::{self, FILE_HEADER_BYTES, FILE_MAGIC};
-use crate::format::{MAJOR_VERSION, Malformed};
+use crate::format::{MAJOR_VERSION, MINOR_VERSION, Malformed};
 use crate::model::{
     Code, CpuSpan, Creation, Frame, MemoryUse, Names, QueueMark, Submission, Watch,
 };
@@ -97,6 +97,7 @@ pub struct Reader {
     unpacked: Vec<u8>,
     records: RecordReader,
     damage: Option<Malformed>,
+    minor_version: u16,
 }
 
 impl Reader {
@@ -169,7 +170,7 @@ impl Reader {
         self.unread.extend_from_slice(bytes);
         let mut used = 0;
         if self.offset == 0 {
-            if !self.has_header()? {
+            if !self.read_header()? {
                 return Ok(());
             }
             used = FILE_HEADER_BYTES;
@@ -196,6 +197,13 @@ impl Reader {
 
     pub fn ending(&self) -> Ending {
         match self.damage {
+            Some(cause) if self.minor_version > MINOR_VERSION => Ending::Damaged {
+                offset: self.offset,
+                cause: format!(
+                    "{cause}; it has format {MAJOR_VERSION}.{}, which needs a newer Tickline",
+                    self.minor_version
+                ),
+            },
             Some(cause) => Ending::Damaged {
                 offset: self.offset,
                 cause: cause.to_string(),
@@ -219,7 +227,8 @@ impl Reader {
         Ok((self.records.context, ending))
     }
 
-    fn has_header(&self) -> Result<bool, ReadError> {
+    /// Returns whether all of it is there.
+    fn read_header(&mut self) -> Result<bool, ReadError> {
         if !self
             .unread
             .iter()
@@ -236,7 +245,11 @@ impl Reader {
             Some((major, minor)) if major > MAJOR_VERSION => {
                 Err(ReadError::NewerVersion(major, minor))
             }
-            version => Ok(version.is_some()),
+            Some((_, minor)) => {
+                self.minor_version = minor;
+                Ok(true)
+            }
+            None => Ok(false),
         }
     }
 
