@@ -1,12 +1,11 @@
 //! Finds the functions that a capture's call stacks lead through.
 
+use crate::plain_names::plain_name;
+use crate::{debug_files, inlined};
 use object::{Object, ObjectSymbol, SymbolKind};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use tickline_capture::model::{Function, Module};
-
-/// Distributions install the symbols that they strip from a binary here, by its build id.
-const DEBUG_FOLDER: &str = "/usr/lib/debug/.build-id";
+use tickline_capture::model::{Function, Module, Names};
 
 /// A binary that was given. Its symbols are read only if a stack leads through it.
 pub struct Binary {
@@ -16,10 +15,9 @@ pub struct Binary {
 
 impl Binary {
     pub fn new(path: &Path, binary: &object::File<'_>) -> Self {
-        let build_id = binary.build_id().ok().flatten().unwrap_or_default();
         Self {
             path: path.canonicalize().unwrap_or_else(|_| path.into()),
-            build_id: build_id.iter().map(|byte| format!("{byte:02x}")).collect(),
+            build_id: debug_files::build_id(binary),
         }
     }
 
@@ -30,20 +28,28 @@ impl Binary {
             && (!self.build_id.is_empty() || crate::base_name(&self.path) == module.name)
     }
 
-    /// Returns the functions that hold any of those offsets, which must be in order.
-    pub fn functions_at(&self, offsets: &[u64]) -> BTreeMap<u64, Function> {
-        let debug_file = (self.build_id.split_at_checked(2))
-            .map(|(folder, name)| PathBuf::from(format!("{DEBUG_FOLDER}/{folder}/{name}.debug")));
-        let mut found = BTreeMap::new();
+    /// Adds the functions that hold any of those offsets, which must be in order.
+    pub fn add_names(&self, module: u32, offsets: &[u64], names: &mut Names) {
+        let Ok(bytes) = crate::map(&self.path) else {
+            return;
+        };
+        let debug_file = object::File::parse(&bytes[..])
+            .ok()
+            .and_then(|binary| debug_files::find(&self.path, &binary));
         // The binary's own names go in last, since they are the public ones.
-        for path in debug_file.iter().chain([&self.path]) {
-            if let Ok(bytes) = crate::map(path)
-                && let Ok(binary) = object::File::parse(&bytes[..])
-            {
-                found.extend(functions_in(&binary, offsets));
+        for (path, bytes) in debug_file.into_iter().chain([(self.path.clone(), bytes)]) {
+            let Ok(file) = object::File::parse(&bytes[..]) else {
+                continue;
+            };
+            for (start, function) in functions_in(&file, offsets) {
+                let functions = names.functions.entry(module).or_default();
+                functions.insert(start, function);
+            }
+            for (offset, chain) in inlined::functions_at(&path, &file, offsets) {
+                let inlined = names.inlined.entry(module).or_default();
+                inlined.insert(offset, chain);
             }
         }
-        found
     }
 }
 
@@ -52,10 +58,8 @@ fn functions_in(binary: &object::File<'_>, offsets: &[u64]) -> BTreeMap<u64, Fun
     let symbols = binary.symbols().chain(binary.dynamic_symbols());
     for symbol in symbols.filter(|symbol| symbol.kind() == SymbolKind::Text) {
         // A symbol's size keeps an unnamed neighbour from being taken for it.
-        let (start, end) = (
-            symbol.address(),
-            symbol.address().saturating_add(symbol.size()),
-        );
+        let start = symbol.address();
+        let end = start.saturating_add(symbol.size());
         let next = offsets.get(offsets.partition_point(|&offset| offset < start));
         if let Ok(name @ [_, ..]) = symbol.name_bytes()
             && next.is_some_and(|&offset| offset < end)
@@ -65,7 +69,7 @@ fn functions_in(binary: &object::File<'_>, offsets: &[u64]) -> BTreeMap<u64, Fun
         }
     }
     let function = |(start, (end, name))| {
-        let name = without_parameters(crate::readable(name));
+        let name = plain_name(name);
         (start, Function { name, end })
     };
     best.into_iter().map(function).collect()
@@ -75,39 +79,4 @@ fn functions_in(binary: &object::File<'_>, offsets: &[u64]) -> BTreeMap<u64, Fun
 fn obscurity(name: &[u8]) -> (usize, usize) {
     let underscores = name.iter().take_while(|&&letter| letter == b'_');
     (underscores.count(), name.len())
-}
-
-/// The types of a C++ function's parameters would fill a line by themselves.
-fn without_parameters(mut name: String) -> String {
-    let mut depth = 0;
-    for (at, letter) in name.trim_end_matches(" const").char_indices().rev() {
-        depth += i32::from(letter == ')') - i32::from(letter == '(');
-        if depth == 0 {
-            if letter == '(' && at > 0 {
-                name.truncate(at);
-            }
-            break;
-        }
-    }
-    name
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_list_of_parameters_is_cut() {
-        for (whole, cut) in [
-            ("usleep", "usleep"),
-            ("Game::tick(float, void (*)(int)) const", "Game::tick"),
-            (
-                "(anonymous namespace)::load()",
-                "(anonymous namespace)::load",
-            ),
-            ("<fn(u8) as Call>::call", "<fn(u8) as Call>::call"),
-        ] {
-            assert_eq!(without_parameters(whole.into()), cut);
-        }
-    }
 }

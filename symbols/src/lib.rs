@@ -4,7 +4,10 @@
 //! it recognises into [`Names`].
 
 mod arrays;
+mod debug_files;
 mod functions;
+mod inlined;
+mod plain_names;
 mod shaders;
 
 pub use shaders::FoundCode;
@@ -14,11 +17,10 @@ use memmap2::Mmap;
 use object::{ExportTarget, Object};
 use shaders::ShaderTable;
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use tickline_capture::model::{Function, Names, Shader};
+use tickline_capture::model::{Names, Shader};
 use tickline_capture::read::Context;
 
 /// All that has been found in the files that it was given.
@@ -71,25 +73,26 @@ impl Symbols {
     pub fn names_for(&self, context: &Context) -> Names {
         let shaders = context.pipelines().flat_map(|pipeline| &pipeline.shaders);
         let named = shaders.filter_map(|it| Some((it.hash.clone(), self.shaders.origin(it)?)));
-        Names {
-            shaders: named.collect(),
-            functions: self.functions_for(context),
-        }
+        let mut names = self.functions_for(context);
+        names.shaders = named.collect();
+        names
     }
 
-    fn functions_for(&self, context: &Context) -> BTreeMap<u32, BTreeMap<u64, Function>> {
+    fn functions_for(&self, context: &Context) -> Names {
+        let mut names = Names::default();
         let mut addresses = Vec::from_iter(context.addresses());
         addresses.sort_unstable();
-        let by_module = addresses.chunk_by(|one, next| one.module == next.module);
-        let named = by_module.filter_map(|addresses| {
-            let module = context.modules.get(&addresses[0].module)?;
+        for addresses in addresses.chunk_by(|one, next| one.module == next.module) {
+            let Some(module) = context.modules.get(&addresses[0].module) else {
+                continue;
+            };
             let offsets = Vec::from_iter(addresses.iter().map(|address| address.offset));
-            // A stripped binary and its file of symbols have the same id.
-            let matching = self.binaries.iter().filter(|binary| binary.is(module));
-            let functions = BTreeMap::from_iter(matching.flat_map(|it| it.functions_at(&offsets)));
-            (!functions.is_empty()).then_some((module.number, functions))
-        });
-        named.collect()
+            // A stripped binary and its debug file have the same id.
+            for binary in self.binaries.iter().filter(|binary| binary.is(module)) {
+                binary.add_names(module.number, &offsets, &mut names);
+            }
+        }
+        names
     }
 
     /// Returns the shader's code as it stands in one of the files.

@@ -32,7 +32,7 @@ pub struct Threads {
 pub struct Habit {
     /// These two are of ordinary frames, and fade with time.
     recent_ns: [f64; ThreadState::ALL.len()],
-    recent_turns: f64,
+    recent_time_slices: f64,
     /// This is of all frames that were not late.
     pub ordinary: StateTimes,
     after_startup: StateTimes,
@@ -52,10 +52,10 @@ pub struct Suspect {
     pub thread: u32,
     pub state: ThreadState,
     pub times: StateTimes,
-    pub turns: u64,
+    pub time_slices: u64,
     /// This is the share of its time that it usually spends so. A new thread has none.
     pub usual_share: Option<f64>,
-    pub usual_turns_per_ns: f64,
+    pub usual_time_slices_per_ns: f64,
     /// It spent far more of the time so than it usually does.
     pub is_unusual: bool,
     /// It is usually woken again and again, and now was not.
@@ -171,7 +171,7 @@ impl Threads {
 impl Habit {
     fn learn(&mut self, time: &ThreadTime, fading: f64) {
         self.ordinary += time.times;
-        self.recent_turns = self.recent_turns * fading + time.turns as f64;
+        self.recent_time_slices = self.recent_time_slices * fading + time.time_slices as f64;
         for (recent_ns, &state) in self.recent_ns.iter_mut().zip(ThreadState::ALL) {
             *recent_ns = *recent_ns * fading + time.times[state] as f64;
         }
@@ -219,7 +219,8 @@ fn suspect(
     next: Option<&Watch>,
 ) -> Option<Suspect> {
     use ThreadState::*;
-    let (times, stall_ns) = (time.times, stall.time.duration_ns() as f64);
+    let times = time.times;
+    let stall_ns = stall.time.duration_ns() as f64;
     let states = [Running, Sleeping, Disk, Pipe, Lock, Events].into_iter();
     let mut state = states.max_by_key(|&state| ns_in(times, state))?;
     let share = ns_in(times, state) as f64 / stall_ns.max(1.0);
@@ -241,11 +242,12 @@ fn suspect(
     let is_newly_starved = state == Preempted
         && times[Preempted] as f64 / stall_ns - usual(Preempted).unwrap_or(0.0) >= 0.3;
     let is_unusual = share - usual_kind >= 0.3 || is_newly_starved;
-    let usual_turns_per_ns = habit
-        .and_then(|it| Some(it.recent_turns / it.recent_total_ns()?))
+    let usual_time_slices_per_ns = habit
+        .and_then(|it| Some(it.recent_time_slices / it.recent_total_ns()?))
         .unwrap_or(0.0);
-    let expected_turns = usual_turns_per_ns * stall_ns;
-    let is_stuck = expected_turns >= 3.0 && time.turns as f64 <= expected_turns / 3.0;
+    let expected_time_slices = usual_time_slices_per_ns * stall_ns;
+    let is_stuck =
+        expected_time_slices >= 3.0 && time.time_slices as f64 <= expected_time_slices / 3.0;
     if state.is_blocked() && !is_unusual && !is_stuck {
         return None;
     }
@@ -287,9 +289,9 @@ fn suspect(
         thread: time.thread,
         state,
         times,
-        turns: time.turns,
+        time_slices: time.time_slices,
         usual_share: usual(state),
-        usual_turns_per_ns,
+        usual_time_slices_per_ns,
         is_unusual,
         is_stuck,
         went_on,

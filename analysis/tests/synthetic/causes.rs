@@ -88,10 +88,10 @@ fn the_shares_of_threads_side_by_side_make_one_whole() {
 /// is an idle worker, thread 4 sleeps for seconds on end and thread 5 computes without a break.
 /// Frame 30 is 200 ms late, and meanwhile the first three are in those states.
 fn with_stall(stalled: [ThreadState; 3]) -> Report {
-    let time = |thread, turns, states: &[(ThreadState, u64)]| {
+    let time = |thread, time_slices, states: &[(ThreadState, u64)]| {
         let mut time = ThreadTime {
             thread,
-            turns,
+            time_slices,
             ..ThreadTime::default()
         };
         states

@@ -4,7 +4,7 @@ use super::wire::{Cursor, Put};
 use super::{Malformed, limits};
 use crate::model::{Address, Interval, StackTime, ThreadState, ThreadTime, Watch};
 
-/// The layer's looks are no more exact than this, and the digits below it would not compress.
+/// The layer's samples are no more exact than this, and the digits below it would not compress.
 const UNIT_NS: u64 = 1000;
 
 pub fn encode(out: &mut Vec<u8>, watch: &Watch) {
@@ -15,7 +15,7 @@ pub fn encode(out: &mut Vec<u8>, watch: &Watch) {
     out.list(&watch.threads, |out, thread| {
         out.difference(thread.thread.into(), previous);
         previous = thread.thread.into();
-        out.number(thread.turns);
+        out.number(thread.time_slices);
         out.number(thread.lock_holder.unwrap_or(0));
         out.list(&Vec::from_iter(thread.times.iter()), |out, &(state, ns)| {
             out.number(state as u8);
@@ -45,7 +45,7 @@ pub fn decode(mut input: Cursor<'_>) -> Result<Watch, Malformed> {
         id = input.difference(id)?;
         let mut thread = ThreadTime {
             thread: id as u32,
-            turns: input.number()?,
+            time_slices: input.number()?,
             lock_holder: Some(input.narrow()?).filter(|&holder| holder != 0),
             ..ThreadTime::default()
         };

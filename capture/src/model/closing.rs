@@ -17,6 +17,7 @@ super::coded_enum! {
         CollectorBehind = 8, "collector_behind";
         DeviceNotProfiled = 9, "device_not_profiled";
         ShaderCode = 10, "shader_code";
+        StackSamples = 11, "stack_samples";
     }
 }
 
@@ -53,6 +54,7 @@ impl Loss {
                 "devices that the layer could not set itself up on, with any work that went there"
             }
             Self::ShaderCode => "shaders whose code --shaders had no room to keep",
+            Self::StackSamples => "stack samples that the layer could not keep up with",
             Self::SizeLimit => "submissions that did not fit under the size limit",
         }
     }

@@ -15,6 +15,10 @@ pub struct Names {
     /// These go by the number of their module, and then by the offset at which they start.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub functions: BTreeMap<u32, BTreeMap<u64, Function>>,
+    /// The functions that were inlined at an address, innermost first. These go by the number of
+    /// their module, and then by that address's offset.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub inlined: BTreeMap<u32, BTreeMap<u64, Vec<String>>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,7 +49,7 @@ impl ShaderOrigin {
 
 impl Names {
     pub fn is_empty(&self) -> bool {
-        self.shaders.is_empty() && self.functions.is_empty()
+        self.shaders.is_empty() && self.functions.is_empty() && self.inlined.is_empty()
     }
 
     pub fn function_at(&self, address: Address) -> Option<&str> {
@@ -54,11 +58,19 @@ impl Names {
         (address.offset < function.end).then_some(&function.name)
     }
 
+    pub fn inlined_at(&self, address: Address) -> &[String] {
+        let module = self.inlined.get(&address.module);
+        let inlined = module.and_then(|module| module.get(&address.offset));
+        inlined.map_or(&[], Vec::as_slice)
+    }
+
     pub fn without(mut self, known: &Self) -> Self {
         self.shaders
             .retain(|hash, _| !known.shaders.contains_key(hash));
         self.functions
             .retain(|module, functions| known.functions.get(module) != Some(functions));
+        self.inlined
+            .retain(|module, inlined| known.inlined.get(module) != Some(inlined));
         self
     }
 
@@ -67,11 +79,19 @@ impl Names {
         for (hash, origin) in more.shaders {
             self.shaders.entry(hash).or_insert(origin);
         }
-        for (module, functions) in more.functions {
-            let known = self.functions.entry(module).or_default();
-            for (start, function) in functions {
-                known.entry(start).or_insert(function);
-            }
+        add_missing(&mut self.functions, more.functions);
+        add_missing(&mut self.inlined, more.inlined);
+    }
+}
+
+fn add_missing<T>(
+    known: &mut BTreeMap<u32, BTreeMap<u64, T>>,
+    more: BTreeMap<u32, BTreeMap<u64, T>>,
+) {
+    for (module, by_offset) in more {
+        let known = known.entry(module).or_default();
+        for (offset, value) in by_offset {
+            known.entry(offset).or_insert(value);
         }
     }
 }

@@ -93,7 +93,7 @@ impl AddAssign for StateTimes {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Watch {
     pub time: Interval,
-    /// This frame was overdue all that time, so the layer looked closely.
+    /// This frame was overdue all that time, so the layer sampled often.
     pub late_frame: Option<u64>,
     /// These are in the order of their ids.
     pub threads: Vec<ThreadTime>,
@@ -133,8 +133,8 @@ pub struct ThreadTime {
     pub thread: u32,
     /// They add up to less than the watch's time for a thread that began or ended during it.
     pub times: StateTimes,
-    /// This is how often it was put on a core.
-    pub turns: u64,
+    /// How often the scheduler put it on a core.
+    pub time_slices: u64,
     /// This thread held the lock that it was last seen waiting for.
     pub lock_holder: Option<u32>,
 }
@@ -143,7 +143,7 @@ impl AddAssign for ThreadTime {
     fn add_assign(&mut self, later: Self) {
         self.thread = later.thread;
         self.times += later.times;
-        self.turns = self.turns.saturating_add(later.turns);
+        self.time_slices = self.time_slices.saturating_add(later.time_slices);
         self.lock_holder = later.lock_holder.or(self.lock_holder);
     }
 }

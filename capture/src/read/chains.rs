@@ -49,10 +49,13 @@ pub fn function_names(context: &Context, addresses: &[Address]) -> Vec<String> {
         is_in_c_library(context, it) || context.names().function_at(**it) == Some("_start")
     };
     let start = shown.iter().skip(1).rev().take_while(is_start).count();
-    let names = shown[..shown.len() - start]
-        .iter()
-        .map(|&it| function_name(context, it));
-    let mut names = Vec::from_iter(names);
+    let mut names = Vec::new();
+    for &address in &shown[..shown.len() - start] {
+        if !is_in_c_library(context, &address) {
+            names.extend_from_slice(context.names().inlined_at(address));
+        }
+        names.push(function_name(context, address));
+    }
     names.dedup();
     names
 }

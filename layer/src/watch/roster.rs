@@ -76,7 +76,7 @@ impl Roster {
             times.push(ThreadTime {
                 thread,
                 times: member.account.advance(elapsed_ns, gap, counters, sighting),
-                turns: counters.turns.saturating_sub(earlier.turns),
+                time_slices: counters.turns.saturating_sub(earlier.turns),
                 lock_holder: sighting.lock_holder,
             });
             true

@@ -73,10 +73,10 @@ fn is_in_vulkan(facts: &Facts<'_>, stall: &Stall, suspect: &Suspect) -> bool {
 
 fn role(facts: &Facts<'_>, frame: &LongFrame<'_>, suspect: &Suspect) -> Option<Role> {
     let leads = facts.leads(suspect.thread);
-    let is_regular = leads || suspect.usual_turns_per_ns * frame.typical_ns as f64 >= 0.5;
+    let is_regular = leads || suspect.usual_time_slices_per_ns * frame.typical_ns as f64 >= 0.5;
     let was_done = suspect.is_unusual && !suspect.went_on;
-    let is_polling =
-        suspect.turns > 3 && suspect.ns() / suspect.turns < frame.typical_ns.max(2_000_000);
+    let is_polling = suspect.time_slices > 3
+        && suspect.ns() / suspect.time_slices < frame.typical_ns.max(2_000_000);
     match suspect.state {
         Lock if !suspect.is_unusual || !is_regular && !was_done => None,
         Lock if suspect
@@ -100,7 +100,7 @@ fn role(facts: &Facts<'_>, frame: &LongFrame<'_>, suspect: &Suspect) -> Option<R
 }
 
 fn describe(facts: &Facts<'_>, frame: &LongFrame<'_>, suspect: &Suspect) -> Cause {
-    let (state, times) = (suspect.state, suspect.times);
+    let Suspect { state, times, .. } = *suspect;
     let mut text = format!(
         "{} {} for {}",
         facts.thread_title(suspect.thread),
