@@ -10,7 +10,8 @@ pub fn register(suite: &mut Suite) {
         it_shows_the_source_or_else_decompiles, it_takes_any_unique_start,
         symbols_give_the_code_too, a_malformed_module_gets_a_message, many_modules_take_bounded_memory,
     );
-    tests!(suite, RADV => spills_raise_a_finding_and_a_lean_shader_does_not);
+    tests!(suite, RADV => spills_raise_a_finding_and_a_lean_shader_does_not, occupancy_is_counted_in_real_subgroups);
+    tests!(suite, &[Simulated] => spills_are_found_by_each_drivers_name_for_them);
 }
 
 fn code_is_kept_only_on_request(bench: &mut Bench) {
@@ -213,4 +214,57 @@ fn spills_raise_a_finding_and_a_lean_shader_does_not(bench: &mut Bench) {
         "s_endpgm",
     ];
     assert!(places.map(|part| page.find(part).expect(part)).is_sorted());
+}
+
+fn occupancy_evidence(capture: &Capture) -> Option<&str> {
+    let findings = capture.report["findings"].as_array().unwrap();
+    let found = findings.iter().find(|it| it["kind"] == "occupancy");
+    found?["evidence"][0].as_str()
+}
+
+/// With about 128 registers, a SIMD holds these numbers of subgroups of 64.
+fn occupancy_is_counted_in_real_subgroups(bench: &mut Bench) {
+    bench.build_kernels_program();
+    bench.compile_kernel("tight", 120, "-g");
+    let expected = match bench.stack {
+        RadvVega10 => 2,
+        RadvVangogh => 4,
+        _ => 5,
+    };
+    let (_, capture) = bench.profile_program("--level verbose", "./kernels file=tight.spv");
+    let words = format!("a SIMD holds only {expected} subgroups");
+    assert_contains(occupancy_evidence(&capture).unwrap(), &words);
+    let sheet = bench
+        .run(&format!("tickline shader {} tight", capture.file))
+        .succeeded()
+        .stdout;
+    let remark = format!("so a SIMD holds {expected} subgroups.");
+    assert_eq!(
+        sheet.contains(&remark),
+        bench.stack != RadvVega10,
+        "{sheet}"
+    );
+}
+
+fn spills_are_found_by_each_drivers_name_for_them(bench: &mut Bench) {
+    bench.build_kernels_program();
+    bench.compile_kernel("sum", 4, "-g");
+    for (driver, registers, scratch, stray_bit) in [
+        ("nvidia", "Register Count", "Local Memory Size", 1_u64 << 36),
+        ("amd", "numUsedVgprs", "scratchMemUsageInBytes", 0),
+    ] {
+        for bytes in [0, 608] {
+            let figures = json!({ registers: 64, scratch: stray_bit + bytes });
+            bench.simulate(json!({ "driver": driver, "shader_figures": figures }));
+            let (_, capture) = bench.profile_program("--level verbose", "./kernels file=sum.spv");
+            let shown = &capture.report["pipelines"][0]["shader_statistics"]["simulated shader"];
+            assert_eq!(shown[scratch], bytes);
+            let evidence = occupancy_evidence(&capture).unwrap_or_default();
+            assert_eq!(
+                evidence.contains(&format!("to memory ({scratch}: {bytes})")),
+                bytes > 0,
+                "{evidence}"
+            );
+        }
+    }
 }

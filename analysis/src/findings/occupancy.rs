@@ -3,44 +3,46 @@
 use super::Facts;
 use crate::driver_figures::Figures;
 use crate::report::{Finding, FindingKind, PipelineReport};
-use crate::units::{count, counted, percent};
+use crate::units::{count, percent};
 use tickline_capture::model::short_id;
 
 const COSTLY_FROM: f64 = 0.05;
 const MOST_AS_EVIDENCE: usize = 5;
 
 pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
-    let pressed = facts.pipelines.iter().filter_map(|pipeline| {
+    let troubled = facts.pipelines.iter().filter_map(|pipeline| {
         let share = pipeline
             .cost
             .share_without_first_calls
             .filter(|&share| share >= COSTLY_FROM)?;
         Some((share, pipeline, trouble(pipeline)?))
     });
-    let mut pressed = Vec::from_iter(pressed);
-    pressed.sort_by(|one, other| other.0.total_cmp(&one.0));
-    let share = pressed
+    let mut troubled = Vec::from_iter(troubled);
+    troubled.sort_by(|one, other| other.0.total_cmp(&one.0));
+    let share = troubled
         .iter()
         .map(|(share, ..)| share)
         .sum::<f64>()
         .min(1.0);
-    let (_, worst, _) = pressed.first()?;
-    let who = match pressed.len() {
-        1 => format!(
-            "\"{}\" is short of registers, and takes",
-            worst.short_title()
-        ),
-        many => format!("{many} pipelines are short of registers, and take"),
+    let (_, worst, _) = troubled.first()?;
+    let is_certain = troubled.iter().all(|(.., it)| it.is_short_of_registers);
+    let title = worst.short_title();
+    let who = match (troubled.len(), is_certain) {
+        (1, true) => format!("\"{title}\" is short of registers, and takes"),
+        (1, false) => format!("\"{title}\" spills to memory, and takes"),
+        (many, true) => format!("{many} pipelines are short of registers, and take"),
+        (many, false) => format!("{many} pipelines spill or are short of registers, and take"),
     };
-    let evidence = pressed
+    let evidence = troubled
         .iter()
         .take(MOST_AS_EVIDENCE)
         .map(|(share, pipeline, trouble)| {
             format!(
-                "\"{}\" (id {}, {}): {trouble}.",
+                "\"{}\" (id {}, {}): {}.",
                 pipeline.short_title(),
                 short_id(&pipeline.id),
-                percent(*share)
+                percent(*share),
+                trouble.text
             )
         });
     Some(Finding {
@@ -52,24 +54,41 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
     })
 }
 
-fn trouble(pipeline: &PipelineReport) -> Option<String> {
+/// What the driver's figures show of one pipeline.
+struct Trouble {
+    text: String,
+    /// Otherwise the figure may be of arrays in memory, which more registers would not help.
+    is_short_of_registers: bool,
+}
+
+fn trouble(pipeline: &PipelineReport) -> Option<Trouble> {
     let mut executables = pipeline.shader_statistics.iter();
     let spilling = executables.clone().find_map(|(executable, figures)| {
-        let (name, spills) = Figures(figures).spills()?;
-        let spills = count(spills);
-        Some(format!(
-            "its {executable} spills registers to memory ({name}: {spills})"
-        ))
+        let spills = Figures(figures).spills()?;
+        let what = match spills.is_exact {
+            true => "registers",
+            false => "registers or arrays",
+        };
+        Some(Trouble {
+            text: format!(
+                "its {executable} spills {what} to memory ({}: {})",
+                spills.name,
+                count(spills.value)
+            ),
+            is_short_of_registers: spills.is_exact,
+        })
     });
     spilling.or_else(|| {
         executables.find_map(|(executable, figures)| {
             let limit = Figures(figures).register_limit()?;
-            Some(format!(
-                "its {executable} uses {} vector registers, so a SIMD holds only {} to hide the \
-                 latency of memory",
-                limit.registers,
-                counted(limit.subgroups, "subgroup", "subgroups")
-            ))
+            Some(Trouble {
+                text: format!(
+                    "its {executable} uses {} vector registers, so a SIMD holds only {} to hide \
+                     the latency of memory",
+                    limit.registers, limit.occupancy
+                ),
+                is_short_of_registers: true,
+            })
         })
     })
 }

@@ -10,6 +10,10 @@ use std::collections::BTreeMap;
 /// executable's name, and then by the statistic's.
 pub type ShaderStatistics = BTreeMap<String, BTreeMap<String, Value>>;
 
+/// The name of the statistic that holds an executable's `subgroupSize` property. Formats before 1.2
+/// lack it.
+pub const SUBGROUP_SIZE: &str = "Subgroup size";
+
 /// A pipeline, or a set of shader objects that were bound together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,7 +23,8 @@ pub struct Pipeline {
     pub number: u32,
     /// A hash of the two hashes below. Like them, it is the same in every run and on every driver.
     pub id: String,
-    /// A hash of the SPIR-V, the entry points and the specialization constants.
+    /// A hash of the SPIR-V, the entry points, the specialization constants and any required
+    /// subgroup sizes.
     pub shaders_hash: String,
     /// A hash of the fixed-function state.
     pub state_hash: String,
@@ -28,9 +33,11 @@ pub struct Pipeline {
     pub kind: String,
     pub stages: Vec<String>,
     pub workgroup_size: Option<[u32; 3]>,
-    /// How long its first creation took. Pipelines made in one call share that call's time equally.
+    /// How long its first creation took. Of several that one call made, each has the driver's own
+    /// time for it, or none. Before format 1.2, they shared the call's time equally.
     pub compile_ns: Option<u64>,
-    /// Whether that creation found it in the program's pipeline cache, where the driver tells.
+    /// Whether that creation found it in the `VkPipelineCache` that the program passed, where the
+    /// driver tells. It says nothing of the driver's own cache on disk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_hit: Option<bool>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -72,6 +79,9 @@ pub struct Shader {
     /// These are the specialization constants that the program set, by their ids.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub constants: Map<String, Value>,
+    /// The subgroup size that the program asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub required_subgroup_size: Option<u32>,
     /// `--replace` has put it in place of the program's own, whose id the pipeline keeps.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub replaced: bool,
@@ -136,6 +146,19 @@ impl Creation {
 }
 
 impl Pipeline {
+    /// NVIDIA's driver leaves a stray bit in the upper half of one statistic, which adds 64 GiB to
+    /// it. No invocation has 4 GiB of local memory, so the lower half is the true value.
+    pub(crate) fn with_corrected_statistics(mut self) -> Self {
+        for statistics in self.shader_statistics.values_mut() {
+            if let Some(value) = statistics.get_mut("Local Memory Size")
+                && let Some(bytes) = value.as_u64()
+            {
+                *value = (bytes as u32).into();
+            }
+        }
+        self
+    }
+
     /// The debug name, or else the start of the id.
     pub fn name_or_id(&self) -> &str {
         self.name.as_deref().unwrap_or(short_id(&self.id))

@@ -92,6 +92,7 @@ impl Context {
     }
 
     pub(super) fn add_pipeline(&mut self, pipeline: Pipeline) {
+        let pipeline = pipeline.with_corrected_statistics();
         let key = (pipeline.device, pipeline.number);
         let title = self.titles.add(&pipeline, &self.names);
         self.by_id.insert(pipeline.id.clone(), key);

@@ -112,9 +112,9 @@ fn write_times(screen: &mut Screen, pipeline: &PipelineReport) {
     );
     let cache = |hit| {
         if hit {
-            "found in the pipeline cache"
+            "found in the program's pipeline cache"
         } else {
-            "not found in a pipeline cache"
+            "not in the program's pipeline cache, though the driver's own may have had it"
         }
     };
     write_facts(
@@ -225,6 +225,7 @@ fn describe(ShaderReport { shader, origin, .. }: &ShaderReport) -> String {
     }));
     facts.extend(shader.replaced.then(|| "put in by --replace".into()));
     facts.push(format!("entry point {}", shader.entry_point));
+    facts.extend((shader.required_subgroup_size).map(|size| format!("subgroups of {size}")));
     facts.push(format!("module {}", shader.hash));
     facts.join(", ")
 }
@@ -239,8 +240,8 @@ fn plain(value: &Value) -> String {
 
 fn write_figures(screen: &mut Screen, pipeline: &PipelineReport) {
     for (executable, figures) in &pipeline.shader_statistics {
-        let figures = Figures(figures).telling_first().into_iter();
-        let shown = figures.filter(|(_, name, _)| !name.to_lowercase().contains("hash"));
+        let figures = Figures(figures);
+        let shown = figures.by_topic().into_iter();
         let rows = shown.map(|(topic, name, value)| Row {
             style: if topic == Topic::Other { FAINT } else { PLAIN },
             ..Row::new(
@@ -253,6 +254,9 @@ fn write_figures(screen: &mut Screen, pipeline: &PipelineReport) {
             &[Column::new("", 0)],
             &Vec::from_iter(rows),
         );
+        if let Some(remark) = figures.remark() {
+            screen.line(&remark, FAINT);
+        }
     }
 }
 

@@ -88,15 +88,12 @@ pub struct Evidence {
 
 pub fn evidence(capture: &CaptureFile<'_>, id: &str) -> Result<Evidence> {
     let index = capture.index()?;
-    let (pipeline, kept) = (choice::of(&index.report, id)?, |hash: &str| {
-        capture.code(&index, hash)
-    });
-    let (mut figures, mut disassembly) = (String::new(), String::new());
+    let pipeline = choice::of(&index.report, id)?;
+    let kept = |hash: &str| capture.code(&index, hash);
+    let mut figures = String::new();
+    let mut disassembly = String::new();
     for (executable, all) in &pipeline.shader_statistics {
-        let shown = Figures(all)
-            .telling_first()
-            .into_iter()
-            .filter(|(_, name, _)| !name.to_lowercase().contains("hash"));
+        let shown = Figures(all).by_topic().into_iter();
         figures.extend(shown.map(|(_, name, value)| format!("{executable}: {name} = {value}\n")));
     }
     for listing in &pipeline.listings {

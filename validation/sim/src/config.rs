@@ -2,6 +2,7 @@
 
 use crate::profiles::{Driver, Profile};
 use serde::Deserialize;
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -59,6 +60,8 @@ pub struct Config {
     pub copy_delay_ms: u64,
     /// Every result is available, and zero.
     pub zero_results: bool,
+    /// The statistics of every shader, by the driver's names for them.
+    pub shader_figures: Option<BTreeMap<CString, u64>>,
 
     /// How many of these succeed before all others fail.
     pub query_pools: Option<u64>,

@@ -168,16 +168,15 @@ unsafe extern "system" fn executable_statistics(
     count: *mut u32,
     out: *mut vk::PipelineExecutableStatisticKHR<'_>,
 ) -> vk::Result {
-    enumerate(
-        &[(c"registers", 42), (c"spills", 3)],
-        count,
-        out,
-        |out, &(name, u64)| {
-            *out = out
-                .name(name)
-                .expect("the name fits")
-                .format(vk::PipelineExecutableStatisticFormatKHR::UINT64);
-            out.value = vk::PipelineExecutableStatisticValueKHR { u64 };
-        },
-    )
+    let figures = match &CONFIG.shader_figures {
+        Some(all) => Vec::from_iter(all.iter().map(|(name, &value)| (name.as_c_str(), value))),
+        None => vec![(c"registers", 42), (c"spills", 3)],
+    };
+    enumerate(&figures, count, out, |out, &(name, u64)| {
+        *out = out
+            .name(name)
+            .expect("the name fits")
+            .format(vk::PipelineExecutableStatisticFormatKHR::UINT64);
+        out.value = vk::PipelineExecutableStatisticValueKHR { u64 };
+    })
 }

@@ -116,10 +116,14 @@ fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node>, stem: &str) {
 fn aside(node: &Node) -> String {
     let mut words = Vec::from_iter(node.title.as_ref().map(|_| node.name.clone()));
     words.extend(node.draws.map(|draws| counted(draws, "draw", "draws")));
-    words.extend(
-        node.cache_hit
-            .map(|hit| if hit { "cache hit" } else { "cache miss" }.into()),
-    );
+    words.extend(node.cache_hit.map(|hit| {
+        if hit {
+            "in the program's cache"
+        } else {
+            "not in the program's cache"
+        }
+        .into()
+    }));
     match words.is_empty() {
         true => String::new(),
         false => format!(" {}", words.join(", ")),

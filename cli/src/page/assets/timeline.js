@@ -14,7 +14,7 @@ export function describeSpan({ span, from }) {
   const counters = Object.entries(span.statistics ?? {}).map(([name, sum]) => `${name.replaceAll("_", " ")}: ${count(sum)}`);
   const commands = (span.commands ?? 0) > 1 ? ` × ${count(span.commands)}` : "";
   const draws = span.draws && `${count(span.draws)} draws`;
-  const cache = span.cache_hit !== undefined && (span.cache_hit ? "found in the pipeline cache" : "not in the pipeline cache");
+  const cache = span.cache_hit !== undefined && (span.cache_hit ? "in the program's cache" : "not in the program's cache");
   const rows = [span.title, span.name + commands, draws, cache, `${duration(span.duration_ns)}, from ${duration(from)}`, span.stack?.join(" ← "), ...counters];
   return rows.flatMap((row) => row || []);
 }
