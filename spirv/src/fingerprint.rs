@@ -1,12 +1,13 @@
 //! Recognises a module, also after the program has patched a copy of it.
 
-use crate::instructions::{self, op};
+use crate::instructions;
+use spirv::Op;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// An `OpFunctionEnd` is always this one word.
-const FUNCTION_END: [u8; 4] = (1 << 16 | op::FUNCTION_END as u32).to_le_bytes();
+const FUNCTION_END: [u8; 4] = (1 << 16 | Op::FunctionEnd as u32).to_le_bytes();
 
-/// Three hashes of a module, from the most telling to the most lasting.
+/// Three hashes of a module, from the most exact to the one that survives most patches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fingerprint {
     pub whole: u64,
@@ -63,12 +64,16 @@ impl Fingerprint {
 /// Returns the module without whatever follows it in a binary. SPIR-V does not state its own
 /// length, and not every symbol has a size.
 pub fn module_at_start_of(bytes: &[u8]) -> Option<&[u8]> {
-    let (mut end, mut is_between_functions) = (None, false);
+    let mut end = None;
+    let mut is_between_functions = false;
     for instruction in instructions::all(bytes) {
         match instruction.opcode {
-            op::FUNCTION_END => (end, is_between_functions) = (Some(instruction.end()), true),
-            op::FUNCTION => is_between_functions = false,
-            op::LINE | op::NO_LINE | op::EXT_INST => {}
+            Op::FunctionEnd => {
+                end = Some(instruction.end());
+                is_between_functions = true;
+            }
+            Op::Function => is_between_functions = false,
+            Op::Line | Op::NoLine | Op::ExtInst => {}
             _ if is_between_functions => break,
             _ => {}
         }

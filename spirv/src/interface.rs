@@ -1,41 +1,40 @@
 //! What a shader asks of its pipeline, and so whether another can take its place.
 
-use crate::instructions::{self, Instruction, op};
+use crate::instructions::{self, Instruction};
 use crate::uses::Uses;
+use spirv::{Capability, Decoration, ExecutionModel, Op, StorageClass};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-const DECORATION_BUFFER_BLOCK: u32 = 3;
-const DECORATION_ARRAY_STRIDE: u32 = 6;
-const DECORATION_LOCATION: u32 = 30;
-const DECORATION_COMPONENT: u32 = 31;
-const DECORATION_BINDING: u32 = 33;
-const DECORATION_SET: u32 = 34;
-const DECORATION_OFFSET: u32 = 35;
-const CLASS_INPUT: u32 = 1;
-const CLASS_OUTPUT: u32 = 3;
-const CLASS_PUSH_CONSTANT: u32 = 9;
-const CLASS_STORAGE_BUFFER: u32 = 12;
-const MODEL_FRAGMENT: u32 = 4;
-/// Every Vulkan device has these: Matrix, Shader, InputAttachment, Sampled1D, Image1D,
-/// SampledBuffer, ImageBuffer, StorageImageExtendedFormats, ImageQuery and DerivativeControl.
-const CORE_CAPABILITIES: [u32; 10] = [0, 1, 40, 43, 44, 46, 47, 49, 50, 51];
+/// Every Vulkan device has these.
+const CORE_CAPABILITIES: [Capability; 10] = [
+    Capability::Matrix,
+    Capability::Shader,
+    Capability::InputAttachment,
+    Capability::Sampled1D,
+    Capability::Image1D,
+    Capability::SampledBuffer,
+    Capability::ImageBuffer,
+    Capability::StorageImageExtendedFormats,
+    Capability::ImageQuery,
+    Capability::DerivativeControl,
+];
 /// Types may nest without end in a malformed module.
 const DEEPEST_TYPE: u32 = 6;
 
-/// That of one entry point. Each variable has its type in words.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// The interface of one entry point. Each variable has its type in words.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
-    /// This is its execution model, which is SPIR-V's word for a stage.
-    pub model: u32,
+    /// SPIR-V's word for a stage.
+    pub model: ExecutionModel,
     pub entry_point: Vec<u8>,
     version: u32,
     capabilities: BTreeSet<u32>,
-    /// These two go by location and component.
+    /// Inputs and outputs are keyed by location and component.
     inputs: BTreeMap<(u32, u32), String>,
     outputs: BTreeMap<(u32, u32), String>,
-    /// These go by set and binding, where several variables may be one descriptor.
+    /// Each has its set and binding. Several variables may share one descriptor.
     descriptors: BTreeSet<((u32, u32), String)>,
-    /// These are the first byte and the end.
+    /// The offsets of their start and their end.
     push_constants: Option<(u32, u32)>,
 }
 
@@ -43,44 +42,52 @@ pub struct Interface {
 struct Declarations<'a> {
     types: HashMap<u32, Instruction<'a>>,
     constants: HashMap<u32, u32>,
-    /// These go by the target, the member if any, and the decoration.
-    decorations: HashMap<(u32, Option<u32>, u32), u32>,
+    /// Keyed by the target, the member if any, and the decoration.
+    decorations: HashMap<(u32, Option<u32>, Decoration), u32>,
     /// Each has its id, its storage class and its pointer's type.
-    variables: Vec<[u32; 3]>,
+    variables: Vec<(u32, StorageClass, u32)>,
 }
 
 impl Interface {
     pub fn of_each_entry_point(code: &[u8]) -> Vec<Self> {
-        let (mut declarations, mut shared) = (Declarations::default(), Self::default());
-        shared.version = code
+        let mut declarations = Declarations::default();
+        let mut capabilities = BTreeSet::new();
+        let version = code
             .get(4..)
             .and_then(<[u8]>::first_chunk)
             .map_or(0, |&word| u32::from_le_bytes(word));
         for instruction in instructions::before_functions(code) {
             declarations.note(instruction);
-            shared.capabilities.extend(
+            capabilities.extend(
                 instruction
                     .words::<1>()
-                    .filter(|_| instruction.opcode == op::CAPABILITY)
+                    .filter(|_| instruction.opcode == Op::Capability)
                     .into_iter()
                     .flatten(),
             );
         }
         let entry_points =
-            instructions::before_functions(code).filter(|it| it.opcode == op::ENTRY_POINT);
+            instructions::before_functions(code).filter(|it| it.opcode == Op::EntryPoint);
         let uses = Uses::of(code);
         let of_entry_point = |instruction: Instruction<'_>| {
-            let ([model, function], name) = (instruction.words()?, instruction.text(2));
+            let [model, function] = instruction.words()?;
+            let name = instruction.text(2);
             let listed = BTreeSet::from_iter(instruction.words_from(3 + name.len() / 4));
             let mut interface = Self {
-                model,
+                model: ExecutionModel::from_u32(model)?,
                 entry_point: name.into(),
-                ..shared.clone()
+                version,
+                capabilities: capabilities.clone(),
+                inputs: BTreeMap::new(),
+                outputs: BTreeMap::new(),
+                descriptors: BTreeSet::new(),
+                push_constants: None,
             };
             // A pipeline's layout has to cover only the resources that are used.
             let used = uses.reached_from(function);
-            for &variable @ [id, class, _] in &declarations.variables {
-                let is_between_stages = [CLASS_INPUT, CLASS_OUTPUT].contains(&class);
+            for &variable @ (id, class, _) in &declarations.variables {
+                let is_between_stages =
+                    [StorageClass::Input, StorageClass::Output].contains(&class);
                 let counted = if is_between_stages { &listed } else { &used };
                 if counted.contains(&id) {
                     interface.add(&declarations, variable);
@@ -91,28 +98,32 @@ impl Interface {
         entry_points.filter_map(of_entry_point).collect()
     }
 
-    fn add(&mut self, all: &Declarations<'_>, [id, class, pointer]: [u32; 3]) -> Option<()> {
+    fn add(
+        &mut self,
+        all: &Declarations<'_>,
+        (id, class, pointer): (u32, StorageClass, u32),
+    ) -> Option<()> {
         let [_, _, type_id] = all.types.get(&pointer)?.words()?;
         match class {
-            CLASS_PUSH_CONSTANT => {
+            StorageClass::PushConstant => {
                 let offset_of = |member| {
                     all.decorations
-                        .get(&(type_id, Some(member), DECORATION_OFFSET))
+                        .get(&(type_id, Some(member), Decoration::Offset))
                 };
                 let first = (0..).map_while(offset_of).min()?;
                 self.push_constants = Some((*first, all.size(type_id, DEEPEST_TYPE)?));
             }
-            CLASS_INPUT | CLASS_OUTPUT => {
+            StorageClass::Input | StorageClass::Output => {
                 let of_block = || {
                     all.decorations
-                        .get(&(type_id, Some(0), DECORATION_LOCATION))
+                        .get(&(type_id, Some(0), Decoration::Location))
                         .copied()
                 };
                 let place = (
-                    all.decoration(id, DECORATION_LOCATION).or_else(of_block)?,
-                    all.decoration(id, DECORATION_COMPONENT).unwrap_or(0),
+                    all.decoration(id, Decoration::Location).or_else(of_block)?,
+                    all.decoration(id, Decoration::Component).unwrap_or(0),
                 );
-                let variables = if class == CLASS_INPUT {
+                let variables = if class == StorageClass::Input {
                     &mut self.inputs
                 } else {
                     &mut self.outputs
@@ -121,8 +132,8 @@ impl Interface {
             }
             _ => {
                 let place = (
-                    all.decoration(id, DECORATION_SET).unwrap_or(0),
-                    all.decoration(id, DECORATION_BINDING)?,
+                    all.decoration(id, Decoration::DescriptorSet).unwrap_or(0),
+                    all.decoration(id, Decoration::Binding)?,
                 );
                 self.descriptors
                     .insert((place, all.describe(type_id, Some(class), DEEPEST_TYPE)?));
@@ -145,7 +156,7 @@ impl Interface {
         if let Some(number) = self
             .capabilities
             .difference(&original.capabilities)
-            .find(|it| !CORE_CAPABILITIES.contains(it))
+            .find(|&&it| !CORE_CAPABILITIES.iter().any(|&core| core as u32 == it))
         {
             return Err(format!(
                 "has capability {number}, which the original lacks and the program may not have enabled"
@@ -164,7 +175,7 @@ impl Interface {
         let is_lacking = |&(place, kind): &(&(u32, u32), &String)| {
             self.outputs
                 .get(place)
-                .map_or(self.model != MODEL_FRAGMENT, |own| own != kind)
+                .map_or(self.model != ExecutionModel::Fragment, |own| own != kind)
         };
         if let Some(((location, _), kind)) = original.outputs.iter().find(is_lacking) {
             return Err(format!(
@@ -194,49 +205,67 @@ impl<'a> Declarations<'a> {
     fn note(&mut self, instruction: Instruction<'a>) -> Option<()> {
         let value = |operand| instruction.words_from(operand).next().unwrap_or(0);
         match instruction.opcode {
-            op::DECORATE => {
+            Op::Decorate => {
                 let [id, decoration] = instruction.words()?;
-                self.decorations.insert((id, None, decoration), value(2));
-            }
-            op::MEMBER_DECORATE => {
-                let [id, member, decoration] = instruction.words()?;
                 self.decorations
-                    .insert((id, Some(member), decoration), value(3));
+                    .insert((id, None, Decoration::from_u32(decoration)?), value(2));
             }
-            op::CONSTANT | op::SPEC_CONSTANT => _ = self.constants.insert(value(1), value(2)),
-            op::VARIABLE => self.variables.push([value(1), value(2), value(0)]),
-            op::TYPE_BOOL..=op::TYPE_POINTER | op::TYPE_ACCELERATION_STRUCTURE => {
-                _ = self.types.insert(value(0), instruction)
+            Op::MemberDecorate => {
+                let [id, member, decoration] = instruction.words()?;
+                self.decorations.insert(
+                    (id, Some(member), Decoration::from_u32(decoration)?),
+                    value(3),
+                );
             }
+            Op::Constant | Op::SpecConstant => _ = self.constants.insert(value(1), value(2)),
+            Op::Variable => {
+                self.variables
+                    .push((value(1), StorageClass::from_u32(value(2))?, value(0)))
+            }
+            Op::TypeBool
+            | Op::TypeInt
+            | Op::TypeFloat
+            | Op::TypeVector
+            | Op::TypeMatrix
+            | Op::TypeImage
+            | Op::TypeSampler
+            | Op::TypeSampledImage
+            | Op::TypeArray
+            | Op::TypeRuntimeArray
+            | Op::TypeStruct
+            | Op::TypePointer
+            | Op::TypeAccelerationStructureKHR => _ = self.types.insert(value(0), instruction),
             _ => {}
         }
         Some(())
     }
 
-    fn decoration(&self, id: u32, decoration: u32) -> Option<u32> {
+    fn decoration(&self, id: u32, decoration: Decoration) -> Option<u32> {
         self.decorations.get(&(id, None, decoration)).copied()
     }
 
-    /// A descriptor has its storage class. What its buffer holds is no matter for the pipeline.
-    fn describe(&self, id: u32, class: Option<u32>, depth: u32) -> Option<String> {
-        let (declaration, depth) = (*self.types.get(&id)?, depth.checked_sub(1)?);
+    /// Puts a type into words. `class` is given for a descriptor, where the contents of a buffer are
+    /// left out, since they do not matter to the pipeline layout.
+    fn describe(&self, id: u32, class: Option<StorageClass>, depth: u32) -> Option<String> {
+        let declaration = *self.types.get(&id)?;
+        let depth = depth.checked_sub(1)?;
         let operand = |at| declaration.words_from(at).next();
         let inner = || self.describe(operand(1)?, class, depth);
         Some(match declaration.opcode {
-            op::TYPE_INT => format!(
+            Op::TypeInt => format!(
                 "{}int{}",
                 if operand(2)? == 0 { "u" } else { "" },
                 operand(1)?
             ),
-            op::TYPE_FLOAT => format!("float{}", operand(1)?),
-            op::TYPE_VECTOR | op::TYPE_MATRIX => format!("{}x{}", inner()?, operand(2)?),
-            op::TYPE_ARRAY => format!(
+            Op::TypeFloat => format!("float{}", operand(1)?),
+            Op::TypeVector | Op::TypeMatrix => format!("{}x{}", inner()?, operand(2)?),
+            Op::TypeArray => format!(
                 "{}[{}]",
                 inner()?,
                 self.constants.get(&operand(2)?).unwrap_or(&0)
             ),
-            op::TYPE_RUNTIME_ARRAY => format!("{}[]", inner()?),
-            op::TYPE_IMAGE => {
+            Op::TypeRuntimeArray => format!("{}[]", inner()?),
+            Op::TypeImage => {
                 let shape = ["1D", "2D", "3D", "cube", "rectangle", "buffer", "subpass"]
                     .get(operand(2)? as usize)
                     .unwrap_or(&"other");
@@ -251,16 +280,16 @@ impl<'a> Declarations<'a> {
                     inner()?
                 )
             }
-            op::TYPE_SAMPLER => "a sampler".into(),
-            op::TYPE_SAMPLED_IMAGE => format!("{} with a sampler", inner()?),
-            op::TYPE_STRUCT
-                if class == Some(CLASS_STORAGE_BUFFER)
-                    || self.decoration(id, DECORATION_BUFFER_BLOCK).is_some() =>
+            Op::TypeSampler => "a sampler".into(),
+            Op::TypeSampledImage => format!("{} with a sampler", inner()?),
+            Op::TypeStruct
+                if class == Some(StorageClass::StorageBuffer)
+                    || self.decoration(id, Decoration::BufferBlock).is_some() =>
             {
                 "a storage buffer".into()
             }
-            op::TYPE_STRUCT if class.is_some() => "a uniform buffer".into(),
-            op::TYPE_STRUCT => {
+            Op::TypeStruct if class.is_some() => "a uniform buffer".into(),
+            Op::TypeStruct => {
                 let members = declaration
                     .words_from(1)
                     .map(|member| self.describe(member, None, depth.min(3)));
@@ -269,29 +298,30 @@ impl<'a> Declarations<'a> {
                     members.take(32).collect::<Option<Vec<_>>>()?.join(", ")
                 )
             }
-            op::TYPE_ACCELERATION_STRUCTURE => "an acceleration structure".into(),
+            Op::TypeAccelerationStructureKHR => "an acceleration structure".into(),
             _ => "a value".into(),
         })
     }
 
     /// A matrix is taken to have no padding between its columns.
     fn size(&self, id: u32, depth: u32) -> Option<u32> {
-        let (declaration, depth) = (*self.types.get(&id)?, depth.checked_sub(1)?);
+        let declaration = *self.types.get(&id)?;
+        let depth = depth.checked_sub(1)?;
         let operand = |at| declaration.words_from(at).next();
         match declaration.opcode {
-            op::TYPE_INT | op::TYPE_FLOAT => Some(operand(1)? / 8),
-            op::TYPE_VECTOR | op::TYPE_MATRIX => {
+            Op::TypeInt | Op::TypeFloat => Some(operand(1)? / 8),
+            Op::TypeVector | Op::TypeMatrix => {
                 self.size(operand(1)?, depth)?.checked_mul(operand(2)?)
             }
-            op::TYPE_ARRAY => self
-                .decoration(id, DECORATION_ARRAY_STRIDE)?
+            Op::TypeArray => self
+                .decoration(id, Decoration::ArrayStride)?
                 .checked_mul(*self.constants.get(&operand(2)?)?),
-            op::TYPE_STRUCT => {
+            Op::TypeStruct => {
                 let with_offset = |(member, type_id)| {
                     Some((
                         *self
                             .decorations
-                            .get(&(id, Some(member), DECORATION_OFFSET))?,
+                            .get(&(id, Some(member), Decoration::Offset))?,
                         type_id,
                     ))
                 };

@@ -6,19 +6,24 @@
 
 #![forbid(unsafe_code)]
 
+mod expression;
 mod fingerprint;
 mod instructions;
 mod interface;
 mod outline;
+mod rewrite;
 mod structure;
 #[cfg(test)]
 mod tests;
 mod text;
 mod uses;
 
+pub use expression::Specialization;
 pub use fingerprint::{Fingerprint, module_at_start_of};
 pub use instructions::is_spirv;
 pub use interface::Interface;
-pub use outline::{ConstantKind, Dimension, Outline};
+pub use outline::{ConstantKind, EntryPoint, Outline};
+pub use rewrite::{with_folded_workgroup_sizes, without_source_language};
+pub use spirv::ExecutionModel;
 pub use structure::check;
 pub use text::{SourceFile, constant_names, embedded_sources};

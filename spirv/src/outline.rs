@@ -1,33 +1,32 @@
 //! The little that the layer keeps of each module. It is read on the program's thread, in one walk
 //! that stops at the first function.
 
+use crate::expression::{Expression, Specialization};
 use crate::fingerprint::{Fingerprint, Sections};
-use crate::instructions::{self, DECORATION_SPEC_ID, Instruction, op};
+use crate::instructions::{self, Instruction};
 use crate::text::Sources;
+use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 
-const MODE_LOCAL_SIZE: u32 = 17;
-const MODE_LOCAL_SIZE_ID: u32 = 38;
-const DECORATION_BUILT_IN: u32 = 11;
-const BUILT_IN_WORKGROUP_SIZE: u32 = 25;
+/// A malformed module may define a constant by itself, so one dimension has at most this many terms.
+const MOST_TERMS: u32 = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outline {
     pub fingerprint: Fingerprint,
-    /// This is the base name of the file that it says it was compiled from. DXVK and vkd3d-proton
-    /// put their own name for the shader there.
-    pub source: Option<String>,
-    /// These go by the entry point's name. A size that is computed from other constants is left
-    /// out.
-    pub workgroup_sizes: Vec<(Vec<u8>, [Dimension; 3])>,
-    /// These are the specialization constants, in the order of their `SpecId`.
+    pub entry_points: Vec<EntryPoint>,
+    /// The specialization constants, in the order of their `SpecId`.
     pub constants: Vec<(u32, ConstantKind)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Dimension {
-    pub default: u32,
-    /// This is the specialization constant that overrides it.
-    pub constant: Option<u32>,
+/// Entry points of different stages may have the same name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EntryPoint {
+    model: ExecutionModel,
+    name: Vec<u8>,
+    /// The base name of the file that it was compiled from, if the module says. DXVK and
+    /// vkd3d-proton put their own name for the shader there.
+    pub source: Option<String>,
+    workgroup_size: Option<Box<[Expression; 3]>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,37 +66,51 @@ enum LocalSize {
 
 /// What the walk has met so far.
 #[derive(Default)]
-struct Declarations<'a> {
-    entry_points: Vec<(u32, &'a [u8])>,
+pub(crate) struct Declarations<'a> {
+    entry_points: Vec<Instruction<'a>>,
     local_sizes: ById<LocalSize>,
     built_in_size_id: Option<u32>,
     built_in_size: Option<[u32; 3]>,
     spec_ids: ById<u32>,
     scalar_types: ById<ConstantKind>,
-    /// Each has its type, or `None` for a boolean, and the low word of its value.
-    constants: ById<(Option<u32>, u32)>,
+    constants: ById<Instruction<'a>>,
 }
 
 impl Outline {
     pub fn of(code: &[u8]) -> Self {
-        let (mut sections, mut sources) = (Sections::default(), Sources::default());
-        let mut declarations = Declarations::default();
-        for instruction in instructions::before_functions(code) {
-            sections.note(instruction);
-            sources.note(instruction);
-            declarations.note(instruction);
-        }
-        declarations.local_sizes.sort();
-        declarations.spec_ids.sort();
-        declarations.scalar_types.sort();
-        declarations.constants.sort();
-        let size = |&(id, name): &(u32, &[u8])| Some((name.into(), declarations.size_of(id)?));
+        let mut sections = Sections::default();
+        let mut sources = Sources::default();
+        let declarations = Declarations::of(instructions::before_functions(code).inspect(|&it| {
+            sections.note(it);
+            sources.note(it);
+        }));
+        let entry_point = |instruction: &Instruction<'_>| {
+            let [model, function] = instruction.words()?;
+            let name = instruction.text(2);
+            Some(EntryPoint {
+                model: ExecutionModel::from_u32(model)?,
+                name: name.into(),
+                source: sources.file_name_of(name),
+                workgroup_size: declarations.size_of(function).map(Box::new),
+            })
+        };
         Self {
             fingerprint: sections.fingerprint(code),
-            source: sources.main_name(),
-            workgroup_sizes: declarations.entry_points.iter().filter_map(size).collect(),
+            entry_points: (declarations.entry_points.iter())
+                .filter_map(entry_point)
+                .collect(),
             constants: declarations.specialization_constants(),
         }
+    }
+
+    pub fn entry_point(&self, model: ExecutionModel, name: &[u8]) -> Option<&EntryPoint> {
+        // NVIDIA's mesh shaders have the same stages in Vulkan, and models of their own in SPIR-V.
+        let in_vulkan = |model| match model {
+            ExecutionModel::TaskNV => ExecutionModel::TaskEXT,
+            ExecutionModel::MeshNV => ExecutionModel::MeshEXT,
+            other => other,
+        };
+        (self.entry_points.iter()).find(|it| in_vulkan(it.model) == model && it.name == name)
     }
 
     /// Returns `None` for a constant that the module does not have.
@@ -107,32 +120,55 @@ impl Outline {
     }
 }
 
+impl EntryPoint {
+    /// Returns `None` for a stage without workgroups, and for a size that cannot be computed.
+    pub fn workgroup_size(&self, specialization: Specialization<'_>) -> Option<[u32; 3]> {
+        use ExecutionModel::*;
+        let has_workgroups = matches!(self.model, GLCompute | TaskEXT | MeshEXT | TaskNV | MeshNV);
+        let size = self.workgroup_size.as_deref().filter(|_| has_workgroups)?;
+        let [x, y, z] = size.each_ref().map(|it| it.evaluate(specialization));
+        Some([x?, y?, z?])
+    }
+}
+
 impl<'a> Declarations<'a> {
+    pub(crate) fn of(instructions: impl Iterator<Item = Instruction<'a>>) -> Self {
+        let mut declarations = Self::default();
+        for instruction in instructions {
+            declarations.note(instruction);
+        }
+        declarations.local_sizes.sort();
+        declarations.spec_ids.sort();
+        declarations.scalar_types.sort();
+        declarations.constants.sort();
+        declarations
+    }
+
     /// An instruction that is too short gives `None`, and is passed over.
     #[inline]
     fn note(&mut self, instruction: Instruction<'a>) -> Option<()> {
         match instruction.opcode {
-            op::ENTRY_POINT => {
-                let [_, id] = instruction.words()?;
-                self.entry_points.push((id, instruction.text(2)));
-            }
-            op::EXECUTION_MODE | op::EXECUTION_MODE_ID => {
+            Op::EntryPoint => self.entry_points.push(instruction),
+            Op::ExecutionMode | Op::ExecutionModeId => {
                 let [id, mode, x, y, z] = instruction.words()?;
-                let size = match mode {
-                    MODE_LOCAL_SIZE => LocalSize::Literals([x, y, z]),
-                    MODE_LOCAL_SIZE_ID => LocalSize::Ids([x, y, z]),
+                let size = match ExecutionMode::from_u32(mode)? {
+                    ExecutionMode::LocalSize => LocalSize::Literals([x, y, z]),
+                    ExecutionMode::LocalSizeId => LocalSize::Ids([x, y, z]),
                     _ => return None,
                 };
                 self.local_sizes.0.push((id, size));
             }
-            op::DECORATE => match instruction.words()? {
-                [id, DECORATION_SPEC_ID, constant] => self.spec_ids.0.push((id, constant)),
-                [id, DECORATION_BUILT_IN, BUILT_IN_WORKGROUP_SIZE] => {
-                    self.built_in_size_id = Some(id);
+            Op::Decorate => {
+                let [id, decoration, value] = instruction.words()?;
+                match Decoration::from_u32(decoration)? {
+                    Decoration::SpecId => self.spec_ids.0.push((id, value)),
+                    Decoration::BuiltIn if value == BuiltIn::WorkgroupSize as u32 => {
+                        self.built_in_size_id = Some(id);
+                    }
+                    _ => {}
                 }
-                _ => {}
-            },
-            op::TYPE_INT => {
+            }
+            Op::TypeInt => {
                 let [id, _, is_signed] = instruction.words()?;
                 let kind = match is_signed {
                     0 => ConstantKind::Unsigned,
@@ -140,21 +176,27 @@ impl<'a> Declarations<'a> {
                 };
                 self.scalar_types.0.push((id, kind));
             }
-            op::TYPE_FLOAT => {
+            Op::TypeFloat => {
                 let [id] = instruction.words()?;
                 self.scalar_types.0.push((id, ConstantKind::Float));
             }
-            op::SPEC_CONSTANT_TRUE | op::SPEC_CONSTANT_FALSE => {
-                let [_, id] = instruction.words()?;
-                self.constants.0.push((id, (None, 0)));
+            Op::TypeBool => {
+                let [id] = instruction.words()?;
+                self.scalar_types.0.push((id, ConstantKind::Bool));
             }
             // Only a workgroup size needs the ordinary constants, and a large shader has hundreds.
-            op::CONSTANT if self.local_sizes.0.is_empty() && self.built_in_size_id.is_none() => {}
-            op::CONSTANT | op::SPEC_CONSTANT => {
-                let [type_id, id, value] = instruction.words()?;
-                self.constants.0.push((id, (Some(type_id), value)));
+            Op::Constant if self.local_sizes.0.is_empty() && self.built_in_size_id.is_none() => {}
+            Op::Constant
+            | Op::ConstantTrue
+            | Op::ConstantFalse
+            | Op::SpecConstant
+            | Op::SpecConstantTrue
+            | Op::SpecConstantFalse
+            | Op::SpecConstantOp => {
+                let [_, id] = instruction.words()?;
+                self.constants.0.push((id, instruction));
             }
-            op::CONSTANT_COMPOSITE | op::SPEC_CONSTANT_COMPOSITE => {
+            Op::ConstantComposite | Op::SpecConstantComposite => {
                 let [_, id, x, y, z] = instruction.words()?;
                 if Some(id) == self.built_in_size_id {
                     self.built_in_size = Some([x, y, z]);
@@ -165,34 +207,74 @@ impl<'a> Declarations<'a> {
         Some(())
     }
 
-    fn size_of(&self, entry_point: u32) -> Option<[Dimension; 3]> {
+    fn size_of(&self, entry_point: u32) -> Option<[Expression; 3]> {
         // The built-in takes precedence over the execution modes.
         let size = match self.built_in_size_id {
             Some(_) => LocalSize::Ids(self.built_in_size?),
             None => self.local_sizes.get(entry_point)?,
         };
-        let dimension = |id| {
-            Some(Dimension {
-                default: self.constants.get(id)?.1,
-                constant: self.spec_ids.get(id),
-            })
-        };
         match size {
-            LocalSize::Ids([x, y, z]) => Some([dimension(x)?, dimension(y)?, dimension(z)?]),
-            LocalSize::Literals(sizes) => Some(sizes.map(|default| Dimension {
-                default,
-                constant: None,
-            })),
+            LocalSize::Literals(sizes) => Some(sizes.map(Expression::Literal)),
+            LocalSize::Ids(ids) => {
+                let [x, y, z] = ids.map(|id| self.expression(id));
+                Some([x?, y?, z?])
+            }
         }
     }
 
+    /// Whether the constant with that result id is a dimension of some workgroup size.
+    pub(crate) fn is_workgroup_dimension(&self, id: u32) -> bool {
+        let of_modes = self
+            .local_sizes
+            .0
+            .iter()
+            .filter_map(|&(_, size)| match size {
+                LocalSize::Ids(ids) => Some(ids),
+                LocalSize::Literals(_) => None,
+            });
+        of_modes
+            .chain(self.built_in_size)
+            .any(|ids| ids.contains(&id))
+    }
+
+    /// Returns how the constant with that result id is computed, if it has at most 32 bits.
+    pub(crate) fn expression(&self, id: u32) -> Option<Expression> {
+        self.term(id, &mut { MOST_TERMS })
+    }
+
+    fn term(&self, id: u32, terms_left: &mut u32) -> Option<Expression> {
+        *terms_left = terms_left.checked_sub(1)?;
+        let instruction = self.constants.get(id)?;
+        let value = match instruction.opcode {
+            Op::SpecConstantOp => {
+                let [_, _, operation] = instruction.words()?;
+                let operands = instruction
+                    .words_from(3)
+                    .map(|id| self.term(id, terms_left));
+                let operands = operands.collect::<Option<_>>()?;
+                return Some(Expression::Operation(Op::from_u32(operation)?, operands));
+            }
+            Op::ConstantTrue | Op::SpecConstantTrue => 1,
+            Op::ConstantFalse | Op::SpecConstantFalse => 0,
+            _ if instruction.words::<4>().is_some() => return None,
+            _ => instruction.words_from(2).next()?,
+        };
+        Some(match self.spec_ids.get(id) {
+            Some(spec_id) => Expression::Specialized {
+                spec_id,
+                default: value,
+            },
+            None => Expression::Literal(value),
+        })
+    }
+
     fn specialization_constants(&self) -> Vec<(u32, ConstantKind)> {
-        let with_kind = |&(id, constant): &(u32, u32)| match self.constants.get(id)? {
-            (Some(type_id), _) => Some((constant, self.scalar_types.get(type_id)?)),
-            (None, _) => Some((constant, ConstantKind::Bool)),
+        let with_kind = |&(id, spec_id): &(u32, u32)| {
+            let [type_id] = self.constants.get(id)?.words()?;
+            Some((spec_id, self.scalar_types.get(type_id)?))
         };
         let mut constants = Vec::from_iter(self.spec_ids.0.iter().filter_map(with_kind));
-        constants.sort_unstable_by_key(|&(constant, _)| constant);
+        constants.sort_unstable_by_key(|&(spec_id, _)| spec_id);
         constants
     }
 }

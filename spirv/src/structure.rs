@@ -1,7 +1,8 @@
 //! Checks that a file has the form of a module. That is far short of validation, but it catches a
 //! cut file and a file of another kind.
 
-use crate::instructions::{self, is_spirv, op};
+use crate::instructions::{self, is_spirv};
+use spirv::Op;
 
 /// The error completes "The file…".
 pub fn check(code: &[u8]) -> Result<(), &'static str> {
@@ -11,16 +12,16 @@ pub fn check(code: &[u8]) -> Result<(), &'static str> {
         );
     }
     let last = instructions::all(code).last();
-    if last.is_none_or(|it| it.end() != code.len() || it.opcode != op::FUNCTION_END) {
+    if last.is_none_or(|it| it.end() != code.len() || it.opcode != Op::FunctionEnd) {
         return Err("is cut short or damaged");
     }
     let functions = Vec::from_iter(
         instructions::all(code)
-            .filter(|it| it.opcode == op::FUNCTION)
+            .filter(|it| it.opcode == Op::Function)
             .filter_map(|it| it.words().map(|[_, id]| id)),
     );
     let mut entry_points = instructions::before_functions(code)
-        .filter(|it| it.opcode == op::ENTRY_POINT)
+        .filter(|it| it.opcode == Op::EntryPoint)
         .peekable();
     if entry_points.peek().is_none()
         || !entry_points.all(|it| it.words().is_some_and(|[_, id]| functions.contains(&id)))

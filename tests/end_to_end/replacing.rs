@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22, Lavapipe26, RadvVangogh] => one_pipeline_gets_the_new_shader, a_fragment_shader_is_replaced);
     tests!(suite, &[Lavapipe26] => a_library_goes_by_its_module, what_does_not_fit_is_refused, a_file_with_two_stages_swaps_both, only_what_is_used_counts);
+    tests!(suite, &[Lavapipe22] => a_module_may_be_newer_than_the_validator);
     tests!(suite, needs TheMachineAlone, &[Lavapipe26] => a_quarter_of_the_work_reads_as_a_quarter);
 }
 
@@ -208,6 +209,38 @@ fn what_does_not_fit_is_refused(bench: &mut Bench) {
             ))
             .failed_with(cause);
     }
+}
+
+/// Debian 12's `spirv-val` knows neither Slang as a source language nor cooperative matrices.
+fn a_module_may_be_newer_than_the_validator(bench: &mut Bench) {
+    compile(bench, "glsl", "work.comp", QUARTER);
+    let glsl = std::fs::read(bench.path("glsl.spv")).unwrap();
+    let patched = |code: &[u8], first_word: u32, old: u32, new: u32| {
+        let pair = |operand| [first_word, operand].map(u32::to_le_bytes).concat();
+        let at = code.windows(8).position(|it| it == pair(old)).unwrap();
+        [&code[..at], &pair(new), &code[at + 8..]].concat()
+    };
+    const OP_SOURCE: u32 = 3 << 16 | 3;
+    const OP_CAPABILITY: u32 = 2 << 16 | 17;
+    let mut slang = patched(&glsl, OP_SOURCE, 2, 11);
+    bench.write("slang.spv", &slang);
+    bench.write("newer.spv", patched(&glsl, OP_CAPABILITY, 1, 6022));
+    bench.write("unknown.spv", patched(&glsl, OP_CAPABILITY, 1, 999_999));
+    let bound_of_ids = 12;
+    slang[bound_of_ids] = 3;
+    bench.write("invalid.spv", slang);
+
+    let id = id_of(
+        &bench.without_validation().profile("", "three_kernels 1").1,
+        "lighting",
+    );
+    let (ran, capture) = bench.profile(&format!("--replace {id}=slang.spv"), "three_kernels 1");
+    assert_eq!(replaced_stages(&capture), [json!(["lighting", "compute"])]);
+    assert!(!ran.stderr.contains("not validated"), "{}", ran.stderr);
+    let check = |file: &str| bench.run(&format!("tickline run --replace {id}={file} -- true"));
+    assert_contains(&check("newer.spv").succeeded().stderr, "was not validated");
+    check("unknown.spv").failed_with("is not valid SPIR-V");
+    check("invalid.spv").failed_with("is not valid SPIR-V");
 }
 
 /// A busy machine leaves rows inconclusive, and only then is it repeated.

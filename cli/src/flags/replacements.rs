@@ -1,6 +1,8 @@
 //! The tool's part in `--replace`: it checks the files beforehand, and hears what became of them.
 
-use anyhow::{Context, Result, anyhow, bail};
+use crate::output::text;
+use anyhow::{Context, Result, anyhow, ensure};
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use tickline_control::journal::{Event, ProcessEvent};
@@ -35,24 +37,51 @@ pub fn with_home(path: &str) -> PathBuf {
 fn check(file: &Path) -> Result<()> {
     let code = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     tickline_spirv::check(&code).map_err(|cause| anyhow!("{} {cause}", file.display()))?;
+    let Some(error) = validation_error(&code)? else {
+        return Ok(());
+    };
+    ensure!(
+        comes_from_old_validator(&error),
+        "{} is not valid SPIR-V: {error}",
+        file.display()
+    );
+    text::say(&format!(
+        "{} was not validated, since it is newer than the installed spirv-val ({error})",
+        file.display()
+    ));
+    Ok(())
+}
+
+/// Returns the first line of what `spirv-val` says against a module, if it is installed.
+fn validation_error(code: &[u8]) -> Result<Option<String>> {
+    let mut input = tempfile::tempfile()?;
+    input.write_all(&tickline_spirv::without_source_language(code))?;
+    input.rewind()?;
     // Which layouts a device allows is not known here, so the most lenient is taken.
-    match Command::new("spirv-val")
-        .args(["--scalar-block-layout", "--allow-localsizeid"])
-        .arg(file)
-        .output()
-    {
-        Ok(output) if !output.status.success() => {
-            let said = String::from_utf8_lossy(&output.stderr);
-            bail!(
-                "{} is not valid SPIR-V: {}",
-                file.display(),
-                said.lines()
-                    .next()
-                    .unwrap_or_default()
-                    .trim_start_matches("error: ")
-            )
-        }
-        _ => Ok(()),
+    let output = Command::new("spirv-val")
+        .args(["--scalar-block-layout", "--allow-localsizeid", "-"])
+        .stdin(input)
+        .output();
+    Ok(output.ok().filter(|it| !it.status.success()).map(|output| {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let first_line = said.lines().next().unwrap_or_default();
+        first_line.trim_start_matches("error: ").into()
+    }))
+}
+
+/// Whether the validator has stopped at a number that a later revision of SPIR-V defines, as in
+/// "line 2: Invalid capability operand: 6022".
+fn comes_from_old_validator(error: &str) -> bool {
+    let Some((what, Ok(number))) = error.rsplit_once(": ").map(|(what, it)| (what, it.parse()))
+    else {
+        return false;
+    };
+    match what.split_once("Invalid ").map(|(_, kind)| kind) {
+        Some("capability operand") => spirv::Capability::from_u32(number).is_some(),
+        Some("execution mode operand") => spirv::ExecutionMode::from_u32(number).is_some(),
+        Some("decoration operand") => spirv::Decoration::from_u32(number).is_some(),
+        Some("opcode") => spirv::Op::from_u32(number).is_some(),
+        _ => false,
     }
 }
 

@@ -16,7 +16,7 @@ use tickline_symbols::Symbols;
 pub struct Module<'a> {
     shader: &'a ShaderReport,
     pub bytes: Vec<u8>,
-    /// If not, it is from a binary, and the program patched a copy of it for the driver.
+    /// False if it is from a binary, and the program patched a copy of it for the driver.
     is_exact: bool,
 }
 
@@ -86,7 +86,8 @@ impl<'a> Module<'a> {
 
     pub fn readable(&self) -> StageCode {
         let shader = &self.shader.shader;
-        let sources = tickline_spirv::embedded_sources(&self.bytes).into_iter();
+        let sources = tickline_spirv::embedded_sources(&self.bytes, shader.entry_point.as_bytes())
+            .into_iter();
         let mut code = StageCode {
             stage: shader.stage.clone(),
             hash: shader.hash.clone(),
@@ -102,7 +103,12 @@ impl<'a> Module<'a> {
         };
         if code.files.is_empty() {
             code.form = Form::Decompiled;
-            match decompiler::glsl(&self.bytes, &shader.stage, &shader.entry_point) {
+            let specialization = |id: u32| {
+                let value = shader.constants.get(&id.to_string())?;
+                Some(value.as_i64().or(value.as_bool().map(i64::from))? as u32)
+            };
+            let bytes = tickline_spirv::with_folded_workgroup_sizes(&self.bytes, &specialization);
+            match decompiler::glsl(&bytes, &shader.stage, &shader.entry_point) {
                 Ok(text) => code.files.push(CodeFile {
                     path: String::new(),
                     text,

@@ -24,11 +24,9 @@ pub struct Arguments {
 }
 
 pub fn glsl(code: &[u8], stage: &str, entry_point: &str) -> Result<String> {
-    let (mut input, output, errors) = (
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-    );
+    let mut input = tempfile::tempfile()?;
+    let output = tempfile::tempfile()?;
+    let errors = tempfile::tempfile()?;
     input.write_all(code)?;
     input.rewind()?;
     let mut child = Command::new(std::env::current_exe()?)
@@ -65,7 +63,7 @@ fn text_of(mut file: File) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 
-/// This is the work of that process.
+/// The hidden `decompile` command, which runs in the child process.
 pub fn run(Arguments { stage, entry_point }: &Arguments) -> Result<()> {
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
