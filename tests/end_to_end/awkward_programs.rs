@@ -313,6 +313,7 @@ fn shader_objects(bench: &mut Bench) {
 
 fn generated_commands(bench: &mut Bench) {
     let capture = bench.assert_harmless("generated_commands");
+    assert_eq!(capture.pipeline("kernel")["calls"], 2);
     assert!(
         capture
             .assert_unmeasured(json!({}), json!({ "uncountable_command": 1 }))

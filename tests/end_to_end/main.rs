@@ -27,6 +27,7 @@ mod other_targets;
 mod overhead;
 mod own_numbers;
 mod pages;
+mod pipeline_creation;
 mod radv;
 mod random_programs;
 mod real_programs;
@@ -75,6 +76,7 @@ fn main() -> std::process::ExitCode {
     overhead::register(&mut suite);
     own_numbers::register(&mut suite);
     pages::register(&mut suite);
+    pipeline_creation::register(&mut suite);
     radv::register(&mut suite);
     random_programs::register(&mut suite);
     real_programs::register(&mut suite);

@@ -95,7 +95,7 @@ impl Device {
             (settings.shaders).then(|| CodeStore::new(output::folder(session.process, settings)));
         let objects = Arc::new(ProgramObjects::new(
             Description::new(id, adapter, enabled, &calls, &places, settings),
-            Pipelines::new(id, settings, code),
+            Pipelines::new(id, &adapter.properties, settings, code),
             Resources::new(id, adapter, settings.level),
         ));
         let queues = Arc::new(Queues::new(calls.clone(), queues, readback));

@@ -11,6 +11,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// Gives a command buffer that the layer allocated its dispatch pointer.
 pub type SetLoaderData = unsafe extern "system" fn(vk::Device, *mut c_void) -> vk::Result;
 
+/// `vkGetPipelineBinaryDataKHR`, which is newer than `ash`. It takes the device, the info, and
+/// places for the key, the size and the data.
+pub type GetPipelineBinaryData = unsafe extern "system" fn(
+    vk::Device,
+    *const c_void,
+    *mut c_void,
+    *mut usize,
+    *mut c_void,
+) -> vk::Result;
+
 /// One device of the next layer's. An optional function is here exactly when what it needs is
 /// enabled.
 pub struct Calls {
@@ -22,6 +32,7 @@ pub struct Calls {
     pub reset_query_pool: Option<vk::PFN_vkResetQueryPool>,
     pub get_calibrated_timestamps: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
     pub executables: Option<ExecutableCalls>,
+    pub get_pipeline_binary_data: Option<GetPipelineBinaryData>,
     /// A create info may have a `VkPipelineCreationFeedbackCreateInfo`.
     pub has_creation_feedback: bool,
     is_lost: AtomicBool,
@@ -113,6 +124,10 @@ impl Calls {
                     .shader_statistics
                     .then(executables)
                     .flatten(),
+                get_pipeline_binary_data: typed(named_if(
+                    (enabled.program_extensions.iter()).any(|it| it == "VK_KHR_pipeline_binary"),
+                    c"vkGetPipelineBinaryDataKHR",
+                )),
                 has_creation_feedback: enabled.features.creation_feedback.is_some(),
                 is_lost: AtomicBool::new(false),
             })

@@ -10,6 +10,7 @@ pub mod buffers;
 pub mod descriptors;
 pub mod frame_boundary;
 pub mod frames;
+pub mod generated_commands;
 pub mod labels;
 pub mod names;
 pub mod passes;

@@ -1,10 +1,11 @@
 //! Shader modules, pipelines and shader objects.
 
 use super::{beforehand, on_success};
+use crate::chain::Chain;
 use crate::device::{CommandBuffer, Device};
 use crate::pipelines::{
-    Compiled, Deferred, Executables, NewModules, Parts, PipelineInfo, RasterOrComputeInfo, Stage,
-    Wanted,
+    self, Compiled, Deferred, Known, NewModules, Parts, PipelineInfo, RasterOrComputeInfo, Stage,
+    feedback,
 };
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
@@ -78,23 +79,25 @@ fn identifier<'a>(out: &'a vk::ShaderModuleIdentifierEXT<'_>) -> &'a [u8] {
 struct Creation<'a> {
     device: &'a Device,
     result: vk::Result,
-    /// This is each object's share of the call's time.
-    each_ns: u64,
-    /// This is `None` while no capture runs.
+    time: Interval,
+    /// `None` while no capture runs.
     created: Option<Vec<Created>>,
 }
 
 impl Creation<'_> {
-    /// Has the call's span name this object, and returns what is known of its creation.
-    fn note(&mut self, parts: &Parts, cache_hit: Option<bool>) -> Compiled {
+    /// Has the call's span name this object.
+    fn note(&mut self, parts: &Parts, compiled: &Compiled) {
         if let Some(created) = &mut self.created {
-            created.push(parts.sketch(self.device.session.settings, cache_hit));
+            created.push(parts.sketch(self.device.session.settings, compiled.cache_hit));
         }
-        Compiled {
-            ns: Some(self.each_ns),
-            cache_hit,
-            ..Compiled::default()
-        }
+    }
+}
+
+fn known(device: &Device) -> Known<'_> {
+    Known {
+        calls: &device.calls,
+        pipelines: &device.objects.pipelines,
+        render_passes: &device.objects.render_passes,
     }
 }
 
@@ -114,14 +117,12 @@ fn timed_creation(
         let mut creation = Creation {
             device,
             result,
-            each_ns: (end_ns - start_ns) / u64::from(count.max(1)),
+            time: Interval { start_ns, end_ns },
             created: device.session.demand.capture().map(|_| Vec::new()),
         };
         add(&mut creation);
-        let (time, created) = (Interval { start_ns, end_ns }, creation.created);
-        device
-            .session
-            .add_creation(time, count, created.unwrap_or_default());
+        let created = creation.created.unwrap_or_default();
+        device.session.add_creation(creation.time, count, created);
     });
     result
 }
@@ -129,48 +130,66 @@ fn timed_creation(
 pub unsafe fn create<I: RasterOrComputeInfo>(
     device: &Device,
     down: impl FnOnce(u32, *const I) -> vk::Result,
+    cache: vk::PipelineCache,
     count: u32,
     infos: *const I,
     handles: *mut vk::Pipeline,
 ) -> vk::Result {
-    let (calls, pipelines, arena) = (&device.calls, &device.objects.pipelines, Bump::new());
-    let wanted = Wanted {
-        feedback: calls.has_creation_feedback,
-        statistics: calls.executables.is_some(),
-        listings: calls.executables.is_some() && pipelines.code.is_some(),
+    let known = known(device);
+    let call = feedback::Call {
+        count,
+        has_cache: !cache.is_null(),
     };
+    let arena = Bump::new();
+    let mut new_modules = NewModules::new(known.calls);
     // SAFETY: the array has `count` entries
     // (VUID-vkCreateGraphicsPipelines-pCreateInfos-parameter).
     let infos = unsafe { raw::slice(infos, count) };
-    let (known, mut new_modules) = (device.objects.for_pipelines(), NewModules::new(calls));
-    // SAFETY: each info is valid, and only what the device has is wanted. The edited infos point
+    // SAFETY: each info is valid, and is asked only for what the device has. The edited infos point
     // into the arena and the originals and have the new modules, which all outlive the call.
-    let edit = |info: &I| unsafe {
-        let (mut info, asked) = info.asking_for(wanted, &arena);
-        let swapped = (!pipelines.replacements.is_empty())
+    let edit = |mut info: I| unsafe {
+        if known.calls.executables.is_some() {
+            pipelines::ask_for_statistics(&mut info, &arena);
+        }
+        if known.calls.has_creation_feedback && call.needs_feedback() {
+            feedback::ask_for(&mut info, &arena);
+        }
+        let swapped = (!known.pipelines.replacements.is_empty())
             .then(|| new_modules.swap_into(&mut info, known, &arena));
-        (info, (asked, swapped))
+        (info, swapped)
     };
-    let edited = fault::contain(|| infos.iter().map(edit).unzip::<_, _, Vec<I>, Vec<_>>());
-    let (edited, asked) = edited.unzip();
+    let edited = fault::contain(|| {
+        infos
+            .iter()
+            .copied()
+            .map(edit)
+            .unzip::<_, _, Vec<I>, Vec<_>>()
+    });
+    let (edited, swapped) = edited.unzip();
     let infos = edited.as_deref().unwrap_or(infos);
     // SAFETY: the driver has written each handle or null
-    // (VUID-vkCreateGraphicsPipelines-pPipelines-parameter), and a pipeline is asked only for what
-    // its info had it capture.
+    // (VUID-vkCreateGraphicsPipelines-pPipelines-parameter), from the info at the same index.
     let add = |creation: &mut Creation<'_>| unsafe {
-        let all = infos
-            .iter()
-            .zip(asked.into_iter().flatten())
-            .zip(raw::slice(handles, count));
-        for ((info, (asked, swapped)), &handle) in all.filter(|(_, handle)| !handle.is_null()) {
-            let parts = swapped.unwrap_or_else(|| info.parts(known));
-            let mut compiled = creation.note(&parts, info.cache_hit());
-            if asked.statistics && !parts.is_library {
-                let store = pipelines.code.as_ref().filter(|_| asked.listings);
-                compiled.executables =
-                    platform::with_default_floats(|| Executables::of(calls, handle, store));
+        let all = (infos.iter().zip(raw::slice(handles, count)))
+            .zip(swapped.into_iter().flatten())
+            .zip(feedback::read(call, creation.time.duration_ns(), infos));
+        for (((info, &handle), swapped), mut compiled) in all {
+            if handle.is_null() {
+                continue;
             }
-            pipelines.add(handle, parts, compiled);
+            let mut parts = swapped.unwrap_or_else(|| info.parts(known));
+            if known.calls.executables.is_some() {
+                let inspection = platform::with_default_floats(|| {
+                    pipelines::inspect(known, info, handle, &mut parts)
+                });
+                compiled.executables = inspection.executables;
+                // The program has waited for the copy too, so the span of its call covers that.
+                if inspection.needed_copy {
+                    creation.time.end_ns = platform::now_ns();
+                }
+            }
+            creation.note(&parts, &compiled);
+            known.pipelines.add(handle, parts, compiled);
         }
     };
     timed_creation(device, count, || down(count, infos.as_ptr()), add)
@@ -178,57 +197,70 @@ pub unsafe fn create<I: RasterOrComputeInfo>(
 
 pub unsafe fn create_ray_tracing<I: PipelineInfo>(
     device: &Device,
-    down: impl FnOnce() -> vk::Result,
+    down: impl FnOnce(*const I) -> vk::Result,
     operation: vk::DeferredOperationKHR,
+    cache: vk::PipelineCache,
     count: u32,
     infos: *const I,
-    pipelines: *mut vk::Pipeline,
+    handles: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: both arrays have `count` entries
-    // (VUID-vkCreateRayTracingPipelinesKHR-pCreateInfos-parameter and -pPipelines-parameter). The
-    // handles are read only if the call was not deferred.
-    timed_creation(device, count, down, |creation| unsafe {
-        let infos = raw::slice(infos, count);
-        let parts = infos
-            .iter()
-            .map(|info| info.parts(device.objects.for_pipelines()));
+    let known = known(device);
+    let call = feedback::Call {
+        count,
+        has_cache: !cache.is_null(),
+    };
+    let arena = Bump::new();
+    // SAFETY: the array has `count` entries
+    // (VUID-vkCreateRayTracingPipelinesKHR-pCreateInfos-parameter).
+    let infos = unsafe { raw::slice(infos, count) };
+    let edit = |mut info: I| {
+        // SAFETY: the info is valid, and is edited only for a call that is over before the arena.
+        unsafe { feedback::ask_for(&mut info, &arena) };
+        info
+    };
+    // A driver reads the infos of a deferred call after it has returned, so those stay as they are.
+    let edited =
+        (known.calls.has_creation_feedback && call.needs_feedback() && operation.is_null())
+            .then(|| fault::contain(|| Vec::from_iter(infos.iter().copied().map(edit))))
+            .flatten();
+    let infos = edited.as_deref().unwrap_or(infos);
+    // SAFETY: the infos are valid. The array of handles has `count` entries
+    // (VUID-vkCreateRayTracingPipelinesKHR-pPipelines-parameter), and it and the feedback are read
+    // only if the call was not deferred.
+    let add = |creation: &mut Creation<'_>| unsafe {
+        let parts = infos.iter().map(|info| info.parts(known));
         if creation.result == vk::Result::OPERATION_DEFERRED_KHR {
             let deferred = Deferred {
                 parts: parts.collect(),
-                handles_address: pipelines.expose_provenance(),
+                handles_address: handles.expose_provenance(),
             };
-            let mut operations = device.objects.pipelines.deferred.lock();
-            operations.insert(operation, deferred);
+            known.pipelines.deferred.lock().insert(operation, deferred);
             return;
         }
-        let all = infos.iter().zip(parts).zip(raw::slice(pipelines, count));
-        for ((info, parts), &handle) in all.filter(|(_, handle)| !handle.is_null()) {
-            device.objects.pipelines.refuse_to_replace(&parts);
-            let compiled = creation.note(&parts, info.cache_hit());
-            device.objects.pipelines.add(handle, parts, compiled);
+        let all = parts
+            .zip(feedback::read(call, creation.time.duration_ns(), infos))
+            .zip(raw::slice(handles, count));
+        for ((parts, compiled), &handle) in all.filter(|(_, handle)| !handle.is_null()) {
+            known.pipelines.refuse_to_replace(&parts);
+            creation.note(&parts, &compiled);
+            known.pipelines.add(handle, parts, compiled);
         }
-    })
+    };
+    timed_creation(device, count, || down(infos.as_ptr()), add)
 }
 
-pub unsafe fn create_ray_tracing_nv(
+pub unsafe fn create_ray_tracing_nv<I: PipelineInfo>(
     device: &Device,
-    down: impl FnOnce() -> vk::Result,
+    down: impl FnOnce(*const I) -> vk::Result,
+    cache: vk::PipelineCache,
     count: u32,
-    infos: *const vk::RayTracingPipelineCreateInfoNV<'_>,
-    pipelines: *mut vk::Pipeline,
+    infos: *const I,
+    handles: *mut vk::Pipeline,
 ) -> vk::Result {
+    let operation = vk::DeferredOperationKHR::null();
     // SAFETY: this command has the same arrays
     // (VUID-vkCreateRayTracingPipelinesNV-pCreateInfos-parameter), and is never deferred.
-    unsafe {
-        create_ray_tracing(
-            device,
-            down,
-            vk::DeferredOperationKHR::null(),
-            count,
-            infos,
-            pipelines,
-        )
-    }
+    unsafe { create_ray_tracing(device, down, operation, cache, count, infos, handles) }
 }
 
 /// Either command may be how the program learns that the operation is complete, well or badly.
@@ -296,7 +328,15 @@ pub unsafe fn create_shaders(
     // for SPIR-V, since binary code may leave them undefined.
     timed_creation(device, count, down, |creation| unsafe {
         let pipelines = &device.objects.pipelines;
-        for (info, &shader) in raw::slice(infos, count)
+        let infos = raw::slice(infos, count);
+        // No driver tells the time of each shader object. Linked ones are always bound together,
+        // and a report shows only their sum, so they can share the call's.
+        let is_linked = |it: &vk::ShaderCreateInfoEXT<'_>| {
+            it.flags.contains(vk::ShaderCreateFlagsEXT::LINK_STAGE)
+        };
+        let each_ns = (count == 1 || infos.iter().all(is_linked))
+            .then(|| creation.time.duration_ns() / u64::from(count.max(1)));
+        for (info, &shader) in infos
             .iter()
             .zip(raw::slice(shaders, count))
             .filter(|(_, shader)| !shader.is_null())
@@ -311,9 +351,14 @@ pub unsafe fn create_shaders(
                 ),
                 _ => Stage::new(info.stage, module, &[], std::ptr::null()),
             };
-            let parts = Parts::of_stages(vec![stage]);
+            let parts =
+                Parts::of_stages(vec![stage.with_subgroup_size_from(Chain::new(info.p_next))]);
             pipelines.refuse_to_replace(&parts);
-            let compiled = creation.note(&parts, None);
+            let compiled = Compiled {
+                ns: each_ns,
+                ..Compiled::default()
+            };
+            creation.note(&parts, &compiled);
             pipelines.add_shader(shader, parts, compiled);
         }
     })

@@ -7,7 +7,7 @@ pub use description::{Description, QueuePlace};
 
 use crate::details::{Descriptors, Resources};
 use crate::handles::{HandleTable, Objects};
-use crate::pipelines::{Known, Pipelines};
+use crate::pipelines::Pipelines;
 use crate::render_pass::RenderPass;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -39,13 +39,6 @@ impl ProgramObjects {
             descriptors: Descriptors::default(),
             statistics_pools: HandleTable::new(),
             profiling_locks: AtomicU32::new(0),
-        }
-    }
-
-    pub fn for_pipelines(&self) -> Known<'_> {
-        Known {
-            pipelines: &self.pipelines,
-            render_passes: &self.render_passes,
         }
     }
 }

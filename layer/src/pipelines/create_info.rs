@@ -1,59 +1,94 @@
 //! Reads the create infos of each kind of pipeline.
 
-use super::Known;
 use super::graphics_state::GraphicsState;
-use super::{Module, Parts, Stage};
-use crate::chain::Chain;
+use super::{Known, Module, Parts, Stage, pipeline_binaries};
+use crate::chain::{Chain, UnknownNode};
+use crate::driver::Calls;
 use crate::privacy::given_name;
-use crate::raw;
-use crate::raw::Pointer;
-use ash::vk::{self, GraphicsPipelineLibraryFlagsEXT as Subsets};
+use crate::raw::{self, Pointer};
+use ash::vk::{self, GraphicsPipelineLibraryFlagsEXT as Subsets, PipelineCreateFlags2KHR as Flags};
 use bumpalo::Bump;
 
-const MOST_STAGES: u32 = 8;
+const MOST_GRAPHICS_STAGES: u32 = 8;
 
-pub trait PipelineInfo {
+/// The members that the create infos of all kinds of pipeline have.
+pub trait CommonMembers: Copy {
     fn next(&self) -> Pointer;
+    fn set_next(&mut self, next: Pointer);
+    fn narrow_flags(&self) -> vk::PipelineCreateFlags;
+    fn set_narrow_flags(&mut self, flags: vk::PipelineCreateFlags);
+}
 
-    /// Returns whether the pipeline was in the program's cache, if the driver has told.
-    ///
-    /// # Safety
-    /// The info is valid, and the driver has made a pipeline of it.
-    unsafe fn cache_hit(&self) -> Option<bool> {
-        use vk::PipelineCreationFeedbackFlags as Flags;
-        // SAFETY: the chain is valid, and the driver has filled in the structure that this node
-        // points to
-        // (VUID-VkPipelineCreationFeedbackCreateInfo-pPipelineCreationFeedback-parameter).
-        let flags = unsafe {
-            let node = Chain::new(self.next()).find::<vk::PipelineCreationFeedbackCreateInfo>()?;
-            node.p_pipeline_creation_feedback.as_ref()?.flags
-        };
-        (flags.contains(Flags::VALID))
-            .then(|| flags.contains(Flags::APPLICATION_PIPELINE_CACHE_HIT))
+macro_rules! common_members {
+    ($($info:ident),*) => {$(
+        impl CommonMembers for vk::$info<'_> {
+            fn next(&self) -> Pointer {
+                self.p_next
+            }
+
+            fn set_next(&mut self, next: Pointer) {
+                self.p_next = next;
+            }
+
+            fn narrow_flags(&self) -> vk::PipelineCreateFlags {
+                self.flags
+            }
+
+            fn set_narrow_flags(&mut self, flags: vk::PipelineCreateFlags) {
+                self.flags = flags;
+            }
+        }
+    )*};
+}
+
+common_members!(
+    GraphicsPipelineCreateInfo,
+    ComputePipelineCreateInfo,
+    RayTracingPipelineCreateInfoKHR,
+    RayTracingPipelineCreateInfoNV
+);
+
+/// The create info of any kind of pipeline.
+///
+/// # Safety
+/// Each of the unsafe methods needs a valid info. One that has been edited is valid only while the
+/// arena lasts.
+pub trait PipelineInfo: CommonMembers {
+    unsafe fn parts(&self, known: Known<'_>) -> Parts;
+
+    /// The most stages that it can have of its own.
+    fn most_stages(&self) -> u32;
+
+    unsafe fn chain<'a>(&self) -> Chain<'a> {
+        // SAFETY: a valid info has a valid chain.
+        unsafe { Chain::new(self.next()) }
     }
 
-    /// # Safety
-    /// The info is valid.
-    unsafe fn parts(&self, known: Known<'_>) -> Parts;
+    /// Returns the flags that are in effect. Those in the chain override the member.
+    unsafe fn flags(&self) -> Flags {
+        // SAFETY: the caller's info is valid.
+        let wide = unsafe { self.chain() }.find::<vk::PipelineCreateFlags2CreateInfoKHR>();
+        wide.map_or(Flags::from_raw(self.narrow_flags().as_raw().into()), |it| {
+            it.flags
+        })
+    }
+
+    /// Flags beyond the first 32 can be set only in an info that has the wide ones in its chain.
+    unsafe fn set_flags(&mut self, flags: Flags, arena: &Bump) -> Result<(), UnknownNode> {
+        // SAFETY: the caller's info is valid.
+        let mut chain = unsafe { self.chain() };
+        let set = |wide: &mut vk::PipelineCreateFlags2CreateInfoKHR| wide.flags = flags;
+        if chain.edit(arena, set)? {
+            self.set_next(chain.head());
+        } else {
+            self.set_narrow_flags(vk::PipelineCreateFlags::from_raw(flags.as_raw() as u32));
+        }
+        Ok(())
+    }
 }
 
-/// What the layer asks the driver to tell of a pipeline, beyond what the program does.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Wanted {
-    pub feedback: bool,
-    pub statistics: bool,
-    /// This needs the statistics too.
-    pub listings: bool,
-}
-
-/// The kinds whose create infos the layer edits, to learn more from the driver.
-pub trait RasterOrComputeInfo: PipelineInfo + Copy {
-    /// Returns the edited copy, and the part of what was wanted that it asks for.
-    ///
-    /// # Safety
-    /// The info is valid, and the device has what it takes for all that is wanted.
-    unsafe fn asking_for(self, wanted: Wanted, arena: &Bump) -> (Self, Wanted);
-
+/// The kinds of pipeline whose shaders the layer can replace, and can ask the driver about.
+pub trait RasterOrComputeInfo: PipelineInfo {
     /// Returns a stage that is the layer's own copy.
     ///
     /// # Safety
@@ -64,40 +99,42 @@ pub trait RasterOrComputeInfo: PipelineInfo + Copy {
         arena: &'a Bump,
     ) -> &'a mut vk::PipelineShaderStageCreateInfo<'a>;
 
+    /// Makes a pipeline for the layer's own use, outside the program's cache.
+    ///
+    /// # Safety
+    /// The info is valid on that device.
+    unsafe fn create(self, calls: &Calls) -> Option<vk::Pipeline>;
+
     /// Counts the stages that come from libraries.
     ///
     /// # Safety
     /// The info is valid.
     unsafe fn linked_stages(&self, known: Known<'_>) -> usize {
         // SAFETY: the caller's info has a valid chain, and so a valid list of libraries if any.
-        unsafe { linked(known, Chain::new(self.next()).find()).stages.len() }
+        unsafe { linked(known, self.chain().find()).stages.len() }
     }
 }
 
-macro_rules! can_ask_for_more {
-    ($($info:ident, |$own:ident| $stage_count:expr, $stages_to_edit:ident;)*) => {$(
+macro_rules! raster_or_compute_infos {
+    ($($info:ident, $stages_to_edit:ident, $create:ident;)*) => {$(
         impl RasterOrComputeInfo for vk::$info<'_> {
-            unsafe fn asking_for(mut self, wanted: Wanted, arena: &Bump) -> (Self, Wanted) {
-                // SAFETY: the caller's info is valid, and so is its chain.
-                let mut chain = unsafe { Chain::new(self.p_next) };
-                let $own = &self;
-                let asked = ask_for(wanted, $stage_count, &mut self.flags, &mut chain, arena);
-                self.p_next = chain.head();
-                (self, asked)
-            }
-
             unsafe fn stage_to_edit<'a>(&'a mut self, index: usize, arena: &'a Bump) -> &'a mut vk::PipelineShaderStageCreateInfo<'a> {
                 // SAFETY: the caller vouches for the info and the index. The pointer leads into
                 // this info or into the arena, which are both borrowed for as long as the result.
                 unsafe { &mut *$stages_to_edit(self, arena).add(index).cast() }
             }
+
+            unsafe fn create(self, calls: &Calls) -> Option<vk::Pipeline> {
+                // SAFETY: the caller's info is valid on this device.
+                unsafe { calls.core.$create(vk::PipelineCache::null(), &[self], None) }.ok()?.pop()
+            }
         }
     )*};
 }
 
-can_ask_for_more! {
-    GraphicsPipelineCreateInfo, |info| info.stage_count, copied_stages;
-    ComputePipelineCreateInfo, |_info| 1, only_stage;
+raster_or_compute_infos! {
+    GraphicsPipelineCreateInfo, copied_stages, create_graphics_pipelines;
+    ComputePipelineCreateInfo, only_stage, create_compute_pipelines;
 }
 
 /// # Safety
@@ -121,88 +158,6 @@ fn only_stage<'a>(
     &raw mut info.stage
 }
 
-fn ask_for<'a>(
-    mut wanted: Wanted,
-    stage_count: u32,
-    flags: &mut vk::PipelineCreateFlags,
-    chain: &mut Chain<'a>,
-    arena: &'a Bump,
-) -> Wanted {
-    // The create info must be the one that the binaries were made with.
-    if !binaries(*chain).is_empty() {
-        return Wanted::default();
-    }
-    if wanted.statistics {
-        let mut more = vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
-        if wanted.listings {
-            more |= vk::PipelineCreateFlags::CAPTURE_INTERNAL_REPRESENTATIONS_KHR;
-        }
-        let more_wide = vk::PipelineCreateFlags2KHR::from_raw(more.as_raw().into());
-        let add = |wide: &mut vk::PipelineCreateFlags2CreateInfoKHR| wide.flags |= more_wide;
-        match chain.edit(arena, add) {
-            Ok(_) => *flags |= more,
-            Err(_) => (wanted.statistics, wanted.listings) = (false, false),
-        }
-    }
-    if wanted.feedback
-        && chain
-            .find::<vk::PipelineCreationFeedbackCreateInfo>()
-            .is_none()
-    {
-        // Older drivers fill in an entry for each stage, whatever count they are given. A count
-        // that no graphics pipeline can have is the garbage of a library without shaders.
-        let stage_count = if stage_count <= MOST_STAGES {
-            stage_count
-        } else {
-            0
-        };
-        let feedbacks: *mut vk::PipelineCreationFeedback = arena
-            .alloc_slice_fill_default(1 + stage_count as usize)
-            .as_mut_ptr();
-        // Adding a node in front copies none, so it cannot fail.
-        let _ = chain.edit_or_add(
-            arena,
-            |node: &mut vk::PipelineCreationFeedbackCreateInfo| {
-                node.p_pipeline_creation_feedback = feedbacks;
-                node.pipeline_stage_creation_feedback_count = stage_count;
-                node.p_pipeline_stage_creation_feedbacks = feedbacks.wrapping_add(1);
-            },
-        );
-    }
-    wanted
-}
-
-fn is_library(flags: vk::PipelineCreateFlags, chain: Chain<'_>) -> bool {
-    let wide = chain.find::<vk::PipelineCreateFlags2CreateInfoKHR>();
-    wide.map_or(
-        flags.contains(vk::PipelineCreateFlags::LIBRARY_KHR),
-        |wide| wide.flags.contains(vk::PipelineCreateFlags2KHR::LIBRARY),
-    )
-}
-
-/// Whether the pipeline is made from binaries, or is to be stored as such.
-pub fn uses_binaries(chain: Chain<'_>) -> bool {
-    const CAPTURE_DATA: vk::PipelineCreateFlags2KHR =
-        vk::PipelineCreateFlags2KHR::from_raw(1 << 31);
-    let wide = chain.find::<vk::PipelineCreateFlags2CreateInfoKHR>();
-    !binaries(chain).is_empty() || wide.is_some_and(|wide| wide.flags.contains(CAPTURE_DATA))
-}
-
-/// The handles in `VkPipelineBinaryInfoKHR`, which is newer than `ash`.
-fn binaries(chain: Chain<'_>) -> &[u64] {
-    #[repr(C)]
-    struct BinaryInfo(vk::BaseInStructure<'static>, u32, *const u64);
-    const STRUCTURE_TYPE: i32 = 1_000_483_002;
-    let node = chain
-        .nodes()
-        .find(|(structure_type, _)| structure_type.as_raw() == STRUCTURE_TYPE);
-    // SAFETY: in a valid chain, a node of that type is that structure, with a valid array.
-    node.map_or(&[], |(_, node)| unsafe {
-        let &BinaryInfo(_, count, handles) = &*node.cast();
-        raw::slice(handles, count)
-    })
-}
-
 /// # Safety
 /// `info` is a valid stage of the pipeline whose chain is `next`.
 unsafe fn stage(
@@ -210,43 +165,40 @@ unsafe fn stage(
     next: Pointer,
     info: &vk::PipelineShaderStageCreateInfo<'_>,
 ) -> Stage {
+    let pipelines = known.pipelines;
     // SAFETY: callers pass a valid stage. Without a module, its chain has the code or an identifier
-    // for it.
+    // for it, unless the pipeline comes from binaries. Those make either ignored, so neither is read.
     unsafe {
-        // Binaries make the stage's code ignored. Their handles keep such pipelines apart, within
-        // this run at least.
-        let binaries = binaries(Chain::new(next));
-        let chain = Chain::new(if binaries.is_empty() {
-            info.p_next
-        } else {
-            std::ptr::null()
-        });
-        let inline = || {
-            chain
-                .find::<vk::ShaderModuleCreateInfo>()
-                .map(|code| known.pipelines.module_of_info(code))
+        let chain = Chain::new(info.p_next);
+        let binaries = pipeline_binaries::handles(Chain::new(next));
+        let object = pipelines.modules.get(info.module);
+        let identifier = chain
+            .find::<vk::PipelineShaderStageModuleIdentifierCreateInfoEXT>()
+            .filter(|it| it.identifier_size > 0);
+        let module = match (
+            object,
+            chain.find::<vk::ShaderModuleCreateInfo>(),
+            identifier,
+        ) {
+            (Some(module), ..) => module,
+            (None, Some(code), _) if binaries.is_empty() => pipelines.module_of_info(code),
+            (None, _, Some(it)) if binaries.is_empty() => {
+                pipelines.module_by_identifier(raw::slice(it.p_identifier, it.identifier_size))
+            }
+            _ => Module::new(&pipeline_binaries::keys(known.calls, binaries)).into(),
         };
-        let identified = || {
-            let identifier =
-                chain.find::<vk::PipelineShaderStageModuleIdentifierCreateInfoEXT>()?;
-            Some(known.pipelines.module_by_identifier(raw::slice(
-                identifier.p_identifier,
-                identifier.identifier_size,
-            )))
-        };
-        let module = known
-            .pipelines
-            .modules
-            .get(info.module)
-            .or_else(inline)
-            .or_else(identified);
-        let module = module.unwrap_or_else(|| Module::new(bytemuck::cast_slice(binaries)).into());
-        let (entry_point, constants) = (raw::bytes(info.p_name), info.p_specialization_info);
-        let mut stage = Stage::new(info.stage, module, entry_point, constants);
+        let mut stage = Stage::new(
+            info.stage,
+            module,
+            raw::bytes(info.p_name),
+            info.p_specialization_info,
+        )
+        .with_subgroup_size_from(chain);
+        stage.is_precompiled = !binaries.is_empty() || identifier.is_some();
         // A stage without a module object can be given its name here.
         stage.name = chain
             .find::<vk::DebugUtilsObjectNameInfoEXT>()
-            .map(|info| given_name(known.pipelines.settings, raw::name(info.p_object_name)))
+            .map(|info| given_name(pipelines.settings, raw::name(info.p_object_name)))
             .filter(|name| !name.is_empty());
         stage
     }
@@ -273,8 +225,8 @@ unsafe fn linked(
 }
 
 impl PipelineInfo for vk::ComputePipelineCreateInfo<'_> {
-    fn next(&self) -> Pointer {
-        self.p_next
+    fn most_stages(&self) -> u32 {
+        1
     }
 
     unsafe fn parts(&self, known: Known<'_>) -> Parts {
@@ -286,8 +238,8 @@ impl PipelineInfo for vk::ComputePipelineCreateInfo<'_> {
 }
 
 impl PipelineInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
-    fn next(&self) -> Pointer {
-        self.p_next
+    fn most_stages(&self) -> u32 {
+        self.stage_count
     }
 
     unsafe fn parts(&self, known: Known<'_>) -> Parts {
@@ -302,7 +254,7 @@ impl PipelineInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
                     .map(|info| stage(known, self.p_next, info)),
             );
             Parts {
-                is_library: is_library(self.flags, Chain::new(self.p_next)),
+                is_library: self.flags().contains(Flags::LIBRARY),
                 ..parts
             }
         }
@@ -310,8 +262,8 @@ impl PipelineInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
 }
 
 impl PipelineInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
-    fn next(&self) -> Pointer {
-        self.p_next
+    fn most_stages(&self) -> u32 {
+        self.stage_count
     }
 
     unsafe fn parts(&self, known: Known<'_>) -> Parts {
@@ -328,8 +280,9 @@ impl PipelineInfo for vk::RayTracingPipelineCreateInfoNV<'_> {
 }
 
 impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
-    fn next(&self) -> Pointer {
-        self.p_next
+    fn most_stages(&self) -> u32 {
+        // The count may be garbage in a library without shaders.
+        MOST_GRAPHICS_STAGES
     }
 
     unsafe fn parts(&self, known: Known<'_>) -> Parts {
@@ -342,7 +295,7 @@ impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
                 .find::<vk::PipelineLibraryCreateInfoKHR>()
                 .filter(|list| list.library_count > 0);
             let mut parts = Parts {
-                is_library: is_library(self.flags, chain),
+                is_library: self.flags().contains(Flags::LIBRARY),
                 ..linked(known, libraries)
             };
             let subsets = match chain.find::<vk::GraphicsPipelineLibraryCreateInfoEXT>() {
@@ -360,57 +313,6 @@ impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
             }
             GraphicsState::new(self, subsets, known).hash_into(&mut parts);
             parts
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// This is `VkPipelineBinaryInfoKHR`, which no driver of the tests has.
-    #[repr(C)]
-    struct BinaryInfo(i32, Pointer, u32, *const u64);
-
-    fn binary_info(handles: &[u64]) -> BinaryInfo {
-        let count = handles.len() as u32;
-        BinaryInfo(1_000_483_002, std::ptr::null(), count, handles.as_ptr())
-    }
-
-    fn chain_of<T>(node: &T) -> Chain<'_> {
-        // SAFETY: each test passes a structure that starts as a node does, and has no next one.
-        unsafe { Chain::new(std::ptr::from_ref(node).cast()) }
-    }
-
-    #[test]
-    fn binaries_are_noticed_when_they_are_read_or_to_be_stored() {
-        let flags = |bits| {
-            vk::PipelineCreateFlags2CreateInfoKHR::default()
-                .flags(vk::PipelineCreateFlags2KHR::from_raw(bits))
-        };
-        assert_eq!(binaries(chain_of(&binary_info(&[7, 9]))), [7, 9]);
-        assert!(uses_binaries(chain_of(&binary_info(&[7]))));
-        assert!(!uses_binaries(chain_of(&binary_info(&[]))));
-        assert!(uses_binaries(chain_of(&flags(0x8000_0000))));
-        assert!(!uses_binaries(chain_of(&flags(0x800))));
-    }
-
-    #[test]
-    fn a_pipeline_from_binaries_is_asked_for_nothing_more() {
-        let wanted = Wanted {
-            feedback: true,
-            statistics: true,
-            listings: true,
-        };
-        for (handles, is_edited) in [(&[7][..], false), (&[], true)] {
-            let (node, arena) = (binary_info(handles), Bump::new());
-            let (mut chain, mut flags) = (chain_of(&node), vk::PipelineCreateFlags::empty());
-            let head = chain.head();
-            let asked = ask_for(wanted, 1, &mut flags, &mut chain, &arena);
-            assert_eq!(
-                [asked == wanted, !flags.is_empty(), chain.head() != head],
-                [is_edited; 3]
-            );
         }
     }
 }

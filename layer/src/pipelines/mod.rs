@@ -8,9 +8,12 @@
 mod catalogue;
 mod code_store;
 mod create_info;
+mod disassembly;
 mod executables;
+pub mod feedback;
 mod graphics_state;
 mod parts;
+mod pipeline_binaries;
 mod registry;
 mod replacements;
 mod settings;
@@ -19,13 +22,15 @@ mod swapping;
 
 pub use catalogue::Compiled;
 pub use code_store::{CodeStore, Fetched};
-pub use create_info::{PipelineInfo, RasterOrComputeInfo, Wanted};
-pub use executables::Executables;
+pub use create_info::{PipelineInfo, RasterOrComputeInfo};
+pub use disassembly::inspect;
+pub use executables::{Executables, ask_for_statistics};
 pub use parts::Parts;
 pub use registry::{Binding, Deferred, Pipelines};
 pub use shaders::{Module, ShaderSet, Stage};
 pub use swapping::NewModules;
 
+use crate::driver::Calls;
 use crate::handles::Objects;
 use crate::render_pass::RenderPass;
 use std::sync::Arc;
@@ -33,6 +38,7 @@ use std::sync::Arc;
 /// The earlier objects that a pipeline's create info can refer to.
 #[derive(Clone, Copy)]
 pub struct Known<'a> {
+    pub calls: &'a Calls,
     pub pipelines: &'a Pipelines,
     pub render_passes: &'a Objects<Arc<RenderPass>>,
 }

@@ -5,7 +5,7 @@ use super::settings::{self, Setting};
 use ash::vk;
 use smallvec::SmallVec;
 use std::ops::Range;
-use tickline_capture::model::{Created, Pipeline, hash_text};
+use tickline_capture::model::{Created, Listing, Pipeline, hash_text};
 use tickline_control::settings::Settings;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -19,9 +19,11 @@ pub struct Parts {
     pub state: [u64; 4],
     /// Each has the index of its subset.
     pub settings: Vec<(usize, Setting)>,
-    /// Rasterization is off for good, so there are no fragment stages.
+    /// Rasterization is statically off, so there are no fragment stages.
     pub discards: bool,
     pub is_library: bool,
+    /// With `--shaders`, the disassembly of its executables. It is no part of the identity.
+    pub listings: Vec<Listing>,
 }
 
 impl Parts {
@@ -36,6 +38,7 @@ impl Parts {
         self.stages.extend_from_slice(&library.stages);
         self.state = std::array::from_fn(|subset| self.state[subset] ^ library.state[subset]);
         self.settings.extend_from_slice(&library.settings);
+        self.listings.extend_from_slice(&library.listings);
         self.discards |= library.discards;
     }
 
@@ -53,7 +56,7 @@ impl Parts {
             })
     }
 
-    /// This rises whenever one of its modules is given a name.
+    /// A version number, which rises whenever one of its modules is given a name.
     pub fn module_namings(&self) -> u32 {
         let namings = self.stages.iter().map(|stage| stage.module.namings());
         namings.fold(0, u32::wrapping_add)
@@ -76,7 +79,22 @@ impl Parts {
         xxh3_64(bytemuck::bytes_of(&self.hashes()))
     }
 
-    /// Returns the little that the span of its creation says of it.
+    /// Also covers two things that change the code and that the id leaves out: a module from
+    /// `--replace`, and the formats of the targets.
+    pub fn code_hash(&self) -> u64 {
+        let modules = self.stages.iter().map(|stage| stage.module.hash());
+        let formats = self
+            .settings
+            .iter()
+            .filter_map(|(_, setting)| match setting {
+                Setting::Target(format) => Some(format.as_raw() as u64),
+                _ => None,
+            });
+        let all = Vec::from_iter([self.id()].into_iter().chain(modules).chain(formats));
+        xxh3_64(bytemuck::cast_slice(&all))
+    }
+
+    /// Returns the short description that the span of its creation gets.
     pub fn sketch(&self, settings: &Settings, cache_hit: Option<bool>) -> Created {
         let stages = self.sorted_stages();
         let last_named = stages
@@ -95,9 +113,10 @@ impl Parts {
         }
     }
 
-    /// Without a device, a number, a name or anything that the driver said of it.
+    /// Leaves out the device, the number, the name and all that the driver said of it.
     pub fn describe(&self, settings: &Settings) -> Pipeline {
-        let (stages, flags) = (self.sorted_stages(), self.stage_flags());
+        let stages = self.sorted_stages();
+        let flags = self.stage_flags();
         let mut stage_names = Vec::from_iter(stages.iter().map(|stage| stage.stage_name().into()));
         stage_names.dedup();
         // Libraries may be linked in any order.

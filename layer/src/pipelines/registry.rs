@@ -1,6 +1,7 @@
 //! A device's pipelines and shader objects, by handle and by number.
 
 use super::catalogue::{Catalogue, Made, Object};
+use super::disassembly::Disassembler;
 use super::replacements::Replacements;
 use super::{CodeStore, Compiled, Module, Parts, ShaderSet};
 use crate::handles::{HandleTable, Objects};
@@ -90,8 +91,9 @@ pub struct Deferred {
 /// collector describes it.
 pub struct Pipelines {
     pub settings: &'static Settings,
-    /// This is there with `--shaders`.
+    /// These two exist only with `--shaders`.
     pub code: Option<CodeStore>,
+    pub(super) disassembler: Option<Disassembler>,
     pub replacements: Replacements,
     pub modules: Objects<Arc<Module>>,
     pub libraries: Objects<Parts>,
@@ -104,9 +106,15 @@ pub struct Pipelines {
 }
 
 impl Pipelines {
-    pub fn new(device: u32, settings: &'static Settings, code: Option<CodeStore>) -> Self {
+    pub fn new(
+        device: u32,
+        properties: &vk::PhysicalDeviceProperties,
+        settings: &'static Settings,
+        code: Option<CodeStore>,
+    ) -> Self {
         let mut pipelines = Self {
             settings,
+            disassembler: code.is_some().then(|| Disassembler::new(properties)),
             code,
             replacements: Replacements::default(),
             modules: Objects::default(),
@@ -150,7 +158,7 @@ impl Pipelines {
         self.module_of(unsafe { raw::slice(info.p_code.cast(), info.code_size as u32) })
     }
 
-    /// This is for a ray-tracing pipeline or a shader object, in case `--replace` names it.
+    /// Tells the user if `--replace` names this ray-tracing pipeline or shader object.
     pub fn refuse_to_replace(&self, parts: &Parts) {
         if !self.replacements.is_empty() {
             self.replacements.swaps_for(
@@ -175,7 +183,8 @@ impl Pipelines {
         if parts.is_library {
             return self.libraries.insert(handle, parts);
         }
-        let (stages, made) = (parts.stage_flags(), Made::new(parts, compiled));
+        let stages = parts.stage_flags();
+        let made = Made::new(parts, compiled);
         let object = Object::Pipeline(handle.as_raw());
         let number = self.catalogue.lock().add(object, made);
         self.bindings
@@ -200,7 +209,8 @@ impl Pipelines {
 
     /// The parts have one stage.
     pub fn add_shader(&self, handle: vk::ShaderEXT, parts: Parts, compiled: Compiled) {
-        let (object, made) = (Object::Shader(handle.as_raw()), Made::new(parts, compiled));
+        let object = Object::Shader(handle.as_raw());
+        let made = Made::new(parts, compiled);
         let number = self.catalogue.lock().add(object, made);
         self.shader_objects.insert(handle.as_raw(), number.into());
     }
@@ -237,7 +247,7 @@ impl Pipelines {
         }
     }
 
-    /// This rises whenever a description changes or goes.
+    /// A version number, which rises whenever a description changes or goes.
     pub fn changes(&self) -> u64 {
         self.catalogue.lock().changes
     }

@@ -26,7 +26,7 @@ pub struct NewShader {
 
 /// One stage that is to be swapped.
 pub struct Swap<'a> {
-    /// This is its index among the parts' stages.
+    /// Its index among the parts' stages.
     pub stage: usize,
     pub shader: &'a NewShader,
     pub entry_point: &'a [u8],
@@ -65,7 +65,8 @@ impl Replacements {
     /// The first `linked` of its stages come from libraries. `obstacle` says why the others cannot
     /// be swapped either.
     pub fn swaps_for(&self, parts: &Parts, linked: usize, obstacle: Option<&str>) -> Vec<Swap<'_>> {
-        let (id, mut swaps) = (hash_text(parts.id()), Vec::<Swap<'_>>::new());
+        let id = hash_text(parts.id());
+        let mut swaps = Vec::<Swap<'_>>::new();
         for shader in &self.all {
             let is_of_pipeline = !parts.is_library && id.starts_with(&shader.id);
             let is_of_module = |at: &usize| {
@@ -165,7 +166,8 @@ impl NewShader {
         linked: usize,
     ) -> Result<Swap<'a>, String> {
         let stage = &parts.stages[at];
-        let (name, hash) = (stage.stage_name(), hash_text(stage.module.hash()));
+        let name = stage.stage_name();
+        let hash = hash_text(stage.module.hash());
         if at < linked {
             return Err(format!(
                 "its {name} shader was compiled earlier, in a library that other pipelines may share. --replace {hash}=FILE.spv swaps that module in all of them"

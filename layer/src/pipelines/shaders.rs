@@ -1,5 +1,6 @@
 //! Shader modules, the stages made of them, and sets of shader objects.
 
+use crate::chain::Chain;
 use crate::platform::Mutex;
 use crate::privacy::given_name;
 use crate::raw;
@@ -10,16 +11,22 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 use tickline_capture::model::{Shader, hash_text};
 use tickline_control::settings::Settings;
-use tickline_spirv::{ConstantKind, Dimension, Interface, Outline};
+use tickline_spirv::{ConstantKind, EntryPoint, ExecutionModel, Interface, Outline};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// What is kept of a shader's code. Pipelines keep it alive after the program has destroyed it.
 pub struct Module {
     outline: Outline,
-    /// These are read only under `--replace`.
+    /// Read only under `--replace`.
     pub interfaces: Vec<Interface>,
-    /// This is its debug name, and how often it has been given one.
-    name: Mutex<(Option<String>, u32)>,
+    name: Mutex<DebugName>,
+}
+
+#[derive(Default)]
+struct DebugName {
+    text: Option<String>,
+    /// How often the program has set it.
+    namings: u32,
 }
 
 impl Module {
@@ -37,15 +44,13 @@ impl Module {
     }
 
     pub fn rename(&self, name: String) {
-        let (own, namings) = &mut *self.name.lock();
-        (*own, *namings) = (
-            Some(name).filter(|name| !name.is_empty()),
-            namings.wrapping_add(1),
-        );
+        let mut own = self.name.lock();
+        own.text = Some(name).filter(|name| !name.is_empty());
+        own.namings = own.namings.wrapping_add(1);
     }
 
     pub fn namings(&self) -> u32 {
-        self.name.lock().1
+        self.name.lock().namings
     }
 }
 
@@ -53,15 +58,18 @@ impl Module {
 #[derive(Clone)]
 pub struct Stage {
     pub stage: Stages,
-    /// This is the part that counts toward the pipeline's identity: the code, the entry point and
-    /// the specialization constants.
+    /// What counts toward the pipeline's identity: the code, the entry point, the specialization
+    /// constants and any required subgroup size.
     pub hash: u64,
     pub module: Arc<Module>,
-    /// This is the debug name of the stage or of its shader object, which comes before the
+    /// The debug name of the stage or of its shader object, which comes before the
     /// module's.
     pub name: Option<String>,
     entry_point: SmallVec<[u8; 16]>,
     is_replaced: bool,
+    /// The driver got a binary or a module identifier, and no code that it could compile again.
+    pub is_precompiled: bool,
+    required_subgroup_size: Option<u32>,
     /// Each has its id and the bytes of its value, in the order of the ids.
     constants: Vec<(u32, SmallVec<[u8; 8]>)>,
 }
@@ -105,8 +113,20 @@ impl Stage {
             name: None,
             entry_point: SmallVec::from_slice(entry_point),
             is_replaced: false,
+            is_precompiled: false,
+            required_subgroup_size: None,
             constants,
         }
+    }
+
+    /// Takes the required subgroup size from the chain of a stage or of a shader object, if any.
+    pub fn with_subgroup_size_from(mut self, chain: Chain<'_>) -> Self {
+        if let Some(info) = chain.find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>() {
+            let size = info.required_subgroup_size;
+            self.required_subgroup_size = Some(size);
+            self.hash = xxh3_64(bytemuck::bytes_of(&[self.hash, size.into()]));
+        }
+        self
     }
 
     pub fn entry_point(&self) -> &[u8] {
@@ -116,31 +136,41 @@ impl Stage {
     /// The hash stays, so that a comparison matches the pipeline with the original.
     pub fn replace(&mut self, module: Arc<Module>, entry_point: &[u8]) {
         self.name = self.debug_name();
-        (self.module, self.entry_point, self.is_replaced) =
-            (module, SmallVec::from_slice(entry_point), true);
+        self.module = module;
+        self.entry_point = SmallVec::from_slice(entry_point);
+        self.is_replaced = true;
+        self.is_precompiled = false;
     }
 
-    /// Returns SPIR-V's number for a stage of a graphics or a compute pipeline.
-    pub fn execution_model(&self) -> Option<u32> {
-        match self.stage {
-            Stages::TASK_EXT => Some(5364),
-            Stages::MESH_EXT => Some(5365),
-            classic => Some(classic.as_raw().trailing_zeros()).filter(|&bit| bit <= 5),
-        }
+    pub fn execution_model(&self) -> Option<ExecutionModel> {
+        Some(match self.stage {
+            Stages::VERTEX => ExecutionModel::Vertex,
+            Stages::TESSELLATION_CONTROL => ExecutionModel::TessellationControl,
+            Stages::TESSELLATION_EVALUATION => ExecutionModel::TessellationEvaluation,
+            Stages::GEOMETRY => ExecutionModel::Geometry,
+            Stages::FRAGMENT => ExecutionModel::Fragment,
+            Stages::COMPUTE => ExecutionModel::GLCompute,
+            Stages::TASK_EXT => ExecutionModel::TaskEXT,
+            Stages::MESH_EXT => ExecutionModel::MeshEXT,
+            Stages::RAYGEN_KHR => ExecutionModel::RayGenerationKHR,
+            Stages::ANY_HIT_KHR => ExecutionModel::AnyHitKHR,
+            Stages::CLOSEST_HIT_KHR => ExecutionModel::ClosestHitKHR,
+            Stages::MISS_KHR => ExecutionModel::MissKHR,
+            Stages::INTERSECTION_KHR => ExecutionModel::IntersectionKHR,
+            Stages::CALLABLE_KHR => ExecutionModel::CallableKHR,
+            _ => return None,
+        })
+    }
+
+    fn declaration(&self) -> Option<&EntryPoint> {
+        (self.module.outline).entry_point(self.execution_model()?, &self.entry_point)
     }
 
     pub fn workgroup_size(&self) -> Option<[u32; 3]> {
-        let specialize = |dimension: Dimension| {
-            let mut constants = self.constants.iter();
-            constants
-                .find(|(id, _)| Some(*id) == dimension.constant)
-                .and_then(|(_, value)| bytemuck::try_pod_read_unaligned(value).ok())
-                .unwrap_or(dimension.default)
-        };
-        let with_workgroups = Stages::COMPUTE | Stages::TASK_EXT | Stages::MESH_EXT;
-        let mut sizes = self.module.outline.workgroup_sizes.iter();
-        let (_, size) = sizes.find(|(name, _)| name[..] == self.entry_point[..])?;
-        (self.stage.intersects(with_workgroups)).then(|| size.map(specialize))
+        self.declaration()?.workgroup_size(&|spec_id| {
+            let (_, value) = self.constants.iter().find(|(id, _)| *id == spec_id)?;
+            bytemuck::try_pod_read_unaligned(value).ok()
+        })
     }
 
     pub fn stage_name(&self) -> &'static str {
@@ -164,11 +194,11 @@ impl Stage {
     }
 
     fn debug_name(&self) -> Option<String> {
-        (self.name.clone()).or_else(|| self.module.name.lock().0.clone())
+        (self.name.clone()).or_else(|| self.module.name.lock().text.clone())
     }
 
     fn source(&self, settings: &Settings) -> Option<String> {
-        let source = self.module.outline.source.as_ref();
+        let source = self.declaration()?.source.as_ref();
         source.filter(|_| !settings.anonymous).cloned()
     }
 
@@ -199,6 +229,7 @@ impl Stage {
             name: self.debug_name(),
             source: self.source(settings),
             constants: self.constants.iter().filter_map(constant).collect(),
+            required_subgroup_size: self.required_subgroup_size,
             replaced: self.is_replaced,
         }
     }
@@ -207,7 +238,8 @@ impl Stage {
 fn constant_value(kind: ConstantKind, bytes: &[u8]) -> Option<Value> {
     let mut widened = [0; 8];
     widened.get_mut(..bytes.len())?.copy_from_slice(bytes);
-    let (bits, unused_bits) = (u64::from_le_bytes(widened), 64 - 8 * bytes.len() as u32);
+    let bits = u64::from_le_bytes(widened);
+    let unused_bits = 64 - 8 * bytes.len() as u32;
     // JSON has no number for an infinity, and widening a float would give it false digits.
     let float = |text: String| text.parse().map_or_else(|_| text.into(), Value::Number);
     Some(match (kind, bytes.len()) {

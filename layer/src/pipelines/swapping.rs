@@ -1,7 +1,6 @@
 //! Edits a create info so that it has the shaders of `--replace`.
 
-use super::create_info::uses_binaries;
-use super::{Known, Parts, RasterOrComputeInfo};
+use super::{Known, Parts, RasterOrComputeInfo, pipeline_binaries};
 use crate::chain::{Chain, UnknownNode};
 use crate::driver::Calls;
 use ash::vk;
@@ -31,16 +30,13 @@ impl<'a> NewModules<'a> {
         known: Known<'_>,
         arena: &Bump,
     ) -> Parts {
-        // SAFETY: the caller's info is valid, and so is its chain.
-        let (mut parts, linked, chain) = unsafe {
-            (
-                info.parts(known),
-                info.linked_stages(known),
-                Chain::new(info.next()),
-            )
-        };
+        // SAFETY: the caller's info is valid.
+        let mut parts = unsafe { info.parts(known) };
+        // SAFETY: the caller's info is valid.
+        let linked = unsafe { info.linked_stages(known) };
         // The program would store the new shader under the old one's key, and use it for ever.
-        let obstacle = uses_binaries(chain)
+        // SAFETY: the caller's info is valid.
+        let obstacle = unsafe { pipeline_binaries::are_involved(info) }
             .then_some("the program makes it from a pipeline binary, or stores it as one");
         let replacements = &known.pipelines.replacements;
         for swap in replacements.swaps_for(&parts, linked, obstacle) {

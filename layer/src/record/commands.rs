@@ -19,13 +19,17 @@ use tickline_capture::model::{Category, Reason};
 pub enum ActionKind {
     Draw,
     MeshDraw,
-    /// A cluster draw, which is invalid under most statistics.
+    /// A cluster draw, or generated draws with the bound pipeline. Most statistics may be invalid
+    /// around these.
     UncountableDraw,
     Dispatch,
+    /// Generated dispatches with the bound pipeline. A driver may run a shader of its own to
+    /// prepare them, which would count too.
+    UncountableDispatch,
     /// A CUDA kernel or a graph: it does not run the bound compute pipeline.
     ForeignDispatch,
     Trace,
-    /// Device-generated commands, which may switch pipelines and may be mesh draws.
+    /// Device-generated commands that may switch pipelines and may be mesh draws.
     Generated,
     Transfer,
     Barrier,
@@ -99,6 +103,7 @@ impl Recorder {
                 bound(BindPoint::Compute),
                 Some(QueryKind::OF_DISPATCHES),
             ),
+            UncountableDispatch => (Category::Dispatch, bound(BindPoint::Compute), None),
             Generated if self.pass.is_inside() => (Category::Draw, Binding::UNKNOWN, None),
             Generated | ForeignDispatch => (Category::Dispatch, Binding::UNKNOWN, None),
             Trace => (Category::Trace, bound(BindPoint::RayTracing), None),

@@ -101,6 +101,14 @@ const TIMED_WITH_DETAIL: &[(&str, &str)] = &[
         "vkCmdWaitEvents2",
         "barriers::dependencies(eventCount, pDependencyInfos)",
     ),
+    (
+        "vkCmdExecuteGeneratedCommandsEXT",
+        "generated_commands::execute(pGeneratedCommandsInfo)",
+    ),
+    (
+        "vkCmdExecuteGeneratedCommandsNV",
+        "generated_commands::execute_nv(pGeneratedCommandsInfo)",
+    ),
 ];
 
 const VERBOSE_RECORDING: &[(&str, &str)] = &[
@@ -221,11 +229,11 @@ const DEVICE: &[(&str, &str)] = &[
     ),
     (
         "vkCreateGraphicsPipelines",
-        "[createInfoCount, pCreateInfos] pipelines::create(createInfoCount, pCreateInfos, pPipelines)",
+        "[createInfoCount, pCreateInfos] pipelines::create(pipelineCache, createInfoCount, pCreateInfos, pPipelines)",
     ),
     (
         "vkCreateComputePipelines",
-        "[createInfoCount, pCreateInfos] pipelines::create(createInfoCount, pCreateInfos, pPipelines)",
+        "[createInfoCount, pCreateInfos] pipelines::create(pipelineCache, createInfoCount, pCreateInfos, pPipelines)",
     ),
     (
         "vkAllocateMemory",
@@ -286,11 +294,11 @@ const DEVICE: &[(&str, &str)] = &[
     ),
     (
         "vkCreateRayTracingPipelinesKHR",
-        "pipelines::create_ray_tracing(deferredOperation, createInfoCount, pCreateInfos, pPipelines)",
+        "[pCreateInfos] pipelines::create_ray_tracing(deferredOperation, pipelineCache, createInfoCount, pCreateInfos, pPipelines)",
     ),
     (
         "vkCreateRayTracingPipelinesNV",
-        "pipelines::create_ray_tracing_nv(createInfoCount, pCreateInfos, pPipelines)",
+        "[pCreateInfos] pipelines::create_ray_tracing_nv(pipelineCache, createInfoCount, pCreateInfos, pPipelines)",
     ),
     (
         "vkDeferredOperationJoinKHR",

@@ -15,6 +15,9 @@ const PROMOTED_SINCE_ASH: &[&str] = &[
     "PushDescriptorSetWithTemplateInfo",
 ];
 
+/// `ash` lacks these, so their handlers get a plain pointer.
+const NEWER_THAN_ASH: &[&str] = &["VkGeneratedCommandsInfoEXT"];
+
 pub struct Sources {
     pub tables: String,
     pub hooks: String,
@@ -135,7 +138,7 @@ fn rust_type(
     is_read: bool,
 ) -> Result<String> {
     let is_pointer = parameter.is_pointer || parameter.array_length.is_some();
-    if !is_read || parameter.type_name == "void" {
+    if !is_read || parameter.type_name == "void" || NEWER_THAN_ASH.contains(&parameter.type_name) {
         return Ok(if is_pointer {
             "Pointer"
         } else {

@@ -29,7 +29,7 @@ pub enum Object {
 /// What is known of a pipeline's creation.
 #[derive(Clone, Default)]
 pub struct Compiled {
-    /// This is unknown for one whose creation was deferred.
+    /// Unknown if its creation was deferred, or if its call made several and the driver did not tell.
     pub ns: Option<u64>,
     pub cache_hit: Option<bool>,
     pub executables: Executables,

@@ -9,6 +9,7 @@ mod standard_error;
 mod system_calls;
 mod thread_probe;
 mod threads;
+mod user_cache;
 
 pub use binaries::{count_of_loads, loaded_binaries};
 use own_memory::OwnMemory;
@@ -18,6 +19,7 @@ pub use stacks::{SAMPLE_PERIOD_NS, Sampler, Unwinder};
 pub use standard_error::StandardError;
 pub use thread_probe::{Probe, Probes};
 pub use threads::{Thread, has_own_descriptors, spawn, with_default_floats};
+pub use user_cache::{create_private_folder, user_cache_folder};
 
 use ash::vk;
 use std::cell::Cell;

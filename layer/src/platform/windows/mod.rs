@@ -6,6 +6,7 @@ mod mutex;
 mod standard_error;
 mod thread_probe;
 mod threads;
+mod user_cache;
 
 pub use binaries::{count_of_loads, library_of, loaded_binaries, loader_version, own_library_path};
 pub use lifetime::{at_exit, is_last_thread, may_driver_be_detached, note_end_of_instance};
@@ -13,6 +14,7 @@ pub use mutex::Mutex;
 pub use standard_error::StandardError;
 pub use thread_probe::{Probe, Probes, main_thread_id, thread_name, thread_time_ns};
 pub use threads::{Thread, has_own_descriptors, spawn, with_default_floats};
+pub use user_cache::{create_private_folder, user_cache_folder};
 
 use ash::vk;
 use std::sync::LazyLock;
