@@ -6,7 +6,7 @@ mod perfetto;
 mod table;
 mod traces;
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use table::Table;
 use tickline_capture::read::{Context, Ending, Event};
 use tickline_capture::timeline::Sieve;
@@ -31,8 +31,9 @@ pub fn start<'a>(
     kind: FileKind,
     capture: &str,
     sieve: Sieve,
-    out: impl Write + Send + 'a,
+    out: Box<dyn Write + Send + 'a>,
 ) -> io::Result<Box<dyn Export + 'a>> {
+    let out = BufWriter::with_capacity(1 << 18, out);
     Ok(match kind {
         FileKind::Json => Box::new(JsonTrace::new(sieve, out)),
         FileKind::Perfetto => Box::new(PerfettoTrace::new(sieve, out)),

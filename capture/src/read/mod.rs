@@ -53,6 +53,9 @@ pub enum Event<'a> {
     Bookmark(&'a Bookmark),
 }
 
+/// It is called for each event. As a trait object, it lets all callers share one copy of the reader.
+pub type Visitor<'a> = &'a mut dyn FnMut(&Context, Event<'_>);
+
 /// Why nothing at all can be read.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -144,7 +147,7 @@ impl Reader {
     pub fn feed_from(
         &mut self,
         mut input: impl BufRead,
-        visit: &mut impl FnMut(&Context, Event<'_>),
+        visit: Visitor<'_>,
     ) -> Result<(), ReadError> {
         while let bytes @ [_, ..] = input.fill_buf()? {
             self.feed(bytes, visit)?;
@@ -159,11 +162,7 @@ impl Reader {
     }
 
     /// Takes the next bytes of the file, and reports the events of every chunk that they complete.
-    pub fn feed(
-        &mut self,
-        bytes: &[u8],
-        visit: &mut impl FnMut(&Context, Event<'_>),
-    ) -> Result<(), ReadError> {
+    pub fn feed(&mut self, bytes: &[u8], visit: Visitor<'_>) -> Result<(), ReadError> {
         if self.damage.is_some() {
             return Ok(());
         }
@@ -214,15 +213,13 @@ impl Reader {
     }
 
     /// Says that no more bytes will come.
-    pub fn finish(
-        mut self,
-        visit: &mut impl FnMut(&Context, Event<'_>),
-    ) -> Result<(Context, Ending), ReadError> {
+    pub fn finish(mut self, mut visit: Visitor<'_>) -> Result<(Context, Ending), ReadError> {
         self.check_started()?;
         self.records
             .events
-            .end_all_devices(&self.records.context, visit);
-        self.records.leave_bookmark(self.offset..self.offset, visit);
+            .end_all_devices(&self.records.context, &mut visit);
+        self.records
+            .leave_bookmark(self.offset..self.offset, &mut visit);
         let ending = self.ending();
         Ok((self.records.context, ending))
     }
@@ -256,14 +253,14 @@ impl Reader {
     fn read_chunk(
         &mut self,
         at: usize,
-        visit: &mut impl FnMut(&Context, Event<'_>),
+        mut visit: Visitor<'_>,
     ) -> Result<Option<usize>, Malformed> {
         let length = chunk::decode(&self.unread[at..], &mut self.unpacked)?;
         if let Some(length) = length {
             let offset = self.offset + at as u64;
-            let read = self.records.read(offset, &self.unpacked, visit);
+            let read = self.records.read(offset, &self.unpacked, &mut visit);
             self.records
-                .leave_bookmark(offset..offset + length as u64, visit);
+                .leave_bookmark(offset..offset + length as u64, &mut visit);
             read?;
         }
         Ok(length)

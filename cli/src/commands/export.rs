@@ -6,7 +6,6 @@ use crate::flags::symbols::SymbolFlags;
 use crate::output::new_file::NewFile;
 use crate::output::text::{self, counted, duration};
 use anyhow::{Context, Result, bail};
-use std::io::BufWriter;
 use std::path::PathBuf;
 use tickline_analysis::export::{self, FileKind};
 use tickline_analysis::warnings;
@@ -66,10 +65,8 @@ pub fn run(
     let (new, symbols) = (NewFile::create(output)?, symbols.load()?);
     let capture = CaptureFile::open(path)?.with_symbols(symbols.as_ref());
     let cannot_write = || format!("cannot write {}", output.display());
-    let (name, out) = (
-        path.to_string_lossy(),
-        BufWriter::with_capacity(1 << 18, new.file.as_file()),
-    );
+    let name = path.to_string_lossy();
+    let out = Box::new(new.file.as_file());
     let mut export =
         export::start(kind, &name, Sieve::new(*shortest_ns), out).with_context(cannot_write)?;
 

@@ -45,7 +45,7 @@ fuzz_target!(|capture: &[u8]| {
     ][capture.len() % 4];
     let (mut part, mut export) = (
         Summary::of_range(range, &index),
-        export::start(kind, "", Sieve::default(), sink()).unwrap(),
+        export::start(kind, "", Sieve::default(), Box::new(sink())).unwrap(),
     );
     let read = seeker.events(range, |context, event| {
         part.add(context, event);
