@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use tickline_capture::clock::TickWidth;
 use tickline_capture::model::{Category, OwnTime, QueryCost};
+use tickline_capture::statistics::median;
 
 /// The rest of the budget is left for what timestamps do not show, such as cold caches and
 /// resetting the queries.
@@ -24,8 +25,8 @@ const LEAST_COMMAND_COST_NS: f64 = 1000.0;
 /// Rates are set after whole frames that took at least the first time, or else after the second.
 const SHORTEST_PERIOD_NS: u64 = 10_000_000;
 const LONGEST_PERIOD_NS: u64 = 1_000_000_000;
-/// What can be spent is the median over this many periods, so that a loading screen does not loosen
-/// it.
+/// What can be spent is at most the median over this many periods, so that a loading screen does not
+/// loosen it. It tightens at once.
 const KEPT_PERIODS: usize = 15;
 /// A pipeline's calls count half as much after this long.
 const HALF_LIFE_NS: f64 = 1e9;
@@ -34,6 +35,7 @@ const HALF_LIFE_NS: f64 = 1e9;
 #[derive(Clone, Copy, Default)]
 struct Usage {
     recent_calls: f64,
+    calls_in_period: f64,
     calls_in_frame: f64,
     most_calls_in_a_frame: f64,
     /// Over its timed calls but the first, which may have compiled it.
@@ -76,7 +78,7 @@ impl Budget {
             share: percent / 100.0,
             least_command_cost: LEAST_COMMAND_COST_NS
                 / if ns_per_tick > 0.0 { ns_per_tick } else { 1.0 },
-            by_key: vec![Usage::default(); SamplingKey::COUNT],
+            by_key: vec![Usage::default(); SamplingKey::SLOTS],
             active: Vec::new(),
             latest_frame: 0,
             period: Period::default(),
@@ -86,7 +88,8 @@ impl Budget {
     }
 
     pub fn add(&mut self, batch: FinishedBatch<'_>, own: OwnTime) {
-        let (frame, now_ns) = (batch.pending.batch.frame, batch.pending.batch.submitted_ns);
+        let frame = batch.pending.batch.frame;
+        let now_ns = batch.pending.batch.submitted_ns;
         let elapsed_ns = now_ns.saturating_sub(self.period.started_ns);
         if frame > self.latest_frame || elapsed_ns >= LONGEST_PERIOD_NS {
             self.end_frame();
@@ -97,10 +100,7 @@ impl Budget {
                 self.set_rates(elapsed_ns);
             }
             if elapsed_ns >= SHORTEST_PERIOD_NS || was_startup {
-                self.period = Period {
-                    started_ns: now_ns,
-                    ..Period::default()
-                };
+                self.start_period(now_ns);
             }
             self.latest_frame = self.latest_frame.max(frame);
         }
@@ -125,10 +125,33 @@ impl Budget {
         self.period.fixed_time += (own.total - sampling_time).max(0.0);
     }
 
+    fn start_period(&mut self, started_ns: u64) {
+        self.period = Period {
+            started_ns,
+            ..Period::default()
+        };
+        for key in &self.active {
+            self.by_key[key.slot()].calls_in_period = 0.0;
+        }
+    }
+
+    fn count_calls(&mut self, key: SamplingKey, calls: f64, is_draw: bool) -> &mut Usage {
+        let usage = &mut self.by_key[key.slot()];
+        if usage.recent_calls == 0.0 {
+            self.active.push(key);
+        }
+        usage.recent_calls += calls;
+        usage.calls_in_period += calls;
+        usage.calls_in_frame += calls;
+        usage.is_draw = is_draw;
+        self.period.calls += calls;
+        usage
+    }
+
     fn end_frame(&mut self) {
         self.period.frames += 1;
         for key in &self.active {
-            let usage = &mut self.by_key[key.0];
+            let usage = &mut self.by_key[key.slot()];
             usage.most_calls_in_a_frame = usage
                 .most_calls_in_a_frame
                 .max(std::mem::take(&mut usage.calls_in_frame));
@@ -156,14 +179,13 @@ impl Budget {
         if self.allowances.len() == KEPT_PERIODS {
             self.allowances.pop_front();
         }
-        self.allowances.push_back(spendable / self.period.calls);
-        let mut sorted = Vec::from(self.allowances.clone());
-        sorted.sort_by(f64::total_cmp);
-        let per_call = sorted[(sorted.len() - 1) / 2];
+        let latest = spendable / self.period.calls;
+        self.allowances.push_back(latest);
+        let per_call = median(self.allowances.iter().copied()).map_or(latest, |it| it.min(latest));
         let per_frame = per_call * self.period.calls / self.period.frames as f64;
 
         let cost_of = |is_draw| self.command_cost(is_draw).max(self.least_command_cost);
-        let usages = || self.active.iter().map(|key| &self.by_key[key.0]);
+        let usages = || self.active.iter().map(|key| &self.by_key[key.slot()]);
         let time_of = |usage: &Usage| {
             usage.recent_calls * usage.ticks / usage.timed_calls.saturating_sub(1).max(1) as f64
         };
@@ -178,22 +200,20 @@ impl Budget {
                 .min(1.0),
         });
         let allowance = per_call * usages().map(|usage| usage.recent_calls).sum::<f64>();
-        for (&key, rate) in self
-            .active
-            .iter()
-            .zip(share_out(allowance, &Vec::from_iter(demands)))
-        {
-            self.rates.set(key, rate);
+        let rates = share_out(allowance, &Vec::from_iter(demands));
+        // The recent calls still include those of a phase that has just ended, whose allowance
+        // must not go to the work that runs now.
+        let cost_in_period =
+            |(usage, rate): (&Usage, &f64)| rate * usage.calls_in_period * cost_of(usage.is_draw);
+        let cost: f64 = usages().zip(&rates).map(cost_in_period).sum();
+        let scale = (spendable / cost.max(f64::MIN_POSITIVE)).min(1.0);
+        for (&key, rate) in self.active.iter().zip(rates) {
+            self.rates.set(key, rate * scale);
         }
-        let costliest = cost_of(true).max(cost_of(false));
-        self.rates.set_for_new_pipelines(
-            (per_call / costliest).min(1.0),
-            (per_frame / costliest).ceil() as u32,
-        );
 
         let decay = 0.5f64.powf(elapsed_ns as f64 / HALF_LIFE_NS);
         for key in &self.active {
-            let usage = &mut self.by_key[key.0];
+            let usage = &mut self.by_key[key.slot()];
             usage.recent_calls = (usage.recent_calls * decay).max(f64::MIN_POSITIVE);
         }
     }
@@ -265,18 +285,9 @@ impl<'a> Visitor<'a> for Tally<'_> {
         };
         let key = SamplingKey::new(step.pipeline, step.category, &recording.shader_sets);
         let is_draw = step.category == Category::Draw as u8;
-        let (own, cost) = (
-            self.budget.query_cost(is_draw),
-            self.budget.command_cost(is_draw),
-        );
-        let usage = &mut self.budget.by_key[key.0];
-        if usage.recent_calls == 0.0 {
-            self.budget.active.push(key);
-        }
-        usage.recent_calls += calls;
-        usage.calls_in_frame += calls;
-        usage.is_draw = is_draw;
-        self.budget.period.calls += calls;
+        let own = self.budget.query_cost(is_draw);
+        let cost = self.budget.command_cost(is_draw);
+        let usage = self.budget.count_calls(key, calls, is_draw);
         if step.stamp_slots > 0 {
             if usage.timed_calls > 0 {
                 usage.ticks += (self.latest_step - own.timestamp - own.statistics).max(0.0);
@@ -310,5 +321,36 @@ mod tests {
             demand(1.0, 32.0, 0.5),
         ];
         assert_eq!(share_out(100.0, &demands), [0.06, 1.0, 0.02, 0.5]);
+    }
+
+    /// Runs a frame of 10 ms with that many calls of each pipeline, and returns the share of it
+    /// that the rates then let such a frame spend.
+    fn run_frame(budget: &mut Budget, pipelines: std::ops::Range<u32>, calls: f64) -> f64 {
+        const FRAME_NS: u64 = 10_000_000;
+        let keys = pipelines.map(|number| SamplingKey::new(number, 1, &[]));
+        budget.start_period(0);
+        for key in keys.clone() {
+            budget.count_calls(key, calls, true);
+        }
+        budget.period.programs_time = FRAME_NS as f64;
+        budget.end_frame();
+        budget.set_rates(FRAME_NS);
+        let rate = |key| (0..).find_map(|_| budget.rates.rate(key)).unwrap();
+        let timed = keys.map(|key| calls * f64::from(rate(key)) / f64::from(u32::MAX));
+        timed.sum::<f64>() * LEAST_COMMAND_COST_NS / FRAME_NS as f64
+    }
+
+    #[test]
+    fn the_budget_holds_from_the_first_frame_of_a_new_phase() {
+        for calls_before in [1.0, 5000.0] {
+            let mut budget = Budget::new(Arc::default(), 2.0, 1.0);
+            for _ in 0..100 {
+                run_frame(&mut budget, 1..3, calls_before);
+            }
+            for frame in 0..20 {
+                let spent = run_frame(&mut budget, 10..30, 200.0);
+                assert!((0.001..0.02).contains(&spent), "{spent} in frame {frame}");
+            }
+        }
     }
 }

@@ -6,32 +6,41 @@
 
 use super::step::SHADER_SET;
 use crate::pipelines::ShaderSet;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
 /// Pipelines beyond this many share rates, which costs only precision.
 const KEYS: usize = 4096;
-/// Stands for a rate that has not been set.
-const UNSEEN: u32 = 0;
+/// Pipelines beyond this many may miss having their first calls timed.
+const COUNTED_PIPELINES: usize = 1 << 18;
+/// Each pipeline has this many calls timed whatever the rates are. The first is the only chance for
+/// one that runs once, but may compile it, so the second is the first that stands for others.
+const CALLS_ALWAYS_TIMED: u8 = 2;
 /// 2³² divided by the golden ratio. Its multiples spread as evenly as any can, whatever the
 /// program's own period is.
 const GOLDEN_STEP: u32 = 0x9e37_79b9;
-/// These hold until the collector has seen a frame.
+/// A pipeline's rate until the collector has seen it run. It is low, since what was affordable
+/// before says nothing of the new work.
 const FIRST_RATE: u32 = u32::MAX / 2048;
-const FIRST_DISCOVERIES: u32 = 16;
 
 /// What a rate is kept under: a pipeline, or for commands without one their category.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SamplingKey(pub usize);
+pub struct SamplingKey(u32);
 
 impl SamplingKey {
-    pub const COUNT: usize = KEYS;
+    pub const SLOTS: usize = KEYS;
+
+    /// Its index in a table of [`Self::SLOTS`] entries.
+    #[inline]
+    pub fn slot(self) -> usize {
+        self.0 as usize % KEYS
+    }
 
     /// `pipeline` and `category` are as in a step of the recording that has these sets of shader
     /// objects.
     #[inline]
     pub fn new(pipeline: u32, category: u8, shader_sets: &[ShaderSet]) -> Self {
         let number = if pipeline == 0 {
-            (KEYS - usize::from(category)) as u32
+            u32::from(category).wrapping_neg()
         } else if pipeline & SHADER_SET != 0 {
             let shaders = shader_sets[(pipeline & !SHADER_SET) as usize].0;
             shaders.into_iter().fold(0u32, |hash, shader| {
@@ -40,7 +49,7 @@ impl SamplingKey {
         } else {
             pipeline
         };
-        Self(number as usize % KEYS)
+        Self(number)
     }
 }
 
@@ -48,20 +57,17 @@ impl SamplingKey {
 /// them without a lock.
 pub struct SamplingRates {
     by_key: Box<[AtomicU32]>,
-    /// The rate of a pipeline that the collector has not seen yet.
-    usual: AtomicU32,
-    /// How many new pipelines may still have their first call timed. That is the only chance for
-    /// one that runs once.
-    discoveries: AtomicU32,
+    /// How many of each pipeline's first calls have been timed. Threads that race here time a few
+    /// more.
+    first_calls: Box<[AtomicU8]>,
     latest_start: AtomicU32,
 }
 
 impl Default for SamplingRates {
     fn default() -> Self {
         Self {
-            by_key: (0..KEYS).map(|_| AtomicU32::new(UNSEEN)).collect(),
-            usual: AtomicU32::new(FIRST_RATE),
-            discoveries: AtomicU32::new(FIRST_DISCOVERIES),
+            by_key: (0..KEYS).map(|_| AtomicU32::new(FIRST_RATE)).collect(),
+            first_calls: (0..COUNTED_PIPELINES).map(|_| AtomicU8::new(0)).collect(),
             latest_start: AtomicU32::new(0),
         }
     }
@@ -76,33 +82,33 @@ impl SamplingRates {
     /// Returns the rate for the next call, or `None` if that is a first call which is to be timed.
     #[inline]
     pub fn rate(&self, key: SamplingKey) -> Option<u32> {
-        let rate = self.by_key[key.0].load(Relaxed);
-        if rate != UNSEEN {
-            return Some(rate);
+        let first_calls = &self.first_calls[key.0 as usize % COUNTED_PIPELINES];
+        let timed = first_calls.load(Relaxed);
+        if timed < CALLS_ALWAYS_TIMED {
+            first_calls.store(timed + 1, Relaxed);
+            return None;
         }
-        let usual = self.usual.load(Relaxed);
-        if self
-            .discoveries
-            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
-            .is_err()
-        {
-            return Some(usual);
-        }
-        self.by_key[key.0].store(usual, Relaxed);
-        None
+        Some(self.by_key[key.slot()].load(Relaxed))
     }
 
     /// `share` is from 0 to 1.
     pub fn set(&self, key: SamplingKey, share: f64) {
-        self.by_key[key.0].store(fixed_point(share), Relaxed);
-    }
-
-    pub fn set_for_new_pipelines(&self, share: f64, discoveries: u32) {
-        self.usual.store(fixed_point(share), Relaxed);
-        self.discoveries.store(discoveries, Relaxed);
+        let rate = (share * f64::from(u32::MAX)) as u32;
+        self.by_key[key.slot()].store(rate.max(1), Relaxed);
     }
 }
 
-fn fixed_point(share: f64) -> u32 {
-    ((share * f64::from(u32::MAX)) as u32).max(1)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_of_many_pipelines_has_its_first_two_calls_timed() {
+        let rates = SamplingRates::default();
+        for pipeline in 1..10_000 {
+            let key = SamplingKey::new(pipeline, 1, &[]);
+            let calls = [(); 3].map(|()| rates.rate(key));
+            assert_eq!(calls, [None, None, Some(FIRST_RATE)], "{pipeline}");
+        }
+    }
 }
