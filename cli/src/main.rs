@@ -18,7 +18,7 @@ use launch::follower;
 use output::text;
 use shader_sheet::decompiler;
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -100,9 +100,9 @@ enum Command {
         #[arg(long, default_value_t = 20)]
         frames: u32,
     },
-    /// Print whether a read of query results waits for other work, for `doctor`
+    /// Print what the driver does with timestamps, for `doctor`
     #[command(hide = true)]
-    HostRead { device: usize },
+    QueryBehaviour { device: usize },
 }
 
 fn main() -> ExitCode {
@@ -145,8 +145,10 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Ctl(arguments) => ctl::run(&arguments)?,
         Command::Install(location) => install::install(&location)?,
         Command::Uninstall(location) => install::uninstall(&location)?,
-        Command::HostRead { device } => {
-            text::print_json(&tickline_shaders::host_read::blocks(device)?)?
+        Command::QueryBehaviour { device } => {
+            let measured = tickline_shaders::query_behaviour::measure(device)?;
+            // `doctor` looks for one line among whatever the driver prints.
+            writeln!(std::io::stdout(), "{}", serde_json::to_string(&measured)?)?
         }
         Command::KnownWork { device, frames } => {
             tickline_shaders::known_work::run(device, frames)?;

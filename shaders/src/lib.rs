@@ -15,11 +15,12 @@
 
 mod commands;
 mod gpu;
-pub mod host_read;
 mod instance;
 pub mod known_work;
+pub mod overlap;
 mod pipelines;
 mod platform;
+pub mod query_behaviour;
 mod target;
 
 pub use commands::{Commands, Counts};

@@ -68,6 +68,8 @@ fn state(bench: &Bench) -> (Value, String) {
 fn each_vendors_files_are_read(bench: &mut Bench) {
     let i915 = "drm/card1/gt_act_freq_mhz=1100 drm/card1/gt/gt0/throttle_reason_pl1=1 drm/card1/gt/gt0/throttle_reason_thermal=0";
     let xe = "tile0/gt0/freq0/act_freq=2050 tile0/gt0/freq0/throttle/reason_thermal=1 hwmon/hwmon2/temp2_input=95000";
+    // The counter stands still, which is a power of 0. A unit test has the arithmetic.
+    let i915 = format!("{i915} hwmon/hwmon2/energy1_input=5000000");
     let cases = [
         (
             "amdgpu",
@@ -86,8 +88,8 @@ fn each_vendors_files_are_read(bench: &mut Bench) {
         (
             "i915",
             0x8086,
-            i915.into(),
-            json!([1100, null, null, null, { "power": 1.0 }]),
+            i915,
+            json!([1100, null, null, 0, { "power": 1.0 }]),
             Some("gt_min_freq_mhz"),
         ),
         (

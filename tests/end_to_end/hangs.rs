@@ -19,9 +19,13 @@ const FOR_EVER_MS: u64 = 3_600_000;
 
 /// The `steps` of the scripted workload have ten draws and dispatches a frame.
 fn plant(bench: &mut Bench, frame: u64, step: u64, ms: u64, loses_device: bool) {
+    plant_on(bench, "plain", frame, step, ms, loses_device);
+}
+
+fn plant_on(bench: &mut Bench, driver: &str, frame: u64, step: u64, ms: u64, loses_device: bool) {
     let hang =
         json!({ "command": (frame - 1) * 10 + step, "ms": ms, "loses_device": loses_device });
-    bench.simulate(json!({ "hang": hang }));
+    bench.simulate(json!({ "driver": driver, "hang": hang }));
 }
 
 /// Waits until that file tells of a hang of that kind, and then kills the program.
@@ -36,14 +40,24 @@ fn kill_once_hung(bench: &Bench, program: Scripted<'_>, file: &str, kind: &str) 
 }
 
 fn hang_for_ever(bench: &mut Bench, flags: &str, frame: u64, step: u64) -> Capture {
-    plant(bench, frame, step, FOR_EVER_MS, false);
-    let file = format!("hung-{frame}-{step}.tkl");
+    hang_for_ever_on(bench, "plain", flags, frame, step)
+}
+
+pub fn hang_for_ever_on(
+    bench: &mut Bench,
+    driver: &str,
+    flags: &str,
+    frame: u64,
+    step: u64,
+) -> Capture {
+    plant_on(bench, driver, frame, step, FOR_EVER_MS, false);
+    let file = format!("hung-{driver}-{frame}-{step}.tkl");
     let mut program = Scripted::start(bench, &format!("-o {file} --hang-time 600ms {flags}"));
     program.send("steps 9");
     kill_once_hung(bench, program, &file, "gpu")
 }
 
-fn finding_text(capture: &Capture) -> String {
+pub fn finding_text(capture: &Capture) -> String {
     let finding = &capture.report["findings"][0];
     assert_eq!(finding["kind"], "hang");
     let lines = std::iter::once(&finding["summary"]).chain(finding["evidence"].as_array().unwrap());

@@ -45,6 +45,7 @@ mod threads;
 mod titles;
 mod tool;
 mod typed_input;
+mod vendor_drivers;
 mod windows;
 mod wine;
 
@@ -93,6 +94,7 @@ fn main() -> std::process::ExitCode {
     titles::register(&mut suite);
     tool::register(&mut suite);
     typed_input::register(&mut suite);
+    vendor_drivers::register(&mut suite);
     windows::register(&mut suite);
     wine::register(&mut suite);
     suite.run()

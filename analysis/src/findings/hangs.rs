@@ -1,4 +1,4 @@
-//! Says where work had come to a standstill when the capture ended.
+//! Says where work was hanging when the capture ended.
 
 use super::{Facts, capitalised, chain, did};
 use crate::FrameRange;
@@ -7,7 +7,8 @@ use crate::time_of_day::time_of_day;
 use crate::units::{count, counted, duration, fraction};
 use std::cmp::Reverse;
 use tickline_capture::model::{
-    Blindness, Hang, HangKind, StuckBatch, StuckCommand, ThreadState, ThreadTime, UnmetWait,
+    Blindness, Device, Driver, Hang, HangKind, StuckBatch, StuckCommand, ThreadState, ThreadTime,
+    UnmetWait,
 };
 use tickline_capture::read::{Context, heaviest_chain};
 
@@ -26,11 +27,39 @@ pub fn of(facts: &Facts<'_>, range: Option<FrameRange>) -> (Vec<HangReport>, Vec
         )
     });
     let both = |hang: &Hang| {
-        let report = report(facts.context, hang);
-        let finding = finding(facts, hang, &report);
+        let mut hang = hang.clone();
+        if let Some(batch) = &mut hang.batch
+            && let Some(device) = facts.context.devices.get(&batch.device)
+        {
+            allow_for_late_timestamps(batch, device);
+        }
+        let report = report(facts.context, &hang);
+        let finding = finding(facts, &hang, &report);
         (report, finding)
     };
     hangs.into_iter().take(MOST_HANGS).map(both).unzip()
+}
+
+/// The layer records which timestamps it could see. On some devices one becomes visible long after
+/// the GPU has passed it, so the GPU may have got further.
+fn allow_for_late_timestamps(batch: &mut StuckBatch, device: &Device) {
+    let finished = batch.last_finished.as_ref().map_or(0, |it| it.position);
+    let unfinished = batch.commands.saturating_sub(finished);
+    if matches!(device.known_driver(), Driver::Venus | Driver::Dozen) {
+        batch.suspects = unfinished;
+        if !batch.has_begun {
+            batch.blindness.get_or_insert(Blindness::CopiedResults);
+        }
+    } else if device.tiling {
+        // A tiling GPU runs a whole render pass at once, and writes its timestamps at the end.
+        let is_in_pass = (batch.first_unfinished.as_ref()).is_some_and(|it| it.pass.is_some());
+        let at_most = if is_in_pass {
+            unfinished
+        } else {
+            batch.suspects
+        };
+        batch.suspects = batch.suspects_by_pass.unwrap_or(at_most);
+    }
 }
 
 fn report(context: &Context, hang: &Hang) -> HangReport {
@@ -76,14 +105,15 @@ fn name_command(context: &Context, device: u32, command: &StuckCommand) -> HungC
 }
 
 fn finding(facts: &Facts<'_>, hang: &Hang, report: &HangReport) -> Finding {
-    let (frame, lasted) = (hang.frame, duration(report.lasted_ns));
+    let frame = hang.frame;
+    let lasted = duration(report.lasted_ns);
     let queue = report.queue.as_deref().unwrap_or_default();
-    let has_stood = report.blindness != Some(Blindness::LostAtOnce);
+    let was_seen_hanging = report.blindness != Some(Blindness::LostAtOnce);
     let summary = match (&hang.batch, hang.kind) {
         (None, _) => format!(
             "A hang: the program had submitted nothing for {lasted} in frame {frame}, and the GPU had finished all its work."
         ),
-        (Some(_), _) if !has_stood => {
+        (Some(_), _) if !was_seen_hanging => {
             format!("The device was lost while {queue} had an unfinished batch of frame {frame}.")
         }
         (Some(_), HangKind::Semaphore) => format!(
@@ -104,6 +134,12 @@ fn finding(facts: &Facts<'_>, hang: &Hang, report: &HangReport) -> Finding {
                 .map(|wait| describe_wait(facts.context, batch.device, wait)),
         );
         evidence.extend(describe_progress(batch, report));
+        let device = facts.context.devices.get(&batch.device);
+        if batch.blindness == Some(Blindness::CopiedResults)
+            && device.is_some_and(|it| it.has_workaround("avoid_slow_host_reads"))
+        {
+            evidence.push("With --readback host, the capture names the command.".into());
+        }
     }
     if hang.kind != HangKind::Gpu {
         evidence.extend(describe_threads(facts, hang));
@@ -118,7 +154,7 @@ fn finding(facts: &Facts<'_>, hang: &Hang, report: &HangReport) -> Finding {
         HangKind::Semaphore => "The capture ends with it.",
         _ => "The capture ends with it. A program that is only idle looks the same.",
     };
-    evidence.extend(has_stood.then(|| began + end));
+    evidence.extend(was_seen_hanging.then(|| began + end));
     Finding {
         kind: FindingKind::Hang,
         summary,
@@ -162,16 +198,23 @@ fn describe_progress(batch: &StuckBatch, report: &HangReport) -> Vec<String> {
             let last = report.last_finished.as_ref().map(which);
             let mut lines = vec![match last {
                 Some(last) => format!("The last command that finished is {last}."),
-                None => "The batch has begun, and none of its commands has finished.".into(),
+                None => "The batch has begun, and none of its commands is known to have finished."
+                    .into(),
             }];
             lines.push(match first {
+                Some(first) if batch.suspects > 1 => {
+                    format!("The first that is not known to have finished is {first}.")
+                }
                 Some(first) => format!("The first that did not is {first}."),
                 None => {
                     "That is its last, but the driver has not signalled the batch's end.".into()
                 }
             });
             if batch.suspects > 1 {
-                lines.push(format!("It and the {} after it have no timestamp between them, so any of them may be the one.", counted(batch.suspects - 1, "command", "commands")));
+                lines.push(format!(
+                    "No timestamp tells it from the {} after it, so any of them may be the one.",
+                    counted(batch.suspects - 1, "command", "commands")
+                ));
             }
             return lines;
         }
@@ -242,8 +285,8 @@ fn describe_threads(facts: &Facts<'_>, hang: &Hang) -> Vec<String> {
             duration(ns)
         );
         let stacks = Vec::from_iter(watch.stacks_of(time.thread, state).cloned());
-        if let Some(place) = heaviest_chain(facts.context, &stacks) {
-            text += &format!(" in {}", chain(&place.functions));
+        if let Some(stack) = heaviest_chain(facts.context, &stacks) {
+            text += &format!(" in {}", chain(&stack.functions));
         }
         if let Some(holder) = time.lock_holder.filter(|_| state == ThreadState::Lock) {
             text += &format!(

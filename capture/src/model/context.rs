@@ -105,6 +105,10 @@ impl Device {
             .trim()
             .into()
     }
+
+    pub fn has_workaround(&self, name: &str) -> bool {
+        self.workarounds.iter().any(|it| it == name)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! Why a ring was saved, and where work came to a standstill.
+//! Why a ring was saved, and where work hung.
 
 use serde::{Deserialize, Serialize};
 
@@ -60,7 +60,8 @@ pub enum HangKind {
     Unknown,
 }
 
-/// A standstill. It is told again for as long as it lasts, and once more if it ends.
+/// Work that makes no progress. It is recorded again for as long as it lasts, and once more if it
+/// ends.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Hang {
@@ -82,7 +83,6 @@ pub struct StuckBatch {
     pub device: u32,
     pub queue: u32,
     pub is_device_lost: bool,
-    /// This is how many commands it has.
     pub commands: u64,
     /// Says why its timestamps could not be read, so that any of its commands may be the one.
     pub blindness: Option<Blindness>,
@@ -90,20 +90,23 @@ pub struct StuckBatch {
     pub has_begun: bool,
     pub last_finished: Option<StuckCommand>,
     pub first_unfinished: Option<StuckCommand>,
-    /// From that one on, this many have no timestamp between them.
+    /// How many commands from that one on have no timestamp between them.
     pub suspects: u64,
+    /// The same if timestamps inside render passes are ignored. Formats before 1.2 lack it.
+    pub suspects_by_pass: Option<u64>,
     pub wait: Option<UnmetWait>,
 }
 
+/// Why the timestamps of a batch do not show how far the GPU got in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Blindness {
-    /// The results come back through a copy at the batch's end.
+    /// The results come back only at the batch's end, through a copy by the layer or the driver.
     CopiedResults,
     NoTimestamps,
     /// The same queries are written several times in the batch.
     RepeatedBuffer,
-    /// A lost device's queries are undefined, and it was lost before the first look.
+    /// A lost device's queries are undefined, and it was lost before they were first read.
     LostAtOnce,
     #[serde(other)]
     Unknown,

@@ -18,6 +18,8 @@ pub struct Breadcrumbs {
     finished: Option<u64>,
     /// The position of the first unwritten timestamp that has a command between it and `finished`.
     next_stamp: Option<u64>,
+    /// The same among the timestamps outside render passes.
+    next_stamp_outside_pass: Option<u64>,
     commands: u64,
     has_stamps: bool,
     blindness: Option<Blindness>,
@@ -56,6 +58,10 @@ impl Breadcrumbs {
     pub fn describe(self, pending: &Pending, labels: &LabelStack, context: &Context) -> StuckBatch {
         let finished = self.finished.filter(|_| self.blindness.is_none());
         let done = finished.unwrap_or(0);
+        let suspects_until = |stamp: Option<u64>| {
+            let stamp = stamp.filter(|_| self.blindness.is_none());
+            stamp.unwrap_or(self.commands) - done
+        };
         let mut describer = Describer {
             context,
             done,
@@ -69,11 +75,8 @@ impl Breadcrumbs {
                 commands: self.commands,
                 blindness: self.blindness,
                 has_begun: finished.is_some(),
-                suspects: self
-                    .next_stamp
-                    .filter(|_| self.blindness.is_none())
-                    .unwrap_or(self.commands)
-                    - done,
+                suspects: suspects_until(self.next_stamp),
+                suspects_by_pass: Some(suspects_until(self.next_stamp_outside_pass)),
                 ..StuckBatch::default()
             },
         };
@@ -126,25 +129,31 @@ struct Counter {
 }
 
 impl Counter {
-    fn note_stamp(&mut self, is_written: bool) {
+    fn note_stamp(&mut self, is_written: bool, is_in_pass: bool) {
         let breadcrumbs = &mut self.breadcrumbs;
         breadcrumbs.has_stamps = true;
         if is_written {
             breadcrumbs.finished = Some(breadcrumbs.commands);
             breadcrumbs.next_stamp = None;
+            breadcrumbs.next_stamp_outside_pass = None;
         } else if breadcrumbs.commands > breadcrumbs.finished.unwrap_or(0) {
             breadcrumbs.next_stamp.get_or_insert(breadcrumbs.commands);
+            if !is_in_pass {
+                breadcrumbs
+                    .next_stamp_outside_pass
+                    .get_or_insert(breadcrumbs.commands);
+            }
         }
     }
 }
 
 impl<'a> Visitor<'a> for Counter {
     fn open_bracket(&mut self, tick: Option<u64>) {
-        self.note_stamp(tick.is_some());
+        self.note_stamp(tick.is_some(), false);
     }
 
     fn close_bracket(&mut self, tick: Option<u64>) {
-        self.note_stamp(tick.is_some());
+        self.note_stamp(tick.is_some(), false);
     }
 
     fn timestamp(&mut self, _: &Step, tick: Option<u64>) {
@@ -156,7 +165,7 @@ impl<'a> Visitor<'a> for Counter {
         self.breadcrumbs.commands += commands_in(step);
         if step.stamp_slots > 0 {
             let is_written = std::mem::take(&mut self.is_step_finished);
-            self.note_stamp(is_written);
+            self.note_stamp(is_written, step.is_in_pass != 0);
         }
     }
 }

@@ -16,7 +16,7 @@ impl OverheadControl {
         let period_ns = device.timestamp_period_ns;
         let budget = (context.sampling.clone()).zip(context.session.settings.budget);
         Self {
-            own_time: OwnTimeMeter::default(),
+            own_time: OwnTimeMeter::new(period_ns),
             budget: budget.map(|(rates, percent)| Budget::new(rates, percent, period_ns)),
         }
     }

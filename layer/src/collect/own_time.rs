@@ -1,5 +1,5 @@
 //! Works out how much of each batch's GPU time is the layer's own, from what queries around nothing
-//! have cost.
+//! have cost. Each such measurement is a trial.
 
 use super::walk::{FinishedBatch, Visitor};
 use crate::record::{Step, Tag};
@@ -13,6 +13,10 @@ const KEPT_TRIALS: usize = 128;
 /// A trial that took more than this many times the median is left out, since it was preempted or
 /// made the driver compile.
 const OUTLIER_FACTOR: u64 = 2;
+
+/// No trial under this time is an outlier. NVIDIA's counter advances by up to 1,024 ns at once, so
+/// there most trials read 0 and the few that read a whole step carry all the cost.
+const SHORTEST_OUTLIER_NS: f64 = 5000.0;
 
 /// The latest durations of one kind of trial, in ticks.
 #[derive(Default)]
@@ -32,13 +36,13 @@ impl Trials {
         self.is_mean_stale = true;
     }
 
-    fn mean(&mut self) -> Option<f64> {
+    fn mean(&mut self, shortest_outlier: u64) -> Option<f64> {
         if std::mem::take(&mut self.is_mean_stale) {
             let mut sorted = Vec::from(self.latest.clone());
             sorted.sort_unstable();
-            // The added tick keeps the trials that a coarse counter has rounded up.
-            let limit =
-                (sorted[(sorted.len() - 1) / 2].saturating_add(1)).saturating_mul(OUTLIER_FACTOR);
+            // The added tick keeps the trials that the counter has rounded up.
+            let median = sorted[(sorted.len() - 1) / 2].saturating_add(1);
+            let limit = median.saturating_mul(OUTLIER_FACTOR).max(shortest_outlier);
             sorted.retain(|&ticks| ticks <= limit);
             self.mean =
                 Some(sorted.iter().map(|&ticks| ticks as f64).sum::<f64>() / sorted.len() as f64);
@@ -47,19 +51,19 @@ impl Trials {
     }
 }
 
-/// The trials at one kind of place.
+/// The trials either inside render passes or outside them.
 #[derive(Default)]
-struct PlaceTrials {
+struct TrialsByQuery {
     timestamp: Trials,
     timestamp_and_statistics: Trials,
 }
 
-impl PlaceTrials {
-    fn cost(&mut self) -> Option<QueryCost> {
-        let timestamp = self.timestamp.mean()?;
+impl TrialsByQuery {
+    fn cost(&mut self, shortest_outlier: u64) -> Option<QueryCost> {
+        let timestamp = self.timestamp.mean(shortest_outlier)?;
         let statistics = self
             .timestamp_and_statistics
-            .mean()
+            .mean(shortest_outlier)
             .map_or(0.0, |both| (both - timestamp).max(0.0));
         Some(QueryCost {
             timestamp,
@@ -69,12 +73,21 @@ impl PlaceTrials {
 }
 
 /// One device's trials. Here and below, arrays go by a step's `is_in_pass`.
-#[derive(Default)]
 pub struct OwnTimeMeter {
-    trials: [PlaceTrials; 2],
+    /// In ticks.
+    shortest_outlier: u64,
+    trials: [TrialsByQuery; 2],
 }
 
 impl OwnTimeMeter {
+    pub fn new(period_ns: f64) -> Self {
+        let period_ns = if period_ns > 0.0 { period_ns } else { 1.0 };
+        Self {
+            shortest_outlier: (SHORTEST_OUTLIER_NS / period_ns) as u64,
+            trials: Default::default(),
+        }
+    }
+
     /// Learns from the batch's trials, and returns its own time in ticks. That is `None` until
     /// there has been a trial.
     pub fn measure(&mut self, batch: FinishedBatch<'_>) -> Option<OwnTime> {
@@ -96,18 +109,19 @@ impl OwnTimeMeter {
             ..
         } = count;
 
-        let [outside, inside] = self.trials.each_mut().map(PlaceTrials::cost);
+        let [outside, inside] =
+            (self.trials.each_mut()).map(|trials| trials.cost(self.shortest_outlier));
         let costs = [outside.or(inside)?, inside.or(outside)?];
         let mut own = OwnTime {
             outside_pass: costs[0],
             inside_pass: costs[1],
             ..OwnTime::default()
         };
-        for (place, cost) in costs.into_iter().enumerate() {
-            own.total += timestamps[place] as f64 * cost.timestamp
-                + statistics[place] as f64 * cost.statistics;
+        for (side, cost) in costs.into_iter().enumerate() {
+            own.total += timestamps[side] as f64 * cost.timestamp
+                + statistics[side] as f64 * cost.statistics;
             own.of_scopes +=
-                timestamps[place].saturating_sub(of_commands[place]) as f64 * cost.timestamp;
+                timestamps[side].saturating_sub(of_commands[side]) as f64 * cost.timestamp;
         }
         Some(own)
     }
@@ -150,14 +164,14 @@ impl Visitor<'_> for Count<'_> {
         if self.open_trial.is_some() {
             self.end_trial(tick);
         }
-        let place = usize::from(step.is_in_pass != 0);
-        self.timestamps[place] += u64::from(self.has_started);
+        let side = usize::from(step.is_in_pass != 0);
+        self.timestamps[side] += u64::from(self.has_started);
         if step.tag == Tag::STAMP {
             self.follows_plain_timestamp = self.has_started;
         } else {
-            self.of_commands[place] +=
+            self.of_commands[side] +=
                 1 + u64::from(std::mem::take(&mut self.follows_plain_timestamp));
-            self.statistics[place] += u64::from(step.counter_slots > 0);
+            self.statistics[side] += u64::from(step.counter_slots > 0);
         }
         self.has_started = true;
     }
@@ -194,7 +208,7 @@ mod tests {
         for &ticks in ticks.iter() {
             trials.add(ticks);
         }
-        trials.mean()
+        trials.mean(SHORTEST_OUTLIER_NS as u64)
     }
 
     #[test]
@@ -205,5 +219,10 @@ mod tests {
     #[test]
     fn a_coarse_counter_gives_a_fraction_of_a_tick() {
         assert_eq!(mean_of(&[0, 0, 1, 0]), Some(0.25));
+    }
+
+    #[test]
+    fn a_counter_that_steps_by_many_ticks_gives_a_fraction_of_a_step() {
+        assert_eq!(mean_of(&[0, 1024, 0, 0, 778_000, 1024]), Some(409.6));
     }
 }

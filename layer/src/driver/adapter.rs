@@ -4,6 +4,7 @@ use super::{Calls, Instance};
 use crate::raw;
 use ash::{ext, khr, vk};
 use std::ffi::CStr;
+use tickline_capture::model::Driver;
 use tickline_control::settings::{Readback, Settings};
 
 /// No pass can have more views, so this stands in where a device cannot be asked.
@@ -39,6 +40,9 @@ pub struct Workarounds {
     /// lavapipe idles the whole device in `vkGetQueryPoolResults`, so its results are copied on the
     /// GPU.
     pub host_reads_block: bool,
+    /// AMD's own driver keeps timestamps in video memory, so on a discrete GPU the host reads each
+    /// across the bus, uncached. Its results are copied on the GPU too.
+    pub host_reads_are_slow: bool,
     /// lavapipe 22 skips a barrier that is the first command of its buffer, although earlier
     /// buffers may still be rasterising. So a command that does nothing goes before the barrier
     /// that a copy of results relies on.
@@ -55,6 +59,10 @@ impl Workarounds {
             ("close_scene_after_stamp", self.close_scene_after_stamp),
             ("spare_query_slots", true),
             ("copy_query_results", path == ResultPath::Copy),
+            (
+                "avoid_slow_host_reads",
+                path == ResultPath::Copy && self.host_reads_are_slow,
+            ),
             ("first_view_slot_only", self.first_view_slot_only),
         ];
         all.into_iter()
@@ -239,7 +247,8 @@ impl<'a> Adapter<'a> {
     /// # Safety
     /// The physical device is live.
     unsafe fn query_time_domains(&self) -> Option<Vec<vk::TimeDomainKHR>> {
-        let (offer, calls) = (self.offer.calibration, &self.instance.calls);
+        let offer = self.offer.calibration;
+        let calls = &self.instance.calls;
         let list = calls
             .get_time_domains_ext
             .filter(|_| offer.ext)
@@ -269,21 +278,32 @@ impl<'a> Adapter<'a> {
         raw::fixed_text(&self.properties.device_name)
     }
 
+    fn known_driver(&self) -> Driver {
+        Driver::from_id(self.driver.driver_id.as_raw())
+    }
+
+    fn executing_driver(&self) -> Driver {
+        (self.known_driver()).executing(self.properties.vendor_id, &self.name())
+    }
+
     pub fn workarounds(&self) -> Workarounds {
-        let is_lavapipe = self.driver.driver_id == vk::DriverId::MESA_LLVMPIPE;
+        let is_lavapipe = self.executing_driver() == Driver::Lavapipe;
+        let is_discrete = self.properties.device_type == vk::PhysicalDeviceType::DISCRETE_GPU;
         Workarounds {
             close_scene_after_stamp: is_lavapipe,
             host_reads_block: is_lavapipe,
+            host_reads_are_slow: self.known_driver() == Driver::Amd && is_discrete,
             skips_leading_barrier: is_lavapipe,
-            first_view_slot_only: self.driver.driver_id == vk::DriverId::MESA_NVK,
+            first_view_slot_only: self.executing_driver() == Driver::Nvk,
         }
     }
 
     /// The path for the families that could take either. `calls` are those of a device on this
     /// adapter.
     pub fn result_path(&self, calls: &Calls, settings: &Settings) -> ResultPath {
+        let workarounds = self.workarounds();
         let prefers_host = match settings.readback {
-            Readback::Auto => !self.workarounds().host_reads_block,
+            Readback::Auto => !workarounds.host_reads_block && !workarounds.host_reads_are_slow,
             Readback::Host => true,
             Readback::Copy => false,
         };
@@ -294,7 +314,7 @@ impl<'a> Adapter<'a> {
         }
     }
 
-    /// Vulkan has no query for this.
+    /// Whether the GPU renders in tiles. Vulkan has no query for that.
     pub fn is_tiler(&self) -> bool {
         const IMAGINATION: u32 = 0x1010;
         const APPLE: u32 = 0x106b;
@@ -303,9 +323,11 @@ impl<'a> Adapter<'a> {
         const HUAWEI: u32 = 0x19e5;
         const QUALCOMM: u32 = 0x5143;
         // These two drive Apple GPUs under Mesa's own vendor id.
-        const HONEYKRISP: i32 = 26;
-        const KOSMICKRISP: i32 = 28;
+        let is_apple = matches!(
+            self.executing_driver(),
+            Driver::Honeykrisp | Driver::Kosmickrisp
+        );
         [IMAGINATION, APPLE, ARM, BROADCOM, HUAWEI, QUALCOMM].contains(&self.properties.vendor_id)
-            || [HONEYKRISP, KOSMICKRISP].contains(&self.driver.driver_id.as_raw())
+            || is_apple
     }
 }

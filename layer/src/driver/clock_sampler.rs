@@ -18,7 +18,8 @@ pub struct ClockSampler {
 
 impl ClockSampler {
     pub fn new(adapter: &Adapter<'_>, calls: &Calls) -> Option<Self> {
-        let (get, domains) = (calls.get_calibrated_timestamps?, &adapter.time_domains);
+        let get = calls.get_calibrated_timestamps?;
+        let domains = &adapter.time_domains;
         let host_domain = platform::HOST_TIME_DOMAINS
             .into_iter()
             .find(|domain| domains.contains(domain));
@@ -44,7 +45,8 @@ impl ClockSampler {
             domains.map(|domain| vk::CalibratedTimestampInfoKHR::default().time_domain(domain));
         let count = 1 + u32::from(self.host_domain.is_some());
         let try_once = |_| {
-            let (mut readings, mut deviation_ns) = ([0; 2], 0);
+            let mut readings = [0; 2];
+            let mut deviation_ns = 0;
             let before_ns = platform::now_ns();
             // SAFETY: the domains are distinct and supported, and both arrays hold `count`
             // elements.

@@ -8,7 +8,7 @@ use std::ffi::CStr;
 pub struct Instance {
     pub calls: InstanceCalls,
     pub application: Application,
-    /// Whether `VK_KHR_get_physical_device_properties2` is enabled by the program.
+    /// Whether `VK_KHR_get_physical_device_properties2` is enabled, by the program or the layer.
     pub has_properties2_extension: bool,
     /// The program asked for Vulkan 1.0, and the layer has made that 1.1.
     pub is_raised_to_1_1: bool,

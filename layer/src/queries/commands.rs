@@ -81,8 +81,9 @@ impl QueryCommands {
         };
     }
 
-    /// Makes the copies that follow wait for all earlier queries. A copy that does not poll is not
-    /// ordered after them by itself.
+    /// Makes the copies that follow wait for all earlier queries, and see their results. A copy
+    /// that does not poll is not ordered after them by itself, and on NVIDIA's driver an execution
+    /// barrier has not been enough.
     ///
     /// # Safety
     /// `buffer` is one of the layer's own, and is recording.
@@ -93,8 +94,10 @@ impl QueryCommands {
             // this command buffer.
             unsafe { self.calls.core.cmd_set_line_width(buffer, 1.0) };
         }
+        let from = (Stage::ALL_COMMANDS, vk::AccessFlags::MEMORY_WRITE);
+        let to = (Stage::TRANSFER, vk::AccessFlags::TRANSFER_READ);
         // SAFETY: the layer's own command buffers have no render passes.
-        unsafe { self.execution_barrier(buffer, Stage::ALL_COMMANDS, Stage::TRANSFER) };
+        unsafe { self.memory_barrier(buffer, from, to) };
     }
 
     /// A semaphore or a fence alone does not make copied results visible to the host.
@@ -102,13 +105,24 @@ impl QueryCommands {
     /// # Safety
     /// `buffer` is recording, outside any render pass.
     pub unsafe fn host_barrier(&self, buffer: vk::CommandBuffer) {
+        use vk::PipelineStageFlags as Stage;
+        let from = (Stage::TRANSFER, vk::AccessFlags::TRANSFER_WRITE);
+        let to = (Stage::HOST, vk::AccessFlags::HOST_READ);
+        // SAFETY: the caller is outside any render pass.
+        unsafe { self.memory_barrier(buffer, from, to) };
+    }
+
+    /// # Safety
+    /// `buffer` is recording, outside any render pass.
+    unsafe fn memory_barrier(
+        &self,
+        buffer: vk::CommandBuffer,
+        (from, from_access): (vk::PipelineStageFlags, vk::AccessFlags),
+        (to, to_access): (vk::PipelineStageFlags, vk::AccessFlags),
+    ) {
         let barrier = vk::MemoryBarrier::default()
-            .src_access_mask(vk::AccessFlags::TRANSFER_WRITE)
-            .dst_access_mask(vk::AccessFlags::HOST_READ);
-        let (from, to) = (
-            vk::PipelineStageFlags::TRANSFER,
-            vk::PipelineStageFlags::HOST,
-        );
+            .src_access_mask(from_access)
+            .dst_access_mask(to_access);
         // SAFETY: the caller is outside any render pass, where a barrier needs no self-dependency
         // (VUID-vkCmdPipelineBarrier-None-07889).
         unsafe {

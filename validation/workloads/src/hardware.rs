@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use ash::{ext, khr, vk};
 use std::ffi::c_void;
 use std::time::Duration;
+use tickline_shaders::overlap::IndependentDispatches;
 use tickline_shaders::{Commands, Gpu, Instance};
 
 /// Arguments: how many frames of two dispatches, and the milliseconds between them. Every tenth
@@ -326,4 +327,32 @@ pub unsafe fn future_extension() -> Result<()> {
         &[c"VK_SIM_from_the_future"],
         |_| Ok(()),
     )
+}
+
+/// A program for Vulkan 1.0 that needs an extension which Vulkan 1.1 forbids.
+pub unsafe fn negative_viewport_height() -> Result<()> {
+    scene::run_with(
+        vk::API_VERSION_1_0,
+        Default::default(),
+        &[ash::amd::negative_viewport_height::NAME],
+        |_| Ok(()),
+    )
+}
+
+/// Frames of dispatches that a GPU may overlap. Arguments: how many frames, and 1 for a barrier
+/// after each dispatch.
+pub unsafe fn independent_dispatches() -> Result<()> {
+    scene::run(|scene| {
+        let dispatches = IndependentDispatches::new(scene.gpu, scene.kernel)?;
+        let has_barriers = argument(1, 0) == 1;
+        (0..argument(0, 10)).try_for_each(|_| {
+            let mut commands = Commands::once(scene.gpu)?;
+            dispatches.record(&mut commands, |commands, _| {
+                if has_barriers {
+                    commands.barrier();
+                }
+            });
+            scene.gpu.run(&[commands.end()?])
+        })
+    })
 }

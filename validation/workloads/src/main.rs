@@ -62,7 +62,7 @@ const WORKLOADS: &[Workload] = workloads! {
     renaming: renamed_pipeline, short_lived_pipelines;
     hardware: paced, several_queues, binary_link, bare_link, queue_hopping, other_families,
         protected, profiling_lock, per_tile, device_group, frame_marks, survives_errors,
-        future_extension;
+        future_extension, negative_viewport_height, independent_dispatches;
     random: random;
     rerecording: varied_draws, lone_buffers, kept_buffers, common_and_rare;
     scripted: scripted;

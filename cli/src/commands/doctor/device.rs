@@ -1,5 +1,6 @@
 //! Profiles work of known cost on one device, and holds the results against what is known.
 
+use super::queries::QueryFindings;
 use crate::capture_file::CaptureFile;
 use crate::commands::report::describe_calibration;
 use crate::launch::{Launch, Outcome};
@@ -7,17 +8,15 @@ use crate::output::text::duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use std::ops::RangeInclusive;
-use std::process::Command;
 use std::time::SystemTime;
 use tickline_analysis::report::{Cost, Report};
 use tickline_capture::clock::Quality;
 use tickline_capture::model::Counter;
-use tickline_control::DISABLE_VARIABLE;
 use tickline_control::settings::{DEFINITIONS, Settings};
 use tickline_shaders::known_work::{DRAWS, KERNEL_INVOCATIONS, KERNELS, TINY_DRAWS, TINY_PASS};
 
 const FRAMES: &str = "6";
-/// The three ways of measuring take turns this often, so that a busy moment does not pass for the
+/// The three ways of measuring alternate this often, so that a busy moment does not pass for the
 /// cost of one of them.
 const ROUNDS: usize = 3;
 /// The heavy draw is more than 99% of the work.
@@ -51,8 +50,8 @@ pub struct Measured {
     heavy_draw_share: Option<f64>,
     blames_right_draw: Option<bool>,
     tiling: bool,
-    /// Whether `vkGetQueryPoolResults` waits for unrelated work, even when it is not asked to wait.
-    host_read_blocks: Option<bool>,
+    #[serde(flatten)]
+    queries: QueryFindings,
     /// Whether the layer has the GPU copy its results here, and does not read them on the host.
     copies_results: bool,
 }
@@ -100,10 +99,9 @@ fn profile(device: usize, setting: (&str, &str)) -> Result<Report> {
         output.status,
         errors.lines().last().unwrap_or_default()
     );
-    let (program, settings) = (launch.command.get_program(), &Settings::new());
     let outcome = Outcome {
-        program,
-        settings,
+        program: launch.command.get_program(),
+        settings: &Settings::new(),
         output: &capture,
         started: SystemTime::now(),
         status: output.status,
@@ -112,19 +110,6 @@ fn profile(device: usize, setting: (&str, &str)) -> Result<Report> {
         bail!(cause);
     }
     Ok(CaptureFile::open(&capture)?.index()?.report)
-}
-
-/// This runs without the layer, in a process of its own like the rest, since a driver may crash.
-fn host_read_blocks(device: usize) -> Result<Option<bool>> {
-    let mut command = Command::new(std::env::current_exe()?);
-    let output = command
-        .args(["host-read", &device.to_string()])
-        .env(DISABLE_VARIABLE, "1")
-        .output()?;
-    // Layers and drivers may print to standard output too.
-    Ok(String::from_utf8_lossy(&output.stdout)
-        .lines()
-        .find_map(|line| line.parse().ok()))
 }
 
 fn pipeline<'a>(report: &'a Report, name: &str) -> Option<&'a Cost> {
@@ -161,8 +146,9 @@ fn tiny_draw_ns(runs: &[Report]) -> Option<f64> {
 }
 
 fn measure(index: usize) -> Result<Measured> {
-    let (mut with_statistics, mut with_timestamps, mut passes_only) =
-        (Vec::new(), Vec::new(), Vec::new());
+    let mut with_statistics = Vec::new();
+    let mut with_timestamps = Vec::new();
+    let mut passes_only = Vec::new();
     for _ in 0..ROUNDS {
         with_statistics.push(profile(index, ("TICKLINE_STATS", "1"))?);
         with_timestamps.push(profile(index, ("TICKLINE_STATS", "0"))?);
@@ -172,7 +158,8 @@ fn measure(index: usize) -> Result<Measured> {
     let device = devices
         .max_by_key(|device| (device.calibration.method, device.calibration.error_ns))
         .context("the capture holds no device")?;
-    let (calibration, stated_period_ns) = (device.calibration, device.device.timestamp_period_ns);
+    let calibration = device.calibration;
+    let stated_period_ns = device.device.timestamp_period_ns;
 
     let is_exact = |name: &str, counter: Counter, expected: u64| {
         let cost = pipeline(&with_statistics[0], name)?;
@@ -194,7 +181,7 @@ fn measure(index: usize) -> Result<Measured> {
     };
     let ratio =
         |over: Option<f64>, under: Option<f64>| Some(over? / under.filter(|&under| under > 0.0)?);
-    let (cheapest, costliest) = (KERNELS[0].0, KERNELS[2].0);
+    let [(cheapest, _), _, (costliest, _)] = KERNELS;
     let heavy_draw_share = ratio(
         median_ns(&with_statistics, DRAWS[1]),
         DRAWS
@@ -232,12 +219,8 @@ fn measure(index: usize) -> Result<Measured> {
         heavy_draw_share,
         blames_right_draw: heavy_draw_share.map(|share| share >= RIGHT_BLAME),
         tiling: device.device.tiling,
-        host_read_blocks: host_read_blocks(index)?,
-        copies_results: device
-            .device
-            .workarounds
-            .iter()
-            .any(|name| name == "copy_query_results"),
+        queries: QueryFindings::measure(index)?,
+        copies_results: device.device.has_workaround("copy_query_results"),
     })
 }
 
@@ -298,21 +281,6 @@ impl Findings {
                 100.0 * share
             )
         });
-        let reading = found.host_read_blocks.map(|blocks| {
-            match (blocks, found.copies_results) {
-                (false, false) => {
-                    "a host read does not block, so the GPU is asked for nothing but the queries"
-                }
-                (false, true) => {
-                    "a host read does not block, but the GPU has to copy the results here"
-                }
-                (true, true) => "a host read blocks, so the GPU copies the results",
-                (true, false) => {
-                    "a host read BLOCKS, which may hold up the program: use --readback copy"
-                }
-            }
-            .into()
-        });
         let lines = [
             (
                 "Calibration",
@@ -327,9 +295,13 @@ impl Findings {
                     .timestamp_cost_ns
                     .map(|ns| format!("{} each", duration(ns as u64))),
             ),
+            ("Dispatch overlap", found.queries.describe_overlap()),
             ("Statistics", Some(statistics.into())),
             ("Statistics cost", distortion),
-            ("Reading results", reading),
+            (
+                "Reading results",
+                found.queries.describe_reading(found.copies_results),
+            ),
         ];
         lines
             .into_iter()

@@ -2,6 +2,7 @@
 
 mod device;
 mod loader;
+mod queries;
 
 use crate::output::text::{self, inert};
 use anyhow::Result;

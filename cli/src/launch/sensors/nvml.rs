@@ -11,10 +11,10 @@ pub const VENDOR: u32 = 0x10de;
 
 /// Loading it wakes every such GPU, so that waits until the program uses one.
 #[derive(Default)]
-pub struct Library(OnceCell<Option<Nvml>>);
+pub struct Reader(OnceCell<Option<Nvml>>);
 
-impl Library {
-    pub fn read(&mut self, model: Model) -> Vec<Reading> {
+impl Reader {
+    pub fn read(&self, model: Model) -> Vec<Reading> {
         let Some(nvml) = self.0.get_or_init(|| Nvml::init().ok()) else {
             return Vec::new();
         };
@@ -45,6 +45,7 @@ fn read(device: &Device<'_>, (vendor_id, device_id): Model) -> Option<Reading> {
             .power_usage()
             .ok()
             .map(|milliwatts| u64::from(milliwatts) / 1000),
+        energy_uj: None,
         is_at_heat_limit: reasons.intersects(
             ThrottleReasons::SW_THERMAL_SLOWDOWN | ThrottleReasons::HW_THERMAL_SLOWDOWN,
         ),

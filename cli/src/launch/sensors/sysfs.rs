@@ -41,16 +41,18 @@ pub fn read(gpu: &Path) -> Option<Reading> {
     if !is_awake(gpu) {
         return None;
     }
-    let hwmon = entries(&gpu.join("hwmon"), "hwmon").next();
+    // `i915` adds a folder for each tile, after the one for the whole card.
+    let hwmon =
+        entries(&gpu.join("hwmon"), "hwmon").min_by_key(|it| (it.as_os_str().len(), it.clone()));
     let sensor = |name: &str| number(hwmon.as_ref()?.join(name));
-    let (temperature, power) = (
-        sensor("temp1_input").or_else(|| sensor("temp2_input")),
-        sensor("power1_average").or_else(|| sensor("power1_input")),
-    );
+    let temperature = sensor("temp1_input").or_else(|| sensor("temp2_input"));
+    let power = sensor("power1_average").or_else(|| sensor("power1_input"));
     let common = Reading {
         address: gpu.file_name()?.to_string_lossy().into(),
         temperature_c: temperature.map(|millidegrees| millidegrees / 1000),
         power_w: power.map(|microwatts| microwatts / 1_000_000),
+        // Under `xe` the first is the whole card's, and some cards have only the second, the chip's.
+        energy_uj: sensor("energy1_input").or_else(|| sensor("energy2_input")),
         ..Reading::default()
     };
     let is_near = |value: Option<u64>, limit: &str| {
