@@ -111,6 +111,7 @@ fn run(
             windows.push(Window {
                 first_tick,
                 ticks: ticks.unsigned_abs(),
+                width,
                 steps_back: ticks < 0,
                 submitted_ns,
                 seen_ns: now_ns,
@@ -219,5 +220,41 @@ proptest! {
     fn distances_undo_wrapping(bits in 36..=64u32, from in any::<u64>(), step in -(1i64 << 34)..1 << 34) {
         let width = TickWidth::new(bits);
         prop_assert_eq!(width.distance(width.wrap(from), width.wrap(from.wrapping_add_signed(step))), step);
+    }
+}
+
+/// A video queue sees 32 bits of a counter of nanoseconds, which wrap between these batches.
+#[test]
+fn a_narrow_queue_shares_the_clock_with_a_wide_one() {
+    for is_calibrated in [true, false] {
+        let mut clock = Clock::new(1.0, 64);
+        let tick_at = |host_ns: u64| host_ns + (77 << 40);
+        for index in 0..12 {
+            let start_ns = BOOT_NS + index * 7000 * MS;
+            let (bits, length_ns) = [(32, MS), (64, 3000 * MS)][index as usize % 2];
+            let width = TickWidth::new(bits);
+            let window = Window {
+                first_tick: width.wrap(tick_at(start_ns)),
+                ticks: length_ns,
+                width,
+                steps_back: false,
+                submitted_ns: start_ns - 50_000,
+                seen_ns: start_ns + length_ns + 50_000,
+            };
+            for host_ns in [window.submitted_ns, window.seen_ns] {
+                if is_calibrated {
+                    clock.add_sample(Sample {
+                        tick: tick_at(host_ns),
+                        host_ns,
+                        deviation_ns: 100,
+                    });
+                }
+            }
+            let placement = clock.place(&[window])[0].unwrap();
+            assert!(placement.start_ns.abs_diff(start_ns) <= 50_000);
+            assert_eq!(placement.time_ns(length_ns) - placement.start_ns, length_ns);
+        }
+        let quality = clock.quality();
+        assert_eq!((quality.jumps, quality.calibration_refuted), (0, false));
     }
 }

@@ -6,10 +6,94 @@ use serde_json::json;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Simulated] =>
+        lost_overlap_is_not_passed_off_as_measured, a_coarse_counter_still_shows_a_querys_cost,
+        a_narrow_video_queue_leaves_the_others_wide, doctor_measures_what_timestamps_do,
         nvidia_needs_a_memory_barrier_before_a_copy, amds_timestamps_are_not_read_across_the_bus,
         amd_keeps_its_extension_for_vulkan_1_0, venus_gets_the_workarounds_of_its_host,
         results_at_a_batchs_end_do_not_place_a_hang, a_tiler_suspects_the_whole_pass,
     );
+}
+
+fn with_costs(bench: &mut Bench, driver: &str) {
+    let costs = json!({ "work_ns": 50_000, "timestamp_ns": 400 });
+    bench.simulate(json!({ "driver": driver, "costs": costs }));
+}
+
+fn lost_overlap_is_not_passed_off_as_measured(bench: &mut Bench) {
+    let cases = [
+        ("nvidia", "", "3", true),
+        ("nvk", "", "3", true),
+        ("dozen", "", "3", true),
+        ("venus", "", "3", true),
+        ("plain", "", "3", false),
+        ("nvidia", "", "3 1", false),
+        ("nvidia", "--level timing", "3", false),
+    ];
+    for (driver, flags, arguments, is_lost) in cases {
+        // The warning does not depend on validation, and `doctor`'s test validates these calls.
+        with_costs(bench.without_validation(), driver);
+        let (_, capture) = bench.profile(flags, &format!("independent_dispatches {arguments}"));
+        let case = format!("{driver} {flags} {arguments}");
+        assert_eq!(
+            capture.report["overhead"]["is_lower_bound"], is_lost,
+            "{case}"
+        );
+        let warnings = capture.warnings();
+        assert_eq!(warnings.contains("one at a time"), is_lost, "{case}");
+        assert_eq!(
+            warnings.contains("overhead leaves that out"),
+            is_lost,
+            "{case}"
+        );
+    }
+}
+
+/// A timestamp costs 400 ns, and the counter advances by 1,024 at a time.
+fn a_coarse_counter_still_shows_a_querys_cost(bench: &mut Bench) {
+    with_costs(bench.without_validation(), "nvidia");
+    let (_, capture) = bench.profile("--no-stats", "independent_dispatches 300");
+    let kernel = capture.pipeline("kernel");
+    let cost_ns = kernel["overhead_ns"].as_f64().unwrap() / kernel["calls"].as_f64().unwrap();
+    assert!((150.0..650.0).contains(&cost_ns), "{cost_ns}");
+}
+
+/// At this period, 32 bits wrap in 86 ms. Each dispatch takes 60 ms, which is over half of that.
+fn a_narrow_video_queue_leaves_the_others_wide(bench: &mut Bench) {
+    let costs = json!({ "work_ns": 60_000_000, "timestamp_ns": 400 });
+    let hardware = json!({ "driver": "nvidia", "more_families": ["video"], "period_ns": 0.02, "costs": costs });
+    bench.without_validation().simulate(hardware);
+    let (_, capture) = bench.profile("", "other_families");
+    let dispatches = capture.named("kernel");
+    assert!(!dispatches.is_empty());
+    for dispatch in dispatches {
+        let ns = dispatch.interval().duration_ns();
+        assert!(ns.abs_diff(60_000_000) < 600_000, "{ns}");
+    }
+    assert_eq!(capture.report["calibration"]["calibration_refuted"], false);
+}
+
+fn doctor_measures_what_timestamps_do(bench: &mut Bench) {
+    let mut measure = |driver| {
+        with_costs(bench, driver);
+        let ran = bench.run("tickline query-behaviour 0").succeeded();
+        assert_eq!(ran.validation_messages(), [].into());
+        let found: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+        let ticks = |case: &str| found["dispatch_ticks"][case].as_f64().unwrap();
+        let slowdown = |case| (ticks(case) / ticks("alone")).round() as u32;
+        let read_ns = found["host_read_ns"].as_f64().unwrap();
+        (
+            [slowdown("with_timestamps"), slowdown("with_barriers")],
+            read_ns,
+        )
+    };
+    let (nvidia, _) = measure("nvidia");
+    assert!(
+        nvidia.iter().all(|ratio| (15..=16).contains(ratio)),
+        "{nvidia:?}"
+    );
+    let (amd, read_ns) = measure("amd");
+    assert_eq!(amd, [1, 16]);
+    assert!(read_ns >= 2000.0, "{read_ns}");
 }
 
 /// The simulated driver reports a copy without one.

@@ -83,6 +83,9 @@ pub struct Overhead {
     /// The estimated part of that which goes to passes, labels and command buffers, and not to
     /// single commands.
     pub scopes_share: Option<f64>,
+    /// The true share is higher by an unknown amount: the measuring kept commands from overlapping,
+    /// which an estimate does not include.
+    pub is_lower_bound: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -176,6 +179,8 @@ pub struct Totals {
     /// This counts a multi-draw as all the draws that it holds.
     pub single_draws: u64,
     pub dispatches: u64,
+    /// How many of those came right after a timed dispatch, with no barrier in between.
+    pub unordered_dispatches: u64,
     pub traces: u64,
     pub transfers: u64,
     pub barriers: u64,

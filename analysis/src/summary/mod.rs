@@ -80,6 +80,7 @@ struct BatchFacts {
     commands: u64,
     has_timed_commands: bool,
     has_unsampled_commands: bool,
+    is_after_timed_dispatch: bool,
 }
 
 impl Summary {
@@ -282,6 +283,9 @@ impl Summary {
         let duration_ns = span.time.ok().map(Interval::duration_ns);
         facts.commands += count;
         facts.has_timed_commands |= duration_ns.is_some();
+        let is_dispatch = span.category == Category::Dispatch;
+        totals.unordered_dispatches += u64::from(is_dispatch && facts.is_after_timed_dispatch);
+        facts.is_after_timed_dispatch = is_dispatch && duration_ns.is_some();
         match span.category {
             Category::Draw => {
                 totals.draws += count;

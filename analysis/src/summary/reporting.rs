@@ -4,8 +4,8 @@ use super::{FrameRow, Summary};
 use crate::findings::{self, Facts, Unit};
 use crate::hints;
 use crate::report::{
-    By, Cost, DeviceReport, FrameReport, Percentiles, PipelineReport, Report, SCHEMA_VERSION,
-    ScopeReport, Totals, Unmeasured,
+    By, Cost, DeviceReport, FrameReport, OverheadMethod, Percentiles, PipelineReport, Report,
+    SCHEMA_VERSION, ScopeReport, Totals, Unmeasured,
 };
 use crate::rhythm::{Repetition, phase_bounds, phase_report};
 use crate::tallies::intervals::{Times, join_overlaps};
@@ -232,6 +232,11 @@ impl Summary {
             passes,
             labels,
         };
+        let has_lost_overlap = warnings::has_lost_overlap(&report);
+        if let Some(overhead) = &mut report.overhead {
+            overhead.is_lower_bound =
+                has_lost_overlap && overhead.method == OverheadMethod::Estimated;
+        }
         report.warnings = warnings::of(&report, ending, extent.as_ref());
         report.warnings.extend(context.notices.iter().cloned());
         report

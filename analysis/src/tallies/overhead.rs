@@ -27,6 +27,7 @@ pub fn of(rows: SortedRows<'_>, is_sampled_by_frame: bool) -> Option<Overhead> {
         Some(share) => Some(Overhead {
             share,
             method: OverheadMethod::Measured,
+            is_lower_bound: false,
             scopes_share: estimated
                 .and_then(|estimated| estimated.scopes_share)
                 .map(|scopes| scopes.min(share)),
@@ -51,6 +52,7 @@ fn estimate<'a>(rows: impl Iterator<Item = FrameRow<'a>> + Clone) -> Option<Over
     (gpu_ns > 0.0).then(|| Overhead {
         share: own_ns / gpu_ns,
         method: OverheadMethod::Estimated,
+        is_lower_bound: false,
         scopes_share: Some(scopes_ns / gpu_ns),
     })
 }

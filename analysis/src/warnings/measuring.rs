@@ -24,8 +24,13 @@ pub fn overhead(report: &Report) -> Option<String> {
             format!("Measuring took {share} of the GPU time of the {frames}, against the others")
         }
         OverheadMethod::Estimated => {
+            let about = if overhead.is_lower_bound {
+                "at least"
+            } else {
+                "about"
+            };
             format!(
-                "Measuring took about {share} of the GPU time of the {frames}, going by what an empty query costs on this device"
+                "Measuring took {about} {share} of the GPU time of the {frames}, going by what an empty query costs on this device"
             )
         }
     };

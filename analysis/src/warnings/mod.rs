@@ -7,6 +7,7 @@ mod serialising;
 pub(crate) mod throttling;
 
 pub(crate) use extent::Extent;
+pub(crate) use serialising::has_lost_overlap;
 
 use crate::report::{DeviceReport, Report, Unmeasured};
 use crate::units::{count, counted, first_few};

@@ -224,7 +224,7 @@ impl Calibration {
             .partition_point(|anchor| anchor.sample.host_ns < window.seen_ns);
         let near = segment.anchors.get(near).unwrap_or(segment.last());
         let last_tick = window.first_tick.wrapping_add(window.ticks);
-        let end = near.position + i128::from(self.width.distance(near.sample.tick, last_tick));
+        let end = near.position + i128::from(window.width.distance(near.sample.tick, last_tick));
         let (start_ns, start_error) =
             segment.time_at(end - i128::from(window.ticks), self.period_ns);
         let (end_ns, end_error) = segment.time_at(end, self.period_ns);

@@ -13,8 +13,8 @@ use std::ops::RangeInclusive;
 /// When the bounds are far apart the queue was backed up, and the truth lies near the upper one:
 /// the layer waits on the batch and sees its end within about this long.
 const WAKE_UP_NS: i64 = 250_000;
-const LANDMARKS: usize = 64;
-const LANDMARK_SPACING_NS: u64 = 1_000_000;
+const REFERENCE_WINDOWS: usize = 64;
+const REFERENCE_SPACING_NS: u64 = 1_000_000;
 const FEWEST_STEPS: usize = 3;
 /// A period fitted to windows is rougher than a stated one.
 const FITTED_DRIFT: f64 = 0.02;
@@ -23,30 +23,21 @@ const FITTED_DRIFT: f64 = 0.02;
 #[derive(Clone, Copy)]
 struct Bounds {
     tick: u64,
+    width: TickWidth,
     earliest_ns: i64,
     latest_ns: i64,
 }
 
+#[derive(Default)]
 pub struct Estimator {
-    width: TickWidth,
     latest: Option<Bounds>,
     /// Windows spread over the recent past, to test the period against.
-    landmarks: VecDeque<Window>,
+    reference_windows: VecDeque<Window>,
     fitted_period_ns: Option<f64>,
     jumps: u64,
 }
 
 impl Estimator {
-    pub fn new(width: TickWidth) -> Self {
-        Self {
-            width,
-            latest: None,
-            landmarks: VecDeque::new(),
-            fitted_period_ns: None,
-            jumps: 0,
-        }
-    }
-
     /// Only where the windows contradict the period that was offered.
     pub fn fitted_period_ns(&self) -> Option<f64> {
         self.fitted_period_ns
@@ -87,17 +78,18 @@ impl Estimator {
     fn test_period(&mut self, windows: &[Window], offered_period_ns: f64) {
         for window in windows {
             if self
-                .landmarks
+                .reference_windows
                 .back()
-                .is_none_or(|last| window.seen_ns >= last.seen_ns + LANDMARK_SPACING_NS)
+                .is_none_or(|last| window.seen_ns >= last.seen_ns + REFERENCE_SPACING_NS)
             {
-                if self.landmarks.len() == LANDMARKS {
-                    self.landmarks.pop_front();
+                if self.reference_windows.len() == REFERENCE_WINDOWS {
+                    self.reference_windows.pop_front();
                 }
-                self.landmarks.push_back(*window);
+                self.reference_windows.push_back(*window);
             }
         }
-        let steps = self.steps_between_landmarks();
+        let steps =
+            self.steps_between_references(self.fitted_period_ns.unwrap_or(offered_period_ns));
         let contradicting =
             |period_ns: f64| steps.iter().filter(|it| !it.allows(period_ns)).count();
         if steps.len() < FEWEST_STEPS {
@@ -108,13 +100,14 @@ impl Estimator {
         } else if self.fitted_period_ns.is_some()
             || 2 * contradicting(offered_period_ns) > steps.len()
         {
-            // A counter that jumps unseen between landmarks gives slopes too, but they disagree
+            // A counter that jumps unseen between reference windows gives slopes too, but they disagree
             // with each other, or make batches outlast their windows.
             let holds = |&period_ns: &f64| {
                 let rate = self.rate(Some(period_ns), offered_period_ns);
-                let too_long = (self.landmarks.iter()).filter(|it| rate.own_bounds(it).is_none());
+                let too_long =
+                    (self.reference_windows.iter()).filter(|it| rate.own_bounds(it).is_none());
                 2 * contradicting(period_ns) < steps.len()
-                    && 2 * too_long.count() < self.landmarks.len()
+                    && 2 * too_long.count() < self.reference_windows.len()
             };
             let slopes = steps.iter().map(|step| step.seen_apart_ns / step.ticks);
             self.fitted_period_ns = middle_values(slopes)
@@ -124,25 +117,32 @@ impl Estimator {
         }
     }
 
-    /// Pairs the landmarks that have no restart of the counter between them.
-    fn steps_between_landmarks(&self) -> Vec<Step> {
-        let landmarks = Vec::from_iter(self.landmarks.iter().copied());
+    /// Pairs the reference windows that have no restart of the counter between them.
+    fn steps_between_references(&self, period_ns: f64) -> Vec<Step> {
+        let reference_windows = Vec::from_iter(self.reference_windows.iter().copied());
         let ticks = |from: &Window, to: &Window| {
             let end = |window: &Window| window.first_tick.wrapping_add(window.ticks);
-            self.width.distance(end(from), end(to))
+            let expected = ((to.seen_ns as f64 - from.seen_ns as f64) / period_ns) as i64;
+            (from.width.narrower(to.width)).distance_near(end(from), end(to), expected)
         };
         // Batches on two queues may be seen out of order, so only one that had ended before this
         // one was submitted can show that the counter went back.
         let follows_restart = |at: &usize| {
-            let own = &landmarks[*at];
-            let earlier = landmarks[..*at]
+            let own = &reference_windows[*at];
+            let earlier = reference_windows[..*at]
                 .iter()
                 .rfind(|it| it.seen_ns <= own.submitted_ns);
             earlier.is_some_and(|earlier| ticks(earlier, own) < 0)
         };
-        let restarts = (1..landmarks.len()).filter(follows_restart);
-        let edges = Vec::from_iter([0].into_iter().chain(restarts).chain([landmarks.len()]));
-        let runs = edges.windows(2).map(|edges| &landmarks[edges[0]..edges[1]]);
+        let restarts = (1..reference_windows.len()).filter(follows_restart);
+        let edges = Vec::from_iter(
+            [0].into_iter()
+                .chain(restarts)
+                .chain([reference_windows.len()]),
+        );
+        let runs = edges
+            .windows(2)
+            .map(|edges| &reference_windows[edges[0]..edges[1]]);
         let mut steps = Vec::new();
         for run in runs.filter(|run| run.len() > FEWEST_STEPS) {
             // A jump forwards spoils only the pairs that straddle it: at most a third of them.
@@ -162,7 +162,6 @@ impl Estimator {
         Rate {
             period_ns: fitted_period_ns.unwrap_or(offered_period_ns),
             drift: fitted_period_ns.map_or(DRIFT, |_| FITTED_DRIFT),
-            width: self.width,
         }
     }
 }
@@ -185,7 +184,6 @@ impl Step {
 struct Rate {
     period_ns: f64,
     drift: f64,
-    width: TickWidth,
 }
 
 impl Rate {
@@ -194,6 +192,7 @@ impl Rate {
             (window.ticks as f64 * (1.0 - self.drift) - 1.0).max(0.0) * self.period_ns;
         (shortest_ns <= window.length_ns()).then(|| Bounds {
             tick: window.first_tick,
+            width: window.width,
             earliest_ns: window.submitted_ns as i64,
             latest_ns: (window.seen_ns as i64 - shortest_ns as i64).max(window.submitted_ns as i64),
         })
@@ -202,7 +201,10 @@ impl Rate {
     /// Returns false, and changes nothing, if the two cannot both hold: the counter jumped between
     /// them.
     fn tighten(&self, own: &mut Bounds, other: Bounds) -> bool {
-        let apart_ns = self.width.distance(other.tick, own.tick) as f64 * self.period_ns;
+        let width = own.width.narrower(other.width);
+        let expected =
+            (own.latest_ns.saturating_sub(other.latest_ns) as f64 / self.period_ns) as i64;
+        let apart_ns = width.distance_near(other.tick, own.tick, expected) as f64 * self.period_ns;
         let slack_ns = apart_ns.abs() * self.drift + self.period_ns;
         let earliest_ns = own.earliest_ns.max(
             other
@@ -213,7 +215,8 @@ impl Rate {
             .latest_ns
             .min(other.latest_ns.saturating_add((apart_ns + slack_ns) as i64));
         if earliest_ns <= latest_ns {
-            (own.earliest_ns, own.latest_ns) = (earliest_ns, latest_ns);
+            own.earliest_ns = earliest_ns;
+            own.latest_ns = latest_ns;
         }
         earliest_ns <= latest_ns
     }

@@ -33,6 +33,8 @@ pub struct Sample {
 pub struct Window {
     pub first_tick: u64,
     pub ticks: u64,
+    /// The width of its queue's timestamps, which may be less than that of the device's counter.
+    pub width: TickWidth,
     /// Some tick is lower than the one written before it.
     pub steps_back: bool,
     pub submitted_ns: u64,
@@ -66,7 +68,7 @@ impl Placement {
 }
 
 /// Arithmetic on a counter that wraps after its valid bits.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TickWidth {
     unused_bits: u32,
 }
@@ -91,6 +93,18 @@ impl TickWidth {
     #[inline]
     pub fn distance(self, from: u64, to: u64) -> i64 {
         ((to.wrapping_sub(from) << self.unused_bits) as i64) >> self.unused_bits
+    }
+
+    /// The distance from one tick to another that is nearest to `expected`, however often the
+    /// counter has wrapped in between.
+    fn distance_near(self, from: u64, to: u64, expected: i64) -> i64 {
+        expected.wrapping_add(self.distance(from.wrapping_add_signed(expected), to))
+    }
+
+    fn narrower(self, other: Self) -> Self {
+        Self {
+            unused_bits: self.unused_bits.max(other.unused_bits),
+        }
     }
 }
 
@@ -135,7 +149,7 @@ impl Clock {
         };
         Self {
             calibration: Calibration::new(stated_period_ns, width),
-            estimator: Estimator::new(width),
+            estimator: Estimator::default(),
             stated_period_ns,
             refuted: false,
             estimated: false,

@@ -2,7 +2,7 @@
 
 use super::wire::{Cursor, Put};
 use super::{Malformed, limits};
-use crate::clock::Window;
+use crate::clock::{TickWidth, Window};
 use crate::model::{Batch, OwnTime, QueueLabel, SemaphoreUse};
 
 /// Tags in the column of items. Any higher number is an execution of shape `tag - FIRST_SHAPE`.
@@ -49,10 +49,16 @@ impl<'a> SubmissionRecord<'a> {
             .is_some_and(|range| range.lowest == 0 && range.length == 0)
     }
 
-    pub fn window(&self) -> Option<Window> {
+    pub fn has_window(&self) -> bool {
+        self.range.is_some() && !self.is_blank()
+    }
+
+    /// `width` is that of the ticks of its queue.
+    pub fn window(&self, width: TickWidth) -> Option<Window> {
         self.range.filter(|_| !self.is_blank()).map(|range| Window {
             first_tick: range.lowest,
             ticks: range.length,
+            width,
             steps_back: range.steps_back,
             submitted_ns: self.batch.submitted_ns,
             seen_ns: self.batch.seen_ns,

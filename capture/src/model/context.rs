@@ -106,6 +106,18 @@ impl Device {
             .into()
     }
 
+    /// The valid bits of that queue's timestamps.
+    pub fn timestamp_bits_of(&self, queue: u32) -> u32 {
+        let own = (self.queues.get(queue as usize)).and_then(|queue| queue.timestamp_bits);
+        own.unwrap_or(self.timestamp_bits)
+    }
+
+    /// The valid bits of the device's counter. A queue with fewer sees only the low bits of it.
+    pub fn counter_bits(&self) -> u32 {
+        let of_queues = self.queues.iter().filter_map(|queue| queue.timestamp_bits);
+        of_queues.fold(self.timestamp_bits, u32::max)
+    }
+
     pub fn has_workaround(&self, name: &str) -> bool {
         self.workarounds.iter().any(|it| it == name)
     }
@@ -129,6 +141,9 @@ pub struct Queue {
     /// The most capable thing that it does: `graphics`, `compute`, `video`, `transfer` or `other`.
     pub kind: String,
     pub name: Option<String>,
+    /// The valid bits of its timestamps, or 0 if it has none. Formats before 1.2 lack this, and
+    /// treat all queues as having the device's `timestamp_bits`.
+    pub timestamp_bits: Option<u32>,
 }
 
 impl Queue {

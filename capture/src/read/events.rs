@@ -114,9 +114,9 @@ impl EventReader {
                 "a submission names a queue that was never described",
             ));
         }
-        let placement = record
-            .window()
-            .and_then(|_| self.placements.get_mut(&id)?.pop_front()?);
+        let placement = (self.placements.get_mut(&id))
+            .filter(|_| record.has_window())
+            .and_then(|placements| placements.pop_front()?);
         let device = self.devices.entry(id).or_default();
         let mark = self
             .bookmark

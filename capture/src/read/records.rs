@@ -2,7 +2,7 @@
 
 use super::events::{EventReader, NO_DEVICE, Placements};
 use super::{Context, Event};
-use crate::clock::{Clock, Window};
+use crate::clock::{Clock, TickWidth, Window};
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::Cursor;
 use crate::format::{Malformed, RecordKind, host, watch};
@@ -59,12 +59,13 @@ impl RecordReader {
     /// The samples that bracket a submission come after it in the chunk, so the clocks go first.
     fn place_submissions(&mut self, bytes: &[u8]) -> Result<Placements, Malformed> {
         let mut windows = BTreeMap::<u32, Vec<Window>>::new();
-        let (context, clocks) = (&mut self.context, &mut self.clocks);
+        let context = &mut self.context;
+        let clocks = &mut self.clocks;
         for_each_record(bytes, |Record { kind, body, .. }| {
             match kind {
                 RecordKind::Device => {
                     let device: Device = body.json()?;
-                    let clock = || Clock::new(device.timestamp_period_ns, device.timestamp_bits);
+                    let clock = || Clock::new(device.timestamp_period_ns, device.counter_bits());
                     context.clocks.insert(
                         device.id,
                         clocks.entry(device.id).or_insert_with(clock).quality(),
@@ -78,10 +79,12 @@ impl RecordReader {
                 }
                 RecordKind::Submission => {
                     let record = SubmissionRecord::decode(body)?;
+                    let device = context.devices.get(&record.device).ok_or(NO_DEVICE)?;
+                    let width = TickWidth::new(device.timestamp_bits_of(record.batch.queue));
                     windows
                         .entry(record.device)
                         .or_default()
-                        .extend(record.window());
+                        .extend(record.window(width));
                 }
                 _ => {}
             }
@@ -103,7 +106,10 @@ impl RecordReader {
             context.closing = None;
         }
         match kind {
-            RecordKind::Process => (context.process, self.has_process) = (body.json()?, true),
+            RecordKind::Process => {
+                context.process = body.json()?;
+                self.has_process = true;
+            }
             RecordKind::Pipeline => context.add_pipeline(body.json()?),
             RecordKind::Names => context.add_names(body.json()?),
             RecordKind::Thread => {

@@ -52,7 +52,7 @@ impl DeviceWriter {
         Self {
             records,
             device: device.id,
-            width: TickWidth::new(device.timestamp_bits),
+            width: TickWidth::new(device.counter_bits()),
             shapes: HashMap::new(),
             shapes_weight: 0,
             counters_in_chunk: HashMap::new(),
@@ -93,6 +93,11 @@ impl DeviceWriter {
             shape::encode(out, shape);
         });
         id
+    }
+
+    /// Sets the width of the ticks of the next submissions, which is that of their queue.
+    pub fn set_tick_width(&mut self, width: TickWidth) {
+        self.width = width;
     }
 
     /// Starts an execution. Its ticks follow, with each secondary's execution at its place among
@@ -174,18 +179,17 @@ impl DeviceWriter {
         self.submissions += 1;
         self.first.get_or_insert((batch.frame, batch.submitted_ns));
         self.last_frame = self.last_frame.max(Some(batch.frame));
-        let (items, ticks, own_time) = (&self.items, &self.ticks, self.own_time.take());
         let record = SubmissionRecord {
             device: self.device,
             range,
             batch,
-            items,
-            ticks,
-            own_time,
+            items: &self.items,
+            ticks: &self.ticks,
+            own_time: self.own_time.take(),
         };
         self.records
             .record(RecordKind::Submission, |out| record.encode(out));
-        let window = record.window();
+        let window = record.window(self.width);
         self.items.clear();
         self.ticks.clear();
         if self.shapes_weight > limits::SHAPE_TABLE_WEIGHT

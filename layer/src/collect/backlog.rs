@@ -41,8 +41,10 @@ impl DerefMut for Backlogs {
 impl Backlogs {
     pub fn new(shared: Arc<Shared>, device: &Device) -> Self {
         let queues = &shared.context.queues.all;
-        let backlog =
-            |queue: &Arc<Queue>| Backlog::new(queue.clone(), TickWidth::new(device.timestamp_bits));
+        let backlog = |queue: &Arc<Queue>| {
+            let width = TickWidth::new(device.timestamp_bits_of(queue.index));
+            Backlog::new(queue.clone(), width)
+        };
         Self {
             by_queue: queues.iter().map(backlog).collect(),
             completed: vec![0; queues.len()],

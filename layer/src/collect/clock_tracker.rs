@@ -26,7 +26,7 @@ impl ClockTracker {
     pub fn new(shared: Arc<Shared>, device: &Device) -> Self {
         Self {
             shared,
-            clock: Clock::new(device.timestamp_period_ns, device.timestamp_bits),
+            clock: Clock::new(device.timestamp_period_ns, device.counter_bits()),
             stated_period_ns: device.timestamp_period_ns,
             windows: Vec::new(),
             latest_sample_ns: 0,

@@ -4,7 +4,7 @@ use super::backlog::Backlog;
 use super::breadcrumbs::Breadcrumbs;
 use super::shared::Shared;
 use crate::capture::{HostEvent, Lease};
-use crate::session::Standstill;
+use crate::session::HangTimer;
 use crate::submit::Pending;
 use std::sync::Arc;
 use tickline_capture::model::{Hang, HangKind, SemaphoreUse, UnmetWait};
@@ -55,7 +55,7 @@ impl HangDetectors {
 struct HangDetector {
     /// The batch's progress value, or 0 while there is none.
     value: u64,
-    standstill: Standstill,
+    timer: HangTimer,
     peeked_ns: u64,
     breadcrumbs: Option<Breadcrumbs>,
     /// The capture to which the current hang has been reported.
@@ -78,7 +78,7 @@ impl HangDetector {
             self.peeked_ns = now_ns;
         }
         let hang_time = shared.context.session.settings.hang_time;
-        if self.breadcrumbs.is_some() && self.standstill.is_due(now_ns, hang_time) {
+        if self.breadcrumbs.is_some() && self.timer.is_due(now_ns, hang_time) {
             self.report(shared, backlogs, queue, now_ns, false);
             self.reported_to = Some(lease.clone());
         }
@@ -101,7 +101,7 @@ impl HangDetector {
     }
 
     fn restart(&mut self, now_ns: u64) {
-        if let Some((ended, lease)) = self.standstill.restart(now_ns).zip(self.reported_to.take()) {
+        if let Some((ended, lease)) = self.timer.restart(now_ns).zip(self.reported_to.take()) {
             lease.add_host_events([HostEvent::Hang(ended.into())]);
         }
     }
@@ -155,7 +155,7 @@ impl HangDetector {
             },
             frame: pending.batch.frame,
             batch: Some(batch),
-            ..self.standstill.tell(now_ns)
+            ..self.timer.tell(now_ns)
         };
         lease.add_host_events([HostEvent::Hang(hang.into())]);
     }

@@ -123,6 +123,7 @@ impl Stream {
             return None;
         }
 
+        self.writer.set_tick_width(finished.width);
         finished.walk(self);
         if let Some(own_time) = own_time {
             self.writer.own_time(own_time);

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model;
 use tickline_control::settings::Settings;
 
-/// These three are how the program asks for a queue.
+/// The three values by which the program asks for a queue.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct QueuePlace {
     pub family: u32,
@@ -35,7 +35,8 @@ impl Description {
         queues: &[QueuePlace],
         settings: &Settings,
     ) -> Self {
-        let (properties, application) = (&adapter.properties, &adapter.instance.application);
+        let properties = &adapter.properties;
+        let application = &adapter.instance.application;
         let family = |queue: &QueuePlace| &adapter.families[queue.family as usize];
         let device = model::Device {
             id,
@@ -80,6 +81,7 @@ impl Description {
                     index: queue.number,
                     kind: queue_kind(family(queue).queue_flags).into(),
                     name: None,
+                    timestamp_bits: Some(family(queue).timestamp_valid_bits),
                 })
                 .collect(),
             layers_above: adapter.instance.drawing_layers_above.clone(),

@@ -23,7 +23,7 @@ mod steering;
 mod triggers;
 
 pub use demand::{Demand, Uninstrumented};
-pub use hang_timer::{HangTimer, HangTimer as Standstill};
+pub use hang_timer::HangTimer;
 pub use rounds::WindowId;
 
 use crate::capture::{HostEvent, Lease, StopReason};

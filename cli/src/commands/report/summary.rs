@@ -182,16 +182,23 @@ fn write_totals(screen: &mut Screen, report: &Report) {
     if !times.is_empty() {
         screen.field("GPU time", &times.join(", "));
     }
-    if let Some(Overhead { share, method, .. }) = overhead {
+    if let Some(Overhead {
+        share,
+        method,
+        is_lower_bound,
+        ..
+    }) = overhead
+    {
         let method = if *method == OverheadMethod::Measured {
             "measured"
         } else {
-            "estimated"
+            "estimated, without any lost overlap"
         };
+        let at_least = if *is_lower_bound { "at least " } else { "" };
         screen.field(
             "Overhead",
             &format!(
-                "{:.1}% of the GPU time is the measuring ({method})",
+                "{at_least}{:.1}% of the GPU time is the measuring ({method})",
                 100.0 * share
             ),
         );

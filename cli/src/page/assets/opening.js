@@ -81,7 +81,7 @@ export function showOpening() {
     paceTiles(report),
     tile("Frames", count(frames.count), frames.startup_ns === null ? "" : `start-up took ${duration(frames.startup_ns)}`),
     tile("Draws, dispatches", count(totals.single_draws + totals.dispatches), `${counted(totals.passes, "pass", "passes")} · ${counted(totals.barriers, "barrier", "barriers")}`),
-    overhead && tile("Overhead", percent(overhead.share), `of the GPU time is the measuring (${overhead.method})`),
+    overhead && tile("Overhead", `${overhead.is_lower_bound ? "≥ " : ""}${percent(overhead.share)}`, `of the GPU time is the measuring (${overhead.method === "estimated" ? "estimated, without any lost overlap" : overhead.method})`),
     tile("GPU clock", calibration.method, calibration.error_ns === null ? "" : `within ${duration(calibration.error_ns)} of the CPU's`),
   ]);
 }

@@ -79,7 +79,7 @@ interface CaptureReport extends Record<CostTable, CostRow[]> {
   warnings: string[];
   findings: { kind: string; summary: string; evidence: string[]; frames: number[] }[];
   hints: string[];
-  overhead: { share: number; method: string } | null;
+  overhead: { share: number; method: string; is_lower_bound: boolean } | null;
   devices: { name: string; driver_name: string; driver_info: string }[];
   calibration: { method: string; error_ns: number | null };
   frames: {
