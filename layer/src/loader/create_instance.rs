@@ -15,6 +15,8 @@ use tickline_control::DISABLE_VARIABLE;
 use tickline_control::journal::Milestone;
 use tickline_control::settings::Settings;
 
+const PROPERTIES2: &CStr = ash::khr::get_physical_device_properties2::NAME;
+
 static INSTANCES: StateTable<InstanceEntry, 31> = StateTable::new();
 
 /// What the layer needs to pass an instance's calls on, whether or not it profiles its devices.
@@ -37,6 +39,32 @@ impl InstanceEntry {
 
     pub fn profiled(&self) -> Option<&Instance> {
         self.settings.as_ref().map(|_| &self.driver)
+    }
+}
+
+/// Every device extension that the layer wants depends on Vulkan 1.1 or on [`PROPERTIES2`]. These
+/// are the two ways to get that for a program that asks for neither.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Upgrade {
+    /// The usual way, since the program cannot see it. The loader would offer it the functions of
+    /// an extension, whatever a layer says.
+    Version,
+    /// AMD's own driver withholds `VK_AMD_negative_viewport_height` from an instance of 1.1, which
+    /// would break a program that needs it.
+    Extension,
+}
+
+impl Upgrade {
+    /// No device can be asked for its driver yet, but the loader has loaded all drivers' libraries.
+    fn choose() -> Self {
+        let is_amds = |library: &std::path::PathBuf| {
+            let name = library.file_name().unwrap_or_default().to_string_lossy();
+            name.to_ascii_lowercase().starts_with("amdvlk")
+        };
+        match fault::contain(|| platform::loaded_binaries().iter().any(is_amds)) {
+            Some(true) => Self::Extension,
+            _ => Self::Version,
+        }
     }
 }
 
@@ -90,30 +118,29 @@ pub unsafe extern "system" fn create(
         fault::contain(|| Process::current().note_any_fault());
     }
 
-    // Every device extension that the layer wants depends on this one, or on Vulkan 1.1. The layer
-    // asks for that version, because the loader would offer the program the functions of an
-    // extension, whatever a layer says.
-    let properties2 = ash::khr::get_physical_device_properties2::NAME;
     // SAFETY: each name is a C string
     // (VUID-VkInstanceCreateInfo-ppEnabledExtensionNames-parameter).
-    let by_program = extensions
+    let program_has_properties2 = extensions
         .iter()
-        .any(|&name| unsafe { raw::bytes(name) } == properties2.to_bytes());
-    let needs_1_1 =
-        settings.is_some() && !by_program && application.api_version < vk::API_VERSION_1_1;
-    let is_raised_to_1_1 = needs_1_1 && {
-        let raised = application_info
-            .copied()
-            .unwrap_or_default()
-            .api_version(vk::API_VERSION_1_1);
-        down(&info.application_info(&raised)) == vk::Result::SUCCESS
-    };
+        .any(|&name| unsafe { raw::bytes(name) } == PROPERTIES2.to_bytes());
+    let needs_upgrade = settings.is_some()
+        && !program_has_properties2
+        && application.api_version < vk::API_VERSION_1_1;
+    let upgrade = needs_upgrade.then(Upgrade::choose).filter(|upgrade| {
+        let result = match upgrade {
+            Upgrade::Version => {
+                let own = application_info.copied().unwrap_or_default();
+                down(&info.application_info(&own.api_version(vk::API_VERSION_1_1)))
+            }
+            Upgrade::Extension => {
+                down(&info.enabled_extension_names(&[extensions, &[PROPERTIES2.as_ptr()]].concat()))
+            }
+        };
+        result == vk::Result::SUCCESS
+    });
+    let is_raised_to_1_1 = upgrade == Some(Upgrade::Version);
     let is_1_1 = is_raised_to_1_1 || application.api_version >= vk::API_VERSION_1_1;
-    let result = if is_raised_to_1_1 {
-        vk::Result::SUCCESS
-    } else {
-        down(info)
-    };
+    let result = upgrade.map_or_else(|| down(info), |_| vk::Result::SUCCESS);
     if settings.is_some() {
         fault::contain(|| note_outcome(result));
     }
@@ -136,7 +163,7 @@ pub unsafe extern "system" fn create(
     let driver = Instance {
         calls,
         application,
-        has_properties2_extension: by_program,
+        has_properties2_extension: program_has_properties2 || upgrade == Some(Upgrade::Extension),
         is_raised_to_1_1,
         drawing_layers_above: (settings.as_ref())
             .and_then(|_| fault::contain(|| neighbours::drawing_layers_above(&links)))
