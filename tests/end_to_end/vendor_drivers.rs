@@ -8,6 +8,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Simulated] =>
         lost_overlap_is_not_passed_off_as_measured, a_coarse_counter_still_shows_a_querys_cost,
         a_narrow_video_queue_leaves_the_others_wide, doctor_measures_what_timestamps_do,
+        a_coarse_counter_is_warned_of_for_short_commands,
         nvidia_needs_a_memory_barrier_before_a_copy, amds_timestamps_are_not_read_across_the_bus,
         amd_keeps_its_extension_for_vulkan_1_0, venus_gets_the_workarounds_of_its_host,
         results_at_a_batchs_end_do_not_place_a_hang, a_tiler_suspects_the_whole_pass,
@@ -41,7 +42,7 @@ fn lost_overlap_is_not_passed_off_as_measured(bench: &mut Bench) {
         let warnings = capture.warnings();
         assert_eq!(warnings.contains("one at a time"), is_lost, "{case}");
         assert_eq!(
-            warnings.contains("overhead leaves that out"),
+            warnings.contains("leaves out the lost overlap"),
             is_lost,
             "{case}"
         );
@@ -55,6 +56,20 @@ fn a_coarse_counter_still_shows_a_querys_cost(bench: &mut Bench) {
     let kernel = capture.pipeline("kernel");
     let cost_ns = kernel["overhead_ns"].as_f64().unwrap() / kernel["calls"].as_f64().unwrap();
     assert!((150.0..650.0).contains(&cost_ns), "{cost_ns}");
+    let step_ns = capture.report["calibration"]["resolution_ns"].as_f64();
+    assert_eq!(step_ns.map(f64::round), Some(1024.0));
+    assert!(!capture.warnings().contains("in steps of"));
+}
+
+fn a_coarse_counter_is_warned_of_for_short_commands(bench: &mut Bench) {
+    let mut is_warned = |step: u64| {
+        let costs = json!({ "work_ns": 1500, "timestamp_ns": 400 });
+        let hardware = json!({ "driver": "nvidia", "costs": costs, "counter_step": step });
+        bench.without_validation().simulate(hardware);
+        let (_, capture) = bench.profile("", "independent_dispatches 10");
+        capture.warnings().contains("advance in steps of")
+    };
+    assert_eq!([is_warned(1024), is_warned(32)], [true, false]);
 }
 
 /// At this period, 32 bits wrap in 86 ms. Each dispatch takes 60 ms, which is over half of that.

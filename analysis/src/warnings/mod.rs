@@ -3,6 +3,7 @@
 mod altered;
 mod extent;
 mod measuring;
+mod resolution;
 mod serialising;
 pub(crate) mod throttling;
 
@@ -72,7 +73,14 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
     let serialising = report
         .devices_at_work()
         .filter_map(|device| serialising::warning(report, device));
-    for warning in report.devices.iter().flat_map(of_device).chain(serialising) {
+    let coarse = (report.devices.iter()).filter_map(|device| resolution::warning(report, device));
+    for warning in report
+        .devices
+        .iter()
+        .flat_map(of_device)
+        .chain(serialising)
+        .chain(coarse)
+    {
         // A program may make the same device many times.
         if !warnings.contains(&warning) {
             warnings.push(warning);

@@ -36,11 +36,11 @@ pub fn warning(report: &Report, device: &Device) -> Option<String> {
         avoided_by,
     } = stall(report, device)?;
     let overhead = match report.overhead.map(|it| it.method) {
-        Some(OverheadMethod::Estimated) => " The stated overhead leaves that out.",
+        Some(OverheadMethod::Estimated) => " The stated overhead leaves out the lost overlap.",
         _ => "",
     };
     Some(format!(
-        "The driver of {} {cause}, so {effect}.{overhead} {avoided_by} avoids it.",
+        "The driver of {} {cause}, so {effect}. {avoided_by} avoids that.{overhead}",
         device.name
     ))
 }

@@ -11,9 +11,11 @@
 
 mod calibrated;
 mod estimated;
+mod resolution;
 
 use calibrated::{Calibration, Verdict};
 use estimated::Estimator;
+use resolution::Resolution;
 use serde::{Deserialize, Serialize};
 
 /// The most that the two clocks are assumed to drift apart, as a fraction. Crystals manage 100 ppm;
@@ -125,6 +127,8 @@ pub struct Quality {
     pub error_ns: Option<u64>,
     /// Host nanoseconds per tick, where the capture is long enough to tell.
     pub measured_period_ns: Option<f64>,
+    /// How far the counter advances at a time, where the capture has enough timestamps to tell.
+    pub resolution_ns: Option<f64>,
     pub jumps: u64,
     /// The driver offered calibration, but it put work before its submit or after its completion.
     pub calibration_refuted: bool,
@@ -133,6 +137,7 @@ pub struct Quality {
 pub struct Clock {
     calibration: Calibration,
     estimator: Estimator,
+    resolution: Resolution,
     stated_period_ns: f64,
     refuted: bool,
     estimated: bool,
@@ -150,6 +155,7 @@ impl Clock {
         Self {
             calibration: Calibration::new(stated_period_ns, width),
             estimator: Estimator::default(),
+            resolution: Resolution::default(),
             stated_period_ns,
             refuted: false,
             estimated: false,
@@ -160,6 +166,11 @@ impl Clock {
     /// Samples must come in the order in which they were taken.
     pub fn add_sample(&mut self, sample: Sample) {
         self.calibration.add(sample);
+    }
+
+    /// Learns the counter's resolution from the ticks between consecutive timestamps.
+    pub fn add_tick_differences(&mut self, differences: impl Iterator<Item = u64>) {
+        self.resolution.add(differences);
     }
 
     /// Places one chunk's windows, after its samples have been added. `None` where the ticks cannot
@@ -202,6 +213,9 @@ impl Clock {
     }
 
     pub fn quality(&self) -> Quality {
+        let measured_period_ns =
+            (self.estimator.fitted_period_ns()).or(self.calibration.measured_period_ns());
+        let period_ns = measured_period_ns.unwrap_or(self.stated_period_ns);
         Quality {
             method: match self.error_ns {
                 None => Method::None,
@@ -209,10 +223,11 @@ impl Clock {
                 Some(_) => Method::Calibrated,
             },
             error_ns: self.error_ns,
-            measured_period_ns: self
-                .estimator
-                .fitted_period_ns()
-                .or(self.calibration.measured_period_ns()),
+            measured_period_ns,
+            resolution_ns: self
+                .resolution
+                .ticks()
+                .map(|ticks| ticks as f64 * period_ns),
             jumps: self.calibration.jumps().max(self.estimator.jumps()),
             calibration_refuted: self.refuted,
         }

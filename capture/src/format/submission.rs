@@ -1,6 +1,6 @@
 //! The submission record.
 
-use super::wire::{Cursor, Put};
+use super::wire::{Cursor, Put, unzigzag};
 use super::{Malformed, limits};
 use crate::clock::{TickWidth, Window};
 use crate::model::{Batch, OwnTime, QueueLabel, SemaphoreUse};
@@ -47,6 +47,15 @@ impl<'a> SubmissionRecord<'a> {
     pub fn is_blank(&self) -> bool {
         self.range
             .is_some_and(|range| range.lowest == 0 && range.length == 0)
+    }
+
+    /// The number of ticks from each of its timestamps to the next, as far as they can be read.
+    pub fn tick_differences(&self) -> impl Iterator<Item = u64> {
+        let mut ticks = Cursor(self.ticks);
+        let codes = std::iter::from_fn(move || ticks.number().ok());
+        codes
+            .filter(|&code| code != MISSING_TICK)
+            .map(|code| unzigzag(code - 1).unsigned_abs())
     }
 
     pub fn has_window(&self) -> bool {

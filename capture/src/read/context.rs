@@ -157,6 +157,7 @@ const UNTIMED: Quality = Quality {
     method: Method::None,
     error_ns: None,
     measured_period_ns: None,
+    resolution_ns: None,
     jumps: 0,
     calibration_refuted: false,
 };

@@ -79,6 +79,8 @@ impl RecordReader {
                 }
                 RecordKind::Submission => {
                     let record = SubmissionRecord::decode(body)?;
+                    let clock = clocks.get_mut(&record.device).ok_or(NO_DEVICE)?;
+                    clock.add_tick_differences(record.tick_differences());
                     let device = context.devices.get(&record.device).ok_or(NO_DEVICE)?;
                     let width = TickWidth::new(device.timestamp_bits_of(record.batch.queue));
                     windows

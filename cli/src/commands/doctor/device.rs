@@ -248,6 +248,8 @@ impl Findings {
                 found.stated_period_ns
             ),
         };
+        let step = (found.calibration.resolution_ns)
+            .map(|ns| format!("the counter advances by {ns:.1} ns at a time"));
         let ratios = found.kernel_ratios.as_ref().map(|ratios| {
             format!(
                 "kernels that cost 1 : 4 : 16 measure {}",
@@ -287,6 +289,7 @@ impl Findings {
                 Some(describe_calibration(&found.calibration) + refuted),
             ),
             ("Timestamp period", Some(period)),
+            ("Timestamp step", step),
             ("Dispatch times", ratios),
             ("Times in a pass", blame),
             (
