@@ -75,11 +75,19 @@ fn a_coarse_counter_is_warned_of_for_short_commands(bench: &mut Bench) {
 /// At this period, 32 bits wrap in 86 ms. Each dispatch takes 60 ms, which is over half of that.
 fn a_narrow_video_queue_leaves_the_others_wide(bench: &mut Bench) {
     let costs = json!({ "work_ns": 60_000_000, "timestamp_ns": 400 });
-    let hardware = json!({ "driver": "nvidia", "more_families": ["video"], "period_ns": 0.02, "costs": costs });
+    let hardware = json!({ "driver": "nvidia", "more_families": ["video", "compute"], "period_ns": 0.02, "costs": costs });
     bench.without_validation().simulate(hardware);
     let (_, capture) = bench.profile("", "other_families");
     let dispatches = capture.named("kernel");
-    assert!(!dispatches.is_empty());
+    assert_eq!(dispatches.len(), 2);
+    let buffers = capture.of(tickline_capture::model::Category::CommandBuffer);
+    for (batch, _) in capture.batches.iter().enumerate() {
+        assert!(
+            buffers
+                .iter()
+                .any(|it| it.batch == batch && it.time.is_ok())
+        );
+    }
     for dispatch in dispatches {
         let ns = dispatch.interval().duration_ns();
         assert!(ns.abs_diff(60_000_000) < 600_000, "{ns}");
