@@ -3,7 +3,7 @@ fn main() {
         // The loader closes the library with each instance. The capture, the exit hook and
         // thread-local destructors must outlive that.
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-        // The reason is in `src/platform/linux/close.rs`.
-        println!("cargo::rustc-cdylib-link-arg=-Wl,--wrap=close");
+        // The reason is in `src/platform/linux/descriptors.rs`.
+        println!("cargo::rustc-cdylib-link-arg=-Wl,--wrap=close,--wrap=open64");
     }
 }

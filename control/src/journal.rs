@@ -5,6 +5,7 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -130,10 +131,13 @@ mod any_path {
     }
 }
 
-pub fn append(journal: &Path, entries: &[impl Serialize]) -> io::Result<()> {
-    let mut file = crate::platform::open_without_waiting()
+pub fn open(journal: &Path) -> io::Result<File> {
+    crate::platform::open_without_waiting()
         .append(true)
-        .open(journal)?;
+        .open(journal)
+}
+
+pub fn append(mut file: &File, entries: &[impl Serialize]) -> io::Result<()> {
     // Each line is one write, so that lines from several processes do not mix.
     entries
         .iter()

@@ -3,6 +3,7 @@
 pub mod api;
 pub mod journal;
 pub mod platform;
+pub mod seccomp;
 pub mod settings;
 pub mod socket;
 pub mod text;

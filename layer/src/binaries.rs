@@ -12,7 +12,7 @@ const MOST_PATHS: usize = 4096;
 
 #[derive(Default)]
 pub struct Binaries {
-    /// This is the dynamic loader's count of loads at the latest look.
+    /// This is the dynamic loader's count of loads at the latest scan.
     loads: AtomicU64,
     paths: Mutex<Paths>,
 }
@@ -25,7 +25,7 @@ struct Paths {
 
 impl Binaries {
     /// This costs next to nothing unless a library has been loaded since the last time.
-    pub fn look(&self) {
+    pub fn scan(&self) {
         let loads = platform::count_of_loads();
         if self.loads.swap(loads, Ordering::Relaxed) == loads {
             return;

@@ -3,9 +3,9 @@
 //! Standard error may be a pipe that nobody reads, and some of the layer's threads have none. So a
 //! line goes into a queue, and a short-lived thread that has nothing else to do writes it.
 
-use crate::patience::wait_until;
 use crate::per_process::PerProcess;
 use crate::platform::{self, Descriptors, StandardError};
+use crate::wait::wait_until;
 use crossbeam_queue::ArrayQueue;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use tickline_control::text::inert;
 
 /// Any more are dropped.
 const MOST_WAITING_LINES: usize = 64;
-const PATIENCE: Duration = Duration::from_millis(100);
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(100);
 
 static MAILBOX: PerProcess<Mailbox> = PerProcess::new();
 
@@ -77,10 +77,16 @@ pub fn flush() {
     deliver();
     let mailbox = mailbox();
     if !platform::has_own_descriptors() {
-        wait_until(PATIENCE, || {
-            mailbox.unwritten.load(SeqCst) == 0 || !mailbox.standard_error.has_room()
+        wait_until(FLUSH_TIMEOUT, || {
+            mailbox.unwritten.load(SeqCst) == 0 || is_blocked()
         });
     }
+}
+
+/// Whether a line is waiting for room in standard error, which it may do for ever.
+pub fn is_blocked() -> bool {
+    let mailbox = mailbox();
+    mailbox.unwritten.load(SeqCst) > 0 && !mailbox.standard_error.has_room()
 }
 
 impl Mailbox {

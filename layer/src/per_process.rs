@@ -48,7 +48,7 @@ impl<T: Sync> PerProcess<T> {
             if let Some(value) = self.get() {
                 return value;
             }
-            // The loser of a race leaks its value, and takes the winner's on the next turn.
+            // The loser of a race leaks its value, and takes the winner's in the next round.
             let made = Box::into_raw(Box::new((Generation::current(), make())));
             let _ = self
                 .0

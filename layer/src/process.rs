@@ -1,18 +1,15 @@
 //! Who this process is, and what it tells the `tickline run` that launched it.
 
 use crate::binaries::Binaries;
+use crate::journal::Journal;
 use crate::messages::{self, say};
-use crate::patience::wait_until;
 use crate::per_process::{Generation, PerProcess};
-use crate::platform::Descriptors;
 use crate::{fault, platform};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 use tickline_control::journal::{self, Event, Milestone, ProcessEvent};
 use tickline_control::platform::Folders;
-
-const JOURNAL_PATIENCE: Duration = Duration::from_millis(200);
+use tickline_control::seccomp::CallSet;
 
 static CURRENT: PerProcess<Process> = PerProcess::new();
 
@@ -30,10 +27,12 @@ pub struct Process {
     /// These are the id and the working folder of `tickline run`.
     pub launcher: Option<u32>,
     pub launch_folder: Option<PathBuf>,
-    journal: Option<PathBuf>,
+    journal: Option<Journal>,
     binaries: Binaries,
     milestones: AtomicU32,
     latest_gpu: AtomicU64,
+    /// The set of calls that the user has been told the layer does without.
+    told_of_calls: AtomicU8,
     generation: Generation,
 }
 
@@ -53,10 +52,11 @@ impl Process {
                     .ok()
                     .and_then(|pid| pid.parse().ok()),
                 launch_folder: std::env::var_os(journal::FOLDER_VARIABLE).map(PathBuf::from),
-                journal: std::env::var_os(journal::VARIABLE).map(PathBuf::from),
+                journal: std::env::var_os(journal::VARIABLE).map(|path| Journal::new(path.into())),
                 binaries: Binaries::default(),
                 milestones: AtomicU32::new(0),
                 latest_gpu: AtomicU64::new(0),
+                told_of_calls: AtomicU8::new(0),
                 generation: Generation::current(),
             }
         })
@@ -89,11 +89,30 @@ impl Process {
         }
     }
 
+    /// Tells the user of the calls that a seccomp filter has newly made the layer do without.
+    pub fn tell_of_calls_left_out(&self) {
+        let left_out = platform::seccomp::left_out();
+        let told = CallSet::from_bits(
+            self.told_of_calls
+                .fetch_or(left_out.bits(), Ordering::Relaxed),
+        );
+        if let Some(notice) = left_out.without(told).notice() {
+            say(format_args!("{notice}"));
+        }
+    }
+
+    /// The journal stays open while there is a device, and no longer.
+    pub fn note_devices(&self, has_any: bool) {
+        if let Some(journal) = &self.journal {
+            journal.keep_open(has_any);
+        }
+    }
+
     /// Only the first time that a milestone is reached goes into the journal.
     pub fn note(&self, milestone: Milestone, cause: Option<String>) {
         let bit = 1 << milestone as u32;
         let is_first = self.milestones.fetch_or(bit, Ordering::Relaxed) & bit == 0;
-        let Some(journal) = self.journal.clone().filter(|_| is_first) else {
+        let Some(journal) = self.journal.as_ref().filter(|_| is_first) else {
             return;
         };
         let library_path = (milestone == Milestone::Instance)
@@ -106,10 +125,9 @@ impl Process {
             library: None,
             cause,
         };
-        on_thread_of_its_own(move || {
+        journal.write(move |file| {
             let library = library_path.as_deref().and_then(describe_library);
-            // The tool may be gone, and only its hints depend on this.
-            let _ = journal::append(&journal, &[journal::Entry { library, ..entry }]);
+            let _ = journal::append(file, &[journal::Entry { library, ..entry }]);
         });
     }
 
@@ -117,7 +135,7 @@ impl Process {
     /// shader that is being made and be unloaded soon after. It reads none of them.
     pub fn note_binaries(&self) {
         if self.journal.is_some() {
-            self.binaries.look();
+            self.binaries.scan();
         }
     }
 
@@ -152,20 +170,8 @@ impl Process {
         let pid = self.pid;
         let events = Vec::from_iter(events.into_iter().map(|event| ProcessEvent { pid, event }));
         if !events.is_empty() {
-            let journal = journal.clone();
-            // Without the tool, the capture only lacks some names.
-            on_thread_of_its_own(move || drop(journal::append(&journal, &events)));
+            journal.write(move |file| drop(journal::append(file, &events)));
         }
-    }
-}
-
-/// That thread opens the journal in a table of descriptors that the program cannot see.
-fn on_thread_of_its_own(append: impl FnOnce() + Clone + Send + 'static) {
-    match platform::spawn(c"tickline-note", Descriptors::Own, append.clone()) {
-        Ok(thread) => {
-            wait_until(JOURNAL_PATIENCE, || thread.is_finished());
-        }
-        Err(_) => append(),
     }
 }
 

@@ -1,14 +1,15 @@
 //! Stalls on the CPU, each planted on a thread that never calls Vulkan, in a program on Zink.
 
+use crate::confinement::filtered;
 use crate::rig::*;
 use serde_json::{Value, json};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, needs TheMachineAlone, &[Lavapipe26] =>
-        each_stall_gets_its_cause_and_its_thread, stacks_name_the_planted_functions,
+        each_stall_gets_its_cause_its_thread_and_its_function,
         stacks_list_the_hottest_functions, stacks_are_named_later_and_elsewhere,
     );
-    tests!(suite, &[Lavapipe26] => a_refusal_to_sample_names_its_cause, threads_can_be_left_unwatched);
+    tests!(suite, &[Lavapipe26] => a_refusal_to_sample_names_its_cause, threads_can_be_left_unwatched, anonymous_stacks_name_nothing);
 }
 
 /// Each has its kind as the program takes it, and its cause. They come 50 frames apart.
@@ -49,10 +50,11 @@ fn hitch_of_stall(report: &Value, stall: usize) -> &Value {
     hitch.unwrap_or_else(|| panic!("stall {stall} is not in {:#}", report["hitches"]))
 }
 
-fn each_stall_gets_its_cause_and_its_thread(bench: &mut Bench) {
+fn each_stall_gets_its_cause_its_thread_and_its_function(bench: &mut Bench) {
     let _display = build(bench);
-    let (_, capture) = bench.profile_program("", ALL_STALLS);
-    for (stall, (_, cause)) in STALLS.into_iter().enumerate() {
+    let (_, capture) = bench.profile_program("--stacks", ALL_STALLS);
+    let may_sample = may_sample(bench);
+    for (stall, (kind, cause)) in STALLS.into_iter().enumerate() {
         let hitch = hitch_of_stall(&capture.report, stall);
         assert_eq!(
             json!([hitch["cause"], hitch["thread"]]),
@@ -64,6 +66,12 @@ fn each_stall_gets_its_cause_and_its_thread(bench: &mut Bench) {
             capture.file, hitch["frame"]
         ));
         assert_eq!(alone["hitches"], json!([hitch]));
+        if may_sample || !["compute", "steal"].contains(&kind) {
+            assert_contains(
+                hitch["explanation"].as_str().unwrap(),
+                &format!("planted_{kind} ← "),
+            );
+        }
     }
     assert_contains(
         hitch_of_stall(&capture.report, 3)["explanation"]
@@ -71,30 +79,25 @@ fn each_stall_gets_its_cause_and_its_thread(bench: &mut Bench) {
             .unwrap(),
         "\"loader\"",
     );
-    assert_contains(&capture.report["hints"].to_string(), "--stacks");
-}
-
-/// Some systems forbid the sampling of running threads, and the report must then say so.
-fn may_sample(capture: &Capture) -> bool {
-    !capture.warnings().contains("kernel.perf_event_paranoid")
-}
-
-fn stacks_name_the_planted_functions(bench: &mut Bench) {
-    let _display = build(bench);
-    let (_, capture) = bench.profile_program("--stacks", ALL_STALLS);
-    for (stall, (kind, _)) in STALLS.into_iter().enumerate() {
-        let hitch = hitch_of_stall(&capture.report, stall);
-        if may_sample(&capture) || !["compute", "steal"].contains(&kind) {
-            assert_contains(
-                hitch["explanation"].as_str().unwrap(),
-                &format!("planted_{kind} ← "),
-            );
-        }
-    }
-    let (decoded, folder) = (capture.decoded(bench), bench.path(""));
-    for path in ["/usr/", "/lib/", folder.to_str().unwrap()] {
+    assert_eq!(capture.warnings().contains("were not sampled"), !may_sample);
+    let decoded = capture.decoded(bench);
+    for path in ["/usr/", "/lib/", bench.path("").to_str().unwrap()] {
         assert!(!contains(&decoded, path.as_bytes()), "{path}");
     }
+}
+
+/// Some systems forbid the sampling of running threads. This asks the system, and not the layer.
+fn may_sample(bench: &Bench) -> bool {
+    let program = source("validation/programs/may_sample.c");
+    let flags = "-Wall -Wextra -Werror -o may_sample";
+    bench
+        .run(&format!("gcc {flags} {}", program.display()))
+        .succeeded();
+    bench.run("./may_sample").code == Some(0)
+}
+
+fn anonymous_stacks_name_nothing(bench: &mut Bench) {
+    let _display = build(bench);
     let (_, hidden) = bench.profile_program("--stacks --anonymous", "./stalls 60 8000 0 sleep");
     for name in ["planted_", "simulation", "stalls", "libc.so"] {
         assert!(!contains(&hidden.decoded(bench), name.as_bytes()), "{name}");
@@ -113,7 +116,7 @@ fn stacks_list_the_hottest_functions(bench: &mut Bench) {
         &finding["evidence"].to_string(),
         r#"the busiest is thread \"simulation\""#,
     );
-    let expected = if may_sample(&capture) {
+    let expected = if may_sample(bench) {
         json!(["move_the_world", "simulation"])
     } else {
         json!([null, null])
@@ -142,19 +145,16 @@ fn stacks_are_named_later_and_elsewhere(bench: &mut Bench) {
 
 fn a_refusal_to_sample_names_its_cause(bench: &mut Bench) {
     let _display = build(bench);
-    let refuser = source("validation/programs/refuse_perf.c");
-    bench
-        .run(&format!(
-            "gcc -Wall -Wextra -Werror -o refuse_perf {}",
-            refuser.display()
-        ))
-        .succeeded();
-    let (_, capture) = bench.profile_program("--stacks", "./refuse_perf ./stalls 70 8000 0 sleep");
+    let filter = filtered(bench, "refuse", "perf_event_open");
+    let (_, capture) = bench.profile_program(
+        "--stacks --seccomp-allows all",
+        &format!("{filter} ./stalls 70 8000 0 sleep"),
+    );
     assert_contains(
         &capture.warnings(),
         "Running threads were not sampled, because",
     );
-    assert!(!may_sample(&capture));
+    assert_contains(&capture.warnings(), "kernel.perf_event_paranoid");
     assert_contains(
         &hitch_of_stall(&capture.report, 0)["stack"].to_string(),
         "planted_sleep",

@@ -8,7 +8,7 @@ pub fn register(suite: &mut Suite) {
         install_uses_the_registry, the_unpacked_zip_runs, paths_in_any_script, function_keys,
         ctrl_c_closes_the_capture, a_launchers_game_is_followed, bench_ends_a_whole_tree,
         threads_are_timed_and_stacks_refused, elevation_is_named_as_the_cause, the_doctor_finds_all_well,
-        the_desktop_is_not_followed,
+        the_desktop_is_not_followed, the_driver_is_not_called_once_libraries_are_detached,
     );
 }
 
@@ -48,6 +48,26 @@ fn install_uses_the_registry(bench: &mut Bench) {
             .dispatches,
         10
     );
+}
+
+/// The workload calls `ExitProcess` with a live device. Wine's trace has each call to its driver, and
+/// each library that is detached, whose last argument is 1 at an exit.
+fn the_driver_is_not_called_once_libraries_are_detached(bench: &mut Bench) {
+    bench.run("tickline install --machine").succeeded();
+    let variables = "WINEDEBUG=-all,+module,+vulkan TICKLINE=1 TICKLINE_OUTPUT=exit.tkl";
+    let ran = bench.run(&format!(
+        "env {variables} tickline-workload exit_without_destroy"
+    ));
+    bench.run("tickline uninstall --machine").succeeded();
+    let ran = ran.succeeded();
+    let is_detach = |line: &&str| line.contains("PROCESS_DETACH") && line.ends_with("1) - CALL");
+    let lines = Vec::from_iter(ran.stderr.lines());
+    let (before, after) = lines.split_at(lines.iter().position(is_detach).unwrap());
+    let is_call = |line: &&&str| line.contains(":vulkan:") && line.contains("_vk");
+    assert!(before.iter().any(|line| is_call(&line)));
+    assert_eq!(after.iter().find(is_call), None);
+    let capture = Capture::read(bench, "exit.tkl");
+    assert_eq!(capture.assert_all_measured().executed(), ran.executed());
 }
 
 fn the_unpacked_zip_runs(bench: &mut Bench) {

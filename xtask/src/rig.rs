@@ -15,7 +15,7 @@ const TEST_PACKAGES: &[&str] = &[
     "libvulkan1", "libvulkan-dev", "mesa-vulkan-drivers", "vulkan-validationlayers", "chromium-common",
     "vulkan-tools", "glmark2-x11", "libgl1-mesa-dri", "libgl-dev", "gfxreconstruct",
     "qml-qt6", "qml6-module-qtquick", "qml6-module-qtquick-window", "qml6-module-qtqml-workerscript", "qt6-qpa-plugins",
-    "xvfb", "xdotool", "python3-venv", "gcc", "g++", "glslang-tools", "spirv-tools", "unzip", "binutils", "bsdutils", "procps",
+    "xvfb", "xdotool", "python3-venv", "gcc", "g++", "glslang-tools", "spirv-tools", "unzip", "binutils", "bsdutils", "procps", "strace",
     "chromium", "firefox-esr", "tmux", "man-db", "git", "bubblewrap",
 ];
 

@@ -94,7 +94,7 @@ impl Journal {
     /// that whoever takes the journal over knows it too.
     pub fn add(&mut self, pid: u32, event: Event) {
         self.drain();
-        let _ = journal::append(&self.path, &[ProcessEvent { pid, event }]);
+        let _ = journal::append(&self.file, &[ProcessEvent { pid, event }]);
         self.drain();
     }
 

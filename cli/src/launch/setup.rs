@@ -26,6 +26,8 @@ impl Launch {
             .env(journal::VARIABLE, journal.path())
             .env(journal::LAUNCHER_VARIABLE, std::process::id().to_string())
             .envs(Folders::from_environment().variable());
+        #[cfg(unix)]
+        command.envs(tickline_control::platform::seccomp::variable());
         platform::hand_down_signals(&mut command);
         layer::enable_layer(&mut command, &folder)?;
         Ok(Self { command, journal })

@@ -16,6 +16,7 @@ pub use output::{
 pub use replacements::Replacement;
 pub use values::{positive_time, time};
 
+use crate::seccomp::{CallSet, Calls};
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::PathBuf;
@@ -108,6 +109,7 @@ pub struct Settings {
     pub replace: Vec<Replacement>,
     pub threads: bool,
     pub stacks: bool,
+    pub seccomp_allows: CallSet,
     pub anonymous: bool,
     pub note: Option<String>,
     pub frames: Option<u64>,
@@ -244,6 +246,15 @@ impl Settings {
         self.only
             .as_ref()
             .is_none_or(|only| plain(&only.to_string_lossy()) == plain(program))
+    }
+
+    /// A capture that waits for a start, or keeps a ring, cannot do without the control socket.
+    pub fn calls_under_any_filter(&self) -> CallSet {
+        if self.wait || self.ring.is_some() {
+            self.seccomp_allows.with(Calls::Control)
+        } else {
+            self.seccomp_allows
+        }
     }
 
     /// Whether the driver is asked what it made of each shader. That changes the key of its shader

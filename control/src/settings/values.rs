@@ -1,6 +1,7 @@
 //! Reads values as people type them.
 
 use super::Threshold;
+use crate::seccomp::CallSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,6 +20,10 @@ fn word(text: &OsStr) -> String {
 
 pub fn text(text: &OsStr) -> Result<String, Expected> {
     Ok(text.to_string_lossy().into())
+}
+
+pub fn calls(text: &OsStr) -> Result<CallSet, Expected> {
+    word(text).parse()
 }
 
 pub fn path(text: &OsStr) -> Result<PathBuf, Expected> {

@@ -27,7 +27,7 @@ use tickline_capture::model::{
 };
 use tickline_capture::write::Chunk;
 use tickline_control::journal::Milestone;
-use writer::Writer;
+use writer::{Flush, Writer};
 
 const QUEUE_BYTES: usize = platform::within_address_space(32 << 20);
 /// This many of each kind can wait between two writes, or before the first.
@@ -50,7 +50,6 @@ pub struct Capture {
     changed: Condvar,
     writer: Mutex<Writer>,
     queued_bytes: AtomicUsize,
-    queued_submissions: AtomicU64,
     /// The sink takes no more, so there is no point in encoding more.
     is_refused: AtomicBool,
     losses: [AtomicU64; Loss::ALL.len()],
@@ -62,6 +61,8 @@ struct Outbox {
     has_thread: bool,
     chunks: Vec<Chunk>,
     host: HostEvents,
+    /// What is being written, so that another thread can do it again if the writer's is ended.
+    in_flight: Option<Arc<Flush>>,
 }
 
 #[derive(Default)]
@@ -105,6 +106,7 @@ impl Capture {
             has_thread: false,
             chunks: Vec::new(),
             host: HostEvents::default(),
+            in_flight: None,
         };
         Lease(Arc::new(Leased(Arc::new(Self {
             id: CAPTURES_MADE.fetch_add(1, Ordering::Relaxed) + 1,
@@ -114,7 +116,6 @@ impl Capture {
             changed: Condvar::new(),
             writer: Mutex::new(Writer::new(sink)),
             queued_bytes: AtomicUsize::new(0),
-            queued_submissions: AtomicU64::new(0),
             is_refused: AtomicBool::new(false),
             losses: Default::default(),
         }))))
@@ -269,8 +270,6 @@ impl Capture {
         if outbox.state.needs_writer() {
             self.queued_bytes
                 .fetch_add(chunk.bytes.len(), Ordering::Relaxed);
-            self.queued_submissions
-                .fetch_add(chunk.submissions, Ordering::Relaxed);
             outbox.chunks.push(chunk);
             self.changed.notify_all();
         }

@@ -101,3 +101,47 @@ fn a_full_sink_stops_it_and_the_rest_is_counted() {
     assert!(lease.is_stopped());
     assert_eq!(written(), ["fits", r#"max_size {"size_limit": 2}"#]);
 }
+
+/// Its thread never returns from the first write, as if the system had ended it there.
+struct Fatal(std::sync::mpsc::Sender<()>);
+
+impl Sink for Fatal {
+    fn attach(&mut self) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn write(&mut self, _: &Chunk) -> Result<(), Refusal> {
+        self.0.send(()).unwrap();
+        loop {
+            std::thread::park();
+        }
+    }
+
+    fn complete(&mut self, _: StopReason, _: Losses) -> Result<(), Refusal> {
+        Err(Refusal::Failed)
+    }
+
+    fn detach(&mut self) {}
+}
+
+#[test]
+fn a_flush_that_was_cut_short_is_repeated_in_a_new_sink() {
+    let (sender, has_died) = std::sync::mpsc::channel();
+    let extent = Arc::new(Extent {
+        bytes: 100.into(),
+        ..Extent::default()
+    });
+    let lease = Capture::start(0, extent, Box::new(Fatal(sender)));
+    lease.write(chunk("in flight"));
+    has_died.recv().unwrap();
+    lease.extent.bytes.store(105, Ordering::Relaxed);
+    lease.write(chunk("queued"));
+    lease.complete_now(StopReason::Exit, 0);
+
+    let list = Arc::<Mutex<Vec<String>>>::default();
+    lease.complete_in_new_sink(|whole_bytes| {
+        assert_eq!(whole_bytes, 100);
+        Some(Box::new(List(list.clone(), 9)))
+    });
+    assert_eq!(*list.lock().unwrap(), ["in flight", "queued", "exit {}"]);
+}

@@ -3,12 +3,14 @@
 
 use super::life::Event;
 use super::{Capture, HostEvents, Refusal, Sink, StopReason};
+use crate::platform::seccomp;
 use crate::{fault, platform, probes};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 use tickline_capture::model::{Loss, Losses, Thread};
 use tickline_capture::write::{Chunk, Records};
+use tickline_control::seccomp::{CallSet, Calls};
 
 const PERIOD: Duration = Duration::from_millis(100);
 /// A thread that has not begun to write after this long is taken for dead. Windows ends the other
@@ -20,6 +22,15 @@ pub struct Writer {
     sink: Box<dyn Sink>,
     losses: Losses,
     threads: Vec<Thread>,
+    calls_left_out: CallSet,
+}
+
+/// What one flush takes from the queue.
+pub struct Flush {
+    /// The size of the output before it.
+    bytes_before: u64,
+    host: HostEvents,
+    chunks: Vec<Chunk>,
 }
 
 impl Capture {
@@ -42,16 +53,28 @@ impl Capture {
         }
     }
 
-    /// Returns the losses if the system has ended the writer in the middle of a flush, which takes
-    /// all that was queued with it.
-    pub fn losses_if_abandoned(&self) -> Option<Losses> {
-        (platform::is_last_thread() && self.writer.try_lock().is_err()).then(|| {
-            self.lose(
-                Loss::UnfinishedAtExit,
-                self.queued_submissions.swap(0, Ordering::Relaxed),
-            );
-            self.losses()
-        })
+    /// Whether the system has ended the writer in the middle of a flush, with the sink in its hands.
+    pub fn is_abandoned(&self) -> bool {
+        platform::is_last_thread() && self.writer.try_lock().is_err()
+    }
+
+    /// Repeats the flush that was cut short, and completes the output. `reopen` returns a sink that
+    /// goes on after that many bytes.
+    pub fn complete_in_new_sink(
+        self: &Arc<Self>,
+        reopen: impl FnOnce(u64) -> Option<Box<dyn Sink>>,
+    ) {
+        let cut_short = self.outbox().in_flight.take();
+        let whole_bytes = (cut_short.as_ref())
+            .map_or(self.extent.bytes.load(Ordering::Relaxed), |it| {
+                it.bytes_before
+            });
+        let Some(mut writer) = reopen(whole_bytes).map(Writer::new) else {
+            return;
+        };
+        if cut_short.is_none_or(|flush| writer.write_all(self, &flush, None).is_ok()) {
+            writer.flush(self);
+        }
     }
 
     /// Leaves the output complete with what has been handed over so far, unless the sink takes
@@ -74,7 +97,10 @@ impl Capture {
             if !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out() {
                 return;
             }
-            if let Ok(mut writer) = self.writer.try_lock() {
+            // This thread would have to open the file anew.
+            if seccomp::allows(Calls::Files)
+                && let Ok(mut writer) = self.writer.try_lock()
+            {
                 writer.flush(self);
                 writer.sink.detach();
             } else if is_alone {
@@ -91,24 +117,31 @@ impl Writer {
             sink,
             losses: Losses::new(),
             threads: Vec::new(),
+            calls_left_out: CallSet::NONE,
         }
     }
 
     /// Writes all that is queued, and a closing record if one is due.
     fn flush(&mut self, capture: &Arc<Capture>) {
-        let mut outbox = capture.outbox();
-        let state = outbox.state;
-        if !state.needs_writer() {
+        if !capture.has_work() {
             return;
         }
-        let host = std::mem::take(&mut outbox.host);
-        let chunks = std::mem::take(&mut outbox.chunks);
+        let is_attached = fault::contain(|| self.sink.attach()) == Some(Ok(()));
+        let mut outbox = capture.outbox();
+        let state = outbox.state;
+        let flush = Arc::new(Flush {
+            bytes_before: capture.extent.bytes.load(Ordering::Relaxed),
+            host: std::mem::take(&mut outbox.host),
+            chunks: std::mem::take(&mut outbox.chunks),
+        });
+        outbox.in_flight = Some(flush.clone());
         drop(outbox);
 
-        let outcome =
-            fault::contain(|| self.write_all(capture, host, chunks, state.reason_to_complete()));
+        let write = || self.write_all(capture, &flush, state.reason_to_complete());
+        let is_written = is_attached && fault::contain(write) == Some(Ok(()));
         let mut outbox = capture.outbox();
-        if outcome != Some(Ok(())) {
+        outbox.in_flight = None;
+        if !is_written {
             capture.is_refused.store(true, Ordering::Relaxed);
             outbox.chunks = Vec::new();
             capture.apply(&mut outbox, Event::OutputFailed);
@@ -120,34 +153,27 @@ impl Writer {
     fn write_all(
         &mut self,
         capture: &Arc<Capture>,
-        mut host: HostEvents,
-        chunks: Vec<Chunk>,
+        Flush { host, chunks, .. }: &Flush,
         reason: Option<StopReason>,
     ) -> Result<(), Refusal> {
-        self.sink.attach()?;
-        let hangs = std::mem::take(&mut host.hangs);
-        let triggers = std::mem::take(&mut host.triggers);
         // The CPU side goes first, so that in a cut file no arrow lacks the submit that it starts
         // from.
         self.write_host_events(capture, host)?;
         for chunk in chunks {
             probes::reach("write");
-            self.write(capture, &chunk)?;
+            self.write(capture, chunk)?;
             capture
                 .queued_bytes
                 .fetch_sub(chunk.bytes.len(), Ordering::Relaxed);
-            capture
-                .queued_submissions
-                .fetch_sub(chunk.submissions, Ordering::Relaxed);
         }
-        for hang in &hangs {
+        for hang in &host.hangs {
             let mut records = Records::default();
             records.hang(hang);
             self.write(capture, &records.take_chunk())?;
             self.sink.note_hang(hang);
         }
-        for trigger in triggers {
-            self.sink.note_trigger(trigger);
+        for trigger in &host.triggers {
+            self.sink.note_trigger(trigger.clone());
         }
         if self.sink.mark_landmark() {
             self.restate_threads(capture)?;
@@ -166,9 +192,15 @@ impl Writer {
     fn write_host_events(
         &mut self,
         capture: &Arc<Capture>,
-        host: HostEvents,
+        host: &HostEvents,
     ) -> Result<(), Refusal> {
         let mut records = Records::default();
+        let left_out = seccomp::left_out();
+        let newly_left_out =
+            left_out.without(std::mem::replace(&mut self.calls_left_out, left_out));
+        if let Some(text) = newly_left_out.notice() {
+            records.notice(&text);
+        }
         host.notices.iter().for_each(|text| records.notice(text));
         host.modules
             .iter()
@@ -176,9 +208,9 @@ impl Writer {
         if !records.is_empty() {
             self.write(capture, &records.take_definitions())?;
         }
-        for thread in host.threads {
-            records.thread(&thread);
-            self.remember(thread);
+        for thread in &host.threads {
+            records.thread(thread);
+            self.remember(thread.clone());
         }
         for creation in &host.creations {
             records.creation(creation);

@@ -72,8 +72,9 @@ impl Collector {
         self.queues().calls.is_lost()
     }
 
-    pub fn run_cycle(&mut self, urgency: Urgency) {
-        if fault::contain(|| self.collect_finished(urgency)).is_none() {
+    /// `current_frame` is one that had not ended when this was called.
+    pub fn run_cycle(&mut self, urgency: Urgency, current_frame: u64) {
+        if fault::contain(|| self.collect_finished(urgency, current_frame)).is_none() {
             self.is_broken = true;
             self.shared.streams.lock().abandon();
         }
@@ -85,10 +86,9 @@ impl Collector {
         self.shared.cycles.fetch_add(1, Ordering::AcqRel);
     }
 
-    fn collect_finished(&mut self, urgency: Urgency) {
+    fn collect_finished(&mut self, urgency: Urgency, current_frame: u64) {
         let cycle_ns = platform::now_ns();
         // A submit that ends a frame does so before its batches are pending.
-        let current_frame = self.shared.context.session.tick();
         let open_frame = current_frame.saturating_sub(self.queues().is_submitting().into());
         self.backlogs.take_submitted();
         self.schedule.note_submitted(&self.backlogs);

@@ -3,8 +3,8 @@
 use super::Context;
 use super::collector::{Collector, Urgency};
 use super::shared::Shared;
-use crate::patience::wait_until;
 use crate::platform::Mutex;
+use crate::wait::wait_until;
 use crate::{fault, platform, probes};
 use once_cell::sync::OnceCell;
 use std::io;
@@ -150,7 +150,7 @@ impl CollectorThread {
         let first_cycle = self.cycles_before_exit.load(Ordering::Relaxed);
         let mut latest_progress = started;
         let mut seen = collected.load(Ordering::Relaxed);
-        while latest_progress.elapsed() < EXIT_BATCH_TIMEOUT && started.elapsed() < LONGEST_EXIT {
+        loop {
             // A cycle may have been under way, so it takes two to have seen all that was submitted.
             if cycles.load(Ordering::Acquire) >= first_cycle + 2 && self.shared.unfinished() == 0 {
                 return;
@@ -159,25 +159,39 @@ impl CollectorThread {
             let is_thread_dead =
                 platform::is_last_thread() || is_silent && started.elapsed() > THREAD_TIMEOUT;
             if is_thread_dead && let Some(mut collector) = self.collector.try_lock() {
-                collector.run_cycle(Urgency::Exiting);
+                collector.run_cycle(Urgency::Exiting, tick_session(&self.shared));
             }
             if std::mem::replace(&mut seen, collected.load(Ordering::Relaxed)) != seen {
                 latest_progress = Instant::now();
+            }
+            // This comes last, so that a thread which has had no core for that long still collects.
+            if latest_progress.elapsed() > EXIT_BATCH_TIMEOUT || started.elapsed() > LONGEST_EXIT {
+                return;
             }
             std::thread::sleep(EXIT_POLL);
         }
     }
 }
 
+/// Returns the frame that has not ended yet. The collector's thread calls this without its lock,
+/// since it may block on the journal: `ExitProcess` would often end the thread right there, and all
+/// results would go with the lock.
+fn tick_session(shared: &Shared) -> u64 {
+    fault::contain(|| shared.context.session.tick()).unwrap_or(0)
+}
+
 fn collect_until_idle(shared: &Shared, collector: &Mutex<Collector>, mode: &Mutex<Mode>) {
     loop {
         probes::reach("collector_idle");
+        let current_frame = tick_session(shared);
+        // The mode is read under this lock, so that no cycle begins once an exit has had the lock.
+        let mut collector = collector.lock();
         let Mode::Collecting(urgency) = *mode.lock() else {
+            drop(collector);
             std::thread::park();
             continue;
         };
-        let mut collector = collector.lock();
-        collector.run_cycle(urgency);
+        collector.run_cycle(urgency, current_frame);
         let cycles = shared.cycles.load(Ordering::Relaxed);
         shared.own_thread_cycles.store(cycles, Ordering::Relaxed);
         if urgency == Urgency::DeviceIdle {

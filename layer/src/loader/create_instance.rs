@@ -8,9 +8,12 @@ use crate::generated::tables::InstanceTable;
 use crate::handles::StateTable;
 use crate::process::Process;
 use crate::raw::typed;
-use crate::{fault, platform, raw};
+use crate::wait::wait_until;
+use crate::{fault, messages, platform, raw};
 use ash::vk::{self, Handle};
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 use tickline_control::DISABLE_VARIABLE;
 use tickline_control::journal::Milestone;
 use tickline_control::settings::Settings;
@@ -18,6 +21,10 @@ use tickline_control::settings::Settings;
 const PROPERTIES2: &CStr = ash::khr::get_physical_device_properties2::NAME;
 
 static INSTANCES: StateTable<InstanceEntry, 31> = StateTable::new();
+static INSTANCE_COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// The last instance waits this long for the layer's threads, which a stalled disk can hold up.
+const THREAD_EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What the layer needs to pass an instance's calls on, whether or not it profiles its devices.
 pub struct InstanceEntry {
@@ -169,6 +176,7 @@ pub unsafe extern "system" fn create(
             .and_then(|_| fault::contain(|| neighbours::drawing_layers_above(&links)))
             .unwrap_or_default(),
     };
+    INSTANCE_COUNT.fetch_add(1, Ordering::Relaxed);
     // SAFETY: the handle is a live instance.
     INSTANCES.insert(
         unsafe { dispatch_key(handle) },
@@ -198,6 +206,7 @@ unsafe fn settings_if_profiling(chain: Chain<'_>) -> Option<Settings> {
     if std::env::var_os(DISABLE_VARIABLE).is_some() {
         return None;
     }
+    platform::seccomp::note_new_instance();
     let process = Process::current();
     let mut settings = Settings::new();
     // SAFETY: the chain is that of the program's `VkInstanceCreateInfo`.
@@ -211,6 +220,7 @@ unsafe fn settings_if_profiling(chain: Chain<'_>) -> Option<Settings> {
         }
         return None;
     }
+    platform::seccomp::allow(settings.calls_under_any_filter());
     let is_wanted = settings.wants_program(&process.program);
     if !is_wanted {
         process.reach(Milestone::OtherProgram);
@@ -225,7 +235,12 @@ pub unsafe extern "system" fn destroy(
     if instance.is_null() {
         return;
     }
-    platform::note_end_of_instance();
+    // The last device has told each thread to end. A program may count on being alone after this
+    // call, as `unshare(CLONE_NEWUSER)` does.
+    if INSTANCE_COUNT.fetch_sub(1, Ordering::Relaxed) == 1 {
+        let are_gone = || !platform::has_threads() || messages::is_blocked();
+        fault::contain(|| wait_until(THREAD_EXIT_TIMEOUT, are_gone));
+    }
     // SAFETY: the instance is live (VUID-vkDestroyInstance-instance-parameter), and the program
     // synchronizes this last use of it, so no hook holds its entry.
     unsafe {

@@ -1,6 +1,7 @@
 //! The two sinks of a capture: `whole` writes all of it to a file, and `ring` keeps its latest part
 //! in memory and has `saves` write that when there is a reason. Each file is an `open_capture`.
 
+mod abandoned;
 mod file;
 mod hang_backoff;
 mod name;
@@ -12,10 +13,11 @@ mod save;
 mod saves;
 mod whole;
 
+pub use abandoned::reopen_abandoned;
 pub use name::folder;
 pub use quota::SaveQuota;
 pub use ring::{RingSink, SharedRing};
-pub use whole::{FileSink, close_abandoned};
+pub use whole::FileSink;
 
 use crate::generated::actions::ACTIONS;
 use crate::platform;

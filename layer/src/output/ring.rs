@@ -3,8 +3,8 @@
 use super::saves::Saves;
 use super::{Origin, SaveQuota, Start};
 use crate::capture::{Extent, Refusal, Sink, StopReason};
-use crate::patience::wait_until;
 use crate::platform;
+use crate::wait::wait_until;
 use std::io::{self, BufWriter, Write};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};

@@ -5,13 +5,13 @@ use super::open_capture::OpenCapture;
 use super::{Origin, Start};
 use crate::capture::{Extent, Refusal, Sink, StopReason};
 use crate::messages::say;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use tickline_capture::model::{self, Losses};
-use tickline_capture::write::{Chunk, Records};
+use tickline_capture::model::Losses;
+use tickline_capture::write::Chunk;
 use tickline_control::journal::Milestone;
-use tickline_control::settings::{names_a_timeline, warning_of_ending};
+use tickline_control::settings::warning_of_ending;
 
 /// Names and creates the file when the first work arrives, and keeps it within `--max-size`.
 pub struct FileSink {
@@ -108,23 +108,6 @@ impl FileSink {
             ));
         }
     }
-}
-
-/// Ends a file whose writer is gone, after the last chunk that is known to be whole.
-pub fn close_abandoned(extent: &Extent, losses: Losses) -> io::Result<()> {
-    let Some(path) = extent.path.get().filter(|path| !names_a_timeline(path)) else {
-        return Ok(());
-    };
-    let mut records = Records::default();
-    records.closing(&model::Closing {
-        reason: StopReason::Exit.key().into(),
-        losses,
-        ..Default::default()
-    });
-    let mut file = std::fs::File::options().write(true).open(path)?;
-    file.set_len(extent.bytes.load(Ordering::Relaxed))?;
-    file.seek(SeekFrom::End(0))?;
-    file.write_all(&records.take_chunk().bytes)
 }
 
 impl Sink for FileSink {

@@ -196,7 +196,7 @@ fn read(file: &mut File, place: Place) -> io::Result<Arc<[u8]>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::patience::wait_until;
+    use crate::wait::wait_until;
 
     const MIB: usize = 1 << 20;
 

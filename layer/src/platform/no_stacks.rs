@@ -12,7 +12,7 @@ pub struct Unwinder {
     pub new_modules: Vec<FoundModule>,
 }
 
-pub enum Sampler {}
+pub enum StackSampler {}
 
 fn refusal() -> String {
     LACK_OF_STACKS.unwrap_or_default().into()
@@ -21,6 +21,10 @@ fn refusal() -> String {
 impl Unwinder {
     pub fn new() -> Result<Self, String> {
         Err(refusal())
+    }
+
+    pub fn begin_batch(&mut self) {
+        match self.never {}
     }
 
     pub fn of_blocked(&mut self, _: [u64; 2]) -> Vec<Address> {
@@ -32,12 +36,12 @@ impl Unwinder {
     }
 }
 
-impl Sampler {
+impl StackSampler {
     pub fn open(_: u32) -> Result<Option<Self>, String> {
         Err(refusal())
     }
 
-    pub fn drain(&mut self, _: &mut Vec<u8>, _: impl FnMut(Infallible)) {
+    pub fn drain(&mut self, _: &mut Vec<u8>, _: impl FnMut(Infallible)) -> u64 {
         match *self {}
     }
 }

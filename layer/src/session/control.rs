@@ -1,21 +1,22 @@
 //! Answers `tickline ctl`, on a thread of its own so that a stalled disk cannot hold up a stop.
 
 use crate::messages::say;
-use crate::patience::wait_until;
-use crate::platform::Descriptors;
 use crate::platform::Mutex;
+use crate::platform::{Descriptors, seccomp};
 use crate::process::Process;
+use crate::wait::wait_until;
 use crate::{fault, platform};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tickline_control::platform::{Connection, Listener};
+use tickline_control::seccomp::Calls;
 
-/// The thread looks this often whether it is still wanted and can still be reached, and retries
+/// The thread checks this often whether it is still wanted and can still be reached, and retries
 /// whatever has failed.
 const PERIOD: Duration = Duration::from_millis(250);
-const LOCK_PATIENCE: Duration = Duration::from_millis(50);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// Only the thread itself has the socket's descriptor, so this is all that others know of it.
 #[derive(Clone, PartialEq, Eq)]
@@ -33,7 +34,10 @@ impl ControlServer {
     pub fn start(
         process: &'static Process,
         answer: impl Fn(Connection) -> io::Result<()> + Send + 'static,
-    ) -> Self {
+    ) -> Option<Self> {
+        if !seccomp::allows(Calls::Control) {
+            return None;
+        }
         let server = Self(Arc::new(Mutex::new(State::Starting)));
         let state = server.0.clone();
         match platform::spawn(c"tickline-ctl", Descriptors::Own, move || {
@@ -50,7 +54,7 @@ impl ControlServer {
             }
             Err(error) => complain(&error),
         }
-        server
+        Some(server)
     }
 }
 
@@ -62,7 +66,8 @@ fn complain(error: &io::Error) {
 
 fn serve(process: &Process, state: &Mutex<State>, answer: impl Fn(Connection) -> io::Result<()>) {
     let mut listener = None;
-    while *state.lock() != State::Closed {
+    // The program may put all threads under a filter at any time.
+    while *state.lock() != State::Closed && seccomp::allows(Calls::Control) {
         if !listener.as_ref().is_some_and(Listener::is_reachable) {
             let mut state = state.lock();
             if *state == State::Closed {
@@ -90,7 +95,7 @@ fn answer_next(
     listener: &Listener,
     answer: impl Fn(Connection) -> io::Result<()>,
 ) -> io::Result<()> {
-    if listener.wait(PERIOD)? {
+    if listener.wait(PERIOD)? && seccomp::allows(Calls::Control) {
         let connection = listener.accept()?;
         fault::contain(|| answer(connection));
     }
@@ -98,10 +103,11 @@ fn answer_next(
 }
 
 impl Drop for ControlServer {
-    /// The thread ends at its next turn.
+    /// The thread ends as soon as it wakes.
     fn drop(&mut self) {
-        if let Some(mut state) = self.0.try_lock_for(LOCK_PATIENCE)
+        if let Some(mut state) = self.0.try_lock_for(LOCK_TIMEOUT)
             && let State::Listening(path) = std::mem::replace(&mut *state, State::Closed)
+            && seccomp::allows(Calls::Control)
         {
             Listener::withdraw(&path);
         }

@@ -7,7 +7,7 @@
 
 use super::Session;
 use crate::capture::StopReason;
-use crate::patience::wait_until;
+use crate::wait::wait_until;
 use crate::{fault, platform};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use tickline_capture::model::Loss;
 
 /// A signal handler may call `exit` on a thread that holds one of the locks. After this long the
 /// file just stays cut.
-const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 
 // These are the stages of an exit. The last three may follow each other any number of times.
 const RUNNING: u8 = 0;
@@ -121,7 +121,8 @@ impl Session {
         }
         self.control.lock().take();
         let turned_away_before = self.exit.turned_away.load(SeqCst);
-        let (sources, started) = (self.sources(), Instant::now());
+        let sources = self.sources();
+        let started = Instant::now();
         for source in &sources {
             source.hurry();
         }
@@ -145,12 +146,12 @@ impl Session {
     fn are_locks_free(&self) -> bool {
         let Some(captures) = self
             .gate
-            .try_lock_for(LOCK_PATIENCE)
+            .try_lock_for(LOCK_TIMEOUT)
             .map(|gate| gate.captures().to_vec())
         else {
             return false;
         };
-        wait_until(LOCK_PATIENCE, || {
+        wait_until(LOCK_TIMEOUT, || {
             !self.inbox.is_locked() && !captures.iter().any(|capture| capture.is_locked())
         })
     }

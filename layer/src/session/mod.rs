@@ -46,6 +46,7 @@ use tickline_capture::model::{
     CpuActivity, CpuSpan, Created, FrameEnd, Interval, QueueMark, Thread,
 };
 use tickline_control::journal::Milestone;
+use tickline_control::seccomp::Calls;
 use tickline_control::settings::{FrameBy, Settings};
 
 /// How long the program is held up for the disk, when it exits or destroys its last device.
@@ -107,6 +108,18 @@ impl Session {
         let demand: &Demand = Box::leak(Box::default());
         let inbox: &Inbox = Box::leak(Box::default());
         let quota: &SaveQuota = Box::leak(Box::default());
+        // Asking for all of these now gives the user one notice in place of several.
+        for (calls, is_wanted) in [
+            (Calls::Threads, settings.threads),
+            (Calls::Perf, settings.stacks),
+            (Calls::Control, true),
+            (Calls::Descriptors, true),
+            (Calls::Scheduling, true),
+        ] {
+            if is_wanted {
+                platform::seccomp::allows(calls);
+            }
+        }
         let origin = Origin {
             process,
             settings,
@@ -147,9 +160,9 @@ impl Session {
     pub fn add_source(&'static self, source: Arc<dyn Source>) {
         let mut sources = self.sources.lock();
         if sources.is_empty() && !self.exit.has_begun() {
-            *self.control.lock() = Some(ControlServer::start(self.process, |connection| {
-                self.answer(connection)
-            }));
+            *self.control.lock() =
+                ControlServer::start(self.process, |connection| self.answer(connection));
+            self.process.note_devices(true);
         }
         sources.push(source);
         drop(sources);
@@ -173,6 +186,9 @@ impl Session {
             } else {
                 StopReason::DeviceDestroyed
             });
+            // Another thread may have made a device meanwhile.
+            let sources = self.sources.lock();
+            self.process.note_devices(!sources.is_empty());
         }
     }
 
@@ -188,9 +204,10 @@ impl Session {
         let until_ns = platform::now_ns() + DISK_TIMEOUT_NS;
         for capture in captures {
             capture.complete_now(reason, until_ns);
-            if let Some(losses) = capture.losses_if_abandoned() {
-                // Without this the file is still readable, and says that it is incomplete.
-                let _ = output::close_abandoned(&capture.extent, losses);
+            // Where this fails the file is still readable, and says that it is incomplete.
+            if capture.is_abandoned() {
+                capture
+                    .complete_in_new_sink(|bytes| output::reopen_abandoned(&capture.extent, bytes));
             }
         }
         let mut notices = self.gate.lock().closing_notices();
@@ -204,6 +221,7 @@ impl Session {
         for notice in notices {
             messages::say(format_args!("{notice}"));
         }
+        self.process.tell_of_calls_left_out();
         messages::flush();
     }
 
@@ -230,6 +248,7 @@ impl Session {
             self.process.reach(Milestone::Started);
         }
         self.process.note_any_fault();
+        self.process.tell_of_calls_left_out();
         self.process.tell_of_binaries();
         messages::deliver();
         frame

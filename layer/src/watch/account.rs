@@ -1,39 +1,41 @@
-//! Shares one thread's time out among the states, from one look at it to the next.
+//! Shares one thread's time out among the states, from one sample of it to the next.
 
-use crate::platform::{Counters, Sighting};
+use crate::platform::{Activity, Counters};
 use tickline_capture::model::{StateTimes, ThreadState};
 
-/// What is known of the time between two looks, apart from the thread itself.
+/// What is known of the time between two samples, apart from the thread itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Gap {
     Ordinary,
-    /// A frame has become late, or a late one has ended. What a thread does now is then no sample
+    /// A frame has become late, or a late one has ended. What a thread does now then says nothing
     /// of what it did before.
-    EndsAtTurn,
+    EndsAtTransition,
     /// The watcher was held up for long, as when the whole process is stopped.
     Overlong,
 }
 
 pub struct Account {
     pub counters: Counters,
-    pub sighting: Sighting,
+    pub activity: Activity,
     /// This is the latest state that it was seen blocked in.
     blocked_in: ThreadState,
     /// This much of a wait for a core was counted before the kernel had added it.
     queued_ahead_ns: u64,
-    /// This much of its running came in a step too large for one look, and goes to the next.
+    /// This much of its running came in a step too large for one sample, and goes to the next.
     ran_over_ns: u64,
 }
 
 /// Windows adds to a thread's time in steps of up to this.
 const COARSEST_STEP_NS: u64 = 16_000_000;
+/// A thread's counters are read a little after the sample's time, and not always equally late.
+const READING_SKEW_NS: u64 = 1_000_000;
 
 impl Account {
-    pub fn new(counters: Counters, sighting: Sighting) -> Self {
+    pub fn new(counters: Counters, activity: Activity) -> Self {
         Self {
             counters,
-            sighting,
-            blocked_in: Some(sighting.state)
+            activity,
+            blocked_in: Some(activity.state)
                 .filter(|it| it.is_blocked())
                 .unwrap_or(ThreadState::Unknown),
             queued_ahead_ns: 0,
@@ -41,19 +43,17 @@ impl Account {
         }
     }
 
-    /// Returns what the thread did in the time that has elapsed since the previous look.
+    /// Returns what the thread did in the time that has elapsed since the previous sample.
     pub fn advance(
         &mut self,
         elapsed_ns: u64,
         gap: Gap,
         counters: Counters,
-        sighting: Sighting,
+        activity: Activity,
     ) -> StateTimes {
         let earlier = std::mem::replace(&mut self.counters, counters);
-        let (before, now) = (
-            std::mem::replace(&mut self.sighting, sighting).state,
-            sighting.state,
-        );
+        let before = std::mem::replace(&mut self.activity, activity).state;
+        let now = activity.state;
         let mut times = StateTimes::default();
         let counted_ns =
             counters.ran_ns.saturating_sub(earlier.ran_ns) + std::mem::take(&mut self.ran_over_ns);
@@ -63,8 +63,8 @@ impl Account {
             self.ran_over_ns = (counted_ns - ran_ns).min(COARSEST_STEP_NS);
         }
         let mut queued_ns = counters.queued_ns.saturating_sub(earlier.queued_ns);
-        let has_had_turn = counters.turns != earlier.turns;
-        if has_had_turn {
+        let has_had_time_slice = counters.time_slices != earlier.time_slices;
+        if has_had_time_slice {
             queued_ns = queued_ns.saturating_sub(std::mem::take(&mut self.queued_ahead_ns));
         }
         times[ThreadState::Running] = ran_ns;
@@ -72,13 +72,11 @@ impl Account {
 
         let rest_ns = elapsed_ns - times.total_ns();
         let halves = match (before.is_blocked(), now.is_blocked()) {
-            _ if gap == Gap::Overlong && has_had_turn => [ThreadState::Unknown; 2],
-            // It has not blocked. It is still waiting for a core, or else the kernel is up to a
-            // tick behind in counting its running.
-            (false, false) if !has_had_turn => {
-                const LONGEST_TICK_NS: u64 = 4_000_000;
+            _ if gap == Gap::Overlong && has_had_time_slice => [ThreadState::Unknown; 2],
+            // It has not blocked. It is still waiting for a core, or has run all along.
+            (false, false) if !has_had_time_slice => {
                 let is_queued =
-                    ran_ns == 0 && self.queued_ahead_ns > 0 || rest_ns > LONGEST_TICK_NS;
+                    ran_ns == 0 && self.queued_ahead_ns > 0 || rest_ns > READING_SKEW_NS;
                 self.queued_ahead_ns += if is_queued { rest_ns } else { 0 };
                 [if is_queued {
                     ThreadState::Preempted
@@ -86,10 +84,10 @@ impl Account {
                     ThreadState::Running
                 }; 2]
             }
-            (false, _) if gap == Gap::EndsAtTurn => [self.blocked_in; 2],
+            (false, _) if gap == Gap::EndsAtTransition => [self.blocked_in; 2],
             (false, false) => [self.blocked_in; 2],
             (false, true) => [now; 2],
-            (true, true) if gap != Gap::EndsAtTurn => [before, now],
+            (true, true) if gap != Gap::EndsAtTransition => [before, now],
             (true, _) => [before; 2],
         };
         times[halves[0]] += rest_ns / 2;
@@ -106,21 +104,21 @@ mod tests {
     use super::*;
     use ThreadState::*;
 
-    /// Each look comes 10 ms after the one before, with the counters in milliseconds.
+    /// Each sample comes 10 ms after the one before, with the counters in milliseconds.
     fn times(
         first: ThreadState,
-        looks: &[([u64; 3], ThreadState, Gap)],
+        samples: &[([u64; 3], ThreadState, Gap)],
     ) -> Vec<(ThreadState, u64)> {
         const MS: u64 = 1_000_000;
-        let mut account = Account::new(Counters::default(), Sighting::of(first));
+        let mut account = Account::new(Counters::default(), Activity::of(first));
         let mut all = StateTimes::default();
-        for &([ran, queued, turns], state, gap) in looks {
+        for &([ran, queued, time_slices], state, gap) in samples {
             let counters = Counters {
                 ran_ns: ran * MS,
                 queued_ns: queued * MS,
-                turns,
+                time_slices,
             };
-            all += account.advance(10 * MS, gap, counters, Sighting::of(state));
+            all += account.advance(10 * MS, gap, counters, Activity::of(state));
         }
         all.iter().map(|(state, ns)| (state, ns / MS)).collect()
     }
@@ -139,8 +137,8 @@ mod tests {
 
     #[test]
     fn a_coarse_clock_loses_none_of_the_running() {
-        let looks = [16, 16, 32, 48, 48].map(|ran| ([ran, 0, 0], Unknown, Gap::Ordinary));
-        assert_eq!(times(Unknown, &looks)[0], (Running, 46));
+        let samples = [16, 16, 32, 48, 48].map(|ran| ([ran, 0, 0], Unknown, Gap::Ordinary));
+        assert_eq!(times(Unknown, &samples)[0], (Running, 46));
     }
 
     #[test]
@@ -150,7 +148,10 @@ mod tests {
             falls_asleep(Gap::Ordinary),
             [(Running, 2), (Sleeping, 4), (Waiting, 4)]
         );
-        assert_eq!(falls_asleep(Gap::EndsAtTurn), [(Running, 2), (Waiting, 8)]);
+        assert_eq!(
+            falls_asleep(Gap::EndsAtTransition),
+            [(Running, 2), (Waiting, 8)]
+        );
         assert_eq!(falls_asleep(Gap::Overlong), [(Running, 2), (Unknown, 8)]);
     }
 }

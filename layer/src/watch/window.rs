@@ -1,4 +1,4 @@
-//! Adds up the watcher's looks until they are handed to the capture.
+//! Adds up the watcher's samples until they are handed to the capture.
 
 use std::collections::BTreeMap;
 use tickline_capture::format::limits::STACKS_PER_WATCH;
@@ -31,16 +31,21 @@ impl Window {
         }
     }
 
-    pub fn add_stacks(&mut self, stacks: Vec<StackTime>) {
-        for stack in stacks {
-            if self.stacks.len() < STACKS_PER_WATCH && !stack.addresses.is_empty() {
-                let key = (stack.thread, stack.state, stack.addresses);
+    /// Returns how many it had no room for.
+    pub fn add_stacks(&mut self, stacks: Vec<StackTime>) -> u64 {
+        let mut lost = 0;
+        for stack in stacks.into_iter().filter(|it| !it.addresses.is_empty()) {
+            let key = (stack.thread, stack.state, stack.addresses);
+            if self.stacks.len() < STACKS_PER_WATCH || self.stacks.contains_key(&key) {
                 *self.stacks.entry(key).or_default() += stack.ns;
+            } else {
+                lost += 1;
             }
         }
+        lost
     }
 
-    /// Starts over where it ends. Returns `None` if it had no look.
+    /// Starts over where it ends. Returns `None` if it had no sample.
     pub fn take(&mut self) -> Option<Watch> {
         let taken = std::mem::replace(self, Self::new(self.time.end_ns, self.late_frame));
         let stack = |((thread, state, addresses), ns)| StackTime {

@@ -12,6 +12,10 @@
 #![allow(unsafe_op_in_unsafe_fn, reason = "one contract covers the crate")]
 
 mod commands;
+#[cfg(unix)]
+mod confinement;
+#[cfg(unix)]
+mod cpu_stalls;
 mod creation;
 mod generated_commands;
 mod hardware;
@@ -72,6 +76,9 @@ const WORKLOADS: &[Workload] = workloads! {
 
 #[cfg(unix)]
 const OF_THIS_SYSTEM: &[Workload] = workloads! {
+    confinement: filtered, filter_after_frames, filter_before_work, unshare_between_instances,
+        main_thread_exits_last;
+    cpu_stalls: stall_in_a_crowd, stalls_on_locks, stalls_in_plugins;
     lifetime: fork;
     process_state: reused_descriptors, no_descriptors_left, floating_point_traps, pinned_thread,
         stack_use;

@@ -84,8 +84,10 @@ impl Listener {
         self.socket.accept().map(|(connection, _)| connection)
     }
 
-    /// Makes the listener at that path unreachable, from a thread that does not have it.
+    /// Ends the wait of the listener at that path and makes it unreachable, from a thread that does
+    /// not have it.
     pub fn withdraw(path: &Path) {
+        let _ = connect_or_remove(path);
         let _ = fs::remove_file(path);
     }
 }

@@ -5,6 +5,7 @@
 mod discovery;
 mod folders;
 mod listener;
+pub mod seccomp;
 
 pub use discovery::{Endpoint, endpoints};
 pub use folders::{Folders, make_private, shared_temporary_folder};

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-/// The loader keeps each binary mapped while `visit` looks at it. `visit` must not panic.
+/// The loader keeps each binary mapped while `visit` has it. `visit` must not panic.
 fn visit_binaries<F: FnMut(&libc::dl_phdr_info) -> ControlFlow<()>>(mut visit: F) {
     unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info) -> ControlFlow<()>>(
         info: *mut libc::dl_phdr_info,
@@ -29,6 +29,14 @@ pub fn count_of_loads() -> u64 {
     loads
 }
 
+/// `/proc/self/exe` is gone once the main thread has exited.
+pub fn program_path() -> PathBuf {
+    let of_thread = |_| std::fs::read_link("/proc/thread-self/exe");
+    std::env::current_exe()
+        .or_else(of_thread)
+        .unwrap_or_default()
+}
+
 /// Returns the paths of the program and of its libraries.
 pub fn loaded_binaries() -> Vec<PathBuf> {
     let mut binaries = Vec::new();
@@ -37,7 +45,7 @@ pub fn loaded_binaries() -> Vec<PathBuf> {
         let name = unsafe { crate::raw::bytes(info.dlpi_name) };
         let path = match name {
             // The loader has no name for the program itself.
-            [] => std::env::current_exe().unwrap_or_default(),
+            [] => program_path(),
             _ => OsStr::from_bytes(name).into(),
         };
         binaries.push(path);

@@ -1,13 +1,16 @@
 //! Clocks and process hooks on Linux.
 
 mod binaries;
-mod close;
+mod blocking_call;
+mod descriptors;
+mod futex;
 mod own_memory;
+pub mod seccomp;
 #[cfg(target_arch = "x86_64")]
 mod stacks;
 mod standard_error;
 mod system_calls;
-mod thread_probe;
+mod thread_source;
 mod threads;
 mod user_cache;
 
@@ -15,10 +18,10 @@ pub use binaries::{count_of_loads, loaded_binaries};
 use own_memory::OwnMemory;
 pub use parking_lot::Mutex;
 #[cfg(target_arch = "x86_64")]
-pub use stacks::{SAMPLE_PERIOD_NS, Sampler, Unwinder};
+pub use stacks::{SAMPLE_PERIOD_NS, StackSampler, Unwinder};
 pub use standard_error::StandardError;
-pub use thread_probe::{Probe, Probes};
-pub use threads::{Thread, has_own_descriptors, spawn, with_default_floats};
+pub use thread_source::SystemThreads;
+pub use threads::{Thread, has_own_descriptors, has_threads, spawn, with_default_floats};
 pub use user_cache::{create_private_folder, user_cache_folder};
 
 use ash::vk;
@@ -27,12 +30,16 @@ use std::ffi::{CStr, OsStr};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use tickline_control::seccomp::Calls;
 
 /// The time domains that calibration can use, best first.
 pub const HOST_TIME_DOMAINS: [vk::TimeDomainKHR; 2] = [
     vk::TimeDomainKHR::CLOCK_MONOTONIC,
     vk::TimeDomainKHR::CLOCK_MONOTONIC_RAW,
 ];
+
+/// A thread can have a table of descriptors of its own.
+pub const HAS_DESCRIPTOR_TABLES: bool = true;
 
 pub const CLOCK_NAME: &str = "CLOCK_MONOTONIC";
 
@@ -42,18 +49,15 @@ pub fn now_ns() -> u64 {
     read_clock(libc::CLOCK_MONOTONIC)
 }
 
-/// This is how long the calling thread has run.
-pub fn thread_time_ns() -> u64 {
-    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
-}
-
 /// Moves a reading that was just taken onto the clock of [`now_ns`], and says how far off that may
 /// put it.
 pub fn to_capture_clock(domain: vk::TimeDomainKHR, reading: u64) -> (u64, u64) {
     if domain == vk::TimeDomainKHR::CLOCK_MONOTONIC {
         return (reading, 0);
     }
-    let (before, raw, after) = (now_ns(), read_clock(libc::CLOCK_MONOTONIC_RAW), now_ns());
+    let before = now_ns();
+    let raw = read_clock(libc::CLOCK_MONOTONIC_RAW);
+    let after = now_ns();
     (
         reading
             .wrapping_sub(raw)
@@ -76,6 +80,10 @@ fn read_clock(clock: libc::clockid_t) -> u64 {
 /// This reads the environment, so it belongs on a thread of the program's, which knows when that is
 /// safe.
 pub fn utc_offset_seconds() -> i32 {
+    // The C library opens the time zone's file by itself.
+    if !seccomp::allows(Calls::Files) {
+        return 0;
+    }
     let mut local = MaybeUninit::<libc::tm>::zeroed();
     // SAFETY: both pointers are valid, and a zeroed `tm` is a valid one even if the call fails.
     unsafe {
@@ -96,10 +104,7 @@ pub fn program_name() -> String {
     let path = if is_a_path {
         text.into()
     } else {
-        std::env::current_exe()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        binaries::program_path().to_string_lossy().into_owned()
     };
     path.rsplit(['/', '\\'])
         .next()
@@ -121,8 +126,6 @@ pub fn main_thread_id() -> u32 {
 pub fn is_last_thread() -> bool {
     false
 }
-
-pub fn note_end_of_instance() {}
 
 /// Exit handlers run before any library's destructors here.
 pub fn may_driver_be_detached() -> bool {

@@ -78,5 +78,6 @@ pub const ON_FILES: &[c_long] = &[
 
 pub const LOCK_FILE: &[c_long] = &[SYS_flock, SYS_fcntl];
 
-/// This is `futex_waitv`, which has the same number everywhere. Proton waits in it.
-pub const WAIT_FOR_THREADS: &[c_long] = &[449];
+/// These are `futex_waitv`, in which Proton waits, and `futex_wait`. Their numbers are the same
+/// everywhere.
+pub const FUTEX_2: &[c_long] = &[449, 455];

@@ -1,13 +1,14 @@
 //! Starts the layer's threads, free of whatever the program has set up for its own.
 
+use super::seccomp;
 use crate::platform::{Descriptors, within_address_space};
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicI32, Ordering};
+use tickline_control::seccomp::Calls;
 
 /// The driver runs on these threads too, and the program's thread-local data comes out of this.
 /// Only what is used takes memory.
@@ -23,7 +24,6 @@ pub fn has_own_descriptors() -> bool {
 /// One of the layer's threads. It runs on by itself if this is dropped.
 pub struct Thread {
     id: libc::pthread_t,
-    is_finished: Arc<AtomicBool>,
 }
 
 // SAFETY: a thread's id may be used from any thread. It is a pointer in some C libraries, but is
@@ -31,10 +31,6 @@ pub struct Thread {
 unsafe impl Send for Thread {}
 
 impl Thread {
-    pub fn is_finished(&self) -> bool {
-        self.is_finished.load(Ordering::Acquire)
-    }
-
     pub fn join(mut self) {
         // SAFETY: the thread has been neither joined nor detached, and the zero that is left keeps
         // the drop from doing so.
@@ -65,21 +61,64 @@ pub fn spawn(
     descriptors: Descriptors,
     work: impl FnOnce() + Send + 'static,
 ) -> io::Result<Thread> {
-    let is_finished = Arc::<AtomicBool>::default();
-    let finish = is_finished.clone();
     let whole_life = move || {
         // SAFETY: the name is a C string.
         unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
-        if descriptors == Descriptors::Own {
+        if descriptors == Descriptors::Own && seccomp::allows(Calls::Descriptors) {
             HAS_OWN_DESCRIPTORS.set(leave_descriptor_table());
         }
-        leave_creators_scheduling();
+        if seccomp::allows(Calls::Scheduling) {
+            leave_creators_scheduling();
+        }
         let _ = catch_unwind(AssertUnwindSafe(work));
-        finish.store(true, Ordering::Release);
     };
     // A thread inherits both of these, so it has them from its first instruction.
     let id = with_signals_blocked(|| with_default_floats(|| create_thread(Box::new(whole_life))))?;
-    Ok(Thread { id, is_finished })
+    remember(id);
+    Ok(Thread { id })
+}
+
+/// The CPU clocks of the threads that the layer has started, or 0. A thread's clock can be read
+/// for as long as the kernel counts that thread as part of this process, which is a little longer
+/// than `pthread_join` waits. In a forked child none of them can be read.
+static CLOCKS: [AtomicI32; 256] = [const { AtomicI32::new(0) }; 256];
+
+fn remember(thread: libc::pthread_t) {
+    let mut clock = 0;
+    // SAFETY: the thread has been neither joined nor detached.
+    if unsafe { libc::pthread_getcpuclockid(thread, &mut clock) } == 0 {
+        let if_free = |old| (!is_running(old)).then_some(clock);
+        let take =
+            |slot: &AtomicI32| slot.fetch_update(Ordering::SeqCst, Ordering::SeqCst, if_free);
+        CLOCKS.iter().any(|slot| take(slot).is_ok());
+    }
+}
+
+fn is_running(clock: libc::clockid_t) -> bool {
+    clock != 0 && read_cpu_clock(clock).is_some()
+}
+
+/// Whether the process still has any thread of the layer's.
+pub fn has_threads() -> bool {
+    (CLOCKS.iter()).any(|clock| is_running(clock.load(Ordering::SeqCst)))
+}
+
+/// Returns how long a thread has run, or `None` if this process has no thread with that id.
+pub(super) fn cpu_time_ns(thread: u32) -> Option<u64> {
+    // The kernel's id for that clock has the thread's id, inverted, above these three bits.
+    const SCHEDULER_TIME_OF_THREAD: i32 = 0b110;
+    const MOST_THREAD_ID: u32 = 1 << 22;
+    let is_valid = (1..=MOST_THREAD_ID).contains(&thread);
+    is_valid.then(|| read_cpu_clock(!(thread as i32) << 3 | SCHEDULER_TIME_OF_THREAD))?
+}
+
+fn read_cpu_clock(clock: libc::clockid_t) -> Option<u64> {
+    let mut time = MaybeUninit::uninit();
+    // SAFETY: any clock may be asked for, and on success the call has filled `time`.
+    let time = unsafe {
+        (libc::clock_gettime(clock, time.as_mut_ptr()) == 0).then(|| time.assume_init())?
+    };
+    Some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
 fn create_thread(work: Work) -> io::Result<libc::pthread_t> {
@@ -90,7 +129,8 @@ fn create_thread(work: Work) -> io::Result<libc::pthread_t> {
         std::ptr::null_mut()
     }
     let work = Box::into_raw(Box::new(work));
-    let (mut id, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let mut id = MaybeUninit::uninit();
+    let mut attributes = MaybeUninit::uninit();
     // SAFETY: the attributes are initialised before their use. On success the call has filled `id`
     // and the thread owns the box, and on failure nothing else has it.
     unsafe {
@@ -109,7 +149,8 @@ fn create_thread(work: Work) -> io::Result<libc::pthread_t> {
 /// The program's handlers must never run on the layer's threads. And a write to a broken pipe, or
 /// past a limit on file size, has to be an error there and not the end of the process.
 fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
-    let (mut all, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let mut all = MaybeUninit::uninit();
+    let mut previous = MaybeUninit::uninit();
     // SAFETY: `sigfillset` fills `all` before it is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
@@ -219,10 +260,8 @@ fn copy_and_empty_descriptor_table() -> bool {
 /// ordinary policy.
 fn leave_creators_scheduling() {
     let mut cores = MaybeUninit::<libc::cpu_set_t>::zeroed();
-    let (size, ordinary) = (
-        size_of_val(&cores),
-        MaybeUninit::<libc::sched_param>::zeroed(),
-    );
+    let size = size_of_val(&cores);
+    let ordinary = MaybeUninit::<libc::sched_param>::zeroed();
     // SAFETY: the set has that size, and all zeros is the parameter of the ordinary policy. Id 0 is
     // the calling thread.
     unsafe {

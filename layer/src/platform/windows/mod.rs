@@ -4,16 +4,16 @@ mod binaries;
 mod lifetime;
 mod mutex;
 mod standard_error;
-mod thread_probe;
+mod thread_source;
 mod threads;
 mod user_cache;
 
 pub use binaries::{count_of_loads, library_of, loaded_binaries, loader_version, own_library_path};
-pub use lifetime::{at_exit, is_last_thread, may_driver_be_detached, note_end_of_instance};
+pub use lifetime::{at_exit, is_last_thread, may_driver_be_detached};
 pub use mutex::Mutex;
 pub use standard_error::StandardError;
-pub use thread_probe::{Probe, Probes, main_thread_id, thread_name, thread_time_ns};
-pub use threads::{Thread, has_own_descriptors, spawn, with_default_floats};
+pub use thread_source::{SystemThreads, main_thread_id, thread_name};
+pub use threads::{Thread, has_own_descriptors, has_threads, spawn, with_default_floats};
 pub use user_cache::{create_private_folder, user_cache_folder};
 
 use ash::vk;
@@ -26,6 +26,9 @@ use windows_sys::Win32::System::Time::{GetTimeZoneInformation, TIME_ZONE_INFORMA
 /// The time domains that calibration can use.
 pub const HOST_TIME_DOMAINS: [vk::TimeDomainKHR; 1] =
     [vk::TimeDomainKHR::QUERY_PERFORMANCE_COUNTER];
+
+/// All threads share the process's handles.
+pub const HAS_DESCRIPTOR_TABLES: bool = false;
 
 pub const CLOCK_NAME: &str = "QueryPerformanceCounter";
 
@@ -78,6 +81,23 @@ pub fn program_name() -> String {
 pub fn thread_id() -> u32 {
     // SAFETY: the call takes nothing and cannot fail.
     unsafe { GetCurrentThreadId() }
+}
+
+/// Nothing filters system calls here.
+pub mod seccomp {
+    use tickline_control::seccomp::{CallSet, Calls};
+
+    pub fn note_new_instance() {}
+
+    pub fn allow(_: CallSet) {}
+
+    pub fn allows(_: Calls) -> bool {
+        true
+    }
+
+    pub fn left_out() -> CallSet {
+        CallSet::NONE
+    }
 }
 
 /// No process forks here.

@@ -18,20 +18,22 @@ pub fn has_own_descriptors() -> bool {
     false
 }
 
+/// Nothing here depends on a process having only one thread, and a thread cannot end while a library
+/// destroys its instance as it is unloaded. So there is never one to wait for.
+pub fn has_threads() -> bool {
+    false
+}
+
 /// One of the layer's threads. It runs on by itself if this is dropped.
 pub struct Thread(JoinHandle<()>);
 
 impl Thread {
-    pub fn is_finished(&self) -> bool {
-        self.0.is_finished()
-    }
-
     /// This waits for the work and not for the thread, whose very end takes the system loader's
     /// lock. A library that destroys its device while it is unloaded holds that.
     pub fn join(self) {
         // SAFETY: the handle is open.
         let runs_on = || unsafe { WaitForSingleObject(self.0.as_raw_handle(), 1) } == WAIT_TIMEOUT;
-        while !super::is_last_thread() && !self.is_finished() && runs_on() {}
+        while !super::is_last_thread() && !self.0.is_finished() && runs_on() {}
         // What the thread wrote is read next, and `is_finished` orders nothing.
         fence(Ordering::Acquire);
     }

@@ -20,6 +20,15 @@ pub struct CodeMapping {
     pub file: Option<(PathBuf, u64)>,
 }
 
+impl CodeMapping {
+    /// Tells one binary from another at the same address. A file's first page has its headers and
+    /// its build id, and is never written to.
+    pub fn fingerprint(&self, memory: &OwnMemory) -> u64 {
+        let start = self.file.as_ref().map_or(0, |&(_, start)| start);
+        xxhash_rust::xxh3::xxh3_64(&memory.read_up_to(start, 4096))
+    }
+}
+
 /// What a binary's own headers say, as they lie in memory.
 pub struct Image {
     /// This is what was added to the addresses in the file.
@@ -31,7 +40,8 @@ pub struct Image {
 /// They are in the order of their addresses.
 pub fn code_mappings() -> Vec<CodeMapping> {
     let list = std::fs::read("/proc/thread-self/maps").unwrap_or_default();
-    let (mut mappings, mut latest_start) = (Vec::new(), (&[][..], 0));
+    let mut mappings = Vec::new();
+    let mut latest_start = (&[][..], 0);
     for line in list.split(|&byte| byte == b'\n').filter_map(Line::parse) {
         if line.offset == 0 && !line.path.is_empty() {
             latest_start = (line.path, line.addresses.start);
@@ -131,8 +141,10 @@ impl Image {
                 let mut loaded = of_kind(libc::PT_LOAD).map(Segment::addresses);
                 Some(start..loaded.find(|loaded| loaded.contains(&start))?.end)
             });
-            (tables.eh_frame_hdr_svma, tables.eh_frame_hdr) = (Some(index), Some(bytes));
-            (tables.eh_frame, tables.eh_frame_svma) = (table.as_ref().map(copy), table);
+            tables.eh_frame_hdr_svma = Some(index);
+            tables.eh_frame_hdr = Some(bytes);
+            tables.eh_frame = table.as_ref().map(copy);
+            tables.eh_frame_svma = table;
         }
         let build_id = of_kind(libc::PT_NOTE).find_map(|it| build_id_in(&copy(&it.addresses())));
         Some(Self {

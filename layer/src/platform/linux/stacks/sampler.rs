@@ -1,5 +1,6 @@
 //! Has the kernel sample one running thread, through `perf_event_open`.
 
+use perf_event_open_sys::{bindings as perf, perf_event_open};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::ptr::NonNull;
@@ -12,35 +13,8 @@ const PAGE_BYTES: usize = 4096;
 /// The ring counts as locked memory, of which a user has little. It holds seven samples.
 const RING_BYTES: usize = 128 << 10;
 
-/// This is the start of the kernel's `perf_event_attr`, up to the fields that are used.
-#[repr(C)]
-#[derive(Default)]
-struct Attributes {
-    kind: u32,
-    size: u32,
-    config: u64,
-    sample_period: u64,
-    sample_type: u64,
-    read_format: u64,
-    flags: u64,
-    unused: [u64; 4],
-    sample_regs_user: u64,
-    sample_stack_user: u32,
-    clock: i32,
-}
-
-const TYPE_SOFTWARE: u32 = 1;
-const COUNT_TASK_CLOCK: u64 = 1;
-const SAMPLE_REGS_AND_STACK: u64 = 1 << 12 | 1 << 13;
-/// Sampling the kernel would need privilege.
-const EXCLUDE_KERNEL_AND_HYPERVISOR: u64 = 1 << 5 | 1 << 6;
-const REGISTERS_BP_SP_IP: u64 = 1 << 6 | 1 << 7 | 1 << 8;
-const FLAG_CLOSE_ON_EXEC: libc::c_ulong = 8;
-const RECORD_SAMPLE: u32 = 9;
-const ABI_64: u64 = 2;
-/// These are the offsets of `data_head` and `data_tail` in the page before the ring.
-const HEAD_OFFSET: usize = 1024;
-const TAIL_OFFSET: usize = 1032;
+const SAMPLED_REGISTERS: u64 =
+    1 << perf::PERF_REG_X86_BP | 1 << perf::PERF_REG_X86_SP | 1 << perf::PERF_REG_X86_IP;
 
 /// Where a thread was, and the top of its stack then.
 pub struct Sample<'a> {
@@ -50,38 +24,34 @@ pub struct Sample<'a> {
     pub stack: &'a [u8],
 }
 
-pub struct Sampler {
+pub struct StackSampler {
     /// This is a page of bookkeeping, and then the ring.
     mapping: NonNull<u8>,
     _event: OwnedFd,
 }
 
-impl Sampler {
+impl StackSampler {
     /// The error completes the sentence "Running threads were not sampled, because…".
     pub fn open(thread: u32) -> Result<Option<Self>, String> {
-        let attributes = Attributes {
-            kind: TYPE_SOFTWARE,
-            size: size_of::<Attributes>() as u32,
-            config: COUNT_TASK_CLOCK,
-            sample_period: SAMPLE_PERIOD_NS,
-            sample_type: SAMPLE_REGS_AND_STACK,
-            flags: EXCLUDE_KERNEL_AND_HYPERVISOR,
-            sample_regs_user: REGISTERS_BP_SP_IP,
+        let mut attributes = perf::perf_event_attr {
+            type_: perf::PERF_TYPE_SOFTWARE,
+            size: size_of::<perf::perf_event_attr>() as u32,
+            config: perf::PERF_COUNT_SW_TASK_CLOCK.into(),
+            sample_type: (perf::PERF_SAMPLE_REGS_USER | perf::PERF_SAMPLE_STACK_USER).into(),
+            sample_regs_user: SAMPLED_REGISTERS,
             sample_stack_user: STACK_BYTES,
-            ..Attributes::default()
+            ..Default::default()
         };
-        let (any_core, no_group) = (-1, -1);
+        attributes.__bindgen_anon_1.sample_period = SAMPLE_PERIOD_NS;
+        // Sampling the kernel would need privilege.
+        attributes.set_exclude_kernel(1);
+        attributes.set_exclude_hv(1);
+        const ANY_CORE: i32 = -1;
+        const NO_GROUP: i32 = -1;
+        let flags = perf::PERF_FLAG_FD_CLOEXEC.into();
         // SAFETY: the attributes are live, and state their own size.
-        let descriptor = unsafe {
-            libc::syscall(
-                libc::SYS_perf_event_open,
-                &raw const attributes,
-                thread,
-                any_core,
-                no_group,
-                FLAG_CLOSE_ON_EXEC,
-            )
-        };
+        let descriptor =
+            unsafe { perf_event_open(&mut attributes, thread as i32, ANY_CORE, NO_GROUP, flags) };
         if descriptor < 0 {
             let error = io::Error::last_os_error();
             let has_ended = error.raw_os_error() == Some(libc::ESRCH);
@@ -92,7 +62,7 @@ impl Sampler {
             };
         }
         // SAFETY: the call has just returned this descriptor, and nothing else has it.
-        let event = unsafe { OwnedFd::from_raw_fd(descriptor as i32) };
+        let event = unsafe { OwnedFd::from_raw_fd(descriptor) };
         // SAFETY: the kernel chooses the address, so no memory of the program's is replaced.
         let mapping = unsafe {
             libc::mmap(
@@ -112,27 +82,43 @@ impl Sampler {
         }))
     }
 
-    /// Visits the samples since the last time. `record` is only a buffer.
-    pub fn drain(&mut self, record: &mut Vec<u8>, mut visit: impl FnMut(Sample<'_>)) {
+    /// Visits the samples since the last time, and returns how many more the ring had no room for.
+    /// The kernel tells of those with the next sample that fits. `record` is only a buffer.
+    pub fn drain(&mut self, record: &mut Vec<u8>, mut visit: impl FnMut(Sample<'_>)) -> u64 {
+        const HEADER_BYTES: usize = size_of::<perf::perf_event_header>();
+        let page = self.mapping.cast::<perf::perf_event_mmap_page>().as_ptr();
         // SAFETY: both words lie aligned in the first page, which is mapped while `self` lives, and
         // the kernel accesses them atomically.
-        let [head, tail] = [HEAD_OFFSET, TAIL_OFFSET]
-            .map(|offset| unsafe { AtomicU64::from_ptr(self.mapping.add(offset).cast().as_ptr()) });
-        let (mut at, end) = (tail.load(Ordering::Relaxed), head.load(Ordering::Acquire));
+        let [head, tail] = unsafe {
+            [&raw mut (*page).data_head, &raw mut (*page).data_tail]
+                .map(|it| AtomicU64::from_ptr(it))
+        };
+        let mut at = tail.load(Ordering::Relaxed);
+        let end = head.load(Ordering::Acquire);
+        let mut lost = 0;
         while at < end {
-            self.copy(at, 8, record);
-            let kind = bytemuck::pod_read_unaligned::<u32>(&record[..4]);
-            let length = bytemuck::pod_read_unaligned::<u16>(&record[6..8]);
-            if length < 8 || u64::from(length) > end - at {
+            self.copy(at, HEADER_BYTES, record);
+            // SAFETY: the buffer has a header's length, and any bytes are a valid header.
+            let header = unsafe {
+                record
+                    .as_ptr()
+                    .cast::<perf::perf_event_header>()
+                    .read_unaligned()
+            };
+            let length = usize::from(header.size);
+            if length < HEADER_BYTES || length as u64 > end - at {
                 break;
             }
-            self.copy(at + 8, usize::from(length) - 8, record);
-            if let Some(sample) = parse(record).filter(|_| kind == RECORD_SAMPLE) {
-                visit(sample);
+            self.copy(at + HEADER_BYTES as u64, length - HEADER_BYTES, record);
+            match header.type_ {
+                perf::PERF_RECORD_SAMPLE => parse_sample(record).into_iter().for_each(&mut visit),
+                perf::PERF_RECORD_LOST => lost += parse_lost(record).unwrap_or(0),
+                _ => {}
             }
-            at += u64::from(length);
+            at += length as u64;
         }
         tail.store(end, Ordering::Release);
+        lost
     }
 
     /// The bytes must lie between the tail and the head.
@@ -150,7 +136,7 @@ impl Sampler {
     }
 }
 
-impl Drop for Sampler {
+impl Drop for StackSampler {
     fn drop(&mut self) {
         // SAFETY: this is the whole mapping, and nothing refers to it any more.
         unsafe { libc::munmap(self.mapping.as_ptr().cast(), PAGE_BYTES + RING_BYTES) };
@@ -159,17 +145,22 @@ impl Drop for Sampler {
 
 /// The registers come in the order of their bits. The stack has its room before it, and its real
 /// length after it.
-fn parse(record: &[u8]) -> Option<Sample<'_>> {
+fn parse_sample(record: &[u8]) -> Option<Sample<'_>> {
     let (words, rest) = record.split_at_checked(size_of::<[u64; 5]>())?;
     let [abi, bp, sp, ip, room] = bytemuck::pod_read_unaligned::<[u64; 5]>(words);
     let (stack, length) = rest.split_at_checked(room as usize)?;
     let length = u64::from_ne_bytes(*length.first_chunk()?);
-    (abi == ABI_64).then_some(Sample {
+    (abi == u64::from(perf::PERF_SAMPLE_REGS_ABI_64)).then_some(Sample {
         instruction_pointer: ip,
         stack_pointer: sp,
         frame_pointer: Some(bp),
         stack: stack.get(..length as usize)?,
     })
+}
+
+/// The count follows the event's id.
+fn parse_lost(record: &[u8]) -> Option<u64> {
+    Some(bytemuck::pod_read_unaligned(record.get(8..16)?))
 }
 
 fn refusal(error: &io::Error) -> String {
@@ -185,5 +176,36 @@ fn refusal(error: &io::Error) -> String {
             "perf_event_open failed: {error}. It needs kernel.perf_event_paranoid at 2 or less, and in a container \
              a seccomp profile that allows it, as with Docker's `--cap-add PERFMON`"
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::linux::{read_clock, thread_id};
+
+    fn run_for_periods(count: u64) {
+        let own_time_ns = || read_clock(libc::CLOCK_THREAD_CPUTIME_ID);
+        let until_ns = own_time_ns() + count * SAMPLE_PERIOD_NS;
+        while own_time_ns() < until_ns {
+            // A sample that falls into the kernel is not taken, so this seldom goes there.
+            (0..100_000).for_each(|round| _ = std::hint::black_box(round));
+        }
+    }
+
+    /// Where the system allows no sampling, the end-to-end tests check that it really does not.
+    #[test]
+    fn samples_that_overflow_the_ring_are_counted() {
+        let Ok(Some(mut sampler)) = StackSampler::open(thread_id()) else {
+            return;
+        };
+        let mut kept = 0;
+        run_for_periods(40);
+        let mut lost = sampler.drain(&mut Vec::new(), |_| kept += 1);
+        assert_eq!(kept, 7);
+        run_for_periods(5);
+        lost += sampler.drain(&mut Vec::new(), |_| kept += 1);
+        // The host of a virtual machine may take the core away, which only one of the clocks counts.
+        assert!(kept + lost >= 30, "{kept} kept and {lost} lost");
     }
 }

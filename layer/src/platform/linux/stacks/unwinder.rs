@@ -23,6 +23,9 @@ pub struct Unwinder {
     mapped_at_ns: u64,
     /// These go by the start of their mapping.
     loaded: BTreeMap<u64, Loaded>,
+    /// This counts the batches of stacks. The mappings were last read during `mapped_in_batch`.
+    batch: u64,
+    mapped_in_batch: u64,
     modules_found: u32,
     /// The caller takes these, before it passes on a stack that leads through them.
     pub new_modules: Vec<FoundModule>,
@@ -34,6 +37,9 @@ struct Loaded {
     mapping: CodeMapping,
     number: u32,
     bias: u64,
+    /// The hash of its first page, and the batch in which that was last compared with memory.
+    fingerprint: u64,
+    checked_in_batch: u64,
 }
 
 /// A walk that is under way.
@@ -54,11 +60,19 @@ impl Unwinder {
             mappings: Vec::new(),
             mapped_at_ns: 0,
             loaded: BTreeMap::new(),
+            batch: 1,
+            mapped_in_batch: 0,
             modules_found: 0,
             new_modules: Vec::new(),
             tables: UnwinderX86_64::new(),
             cache: CacheX86_64::new(),
         })
+    }
+
+    /// A library may have been unloaded since the previous stacks, and another put at its address.
+    /// So each binary is checked again when a stack next leads through it.
+    pub fn begin_batch(&mut self) {
+        self.batch += 1;
     }
 
     /// The result is sound only if the thread has not run meanwhile.
@@ -165,11 +179,13 @@ impl Unwinder {
         if self.mapping_of(address).is_none() {
             self.read_mappings_if_older(SHORTEST_MAP_LIFE_NS);
         }
-        let mapping = self.mapping_of(address)?;
-        let start = mapping.addresses.start;
-        if !self.loaded.contains_key(&start) {
-            self.load(mapping.clone());
+        if self.mapping_of(address)?.file.is_some() && !self.is_still_loaded(address) {
+            if self.mapped_in_batch != self.batch {
+                self.read_mappings_if_older(0);
+            }
+            self.load(self.mapping_of(address)?.clone());
         }
+        let start = self.mapping_of(address)?.addresses.start;
         Some(match self.loaded.get(&start) {
             Some(loaded) => Address {
                 module: loaded.number,
@@ -180,6 +196,23 @@ impl Unwinder {
                 offset: 0,
             },
         })
+    }
+
+    /// Forgets the binary that was known at that address, if something else is there now.
+    fn is_still_loaded(&mut self, address: u64) -> bool {
+        let Some(start) = self.mapping_of(address).map(|it| it.addresses.start) else {
+            return false;
+        };
+        let Some(loaded) = self.loaded.get_mut(&start) else {
+            return false;
+        };
+        let is_same = std::mem::replace(&mut loaded.checked_in_batch, self.batch) == self.batch
+            || loaded.mapping.fingerprint(&self.memory) == loaded.fingerprint;
+        if !is_same {
+            self.loaded.remove(&start);
+            self.tables.remove_module(start);
+        }
+        is_same
     }
 
     fn mapping_of(&self, address: u64) -> Option<&CodeMapping> {
@@ -195,9 +228,14 @@ impl Unwinder {
         let Some((path, start)) = mapping.file.clone() else {
             return;
         };
-        let (mut bias, mut build_id) = (start, Vec::new());
+        if self.loaded.contains_key(&mapping.addresses.start) {
+            return;
+        }
+        let mut bias = start;
+        let mut build_id = Vec::new();
         if let Some(image) = Image::read(&self.memory, start) {
-            (bias, build_id) = (image.bias, image.build_id);
+            bias = image.bias;
+            build_id = image.build_id;
             let addresses = mapping.addresses.clone();
             self.tables.add_module(framehop::Module::new(
                 String::new(),
@@ -216,6 +254,8 @@ impl Unwinder {
         self.loaded.insert(
             mapping.addresses.start,
             Loaded {
+                fingerprint: mapping.fingerprint(&self.memory),
+                checked_in_batch: self.batch,
                 mapping,
                 number,
                 bias,
@@ -227,7 +267,9 @@ impl Unwinder {
         if now_ns() < self.mapped_at_ns + age_ns {
             return;
         }
-        (self.mappings, self.mapped_at_ns) = (code_mappings(), now_ns());
+        self.mappings = code_mappings();
+        self.mapped_at_ns = now_ns();
+        self.mapped_in_batch = self.batch;
         let gone = self
             .loaded
             .extract_if(.., |_, it| !self.mappings.contains(&it.mapping));

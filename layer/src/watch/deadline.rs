@@ -1,4 +1,4 @@
-//! The program's rhythm of frames, which tells the watcher when one is late.
+//! Tells the watcher when a frame is late, from the lengths of those before it.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use tickline_capture::model::{Frame, FrameEnd};
@@ -8,8 +8,8 @@ const REMEMBERED_FRAMES: usize = 64;
 const SHORTEST_ALLOWANCE_NS: u64 = 10_000_000;
 
 /// The gate writes it and the watcher reads it. A reading that mixes two frames only makes the
-/// watcher look once too often.
-pub struct Pulse {
+/// watcher sample once too often.
+pub struct FrameDeadlines {
     frame: AtomicU64,
     start_ns: AtomicU64,
     /// A place that no frame has filled yet holds 0.
@@ -19,13 +19,13 @@ pub struct Pulse {
 
 /// The frame that has not ended yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Beat {
-    pub frame: u64,
+pub struct CurrentFrame {
+    pub index: u64,
     pub start_ns: u64,
-    pub late_from_ns: u64,
+    pub deadline_ns: u64,
 }
 
-impl Pulse {
+impl FrameDeadlines {
     pub fn new(frame: u64, start_ns: u64) -> Self {
         Self {
             frame: frame.into(),
@@ -44,13 +44,14 @@ impl Pulse {
         self.are_submits
             .store(frame.ended_by == FrameEnd::Submit, Relaxed);
         self.start_ns.store(frame.end_ns, Relaxed);
-        self.frame.store(frame.index + 1, Release);
+        self.frame.store(frame.index + 1, SeqCst);
     }
 
     /// A frame is late well before it is a hitch, so that most of a hitch is seen closely. Start-up
     /// is late from the first, which keeps it out of what threads usually do.
-    pub fn beat(&self) -> Beat {
-        let (frame, start_ns) = (self.frame.load(Acquire), self.start_ns.load(Relaxed));
+    pub fn current(&self) -> CurrentFrame {
+        let frame = self.frame.load(SeqCst);
+        let start_ns = self.start_ns.load(Relaxed);
         let mut lengths_us = self.lengths_us.each_ref().map(|it| it.load(Relaxed));
         lengths_us.sort_unstable_by(|one, other| other.cmp(one));
         let known = lengths_us.partition_point(|&length| length > 0);
@@ -62,10 +63,10 @@ impl Pulse {
         };
         let long_ns = 1000 * u64::from(lengths_us[known / one_in]);
         let allowance_ns = (long_ns + long_ns / 4).max(SHORTEST_ALLOWANCE_NS);
-        Beat {
-            frame,
+        CurrentFrame {
+            index: frame,
             start_ns,
-            late_from_ns: start_ns + if frame == 0 { 0 } else { allowance_ns },
+            deadline_ns: start_ns + if frame == 0 { 0 } else { allowance_ns },
         }
     }
 }
@@ -75,18 +76,19 @@ mod tests {
     use super::*;
 
     fn allowance_ms(ended_by: FrameEnd, pattern_ms: &[u64]) -> u64 {
-        let (pulse, mut end_ns) = (Pulse::new(0, 0), 0);
+        let deadlines = FrameDeadlines::new(0, 0);
+        let mut end_ns = 0;
         for (index, ms) in (0..200).zip(pattern_ms.iter().cycle()) {
             let start_ns = end_ns;
             end_ns += ms * 1_000_000;
-            pulse.note_end(Frame {
+            deadlines.note_end(Frame {
                 index,
                 start_ns,
                 end_ns,
                 ended_by,
             });
         }
-        (pulse.beat().late_from_ns - end_ns) / 1_000_000
+        (deadlines.current().deadline_ns - end_ns) / 1_000_000
     }
 
     #[test]

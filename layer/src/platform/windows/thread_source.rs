@@ -1,70 +1,62 @@
 //! Asks the system how long the process's threads have run. It does not tell what a thread waits
 //! for.
 
-use crate::platform::{Counters, Sighting};
-use std::cell::Cell;
-use std::io;
+use crate::platform::{Activity, Counters, ThreadSource};
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use tickline_capture::model::ThreadState;
 use tickline_control::platform::system::{checked, owned, threads_of};
 use windows_sys::Win32::Foundation::{FALSE, FILETIME, HANDLE, LocalFree, WAIT_TIMEOUT};
 use windows_sys::Win32::System::Threading::*;
 
-/// What is needed to look at any of the process's threads.
-pub struct Probes {
+pub struct SystemThreads {
     /// This many threads had started when they were last listed.
-    listed_at: Cell<Option<u64>>,
+    listed_at: Option<u64>,
 }
 
-pub struct Probe(OwnedHandle);
-
-impl Probes {
+impl SystemThreads {
     pub fn new(_: &str) -> Result<Self, String> {
-        Ok(Self {
-            listed_at: Cell::new(None),
-        })
+        Ok(Self { listed_at: None })
     }
+}
+
+impl ThreadSource for SystemThreads {
+    type Handle = OwnedHandle;
 
     /// Listing them is costly, so this is empty unless one has started since the last time.
-    pub fn thread_ids(&self) -> Vec<u32> {
-        let started = Some(super::lifetime::threads_started());
-        if self.listed_at.replace(started) == started {
+    fn thread_ids(&mut self, _: usize) -> Vec<u32> {
+        let started = super::lifetime::threads_started();
+        if self.listed_at.replace(started) == Some(started) {
             return Vec::new();
         }
         threads_of(std::process::id())
     }
 
-    pub fn open(&self, id: u32) -> io::Result<Probe> {
+    fn open(&self, id: u32) -> Option<OwnedHandle> {
+        let rights = THREAD_QUERY_LIMITED_INFORMATION | THREAD_SYNCHRONIZE;
         // SAFETY: the call takes no pointer.
-        unsafe {
-            owned(OpenThread(
-                THREAD_QUERY_LIMITED_INFORMATION | THREAD_SYNCHRONIZE,
-                FALSE,
-                id,
-            ))
-        }
-        .map(Probe)
+        unsafe { owned(OpenThread(rights, FALSE, id)) }.ok()
     }
 
-    pub fn sight(&self, _: &Probe) -> Sighting {
-        Sighting::of(ThreadState::Unknown)
-    }
-}
-
-impl Probe {
-    /// Returns `None` once the thread has ended.
-    pub fn counters(&self) -> Option<Counters> {
+    fn counters(&self, thread: &OwnedHandle, _: Option<Counters>) -> Option<Counters> {
         // SAFETY: the handle is open.
-        let is_alive = unsafe { WaitForSingleObject(self.0.as_raw_handle(), 0) } == WAIT_TIMEOUT;
-        let ran_ns = time_of(self.0.as_raw_handle()).filter(|_| is_alive)?;
+        let is_alive = unsafe { WaitForSingleObject(thread.as_raw_handle(), 0) } == WAIT_TIMEOUT;
+        let ran_ns = time_of(thread.as_raw_handle()).filter(|_| is_alive)?;
         Some(Counters {
             ran_ns,
             ..Counters::default()
         })
     }
 
-    pub fn name(&self) -> Option<Vec<u8>> {
-        name_of(self.0.as_raw_handle()).map(String::into_bytes)
+    fn activity(&mut self, _: &mut OwnedHandle) -> Option<Activity> {
+        Some(Activity::of(ThreadState::Unknown))
+    }
+
+    fn name(&self, thread: &OwnedHandle) -> Option<Vec<u8>> {
+        name_of(thread.as_raw_handle()).map(String::into_bytes)
+    }
+
+    fn own_time_ns(&self) -> u64 {
+        time_of(own_thread()).unwrap_or(0)
     }
 }
 
@@ -94,11 +86,6 @@ fn name_of(thread: HANDLE) -> Option<String> {
 fn own_thread() -> HANDLE {
     // SAFETY: the call takes nothing and cannot fail.
     unsafe { GetCurrentThread() }
-}
-
-/// This is how long the calling thread has run.
-pub fn thread_time_ns() -> u64 {
-    time_of(own_thread()).unwrap_or(0)
 }
 
 pub fn thread_name() -> String {
