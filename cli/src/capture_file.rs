@@ -198,7 +198,7 @@ impl<'a> CaptureFile<'a> {
             .as_file()
             .set_permissions(self.metadata.permissions())?;
         index.write(fingerprint, scratch.as_file())?;
-        Ok(scratch.persist(path).map(drop)?)
+        Ok(scratch.persist(&path)?)
     }
 
     pub fn frames_at(&self, index: &Index, time: TimeRange) -> Result<FrameRange> {

@@ -18,7 +18,7 @@ use launch::follower;
 use output::text;
 use shader_sheet::decompiler;
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -48,7 +48,7 @@ enum Command {
         #[command(flatten)]
         settings: SettingFlags,
         /// Swap that pipeline's shader of the same stage for the one in the file [TICKLINE_REPLACE]
-        #[arg(long, value_name = "ID=FILE.spv")]
+        #[arg(long, value_name = "ID=FILE.spv", help_heading = flags::settings::ADVANCED)]
         replace: Vec<String>,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
@@ -108,14 +108,6 @@ enum Command {
 fn main() -> ExitCode {
     match execute(Arguments::parse().command) {
         Ok(status) => status,
-        // Whoever reads the output has seen enough.
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             text::say(&format!("{error:#}"));
             ExitCode::from(FAILURE)
@@ -148,7 +140,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::QueryBehaviour { device } => {
             let measured = tickline_shaders::query_behaviour::measure(device)?;
             // `doctor` looks for one line among whatever the driver prints.
-            writeln!(std::io::stdout(), "{}", serde_json::to_string(&measured)?)?
+            writeln!(text::stdout(), "{}", serde_json::to_string(&measured)?)?
         }
         Command::KnownWork { device, frames } => {
             tickline_shaders::known_work::run(device, frames)?;

@@ -20,6 +20,8 @@ pub const LAUNCHER_VARIABLE: &str = "TICKLINE_RUN_PID";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Milestone {
+    /// The tool has seen the process with a driver and no loader, and has written this itself.
+    LoaderBypassed,
     /// The layer was loaded, but `--only` names another program.
     OtherProgram,
     /// The layer was loaded, but a setting was wrong.
@@ -89,6 +91,9 @@ pub enum Event {
     CaptureClosed(#[serde(with = "any_path")] PathBuf),
     /// The layer has removed it, and may use its name again.
     CaptureRemoved(#[serde(with = "any_path")] PathBuf),
+    /// The ring has been saved to it for a hang or a lost device. If the program then exits with a
+    /// failure, that needs no file of its own.
+    FailureSaved(#[serde(with = "any_path")] PathBuf),
     Ring(RingState),
     /// The process has made a device on this model of GPU.
     Gpu {

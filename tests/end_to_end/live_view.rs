@@ -11,7 +11,7 @@ use tickline_synthetic::Game;
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22] =>
         the_view_follows_a_running_program, the_view_answers_only_to_its_own_name, a_dead_program_is_not_live,
-        a_stopped_server_loses_nothing, a_table_holds_through_refreshes, eight_tabs_work, scripts_get_events,
+        a_stopped_server_loses_nothing, a_table_holds_through_refreshes, eight_tabs_work, only_its_user_may_open_the_view,
     );
 }
 
@@ -101,7 +101,7 @@ fn the_view_answers_only_to_its_own_name(bench: &mut Bench) {
         ("GET /../game.tkl HTTP/1.1\r\nHost: localhost", 404),
         ("POST / HTTP/1.1\r\nHost: localhost", 405),
         ("GET / HTTP/1.1\r\nHost: example.com", 403),
-        ("GET /events HTTP/1.1\r\nHost: localhost.example.com", 403),
+        ("GET /news/ HTTP/1.1\r\nHost: localhost.example.com", 403),
         (
             "GET / HTTP/1.1\r\nHost: localhost\r\nHost: example.com",
             403,
@@ -227,22 +227,34 @@ fn eight_tabs_work(bench: &mut Bench) {
     }
 }
 
-fn scripts_get_events(bench: &mut Bench) {
+/// Returns the status of a request for the page, by the user with that id.
+fn status_for_user(bench: &Bench, view: &View, user: u32) -> String {
+    let port = view
+        .address
+        .trim_end_matches('/')
+        .rsplit(':')
+        .next()
+        .unwrap();
+    let script = format!(
+        r"exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'GET / HTTP/1.1\r\nHost: localhost:1234\r\n\r\n' >&3; cat <&3"
+    );
+    let as_user = format!("--reuid={user}");
+    let answer = bench
+        .run_words(&["setpriv", &as_user, "/bin/bash", "-c", &script])
+        .succeeded()
+        .stdout;
+    let status = answer.split(' ').nth(1).unwrap();
+    assert_eq!(answer.contains("kernel"), status == "200");
+    status.into()
+}
+
+/// Only root can act as another user.
+fn only_its_user_may_open_the_view(bench: &mut Bench) {
     bench.write("game.tkl", hostile_capture());
     let view = View::start(bench, "game.tkl");
-    let mut stream = TcpStream::connect(
-        view.address
-            .trim_start_matches("http://")
-            .trim_end_matches('/'),
-    )
-    .unwrap();
-    write!(stream, "GET /events HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
-    let events = BufReader::new(stream)
-        .lines()
-        .map(Result::unwrap)
-        .filter(|line| line.starts_with("event: "));
-    assert_eq!(
-        Vec::from_iter(events.take(2)),
-        ["event: frames", "event: figures"]
-    );
+    let own: u32 = bench.run("id -u").stdout.trim().parse().unwrap();
+    assert_eq!(status_for_user(bench, &view, own), "200");
+    if own == 0 {
+        assert_eq!(status_for_user(bench, &view, 65534), "403");
+    }
 }

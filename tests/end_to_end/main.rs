@@ -21,6 +21,7 @@ mod guides;
 mod hangs;
 mod installing;
 mod known_costs;
+mod launching;
 mod levels;
 mod lifetimes;
 mod live_view;
@@ -76,6 +77,7 @@ fn main() -> std::process::ExitCode {
     levels::register(&mut suite);
     lifetimes::register(&mut suite);
     live_view::register(&mut suite);
+    launching::register(&mut suite);
     other_targets::register(&mut suite);
     overhead::register(&mut suite);
     own_numbers::register(&mut suite);

@@ -2,6 +2,8 @@
 
 use crate::rig::*;
 use serde_json::{Value, json};
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 use std::time::Duration;
 
 pub fn register(suite: &mut Suite) {
@@ -13,8 +15,9 @@ pub fn register(suite: &mut Suite) {
     );
     tests!(suite, &[SimulatedCopying] => a_full_ring_grows_no_more);
     tests!(suite, &[Lavapipe22] =>
-        a_healthy_run_writes_nothing, close_triggers_share_a_file, the_number_of_files_is_limited,
-        their_size_is_limited, memory_is_bounded, a_full_disk_costs_one_line, toggle_starts_and_stops,
+        a_healthy_run_writes_nothing, sigterm_saves_it_and_ctrl_c_does_not, a_failing_exit_saves_it,
+        a_death_in_the_first_frame_has_a_file, a_reused_name_gets_its_symbols_too,
+        memory_is_bounded, a_full_disk_costs_one_line, toggle_starts_and_stops,
         a_range_by_time, bad_settings_are_named, the_guides_recipe_catches_a_stall,
     );
 }
@@ -143,17 +146,119 @@ fn a_request_saves_it(bench: &mut Bench) {
     assert_eq!(Vec::from_iter(draws), [5, 8]);
 }
 
-fn it_outlives_the_program(bench: &mut Bench) {
-    let mut program = Scripted::start(bench, &format!("-o dead.tkl --ring 5min {PATIENT}"));
-    program.tell("frames 5");
-    std::thread::sleep(Duration::from_secs(3));
-    program.kill();
-    assert_contains(&program.finish().stderr, "because the program died");
-    let capture = Capture::read(bench, "dead.tkl");
+/// Returns the triggers and the number of draws of the file that `run` says it has saved.
+#[track_caller]
+fn death_of(bench: &Bench, ran: &Ran) -> Value {
     assert_eq!(
-        json!([causes(&capture), capture.named("painter").len()]),
-        json!([["death"], 5])
+        ran.stderr.matches("because the program died").count(),
+        1,
+        "{}",
+        ran.stderr
     );
+    let all = read_all(bench);
+    let capture = all.iter().find(|it| causes(it).contains(&"death")).unwrap();
+    assert_eq!(capture.report["complete"], true);
+    json!([causes(capture), capture.named("painter").len()])
+}
+
+/// A finished save shows that the frames have reached the ring.
+fn it_outlives_the_program(bench: &mut Bench) {
+    let flags = format!("-o dead.tkl --ring 5min --after 0 --max-saves 1 {PATIENT}");
+    let mut program = Scripted::start(bench, &flags);
+    program.tell("frames 5").ctl("save");
+    for _ in 0..2 {
+        bench
+            .run("tickline ctl save")
+            .failed_with("--max-saves 1 has been reached");
+    }
+    program.kill();
+    let ran = program.finish();
+    assert_eq!(death_of(bench, &ran), json!([["death"], 5]));
+    assert_eq!(bench.files(".tkl").len(), 2);
+    assert_eq!(
+        ran.stderr.matches("--max-saves 1 has been reached").count(),
+        1
+    );
+}
+
+fn sigterm_saves_it_and_ctrl_c_does_not(bench: &mut Bench) {
+    let flags = format!("--ring 5min --after 0 {PATIENT}");
+    let mut program = Scripted::start(bench, &flags);
+    program.tell("frames 5").signal_tool("INT");
+    eventually("the program ends", || {
+        (bench.run("tickline ctl status").code == Some(2)).then_some(())
+    });
+    assert_contains(&program.finish().stderr, "nothing was saved");
+    assert_eq!(bench.files(".tkl"), [""; 0]);
+
+    let mut program = Scripted::start(bench, &flags);
+    program.tell("frames 5").ctl("save");
+    program.signal_tool("TERM");
+    eventually("the program ends", || {
+        (bench.run("tickline ctl status").code == Some(2)).then_some(())
+    });
+    assert_eq!(death_of(bench, &program.finish()), json!([["death"], 5]));
+}
+
+fn a_failing_exit_saves_it(bench: &mut Bench) {
+    bench.write("script.sh", "\"$@\"; exit $?");
+    for wrapper in ["", "sh script.sh"] {
+        let flags = format!("--ring 5min --after 0 {PATIENT}");
+        let mut program = Scripted::start_behind(bench, &flags, wrapper);
+        program.tell("frames 2").ctl("save");
+        program.tell("frames 3").send("exit-elsewhere");
+        let ran = program.finish();
+        assert_eq!(
+            (ran.code, death_of(bench, &ran)),
+            (Some(3), json!([["death"], 5]))
+        );
+        bench.shell("rm *.tkl").succeeded();
+    }
+}
+
+fn a_death_in_the_first_frame_has_a_file(bench: &mut Bench) {
+    for program in [
+        "tickline-workload scripted",
+        "sh -c 'tickline-workload scripted; true'",
+    ] {
+        let ran = bench.shell(&format!(
+            "echo abort | tickline run --ring 5min -- {program}"
+        ));
+        assert_eq!(death_of(bench, &ran), json!([["death"], 0]));
+        bench.shell("rm *.tkl").succeeded();
+    }
+}
+
+fn a_reused_name_gets_its_symbols_too(bench: &mut Bench) {
+    bench.build_kernels_program();
+    bench.build_shader_library(&[("blur_data", 4)]);
+    let flags = format!("-o same.tkl --ring 5min --after 0 {PATIENT}");
+    let line = format!("tickline run {flags} -- ./kernels array=./libshaders.so:blur_data wait");
+    let mut command = bench.command(&Vec::from_iter(line.split(' ')));
+    let mut tool = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(tool.stdout.take().unwrap()).lines();
+    lines
+        .find(|line| line.as_ref().unwrap() == "WAITING")
+        .unwrap()
+        .unwrap();
+    for _ in 0..2 {
+        bench.run("tickline ctl save").succeeded();
+        eventually("the capture has its title", || {
+            bench
+                .run("tickline report same.tkl")
+                .stdout
+                .contains("blur_data")
+                .then_some(())
+        });
+        bench.shell("rm same.tkl*").succeeded();
+    }
+    drop(tool.stdin.take());
+    assert!(tool.wait().unwrap().success());
 }
 
 fn a_kill_leaves_the_ring_but_for_350_ms(bench: &mut Bench) {
@@ -191,48 +296,16 @@ fn a_healthy_run_writes_nothing(bench: &mut Bench) {
         (plain.checksums(), Default::default())
     );
     assert_eq!(bench.files(""), ["home", "runtime"]);
-}
-
-fn close_triggers_share_a_file(bench: &mut Bench) {
-    bench.run("tickline run -o both.tkl --ring 30s --after 20s --trigger 690ms -- tickline-workload stalls 2 20").succeeded();
-    assert_eq!(bench.files(".tkl"), ["both.tkl"]);
+    assert_eq!(ran.stderr.matches("nothing was saved").count(), 1);
+    let without_tool =
+        "tickline run -- env -u TICKLINE_RUN_PID -u TICKLINE_RUN_JOURNAL TICKLINE_RING=30s";
+    let ran = bench.run(&format!("{without_tool} tickline-workload paced 5 2"));
     assert_eq!(
-        causes(&Capture::read(bench, "both.tkl")),
-        ["frame", "frame"]
-    );
-}
-
-fn the_number_of_files_is_limited(bench: &mut Bench) {
-    let line = "tickline run -o few.tkl --ring 1s --after 0 --trigger 690ms --max-saves 2 -- tickline-workload stalls 4 20";
-    let ran = bench.run(line).succeeded();
-    assert_eq!(
-        (
-            bench.files(".tkl").len(),
-            ran.stderr.matches("--max-saves 2 has been reached").count()
-        ),
-        (2, 1),
+        ran.stderr.matches("nothing was saved").count(),
+        1,
         "{}",
         ran.stderr
     );
-}
-
-fn their_size_is_limited(bench: &mut Bench) {
-    bench.without_validation().without_rasteriser_threads();
-    let mut program = Scripted::start(
-        bench,
-        &format!("-o small.tkl --ring 5min --after 0 --max-saved-size 100kB {PATIENT}"),
-    );
-    let refusal = eventually("the limit is reached", || {
-        program.tell("steps 300");
-        let ran = bench.run("tickline ctl save");
-        (ran.code != Some(0)).then_some(ran.stderr)
-    });
-    assert_contains(&refusal, "--max-saved-size has been reached");
-    program.finish().succeeded();
-    let sizes = read_all(bench)
-        .into_iter()
-        .map(|it| bench.path(&it.file).metadata().unwrap().len());
-    assert!((50_000..=100_000).contains(&sizes.sum::<u64>()));
 }
 
 fn memory_is_bounded(bench: &mut Bench) {

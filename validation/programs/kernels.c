@@ -7,6 +7,7 @@
 //   rounds=N             sets the specialization constant of the kernels that follow
 //   modules=N            makes and destroys that many variants of the latest module
 //   remake=N             makes the latest module and its pipeline that many times, and prints the time
+//   wait                 prints WAITING, and waits for a character or the end of its input
 //   kill                 waits for its results to be written, and then dies of SIGKILL
 
 #include <dlfcn.h>
@@ -275,6 +276,10 @@ int main(int count, char **arguments) {
             churn_modules(number);
         } else if (!strcmp(step, "remake")) {
             remake(number);
+        } else if (!strcmp(step, "wait")) {
+            puts("WAITING");
+            fflush(stdout);
+            getchar();
         } else {
             check(!strcmp(step, "kill"), step);
             sleep(2);

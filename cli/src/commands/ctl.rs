@@ -4,7 +4,7 @@ use crate::capture_file::CaptureFile;
 use crate::launch::programs;
 use crate::launch::status_line::figures;
 use crate::output::new_file::{self, NewFile};
-use crate::output::text::inert;
+use crate::output::text::{self, inert};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -109,7 +109,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             )
         }
     };
-    Ok(writeln!(io::stdout(), "{line}")?)
+    Ok(writeln!(text::stdout(), "{line}")?)
 }
 
 /// A program that does not answer still counts, or a request that was meant for it would go to
@@ -223,7 +223,7 @@ fn snapshot(Program { endpoint, status }: &Program, output: Option<&Path>) -> Re
         .and_then(|status| status.file);
     let capture = endpoint.reach(Path::new(&file.context("nothing has been captured yet")?));
     let output = output.map_or_else(|| free_snapshot_name(&capture), PathBuf::from);
-    let mut copy = NewFile::create(&output)?;
+    let copy = NewFile::create(&output)?;
 
     let mut reader = Reader::default();
     CaptureFile::open(&capture)?.read(|input| reader.feed_from(input, &mut |_, _| {}))?;
@@ -242,7 +242,7 @@ fn snapshot(Program { endpoint, status }: &Program, output: Option<&Path>) -> Re
         &mut File::open(&capture)?
             .take(reader.whole_bytes())
             .chain(&closing[..]),
-        &mut copy.file,
+        &mut copy.file.as_file(),
     );
     copied.with_context(|| format!("cannot write {}", output.display()))?;
     copy.keep()?;

@@ -1,10 +1,10 @@
 //! `tickline install` and `tickline uninstall`.
 
 use crate::layer::{self, LayerFiles};
-use crate::output::text::inert;
+use crate::output::text::{inert, stdout};
 use anyhow::{Context, Result};
 use std::fs;
-use std::io::{ErrorKind, Write, stdout};
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use tickline_control::{ENABLE_VARIABLE, LAYER_NAME};
 

@@ -1,5 +1,6 @@
 //! Shell completions and man pages, from the same definitions as `--help`.
 
+use crate::output::text;
 use anyhow::{Context, Result};
 use clap::Command;
 use clap_complete::Shell;
@@ -29,7 +30,7 @@ fn completions(command: &Command, shell: Shell) -> Vec<u8> {
 }
 
 pub fn print_completions(command: &Command, shell: Shell) -> Result<()> {
-    Ok(std::io::stdout().write_all(&completions(command, shell))?)
+    Ok(text::stdout().write_all(&completions(command, shell))?)
 }
 
 pub fn write_all(command: Command, data_folder: &Path) -> Result<()> {

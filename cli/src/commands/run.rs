@@ -2,6 +2,7 @@
 
 use crate::flags::replacements;
 use crate::flags::settings::SettingFlags;
+use crate::launch::bypass;
 use crate::launch::{
     Journal, Launch, NOTHING_CAPTURED, Outcome, RingMirrors, follower, programs, status_line,
     tell_if_no_ring_was_saved,
@@ -53,12 +54,14 @@ pub fn run(
     let supervisor = platform::Supervisor::new()?;
     let started = SystemTime::now();
     let mut child = launch.start(Command::spawn)?;
+    let probe = bypass::start_probe(launch.journal.path());
     programs::steer_by_keys(std::process::id(), settings.keys);
     let mut mirrors = RingMirrors::new(std::process::id(), Some(child.id()), &settings, &output);
     let status =
         status_line::show_during(&mut launch.journal, &mut mirrors, settings.keys, || {
             supervisor.wait(&mut child)
         })?;
+    drop(probe);
     mirrors.finish(&mut launch.journal, Some(status));
     let outcome = Outcome {
         program: &command_line[0],

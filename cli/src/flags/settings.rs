@@ -35,6 +35,56 @@ impl SettingFlags {
     }
 }
 
+/// The headings of `--help`, each with the keys of its settings in their order.
+const HEADINGS: [(&str, &[&str]); 6] = [
+    (
+        "Common settings",
+        &[
+            "output", "frames", "seconds", "wait", "budget", "shaders", "stacks",
+        ],
+    ),
+    ("What to capture", &["only", "delay", "keys", "frame_by"]),
+    (
+        "How much detail",
+        &[
+            "level",
+            "stats",
+            "threads",
+            "isolate",
+            "merge_draws",
+            "every",
+            "min_wait",
+        ],
+    ),
+    (
+        "Flight recorder",
+        &[
+            "ring",
+            "trigger",
+            "after",
+            "hang_time",
+            "ring_size",
+            "max_saves",
+            "max_saved_size",
+        ],
+    ),
+    (
+        "The capture's file",
+        &["note", "anonymous", "max_size", "warn_size"],
+    ),
+    (ADVANCED, &["readback"]),
+];
+/// This also has the settings that no heading lists.
+pub const ADVANCED: &str = "Advanced";
+
+/// Returns the setting's heading, and its position under it.
+fn place_in_help(key: &str) -> (usize, usize) {
+    let mut headings = HEADINGS.iter().enumerate();
+    headings
+        .find_map(|(heading, (_, keys))| Some((heading, keys.iter().position(|&it| it == key)?)))
+        .unwrap_or((HEADINGS.len() - 1, usize::MAX))
+}
+
 /// `run` and `bench` each have a `--replace` of their own form.
 fn with_common_flag() -> impl Iterator<Item = &'static Definition> {
     DEFINITIONS
@@ -45,9 +95,11 @@ fn with_common_flag() -> impl Iterator<Item = &'static Definition> {
 fn flag(definition: &Definition) -> Arg {
     let argument = Arg::new(definition.key)
         .long(definition.flag())
+        .help_heading(HEADINGS[place_in_help(definition.key).0].0)
         .short((definition.key == "output").then_some('o'))
         .overrides_with(definition.key);
-    let (help, variable) = (definition.help, definition.variable());
+    let help = definition.help;
+    let variable = definition.variable();
     let default = if definition.default.is_empty() {
         String::new()
     } else {
@@ -74,7 +126,9 @@ fn flag(definition: &Definition) -> Arg {
 
 impl clap::Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(with_common_flag().map(flag))
+        let mut definitions = Vec::from_iter(with_common_flag());
+        definitions.sort_by_key(|it| place_in_help(it.key));
+        command.args(definitions.into_iter().map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {

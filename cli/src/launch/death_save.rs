@@ -71,7 +71,7 @@ pub fn write(
     });
 
     let path = free_name(settings, output, process)?;
-    let mut new = NewFile::create(&path)?;
+    let new = NewFile::create(&path)?;
     let mut records = Records::default();
     records.process(&window.process);
     records.trigger(&Trigger {
@@ -81,8 +81,12 @@ pub fn write(
         exit_status: status.map(|status| status.to_string()),
         ..Trigger::default()
     });
-    let mut append = |bytes: &[u8]| {
-        let written = new.file.write_all(bytes).map(|()| bytes.len() as u64);
+    let append = |bytes: &[u8]| {
+        let written = new
+            .file
+            .as_file()
+            .write_all(bytes)
+            .map(|()| bytes.len() as u64);
         written.with_context(|| format!("cannot write {}", path.display()))
     };
     let mut offset = append(&chunk::file_header())? + append(&records.take_chunk().bytes)?;

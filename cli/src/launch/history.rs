@@ -70,6 +70,14 @@ impl History {
         matching.map(|(&pid, _)| pid).collect()
     }
 
+    /// Whether the process has itself saved a hang or a lost device, since its ring last resumed.
+    pub fn has_saved_failure(&self, pid: u32) -> bool {
+        let latest_first = self.events.iter().rev().filter(|it| it.pid == pid);
+        latest_first
+            .take_while(|it| it.event != Event::Ring(RingState::Recording))
+            .any(|it| matches!(&it.event, Event::FailureSaved(path) if self.captures.contains_key(path)))
+    }
+
     pub fn binaries_of(&self, pid: u32) -> impl Iterator<Item = &Path> {
         self.events.iter().filter_map(move |it| match &it.event {
             Event::Binary(path) if it.pid == pid => Some(path.as_path()),

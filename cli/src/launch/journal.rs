@@ -94,7 +94,10 @@ impl Journal {
     /// that whoever takes the journal over knows it too.
     pub fn add(&mut self, pid: u32, event: Event) {
         self.drain();
-        let _ = journal::append(&self.file, &[ProcessEvent { pid, event }]);
+        // Where the journal is an ordinary file, a write through `self.file` would move its reading
+        // position too.
+        let _ = journal::open(&self.path)
+            .and_then(|file| journal::append(&file, &[ProcessEvent { pid, event }]));
         self.drain();
     }
 

@@ -1,12 +1,13 @@
 //! Finds out why the loader does not load the layer, by trying it in a process of the tool's own.
 
-use super::Launch;
+use super::{Launch, bypass};
 use crate::layer;
 use anyhow::Result;
 use serde_json::Value;
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use tickline_control::journal::Milestone;
 use tickline_control::{DISABLE_VARIABLE, LAYER_NAME, LIBRARY_NAME};
 
 const FILTER_VARIABLE: &str = "VK_LOADER_LAYERS_DISABLE";
@@ -29,7 +30,11 @@ fn try_loading(without_variable: Option<&str>) -> Result<Trial> {
         .env("VK_LOADER_DEBUG", "error")
         .output()?;
     Ok(Trial {
-        has_loaded: !launch.journal.entries().is_empty(),
+        has_loaded: launch
+            .journal
+            .entries()
+            .iter()
+            .any(|it| it.milestone != Milestone::InstanceFailed),
         has_failed: !output.status.success(),
         errors: String::from_utf8_lossy(&output.stderr).into(),
     })
@@ -78,7 +83,7 @@ pub fn why_it_does_not_load() -> Option<String> {
 }
 
 /// This is for a launch in which no process reached the layer.
-pub fn why_program_did_not_load_it(program: &OsStr) -> String {
+pub fn why_program_did_not_load_it(program: &OsStr, has_failed: bool) -> String {
     if let Ok(path) = which::which(program).map(|path| path.canonicalize().unwrap_or(path)) {
         if let Some(obstacle) = layer::obstacle_in_executable(&path) {
             return format!("{} {obstacle}", path.display());
@@ -89,9 +94,18 @@ pub fn why_program_did_not_load_it(program: &OsStr) -> String {
     }
     why_it_does_not_load().unwrap_or_else(|| {
         let word_size = layer::advice_on_32_bits().map(|advice| format!(". It may also have started a 32-bit program. {advice}"));
+        let causes = if has_failed {
+            "So the program ended before it made one, or its vkCreateInstance failed for want of a driver, in which case the \
+             loader loads no layer. A script around it may set VK_DRIVER_FILES, and a sandbox may hide the driver or this \
+             launch's files. VK_LOADER_DEBUG=error,layer shows which"
+        } else {
+            "So the program may not use Vulkan, or it found no driver, or it runs where this launch's variables and files do not \
+             reach. VK_LOADER_DEBUG=error,layer shows which"
+        };
+        let bypass = bypass::advice().map(|advice| format!(". It may also have opened the driver itself. {advice}"));
         format!(
-            "no process made a Vulkan instance under the layer, although the layer does load here. So the program may not use \
-             Vulkan, or it does so where this launch's variables and files do not reach. VK_LOADER_DEBUG=layer shows which{}",
+            "no process made a Vulkan instance under the layer, although the layer does load here. {causes}{}{}",
+            bypass.unwrap_or_default(),
             word_size.unwrap_or_default()
         )
     })

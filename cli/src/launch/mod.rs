@@ -1,5 +1,6 @@
 //! Starts a program under the layer, and follows it until its captures are complete.
 
+pub mod bypass;
 mod death_save;
 pub mod follower;
 mod history;

@@ -2,7 +2,7 @@
 //! it has checked.
 
 use super::history::History;
-use super::loading;
+use super::{bypass, loading};
 use crate::layer;
 use crate::output::text;
 use std::collections::BTreeSet;
@@ -154,8 +154,14 @@ impl Outcome<'_> {
                 "--only matched none of the programs that used Vulkan: {}",
                 Vec::from_iter(programs).join(", ")
             )
+        } else if let Some(advice) =
+            bypass::advice().filter(|_| has(journal, Milestone::LoaderBypassed))
+        {
+            format!(
+                "the program opened the driver itself, and so bypassed the Vulkan loader and every layer. {advice}"
+            )
         } else {
-            loading::why_program_did_not_load_it(self.program)
+            loading::why_program_did_not_load_it(self.program, !self.status.success())
         };
         Some(if self.status.success() {
             cause

@@ -199,6 +199,10 @@ impl<'a> RingMirrors<'a> {
 
     fn save(&mut self, journal: &mut Journal, pid: u32, status: Option<ExitStatus>) {
         self.has_saved = true;
+        let history = journal.history();
+        if history.rings[&pid] == RingState::Paused && history.has_saved_failure(pid) {
+            return;
+        }
         journal.add(pid, Event::Ring(RingState::Stopped));
         let copy = self.copies.remove(&pid).unwrap_or_else(|| {
             let entry = journal.history().entries.iter().rfind(|it| it.pid == pid);

@@ -21,7 +21,7 @@ impl Launch {
     pub fn new(program: &OsStr) -> Result<Self> {
         let folder = layer::unpack()?;
         let journal = Journal::create(&folder)?;
-        let mut command = Command::new(program);
+        let mut command = Command::new(platform::locate_program(program));
         command
             .env(journal::VARIABLE, journal.path())
             .env(journal::LAUNCHER_VARIABLE, std::process::id().to_string())
@@ -50,6 +50,10 @@ impl Launch {
                         program.display()
                     )
                 }
+                io::ErrorKind::NotFound if program.components().count() == 1 => anyhow!(
+                    "cannot run {0}: it is not on the PATH. For the one in this folder, write ./{0}",
+                    program.display()
+                ),
                 _ => anyhow!("cannot run {}: {error}", program.display()),
             }
         })

@@ -107,12 +107,11 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     let folder = new_file::folder_of(path);
     fs::create_dir_all(folder)
         .with_context(|| format!("cannot create the folder {}", folder.display()))?;
-    let mut file = new_file::scratch_file_in(folder)?;
+    let file = new_file::scratch_file_in(folder)?;
     platform::make_way_for(path);
     let written = file
+        .as_file()
         .write_all(contents)
-        .and_then(|()| file.persist(path).map_err(|error| error.error));
-    written
-        .map(drop)
-        .with_context(|| format!("cannot write {}", path.display()))
+        .and_then(|()| file.persist(path));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }

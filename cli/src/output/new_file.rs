@@ -1,10 +1,9 @@
 //! Makes files without ever overwriting one, with errors that name them.
 
+use crate::platform::UnnamedFile;
 use anyhow::{Context, Result, bail, ensure};
-use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use tempfile::NamedTempFile;
 use tickline_control::settings::names_a_device_or_pipe;
 
 pub fn ensure_name_is_free(path: &Path) -> Result<()> {
@@ -26,10 +25,10 @@ pub fn ensure_name_is_free(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A file that takes its name only once it is whole, so that a failure leaves nothing behind.
+/// A file that takes its name only once it is whole, so that a failure or an interrupt leaves nothing behind.
 pub struct NewFile<'a> {
     path: &'a Path,
-    pub file: NamedTempFile,
+    pub file: UnnamedFile,
 }
 
 impl<'a> NewFile<'a> {
@@ -41,8 +40,9 @@ impl<'a> NewFile<'a> {
         })
     }
 
-    pub fn keep_with(mut self, contents: impl AsRef<[u8]>) -> Result<()> {
+    pub fn keep_with(self, contents: impl AsRef<[u8]>) -> Result<()> {
         self.file
+            .as_file()
             .write_all(contents.as_ref())
             .with_context(|| format!("cannot write {}", self.path.display()))?;
         self.keep()
@@ -50,9 +50,7 @@ impl<'a> NewFile<'a> {
 
     pub fn keep(self) -> Result<()> {
         self.file
-            .persist_noclobber(self.path)
-            .map(drop)
-            .map_err(|error| error.error)
+            .persist_new(self.path)
             .with_context(|| format!("cannot create {}", self.path.display()))
     }
 }
@@ -64,12 +62,10 @@ pub fn folder_of(path: &Path) -> &Path {
 }
 
 /// With the permissions of an ordinary new file.
-pub fn scratch_file_in(folder: &Path) -> Result<NamedTempFile> {
+pub fn scratch_file_in(folder: &Path) -> Result<UnnamedFile> {
     if !folder.is_dir() {
         bail!("the folder {} does not exist", folder.display());
     }
-    let file = tempfile::Builder::new()
-        .prefix(".tickline")
-        .make_in(folder, |path| File::create_new(path));
-    file.with_context(|| format!("cannot write in the folder {}", folder.display()))
+    UnnamedFile::create_in(folder)
+        .with_context(|| format!("cannot write in the folder {}", folder.display()))
 }

@@ -97,7 +97,7 @@ impl Screen {
     }
 
     pub fn print(self) -> io::Result<()> {
-        io::stdout().write_all(self.text.as_bytes())
+        super::text::stdout().write_all(self.text.as_bytes())
     }
 
     /// One empty line, unless there is one already.

@@ -2,7 +2,7 @@
 
 use super::decompiler;
 use crate::output::new_file::{self, NewFile};
-use crate::output::text::inert;
+use crate::output::text::{self, inert};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -197,7 +197,7 @@ pub fn write_files(folder: &Path, pipeline: &PipelineReport, modules: &[Module<'
         NewFile::create(path)?.keep_with(&module.bytes)?;
     }
     for path in paths {
-        writeln!(std::io::stdout(), "{}", inert(&path.to_string_lossy()))?;
+        writeln!(text::stdout(), "{}", inert(&path.to_string_lossy()))?;
     }
     Ok(())
 }

@@ -128,6 +128,11 @@ impl Save {
         Ok(is_done)
     }
 
+    /// Whether it shows what is likely to end the program.
+    pub fn holds_failure(&self) -> bool {
+        self.only_hangs.is_some() || self.first_trigger.cause == TriggerCause::DeviceLost
+    }
+
     /// Completes "saved, because…".
     pub fn reason(&self) -> String {
         let Trigger {

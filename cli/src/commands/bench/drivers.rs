@@ -2,20 +2,19 @@
 
 use super::variants::Variant;
 use crate::flags::replacements;
+use crate::launch::bypass::DRIVER_VARIABLES;
 use crate::output::text;
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk;
 use std::ffi::{CStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use tickline_analysis::report::Report;
 use tickline_capture::model::Device;
 use tickline_control::settings::Replacement;
 use tickline_shaders::Instance;
 
-/// Old loaders know only the second.
-const DRIVER_VARIABLES: [&str; 2] = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"];
-
+#[derive(Clone)]
 pub struct Target {
     pub name: String,
     pub variables: Vec<(String, OsString)>,
@@ -73,6 +72,20 @@ impl Target {
         Ok(target)
     }
 
+    /// Returns the same target for a program that opens the driver itself when a variable names one
+    /// file. An empty entry makes the value a list, which only the loader understands.
+    pub fn with_driver_as_list(&self) -> Option<Self> {
+        let manifest = self.manifest.as_deref()?;
+        let list = std::env::join_paths([manifest, Path::new("")]).ok()?;
+        let mut target = self.clone();
+        for (variable, value) in &mut target.variables {
+            if DRIVER_VARIABLES.contains(&variable.as_str()) && value == manifest {
+                value.clone_from(&list);
+            }
+        }
+        Some(target)
+    }
+
     /// In a process of its own, since the loader reads its variables once and a bad driver may
     /// crash.
     fn list_devices(&self) -> Result<Vec<Device>> {
@@ -109,21 +122,20 @@ impl Target {
         );
         fitting.dedup_by(|one, other| is_same(one, other));
         let [device] = fitting[..] else {
-            let (names, how_many) = (
-                Vec::from_iter(all.iter().map(|it| &it.name[..])),
-                if fitting.is_empty() {
-                    "no"
-                } else {
-                    "more than one"
-                },
-            );
+            let names = Vec::from_iter(all.iter().map(|it| &it.name[..]));
+            let how_many = if fitting.is_empty() {
+                "no"
+            } else {
+                "more than one"
+            };
             bail!(
                 "{how_many} device of {} has {wanted:?} in its name. There are: {}",
                 self.name,
                 names.join("; ")
             );
         };
-        let (vendor, id) = (device.vendor_id, device.device_id);
+        let vendor = device.vendor_id;
+        let id = device.device_id;
         // New loaders hide the other devices. Old ones put this one first, and Mesa's layer hides
         // the others.
         let choice = [
@@ -202,10 +214,8 @@ pub fn print_devices() -> Result<()> {
     let devices = unsafe {
         let instance = Instance::new(vk::API_VERSION_1_2)?;
         let describe = |device| {
-            let (properties, mut driver) = (
-                instance.get_physical_device_properties(device),
-                vk::PhysicalDeviceDriverProperties::default(),
-            );
+            let properties = instance.get_physical_device_properties(device);
+            let mut driver = vk::PhysicalDeviceDriverProperties::default();
             if properties.api_version >= vk::API_VERSION_1_2 {
                 instance.get_physical_device_properties2(
                     device,

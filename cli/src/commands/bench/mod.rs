@@ -29,7 +29,7 @@ use tickline_control::text::as_part_of_file_name;
 use variants::Variants;
 
 const USUAL_RUNS: u32 = 7;
-const RUNS_BEFORE_FIRST_LOOK: u32 = 5;
+const RUNS_BEFORE_FIRST_CHECK: u32 = 5;
 
 #[derive(clap::Args)]
 #[command(mut_arg("output", |flag| flag.value_name("DIR").help("The folder for the captures [default: bench-PROGRAM]")))]
@@ -65,7 +65,7 @@ impl Arguments {
     fn plan(&self) -> Result<Plan> {
         let runs = self.runs.unwrap_or(
             self.max_runs
-                .map_or(USUAL_RUNS, |most| most.min(RUNS_BEFORE_FIRST_LOOK)),
+                .map_or(USUAL_RUNS, |most| most.min(RUNS_BEFORE_FIRST_CHECK)),
         );
         let max_runs = self.max_runs.unwrap_or(runs);
         ensure!(
@@ -87,7 +87,8 @@ struct Outcome<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let (settings, variants) = (arguments.settings.resolve()?, &arguments.variants.0);
+    let settings = arguments.settings.resolve()?;
+    let variants = &arguments.variants.0;
     ensure!(
         variants.len() > 1,
         "name at least two variants, as in --driver old=A.json --driver new=B.json"
@@ -97,10 +98,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         "bench needs a whole capture of each run, so leave out --ring"
     );
     arguments.options.check()?;
-    let (plan, mut flags) = (
-        arguments.plan()?,
-        SettingFlags(arguments.settings.0.clone()),
-    );
+    let plan = arguments.plan()?;
+    let mut flags = SettingFlags(arguments.settings.0.clone());
     if let Some(path) = &arguments.bundle {
         new_file::ensure_name_is_free(path)?;
         new_file::scratch_file_in(new_file::folder_of(path))?;
@@ -133,14 +132,12 @@ fn conclude(
     folder: &Path,
     is_anonymous: bool,
 ) -> Result<ExitCode> {
-    let (
-        options,
-        Series {
-            sides,
-            failures,
-            notes,
-        },
-    ) = (&arguments.options, series);
+    let options = &arguments.options;
+    let Series {
+        sides,
+        failures,
+        notes,
+    } = series;
     let failed = Vec::from_iter(
         sides
             .iter()

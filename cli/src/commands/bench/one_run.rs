@@ -5,8 +5,8 @@ use crate::capture_file::CaptureFile;
 use crate::commands::compare::runs::run_stem;
 use crate::flags::replacements;
 use crate::flags::settings::SettingFlags;
-use crate::launch::{Launch, Outcome, other_layer_warning, programs};
-use crate::platform::{Interrupt, Job};
+use crate::launch::{Journal, Launch, Outcome, other_layer_warning, programs};
+use crate::platform::{self, Interrupt, Job};
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -14,12 +14,15 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 use tickline_analysis::report::Report;
+use tickline_control::journal::Milestone;
 use tickline_control::settings::Settings;
 use tickline_control::socket::State;
 
-/// Seldom, so that the looking does not disturb the run.
+/// Seldom, so that the polling does not disturb the run.
 const POLL: Duration = Duration::from_millis(50);
 const POLLS_PER_QUESTION: u32 = 10;
+/// What a script leaves behind has this long to begin using Vulkan. It may be no more than a server.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Runner<'a> {
     pub command: &'a [OsString],
@@ -34,15 +37,34 @@ pub struct Ran {
     pub report: Result<Report, String>,
     pub log: PathBuf,
     pub note: Option<String>,
+    /// It ended well, but no process loaded the layer.
+    has_missed_layer: bool,
 }
 
 enum End {
     Exited(ExitStatus),
     CaptureOver,
     TimedOut,
+    /// The process with this name stayed behind, and captured nothing.
+    LeftIdle(String),
 }
 
 impl Runner<'_> {
+    /// If the program seems to open the target's driver itself, this changes the target so that it
+    /// cannot.
+    pub fn warm_up(&self, target: &mut Target, folder: &Path) -> Result<Ran> {
+        let ran = self.run(target, folder, 0)?;
+        let Some(changed) = target
+            .with_driver_as_list()
+            .filter(|_| ran.has_missed_layer)
+        else {
+            return Ok(ran);
+        };
+        fs::remove_file(&ran.log)?;
+        *target = changed;
+        self.run(target, folder, 0)
+    }
+
     /// Only a sound run's capture lies in `folder` itself, so that `tickline compare` finds the
     /// same runs there.
     pub fn run(&self, target: &Target, folder: &Path, number: u32) -> Result<Ran> {
@@ -51,10 +73,8 @@ impl Runner<'_> {
         } else {
             run_stem(number)
         };
-        let (aside, log) = (
-            folder.join("not-compared"),
-            folder.join(&stem).with_extension("log"),
-        );
+        let aside = folder.join("not-compared");
+        let log = folder.join(&stem).with_extension("log");
         fs::create_dir_all(&aside)?;
         let output =
             File::create_new(&log).with_context(|| format!("cannot create {}", log.display()))?;
@@ -74,6 +94,9 @@ impl Runner<'_> {
         let mut captures = captures_of(&aside, &stem)?;
         let failure = match end {
             End::TimedOut => Some(format!("passed the time limit of {:?}", self.time_limit)),
+            End::LeftIdle(name) => Some(format!(
+                "left no capture: it ended with {name} still running, which used no Vulkan within {START_TIMEOUT:?}"
+            )),
             End::Exited(status) if !status.success() => Some(format!(
                 "{} ({status})",
                 if status.code().is_some() {
@@ -84,6 +107,8 @@ impl Runner<'_> {
             )),
             _ => None,
         };
+        let has_missed_layer =
+            failure.is_none() && captures.is_empty() && launch.journal.entries().is_empty();
         let note = (captures.len() > 1).then(|| {
             "The program left several captures a run, and the largest was compared. --only chooses a process.".into()
         });
@@ -101,7 +126,9 @@ impl Runner<'_> {
                 let cause = outcome.why_nothing_was_captured(&launch.journal.entries());
                 Err(format!(
                     "left no capture: {}",
-                    cause.unwrap_or("it was written elsewhere".into())
+                    cause.unwrap_or(
+                        "it was deleted, or written to a sandbox's private folder".into()
+                    )
                 ))
             }
             (None, Some(capture)) => {
@@ -133,12 +160,19 @@ impl Runner<'_> {
                 })
             }
         };
-        Ok(Ran { report, log, note })
+        Ok(Ran {
+            report,
+            log,
+            note,
+            has_missed_layer,
+        })
     }
 
     /// Nothing that the program started is left running.
     fn await_end(&self, launch: &mut Launch) -> Result<End> {
-        let (mut job, started) = (launch.start(Job::start)?, Instant::now());
+        let mut job = launch.start(Job::start)?;
+        let started = Instant::now();
+        let mut first_exit = None;
         // With one of these, a program that would run for ever can be measured.
         let capture_ends = self.settings.frames.is_some() || self.settings.seconds.is_some();
         let is_over = || {
@@ -150,8 +184,13 @@ impl Runner<'_> {
             std::thread::sleep(POLL);
             launch.journal.drain();
             ensure!(!self.interrupt.has_come(), "interrupted");
-            if let Some(status) = job.status()? {
-                return Ok(End::Exited(status));
+            if let Some(status) = job.status()?
+                && (first_exit.is_none() || poll == 0)
+            {
+                let exited = *first_exit.get_or_insert_with(Instant::now);
+                if let Some(end) = end_after_exit(&mut job, &mut launch.journal, status, exited) {
+                    return Ok(end);
+                }
             }
             if capture_ends && poll == 0 && is_over() {
                 return Ok(End::CaptureOver);
@@ -162,6 +201,34 @@ impl Runner<'_> {
         }
         Ok(End::TimedOut)
     }
+}
+
+/// A script may return while its program runs on, as with `setsid`. The run then lasts as long as
+/// that program, and fails if it does.
+fn end_after_exit(
+    job: &mut Job,
+    journal: &mut Journal,
+    status: ExitStatus,
+    exited: Instant,
+) -> Option<End> {
+    if !status.success() {
+        return Some(End::Exited(status));
+    }
+    let left = job.survivor();
+    let entries = journal.entries();
+    if let Some(name) = left {
+        if entries.iter().any(|it| platform::runs_with_layer(it.pid)) {
+            return None;
+        }
+        if !journal.history().has(Milestone::File) {
+            return (exited.elapsed() > START_TIMEOUT).then_some(End::LeftIdle(name));
+        }
+    }
+    let captures = journal.history().captures.values();
+    let mut statuses = captures.filter_map(|it| job.status_of_child(it.pid));
+    Some(End::Exited(
+        statuses.find(|it| !it.success()).unwrap_or(status),
+    ))
 }
 
 /// The largest comes last.

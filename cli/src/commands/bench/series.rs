@@ -1,4 +1,4 @@
-//! Has the variants take turns, until the plan is through or the comparisons are decided.
+//! Runs each variant once a round, until the plan is through or the comparisons are decided.
 
 use super::drivers::{self, Target};
 use super::one_run::Runner;
@@ -57,20 +57,21 @@ impl Series {
             "{msg} {wide_bar} {pos}/{len}, {eta} left",
         );
         bar.enable_steady_tick(Duration::from_secs(1));
-        for turn in 0..=plan.max_runs {
-            for (position, target) in targets.iter().enumerate() {
-                series.run_one(runner, target, position, folder, turn, &bar)?;
+        let mut targets = targets.to_vec();
+        for round in 0..=plan.max_runs {
+            for (position, target) in targets.iter_mut().enumerate() {
+                series.run_one(runner, target, position, folder, round, &bar)?;
                 bar.inc(1);
             }
             ensure!(
-                turn > 0 || series.failures.len() < targets.len(),
+                round > 0 || series.failures.len() < targets.len(),
                 "every warm-up failed, so no run was made"
             );
-            if turn < plan.max_runs
-                && plan.looks().any(|look| look == turn)
+            if round < plan.max_runs
+                && plan.looks().any(|look| look == round)
                 && let Some(end) = series.reason_to_end(options)
             {
-                let runs = text::counted(turn.into(), "run", "runs");
+                let runs = text::counted(round.into(), "run", "runs");
                 bar.suspend(|| text::say(&format!("{end} after {runs}")));
                 break;
             }
@@ -81,19 +82,23 @@ impl Series {
     fn run_one(
         &mut self,
         runner: &Runner<'_>,
-        target: &Target,
+        target: &mut Target,
         position: usize,
         folder: &Path,
-        turn: u32,
+        round: u32,
         bar: &ProgressBar,
     ) -> Result<()> {
-        let title = match turn {
+        let title = match round {
             0 => format!("the warm-up of {}", target.name),
-            _ => format!("run {turn} of {}", target.name),
+            _ => format!("run {round} of {}", target.name),
         };
         bar.set_message(title.clone());
-        let (own_folder, side) = (folder.join(&target.name), &mut self.sides[position]);
-        let ran = runner.run(target, &own_folder, turn);
+        let own_folder = folder.join(&target.name);
+        let side = &mut self.sides[position];
+        let ran = match round {
+            0 => runner.warm_up(target, &own_folder),
+            _ => runner.run(target, &own_folder, round),
+        };
         let ran = ran.with_context(|| {
             format!(
                 "stopped at {title}, with the runs so far in {}",
@@ -102,13 +107,13 @@ impl Series {
         })?;
         self.notes
             .extend(ran.note.filter(|note| !self.notes.contains(note)));
-        if let Some(turns) = side.turns.as_mut().filter(|_| turn > 0) {
-            turns.made = turn;
-            turns.numbers.extend(ran.report.is_ok().then_some(turn));
+        if let Some(turns) = side.turns.as_mut().filter(|_| round > 0) {
+            turns.made = round;
+            turns.numbers.extend(ran.report.is_ok().then_some(round));
             runs::write_turns(&own_folder, turns)?;
         }
         match ran.report {
-            Ok(report) => side.runs.extend((turn > 0).then_some(report)),
+            Ok(report) => side.runs.extend((round > 0).then_some(report)),
             Err(cause) => {
                 let log = ran.log.to_string_lossy().into_owned();
                 bar.suspend(|| text::say(&format!("{title} {cause}; its output is in {log}")));
@@ -119,10 +124,10 @@ impl Series {
                     &cause
                 };
                 self.notes
-                    .extend((turn > 0).then(|| format!("Left out: {title}, which {told}.")));
+                    .extend((round > 0).then(|| format!("Left out: {title}, which {told}.")));
                 self.failures.push(Failure {
                     variant: target.name.clone(),
-                    run: turn,
+                    run: round,
                     cause,
                     log,
                 });

@@ -100,7 +100,7 @@ impl Options {
         }
         let printed = match (self.json, self.markdown) {
             (true, _) => text::print_json(json),
-            (_, true) => std::io::stdout()
+            (_, true) => text::stdout()
                 .write_all(writers::markdown(&sections).as_bytes())
                 .map_err(Into::into),
             _ => writers::for_terminal(&sections).print().map_err(Into::into),

@@ -18,7 +18,7 @@ struct Examination {
 
 /// Exits with 1 if there is no device on which the layer works.
 pub fn run(as_json: bool) -> Result<ExitCode> {
-    let out = &mut io::stdout().lock();
+    let out = &mut text::stdout();
     let (loader, names) = loader::examine()?;
     if !as_json {
         write_section(out, "Loader", loader.lines())?;

@@ -1,12 +1,13 @@
 //! As much of HTTP as the page needs: one GET for each connection.
 
+use crate::platform;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
 /// Other programs on localhost share their cookies with this one.
 const LONGEST_HEAD: u64 = 64 << 10;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const OWN_NAMES: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
 
 #[derive(Clone, Copy)]
@@ -26,9 +27,10 @@ pub struct Request {
 impl Request {
     /// `None` if it has been refused.
     pub fn accept(stream: TcpStream) -> io::Result<Option<Self>> {
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
-        let (mut head, mut input) = (Vec::new(), BufReader::new((&stream).take(LONGEST_HEAD)));
+        stream.set_read_timeout(Some(TIMEOUT))?;
+        stream.set_write_timeout(Some(TIMEOUT))?;
+        let mut head = Vec::new();
+        let mut input = BufReader::new((&stream).take(LONGEST_HEAD));
         while input.read_until(b'\n', &mut head)? > "\r\n".len() {}
         let mut headers = [httparse::EMPTY_HEADER; 100];
         let mut parsed = httparse::Request::new(&mut headers);
@@ -38,6 +40,11 @@ impl Request {
             .iter()
             .filter(|header| header.name.eq_ignore_ascii_case("host"));
         let refusal = match (hosts.next(), hosts.next()) {
+            // The system vouches for the user, so there is no secret that could leak.
+            _ if !platform::is_from_own_user(&stream).unwrap_or(false) => Some((
+                Status::Forbidden,
+                "Only the user who started `tickline view` may open this page. An SSH tunnel has to log in as that user.",
+            )),
             _ if !is_whole => Some((Status::BadRequest, "This is no HTTP request.")),
             (Some(host), None) if is_own(host.value) => (parsed.method != Some("GET"))
                 .then_some((Status::MethodNotAllowed, "Only GET is served.")),
@@ -68,20 +75,6 @@ impl Request {
             &format!("Content-Type: {kind}\r\nContent-Length: {}", body.len()),
         )?;
         self.stream.write_all(body.as_bytes())
-    }
-
-    pub fn start_events(&mut self) -> io::Result<()> {
-        self.send_head(Status::Ok, "Content-Type: text/event-stream")
-    }
-
-    /// `json` must be one line.
-    pub fn send_event(&mut self, kind: &str, json: &str) -> io::Result<()> {
-        self.stream
-            .write_all(format!("event: {kind}\ndata: {json}\n\n").as_bytes())
-    }
-
-    pub fn send_heartbeat(&mut self) -> io::Result<()> {
-        self.stream.write_all(b":\n\n")
     }
 
     fn send_head(&mut self, status: Status, headers: &str) -> io::Result<()> {

@@ -20,8 +20,6 @@ use std::thread;
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(50);
-/// Only a write shows that a browser has gone.
-const POLLS_PER_HEARTBEAT: u32 = 100;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -48,8 +46,8 @@ pub fn run(
     let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
     let follower = Mutex::new(Follower::start(capture, symbols.load()?)?);
     let address = format!("http://{}/", listener.local_addr()?);
-    writeln!(std::io::stdout(), "{address}")?;
-    text::say("serving until Ctrl-C");
+    writeln!(text::stdout(), "{address}")?;
+    text::say("serving until Ctrl-C, to this user only");
     if !no_open && std::io::stdout().is_terminal() {
         platform::open_in_browser(&address);
     }
@@ -78,7 +76,6 @@ fn serve(stream: TcpStream, follower: &Mutex<Follower>) -> Result<()> {
             let page = page::live(&follower.lock().figures)?;
             return Ok(request.answer(Status::Ok, "text/html; charset=utf-8", &page)?);
         }
-        ["events"] => return send_events(request, follower),
         ["news", ..] => to_json(Ok(follower.lock().news(seen_in(&path).unwrap_or_default()))),
         ["frames", frame] => to_json(
             frame
@@ -109,32 +106,4 @@ fn to_json(value: Result<impl serde::Serialize>) -> Result<String> {
 /// The page hands back what the latest news said that it has seen, as JSON in Base64.
 fn seen_in(path: &str) -> Option<Seen> {
     serde_json::from_slice(&STANDARD.decode(path.strip_prefix("/news/")?).ok()?).ok()
-}
-
-/// This is for scripts. The page polls instead, since a browser has only six connections to a
-/// server for all its tabs.
-fn send_events(mut request: Request, follower: &Mutex<Follower>) -> Result<()> {
-    request.start_events()?;
-    let mut seen = Seen::default();
-    for poll in (0..POLLS_PER_HEARTBEAT).cycle() {
-        let mut locked = follower.lock();
-        let news = locked.news(seen);
-        seen = news.seen;
-        let frames = news
-            .frames
-            .as_ref()
-            .map(|it| ("frames", serde_json::to_string(it)));
-        let figures = news
-            .figures
-            .map(|it| ("figures", serde_json::to_string(it)));
-        drop(locked);
-        for (kind, json) in frames.into_iter().chain(figures) {
-            request.send_event(kind, &json?)?;
-        }
-        if poll == 0 {
-            request.send_heartbeat()?;
-        }
-        thread::sleep(POLL);
-    }
-    Ok(())
 }

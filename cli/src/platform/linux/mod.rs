@@ -1,13 +1,17 @@
 //! Signals, exit statuses and pipes on Linux.
 
 mod jobs;
+mod peers;
 mod processes;
 mod signals;
+mod unnamed_file;
 mod x11;
 
 pub use jobs::{Interrupt, Job};
+pub use peers::is_from_own_user;
 pub use processes::{Process, detach, processes_of_launch, runs_with_layer, variable_of};
 pub use signals::hand_down_signals;
+pub use unnamed_file::UnnamedFile;
 pub use x11::listen_for_hotkeys;
 
 use anyhow::Result;
@@ -16,6 +20,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use std::env;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
@@ -95,6 +100,11 @@ pub fn open_in_browser(address: &str) {
             .stderr(Stdio::null());
         std::thread::spawn(move || command.status());
     }
+}
+
+/// Returns what to start for a program as the user typed it. The system searches as a shell does.
+pub fn locate_program(program: &OsStr) -> OsString {
+    program.into()
 }
 
 /// Returns false where the file system has no named pipes.

@@ -22,6 +22,16 @@ impl Process {
     pub fn is_running(&self) -> bool {
         fs::read(self.folder.join("cmdline")).is_ok_and(|line| !line.is_empty())
     }
+
+    /// Returns the names of the files that it has mapped.
+    pub fn libraries(&self) -> Vec<String> {
+        let maps = fs::read(self.folder.join("maps")).unwrap_or_default();
+        let maps = String::from_utf8_lossy(&maps);
+        Vec::from_iter(
+            maps.lines()
+                .filter_map(|line| Some(line.rsplit_once('/')?.1.into())),
+        )
+    }
 }
 
 /// Returns the value that a process was started with.

@@ -62,6 +62,23 @@ pub(super) fn unblock(signals: &[i32]) {
     }
 }
 
+/// A request to end this process waits until the work is done, if it comes to this thread.
+pub(super) fn deferring_interrupts<T>(work: impl FnOnce() -> T) -> T {
+    let mut set = MaybeUninit::zeroed();
+    let mut earlier = MaybeUninit::zeroed();
+    // SAFETY: all zeros is the empty set.
+    unsafe {
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, set.as_ptr(), earlier.as_mut_ptr());
+    }
+    let result = work();
+    // SAFETY: the call above has filled that set.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, earlier.as_ptr(), null_mut()) };
+    result
+}
+
 pub fn hand_down_signals(command: &mut Command) {
     let Some(inherited) = INHERITED.get() else {
         return;

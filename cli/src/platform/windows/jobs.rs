@@ -17,7 +17,7 @@ use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::Threading::*;
 
 /// Processes that are being ended still have their files open.
-const END_PATIENCE: Duration = Duration::from_secs(2);
+const END_TIMEOUT: Duration = Duration::from_secs(2);
 
 fn new_job_with(process: HANDLE, limits: JOB_OBJECT_LIMIT) -> io::Result<OwnedHandle> {
     let mut settings = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
@@ -92,14 +92,26 @@ impl Job {
     pub fn status(&mut self) -> io::Result<Option<ExitStatus>> {
         self.first.try_wait()
     }
+
+    /// Returns the name of some process that is still there.
+    pub fn survivor(&mut self) -> Option<String> {
+        let mut running = super::processes::processes_among(&members(self.job.as_raw_handle()));
+        running.pop().map(|it| it.name)
+    }
+
+    /// A status is gone with the last handle to its process.
+    pub fn status_of_child(&mut self, _: u32) -> Option<ExitStatus> {
+        None
+    }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        let (job, asked) = (self.job.as_raw_handle(), Instant::now());
+        let job = self.job.as_raw_handle();
+        let asked = Instant::now();
         // SAFETY: the handle is open.
         unsafe { TerminateJobObject(job, 1) };
-        while !members(job).is_empty() && asked.elapsed() < END_PATIENCE {
+        while !members(job).is_empty() && asked.elapsed() < END_TIMEOUT {
             std::thread::sleep(Duration::from_millis(10));
         }
     }

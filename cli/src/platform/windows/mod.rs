@@ -2,12 +2,17 @@
 
 mod jobs;
 mod keys;
+mod peers;
 mod processes;
+mod unnamed_file;
 
 pub use jobs::{Interrupt, Job, Supervisor};
 pub use keys::listen_for_hotkeys;
+pub use peers::is_from_own_user;
 pub use processes::{Process, detach, processes_of_launch, runs_with_layer, variable_of};
+pub use unnamed_file::UnnamedFile;
 
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
 use std::ptr::{null, null_mut};
@@ -33,6 +38,18 @@ pub fn open_in_browser(address: &str) {
             SW_SHOWNORMAL,
         )
     };
+}
+
+/// Returns what to start for a program as the user typed it. The command prompt searches the
+/// current folder first, and Rust's `Command` does not search it at all.
+pub fn locate_program(program: &OsStr) -> OsString {
+    let path = Path::new(".").join(program);
+    let is_searched = Path::new(program).components().count() == 1
+        && std::env::var_os("NoDefaultCurrentDirectoryInExePath").is_none();
+    [path.with_added_extension("exe"), path]
+        .into_iter()
+        .find(|it| is_searched && it.extension().is_some() && it.is_file())
+        .map_or_else(|| program.into(), Into::into)
 }
 
 /// A program inherits no handler of the tool's.

@@ -22,6 +22,11 @@ impl Process {
     pub fn is_running(&self) -> bool {
         is_running(self.pid)
     }
+
+    /// They are not read here.
+    pub fn libraries(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 fn is_running(pid: u32) -> bool {
@@ -43,7 +48,11 @@ const SYSTEM_HELPERS: [&str; 2] = ["conhost.exe", "explorer.exe"];
 
 /// They are in the job that `run` has put itself in.
 pub fn processes_of_launch(_: &Path) -> Vec<Process> {
-    let members = super::jobs::members_of_launch();
+    processes_among(&super::jobs::members_of_launch())
+}
+
+/// Returns those of a job's members that are the program's, and are running.
+pub(super) fn processes_among(members: &[u32]) -> Vec<Process> {
     let all = processes()
         .into_iter()
         .map(|(pid, name)| Process { pid, name });

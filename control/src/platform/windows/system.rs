@@ -44,15 +44,27 @@ pub fn text_of(wide: &[u16]) -> String {
 /// Returns one fact about this process's token. It starts with the structure of that class, which
 /// may point further into it.
 pub fn token_information(class: TOKEN_INFORMATION_CLASS) -> io::Result<Box<[u64; 32]>> {
-    let (mut token, mut buffer, mut length) = (std::ptr::null_mut(), Box::new([0; 32]), 0);
+    // SAFETY: the call takes nothing and cannot fail.
+    token_information_of(unsafe { GetCurrentProcess() }, class)
+}
+
+/// This is the same for any process.
+#[expect(
+    clippy::not_unsafe_ptr_arg_deref,
+    reason = "a bad handle only makes the call fail"
+)]
+pub fn token_information_of(
+    process: HANDLE,
+    class: TOKEN_INFORMATION_CLASS,
+) -> io::Result<Box<[u64; 32]>> {
+    let mut token = std::ptr::null_mut();
+    let mut buffer = Box::new([0; 32]);
+    let mut length = 0;
     // SAFETY: each pointer is to a live place, and the buffer has the size that is given.
     unsafe {
-        checked(OpenProcessToken(
-            GetCurrentProcess(),
-            TOKEN_QUERY,
-            &mut token,
-        ))?;
-        let (token, size) = (owned(token)?, size_of_val(&*buffer) as u32);
+        checked(OpenProcessToken(process, TOKEN_QUERY, &mut token))?;
+        let token = owned(token)?;
+        let size = size_of_val(&*buffer) as u32;
         checked(GetTokenInformation(
             token.as_raw_handle(),
             class,

@@ -1,5 +1,8 @@
 //! Starts and stops captures, on the edges of frames where it can.
 
+#[cfg(test)]
+mod tests;
+
 use super::active::ActiveCapture;
 use super::captures::Captures;
 use super::demand::Demand;

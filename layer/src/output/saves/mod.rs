@@ -1,5 +1,8 @@
 //! Decides which file each of a ring's triggers goes to, and sees those files through.
 
+#[cfg(test)]
+mod tests;
+
 use super::hang_backoff::HangBackoff;
 use super::save::Save;
 use super::{Origin, SaveQuota};
@@ -192,6 +195,9 @@ impl Saves {
             save.reason()
         ));
         self.quota.add_file(path, bytes, save.triggers);
+        if save.holds_failure() {
+            self.origin.process.tell([Event::FailureSaved(path.into())]);
+        }
         let is_its_reason = |id| save.only_hangs.as_ref().is_some_and(|it| it.contains(&id));
         for hang in self.hangs.iter_mut().filter(|hang| is_its_reason(hang.id)) {
             hang.file = Some((path.into(), bytes));
