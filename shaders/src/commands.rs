@@ -111,7 +111,8 @@ impl<'a> Commands<'a> {
             usage |= Usage::RENDER_PASS_CONTINUE;
             inherited.render_pass = pass.handle;
             if pass.handle.is_null() {
-                (rendering.view_mask, rendering.flags) = (pass.view_mask, pass.flags);
+                rendering.view_mask = pass.view_mask;
+                rendering.flags = pass.flags;
                 inherited.p_next = (&raw const rendering).cast();
             }
         }

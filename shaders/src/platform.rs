@@ -9,7 +9,8 @@ pub fn now_ns() -> u64 {
 #[cfg(windows)]
 pub fn now_ns() -> u64 {
     use windows_sys::Win32::System::Performance::*;
-    let (mut count, mut per_second) = (0, 1);
+    let mut count = 0;
+    let mut per_second = 1;
     // SAFETY: both are valid places for the results.
     unsafe {
         QueryPerformanceCounter(&mut count);

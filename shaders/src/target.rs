@@ -110,10 +110,9 @@ impl Target {
         }];
         let subpasses =
             vec![vk::SubpassDescription::default().color_attachments(&colors); view_masks.len()];
-        let (stage, access) = (
-            vk::PipelineStageFlags::COLOR_ATTACHMENT_OUTPUT,
-            vk::AccessFlags::COLOR_ATTACHMENT_READ | vk::AccessFlags::COLOR_ATTACHMENT_WRITE,
-        );
+        let stage = vk::PipelineStageFlags::COLOR_ATTACHMENT_OUTPUT;
+        let access =
+            vk::AccessFlags::COLOR_ATTACHMENT_READ | vk::AccessFlags::COLOR_ATTACHMENT_WRITE;
         let dependency = vk::SubpassDependency::default()
             .src_stage_mask(stage)
             .dst_stage_mask(stage)
@@ -169,10 +168,8 @@ impl Commands<'_> {
             .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
             .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
             .new_layout(vk::ImageLayout::GENERAL);
-        let (from, to) = (
-            vk::PipelineStageFlags::ALL_COMMANDS,
-            vk::PipelineStageFlags::TRANSFER,
-        );
+        let from = vk::PipelineStageFlags::ALL_COMMANDS;
+        let to = vk::PipelineStageFlags::TRANSFER;
         self.gpu.cmd_pipeline_barrier(
             self.handle,
             from,

@@ -17,8 +17,8 @@ use std::sync::Arc;
 /// What a reader knew when it came to a chunk, as far as the chunk needs it.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Bookmark {
-    /// Of the chunk in the file. Empty for the end of the file, where the labels that are still
-    /// open end.
+    /// Where the chunk lies in the file. Empty for the end of the file, where the labels that are
+    /// still open end.
     pub bytes: Range<u64>,
     pub(super) placements: Placements,
     devices: BTreeMap<u32, DeviceMark>,

@@ -17,17 +17,17 @@ const MOST_ADDRESSES: usize = 1 << 19;
 pub struct Context {
     pub process: Process,
     pub devices: BTreeMap<u32, Device>,
-    /// These go by their devices.
+    /// By device.
     pub gpu_states: BTreeMap<u32, GpuState>,
     pub thread_names: HashMap<u32, String>,
-    /// These go by their numbers.
+    /// By module number.
     pub modules: BTreeMap<u32, Module>,
-    /// These say what the system kept the layer from recording.
+    /// What the system kept the layer from recording.
     pub notices: BTreeSet<String>,
-    /// These are the places in the call stacks. An index has their names instead.
+    /// The addresses in the call stacks. An index has their names instead.
     #[serde(skip)]
     addresses: HashSet<Address>,
-    /// These go by their ids. One that has ended is taken out.
+    /// By id. One that has ended is taken out.
     pub hangs: BTreeMap<u32, Hang>,
     pub triggers: Vec<Trigger>,
     pub losses: Losses,
@@ -35,9 +35,9 @@ pub struct Context {
     pub short_waits: u64,
     /// Present if it is the last record read.
     pub closing: Option<Closing>,
-    /// These go by device and number.
+    /// By device and pipeline number.
     pipelines: HashMap<(u32, u32), (Pipeline, Title)>,
-    /// This has the device and the number of the latest pipeline with each id.
+    /// The device and the number of the latest pipeline with each id.
     by_id: HashMap<String, (u32, u32)>,
     titles: Titles,
     names: Names,
@@ -49,7 +49,7 @@ impl Context {
         Some(&self.pipelines.get(&(device, number))?.0)
     }
 
-    /// These come in no order.
+    /// The order is arbitrary.
     pub fn pipelines(&self) -> impl ExactSizeIterator<Item = &Pipeline> {
         self.pipelines.values().map(|(pipeline, _)| pipeline)
     }
@@ -79,7 +79,7 @@ impl Context {
         &self.names
     }
 
-    /// These come in no order.
+    /// The order is arbitrary.
     pub fn addresses(&self) -> impl Iterator<Item = Address> {
         self.addresses.iter().copied()
     }
@@ -143,7 +143,7 @@ impl Context {
         self.clocks.get(&device).copied().unwrap_or(UNTIMED)
     }
 
-    /// Of the device whose times deserve the least trust.
+    /// The clock of the device whose times deserve the least trust.
     pub fn worst_clock(&self) -> Quality {
         self.clocks
             .values()

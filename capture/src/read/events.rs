@@ -32,7 +32,8 @@ impl EventReader {
         if let Some(bookmark) = &mut self.bookmark {
             bookmark.placements.clone_from(&placements);
         }
-        (self.chunk, self.placements) = (offset, placements);
+        self.chunk = offset;
+        self.placements = placements;
     }
 
     pub fn read(
@@ -94,7 +95,8 @@ impl EventReader {
                 visit(context, Event::QueueMark(&mark))
             }
             RecordKind::Code => {
-                let (hash, bytes) = (body.number()?, body.bytes()?);
+                let hash = body.number()?;
+                let bytes = body.bytes()?;
                 visit(context, Event::Code(Code { hash, bytes }));
             }
             _ => {}
@@ -108,7 +110,8 @@ impl EventReader {
         record: SubmissionRecord<'_>,
         visit: &mut impl FnMut(&Context, Event<'_>),
     ) -> Result<(), Malformed> {
-        let (id, chunk) = (record.device, self.chunk);
+        let id = record.device;
+        let chunk = self.chunk;
         if context.devices.get(&id).ok_or(NO_DEVICE)?.queues.len() <= record.batch.queue as usize {
             return Err(Malformed(
                 "a submission names a queue that was never described",

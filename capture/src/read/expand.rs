@@ -60,7 +60,8 @@ impl DeviceReader {
                     .map(|ticks| ticks * placement.ns_per_tick),
             )
         });
-        (out.device, out.batch) = (record.device, record.batch);
+        out.device = record.device;
+        out.batch = record.batch;
         out.spans.clear();
         out.counters.clear();
         out.crossings.clear();
@@ -110,7 +111,7 @@ struct Walk<'a> {
     chunk: u64,
     items: Cursor<'a>,
     ticks: Cursor<'a>,
-    /// Of the latest tick, counted from the submission's lowest.
+    /// The latest tick, counted from the submission's lowest.
     position: u64,
     length: u64,
     placement: Option<Placement>,
@@ -163,7 +164,8 @@ impl Walk<'_> {
         let uncounted = unmeasured.or(self.is_blank.then_some(Reason::Unavailable));
         self.spend(shape.ops.len() + 1)?;
 
-        let (first_span, first_label) = (self.out.spans.len(), self.out.inserted_labels.len());
+        let first_span = self.out.spans.len();
+        let first_label = self.out.inserted_labels.len();
         self.scopes.begin_buffer(
             if depth == 0 {
                 "Command buffer"

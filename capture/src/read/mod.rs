@@ -41,7 +41,7 @@ pub enum Event<'a> {
     /// of its own.
     OpenLabels(&'a Submission),
     Cpu(CpuSpan),
-    /// This comes before the span of the call that it tells of.
+    /// Comes before the span of the call that created the pipelines.
     Creation(&'a Creation),
     Watch(&'a Watch),
     QueueMark(&'a QueueMark),
@@ -53,7 +53,8 @@ pub enum Event<'a> {
     Bookmark(&'a Bookmark),
 }
 
-/// It is called for each event. As a trait object, it lets all callers share one copy of the reader.
+/// It is called for each event. As a trait object, it lets all callers share one copy of the
+/// reader.
 pub type Visitor<'a> = &'a mut dyn FnMut(&Context, Event<'_>);
 
 /// Why nothing at all can be read.
@@ -95,7 +96,7 @@ pub enum Ending {
 #[derive(Default)]
 pub struct Reader {
     unread: Vec<u8>,
-    /// Of the first unread byte.
+    /// The offset of the first unread byte.
     offset: u64,
     unpacked: Vec<u8>,
     records: RecordReader,

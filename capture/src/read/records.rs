@@ -163,7 +163,8 @@ pub fn for_each_record<'a>(
 ) -> Result<(), Malformed> {
     let mut input = Cursor(bytes);
     while !input.is_empty() {
-        let (kind, body) = (input.number()?, Cursor(input.bytes()?));
+        let kind = input.number()?;
+        let body = Cursor(input.bytes()?);
         if let Some(kind) = u8::try_from(kind).ok().and_then(RecordKind::from_code) {
             each(Record {
                 kind,

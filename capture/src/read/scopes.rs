@@ -58,7 +58,7 @@ struct Open {
     /// The lane that it moves to if it crosses the edge of another scope.
     own_lane: Lane,
     start_ns: Option<u64>,
-    /// This is the queue's `idle_ns` as it was at the start.
+    /// The queue's `idle_ns` when the scope opened.
     idle_before_ns: u64,
     is_unclosed: bool,
     contents: Contents,
@@ -86,7 +86,7 @@ pub struct Scopes {
     /// Not yet added to the open scopes. Adding only when one opens or closes keeps commands cheap
     /// at any depth.
     recent: Contents,
-    /// This is all the time so far between one command buffer and the next.
+    /// The sum of the gaps between one command buffer and the next so far.
     idle_ns: u64,
     idle_since_ns: Option<u64>,
     #[serde(skip)]
@@ -150,7 +150,8 @@ impl Scopes {
                 span.inner -= (vacated_before(slot + 1 + span.inner as usize)
                     - vacated_before(slot + 1)) as u32;
             }
-            let (mut vacated, mut slots) = (self.vacated_slots.drain(..).peekable(), 0..);
+            let mut vacated = self.vacated_slots.drain(..).peekable();
+            let mut slots = 0..;
             out.spans.retain(|_| {
                 slots
                     .next()
@@ -196,7 +197,8 @@ impl Scopes {
     /// The label is still open, so it gets no time.
     fn give_up_on(&mut self, index: usize, out: &mut Submission) {
         let open = &mut self.open[index];
-        (open.is_unclosed, open.start_ns) = (true, None);
+        open.is_unclosed = true;
+        open.start_ns = None;
         self.vacated_slots.extend(open.slot.take());
         self.close_at(index, out);
     }
@@ -224,7 +226,8 @@ impl Scopes {
         self.share_recent();
         self.end_idleness();
         for open in self.open.iter_mut().filter(|open| open.start_ns.is_none()) {
-            (open.start_ns, open.idle_before_ns) = (Some(self.latest_ns), self.idle_ns);
+            open.start_ns = Some(self.latest_ns);
+            open.idle_before_ns = self.idle_ns;
             open.inexact |= open.contents.any_command || open.contents.first_untimed.is_some();
         }
     }
@@ -451,7 +454,8 @@ impl Scopes {
         };
         if !contents.any_uncounted {
             let sums = contents.sums.statistics();
-            (span.counters, span.first_counter) = (sums.set, out.counters.len() as u32);
+            span.counters = sums.set;
+            span.first_counter = out.counters.len() as u32;
             out.counters.extend_from_slice(sums.values);
         }
         match slot {

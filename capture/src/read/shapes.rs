@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub struct Origin {
     /// The chunk's offset in the file.
     pub chunk: u64,
-    /// These are the offsets of the shape's start and end in the chunk's records.
+    /// The offsets of the shape's start and end in the chunk's records.
     pub at: usize,
     pub end: usize,
 }
@@ -30,7 +30,7 @@ pub struct Entry {
     pub shape: Arc<Shape>,
     origin: Origin,
     latest_chunk: u64,
-    /// Of its latest execution in that chunk.
+    /// The counters of its latest execution in that chunk.
     latest_counters: Vec<u64>,
 }
 

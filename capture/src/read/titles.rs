@@ -12,13 +12,13 @@ const USUAL_ENTRY_POINT: &str = "main";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TitleSource {
-    /// This is the debug name of the pipeline, or of its shader objects.
+    /// The debug name of the pipeline, or of its shader objects.
     Name,
     ModuleName,
-    /// This is the source file that the SPIR-V names.
+    /// The source file that the SPIR-V names.
     Source,
     EntryPoint,
-    /// This is the array or the `.spv` file in which the code was found.
+    /// The array or the `.spv` file in which the code was found.
     Symbol,
     #[default]
     Description,
@@ -36,7 +36,7 @@ pub struct Title {
 /// Knows which titles more than one pipeline would have.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Titles {
-    /// This has the id of each title's only pipeline, or `None` if there are several.
+    /// The id of each title's only pipeline, or `None` if there are several.
     owners: HashMap<String, Option<String>>,
 }
 
@@ -109,7 +109,8 @@ fn plain_title(pipeline: &Pipeline, names: &Names) -> (String, TitleSource) {
 
 /// Stages often share a name, since one module or one file holds them all.
 fn joined<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
-    let (mut shown, mut has_more) = (Vec::new(), false);
+    let mut shown = Vec::new();
+    let mut has_more = false;
     for name in names {
         if !shown.contains(&name) {
             has_more = shown.len() == MOST_SHADERS_NAMED;
@@ -182,7 +183,8 @@ mod tests {
 
     #[test]
     fn each_source_of_a_title_gives_way_to_the_one_before() {
-        let (mut pipeline, mut names) = (kernel("1", |_| {}), Names::default());
+        let mut pipeline = kernel("1", |_| {});
+        let mut names = Names::default();
         let mut seen = titles_of(&[pipeline.clone()], &names);
         let origin = ShaderOrigin {
             symbol: Some("array".into()),
@@ -237,7 +239,8 @@ mod tests {
     fn equal_titles_get_their_entry_points_or_else_their_ids() {
         let from_file = |id, entry_point: &'static str| {
             kernel(id, |shader| {
-                (shader.source, shader.entry_point) = (Some("a.hlsl".into()), entry_point.into());
+                shader.source = Some("a.hlsl".into());
+                shader.entry_point = entry_point.into();
             })
         };
         let pipelines = [

@@ -1,6 +1,6 @@
 //! Keeps a thread's spans nested.
 //!
-//! Calls nest by nature, but a thread may record two command buffers in turns, or end one that
+//! Calls nest by nature, but a thread may alternate between two command buffers, or end one that
 //! another thread began. A span that would cross an earlier one goes to the next lane.
 
 use crate::model::Interval;

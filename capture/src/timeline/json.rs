@@ -100,10 +100,8 @@ impl Format for JsonFormat {
     }
 
     fn slice(&mut self, slice: &Slice<'_>) {
-        let (start, duration) = (
-            Microseconds(slice.time.start_ns),
-            Microseconds(slice.time.duration_ns()),
-        );
+        let start = Microseconds(slice.time.start_ns);
+        let duration = Microseconds(slice.time.duration_ns());
         let fields = format_args!(
             r#","cat":"{}","ts":{start},"dur":{duration}"#,
             slice.category
@@ -114,7 +112,9 @@ impl Format for JsonFormat {
         }) = slice.flow
         {
             self.arrows += 1;
-            let (id, submitted, none) = (self.arrows, Microseconds(submitted_ns), Arguments::new());
+            let id = self.arrows;
+            let submitted = Microseconds(submitted_ns);
+            let none = Arguments::new();
             self.event(
                 's',
                 from,

@@ -47,7 +47,7 @@ pub struct Track<'a> {
     pub id: TrackId,
     pub kind: TrackKind,
     pub name: &'a str,
-    /// This is set for a queue's track.
+    /// Set for a queue's track.
     pub device: Option<u32>,
 }
 
@@ -74,8 +74,8 @@ pub enum Flow {
 }
 
 pub trait Format {
-    /// Whether it gets bars for frames, and for the threads' ordinary stretches. Scripts add up the
-    /// JSON's spans, so that has none.
+    /// Whether it gets bars for frames, and for the threads' ordinary stretches. The JSON format
+    /// gets none, because scripts add up its spans.
     const SHOWS_PERIODS: bool = false;
 
     /// Comes before the group's first track.
@@ -97,7 +97,7 @@ pub enum Period {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Place {
+enum TrackKey {
     Thread { thread: u32, lane: usize },
     ThreadStates { thread: u32 },
     Frames,
@@ -111,9 +111,9 @@ enum Place {
 pub struct Timeline<F> {
     pub format: F,
     pub sieve: Sieve,
-    tracks: HashMap<Place, TrackId>,
+    tracks: HashMap<TrackKey, TrackId>,
     cpu_lanes: HashMap<u32, CpuLanes>,
-    /// These wait for their spans, by thread and start.
+    /// The arguments of pipeline creations whose spans have not come yet, by thread and start.
     created: HashMap<(u32, u64), serde_json::Value>,
 }
 
@@ -147,7 +147,7 @@ impl<F: Format> Timeline<F> {
             Event::Watch(watch) => self.thread_states(context, watch),
             Event::QueueMark(mark) => {
                 let thread = mark.thread;
-                let track = self.track(context, Place::Thread { thread, lane: 0 });
+                let track = self.track(context, TrackKey::Thread { thread, lane: 0 });
                 self.format
                     .mark(track, &mark.name, mark.time_ns, &Arguments::new());
             }
@@ -157,7 +157,8 @@ impl<F: Format> Timeline<F> {
     }
 
     fn gpu_spans(&mut self, context: &Context, submission: &Submission) {
-        let (device, batch) = (submission.device, &submission.batch);
+        let device = submission.device;
+        let batch = &submission.batch;
         let mut is_first = true;
         for (span, time) in submission
             .spans
@@ -173,7 +174,7 @@ impl<F: Format> Timeline<F> {
                 arguments::add_batch(&mut arguments, context, submission);
                 let from = self.track(
                     context,
-                    Place::Thread {
+                    TrackKey::Thread {
                         thread: batch.thread,
                         lane: 0,
                     },
@@ -187,7 +188,7 @@ impl<F: Format> Timeline<F> {
             }
             let track = self.track(
                 context,
-                Place::Queue {
+                TrackKey::Queue {
                     device,
                     queue: batch.queue,
                     lane: span.lane,
@@ -207,10 +208,11 @@ impl<F: Format> Timeline<F> {
     }
 
     fn inserted_labels(&mut self, context: &Context, submission: &Submission) {
-        let (device, queue) = (submission.device, submission.batch.queue);
+        let device = submission.device;
+        let queue = submission.batch.queue;
         for label in &submission.inserted_labels {
             if let Some(time_ns) = label.time_ns {
-                let track = self.track(context, Place::InsertedLabels { device, queue });
+                let track = self.track(context, TrackKey::InsertedLabels { device, queue });
                 self.format
                     .mark(track, &label.name, time_ns, &Arguments::new());
             }
@@ -219,12 +221,13 @@ impl<F: Format> Timeline<F> {
 
     /// A batch without command buffers has no span to show its semaphores on.
     fn link(&mut self, context: &Context, submission: &Submission) {
-        let (batch, mut arguments) = (&submission.batch, Arguments::new());
+        let batch = &submission.batch;
+        let mut arguments = Arguments::new();
         arguments::add_batch(&mut arguments, context, submission);
         arguments.insert("queue".into(), batch.queue.into());
         let track = self.track(
             context,
-            Place::Thread {
+            TrackKey::Thread {
                 thread: batch.thread,
                 lane: 0,
             },
@@ -243,7 +246,7 @@ impl<F: Format> Timeline<F> {
         let lane = self.cpu_lanes.entry(span.thread).or_default().assign(time);
         let track = self.track(
             context,
-            Place::Thread {
+            TrackKey::Thread {
                 thread: span.thread,
                 lane,
             },
@@ -271,7 +274,7 @@ impl<F: Format> Timeline<F> {
             Period::Frame => ("frame", format!("Frame {number}")),
             Period::Iteration => ("iteration", format!("Iteration {number}")),
         };
-        let track = self.track(context, Place::Periods(period));
+        let track = self.track(context, TrackKey::Periods(period));
         self.format.slice(&Slice {
             track,
             category,
@@ -287,7 +290,7 @@ impl<F: Format> Timeline<F> {
         if F::SHOWS_PERIODS {
             self.period(context, Period::Frame, frame.index, frame.time());
         }
-        let track = self.track(context, Place::Frames);
+        let track = self.track(context, TrackKey::Frames);
         let arguments = [
             ("frame", frame.index.into()),
             ("ended_by", frame.ended_by.key().into()),
@@ -300,7 +303,7 @@ impl<F: Format> Timeline<F> {
             .mark(track, "End of frame", frame.end_ns, &arguments);
         self.counter(
             context,
-            Place::FrameTime,
+            TrackKey::FrameTime,
             frame.start_ns,
             frame.time().duration_ns(),
             Unit::Nanoseconds,
@@ -308,35 +311,37 @@ impl<F: Format> Timeline<F> {
     }
 
     fn memory(&mut self, context: &Context, memory: MemoryUse) {
-        let place = Place::Heap {
+        let key = TrackKey::Heap {
             device: memory.device,
             heap: memory.heap,
         };
-        self.counter(context, place, memory.time_ns, memory.bytes, Unit::Bytes);
+        self.counter(context, key, memory.time_ns, memory.bytes, Unit::Bytes);
     }
 
-    fn counter(&mut self, context: &Context, place: Place, time_ns: u64, value: u64, unit: Unit) {
-        let track = self.track(context, place);
+    fn counter(&mut self, context: &Context, key: TrackKey, time_ns: u64, value: u64, unit: Unit) {
+        let track = self.track(context, key);
         self.format
-            .counter(track, &track_name(context, place), time_ns, value, unit);
+            .counter(track, &track_name(context, key), time_ns, value, unit);
     }
 
-    fn track(&mut self, context: &Context, place: Place) -> TrackId {
-        if let Some(&track) = self.tracks.get(&place) {
+    fn track(&mut self, context: &Context, key: TrackKey) -> TrackId {
+        if let Some(&track) = self.tracks.get(&key) {
             return track;
         }
         let invented = FIRST_INVENTED_ID + (1 << 29) + self.tracks.len() as u32;
-        let (device, id, kind) = match place {
-            Place::Thread { thread, lane: 0 } => (None, thread, TrackKind::Thread),
-            Place::Thread { .. }
-            | Place::ThreadStates { .. }
-            | Place::Frames
-            | Place::Periods(_) => (None, invented, TrackKind::Other),
-            Place::Queue { device, .. } | Place::InsertedLabels { device, .. } => {
+        let (device, id, kind) = match key {
+            TrackKey::Thread { thread, lane: 0 } => (None, thread, TrackKind::Thread),
+            TrackKey::Thread { .. }
+            | TrackKey::ThreadStates { .. }
+            | TrackKey::Frames
+            | TrackKey::Periods(_) => (None, invented, TrackKind::Other),
+            TrackKey::Queue { device, .. } | TrackKey::InsertedLabels { device, .. } => {
                 (Some(device), invented, TrackKind::Other)
             }
-            Place::Heap { device, .. } => (Some(device), invented, TrackKind::Counter(Unit::Bytes)),
-            Place::FrameTime => (None, invented, TrackKind::Counter(Unit::Nanoseconds)),
+            TrackKey::Heap { device, .. } => {
+                (Some(device), invented, TrackKind::Counter(Unit::Bytes))
+            }
+            TrackKey::FrameTime => (None, invented, TrackKind::Counter(Unit::Nanoseconds)),
         };
         let group = device.map_or(context.process.pid, |device| {
             FIRST_INVENTED_ID.wrapping_add(device)
@@ -353,17 +358,17 @@ impl<F: Format> Timeline<F> {
         self.format.track(&Track {
             id,
             kind,
-            device: device.filter(|_| matches!(place, Place::Queue { .. })),
-            name: &track_name(context, place),
+            device: device.filter(|_| matches!(key, TrackKey::Queue { .. })),
+            name: &track_name(context, key),
         });
-        self.tracks.insert(place, id);
+        self.tracks.insert(key, id);
         id
     }
 }
 
-fn track_name(context: &Context, place: Place) -> String {
-    match place {
-        Place::Thread { thread, lane } => {
+fn track_name(context: &Context, key: TrackKey) -> String {
+    match key {
+        TrackKey::Thread { thread, lane } => {
             let name = context.thread_name(thread);
             if lane == 0 {
                 name.into()
@@ -371,14 +376,14 @@ fn track_name(context: &Context, place: Place) -> String {
                 format!("{name} {thread}: overlapping recordings {lane}")
             }
         }
-        Place::ThreadStates { thread } => {
+        TrackKey::ThreadStates { thread } => {
             format!("{} {thread}: states", context.thread_name(thread))
         }
-        Place::Frames => "Frames".into(),
-        Place::Periods(Period::Frame) => "Each frame".into(),
-        Place::Periods(Period::Iteration) => "Each iteration".into(),
-        Place::FrameTime => "Frame time".into(),
-        Place::Queue {
+        TrackKey::Frames => "Frames".into(),
+        TrackKey::Periods(Period::Frame) => "Each frame".into(),
+        TrackKey::Periods(Period::Iteration) => "Each iteration".into(),
+        TrackKey::FrameTime => "Frame time".into(),
+        TrackKey::Queue {
             device,
             queue,
             lane,
@@ -391,9 +396,9 @@ fn track_name(context: &Context, place: Place) -> String {
                 Lane::QueueLabels(depth) => format!("{queue}: queue labels, depth {depth}"),
             }
         }
-        Place::InsertedLabels { device, queue } => {
+        TrackKey::InsertedLabels { device, queue } => {
             format!("{}: inserted labels", context.queue_title(device, queue))
         }
-        Place::Heap { heap, .. } => format!("Memory in heap {heap}"),
+        TrackKey::Heap { heap, .. } => format!("Memory in heap {heap}"),
     }
 }

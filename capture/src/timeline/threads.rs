@@ -1,6 +1,6 @@
 //! Shows what each thread did: closely while a frame was late, and in outline at other times.
 
-use super::{Arguments, Format, Place, Slice, Timeline};
+use super::{Arguments, Format, Slice, Timeline, TrackKey};
 use crate::model::{ThreadState, Watch};
 use crate::read::{Context, heaviest_chain};
 
@@ -26,7 +26,7 @@ impl<F: Format> Timeline<F> {
                 arguments.insert("stack".into(), chain.functions.join(" ← ").into());
             }
             let thread = thread.thread;
-            let track = self.track(context, Place::ThreadStates { thread });
+            let track = self.track(context, TrackKey::ThreadStates { thread });
             self.format.slice(&Slice {
                 track,
                 category,

@@ -8,7 +8,7 @@ use tickline_capture::write::Records;
 
 #[derive(Default)]
 pub struct CodeOfCapture {
-    /// These have been written, or are among those that are due.
+    /// The hashes that have been written or are due.
     known: HashSet<u64>,
     due: Vec<u64>,
 }

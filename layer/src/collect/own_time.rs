@@ -195,7 +195,8 @@ impl Visitor<'_> for Count<'_> {
     }
 
     fn end_execution(&mut self, _: &Execution) {
-        (self.has_started, self.open_trial) = (false, None);
+        self.has_started = false;
+        self.open_trial = None;
     }
 }
 

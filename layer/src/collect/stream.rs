@@ -33,7 +33,7 @@ pub struct Stream {
     writer: DeviceWriter,
     chunk_bytes: usize,
     due_ns: u64,
-    /// The capture had this many when the current segment began.
+    /// How many landmarks the capture had when the current segment began.
     landmarks: u64,
     description_version: u64,
     /// The version of each pipeline that the capture has.
@@ -42,7 +42,7 @@ pub struct Stream {
     code: CodeOfCapture,
     /// For each queue, how many batches its label stack will have followed if none is missed.
     next_batch: Vec<Option<u64>>,
-    /// These two are kept for their memory.
+    /// `counters` and `shape` are scratch buffers, kept so that their memory is used again.
     counters: Vec<u64>,
     shape: Shape,
 }

@@ -88,7 +88,7 @@ impl Streams {
         });
     }
 
-    /// This is for after a panic, when what they hold may be half written.
+    /// Drops all streams after a panic, when what they hold may be half written.
     pub fn abandon(&mut self) {
         self.all.drain(..).for_each(Stream::abandon);
     }

@@ -22,7 +22,7 @@ pub trait Visitor<'a> {
     ) {
     }
 
-    /// This is called for each step with a timestamp in a measured recording, just before
+    /// Called for each step with a timestamp in a measured recording, just before
     /// [`step`](Self::step).
     fn timestamp(&mut self, _step: &Step, _tick: Option<u64>) {}
 
@@ -33,7 +33,7 @@ pub trait Visitor<'a> {
     /// A secondary's own steps follow the step that executes it.
     fn step(&mut self, _recording: &'a Recording, _step: &Step) {}
 
-    /// This comes after the bracket that the execution closes, if any.
+    /// Called after the bracket that the execution closes, if any.
     fn end_execution(&mut self, _execution: &Execution) {}
 }
 

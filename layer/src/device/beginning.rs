@@ -77,7 +77,8 @@ fn reason_for_no_queries(
     traits: Traits,
     reuse: Reuse,
 ) -> Option<Reason> {
-    let (is_simultaneous, is_reusable) = (reuse == Reuse::Simultaneous, reuse != Reuse::OneTime);
+    let is_simultaneous = reuse == Reuse::Simultaneous;
+    let is_reusable = reuse != Reuse::OneTime;
     let may_need_gpu_reset = is_reusable || family.queries.path == ResultPath::Copy;
     Some(match family.timing {
         _ if fault::has_panicked() || device.calls.is_lost() => Reason::Unknown,
@@ -104,8 +105,9 @@ fn reason_for_no_queries(
     })
 }
 
-/// This is only for a command buffer that will run once, since any other may still be submitted
-/// when its queries are wanted. Returns whether it will have fewer queries for that.
+/// Leaves out the queries that nobody wants now, and returns whether there were any. Call this only
+/// for a command buffer that will run once, since any other may still be submitted when its queries
+/// are wanted.
 pub fn spare_unwanted_queries(device: &Device, family: &Family, beginning: &mut Beginning) -> bool {
     let demand = device.session.demand;
     beginning.uninstrumented = demand.allow_uninstrumented();

@@ -33,7 +33,7 @@ pub struct CommandBuffer {
     family: Arc<Family>,
     traits: Traits,
     recorder: StreakRecorder,
-    /// This is set from the end of a recording until the next reset.
+    /// Set from the end of a recording until the next reset.
     sealed: Option<Arc<Recording>>,
     previous_usage: Usage,
     history: Arc<PoolHistory>,
@@ -115,7 +115,7 @@ impl CommandBuffer {
             .flatten()
     }
 
-    /// This is the same for work that may let a streak go on.
+    /// Like [`record`](Self::record), for work that may let a streak go on.
     #[inline(always)]
     pub fn record_in_streak<T>(
         &mut self,
@@ -136,7 +136,8 @@ impl CommandBuffer {
     pub fn reset(&mut self) {
         if let Some(recording) = self.sealed.take() {
             recording.note_end_of_use();
-            (self.next_turn, self.was_reused) = (Turn::LaterRecording, recording.is_reused());
+            self.next_turn = Turn::LaterRecording;
+            self.was_reused = recording.is_reused();
         }
         self.recorder.discard();
     }
@@ -145,7 +146,8 @@ impl CommandBuffer {
     /// The command buffer has just begun, with this valid `info`.
     pub unsafe fn begin(&mut self, info: &vk::CommandBufferBeginInfo<'_>) {
         self.began_ns = platform::now_ns();
-        let (device, family) = (&*self.device, &*self.family);
+        let device = &*self.device;
+        let family = &*self.family;
         // SAFETY: the caller passes the program's own `info` for this command buffer, whose traits
         // these are.
         let mut beginning = unsafe { beginning::fully_measured(device, family, self.traits, info) };
@@ -155,7 +157,8 @@ impl CommandBuffer {
                 beginning::spare_unwanted_queries(device, family, &mut beginning);
             }
             Reuse::Reusable => {
-                let (history, turn) = (self.history.clone(), self.next_turn);
+                let history = self.history.clone();
+                let turn = self.next_turn;
                 let expects_single_use = !self.was_reused && history.expects_single_use(turn);
                 let is_spared = expects_single_use
                     && beginning::spare_unwanted_queries(device, family, &mut beginning);
@@ -182,7 +185,8 @@ impl CommandBuffer {
     /// The command buffer has just ended.
     pub fn seal(&mut self) {
         if let Some((recording, usage)) = self.recorder.seal() {
-            (self.sealed, self.previous_usage) = (Some(Arc::new(recording)), usage);
+            self.sealed = Some(Arc::new(recording));
+            self.previous_usage = usage;
         }
     }
 }

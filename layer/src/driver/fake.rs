@@ -22,7 +22,7 @@ pub enum Recorded {
 
 thread_local! {
     pub static RECORDED: RefCell<Vec<Recorded>> = const { RefCell::new(Vec::new()) };
-    /// These are the sizes of the pools so far. A pool's handle is its position here, plus one.
+    /// The sizes of the pools so far. A pool's handle is its position here, plus one.
     pub static POOLS: RefCell<Vec<u32>> = const { RefCell::new(Vec::new()) };
     pub static MOST_POOLS: Cell<usize> = const { Cell::new(usize::MAX) };
 }

@@ -85,7 +85,8 @@ impl Enabled {
         let features = features.or(chain
             .find::<vk::PhysicalDeviceFeatures2>()
             .map(|all| &all.features));
-        let (features, offer) = (features.copied().unwrap_or_default(), &adapter.offer);
+        let features = features.copied().unwrap_or_default();
+        let offer = &adapter.offer;
         Self {
             features: Features {
                 statistics: features.pipeline_statistics_query != 0,
@@ -173,7 +174,8 @@ impl<'a> Request<'a> {
                 extensions,
             )
         };
-        let (mut info, offer) = (*original, &adapter.offer);
+        let mut info = *original;
+        let offer = &adapter.offer;
 
         if settings.stats && settings.level >= Level::Workload && offer.statistics {
             if !enabled.features.statistics {

@@ -212,10 +212,8 @@ pub unsafe fn bind2(
     // (VUID-vkCmdBindDescriptorSets2-pBindDescriptorSetsInfo-parameter).
     unsafe {
         let info = &*info;
-        let (sets, offsets) = (
-            (info.p_descriptor_sets, info.descriptor_set_count),
-            (info.p_dynamic_offsets, info.dynamic_offset_count),
-        );
+        let sets = (info.p_descriptor_sets, info.descriptor_set_count);
+        let offsets = (info.p_dynamic_offsets, info.dynamic_offset_count);
         for point in bind_points(info.stage_flags) {
             bind(buffer, || {}, point, info.first_set, sets, offsets);
         }

@@ -29,12 +29,12 @@ waits! {
     for_queries => GetQueryResults,
 }
 
-/// These do not wait, but may be the only calls to report a lost device.
+/// For calls that do not wait, but may be the only ones to report a lost device.
 pub fn poll(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
     device.watch(down())
 }
 
-/// Some programs wait for the GPU by spinning on this.
+/// Some programs wait for the GPU by polling a fence in a loop.
 pub fn poll_fence(device: &Device, down: impl FnOnce() -> vk::Result) -> vk::Result {
     let result = device.watch(down());
     if result == vk::Result::SUCCESS {

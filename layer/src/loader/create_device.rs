@@ -185,7 +185,8 @@ impl<'a> Intent<'a> {
             )
         };
         let places = Vec::from_iter(requests.iter().flat_map(|request| {
-            let (family, flags) = (request.queue_family_index, request.flags);
+            let family = request.queue_family_index;
+            let flags = request.flags;
             (0..request.queue_count).map(move |number| QueuePlace {
                 family,
                 number,
@@ -258,7 +259,8 @@ pub unsafe extern "system" fn create(
 
     // SAFETY: the call succeeded, so the next layer has written its new device there.
     let (handle, table) = unsafe { (*device, next.load_table(*device)) };
-    let (mut profiled, mut hidden_commands) = (None, Vec::new());
+    let mut profiled = None;
+    let mut hidden_commands = Vec::new();
     if let Some(intent) = intent {
         // SAFETY: the device was made from the request, or from `info` alone, and `enabled` has
         // been set to match.

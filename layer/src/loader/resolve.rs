@@ -63,7 +63,8 @@ fn wanted_device_hook(name: &str, settings: &Settings) -> vk::PFN_vkVoidFunction
     device_hook(name).filter(|_| settings.level == Level::Verbose || !VERBOSE_ONLY.contains(&name))
 }
 
-/// These are needed even where the layer profiles nothing, and so are the next.
+/// The hooks for the life of an instance. Like those for the life of a device, they are needed even
+/// where the layer profiles nothing.
 fn instance_lifetime_hook(name: &str) -> vk::PFN_vkVoidFunction {
     let hook = match name {
         "vkGetInstanceProcAddr" => {

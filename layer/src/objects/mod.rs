@@ -22,7 +22,7 @@ pub struct ProgramObjects {
     pub pipelines: Pipelines,
     pub resources: Resources,
     pub descriptors: Descriptors,
-    /// These are the program's own pools of statistics queries.
+    /// The program's own pools of statistics queries.
     pub statistics_pools: HandleTable<61>,
     /// How many times the program holds the lock for performance queries.
     pub profiling_locks: AtomicU32,

@@ -66,7 +66,7 @@ impl QueryKind {
         Self(FIRST_STATISTICS + stages)
     }
 
-    /// This is empty for timestamps.
+    /// The counters of a query of this kind, which are none for a timestamp.
     pub fn counters(self) -> CounterSet {
         let Some(stages) = self.0.checked_sub(FIRST_STATISTICS) else {
             return CounterSet::EMPTY;

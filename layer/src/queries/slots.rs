@@ -82,8 +82,8 @@ impl Slots {
     pub unsafe fn record_copy(&self, buffer: vk::CommandBuffer, to: Destination) {
         let mut offset = to.offset;
         for used in self.blocks.iter().filter(|used| used.words() > 0) {
-            let (Slot { pool, index }, stride) =
-                (used.block.first, 8 * used.kind.result_words() as u64);
+            let Slot { pool, index } = used.block.first;
+            let stride = 8 * used.kind.result_words() as u64;
             let core = &self.store.calls.core;
             // SAFETY: the caller has chosen a legal place and a large enough destination. The
             // offset and the stride are whole words (VUID-vkCmdCopyQueryPoolResults-flags-00823).
@@ -126,8 +126,8 @@ impl Slots {
     pub(super) unsafe fn read_from_host(&self, out: &mut Vec<u64>) {
         let calls = &self.store.calls;
         for used in self.blocks.iter().filter(|used| used.words() > 0) {
-            let (Slot { pool, index }, stride) =
-                (used.block.first, 8 * used.kind.result_words() as u64);
+            let Slot { pool, index } = used.block.first;
+            let stride = 8 * used.kind.result_words() as u64;
             let start = out.len();
             out.resize(start + used.words(), 0);
             let results = &mut out[start..];

@@ -28,7 +28,8 @@ proptest! {
     fn recordings_that_take_turns_never_share_a_slot(takes in prop::collection::vec((0..3usize, any::<bool>(), 1..=6u8), 0..600)) {
         let store = store();
         let mut allocators = [0, 1, 2].map(|_| allocator(&store));
-        let (mut taken, mut counts) = (HashSet::new(), [SlotCounts::default(); 3]);
+let mut taken = HashSet::new();
+let mut counts = [SlotCounts::default(); 3];
         let mut within_reach = [0, 1, 2].map(|_| HashSet::new());
         for (recording, is_timestamp, count) in takes {
             let kind = if is_timestamp { QueryKind::TIMESTAMP } else { QueryKind::statistics(QueryKind::OF_DISPATCHES) };

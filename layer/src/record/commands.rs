@@ -61,20 +61,20 @@ pub struct MergedDraws {
     first: Step,
     kind: ActionKind,
     draws: u32,
-    /// This is the second argument of an aggregate step.
+    /// How many more draws than commands there are, since a multi-draw holds several.
     surplus: u32,
 }
 
 /// What has been done for a command before it goes down to the driver.
 #[derive(Clone, Copy)]
 pub enum Begun {
-    /// It has a step of its own without a time.
+    /// The command has a step of its own, without a time.
     Logged,
-    /// It has been added to the count in the step at that index.
+    /// The command has been added to the count in the step at that index.
     Counted(usize),
-    /// That is so because `--budget` passed over it, at this rate.
+    /// Like `Counted`, because `--budget` did not sample it. The second value is the sampling rate.
     NotSampled(usize, u32),
-    /// It is among the merged draws that are open.
+    /// The command is among the merged draws that are open.
     Merged,
     /// Its statistics query is open, and this step is logged once it has its timestamp.
     Timed(Step),
@@ -271,7 +271,8 @@ impl Recorder {
             };
         };
         self.begin_untimed();
-        let (category, detail) = (Category::Barrier as u8, self.log.store_detail(describe));
+        let category = Category::Barrier as u8;
+        let detail = self.log.store_detail(describe);
         self.push(Step {
             category,
             command: action.command,

@@ -37,15 +37,16 @@ impl EmptyQuerySchedule {
     }
 
     /// Returns how many trials are due in a recording of that size, and puts off the next ones at
-    /// that site. Two threads may both get a turn, which does no harm.
+    /// that site. Two threads may both find trials due, which does no harm.
     #[inline]
-    pub(super) fn take_turn(&self, site: Site, expected_timestamps: u32) -> u32 {
-        let (now, next_turn) = (self.timestamps.load(Relaxed), &self.due_at[site as usize]);
-        let due_at = next_turn.load(Relaxed);
+    pub(super) fn take_due(&self, site: Site, expected_timestamps: u32) -> u32 {
+        let now = self.timestamps.load(Relaxed);
+        let next_due = &self.due_at[site as usize];
+        let due_at = next_due.load(Relaxed);
         if now < due_at {
             return 0;
         }
-        next_turn.store(
+        next_due.store(
             now + (now / GAP_DIVISOR).clamp(SHORTEST_GAP, LONGEST_GAP),
             Relaxed,
         );

@@ -29,7 +29,7 @@ pub struct Family {
     pub queries: Arc<QueryStore>,
     pub steps: StepRecycler,
     pub empty_queries: EmptyQuerySchedule,
-    /// These are the device's rates, under `--budget`.
+    /// The device's sampling rates, under `--budget`.
     pub sampling: Option<Arc<SamplingRates>>,
 }
 

@@ -14,8 +14,9 @@ const NEEDED_OF_DEVICE: u32 = 6;
 /// Each wrong guess doubles what is needed, up to this many times.
 const MOST_DOUBLINGS: u32 = 10;
 
-/// The two are judged apart, because a buffer that is recorded once and kept is often allocated
-/// among buffers that are recorded in every frame.
+/// Whether a recording is its command buffer's first. The two cases are judged apart, because a
+/// buffer that is recorded once and kept is often allocated among buffers that are recorded in
+/// every frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
     FirstRecording,
@@ -89,7 +90,7 @@ impl PoolHistory {
     }
 }
 
-/// Ties a recording without the one-time flag to the history that its fate will add to.
+/// Ties a recording without the one-time flag to the history that will note whether it was reused.
 pub struct Origin {
     pub history: Arc<PoolHistory>,
     pub turn: Turn,

@@ -11,7 +11,7 @@ use tickline_capture::model::{Category, Reason};
 #[derive(Default)]
 pub struct Log {
     pub steps: Vec<Step>,
-    /// These are the names of labels and passes, and the details of steps.
+    /// The names of labels and passes, and the details of steps.
     pub bytes: Vec<u8>,
     pub shader_sets: Vec<ShaderSet>,
     /// There is one for each `EXECUTE` step.
@@ -65,7 +65,7 @@ impl Log {
         reason: Reason,
         recycler: &StepRecycler,
     ) -> usize {
-        // There are five categories, so commands that take turns still join up.
+        // There are five categories, so commands that alternate still join up.
         let latest = self.steps.iter().enumerate().rev().take(5);
         let mut aggregates =
             latest.take_while(|(_, step)| step.tag == Tag::AGGREGATE && step.stamp_slots == 0);
@@ -103,7 +103,7 @@ impl Log {
         self.open_labels = self.open_labels.saturating_sub(1);
     }
 
-    /// Whether it leaves the queue's stack of labels otherwise than it found it.
+    /// Whether it changes the queue's stack of open labels.
     pub fn changes_labels(&self) -> bool {
         self.open_labels > 0 || self.ends_earlier_label
     }

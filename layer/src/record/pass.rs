@@ -28,9 +28,9 @@ pub enum Exit {
 /// What the command that begins a render pass says of it.
 #[derive(Default)]
 pub struct PassStart {
-    /// This is `None` for dynamic rendering.
+    /// `None` for dynamic rendering.
     pub classic: Option<Arc<RenderPass>>,
-    /// For a classic pass, this and the next are those of the first subpass.
+    /// For a classic pass, `view_mask` and `is_inline` are those of the first subpass.
     pub view_mask: u32,
     pub is_inline: bool,
     pub resumes: bool,
@@ -38,13 +38,12 @@ pub struct PassStart {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Place {
-    /// There has been no action yet. This is outside a pass, but perhaps in the gap of a suspended
-    /// one.
+enum PassState {
+    /// There has been no action yet. That is outside a pass, but one may be suspended.
     Unknown,
     Outside,
     Inline,
-    /// This is inside an inline subpass, in commands that a tiling GPU runs once for each tile.
+    /// Inside an inline subpass, in commands that a tiling GPU runs once for each tile.
     PerTile,
     /// The subpass may hold nothing but `vkCmdExecuteCommands`.
     SecondariesOnly,
@@ -55,13 +54,13 @@ enum Place {
 enum Ahead {
     End,
     Suspension,
-    /// These are the subpasses of a classic pass, after the one with that index.
+    /// The subpasses of a classic pass after the one with that index.
     Subpasses(Arc<RenderPass>, u32),
 }
 
 /// The render-pass state of one recording.
 pub struct PassTracker {
-    place: Place,
+    state: PassState,
     entry: Entry,
     views: u8,
     ahead: Ahead,
@@ -71,7 +70,7 @@ impl PassTracker {
     /// `continued_view_mask` is set for a secondary that runs inside a render pass.
     pub fn new(continued_view_mask: Option<u32>) -> Self {
         let mut tracker = Self {
-            place: Place::Unknown,
+            state: PassState::Unknown,
             entry: Entry::NoAction,
             views: 1,
             ahead: Ahead::End,
@@ -86,10 +85,12 @@ impl PassTracker {
     /// Says why no query may be recorded here, if that is so.
     #[inline(always)]
     pub fn restriction(&self) -> Option<Reason> {
-        match self.place {
-            Place::Outside | Place::Inline => None,
-            Place::PerTile => Some(Reason::PerTile),
-            Place::Unknown | Place::SecondariesOnly | Place::Gap => Some(Reason::Unavailable),
+        match self.state {
+            PassState::Outside | PassState::Inline => None,
+            PassState::PerTile => Some(Reason::PerTile),
+            PassState::Unknown | PassState::SecondariesOnly | PassState::Gap => {
+                Some(Reason::Unavailable)
+            }
         }
     }
 
@@ -102,15 +103,15 @@ impl PassTracker {
     #[inline(always)]
     pub fn is_inside(&self) -> bool {
         matches!(
-            self.place,
-            Place::Inline | Place::PerTile | Place::SecondariesOnly
+            self.state,
+            PassState::Inline | PassState::PerTile | PassState::SecondariesOnly
         )
     }
 
     /// Unlike not being inside, this rules out a gap.
     #[inline(always)]
     pub fn is_outside(&self) -> bool {
-        self.place == Place::Outside
+        self.state == PassState::Outside
     }
 
     pub fn will_suspend(&self) -> bool {
@@ -122,9 +123,9 @@ impl PassTracker {
     }
 
     pub fn exit(&self) -> Exit {
-        match self.place {
-            Place::Unknown => Exit::Unchanged,
-            Place::Gap => Exit::Suspended,
+        match self.state {
+            PassState::Unknown => Exit::Unchanged,
+            PassState::Gap => Exit::Suspended,
             _ => Exit::Closed,
         }
     }
@@ -132,17 +133,18 @@ impl PassTracker {
     /// An action that is no resumption proves that no pass is suspended.
     #[inline(always)]
     pub fn note_action(&mut self) {
-        if self.place == Place::Unknown {
-            (self.place, self.entry) = (Place::Outside, Entry::Fresh);
+        if self.state == PassState::Unknown {
+            self.state = PassState::Outside;
+            self.entry = Entry::Fresh;
         }
     }
 
     /// Returns whether the pass was suspended in an earlier command buffer.
     pub fn note_resumption(&mut self) -> bool {
-        if self.place == Place::Unknown {
+        if self.state == PassState::Unknown {
             self.entry = Entry::Resumes;
         }
-        self.place == Place::Unknown
+        self.state == PassState::Unknown
     }
 
     pub fn begin(&mut self, start: PassStart) {
@@ -164,29 +166,30 @@ impl PassTracker {
     }
 
     fn enter_subpass(&mut self, is_inline: bool, view_mask: u32) {
-        self.place = if is_inline {
-            Place::Inline
+        self.state = if is_inline {
+            PassState::Inline
         } else {
-            Place::SecondariesOnly
+            PassState::SecondariesOnly
         };
         self.views = view_mask.count_ones().max(1) as u8;
     }
 
     pub fn end(&mut self) {
-        self.place = if self.will_suspend() {
-            Place::Gap
+        self.state = if self.will_suspend() {
+            PassState::Gap
         } else {
-            Place::Outside
+            PassState::Outside
         };
-        (self.views, self.ahead) = (1, Ahead::End);
+        self.views = 1;
+        self.ahead = Ahead::End;
     }
 
     pub fn set_per_tile(&mut self, is_per_tile: bool) {
-        if matches!(self.place, Place::Inline | Place::PerTile) {
-            self.place = if is_per_tile {
-                Place::PerTile
+        if matches!(self.state, PassState::Inline | PassState::PerTile) {
+            self.state = if is_per_tile {
+                PassState::PerTile
             } else {
-                Place::Inline
+                PassState::Inline
             };
         }
     }
@@ -195,8 +198,8 @@ impl PassTracker {
     pub fn follow_secondary(&mut self, exit: Exit) {
         match exit {
             _ if self.is_inside() => {}
-            Exit::Closed => self.place = Place::Outside,
-            Exit::Suspended => self.place = Place::Gap,
+            Exit::Closed => self.state = PassState::Outside,
+            Exit::Suspended => self.state = PassState::Gap,
             Exit::Unchanged => {}
         }
     }

@@ -22,8 +22,8 @@ use tickline_control::settings::Level;
 pub enum Coverage {
     #[default]
     All,
-    /// Only a share is, under `--budget`. This is the sum of the sampling rates of its commands so
-    /// far, as a fraction of 2³².
+    /// Only a share is, under `--budget`. The value is the sum of the sampling rates of its
+    /// commands so far, as a fraction of 2³².
     Sampled(u32),
     /// They are only counted, for this reason.
     None(Reason),
@@ -48,7 +48,7 @@ pub struct Beginning {
     pub reuse: Reuse,
     pub uninstrumented: Option<Uninstrumented>,
     pub origin: Option<Origin>,
-    /// This is the view mask, for a secondary that runs inside a render pass.
+    /// The view mask, for a secondary that runs inside a render pass.
     pub continued_pass: Option<u32>,
     pub is_per_tile: bool,
     pub inherits_statistics: bool,
@@ -70,14 +70,14 @@ pub struct Recorder {
     pub(super) log: Log,
     pub(super) bindings: Bindings,
     pub(super) coverage: Coverage,
-    /// These draws are timed as one, and the next may join them. Only changes of state may come
+    /// Draws that are timed as one, and which the next may join. Only changes of state may come
     /// before they are ended.
     pub(super) merged: Option<MergedDraws>,
     reuse: Reuse,
     uninstrumented: Option<Uninstrumented>,
     origin: Option<Origin>,
     expected_timestamps: u32,
-    /// A panic interrupted it, so its idea of its place cannot be trusted.
+    /// A panic interrupted it, so its render-pass state cannot be trusted.
     is_broken: bool,
 }
 
@@ -175,8 +175,9 @@ impl Recorder {
         step: &mut Step,
     ) -> Result<(), Reason> {
         self.timer.begin_statistics(kind, &self.pass)?;
-        (step.counters, step.counter_kind, step.counter_slots) =
-            (kind.counters().0, kind, self.pass.views());
+        step.counters = kind.counters().0;
+        step.counter_kind = kind;
+        step.counter_slots = self.pass.views();
         Ok(())
     }
 
@@ -189,7 +190,7 @@ impl Recorder {
                 .timer
                 .family()
                 .empty_queries
-                .take_turn(site, self.expected_timestamps)
+                .take_due(site, self.expected_timestamps)
             {
                 self.record_trial(statistics);
             }
@@ -212,7 +213,7 @@ impl Recorder {
         Some(())
     }
 
-    /// This is the last thing to be recorded.
+    /// Records what has to come just before `vkEndCommandBuffer`.
     pub fn before_end(&mut self) {
         self.end_merged_draws();
         if self.timer.has_stamp() || !self.log.secondaries.is_empty() {

@@ -49,10 +49,10 @@ pub struct Step {
     pub counters: u16,
     /// How many slots its timestamp takes, or 0 if it has none.
     pub stamp_slots: u8,
-    /// The same for its statistics query.
+    /// How many slots its statistics query takes, or 0 if it has none.
     pub counter_slots: u8,
     pub counter_kind: QueryKind,
-    /// This is 1 if its queries lie inside a render pass, where they have a cost of their own.
+    /// 1 if its queries lie inside a render pass, where they have a cost of their own.
     pub is_in_pass: u8,
     pub pipeline: u32,
     pub arguments: [u32; 3],

@@ -19,15 +19,15 @@ use ash::vk;
 enum Streak {
     #[default]
     None,
-    /// It is added to the count in the step at that index.
+    /// The command is added to the count in the step at that index.
     Counted(usize),
-    /// It is added to the merged draws that are open.
+    /// The command is added to the merged draws that are open.
     Merged,
-    /// It is counted too, and adds its rate to the sampling sum. The one that would make that
+    /// The command is counted, and adds its rate to the sampling sum. The one that would make that
     /// overflow ends the streak.
     NotSampled { step: usize, rate: u32, sum: u32 },
-    /// It gets the next slots of the row, and a copy of this step. The log has room for the whole
-    /// row.
+    /// The command gets the next slots of the row, and a copy of this step. The log has room for
+    /// the whole row.
     Timed { template: Step, row: SlotRow },
 }
 
@@ -35,12 +35,11 @@ enum Streak {
 #[derive(Default)]
 pub struct StreakRecorder {
     streak: Streak,
-    /// This is the kind of command that continues the streak. It is `None` exactly when there is
-    /// none.
+    /// The kind of command that continues the streak, or `None` if there is no streak.
     kind: Option<ActionKind>,
-    /// This many commands have been recorded that the recorder has not been told of.
+    /// How many commands of the streak the recorder has not logged yet.
     length: u32,
-    /// This is `None` unless the command buffer is recording.
+    /// `None` unless the command buffer is recording.
     recorder: Option<Recorder>,
 }
 
@@ -62,7 +61,7 @@ impl StreakRecorder {
         self.recorder.take().map(Recorder::seal)
     }
 
-    /// This is for after a panic.
+    /// Call this after a panic.
     pub fn mark_broken(&mut self) {
         if let Some(recorder) = self.settled() {
             recorder.mark_broken();
@@ -91,7 +90,8 @@ impl StreakRecorder {
             }
             (Streak::Timed { row, .. }, Some(recorder)) => recorder.timer.take_row(row, length),
         }
-        (self.streak, self.kind) = (Streak::None, None);
+        self.streak = Streak::None;
+        self.kind = None;
     }
 
     /// Records the command through `down` and returns true, if it continues a streak.
@@ -117,7 +117,8 @@ impl StreakRecorder {
             unsafe {
                 let step = steps.as_mut_ptr().add(steps.len());
                 step.write(*template);
-                ((*step).command, (*step).arguments) = (action.command, action.arguments);
+                (*step).command = action.command;
+                (*step).arguments = action.arguments;
                 steps.set_len(steps.len() + 1);
             }
             // SAFETY: for the same reason nothing else has been recorded since the row was made,
@@ -136,14 +137,14 @@ impl StreakRecorder {
         true
     }
 
-    /// This is for a command that continues no streak, before it goes down.
+    /// Call this before the driver gets a command that continues no streak.
     #[inline(always)]
     pub fn begin_command(&mut self, action: Action) -> Option<Begun> {
         Some(self.settled()?.begin_command(action))
     }
 
-    /// This comes after it has gone down, and starts a streak if more like it can be treated in the
-    /// same way.
+    /// Call this after the driver has got that command. It starts a streak if more like it can be
+    /// treated in the same way.
     #[inline(always)]
     pub fn end_command(&mut self, kind: ActionKind, begun: Option<Begun>) {
         debug_assert!(
@@ -173,7 +174,8 @@ impl StreakRecorder {
         self.kind = Some(kind);
     }
 
-    /// This follows a multi-draw. One that was only counted has no step to keep its arguments in.
+    /// Call this after a multi-draw. One that was only counted has no step to keep its arguments
+    /// in.
     #[inline]
     pub fn note_multi_draw(&mut self, draws: u32) {
         let step = match self.streak {

@@ -27,7 +27,7 @@ pub fn family(change: impl FnOnce(&mut Settings)) -> Arc<Family> {
         )
     });
     for site in [Site::BufferStart, Site::BeforeDispatch, Site::BeforeDraw] {
-        family.empty_queries.take_turn(site, 0);
+        family.empty_queries.take_due(site, 0);
     }
     Arc::new(family)
 }

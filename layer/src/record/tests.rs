@@ -117,7 +117,9 @@ fn draws_are_not_merged_where_no_timestamp_may_end_them() {
 
 /// Returns a valid script, in which each number picks one of the commands that may come next.
 fn valid_script(choices: &[(usize, usize)]) -> Vec<&'static str> {
-    let (mut script, mut pass, mut is_suspended) = (Vec::new(), None::<&str>, false);
+    let mut script = Vec::new();
+    let mut pass = None::<&str>;
+    let mut is_suspended = false;
     for &(choice, repeats) in choices {
         let legal: &[&str] = match pass {
             None if is_suspended => &["resume", "resume_suspending", "label"],
@@ -165,8 +167,10 @@ fn valid_script(choices: &[(usize, usize)]) -> Vec<&'static str> {
 /// Holds what was recorded against Vulkan's rules for queries, and returns how many slots it
 /// writes.
 fn count_legal_slots(recorded: &[Recorded]) -> usize {
-    let (mut pass, mut is_suspended, mut is_counting, mut written) =
-        (None::<&str>, false, false, HashSet::new());
+    let mut pass = None::<&str>;
+    let mut is_suspended = false;
+    let mut is_counting = false;
+    let mut written = HashSet::new();
     for &command in recorded {
         match command {
             Recorded::Timestamp(pool, index) | Recorded::BeginQuery(pool, index) => {
@@ -191,7 +195,8 @@ fn count_legal_slots(recorded: &[Recorded]) -> usize {
             }
             Recorded::Programs(word) if word.starts_with("begin") || word.starts_with("resume") => {
                 assert!(!is_counting);
-                (pass, is_suspended) = (Some(word), false);
+                pass = Some(word);
+                is_suspended = false;
             }
             Recorded::Programs(_) => {}
         }
@@ -209,7 +214,8 @@ proptest! {
         merges_draws: bool,
         most_pools in 0..12usize,
     ) {
-        let (script, family) = (valid_script(&choices), family(|settings| settings.merge_draws = merges_draws));
+let script = valid_script(&choices);
+let family = family(|settings| settings.merge_draws = merges_draws);
         MOST_POOLS.set(most_pools);
         let recording = record(&family, Beginning::default(), script.iter().copied());
 

@@ -7,7 +7,7 @@ use ash::vk;
 use std::sync::Arc;
 use tickline_capture::model::Reason;
 
-/// How the latest timestamp lies to the point that is being recorded.
+/// Where the latest timestamp is, relative to the point that is being recorded.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum LatestStamp {
     None,
@@ -20,7 +20,7 @@ enum LatestStamp {
 #[derive(Clone, Copy)]
 enum ActiveStatistics {
     None,
-    /// This is around the command, or the merged draws, that are being recorded.
+    /// The layer's own query, around the command, or the merged draws, that are being recorded.
     Own(Slot),
     /// The program has begun one, or the command buffer may inherit one.
     Programs,
@@ -32,7 +32,7 @@ pub struct SlotRow {
     stamp: Slot,
     closing: Option<Slot>,
     statistics: Option<(QueryKind, Slot)>,
-    /// The blocks at hand last for this many commands.
+    /// How many such commands the current blocks have slots for.
     pub length: u32,
 }
 
@@ -82,7 +82,7 @@ impl Timer {
         self.refusal
     }
 
-    /// The first reason stands.
+    /// Stops all further queries. If that has happened already, the earlier reason is kept.
     pub fn refuse(&mut self, reason: Reason) {
         self.refusal.get_or_insert(reason);
     }
@@ -271,7 +271,8 @@ impl Timer {
     /// position is within its length.
     #[inline(always)]
     pub unsafe fn record_in_row(&self, row: &SlotRow, position: u32, down: impl Fn()) {
-        let (commands, buffer) = (&self.family.commands, self.buffer);
+        let commands = &self.family.commands;
+        let buffer = self.buffer;
         let at = |first: Slot| Slot {
             index: first.index + position,
             ..first

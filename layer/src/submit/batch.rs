@@ -148,7 +148,8 @@ impl SubmitBatch for vk::SubmitInfo<'_> {
         inserts: &[Insert],
         signal: Option<Signal>,
     ) -> Option<Self> {
-        let (mut batch, signals) = (*self, self.signal_semaphore_count);
+        let mut batch = *self;
+        let signals = self.signal_semaphore_count;
         // SAFETY: the caller's batch is valid, so the arrays in it and in its chain have the
         // lengths that their counts give. A group has a mask for each command buffer
         // (VUID-VkDeviceGroupSubmitInfo-commandBufferCount-00083).
@@ -159,8 +160,8 @@ impl SubmitBatch for vk::SubmitInfo<'_> {
                 inserts,
                 |buffer| buffer,
             );
-            (batch.command_buffer_count, batch.p_command_buffers) =
-                (buffers.len() as u32, buffers.as_ptr());
+            batch.command_buffer_count = buffers.len() as u32;
+            batch.p_command_buffers = buffers.as_ptr();
 
             // This structure's arrays run parallel to the batch's, and it is legal on a single GPU.
             let mut chain = self.chain();
@@ -295,7 +296,8 @@ impl SubmitBatch for vk::SubmitInfo2<'_> {
         inserts: &[Insert],
         signal: Option<Signal>,
     ) -> Option<Self> {
-        let (mut batch, count) = (*self, self.signal_semaphore_info_count);
+        let mut batch = *self;
+        let count = self.signal_semaphore_info_count;
         // SAFETY: the caller's batch is valid, so each array has the length that its count gives
         // (VUID-VkSubmitInfo2-pCommandBufferInfos-parameter and -pSignalSemaphoreInfos-parameter).
         // Entries are copied whole, so they keep their own chains and device masks.
@@ -306,10 +308,8 @@ impl SubmitBatch for vk::SubmitInfo2<'_> {
             )
         };
         let buffers = interleave(arena, buffers, inserts, buffer_info);
-        (
-            batch.command_buffer_info_count,
-            batch.p_command_buffer_infos,
-        ) = (buffers.len() as u32, buffers.as_ptr());
+        batch.command_buffer_info_count = buffers.len() as u32;
+        batch.p_command_buffer_infos = buffers.as_ptr();
         if let Some(signal) = signal {
             batch.p_signal_semaphore_infos =
                 append(arena, signals, count, semaphore_info(signal)).as_ptr();

@@ -59,7 +59,7 @@ impl UndoLog {
         }
     }
 
-    /// This comes before the roll-back of a call that the driver has refused.
+    /// Call this before the roll-back of a call that the driver has refused.
     pub fn note_refusal(&self) {
         for (_, queries, _) in &self.0 {
             queries.note_refusal();
@@ -173,7 +173,8 @@ impl<'a, 'log, Reserve: FnMut(usize) -> Result<Slice, Reason>> Cutter<'a, 'log, 
         }
     }
 
-    /// Undoing the claim that came before this undoes this too.
+    /// Plans the copy of an execution's results. Undoing that execution's claim undoes the copy
+    /// too.
     fn copy_after_execution(&mut self, queries: &'a Queries) {
         if let Some(destination) = queries.copy_after_execution(self.batch, &mut self.reserve) {
             self.current.copies.push((&queries.slots, destination));

@@ -1,10 +1,12 @@
 //! Passes the program's submits on, with what the layer's queries need.
 //!
 //! ```text
-//! waits | the program's buffers… | signals + the layer's signal               on the host path
-//! waits | COPY, RESET | A | …                                                 there, if A's
-//! earlier results are unread waits | RESET | A B | COPY, RESET | A | COPY | signals + the layer's
-//! signal on the copy path, with A submitted twice
+//! On the host path:
+//!     waits | the program's buffers… | signals + the layer's signal
+//! On the host path, if A's earlier results are unread:
+//!     waits | COPY, RESET | A | … | signals + the layer's signal
+//! On the copy path, with A submitted twice:
+//!     waits | RESET | A B | COPY, RESET | A | COPY | signals + the layer's signal
 //! ```
 //!
 //! Every execution of a recorded query is preceded by a reset, on the host or here. A paused

@@ -26,10 +26,10 @@ pub type Executions = SmallVec<[Execution; 2]>;
 /// A submitted batch. It keeps its recordings, and with them their queries, until the collector has
 /// dealt with it.
 pub struct Pending {
-    /// The queue's progress when it has finished. This is 0 if the layer added nothing, and so has
+    /// The queue's progress when it has finished. It is 0 if the layer added nothing, and so has
     /// nothing to wait for.
     pub value: u64,
-    /// This is `None` if it belongs to no capture. It is still followed, for its labels and to free
+    /// `None` if it belongs to no capture. It is still followed, for its labels and to free
     /// its queries.
     pub lease: Option<Lease>,
     pub batch: Batch,

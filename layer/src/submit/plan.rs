@@ -84,7 +84,8 @@ impl Plan {
 
     fn find_repeats(&mut self) {
         let mut latest_group_of = HashMap::new();
-        let (mut segment, mut segment_start) = (0, 0);
+        let mut segment = 0;
+        let mut segment_start = 0;
         for (index, group) in self.groups.iter_mut().enumerate() {
             let executions = &mut self.executions[group.executions.clone()];
             let mut repeats_itself = false;
@@ -96,7 +97,8 @@ impl Plan {
                 }
             }
             if group.starts_segment && index > 0 {
-                (segment, segment_start) = (segment + 1, index);
+                segment += 1;
+                segment_start = index;
             }
             for execution in executions {
                 execution.segment = segment;
@@ -230,10 +232,8 @@ mod tests {
             .map(|group| group.position)
             .chain([plan.length]);
         let groups = plan.groups.iter().zip(ends).map(|(group, end)| {
-            let (bar, letters) = (
-                if group.starts_segment { "|" } else { "" },
-                &batch[group.position..end],
-            );
+            let bar = if group.starts_segment { "|" } else { "" };
+            let letters = &batch[group.position..end];
             if group.is_bracketed {
                 format!("{bar}[{letters}]")
             } else {
@@ -287,7 +287,8 @@ mod tests {
 
     #[test]
     fn a_batch_that_must_stay_whole_keeps_its_resets_or_loses_its_results() {
-        let (mut lenient, mut strict) = (plan("abua"), plan("abua"));
+        let mut lenient = plan("abua");
+        let mut strict = plan("abua");
         lenient.join_groups(false);
         strict.join_groups(true);
         assert_eq!(

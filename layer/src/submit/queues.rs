@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::thread::Thread;
 use tickline_capture::model::SemaphoreUse;
 
-/// This is where the submitting threads and the collector meet.
+/// The state that the submitting threads and the collector share.
 pub struct Queues {
     pub calls: Arc<Calls>,
     pub all: Vec<Arc<Queue>>,
@@ -20,7 +20,7 @@ pub struct Queues {
     semaphores_made: AtomicU64,
     /// A submit counts from before it is given its frame until its batches are pending.
     pub submits_in_progress: AtomicU32,
-    /// The program has looked for its own numbers, which are then measured with or without a
+    /// The program has asked for its own numbers, which are then measured with or without a
     /// capture.
     is_metered: AtomicBool,
     pub collector: OnceCell<Thread>,
@@ -99,7 +99,8 @@ impl Queues {
         let timelines = self.calls.timelines?;
         self.semaphores.find_map(|handle, known| {
             (known.number == number && known.is_timeline).then_some(())?;
-            let (semaphore, mut value) = (vk::Semaphore::from_raw(handle), 0);
+            let semaphore = vk::Semaphore::from_raw(handle);
+            let mut value = 0;
             // SAFETY: it is a timeline, and is taken out of this table before it is destroyed.
             let result =
                 unsafe { (timelines.get_value)(self.calls.device(), semaphore, &mut value) };

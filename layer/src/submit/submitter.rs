@@ -34,7 +34,7 @@ pub struct Rewritten<B> {
     /// They point into the submitter's arena, until its next call.
     pub batches: Batches<B>,
     pub pending: SmallVec<[Pending; 1]>,
-    /// Of its last batch that signals one.
+    /// The progress value of its last batch that signals one.
     pub last_value: u64,
 }
 
@@ -155,7 +155,8 @@ impl Submitter {
             plan.stop_measuring(Reason::Protected);
         }
 
-        let (mut value, mut brackets) = (0, None);
+        let mut value = 0;
+        let mut brackets = None;
         if plan.has_queries() || plan.brackets() > 0 {
             call.last_value += 1;
             value = call.last_value;
@@ -351,7 +352,8 @@ impl Submitter {
         }
     }
 
-    /// The call's own part is filled in when it has gone down.
+    /// Describes a batch for the capture. Its frame, thread and time are filled in after the
+    /// submit.
     ///
     /// # Safety
     /// The batch is valid.

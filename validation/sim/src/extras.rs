@@ -111,10 +111,8 @@ unsafe extern "system" fn calibrate(
     out: *mut u64,
     deviation: *mut u64,
 ) -> vk::Result {
-    let (now_ns, raw_ns) = (
-        clock::host_ns(libc::CLOCK_MONOTONIC),
-        clock::host_ns(libc::CLOCK_MONOTONIC_RAW),
-    );
+    let now_ns = clock::host_ns(libc::CLOCK_MONOTONIC);
+    let raw_ns = clock::host_ns(libc::CLOCK_MONOTONIC_RAW);
     *deviation = clock::host_ns(libc::CLOCK_MONOTONIC) - now_ns + clock::period_ns().ceil() as u64;
     if CONFIG.log_truth {
         crate::config::log(format!("sample {now_ns}"));

@@ -79,7 +79,8 @@ pub fn log_totals() {
 
 /// lavapipe's memory is always mapped, so mapping it again only returns its address.
 pub unsafe fn address_of(device: vk::Device, buffer: vk::Buffer) -> *mut u8 {
-    let ((memory, offset), mut address) = (OBJECTS.lock().bindings[&buffer], std::ptr::null_mut());
+    let (memory, offset) = OBJECTS.lock().bindings[&buffer];
+    let mut address = std::ptr::null_mut();
     let _ = call!(PFN_vkMapMemory(
         device,
         memory,
@@ -188,7 +189,8 @@ unsafe extern "system" fn allocate_command_buffers(
     info: *const vk::CommandBufferAllocateInfo<'_>,
     out: *mut vk::CommandBuffer,
 ) -> vk::Result {
-    let (pool, count) = ((*info).command_pool, (*info).command_buffer_count);
+    let pool = (*info).command_pool;
+    let count = (*info).command_buffer_count;
     let (family, flags) = OBJECTS
         .lock()
         .pools

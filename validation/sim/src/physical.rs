@@ -177,7 +177,8 @@ unsafe extern "system" fn extensions(
     count: *mut u32,
     out: *mut vk::ExtensionProperties,
 ) -> vk::Result {
-    let (mut all, mut real_count) = (vec![vk::ExtensionProperties::default(); 1024], 1024);
+    let mut all = vec![vk::ExtensionProperties::default(); 1024];
+    let mut real_count = 1024;
     let _ = call!(PFN_vkEnumerateDeviceExtensionProperties(
         physical,
         layer,

@@ -51,7 +51,8 @@ pub fn read(gpu: &Path) -> Option<Reading> {
         address: gpu.file_name()?.to_string_lossy().into(),
         temperature_c: temperature.map(|millidegrees| millidegrees / 1000),
         power_w: power.map(|microwatts| microwatts / 1_000_000),
-        // Under `xe` the first is the whole card's, and some cards have only the second, the chip's.
+        // Under `xe` the first is the whole card's, and some cards have only the second, the
+        // chip's.
         energy_uj: sensor("energy1_input").or_else(|| sensor("energy2_input")),
         ..Reading::default()
     };
