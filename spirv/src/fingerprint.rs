@@ -11,10 +11,10 @@ const FUNCTION_END: [u8; 4] = (1 << 16 | Op::FunctionEnd as u32).to_le_bytes();
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fingerprint {
     pub whole: u64,
-    /// This covers the decorations, types and constants. Variants of a shader may differ in those
+    /// Covers the decorations, types and constants. Variants of a shader may differ in those
     /// alone, while programs patch only the capabilities and execution modes that come before.
     pub declarations: u64,
-    /// This runs from the first `OpFunction` to the last `OpFunctionEnd`. It is `None` if there is
+    /// Covers all from the first `OpFunction` to the last `OpFunctionEnd`. It is `None` if there is
     /// no function.
     pub functions: Option<u64>,
     pub function_bytes: usize,

@@ -58,6 +58,14 @@ fn it_holds_what_a_maintainer_needs(bench: &mut Bench) {
     bench
         .shell("for module in out/pipelines/vega/*/*/*.spv; do spirv-val $module; done")
         .succeeded();
+    // Only the warm-ups have compiled anything for the disassembly.
+    assert_eq!(
+        bench
+            .shell("grep -l 'a second time' bench-*/*/*.log")
+            .succeeded()
+            .stdout,
+        "bench-tickline-workload/deck/warm-up.log\nbench-tickline-workload/vega/warm-up.log\n"
+    );
     let sent = bench.json("cat out/comparison.json");
     let again = bench.json("tickline compare --json out/captures/deck out/captures/vega");
     assert_eq!(again["pipelines"], sent[0]["pipelines"]);

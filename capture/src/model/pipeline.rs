@@ -42,13 +42,13 @@ pub struct Pipeline {
     pub cache_hit: Option<bool>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub shader_statistics: ShaderStatistics,
-    /// These are in the order of their stages. Format 1.0 lacks them, and all that follows.
+    /// In the order of their stages. Format 1.0 lacks them, and all that follows.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shaders: Vec<Shader>,
-    /// This is the fixed-function state in words, such as `"cull": "back"`.
+    /// The fixed-function state in words, such as `"cull": "back"`.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub state: Map<String, Value>,
-    /// These are the formats that it renders to, with depth and stencil last.
+    /// The formats that it renders to, with depth and stencil last.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
     /// With `--shaders`, there is one for each executable that the driver shows.
@@ -62,7 +62,7 @@ pub struct Pipeline {
 pub struct Shader {
     pub stage: String,
     pub entry_point: String,
-    /// This is the hash of the whole module, and the key of its [`Code`].
+    /// The hash of the whole module, and the key of its [`Code`].
     pub hash: String,
     /// These two hashes stay the same when a program patches a module's capabilities. They are
     /// absent where the layer never saw any SPIR-V.
@@ -70,13 +70,13 @@ pub struct Shader {
     pub functions_hash: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub declarations_hash: Option<String>,
-    /// This is the debug name of its module or its shader object.
+    /// The debug name of its module or its shader object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// This is the base name of the source file that the module names.
+    /// The base name of the source file that the module names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
-    /// These are the specialization constants that the program set, by their ids.
+    /// The specialization constants that the program set, by their ids.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub constants: Map<String, Value>,
     /// The subgroup size that the program asked for.
@@ -92,9 +92,9 @@ pub struct Shader {
 #[serde(default)]
 pub struct Listing {
     pub executable: String,
-    /// This is the driver's word for that form.
+    /// The driver's word for that form.
     pub name: String,
-    /// This is the key of its [`Code`].
+    /// The key of its [`Code`].
     pub hash: String,
 }
 
@@ -120,13 +120,13 @@ pub struct Creation {
 #[serde(default)]
 pub struct Created {
     pub id: String,
-    /// This is what was known of it then. It stands in for the title of one that never ran.
+    /// What was known of it then. It stands in for the title of one that never ran.
     pub sketch: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_hit: Option<bool>,
 }
 
-/// This is how a capture spells each of its 64-bit hashes.
+/// How a capture spells each of its 64-bit hashes.
 pub fn hash_text(hash: u64) -> String {
     format!("{hash:016x}")
 }

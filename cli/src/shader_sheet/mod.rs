@@ -23,7 +23,7 @@ pub struct Document<'a> {
     pub code: Vec<StageCode>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disassembly: Option<Vec<Disassembly>>,
-    /// These say what is missing, and how to get it.
+    /// What is missing, and how to get it.
     pub notes: Vec<String>,
 }
 

@@ -26,8 +26,9 @@ impl Call {
 /// The info is valid, and is used only while the arena lasts. The device has creation feedback.
 pub unsafe fn ask_for(info: &mut impl PipelineInfo, arena: &Bump) {
     // SAFETY: the caller's info is valid.
-    let (mut chain, has_binaries) =
-        unsafe { (info.chain(), pipeline_binaries::are_involved(info)) };
+    let mut chain = unsafe { info.chain() };
+    // SAFETY: the caller's info is valid.
+    let has_binaries = unsafe { pipeline_binaries::are_involved(info) };
     if has_binaries
         || chain
             .find::<vk::PipelineCreationFeedbackCreateInfo>()

@@ -232,7 +232,7 @@ impl<'a> GraphicsState<'a> {
         }
     }
 
-    /// This is for an info that defines the output subset and has no render pass.
+    /// The info must define the output subset, and have no render pass.
     fn rendering_formats(&self) -> (&'a [vk::Format], [vk::Format; 2]) {
         // SAFETY: the info is valid and defines the output subset, so the formats are too.
         unsafe {
@@ -254,7 +254,8 @@ impl<'a> GraphicsState<'a> {
     }
 
     fn targets(&mut self) {
-        let (passes, subpass) = (self.known.render_passes, self.info.subpass as usize);
+        let passes = self.known.render_passes;
+        let subpass = self.info.subpass as usize;
         let of_pass = passes.read(self.info.render_pass, |pass| {
             let formats = pass.targets.get(subpass).into_iter().flatten();
             self.settings.extend(formats.copied().map(Setting::Target));
@@ -292,7 +293,8 @@ impl<'a> GraphicsState<'a> {
         let tests_depth = self.if_static(Dynamic::DEPTH_TEST_ENABLE, state.depth_test_enable != 0);
         self.settings.push(Setting::DepthTest(tests_depth));
         if tests_depth != Some(false) {
-            let (writes, compares) = (state.depth_write_enable != 0, state.depth_compare_op);
+            let writes = state.depth_write_enable != 0;
+            let compares = state.depth_compare_op;
             self.settings.extend([
                 Setting::DepthWrite(self.if_static(Dynamic::DEPTH_WRITE_ENABLE, writes)),
                 Setting::DepthCompare(self.if_static(Dynamic::DEPTH_COMPARE_OP, compares)),

@@ -30,13 +30,15 @@ pub enum Setting {
 pub enum Blend {
     Off,
     Dynamic,
-    /// This is the equation for the colour, whose factors are the source's and the destination's.
+    /// The equation for the colour, whose factors are the source's and the destination's.
     On(vk::BlendOp, [vk::BlendFactor; 2]),
 }
 
 /// Returns the state by name, and the formats of the targets.
 pub fn in_words(settings: impl Iterator<Item = Setting>) -> (Map<String, Value>, Vec<String>) {
-    let (mut state, mut blends, mut targets) = (Map::new(), Vec::new(), Vec::new());
+    let mut state = Map::new();
+    let mut blends = Vec::new();
+    let mut targets = Vec::new();
     let switch = |is_on: bool| String::from(if is_on { "on" } else { "off" });
     for setting in settings {
         let (name, value) = match setting {
@@ -79,14 +81,18 @@ impl Blend {
             Self::Off => "off".into(),
             Self::Dynamic => "dynamic".into(),
             Self::On(operation, [source, destination]) => {
-                let (source, destination) = (word(source), word(destination));
-                format!("{}({source}, {destination})", word(operation))
+                format!(
+                    "{}({}, {})",
+                    word(operation),
+                    word(source),
+                    word(destination)
+                )
             }
         }
     }
 }
 
-/// This is Vulkan's name for a value, less its prefix.
+/// Vulkan's name for a value, less its prefix.
 fn word(value: impl Debug) -> String {
     format!("{value:?}").to_lowercase()
 }

@@ -39,7 +39,8 @@ impl Bundle<'_> {
                 serde_json::to_vec_pretty(self.comparisons)?,
             ),
         ];
-        let (mut pipelines, mut changed) = (0, 0);
+        let mut pipelines = 0;
+        let mut changed = 0;
         for comparison in self.comparisons {
             let all = comparison.pipelines.iter().filter(|it| has_changed(it));
             changed += all.clone().count() as u64;
@@ -87,10 +88,8 @@ impl Bundle<'_> {
 
         let new = NewFile::create(path)?;
         let write = || -> Result<()> {
-            let (mut zip, options) = (
-                ZipWriter::new(new.file.as_file()),
-                SimpleFileOptions::default(),
-            );
+            let mut zip = ZipWriter::new(new.file.as_file());
+            let options = SimpleFileOptions::default();
             for (name, bytes) in &files {
                 zip.start_file(name, options)?;
                 zip.write_all(bytes)?;
@@ -166,7 +165,8 @@ impl Bundle<'_> {
             comparison.new.name,
             short_id(id).replace(|it: char| !it.is_ascii_alphanumeric(), "_")
         );
-        let (mut files, mut texts) = (Files::new(), Vec::new());
+        let mut files = Files::new();
+        let mut texts = Vec::new();
         for (which, name, id) in [
             ("old", &comparison.old.name, &matched.id),
             ("new", &comparison.new.name, &matched.new_id),

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-/// This many entries without an object are kept.
+/// How many entries are kept once their objects are destroyed.
 const KEPT_UNUSED: usize = 1024;
 /// A recording may hold any number that an object has had. Past this many, a new name replaces the
 /// latest one.
@@ -55,11 +55,11 @@ impl Made {
 struct Entry {
     made: Arc<Made>,
     name: Option<String>,
-    /// This rises with each change of name.
+    /// Rises with each change of name.
     version: u32,
-    /// This counts the objects that have or had its number, and are not destroyed.
+    /// Counts the objects that have or had its number, and are not destroyed.
     owners: u32,
-    /// With no owners, this is when the last one was destroyed.
+    /// With no owners, when the last one was destroyed.
     unused_since_ns: u64,
     /// More than one object has had its number, at once or in turn.
     was_shared: bool,
@@ -103,10 +103,10 @@ pub struct Catalogue {
     entries: HashMap<u32, Entry>,
     identities: HashMap<u64, Identity>,
     owners: HashMap<Object, Owner>,
-    /// These are the entries without owners, by the time since which they have had none.
+    /// The entries without owners, by the time since which they have had none.
     unused: BTreeSet<(u64, u32)>,
     shader_sets: HashMap<ShaderSet, u32>,
-    /// This rises whenever an entry changes or goes.
+    /// Rises whenever an entry changes or goes.
     pub changes: u64,
 }
 
@@ -175,10 +175,8 @@ impl Catalogue {
             .get(&object)
             .filter(|_| !name.is_empty())?
             .numbers;
-        let (number, is_last_number) = (
-            *numbers.last()?,
-            numbers.len() + 1 >= MOST_NUMBERS_OF_OBJECT,
-        );
+        let number = *numbers.last()?;
+        let is_last_number = numbers.len() + 1 >= MOST_NUMBERS_OF_OBJECT;
         let entry = self.entries.get_mut(&number)?;
         let identity = self.identities.get_mut(&entry.made.id)?;
         let name = Some(identity.bounded(name));

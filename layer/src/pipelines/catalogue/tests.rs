@@ -31,7 +31,8 @@ fn an_object_that_is_renamed_for_ever_keeps_its_first_names_and_its_last() {
 
 #[test]
 fn objects_that_share_each_name_are_bounded_too() {
-    let (mut catalogue, objects) = (Catalogue::default(), [FIRST, Object::Pipeline(2)]);
+    let mut catalogue = Catalogue::default();
+    let objects = [FIRST, Object::Pipeline(2)];
     for object in objects {
         catalogue.add(object, kernel(0));
     }

@@ -16,7 +16,7 @@ use std::time::SystemTime;
 const FOLDER_BYTES: u64 = 1 << 30;
 /// The folder's size is checked at a device's first write, and again after this many bytes.
 const BYTES_BETWEEN_CHECKS: u64 = 64 << 20;
-/// A file that claims to hold more than this is damaged.
+/// A larger entry is not worth the program's memory.
 const LARGEST_ENTRY: usize = platform::within_address_space(256 << 20);
 
 pub struct DiskCache {
@@ -40,9 +40,11 @@ impl DiskCache {
         let path = self.path(key);
         let file = with_own_descriptors(move || read_and_touch(&path))?;
         let (checksum, packed) = file.split_first_chunk()?;
-        let (size, packed) = (*checksum == checksum_of(packed))
-            .then(|| lz4_flex::block::uncompressed_size(packed).ok())??;
-        let json = (size <= LARGEST_ENTRY).then(|| lz4_flex::decompress(packed, size).ok())??;
+        let (size, block) = lz4_flex::block::uncompressed_size(packed).ok()?;
+        if *checksum != checksum_of(packed) || size > LARGEST_ENTRY {
+            return None;
+        }
+        let json = lz4_flex::decompress(block, size).ok()?;
         serde_json::from_slice(&json).ok()
     }
 
@@ -70,7 +72,7 @@ impl DiskCache {
     }
 }
 
-/// This makes a miss of a file that another process is still writing, or that a full disk cut short.
+/// The checksum exposes a file that another process is still writing, or that a full disk cut short.
 fn checksum_of(bytes: &[u8]) -> [u8; 8] {
     xxhash_rust::xxh3::xxh3_64(bytes).to_le_bytes()
 }

@@ -53,12 +53,14 @@ impl Disassembler {
         }
     }
 
-    /// The statistics are part of the key, since they follow whatever else changes the code, such
-    /// as a driver's options. RADV's include hashes of the whole create info and of the code.
-    fn key(&self, parts: &Parts, statistics: &ShaderStatistics) -> u128 {
+    /// An entry has the text of all stages but the first `linked`. The statistics are part of the
+    /// key, since they follow whatever else changes the code, such as a driver's options. RADV's
+    /// include hashes of the whole create info and of the code.
+    fn key(&self, parts: &Parts, linked: usize, statistics: &ShaderStatistics) -> u128 {
         let mut hasher = Xxh3::new();
         hasher.update(&self.driver_key);
         hasher.update(&parts.code_hash().to_le_bytes());
+        hasher.update(&(linked as u64).to_le_bytes());
         hasher.update(&serde_json::to_vec(statistics).unwrap_or_default());
         hasher.digest128()
     }
@@ -67,13 +69,14 @@ impl Disassembler {
     fn texts(
         &self,
         parts: &Parts,
+        linked: usize,
         statistics: &ShaderStatistics,
         compile: impl FnOnce() -> Option<Texts>,
     ) -> Option<Texts> {
         if statistics.is_empty() || self.driver_has_none.load(Ordering::Relaxed) {
             return None;
         }
-        let key = self.key(parts, statistics);
+        let key = self.key(parts, linked, statistics);
         let cached = self.cache.as_ref().and_then(|cache| cache.get(key));
         let texts = cached.or_else(|| {
             let texts = compile()?;
@@ -129,11 +132,13 @@ pub unsafe fn inspect<I: RasterOrComputeInfo>(
     // pipeline is asked only for what its flags had it capture.
     unsafe {
         let flags = info.flags();
-        let recompiles_libraries = flags.contains(Flags::LINK_TIME_OPTIMIZATION_EXT);
-        if recompiles_libraries {
+        // The first `linked` stages have their libraries' code, and so their listings.
+        let linked = if flags.contains(Flags::LINK_TIME_OPTIMIZATION_EXT) {
             parts.listings.clear();
-        }
-        let has_new_code = recompiles_libraries || parts.stages.len() > info.linked_stages(known);
+            0
+        } else {
+            info.linked_stages(known)
+        };
         let capture = match keeps_code {
             Some(_) => Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS,
             None => Flags::CAPTURE_STATISTICS,
@@ -151,15 +156,16 @@ pub unsafe fn inspect<I: RasterOrComputeInfo>(
         let statistics = with_statistics
             .map(|it| executables::statistics(calls, it))
             .unwrap_or_default();
-        let listings = keeps_code
-            .filter(|_| has_new_code)
-            .and_then(|(disassembler, store)| {
-                let compile = || Some(executables::texts(calls, get_copy()?));
-                Some(keep(
-                    disassembler.texts(parts, &statistics, compile)?,
-                    store,
-                ))
-            });
+        let listings =
+            keeps_code
+                .filter(|_| parts.stages.len() > linked)
+                .and_then(|(disassembler, store)| {
+                    let compile = || Some(executables::texts(calls, get_copy()?));
+                    Some(keep(
+                        disassembler.texts(parts, linked, &statistics, compile)?,
+                        store,
+                    ))
+                });
         parts.listings.extend(listings.into_iter().flatten());
         parts
             .listings
