@@ -169,11 +169,11 @@ impl Gpu<'_> {
         created: Result<Vec<vk::Pipeline>, (Vec<vk::Pipeline>, vk::Result)>,
         name: &str,
     ) -> Result<vk::Pipeline> {
-        let pipeline = self.own(
-            created.map_err(|(_, error)| error)?[0],
-            ash::Device::destroy_pipeline,
-        );
-        self.name(pipeline, name).map(|()| pipeline)
+        let pipelines = created.map_err(|(_, error)| error)?;
+        for &pipeline in &pipelines {
+            self.name(self.own(pipeline, ash::Device::destroy_pipeline), name)?;
+        }
+        Ok(pipelines[0])
     }
 
     pub unsafe fn kernel(&self, name: &str, rounds: u32) -> Result<vk::Pipeline> {

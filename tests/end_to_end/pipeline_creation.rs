@@ -12,6 +12,7 @@ pub fn register(suite: &mut Suite) {
         pipelines_of_one_call_have_the_drivers_times, only_the_programs_own_cache_is_hit_or_missed,
         shaders_keeps_the_drivers_cache_and_the_disassembly, a_replaced_shader_has_its_own_disassembly,
     );
+    tests!(suite, &[RadvNavi31] => ray_tracing_pipelines_of_one_call_have_times);
     tests!(suite, &[Lavapipe26] => two_entry_points_are_called_main, a_workgroup_size_is_computed);
 }
 
@@ -199,6 +200,12 @@ fn pipelines_of_one_call_have_the_drivers_times(bench: &mut Bench) {
         times[0].is_u64() && times[1].is_u64() && times[0] != times[1],
         "{times}"
     );
+}
+
+/// The workload asks for no feedback, and without it they would have none.
+fn ray_tracing_pipelines_of_one_call_have_times(bench: &mut Bench) {
+    let (_, capture) = bench.profile("", "ray_tracing");
+    assert!(capture.pipeline("rays")["compile_ns"].is_u64());
 }
 
 fn only_the_programs_own_cache_is_hit_or_missed(bench: &mut Bench) {

@@ -18,9 +18,12 @@ pub struct Calls {
     times: BTreeMap<CpuActivity, IntervalSet>,
     callers: FxHashMap<u32, Caller>,
     compiles: Vec<Compile>,
-    /// This waits for its span.
-    creations: FxHashMap<(u32, u64), Created>,
+    /// Each waits for its span.
+    creations: FxHashMap<(u32, u64), CreatedPipelines>,
 }
+
+/// The `slowest` and the `own_ns` of a [`Compile`].
+type CreatedPipelines = (Created, Option<Vec<u64>>);
 
 /// A thread that has called Vulkan.
 #[derive(Clone, Copy, Default)]
@@ -35,8 +38,10 @@ pub struct Compile {
     pub thread: u32,
     pub time: Interval,
     pub pipelines: u64,
-    /// Format 1.0 does not say which they were.
-    pub first: Option<Created>,
+    /// Format 1.0 does not say which they were. Without their own times, this is the first.
+    pub slowest: Option<Created>,
+    /// The times of its slower pipelines. Before format 1.2, they all share the call's equally.
+    own_ns: Option<Vec<u64>>,
 }
 
 /// The calls, in order.
@@ -49,12 +54,17 @@ pub struct SortedCalls<'a> {
 
 impl Calls {
     pub fn note_creation(&mut self, creation: &Creation) {
-        if let Some(first) = creation.pipelines.first()
+        if let Some(slowest) = (creation.pipelines.iter().rev()).max_by_key(|it| it.compile_ns)
             && creation.time().duration_ns() >= SHORTEST_COMPILE_NS
             && self.compiles.len() + self.creations.len() < MOST_COMPILES
         {
-            self.creations
-                .insert((creation.thread, creation.start_ns), first.clone());
+            let times = creation.pipelines.iter().filter_map(|it| it.compile_ns);
+            let own_ns = (times.clone().next().is_some())
+                .then(|| times.filter(|&ns| ns >= SHORTEST_COMPILE_NS).collect());
+            self.creations.insert(
+                (creation.thread, creation.start_ns),
+                (slowest.clone(), own_ns),
+            );
         }
     }
 
@@ -77,11 +87,13 @@ impl Calls {
                     .sort_by_key(|it| (std::cmp::Reverse(it.time.duration_ns()), it.time.start_ns));
                 self.compiles.truncate(MOST_COMPILES / 2);
             }
+            let (slowest, own_ns) = self.creations.remove(&(span.thread, span.start_ns)).unzip();
             self.compiles.push(Compile {
                 thread: span.thread,
                 time: span.time(),
                 pipelines: span.subject.max(1),
-                first: self.creations.remove(&(span.thread, span.start_ns)),
+                slowest,
+                own_ns: own_ns.flatten(),
             });
         }
     }
@@ -125,7 +137,10 @@ impl SortedCalls<'_> {
         self.compiles
             .iter()
             .filter(is_during)
-            .map(|it| it.time.duration_ns() / it.pipelines)
+            .flat_map(|it| {
+                let equal_share = || vec![it.time.duration_ns() / it.pipelines];
+                it.own_ns.clone().unwrap_or_else(equal_share)
+            })
             .collect()
     }
 
@@ -134,5 +149,40 @@ impl SortedCalls<'_> {
         let mut callers = self.callers.iter().filter(|(_, it)| it.ever_does(activity));
         let (&thread, _) = callers.next()?;
         callers.next().is_none().then_some(thread)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_compile_during_gpu_work_gives_each_pipeline_s_own_time() {
+        let time = Interval {
+            start_ns: 0,
+            end_ns: 10_000_000,
+        };
+        let blocked = |own_ns: [Option<u64>; 2]| {
+            let mut calls = Calls::default();
+            let created = |compile_ns| Created {
+                compile_ns,
+                ..Created::default()
+            };
+            calls.note_creation(&Creation {
+                end_ns: time.end_ns,
+                pipelines: own_ns.map(created).into(),
+                ..Creation::default()
+            });
+            calls.add(CpuSpan {
+                thread: 0,
+                activity: CpuActivity::CreatePipelines,
+                start_ns: time.start_ns,
+                end_ns: time.end_ns,
+                subject: 2,
+            });
+            calls.sorted().compiles_during(Times(&[time]))
+        };
+        assert_eq!(blocked([Some(9_000_000), Some(1_000)]), [9_000_000].into());
+        assert_eq!(blocked([None, None]), [5_000_000].into());
     }
 }

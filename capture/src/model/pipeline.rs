@@ -122,6 +122,9 @@ pub struct Created {
     pub id: String,
     /// What was known of it then. It stands in for the title of one that never ran.
     pub sketch: String,
+    /// Its own time, as in [`Pipeline::compile_ns`]. Formats before 1.2 lack it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compile_ns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_hit: Option<bool>,
 }

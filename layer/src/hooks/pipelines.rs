@@ -88,7 +88,7 @@ impl Creation<'_> {
     /// Has the call's span name this object.
     fn note(&mut self, parts: &Parts, compiled: &Compiled) {
         if let Some(created) = &mut self.created {
-            created.push(parts.sketch(self.device.session.settings, compiled.cache_hit));
+            created.push(parts.sketch(self.device.session.settings, compiled));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What a pipeline or a pipeline library is made of.
 
-use super::Stage;
 use super::settings::{self, Setting};
+use super::{Compiled, Stage};
 use ash::vk;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -95,7 +95,7 @@ impl Parts {
     }
 
     /// Returns the short description that the span of its creation gets.
-    pub fn sketch(&self, settings: &Settings, cache_hit: Option<bool>) -> Created {
+    pub fn sketch(&self, settings: &Settings, compiled: &Compiled) -> Created {
         let stages = self.sorted_stages();
         let last_named = stages
             .iter()
@@ -109,7 +109,8 @@ impl Parts {
         Created {
             id: hash_text(self.id()),
             sketch,
-            cache_hit,
+            compile_ns: compiled.ns,
+            cache_hit: compiled.cache_hit,
         }
     }
 

@@ -76,11 +76,12 @@ pub unsafe fn ray_tracing() -> Result<()> {
                 .groups(&groups)
                 .max_pipeline_ray_recursion_depth(1)
                 .layout(gpu.layout);
+            // With two in one call, only the driver can tell how long each took.
             let pipeline = gpu.adopt(
                 rays.create_ray_tracing_pipelines(
                     Default::default(),
                     Default::default(),
-                    &[info],
+                    &[info, info],
                     None,
                 ),
                 "rays",

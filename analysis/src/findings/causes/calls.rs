@@ -51,7 +51,7 @@ pub fn compile(facts: &Facts<'_>, frame: &LongFrame<'_>, compiler: Compiler) -> 
     Some(Cause {
         subject: Some(CpuActivity::CreatePipelines.key().into()),
         thread: Some(longest.thread),
-        pipeline_id: longest.first.as_ref().map(|first| first.id.clone()),
+        pipeline_id: longest.slowest.as_ref().map(|it| it.id.clone()),
         ..Cause::new(HitchCause::Compile, explanation)
     })
 }
@@ -91,7 +91,7 @@ fn pipelines(facts: &Facts<'_>, compiles: &[&Compile], longest: &Compile) -> Str
         .map(|it| it.pipelines)
         .fold(0, u64::saturating_add);
     let title = longest
-        .first
+        .slowest
         .as_ref()
         .map(|it| abridged(&facts.context.title_of_created(it)));
     match (title, all) {
