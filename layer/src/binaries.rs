@@ -1,8 +1,8 @@
 //! The paths of the binaries that the process has had loaded. They go to `tickline run`, which
 //! searches them for names, and never into a capture.
 
+use crate::lock::{Mutex, rank};
 use crate::platform;
-use crate::platform::Mutex;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,7 +14,7 @@ const MOST_PATHS: usize = 4096;
 pub struct Binaries {
     /// This is the dynamic loader's count of loads at the latest scan.
     loads: AtomicU64,
-    paths: Mutex<Paths>,
+    paths: Mutex<Paths, rank::Binaries>,
 }
 
 #[derive(Default)]

@@ -1,7 +1,8 @@
 //! Finds the layer's state for a Vulkan handle.
 
+use crate::lock::RwLock;
+use crate::lock::rank::{self, Rank};
 use ash::vk::Handle;
-use parking_lot::RwLock;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
@@ -190,11 +191,11 @@ impl<T, const N: usize> StateTable<T, N> {
 
 /// State for objects that no draw looks up. Like [`HandleTable`], it counts a handle that is handed
 /// out twice.
-pub struct Objects<T> {
-    entries: RwLock<HashMap<u64, (T, u32)>>,
+pub struct Objects<T, L = rank::Objects> {
+    entries: RwLock<HashMap<u64, (T, u32)>, L>,
 }
 
-impl<T> Default for Objects<T> {
+impl<T, L> Default for Objects<T, L> {
     fn default() -> Self {
         Self {
             entries: RwLock::default(),
@@ -202,7 +203,7 @@ impl<T> Default for Objects<T> {
     }
 }
 
-impl<T> Objects<T> {
+impl<T, L: Rank> Objects<T, L> {
     pub fn insert(&self, handle: impl Handle, state: T) {
         let mut entries = self.entries.write();
         let key = handle.as_raw();

@@ -3,11 +3,12 @@
 //! A thread does that, in a table of descriptors that the program cannot see. While there is a
 //! device it keeps the journal open, since the program may then forbid itself to open files.
 
+use crate::lock::{Condvar, Mutex, rank};
 use crate::platform::{self, Descriptors};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use tickline_control::journal;
 
@@ -20,7 +21,7 @@ pub struct Journal(Arc<Shared>);
 
 struct Shared {
     path: PathBuf,
-    queue: Mutex<Queue>,
+    queue: Mutex<Queue, rank::Journal>,
     changed: Condvar,
 }
 
@@ -39,14 +40,14 @@ impl Journal {
         Self(Arc::new(Shared {
             path,
             queue: Mutex::default(),
-            changed: Condvar::new(),
+            changed: Condvar::default(),
         }))
     }
 
     /// The tool may be gone. Only its hints and the capture's names depend on the journal.
     pub fn write(&self, write: impl FnOnce(&File) + Send + 'static) {
         if platform::HAS_DESCRIPTOR_TABLES {
-            let mut queue = self.0.queue();
+            let mut queue = self.0.queue.lock();
             if self.0.ensure_thread(&mut queue) {
                 queue.writes.push_back(Box::new(write));
                 queue.queued += 1;
@@ -66,7 +67,7 @@ impl Journal {
     }
 
     pub fn keep_open(&self, is_kept_open: bool) {
-        let mut queue = self.0.queue();
+        let mut queue = self.0.queue.lock();
         queue.is_kept_open = is_kept_open;
         if is_kept_open && platform::HAS_DESCRIPTOR_TABLES {
             self.0.ensure_thread(&mut queue);
@@ -76,10 +77,6 @@ impl Journal {
 }
 
 impl Shared {
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn ensure_thread(self: &Arc<Self>, queue: &mut Queue) -> bool {
         let shared = self.clone();
         queue.has_thread = queue.has_thread
@@ -98,16 +95,17 @@ impl Shared {
             } else if let Some(file) = open() {
                 write(&file);
             }
-            self.queue().done += 1;
+            self.queue.lock().done += 1;
             self.changed.notify_all();
         }
     }
 
     /// Returns `None` when the thread is to end.
     fn next_write(&self) -> Option<Write> {
-        let is_idle = |queue: &mut Queue| queue.writes.is_empty() && queue.is_kept_open;
-        let mut queue = (self.changed.wait_while(self.queue(), is_idle))
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut queue = self.queue.lock();
+        while queue.writes.is_empty() && queue.is_kept_open {
+            queue = self.changed.wait(queue);
+        }
         queue.has_thread = !queue.writes.is_empty();
         queue.writes.pop_front()
     }

@@ -14,7 +14,7 @@
 //! 5. `capture` queues those, and another thread writes them to the sink in `output`.
 //!
 //! `docs/architecture.md` gives the order in which the modules may depend on each other, the
-//! threads and their locks, and a glossary.
+//! threads, and a glossary. `lock::rank` gives the order of the locks.
 //!
 //! # Safety
 //!
@@ -42,6 +42,7 @@ mod handles;
 mod hooks;
 mod journal;
 mod loader;
+mod lock;
 mod messages;
 mod objects;
 mod output;

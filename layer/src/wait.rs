@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 /// Returns whether the condition came true within that time.
-pub fn wait_until(longest: Duration, condition: impl Fn() -> bool) -> bool {
+pub fn wait_until(longest: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
     while !condition() {
         if started.elapsed() > longest || crate::platform::is_last_thread() {

@@ -15,12 +15,13 @@ mod writer;
 pub use life::StopReason;
 pub use sink::{Extent, Refusal, Sink};
 
+use crate::lock::{Condvar, Mutex, MutexGuard, rank};
 use crate::process::Process;
 use crate::{platform, probes};
 use life::{Event, State};
 use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use tickline_capture::model::{
     CpuSpan, Created, Creation, Frame, Hang, Loss, Losses, Module, QueueMark, Thread, Trigger,
     Watch,
@@ -42,13 +43,10 @@ pub struct Capture {
     pub id: u64,
     pub started_ns: u64,
     pub extent: Arc<Extent>,
-    /// The writer's thread nearly always waits on this. `parking_lot` would keep that in a global
-    /// table, which a forked child inherits with a dangling entry, so these locks are the standard
-    /// library's.
-    outbox: Mutex<Outbox>,
+    outbox: Mutex<Outbox, rank::Outbox>,
     /// Signals any change of the outbox that should not wait for the writer's timer.
     changed: Condvar,
-    writer: Mutex<Writer>,
+    writer: Mutex<Writer, rank::Writer>,
     queued_bytes: AtomicUsize,
     /// The sink takes no more, so there is no point in encoding more.
     is_refused: AtomicBool,
@@ -113,7 +111,7 @@ impl Capture {
             started_ns,
             extent,
             outbox: Mutex::new(outbox),
-            changed: Condvar::new(),
+            changed: Condvar::default(),
             writer: Mutex::new(Writer::new(sink)),
             queued_bytes: AtomicUsize::new(0),
             is_refused: AtomicBool::new(false),
@@ -121,8 +119,9 @@ impl Capture {
         }))))
     }
 
+    #[track_caller]
     fn outbox(&self) -> MutexGuard<'_, Outbox> {
-        self.outbox.lock().unwrap_or_else(PoisonError::into_inner)
+        self.outbox.lock()
     }
 
     /// Every change of state goes through here, and gets the capture a thread if it then needs one.
@@ -150,7 +149,7 @@ impl Capture {
     }
 
     pub fn is_locked(&self) -> bool {
-        matches!(self.outbox.try_lock(), Err(TryLockError::WouldBlock))
+        self.outbox.is_locked()
     }
 
     /// Whether it has had work since its output was last made complete.
@@ -251,7 +250,7 @@ impl Capture {
             self.changed.notify_all();
         }
         !outbox.state.needs_writer()
-            || !is_waiting && outbox.chunks.is_empty() && self.writer.try_lock().is_ok()
+            || !is_waiting && outbox.chunks.is_empty() && !self.writer.is_locked()
     }
 
     fn add_bounded<T>(&self, events: &mut Vec<T>, event: T) {

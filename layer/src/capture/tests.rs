@@ -1,6 +1,7 @@
 //! A capture with its thread, over a sink that only keeps a list.
 
 use super::*;
+use std::sync::Mutex;
 
 /// It takes that many chunks, and is then full.
 struct List(Arc<Mutex<Vec<String>>>, usize);
@@ -57,11 +58,9 @@ fn a_stopped_capture_waits_for_its_last_lease() {
     assert_eq!(capture.outbox().state, State::Draining(StopReason::Frames));
     of_batch.write(chunk("late"));
     drop(of_batch);
-    drop(
-        capture
-            .changed
-            .wait_while(capture.outbox(), |outbox| outbox.state != State::Closed),
-    );
+    while !capture.is_closed() {
+        std::thread::yield_now();
+    }
     assert_eq!(written(), ["late", "frames {}"]);
 }
 

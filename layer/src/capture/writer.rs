@@ -2,11 +2,11 @@
 //! does that, but any can.
 
 use super::life::Event;
-use super::{Capture, HostEvents, Refusal, Sink, StopReason};
+use super::{Capture, HostEvents, Outbox, Refusal, Sink, StopReason};
 use crate::platform::seccomp;
 use crate::{fault, platform, probes};
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 use tickline_capture::model::{Loss, Losses, Thread};
 use tickline_capture::write::{Chunk, Records};
@@ -38,7 +38,7 @@ impl Capture {
     pub(super) fn write_until_complete(self: &Arc<Self>) {
         loop {
             probes::reach("writer_idle");
-            let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut writer = self.writer.lock();
             writer.flush(self);
             let mut outbox = self.outbox();
             if !outbox.state.needs_writer() {
@@ -55,7 +55,7 @@ impl Capture {
 
     /// Whether the system has ended the writer in the middle of a flush, with the sink in its hands.
     pub fn is_abandoned(&self) -> bool {
-        platform::is_last_thread() && self.writer.try_lock().is_err()
+        platform::is_last_thread() && self.writer.is_locked()
     }
 
     /// Repeats the flush that was cut short, and completes the output. `reopen` returns a sink that
@@ -84,26 +84,22 @@ impl Capture {
         let mut outbox = self.outbox();
         self.apply(&mut outbox, Event::Drained);
         self.apply(&mut outbox, Event::Pause(reason));
-        let is_alone = platform::is_last_thread();
-        let timeout = if is_alone {
-            Duration::ZERO
-        } else {
-            THREAD_TIMEOUT
-        };
+        let is_due = |outbox: &mut Outbox| outbox.state.reason_to_complete().is_some();
         while platform::now_ns() < until_ns {
-            let waited = self.changed.wait_timeout_while(outbox, timeout, |outbox| {
-                outbox.state.reason_to_complete().is_some()
-            });
-            if !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out() {
+            outbox = self
+                .changed
+                .wait_timeout_while(outbox, THREAD_TIMEOUT, is_due);
+            if !is_due(&mut outbox) {
                 return;
             }
+            drop(outbox);
             // This thread would have to open the file anew.
             if seccomp::allows(Calls::Files)
-                && let Ok(mut writer) = self.writer.try_lock()
+                && let Some(mut writer) = self.writer.try_lock()
             {
                 writer.flush(self);
                 writer.sink.detach();
-            } else if is_alone {
+            } else if platform::is_last_thread() {
                 return;
             }
             outbox = self.outbox();

@@ -2,7 +2,7 @@
 
 use super::Context;
 use super::streams::Streams;
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
@@ -14,8 +14,8 @@ const LOCK_TIMEOUT: Duration = Duration::from_millis(1);
 /// What other threads can get at while the collector is busy, or stuck in the driver.
 pub struct Shared {
     pub context: Arc<Context>,
-    pub streams: Mutex<Streams>,
-    pub newest_frame: Mutex<Option<api::Frame>>,
+    pub streams: Mutex<Streams, rank::Streams>,
+    pub newest_frame: Mutex<Option<api::Frame>, rank::NewestFrame>,
     /// How many collection cycles have ended, on any thread.
     pub cycles: AtomicU64,
     /// The value of `cycles` after the latest cycle on the collector's own thread.

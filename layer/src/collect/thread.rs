@@ -3,7 +3,7 @@
 use super::Context;
 use super::collector::{Collector, Urgency};
 use super::shared::Shared;
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use crate::wait::wait_until;
 use crate::{fault, platform, probes};
 use once_cell::sync::OnceCell;
@@ -34,9 +34,9 @@ enum Mode {
 /// Owns a device's collector. Any thread can run its cycles, although its own usually does.
 pub struct CollectorThread {
     shared: Arc<Shared>,
-    collector: Arc<Mutex<Collector>>,
-    mode: Arc<Mutex<Mode>>,
-    handle: Mutex<Option<platform::Thread>>,
+    collector: Arc<Mutex<Collector, rank::Collector>>,
+    mode: Arc<Mutex<Mode, rank::CollectorMode>>,
+    handle: Mutex<Option<platform::Thread>, rank::CollectorThread>,
     cycles_before_exit: AtomicU64,
     /// When the program first saw that the device is lost.
     lost: OnceCell<Instant>,
@@ -180,7 +180,11 @@ fn tick_session(shared: &Shared) -> u64 {
     fault::contain(|| shared.context.session.tick()).unwrap_or(0)
 }
 
-fn collect_until_idle(shared: &Shared, collector: &Mutex<Collector>, mode: &Mutex<Mode>) {
+fn collect_until_idle(
+    shared: &Shared,
+    collector: &Mutex<Collector, rank::Collector>,
+    mode: &Mutex<Mode, rank::CollectorMode>,
+) {
     loop {
         probes::reach("collector_idle");
         let current_frame = tick_session(shared);
@@ -198,8 +202,7 @@ fn collect_until_idle(shared: &Shared, collector: &Mutex<Collector>, mode: &Mute
             return;
         }
         let pause = collector.wait_for_gpu(urgency);
-        // A fair unlock lets an exiting thread that waits for the collector have it next.
-        parking_lot::lock_api::MutexGuard::unlock_fair(collector);
+        drop(collector);
         std::thread::park_timeout(pause);
     }
 }

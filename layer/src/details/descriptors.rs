@@ -2,7 +2,7 @@
 
 use super::Resources;
 use crate::handles::Objects;
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use crate::raw;
 use crate::raw::Pointer;
 use ash::vk::{self, DescriptorType as Type};
@@ -194,8 +194,8 @@ pub struct Descriptors {
     layouts: Objects<Arc<Layout>>,
     pipeline_layouts: Objects<Vec<Arc<Layout>>>,
     templates: Objects<Template>,
-    pub sets: Objects<Set>,
-    pools: Mutex<HashMap<vk::DescriptorPool, HashSet<vk::DescriptorSet>>>,
+    pub sets: Objects<Set, rank::DescriptorSets>,
+    pools: Mutex<HashMap<vk::DescriptorPool, HashSet<vk::DescriptorSet>>, rank::DescriptorPools>,
 }
 
 impl Descriptors {

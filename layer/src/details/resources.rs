@@ -3,8 +3,8 @@
 use super::Attachment;
 use crate::driver::Adapter;
 use crate::handles::Objects;
+use crate::lock::{Mutex, rank};
 use crate::platform;
-use crate::platform::Mutex;
 use ash::vk::{self, Handle};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
@@ -34,7 +34,7 @@ pub struct Resources {
     device: u32,
     pub is_tracked: bool,
     heap_of_type: Vec<u32>,
-    heaps: Mutex<Heaps>,
+    heaps: Mutex<Heaps, rank::Heaps>,
     allocations: Objects<(u32, u64)>,
     buffers: Objects<Resource<u64>>,
     images: Objects<Resource<(vk::Extent3D, vk::SampleCountFlags)>>,

@@ -12,6 +12,7 @@ use crate::driver::{Adapter, Calls, ClockSampler, Enabled, Timing};
 use crate::fault;
 use crate::generated::tables::DeviceTable;
 use crate::handles::Objects;
+use crate::lock::rank;
 use crate::objects::{Description, ProgramObjects, QueuePlace};
 use crate::output;
 use crate::pipelines::{CodeStore, Pipelines};
@@ -35,7 +36,7 @@ pub struct Device {
     pub families: Vec<Arc<Family>>,
     pub queues: Arc<Queues>,
     pub collector: CollectorThread,
-    pub command_pools: Objects<CommandPool>,
+    pub command_pools: Objects<CommandPool, rank::CommandPools>,
     pub recording_history: Arc<DeviceHistory>,
 }
 

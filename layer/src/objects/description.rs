@@ -2,7 +2,7 @@
 
 use crate::driver::{Adapter, Calls, Enabled, Source, VIDEO};
 use crate::generated::extensions::DEVICE_EXTENSIONS;
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use crate::privacy::given_name;
 use crate::raw;
 use ash::vk;
@@ -22,7 +22,7 @@ pub struct QueuePlace {
 /// changed.
 pub struct Description {
     pub id: u32,
-    device: Mutex<model::Device>,
+    device: Mutex<model::Device, rank::Description>,
     version: AtomicU64,
 }
 

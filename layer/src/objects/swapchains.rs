@@ -1,6 +1,6 @@
 //! Finds which of a device's swapchains is the main window's, and how it is being presented.
 
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use ash::vk;
 use tickline_capture::model;
 
@@ -8,7 +8,7 @@ use tickline_capture::model;
 const PRESENTS_TO_GO_STALE: u64 = 64;
 
 #[derive(Default)]
-pub struct Swapchains(Mutex<State>);
+pub struct Swapchains(Mutex<State, rank::Swapchains>);
 
 #[derive(Default)]
 struct State {

@@ -1,7 +1,7 @@
 //! How much a process has saved of its rings, and may still save.
 
+use crate::lock::{Mutex, rank};
 use crate::messages::say;
-use crate::platform::Mutex;
 use std::path::{Path, PathBuf};
 use tickline_capture::model::TriggerCause;
 use tickline_control::settings::Settings;
@@ -12,7 +12,7 @@ const LEAST_ROOM: u64 = 16 << 10;
 
 /// Its lock is never held while a file is written, so `tickline ctl` gets an answer at any time.
 #[derive(Default)]
-pub struct SaveQuota(Mutex<Account>);
+pub struct SaveQuota(Mutex<Account, rank::SaveQuota>);
 
 #[derive(Default)]
 struct Account {

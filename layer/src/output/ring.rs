@@ -3,11 +3,12 @@
 use super::saves::Saves;
 use super::{Origin, SaveQuota, Start};
 use crate::capture::{Extent, Refusal, Sink, StopReason};
+use crate::lock::{Condvar, Mutex, MutexGuard, rank};
 use crate::platform;
 use crate::wait::wait_until;
 use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 use tickline_capture::model::{Hang, Loss, Losses, Trigger};
 use tickline_capture::ring::{Entry, Landmark, Limits, Position, Ring, mirror};
@@ -17,12 +18,11 @@ use tickline_control::journal::{Event, RingState};
 /// A program that is ending waits this long for the tool to take the rest of its ring.
 const MIRROR_TIMEOUT: Duration = Duration::from_millis(100);
 
-/// The ring, as the thread that mirrors it has it too. Its lock is the standard library's for the
-/// same reason as a capture's.
+/// The ring, as the thread that mirrors it has it too.
 pub struct SharedRing {
     origin: Origin,
     start: Start,
-    ring: Mutex<Ring>,
+    ring: Mutex<Ring, rank::Ring>,
     changed: Condvar,
     /// The ring is paused or stopped, so a mirror ends once it has sent everything. This changes
     /// under the lock.
@@ -42,7 +42,7 @@ impl SharedRing {
             origin,
             start,
             ring: Mutex::new(Ring::new(limits)),
-            changed: Condvar::new(),
+            changed: Condvar::default(),
             is_at_rest: false.into(),
             mirrors: 0.into(),
         }
@@ -51,9 +51,9 @@ impl SharedRing {
     /// Returns `None` if the system has ended the other thread with the lock in its hands.
     fn lock(&self) -> Option<MutexGuard<'_, Ring>> {
         if platform::is_last_thread() {
-            return self.ring.try_lock().ok();
+            return self.ring.try_lock();
         }
-        Some(self.ring.lock().unwrap_or_else(PoisonError::into_inner))
+        Some(self.ring.lock())
     }
 
     /// Returns when the ring pauses or stops, or when the other end has gone or fallen a whole ring

@@ -4,12 +4,13 @@
 //! whether that will run. So all code is kept. Most programs' fits in memory. The rest goes to a
 //! file without a name, which a thread writes so that the program never waits for the disk.
 
+use crate::lock::{Condvar, Mutex, rank};
 use crate::platform::{self, Descriptors};
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// This much stays in memory for good.
@@ -18,7 +19,7 @@ const RESIDENT_BYTES: usize = platform::within_address_space(16 << 20);
 const WAITING_BYTES: usize = platform::within_address_space(64 << 20);
 const FILE_BYTES: u64 = 8 << 30;
 const MOST_ENTRIES: usize = 1 << 20;
-const READ_PATIENCE: Duration = Duration::from_millis(200);
+const READ_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Takes code by its hash from any thread, and gives it back to the collector.
 pub struct CodeStore {
@@ -34,11 +35,9 @@ pub enum Fetched {
     Lost,
 }
 
-/// These are the standard library's locks, because the thread nearly always waits on them, and a
-/// forked child would inherit that in `parking_lot`'s global table.
 #[derive(Default)]
 struct Shared {
-    state: Mutex<State>,
+    state: Mutex<State, rank::CodeStore>,
     changed: Condvar,
 }
 
@@ -75,7 +74,7 @@ impl CodeStore {
     }
 
     pub fn keep(&self, hash: u64, code: &[u8]) {
-        let mut state = self.shared.state();
+        let mut state = self.shared.state.lock();
         if state.entries.contains_key(&hash) || state.entries.len() >= MOST_ENTRIES {
             return;
         }
@@ -99,7 +98,7 @@ impl CodeStore {
 
     /// This is for one thread at a time.
     pub fn fetch(&self, hash: u64) -> Fetched {
-        let mut state = self.shared.state();
+        let mut state = self.shared.state.lock();
         match state.entries.get(&hash) {
             None => return Fetched::Lost,
             Some(Place::Memory(code)) => return Fetched::Code(code.clone()),
@@ -110,9 +109,8 @@ impl CodeStore {
         if !is_answered(&state) {
             state.reading = Some(Reading::Asked(hash));
             self.shared.changed.notify_all();
-            let changed = &self.shared.changed;
-            let waited = changed.wait_timeout_while(state, READ_PATIENCE, |it| !is_answered(it));
-            state = waited.unwrap_or_else(PoisonError::into_inner).0;
+            state = (self.shared.changed)
+                .wait_timeout_while(state, READ_TIMEOUT, |it| !is_answered(it));
         }
         match state.reading.take() {
             Some(Reading::Answered(of, code)) if of == hash => {
@@ -125,29 +123,25 @@ impl CodeStore {
 
 impl Drop for CodeStore {
     fn drop(&mut self) {
-        self.shared.state().is_dropped = true;
+        self.shared.state.lock().is_dropped = true;
         self.shared.changed.notify_all();
     }
 }
 
 impl Shared {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// This is the whole life of the store's thread. Code that cannot be written stays in memory
     /// and counts as waiting, so a full disk loses only what comes after the limit for that.
     fn serve(&self, folder: &Path) {
         let Ok(mut file) = nameless_file(folder) else {
             return;
         };
-        let (mut state, mut end) = (self.state(), 0);
+        let (mut state, mut end) = (self.state.lock(), 0);
         while !state.is_dropped {
             if let Some(Reading::Asked(hash)) = state.reading {
                 let place = state.entries.get(&hash).cloned();
                 drop(state);
                 let code = place.and_then(|place| read(&mut file, place).ok());
-                state = self.state();
+                state = self.state.lock();
                 state.reading = Some(Reading::Answered(hash, code));
                 self.changed.notify_all();
             } else if let Some(hash) = state.waiting.pop_front()
@@ -155,7 +149,7 @@ impl Shared {
             {
                 drop(state);
                 let is_written = end < FILE_BYTES && write(&mut file, end, &code).is_ok();
-                state = self.state();
+                state = self.state.lock();
                 if is_written {
                     let (offset, length) = (end, code.len());
                     state.entries.insert(hash, Place::File { offset, length });
@@ -163,8 +157,7 @@ impl Shared {
                     end += length as u64;
                 }
             } else {
-                let waited = self.changed.wait(state);
-                state = waited.unwrap_or_else(PoisonError::into_inner);
+                state = self.changed.wait(state);
             }
         }
     }
@@ -216,13 +209,14 @@ mod tests {
         for hash in 0..40 {
             store.keep(hash.into(), &vec![hash; MIB]);
         }
-        let is_written = || store.shared.state().waiting_bytes == 0;
+        let is_written = || store.shared.state.lock().waiting_bytes == 0;
         assert!(wait_until(Duration::from_secs(60), is_written));
         let in_memory = |place: &&Place| matches!(place, Place::Memory(_));
         assert_eq!(
             store
                 .shared
-                .state()
+                .state
+                .lock()
                 .entries
                 .values()
                 .filter(in_memory)

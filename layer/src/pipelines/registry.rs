@@ -5,7 +5,7 @@ use super::disassembly::Disassembler;
 use super::replacements::Replacements;
 use super::{CodeStore, Compiled, Module, Parts, ShaderSet};
 use crate::handles::{HandleTable, Objects};
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use crate::process::Process;
 use crate::{platform, raw};
 use ash::vk::{self, Handle, ShaderStageFlags as Stages};
@@ -97,12 +97,12 @@ pub struct Pipelines {
     pub replacements: Replacements,
     pub modules: Objects<Arc<Module>>,
     pub libraries: Objects<Parts>,
-    pub deferred: Mutex<HashMap<vk::DeferredOperationKHR, Deferred>>,
+    pub deferred: Mutex<HashMap<vk::DeferredOperationKHR, Deferred>, rank::DeferredPipelines>,
     device: u32,
     bindings: Box<HandleTable<4093>>,
     shader_objects: Box<HandleTable<1021>>,
-    catalogue: Mutex<Catalogue>,
-    identifiers: Mutex<HashMap<Vec<u8>, Arc<Module>>>,
+    catalogue: Mutex<Catalogue, rank::Catalogue>,
+    identifiers: Mutex<HashMap<Vec<u8>, Arc<Module>>, rank::ModuleIdentifiers>,
 }
 
 impl Pipelines {

@@ -1,8 +1,8 @@
 //! Decides which shaders `--replace` swaps, and says so or why not.
 
 use super::{Module, Parts, Stage};
+use crate::lock::{Mutex, rank};
 use crate::messages::say;
-use crate::platform::Mutex;
 use crate::process::Process;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use tickline_spirv::Interface;
 pub struct Replacements {
     all: Vec<NewShader>,
     /// A program may make the same pipeline again and again.
-    told: Mutex<HashSet<Event>>,
+    told: Mutex<HashSet<Event>, rank::Replacements>,
 }
 
 pub struct NewShader {

@@ -1,7 +1,7 @@
 //! Shader modules, the stages made of them, and sets of shader objects.
 
 use crate::chain::Chain;
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use crate::privacy::given_name;
 use crate::raw;
 use ash::vk::{self, ShaderStageFlags as Stages};
@@ -19,7 +19,7 @@ pub struct Module {
     outline: Outline,
     /// Read only under `--replace`.
     pub interfaces: Vec<Interface>,
-    name: Mutex<DebugName>,
+    name: Mutex<DebugName, rank::ShaderName>,
 }
 
 #[derive(Default)]

@@ -7,7 +7,7 @@
 
 use super::{Destination, QueryKind, Slice, Slots};
 use crate::driver::ResultPath;
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use std::task::Poll;
 use tickline_capture::model::{Blindness, Reason};
 
@@ -64,7 +64,7 @@ pub struct Queries {
     pub slots: Slots,
     /// The recording has the one-time flag, so its slots are free as soon as it has run.
     runs_once: bool,
-    ledger: Mutex<Ledger>,
+    ledger: Mutex<Ledger, rank::Ledger>,
 }
 
 /// What the GPU has to do before an execution may write the slots.

@@ -2,7 +2,7 @@
 //! overwrites results that have not been read.
 
 use crate::driver::{Adapter, Calls};
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use ash::vk;
 use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
@@ -20,7 +20,7 @@ const BUDGET_WORDS: usize = crate::platform::within_address_space(64 << 20) / 8;
 /// A device's supply of mapped memory, within a budget, for the results that the GPU copies.
 pub struct Readback {
     calls: Arc<Calls>,
-    pages: Mutex<Pages>,
+    pages: Mutex<Pages, rank::ReadbackPages>,
 }
 
 struct Pages {

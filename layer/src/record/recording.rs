@@ -6,8 +6,8 @@ use super::log::Log;
 use super::pass::{Entry, Exit};
 use super::step::Step;
 use crate::driver::ResultPath;
+use crate::lock::{Mutex, rank};
 use crate::pipelines::ShaderSet;
-use crate::platform::Mutex;
 use crate::queries::Queries;
 use crate::session::Uninstrumented;
 use once_cell::sync::OnceCell;
@@ -43,7 +43,7 @@ pub struct Recording {
     pub(super) origin: Option<Origin>,
     pub(super) submissions: AtomicU64,
     /// This is let go of at its first submission.
-    pub(super) uninstrumented: Mutex<Option<Uninstrumented>>,
+    pub(super) uninstrumented: Mutex<Option<Uninstrumented>, rank::Uninstrumented>,
     pub(super) hash: OnceCell<u128>,
 }
 

@@ -1,7 +1,7 @@
 //! Answers `tickline ctl`, on a thread of its own so that a stalled disk cannot hold up a stop.
 
+use crate::lock::{Mutex, rank};
 use crate::messages::say;
-use crate::platform::Mutex;
 use crate::platform::{Descriptors, seccomp};
 use crate::process::Process;
 use crate::wait::wait_until;
@@ -28,7 +28,7 @@ enum State {
 }
 
 /// Stops listening when it is dropped.
-pub struct ControlServer(Arc<Mutex<State>>);
+pub struct ControlServer(Arc<Mutex<State, rank::ControlState>>);
 
 impl ControlServer {
     pub fn start(
@@ -64,7 +64,11 @@ fn complain(error: &io::Error) {
     ));
 }
 
-fn serve(process: &Process, state: &Mutex<State>, answer: impl Fn(Connection) -> io::Result<()>) {
+fn serve(
+    process: &Process,
+    state: &Mutex<State, rank::ControlState>,
+    answer: impl Fn(Connection) -> io::Result<()>,
+) {
     let mut listener = None;
     // The program may put all threads under a filter at any time.
     while *state.lock() != State::Closed && seccomp::allows(Calls::Control) {

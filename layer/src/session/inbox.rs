@@ -2,7 +2,7 @@
 //! captures.
 
 use crate::capture::{Capture, HostEvent, Lease, MOST_HOST_EVENTS};
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use crossbeam_queue::SegQueue;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,7 +14,7 @@ pub struct Inbox {
     entries: SegQueue<Entry>,
     dropped: AtomicU64,
     /// A capture needs each thread's spans in order, so only one thread at a time passes them on.
-    passing: Mutex<()>,
+    passing: Mutex<(), rank::Inbox>,
 }
 
 enum Entry {

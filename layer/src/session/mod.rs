@@ -27,9 +27,9 @@ pub use hang_timer::HangTimer;
 pub use rounds::WindowId;
 
 use crate::capture::{HostEvent, Lease, StopReason};
+use crate::lock::{Mutex, rank};
 use crate::output::{self, Origin, SaveQuota};
 use crate::per_process::PerProcess;
-use crate::platform::Mutex;
 use crate::privacy::given_name;
 use crate::process::Process;
 use crate::{messages, platform};
@@ -61,11 +61,11 @@ pub struct Session {
     pub demand: &'static Demand,
     inbox: &'static Inbox,
     quota: &'static SaveQuota,
-    gate: Mutex<Gate>,
-    sources: Mutex<Vec<Arc<dyn Source>>>,
+    gate: Mutex<Gate, rank::Gate>,
+    sources: Mutex<Vec<Arc<dyn Source>>, rank::Sources>,
     devices_made: AtomicU32,
     /// It listens while there is a device.
-    control: Mutex<Option<ControlServer>>,
+    control: Mutex<Option<ControlServer>, rank::ControlServer>,
     exit: Exit,
 }
 

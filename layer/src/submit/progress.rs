@@ -5,7 +5,7 @@
 //! for the call's last value.
 
 use crate::driver::{Calls, Timing};
-use crate::platform::Mutex;
+use crate::lock::{Mutex, rank};
 use ash::prelude::VkResult;
 use ash::vk;
 use std::collections::VecDeque;
@@ -17,7 +17,7 @@ use std::time::Duration;
 pub struct Progress {
     calls: Arc<Calls>,
     semaphore: Option<vk::Semaphore>,
-    fences: Mutex<Fences>,
+    fences: Mutex<Fences, rank::Fences>,
     completed: AtomicU64,
 }
 

@@ -4,8 +4,8 @@ use super::batch::SubmitBatch;
 use super::own_buffers::OwnBuffers;
 use super::submitter::{OutOfCommandBuffers, Rewritten, Submission, Submitter};
 use super::{Pending, Progress, Queues};
+use crate::lock::{Mutex, rank};
 use crate::objects::QueuePlace;
-use crate::platform::Mutex;
 use crate::record::Family;
 use crate::session::Admission;
 use crate::{fault, platform};
@@ -30,10 +30,10 @@ pub struct Queue {
     pub handle: AtomicU64,
     pub progress: Progress,
     /// These are in the order of submission.
-    pub pending: Mutex<VecDeque<Pending>>,
+    pub pending: Mutex<VecDeque<Pending>, rank::PendingBatches>,
     /// This is held from choosing a progress value until the driver has it, since a queue may be
     /// internally synchronized.
-    pub submitter: Mutex<Submitter>,
+    pub submitter: Mutex<Submitter, rank::Submitter>,
 }
 
 impl Queue {

@@ -17,6 +17,7 @@ mod thread_table;
 mod window;
 
 use crate::capture::{Capture, HostEvent};
+use crate::lock::{Condvar, Mutex, rank};
 use crate::output::Origin;
 use crate::platform::{FoundModule, SystemThreads, Unwinder, seccomp};
 use crate::privacy::given_name;
@@ -24,12 +25,14 @@ use crate::{fault, platform};
 use deadline::FrameDeadlines;
 use sampler::{Observed, Output, Sampler};
 use stacks::Stacks;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tickline_capture::model::{Frame, Loss, Module, Thread};
 use tickline_control::seccomp::Calls;
 use window::Window;
+
+const WINDOW_TIMEOUT: Duration = Duration::from_millis(10);
 
 /// Has one capture's threads watched, until this is dropped.
 pub struct Watcher(Arc<Shared>);
@@ -38,7 +41,7 @@ struct Shared {
     origin: Origin,
     capture: Arc<Capture>,
     deadlines: FrameDeadlines,
-    window: Mutex<Window>,
+    window: Mutex<Window, rank::WatchWindow>,
     /// The watcher's thread wants to hear at once when the frame ends.
     is_frame_late: AtomicBool,
     is_over: AtomicBool,
@@ -55,7 +58,7 @@ impl Watcher {
             window: Mutex::new(Window::new(start_ns, None)),
             is_frame_late: false.into(),
             is_over: false.into(),
-            woken: Condvar::new(),
+            woken: Condvar::default(),
         });
         let theirs = shared.clone();
         let work = move || _ = fault::contain(|| theirs.watch_until_over());
@@ -70,32 +73,24 @@ impl Watcher {
     pub fn note_frame_end(&self, frame: Frame) {
         self.0.deadlines.note_end(frame);
         if self.0.is_frame_late.load(SeqCst) {
-            self.0.woken.notify_one();
+            self.0.woken.notify_all();
         }
     }
 }
 
 impl Drop for Watcher {
     /// The capture may close right after this, so what has been seen so far goes into it from here.
-    /// The watcher's thread may be dead with the lock in its hands, and is not waited for.
+    /// The watcher's thread may be dead with the lock in its hands, and is hardly waited for.
     fn drop(&mut self) {
         self.0.is_over.store(true, SeqCst);
-        let rest = self
-            .0
-            .window
-            .try_lock()
-            .ok()
-            .and_then(|mut window| window.take());
+        let window = self.0.window.try_lock_for(WINDOW_TIMEOUT);
+        let rest = window.and_then(|mut window| window.take());
         self.0.capture.add_host_events(rest.map(HostEvent::Watch));
-        self.0.woken.notify_one();
+        self.0.woken.notify_all();
     }
 }
 
 impl Shared {
-    fn window(&self) -> MutexGuard<'_, Window> {
-        self.window.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// This is the whole life of the watcher's thread.
     fn watch_until_over(&self) {
         let source = match SystemThreads::new(&self.origin.process.program) {
@@ -114,7 +109,7 @@ impl Shared {
                 .store(sampler.late_frame.is_some(), SeqCst);
             let has_late_frame_ended =
                 (sampler.late_frame).is_some_and(|late| late != self.deadlines.current().index);
-            let window = self.window();
+            let window = self.window.lock();
             if !has_late_frame_ended && !self.is_over.load(SeqCst) {
                 let pause = Duration::from_nanos(wake_ns.saturating_sub(platform::now_ns()));
                 drop(self.woken.wait_timeout(window, pause));
@@ -161,6 +156,6 @@ impl Output for Shared {
     }
 
     fn change_window<T>(&self, change: impl FnOnce(&mut Window) -> T) -> T {
-        change(&mut self.window())
+        change(&mut self.window.lock())
     }
 }

@@ -11,7 +11,8 @@ pub const MOST_THREADS: usize = 4096;
 const NAME_LIFE_NS: u64 = 5_000_000_000;
 const EARLY_READINGS_OF_NAME: u32 = 3;
 /// A program's own threads may have names that start alike, so these are listed whole.
-const OWN_THREADS: [&[u8]; 8] = [
+const OWN_THREADS: [&[u8]; 9] = [
+    b"tickline-cache",
     b"tickline-mirror",
     b"tickline-gpu",
     b"tickline-write",

@@ -16,7 +16,6 @@ mod user_cache;
 
 pub use binaries::{count_of_loads, loaded_binaries};
 use own_memory::OwnMemory;
-pub use parking_lot::Mutex;
 #[cfg(target_arch = "x86_64")]
 pub use stacks::{SAMPLE_PERIOD_NS, StackSampler, Unwinder};
 pub use standard_error::StandardError;

@@ -2,7 +2,6 @@
 
 mod binaries;
 mod lifetime;
-mod mutex;
 mod standard_error;
 mod thread_source;
 mod threads;
@@ -10,7 +9,6 @@ mod user_cache;
 
 pub use binaries::{count_of_loads, library_of, loaded_binaries, loader_version, own_library_path};
 pub use lifetime::{at_exit, is_last_thread, may_driver_be_detached};
-pub use mutex::Mutex;
 pub use standard_error::StandardError;
 pub use thread_source::{SystemThreads, main_thread_id, thread_name};
 pub use threads::{Thread, has_own_descriptors, has_threads, spawn, with_default_floats};
