@@ -7,6 +7,7 @@ use crate::submit::Execution;
 use std::collections::VecDeque;
 use tickline_capture::clock::TickWidth;
 use tickline_capture::model::{OwnTime, QueryCost};
+use tickline_capture::statistics::median;
 
 /// A GPU's speed changes, so only the latest trials count.
 const KEPT_TRIALS: usize = 128;
@@ -38,14 +39,12 @@ impl Trials {
 
     fn mean(&mut self, shortest_outlier: u64) -> Option<f64> {
         if std::mem::take(&mut self.is_mean_stale) {
-            let mut sorted = Vec::from(self.latest.clone());
-            sorted.sort_unstable();
             // The added tick keeps the trials that the counter has rounded up.
-            let median = sorted[(sorted.len() - 1) / 2].saturating_add(1);
-            let limit = median.saturating_mul(OUTLIER_FACTOR).max(shortest_outlier);
-            sorted.retain(|&ticks| ticks <= limit);
+            let typical = median(self.latest.iter().copied())?.saturating_add(1);
+            let limit = typical.saturating_mul(OUTLIER_FACTOR).max(shortest_outlier);
+            let kept = || self.latest.iter().filter(|&&ticks| ticks <= limit);
             self.mean =
-                Some(sorted.iter().map(|&ticks| ticks as f64).sum::<f64>() / sorted.len() as f64);
+                Some(kept().map(|&ticks| ticks as f64).sum::<f64>() / kept().count() as f64);
         }
         self.mean
     }

@@ -45,11 +45,9 @@ impl Update {
                 size_of::<vk::DescriptorImageInfo>(),
             ),
         };
-        let (dst_binding, dst_array_element, descriptor_count) = (
-            write.dst_binding,
-            write.dst_array_element,
-            write.descriptor_count,
-        );
+        let dst_binding = write.dst_binding;
+        let dst_array_element = write.dst_array_element;
+        let descriptor_count = write.descriptor_count;
         let entry = vk::DescriptorUpdateTemplateEntry {
             dst_binding,
             dst_array_element,
@@ -123,8 +121,9 @@ pub struct Set {
 }
 
 impl Set {
-    /// A run that is longer than its binding carries on in the next.
-    fn places(layout: &Layout, binding: u32, element: u32) -> impl Iterator<Item = (u32, u32)> {
+    /// The binding and the element of each descriptor of a run, which may carry on in the next
+    /// binding.
+    fn elements(layout: &Layout, binding: u32, element: u32) -> impl Iterator<Item = (u32, u32)> {
         let first = (binding, layout.get(&binding).copied().unwrap_or(u32::MAX));
         let bindings = [first].into_iter().chain(
             layout
@@ -149,7 +148,7 @@ impl Set {
 
     pub fn apply(&mut self, update: Update) {
         self.contents.extend(
-            Self::places(&self.layout, update.binding, update.element).zip(update.descriptors),
+            Self::elements(&self.layout, update.binding, update.element).zip(update.descriptors),
         );
     }
 
@@ -333,16 +332,16 @@ impl Descriptors {
 
     pub fn copy(&self, copy: &vk::CopyDescriptorSet<'_>) {
         let read = |set: &Set| {
-            let places = Set::places(&set.layout, copy.src_binding, copy.src_array_element)
+            let elements = Set::elements(&set.layout, copy.src_binding, copy.src_array_element)
                 .take(copy.descriptor_count as usize);
-            places
+            elements
                 .map(|place| set.contents.get(&place).copied())
                 .collect::<Vec<_>>()
         };
         let copied = self.sets.read(copy.src_set, read).unwrap_or_default();
         self.sets.change(copy.dst_set, |set| {
             for (place, descriptor) in
-                Set::places(&set.layout, copy.dst_binding, copy.dst_array_element).zip(copied)
+                Set::elements(&set.layout, copy.dst_binding, copy.dst_array_element).zip(copied)
             {
                 match descriptor {
                     Some(descriptor) => set.contents.insert(place, descriptor),

@@ -19,8 +19,8 @@ struct Resource<T> {
     about: T,
 }
 
-/// Between two chunks, or before the first. Each change gives the heap's total, so older ones can
-/// go.
+/// How many changes are kept until the next chunk is written. Each gives the heap's total, so older
+/// ones can go.
 const KEPT_CHANGES: usize = 4096;
 
 struct Heaps {
@@ -93,7 +93,7 @@ impl Resources {
         });
     }
 
-    /// For a capture that starts later than the allocations.
+    /// Notes each heap's total again, for a capture that starts later than the allocations.
     pub fn restate_memory(&self) {
         let bytes = self.heaps.lock().bytes.clone();
         for (heap, _) in (0..).zip(bytes).filter(|&(_, bytes)| bytes > 0) {

@@ -6,7 +6,7 @@ use crate::generated::tables::DeviceTable;
 use crate::handles::StateTable;
 use crate::objects::ProgramObjects;
 use crate::record::{
-    Action, Family, Origin, PoolHistory, Recorder, Recording, Reuse, StreakRecorder, Turn, Usage,
+    Action, Family, Ordinal, Origin, PoolHistory, Recorder, Recording, Reuse, StreakRecorder, Usage,
 };
 use crate::{fault, platform};
 use ash::vk::{self, Handle};
@@ -37,7 +37,7 @@ pub struct CommandBuffer {
     sealed: Option<Arc<Recording>>,
     previous_usage: Usage,
     history: Arc<PoolHistory>,
-    next_turn: Turn,
+    next_ordinal: Ordinal,
     /// Its previous recording was submitted more than once.
     was_reused: bool,
 }
@@ -63,7 +63,7 @@ impl CommandBuffer {
             sealed: None,
             previous_usage: Usage::default(),
             history: pool.history.clone(),
-            next_turn: Turn::FirstRecording,
+            next_ordinal: Ordinal::FirstRecording,
             was_reused: false,
         };
         BUFFERS.insert(handle.as_raw(), state);
@@ -136,7 +136,7 @@ impl CommandBuffer {
     pub fn reset(&mut self) {
         if let Some(recording) = self.sealed.take() {
             recording.note_end_of_use();
-            self.next_turn = Turn::LaterRecording;
+            self.next_ordinal = Ordinal::LaterRecording;
             self.was_reused = recording.is_reused();
         }
         self.recorder.discard();
@@ -158,13 +158,13 @@ impl CommandBuffer {
             }
             Reuse::Reusable => {
                 let history = self.history.clone();
-                let turn = self.next_turn;
-                let expects_single_use = !self.was_reused && history.expects_single_use(turn);
+                let ordinal = self.next_ordinal;
+                let expects_single_use = !self.was_reused && history.expects_single_use(ordinal);
                 let is_spared = expects_single_use
                     && beginning::spare_unwanted_queries(device, family, &mut beginning);
                 beginning.origin = Some(Origin {
                     history,
-                    turn,
+                    ordinal,
                     is_spared,
                 });
             }

@@ -13,7 +13,7 @@ use crate::fault;
 use crate::generated::tables::DeviceTable;
 use crate::handles::Objects;
 use crate::lock::rank;
-use crate::objects::{Description, ProgramObjects, QueuePlace};
+use crate::objects::{Description, ProgramObjects, QueueId};
 use crate::output;
 use crate::pipelines::{CodeStore, Pipelines};
 use crate::queries::Readback;
@@ -32,7 +32,7 @@ pub struct Device {
     pub calls: Arc<Calls>,
     pub next: Arc<DeviceTable>,
     pub objects: Arc<ProgramObjects>,
-    /// These are by family index.
+    /// Indexed by queue family.
     pub families: Vec<Arc<Family>>,
     pub queues: Arc<Queues>,
     pub collector: CollectorThread,
@@ -46,19 +46,21 @@ impl Device {
     pub fn start(
         session: &'static Session,
         adapter: &Adapter<'_>,
-        places: &[QueuePlace],
+        queue_ids: &[QueueId],
         enabled: &Enabled,
         calls: Arc<Calls>,
         next: Arc<DeviceTable>,
     ) -> Result<Arc<Self>, String> {
-        let (settings, id) = (session.settings, session.next_device_id());
+        let settings = session.settings;
+        let id = session.next_device_id();
         let readback = Readback::new(adapter, &calls).ok_or("its memory cannot be managed")?;
         let sampling = settings.budget.map(|_| Arc::<SamplingRates>::default());
-        let (mut families, mut queues) = (Vec::new(), Vec::new());
+        let mut families = Vec::new();
+        let mut queues = Vec::new();
         for index in 0..adapter.families.len() as u32 {
-            let places = places.iter().filter(|place| place.family == index);
+            let queue_ids = queue_ids.iter().filter(|queue_id| queue_id.family == index);
             let timing = Timing::of(adapter, enabled, index);
-            let progress = Vec::from_iter(places.clone().map(|_| Progress::new(&calls, timing)));
+            let progress = Vec::from_iter(queue_ids.clone().map(|_| Progress::new(&calls, timing)));
             let family = Family::new(
                 adapter,
                 enabled,
@@ -69,11 +71,11 @@ impl Device {
                 sampling.clone(),
             );
             let family = Arc::new(family);
-            for (&place, progress) in places.zip(progress) {
+            for (&queue_id, progress) in queue_ids.zip(progress) {
                 queues.push(Arc::new(Queue::new(
                     queues.len() as u32,
                     family.clone(),
-                    place,
+                    queue_id,
                     progress,
                 )));
             }
@@ -91,11 +93,11 @@ impl Device {
                 .process
                 .tell_of_gpu(adapter.properties.vendor_id, adapter.properties.device_id);
         }
-        let places = Vec::from_iter(queues.iter().map(|queue| queue.place));
+        let queue_ids = Vec::from_iter(queues.iter().map(|queue| queue.queue_id));
         let code =
             (settings.shaders).then(|| CodeStore::new(output::folder(session.process, settings)));
         let objects = Arc::new(ProgramObjects::new(
-            Description::new(id, adapter, enabled, &calls, &places, settings),
+            Description::new(id, adapter, enabled, &calls, &queue_ids, settings),
             Pipelines::new(id, &adapter.properties, settings, code),
             Resources::new(id, adapter, settings.level),
         ));
@@ -108,7 +110,7 @@ impl Device {
             workarounds: adapter.workarounds(),
             sampling,
         });
-        let (command_pools, recording_history) = Default::default();
+
         let device = Arc::new(Self {
             session,
             calls,
@@ -117,8 +119,8 @@ impl Device {
             families,
             queues,
             collector,
-            command_pools,
-            recording_history,
+            command_pools: Objects::default(),
+            recording_history: Arc::default(),
         });
         if let Err(error) = device.collector.start() {
             // SAFETY: the program has not seen the device yet, so nothing uses the layer's objects.

@@ -4,7 +4,7 @@ use super::frames::has_frame_mark;
 use super::{beforehand, on_success};
 use crate::chain::Chain;
 use crate::device::{CommandBuffer, Device};
-use crate::objects::QueuePlace;
+use crate::objects::QueueId;
 use crate::submit::{Submission, SubmitBatch};
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
@@ -41,12 +41,17 @@ pub unsafe fn get_queue2(
     // SAFETY: `info` is valid for the call (VUID-vkGetDeviceQueue2-pQueueInfo-parameter), and the
     // driver has written the queue.
     let (info, handle) = unsafe { (&*info, *handle) };
-    let wanted = QueuePlace {
+    let wanted = QueueId {
         family: info.queue_family_index,
         number: info.queue_index,
         flags: info.flags,
     };
-    if let Some(queue) = device.queues.all.iter().find(|queue| queue.place == wanted) {
+    if let Some(queue) = device
+        .queues
+        .all
+        .iter()
+        .find(|queue| queue.queue_id == wanted)
+    {
         queue.handle.store(handle.as_raw(), Ordering::Relaxed);
     }
 }

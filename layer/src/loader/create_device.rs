@@ -8,7 +8,7 @@ use crate::driver::{Adapter, Calls, Enabled, Request};
 use crate::generated::extensions::COMMANDS_OF_VULKAN_1_1;
 use crate::generated::tables::DeviceTable;
 use crate::handles::StateTable;
-use crate::objects::QueuePlace;
+use crate::objects::QueueId;
 use crate::process::Process;
 use crate::raw::{self, typed};
 use crate::session::Session;
@@ -184,10 +184,10 @@ impl<'a> Intent<'a> {
                 raw::slice(info.p_queue_create_infos, info.queue_create_info_count),
             )
         };
-        let places = Vec::from_iter(requests.iter().flat_map(|request| {
+        let queue_ids = Vec::from_iter(requests.iter().flat_map(|request| {
             let family = request.queue_family_index;
             let flags = request.flags;
-            (0..request.queue_count).map(move |number| QueuePlace {
+            (0..request.queue_count).map(move |number| QueueId {
                 family,
                 number,
                 flags,
@@ -208,7 +208,7 @@ impl<'a> Intent<'a> {
         Device::start(
             self.session,
             &self.adapter,
-            &places,
+            &queue_ids,
             enabled,
             calls,
             table.clone(),

@@ -12,7 +12,7 @@ use tickline_control::settings::Settings;
 
 /// The three values by which the program asks for a queue.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct QueuePlace {
+pub struct QueueId {
     pub family: u32,
     pub number: u32,
     pub flags: vk::DeviceQueueCreateFlags,
@@ -32,12 +32,12 @@ impl Description {
         adapter: &Adapter<'_>,
         enabled: &Enabled,
         calls: &Calls,
-        queues: &[QueuePlace],
+        queues: &[QueueId],
         settings: &Settings,
     ) -> Self {
         let properties = &adapter.properties;
         let application = &adapter.instance.application;
-        let family = |queue: &QueuePlace| &adapter.families[queue.family as usize];
+        let family = |queue: &QueueId| &adapter.families[queue.family as usize];
         let device = model::Device {
             id,
             name: adapter.name(),

@@ -3,7 +3,7 @@
 mod description;
 mod swapchains;
 
-pub use description::{Description, QueuePlace};
+pub use description::{Description, QueueId};
 
 use crate::details::{Descriptors, Resources};
 use crate::handles::{HandleTable, Objects};

@@ -12,7 +12,7 @@ pub struct Swapchains(Mutex<State, rank::Swapchains>);
 
 #[derive(Default)]
 struct State {
-    /// These are in the order of their windows' creation.
+    /// In the order of their windows' creation.
     all: Vec<Swapchain>,
     presents: u64,
     shown: Option<Looks>,
@@ -86,7 +86,7 @@ impl Swapchains {
     }
 }
 
-/// The main window looks otherwise than the device's description says.
+/// The main window differs from what the device's description says.
 pub struct Change {
     before: Option<Looks>,
     now: Looks,

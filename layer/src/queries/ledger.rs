@@ -3,7 +3,7 @@
 //! A recording writes the same slots each time that it runs. The collector wants to read and reset
 //! them once an execution has finished, but the program may submit the recording again first.
 //! Whichever thread comes first decides, under one lock. If that is the submitting thread, it has
-//! the GPU copy the earlier results and reset the slots, and leaves word of where the copy will be.
+//! the GPU copy the earlier results and reset the slots, and notes where the copy will be.
 
 use super::{Destination, QueryKind, Slice, Slots};
 use crate::driver::ResultPath;
@@ -205,7 +205,8 @@ impl Queries {
         ledger
             .set_aside
             .retain(|results| !is_abandoned(results.ready_at));
-        (ledger.content, ledger.latest_use) = (checkpoint.content, checkpoint.latest_use);
+        ledger.content = checkpoint.content;
+        ledger.latest_use = checkpoint.latest_use;
     }
 
     /// Appends what an unfinished execution has written so far, and changes nothing.
@@ -220,7 +221,8 @@ impl Queries {
         if !matches!(ledger.content, Content::Results { of, .. } if of == execution) {
             return Err(Blindness::RepeatedBuffer);
         }
-        let (start, awaits_reset) = (out.len(), ledger.is_reset_by_gpu);
+        let start = out.len();
+        let awaits_reset = ledger.is_reset_by_gpu;
         drop(ledger);
         // SAFETY: the caller keeps the device alive, each pool on the host path is reset when it is
         // made, and the read does not wait.
@@ -236,7 +238,7 @@ impl Queries {
     /// Appends the results of a finished execution to `out`, and frees the slots if nothing has
     /// claimed them since.
     ///
-    /// This is pending while a copy of the results has yet to finish. An execution that was not
+    /// Returns `Pending` while a copy of the results has yet to finish. An execution that was not
     /// wanted has no results.
     ///
     /// # Safety
@@ -248,7 +250,8 @@ impl Queries {
         is_reached: impl Fn(QueuePoint) -> bool,
         out: &mut Vec<u64>,
     ) -> Poll<Result<(), Reason>> {
-        let (start, path) = (out.len(), self.slots.store.path);
+        let start = out.len();
+        let path = self.slots.store.path;
         let is_in_slots = self.ledger.lock().content
             == Content::Results {
                 of: execution,
@@ -283,8 +286,8 @@ impl Queries {
             && of == execution
         {
             if is_wanted && !is_in_slots {
-                // A failed submit had taken the slots at the first look, and has put them back
-                // since.
+                // A failed submit had taken the slots at the first check above, and has put them
+                // back since.
                 return Poll::Pending;
             }
             ledger.content = Content::Stale;

@@ -18,7 +18,7 @@ const MOST_DOUBLINGS: u32 = 10;
 /// buffer that is recorded once and kept is often allocated among buffers that are recorded in
 /// every frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Turn {
+pub enum Ordinal {
     FirstRecording,
     LaterRecording,
 }
@@ -49,14 +49,14 @@ impl Evidence {
     }
 }
 
-/// What became of the recordings of all of a device's pools, by [`Turn`].
+/// What became of the recordings of all of a device's pools, by [`Ordinal`].
 #[derive(Default)]
 pub struct DeviceHistory([Evidence; 2]);
 
 /// What became of the recordings of one command pool. Only those with draws or dispatches are
 /// noted, since uploads are used once in any program.
 pub struct PoolHistory {
-    by_turn: [Evidence; 2],
+    by_ordinal: [Evidence; 2],
     has_seen_reuse: AtomicBool,
     device: Arc<DeviceHistory>,
 }
@@ -64,50 +64,50 @@ pub struct PoolHistory {
 impl PoolHistory {
     pub fn new(device: Arc<DeviceHistory>) -> Self {
         Self {
-            by_turn: Default::default(),
+            by_ordinal: Default::default(),
             has_seen_reuse: AtomicBool::new(false),
             device,
         }
     }
 
-    pub fn expects_single_use(&self, turn: Turn) -> bool {
-        self.by_turn[turn as usize].is_convincing(NEEDED_OF_POOL)
+    pub fn expects_single_use(&self, ordinal: Ordinal) -> bool {
+        self.by_ordinal[ordinal as usize].is_convincing(NEEDED_OF_POOL)
             || (!self.has_seen_reuse.load(Relaxed)
-                && self.device.0[turn as usize].is_convincing(NEEDED_OF_DEVICE))
+                && self.device.0[ordinal as usize].is_convincing(NEEDED_OF_DEVICE))
     }
 
     /// A recording has been reset or freed after one submission.
-    pub fn note_single_use(&self, turn: Turn) {
-        self.by_turn[turn as usize].note_single_use(NEEDED_OF_POOL);
-        self.device.0[turn as usize].note_single_use(NEEDED_OF_DEVICE);
+    pub fn note_single_use(&self, ordinal: Ordinal) {
+        self.by_ordinal[ordinal as usize].note_single_use(NEEDED_OF_POOL);
+        self.device.0[ordinal as usize].note_single_use(NEEDED_OF_DEVICE);
     }
 
     /// A recording has been submitted for the second time.
-    pub fn note_reuse(&self, turn: Turn, was_guessed: bool) {
+    pub fn note_reuse(&self, ordinal: Ordinal, was_guessed: bool) {
         self.has_seen_reuse.store(true, Relaxed);
-        self.by_turn[turn as usize].note_reuse(was_guessed);
-        self.device.0[turn as usize].note_reuse(was_guessed);
+        self.by_ordinal[ordinal as usize].note_reuse(was_guessed);
+        self.device.0[ordinal as usize].note_reuse(was_guessed);
     }
 }
 
 /// Ties a recording without the one-time flag to the history that will note whether it was reused.
 pub struct Origin {
     pub history: Arc<PoolHistory>,
-    pub turn: Turn,
+    pub ordinal: Ordinal,
     /// It was recorded with fewer queries, in the belief that it would be used once.
     pub is_spared: bool,
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Turn::*;
+    use super::Ordinal::*;
     use super::*;
 
     /// How many single uses it takes to convince the pool.
-    fn uses_needed(pool: &PoolHistory, turn: Turn) -> u32 {
+    fn uses_needed(pool: &PoolHistory, ordinal: Ordinal) -> u32 {
         let mut uses = 0;
-        while !pool.expects_single_use(turn) {
-            pool.note_single_use(turn);
+        while !pool.expects_single_use(ordinal) {
+            pool.note_single_use(ordinal);
             uses += 1;
         }
         uses

@@ -32,7 +32,7 @@ mod timer;
 pub use commands::{Action, ActionKind};
 pub use empty_queries::EmptyQuerySchedule;
 pub use family::{Family, Sharing};
-pub use history::{DeviceHistory, Origin, PoolHistory, Turn};
+pub use history::{DeviceHistory, Ordinal, Origin, PoolHistory};
 pub use pass::{Exit, PassStart};
 pub use recorder::{Beginning, Coverage, Recorder, Reuse, Usage};
 pub use recording::Recording;

@@ -32,22 +32,22 @@ pub struct Recording {
     pub exit: Exit,
     /// It has work but no timestamps, so whoever runs it should time it from outside.
     pub wants_bracket: bool,
-    /// It leaves the queue's stack of labels otherwise than it found it.
+    /// It changes the queue's stack of open labels.
     pub changes_labels: bool,
     /// It or one of its secondaries has the label that ends a frame.
     pub ends_frame: bool,
     pub tree: TreeTotals,
 
     pub(super) family: Arc<Family>,
-    /// This is set where it lacks the one-time flag, and has draws or dispatches.
+    /// Set where it lacks the one-time flag, and has draws or dispatches.
     pub(super) origin: Option<Origin>,
     pub(super) submissions: AtomicU64,
-    /// This is let go of at its first submission.
+    /// Released at its first submission.
     pub(super) uninstrumented: Mutex<Option<Uninstrumented>, rank::Uninstrumented>,
     pub(super) hash: OnceCell<u128>,
 }
 
-/// These cover a recording with all its secondaries.
+/// Totals over a recording and all its secondaries.
 #[derive(Clone, Copy, Default)]
 pub struct TreeTotals {
     pub has_queries: bool,
@@ -92,7 +92,7 @@ impl Recording {
             &self.origin,
         ) {
             (0, _) => drop(self.uninstrumented.lock().take()),
-            (1, Some(origin)) => origin.history.note_reuse(origin.turn, origin.is_spared),
+            (1, Some(origin)) => origin.history.note_reuse(origin.ordinal, origin.is_spared),
             _ => {}
         }
         for secondary in &self.secondaries {
@@ -121,7 +121,7 @@ impl Recording {
         if let Some(origin) = &self.origin
             && self.submissions.load(Ordering::Relaxed) == 1
         {
-            origin.history.note_single_use(origin.turn);
+            origin.history.note_single_use(origin.ordinal);
         }
     }
 

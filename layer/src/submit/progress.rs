@@ -103,7 +103,8 @@ impl Progress {
         let timeout_ns = timeout.as_nanos() as u64;
         let result = if let Some((semaphore, timelines)) = self.semaphore.zip(self.calls.timelines)
         {
-            let (semaphores, values) = ([semaphore], [value]);
+            let semaphores = [semaphore];
+            let values = [value];
             let info = vk::SemaphoreWaitInfo::default()
                 .semaphores(&semaphores)
                 .values(&values);

@@ -5,7 +5,7 @@ use super::own_buffers::OwnBuffers;
 use super::submitter::{OutOfCommandBuffers, Rewritten, Submission, Submitter};
 use super::{Pending, Progress, Queues};
 use crate::lock::{Mutex, rank};
-use crate::objects::QueuePlace;
+use crate::objects::QueueId;
 use crate::record::Family;
 use crate::session::Admission;
 use crate::{fault, platform};
@@ -22,26 +22,26 @@ const MOST_BATCHES_AFTER_LOSS: u64 = 1024;
 /// The program's threads add batches to it as they submit, and the collector takes them off as they
 /// finish.
 pub struct Queue {
-    /// This is its position among all the device's queues.
+    /// Its position among all the device's queues.
     pub index: u32,
-    pub place: QueuePlace,
+    pub queue_id: QueueId,
     pub family: Arc<Family>,
-    /// This is null until the program has asked for the queue.
+    /// Null until the program has asked for the queue.
     pub handle: AtomicU64,
     pub progress: Progress,
-    /// These are in the order of submission.
+    /// The batches that the collector has not taken yet, in the order of submission.
     pub pending: Mutex<VecDeque<Pending>, rank::PendingBatches>,
-    /// This is held from choosing a progress value until the driver has it, since a queue may be
+    /// Locked from choosing a progress value until the driver has it, since a queue may be
     /// internally synchronized.
     pub submitter: Mutex<Submitter, rank::Submitter>,
 }
 
 impl Queue {
-    pub fn new(index: u32, family: Arc<Family>, place: QueuePlace, progress: Progress) -> Self {
+    pub fn new(index: u32, family: Arc<Family>, queue_id: QueueId, progress: Progress) -> Self {
         let submitter = Mutex::new(Submitter::new(OwnBuffers::new(family.clone())));
         Self {
             index,
-            place,
+            queue_id,
             family,
             handle: AtomicU64::new(0),
             progress,
@@ -62,8 +62,10 @@ impl Queue {
         submission: Submission<'_, B>,
         down: impl Fn(&[B], vk::Fence) -> vk::Result,
     ) -> vk::Result {
-        let (calls, lease) = (&queues.calls, admission.lease.as_ref());
-        let (batches, fence) = (submission.batches, submission.fence);
+        let calls = &queues.calls;
+        let lease = admission.lease.as_ref();
+        let batches = submission.batches;
+        let fence = submission.fence;
         let lose = |loss, count: usize| {
             if let Some(lease) = lease {
                 lease.lose(loss, count as u64);
@@ -155,8 +157,10 @@ impl Queue {
             return;
         }
         for Pending { batch, .. } in &mut call.pending {
-            (batch.frame, batch.call) = (admission.frame, admission.call);
-            (batch.thread, batch.submitted_ns) = (admission.thread, submitted_ns);
+            batch.frame = admission.frame;
+            batch.call = admission.call;
+            batch.thread = admission.thread;
+            batch.submitted_ns = submitted_ns;
         }
         self.pending.lock().extend(call.pending.drain(..));
         if admission.lease.is_some() && queues.is_collector_eager.load(Ordering::Relaxed) {
