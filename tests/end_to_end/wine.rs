@@ -137,10 +137,9 @@ fn the_steam_guide(bench: &mut Bench) {
         "proton",
         "tickline-workload resubmit; exec wine Game.exe 100000 10",
     );
-    let [prepare, options, report] = &code_blocks("docs/guides/steam.md", "sh")[..] else {
+    let [options, report] = &code_blocks("docs/guides/steam.md", "sh")[..] else {
         panic!()
     };
-    bench.shell(prepare).succeeded();
     let line = format!(
         "exec {}",
         options.replace("%command%", &format!("{container} sh proton"))
