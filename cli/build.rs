@@ -8,6 +8,8 @@ const TARGET_32: &str = "i686-unknown-linux-gnu";
 /// With any value, this leaves the 32-bit layer out, which halves the wait after a change to the
 /// layer.
 const WITHOUT_32: &str = "TICKLINE_BUILD_WITHOUT_32_BIT";
+/// This names a layer that is built already, to be carried in place of a new one.
+const PREBUILT: &str = "TICKLINE_BUILD_LAYER";
 const FLAGS_32: &str = "CARGO_TARGET_I686_UNKNOWN_LINUX_GNU_RUSTFLAGS";
 
 fn variable(name: &str) -> String {
@@ -19,7 +21,8 @@ fn root() -> PathBuf {
 }
 
 fn main() {
-    let (target, out) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")));
+    let target = variable("TARGET");
+    let out = PathBuf::from(variable("OUT_DIR"));
     for input in [
         "layer",
         "capture/src",
@@ -32,7 +35,11 @@ fn main() {
     ] {
         println!("cargo::rerun-if-changed={}", root().join(input).display());
     }
-    let layer = build_layer(&target, &out).expect("the layer builds");
+    println!("cargo::rerun-if-env-changed={PREBUILT}");
+    let layer = match env::var_os(PREBUILT) {
+        Some(path) => std::fs::read(path).expect("the prebuilt layer can be read"),
+        None => build_layer(&target, &out).expect("the layer builds"),
+    };
     std::fs::write(out.join("layer"), layer).expect("Cargo's folder can be written");
 
     println!("cargo::rerun-if-env-changed={WITHOUT_32}");

@@ -74,6 +74,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Run a small Vulkan program with a slow frame, to try the other commands on
+    Demo,
     /// Install the layer, so that TICKLINE=1 or VK_INSTANCE_LAYERS enables it
     Install(install::Location),
     /// Remove the installed layer
@@ -92,7 +94,7 @@ enum Command {
     /// List the devices, for `bench`
     #[command(hide = true)]
     Devices,
-    /// Run the shaders of known cost that the demo and `doctor` profile
+    /// Run the shaders of known cost that `doctor` profiles
     #[command(hide = true)]
     KnownWork {
         #[arg(long, default_value_t = 0)]
@@ -141,6 +143,13 @@ fn execute(command: Command) -> Result<ExitCode> {
             let measured = tickline_shaders::query_behaviour::measure(device)?;
             // `doctor` looks for one line among whatever the driver prints.
             writeln!(text::stdout(), "{}", serde_json::to_string(&measured)?)?
+        }
+        Command::Demo => {
+            let checksum = tickline_shaders::demo::run()?.checksum;
+            writeln!(
+                text::stdout(),
+                "The demo's results have the checksum {checksum:016x}."
+            )?
         }
         Command::KnownWork { device, frames } => {
             tickline_shaders::known_work::run(device, frames)?;

@@ -298,6 +298,11 @@ impl<'a> Gpu<'a> {
             .inspect(|&buffer| self.outputs.lock().push(buffer))
     }
 
+    pub unsafe fn is_software(&self) -> bool {
+        let properties = self.instance.get_physical_device_properties(self.physical);
+        properties.device_type == vk::PhysicalDeviceType::CPU
+    }
+
     pub unsafe fn fence(&self) -> Result<vk::Fence> {
         Ok(self.own(
             self.create_fence(&Default::default(), None)?,

@@ -14,6 +14,7 @@
 )]
 
 mod commands;
+pub mod demo;
 mod gpu;
 mod instance;
 pub mod known_work;

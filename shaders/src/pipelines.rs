@@ -10,6 +10,8 @@ pub const WORKGROUP_SIZE: u32 = 64;
 #[derive(Clone, Copy)]
 pub enum Shader {
     Compute,
+    /// The slow kernel of the demo, with its source inside.
+    Probes,
     Vertex,
     Mesh,
     Fragment,
@@ -22,6 +24,10 @@ impl Shader {
             Self::Compute => (
                 vk::ShaderStageFlags::COMPUTE,
                 include_bytes!("../spirv/work.comp.spv"),
+            ),
+            Self::Probes => (
+                vk::ShaderStageFlags::COMPUTE,
+                include_bytes!("../spirv/probes.comp.spv"),
             ),
             Self::Vertex => (
                 vk::ShaderStageFlags::VERTEX,
@@ -177,8 +183,16 @@ impl Gpu<'_> {
     }
 
     pub unsafe fn kernel(&self, name: &str, rounds: u32) -> Result<vk::Pipeline> {
+        self.compute_pipeline(name, self.stage(Shader::Compute, rounds)?)
+    }
+
+    pub unsafe fn compute_pipeline(
+        &self,
+        name: &str,
+        stage: vk::PipelineShaderStageCreateInfo<'_>,
+    ) -> Result<vk::Pipeline> {
         let info = vk::ComputePipelineCreateInfo::default()
-            .stage(self.stage(Shader::Compute, rounds)?)
+            .stage(stage)
             .layout(self.layout);
         self.adopt(
             self.create_compute_pipelines(Default::default(), &[info], None),

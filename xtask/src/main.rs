@@ -2,6 +2,7 @@
 
 mod checks;
 mod debian;
+mod demo;
 mod foreign;
 mod fuzz;
 mod generate;
@@ -76,7 +77,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
-        Task::Demo => demo(),
+        Task::Demo => demo::show(),
         Task::Test { quick: true, .. } => checks::quick(),
         Task::Test { filter, .. } => checks::this_machine(filter.as_deref()),
         Task::TestTargets { filter } => checks::other_targets(filter.as_deref()),
@@ -111,35 +112,6 @@ fn main() -> ExitCode {
     )
 }
 
-fn demo() -> Result<()> {
-    debian::install(rig::DEMO_PACKAGES)?;
-    run(cargo().args(["build", "--release", "--package", "tickline"]))?;
-    let (tickline, folder) = (
-        shell::target().join("release/tickline"),
-        shell::target().join("demo"),
-    );
-    let (capture, timeline) = (folder.join("demo.tkl"), folder.join("demo.pftrace"));
-    let _ = std::fs::remove_dir_all(&folder);
-    std::fs::create_dir_all(&folder)?;
-    run(Command::new(&tickline)
-        .args(["run", "-o"])
-        .arg(&capture)
-        .arg("--")
-        .arg(&tickline)
-        .arg("known-work"))?;
-    run(Command::new(&tickline)
-        .arg("export")
-        .arg(&capture)
-        .arg("-o")
-        .arg(&timeline))?;
-    run(Command::new(&tickline).arg("report").arg(&capture))?;
-    println!(
-        "\nOpen {} in https://ui.perfetto.dev for the timeline.",
-        timeline.display()
-    );
-    Ok(())
-}
-
 /// Without a chip for RADV, the command gets whichever driver the environment has.
 fn run_on(radv_chip: Option<&str>, command: &mut Command) -> Result<()> {
     if let Some(chip) = radv_chip {
@@ -172,14 +144,14 @@ fn compile_shaders() -> Result<()> {
             Some("mesh" | "rgen") => "vulkan1.2",
             _ => "vulkan1.0",
         };
-        let output = root().join(format!(
-            "shaders/spirv/{}.spv",
-            source.file_name().unwrap_or_default().display()
-        ));
+        let name = source.file_name().unwrap_or_default();
+        let output = root().join(format!("shaders/spirv/{}.spv", name.display()));
+        // The manual shows how `tickline shader` finds this one's source.
+        let debug_info = if name == "probes.comp" { "-g" } else { "-g0" };
         run(Command::new("glslangValidator")
-            .args(["--quiet", "-g0", "--target-env", environment, "-o"])
-            .arg(output)
-            .arg(source))?;
+            .args(["--quiet", debug_info, "--target-env", environment, "-o"])
+            .args([output.as_os_str(), name])
+            .current_dir(root().join("shaders/glsl")))?;
     }
     Ok(())
 }
