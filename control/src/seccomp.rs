@@ -11,17 +11,19 @@ pub enum Calls {
     Control,
     Descriptors,
     Scheduling,
+    Cache,
     /// The layer does without these only under a filter that came after `vkCreateInstance`.
     Files,
 }
 
 impl Calls {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Threads,
         Self::Perf,
         Self::Control,
         Self::Descriptors,
         Self::Scheduling,
+        Self::Cache,
         Self::Files,
     ];
 
@@ -32,6 +34,7 @@ impl Calls {
             Self::Control => "control",
             Self::Descriptors => "descriptors",
             Self::Scheduling => "scheduling",
+            Self::Cache => "cache",
             Self::Files => "files",
         }
     }
@@ -44,6 +47,7 @@ impl Calls {
             Self::Control => "`tickline ctl` and the keys",
             Self::Descriptors => "a descriptor table of its own",
             Self::Scheduling => "resetting its threads' cores and priority",
+            Self::Cache => "its cache of disassembly",
             Self::Files => "opening files",
         }
     }

@@ -90,7 +90,7 @@ pub const DEFINITIONS: &[Definition] = definitions! {
     stacks: Kind::Switch, "false", values::switch,
         "Record call stacks: where a thread was in a hitch, and the hottest functions";
     seccomp_allows: Kind::Value("LIST"), "", values::calls,
-        "Optional system calls to make under a seccomp filter too: all, or some of threads,perf,control,descriptors,scheduling,files";
+        "Optional system calls to make under a seccomp filter too: all, or some of threads,perf,control,descriptors,scheduling,cache,files";
     anonymous: Kind::Switch, "false", values::switch,
         "Hash the program's own names and labels, and leave out push constants";
     note: Kind::Value("TEXT"), "", values::text,

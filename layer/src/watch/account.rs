@@ -19,6 +19,8 @@ pub struct Account {
     pub activity: Activity,
     /// This is the latest state that it was seen blocked in.
     blocked_in: ThreadState,
+    /// While a frame is late, this is what `blocked_in` was before that.
+    usually_blocked_in: Option<ThreadState>,
     /// This much of a wait for a core was counted before the kernel had added it.
     queued_ahead_ns: u64,
     /// This much of its running came in a step too large for one sample, and goes to the next.
@@ -38,8 +40,22 @@ impl Account {
             blocked_in: Some(activity.state)
                 .filter(|it| it.is_blocked())
                 .unwrap_or(ThreadState::Unknown),
+            usually_blocked_in: None,
             queued_ahead_ns: 0,
             ran_over_ns: 0,
+        }
+    }
+
+    pub fn begin_stall(&mut self) {
+        self.usually_blocked_in.get_or_insert(self.blocked_in);
+    }
+
+    /// What a thread was blocked in during a stall is no guess for the ordinary frames after it.
+    pub fn end_stall(&mut self) {
+        if let Some(usual) = self.usually_blocked_in.take()
+            && !self.activity.state.is_blocked()
+        {
+            self.blocked_in = usual;
         }
     }
 

@@ -108,7 +108,9 @@ impl<'a, S: ThreadSource, O: Output> Sampler<'a, S, O> {
             false => Gap::Ordinary,
         };
         let elapsed_ns = now_ns - std::mem::replace(&mut self.sampled_ns, now_ns);
-        let times = self.threads.sample(now_ns, elapsed_ns, gap);
+        let times = self
+            .threads
+            .sample(now_ns, elapsed_ns, gap, late_frame.is_some());
         self.list_threads(now_ns);
         if let Some(stacks) = &mut self.stacks {
             if let Some(notice) = stacks.sample_the_busy(&self.threads, &times, now_ns) {

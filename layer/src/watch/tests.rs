@@ -130,7 +130,12 @@ impl ThreadSource for &Program {
         Some(if id == self.threads {
             self.worker.get()
         } else {
-            Counters::default()
+            // Exiting takes a little time.
+            let ran_ns = u64::from(id == 1 && self.now_ms.get() >= self.exit_ms);
+            Counters {
+                ran_ns,
+                ..Counters::default()
+            }
         })
     }
 

@@ -71,7 +71,13 @@ impl<S: ThreadSource> ThreadTable<S> {
 
     /// Returns what each thread has done since the previous sample. Most threads have not moved,
     /// and cost one reading of a clock.
-    pub fn sample(&mut self, now_ns: u64, elapsed_ns: u64, gap: Gap) -> Vec<ThreadTime> {
+    pub fn sample(
+        &mut self,
+        now_ns: u64,
+        elapsed_ns: u64,
+        gap: Gap,
+        is_frame_late: bool,
+    ) -> Vec<ThreadTime> {
         let mut times = Vec::with_capacity(self.threads.len());
         self.threads.retain(|&id, thread| {
             let earlier = thread.account.counters;
@@ -97,12 +103,18 @@ impl<S: ThreadSource> ThreadTable<S> {
                 };
                 activity = current;
             }
+            if is_frame_late {
+                thread.account.begin_stall();
+            }
             times.push(ThreadTime {
                 thread: id,
                 times: thread.account.advance(elapsed_ns, gap, counters, activity),
                 time_slices: counters.time_slices.saturating_sub(earlier.time_slices),
                 lock_holder: activity.lock_holder,
             });
+            if !is_frame_late {
+                thread.account.end_stall();
+            }
             true
         });
         for time in times.iter_mut() {

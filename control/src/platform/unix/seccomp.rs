@@ -115,6 +115,12 @@ unsafe fn attempt(calls: Calls) {
                 libc::sched_getscheduler(0);
                 libc::sched_setscheduler(0, libc::SCHED_OTHER, null());
             }
+            Calls::Cache => {
+                libc::mkdir(c"".as_ptr(), 0);
+                libc::unlink(c"".as_ptr());
+                libc::syscall(libc::SYS_utimensat, NO_FILE, null::<u8>(), null::<u8>(), 0);
+                libc::syscall(libc::SYS_getdents64, NO_FILE, null::<u8>(), 0);
+            }
             // The tool has opened files under this filter already.
             Calls::Files => {}
         }

@@ -14,7 +14,7 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_OVERLAPPED, SECURITY_ANO
 use windows_sys::Win32::System::Pipes::{GetNamedPipeServerProcessId, WaitNamedPipeW};
 
 /// The layer makes a new end for each client, which takes it a moment.
-const BUSY_PATIENCE: Duration = Duration::from_millis(300);
+const BUSY_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// A program that listens. It may be suspended, and so not answer.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +47,7 @@ fn connect(pid: u32) -> io::Result<Connection> {
             Err(error) if is_any_of(&error, &[ERROR_PIPE_BUSY]) => {}
             opened => break opened?,
         }
-        if started.elapsed() > BUSY_PATIENCE {
+        if started.elapsed() > BUSY_TIMEOUT {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         // SAFETY: the name ends in a zero, and outlives the call.

@@ -5,12 +5,14 @@
 
 use crate::pipelines::executables::Texts;
 use crate::platform::{self, Descriptors};
+use crossbeam_queue::ArrayQueue;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
+use tickline_control::seccomp::Calls;
 
 /// Past this size, the files that were used longest ago are deleted.
 const FOLDER_BYTES: u64 = 1 << 30;
@@ -107,17 +109,16 @@ fn shrink(folder: &Path, most_bytes: u64) -> io::Result<()> {
 fn with_own_descriptors<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Option<T> {
-    let result = Arc::new(Mutex::new(None));
-    let place = result.clone();
-    let run = move || {
-        if let Ok(mut place) = place.lock() {
-            *place = work().ok();
-        }
-    };
+    if !platform::seccomp::allows(Calls::Cache) {
+        return None;
+    }
+    let result = Arc::new(ArrayQueue::new(1));
+    let theirs = result.clone();
+    let run = move || drop(theirs.push(work().ok()));
     platform::spawn(c"tickline-cache", Descriptors::Own, run)
         .ok()?
         .join();
-    result.lock().ok()?.take()
+    result.pop()?
 }
 
 #[cfg(test)]
