@@ -95,12 +95,12 @@ fn without_other_descriptors(bench: &mut Bench) -> &mut Bench {
 fn descriptors_are_the_programs_own(bench: &mut Bench) {
     let ran = assert_sees_the_same(
         without_other_descriptors(bench),
-        "--warn-size 6kB",
+        "--warn-size 8kB",
         "reused_descriptors",
     );
     assert!(
         !ran.stderr.contains("goes on growing")
-            && bench.path("capture1.tkl").metadata().unwrap().len() > 6000
+            && bench.path("capture1.tkl").metadata().unwrap().len() > 8000
     );
     assert_contains(&ran.stdout, "SEEN sizes [0, 0, 0, 0, 0, 0, 0, 0, 0]");
     let ran = assert_sees_the_same(bench, "", "no_descriptors_left");

@@ -144,21 +144,21 @@ fn stacks_are_named_later_and_elsewhere(bench: &mut Bench) {
 }
 
 fn a_refusal_to_sample_names_its_cause(bench: &mut Bench) {
-    let _display = build(bench);
     let filter = filtered(bench, "refuse", "perf_event_open");
-    let (_, capture) = bench.profile_program(
-        "--stacks --seccomp-allows all",
-        &format!("{filter} ./stalls 70 8000 0 sleep"),
-    );
+    let (_, capture) = bench
+        .without_validation()
+        .without_rasteriser_threads()
+        .profile_program(
+            "--stacks --seccomp-allows all",
+            &format!("{filter} tickline-workload stalls_on_locks"),
+        );
     assert_contains(
         &capture.warnings(),
         "Running threads were not sampled, because",
     );
     assert_contains(&capture.warnings(), "kernel.perf_event_paranoid");
-    assert_contains(
-        &hitch_of_stall(&capture.report, 0)["stack"].to_string(),
-        "planted_sleep",
-    );
+    // A blocked thread has its stack all the same.
+    assert_contains(&capture.report["hitches"].to_string(), "lock_contended");
 }
 
 fn threads_can_be_left_unwatched(bench: &mut Bench) {
