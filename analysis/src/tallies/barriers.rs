@@ -4,15 +4,13 @@ use super::scopes::PlaceId;
 use rustc_hash::FxHashMap;
 use tickline_capture::model::Detail;
 
-/// Beyond these, barriers count only in the totals.
+/// Beyond these, barriers count only in the account.
 const MOST_KINDS: usize = 4096;
 
 #[derive(Default)]
 pub struct Barriers {
     /// By place and the hash of the detail.
     pub kinds: FxHashMap<(PlaceId, u64), (Detail, BarrierTime)>,
-    pub all: BarrierTime,
-    pub some_were_not_sampled: bool,
 }
 
 #[derive(Default)]
@@ -20,7 +18,7 @@ pub struct BarrierTime {
     pub count: u64,
     measured_ns: f64,
     /// The part of that which their timestamps took.
-    pub own_ns: f64,
+    own_ns: f64,
 }
 
 impl BarrierTime {
@@ -38,7 +36,6 @@ impl BarrierTime {
 
 impl Barriers {
     pub fn add(&mut self, place: PlaceId, detail_hash: u64, detail: &Detail, ns: f64, own_ns: f64) {
-        self.all.add(ns, own_ns);
         let key = (place, detail_hash);
         if self.kinds.len() < MOST_KINDS || self.kinds.contains_key(&key) {
             self.kinds

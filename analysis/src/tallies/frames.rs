@@ -13,9 +13,12 @@ use tickline_capture::read::Context;
 const TREND_STRETCHES: usize = 240;
 
 pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> Frames {
-    let (mut count, mut last, mut graphs) = (0, None, FxHashSet::default());
+    let mut count = 0;
+    let mut last = None;
+    let mut graphs = FxHashSet::default();
     for row in rows {
-        (count, last) = (count + 1, Some(row.index));
+        count += 1;
+        last = Some(row.index);
         graphs.extend(row.graph());
     }
     let mut intervals: Vec<u64> = rows.steady().map(|(_, time)| time.duration_ns()).collect();
@@ -47,6 +50,7 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> 
             .and_then(|row| row.interval_ns()),
         graph_shapes: has_structure.then_some(graphs.len() as u64),
         trend_ns,
+        slowest: rows.slowest(),
         fps: fps(&mut intervals),
     }
 }

@@ -39,7 +39,12 @@ pub fn of(rows: SortedRows<'_>, is_sampled_by_frame: bool) -> Option<Overhead> {
 fn estimate<'a>(rows: impl Iterator<Item = FrameRow<'a>> + Clone) -> Option<Overhead> {
     let usual = Distribution::from_iter(rows.clone().filter_map(|row| row.gpu_ns())).percentiles();
     let longest_ns = usual.map_or(u64::MAX, |times| times.p95_ns.saturating_mul(STALL_FACTOR));
-    let rows = rows.filter(|row| row.gpu_ns().is_none_or(|ns| ns <= longest_ns));
+    let usual_commands = median(rows.clone().map(|row| row.commands())).unwrap_or(0);
+    // A long frame with far more commands is other work, such as an inference after its uploads.
+    let rows = rows.filter(|row| {
+        row.gpu_ns().is_none_or(|ns| ns <= longest_ns)
+            || row.commands() > STALL_FACTOR * usual_commands
+    });
     let (mut gpu_ns, mut own_ns, mut scopes_ns) = (0.0, 0.0, 0.0);
     for batch in rows
         .flat_map(|row| row.batches)
@@ -60,19 +65,13 @@ fn estimate<'a>(rows: impl Iterator<Item = FrameRow<'a>> + Clone) -> Option<Over
 /// Holds each frame whose commands were all timed against the frame before it, if none of that
 /// one's were.
 fn measure(rows: SortedRows<'_>) -> Option<f64> {
-    let commands = |row: &FrameRow<'_>| {
-        row.batches
-            .iter()
-            .map(|batch| f64::from(batch.commands))
-            .sum::<f64>()
-    };
     let share_of = |(plain, sampled): (FrameRow<'_>, FrameRow<'_>)| {
         let is_pair = plain.batches.iter().all(|batch| !batch.has_timed_commands)
             && sampled
                 .batches
                 .iter()
                 .all(|batch| !batch.has_unsampled_commands)
-            && (commands(&plain) / commands(&sampled) - 1.0).abs() <= LIKE_COMMANDS;
+            && (plain.commands() as f64 / sampled.commands() as f64 - 1.0).abs() <= LIKE_COMMANDS;
         let (plain_ns, sampled_ns) = (
             plain.gpu_ns()? as f64 - plain.own_ns(),
             sampled.gpu_ns()? as f64,

@@ -1,10 +1,8 @@
 //! Decides which row of the pipelines' table a command goes to. Pipelines with one id share a row,
 //! whichever devices and names they had, unless `--by` asks for other rows.
 
-use super::early::EarlyLog;
 use super::pipeline_row::{FirstCall, PipelineRow};
 use super::scopes::{PlaceId, Scopes};
-use super::tally::invocations;
 use crate::report::{By, PipelineReport};
 use crate::units::count;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -19,7 +17,6 @@ const MOST_CREATED: usize = 1 << 20;
 #[derive(Default)]
 pub struct Pipelines {
     pub rows: Vec<PipelineRow>,
-    pub early: EarlyLog,
     by: By,
     /// By device and number. This is empty by size.
     by_number: FxHashMap<(u32, u32), u32>,
@@ -33,6 +30,17 @@ pub struct Pipelines {
     /// These are the ids of the pipelines that were created during the capture.
     created: FxHashSet<u64>,
     has_first_submit: bool,
+    called_ids: FxHashSet<String>,
+}
+
+/// Where a command went.
+#[derive(Clone, Copy)]
+pub struct Added {
+    pub row: u32,
+    /// It is the row's first call, and was timed by itself.
+    pub is_first_call: bool,
+    /// The row's time in the frame so far, or 0 if the command has no time.
+    pub in_frame_ns: u64,
 }
 
 /// The size of the dispatches in one row.
@@ -70,8 +78,8 @@ impl Pipelines {
         }
     }
 
-    /// Returns the command's row, and that row's time in the frame so far. It returns `None` for a
-    /// pipeline that the capture does not describe.
+    /// Returns `None` for a command without a pipeline that the capture describes. `query_ns` is
+    /// what its queries cost.
     #[inline(always)]
     pub fn add(
         &mut self,
@@ -79,15 +87,44 @@ impl Pipelines {
         submission: &Submission,
         span: &Span,
         place: PlaceId,
-    ) -> Option<(u32, u64)> {
+        query_ns: f64,
+    ) -> Option<Added> {
+        if span.pipeline == 0 {
+            return None;
+        }
         let member = (submission.device, span.pipeline);
         if self.latest.is_none_or(|(latest, _)| latest != member) {
             self.latest = self.by_number.get(&member).map(|&row| (member, row));
         }
+        let rows_before = self.rows.len();
         let known = self.latest.map(|(_, row)| row);
-        let row = known.or_else(|| self.find_row(context, submission, span, place))?;
-        self.early.add(submission.batch.frame, row, span);
-        Some((row, self.rows[row as usize].add(submission, span, place)))
+        let index = known.or_else(|| self.find_row(context, submission, span, place))?;
+        let row = &mut self.rows[index as usize];
+        let frame = submission.batch.frame;
+        row.last_frame = row.last_frame.max(frame);
+        let is_first_call = index as usize == rows_before && row.first.ns.is_some();
+        let in_frame_ns = span.time.map_or(0, |time| {
+            let ns = time.duration_ns();
+            if submission.own_time.is_some() {
+                *row.query_ns.get_or_insert(0.0) += query_ns;
+            }
+            if !is_first_call {
+                row.times.add_call(
+                    frame,
+                    if span.count > 1 {
+                        ns / u64::from(span.count)
+                    } else {
+                        ns
+                    },
+                );
+            }
+            row.times.add_to_frame(frame, ns)
+        });
+        Some(Added {
+            row: index,
+            is_first_call,
+            in_frame_ns,
+        })
     }
 
     #[cold]
@@ -99,9 +136,16 @@ impl Pipelines {
         place: PlaceId,
     ) -> Option<u32> {
         let member = (submission.device, span.pipeline);
-        let key = self.key(context.pipeline(member.0, member.1)?, span);
+        let pipeline = context.pipeline(member.0, member.1)?;
+        let key = self.key(pipeline, span);
         let size = key.1;
         let row = *self.by_key.entry(key).or_insert_with(|| {
+            let is_of_pipeline = self.called_ids.insert(pipeline.id.clone());
+            let counters = submission
+                .statistics(span)
+                .into_iter()
+                .flat_map(|it| it.iter());
+            let invocations = counters.filter(|(counter, _)| counter.counts_invocations());
             let earlier = self.first_called_in.entry(place).or_default();
             let first = FirstCall {
                 frame: submission.batch.frame,
@@ -110,12 +154,14 @@ impl Pipelines {
                     .ok()
                     .filter(|_| span.count == 1)
                     .map(|it| it.duration_ns()),
-                invocations: submission.statistics(span).map_or(0, invocations),
+                invocations: invocations.map(|it| it.1).fold(0, u64::saturating_add),
+                is_of_pipeline,
+                query_ns: submission.own_ns_in(span),
                 place,
                 order_in_place: *earlier,
             };
             *earlier += 1;
-            self.rows.push(PipelineRow::new(context, first));
+            self.rows.push(PipelineRow::new(first));
             self.sizes.push(size);
             self.rows.len() as u32 - 1
         });
@@ -163,14 +209,11 @@ impl Pipelines {
 
     /// In the order of the rows. `context` must know all that it did when they were added.
     pub fn reports(&self, context: &Context, scopes: &Scopes) -> Vec<PipelineReport> {
-        let mut seen = FxHashSet::default();
         let report = |(row, &size): (&PipelineRow, &Size)| {
             let mut report = row.report(context, scopes);
             let was_created = as_number(&report.id).is_some_and(|id| self.created.contains(&id));
-            let is_first_row = seen.insert(report.id.clone());
-            if is_first_row && (self.has_first_submit || was_created) {
+            if row.first.is_of_pipeline && (self.has_first_submit || was_created) {
                 report.first_call_ns = row.first.ns;
-                report.cost.slow_first_call_ns = row.slow_first_call_ns(&report.cost);
             }
             if self.by == By::Shader {
                 list_members(&mut report, context, row);

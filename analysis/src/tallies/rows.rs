@@ -194,6 +194,13 @@ impl<'a> SortedRows<'a> {
         .between(0, last)
     }
 
+    /// Returns the index of the row after start-up with the longest interval.
+    pub fn slowest(self) -> Option<u64> {
+        let ends = self.starting_at(1).ends.iter().rev();
+        ends.max_by_key(|end| end.time().duration_ns())
+            .map(|end| end.index)
+    }
+
     /// Those that percentiles are taken over. The first frame of a process is all start-up, and the
     /// last may be cut short.
     pub fn steady(self) -> impl Iterator<Item = (FrameRow<'a>, Interval)> + Clone {
@@ -248,6 +255,10 @@ impl FrameRow<'_> {
 
     pub fn spans(&self) -> u64 {
         self.batches.iter().map(|row| u64::from(row.spans)).sum()
+    }
+
+    pub fn commands(&self) -> u64 {
+        self.batches.iter().map(|row| u64::from(row.commands)).sum()
     }
 
     /// Whether all that the GPU did for it has a time.

@@ -1,10 +1,9 @@
 //! A row for each pass and label, told apart by name and by place: the labels and the pass around
 //! it.
 
-use super::early::EarlyLog;
-use super::tally::Tally;
+use super::call_times::CallTimes;
 use crate::pass_names::PassNames;
-use crate::report::{ScopeReport, join_place};
+use crate::report::join_place;
 use rustc_hash::FxHashMap;
 use tickline_capture::model::{Category, Span, Submission};
 use tickline_capture::read::Context;
@@ -21,7 +20,6 @@ pub type PlaceId = Option<u32>;
 #[derive(Default)]
 pub struct Scopes {
     pub rows: Vec<ScopeRow>,
-    pub early: EarlyLog,
     /// By kind, place and the hash of the name.
     by_name: FxHashMap<(Category, PlaceId, u64), u32>,
     /// By the place around it and the hash of its name as a place.
@@ -36,9 +34,7 @@ pub struct ScopeRow {
     pub place: PlaceId,
     /// The place of what runs inside it.
     pub inside: PlaceId,
-    pub tally: Tally,
-    /// This much of its time lies between command buffers, and is no share of the busy time.
-    pub idle_ns: u64,
+    pub times: CallTimes,
     pub unclosed_calls: u64,
 }
 
@@ -91,8 +87,7 @@ impl Scopes {
             name: name.into(),
             place,
             inside: Some(inside),
-            tally: Tally::default(),
-            idle_ns: 0,
+            times: CallTimes::default(),
             unclosed_calls: 0,
         });
         self.pass_rows += usize::from(category == Category::Pass);
@@ -108,17 +103,6 @@ impl Scopes {
                 &as_place(row.category, &row.name),
             )
         })
-    }
-
-    /// In the order of the rows.
-    pub fn reports(&self) -> Vec<ScopeReport> {
-        let report = |row: &ScopeRow| ScopeReport {
-            name: row.name.clone(),
-            place: self.place_name(row.place),
-            unclosed_calls: row.unclosed_calls,
-            cost: row.tally.cost(),
-        };
-        self.rows.iter().map(report).collect()
     }
 }
 

@@ -64,6 +64,17 @@ impl Loss {
 /// show.
 pub type Losses = BTreeMap<String, u64>;
 
+/// Whether any of those losses may have taken frames or GPU work with it.
+pub fn may_have_lost_work(losses: &Losses) -> bool {
+    let is_harmless = |key: &String| {
+        matches!(
+            Loss::from_key(key),
+            Some(Loss::StackSamples | Loss::ShaderCode)
+        )
+    };
+    !losses.keys().all(is_harmless)
+}
+
 /// Marks everything before it as whole. More may follow if the program goes on to make another
 /// device.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 super::coded_enum! {
-    /// One pipeline statistic. The number is its bit in `VkQueryPipelineStatisticFlags`.
+    /// A measure that a command can have besides its time. For a pipeline statistic, the number is
+    /// its bit in `VkQueryPipelineStatisticFlags`. The numbers have no gaps.
     Counter {
         InputAssemblyVertices = 0, "input_assembly_vertices";
         InputAssemblyPrimitives = 1, "input_assembly_primitives";
@@ -18,6 +19,23 @@ super::coded_enum! {
         ComputeShaderInvocations = 10, "compute_shader_invocations";
         TaskShaderInvocations = 11, "task_shader_invocations";
         MeshShaderInvocations = 12, "mesh_shader_invocations";
+    }
+}
+
+impl Counter {
+    /// Whether it counts the invocations of a shader stage.
+    pub fn counts_invocations(self) -> bool {
+        use Counter::*;
+        matches!(
+            self,
+            VertexShaderInvocations
+                | TessellationEvaluationShaderInvocations
+                | GeometryShaderInvocations
+                | FragmentShaderInvocations
+                | ComputeShaderInvocations
+                | TaskShaderInvocations
+                | MeshShaderInvocations
+        )
     }
 }
 

@@ -64,7 +64,7 @@ super::coded_enum! {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Frame {
     /// Counts from the start of the process, not of the capture. Frame 0 is start-up.
     pub index: u64,

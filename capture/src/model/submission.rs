@@ -186,6 +186,8 @@ pub struct Submission {
     /// There is one for each span outside the main lane, in their order.
     pub crossings: Vec<Crossing>,
     pub inserted_labels: Vec<InsertedLabel>,
+    /// Some label is still open after it, and so comes with a later batch.
+    pub leaves_labels_open: bool,
     pub(crate) counters: Vec<u64>,
 }
 

@@ -135,6 +135,7 @@ impl Scopes {
             .extend(self.open.iter_mut().filter_map(|open| open.slot.take()));
         self.open
             .retain(|open| matches!(open.scope, Scope::Label | Scope::QueueLabel { .. }));
+        out.leaves_labels_open = !self.open.is_empty();
         if !self.vacated_slots.is_empty() {
             self.vacated_slots.sort_unstable();
             let vacated_before = |slot| {

@@ -1,0 +1,419 @@
+//! What was measured of each thing in each frame, in bounded memory.
+//!
+//! Which frames are ordinary is known only at the end of a capture, so nothing is summed over frames
+//! before then. Only once the ledger is full are neighbouring frames joined, and only like ones, so
+//! that a hitch or a change of phase keeps its edges.
+
+use super::scopes::PlaceId;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, VecDeque};
+use tickline_capture::model::{Category, Counter, Statistics};
+
+const MOST_CELLS: usize = 100_000;
+/// The first cells are never joined: start-up and a compute program's lead-in lie there.
+const EXACT_CELLS: usize = MOST_CELLS / 4;
+/// Queues finish at their own pace, so the batches of this many frames may come interleaved.
+const INTERLEAVED_FRAMES: usize = 4;
+/// A frame's end may be written long after its batches, and is awaited for this many frames.
+const MOST_OPEN_FRAMES: usize = 64;
+/// Two frames are alike if their times differ by at most this factor and this much more.
+const LIKE_FACTOR: f64 = 1.5;
+const LIKE_MARGIN_NS: f64 = 1e6;
+
+/// What a line of the ledger is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    /// `regrouped` is its row under `--by`. A row's first call has a line to itself.
+    Pipeline {
+        row: u32,
+        regrouped: u32,
+        is_first_call: bool,
+    },
+    /// Commands without a pipeline.
+    Commands(Category),
+    /// A pass or a label. `is_holder` says that its time is exact and that it nests.
+    Scope { row: u32, is_holder: bool },
+}
+
+/// One subject in one place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Line {
+    pub subject: Subject,
+    pub place: PlaceId,
+    /// The innermost exactly timed scope around it, whose time bounds its own. `None` is its batch.
+    pub holder: PlaceId,
+}
+
+/// The raw sums over some calls.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub calls: u64,
+    /// This counts a multi-draw as all the draws that it holds.
+    pub draws: u64,
+    pub timed_calls: u64,
+    /// `--budget` or `--every` passed over these.
+    pub skipped_calls: u64,
+    pub counted_calls: u64,
+    /// In how many frames there were any calls.
+    pub frames: u32,
+    /// Has the bit of each counter that any call had.
+    pub counter_bits: u32,
+    pub ns: f64,
+    /// The parts of that time which are Tickline's queries, and gaps between command buffers.
+    pub own_ns: f64,
+    pub idle_ns: f64,
+    /// These two are of the program's time in each timed call.
+    pub squared_ns: f64,
+    pub longest_ns: f64,
+    /// By each counter's code.
+    pub counters: [u64; Counter::ALL.len()],
+}
+
+impl Tally {
+    #[inline]
+    pub fn add_time(&mut self, calls: u64, ns: f64, own_ns: f64, idle_ns: f64) {
+        let programs_ns = ns - own_ns - idle_ns;
+        let each_ns = if calls == 1 {
+            programs_ns
+        } else {
+            programs_ns / calls as f64
+        };
+        self.timed_calls += calls;
+        self.ns += ns;
+        self.own_ns += own_ns;
+        self.idle_ns += idle_ns;
+        self.squared_ns += each_ns * programs_ns;
+        if each_ns > self.longest_ns {
+            self.longest_ns = each_ns;
+        }
+    }
+
+    #[inline]
+    pub fn add_statistics(&mut self, calls: u64, statistics: Statistics<'_>) {
+        self.counted_calls += calls;
+        self.counter_bits |= u32::from(statistics.set.0);
+        for (bit, &value) in statistics.set.bits().zip(statistics.values) {
+            if let Some(sum) = self.counters.get_mut(bit) {
+                *sum = sum.wrapping_add(value);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.draws += other.draws;
+        self.timed_calls += other.timed_calls;
+        self.skipped_calls += other.skipped_calls;
+        self.counted_calls += other.counted_calls;
+        self.frames = self.frames.wrapping_add(other.frames);
+        self.counter_bits |= other.counter_bits;
+        self.ns += other.ns;
+        self.own_ns += other.own_ns;
+        self.idle_ns += other.idle_ns;
+        self.squared_ns += other.squared_ns;
+        if other.longest_ns > self.longest_ns {
+            self.longest_ns = other.longest_ns;
+        }
+        for (sum, value) in self.counters.iter_mut().zip(&other.counters) {
+            *sum = sum.wrapping_add(*value);
+        }
+    }
+
+    pub fn programs_ns(&self) -> f64 {
+        (self.ns - self.own_ns - self.idle_ns).max(0.0)
+    }
+
+    pub fn statistics(&self) -> impl Iterator<Item = (Counter, u64)> + '_ {
+        let present = Counter::ALL
+            .iter()
+            .filter(|&&it| self.counter_bits & 1 << it as u8 != 0);
+        present.map(|&it| (it, self.counters[it as usize]))
+    }
+
+    /// The shader invocations of all stages.
+    pub fn invocations(&self) -> f64 {
+        let of_shaders = self
+            .statistics()
+            .filter(|(counter, _)| counter.counts_invocations());
+        of_shaders.map(|(_, sum)| sum as f64).sum()
+    }
+}
+
+/// One frame, or several like frames in a row.
+#[derive(Clone, Default)]
+pub struct Block {
+    pub first: u64,
+    pub last: u64,
+    /// How many of those have work.
+    pub frames: u64,
+    /// The time of its batches, and how much of that is Tickline's queries.
+    pub gpu_ns: f64,
+    pub own_ns: f64,
+    /// Each has the index of its line, which several may share.
+    pub cells: Vec<(u32, Tally)>,
+    /// The mean interval of its frames, if that was known in time.
+    interval_ns: Option<f64>,
+    has_first_call: bool,
+}
+
+impl Block {
+    /// `positions` is scratch space, with an entry for each line.
+    fn absorb(&mut self, other: &Self, positions: &mut [u32]) {
+        for (position, (line, _)) in (0..).zip(&self.cells) {
+            positions[*line as usize] = position;
+        }
+        for (line, tally) in &other.cells {
+            match self.cells.get_mut(positions[*line as usize] as usize) {
+                Some((own_line, sum)) if own_line == line => sum.add(tally),
+                _ => {
+                    positions[*line as usize] = self.cells.len() as u32;
+                    self.cells.push((*line, tally.clone()));
+                }
+            }
+        }
+        if other.first > self.last {
+            self.last = other.last;
+            self.frames += other.frames;
+        }
+        self.gpu_ns += other.gpu_ns;
+        self.own_ns += other.own_ns;
+        self.interval_ns = self.interval_ns.or(other.interval_ns);
+        self.has_first_call |= other.has_first_call;
+    }
+}
+
+/// Which neighbouring blocks may be joined. It is loosened each time that the ledger is full.
+#[derive(Clone, Copy, Default)]
+struct Joining {
+    /// A block has at most two to the power of this many frames.
+    doublings: u32,
+    /// How often longer blocks alone did not make room, so that less alike ones had to be joined.
+    concessions: i32,
+}
+
+impl Joining {
+    fn allows(self, one: &Block, next: &Block) -> bool {
+        let factor = LIKE_FACTOR * 2f64.powi(self.concessions);
+        let are_alike = |a: f64, b: f64| {
+            a.max(b) <= a.min(b) * factor + LIKE_MARGIN_NS * (factor / LIKE_FACTOR)
+        };
+        let gpu_ns = |block: &Block| block.gpu_ns / block.frames as f64;
+        one.frames + next.frames <= 1 << self.doublings
+            && are_alike(gpu_ns(one), gpu_ns(next))
+            && one
+                .interval_ns
+                .zip(next.interval_ns)
+                .is_none_or(|(a, b)| are_alike(a, b))
+            && (self.concessions > 0 || !(one.has_first_call || next.has_first_call))
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub lines: Vec<Line>,
+    by_line: FxHashMap<Line, u32>,
+    /// For each line, the position of its latest cell in an open block.
+    open_positions: Vec<u32>,
+    scratch_positions: Vec<u32>,
+    /// Both are in the order of their frames.
+    closed: Vec<Block>,
+    open: VecDeque<Block>,
+    /// The index of the open block that the current batch goes to.
+    current: usize,
+    closed_cells: usize,
+    /// This many of the first closed blocks are never joined.
+    exact_blocks: usize,
+    joining: Joining,
+    /// The intervals of the latest frames that have ended.
+    intervals_ns: BTreeMap<u64, u64>,
+    spare_cells: Vec<(u32, Tally)>,
+}
+
+impl Ledger {
+    pub fn line(&mut self, line: Line) -> u32 {
+        *self.by_line.entry(line).or_insert_with(|| {
+            self.lines.push(line);
+            self.open_positions.push(0);
+            self.scratch_positions.push(0);
+            self.lines.len() as u32 - 1
+        })
+    }
+
+    pub fn note_interval(&mut self, frame: u64, ns: u64) {
+        self.intervals_ns.insert(frame, ns);
+        if self.intervals_ns.len() > 64 * MOST_OPEN_FRAMES {
+            self.intervals_ns.pop_first();
+        }
+    }
+
+    /// The calls that follow belong to that frame.
+    pub fn begin_batch(&mut self, frame: u64) {
+        if self.open.iter().rev().all(|block| block.first != frame) {
+            while self.open.len() >= MOST_OPEN_FRAMES
+                || self.open.len() >= INTERLEAVED_FRAMES
+                    && self.intervals_ns.contains_key(&self.open[0].first)
+            {
+                self.close_oldest();
+            }
+            let block = Block {
+                first: frame,
+                last: frame,
+                frames: 1,
+                cells: std::mem::take(&mut self.spare_cells),
+                ..Block::default()
+            };
+            self.open
+                .insert(self.open.partition_point(|it| it.first < frame), block);
+        }
+        self.current = self.open.partition_point(|it| it.first < frame);
+    }
+
+    pub fn end_batch(&mut self, gpu_ns: f64, own_ns: f64, has_first_call: bool) {
+        let block = &mut self.open[self.current];
+        block.gpu_ns += gpu_ns;
+        block.own_ns += own_ns;
+        block.has_first_call |= has_first_call;
+    }
+
+    /// Returns the line's sums in the current batch's frame.
+    #[inline(always)]
+    pub fn cell(&mut self, line: u32) -> &mut Tally {
+        let cells = &mut self.open[self.current].cells;
+        let position = &mut self.open_positions[line as usize];
+        if cells
+            .get(*position as usize)
+            .is_none_or(|cell| cell.0 != line)
+        {
+            *position = cells.len() as u32;
+            cells.extend(std::iter::once_with(|| {
+                (
+                    line,
+                    Tally {
+                        frames: 1,
+                        ..Tally::default()
+                    },
+                )
+            }));
+        }
+        &mut cells[*position as usize].1
+    }
+
+    fn close_oldest(&mut self) {
+        let Some(mut block) = self.open.pop_front() else {
+            return;
+        };
+        block.interval_ns = self.intervals_ns.remove(&block.first).map(|ns| ns as f64);
+        let at = self.closed.partition_point(|it| it.first <= block.first);
+        let may_join = at > self.exact_blocks;
+        let before = self.closed[..at].last_mut();
+        match before
+            .filter(|it| it.last >= block.first || may_join && self.joining.allows(it, &block))
+        {
+            Some(before) => {
+                self.closed_cells -= before.cells.len();
+                before.absorb(&block, &mut self.scratch_positions);
+                self.closed_cells += before.cells.len();
+                block.cells.clear();
+                self.spare_cells = block.cells;
+            }
+            None => {
+                self.closed_cells += block.cells.len() + 1;
+                self.spare_cells = Vec::with_capacity(block.cells.len());
+                block.cells.shrink_to_fit();
+                self.closed.insert(at, block);
+            }
+        }
+        if self.joining.doublings == 0
+            && (self.closed_cells <= EXACT_CELLS || self.closed.len() == 1)
+        {
+            self.exact_blocks = self.closed.len();
+        }
+        // However long the blocks get, each line keeps a few cells.
+        let floor = 4 * self.lines.len();
+        if self.closed_cells > MOST_CELLS + floor {
+            self.shrink_to(MOST_CELLS * 3 / 4 + floor);
+        }
+    }
+
+    #[cold]
+    fn shrink_to(&mut self, most_cells: usize) {
+        const MOST_ROUNDS: u32 = 32;
+        for round in 0..MOST_ROUNDS {
+            if self.closed_cells <= most_cells {
+                return;
+            }
+            self.joining.doublings = (self.joining.doublings + 1).min(u64::BITS - 2);
+            self.joining.concessions += i32::from(round > 1);
+            for block in self.closed.split_off(self.exact_blocks) {
+                let before = self.closed[self.exact_blocks..].last_mut();
+                match before.filter(|it| self.joining.allows(it, &block)) {
+                    Some(before) => before.absorb(&block, &mut self.scratch_positions),
+                    None => self.closed.push(block),
+                }
+            }
+            self.closed_cells = self.closed.iter().map(|it| it.cells.len() + 1).sum();
+        }
+    }
+
+    /// All its blocks so far, in order and apart.
+    pub fn blocks(&self) -> Vec<Cow<'_, Block>> {
+        let mut blocks = Vec::from_iter(self.closed.iter().map(Cow::Borrowed));
+        for block in &self.open {
+            let at = blocks.partition_point(|it| it.first <= block.first);
+            match blocks[..at].last_mut().filter(|it| it.last >= block.first) {
+                Some(before) => before
+                    .to_mut()
+                    .absorb(block, &mut vec![0; self.lines.len()]),
+                None => blocks.insert(at, Cow::Borrowed(block)),
+            }
+        }
+        blocks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_ledger_keeps_every_call_and_a_hitch_to_itself() {
+        const FRAMES: u64 = 6000;
+        let mut ledger = Ledger::default();
+        let line_of = |row| Line {
+            subject: Subject::Scope {
+                row,
+                is_holder: true,
+            },
+            place: None,
+            holder: None,
+        };
+        let lines = Vec::from_iter((0..50).map(|row| ledger.line(line_of(row))));
+        for frame in 0..FRAMES {
+            ledger.note_interval(
+                frame,
+                if frame == 5003 {
+                    90_000_000
+                } else {
+                    16_000_000
+                },
+            );
+            ledger.begin_batch(frame);
+            lines.iter().for_each(|&line| ledger.cell(line).calls += 1);
+            ledger.end_batch(if frame == 3001 { 50e6 } else { 10e6 }, 0.0, false);
+        }
+        let blocks = ledger.blocks();
+        let cells = || blocks.iter().flat_map(|block| &block.cells);
+        assert!(cells().count() <= MOST_CELLS + 500);
+        assert_eq!(cells().map(|cell| cell.1.calls).sum::<u64>(), 50 * FRAMES);
+        assert_eq!(blocks.iter().map(|it| it.frames).sum::<u64>(), FRAMES);
+        for frame in [0, 3001, 5003] {
+            assert!(
+                blocks.iter().any(|it| [it.first, it.last] == [frame; 2]),
+                "{frame}"
+            );
+        }
+    }
+}
