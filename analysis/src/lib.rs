@@ -1,14 +1,18 @@
 //! What a capture means. Nothing here opens a file or prints: callers bring the bytes and take the
 //! results.
 //!
-//! [`summary`] adds up the reader's events into a [`report`], with its `warnings` and `findings`.
+//! [`summary`] enters the reader's events in `tallies`, and makes a [`report`] of them: the one
+//! `account` of the GPU's time, with its `warnings` and `findings`. [`document`] words it for people.
+//!
 //! [`index`] keeps that and the way to any frame, whose spans [`frame_tree`] arranges. [`export`]
 //! writes the spans for other tools, and [`compare`] holds the reports of two sets of runs against
 //! each other.
 
 #![forbid(unsafe_code)]
 
+mod account;
 pub mod compare;
+pub mod document;
 pub mod driver_figures;
 pub mod export;
 mod findings;
@@ -20,7 +24,9 @@ mod nesting;
 mod pass_names;
 pub mod report;
 mod rhythm;
+pub mod sentence;
 pub mod summary;
+pub mod table;
 mod tallies;
 mod time_of_day;
 pub mod units;

@@ -15,7 +15,50 @@ pub fn duration(ns: u64) -> String {
     } else {
         2
     };
-    format!("{value:.decimals$} {unit}")
+    format!("{} {unit}", fixed(value, decimals))
+}
+
+/// Rounds a half up, as the page's script does.
+fn fixed(value: f64, decimals: u8) -> String {
+    let scale = 10f64.powi(decimals.into());
+    format!("{:.*}", decimals.into(), (value * scale).round() / scale)
+}
+
+/// A real GPU runs thousands of invocations side by side, so each may account for far less than a
+/// nanosecond.
+pub fn short_duration(ns: f64) -> String {
+    match ns {
+        ..1.0 => format!("{} ps", fixed(ns * 1e3, 1)),
+        ..100.0 => format!("{} ns", fixed(ns, 1)),
+        _ => duration(ns.round() as u64),
+    }
+}
+
+/// For a count that need not be whole, such as the calls in a frame.
+pub fn rate(value: f64) -> String {
+    match value {
+        _ if value >= 100.0 || value.fract() == 0.0 => count(value.round() as u64),
+        ..0.01 => "<0.01".into(),
+        ..1.0 => fixed(value, 2),
+        _ => fixed(value, 1),
+    }
+}
+
+pub fn frame_rate(per_second: f64) -> String {
+    if per_second < 99.95 {
+        fixed(per_second, 1)
+    } else {
+        count(per_second.round() as u64)
+    }
+}
+
+/// Of a fraction, to a tenth of a percent.
+pub fn share(fraction: f64) -> String {
+    format!("{}%", fixed(100.0 * fraction, 1))
+}
+
+pub fn bytes(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).to_string()
 }
 
 /// With thousands set apart.

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 const MAGIC: [u8; 8] = *b"\x89TKLIDX\n";
 /// Goes up whenever the same capture would give another index.
-const REVISION: u32 = 8;
+const REVISION: u32 = 12;
 /// Hashing all of a long capture would take longer than the answer that the index is there to speed
 /// up.
 const HASHED_AT_EACH_END: u64 = 16 << 20;
@@ -46,7 +46,8 @@ impl Index {
     pub fn write(&self, fingerprint: Fingerprint, out: impl Write) -> io::Result<()> {
         let mut out = io::BufWriter::new(Checksummed(out, Xxh3Default::new()));
         out.write_all(&[&MAGIC[..], &fingerprint.0].concat())?;
-        rmp_serde::encode::write_named(&mut out, self).map_err(io::Error::other)?;
+        rmp_serde::encode::write_named(&mut out, &(self, &self.report.tables))
+            .map_err(io::Error::other)?;
         let Checksummed(mut out, checksum) =
             out.into_inner().map_err(io::IntoInnerError::into_error)?;
         out.write_all(&checksum.digest().to_le_bytes())
@@ -56,8 +57,12 @@ impl Index {
     pub fn read(fingerprint: Fingerprint, bytes: &[u8]) -> Option<Self> {
         let (checked, checksum) = bytes.split_last_chunk()?;
         let body = checked.strip_prefix(&MAGIC)?.strip_prefix(&fingerprint.0)?;
-        (xxh3_64(checked) == u64::from_le_bytes(*checksum))
-            .then(|| rmp_serde::from_slice(body).ok())?
+        if xxh3_64(checked) != u64::from_le_bytes(*checksum) {
+            return None;
+        }
+        let (mut index, tables): (Self, _) = rmp_serde::from_slice(body).ok()?;
+        index.report.tables = tables;
+        Some(index)
     }
 }
 

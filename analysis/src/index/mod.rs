@@ -7,11 +7,10 @@ pub use file::Fingerprint;
 pub use seek::Seeker;
 
 use crate::FrameRange;
-use crate::findings::Hitches;
 use crate::report::Report;
-use crate::summary::{Course, Summary, Whole};
+use crate::summary::{Summary, Timeline, Whole};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::BufRead;
 use tickline_capture::model::{Interval, MemoryUse, Names};
 use tickline_capture::read::{Context, Ending, Event, ReadError, Reader};
@@ -20,7 +19,9 @@ use tickline_capture::read::{Context, Ending, Event, ReadError, Reader};
 pub struct Index {
     /// Of the whole capture.
     pub report: Report,
-    hitches: Hitches,
+    /// Left packed, since only a range of frames needs it.
+    #[serde(with = "serde_bytes")]
+    whole: Vec<u8>,
     pub context: Context,
     pub ending: Ending,
     pub chunks: Vec<Chunk>,
@@ -30,12 +31,9 @@ impl Summary {
     /// This is for a caller that brings only the events of those frames, from the capture with that
     /// index.
     pub fn of_range(range: FrameRange, index: &Index) -> Self {
-        let whole = Whole {
-            hitches: index.hitches.within(range),
-            phases: Vec::from_iter(index.report.phases.iter().map(|it| [it.first, it.last])),
-        };
-        let has_later_work = range.last.is_some_and(|last| index.has_work_after(last));
-        Self::of_frames(range, has_later_work, whole)
+        let whole: Whole = rmp_serde::from_slice(&index.whole)
+            .expect("an index has a checksum, and is of this version");
+        Self::of_frames(range, has_work_after(&index.chunks, range), &whole)
     }
 }
 
@@ -47,12 +45,13 @@ impl Index {
             .filter_map(|chunk| chunk.frame_time)
             .reduce(Interval::hull)
     }
+}
 
-    fn has_work_after(&self, frame: u64) -> bool {
-        self.chunks
-            .iter()
-            .any(|chunk| chunk.work.is_some_and(|[_, last]| last > frame))
-    }
+fn has_work_after(chunks: &[Chunk], range: FrameRange) -> bool {
+    let mut lasts = chunks.iter().filter_map(|chunk| Some(chunk.work?[1]));
+    range
+        .last
+        .is_some_and(|frame| lasts.any(|last| last > frame))
 }
 
 /// What a chunk holds. Ranges of frames have their first and their last.
@@ -139,8 +138,17 @@ impl Indexer {
             .report(self.reader.context(), &self.reader.ending())
     }
 
-    pub fn course(&mut self, keys: &BTreeSet<String>) -> Course {
-        self.summary.course(self.reader.context(), keys)
+    pub fn timeline(&self) -> Timeline {
+        self.summary.timeline(self.reader.context())
+    }
+
+    /// Returns a summary for the events of those frames, by what the latest report has concluded.
+    pub fn summary_of_range(&self, range: FrameRange) -> Summary {
+        Summary::of_frames(
+            range,
+            has_work_after(self.chunks(), range),
+            &self.summary.whole,
+        )
     }
 
     pub fn finish(self) -> Result<(Index, Summary), ReadError> {
@@ -156,7 +164,7 @@ impl Indexer {
         Ok((
             Index {
                 report: summary.report(&context, &ending),
-                hitches: summary.hitches.clone(),
+                whole: rmp_serde::to_vec_named(&summary.whole).expect("it has only plain data"),
                 context,
                 ending,
                 chunks: list.chunks,

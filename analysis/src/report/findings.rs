@@ -1,5 +1,6 @@
 //! What the report concludes.
 
+use crate::sentence::Sentence;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,8 +21,8 @@ pub enum FindingKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: FindingKind,
-    pub summary: String,
-    pub evidence: Vec<String>,
+    pub summary: Sentence,
+    pub evidence: Vec<Sentence>,
     /// The fraction that the summary gives.
     pub share: f64,
     /// Where to look.
@@ -70,5 +71,5 @@ pub struct Hitch {
     pub pipeline_id: Option<String>,
     /// The GPU work that grew belongs to this frame, which may be an earlier one.
     pub gpu_frame: Option<u64>,
-    pub explanation: String,
+    pub explanation: Sentence,
 }

@@ -1,5 +1,6 @@
 //! Why a ring was saved, and where work came to a standstill.
 
+use crate::sentence::Sentence;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tickline_capture::model::{Blindness, HangKind, TriggerCause, UnmetWait};
@@ -13,7 +14,7 @@ pub struct TriggerReport {
     /// These are the length of the frame or the iteration, and the length that it had to reach.
     pub length_ns: Option<u64>,
     pub limit_ns: Option<u64>,
-    pub explanation: String,
+    pub explanation: Sentence,
 }
 
 /// A standstill that had not ended when the capture did.

@@ -15,6 +15,7 @@ pub use rhythm::*;
 pub use threads::*;
 
 use crate::FrameRange;
+use crate::table::Table;
 use serde::{Deserialize, Serialize};
 use tickline_capture::clock::Quality;
 use tickline_capture::model::{Device, FrameEnd, GpuState, Losses, Reason, RecordedSettings};
@@ -68,10 +69,14 @@ pub struct Report {
     pub losses: Losses,
     /// This is what a row of `pipelines` stands for.
     pub by: By,
-    /// Each list has the costliest first.
+    pub account: AccountReport,
+    /// Each list has the costliest in a usual frame first.
     pub pipelines: Vec<PipelineReport>,
     pub passes: Vec<ScopeReport>,
     pub labels: Vec<ScopeReport>,
+    /// The account's tables of those three. They are no part of the JSON.
+    #[serde(skip)]
+    pub tables: Vec<Table>,
 }
 
 /// What measuring cost.
@@ -125,6 +130,15 @@ pub struct Frames {
     pub graph_shapes: Option<u64>,
     /// The frames after start-up in equal stretches, with the longest interval of each.
     pub trend_ns: Vec<u64>,
+    /// The frame after start-up with the longest interval.
+    pub slowest: Option<u64>,
+}
+
+impl Frames {
+    /// Submits are no frames that anybody sees.
+    pub fn are_displayed(&self) -> bool {
+        self.ended_by.iter().any(|&end| end != FrameEnd::Submit)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! What the report says of each pipeline.
 
 use super::Cost;
+use crate::sentence::{Sentence, Target};
 use serde::{Deserialize, Serialize};
 use tickline_capture::model::{Listing, Shader, ShaderOrigin, ShaderStatistics};
 use tickline_capture::read::TitleSource;
@@ -32,7 +33,7 @@ pub struct PipelineReport {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ids: Vec<String>,
     /// By size, these are the group counts of the row's dispatches, if they all have the same.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<[u32; 3]>,
     /// The labels and the pass around its first call.
     pub place: String,
@@ -74,6 +75,20 @@ impl PipelineReport {
         self.shaders.iter().any(|it| it.shader.replaced)
     }
 
+    /// Tells the rows of a report apart. By size, several have the same id.
+    pub fn key(&self, by: By) -> String {
+        if by == By::Size {
+            &self.title
+        } else {
+            &self.id
+        }
+        .clone()
+    }
+
+    pub(crate) fn link(&self) -> Sentence {
+        Sentence::link(self.short_title(), Target::Pipeline(self.id.clone()))
+    }
+
     /// This is the title as a sentence or a narrow table has it.
     pub fn short_title(&self) -> String {
         crate::units::abridged(&self.title)
@@ -86,7 +101,7 @@ pub struct ShaderReport {
     pub shader: Shader,
     pub title: String,
     /// This is the binary or the file in which its code was found.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<ShaderOrigin>,
 }
 
@@ -97,4 +112,7 @@ pub struct PlaceCost {
     pub calls: u64,
     /// This is the sum over those that were timed.
     pub total_ns: Option<u64>,
+    /// These two are as in a [`Cost`].
+    pub estimated_total_ns: Option<u64>,
+    pub per_frame_ns: Option<u64>,
 }

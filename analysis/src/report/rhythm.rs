@@ -3,6 +3,35 @@
 use super::Percentiles;
 use serde::{Deserialize, Serialize};
 
+/// What findings, phases and the account go by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    #[default]
+    Frame,
+    Iteration,
+    /// A frame that is only a submit, of a program whose submits differ. Its length means little.
+    Submit,
+}
+
+impl Unit {
+    pub fn one(self) -> &'static str {
+        if self == Self::Iteration {
+            "iteration"
+        } else {
+            "frame"
+        }
+    }
+
+    pub fn many(self) -> &'static str {
+        if self == Self::Iteration {
+            "iterations"
+        } else {
+            "frames"
+        }
+    }
+}
+
 /// Frames a second, after start-up. Each low is the rate over that share of the frames which were
 /// slowest, or over the one slowest frame.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,7 +52,7 @@ pub struct Phase {
     pub interval: Percentiles,
     pub gpu_time: Option<Percentiles>,
     pub fps: Option<Fps>,
-    /// This is the title of the pipeline that is most often the costliest.
+    /// This is the title of the pipeline with the most time in its ordinary frames.
     pub pipeline: Option<String>,
 }
 
@@ -40,6 +69,8 @@ pub struct Iterations {
     pub gpu_time: Option<Percentiles>,
     /// These are the iterations in equal stretches, with the longest of each.
     pub trend_ns: Vec<u64>,
+    /// The first frame of the longest.
+    pub slowest: Option<u64>,
     /// These are the parts that the run has, in order.
     pub stages: Vec<StageReport>,
 }

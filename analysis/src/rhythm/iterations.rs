@@ -5,12 +5,14 @@
 //! is the set of its pipelines, so sizes may grow as the run goes.
 
 use super::most_common;
+use crate::FrameRange;
 use crate::report::{Iterations, Stage, StageReport};
 use crate::tallies::calls::SortedCalls;
 use crate::tallies::distribution::Distribution;
 use crate::tallies::frames::trend;
 use crate::tallies::intervals::Times;
 use crate::tallies::rows::{self, BatchRow, SortedRows};
+use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -19,12 +21,16 @@ use tickline_capture::model::{CpuActivity, Frame, FrameEnd};
 const FEWEST_ITERATIONS: usize = 3;
 const MOST_KINDS_TRIED: usize = 16;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Repetition {
     /// Each has the index of its first frame. They are left out where an iteration is one frame.
     iterations: Vec<Frame>,
     first: u64,
     last: u64,
     submits: u64,
+    /// The first frame of the lead-in, and the first and the last frame of all the iterations. In a
+    /// range, these are still those of the whole capture.
+    stage_bounds: [u64; 3],
 }
 
 #[derive(Clone, Copy)]
@@ -80,11 +86,42 @@ impl Repetition {
             }
         };
         let pieces = cut.edges.windows(2).filter(|_| cut.usual_length > 1);
+        let lead_in = rows
+            .between(1, first.index - 1)
+            .find(|row| row.pipelines() != 0);
         Some(Self {
+            stage_bounds: [
+                lead_in.map_or(first.index, |row| row.index),
+                first.index,
+                last.index,
+            ],
             iterations: pieces.map(iteration).collect(),
             first: first.index,
             last: last.index,
             submits: cut.usual_length as u64,
+        })
+    }
+
+    /// Keeps the iterations that lie wholly in that range, if there are any.
+    pub fn within(&self, range: FrameRange) -> Option<Self> {
+        if self.submits == 1 {
+            return range.meets([self.first, self.last]).then(|| self.clone());
+        }
+        let lasts = self
+            .iterations
+            .iter()
+            .skip(1)
+            .map(|next| next.index - 1)
+            .chain([self.last]);
+        let all = self.iterations.iter().zip(lasts);
+        let kept = Vec::from_iter(
+            all.filter(|&(it, last)| range.contains(it.index) && range.contains(last)),
+        );
+        Some(Self {
+            first: kept.first()?.0.index,
+            last: kept.last()?.1,
+            iterations: kept.iter().map(|it| *it.0).collect(),
+            ..*self
         })
     }
 
@@ -107,6 +144,7 @@ impl Repetition {
             interval,
             gpu_time: Distribution::from_iter(rows.filter_map(|row| row.gpu_ns())).percentiles(),
             trend_ns: trend(&intervals),
+            slowest: rows.slowest(),
             stages: if self.submits > 1 {
                 self.stages(frames)
             } else {
@@ -116,15 +154,12 @@ impl Repetition {
     }
 
     fn stages(&self, frames: SortedRows<'_>) -> Vec<StageReport> {
-        let mut early = frames.between(1, self.first - 1);
-        let lead_in = early
-            .find(|row| row.pipelines() != 0)
-            .map_or(self.first, |row| row.index);
+        let [lead_in, first_iterated, last_iterated] = self.stage_bounds;
         let bounds = [
             (Stage::Startup, 0, lead_in - 1),
-            (Stage::LeadIn, lead_in, self.first - 1),
+            (Stage::LeadIn, lead_in, first_iterated - 1),
             (Stage::Iterations, self.first, self.last),
-            (Stage::After, self.last.saturating_add(1), u64::MAX),
+            (Stage::After, last_iterated.saturating_add(1), u64::MAX),
         ];
         let done_ns = self.iterations.last().map_or(0, |last| last.end_ns);
         let mut start_ns = frames.ends.first().map_or(0, |first| first.start_ns);
@@ -141,7 +176,7 @@ impl Repetition {
                 (Stage::Iterations, _) => done_ns,
                 // The lead-in takes in its own first frame, where its pipelines are usually
                 // compiled.
-                (Stage::Startup, Some(next)) if next.index < self.first => next.start_ns,
+                (Stage::Startup, Some(next)) if next.index < first_iterated => next.start_ns,
                 (_, next) => next.unwrap_or(last).end_ns,
             };
             Some(StageReport {

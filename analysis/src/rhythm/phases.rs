@@ -21,7 +21,7 @@ const MOST_SLOW_FIRST_FRAMES: usize = 8;
 
 /// What matters of a frame or an iteration.
 #[derive(Clone, Copy)]
-struct Beat {
+struct Signature {
     /// These are its interval and its GPU time, which is NaN if it is not known.
     levels: [f32; 2],
     pipelines: u32,
@@ -30,13 +30,25 @@ struct Beat {
 
 /// Returns the first and the last frame of each phase.
 pub fn phase_bounds(rows: SortedRows<'_>) -> Vec<[u64; 2]> {
-    let beats = Vec::from_iter(rows.steady().map(|(row, time)| Beat {
-        levels: [
-            time.duration_ns() as f32,
-            row.gpu_ns().map_or(f32::NAN, |ns| ns as f32),
-        ],
-        pipelines: row.pipelines(),
-        costliest: row.costliest().map_or(u32::MAX, |(pipeline, _)| pipeline),
+    // Where only some commands are timed, how many changes with the sampling rates. Their cost is no
+    // change of the program's, and which pipeline seems the costliest is luck.
+    let is_sampled = rows.batches.iter().any(|it| it.has_unsampled_commands);
+    let frames = Vec::from_iter(rows.steady().map(|(row, time)| {
+        let own_ns = if is_sampled { row.own_ns() as f32 } else { 0.0 };
+        let gpu_ns = row.gpu_ns().map_or(f32::NAN, |ns| ns as f32);
+        let costliest = row.costliest().map_or(u32::MAX, |(pipeline, _)| pipeline);
+        Signature {
+            levels: [
+                (time.duration_ns() as f32 - own_ns).max(0.0),
+                gpu_ns - own_ns,
+            ],
+            pipelines: row.pipelines(),
+            costliest: if is_sampled {
+                row.pipelines()
+            } else {
+                costliest
+            },
+        }
     }));
     let mut rows = rows.steady().map(|(row, _)| row);
     let bounds = |stretch: Range<usize>| {
@@ -48,40 +60,40 @@ pub fn phase_bounds(rows: SortedRows<'_>) -> Vec<[u64; 2]> {
             .unwrap_or(first);
         Some([first.index, last.last])
     };
-    joined(&beats, stretches(&beats))
+    joined(&frames, stretches(&frames))
         .into_iter()
         .filter_map(bounds)
         .collect()
 }
 
-fn stretches(beats: &[Beat]) -> Vec<Range<usize>> {
+fn stretches(frames: &[Signature]) -> Vec<Range<usize>> {
     let (mut stretches, mut start, mut at) = (Vec::new(), 0, FRAMES_TO_CHANGE);
     let mut usual = None;
-    while let Some(next) = beats.get(at..at + FRAMES_TO_CHANGE) {
+    while let Some(next) = frames.get(at..at + FRAMES_TO_CHANGE) {
         if at - start < FRAMES_PER_REFERENCE || at.is_multiple_of(FRAMES_PER_REFERENCE) {
             usual = None;
         }
-        let reference = || Usual::of(&beats[start.max(at.saturating_sub(REFERENCE_FRAMES))..at]);
+        let reference = || Usual::of(&frames[start.max(at.saturating_sub(REFERENCE_FRAMES))..at]);
         if usual.get_or_insert_with(reference).is_left_by(next) {
-            let end = start + first_of_new_work(&beats[start..at], next);
+            let end = start + first_of_new_work(&frames[start..at], next);
             stretches.push(start..end);
             (start, at, usual) = (end, at + FRAMES_TO_CHANGE, None);
         } else {
             at += 1;
         }
     }
-    stretches.extend(Some(start..beats.len()).filter(|rest| !rest.is_empty()));
+    stretches.extend(Some(start..frames.len()).filter(|rest| !rest.is_empty()));
     stretches
 }
 
 /// A phase's first frames are often slow enough to pass for more of the one before. Their pipelines
 /// give them away.
-fn first_of_new_work(old: &[Beat], next: &[Beat]) -> usize {
+fn first_of_new_work(old: &[Signature], next: &[Signature]) -> usize {
     let recent = &old[old.len().saturating_sub(REFERENCE_FRAMES)..];
-    let usual = most_common(recent.iter().map(|beat| beat.pipelines));
-    let is_new = |beat: &&Beat| Some(beat.pipelines) != usual;
+    let usual = most_common(recent.iter().map(|frame| frame.pipelines));
+    let is_new = |frame: &&Signature| Some(frame.pipelines) != usual;
     let early = old.iter().rev().take_while(is_new).count();
-    let has_new_work = next.iter().all(|beat| is_new(&beat));
+    let has_new_work = next.iter().all(|frame| is_new(&frame));
     old.len()
         - if has_new_work && early <= MOST_SLOW_FIRST_FRAMES {
             early
@@ -90,16 +102,16 @@ fn first_of_new_work(old: &[Beat], next: &[Beat]) -> usize {
         }
 }
 
-fn joined(beats: &[Beat], stretches: Vec<Range<usize>>) -> Vec<Range<usize>> {
-    let costliest = |beats: &[Beat]| most_common(beats.iter().map(|beat| beat.costliest));
+fn joined(frames: &[Signature], stretches: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    let costliest = |frames: &[Signature]| most_common(frames.iter().map(|frame| frame.costliest));
     let mut phases: Vec<Range<usize>> = Vec::new();
     for stretch in stretches {
         let belongs = |before: &&mut Range<usize>| {
-            let old = &beats[before
+            let old = &frames[before
                 .start
                 .max(before.end.saturating_sub(4 * REFERENCE_FRAMES))
                 ..before.end];
-            let new = &beats[stretch.start..stretch.end.min(stretch.start + 4 * REFERENCE_FRAMES)];
+            let new = &frames[stretch.start..stretch.end.min(stretch.start + 4 * REFERENCE_FRAMES)];
             let is_short = before.len().min(stretch.len()) < SHORTEST_FOR_PACE_ALONE;
             costliest(old) == costliest(new)
                 && (is_short || Usual::of(old).is_like(&Usual::of(new)))
@@ -120,29 +132,30 @@ struct Usual {
 }
 
 impl Usual {
-    fn of(beats: &[Beat]) -> Self {
+    fn of(frames: &[Signature]) -> Self {
         let quartiles = |level: usize| {
-            let mut values = Vec::from_iter(beats.iter().map(|beat| beat.levels[level]));
+            let mut values = Vec::from_iter(frames.iter().map(|frame| frame.levels[level]));
             values.retain(|value| !value.is_nan());
             values.sort_unstable_by(f32::total_cmp);
             [1, 2, 3].map(|quarter| *values.get(quarter * values.len() / 4).unwrap_or(&f32::NAN))
         };
         Self {
             quartiles: [0, 1].map(quartiles),
-            pipelines: beats.iter().fold(0, |all, beat| all | beat.pipelines),
+            pipelines: frames.iter().fold(0, |all, frame| all | frame.pipelines),
         }
     }
 
-    fn is_left_by(&self, next: &[Beat]) -> bool {
+    fn is_left_by(&self, next: &[Signature]) -> bool {
         let has_other_pace = |level: usize| {
             let [low, _, high] = self.quartiles[level];
             next.iter()
-                .all(|beat| exceeds(level, beat.levels[level], high))
+                .all(|frame| exceeds(level, frame.levels[level], high))
                 || next
                     .iter()
-                    .all(|beat| exceeds(level, low, beat.levels[level]))
+                    .all(|frame| exceeds(level, low, frame.levels[level]))
         };
-        let is_foreign = |beat: &Beat| beat.pipelines != 0 && beat.pipelines & self.pipelines == 0;
+        let is_foreign =
+            |frame: &Signature| frame.pipelines != 0 && frame.pipelines & self.pipelines == 0;
         has_other_pace(0) || has_other_pace(1) || next.iter().all(is_foreign)
     }
 
@@ -158,11 +171,9 @@ fn exceeds(level: usize, more: f32, less: f32) -> bool {
     more > less * FACTORS[level] && more > less + LEAST_CHANGE_NS
 }
 
-/// `pipelines` are in the order of their rows.
-pub fn phase_report(rows: SortedRows<'_>, pipelines: &[PipelineReport]) -> Option<Phase> {
+pub fn phase_report(rows: SortedRows<'_>, costliest: Option<&PipelineReport>) -> Option<Phase> {
     let steady = || rows.steady().map(|(row, _)| row);
     let mut intervals = Vec::from_iter(steady().filter_map(|row| row.interval_ns()));
-    let costliest = most_common(steady().filter_map(|row| Some(row.costliest()?.0)));
     Some(Phase {
         first: steady().next()?.index,
         last: rows.starting_at(rows.ends.last()?.index).next()?.last,
@@ -170,6 +181,6 @@ pub fn phase_report(rows: SortedRows<'_>, pipelines: &[PipelineReport]) -> Optio
         interval: Distribution::from_iter(intervals.iter().copied()).percentiles()?,
         gpu_time: Distribution::from_iter(steady().filter_map(|row| row.gpu_ns())).percentiles(),
         fps: fps(&mut intervals),
-        pipeline: costliest.and_then(|row| Some(pipelines.get(row as usize)?.title.clone())),
+        pipeline: costliest.map(|it| it.title.clone()),
     })
 }

@@ -6,32 +6,30 @@
 //! and pass, the times of the CPU's calls and the longest stalls. Asking for a report sorts those
 //! lists, but never changes what a later report says.
 
-mod course;
 mod reporting;
 
+pub use crate::account::{COUNTERS, Timeline};
 pub use crate::tallies::rows::FrameRow;
-pub use course::{Course, pipeline_key, scope_key};
+
+use crate::account::Basis;
+use serde::{Deserialize, Serialize};
 
 use crate::FrameRange;
 use crate::findings::Hitches;
-use crate::nesting::Nesting;
 use crate::report::{By, Totals};
 use crate::rhythm::Repetition;
 use crate::tallies::add_time;
 use crate::tallies::barriers::Barriers;
-use crate::tallies::breakdown::Breakdown;
 use crate::tallies::calls::Calls;
 use crate::tallies::hot_stacks::HotStacks;
 use crate::tallies::pipelines::Pipelines;
 use crate::tallies::rows::{BatchRow, PassRow, Rows};
-use crate::tallies::scopes::{PlaceId, Scopes};
 use crate::tallies::threads::Threads;
+use crate::tallies::work::{Around, Work};
 use rustc_hash::FxHasher;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
-use tickline_capture::model::{
-    Category, Crossing, FrameEnd, Interval, Lane, Reason, Span, Submission,
-};
+use tickline_capture::model::{Category, Interval, Lane, Reason, Span, Submission};
 use tickline_capture::read::{Context, Event};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -39,35 +37,31 @@ use xxhash_rust::xxh3::xxh3_64;
 #[derive(Default)]
 pub struct Summary {
     range: Option<FrameRange>,
-    /// This is there for a range.
-    whole: Option<Whole>,
-    /// These two are those of the latest report.
-    repetition: Option<Repetition>,
-    pub hitches: Hitches,
+    /// A range is given this. Otherwise it is that of the latest report.
+    pub(crate) whole: Whole,
     /// The capture has work of frames after the range.
     has_later_work: bool,
     rows: Rows,
     totals: Totals,
     untimed: BTreeMap<Reason, u64>,
     uncounted: BTreeMap<Reason, u64>,
-    pipelines: Pipelines,
-    /// These are the rows that `--by` asks for. Findings still go by pipeline.
-    regrouped: Option<Pipelines>,
-    scopes: Scopes,
-    breakdown: Option<Box<Breakdown>>,
+    work: Work,
     barriers: Barriers,
     calls: Calls,
     threads: Threads,
     hot_stacks: HotStacks,
     /// By device and heap.
     peak_memory: BTreeMap<(u32, u32), u64>,
-    nesting: Nesting<PlaceId>,
 }
 
 /// What has been concluded from all of a capture, and holds for a range of its frames too.
-pub(crate) struct Whole {
-    pub hitches: Hitches,
-    pub phases: Vec<[u64; 2]>,
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Whole {
+    repetition: Option<Repetition>,
+    /// The first and the last frame of each.
+    phases: Vec<[u64; 2]>,
+    hitches: Hitches,
+    basis: Basis,
 }
 
 /// What the spans of one batch add to its row.
@@ -84,24 +78,37 @@ struct BatchFacts {
 }
 
 impl Summary {
-    /// `has_later_work` says that the capture goes on after the range, so that the range's last
-    /// frame is whole.
-    pub(crate) fn of_frames(range: FrameRange, has_later_work: bool, whole: Whole) -> Self {
+    /// This is for a caller that brings only the events of those frames. `has_later_work` says that
+    /// the capture goes on after them, so that the last is whole.
+    pub(crate) fn of_frames(range: FrameRange, has_later_work: bool, whole: &Whole) -> Self {
+        let whole = Whole {
+            repetition: whole.repetition.as_ref().and_then(|it| it.within(range)),
+            phases: whole.phases.clone(),
+            hitches: whole.hitches.within(range),
+            basis: whole.basis.clone(),
+        };
         Self {
             range: Some(range),
-            whole: Some(whole),
+            whole,
             has_later_work,
             ..Self::default()
         }
     }
 
-    /// This comes before the first event.
-    pub fn group_by(&mut self, by: By) {
-        self.regrouped = (by != By::Pipeline).then(|| Pipelines::new(by));
+    /// Those of the latest report.
+    pub fn hitches(&self) -> &Hitches {
+        &self.whole.hitches
     }
 
-    fn pipeline_tables(&mut self) -> impl Iterator<Item = &mut Pipelines> {
-        std::iter::once(&mut self.pipelines).chain(&mut self.regrouped)
+    /// Has it note the pipelines inside each pass and label, for a page. This comes before the first
+    /// event.
+    pub fn note_contents(&mut self) {
+        self.work.contents = Some(Default::default());
+    }
+
+    /// This comes before the first event.
+    pub fn group_by(&mut self, by: By) {
+        self.work.regrouped = (by != By::Pipeline).then(|| Pipelines::new(by));
     }
 
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
@@ -114,17 +121,12 @@ impl Summary {
                     .iter()
                     .position(|&it| it == (labels.device, labels.batch.queue));
                 let queue = queue.unwrap_or(0) as u16;
-                self.add_spans(context, labels, queue);
-                if let Some(breakdown) = &mut self.breakdown {
-                    breakdown.end_batch(labels.batch.frame, queue, 0);
-                }
+                self.add_spans(context, labels, queue, 0);
             }
             Event::Frame(frame) => {
-                if frame.ended_by != FrameEnd::Submit {
-                    self.pipeline_tables()
-                        .for_each(|table| table.early.abandon());
-                    self.scopes.early.abandon();
-                }
+                self.work
+                    .ledger
+                    .note_interval(frame.index, frame.time().duration_ns());
                 self.rows.ends.push(frame)
             }
             Event::Memory(memory) => {
@@ -137,7 +139,8 @@ impl Summary {
             Event::Cpu(span) => self.calls.add(span),
             Event::Creation(creation) => {
                 self.calls.note_creation(creation);
-                self.pipeline_tables()
+                self.work
+                    .pipeline_tables()
                     .for_each(|table| table.note_creation(creation))
             }
             Event::Watch(watch) => {
@@ -155,7 +158,8 @@ impl Summary {
         {
             self.rows.note_partial_frame(frame);
         }
-        self.pipeline_tables()
+        self.work
+            .pipeline_tables()
             .for_each(|table| table.note_batch(submission));
         let queue = self.rows.note_batch(
             device,
@@ -163,10 +167,6 @@ impl Summary {
             batch.frame,
             batch.inherited_labels.is_some(),
         );
-        let mut facts = self.add_spans(context, submission, queue);
-        // Which semaphores link it changes from frame to frame by design, so only their number is
-        // part of the graph.
-        (device, batch.queue, batch.waits.len(), batch.signals.len()).hash(&mut facts.graph);
         let busy = submission
             .busy_intervals()
             .map(|time| (time, time.duration_ns()));
@@ -178,9 +178,10 @@ impl Summary {
             },
             0,
         ));
-        if let Some(breakdown) = &mut self.breakdown {
-            breakdown.end_batch(batch.frame, queue, gpu_ns);
-        }
+        let mut facts = self.add_spans(context, submission, queue, gpu_ns);
+        // Which semaphores link it changes from frame to frame by design, so only their number is
+        // part of the graph.
+        (device, batch.queue, batch.waits.len(), batch.signals.len()).hash(&mut facts.graph);
         let own_time = submission.own_time.unwrap_or_default();
         self.rows.batches.push(BatchRow {
             frame: batch.frame,
@@ -205,81 +206,62 @@ impl Summary {
         add_time(&mut self.totals.gpu_ns, busy.map(|_| gpu_ns));
     }
 
-    fn add_spans(&mut self, context: &Context, submission: &Submission, queue: u16) -> BatchFacts {
-        let frame = submission.batch.frame;
-        let (mut facts, mut crossings) = (BatchFacts::default(), submission.crossings.iter());
+    fn add_spans(
+        &mut self,
+        context: &Context,
+        submission: &Submission,
+        queue: u16,
+        gpu_ns: u64,
+    ) -> BatchFacts {
+        let mut facts = BatchFacts::default();
+        if submission.spans.is_empty() {
+            return facts;
+        }
+        let mut crossings = submission.crossings.iter().copied();
+        self.work.begin_batch(submission, queue.into());
         for (index, span) in submission.spans.iter().enumerate() {
-            let place = self.nesting.around(index, span).copied().flatten();
+            let around = self.work.around(index, span);
             match span.category {
-                Category::CommandBuffer => {}
+                Category::CommandBuffer => self.work.add_command_buffer(span),
                 Category::Pass | Category::Label => {
                     let crossing = (span.lane != Lane::Main)
                         .then(|| crossings.next())
                         .flatten();
-                    let scope = self.scopes.row(context, submission, span, place);
-                    let inside = self.add_scope(submission, span, scope, crossing, &mut facts);
-                    self.nesting.enter(index, span, inside);
-                    let is_closed = crossing.is_none_or(|it| !it.is_unclosed);
-                    if let Some(breakdown) = self.breakdown.as_mut().filter(|_| is_closed) {
-                        breakdown.add_scope(frame, index, span, scope, crossing.is_some());
+                    let scope = self
+                        .work
+                        .add_scope(context, submission, index, around, crossing);
+                    if span.category == Category::Pass {
+                        self.add_pass(submission.batch.frame, span, scope, &mut facts);
                     }
                 }
-                _ => {
-                    let row = self.add_command(context, submission, span, place, &mut facts);
-                    if let Some((breakdown, row)) = self.breakdown.as_mut().zip(row) {
-                        breakdown.add_command(frame, queue, index, span, row);
-                    }
-                }
+                _ => self.add_command(context, submission, span, around, &mut facts),
             }
         }
+        self.work.end_batch(submission, queue.into(), gpu_ns);
         facts
     }
 
-    /// Returns the place of what runs inside it.
-    fn add_scope(
-        &mut self,
-        submission: &Submission,
-        span: &Span,
-        scope: u32,
-        crossing: Option<&Crossing>,
-        facts: &mut BatchFacts,
-    ) -> PlaceId {
-        if span.category == Category::Pass {
-            self.totals.passes += 1;
-            facts.add_to_graph(span);
-            let frame = submission.batch.frame;
-            self.rows.passes.extend(span.time.map(|time| PassRow {
-                frame,
-                gpu_ns: time.duration_ns(),
-                scope: scope as u16,
-            }));
-        }
-        let row = &mut self.scopes.rows[scope as usize];
-        if crossing.is_some_and(|it| it.is_unclosed) {
-            row.unclosed_calls += 1;
-            row.tally.add_untimed_call();
-        } else {
-            row.tally.add(submission, span);
-            let idle_ns = crossing
-                .filter(|_| span.time.is_ok())
-                .map_or(0, |it| it.idle_ns);
-            row.idle_ns = row.idle_ns.saturating_add(idle_ns);
-            self.scopes.early.add(submission.batch.frame, scope, span);
-        }
-        row.inside
+    fn add_pass(&mut self, frame: u64, span: &Span, scope: u32, facts: &mut BatchFacts) {
+        self.totals.passes += 1;
+        facts.add_to_graph(span);
+        self.rows.passes.extend(span.time.map(|time| PassRow {
+            frame,
+            gpu_ns: time.duration_ns(),
+            scope: scope as u16,
+        }));
     }
 
-    /// Returns its row in the table of pipelines that the report shows.
     #[inline]
     fn add_command(
         &mut self,
         context: &Context,
         submission: &Submission,
         span: &Span,
-        place: PlaceId,
+        around: Around,
         facts: &mut BatchFacts,
-    ) -> Option<u32> {
-        let (totals, count) = (&mut self.totals, u64::from(span.count));
+    ) {
+        let totals = &mut self.totals;
+        let count = u64::from(span.count);
         let duration_ns = span.time.ok().map(Interval::duration_ns);
         facts.commands += count;
         facts.has_timed_commands |= duration_ns.is_some();
@@ -296,11 +278,10 @@ impl Summary {
             Category::Barrier => {
                 totals.barriers += count;
                 add_time(&mut totals.barrier_ns, duration_ns);
-                self.barriers.some_were_not_sampled |= span.time == Err(Reason::NotSampled);
                 let detail_hash = facts.add_to_graph(span);
                 if let Some(ns) = duration_ns.filter(|_| submission.batch.frame > 0) {
                     self.barriers.add(
-                        place,
+                        around.place,
                         detail_hash,
                         &span.detail,
                         ns as f64,
@@ -320,17 +301,11 @@ impl Summary {
         if let Some(reason) = span.uncounted {
             *self.uncounted.entry(reason).or_default() += count;
         }
-        if span.pipeline == 0 {
-            return None;
-        }
-        let (row, in_frame_ns) = self.pipelines.add(context, submission, span, place)?;
-        facts.pipelines |= 1 << (row % u32::BITS);
-        if in_frame_ns > facts.costliest.0 {
-            facts.costliest = (in_frame_ns, row);
-        }
-        match &mut self.regrouped {
-            Some(regrouped) => Some(regrouped.add(context, submission, span, place)?.0),
-            None => Some(row),
+        if let Some((row, in_frame_ns)) = self.work.add_command(context, submission, span, around) {
+            facts.pipelines |= 1 << (row % u32::BITS);
+            if in_frame_ns > facts.costliest.0 {
+                facts.costliest = (in_frame_ns, row);
+            }
         }
     }
 }

@@ -1,22 +1,21 @@
 //! Makes a report of what a summary has so far.
 
 use super::{FrameRow, Summary};
-use crate::findings::{self, Facts, Unit};
+use crate::account::{Account, Basis, Classification, Evidence, Measured, Settled, Timeline};
+use crate::findings::{self, Facts, Hitches};
 use crate::hints;
 use crate::report::{
-    By, Cost, DeviceReport, FrameReport, OverheadMethod, Percentiles, PipelineReport, Report,
-    SCHEMA_VERSION, ScopeReport, Totals, Unmeasured,
+    By, DeviceReport, FrameReport, OverheadMethod, Percentiles, Report, SCHEMA_VERSION, Totals,
+    Unit, Unmeasured,
 };
 use crate::rhythm::{Repetition, phase_bounds, phase_report};
 use crate::tallies::intervals::{Times, join_overlaps};
-use crate::tallies::pipelines::Pipelines;
 use crate::tallies::rows::SortedRows;
 use crate::tallies::{frames, overhead};
-use crate::units::fraction;
 use crate::warnings::{self, Extent};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Category, FrameEnd, Interval, Level, Reason};
+use tickline_capture::model::{Category, FrameEnd, Interval, Level, Reason, may_have_lost_work};
 use tickline_capture::read::{Context, Ending};
 
 impl Summary {
@@ -27,7 +26,10 @@ impl Summary {
 
     /// Returns a row for each iteration, if the latest report went by those.
     pub fn iterations(&mut self) -> Option<impl Iterator<Item = FrameRow<'_>> + Clone> {
-        self.repetition.as_ref()?.rows(self.rows.sorted(false))
+        self.whole
+            .repetition
+            .as_ref()?
+            .rows(self.rows.sorted(false))
     }
 
     pub fn frame_reports(
@@ -35,21 +37,38 @@ impl Summary {
         context: &Context,
         ending: &Ending,
     ) -> impl Iterator<Item = FrameReport> + Clone {
-        let (queues, may_lack_end, scopes) = (
-            self.rows.queues.clone(),
-            self.may_lack_end(context, ending),
-            &self.scopes,
-        );
+        let queues = self.rows.queues.clone();
+        let may_lack_end = self.may_lack_end(context, ending);
+        let scopes = &self.work.scopes;
         self.rows
             .sorted(may_lack_end)
             .map(move |row| frames::frame_report(row, &queues, scopes))
+    }
+
+    /// Returns the account's entries over the frames. This comes after a report.
+    pub fn timeline(&self, context: &Context) -> Timeline {
+        let basis = &self.whole.basis;
+        let rows = Measured::of(&self.work, context, Some(basis), false);
+        let regrouped = self
+            .work
+            .regrouped
+            .as_ref()
+            .map(|_| Measured::of(&self.work, context, Some(basis), true));
+        let account = Account::new(
+            &self.work,
+            basis,
+            &rows.pipelines,
+            self.range,
+            regrouped.is_some(),
+        );
+        account.timeline(regrouped.as_ref().unwrap_or(&rows))
     }
 
     fn may_lack_end(&self, context: &Context, ending: &Ending) -> bool {
         // A ring is saved while work is still in flight.
         let is_excerpt = context.process.excerpt.is_some();
         !self.has_later_work
-            && (*ending != Ending::Complete || !context.losses.is_empty() || is_excerpt)
+            && (*ending != Ending::Complete || may_have_lost_work(&context.losses) || is_excerpt)
     }
 
     pub fn report(&mut self, context: &Context, ending: &Ending) -> Report {
@@ -78,36 +97,23 @@ impl Summary {
                 .collect()
         };
 
-        let (queues, may_lack_end) = (self.rows.queues.clone(), self.may_lack_end(context, ending));
+        let queues = self.rows.queues.clone();
+        let may_lack_end = self.may_lack_end(context, ending);
         let rows = self.rows.sorted(may_lack_end);
         let calls = self.calls.sorted();
-        self.repetition = Repetition::find(rows, &calls);
-        let iterations = self.repetition.as_ref().and_then(|it| it.report(rows));
-        let by_iteration = self.repetition.as_ref().and_then(|it| it.rows(rows));
-        let stages = iterations.as_ref().map_or(&[][..], |it| &it.stages);
-        let shared_out = |table: &Pipelines| {
-            let mut reports = with_shares(table.reports(context, &self.scopes), self.totals.gpu_ns);
-            table
-                .early
-                .share_out(stages, reports.iter_mut().map(|it| &mut it.cost));
-            reports
-        };
-        let (mut pipelines, mut scopes) = (shared_out(&self.pipelines), self.scopes.reports());
-        self.scopes
-            .early
-            .share_out(stages, scopes.iter_mut().map(|it| &mut it.cost));
-        for (ScopeReport { cost, .. }, row) in scopes.iter_mut().zip(&self.scopes.rows) {
-            let busy_ns = cost.whole_ns().map(|ns| ns.saturating_sub(row.idle_ns));
-            cost.share = busy_ns
-                .zip(self.totals.gpu_ns)
-                .map(|(part, whole)| fraction(part, whole));
+        let work = &self.work;
+        let whole = &mut self.whole;
+        let range = self.range;
+        if range.is_none() {
+            whole.repetition = Repetition::find(rows, &calls);
         }
-        let extent = self.range.is_none().then(|| extent(rows, context));
+        let iterations = whole.repetition.as_ref().and_then(|it| it.report(rows));
+        let by_iteration = whole.repetition.as_ref().and_then(|it| it.rows(rows));
+        let extent = range.is_none().then(|| extent(rows, context));
         let every = process.settings.sampling_period();
         let frames = frames::report(rows, has_structure, every);
         let overhead = overhead::of(rows, every.is_some());
         let functions = self.hot_stacks.reports(context);
-
         let (unit, typical) = match &iterations {
             Some(it) if by_iteration.is_some() => {
                 (Unit::Iteration, Some(it.interval).zip(it.gpu_time))
@@ -116,79 +122,116 @@ impl Summary {
             _ => (Unit::Frame, frames.interval.zip(frames.gpu_time)),
         };
         let units = by_iteration.unwrap_or(rows);
-        let phases = match (&self.whole, self.range) {
-            (Some(whole), Some(range)) => whole
-                .phases
-                .iter()
-                .copied()
-                .filter(|&it| range.meets(it))
-                .collect(),
-            _ => phase_bounds(units),
-        };
+        if range.is_none() {
+            whole.phases = phase_bounds(units);
+        }
+        let is_wanted = |frames: &[u64; 2]| range.is_none_or(|range| range.meets(*frames));
+        let wanted_phases = Vec::from_iter(whole.phases.iter().copied().filter(is_wanted));
         let facts = Facts {
             context,
             every,
             gpu_ns: self.totals.gpu_ns.unwrap_or(0),
-            own_ns: rows.map(|row| row.own_ns()).sum::<f64>() as u64,
             unit,
             rows: units,
             typical,
-            phases: &phases,
+            phases: &wanted_phases,
             calls: &calls,
             threads: &self.threads,
             functions: &functions,
-            pipelines: &pipelines,
-            scope_reports: &scopes,
-            scopes: &self.scopes,
+            pipelines: &[],
+            scope_reports: &[],
+            scopes: &work.scopes,
             barriers: &self.barriers,
             frames: rows,
         };
-        let known = self
-            .whole
-            .as_ref()
-            .zip(self.range)
-            .map(|(whole, range)| whole.hitches.within(range));
-        let (hangs, mut findings) = findings::hangs::of(&facts, self.range);
-        let others;
-        (others, self.hitches) = findings::of(&facts, known);
-        findings.extend(others);
-        let phases = phases
-            .iter()
-            .filter_map(|&[first, last]| phase_report(units.between(first, last), &pipelines));
-        let phases = phases.collect();
 
-        let has_labels = self
+        // The hitches are found from what was measured, and the account then sets them aside.
+        let measured = Measured::of(work, context, range.map(|_| &whole.basis), false);
+        if range.is_none() {
+            let pipelines = &measured.pipelines;
+            whole.hitches = Hitches::find(&Facts {
+                pipelines,
+                scope_reports: &measured.scopes,
+                ..facts
+            });
+            let with_slow_first_call = pipelines
+                .iter()
+                .filter(|it| it.cost.slow_first_call_ns.is_some());
+            let classification = Classification::of(&Evidence {
+                unit,
+                rows: units,
+                stages: iterations.as_ref().map_or(&[], |it| &it.stages),
+                phases: &whole.phases,
+                hitch_frames: whole.hitches.unusual_frames(),
+                slow_first_call_frames: with_slow_first_call.map(|it| it.first_frame).collect(),
+                lifetimes: work
+                    .pipelines
+                    .rows
+                    .iter()
+                    .map(|row| [row.first.frame, row.last_frame])
+                    .collect(),
+            });
+            whole.basis = Basis::of(work, pipelines, classification);
+        }
+        let settled = Account::new(work, &whole.basis, &measured.pipelines, range, false)
+            .settle(measured, units, context);
+
+        let facts = Facts {
+            pipelines: &settled.pipelines,
+            scope_reports: &settled.scopes,
+            ..facts
+        };
+        let (hangs, mut findings) = findings::hangs::of(&facts, range);
+        findings.extend(findings::of(&facts, &settled.account, &whole.hitches));
+        let phases = whole
+            .phases
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| is_wanted(it));
+        let phases = Vec::from_iter(phases.filter_map(|(phase, &[first, last])| {
+            let costliest = settled.costliest_in_phase.get(&phase);
+            phase_report(
+                units.between(first, last),
+                costliest.map(|&row| &settled.pipelines[row as usize]),
+            )
+        }));
+        let has_labels = work
             .scopes
             .rows
             .iter()
             .any(|row| row.category == Category::Label);
         let hints = hints::of(
             context,
-            &pipelines,
+            &settled.pipelines,
             &findings,
-            self.hitches.worst(),
+            whole.hitches.worst(),
             has_labels,
         );
-        if let Some(regrouped) = &self.regrouped {
-            pipelines = shared_out(regrouped);
-        }
+
+        let Settled {
+            mut pipelines,
+            scopes,
+            account,
+            tables,
+            ..
+        } = match work.regrouped {
+            Some(_) => {
+                let regrouped = Measured::of(work, context, Some(&whole.basis), true);
+                Account::new(work, &whole.basis, &settled.pipelines, range, true)
+                    .settle(regrouped, units, context)
+            }
+            None => settled,
+        };
         let blocked = calls.compiles_during(Times(&blocking_times(rows, context, frames.interval)));
         for pipeline in &mut pipelines {
             pipeline.compile_blocked = pipeline.compile_ns.is_some_and(|ns| blocked.contains(&ns));
         }
-        let (mut passes, mut labels) = (Vec::new(), Vec::new());
-        for (report, row) in scopes.into_iter().zip(&self.scopes.rows) {
-            if row.category == Category::Pass {
-                &mut passes
-            } else {
-                &mut labels
-            }
-            .push(report);
-        }
-        let costliest_first = |cost: &Cost| Reverse((cost.lasting_ns(), cost.calls));
-        pipelines.sort_by_key(|pipeline| costliest_first(&pipeline.cost));
-        passes.sort_by_key(|pass: &ScopeReport| costliest_first(&pass.cost));
-        labels.sort_by_key(|label: &ScopeReport| costliest_first(&label.cost));
+        pipelines.sort_by_key(|it| Reverse(it.cost.rank()));
+        let mut scopes = Vec::from_iter(scopes.into_iter().zip(&work.scopes.rows));
+        scopes.sort_by_key(|(it, _)| Reverse(it.cost.rank()));
+        let passes = scopes.extract_if(.., |(_, row)| row.category == Category::Pass);
+        let passes = Vec::from_iter(passes.map(|(pass, _)| pass));
+        let labels = Vec::from_iter(scopes.into_iter().map(|(label, _)| label));
         let mut report = Report {
             schema_version: SCHEMA_VERSION,
             complete: *ending == Ending::Complete,
@@ -205,7 +248,7 @@ impl Summary {
             tickline_version: process.tickline_version.clone(),
             settings: process.settings.clone(),
             range: self.range,
-            triggers: findings::triggers::reports(context, &self.hitches, self.range),
+            triggers: findings::triggers::reports(context, &whole.hitches, self.range),
             hangs,
             warnings: Vec::new(),
             findings,
@@ -216,7 +259,7 @@ impl Summary {
             frames,
             iterations,
             phases,
-            hitches: self.hitches.worst().into(),
+            hitches: whole.hitches.worst().into(),
             threads: self.threads.reports(context),
             functions,
             queues: frames::queue_reports(rows, &queues, context),
@@ -227,7 +270,9 @@ impl Summary {
             untimed: by_reason(&self.untimed),
             uncounted: by_reason(&self.uncounted),
             losses: context.losses.clone(),
-            by: self.regrouped.as_ref().map_or(By::Pipeline, Pipelines::by),
+            by: work.regrouped.as_ref().map_or(By::Pipeline, |it| it.by()),
+            account,
+            tables,
             pipelines,
             passes,
             labels,
@@ -296,29 +341,4 @@ fn extent(rows: SortedRows<'_>, context: &Context) -> Extent {
             )
         }),
     }
-}
-
-fn with_shares(mut pipelines: Vec<PipelineReport>, gpu_ns: Option<u64>) -> Vec<PipelineReport> {
-    // Timing single commands slows a sampled frame, so its times scaled up may exceed what the GPU
-    // really took.
-    let estimates = pipelines
-        .iter()
-        .any(|it| it.cost.estimated_total_ns.is_some());
-    let estimated_ns = pipelines
-        .iter()
-        .filter_map(|it| it.cost.whole_ns())
-        .reduce(u64::saturating_add)
-        .filter(|_| estimates);
-    let Some(whole_ns) = estimated_ns.or(gpu_ns) else {
-        return pipelines;
-    };
-    let first_calls = pipelines
-        .iter()
-        .filter_map(|it| Some(it.cost.whole_ns()? - it.cost.lasting_ns()?));
-    let lasting_ns = whole_ns.saturating_sub(first_calls.fold(0, u64::saturating_add));
-    for PipelineReport { cost, .. } in pipelines.iter_mut() {
-        cost.share = cost.whole_ns().map(|ns| fraction(ns, whole_ns));
-        cost.share_without_first_calls = cost.lasting_ns().map(|ns| fraction(ns, lasting_ns));
-    }
-    pipelines
 }

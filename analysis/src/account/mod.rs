@@ -1,0 +1,278 @@
+//! The one account of the GPU's time, from which every figure of a pipeline, a pass or a label comes.
+//!
+//! The ledger has what was measured in each frame. `selection` gives each frame its part, and
+//! `estimator` fills in the calls that were skipped. That makes [`Entry`]s of `measures`, which only
+//! need adding up: `costs` does so for the JSON, `tables` for the tables, and `timeline` hands them
+//! to the page, which adds up a range by itself.
+
+mod costs;
+mod estimator;
+mod figures;
+mod layouts;
+mod measured;
+mod measures;
+mod selection;
+mod tables;
+mod timeline;
+
+pub use costs::Settled;
+pub use layouts::COUNTERS;
+pub use measured::Measured;
+pub use selection::{Classification, Evidence};
+pub use tables::{BARRIERS, cite_share};
+pub use timeline::Timeline;
+
+use crate::FrameRange;
+use crate::report::{PipelineReport, Unit};
+use crate::tallies::ledger::{Block, Subject, Tally};
+use crate::tallies::work::Work;
+use estimator::{Estimator, Names};
+use measures::{Amount, Measure, Part};
+use rustc_hash::FxHashMap;
+use selection::Standing;
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use tickline_capture::model::Category;
+
+/// What the account concludes from a whole capture. A range of its frames takes this over, and so
+/// has the very entries that those frames have in the whole.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Basis {
+    pub classification: Classification,
+    estimator: Estimator,
+    /// The frame of each slow first call, by its pipeline's id.
+    pub slow_first_calls: BTreeMap<String, u64>,
+}
+
+impl Basis {
+    /// `pipelines` are in the order of their rows.
+    pub fn of(work: &Work, pipelines: &[PipelineReport], classification: Classification) -> Self {
+        let blocks = work.ledger.blocks();
+        let standings = classification.standings(&blocks, None);
+        let names = Names::of(work, pipelines.iter().map(|it| it.id.as_str()));
+        let slow = pipelines
+            .iter()
+            .filter(|it| it.cost.slow_first_call_ns.is_some());
+        Self {
+            estimator: Estimator::of(work, &names, &blocks, &standings),
+            classification,
+            slow_first_calls: slow.map(|it| (it.id.clone(), it.first_frame)).collect(),
+        }
+    }
+}
+
+/// A row of the account. The whole is the sum of all others but the scopes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum RowId {
+    Pipeline(u32),
+    Scope(u32),
+    Transfers,
+    Barriers,
+    /// Draws and dispatches whose pipeline is not known.
+    OtherCommands,
+    /// The time between commands, and that of commands with neither a time nor an estimate.
+    Unaccounted,
+    Whole,
+}
+
+impl RowId {
+    fn of(subject: Subject, is_regrouped: bool) -> Self {
+        match subject {
+            Subject::Pipeline { regrouped, .. } if is_regrouped => Self::Pipeline(regrouped),
+            Subject::Pipeline { row, .. } => Self::Pipeline(row),
+            Subject::Scope { row, .. } => Self::Scope(row),
+            Subject::Commands(Category::Transfer) => Self::Transfers,
+            Subject::Commands(Category::Barrier) => Self::Barriers,
+            Subject::Commands(_) => Self::OtherCommands,
+        }
+    }
+}
+
+/// What one row has in one part of one block.
+struct Entry<'a> {
+    block: usize,
+    row: RowId,
+    /// The index of its line in the ledger, and what was measured there.
+    line: Option<(u32, &'a Tally)>,
+    part: Part,
+    amount: &'a Amount,
+}
+
+/// The account of a capture, or of a range of its frames.
+pub struct Account<'a> {
+    work: &'a Work,
+    basis: &'a Basis,
+    /// Its pipelines' rows are those that `--by` asks for.
+    is_regrouped: bool,
+    names: Names,
+    blocks: Vec<Cow<'a, Block>>,
+    standings: Vec<Standing>,
+    /// By their lines.
+    slow_first_calls: FxHashMap<u32, SlowCall>,
+}
+
+/// One or more slow first calls. They are set aside whole, with the time of their queries.
+#[derive(Clone, Copy, Default)]
+struct SlowCall {
+    ns: f64,
+    own_ns: f64,
+}
+
+impl SlowCall {
+    fn add(&mut self, other: Self) {
+        self.ns += other.ns;
+        self.own_ns += other.own_ns;
+    }
+}
+
+impl<'a> Account<'a> {
+    /// `pipelines` are in the order of their rows, and never regrouped.
+    pub fn new(
+        work: &'a Work,
+        basis: &'a Basis,
+        pipelines: &[PipelineReport],
+        range: Option<FrameRange>,
+        is_regrouped: bool,
+    ) -> Self {
+        let blocks = work.ledger.blocks();
+        let slow_first_calls = (0..)
+            .zip(&work.ledger.lines)
+            .filter_map(|(index, line)| match line.subject {
+                Subject::Pipeline {
+                    row,
+                    is_first_call: true,
+                    ..
+                } => {
+                    let ns = pipelines[row as usize].cost.slow_first_call_ns? as f64;
+                    let own_ns = work.pipelines.rows[row as usize]
+                        .first
+                        .query_ns
+                        .min(ns)
+                        .round();
+                    Some((index, SlowCall { ns, own_ns }))
+                }
+                _ => None,
+            });
+        Self {
+            work,
+            basis,
+            is_regrouped,
+            names: Names::of(work, pipelines.iter().map(|it| it.id.as_str())),
+            standings: basis.classification.standings(&blocks, range),
+            blocks,
+            slow_first_calls: slow_first_calls.collect(),
+        }
+    }
+
+    fn unit(&self) -> Unit {
+        self.basis.classification.unit
+    }
+
+    /// How many frames or iterations are in those parts.
+    fn units_in(&self, parts: &[Part]) -> u64 {
+        self.standings
+            .iter()
+            .filter(|it| parts.contains(&it.part))
+            .map(|it| it.units)
+            .sum()
+    }
+
+    /// Gives the entries block by block.
+    fn for_each_entry(&self, mut visit: impl FnMut(Entry<'_>)) {
+        let mut enclosed = FxHashMap::<(usize, u32), SlowCall>::default();
+        for (&(scope, frame), first_calls) in &self.work.enclosed_first_calls {
+            let block = self.blocks.partition_point(|it| it.last < frame);
+            for &call in first_calls
+                .iter()
+                .filter_map(|line| self.slow_first_calls.get(line))
+            {
+                enclosed.entry((block, scope)).or_default().add(call);
+            }
+        }
+        let mut unit_ns = FxHashMap::<u64, f64>::default();
+        for (block, standing) in self.blocks.iter().zip(&self.standings) {
+            *unit_ns.entry(standing.whole_units[0]).or_default() += block.gpu_ns;
+        }
+        let mut amounts = Vec::new();
+        for (index, (block, standing)) in self.blocks.iter().zip(&self.standings).enumerate() {
+            let mut emit = |row, line: Option<(u32, &Tally)>, part, amount: &Amount| {
+                visit(Entry {
+                    block: index,
+                    row,
+                    line,
+                    part,
+                    amount,
+                })
+            };
+            amounts.clear();
+            amounts.extend(block.cells.iter().map(|(_, tally)| Amount::measured(tally)));
+            self.basis.estimator.complete(
+                self.work,
+                &self.names,
+                block,
+                standing.phase,
+                &mut amounts,
+            );
+
+            let mut commands = Amount::default();
+            let mut first_calls = SlowCall::default();
+            for ((line, tally), amount) in block.cells.iter().zip(&mut amounts) {
+                let row = RowId::of(
+                    self.work.ledger.lines[*line as usize].subject,
+                    self.is_regrouped,
+                );
+                let mut part = standing.part;
+                if let RowId::Scope(_) = row {
+                    // A label counts for the frame that ends it. One around many is no part of a
+                    // usual one.
+                    if part.is_ordinary()
+                        && amount[Measure::TIME] > 2.0 * unit_ns[&standing.whole_units[0]]
+                    {
+                        part = Part::OneOffs;
+                    }
+                    if let Some(call) = enclosed.remove(&(index, *line)) {
+                        amount.count_own_time_as_programs(call.own_ns);
+                        let ns = call.ns.min(amount[Measure::TIME]);
+                        amount.add_time([-ns; 3]);
+                        amount[Measure::LONGEST_CALL] =
+                            amount[Measure::LONGEST_CALL].min(amount[Measure::TIME]);
+                        emit(row, None, Part::SlowFirstCalls, &Amount::of_time(ns));
+                    }
+                } else if let Some(&call) = self.slow_first_calls.get(line) {
+                    part = Part::SlowFirstCalls;
+                    amount.count_own_time_as_programs(call.own_ns);
+                    first_calls.add(call);
+                } else {
+                    for measure in [Measure::TIME, Measure::ESTIMATED_CALLS] {
+                        commands[measure] += amount[measure];
+                    }
+                }
+                emit(row, Some((*line, tally)), part, amount);
+            }
+
+            // The commands were rounded one by one, and may have gained a few nanoseconds.
+            let timed_ns = block.gpu_ns - first_calls.ns;
+            let whole_ns =
+                (timed_ns - block.own_ns.round() + first_calls.own_ns).max(commands[Measure::TIME]);
+            let mut whole = Amount::of_time(whole_ns);
+            whole[Measure::OWN] = (timed_ns - whole_ns).max(0.0);
+            emit(RowId::Whole, None, standing.part, &whole);
+            if first_calls.ns > 0.0 {
+                emit(
+                    RowId::Whole,
+                    None,
+                    Part::SlowFirstCalls,
+                    &Amount::of_time(first_calls.ns),
+                );
+            }
+            // What rounding leaves over is no row.
+            let unaccounted_ns = whole_ns - commands[Measure::TIME];
+            if unaccounted_ns > 2.0 * block.cells.len() as f64 {
+                let mut unaccounted = Amount::of_time(unaccounted_ns);
+                unaccounted[Measure::ESTIMATED_CALLS] = commands[Measure::ESTIMATED_CALLS].min(1.0);
+                emit(RowId::Unaccounted, None, standing.part, &unaccounted);
+            }
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Fills in the tables of pipelines, passes and labels.
+
+use super::costs::Sums;
+use super::layouts::{Formula, Kind, Layout, SHARE, layouts};
+use super::measures::{Measure, Part};
+use super::{Account, RowId};
+use crate::report::{AccountReport, PipelineReport, ScopeReport};
+use crate::sentence::{Citation, Piece, Sentence, Target};
+use crate::table::{MOST_ROWS, Row, Table, Tone};
+use crate::units::{counted, share};
+use serde::Serialize;
+use std::cmp::Reverse;
+use tickline_capture::model::Category;
+
+/// The key of the barriers' row.
+pub const BARRIERS: &str = "(barriers)";
+const OTHER_ROWS: [(RowId, &str); 4] = [
+    (RowId::Transfers, "(copies and clears)"),
+    (RowId::Barriers, BARRIERS),
+    (RowId::OtherCommands, "(other commands)"),
+    (RowId::Unaccounted, "(unaccounted for)"),
+];
+
+/// Returns the share of a row of the pipelines' table, as a sentence has it.
+pub fn cite_share(row: &str, fraction: f64, is_estimated: bool) -> Sentence {
+    let mark = if is_estimated { "~" } else { "" };
+    let citation = Citation {
+        table: Kind::Pipelines.names()[0].to_lowercase(),
+        row: row.into(),
+        column: SHARE.into(),
+    };
+    vec![Piece::Figure(
+        format!("{mark}{}", share(fraction).replace(".0%", "%")),
+        citation,
+    )]
+    .into()
+}
+
+/// A row of the account as the tables name it, without cells.
+#[derive(Serialize)]
+pub(super) struct Heading {
+    #[serde(skip)]
+    pub id: RowId,
+    pub kind: Kind,
+    pub row: Row,
+}
+
+impl Account<'_> {
+    pub(super) fn headings(
+        &self,
+        pipelines: &[PipelineReport],
+        scopes: &[ScopeReport],
+    ) -> Vec<Heading> {
+        let by = self
+            .work
+            .regrouped
+            .as_ref()
+            .filter(|_| self.is_regrouped)
+            .map(|it| it.by())
+            .unwrap_or_default();
+        let of_pipelines = (0..).zip(pipelines).map(|(index, pipeline)| {
+            let key = pipeline.key(by);
+            let row = Row {
+                link: Some(Target::Pipeline(key.clone())),
+                key,
+                ..Row::new(&pipeline.short_title(), [])
+            };
+            Heading {
+                id: RowId::Pipeline(index),
+                kind: Kind::Pipelines,
+                row,
+            }
+        });
+        let of_scopes = (0..).zip(scopes).map(|(index, scope)| {
+            let is_pass = self.work.scopes.rows[index as usize].category == Category::Pass;
+            let key = scope.key(is_pass);
+            let row = Row {
+                link: Some(Target::Scope(key.clone())),
+                key,
+                ..Row::new(&scope.name, []).within(&scope.place)
+            };
+            Heading {
+                id: RowId::Scope(index),
+                kind: if is_pass { Kind::Passes } else { Kind::Labels },
+                row,
+            }
+        });
+        let others = OTHER_ROWS.map(|(id, name)| Heading {
+            id,
+            kind: Kind::Pipelines,
+            row: Row {
+                tone: Tone::Faint,
+                is_pinned: true,
+                ..Row::new(name, [])
+            },
+        });
+        of_pipelines.chain(of_scopes).chain(others).collect()
+    }
+
+    pub(super) fn tables(
+        &self,
+        sums: &Sums,
+        pipelines: &[PipelineReport],
+        scopes: &[ScopeReport],
+        account: &AccountReport,
+    ) -> Vec<Table> {
+        let headings = self.headings(pipelines, scopes);
+        let has_usual_frame = sums.has_usual_frame();
+        let unit = self.unit();
+        let mut layouts = layouts(unit, self.basis.classification.has_stages());
+        // The levels that time no commands have nothing but the unaccounted time.
+        let is_timed = |row| sums.of(row, &Part::ALL).time_ns().is_some();
+        let has_commands = !pipelines.is_empty()
+            || [RowId::Transfers, RowId::Barriers, RowId::OtherCommands]
+                .into_iter()
+                .any(is_timed);
+        layouts.retain(|it| {
+            it.needs_usual_frame == has_usual_frame && (it.kind != Kind::Pipelines || has_commands)
+        });
+        let mut tables = Vec::from_iter(layouts.iter().map(|layout| {
+            let mut table = layout.fill(&headings, sums);
+            if let Some(frames) = account
+                .usual_frames
+                .filter(|_| layout.parts == [Part::Steady])
+            {
+                let units = counted(account.usual_count, unit.one(), unit.many());
+                table.remark = format!("The mean of {units}, from {}", Sentence::frames(frames));
+            }
+            table
+        }));
+        tables.retain(|table| !table.rows.is_empty());
+        tables
+    }
+}
+
+impl Layout {
+    fn fill(&self, headings: &[Heading], sums: &Sums) -> Table {
+        let of_kind = headings
+            .iter()
+            .filter(|it| it.kind == self.kind)
+            .filter_map(|heading| {
+                let amount = sums.of(heading.id, &self.parts);
+                let weight = [Measure::TIME, Measure::CALLS].map(|it| amount[it] as u64);
+                let has_cell = || {
+                    self.formulas.iter().any(|it| {
+                        it.parts != self.parts && sums.of(heading.id, &it.parts).time_ns().is_some()
+                    })
+                };
+                (weight != [0, 0] || has_cell()).then_some((heading, weight))
+            });
+        let mut rows = Vec::from_iter(of_kind);
+        rows.sort_unstable_by_key(|&(heading, weight)| {
+            (heading.row.is_pinned, Reverse(weight), &heading.row.key)
+        });
+        let unpinned = rows.partition_point(|(heading, _)| !heading.row.is_pinned);
+        let dropped_rows = rows.drain(unpinned.min(MOST_ROWS)..unpinned).count();
+        let row = |(heading, _): (&Heading, _)| {
+            let amount = sums.of(heading.id, &self.parts);
+            let cell = |formula: &Formula| match formula.parts == self.parts {
+                true => formula.cell(&amount, sums),
+                false => formula.cell(&sums.of(heading.id, &formula.parts), sums),
+            };
+            Row {
+                cells: self.formulas.iter().map(cell).collect(),
+                ..heading.row.clone()
+            }
+        };
+        Table {
+            columns: self.formulas.iter().map(|it| it.column.clone()).collect(),
+            rows: rows.into_iter().map(row).collect(),
+            dropped_rows,
+            ..self.table.clone()
+        }
+    }
+}
