@@ -1,52 +1,54 @@
 //! Restates runs whose frames are submits, so that an iteration stands where a frame did.
 
 use super::Side;
-use crate::report::{Cost, Report, Stage};
+use crate::report::Report;
+use crate::units::counted;
 
-/// Returns `None` unless all the runs have iterations, and some of those have several submits.
-pub fn restated(old: &Side, new: &Side) -> Option<[Side; 2]> {
-    let mut runs = old.runs.iter().chain(&new.runs);
-    let applies = runs.clone().all(|run| run.iterations.is_some())
-        && runs.any(|run| run.long_iterations().is_some());
-    applies.then(|| {
-        [old, new].map(|side| Side {
-            name: side.name.clone(),
-            runs: side.runs.iter().cloned().map(restate).collect(),
-            turns: None,
-        })
-    })
+/// Where some runs have iterations of several submits, a run in which none were found has no figure
+/// to hold against theirs. Returns the sides without such runs, and a warning for each that had any.
+pub fn with_like_units(sides: [&Side; 2]) -> Result<([Side; 2], Vec<String>), String> {
+    let is_kept = |run: &Report| run.iterations.is_some();
+    let mut warnings = Vec::new();
+    for side in sides {
+        let left_out = side.runs.iter().filter(|run| !is_kept(run)).count();
+        if left_out == side.runs.len() {
+            return Err(format!(
+                "{} has no iterations, and the other side's have several submits each",
+                side.name
+            ));
+        }
+        let runs = counted(left_out as u64, "run", "runs");
+        warnings.extend((left_out > 0).then(|| {
+            format!(
+                "Left out, since no iterations were found there: {runs} of {}.",
+                side.name
+            )
+        }));
+    }
+    let kept = sides.map(|side| {
+        let mut kept = side.clone();
+        kept.runs.retain(is_kept);
+        if let Some(turns) = &mut kept.turns {
+            let mut runs = side.runs.iter();
+            turns.numbers.retain(|_| runs.next().is_some_and(is_kept));
+        }
+        kept.runs = kept.runs.into_iter().map(restate).collect();
+        kept
+    });
+    Ok((kept, warnings))
+}
+
+pub fn has_long_iterations(sides: [&Side; 2]) -> bool {
+    sides
+        .iter()
+        .flat_map(|side| &side.runs)
+        .any(|run| run.long_iterations().is_some())
 }
 
 fn restate(mut run: Report) -> Report {
-    let Some(iterations) = run.long_iterations().cloned() else {
-        return run;
-    };
-    (run.frames.interval, run.frames.gpu_time) = (Some(iterations.interval), iterations.gpu_time);
-    (run.frames.with_work, run.frames.sampled) = (iterations.count, None);
-    let scopes = run
-        .passes
-        .iter_mut()
-        .chain(&mut run.labels)
-        .map(|it| &mut it.cost);
-    for cost in run
-        .pipelines
-        .iter_mut()
-        .map(|it| &mut it.cost)
-        .chain(scopes)
-    {
-        restate_cost(cost, iterations.count);
+    if let Some(iterations) = run.long_iterations().cloned() {
+        run.frames.interval = Some(iterations.interval);
+        run.frames.gpu_time = iterations.gpu_time;
     }
     run
-}
-
-/// Only the sum over the iterations is kept, so their mean stands for the median.
-fn restate_cost(cost: &mut Cost, iterations: u64) {
-    let part = cost
-        .by_stage
-        .get(&Stage::Iterations)
-        .copied()
-        .unwrap_or_default();
-    cost.median_frame_ns = part.total_ns.map(|ns| ns / iterations);
-    cost.frames = part.total_ns.map_or(0, |_| iterations);
-    (cost.timed_calls, cost.startup, cost.only_at_startup) = (part.calls, None, part.calls == 0);
 }

@@ -19,7 +19,7 @@ mod work;
 pub use comparison::*;
 pub use turns::{Plan, Turns};
 
-use crate::report::{Frames, Percentiles, Report};
+use crate::report::{AccountReport, Frames, Percentiles, Report, Unit};
 use matching::Matches;
 use statistics::{Measured, Test};
 use std::collections::BTreeSet;
@@ -32,6 +32,7 @@ const RISK_IN_PIPELINES: f64 = 0.02;
 const RISK_IN_SCOPES: f64 = 0.01;
 
 /// One capture for each run, and at least one.
+#[derive(Clone)]
 pub struct Side {
     pub name: String,
     pub runs: Vec<Report>,
@@ -50,7 +51,16 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
             side.name
         ));
     }
-    let (share_of_risk, mut warnings) = (turns::share_of_risk(old, new), warnings::of(old, new));
+    let share_of_risk = turns::share_of_risk(old, new);
+    let mut warnings = warnings::of(old, new);
+    let is_by_iteration = by_iteration::has_long_iterations([old, new]);
+    let restated = is_by_iteration
+        .then(|| by_iteration::with_like_units([old, new]))
+        .transpose()?;
+    warnings.extend(restated.iter().flat_map(|(_, warnings)| warnings.clone()));
+    let [old, new] = restated
+        .as_ref()
+        .map_or([old, new], |(sides, _)| sides.each_ref());
     warnings.extend(gpu_state::warnings(old, new));
     let paired = turns::pair(old, new);
     warnings.extend(paired.iter().flat_map(|(_, _, warnings)| warnings.clone()));
@@ -63,10 +73,6 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         margin,
         pairing: paired.as_ref().map(|(_, pairing, _)| pairing),
     };
-    let restated = by_iteration::restated(old, new);
-    let [old, new] = restated
-        .as_ref()
-        .map_or([old, new], |sides| sides.each_ref());
     let is_same_program = old.programs() == new.programs();
     let pipelines = matching::pipelines([old, new].map(subjects::pipelines), is_same_program);
     let passes = matching::scopes([old, new].map(|side| subjects::scopes(side, |run| &run.passes)));
@@ -86,23 +92,27 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         ));
     }
 
-    let has_phases = phases::has_several([old, new]);
+    // The median of all submits may be an upload's.
+    let mut runs = old.runs.iter().chain(&new.runs);
+    let is_by_submit = runs.any(|run| run.account.unit == Unit::Submit);
+    let has_phases = !is_by_submit && phases::has_several([old, new]);
     let phases = if has_phases {
         phases::common([old, new], &pipelines)
     } else {
         Vec::new()
     };
     if has_phases && phases.is_empty() {
-        warnings.push("The runs' phases differ too much to be paired, so the frame's figures are of whole runs, and may be of different scenes.".into());
+        warnings.push("The runs' phases differ too much to be paired, so the frame's figures are of each run's main phase, and may be of different scenes.".into());
     }
-    let of_frame = |of_run: fn(&Frames) -> Option<Percentiles>, of_phase: phases::Figure| {
+    let of_frame = |of_all: fn(&Frames) -> Option<Percentiles>,
+                    of_usual: fn(&AccountReport) -> Option<u64>,
+                    of_phase: phases::Figure| {
+        let of_run = |run: &Report| {
+            let usual_ns = of_usual(&run.account).filter(|_| has_phases || is_by_submit);
+            usual_ns.or(of_all(&run.frames).map(|it| it.median_ns))
+        };
         let times = match phases[..] {
-            [] => [old, new].map(|side| {
-                side.runs
-                    .iter()
-                    .map(|run| Some(of_run(&run.frames)?.median_ns))
-                    .collect()
-            }),
+            [] => [old, new].map(|side| side.runs.iter().map(of_run).collect()),
             _ => phases::mixed(&phases, of_phase),
         };
         statistics::judge(
@@ -114,9 +124,11 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         )
         .remove(0)
     };
-    let (frame, frame_interval) = (
-        of_frame(|it| it.gpu_time, |it| it.gpu_time),
-        of_frame(|it| it.interval, |it| Some(it.interval)),
+    let frame = of_frame(|it| it.gpu_time, |it| it.median_gpu_ns, |it| it.gpu_time);
+    let frame_interval = of_frame(
+        |it| it.interval,
+        |it| it.median_interval_ns,
+        |it| Some(it.interval),
     );
     let of_phases = Vec::from_iter(phases.iter().map(|it| Measured {
         times: it.times(|phase| phase.gpu_time),
@@ -135,7 +147,7 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         old: old.describe(),
         new: new.describe(),
         margin,
-        unit: if restated.is_some() {
+        unit: if is_by_iteration {
             "iteration"
         } else {
             "frame"

@@ -49,16 +49,12 @@ pub fn scopes(side: &Side, of: fn(&Report) -> &Vec<ScopeReport>) -> Vec<Subject<
 
 /// The share of the frames after start-up in which it ran.
 pub fn frequency(cost: &Cost, run: &Report) -> f64 {
-    let chances = run
-        .frames
-        .sampled
-        .filter(|_| cost.estimated_total_ns.is_some())
-        .unwrap_or(run.frames.with_work);
-    fraction(cost.steady_frames(), chances).min(1.0)
+    let frames = cost.recurring.as_ref().map_or(0, |it| it.frames);
+    fraction(frames, run.account.recurring_count).min(1.0)
 }
 
 fn steady_ns(cost: &Cost) -> Option<u64> {
-    cost.median_frame_ns.filter(|_| !cost.only_at_startup)
+    cost.recurring.as_ref()?.median_frame_ns
 }
 
 /// A driver may compile in a pipeline's first call, so a frame with that says nothing of later

@@ -1,14 +1,14 @@
 //! What follows from variants having taken turns: their runs come in pairs, and the comparison may
-//! be looked at several times as they come.
+//! be tested several times as they come. A turn is one run of each variant.
 
 use super::Side;
 use crate::units::first_few;
 use serde::{Deserialize, Serialize};
 use tickline_capture::statistics::middle_values;
 
-/// All looks before the last share this part of the risk. So little costs the last look hardly any
+/// All interim analyses share this part of the risk. So little costs the final one hardly any
 /// power, and a clear change still ends the runs early.
-const RISK_IN_EARLY_LOOKS: f64 = 0.1;
+const RISK_IN_INTERIM_ANALYSES: f64 = 0.1;
 const FEWEST_TO_TELL_OUTLIERS: usize = 6;
 /// A turn is disturbed if its ratio lies this many deviations from the others', and this far too.
 const OUTLIER_DEVIATIONS: f64 = 5.0;
@@ -47,21 +47,21 @@ pub struct Pairing {
 
 impl Plan {
     /// Returns the numbers of turns after which the runs may end. Each is half more than the last.
-    pub fn looks(self) -> impl Iterator<Item = u32> + Clone {
+    pub fn analysis_points(self) -> impl Iterator<Item = u32> + Clone {
         let next = move |&runs: &u32| {
             (runs < self.max_runs).then(|| runs.saturating_add(runs.div_ceil(2)).min(self.max_runs))
         };
         std::iter::successors(Some(self.runs), next)
     }
 
-    /// The shares of all looks add up to 1, so the risk holds whenever the runs end.
+    /// The shares of all analyses add up to 1, so the risk holds whenever the runs end.
     pub fn share_of_risk(self, made: u32) -> f64 {
-        let early = self.looks().filter(|&runs| runs < self.max_runs);
+        let early = self.analysis_points().filter(|&runs| runs < self.max_runs);
         let weight = |runs: u32| f64::from(runs).powi(2);
         match early.map(weight).reduce(|sum, one| sum + one) {
             None => 1.0,
-            Some(_) if made >= self.max_runs => 1.0 - RISK_IN_EARLY_LOOKS,
-            Some(all) => RISK_IN_EARLY_LOOKS * (weight(made.max(1)) / all).min(1.0),
+            Some(_) if made >= self.max_runs => 1.0 - RISK_IN_INTERIM_ANALYSES,
+            Some(all) => RISK_IN_INTERIM_ANALYSES * (weight(made.max(1)) / all).min(1.0),
         }
     }
 }
@@ -101,10 +101,7 @@ pub fn pair(old: &Side, new: &Side) -> Option<([Side; 2], Pairing, Vec<String>)>
         );
     }
     let log_ratios = pairs.iter().map(|(_, runs)| {
-        let [old, new] = runs.map(|run| {
-            run.long_iterations()
-                .map_or(run.frames.gpu_time, |it| it.gpu_time)
-        });
+        let [old, new] = runs.map(|run| run.frames.gpu_time);
         Some((new?.median_ns.max(1) as f64 / old?.median_ns.max(1) as f64).ln())
     });
     let disturbed = log_ratios
@@ -152,20 +149,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_looks_share_the_whole_risk() {
+    fn the_analyses_share_the_whole_risk() {
         assert_eq!(
             Vec::from_iter(
                 Plan {
                     runs: 5,
                     max_runs: 20
                 }
-                .looks()
+                .analysis_points()
             ),
             [5, 8, 12, 18, 20]
         );
         for (runs, max_runs) in [(1, 1), (7, 7), (1, 2), (5, 20), (3, 500)] {
             let plan = Plan { runs, max_runs };
-            let all: f64 = plan.looks().map(|made| plan.share_of_risk(made)).sum();
+            let all: f64 = plan
+                .analysis_points()
+                .map(|made| plan.share_of_risk(made))
+                .sum();
             assert!((all - 1.0).abs() < 1e-9, "{plan:?} has {all}");
         }
     }

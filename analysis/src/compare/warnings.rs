@@ -4,6 +4,7 @@ use super::Side;
 use crate::report::Report;
 use crate::units::{counted, first_few};
 use std::collections::BTreeSet;
+use tickline_capture::model::may_have_lost_work;
 
 const FEW_RUNS: usize = 3;
 
@@ -79,7 +80,7 @@ pub fn of(old: &Side, new: &Side) -> Vec<String> {
         }
     }
     let flaws: [Flaw; 3] = [
-        ("lost data", |run| !run.losses.is_empty()),
+        ("lost data", |run| may_have_lost_work(&run.losses)),
         ("ended without a complete capture", |run| !run.complete),
         ("had commands that could not be timed", |run| {
             run.untimed.iter().any(|it| !it.reason.is_by_request())

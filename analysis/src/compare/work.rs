@@ -2,8 +2,7 @@
 
 use super::subjects::{Subject, frequency};
 use super::{Both, ShaderStatistic, Side};
-use crate::report::{Cost, Report};
-use crate::units::fraction;
+use crate::report::{Cost, RecurringWork, Report};
 use std::collections::BTreeMap;
 use tickline_capture::model::Counter;
 
@@ -30,43 +29,23 @@ fn agree(Both { old, new }: Both<f64>, tolerance: f64) -> bool {
     (old - new).abs() <= tolerance * old.max(new)
 }
 
-/// After start-up, like all figures here.
-fn calls(cost: &Cost) -> f64 {
-    (cost.timed_calls
-        - cost
-            .startup
-            .as_ref()
-            .map_or(0, |startup| startup.timed_calls)) as f64
-}
-
-fn counted(cost: &Cost, counter: Counter) -> Option<f64> {
-    let startup = cost.startup.clone().unwrap_or_default();
-    let sum = cost
-        .statistics
-        .get(&counter)?
-        .saturating_sub(startup.statistics.get(&counter).copied().unwrap_or(0));
-    let counted_calls = cost.counted_calls - startup.counted_calls;
-    (counted_calls > 0).then(|| fraction(sum, counted_calls) * calls(cost))
-}
-
 pub fn figures(old: &Subject<'_>, new: &Subject<'_>) -> BTreeMap<&'static str, Both<f64>> {
-    let both = |figure: &dyn Fn(&Cost, &Report) -> Option<f64>| {
-        let of_run =
-            |cost: &Cost, run: &Report| figure(cost, run).filter(|_| cost.steady_frames() > 0);
+    let both = |figure: &dyn Fn(&Cost, &RecurringWork, &Report) -> Option<f64>| {
+        let of_run = |cost: &Cost, run: &Report| figure(cost, cost.recurring.as_ref()?, run);
         Some(Both {
             old: average(old.each_run(of_run))?,
             new: average(new.each_run(of_run))?,
         })
     };
-    let per_frame = |total: &dyn Fn(&Cost) -> Option<f64>| {
-        both(&|cost, _| Some(total(cost)? / cost.steady_frames() as f64))
-    };
-    let counters = Counter::ALL
-        .iter()
-        .map(|&counter| (counter.key(), per_frame(&|cost| counted(cost, counter))));
+    let counters = Counter::ALL.iter().map(|counter| {
+        (
+            counter.key(),
+            both(&|_, work, _| work.statistics.get(counter).copied()),
+        )
+    });
     let others = [
-        (CALLS, per_frame(&|cost| Some(calls(cost)))),
-        (FREQUENCY, both(&|cost, run| Some(frequency(cost, run)))),
+        (CALLS, both(&|_, work, _| Some(work.calls))),
+        (FREQUENCY, both(&|cost, _, run| Some(frequency(cost, run)))),
     ];
     counters
         .chain(others)
@@ -74,37 +53,52 @@ pub fn figures(old: &Subject<'_>, new: &Subject<'_>) -> BTreeMap<&'static str, B
         .collect()
 }
 
+/// The calls are always exact. Counters that were sampled differ by chance, so they can only
+/// confirm that the work is the same.
+fn judge(
+    calls_agree: bool,
+    counters_agree: impl Iterator<Item = bool>,
+    is_estimated: bool,
+) -> Option<bool> {
+    if !calls_agree {
+        return Some(false);
+    }
+    counters_agree
+        .reduce(|all, one| all && one)
+        .filter(|&agree| agree || !is_estimated)
+}
+
+fn is_estimated(cost: &Cost) -> bool {
+    cost.recurring.as_ref().is_some_and(|it| it.is_estimated)
+}
+
 /// Without statistics on both sides this is `None`, unless the calls alone differ.
 pub fn is_same(old: &Subject<'_>, new: &Subject<'_>) -> Option<bool> {
     let figures = figures(old, new);
     let agrees = |name: &str, tolerance| Some(agree(*figures.get(name)?, tolerance));
-    // Only timed calls are counted here, and a sample of them varies.
-    let is_sampled = |it: &Subject<'_>| {
-        it.each_run(|cost, _| cost.estimated_total_ns)
-            .iter()
-            .any(Option::is_some)
-    };
-    if agrees(CALLS, TOLERANCE) == Some(false) && !is_sampled(old) && !is_sampled(new) {
-        return Some(false);
-    }
-    let counters_agree = DECISIVE
-        .iter()
-        .filter_map(|counter| agrees(counter.key(), TOLERANCE))
-        .reduce(|all, one| all && one)?;
-    Some(counters_agree && agrees(CALLS, TOLERANCE)? && agrees(FREQUENCY, FREQUENCY_TOLERANCE)?)
+    let mut estimates = [old, new]
+        .into_iter()
+        .flat_map(|it| it.each_run(|cost, _| Some(is_estimated(cost))));
+    let counters_agree = DECISIVE.iter().filter_map(|it| agrees(it.key(), TOLERANCE));
+    let is_same = judge(
+        agrees(CALLS, TOLERANCE)?,
+        counters_agree,
+        estimates.any(|it| it == Some(true)),
+    )?;
+    Some(is_same && agrees(FREQUENCY, FREQUENCY_TOLERANCE)?)
 }
 
 pub fn of_frames(old: &Side, new: &Side) -> Option<bool> {
-    let agrees = |of_pipeline: &dyn Fn(&Cost) -> Option<f64>| {
+    let agrees = |of_pipeline: &dyn Fn(&RecurringWork) -> Option<f64>| {
         let of_run = |run: &Report| {
-            let costs = run.pipelines.iter().map(|pipeline| &pipeline.cost);
+            let work = run
+                .pipelines
+                .iter()
+                .filter_map(|it| it.cost.recurring.as_ref());
             // Not all frames: the few that only set up or read back weigh more in a short run.
-            let frames = costs
-                .clone()
-                .map(Cost::steady_frames)
-                .max()
-                .filter(|&frames| frames > 0)?;
-            Some(costs.filter_map(of_pipeline).reduce(|sum, one| sum + one)? / frames as f64)
+            let frames = work.clone().map(|it| it.frames).max()?;
+            let totals = work.filter_map(|it| Some(of_pipeline(it)? * it.frames as f64));
+            Some(totals.reduce(|sum, one| sum + one)? / frames as f64)
         };
         let [old, new] = [old, new].map(|side| average(side.runs.iter().map(of_run)));
         Some(agree(
@@ -117,8 +111,17 @@ pub fn of_frames(old: &Side, new: &Side) -> Option<bool> {
     };
     let counters_agree = DECISIVE
         .iter()
-        .filter_map(|&counter| agrees(&|cost| counted(cost, counter)));
-    Some(counters_agree.reduce(|all, one| all && one)? && agrees(&|cost| Some(calls(cost)))?)
+        .filter_map(|counter| agrees(&|work| work.statistics.get(counter).copied()));
+    let mut pipelines = old
+        .runs
+        .iter()
+        .chain(&new.runs)
+        .flat_map(|run| &run.pipelines);
+    judge(
+        agrees(&|work| Some(work.calls))?,
+        counters_agree,
+        pipelines.any(|it| is_estimated(&it.cost)),
+    )
 }
 
 /// Those that both sides have, from the first run of each.

@@ -1,12 +1,13 @@
 //! Time lost to barriers. The time of Tickline's own queries is left out of both the barriers and
 //! the whole.
 
-use super::{Facts, Unit};
-use crate::report::{Finding, FindingKind, since_sample};
+use super::{Facts, Unit, whole};
+use crate::account::{BARRIERS, cite_share};
+use crate::report::{AccountReport, Finding, FindingKind};
+use crate::sentence::sentence;
 use crate::tallies::barriers::BarrierTime;
-use crate::tallies::rows;
 use crate::tallies::scopes::PlaceId;
-use crate::units::{count, counted, duration, fraction, percent};
+use crate::units::{counted, duration, fraction, rate};
 use serde_json::Value;
 use std::cmp::Reverse;
 use tickline_capture::model::Detail;
@@ -20,36 +21,29 @@ const LEAST_NS_PER_FRAME: u64 = 100_000;
 const TIMESTAMP_MARGIN: f64 = 3.0;
 const MOST_KINDS: usize = 3;
 
-pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
-    let barriers = facts.barriers;
-    let every = match facts.every {
-        _ if !barriers.some_were_not_sampled => 1,
-        Some(every) => every,
-        // `--budget` times too few of them to tell.
-        None => return None,
-    };
-    let timed = facts
-        .frames
-        .starting_at(1)
-        .filter(|row| since_sample(row.index, every) == 0);
-    let (gpu_ns, frames) = (
-        rows::gpu_ns(timed.clone().flat_map(|row| row.batches))?,
-        timed.clone().count() as u64,
-    );
-    let programs_gpu_ns = gpu_ns.saturating_sub(timed.map(|row| row.own_ns()).sum::<f64>() as u64);
-    let total_ns = barriers.all.programs_ns();
+pub fn finding(facts: &Facts<'_>, account: &AccountReport) -> Option<Finding> {
+    let usual = account.barriers.usual.as_ref()?;
+    let is_estimated = usual.interval_ns.is_some();
+    // `--budget` times too few of them to tell.
+    if is_estimated && facts.every.is_none() {
+        return None;
+    }
+    let share = usual.share?;
+    let per_frame_ns = account.barriers.per_frame_ns?;
     let certain_ns =
-        total_ns.saturating_sub(((TIMESTAMP_MARGIN - 1.0) * barriers.all.own_ns) as u64);
-    if fraction(certain_ns, programs_gpu_ns) < SHARE_FROM
-        || certain_ns.checked_div(frames)? < LEAST_NS_PER_FRAME
+        per_frame_ns.saturating_sub(((TIMESTAMP_MARGIN - 1.0) * usual.own_ns as f64) as u64);
+    if fraction(certain_ns, account.whole.per_frame_ns?) < SHARE_FROM
+        || certain_ns < LEAST_NS_PER_FRAME
     {
         return None;
     }
-    let (share, per_frame_ns) = (
-        fraction(total_ns, programs_gpu_ns).min(1.0),
-        total_ns / frames,
-    );
-    let mut kinds = Vec::from_iter(&barriers.kinds);
+    // They have to matter to the run too, and not only to a small part of it.
+    let [all_ns, gpu_ns] = [account.barriers.parts?, account.whole.parts?]
+        .map(|it| it.programs_ns() - it.startup_ns - it.slow_first_calls_ns);
+    if fraction(all_ns, gpu_ns) < SHARE_FROM {
+        return None;
+    }
+    let mut kinds = Vec::from_iter(&facts.barriers.kinds);
     kinds.sort_by_key(|&(&key, (_, time))| (Reverse(time.programs_ns()), key));
     let describe = |(&(place, _), (detail, time)): (&(PlaceId, u64), &(Detail, BarrierTime))| {
         let detail: Value = detail
@@ -67,25 +61,28 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
             counted(time.count, "barrier", "barriers")
         )
     };
-    let per_frame = barriers.all.count.div_ceil(frames);
-    let frame = if facts.unit == Unit::Frame {
-        "frame"
-    } else {
-        "submit"
+    let frame = match facts.unit {
+        Unit::Frame => "A frame",
+        Unit::Iteration => "An iteration",
+        Unit::Submit => "A submit",
     };
-    let take = if per_frame == 1 { "takes" } else { "take" };
+    let take = if usual.calls == 1.0 { "takes" } else { "take" };
     let typical = format!(
-        "A {frame} has {} on average, which {take} {}.",
-        count(per_frame),
+        "{frame} has {} on average, which {take} {}.",
+        rate(usual.calls),
         duration(per_frame_ns)
     );
+    let evidence = [typical]
+        .into_iter()
+        .chain(kinds.into_iter().take(MOST_KINDS).map(describe));
     Some(Finding {
         kind: FindingKind::Barriers,
-        summary: format!("Barriers take {} of the GPU's time.", percent(share)),
-        evidence: [typical]
-            .into_iter()
-            .chain(kinds.into_iter().take(MOST_KINDS).map(describe))
-            .collect(),
+        summary: sentence!(
+            "Barriers take {} of {}.",
+            cite_share(BARRIERS, share, is_estimated),
+            whole(facts, account)
+        ),
+        evidence: evidence.map(Into::into).collect(),
         share,
         frames: Vec::new(),
     })

@@ -2,6 +2,7 @@
 
 use super::Facts;
 use crate::report::{Finding, FindingKind, PipelineReport};
+use crate::sentence::{Sentence, sentence};
 use crate::units::{counted, duration, fraction, percent};
 use std::cmp::Reverse;
 
@@ -18,17 +19,24 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
     let share = fraction(total_ns, facts.gpu_ns).min(1.0);
     let describe = |&(first_ns, pipeline): &(u64, &PipelineReport)| {
         let later_calls = pipeline.cost.timed_calls - 1;
-        let later_ns = pipeline.cost.total_ns.unwrap_or(0).saturating_sub(first_ns) / later_calls;
-        format!(
-            "\"{}\" took {} in its first call, in frame {}, and {} on average in {}.",
-            pipeline.short_title(),
+        let later_ns = pipeline.cost.total_ns.unwrap_or(0).saturating_sub(first_ns);
+        // A range of frames may hold no other call.
+        let later = later_ns.checked_div(later_calls).map(|each_ns| {
+            format!(
+                ", and {} on average in {}",
+                duration(each_ns),
+                counted(later_calls, "later one", "later ones")
+            )
+        });
+        sentence!(
+            "\"{}\" took {} in its first call, in {}{}.",
+            pipeline.link(),
             duration(first_ns),
-            pipeline.first_frame,
-            duration(later_ns),
-            counted(later_calls, "later one", "later ones")
+            Sentence::frame(pipeline.first_frame),
+            later.unwrap_or_default()
         )
     };
-    let advice = "Some drivers compile a pipeline, or map its memory, only when it first runs. The pipelines' table ranks them without those calls.";
+    let advice = "Some drivers compile a pipeline, or map its memory, only when it first runs. The usual frame leaves those calls out.";
     let shown = slow.iter().take(MOST_AS_EVIDENCE);
     Some(Finding {
         kind: FindingKind::FirstCalls,
@@ -37,7 +45,8 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
             counted(slow.len() as u64, "slow first call", "slow first calls"),
             duration(total_ns),
             percent(share)
-        ),
+        )
+        .into(),
         evidence: shown.clone().map(describe).chain([advice.into()]).collect(),
         share,
         frames: Vec::from_iter(std::collections::BTreeSet::from_iter(

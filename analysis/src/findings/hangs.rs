@@ -157,8 +157,8 @@ fn finding(facts: &Facts<'_>, hang: &Hang, report: &HangReport) -> Finding {
     evidence.extend(was_seen_hanging.then(|| began + end));
     Finding {
         kind: FindingKind::Hang,
-        summary,
-        evidence,
+        summary: summary.into(),
+        evidence: evidence.into_iter().map(Into::into).collect(),
         share: fraction(
             report.lasted_ns,
             report.since_start_ns.saturating_add(report.lasted_ns),

@@ -4,9 +4,11 @@ use super::long_frames::{LongFrame, long_frames, usual_own_ns};
 use super::{Facts, Unit, causes};
 use crate::FrameRange;
 use crate::report::{Finding, FindingKind, Hitch, HitchCause, since_sample};
+use crate::sentence::{Sentence, Target, sentence};
 use crate::units::{count, counted, duration, fraction};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 /// Measuring slows the sampled frame, and those that wait for it. That is no hitch of the
 /// program's.
@@ -27,7 +29,7 @@ pub struct Hitches {
 }
 
 impl Hitches {
-    pub(super) fn find(facts: &Facts<'_>) -> Self {
+    pub(crate) fn find(facts: &Facts<'_>) -> Self {
         let phases = facts
             .phases
             .iter()
@@ -39,6 +41,7 @@ impl Hitches {
         } else {
             usual_own_ns(facts.rows)
         };
+        frames.retain(|frame| !frame.is_other_work(facts));
         frames.retain(|frame| {
             let every = facts.every.filter(|_| facts.unit != Unit::Iteration);
             let is_sampled =
@@ -94,6 +97,21 @@ impl Hitches {
         self.all.iter().map(|&[first, _]| first).collect()
     }
 
+    /// Returns the frame that is unusual in each hitch. Where it only waited for the GPU work of an
+    /// earlier frame, it is that one.
+    pub(crate) fn unusual_frames(&self) -> BTreeSet<u64> {
+        let mut frames = BTreeSet::from_iter(self.first_frames());
+        let caused = self
+            .explained
+            .iter()
+            .filter_map(|it| Some((it.frame, it.gpu_frame?)));
+        for (frame, _) in caused.clone() {
+            frames.remove(&frame);
+        }
+        frames.extend(caused.map(|(_, gpu_frame)| gpu_frame));
+        frames
+    }
+
     pub fn worst(&self) -> &[Hitch] {
         &self.explained[..self.explained.len().min(MOST_REPORTED)]
     }
@@ -119,7 +137,7 @@ impl Hitches {
         self.all.is_empty()
     }
 
-    pub(super) fn finding(&self, facts: &Facts<'_>) -> Option<Finding> {
+    pub(crate) fn finding(&self, facts: &Facts<'_>) -> Option<Finding> {
         let hitches = Some(self.all.len() as u64).filter(|&hitches| hitches > 0)?;
         let rows = (facts.rows.steady().count() as u64).max(hitches);
         // A range may hold only a part of an iteration.
@@ -145,15 +163,20 @@ impl Hitches {
             rest.map(|rest| format!("And {}.", counted(rest, "shorter one", "shorter ones")));
         Some(Finding {
             kind: FindingKind::Hitches,
-            summary: format!("{title}: {which} took over twice as long as those around {them}."),
-            evidence: shown.clone().map(describe).chain(rest).collect(),
+            summary: format!("{title}: {which} took over twice as long as those around {them}.")
+                .into(),
+            evidence: shown
+                .clone()
+                .map(describe)
+                .chain(rest.map(Into::into))
+                .collect(),
             share: fraction(hitches, rows),
             frames: shown.map(|hitch| hitch.frame).collect(),
         })
     }
 }
 
-fn describe(hitch: &Hitch) -> String {
+fn describe(hitch: &Hitch) -> Sentence {
     let which = match hitch.iteration {
         Some(number) => format!(
             "Iteration {number} (frames {} to {})",
@@ -161,13 +184,18 @@ fn describe(hitch: &Hitch) -> String {
         ),
         None => format!("Frame {}", hitch.frame),
     };
-    let (interval, typical) = (duration(hitch.interval_ns), duration(hitch.typical_ns));
+    let [interval, typical] = [hitch.interval_ns, hitch.typical_ns].map(duration);
     let when = hitch
         .time_of_day
         .as_ref()
         .map_or(String::new(), |time| format!(" It began at {time}."));
-    format!(
-        "{which} took {interval}, against {typical}: {}.{when}",
-        hitch.explanation
+    let which = Sentence::link(which, Target::Frame(hitch.frame));
+    sentence!(
+        "{} took {}, against {}: {}.{}",
+        which,
+        interval,
+        typical,
+        hitch.explanation.clone(),
+        when
     )
 }

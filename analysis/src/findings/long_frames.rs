@@ -1,6 +1,6 @@
 //! Frames that took far longer than those around them in their phase.
 
-use super::{FEWEST_FRAMES, Facts};
+use super::{FEWEST_FRAMES, Facts, Unit};
 use crate::tallies::distribution::Distribution;
 use crate::tallies::rows::{BatchRow, FrameRow, SortedRows};
 use crate::units::fraction;
@@ -63,6 +63,19 @@ impl<'a> LongFrame<'a> {
             .map(Interval::duration_ns)
             .fold(0, u64::saturating_add)
             >= self.excess_ns() / 2
+    }
+
+    /// A submit that computes among many that only upload is long by its nature, and so is the next,
+    /// which waits for it.
+    pub fn is_other_work(&self, facts: &Facts<'a>) -> bool {
+        let computes = |row: &FrameRow<'_>| row.pipelines() != 0;
+        let neighbours = self.neighbours(facts, self.index).map(|(row, _)| row);
+        facts.unit == Unit::Submit
+            && facts
+                .rows
+                .around(self.index, 1, 0)
+                .any(|row| computes(&row))
+            && 2 * neighbours.clone().filter(computes).count() < neighbours.count()
     }
 
     /// Uploads and first compiles are queued during start-up, and the next frames wait for them.

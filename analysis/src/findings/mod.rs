@@ -14,7 +14,11 @@ pub mod triggers;
 
 pub use hitches::Hitches;
 
-use crate::report::{Finding, FunctionReport, Percentiles, PipelineReport, ScopeReport};
+use crate::account::cite_share;
+use crate::report::{
+    AccountReport, Finding, FunctionReport, Percentiles, PipelineReport, ScopeReport, Unit,
+};
+use crate::sentence::{Sentence, sentence};
 use crate::tallies::barriers::Barriers;
 use crate::tallies::calls::SortedCalls;
 use crate::tallies::rows::SortedRows;
@@ -26,13 +30,13 @@ use tickline_capture::read::Context;
 /// Fewer frames after start-up show no pattern.
 const FEWEST_FRAMES: usize = 5;
 
+#[derive(Clone, Copy)]
 pub struct Facts<'a> {
     pub context: &'a Context,
     /// One frame in this many was sampled, if not all.
     pub every: Option<u64>,
-    /// The GPU's time in all frames, and how much of that is Tickline's own.
+    /// The GPU's time in all frames.
     pub gpu_ns: u64,
-    pub own_ns: u64,
     pub unit: Unit,
     /// There is one for each frame, or for each iteration if that is the unit.
     pub rows: SortedRows<'a>,
@@ -50,33 +54,6 @@ pub struct Facts<'a> {
     pub barriers: &'a Barriers,
     /// These are the frames, whatever the unit is.
     pub frames: SortedRows<'a>,
-}
-
-/// What a row stands for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Unit {
-    Frame,
-    Iteration,
-    /// It is a frame, but only a submit of a program whose submits differ. Its length means little.
-    Submit,
-}
-
-impl Unit {
-    fn one(self) -> &'static str {
-        if self == Self::Iteration {
-            "iteration"
-        } else {
-            "frame"
-        }
-    }
-
-    fn many(self) -> &'static str {
-        if self == Self::Iteration {
-            "iterations"
-        } else {
-            "frames"
-        }
-    }
 }
 
 impl Facts<'_> {
@@ -104,17 +81,40 @@ impl Facts<'_> {
     }
 }
 
-/// `hitches` are given for a range of frames, whose own are too few to judge by.
-pub fn of(facts: &Facts<'_>, hitches: Option<Hitches>) -> (Vec<Finding>, Hitches) {
-    let hitches = hitches.unwrap_or_else(|| Hitches::find(facts));
-    let pacing = pacing::finding(facts, &hitches);
-    let mut findings = pace::findings(facts, &hitches, pacing.is_some());
+pub fn of(facts: &Facts<'_>, account: &AccountReport, hitches: &Hitches) -> Vec<Finding> {
+    let pacing = pacing::finding(facts, hitches);
+    let mut findings = pace::findings(facts, account, hitches, pacing.is_some());
     findings.extend(hitches.finding(facts));
     findings.extend(pacing);
     findings.extend(first_calls::finding(facts));
-    findings.extend(barriers::finding(facts));
-    findings.extend(occupancy::finding(facts));
-    (findings, hitches)
+    findings.extend(barriers::finding(facts, account));
+    findings.extend(occupancy::finding(facts, account));
+    findings
+}
+
+/// Returns a pipeline's share as its table has it.
+fn share_of(pipeline: &PipelineReport) -> Option<Sentence> {
+    let usual = pipeline.cost.usual.as_ref()?;
+    Some(cite_share(
+        &pipeline.id,
+        usual.share?,
+        usual.interval_ns.is_some(),
+    ))
+}
+
+/// Says what the shares of the account are of.
+fn whole(facts: &Facts<'_>, account: &AccountReport) -> Sentence {
+    let whole = if facts.unit == Unit::Iteration {
+        "the iterations' GPU time"
+    } else {
+        "the GPU's time"
+    };
+    match account.usual_frames {
+        Some(frames) if account.usual_count < account.ordinary_count => {
+            sentence!("{} in {}", whole, Sentence::frames(frames))
+        }
+        _ => whole.into(),
+    }
 }
 
 /// Completes "some thread was…".

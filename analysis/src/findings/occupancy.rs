@@ -1,19 +1,20 @@
 //! Costly pipelines whose shaders need more registers than is good for them.
 
-use super::Facts;
+use super::{Facts, share_of, whole};
 use crate::driver_figures::Figures;
-use crate::report::{Finding, FindingKind, PipelineReport};
+use crate::report::{AccountReport, Finding, FindingKind, PipelineReport};
+use crate::sentence::sentence;
 use crate::units::{count, percent};
 use tickline_capture::model::short_id;
 
 const COSTLY_FROM: f64 = 0.05;
 const MOST_AS_EVIDENCE: usize = 5;
 
-pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
+pub fn finding(facts: &Facts<'_>, account: &AccountReport) -> Option<Finding> {
     let troubled = facts.pipelines.iter().filter_map(|pipeline| {
         let share = pipeline
             .cost
-            .share_without_first_calls
+            .usual_share()
             .filter(|&share| share >= COSTLY_FROM)?;
         Some((share, pipeline, trouble(pipeline)?))
     });
@@ -26,28 +27,33 @@ pub fn finding(facts: &Facts<'_>) -> Option<Finding> {
         .min(1.0);
     let (_, worst, _) = troubled.first()?;
     let is_certain = troubled.iter().all(|(.., it)| it.is_short_of_registers);
-    let title = worst.short_title();
+    let title = worst.link();
     let who = match (troubled.len(), is_certain) {
-        (1, true) => format!("\"{title}\" is short of registers, and takes"),
-        (1, false) => format!("\"{title}\" spills to memory, and takes"),
-        (many, true) => format!("{many} pipelines are short of registers, and take"),
-        (many, false) => format!("{many} pipelines spill or are short of registers, and take"),
+        (1, true) => sentence!("\"{}\" is short of registers, and takes", title),
+        (1, false) => sentence!("\"{}\" spills to memory, and takes", title),
+        (many, true) => format!("{many} pipelines are short of registers, and take").into(),
+        (many, false) => {
+            format!("{many} pipelines spill or are short of registers, and take").into()
+        }
     };
     let evidence = troubled
         .iter()
         .take(MOST_AS_EVIDENCE)
-        .map(|(share, pipeline, trouble)| {
-            format!(
+        .map(|(_, pipeline, trouble)| {
+            sentence!(
                 "\"{}\" (id {}, {}): {}.",
-                pipeline.short_title(),
+                pipeline.link(),
                 short_id(&pipeline.id),
-                percent(*share),
-                trouble.text
+                share_of(pipeline).unwrap_or_default(),
+                trouble.text.as_str()
             )
         });
+    let together = share_of(worst)
+        .filter(|_| troubled.len() == 1)
+        .unwrap_or_else(|| percent(share).into());
     Some(Finding {
         kind: FindingKind::Occupancy,
-        summary: format!("{who} {} of the GPU's time.", percent(share)),
+        summary: sentence!("{} {} of {}.", who, together, whole(facts, account)),
         evidence: evidence.collect(),
         share,
         frames: Vec::from_iter(worst.worst_frame),

@@ -1,10 +1,11 @@
 //! What sets the pace of ordinary frames, and what the CPU does while the GPU is idle.
 
-use super::{FEWEST_FRAMES, Facts, Hitches, Unit, cpu_side, doing};
-use crate::report::{Cost, Finding, FindingKind, Stage};
+use super::{FEWEST_FRAMES, Facts, Hitches, Unit, cpu_side, doing, share_of, whole};
+use crate::report::{AccountReport, Finding, FindingKind};
+use crate::sentence::{Sentence, sentence};
 use crate::tallies::distribution::Distribution;
 use crate::tallies::intervals::{Times, join_overlaps};
-use crate::tallies::rows::{self, BatchRow};
+use crate::tallies::rows::BatchRow;
 use crate::units::{counted, duration, fraction, percent};
 use std::cmp::Reverse;
 use tickline_capture::model::{CpuActivity, Interval};
@@ -33,7 +34,12 @@ struct Pace<'a> {
     waiting_ns: f64,
 }
 
-pub fn findings(facts: &Facts<'_>, hitches: &Hitches, is_uneven: bool) -> Vec<Finding> {
+pub fn findings(
+    facts: &Facts<'_>,
+    account: &AccountReport,
+    hitches: &Hitches,
+    is_uneven: bool,
+) -> Vec<Finding> {
     let Some(pace) = Pace::measure(facts, hitches, is_uneven) else {
         return Vec::new();
     };
@@ -50,7 +56,7 @@ pub fn findings(facts: &Facts<'_>, hitches: &Hitches, is_uneven: bool) -> Vec<Fi
         // If it is the measuring that keeps the GPU busy, the capture cannot tell what would set
         // the pace otherwise.
         let busy = pace.busy_without_measuring();
-        return Vec::from_iter((busy >= GPU_BOUND_FROM).then(|| pace.gpu_bound(busy)));
+        return Vec::from_iter((busy >= GPU_BOUND_FROM).then(|| pace.gpu_bound(busy, account)));
     }
     if held >= MOST {
         return vec![pace.present_bound(busy, held)];
@@ -145,18 +151,18 @@ impl<'a> Pace<'a> {
         kind: FindingKind,
         share: f64,
         summary: String,
-        evidence: Vec<Option<String>>,
+        evidence: Vec<Option<Sentence>>,
     ) -> Finding {
         Finding {
             kind,
-            summary,
+            summary: summary.into(),
             evidence: evidence.into_iter().flatten().collect(),
             share,
             frames: Vec::new(),
         }
     }
 
-    fn typical_frame(&self) -> Option<String> {
+    fn typical_frame(&self) -> Option<Sentence> {
         let unit = self.facts.unit;
         let (interval, gpu) = self.facts.typical.filter(|_| self.is_uniform)?;
         let own_share = self.own_ns / (self.elapsed_ns - self.idle_ns).max(1) as f64;
@@ -165,73 +171,32 @@ impl<'a> Pace<'a> {
         } else {
             format!(", {} of it the measuring", percent(own_share))
         };
-        Some(format!(
-            "The median {} takes {}, and has {} of GPU work{own}.",
+        Some(sentence!(
+            "The median {} takes {}, and has {} of GPU work{}.",
             unit.one(),
             duration(interval.median_ns),
-            duration(gpu.median_ns)
+            duration(gpu.median_ns),
+            own
         ))
     }
 
-    fn costliest_pipeline(&self) -> Option<String> {
-        let facts = self.facts;
-        let is_by_iteration = facts.unit == Unit::Iteration;
-        let programs_ns = |cost: &Cost| match cost.by_stage.get(&Stage::Iterations) {
-            _ if !is_by_iteration => cost.programs_ns(),
-            part => Some(
-                (part?.total_ns? as f64 * fraction(cost.programs_ns()?, cost.lasting_ns()?)) as u64,
-            ),
-        };
-        let costs = facts
+    fn costliest_pipeline(&self, account: &AccountReport) -> Option<Sentence> {
+        let with_share = self
+            .facts
             .pipelines
             .iter()
-            .filter_map(|it| Some((programs_ns(&it.cost)?, it)));
-        let (ns, costliest) = costs
-            .clone()
-            .max_by_key(|&(ns, _)| ns)
-            .filter(|&(ns, _)| ns > 0)?;
-        let first_calls = facts
-            .pipelines
-            .iter()
-            .filter_map(|it| it.cost.slow_first_call_ns);
-        let first_calls_ns = first_calls.fold(0, u64::saturating_add);
-        let (whole_ns, whole) = if facts
-            .pipelines
-            .iter()
-            .any(|it| it.cost.estimated_total_ns.is_some())
-        {
-            (
-                costs.map(|(ns, _)| ns).fold(0, u64::saturating_add),
-                "the sampled time",
-            )
-        } else if is_by_iteration {
-            let own_ns = facts.rows.map(|row| row.own_ns()).sum::<f64>() as u64;
-            (
-                rows::gpu_ns(facts.rows.batches)?.saturating_sub(own_ns),
-                "the iterations' GPU time",
-            )
-        } else {
-            let whole = if first_calls_ns > 0 {
-                "the GPU's time after first calls"
-            } else {
-                "the GPU's time"
-            };
-            (
-                facts
-                    .gpu_ns
-                    .saturating_sub(facts.own_ns)
-                    .saturating_sub(first_calls_ns),
-                whole,
-            )
-        };
-        let share = percent(fraction(ns, whole_ns).min(1.0));
-        Some(format!(
-            "The costliest pipeline is \"{}\", with {share} of {whole}.",
-            costliest.short_title()
+            .rev()
+            .filter(|it| it.cost.usual_share() > Some(0.0));
+        let costliest = with_share.max_by_key(|it| it.cost.rank())?;
+        Some(sentence!(
+            "The costliest pipeline is \"{}\", with {} of {}.",
+            costliest.link(),
+            share_of(costliest)?,
+            whole(self.facts, account)
         ))
     }
 
-    fn gpu_bound(&self, busy: f64) -> Finding {
+    fn gpu_bound(&self, busy: f64, account: &AccountReport) -> Finding {
         let summary = format!(
             "GPU-bound: the GPU is busy {} of {}.",
             percent(busy),
@@ -241,7 +206,7 @@ impl<'a> Pace<'a> {
             FindingKind::GpuBound,
             busy,
             summary,
-            vec![self.typical_frame(), self.costliest_pipeline()],
+            vec![self.typical_frame(), self.costliest_pipeline(account)],
         )
     }
 
@@ -254,7 +219,7 @@ impl<'a> Pace<'a> {
         );
         let mode = self
             .present_mode()
-            .map(|mode| format!("The present mode is {mode}."));
+            .map(|mode| sentence!("The present mode is {}.", mode));
         self.finding(
             FindingKind::PresentBound,
             busy,
@@ -273,7 +238,7 @@ impl<'a> Pace<'a> {
         );
         let evidence = [self.typical_frame()]
             .into_iter()
-            .chain(side.evidence.into_iter().map(Some));
+            .chain(side.evidence.into_iter().map(|it| Some(it.into())));
         self.finding(FindingKind::CpuBound, busy, summary, evidence.collect())
     }
 
@@ -291,14 +256,12 @@ impl<'a> Pace<'a> {
         let median_ns =
             Distribution::from_iter(self.idle.iter().map(|gap| gap.duration_ns())).percentiles();
         let gaps = median_ns.zip(frame).map(|(gaps, frame)| {
-            let (number, median) = (
+            sentence!(
+                "{}, of {} at the median. The longest is {}, in {}.",
                 counted(self.idle.len() as u64, "gap", "gaps"),
                 duration(gaps.median_ns),
-            );
-            format!(
-                "{number}, of {median} at the median. The longest is {}, in frame {}.",
                 duration(gaps.worst_ns),
-                frame.index
+                Sentence::frame(frame.index)
             )
         });
         let summary = format!(
@@ -320,7 +283,7 @@ impl<'a> Pace<'a> {
 
     /// Threads work side by side, so each moment goes to only one call: to the one that covers
     /// most. A compile comes last, since it is often a background thread's.
-    fn meanwhile(&self) -> String {
+    fn meanwhile(&self) -> Sentence {
         let calls = self.facts.calls.times.iter();
         let mut calls = Vec::from_iter(
             calls.map(|&(activity, times)| (activity, times.shared_ns(Times(&self.idle)))),
@@ -343,7 +306,7 @@ impl<'a> Pace<'a> {
         // Rounding down keeps the sum within the whole.
         let named =
             shares.map(|(share, what)| format!("{what} ({}%)", (100.0 * share + 1e-6).floor()));
-        format!(
+        sentence!(
             "While the GPU was idle, the CPU was {}.",
             Vec::from_iter(named).join(", ")
         )

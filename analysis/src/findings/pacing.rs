@@ -39,11 +39,11 @@ pub fn finding(facts: &Facts<'_>, hitches: &Hitches) -> Option<Finding> {
         kind: FindingKind::Pacing,
         summary: format!(
             "Uneven pacing: intervals{place} {shown} between about {short} and {long}."
-        ),
+        ).into(),
         evidence: vec![format!(
             "In {} of the pairs of neighbouring frames, one takes over {FACTOR} times as long as the other.",
             percent(share)
-        )],
+        ).into()],
         share,
         frames: vec![worst.first_frame],
     })

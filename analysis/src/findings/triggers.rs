@@ -3,6 +3,7 @@
 use super::Hitches;
 use crate::FrameRange;
 use crate::report::TriggerReport;
+use crate::sentence::{Sentence, sentence};
 use crate::time_of_day::time_of_day;
 use crate::units::duration;
 use tickline_capture::model::{Trigger, TriggerCause};
@@ -30,7 +31,7 @@ pub fn reports(
             .map_or(String::new(), |time| format!(" at {time}"));
         let began_ns = since_start_ns.saturating_sub(trigger.length_ns.unwrap_or(0));
         let hitch = hitches.worst_between(began_ns, since_start_ns);
-        let cause = hitch.map_or(String::new(), |it| format!(": {}", it.explanation));
+        let cause = hitch.map(|it| sentence!(": {}", it.explanation.clone()));
         TriggerReport {
             cause: trigger.cause,
             frame: trigger.frame,
@@ -38,30 +39,37 @@ pub fn reports(
             time_of_day: time,
             length_ns: trigger.length_ns,
             limit_ns: trigger.limit_ns,
-            explanation: format!("{verb}{when}, because {}{cause}.", reason(trigger)),
+            explanation: sentence!(
+                "{}{}, because {}{}.",
+                verb,
+                when,
+                reason(trigger),
+                cause.unwrap_or_default()
+            ),
         }
     };
     wanted.enumerate().map(report).collect()
 }
 
-fn reason(trigger: &Trigger) -> String {
-    let frame = trigger.frame;
+fn reason(trigger: &Trigger) -> Sentence {
+    let frame = Sentence::frame(trigger.frame);
     let took = || {
         let [length, limit] =
             [trigger.length_ns, trigger.limit_ns].map(|ns| duration(ns.unwrap_or(0)));
         format!("took {length}, against a limit of {limit}")
     };
     match trigger.cause {
-        TriggerCause::Frame => format!("frame {frame} {}", took()),
-        TriggerCause::Iteration => format!("the iteration from frame {frame} {}", took()),
-        TriggerCause::Request => format!("`tickline ctl` or a key asked for it in frame {frame}"),
-        TriggerCause::Program => format!("the program asked for it in frame {frame}"),
-        TriggerCause::DeviceLost => format!("the device was lost in frame {frame}"),
-        TriggerCause::Hang => format!("the work came to a standstill in frame {frame}"),
+        TriggerCause::Frame => sentence!("{} {}", frame, took()),
+        TriggerCause::Iteration => sentence!("the iteration from {} {}", frame, took()),
+        TriggerCause::Request => sentence!("`tickline ctl` or a key asked for it in {}", frame),
+        TriggerCause::Program => sentence!("the program asked for it in {}", frame),
+        TriggerCause::DeviceLost => sentence!("the device was lost in {}", frame),
+        TriggerCause::Hang => sentence!("the work came to a standstill in {}", frame),
         TriggerCause::Death => match &trigger.exit_status {
-            Some(status) => format!("the program died after frame {frame} ({status})"),
-            None => format!(
-                "the program ended after frame {frame} without running its exit handlers, as in a crash or a kill"
+            Some(status) => sentence!("the program died after {} ({})", frame, status.as_str()),
+            None => sentence!(
+                "the program ended after {} without running its exit handlers, as in a crash or a kill",
+                frame
             ),
         },
         TriggerCause::Unknown => "of something that this version of Tickline does not know".into(),

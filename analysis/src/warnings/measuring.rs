@@ -35,7 +35,7 @@ pub fn overhead(report: &Report) -> Option<String> {
         }
     };
     Some(format!(
-        "{claim}. The tables include that time, and the findings leave it out. {}",
+        "{claim}. The tables and the findings leave that time out. {}",
         advice(report, overhead)
     ))
 }
@@ -94,8 +94,8 @@ pub fn budget(report: &Report) -> Vec<String> {
             report.pipelines.iter().map(|it| calls(&it.cost)).sum()
         };
         warnings.push(format!(
-            "{flag} was on: it timed {} of {}. Totals marked ~ are estimates without the measuring's own \
-             time. The times of copies and barriers are those of the samples alone.",
+            "{flag} was on: it timed {} of {}. Figures marked ~ are estimates, fitted to the exact times \
+             of the passes, labels and batches around them.",
             count(sum(|cost| cost.timed_calls)),
             counted(sum(|cost| cost.calls), "call of a pipeline", "calls of pipelines"),
         ));

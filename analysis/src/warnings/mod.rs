@@ -101,8 +101,8 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
             .any(|it| it.reason == Reason::NotSampled)
     }) {
         warnings.push(format!(
-            "--every {every} was on: single commands were timed in {} of {}, which that made slower. Pipelines' \
-             totals marked ~ are scaled up by their calls. The times of copies and barriers are those of the samples alone. \
+            "--every {every} was on: single commands were timed in {} of {}, which that made slower. Figures \
+             marked ~ are estimates, fitted to the exact times of the passes, labels and batches around them. \
              In a sampled frame and the two after it, only a pipeline compile counts as a hitch.",
             report.frames.sampled.unwrap_or(0),
             counted(report.frames.count, "frame", "frames")

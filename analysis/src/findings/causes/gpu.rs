@@ -4,6 +4,7 @@ use super::{Cause, median, usually};
 use crate::findings::long_frames::LongFrame;
 use crate::findings::{Facts, Unit};
 use crate::report::{HitchCause, PipelineReport};
+use crate::sentence::{Sentence, Target, sentence};
 use crate::tallies::rows::FrameRow;
 use crate::units::{counted, duration};
 use tickline_capture::model::Interval;
@@ -48,10 +49,7 @@ fn first_calls(facts: &Facts<'_>, _: &LongFrame<'_>, row: &FrameRow<'_>) -> Opti
         let others = counted(calls - 1, "other first call", "other first calls");
         remark += &format!(", and {others} took {}", duration(all_ns - longest_ns));
     }
-    Some((
-        all_ns,
-        pipeline_took(facts, longest, row, longest_ns, &remark),
-    ))
+    Some((all_ns, pipeline_took(longest, row, longest_ns, &remark)))
 }
 
 fn pass(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
@@ -71,10 +69,13 @@ fn pass(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<
     let (scope, ns, usual_ns) =
         with_usual.max_by_key(|&(_, ns, usual_ns)| ns.saturating_sub(usual_ns))?;
     let pass = &facts.scope_reports[scope as usize];
-    let what = format!("pass \"{}\"", pass.title());
+    let what = sentence!(
+        "pass \"{}\"",
+        Sentence::link(pass.title(), Target::Scope(pass.key(true)))
+    );
     let cause = Cause {
         subject: Some(pass.name.clone()),
-        ..took(facts, HitchCause::Pass, &what, row, ns, &usually(usual_ns))
+        ..took(HitchCause::Pass, what, row, ns, &usually(usual_ns))
     };
     Some((ns.saturating_sub(usual_ns), cause))
 }
@@ -101,22 +102,16 @@ fn pipeline(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Opt
     }
     Some((
         ns.saturating_sub(bound_ns),
-        pipeline_took(facts, pipeline, row, ns, &remark),
+        pipeline_took(pipeline, row, ns, &remark),
     ))
 }
 
-fn pipeline_took(
-    facts: &Facts<'_>,
-    pipeline: &PipelineReport,
-    row: &FrameRow<'_>,
-    ns: u64,
-    remark: &str,
-) -> Cause {
-    let what = format!("pipeline \"{}\"", pipeline.short_title());
+fn pipeline_took(pipeline: &PipelineReport, row: &FrameRow<'_>, ns: u64, remark: &str) -> Cause {
+    let what = sentence!("pipeline \"{}\"", pipeline.link());
     Cause {
         subject: Some(pipeline.name.clone()),
         pipeline_id: Some(pipeline.id.clone()),
-        ..took(facts, HitchCause::Pipeline, &what, row, ns, remark)
+        ..took(HitchCause::Pipeline, what, row, ns, remark)
     }
 }
 
@@ -128,9 +123,8 @@ fn whole(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option
             .filter_map(|(row, _)| row.gpu_ns()),
     );
     let cause = took(
-        facts,
         HitchCause::Gpu,
-        "the GPU's work",
+        "the GPU's work".into(),
         row,
         ns,
         &usually(usual_ns),
@@ -138,23 +132,13 @@ fn whole(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option
     Some((ns.saturating_sub(usual_ns), cause))
 }
 
-fn took(
-    facts: &Facts<'_>,
-    kind: HitchCause,
-    what: &str,
-    row: &FrameRow<'_>,
-    ns: u64,
-    remark: &str,
-) -> Cause {
-    let whose = match facts.unit {
-        Unit::Iteration => format!("frames {} to {}", row.index, row.last),
-        Unit::Frame | Unit::Submit => format!("frame {}", row.index),
-    };
+fn took(kind: HitchCause, what: Sentence, row: &FrameRow<'_>, ns: u64, remark: &str) -> Cause {
+    let whose = Sentence::frames([row.index, row.last]);
     Cause {
         gpu_frame: Some(row.index),
         ..Cause::new(
             kind,
-            format!("{what} of {whose} took {}{remark}", duration(ns)),
+            sentence!("{} of {} took {}{}", what, whose, duration(ns), remark),
         )
     }
 }

@@ -10,13 +10,14 @@ mod threads;
 use super::long_frames::LongFrame;
 use super::{Facts, Unit};
 use crate::report::{Hitch, HitchCause};
+use crate::sentence::Sentence;
 use crate::units::duration;
 use tickline_capture::statistics;
 
 /// The parts of a hitch that depend on its cause.
 struct Cause {
     kind: HitchCause,
-    explanation: String,
+    explanation: Sentence,
     subject: Option<String>,
     thread: Option<u32>,
     stack: Vec<String>,
@@ -25,10 +26,10 @@ struct Cause {
 }
 
 impl Cause {
-    fn new(kind: HitchCause, explanation: String) -> Self {
+    fn new(kind: HitchCause, explanation: impl Into<Sentence>) -> Self {
         Self {
             kind,
-            explanation,
+            explanation: explanation.into(),
             subject: None,
             thread: None,
             stack: Vec::new(),
@@ -55,7 +56,7 @@ pub fn explain(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Hitch {
                 Some(_) => "the time went outside Vulkan, and no one thread stood out",
                 None => "the time went outside Vulkan, since no GPU work or traced call grew enough to explain it",
             };
-            Cause::new(HitchCause::OutsideVulkan, explanation.into())
+            Cause::new(HitchCause::OutsideVulkan, explanation)
         });
     let number = facts
         .rows

@@ -1,0 +1,216 @@
+//! The report's single figures, and what they were measured on.
+
+use super::Fact;
+use crate::report::{DeviceReport, Overhead, OverheadMethod, Report, Totals};
+use crate::sentence::Sentence;
+use crate::units::{bytes, count, counted, duration, frame_rate, share};
+use tickline_capture::clock::{Method, Quality};
+
+const MOST_DEVICES: usize = 4;
+
+fn fact(name: &'static str, value: impl Into<Sentence>) -> Fact {
+    Fact {
+        name,
+        value: value.into().pieces().into(),
+        detail: String::new(),
+        is_headline: false,
+    }
+}
+
+fn headline(name: &'static str, value: impl Into<Sentence>, detail: String) -> Fact {
+    Fact {
+        detail,
+        is_headline: true,
+        ..fact(name, value)
+    }
+}
+
+/// A fact with nothing to list is left out.
+fn listing(name: &'static str, items: impl IntoIterator<Item = String>) -> Option<Fact> {
+    let items = Vec::from_iter(items.into_iter().filter(|it| !it.is_empty()));
+    (!items.is_empty()).then(|| fact(name, items.join(", ")))
+}
+
+pub fn of(report: &Report) -> Vec<Fact> {
+    let mut facts = Vec::from_iter(report.devices.iter().take(MOST_DEVICES).flat_map(of_device));
+    let rest = report.devices.len().saturating_sub(MOST_DEVICES) as u64;
+    facts.extend((rest > 0).then(|| {
+        fact(
+            "Devices",
+            format!("and {} more, which --json lists", count(rest)),
+        )
+    }));
+    facts.push(frames(report));
+    facts.push(commands(&report.totals));
+    facts.extend(gpu_time(report));
+    facts.extend(report.overhead.map(overhead));
+    facts.extend(report.frames.fps.filter(|_| report.frames.are_displayed()).map(|fps| {
+        let [mean, low, lowest] = [fps.mean, fps.low_1_percent, fps.low_0_1_percent].map(frame_rate);
+        headline("FPS", mean, format!(" on average, {low} in the slowest 1% of frames, {lowest} in the slowest 0.1%"))
+    }));
+    facts.extend(report.long_iterations().map(|it| {
+        let submits = counted(it.submits, "submit", "submits");
+        headline(
+            "Iterations",
+            count(it.count),
+            format!(" of {}, with {submits} each", duration(it.median_ns)),
+        )
+    }));
+    facts.extend(slowest(report));
+    facts
+}
+
+fn of_device(
+    DeviceReport {
+        device,
+        calibration,
+        peak_memory_bytes,
+        gpu_state,
+    }: &DeviceReport,
+) -> impl Iterator<Item = Fact> {
+    let swapchain = device.swapchain.as_ref().map(|it| {
+        let others = match it.other_present_modes.join(" and ") {
+            modes if modes.is_empty() => modes,
+            modes => format!(" (earlier also {modes})"),
+        };
+        fact(
+            "Swapchain",
+            format!(
+                "{}x{}, {}, {}{others}",
+                it.width, it.height, it.format, it.present_mode
+            ),
+        )
+    });
+    let heaps = peak_memory_bytes
+        .iter()
+        .enumerate()
+        .filter(|(_, peak)| **peak > 0);
+    [
+        listing(
+            "Device",
+            [
+                device.name.clone(),
+                device.driver(),
+                format!("Vulkan {}", device.api_version),
+            ],
+        ),
+        gpu_state
+            .as_ref()
+            .map(|state| fact("GPU state", state.in_words())),
+        Some(fact("Calibration", describe_calibration(calibration))),
+        swapchain,
+        listing(
+            "Peak memory",
+            heaps.map(|(heap, &peak)| format!("{} in heap {heap}", bytes(peak))),
+        ),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+pub fn describe_calibration(calibration: &Quality) -> String {
+    match (calibration.method, calibration.error_ns) {
+        (Method::None, _) | (_, None) => "none: nothing was timed".into(),
+        (method, Some(error_ns)) => format!(
+            "{}, within {} of the CPU's clock",
+            method.key(),
+            duration(error_ns)
+        ),
+    }
+}
+
+fn frames(report: &Report) -> Fact {
+    let frames = &report.frames;
+    let ends = Vec::from_iter(frames.ended_by.iter().map(|end| end.key())).join(" or ");
+    // The table of stages has the start-up of a program with iterations.
+    let startup_ns = frames
+        .startup_ns
+        .filter(|_| report.long_iterations().is_none());
+    let details = [
+        (!ends.is_empty()).then(|| format!("ended by {ends}")),
+        startup_ns.map(|ns| format!("start-up {}", duration(ns))),
+        frames
+            .graph_shapes
+            .map(|it| counted(it, "frame graph shape", "frame graph shapes")),
+    ];
+    let detail = details
+        .into_iter()
+        .flatten()
+        .map(|it| format!(", {it}"))
+        .collect();
+    headline("Frames", count(frames.count), detail)
+}
+
+fn commands(totals: &Totals) -> Fact {
+    let kinds = [
+        (totals.draws, "draw", "draws"),
+        (totals.dispatches, "dispatch", "dispatches"),
+        (totals.traces, "ray trace", "ray traces"),
+        (totals.transfers, "copy or clear", "copies and clears"),
+        (totals.barriers, "barrier", "barriers"),
+        (totals.passes, "pass", "passes"),
+    ];
+    let present = kinds.into_iter().filter(|(number, ..)| *number > 0);
+    let mut commands =
+        Vec::from_iter(present.map(|(number, one, many)| counted(number, one, many)));
+    if totals.draws > 0 && totals.single_draws != totals.draws {
+        let draws = counted(totals.single_draws, "draw", "draws");
+        commands[0] = format!(
+            "{draws} in {}",
+            counted(totals.draws, "command", "commands")
+        );
+    }
+    listing("Commands", commands).unwrap_or_else(|| fact("Commands", "none"))
+}
+
+/// The whole of the account, in its parts.
+fn gpu_time(report: &Report) -> Option<Fact> {
+    let gpu_ns = report.totals.gpu_ns?;
+    let parts = report.account.whole.parts?;
+    let ordinary = format!("in ordinary {}", report.account.unit.many());
+    let named = [
+        (parts.steady_ns, ordinary.as_str()),
+        (parts.other_phases_ns, "in other phases"),
+        (parts.one_offs_ns, "in hitches and one-offs"),
+        (parts.slow_first_calls_ns, "in slow first calls"),
+        (parts.startup_ns, "at start-up"),
+        (parts.own_ns, "in measuring"),
+    ];
+    let present = named.into_iter().filter(|(ns, _)| *ns > 0);
+    let listed =
+        Vec::from_iter(present.map(|(ns, what)| format!("{} {what}", duration(ns)))).join(", ");
+    let colon = if listed.is_empty() { "" } else { ": " };
+    Some(fact(
+        "GPU time",
+        format!("{} in all{colon}{listed}", duration(gpu_ns)),
+    ))
+}
+
+fn overhead(overhead: Overhead) -> Fact {
+    let method = match overhead.method {
+        OverheadMethod::Measured => "measured",
+        OverheadMethod::Estimated => "estimated, without any lost overlap",
+    };
+    let at_least = if overhead.is_lower_bound {
+        "at least "
+    } else {
+        ""
+    };
+    headline(
+        "Overhead",
+        format!("{at_least}{}", share(overhead.share)),
+        format!(" of the GPU time is the measuring ({method})"),
+    )
+}
+
+fn slowest(report: &Report) -> Option<Fact> {
+    let (frame, interval, what) = match report.long_iterations() {
+        Some(it) => (it.slowest?, it.interval, " starts the slowest iteration"),
+        None => (report.frames.slowest?, report.frames.interval?, ""),
+    };
+    Some(headline(
+        "Slowest",
+        Sentence::frame(frame),
+        format!("{what}, with {}", duration(interval.worst_ns)),
+    ))
+}

@@ -1,0 +1,255 @@
+//! The report's tables of frames, phases, hitches, queues and threads. The account makes those of
+//! pipelines, passes and labels.
+
+use crate::report::{
+    Fps, FunctionReport, Hitch, Percentiles, Phase, Report, Stage, StageReport, ThreadReport,
+};
+use crate::sentence::{Sentence, Target};
+use crate::table::{Cell, Row, Table};
+use crate::units::{abridged, duration, fraction, frame_rate, percent};
+use std::cmp::Reverse;
+use tickline_capture::model::ThreadState::{self, *};
+
+const PRINTED_PHASES: usize = 12;
+const PRINTED_QUEUES: usize = 8;
+const PRINTED_THREADS: usize = 8;
+const PRINTED_FUNCTIONS: usize = 10;
+
+/// Each has its title, how dispensable it is, and the states that it adds up.
+const STATES: [(&str, u8, &[ThreadState]); 6] = [
+    ("running", 0, &[Running]),
+    ("no core", 2, &[Preempted]),
+    ("asleep", 1, &[Sleeping]),
+    ("I/O", 3, &[Disk, Pipe]),
+    ("locks", 3, &[Lock]),
+    ("other waits", 4, &[Waiting, Events, Unknown]),
+];
+
+pub fn overview(report: &Report, all_hitches: &[Hitch]) -> Vec<Table> {
+    vec![
+        times(report),
+        hitches(all_hitches),
+        phases(report),
+        stages(report),
+        queues(report),
+        threads(report),
+        functions(report),
+    ]
+}
+
+fn times(report: &Report) -> Table {
+    let (title, interval, gpu_time) = match report.long_iterations() {
+        Some(it) => ("Per iteration", Some(it.interval), it.gpu_time),
+        None => ("Per frame", report.frames.interval, report.frames.gpu_time),
+    };
+    let row = |(name, times): (&str, Option<Percentiles>)| {
+        let it = times?;
+        Some(Row::new(
+            name,
+            [it.median_ns, it.p95_ns, it.p99_ns, it.worst_ns].map(Cell::time),
+        ))
+    };
+    let rows = [("Interval", interval), ("GPU time", gpu_time)]
+        .into_iter()
+        .filter_map(row);
+    let columns = [("median", 0), ("p95", 1), ("p99", 2), ("worst", 0)];
+    Table {
+        id: "percentiles".into(),
+        ..Table::new(title, title, &columns, rows)
+    }
+}
+
+/// Only the page has this, since the findings name the worst.
+fn hitches(hitches: &[Hitch]) -> Table {
+    let row = |hitch: &Hitch| {
+        let cells = [
+            Cell::count(hitch.iteration),
+            Cell::words(hitch.time_of_day.as_deref().unwrap_or_default()),
+            Cell::time(hitch.interval_ns),
+            Cell::time(hitch.typical_ns),
+            Cell::words(hitch.explanation.clone()),
+        ];
+        Row {
+            link: Some(Target::Frame(hitch.frame)),
+            ..Row::new(&format!("Frame {}", hitch.frame), cells)
+        }
+    };
+    let columns = [
+        "iteration",
+        "time of day",
+        "interval",
+        "typical",
+        "what differed",
+    ]
+    .map(|it| (it, 0));
+    Table::new("Hitches", "Frame", &columns, hitches.iter().map(row)).printing(0)
+}
+
+/// Of too many phases, the longest are printed, in their order.
+fn phases(report: &Report) -> Table {
+    let length = |it: &Phase| Reverse(it.count.saturating_mul(it.interval.median_ns));
+    let mut longest = Vec::from_iter(report.phases.iter().filter(|_| report.phases.len() > 1));
+    longest.sort_by_key(|it| length(it));
+    let row = |(rank, phase): (usize, &&Phase)| {
+        let fps = phase.fps.filter(|_| report.frames.are_displayed());
+        let rate = |figure: fn(Fps) -> f64| Cell::figure(fps.map(figure), frame_rate);
+        let cells = [
+            Cell::count(phase.count),
+            Cell::time(phase.interval.median_ns),
+            Cell::time(phase.interval.p95_ns),
+            Cell::time(phase.gpu_time.map(|it| it.median_ns)),
+            rate(|it| it.mean),
+            rate(|it| it.low_1_percent),
+        ];
+        let frames = [phase.first, phase.last];
+        let row = Row {
+            link: Some(Target::Range(frames)),
+            aside: phase
+                .pipeline
+                .as_ref()
+                .map_or(String::new(), |it| format!(" {}", abridged(it))),
+            is_pinned: rank < PRINTED_PHASES,
+            ..Row::new(&Sentence::frames(frames), cells)
+        };
+        (phase.first, row)
+    };
+    let mut rows = Vec::from_iter(longest.iter().enumerate().map(row));
+    rows.sort_by_key(|(first, _)| *first);
+    let columns = [
+        (report.account.unit.many(), 3),
+        ("median", 0),
+        ("p95", 2),
+        ("GPU time", 1),
+        ("FPS", 4),
+        ("1% low", 5),
+    ];
+    Table::new(
+        "Phases",
+        "Phase, and its costliest pipeline",
+        &columns,
+        rows.into_iter().map(|it| it.1),
+    )
+    .printing(0)
+}
+
+fn stages(report: &Report) -> Table {
+    let row = |stage: &StageReport| {
+        let name = match stage.stage {
+            Stage::Startup => "Start-up",
+            Stage::LeadIn => "Before the iterations",
+            Stage::Iterations => "The iterations",
+            Stage::After => "After the iterations",
+        };
+        let frames = [stage.first, stage.last];
+        Row {
+            link: Some(Target::Range(frames)),
+            aside: format!(" {}", Sentence::frames(frames)),
+            ..Row::new(name, [Cell::time(stage.time_ns), Cell::time(stage.gpu_ns)])
+        }
+    };
+    let stages = report
+        .long_iterations()
+        .into_iter()
+        .flat_map(|it| &it.stages);
+    Table::new(
+        "Stages",
+        "Stage",
+        &[("time", 0), ("GPU time", 1)],
+        stages.map(row),
+    )
+}
+
+fn queues(report: &Report) -> Table {
+    let rows = report.queues.iter().map(|queue| {
+        let cells = [
+            Cell::figure(queue.busy_share, percent),
+            Cell::time(queue.gpu_ns),
+            Cell::count(queue.submissions),
+        ];
+        let device = (report.devices.len() > 1).then(|| format!("device {}", queue.device));
+        Row::new(&queue.name, cells).within(&device.unwrap_or_default())
+    });
+    Table::new(
+        "Queues",
+        "Queue",
+        &[("busy", 0), ("GPU time", 1), ("batches", 2)],
+        rows,
+    )
+    .printing(PRINTED_QUEUES)
+}
+
+/// The threads that hardly ran come last, and are not printed.
+fn threads(report: &Report) -> Table {
+    let time_in = |thread: &ThreadReport, states: &[ThreadState]| {
+        let times = states
+            .iter()
+            .filter_map(|state| thread.states_ns.get(state));
+        times.copied().fold(0, u64::saturating_add)
+    };
+    let longest_ns = report.threads.iter().map(|it| it.watched_ns).max();
+    let is_active = |it: &ThreadReport| {
+        it.is_main || fraction(time_in(it, &[Running]), longest_ns.unwrap_or(0)) >= 0.01
+    };
+    let row = |thread: &ThreadReport| {
+        let shares = STATES.map(|(_, _, states)| {
+            let share = fraction(time_in(thread, states), thread.watched_ns);
+            Cell::figure((share >= 0.005).then_some(share), percent)
+        });
+        let cells = [Cell::time(time_in(thread, &[Running]))]
+            .into_iter()
+            .chain(shares);
+        Row {
+            key: thread.id.to_string(),
+            aside: format!(
+                " {}{}",
+                thread.id,
+                if thread.is_main { ", main" } else { "" }
+            ),
+            ..Row::new(&thread.name, cells)
+        }
+    };
+    let (active, idle): (Vec<_>, Vec<_>) = report.threads.iter().partition(|it| is_active(it));
+    let printed = active.len().min(PRINTED_THREADS);
+    let columns = Vec::from_iter(
+        [("CPU time", 0)]
+            .into_iter()
+            .chain(STATES.map(|(title, rank, _)| (title, rank))),
+    );
+    Table::new(
+        "Threads",
+        "Thread",
+        &columns,
+        active.into_iter().chain(idle).map(row),
+    )
+    .printing(printed)
+}
+
+fn functions(report: &Report) -> Table {
+    const CALLERS: usize = 3;
+    let row = |function: &FunctionReport| {
+        let cells = [
+            Cell::time(function.self_ns),
+            Cell::figure(function.share, percent),
+            Cell::figure(function.total_ns as f64, |_| duration(function.total_ns)),
+            Cell::words(function.thread.as_str()),
+        ];
+        let callers = function.callers.iter().take(CALLERS);
+        Row {
+            aside: callers.map(|it| format!(" ← {it}")).collect(),
+            ..Row::new(&function.name, cells)
+        }
+    };
+    let columns = [
+        ("own time", 0),
+        ("share", 1),
+        ("with callees", 3),
+        ("thread", 2),
+    ];
+    Table::new(
+        "Functions",
+        "Function",
+        &columns,
+        report.functions.iter().map(row),
+    )
+    .printing(PRINTED_FUNCTIONS)
+}
