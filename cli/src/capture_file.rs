@@ -85,10 +85,10 @@ impl<'a> CaptureFile<'a> {
         self.summarise_as(self.fingerprint(), Indexer::default())
     }
 
-    /// This is the same, with each row's course too.
+    /// This is the same, with the pipelines inside each pass and label too.
     pub fn summarise_for_page(&self) -> Result<(Index, Summary)> {
         let mut indexer = Indexer::default();
-        indexer.summary.follow_course();
+        indexer.summary.note_contents();
         self.summarise_as(self.fingerprint(), indexer)
     }
 

@@ -60,17 +60,6 @@ impl Row {
             style: PLAIN,
         }
     }
-
-    pub fn within(self, place: &str) -> Self {
-        Self {
-            aside: if place.is_empty() {
-                String::new()
-            } else {
-                format!(" in {place}")
-            },
-            ..self
-        }
-    }
 }
 
 impl Screen {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-pub use tickline_analysis::units::{abridged, count, counted, duration, percent};
+pub use tickline_analysis::units::{abridged, bytes, count, counted, duration, short_duration};
 pub use tickline_control::text::inert;
 
 /// Writes one line to standard error.
@@ -39,18 +39,4 @@ pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     let mut out = io::BufWriter::new(stdout());
     serde_json::to_writer_pretty(&mut out, value).map_err(io::Error::from)?;
     Ok(writeln!(out).and_then(|()| out.flush())?)
-}
-
-pub fn bytes(bytes: u64) -> String {
-    bytesize::ByteSize(bytes).to_string()
-}
-
-/// A real GPU runs thousands of invocations side by side, so each may account for far less than a
-/// nanosecond.
-pub fn short_duration(ns: f64) -> String {
-    match ns {
-        ..1.0 => format!("{:.1} ps", ns * 1e3),
-        ..100.0 => format!("{ns:.1} ns"),
-        _ => duration(ns.round() as u64),
-    }
 }

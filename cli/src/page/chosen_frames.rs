@@ -77,7 +77,7 @@ fn by_priority(report: &Report, summary: &mut Summary) -> Vec<(u64, u64)> {
     );
     let mut longest = frames.clone();
     longest.sort_unstable_by_key(|&(index, _, interval_ns)| (Reverse(interval_ns), index));
-    let hitches = summary.hitches.explained();
+    let hitches = summary.hitches().explained();
     let (first_hitches, later_hitches) = hitches.split_at(hitches.len().min(FIRST_HITCHES));
 
     let cited = report

@@ -1,80 +1,84 @@
 //! The report as a page has it.
 
 use serde::Serialize;
-use std::collections::BTreeSet;
-use tickline_analysis::report::{Report, ScopeReport};
-use tickline_analysis::summary::{Summary, pipeline_key, scope_key};
+use tickline_analysis::document::Document;
+use tickline_analysis::report::{FindingKind, Hitch, Report, Stage};
+use tickline_analysis::summary::Summary;
+use tickline_analysis::table::MOST_ROWS;
 
-/// Of each table. The costliest come first.
-pub const MOST_ROWS: usize = 1000;
-
+/// The document, and what the chart and the timeline need besides.
 #[derive(Clone, Serialize)]
 pub struct Figures {
-    /// Its tables are cut to size, and it has all the hitches that have been explained.
-    pub report: Report,
-    /// This is how many rows each table had.
-    rows: Tables<usize>,
-    /// These tell each table's rows apart, in the page's address too.
-    keys: Tables<Vec<String>>,
+    document: Document,
+    /// The first and the last frame.
+    frames: Option<[u64; 2]>,
+    /// The frame to open on, if the report points at one.
+    notable_frame: Option<u64>,
+    /// The last frame of the last iteration.
+    iterations_end: Option<u64>,
+    has_frame_rate: bool,
+    /// Those that have been explained, and the first frames of all.
+    hitches: Vec<Hitch>,
     hitch_frames: Vec<u64>,
+    /// The rows that can be opened.
+    rows: Vec<OpenableRow>,
 }
 
 #[derive(Clone, Serialize)]
-struct Tables<T> {
-    pipelines: T,
-    passes: T,
-    labels: T,
+struct OpenableRow {
+    key: String,
+    title: String,
+    /// Only a pipeline has one.
+    id: Option<String>,
+    place: String,
+    /// The time and the frame of a pipeline's longest call.
+    worst: Option<(u64, u64)>,
 }
 
 impl Figures {
-    /// `whole` is that summary's latest report.
-    pub fn of(whole: &Report, summary: &Summary) -> Self {
-        let mut report = whole.clone();
-        report.pipelines.truncate(MOST_ROWS);
-        // A pipeline's sheet has these.
-        for pipeline in report.pipelines.iter_mut() {
-            pipeline.shader_statistics.clear();
-            pipeline.shaders.clear();
-            pipeline.state.clear();
-            pipeline.places.clear();
-        }
-        report.passes.truncate(MOST_ROWS);
-        report.labels.truncate(MOST_ROWS);
-        report.hitches = summary.hitches.explained().into();
-        let of_scopes = |scopes: &[ScopeReport], is_pass| {
-            scopes.iter().map(|it| scope_key(it, is_pass)).collect()
-        };
-        Self {
-            rows: Tables {
-                pipelines: whole.pipelines.len(),
-                passes: whole.passes.len(),
-                labels: whole.labels.len(),
-            },
-            keys: Tables {
-                pipelines: report
-                    .pipelines
+    /// `report` is that summary's latest.
+    pub fn of(report: &Report, summary: &Summary) -> Self {
+        let hitches = summary.hitches().explained();
+        let pipelines = report.pipelines.iter().map(|it| OpenableRow {
+            key: it.key(report.by),
+            title: it.title.clone(),
+            id: Some(it.id.clone()),
+            place: String::new(),
+            worst: it.cost.worst_ns.zip(it.worst_frame),
+        });
+        let scopes = [(&report.passes, true), (&report.labels, false)]
+            .into_iter()
+            .flat_map(|(scopes, is_pass)| {
+                scopes
                     .iter()
-                    .map(|it| pipeline_key(it, report.by))
-                    .collect(),
-                passes: of_scopes(&report.passes, true),
-                labels: of_scopes(&report.labels, false),
-            },
-            hitch_frames: summary.hitches.first_frames(),
-            report,
-        }
-    }
-
-    pub fn keys(&self) -> BTreeSet<String> {
-        let Tables {
-            pipelines,
-            passes,
-            labels,
-        } = &self.keys;
-        pipelines
+                    .take(2 * MOST_ROWS)
+                    .map(move |it| OpenableRow {
+                        key: it.key(is_pass),
+                        title: it.name.clone(),
+                        id: None,
+                        place: it.place.clone(),
+                        worst: None,
+                    })
+            });
+        let hang = report
+            .findings
             .iter()
-            .chain(passes)
-            .chain(labels)
-            .cloned()
-            .collect()
+            .find(|it| it.kind == FindingKind::Hang);
+        let stages = report.iterations.iter().flat_map(|it| &it.stages);
+        Self {
+            document: Document::of_report(report, hitches),
+            frames: report.frames.first.zip(report.frames.last).map(Into::into),
+            notable_frame: (report.triggers.first().map(|it| it.frame))
+                .or(hang.and_then(|it| it.frames.first().copied()))
+                .or(hitches.first().map(|it| it.frame)),
+            iterations_end: stages
+                .filter(|it| it.stage == Stage::Iterations)
+                .map(|it| it.last)
+                .next_back(),
+            has_frame_rate: report.frames.are_displayed(),
+            hitches: hitches.into(),
+            hitch_frames: summary.hitches().first_frames(),
+            rows: pipelines.chain(scopes).collect(),
+        }
     }
 }

@@ -17,9 +17,12 @@ use serde::Serialize;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::io::Write;
+use tickline_analysis::compare::Comparison;
+use tickline_analysis::document::Document;
 use tickline_analysis::index::Index;
 use tickline_analysis::report::Report;
-use tickline_analysis::summary::{Summary, pipeline_key};
+use tickline_analysis::summary::Summary;
+use tickline_analysis::table::MOST_ROWS;
 
 /// A timeline has fewer pixels than this.
 pub const MOST_SPANS_PER_FRAME: usize = 20_000;
@@ -28,14 +31,15 @@ const MOST_BYTES: usize = 19_000_000;
 const MOST_BYTES_OF_CODE: usize = 2_000_000;
 const MOST_PIPELINES_WITH_CODE: usize = 50;
 
-const COMMON_SCRIPTS: [&str; 3] = [
+const COMMON_SCRIPTS: [&str; 4] = [
     include_str!("assets/text.js"),
     include_str!("assets/address.js"),
+    include_str!("assets/links.js"),
     include_str!("assets/table.js"),
 ];
 const REPORT_SCRIPTS: [&str; 12] = [
     include_str!("assets/source.js"),
-    include_str!("assets/links.js"),
+    include_str!("assets/account.js"),
     include_str!("assets/canvas.js"),
     include_str!("assets/chart.js"),
     include_str!("assets/lanes.js"),
@@ -57,7 +61,7 @@ pub fn offline(
     let figures = Figures::of(report, summary);
     let held = json!({
         "series": pack(&Series::of(summary, 0))?,
-        "course": pack(&summary.course(&index.context, &figures.keys()))?,
+        "account": pack(&summary.timeline(&index.context))?,
         "sheets": pack(&sheets(report, capture, index)?)?,
     });
     let mut data = json!({ "figures": figures, "held": held });
@@ -76,9 +80,13 @@ pub fn live(figures: &Figures) -> Result<String> {
     )
 }
 
-/// Each has the sentences and the tables that the terminal shows.
-pub fn comparisons(comparisons: &[impl Serialize]) -> Result<String> {
-    assemble(&[include_str!("assets/comparison.js")], &comparisons)
+/// There is a document for each comparison.
+pub fn comparisons(documents: &[Document], comparisons: &[Comparison]) -> Result<String> {
+    let margin = comparisons.first().map(|it| it.margin);
+    assemble(
+        &[include_str!("assets/comparison.js")],
+        &json!({ "documents": documents, "margin": margin }),
+    )
 }
 
 /// Returns what `tickline shader` says of each pipeline, by its key.
@@ -88,7 +96,7 @@ fn sheets(
     index: &Index,
 ) -> Result<BTreeMap<String, String>> {
     let (mut sheets, mut bytes) = (BTreeMap::new(), 0);
-    for pipeline in report.pipelines.iter().take(figures::MOST_ROWS) {
+    for pipeline in report.pipelines.iter().take(MOST_ROWS) {
         let shows_code = sheets.len() < MOST_PIPELINES_WITH_CODE && bytes < MOST_BYTES_OF_CODE;
         let sheet = shader_sheet::sheet(
             report,
@@ -98,7 +106,7 @@ fn sheets(
             shows_code,
         )?;
         bytes += sheet.len();
-        sheets.insert(pipeline_key(pipeline, report.by), sheet);
+        sheets.insert(pipeline.key(report.by), sheet);
     }
     Ok(sheets)
 }

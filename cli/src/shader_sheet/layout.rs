@@ -8,6 +8,7 @@ use crate::output::text::{count, counted, duration};
 use serde_json::Value;
 use tickline_analysis::driver_figures::{Figures, Topic};
 use tickline_analysis::report::{PipelineReport, Report, ShaderReport};
+use tickline_analysis::units::share;
 
 pub fn write(screen: &mut Screen, report: &Report, document: &Document<'_>) {
     let pipeline = document.pipeline;
@@ -18,12 +19,12 @@ pub fn write(screen: &mut Screen, report: &Report, document: &Document<'_>) {
         FAINT,
     );
     screen.warnings(&report.warnings);
-    write_body(screen, document);
+    write_body(screen, report, document);
 }
 
-pub fn write_body(screen: &mut Screen, document: &Document<'_>) {
+pub fn write_body(screen: &mut Screen, report: &Report, document: &Document<'_>) {
     let pipeline = document.pipeline;
-    write_times(screen, pipeline);
+    write_times(screen, report, pipeline);
     write_places_and_statistics(screen, pipeline);
     write_stages(screen.gap(), document);
     write_figures(screen, pipeline);
@@ -52,23 +53,24 @@ fn write_facts(screen: &mut Screen, name: &str, facts: impl IntoIterator<Item = 
     }
 }
 
-fn write_times(screen: &mut Screen, pipeline: &PipelineReport) {
+fn write_times(screen: &mut Screen, report: &Report, pipeline: &PipelineReport) {
     let cost = &pipeline.cost;
-    let about = if cost.estimated_total_ns.is_some() {
-        "about "
-    } else {
-        ""
-    };
-    let time = |ns: Option<u64>, what: &str| Some(format!("{} {what}", duration(ns?)));
-    let total = cost.whole_ns().map(|ns| format!("{about}{}", duration(ns)));
+    let usual = cost.usual.as_ref();
+    let about = |is_estimated: bool| if is_estimated { "~" } else { "" };
+    let usual_mark = about(usual.is_some_and(|it| it.interval_ns.is_some()));
+    let mark = about(cost.estimated_total_ns.is_some());
+    let time = |ns: Option<u64>, what: &str| Some(format!("{mark}{} {what}", duration(ns?)));
+    let unit = report.account.unit.one();
     write_facts(
         screen,
         "GPU time",
         [
-            total.or(Some("unknown, since no call was timed".into())),
-            cost.share
-                .map(|share| format!("{:.1}% of all", 100.0 * share)),
-            time(cost.median_frame_ns, "in a usual frame that has it"),
+            cost.per_frame_ns
+                .map(|ns| format!("{usual_mark}{} in a usual {unit}", duration(ns))),
+            cost.usual_share()
+                .map(|it| format!("{usual_mark}{} of the GPU's time", share(it))),
+            time(cost.parts.map(|it| it.programs_ns()), "in all")
+                .or(Some("unknown, since no call was timed".into())),
         ],
     );
     let draws = pipeline.single_draws.filter(|&draws| draws != cost.calls);
@@ -88,8 +90,9 @@ fn write_times(screen: &mut Screen, pipeline: &PipelineReport) {
         [
             time(cost.median_ns, "median"),
             time(cost.p95_ns, "p95"),
-            cost.ns_per_invocation
-                .map(|ns| format!("{} per invocation", short_duration(ns))),
+            usual
+                .map_or(cost.ns_per_invocation, |it| it.ns_per_invocation)
+                .map(|ns| format!("{mark}{} per invocation", short_duration(ns))),
         ],
     );
     let in_frame = |frame| format!("in frame {frame}");
@@ -138,12 +141,25 @@ fn write_places_and_statistics(screen: &mut Screen, pipeline: &PipelineReport) {
             } else {
                 &it.place
             };
-            Row::new(name, [it.total_ns.map(duration), Some(count(it.calls))])
+            let mark = if it.estimated_total_ns.is_some() {
+                "~"
+            } else {
+                ""
+            };
+            let times = [it.per_frame_ns, it.estimated_total_ns.or(it.total_ns)];
+            let times = times.map(|ns| Some(format!("{mark}{}", duration(ns?))));
+            Row::new(name, times.into_iter().chain([Some(count(it.calls))]))
         });
-        let columns = [Column::new("GPU time", 0), Column::new("calls", 1)];
+        let columns = [
+            Column::new("usually", 0),
+            Column::new("in all", 0),
+            Column::new("calls", 1),
+        ];
         screen.table("Ran in", &columns, &Vec::from_iter(rows));
     }
     let cost = &pipeline.cost;
+    let is_sampled = cost.counted_calls < cost.calls;
+    let mark = if is_sampled { "~" } else { "" };
     let counted = cost.statistics.iter().filter(|&(_, &sum)| sum > 0);
     let rows = counted.map(|(counter, &sum)| {
         let per_call = sum
@@ -151,10 +167,23 @@ fn write_places_and_statistics(screen: &mut Screen, pipeline: &PipelineReport) {
             .checked_div(cost.counted_calls);
         Row::new(
             &counter.key().replace('_', " "),
-            [per_call.map(count), Some(count(sum))],
+            [
+                per_call.map(|it| format!("{mark}{}", count(it))),
+                Some(count(sum)),
+            ],
         )
     });
-    let columns = [Column::new("per call", 0), Column::new("in all", 1)];
+    let columns = [
+        Column::new("per call", 0),
+        Column::new(
+            if is_sampled {
+                "in those counted"
+            } else {
+                "in all"
+            },
+            1,
+        ),
+    ];
     screen.table("Statistic", &columns, &Vec::from_iter(rows));
 }
 

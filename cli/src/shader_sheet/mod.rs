@@ -66,6 +66,7 @@ pub fn sheet(
     let mut screen = Screen::usual();
     layout::write_body(
         &mut screen,
+        report,
         &Document {
             pipeline,
             code,

@@ -2,7 +2,8 @@
 
 use super::variants::Variant;
 use crate::capture_file::CaptureFile;
-use crate::commands::compare::{self, literal, runs::TURNS_FILE, runs::run_stem};
+use crate::commands::compare::{self, runs::TURNS_FILE, runs::run_stem};
+use crate::output::markdown::literal;
 use crate::output::new_file::NewFile;
 use crate::output::text::{self, counted, inert};
 use crate::{platform, shader_sheet};

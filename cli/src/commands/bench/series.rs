@@ -68,7 +68,7 @@ impl Series {
                 "every warm-up failed, so no run was made"
             );
             if round < plan.max_runs
-                && plan.looks().any(|look| look == round)
+                && plan.analysis_points().any(|point| point == round)
                 && let Some(end) = series.reason_to_end(options)
             {
                 let runs = text::counted(round.into(), "run", "runs");

@@ -1,23 +1,19 @@
 //! `tickline compare`, and the outputs that `tickline bench` shares with it.
 
 pub mod runs;
-mod sections;
-mod tables;
-mod writers;
-
-pub use writers::literal;
 
 use crate::flags::symbols::SymbolFlags;
 use crate::output::new_file::{self, NewFile};
-use crate::output::text;
+use crate::output::terminal::Screen;
+use crate::output::{document, markdown, text};
 use crate::page;
 use anyhow::{Result, anyhow};
-use sections::Sections;
 use serde::Serialize;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use tickline_analysis::compare::{self, Comparison, Side};
+use tickline_analysis::document::Document;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -69,14 +65,42 @@ pub fn run(
     options.check()?;
     let symbols = symbols.load()?;
     let [old, new] = [old, new].map(|path| runs::read_side(path, symbols.as_ref()));
-    let comparison = options.compare(&old?, &new?)?;
+    let mut sides = [old?, new?];
+    // A path may tell as much as the names that an anonymous capture hides.
+    if sides
+        .iter()
+        .flat_map(|side| &side.runs)
+        .any(|run| run.settings.anonymous)
+    {
+        sides[0].name = "old".into();
+        sides[1].name = "new".into();
+    }
+    let comparison = options.compare(&sides[0], &sides[1])?;
     options.present(std::slice::from_ref(&comparison), &comparison)
 }
 
 /// Returns the comparisons as Markdown, and as a page.
 pub fn documents(comparisons: &[Comparison]) -> Result<(String, String)> {
-    let sections = Vec::from_iter(comparisons.iter().map(Sections::of));
-    Ok((writers::markdown(&sections), page::comparisons(&sections)?))
+    let documents = worded(comparisons);
+    Ok((
+        as_markdown(&documents),
+        page::comparisons(&documents, comparisons)?,
+    ))
+}
+
+/// The legend is the same for all, so only the last has it.
+fn worded(comparisons: &[Comparison]) -> Vec<Document> {
+    let mut documents = Vec::from_iter(comparisons.iter().map(Document::of_comparison));
+    documents
+        .iter_mut()
+        .rev()
+        .skip(1)
+        .for_each(|it| it.notes.clear());
+    documents
+}
+
+fn as_markdown(documents: &[Document]) -> String {
+    Vec::from_iter(documents.iter().map(markdown::of)).join("\n")
 }
 
 impl Options {
@@ -94,16 +118,22 @@ impl Options {
 
     /// `json` is what `--json` prints.
     pub fn present(&self, comparisons: &[Comparison], json: &impl Serialize) -> Result<ExitCode> {
-        let sections = Vec::from_iter(comparisons.iter().map(Sections::of));
+        let documents = worded(comparisons);
         if let Some(path) = &self.html {
-            NewFile::create(path)?.keep_with(&page::comparisons(&sections)?)?;
+            NewFile::create(path)?.keep_with(&page::comparisons(&documents, comparisons)?)?;
         }
         let printed = match (self.json, self.markdown) {
             (true, _) => text::print_json(json),
             (_, true) => text::stdout()
-                .write_all(writers::markdown(&sections).as_bytes())
+                .write_all(as_markdown(&documents).as_bytes())
                 .map_err(Into::into),
-            _ => writers::for_terminal(&sections).print().map_err(Into::into),
+            _ => {
+                let mut screen = Screen::for_stdout();
+                documents
+                    .iter()
+                    .for_each(|it| document::write(&mut screen, it));
+                screen.print().map_err(Into::into)
+            }
         };
         let Some(over) = self.fail_over else {
             return printed.map(|()| ExitCode::SUCCESS);

@@ -2,13 +2,13 @@
 
 use super::queries::QueryFindings;
 use crate::capture_file::CaptureFile;
-use crate::commands::report::describe_calibration;
 use crate::launch::{Launch, Outcome};
 use crate::output::text::duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use std::ops::RangeInclusive;
 use std::time::SystemTime;
+use tickline_analysis::document::describe_calibration;
 use tickline_analysis::report::{Cost, Report};
 use tickline_capture::clock::Quality;
 use tickline_capture::model::Counter;

@@ -1,10 +1,10 @@
 //! One frame's tree, for the terminal.
 
-use super::costs::COUNTERS;
 use crate::output::terminal::{Column, FAINT, PLAIN, Row, STRONG, Screen};
 use crate::output::text::{abridged, count, counted, duration};
 use std::cmp::Reverse;
 use tickline_analysis::frame_tree::{FrameTree, Node};
+use tickline_analysis::summary::COUNTERS;
 
 /// Inside one scope, or on one thread.
 const MOST_SIBLINGS: usize = 24;

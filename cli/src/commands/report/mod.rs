@@ -1,27 +1,24 @@
 //! `tickline report`.
 
-mod costs;
-mod cpu;
 mod frame;
-mod rhythm;
-mod summary;
-
-pub use summary::describe_calibration;
 
 use crate::capture_file::CaptureFile;
 use crate::flags::range::RangeFlags;
 use crate::flags::symbols::SymbolFlags;
 use crate::output::new_file::NewFile;
 use crate::output::terminal::Screen;
-use crate::output::text;
+use crate::output::{document, markdown, text};
 use crate::page;
 use anyhow::Result;
 use serde::{Serialize, Serializer};
+use std::io::Write;
 use std::path::PathBuf;
 use tickline_analysis::FrameRange;
+use tickline_analysis::document::Document;
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::report::{By, Report};
 use tickline_analysis::summary::Summary;
+use tickline_capture::model::short_id;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,6 +26,9 @@ pub struct Arguments {
     /// Print JSON, for scripts
     #[arg(long, conflicts_with = "html")]
     json: bool,
+    /// Print Markdown, for a merge request or an issue
+    #[arg(long, conflicts_with_all = ["json", "html"])]
+    markdown: bool,
     /// Write a page that works offline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -56,7 +56,7 @@ enum Rows {
 
 #[derive(Serialize)]
 #[serde(bound = "I: Iterator<Item: Serialize> + Clone")]
-struct Document<'a, I> {
+struct Json<'a, I> {
     #[serde(flatten)]
     report: &'a Report,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -94,7 +94,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             let mut summary = Summary::of_range(range, &index);
             summary.group_by(by);
             if html.is_some() {
-                summary.follow_course();
+                summary.note_contents();
             }
             capture.events(&index, range, |context, event| summary.add(context, event))?;
             (index, summary)
@@ -114,22 +114,39 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let per_frame = arguments
             .per_frame
             .then(|| summary.frame_reports(&index.context, &index.ending));
-        return text::print_json(&Document {
+        return text::print_json(&Json {
             report,
             frame,
             per_frame,
         });
     }
-    let mut screen = Screen::for_stdout();
-    summary::write_opening(&mut screen, report);
-    match frame {
-        Some(frame) => frame::write(&mut screen, &frame),
-        None => {
-            rhythm::write(&mut screen, report);
-            summary::write_queues(&mut screen, report);
-            cpu::write(&mut screen, report);
-        }
+    let mut worded = Document::of_report(report, &[]);
+    worded.notes.splice(..0, next_step(report, arguments));
+    if arguments.markdown {
+        return Ok(text::stdout().write_all(markdown::of(&worded).as_bytes())?);
     }
-    costs::write(&mut screen, report, &arguments.capture);
+    let mut screen = Screen::for_stdout();
+    match frame {
+        Some(frame) => {
+            document::write_opening(&mut screen, &worded);
+            frame::write(&mut screen, &frame);
+            document::write_rest(&mut screen, &worded);
+        }
+        None => document::write(&mut screen, &worded),
+    }
     Ok(screen.print()?)
+}
+
+fn next_step(report: &Report, arguments: &Arguments) -> Option<String> {
+    let first = report.pipelines.first()?;
+    // A path may tell as much as the names that an anonymous capture hides.
+    let capture = if report.settings.anonymous {
+        "CAPTURE".into()
+    } else {
+        arguments.capture.to_string_lossy()
+    };
+    Some(format!(
+        "`tickline shader {capture} {}` explains the first pipeline, and takes any other's title too.",
+        short_id(&first.id)
+    ))
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::index::{Indexer, Seeker};
 use tickline_analysis::report::Report;
-use tickline_analysis::summary::{Course, Summary};
+use tickline_analysis::summary::Timeline;
 use tickline_analysis::{FrameRange, warnings};
 use tickline_capture::read::ReadError;
 use tickline_symbols::Symbols;
@@ -26,7 +26,7 @@ const HEAD_BYTES: u64 = 1 << 16;
 pub struct Follower {
     path: PathBuf,
     head: Vec<u8>,
-    /// This changes when another capture takes the name, and differs from one server to the next.
+    /// This changes whenever reading starts over, and differs from one server to the next.
     generation: u32,
     indexer: Indexer,
     symbols: Option<Symbols>,
@@ -53,6 +53,8 @@ pub struct Seen {
 #[derive(Serialize)]
 pub struct News<'a> {
     pub seen: Seen,
+    /// Tells one capture from another, also across a restart of the server.
+    capture: (u32, &'a str),
     standing: &'a Standing,
     pub frames: Option<Series>,
     pub figures: Option<&'a Figures>,
@@ -60,7 +62,7 @@ pub struct News<'a> {
 
 fn new_indexer() -> Indexer {
     let mut indexer = Indexer::default();
-    indexer.summary.follow_course();
+    indexer.summary.note_contents();
     indexer
 }
 
@@ -169,6 +171,7 @@ impl Follower {
         };
         News {
             seen: now,
+            capture: (self.report.pid, &self.report.started),
             standing: &self.standing,
             frames: changed_from.map(|from| Series::of(&mut self.indexer.summary, from)),
             figures: has_new_figures.then_some(&self.figures),
@@ -193,16 +196,14 @@ impl Follower {
         Ok(tree)
     }
 
-    /// A range is read again, which gives it finer stretches than the whole has.
-    pub fn course(&mut self, range: Option<FrameRange>) -> Result<Course> {
-        let keys = self.figures.keys();
+    /// A range is read again, which gives it single frames where the whole has joined them.
+    pub fn timeline(&self, range: Option<FrameRange>) -> Result<Timeline> {
         let Some(range) = range else {
-            return Ok(self.indexer.course(&keys));
+            return Ok(self.indexer.timeline());
         };
-        let mut summary = Summary::default();
-        summary.follow_course();
+        let mut summary = self.indexer.summary_of_range(range);
         self.seek(|seeker| seeker.events(range, |context, event| summary.add(context, event)))?;
-        Ok(summary.course(self.indexer.reader().context(), &keys))
+        Ok(summary.timeline(self.indexer.reader().context()))
     }
 
     pub fn sheet(&self, id: &str) -> Result<String> {

@@ -83,12 +83,12 @@ fn serve(stream: TcpStream, follower: &Mutex<Follower>) -> Result<()> {
                 .context("That is no frame.")
                 .and_then(|frame| follower.lock().tree(frame)),
         ),
-        ["course"] => to_json(follower.lock().course(None)),
-        ["course", range] => to_json(
+        ["account"] => to_json(follower.lock().timeline(None)),
+        ["account", range] => to_json(
             range
                 .parse()
                 .map_err(anyhow::Error::msg)
-                .and_then(|range| follower.lock().course(Some(range))),
+                .and_then(|range| follower.lock().timeline(Some(range))),
         ),
         ["pipelines", id] => to_json(follower.lock().sheet(id)),
         _ => Err(anyhow::anyhow!("There is no such page.")),

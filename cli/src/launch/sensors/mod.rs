@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime};
 use tickline_capture::model::{Device, GpuState, SensorSource};
+use tickline_capture::statistics;
 
 const PCI_DEVICES: &str = "/sys/bus/pci/devices";
 const PERIOD: Duration = Duration::from_millis(250);
@@ -134,9 +135,7 @@ fn keep_reading(log: &Weak<Mutex<Log>>) {
 /// There is at least one reading.
 fn summarise(readings: &[&Reading]) -> GpuState {
     let median = |figure: fn(&Reading) -> Option<u64>| {
-        let mut values = Vec::from_iter(readings.iter().filter_map(|it| figure(it)));
-        values.sort_unstable();
-        values.get(values.len() / 2).copied()
+        statistics::median(readings.iter().filter_map(|it| figure(it)))
     };
     let share = |is_held: fn(&Reading) -> bool| {
         readings.iter().filter(|it| is_held(it)).count() as f64 / readings.len() as f64

@@ -10,7 +10,7 @@ const UPPER_BAND = 0.35;
 const MOST_HEIGHT_LABELS = 8;
 
 /** @typedef {{ at: number, first: number, end: number, x: number, width: number, isHitch: boolean }} Bar */
-/** @typedef {{ series: Series, range: Pair | null, selected: number, hitches: number[], lastFrame: number }} ChartState */
+/** @typedef {{ series: Series, subject: string, range: Pair | null, selected: number, hitches: number[], lastFrame: number }} ChartState */
 
 /** An iteration counts from 1, and goes by its first frame. @param {Series} series @param {number} at */
 export function pointName(series, at) {
@@ -38,10 +38,13 @@ export function frameChart(id, label, height) {
   let drag = null;
   /** @type {Changes} */
   let beforeClick = {};
+  /** The newest state, if it waits for the pointer to leave. @type {ChartState | null} */
+  let waiting = null;
+  let shownRange = "";
   const floor = height - AXIS.bottom;
 
   /** Each bar is one point, or the longest of those that share a pixel. @param {ChartState} shown @param {(at: number) => number} length */
-  function barsFor({ series: { frame }, range, hitches }, length) {
+  function barsFor({ series: { frame, interval_ns }, range, hitches }, length) {
     const [from, to] = range ? [Math.max(0, countBelow(frame, range[0] + 1) - 1), countBelow(frame, range[1] + 1)] : [0, frame.length];
     const room = canvas.clientWidth - AXIS.left;
     const number = Math.max(0, Math.min(to - from, Math.floor(room)));
@@ -49,7 +52,10 @@ export function frameChart(id, label, height) {
       const [first, end] = [index, index + 1].map((edge) => from + Math.floor((edge * (to - from)) / number));
       let at = first;
       for (let other = first; other < end; other++) if (length(other) > length(at)) at = other;
-      const isHitch = countBelow(hitches, frame[end - 1] + 1) > countBelow(hitches, frame[first]);
+      const own = hitches.slice(countBelow(hitches, frame[first]), countBelow(hitches, frame[end - 1] + 1));
+      const isHitch = own.length > 0;
+      // A hitch goes by its interval: the GPU time of a frame may be far longer, and hold up the next.
+      if (isHitch && end - first > 1) at = own.map((it) => countBelow(frame, it)).reduce((a, b) => ((interval_ns[b] ?? 0) > (interval_ns[a] ?? 0) ? b : a));
       return { at, first, end, x: AXIS.left + (index * room) / number, width: room / number, isHitch };
     });
   }
@@ -101,16 +107,19 @@ export function frameChart(id, label, height) {
       column(colours.bad, x, Math.max(2, thickness - 1), series.interval_ns[at]);
       if (thickness > 12) column(colours.gpu, x + thickness * 0.35, thickness * 0.3, series.gpu_ns[at]);
     }
-    const tall = bars.filter((it) => it.isHitch || y(length(it.at)) <= y(scale.knee ?? Infinity)).sort((a, b) => length(b.at) - length(a.at));
+    /** @param {Bar} bar */
+    const labelOf = ({ at, isHitch }) => (isHitch ? (series.interval_ns[at] ?? 0) : length(at));
+    const tall = bars.filter((it) => it.isHitch || y(length(it.at)) <= y(scale.knee ?? Infinity)).sort((a, b) => labelOf(b) - labelOf(a));
     /** @type {number[]} */
     const labelled = [];
-    for (const { at, x, width: thickness, isHitch } of tall) {
+    for (const tallBar of tall) {
+      const { at, x, width: thickness, isHitch } = tallBar;
       const middle = Math.min(Math.max(x + thickness / 2, AXIS.left + 20), width - 24);
       const isStartup = series.frame[at] === 0;
       if (labelled.length === MOST_HEIGHT_LABELS || labelled.some((other) => Math.abs(other - middle) < 52)) continue;
       if (isStartup && tall.some((other) => other.isHitch && other.x - x < 72)) continue;
       labelled.push(middle);
-      const ns = isHitch ? series.interval_ns[at] : length(at);
+      const ns = labelOf(tallBar);
       // A taller bar beside it would hide its first or last digit.
       const labelWidth = pen.measureText(duration(ns)).width + 4;
       pen.fillStyle = colours.card;
@@ -158,17 +167,29 @@ export function frameChart(id, label, height) {
     beforeClick = Object.fromEntries(["frame", "zoom", "span"].map((name) => [name, asked(name)]));
     if (to - from > CLICK_SLOP) choose({ range: `${frame[left.first]}..${(frame[right.end] ?? state.lastFrame + 1) - 1}` }, "step");
     else choose({ frame: frame[at] }, "step");
-    draw();
+    showWaiting();
   };
   // A click must answer at once, so a double click takes back what its first half chose.
   canvas.ondblclick = () => choose({ ...beforeClick, range: null }, "adjustment");
   canvas.onpointercancel = () => (drag = null);
-  canvas.onpointerleave = (event) => showTip(event, null);
+  canvas.onpointerleave = (event) => {
+    showTip(event, null);
+    showWaiting();
+  };
   redrawWithPage(canvas, draw);
 
-  /** @param {ChartState} newState */
+  function showWaiting() {
+    state = waiting ?? state;
+    waiting = null;
+    draw();
+  }
+
+  /** New frames would move the bars, so they wait while the pointer is at one. @param {ChartState} newState */
   function update(newState) {
-    state = newState;
+    const isHeld = bars.length > 0 && canvas.matches(":hover") && state?.subject === newState.subject && String([asked("range"), asked("follow")]) === shownRange;
+    shownRange = String([asked("range"), asked("follow")]);
+    waiting = isHeld ? newState : null;
+    state = isHeld && state ? { ...state, selected: newState.selected } : newState;
     draw();
   }
 

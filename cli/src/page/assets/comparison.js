@@ -1,8 +1,9 @@
 // The comparison's page. The tool words all of it, so that it says what the terminal does.
-import { table } from "./table.js";
+import { conclusionCard } from "./links.js";
+import { tableView } from "./table.js";
 import { DATA, MAIN, duration, element, faint, fill, key, warnings } from "./text.js";
 
-const COMPARISONS = /** @type {Sections[]} */ (DATA);
+const COMPARISONS = /** @type {{ documents: ReportDocument[], margin: number }} */ (DATA);
 const [PLOT_WIDTH, PLOT_HEIGHT, PLOT_INSET] = [100, 26, 6];
 
 /** @param {string} tag @param {Record<string, string | number>} attributes @param {Child[]} children */
@@ -14,10 +15,10 @@ function shape(tag, attributes, ...children) {
 
 /**
  * A dot for each run, the old above the new. The scale is never finer than the margin, so that noise looks like noise.
- * @param {{ old: number[], new: number[] }} runs @param {number} margin
+ * @param {number[][]} runs @param {number} margin
  */
 function plot(runs, margin) {
-  const all = [...runs.old, ...runs.new];
+  const all = runs.flat();
   const [least, most] = [Math.min(...all), Math.max(...all)];
   const [middle, range] = [(least + most) / 2, Math.max(most - least, 2 * margin * most, 1)];
   /** @param {number} ns */
@@ -27,43 +28,29 @@ function plot(runs, margin) {
     shape("line", { x1: 0, x2: PLOT_WIDTH, y1: y, y2: y, stroke: "var(--line)" }),
     times.map((ns) => shape("circle", { cx: x(ns), cy: y, r: 4, fill: `var(${colour})`, opacity: 0.6 }, shape("title", {}, duration(ns)))),
   ];
-  return shape("svg", { width: PLOT_WIDTH, height: PLOT_HEIGHT }, side(runs.old, 7, "--accent"), side(runs.new, 19, "--gpu"));
+  return shape("svg", { width: PLOT_WIDTH, height: PLOT_HEIGHT }, side(runs[0], 7, "--accent"), side(runs[1], 19, "--gpu"));
 }
 
-/** @param {Sections["tables"][number]} source @param {number} margin @returns {Column<Line>[]} */
-function columnsOf(source, margin) {
-  /** @param {Line} line */
-  const place = (line) => line.place && ` in ${line.place}`;
-  /** @type {Column<Line>[]} */
-  const cells = source.columns.map(([title], at) => ({
-    title: title[0].toUpperCase() + title.slice(1),
-    value: (line) => line.cells[at].number ?? line.cells[at].text,
-    show: (line) => element("span", { className: (title === "verdict" && line.verdict) || "" }, line.cells[at].text ?? "–"),
-  }));
-  return [
-    { title: "Name", words: true, value: (line) => line.name, text: (line) => line.name + place(line), show: (line) => [line.name, faint(place(line))] },
-    ...cells,
-    { title: "Runs", value: (line) => line.runs_ns?.new.length, show: (line) => line.runs_ns && plot(line.runs_ns, margin) },
-  ];
+/** @param {Table} table */
+function runsColumn(table) {
+  /** @param {Row} row */
+  const show = (row) => row.runs_ns && plot(row.runs_ns, COMPARISONS.margin);
+  return table.rows.some((row) => row.runs_ns) ? [{ title: "Runs", words: false, value: (/** @type {Row} */ row) => row.runs_ns?.[1].length, show }] : [];
 }
 
-/** @param {Sections} sections @param {number} index */
-function article(sections, index) {
-  const tables = sections.tables.map((source) => {
-    const id = source.title.toLowerCase().replace(/\W+/g, "-") + (index > 0 ? `-${index + 1}` : "");
-    return table(source.title, columnsOf(source, sections.margin), (line) => `${line.place} ${line.name}`, id).update(source.lines);
-  });
+/** @param {ReportDocument} comparison @param {number} index */
+function article({ title, subtitles, warnings: caveats, conclusions, tables, notes }, index) {
   return element(
     "article",
     {},
-    element("h1", {}, sections.title),
-    element("p", {}, key(`Old is ${sections.sides[0]}`, "--accent")),
-    element("p", {}, key(`New is ${sections.sides[1]}`, "--gpu")),
-    warnings(sections.warnings),
-    element("section", { className: "card finding" }, element("h2", {}, sections.conclusion), element("p", {}, faint(sections.legend))),
-    tables,
+    element("h1", {}, title),
+    subtitles.map((side, at) => element("p", {}, key(side, at === 0 ? "--accent" : "--gpu"))),
+    warnings(caveats),
+    conclusions.map(conclusionCard),
+    tables.map((table) => tableView(table.id + (index > 0 ? `-${index + 1}` : ""), runsColumn).update(table)),
+    notes.map((note) => element("p", {}, faint(note))),
   );
 }
 
-document.title = `${COMPARISONS.map((it) => it.title).join(", ")} · Tickline`;
-fill(MAIN, COMPARISONS.map(article));
+document.title = `${COMPARISONS.documents.map((it) => it.title).join(", ")} · Tickline`;
+fill(MAIN, COMPARISONS.documents.map(article));

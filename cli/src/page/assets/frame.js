@@ -2,7 +2,7 @@
 import { asked } from "./address.js";
 import { pointName } from "./chart.js";
 import { layOut } from "./lanes.js";
-import { frameLink, linked, rowLink, rowNamed } from "./links.js";
+import { frameLink, link, sentence } from "./links.js";
 import { capture, frameLimits, heldFrames, isLive, treeOf } from "./source.js";
 import { bar, countBelow, counted, duration, element, faint, keyHelp, lines, refill } from "./text.js";
 import { describeSpan, frameTimeline } from "./timeline.js";
@@ -10,7 +10,9 @@ import { describeSpan, frameTimeline } from "./timeline.js";
 const MOST_NEIGHBOURS = 4;
 const MOST_FRAMES_OF_ITERATION = 64;
 
-const [frameTitle, frameFacts, frameNote] = [element("h2"), faint(), element("p")];
+const frameTitle = element("h2");
+const frameFacts = faint();
+const frameNote = element("p");
 const pinnedSpan = element("div", { id: "pinned", hidden: true, ariaLive: "polite" });
 export const timeline = frameTimeline(showPinnedSpan);
 export const frameCard = element(
@@ -22,6 +24,7 @@ export const frameCard = element(
   pinnedSpan,
   keyHelp({ T: "into the timeline, and there:", "← → ↑ ↓": "pin", "W S": "zoom", "A D": "pan", Enter: "zoom to it", Backspace: "whole frame", Esc: "unpin" }),
 );
+frameCard.addEventListener("reveal", timeline.revealPinned);
 /** @type {number | null} */
 let defaultFrame = null;
 let latestRequest = 0;
@@ -29,13 +32,13 @@ let latestRequest = 0;
 /** Without one in the address, it is the newest if the chart follows, or else the worst hitch or one from the middle. */
 export function chosenFrame() {
   if (/^\d+$/.test(asked("frame") ?? "")) return Number(asked("frame"));
-  const { series, figures: { report } } = capture;
+  const { series, figures } = capture;
   if (asked("follow")) return series.frame.findLast((_, at) => series.interval_ns[at] !== null && series.gpu_ns[at] !== null) ?? null;
   if (defaultFrame !== null) return defaultFrame;
   const held = new Set(heldFrames());
   const frames = isLive ? series.frame : series.frame.filter((it) => held.has(it));
-  const cited = report.triggers[0]?.frame ?? report.findings.find((it) => it.kind === "hang")?.frames[0] ?? report.hitches[0]?.frame;
-  const usable = frames.length > 0 && cited !== undefined && cited <= (frameLimits()?.[1] ?? 0) ? cited : frames[Math.floor(frames.length / 2)];
+  const cited = figures.notable_frame;
+  const usable = frames.length > 0 && cited !== null && cited <= (frameLimits()?.[1] ?? 0) ? cited : frames[Math.floor(frames.length / 2)];
   return (defaultFrame = usable ?? null);
 }
 
@@ -48,10 +51,11 @@ function showPinnedSpan(box) {
   pinnedSpan.hidden = !box;
   if (!box) return;
   const { span, frame } = box;
-  const row = span.pipeline_id ? capture.figures.report.pipelines.find((it) => it.id === span.pipeline_id) : rowNamed(span.title ?? span.name);
+  const { rows } = capture.figures;
+  const row = span.pipeline_id ? rows.find((it) => it.id === span.pipeline_id) : rows.find((it) => it.title === (span.title ?? span.name));
   const other = frame ?? Number(/^frame (\d+)$/.exec(span.name)?.[1] ?? NaN);
   const text = [...describeSpan(box), ...(span.pipeline_id ? [`pipeline ${span.pipeline_id}`] : [])].join("\n");
-  const links = [row && rowLink(row, `Open ${row.title ?? row.name}`), other >= 0 && other !== chosenFrame() && frameLink(other, `Go to frame ${other}`)];
+  const links = [row && link(row.id ? { pipeline: row.key } : { scope: row.key }, `Open ${row.title}`), other >= 0 && other !== chosenFrame() && frameLink(other, `Go to frame ${other}`)];
   refill(pinnedSpan, element("pre", {}, lines(text)), element("p", { className: "links" }, links));
 }
 
@@ -91,20 +95,24 @@ function isCause(hitch, { span, frame, thread, from, to }) {
 }
 
 export async function showFrame() {
-  const [frame, request, { series, figures }] = [chosenFrame(), ++latestRequest, capture];
+  const frame = chosenFrame();
+  const request = ++latestRequest;
+  const { series, figures } = capture;
   frameCard.hidden = frame === null;
   if (frame === null) return;
-  const hitch = figures.report.hitches.find((it) => it.frame === frame);
+  const hitch = figures.hitches.find((it) => it.frame === frame);
   const at = countBelow(series.frame, frame);
   const isPoint = series.frame[at] === frame;
   const isIteration = isPoint && series.is_by_iteration && series.stride === 1;
   /** @type {Pair} */
-  const frames = [frame, isIteration ? (series.frame[at + 1] ?? frame + (figures.report.iterations?.submits ?? 1)) - 1 : frame];
+  const frames = [frame, isIteration ? (series.frame[at + 1] ?? (figures.iterations_end ?? frame) + 1) - 1 : frame];
   const found = await withNeighbours(frames, hitch);
   if (request !== latestRequest) return;
   const interval = `interval ${duration(isPoint ? series.interval_ns[at] : found?.tree.interval_ns)}`;
+  const listed = figures.document.overview.find((it) => it.id === "hitches")?.rows.find((it) => it.link?.frame === frame);
+  const explanation = listed?.cells.at(-1)?.pieces;
   refill(frameTitle, `Frame ${frame}`);
   refill(frameFacts, isIteration && `${pointName(series, at)}: `, (isPoint || found) && interval, isPoint && ` · GPU time ${duration(series.gpu_ns[at])}`);
-  refill(frameNote, hitch && linked(`A hitch: ${hitch.explanation}. `), !found && whyMissing(frame));
+  refill(frameNote, explanation && ["A hitch: ", sentence(explanation), ". "], !found && whyMissing(frame));
   timeline.show(found && layOut(found.tree, found.trees), frames, (box) => isCause(hitch, box));
 }

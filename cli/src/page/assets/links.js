@@ -1,7 +1,6 @@
-// Links to frames, ranges, pipelines, passes and labels.
-import { go } from "./address.js";
-import { capture } from "./source.js";
-import { element } from "./text.js";
+// A document's sentences, and its links to frames, ranges, pipelines, passes and labels.
+import { go, onArrival } from "./address.js";
+import { element, list } from "./text.js";
 
 /** Each key of the address makes these others void, and is shown in that part of the page. */
 const DESTINATIONS = {
@@ -15,51 +14,54 @@ const DESTINATIONS = {
 const destinationOf = (changes) => Object.entries(DESTINATIONS).find(([name]) => name in changes)?.[1];
 
 /** @param {Changes} changes @param {"step" | "adjustment"} kind */
-export function choose(changes, kind) {
-  go({ ...destinationOf(changes)?.voids, ...changes }, kind);
-}
+export const choose = (changes, kind) => go({ ...destinationOf(changes)?.voids, ...changes }, kind);
 
-/** Brings the part of the page that shows those keys into view, and gives it the keyboard. @param {Changes} changes */
-export function reveal(changes) {
+/** Brings the part of the page that shows those keys into view, and gives it the keyboard. It then gets a `reveal` event. @param {Changes} changes */
+function reveal(changes) {
   const part = document.getElementById(destinationOf(changes)?.part ?? "");
   part?.focus({ preventScroll: true });
   part?.scrollIntoView();
+  part?.dispatchEvent(new Event("reveal"));
+}
+
+/** Does so for an address from outside the page. @param {string[]} names are the keys that it has, or has changed */
+export function revealAddress(names) {
+  const name = names.includes("span") ? "frame" : ["pipeline", "scope", "frame", "range"].find((it) => names.includes(it));
+  if (name) reveal({ [name]: null });
 }
 
 /** @param {Record<string, string>} changes @param {Child[]} children */
 export const link = (changes, ...children) => element("a", { href: `#${new URLSearchParams(changes)}` }, children);
 /** @param {number} frame */
 export const frameLink = (frame, text = `Frame ${frame}`) => link({ frame: String(frame) }, text);
-/** @param {{ first: number, last: number }} frames */
-export const rangeLink = ({ first, last }) => link({ range: `${first}..${last}` }, first === last ? `Frame ${first}` : `Frames ${first} to ${last}`);
-/** @param {CostRow} row */
-export const rowLink = (row, text = row.title ?? row.name) => link(row.id ? { pipeline: row.key } : { scope: row.key }, text);
+/** @param {Target} target @param {string} text */
+export const targetLink = (target, text) => link(Object.fromEntries(Object.entries(target).map(([name, value]) => [name, [value].flat().join("..")])), text);
 
-/** A sentence cuts long hashes short. @param {string} title */
-export function rowNamed(title) {
-  const { pipelines, passes, labels } = capture.figures.report;
-  const isIt = title.includes("…")
-    ? (/** @type {CostRow} */ row) => row.title?.replace(/([0-9a-f]{8})[0-9a-f]{12,}/gi, "$1…") === title
-    : (/** @type {CostRow} */ row) => (row.title ?? row.name) === title || `${row.place} > ${row.name}` === title;
-  return pipelines.find(isIt) ?? passes.find(isIt) ?? labels.find(isIt);
+/** @param {Piece} piece */
+const textOf = (piece) => piece.text ?? piece.figure?.[0] ?? piece.link?.[0] ?? "";
+/** @param {Piece[]} pieces */
+export const plain = (pieces) => pieces.map(textOf).join("");
+/** @param {Piece[]} pieces @returns {Child[]} */
+export const sentence = (pieces) => pieces.map((piece) => (piece.link ? targetLink(piece.link[1], textOf(piece)) : textOf(piece)));
+
+/** @param {Conclusion} conclusion */
+export function conclusionCard({ kind, summary, evidence, frames }) {
+  const links = frames.length > 0 && element("p", { className: "links" }, frames.map((frame) => frameLink(frame)));
+  return element("section", { className: `card finding ${kind ?? ""}` }, element("h2", {}, sentence(summary)), evidence.length > 0 && list(evidence.map(sentence)), links);
 }
 
-/** Makes links of the frames and the quoted names in a sentence. @param {string} sentence @returns {Child[]} */
-export function linked(sentence) {
-  return sentence.split(/("[^"]+"|\b[Ff]rame \d+\b(?![.,]\d))/).map((part, at) => {
-    if (at % 2 === 0) return part;
-    if (!part.startsWith('"')) return frameLink(Number(part.slice("frame ".length)), part);
-    const row = rowNamed(part.slice(1, -1));
-    return row ? ['"', rowLink(row, part.slice(1, -1)), '"'] : part;
-  });
-}
+onArrival(revealAddress);
 
 // A link keeps the rest of the address, unless it is opened in another tab.
-addEventListener("click", (event) => {
+addEventListener("click", async (event) => {
   const anchor = event.target instanceof Element ? event.target.closest("a") : null;
   if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const changes = Object.fromEntries(new URLSearchParams(anchor.hash.slice(1)));
-  choose(changes, "step");
+  const shown = choose(changes, "step");
   reveal(changes);
+  // What it leads to may take a moment to load, and moves the page as it appears.
+  const focused = document.activeElement;
+  await shown;
+  if (document.activeElement === focused) reveal(changes);
 });

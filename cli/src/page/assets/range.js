@@ -1,8 +1,9 @@
-// Works out the figures of a range of frames.
+// The chosen range of frames, and its frame times.
 import { askedPair } from "./address.js";
-import { fpsTile, timesTile } from "./opening.js";
+import { frameLink } from "./links.js";
+import { timesTile } from "./opening.js";
 import { capture } from "./source.js";
-import { count, countBelow, element, faint, tile } from "./text.js";
+import { count, countBelow, duration, element, faint, frameRate, tile } from "./text.js";
 
 /** @returns {Pair | null} */
 export function askedRange() {
@@ -10,19 +11,18 @@ export function askedRange() {
   return range && range[1] >= 0 ? [Math.max(0, Math.floor(range[0])), Math.floor(range[1])] : null;
 }
 
-/** @param {number[]} sorted @returns {Percentiles | null} */
-function percentilesOf(sorted) {
-  const [median_ns, p95_ns, p99_ns, worst_ns] = [0.5, 0.95, 0.99, 1].map((share) => sorted[Math.ceil(share * sorted.length) - 1]);
-  return sorted.length > 0 ? { median_ns, p95_ns, p99_ns, worst_ns } : null;
+/** @param {string} name @param {number[]} sorted */
+function percentilesTile(name, sorted) {
+  return sorted.length > 0 && timesTile(name, [0.5, 0.95, 0.99, 1].map((share) => duration(sorted[Math.ceil(share * sorted.length) - 1])));
 }
 
-/** @param {number[]} sorted @returns {Fps | null} */
-function fpsOf(sorted) {
-  const [mean, low_1_percent, low_0_1_percent] = [1, 100, 1000].map((oneIn) => {
+/** @param {number[]} sorted are the frames' intervals */
+function frameRateTile(sorted) {
+  const [mean, low, lowest] = [1, 100, 1000].map((oneIn) => {
     const slowest = sorted.slice(-Math.max(1, Math.floor(sorted.length / oneIn)));
     return (1e9 * slowest.length) / slowest.reduce((sum, ns) => sum + ns, 0);
   });
-  return Number.isFinite(mean) ? { mean, low_1_percent, low_0_1_percent } : null;
+  return Number.isFinite(mean) && tile("Mean FPS", frameRate(mean), `1% low ${frameRate(low)} · 0.1% low ${frameRate(lowest)}`);
 }
 
 /** As in the report, start-up and a frame without an end count in no percentile. @param {Pair} range */
@@ -38,55 +38,13 @@ export function rangeTiles([first, last]) {
     return [...Float64Array.from(known, Number).sort()];
   });
   const unit = series.is_by_iteration ? "iteration" : "frame";
+  const longest = intervals.at(-1);
+  const slowest = longest === undefined ? null : series.frame[series.interval_ns.indexOf(longest, from)];
   return [
-    timesTile(`Median ${unit} interval`, percentilesOf(intervals)),
-    timesTile("Median GPU time", percentilesOf(gpuTimes)),
-    fpsTile(fpsOf(intervals)),
+    percentilesTile("Interval", intervals),
+    percentilesTile("GPU time", gpuTimes),
+    figures.has_frame_rate && frameRateTile(intervals),
     tile("Hitches", count(hitches), `in ${count(intervals.length)} whole ${unit}s`),
+    slowest !== null && tile("Slowest", frameLink(slowest, `frame ${slowest}`), `with ${duration(longest)}`),
   ];
-}
-
-/** Gives each stretch's first frame, with the amount in it. @param {Course} course @param {Columns | undefined} columns @param {(frame: number, amount: Amount) => void} visit */
-export function eachStretch(course, columns, visit) {
-  let frame = 0;
-  columns?.step.forEach((step, at) => {
-    frame += step * course.frames_per_stretch;
-    visit(frame, { calls: columns.calls[at], timed_calls: columns.timed_calls[at], ns: columns.ns[at] });
-  });
-}
-
-/** Widens a range to whole stretches. @param {Course} course @param {Pair} range @returns {Pair} */
-export function coveredBy({ frames_per_stretch: length }, [first, last]) {
-  return [first - (first % length), last - (last % length) + length - 1];
-}
-
-/** Gives a row for a part of another's calls. A sampled part is scaled up as the whole was. @param {CostRow} row @param {Amount} amount @returns {CostRow} */
-export function partOf({ key, id, name, title, place, ...whole }, { calls, timed_calls, ns }) {
-  const isScaled = whole.estimated_total_ns !== null && timed_calls > 0;
-  const correction = ((whole.estimated_total_ns ?? 0) / whole.calls) / ((whole.total_ns || 1) / whole.timed_calls);
-  return { key, id, name, title, place, calls, timed_calls, total_ns: timed_calls > 0 ? ns : null, estimated_total_ns: isScaled ? (correction * ns * calls) / timed_calls : null };
-}
-
-/** @param {CostRow} row */
-export const timeOf = (row) => row.estimated_total_ns ?? row.total_ns;
-/** @param {CostRow[]} rows */
-export const costliestFirst = (rows) => rows.sort((a, b) => (timeOf(b) ?? 0) - (timeOf(a) ?? 0));
-
-/** @param {Course} course @param {Pair} range @param {CostRow[]} rows */
-export function rowsWithin(course, range, rows) {
-  const [first, last] = coveredBy(course, range);
-  /** @param {Columns | undefined} columns */
-  const sum = (columns) => {
-    const total = { calls: 0, timed_calls: 0, ns: 0 };
-    eachStretch(course, columns, (frame, { calls, timed_calls, ns }) => {
-      if (first <= frame && frame <= last) Object.assign(total, { calls: total.calls + calls, timed_calls: total.timed_calls + timed_calls, ns: total.ns + ns });
-    });
-    return total;
-  };
-  const parts = rows.map((row) => partOf(row, sum(course.rows[row.key]))).filter((row) => row.calls > 0);
-  const isSampled = parts.some((row) => row.estimated_total_ns !== null);
-  const wholeNs = isSampled ? parts.reduce((all, row) => all + (timeOf(row) ?? 0), 0) : sum(course.batches).ns;
-  // A pass or a label may take in idle time, which is no share of the GPU's work.
-  for (const row of parts) row.share = row.id && row.total_ns !== null && wholeNs > 0 ? (timeOf(row) ?? 0) / wholeNs : null;
-  return costliestFirst(parts);
 }

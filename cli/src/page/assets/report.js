@@ -1,16 +1,20 @@
 // Puts the report's page together, offline or live, and gives it its keys.
-import { asked, go, onAddress } from "./address.js";
+import { asked, askedNames, go, onAddress } from "./address.js";
 import { frameChart } from "./chart.js";
 import { closeDetails, detailsCard, showDetails } from "./details.js";
 import { chosenFrame, forgetDefaultFrame, frameCard, showFrame, timeline } from "./frame.js";
-import { choose, reveal } from "./links.js";
-import { opening, showOpening, showStanding } from "./opening.js";
+import { choose, revealAddress } from "./links.js";
+import { factsCard, findings, heading, mainTiles, showOpening, showStanding, standingNotice } from "./opening.js";
 import { askedRange, rangeTiles } from "./range.js";
 import { capture, followCapture, frameLimits, isLive } from "./source.js";
-import { showTables, tableNodes } from "./tables.js";
+import { showTables, tablesNode } from "./tables.js";
 import { MAIN, bar, countBelow, element, faint, fill, key, keyHelp, refill } from "./text.js";
 
 const FOLLOWED_POINTS = 300;
+/** These scroll, and so need the arrow keys for themselves. */
+const BOXES = ".scroll, pre";
+
+let capturesSeen = 0;
 
 const chart = frameChart("chart", "Frame times", 190);
 const [chartTitle, chartNote, rangeFigures] = [element("h2"), faint(), element("div", { className: "tiles", id: "range" })];
@@ -44,13 +48,22 @@ function showChart() {
   refill(chartNote, series.stride > 1 && `each bar is the longest of ${series.stride} frames or more`);
   /** @type {Pair} */
   const newest = [series.frame.at(-FOLLOWED_POINTS) ?? 0, limits[1]];
-  chart.update({ series, range: followBox.checked ? newest : range, selected: chosenFrame() ?? -1, hitches: figures.hitch_frames, lastFrame: limits[1] });
+  chart.update({ series, subject: String(capturesSeen), range: followBox.checked ? newest : range, selected: chosenFrame() ?? -1, hitches: figures.hitch_frames, lastFrame: limits[1] });
 }
 
-function showRange() {
+/** @param {(update: () => void) => void} [apply] runs the change to the tables */
+function showRange(apply) {
   const range = askedRange();
   refill(rangeFigures, range && rangeTiles(range));
-  showTables();
+  return showTables(apply);
+}
+
+/** Scrolls by as much as the update moves what is under the pointer, so that a click gets what it aimed at. @param {() => void} update */
+function holdStill(update) {
+  const held = [...document.querySelectorAll("tr:hover, canvas:hover")].at(-1);
+  const top = held?.getBoundingClientRect().top ?? 0;
+  update();
+  if (held?.isConnected && held.getClientRects().length > 0) scrollBy(0, held.getBoundingClientRect().top - top);
 }
 
 function toggleFollowing() {
@@ -74,6 +87,9 @@ function endRangeHere(end) {
 }
 
 function escape() {
+  const focused = document.activeElement;
+  const hasMoreToClose = asked("span") !== null || !detailsCard.hidden;
+  if (focused?.matches(`input, ${BOXES}`) || (focused?.closest(BOXES) && !hasMoreToClose)) return focused.closest("section")?.focus({ preventScroll: true });
   if (document.activeElement === timeline.canvas) frameCard.focus();
   if (asked("span") && !detailsCard.contains(document.activeElement)) go({ span: null }, "adjustment");
   else if (!detailsCard.hidden) closeDetails();
@@ -94,7 +110,8 @@ frameBox.addEventListener("keydown", (event) => {
 
 addEventListener("keydown", (event) => {
   const isTyping = event.target instanceof HTMLInputElement && event.target.type !== "checkbox";
-  if (event.defaultPrevented || isTyping || event.metaKey || event.ctrlKey !== event.altKey) return;
+  const isScrolling = event.key.startsWith("Arrow") && event.target instanceof Element && event.target.closest(BOXES);
+  if (event.defaultPrevented || (isTyping && event.key !== "Escape") || isScrolling || event.metaKey || event.ctrlKey !== event.altKey) return;
   const action = {
     arrowleft: () => stepAmong(capture.series.frame, -1, "adjustment"),
     arrowright: () => stepAmong(capture.series.frame, 1, "adjustment"),
@@ -113,26 +130,27 @@ addEventListener("keydown", (event) => {
   action();
 });
 
-fill(MAIN, opening, chartCard, frameCard, detailsCard, tableNodes);
+// A live page has its findings beside the chart, which then stays where it is as they change.
+const overview = isLive ? [mainTiles, element("div", { className: "columns" }, element("div", {}, chartCard, frameCard), findings)] : [findings, mainTiles, chartCard, frameCard];
+MAIN.classList.toggle("live", isLive);
+fill(MAIN, standingNotice, heading, overview, detailsCard, tablesNode, factsCard);
 onAddress(["frame", "range", "follow"], showChart);
 onAddress(["frame", "follow"], showFrame);
-onAddress(["range"], showRange);
+onAddress(["range"], () => showRange());
 onAddress(["frame", "range", "pipeline", "scope"], showDetails);
 followCapture(async ({ isFirst, isAnother, hasFigures, framesFrom }) => {
   if (isAnother) {
+    capturesSeen++;
     forgetDefaultFrame();
     go({ frame: null, range: null, zoom: null, span: null, pipeline: null, scope: null }, "adjustment");
   }
   showStanding();
-  if (hasFigures) {
-    showOpening();
-    showRange();
-  }
+  if (hasFigures) holdStill(showOpening);
+  const tablesShown = hasFigures && showRange(holdStill);
   if (framesFrom === null && !hasFigures) return;
   showChart();
   // A frame's timeline shows the next frame too. One that follows is renewed with the figures, once a second.
   const isStale = asked("follow") ? hasFigures : (chosenFrame() ?? 0) + 1 >= (framesFrom ?? Infinity);
-  await Promise.all([(isStale || frameCard.hidden) && showFrame(), hasFigures && showDetails()]);
-  const linkedKeys = ["pipeline", "scope", "frame", "range"].filter((name) => asked(name) !== null);
-  if (isFirst && linkedKeys.length > 0) reveal({ [asked("span") ? "frame" : linkedKeys[0]]: null });
+  await Promise.all([tablesShown, (isStale || frameCard.hidden) && showFrame(), hasFigures && showDetails()]);
+  if (isFirst) revealAddress(askedNames());
 });

@@ -5,14 +5,15 @@ const EMBEDDED = /** @type {{ figures: Figures, held: Held | null }} */ (DATA);
 const POLL_MS = 100;
 const RETRY_MS = 2000;
 const KEPT_TREES = 200;
-/** A range of this many stretches is fine enough as the whole capture has it. */
-const ENOUGH_STRETCHES = 500;
+/** A server that takes longer than this to answer may have been suspended. */
+const SILENCE_MS = 3000;
+/** The live page asks for a shorter range again, where the whole capture has it in joined frames. */
+const LONGEST_RANGE_READ_AGAIN = 4000;
 
 export const isLive = EMBEDDED.held === null;
-export const COST_TABLES = /** @type {const} */ (["pipelines", "passes", "labels"]);
 
 export const capture = {
-  figures: withKeys(EMBEDDED.figures),
+  figures: EMBEDDED.figures,
   /** @type {Series} */
   series: { from: 0, is_by_iteration: false, stride: 1, frame: [], interval_ns: [], gpu_ns: [] },
   /** @type {Standing} */
@@ -22,16 +23,12 @@ export const capture = {
 
 /** @type {Map<number, FrameTree>} */
 const knownTrees = new Map();
-/** @type {Promise<Course | null> | null} */
-let wholeCourse = null;
+/** @type {Promise<Account | null> | null} */
+let wholeAccount = null;
+/** The latest answers, which serve while the server is away. @type {{ account: Account | null, sheets: Map<string, string> }} */
+const kept = { account: null, sheets: new Map() };
 /** @type {Promise<Record<string, string>> | null} */
 let heldSheets = null;
-
-/** @param {Figures} figures */
-function withKeys(figures) {
-  for (const name of COST_TABLES) figures.report[name].forEach((row, at) => (row.key = figures.keys[name][at]));
-  return figures;
-}
 
 /** @template T @param {string} text @returns {Promise<T>} */
 function unpack(text) {
@@ -46,13 +43,16 @@ function ask(path) {
   return fetch(path).then((answer) => (answer.ok ? answer.json() : null)).catch(() => null);
 }
 
+/** Does not wait for a server that is known to be away. @template T @param {string} path @returns {Promise<T | null>} */
+const askIfConnected = (path) => (capture.isConnected ? ask(path) : Promise.resolve(null));
+
 export const heldFrames = () => Object.keys(EMBEDDED.held?.trees ?? {}).map(Number);
 
 /** @returns {Pair | null} */
 export function frameLimits() {
-  const [{ first, last }, { frame }] = [capture.figures.report.frames, capture.series];
-  const [lowest, highest] = [first ?? frame[0], Math.max(last ?? -1, frame.at(-1) ?? -1)];
-  return highest < 0 ? null : [lowest, highest];
+  const { figures: { frames }, series: { frame } } = capture;
+  const highest = Math.max(frames?.[1] ?? -1, frame.at(-1) ?? -1);
+  return highest < 0 ? null : [frames?.[0] ?? frame[0], highest];
 }
 
 /** A live frame may still grow, so what was read earlier serves only if it cannot be read again. @param {number} frame */
@@ -60,7 +60,7 @@ export async function treeOf(frame) {
   const [limits, packed] = [frameLimits(), EMBEDDED.held?.trees[frame]];
   if (!limits || frame < limits[0] || frame > limits[1]) return null;
   /** @type {Maybe<FrameTree>} */
-  const read = isLive ? await ask(`frames/${frame}`) : (knownTrees.get(frame) ?? (packed ? await unpack(packed) : null));
+  const read = isLive ? await askIfConnected(`frames/${frame}`) : (knownTrees.get(frame) ?? (packed ? await unpack(packed) : null));
   const tree = read ?? knownTrees.get(frame) ?? null;
   knownTrees.delete(frame);
   if (tree) knownTrees.set(frame, tree);
@@ -68,32 +68,35 @@ export async function treeOf(frame) {
   return tree;
 }
 
-/** It covers at least that range, as finely as can be had. @param {Pair | null} range @returns {Promise<Course | null>} */
-export async function courseOf(range) {
-  wholeCourse ??= EMBEDDED.held ? unpack(EMBEDDED.held.course) : ask("course");
-  const whole = await wholeCourse;
-  if (!whole) wholeCourse = null;
-  const stretch = whole?.frames_per_stretch ?? 1;
-  const isCoarse = range && stretch > 1 && range[1] - range[0] < ENOUGH_STRETCHES * stretch;
-  return (isLive && isCoarse && (await ask(`course/${range.join("..")}`))) || whole;
+/** It covers at least that range, as finely as can be had. @param {Pair | null} range @returns {Promise<Account | null>} */
+export async function accountOf(range) {
+  wholeAccount ??= EMBEDDED.held ? unpack(EMBEDDED.held.account) : askIfConnected("account");
+  const fresh = await wholeAccount;
+  if (!fresh) wholeAccount = null;
+  kept.account = fresh ?? kept.account;
+  const isJoined = range && kept.account?.blocks.some(([[first, last]]) => first < last && last >= range[0] && first <= range[1]);
+  const isWorthReading = isLive && isJoined && range[1] - range[0] < LONGEST_RANGE_READ_AGAIN;
+  return (isWorthReading && (await askIfConnected(`account/${range.join("..")}`))) || kept.account;
 }
 
 /** @param {string} rowKey @returns {Promise<Maybe<string>>} */
 export async function sheetOf(rowKey) {
-  if (!EMBEDDED.held) return ask(`pipelines/${encodeURIComponent(rowKey)}`);
-  heldSheets ??= unpack(EMBEDDED.held.sheets);
-  return (await heldSheets)[rowKey];
+  if (EMBEDDED.held) return (await (heldSheets ??= unpack(EMBEDDED.held.sheets)))[rowKey];
+  /** @type {string | null} */
+  const sheet = await askIfConnected(`pipelines/${encodeURIComponent(rowKey)}`);
+  if (sheet !== null) kept.sheets.set(rowKey, sheet);
+  return kept.sheets.get(rowKey);
 }
 
 /** @param {Series} news */
 function addFrames(news) {
   const old = capture.series;
-  const kept = countBelow(old.frame, news.from);
+  const keptPoints = countBelow(old.frame, news.from);
   /** @template T @param {T[]} before @param {T[]} after */
-  const joined = (before, after) => before.slice(0, kept).concat(after);
+  const joined = (before, after) => before.slice(0, keptPoints).concat(after);
   capture.series = {
     ...news,
-    stride: kept > 0 ? old.stride : news.stride,
+    stride: keptPoints > 0 ? old.stride : news.stride,
     frame: joined(old.frame, news.frame),
     interval_ns: joined(old.interval_ns, news.interval_ns),
     gpu_ns: joined(old.gpu_ns, news.gpu_ns),
@@ -101,7 +104,7 @@ function addFrames(news) {
 }
 
 /**
- * Calls `show` when the capture has been loaded, and for a live one again at each look.
+ * Calls `show` when the capture has been loaded, and for a live one again at each poll.
  * @param {(change: { isFirst: boolean, isAnother: boolean, hasFigures: boolean, framesFrom: number | null }) => void} show
  */
 export async function followCapture(show) {
@@ -114,20 +117,34 @@ export async function followCapture(show) {
   for (const kind of ["pointerdown", "pointerup", "pointercancel", "pointermove"]) {
     addEventListener(kind, (event) => (isPressed = /** @type {PointerEvent} */ (event).buttons === 1), true);
   }
-  /** @type {News["seen"] | null} */
-  let seen = null;
+  function showSilence() {
+    capture.isConnected = false;
+    show({ isFirst: false, isAnother: false, hasFigures: false, framesFrom: null });
+  }
+  /** @type {News | null} */
+  let latest = null;
   for (;;) {
+    const silence = setTimeout(showSilence, SILENCE_MS);
     /** @type {News | null} */
-    const news = await ask(`news/${seen ? btoa(JSON.stringify(seen)) : ""}`);
-    capture.isConnected = news !== null;
-    if (news && !isPressed) {
-      const [isFirst, isAnother] = [seen === null, seen !== null && seen.generation !== news.seen.generation];
-      [seen, capture.standing] = [news.seen, news.standing];
-      if (isAnother) knownTrees.clear();
+    const news = await ask(`news/${latest ? btoa(JSON.stringify(latest.seen)) : ""}`);
+    clearTimeout(silence);
+    if (!news) showSilence();
+    else if (!isPressed) {
+      const isFirst = latest === null;
+      const isAnother = latest !== null && String(latest.capture) !== String(news.capture);
+      latest = news;
+      Object.assign(capture, { isConnected: true, standing: news.standing, figures: news.figures ?? capture.figures });
+      if (isAnother) forgetCapture();
       if (news.frames) addFrames(news.frames);
-      if (news.figures) [capture.figures, wholeCourse] = [withKeys(news.figures), null];
+      if (news.figures) wholeAccount = null;
       show({ isFirst, isAnother, hasFigures: news.figures !== null, framesFrom: news.frames?.from ?? null });
-    } else if (!news) show({ isFirst: false, isAnother: false, hasFigures: false, framesFrom: null });
+    }
     await new Promise((resume) => setTimeout(resume, news ? POLL_MS : RETRY_MS));
   }
+}
+
+function forgetCapture() {
+  knownTrees.clear();
+  kept.sheets.clear();
+  kept.account = null;
 }

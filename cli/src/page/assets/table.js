@@ -1,35 +1,71 @@
-// A table that sorts by any column, and filters by what it shows.
+// Lays out a document's table, which then sorts by any column and filters by what it shows.
 import { asked, go, onAddress } from "./address.js";
+import { plain, sentence, targetLink } from "./links.js";
 import { bar, count, element, faint, isSelected, refill } from "./text.js";
 
 const FIRST_ROWS = 100;
 const SHORTEST_ID = 6;
 const BY_NAME = new Intl.Collator("en", { numeric: true });
 
-/**
- * Columns in which no row has a value are left out. A row is found by the start of its `id` too, which then shows.
- * @template {object} Row
- * @param {string} title @param {Column<Row>[]} columns
- * @param {(row: Row) => string} keyOf tells the rows apart from one refresh to the next
- * @param {string} id is the table's name in the page and in its address
- */
-export function table(title, columns, keyOf, id = title.toLowerCase().replaceAll(" ", "-")) {
+/** @typedef {{ title: string, words: boolean, value: (row: Row) => Maybe<string | number>, text?: (row: Row) => string, show: (row: Row) => Child }} ShownColumn */
+
+/** @param {Row} row */
+const idOf = (row) => row.link?.pipeline ?? "";
+
+/** Columns in which no row has a value are left out. @param {Table} table @returns {ShownColumn[]} */
+function columnsOf({ columns, rows }) {
+  /** @type {ShownColumn} */
+  const names = {
+    title: "Name",
+    words: true,
+    value: (row) => row.link?.frame ?? row.link?.range?.[0] ?? row.name,
+    text: (row) => row.name + row.aside,
+    show: (row) => [row.link ? targetLink(row.link, row.name) : row.name, row.aside && faint(row.aside)],
+  };
+  const figures = columns.flatMap(({ title }, at) => {
+    const filled = rows.map((row) => row.cells[at]).filter((cell) => cell.pieces.length > 0);
+    const isWords = filled.every((cell) => cell.number === null);
+    /** @param {Row} row */
+    const text = (row) => plain(row.cells[at].pieces);
+    /** @param {Row} row */
+    const meter = (row) => title === "share" && element("span", { className: "meter", style: `--share: ${100 * (row.cells[at].number ?? 0)}%` });
+    /** @type {ShownColumn} */
+    const column = {
+      title: /^p\d/.test(title) ? title : title[0].toUpperCase() + title.slice(1),
+      words: isWords && filled.some((cell) => plain(cell.pieces).length > 20),
+      value: (row) => row.cells[at].number ?? (text(row) || null),
+      text: isWords ? text : undefined,
+      show: (row) => (text(row) ? [sentence(row.cells[at].pieces), meter(row)] : "–"),
+    };
+    return filled.length > 0 ? [column] : [];
+  });
+  return [names, ...figures];
+}
+
+/** A pipeline is found by the start of its id too, which then shows. @param {string} id is its name in the page and in the address @param {(table: Table) => ShownColumn[]} [moreColumns] */
+export function tableView(id, moreColumns = () => []) {
   /** @type {Row[]} */
   let rows = [];
+  /** @type {ShownColumn[]} */
+  let columns = [];
   /** @type {Map<string, HTMLElement>} */
   let shownRows = new Map();
-  let [limit, remark] = [FIRST_ROWS, ""];
-  const [sortKey, filterKey] = [`sort.${id}`, `filter.${id}`];
-  const [head, body, note, foot] = [element("tr"), element("tbody"), faint(), element("p", { className: "faint" })];
-  const filter = element("input", { className: "end", type: "search", placeholder: "Filter", ariaLabel: `Filter ${title}` });
+  let limit = FIRST_ROWS;
+  let shownSubject = "";
+  const [sortKey, filterKey] = ["sort", "filter"].map((it) => `${it}.${id}`);
+  const title = element("h2");
+  const note = faint();
+  const head = element("tr");
+  const body = element("tbody");
+  const foot = element("p", { className: "faint" });
+  const filter = element("input", { className: "end", type: "search", placeholder: "Filter" });
   const more = element("button", { className: "more" });
   const grid = element("table", {}, element("thead", {}, head), body);
-  const node = element("section", { className: "card", id }, bar(element("h2", {}, title), note, filter), element("div", { className: "scroll" }, grid), foot, more);
+  const box = element("div", { className: "scroll", tabIndex: 0, role: "region" }, grid);
+  const node = element("section", { className: "card", id, tabIndex: -1, hidden: true }, bar(title, note, filter), box, foot, more);
 
-  /** @param {Column<Row>} column */
+  /** @param {ShownColumn} column */
   const nameOf = (column) => column.title.replaceAll("\n", " ");
-  /** @param {Row} row */
-  const idOf = (row) => ("id" in row && typeof row.id === "string" ? row.id : "");
 
   function order() {
     const wanted = asked(sortKey) ?? "";
@@ -50,27 +86,26 @@ export function table(title, columns, keyOf, id = title.toLowerCase().replaceAll
 
   /** @param {boolean} mayReorder */
   function draw(mayReorder) {
-    const used = columns.filter((column) => rows.some((row) => (column.value(row) ?? null) !== null));
-    const [by, typed] = [order(), asked(filterKey) ?? ""];
+    const by = order();
+    const typed = asked(filterKey) ?? "";
     if (filter.value !== typed) filter.value = typed;
-    refill(head, used.map((column) => {
+    refill(head, columns.map((column) => {
       const ariaSort = by?.column !== column ? null : by.sign > 0 ? "ascending" : "descending";
       return element("th", { className: column.words ? "words" : "", ariaSort }, element("button", { name: nameOf(column), textContent: column.title }));
     }));
 
     const query = typed.trim().toLowerCase();
     /** @param {Row} row */
-    const hasText = (row) => !query || used.some((column) => column.text?.(row).toLowerCase().includes(query));
+    const hasText = (row) => !query || columns.some((column) => column.text?.(row).toLowerCase().includes(query));
     const matches = sorted(rows.filter((row) => hasText(row) || (query.length >= SHORTEST_ID && idOf(row).startsWith(query))));
     const earlier = shownRows;
     shownRows = new Map();
-    for (const row of matches.slice(0, limit)) {
-      const rowKey = shownRows.has(keyOf(row)) ? `${keyOf(row)} ${shownRows.size}` : keyOf(row);
+    // A row that newer ones have pushed past the limit stays while the user is at the table.
+    for (const row of matches.filter((it, at) => at < limit || (!mayReorder && earlier.has(it.key)))) {
+      const rowKey = shownRows.has(row.key) ? `${row.key} ${shownRows.size}` : row.key;
       const line = earlier.get(rowKey) ?? element("tr");
-      refill(line, used.map((column, at) => {
-        const content = column.show ? column.show(row) : String(column.value(row) ?? "–");
-        return element("td", { className: column.words ? "words" : "" }, content, at === 0 && !hasText(row) && faint(` ${idOf(row)}`));
-      }));
+      line.className = row.tone;
+      refill(line, columns.map((column, at) => element("td", { className: column.words ? "words" : "" }, column.show(row), at === 0 && !hasText(row) && faint(` ${idOf(row)}`))));
       shownRows.set(rowKey, line);
     }
     earlier.forEach((line, rowKey) => shownRows.has(rowKey) || line.remove());
@@ -78,12 +113,12 @@ export function table(title, columns, keyOf, id = title.toLowerCase().replaceAll
       if (mayReorder && body.children[at] !== line) body.insertBefore(line, body.children[at] ?? null);
       else if (!line.parentNode) body.append(line);
     });
-    refill(note, remark);
     refill(foot, matches.length === 0 && `No match for “${typed.trim()}”.`);
     refill(more, `Show all ${count(matches.length)}`);
     more.hidden = matches.length <= limit;
   }
 
+  const isInUse = () => grid.matches(":hover") || body.matches(":focus-within") || isSelected(body);
   head.onclick = ({ target }) => {
     const column = columns.find((it) => target instanceof HTMLButtonElement && nameOf(it) === target.name);
     if (!column) return;
@@ -96,16 +131,45 @@ export function table(title, columns, keyOf, id = title.toLowerCase().replaceAll
     draw(true);
     body.children[FIRST_ROWS]?.querySelector("a")?.focus();
   };
+  grid.onpointerleave = () => isInUse() || draw(true);
   onAddress([sortKey, filterKey], () => draw(true));
 
-  /** Rows keep their places while the user is at them. @param {Row[]} newRows @param {string} [newRemark] */
-  function update(newRows, newRemark = "") {
-    const isInUse = newRemark === remark && (grid.matches(":hover") || body.matches(":focus-within") || isSelected(body));
-    [rows, remark] = [newRows, newRemark];
+  /** Rows keep their places while the user is at them, unless the table is now about another subject. @param {Maybe<Table>} table @param {string} [subject] */
+  function update(table, subject = "") {
+    rows = table?.rows ?? [];
     node.hidden = rows.length === 0;
-    filter.hidden = (rows.length < 2 && !asked(filterKey)) || !columns.some((column) => column.text);
-    draw(!isInUse);
+    columns = table ? [...columnsOf(table), ...moreColumns(table)] : [];
+    refill(title, table?.title);
+    const dropped = table?.dropped_rows ? `${count(table.dropped_rows)} more are only in --json` : "";
+    refill(note, [table?.remark, dropped].filter(Boolean).join("; "));
+    box.ariaLabel = table?.title ?? null;
+    filter.ariaLabel = `Filter ${table?.title}`;
+    filter.hidden = rows.length < 2 && !asked(filterKey);
+    draw(subject !== shownSubject || !isInUse());
+    shownSubject = subject;
     return node;
+  }
+
+  return { node, update };
+}
+
+/** Tables that come and go with the capture and the range. Each keeps its view, and so its sort, its filter and the focus. */
+export function tableList() {
+  const node = element("div");
+  /** @type {Map<string, ReturnType<typeof tableView>>} */
+  const views = new Map();
+
+  /** @param {Table[]} tables @param {string} subject */
+  function update(tables, subject) {
+    views.forEach((view, id) => tables.some((it) => it.id === id) || view.update(null));
+    /** @type {Element | null} */
+    let previous = null;
+    for (const table of tables) {
+      const view = views.get(table.id) ?? tableView(table.id);
+      if (!views.has(table.id)) node.insertBefore(view.node, previous ? previous.nextSibling : node.firstChild);
+      views.set(table.id, view);
+      previous = view.update(table, subject);
+    }
   }
 
   return { node, update };

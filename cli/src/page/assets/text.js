@@ -75,7 +75,7 @@ export const list = (items) => element("ul", {}, items.map((item) => element("li
 export const warnings = (sentences) => sentences.length > 0 && element("section", { className: "card warnings" }, list(sentences));
 /** @param {string} title @param {string} colour */
 export const key = (title, colour) => element("span", { className: "key faint", style: `--colour: var(${colour})` }, title);
-/** @param {string} title @param {string} value @param {string} detail */
+/** @param {string} title @param {Child} value @param {string} detail */
 export function tile(title, value, detail) {
   const parts = detail.split(" · ").map((part, at, all) => [at > 0 && " · ", element("span", { className: all.length > 1 ? "whole" : "" }, part)]);
   return element("div", { className: "card" }, faint(title), element("strong", {}, value), faint(parts));
@@ -87,15 +87,24 @@ export function keyHelp(actions) {
   return element("p", { className: "keys faint" }, entries);
 }
 
+// These give the same text as the tool's own units.
+
+/** @param {number} value @param {number} decimals */
+const fixed = (value, decimals) => (Math.round(value * 10 ** decimals) / 10 ** decimals).toFixed(decimals);
+
 /** @param {Maybe<number>} ns */
 export function duration(ns) {
   if (ns === null || ns === undefined) return "–";
+  const whole = Math.round(Math.abs(ns));
   /** @type {[number, string][]} */
-  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"], [1e-3, "ps"]];
-  const [scale, unit] = units.find(([scale]) => Math.abs(ns) >= scale * 0.9995) ?? [1, "ns"];
-  const value = ns / scale;
-  return `${Math.abs(value) >= 99.95 || ns === 0 ? value.toFixed(0) : value.toPrecision(3)} ${unit}`;
+  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+  const [scale, unit] = units.find(([scale]) => whole >= scale * 0.9995) ?? [1, "ns"];
+  const value = whole / scale;
+  return `${ns < 0 ? "-" : ""}${fixed(value, scale === 1 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${unit}`;
 }
+
+/** @param {number} ns */
+export const shortDuration = (ns) => (ns < 1 ? `${fixed(ns * 1e3, 1)} ps` : ns < 100 ? `${fixed(ns, 1)} ns` : duration(ns));
 
 const GROUPED = new Intl.NumberFormat("en-US");
 
@@ -103,8 +112,12 @@ const GROUPED = new Intl.NumberFormat("en-US");
 export const count = (number) => (number === null || number === undefined ? "–" : GROUPED.format(Math.round(number)));
 /** @param {number} number @param {string} one @param {string} many */
 export const counted = (number, one, many) => `${count(number)} ${number === 1 ? one : many}`;
-/** @param {Maybe<number>} fraction */
-export const percent = (fraction) => (fraction === null || fraction === undefined ? "–" : `${(100 * fraction).toFixed(1)}%`);
+/** @param {number} value */
+export const rate = (value) => (value >= 100 || Number.isInteger(value) ? count(value) : value < 0.01 ? "<0.01" : fixed(value, value < 1 ? 2 : 1));
+/** @param {number} perSecond */
+export const frameRate = (perSecond) => (perSecond < 99.95 ? fixed(perSecond, 1) : count(perSecond));
+/** @param {number} fraction */
+export const share = (fraction) => `${fixed(100 * fraction, 1)}%`;
 
 /** Counts the sorted numbers that are below the limit. @param {number[]} sorted @param {number} limit */
 export function countBelow(sorted, limit) {

@@ -93,7 +93,7 @@ export function frameTimeline(showPinned) {
   }
 
   /** @param {number} from @param {number} length */
-  function look(from, length) {
+  function setView(from, length) {
     if (!shown) return;
     const { whole } = shown;
     const kept = Math.min(Math.max(length, SHORTEST_VIEW_NS), whole[1] - whole[0]);
@@ -102,9 +102,9 @@ export function frameTimeline(showPinned) {
   }
 
   /** @param {number} pivot @param {number} factor */
-  const zoomBy = (pivot, factor) => look(pivot - (pivot - view[0]) * factor, (view[1] - view[0]) * factor);
+  const zoomBy = (pivot, factor) => setView(pivot - (pivot - view[0]) * factor, (view[1] - view[0]) * factor);
   /** @param {Box | undefined} box */
-  const zoomTo = (box) => (box ? look(box.from - 0.05 * (box.to - box.from), 1.1 * (box.to - box.from)) : go({ zoom: null }, "adjustment"));
+  const zoomTo = (box) => (box ? setView(box.from - 0.05 * (box.to - box.from), 1.1 * (box.to - box.from)) : go({ zoom: null }, "adjustment"));
 
   /** Pins the next span along the lane, or the nearest in the next lane. @param {number} along @param {number} down */
   function movePin(along, down) {
@@ -117,7 +117,7 @@ export function frameTimeline(showPinned) {
     const next = boxes.filter(isThatWay).sort((a, b) => Math.abs(a.y - y) - Math.abs(b.y - y) || distance(a) - distance(b))[0];
     if (!next) return;
     go({ span: spanKey(next) }, "adjustment");
-    if (next.to < view[0] || next.from > view[1]) look(next.from - (view[1] - view[0]) / 2, view[1] - view[0]);
+    if (next.to < view[0] || next.from > view[1]) setView(next.from - (view[1] - view[0]) / 2, view[1] - view[0]);
   }
 
   canvas.onkeydown = (event) => {
@@ -126,7 +126,7 @@ export function frameTimeline(showPinned) {
     const action = {
       ArrowLeft: () => movePin(-1, 0), ArrowRight: () => movePin(1, 0), ArrowUp: () => movePin(0, -1), ArrowDown: () => movePin(0, 1),
       w: () => zoomBy(pivot, 0.6), s: () => zoomBy(pivot, 1 / 0.6),
-      a: () => look(view[0] - length / 5, length), d: () => look(view[0] + length / 5, length),
+      a: () => setView(view[0] - length / 5, length), d: () => setView(view[0] + length / 5, length),
       Enter: () => zoomTo(held), Backspace: () => zoomTo(undefined),
     }[event.key.length === 1 ? event.key.toLowerCase() : event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -141,7 +141,7 @@ export function frameTimeline(showPinned) {
   canvas.onpointerdown = (event) => (grab = { x: event.offsetX, ns: toNs(event.offsetX), hasMoved: false });
   canvas.onpointermove = (event) => {
     if (grab && event.buttons === 1 && (grab.hasMoved ||= Math.abs(event.offsetX - grab.x) > CLICK_SLOP)) {
-      look(view[0] + grab.ns - toNs(event.offsetX), view[1] - view[0]);
+      setView(view[0] + grab.ns - toNs(event.offsetX), view[1] - view[0]);
     }
     const box = boxAt(event);
     showTip(event, box && describeSpan(box));
@@ -173,5 +173,14 @@ export function frameTimeline(showPinned) {
     else showPinned(undefined);
   }
 
-  return { canvas, show };
+  /** With many threads the timeline is taller than the window, and the pinned span may lie far down. */
+  function revealPinned() {
+    const box = pinned();
+    if (!box) return;
+    const bottom = canvas.getBoundingClientRect().top + box.y + LANE;
+    if (bottom > innerHeight * 0.75) scrollBy(0, bottom - innerHeight / 2);
+    if (box.to < view[0] || box.from > view[1]) zoomTo(box);
+  }
+
+  return { canvas, show, revealPinned };
 }

@@ -6,96 +6,47 @@ type Pair = [number, number];
 /** Null takes a key out of the address. */
 type Changes = Record<string, string | number | null>;
 
-interface Column<Row> {
+/** It has one of these. */
+interface Target { frame?: number; range?: Pair; pipeline?: string; scope?: string }
+/** It has one of these. */
+interface Piece { text?: string; figure?: [string, object]; link?: [string, Target] }
+interface Cell { pieces: Piece[]; number: number | null }
+interface Row { key: string; name: string; link: Target | null; aside: string; cells: Cell[]; tone: string; is_pinned: boolean; runs_ns: number[][] | null }
+interface Table { id: string; title: string; remark: string; columns: { title: string }[]; rows: Row[]; dropped_rows: number }
+interface Conclusion { kind: string | null; summary: Piece[]; evidence: Piece[][]; frames: number[] }
+
+interface ReportDocument {
   title: string;
-  /** The table sorts by this. */
-  value: (row: Row) => Maybe<string | number | boolean>;
-  show?: (row: Row) => Child;
-  /** It holds text, and so is set to the left. */
-  words?: boolean;
-  /** The filter looks at this, which must be what the cell shows. */
-  text?: (row: Row) => string;
-}
-
-interface Percentiles { median_ns: number; p95_ns: number; p99_ns: number; worst_ns: number }
-interface Fps { mean: number; low_1_percent: number; low_0_1_percent: number }
-interface Amount { calls: number; timed_calls: number; ns: number }
-
-/** A pipeline, a pass or a label. */
-interface CostRow {
-  key: string;
-  name: string;
-  place: string;
-  calls: number;
-  timed_calls: number;
-  total_ns: number | null;
-  estimated_total_ns: number | null;
-  id?: string;
-  title?: string;
-  share?: number | null;
-  estimated_interval_ns?: Pair | null;
-  slow_first_call_ns?: number | null;
-  single_draws?: number | null;
-  median_ns?: number | null;
-  p95_ns?: number | null;
-  worst_ns?: number | null;
-  worst_frame?: number | null;
-  ns_per_invocation?: number | null;
-  compile_ns?: number | null;
-  compile_blocked?: boolean;
-  counted_calls?: number;
-  statistics?: Record<string, number>;
+  subtitles: string[];
+  triggers: Piece[][];
+  warnings: string[];
+  conclusions: Conclusion[];
+  facts: { name: string; value: Piece[]; detail: string; is_headline: boolean }[];
+  overview: Table[];
+  tables: Table[];
+  notes: string[];
 }
 
 interface Hitch {
   frame: number;
-  last_frame: number;
-  iteration: number | null;
-  time_of_day: string | null;
   interval_ns: number;
   typical_ns: number;
   thread_id: number | null;
   pipeline_id: string | null;
   subject: string | null;
   gpu_frame: number | null;
-  explanation: string;
 }
 
-interface Phase { first: number; last: number; interval: Percentiles; gpu_time: Percentiles | null; fps: Fps | null; pipeline: string | null }
-interface Stage { stage: string; first: number; last: number; time_ns: number; gpu_ns: number | null }
-interface QueueRow { name: string; device: number; busy_share: number | null; gpu_ns: number | null; submissions: number }
-interface ThreadRow { id: number; name: string; watched_ns: number; states_ns: Record<string, number> }
-interface FunctionRow { name: string; self_ns: number; total_ns: number; share: number; thread: string; callers: string[] }
-type CostTable = "pipelines" | "passes" | "labels";
-
-interface CaptureReport extends Record<CostTable, CostRow[]> {
-  program: string;
-  started: string;
-  note: string | null;
-  complete: boolean;
-  settings: { level?: string };
-  range: object | null;
-  triggers: { explanation: string; frame: number }[];
-  warnings: string[];
-  findings: { kind: string; summary: string; evidence: string[]; frames: number[] }[];
-  hints: string[];
-  overhead: { share: number; method: string; is_lower_bound: boolean } | null;
-  devices: { name: string; driver_name: string; driver_info: string }[];
-  calibration: { method: string; error_ns: number | null };
-  frames: {
-    count: number; first: number | null; last: number | null; ended_by: string[]; startup_ns: number | null;
-    interval: Percentiles | null; gpu_time: Percentiles | null; fps: Fps | null;
-  };
-  iterations: { count: number; submits: number; interval: Percentiles; gpu_time: Percentiles | null; stages: Stage[] } | null;
-  totals: { single_draws: number; dispatches: number; passes: number; barriers: number; submissions: number };
+interface Figures {
+  document: ReportDocument;
+  frames: Pair | null;
+  notable_frame: number | null;
+  iterations_end: number | null;
+  has_frame_rate: boolean;
   hitches: Hitch[];
-  phases: Phase[];
-  queues: QueueRow[];
-  threads: ThreadRow[];
-  functions: FunctionRow[];
+  hitch_frames: number[];
+  rows: { key: string; title: string; id: string | null; place: string; worst: Pair | null }[];
 }
-
-interface Figures { report: CaptureReport; rows: Record<CostTable, number>; keys: Record<CostTable, string[]>; hitch_frames: number[] }
 
 interface Series {
   from: number;
@@ -106,14 +57,29 @@ interface Series {
   gpu_ns: (number | null)[];
 }
 
-interface Columns { step: number[]; calls: number[]; timed_calls: number[]; ns: number[] }
+interface Entries { block: number[]; part: string[]; values: Record<string, number[]> }
 
-interface Course {
-  frames_per_stretch: number;
-  batches: Columns;
-  rows: Record<string, Columns>;
-  contents: Record<string, Record<string, Amount>>;
-  lacks_contents: boolean;
+interface Formula {
+  title: string;
+  parts: string[];
+  measures: string[];
+  divisor: string | { measure: string };
+  format: "time" | "short_time" | "count" | "rate" | "share";
+  needs: string[];
+  estimated_if: string | null;
+}
+
+interface TableLayout { table: Table; kind: string; parts: string[]; formulas: Formula[]; needs_usual_frame: boolean }
+
+/** analysis/src/account/timeline.rs explains the fields. */
+interface Account {
+  unit: string;
+  layouts: TableLayout[];
+  rules: Record<string, string>;
+  blocks: [Pair, Pair, number][];
+  whole: Entries;
+  rows: { kind: string; row: Row; entries: Entries }[];
+  contents: Record<string, Table>;
 }
 
 interface Span {
@@ -147,25 +113,6 @@ interface Box { span: Span; from: number; to: number; y: number; fill: string; f
 interface Layout { headings: { title: string; y: number }[]; boxes: Box[]; height: number; frames: { frame: number; from: number; to: number }[] }
 
 interface Standing { state: string; notice: string | null }
-interface News { seen: { generation: number }; standing: Standing; frames: Series | null; figures: Figures | null }
+interface News { seen: object; capture: [number, string]; standing: Standing; frames: Series | null; figures: Figures | null }
 /** An offline page has these parts, each packed. */
-interface Held { series: string; course: string; sheets: string; trees: Record<number, string> }
-
-interface Line {
-  name: string;
-  place: string;
-  id: string | null;
-  cells: { text: string | null; number: number | null }[];
-  verdict: string | null;
-  runs_ns: { old: number[]; new: number[] } | null;
-}
-
-interface Sections {
-  title: string;
-  sides: [string, string];
-  warnings: string[];
-  conclusion: string;
-  tables: { title: string; columns: [string, number][]; lines: Line[] }[];
-  legend: string;
-  margin: number;
-}
+interface Held { series: string; account: string; sheets: string; trees: Record<number, string> }
