@@ -18,7 +18,13 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
         Value::Array(items) => {
             assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{path}");
             for (at, then) in items.iter().enumerate() {
-                assert_holds(&now[at], then, &format!("{path}[{at}]"));
+                // Rows are ranked by the usual frame, and were by their totals.
+                let is_same_row = |it: &&Value| {
+                    then["calls"].is_u64()
+                        && ["name", "place"].iter().all(|key| it[key] == then[key])
+                };
+                let row = now.as_array().unwrap().iter().find(is_same_row);
+                assert_holds(row.unwrap_or(&now[at]), then, &format!("{path}[{at}]"));
             }
         }
         _ => assert_eq!(now, then, "{path}"),

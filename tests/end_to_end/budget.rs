@@ -3,13 +3,16 @@
 
 use crate::rig::*;
 use serde_json::json;
+use std::collections::HashMap;
 use tickline_capture::model::{Category, Reason};
+use tickline_capture::read::{Context, Event, read_all};
+use tickline_synthetic::Laws;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe26, Simulated, RadvVangogh] =>
         calls_are_exact_and_a_rare_pipeline_is_found,
     );
-    tests!(suite, &[Lavapipe26] => it_says_when_passes_alone_cost_more);
+    tests!(suite, &[Lavapipe26] => the_demos_estimates_agree_with_its_exact_times, it_says_when_passes_alone_cost_more);
 }
 
 fn calls_are_exact_and_a_rare_pipeline_is_found(bench: &mut Bench) {
@@ -53,4 +56,46 @@ fn it_says_when_passes_alone_cost_more(bench: &mut Bench) {
         &capture.warnings(),
         "--budget 0.1% could not be kept: the timestamps of passes",
     );
+}
+
+/// Times differ from run to run, so the truth is a capture with all calls timed. The same capture is
+/// then read as if only one call in five had been.
+fn the_demos_estimates_agree_with_its_exact_times(bench: &mut Bench) {
+    let (_, capture) = bench.without_validation().profile("", "known_work 12");
+    let bytes = std::fs::read(bench.path(&capture.file)).unwrap();
+    let mut laws = Laws::default();
+    let mut calls = HashMap::<u32, u32>::new();
+    let sample = |context: &Context, event: Event<'_>| {
+        let Event::Submission(submission) = event else {
+            return laws.add(context, event);
+        };
+        let mut sampled = submission.clone();
+        for span in sampled.spans.iter_mut().filter(|it| it.pipeline != 0) {
+            let number = calls.entry(span.pipeline).or_default();
+            *number += 1;
+            if *number > 2 && !(*number + span.pipeline).is_multiple_of(5) {
+                span.time = Err(Reason::NotSampled);
+            }
+        }
+        laws.add(context, Event::Submission(&sampled));
+    };
+    let (context, ending) = read_all(&bytes[..], sample).unwrap();
+    let estimated = laws.check(&context, &ending);
+    let exact = Laws::check_capture(&bytes);
+    let mut all_ns = 0;
+    let mut error_ns = 0;
+    for pipeline in &exact.pipelines {
+        let true_ns = pipeline.cost.parts.unwrap().programs_ns();
+        let row = estimated.pipelines.iter().find(|it| it.id == pipeline.id);
+        all_ns += true_ns;
+        error_ns += row
+            .unwrap()
+            .cost
+            .estimated_total_ns
+            .unwrap()
+            .abs_diff(true_ns);
+    }
+    println!("The estimates are off by {error_ns} of {all_ns} ns.");
+    assert!(4 * error_ns < all_ns, "{error_ns} of {all_ns} ns");
+    assert_eq!(estimated.pipelines[0].title, "kernel x16");
 }

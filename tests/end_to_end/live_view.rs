@@ -15,15 +15,21 @@ pub fn register(suite: &mut Suite) {
     );
 }
 
-struct View {
-    server: Child,
-    address: String,
+pub struct View {
+    pub server: Child,
+    pub address: String,
 }
 
 impl View {
-    fn start(bench: &Bench, capture: &str) -> Self {
+    pub fn port(&self) -> u16 {
+        let port = self.address.strip_prefix("http://127.0.0.1:").unwrap();
+        port.trim_end_matches('/').parse().unwrap()
+    }
+
+    /// Port 0 is any free one.
+    pub fn start(bench: &Bench, capture: &str, port: u16) -> Self {
         let mut server = bench
-            .command(&["tickline", "view", capture])
+            .command(&["tickline", "view", capture, "--port", &port.to_string()])
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
@@ -51,7 +57,7 @@ fn the_view_follows_a_running_program(bench: &mut Bench) {
     eventually("the capture exists", || {
         bench.path("live.tkl").exists().then_some(())
     });
-    let view = View::start(bench, "live.tkl");
+    let view = View::start(bench, "live.tkl", 0);
     let mut browser = Browser::open(bench, &view.address);
     browser.await_text(".badge", "live");
     assert!(!browser.texts("#findings")[0].contains("incomplete"));
@@ -81,14 +87,8 @@ fn the_view_follows_a_running_program(bench: &mut Bench) {
 
 fn the_view_answers_only_to_its_own_name(bench: &mut Bench) {
     bench.write("game.tkl", hostile_capture());
-    let view = View::start(bench, "game.tkl");
-    let port: u16 = view
-        .address
-        .strip_prefix("http://127.0.0.1:")
-        .unwrap()
-        .trim_end_matches('/')
-        .parse()
-        .unwrap();
+    let view = View::start(bench, "game.tkl", 0);
+    let port = view.port();
     let listening = format!(" 0100007F:{port:04X} 00000000:0000 0A ");
     assert_contains(
         &std::fs::read_to_string("/proc/net/tcp").unwrap(),
@@ -132,7 +132,7 @@ fn watch(bench: &Bench, file: &str) -> (View, Browser) {
     eventually("the capture exists", || {
         bench.path(file).exists().then_some(())
     });
-    let view = View::start(bench, file);
+    let view = View::start(bench, file, 0);
     let mut browser = Browser::open(bench, &view.address);
     browser.await_text("#frame h2", "Frame");
     (view, browser)
@@ -176,13 +176,7 @@ fn a_table_holds_through_refreshes(bench: &mut Bench) {
     let chart_top = "chart.getBoundingClientRect().y + scrollY";
     let top = browser.evaluate(chart_top);
     let calls = |browser: &mut Browser, count: &str| {
-        eventually(count, || {
-            browser
-                .texts("#pipelines td")
-                .iter()
-                .any(|it| it == count)
-                .then_some(())
-        })
+        browser.await_text("#facts", &format!(" {count} dispatches"));
     };
     calls(&mut browser, "2");
 
@@ -251,7 +245,7 @@ fn status_for_user(bench: &Bench, view: &View, user: u32) -> String {
 /// Only root can act as another user.
 fn only_its_user_may_open_the_view(bench: &mut Bench) {
     bench.write("game.tkl", hostile_capture());
-    let view = View::start(bench, "game.tkl");
+    let view = View::start(bench, "game.tkl", 0);
     let own: u32 = bench.run("id -u").stdout.trim().parse().unwrap();
     assert_eq!(status_for_user(bench, &view, own), "200");
     if own == 0 {

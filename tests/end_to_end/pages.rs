@@ -251,12 +251,8 @@ fn a_range_agrees_with_the_report(bench: &mut Bench) {
     browser.go_to("range=190..209");
     browser.await_text("#pipelines .bar", "frames 190 to 209");
     assert_eq!(
-        browser.texts("#pipelines tbody tr"),
-        [
-            "lighting160 ms76.2%20",
-            "fog 32030.0 ms14.3%20",
-            "kernel20.0 ms9.5%20"
-        ]
+        browser.texts("#pipelines td:nth-child(-n+3)").join(" "),
+        "lighting 8.00 ms 76.2% fog 320 1.50 ms 14.3% kernel 1.00 ms 9.5%"
     );
     let fps = &bench.json("tickline report game.tkl --json --frames 190..209")["frames"]["fps"];
     let [mean, low] = ["mean", "low_1_percent"].map(|key| fps[key].as_f64().unwrap());
@@ -377,7 +373,7 @@ fn filters_match_what_shows(bench: &mut Bench) {
 
 /// Returns each text that the canvas draws at that width of the window, with its left and right
 /// end.
-fn drawn_texts(browser: &mut Browser, canvas: &str, width: u32) -> Vec<(String, f64, f64)> {
+pub fn drawn_texts(browser: &mut Browser, canvas: &str, width: u32) -> Vec<(String, f64, f64)> {
     browser.evaluate(&format!(
         "{{ window.drawn = []; const pen = {canvas}.getContext('2d'); pen.fillText = (text, x) => innerWidth === {width} && drawn.push([text, x, x + pen.measureText(text).width]); null }}"
     ));

@@ -59,12 +59,11 @@ fn the_page_fits_any_terminal(bench: &mut Bench) {
     ] {
         assert_contains(&wide[1], part);
     }
-    // A slow machine gives a first call a column of its own, before the share.
     let kernel = row(&wide[1], "kernel x4");
     let share = kernel.iter().position(|cell| cell.ends_with('%')).unwrap();
     assert_eq!(
         (kernel[share + 1], &kernel[share + 8..]),
-        ("3", &["-", "-", "16,384"][..]),
+        ("1", &["-", "-", "16,384"][..]),
         "{}",
         wide[1]
     );

@@ -1,6 +1,6 @@
 //! Which thread or compile a hitch is blamed on, where several could be.
 
-use crate::findings::{assert_says, by_turns, pass, run};
+use crate::findings::{assert_says, pass, run, serially};
 use tickline_analysis::report::{HitchCause, Report};
 use tickline_capture::model::CpuActivity::*;
 use tickline_capture::model::ThreadState::{self, *};
@@ -13,7 +13,7 @@ fn with_event(mut event: impl FnMut(&mut Synthetic)) -> Report {
         if capture.frame == 30 {
             event(capture);
         }
-        by_turns(Record, 5, 5)(capture);
+        serially(Record, 5, 5)(capture);
     })
 }
 
@@ -74,9 +74,9 @@ fn time_in_several_calls_is_not_outside_vulkan() {
 fn the_shares_of_threads_side_by_side_make_one_whole() {
     let report = run(Synthetic::default(), 60, |capture| {
         capture.call_on(2, CreatePipelines, 20 * MS);
-        by_turns(Submit, 15, 0)(capture);
+        serially(Submit, 15, 0)(capture);
         capture.now_ns += 5 * MS;
-        by_turns(Record, 0, 1)(capture);
+        serially(Record, 0, 1)(capture);
     });
     assert_says(
         &report,
@@ -114,7 +114,7 @@ fn with_stall(stalled: [ThreadState; 3]) -> Report {
             time(3, 0, &[(Waiting, 10)]),
         ];
         capture.watch(10 * MS, false, [&threads[..], &bystanders(10)].concat());
-        by_turns(Record, 0, 1)(capture);
+        serially(Record, 0, 1)(capture);
     })
 }
 

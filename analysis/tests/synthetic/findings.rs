@@ -34,8 +34,8 @@ pub fn kernel(ms: u64) -> Step<'static> {
     }
 }
 
-/// The CPU and the GPU take turns.
-pub fn by_turns(activity: CpuActivity, cpu_ms: u64, gpu_ms: u64) -> impl FnMut(&mut Synthetic) {
+/// The CPU works, and then waits for the GPU.
+pub fn serially(activity: CpuActivity, cpu_ms: u64, gpu_ms: u64) -> impl FnMut(&mut Synthetic) {
     move |capture| {
         capture.call(activity, cpu_ms * MS);
         capture.submit(0, &pass(gpu_ms));
@@ -52,7 +52,7 @@ pub fn text(report: &Report) -> String {
         .findings
         .iter()
         .flat_map(|finding| [&finding.summary].into_iter().chain(&finding.evidence));
-    Vec::from_iter(sentences.map(String::as_str)).join("\n")
+    Vec::from_iter(sentences.map(|it| it.as_str())).join("\n")
 }
 
 #[track_caller]
@@ -69,14 +69,14 @@ pub fn assert_says(report: &Report, parts: &[&str]) {
 #[test]
 fn a_balanced_program_raises_nothing() {
     assert_eq!(
-        text(&run(Synthetic::default(), 300, by_turns(Record, 2, 8))),
+        text(&run(Synthetic::default(), 300, serially(Record, 2, 8))),
         ""
     );
 }
 
 #[test]
 fn gpu_bound() {
-    let report = run(Synthetic::default(), 50, by_turns(Record, 1, 19));
+    let report = run(Synthetic::default(), 50, serially(Record, 1, 19));
     assert_eq!(kinds(&report), [GpuBound]);
     assert_says(
         &report,
@@ -92,7 +92,7 @@ fn gpu_bound() {
 fn queues_that_overlap_are_busy_once() {
     let report = run(Synthetic::default(), 50, |capture| {
         capture.submit(1, &[kernel(6)]);
-        by_turns(Record, 0, 6)(capture);
+        serially(Record, 0, 6)(capture);
         capture.now_ns += 4 * MS;
     });
     assert_eq!(kinds(&report), [IdleGaps]);
@@ -106,7 +106,7 @@ fn queues_that_overlap_are_busy_once() {
 fn cpu_bound_with_what_the_cpu_was_doing() {
     let report = run(Synthetic::default(), 50, |capture| {
         capture.now_ns += 4 * MS;
-        by_turns(Submit, 12, 4)(capture);
+        serially(Submit, 12, 4)(capture);
     });
     assert_eq!(kinds(&report), [CpuBound, IdleGaps]);
     assert_says(
@@ -130,19 +130,19 @@ fn waiting_on_present_in_any_call() {
         })
     };
     for activity in [Acquire, Present, WaitForFences] {
-        let report = run(fifo(), 50, by_turns(activity, 12, 4));
+        let report = run(fifo(), 50, serially(activity, 12, 4));
         assert_eq!(kinds(&report), [PresentBound]);
         assert_says(&report, &["busy only 25%", activity.key(), "FIFO"]);
     }
     assert_eq!(
-        kinds(&run(fifo(), 50, by_turns(Record, 12, 4))),
+        kinds(&run(fifo(), 50, serially(Record, 12, 4))),
         [CpuBound, IdleGaps]
     );
     assert_eq!(
         kinds(&run(
             Synthetic::default(),
             50,
-            by_turns(WaitForFences, 12, 4)
+            serially(WaitForFences, 12, 4)
         )),
         [IdleGaps]
     );
@@ -226,7 +226,7 @@ fn a_change_of_pace_and_uneven_frames_are_no_hitches() {
     for change_at in (130..260).step_by(7) {
         for [before, after] in [[5, 30], [30, 5]] {
             let paced = |capture: &mut Synthetic| {
-                by_turns(
+                serially(
                     Record,
                     0,
                     if capture.frame < change_at {
@@ -244,7 +244,7 @@ fn a_change_of_pace_and_uneven_frames_are_no_hitches() {
         }
     }
     let uneven = |capture: &mut Synthetic| {
-        by_turns(Record, 0, [1, 1, 30][capture.frame as usize % 3])(capture)
+        serially(Record, 0, [1, 1, 30][capture.frame as usize % 3])(capture)
     };
     assert_eq!(
         kinds(&run(Synthetic::default(), 100, uneven)),
@@ -289,7 +289,7 @@ fn a_sampled_frame_is_no_hitch_unless_it_compiles() {
     let report = run(sampled, 100, |capture| {
         capture.call(Record, 0);
         let compile_ms = if capture.frame == 41 { 200 } else { 0 };
-        by_turns(
+        serially(
             CreatePipelines,
             compile_ms,
             if capture.frame % 10 == 1 || capture.frame == 56 {

@@ -1,5 +1,6 @@
 //! The analysis of captures whose contents are known exactly.
 
+mod account;
 mod causes;
 mod comparisons;
 mod findings;
@@ -15,7 +16,7 @@ mod verdicts;
 use proptest::test_runner::{Config, RngSeed};
 use tickline_analysis::index::{Index, Indexer};
 use tickline_analysis::report::Report;
-use tickline_synthetic::Synthetic;
+use tickline_synthetic::{Laws, Synthetic};
 
 fn index(capture: &[u8]) -> Index {
     let mut indexer = Indexer::default();
@@ -24,7 +25,7 @@ fn index(capture: &[u8]) -> Index {
 }
 
 fn report(capture: Synthetic) -> Report {
-    index(&capture.finish()).report
+    Laws::check_capture(&capture.finish())
 }
 
 fn seeded(cases: u32) -> Config {

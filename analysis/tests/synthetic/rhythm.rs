@@ -1,6 +1,6 @@
 //! Iterations, phases, first calls and pacing.
 
-use crate::findings::{assert_says, by_turns, kernel, kinds, pass, run};
+use crate::findings::{assert_says, kernel, kinds, pass, run, serially};
 use crate::report;
 use tickline_analysis::compare::{Side, compare};
 use tickline_analysis::report::{FindingKind::*, Report, Stage};
@@ -167,7 +167,7 @@ fn a_first_call_is_kept_out_of_the_ranking() {
 #[test]
 fn frames_that_alternate_raise_pacing() {
     let report = run(Synthetic::default(), 101, |capture| {
-        by_turns(Record, 0, [2, 28][capture.frame as usize % 2])(capture)
+        serially(Record, 0, [2, 28][capture.frame as usize % 2])(capture)
     });
     assert_eq!(kinds(&report), [GpuBound, Pacing]);
     assert_says(&report, &["alternate between about 2.00 ms and 28.0 ms"]);
@@ -181,7 +181,7 @@ fn the_lows_are_the_rates_of_the_slowest_frames() {
             frame if frame % 100 == 0 => 50,
             _ => 10,
         };
-        by_turns(Record, 0, ms)(capture)
+        serially(Record, 0, ms)(capture)
     });
     let fps = report.frames.fps.unwrap();
     let rates = [fps.mean, fps.low_1_percent, fps.low_0_1_percent].map(|rate| format!("{rate:.2}"));

@@ -53,13 +53,20 @@ pub fn run_maker(pipelines: usize) -> impl Fn(&[u64]) -> Report {
             MS,
         )
     };
-    let model = run_of(Synthetic::default(), (0..pipelines).map(named));
+    let mut model = run_of(Synthetic::default(), (0..pipelines).map(named));
+    model.tables.clear();
     move |times_ns| {
         let (mut run, all_ns) = (model.clone(), times_ns.iter().sum());
         for row in &mut run.pipelines {
-            row.cost.median_frame_ns = Some(times_ns[row.name.parse::<usize>().unwrap()]);
+            row.cost.recurring.as_mut().unwrap().median_frame_ns =
+                Some(times_ns[row.name.parse::<usize>().unwrap()]);
         }
-        run.labels[0].cost.median_frame_ns = Some(all_ns);
+        run.labels[0]
+            .cost
+            .recurring
+            .as_mut()
+            .unwrap()
+            .median_frame_ns = Some(all_ns);
         for times in run
             .frames
             .gpu_time

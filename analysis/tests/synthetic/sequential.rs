@@ -53,7 +53,7 @@ fn bench(random: &mut Rng, pipelines: usize, ratio: f64) -> Comparison {
             turns.made = turn;
             turns.numbers.push(turn);
         }
-        if PLAN.looks().any(|look| look == turn) {
+        if PLAN.analysis_points().any(|point| point == turn) {
             let comparison = compare(&sides[0], &sides[1], 0.05).unwrap();
             if turn == PLAN.max_runs || comparison.is_known() {
                 return comparison;

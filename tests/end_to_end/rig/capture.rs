@@ -9,6 +9,7 @@ use tickline_capture::model::{
 };
 use tickline_capture::read::{self, Context, Event};
 use tickline_shaders::Counts;
+use tickline_synthetic::Laws;
 
 /// A GPU span.
 #[derive(Clone, Debug)]
@@ -48,7 +49,7 @@ impl Capture {
         };
         let mut lanes = HashMap::<_, Vec<Interval>>::new();
         let bytes = std::fs::read(bench.path(file)).unwrap();
-        let visit = |context: &Context, event: Event<'_>| match event {
+        let mut gather = |context: &Context, event: Event<'_>| match event {
             Event::Submission(submission) | Event::OpenLabels(submission) => {
                 capture.batches.extend(
                     matches!(event, Event::Submission(_)).then(|| submission.batch.clone()),
@@ -68,7 +69,13 @@ impl Capture {
             Event::Cpu(span) => capture.cpu.push(span),
             _ => {}
         };
-        read::read_all(&bytes[..], visit).unwrap();
+        let mut laws = Laws::default();
+        let visit = |context: &Context, event: Event<'_>| {
+            gather(context, event);
+            laws.add(context, event);
+        };
+        let (context, ending) = read::read_all(&bytes[..], visit).unwrap();
+        laws.check(&context, &ending);
         lanes.into_values().for_each(assert_nested);
         capture
     }

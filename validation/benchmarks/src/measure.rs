@@ -51,10 +51,9 @@ pub fn measure(command: &mut Command) -> Result<Measured> {
 }
 
 /// There must be a value.
-pub fn quantile(values: impl IntoIterator<Item = f64>, quantile: f64) -> f64 {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
-    values[(quantile * (values.len() - 1) as f64).round() as usize]
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let quantile = tickline_capture::statistics::quantile(&mut Vec::from_iter(values), share);
+    quantile.expect("there is a value")
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {

@@ -6,8 +6,12 @@
 #![forbid(unsafe_code)]
 
 mod game;
+mod laws;
+mod mixture;
 
 pub use game::Game;
+pub use laws::Laws;
+pub use mixture::Mixture;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use tickline_capture::clock::Sample;
@@ -39,6 +43,12 @@ pub enum Step<'a> {
     Dispatch {
         pipeline: u32,
         invocations: u64,
+        ns: u64,
+    },
+    /// Draws in a row that `--budget` passed over. The time is that of all of them.
+    Skipped {
+        pipeline: u32,
+        calls: u32,
         ns: u64,
     },
     Barrier {
@@ -240,6 +250,7 @@ impl Synthetic {
                     *end_ns += ns + self.timestamp_ns;
                     own_ns += self.timestamp_ns;
                 }
+                Step::Skipped { ns, .. } => *end_ns += ns,
                 Step::BeginPass(_) => {}
                 _ => continue,
             }
@@ -319,13 +330,16 @@ impl Synthetic {
 
 impl<'a> Step<'a> {
     /// All of it that is the same in every execution.
-    fn shape(self) -> (std::mem::Discriminant<Self>, u32, &'a str) {
-        let (pipeline, name) = match self {
-            Self::Draw { pipeline, .. } | Self::Dispatch { pipeline, .. } => (pipeline, ""),
-            Self::BeginPass(name) | Self::BeginLabel(name) => (0, name),
-            _ => (0, ""),
+    fn shape(self) -> (std::mem::Discriminant<Self>, [u32; 2], &'a str) {
+        let (numbers, name) = match self {
+            Self::Draw { pipeline, .. } | Self::Dispatch { pipeline, .. } => ([pipeline, 1], ""),
+            Self::Skipped {
+                pipeline, calls, ..
+            } => ([pipeline, calls], ""),
+            Self::BeginPass(name) | Self::BeginLabel(name) => ([0; 2], name),
+            _ => ([0; 2], ""),
         };
-        (std::mem::discriminant(&self), pipeline, name)
+        (std::mem::discriminant(&self), numbers, name)
     }
 
     fn ops(self) -> Vec<Op> {
@@ -356,6 +370,23 @@ impl<'a> Step<'a> {
                     CounterSet::of(&[Counter::ComputeShaderInvocations]),
                     None,
                 )]
+            }
+            Self::Skipped {
+                pipeline, calls, ..
+            } => {
+                let counted = Command {
+                    category: Category::Draw,
+                    name: 0,
+                    count: calls,
+                    held: calls,
+                    pipeline,
+                    arguments: [0; 3],
+                    untimed: Some(Reason::NotSampled),
+                    counters: CounterSet::EMPTY,
+                    uncounted: Some(Reason::NotSampled),
+                    detail: None,
+                };
+                vec![Op::Command(counted), Op::Stamp]
             }
             Self::Barrier { .. } => {
                 let detail =
