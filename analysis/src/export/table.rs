@@ -102,7 +102,7 @@ impl<'a> Row<'a> {
 }
 
 #[derive(Clone, Default)]
-struct Place {
+struct Surroundings {
     labels: Option<Rc<str>>,
     pass: Option<Rc<str>>,
 }
@@ -111,7 +111,7 @@ pub struct Table<S> {
     capture: String,
     sieve: Sieve,
     sink: S,
-    nesting: Nesting<Place>,
+    nesting: Nesting<Surroundings>,
     pass_names: PassNames,
     /// The first CPU spans and frames may be in the file before their device is.
     awaiting_device: Vec<Event<'static>>,
@@ -137,7 +137,7 @@ impl<S: Sink> Table<S> {
             context.queue_title(submission.device, submission.batch.queue),
         );
         for (index, span) in submission.spans.iter().enumerate() {
-            let place = self
+            let around = self
                 .nesting
                 .around(index, span)
                 .cloned()
@@ -147,20 +147,20 @@ impl<S: Sink> Table<S> {
                 self.nesting.enter(
                     index,
                     span,
-                    Place {
+                    Surroundings {
                         pass: Some(name.into()),
-                        ..place.clone()
+                        ..around.clone()
                     },
                 );
             } else if span.category == Category::Label {
                 let labels =
-                    Some(join_place(place.labels.as_deref().unwrap_or_default(), name).into());
+                    Some(join_place(around.labels.as_deref().unwrap_or_default(), name).into());
                 self.nesting.enter(
                     index,
                     span,
-                    Place {
+                    Surroundings {
                         labels,
-                        ..place.clone()
+                        ..around.clone()
                     },
                 );
             }
@@ -175,8 +175,8 @@ impl<S: Sink> Table<S> {
                 track: Some(&track),
                 category: Some(span.category.key()),
                 name: Some(name),
-                labels: place.labels.as_deref(),
-                pass: place.pass.as_deref(),
+                labels: around.labels.as_deref(),
+                pass: around.pass.as_deref(),
                 pipeline: pipeline.map(|pipeline| pipeline.name_or_id()),
                 title: context.title(submission.device, span.pipeline),
                 draws: (span.category == Category::Draw).then_some(span.held.into()),

@@ -15,17 +15,17 @@ struct State {
     /// In the order of their windows' creation.
     all: Vec<Swapchain>,
     presents: u64,
-    shown: Option<Looks>,
+    shown: Option<Properties>,
 }
 
 struct Swapchain {
     handle: vk::SwapchainKHR,
-    looks: Looks,
+    properties: Properties,
     latest_present: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Looks {
+struct Properties {
     extent: vk::Extent2D,
     format: vk::Format,
     mode: vk::PresentModeKHR,
@@ -40,7 +40,7 @@ impl Swapchains {
         info: &vk::SwapchainCreateInfoKHR<'_>,
     ) -> Option<Change> {
         let state = &mut *self.0.lock();
-        let looks = Looks {
+        let properties = Properties {
             extent: info.image_extent,
             format: info.image_format,
             mode: info.present_mode,
@@ -51,10 +51,10 @@ impl Swapchains {
             .iter_mut()
             .find(|it| it.handle == info.old_swapchain)
         {
-            Some(replaced) => (replaced.handle, replaced.looks) = (handle, looks),
+            Some(replaced) => (replaced.handle, replaced.properties) = (handle, properties),
             None => state.all.push(Swapchain {
                 handle,
-                looks,
+                properties,
                 latest_present: None,
             }),
         }
@@ -72,8 +72,9 @@ impl Swapchains {
         for swapchain in state.all.iter_mut() {
             if let Some(at) = handles.iter().position(|&it| it == swapchain.handle) {
                 swapchain.latest_present = Some(state.presents);
-                swapchain.looks.is_presented = true;
-                swapchain.looks.mode = modes.get(at).copied().unwrap_or(swapchain.looks.mode);
+                swapchain.properties.is_presented = true;
+                swapchain.properties.mode =
+                    modes.get(at).copied().unwrap_or(swapchain.properties.mode);
             }
         }
         state.change()
@@ -88,8 +89,8 @@ impl Swapchains {
 
 /// The main window differs from what the device's description says.
 pub struct Change {
-    before: Option<Looks>,
-    now: Looks,
+    before: Option<Properties>,
+    now: Properties,
 }
 
 impl State {
@@ -98,10 +99,10 @@ impl State {
             let is_live = it
                 .latest_present
                 .is_some_and(|at| self.presents < at + PRESENTS_TO_GO_STALE);
-            let vk::Extent2D { width, height } = it.looks.extent;
+            let vk::Extent2D { width, height } = it.properties.extent;
             (is_live, u64::from(width) * u64::from(height))
         };
-        let now = self.all.iter().rev().max_by_key(rank)?.looks;
+        let now = self.all.iter().rev().max_by_key(rank)?.properties;
         let before = self.shown.replace(now);
         (before != Some(now)).then_some(Change { before, now })
     }
@@ -113,7 +114,9 @@ impl Change {
         let mut other_present_modes = Vec::new();
         if let Some(earlier) = device.swapchain.take() {
             other_present_modes = earlier.other_present_modes;
-            let was_used = self.before.is_some_and(|looks| looks.is_presented);
+            let was_used = self
+                .before
+                .is_some_and(|properties| properties.is_presented);
             other_present_modes.extend(was_used.then_some(earlier.present_mode));
             other_present_modes.retain(|mode| *mode != present_mode);
         }

@@ -43,7 +43,7 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    entries: HashMap<u64, Place>,
+    entries: HashMap<u64, Location>,
     resident_bytes: usize,
     /// These are in memory until the thread has written them, oldest first.
     waiting: VecDeque<u64>,
@@ -54,7 +54,7 @@ struct State {
 }
 
 #[derive(Clone)]
-enum Place {
+enum Location {
     Memory(Arc<[u8]>),
     File { offset: u64, length: usize },
 }
@@ -93,7 +93,7 @@ impl CodeStore {
         } else {
             return;
         }
-        state.entries.insert(hash, Place::Memory(code.into()));
+        state.entries.insert(hash, Location::Memory(code.into()));
     }
 
     /// This is for one thread at a time.
@@ -101,8 +101,8 @@ impl CodeStore {
         let mut state = self.shared.state.lock();
         match state.entries.get(&hash) {
             None => return Fetched::Lost,
-            Some(Place::Memory(code)) => return Fetched::Code(code.clone()),
-            Some(Place::File { .. }) => {}
+            Some(Location::Memory(code)) => return Fetched::Code(code.clone()),
+            Some(Location::File { .. }) => {}
         }
         let is_answered =
             |state: &State| matches!(state.reading, Some(Reading::Answered(of, _)) if of == hash);
@@ -138,21 +138,23 @@ impl Shared {
         let (mut state, mut end) = (self.state.lock(), 0);
         while !state.is_dropped {
             if let Some(Reading::Asked(hash)) = state.reading {
-                let place = state.entries.get(&hash).cloned();
+                let location = state.entries.get(&hash).cloned();
                 drop(state);
-                let code = place.and_then(|place| read(&mut file, place).ok());
+                let code = location.and_then(|location| read(&mut file, location).ok());
                 state = self.state.lock();
                 state.reading = Some(Reading::Answered(hash, code));
                 self.changed.notify_all();
             } else if let Some(hash) = state.waiting.pop_front()
-                && let Some(Place::Memory(code)) = state.entries.get(&hash).cloned()
+                && let Some(Location::Memory(code)) = state.entries.get(&hash).cloned()
             {
                 drop(state);
                 let is_written = end < FILE_BYTES && write(&mut file, end, &code).is_ok();
                 state = self.state.lock();
                 if is_written {
                     let (offset, length) = (end, code.len());
-                    state.entries.insert(hash, Place::File { offset, length });
+                    state
+                        .entries
+                        .insert(hash, Location::File { offset, length });
                     state.waiting_bytes -= length;
                     end += length as u64;
                 }
@@ -175,10 +177,10 @@ fn write(file: &mut File, offset: u64, code: &[u8]) -> io::Result<()> {
     file.write_all(code)
 }
 
-fn read(file: &mut File, place: Place) -> io::Result<Arc<[u8]>> {
-    match place {
-        Place::Memory(code) => Ok(code),
-        Place::File { offset, length } => {
+fn read(file: &mut File, location: Location) -> io::Result<Arc<[u8]>> {
+    match location {
+        Location::Memory(code) => Ok(code),
+        Location::File { offset, length } => {
             let mut code = vec![0; length];
             file.seek(SeekFrom::Start(offset))?;
             file.read_exact(&mut code).map(|()| code.into())
@@ -211,7 +213,7 @@ mod tests {
         }
         let is_written = || store.shared.state.lock().waiting_bytes == 0;
         assert!(wait_until(Duration::from_secs(60), is_written));
-        let in_memory = |place: &&Place| matches!(place, Place::Memory(_));
+        let in_memory = |location: &&Location| matches!(location, Location::Memory(_));
         assert_eq!(
             store
                 .shared
