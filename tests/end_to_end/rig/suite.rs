@@ -102,6 +102,12 @@ fn missing_part(stack: Stack, needs: Needs) -> Option<&'static str> {
         .map(|(_, what)| what)
 }
 
+/// Puts this thread, and the programs that it starts, ahead of whatever else runs on the machine.
+/// Without the privilege for that, the tests of real times need a quiet machine.
+fn take_priority() {
+    let _ = rustix::process::setpriority_process(None, -20);
+}
+
 impl Suite {
     pub fn add(&mut self, name: &str, stacks: &[Stack], needs: Needs, test: fn(&mut Bench)) {
         let is_native = std::env::var_os(NATIVE_VARIABLE).is_some();
@@ -138,6 +144,9 @@ impl Suite {
                 } else {
                     (None, Some(MACHINE.read()))
                 };
+                if is_alone {
+                    take_priority();
+                }
                 match timings::measure(name, || catch_unwind(|| test(&mut Bench::new(stack)))) {
                     Ok(()) => Ok(Completion::Completed),
                     Err(cause) if cause.is::<Unsupported>() => Ok(Completion::ignored_with(
