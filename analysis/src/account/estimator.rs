@@ -141,8 +141,7 @@ impl Estimator {
         standings: &[Standing],
     ) -> Self {
         let mut estimator = Self::default();
-        let mut cells = blocks.iter().flat_map(|block| &block.cells);
-        if cells.all(|(_, tally)| tally.skipped_calls == 0) {
+        if !work.ledger.has_skipped_calls {
             return estimator;
         }
         let mut by_line = BTreeMap::<(u32, Option<usize>), Tally>::new();
@@ -212,11 +211,7 @@ impl Estimator {
         phase: Option<usize>,
         amounts: &mut [Amount],
     ) {
-        if block
-            .cells
-            .iter()
-            .all(|(_, tally)| tally.skipped_calls == 0)
-        {
+        if !work.ledger.has_skipped_calls {
             return;
         }
         let mut holders = holders(work, block);

@@ -83,6 +83,12 @@ impl Serialize for Measure {
     }
 }
 
+/// Rounds a number that is not negative. `round` is a call into the C library on many targets.
+#[inline]
+fn whole(value: f64) -> f64 {
+    (value + 0.5) as i64 as f64
+}
+
 /// A value for each measure. They are whole numbers, so a sum does not depend on its order.
 #[derive(Clone, Debug)]
 pub struct Amount([f64; Measure::COUNT]);
@@ -102,8 +108,8 @@ impl Amount {
         amount[Measure::MULTI_DRAWS] = f64::from(tally.draws > tally.calls);
         amount[Measure::CALLS_WITH_TIME] = tally.timed_calls as f64;
         amount[Measure::UNCOUNTED_CALLS] = tally.calls.saturating_sub(tally.counted_calls) as f64;
-        amount[Measure::OWN] = tally.own_ns.round();
-        amount[Measure::LONGEST_CALL] = tally.longest_ns.round();
+        amount[Measure::OWN] = whole(tally.own_ns);
+        amount[Measure::LONGEST_CALL] = whole(tally.longest_ns);
         amount.add_counts(tally, 1.0);
         let ns = (tally.ns - tally.idle_ns - amount[Measure::OWN]).max(0.0);
         amount.add_time([ns; 3]);
@@ -119,9 +125,9 @@ impl Amount {
 
     /// Adds the tally's statistics, scaled by that factor.
     pub fn add_counts(&mut self, tally: &Tally, factor: f64) {
-        self[Measure::CALLS_WITH_COUNTS] += (tally.counted_calls as f64 * factor).round();
+        self[Measure::CALLS_WITH_COUNTS] += whole(tally.counted_calls as f64 * factor);
         for (counter, sum) in tally.statistics() {
-            let value = (sum as f64 * factor).round();
+            let value = whole(sum as f64 * factor);
             self[Measure::of(counter)] += value;
             self[Measure::INVOCATIONS] += if counter.counts_invocations() {
                 value
@@ -140,7 +146,7 @@ impl Amount {
             self[measure] = (self[measure] + ns).max(0.0);
         }
         let counted = self[Measure::CALLS_WITH_COUNTS] / self[Measure::CALLS_WITH_TIME].max(1.0);
-        self[Measure::COUNTED_TIME] = (self[Measure::TIME] * counted).round();
+        self[Measure::COUNTED_TIME] = whole(self[Measure::TIME] * counted);
     }
 
     pub fn count_own_time_as_programs(&mut self, ns: f64) {
@@ -171,11 +177,16 @@ impl IndexMut<Measure> for Amount {
 
 impl AddAssign<&Self> for Amount {
     fn add_assign(&mut self, other: &Self) {
-        for (index, (sum, &value)) in self.0.iter_mut().zip(&other.0).enumerate() {
-            *sum = match Measure(index).rule() {
-                Rule::Sum => *sum + value,
-                Rule::Maximum => sum.max(value),
-            };
+        let before = self.0;
+        for (sum, value) in self.0.iter_mut().zip(&other.0) {
+            *sum += value;
+        }
+        for (index, _) in NAMED
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.1 == Rule::Maximum)
+        {
+            self.0[index] = before[index].max(other.0[index]);
         }
     }
 }

@@ -24,7 +24,7 @@ struct Times {
 
 impl CallTimes {
     /// Returns the row's time in that frame so far.
-    #[inline]
+    #[inline(always)]
     pub fn add_to_frame(&mut self, frame: u64, ns: u64) -> u64 {
         match &mut self.recent[frame as usize % RECENT_FRAMES] {
             Some((known, sum_ns)) if *known == frame => {
@@ -39,7 +39,7 @@ impl CallTimes {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_call(&mut self, frame: u64, ns: u64) {
         let times = if frame == 0 {
             &mut *self.at_startup

@@ -43,30 +43,34 @@ impl Distribution {
     }
 
     fn fill_buckets(&mut self) {
-        let buckets = self.exact.iter().map(|&ns| bucket_of(ns));
-        let (lowest, highest) = buckets.fold((usize::MAX, 0), |(low, high), bucket| {
-            (low.min(bucket), high.max(bucket))
-        });
-        if self.counts.is_empty() {
-            self.first_bucket = lowest;
+        for at in 0..self.exact.len() {
+            let bucket = bucket_of(self.exact[at]);
+            if bucket.wrapping_sub(self.first_bucket) >= self.counts.len() {
+                self.widen_to(bucket);
+            }
+            let count = &mut self.counts[bucket - self.first_bucket];
+            *count = count.saturating_add(1);
         }
-        // With room to spare, so that a slow drift does not move the counts again and again.
+        self.exact.clear();
+        self.exact.shrink_to(BATCH);
+    }
+
+    /// It leaves room to spare, so that a slow drift does not move the counts again and again.
+    #[cold]
+    fn widen_to(&mut self, bucket: usize) {
+        if self.counts.is_empty() {
+            self.first_bucket = bucket;
+        }
         let spare = self.counts.len() / 4;
-        if lowest < self.first_bucket {
-            let first = lowest.saturating_sub(spare);
+        if bucket < self.first_bucket {
+            let first = bucket.saturating_sub(spare);
             self.counts
                 .splice(..0, std::iter::repeat_n(0, self.first_bucket - first));
             self.first_bucket = first;
-        }
-        if highest >= self.first_bucket + self.counts.len() {
+        } else {
             self.counts
-                .resize(highest - self.first_bucket + 1 + spare, 0);
+                .resize(bucket - self.first_bucket + 1 + spare, 0);
         }
-        for ns in self.exact.drain(..) {
-            let count = &mut self.counts[bucket_of(ns) - self.first_bucket];
-            *count = count.saturating_add(1);
-        }
-        self.exact.shrink_to(BATCH);
     }
 
     /// By nearest rank. `None` without samples.

@@ -8,16 +8,18 @@ use super::scopes::PlaceId;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
-use std::collections::{BTreeMap, VecDeque};
-use tickline_capture::model::{Category, Counter, Statistics};
+use std::collections::VecDeque;
+use tickline_capture::model::{Category, Counter, CounterSet, CounterSums, Statistics};
 
-const MOST_CELLS: usize = 100_000;
+const MOST_CELLS: usize = 60_000;
 /// The first cells are never joined: start-up and a compute program's lead-in lie there.
 const EXACT_CELLS: usize = MOST_CELLS / 4;
 /// Queues finish at their own pace, so the batches of this many frames may come interleaved.
 const INTERLEAVED_FRAMES: usize = 4;
 /// A frame's end may be written long after its batches, and is awaited for this many frames.
 const MOST_OPEN_FRAMES: usize = 64;
+/// The ends of this many frames may come before their batches.
+const KEPT_INTERVALS: usize = 4096;
 /// Two frames are alike if their times differ by at most this factor and this much more.
 const LIKE_FACTOR: f64 = 1.5;
 const LIKE_MARGIN_NS: f64 = 1e6;
@@ -58,8 +60,6 @@ pub struct Tally {
     pub counted_calls: u64,
     /// In how many frames there were any calls.
     pub frames: u32,
-    /// Has the bit of each counter that any call had.
-    pub counter_bits: u32,
     pub ns: f64,
     /// The parts of that time which are Tickline's queries, and gaps between command buffers.
     pub own_ns: f64,
@@ -67,37 +67,73 @@ pub struct Tally {
     /// These two are of the program's time in each timed call.
     pub squared_ns: f64,
     pub longest_ns: f64,
-    /// By each counter's code.
-    pub counters: [u64; Counter::ALL.len()],
+    /// The sums are in the order of the set's bits, without gaps.
+    counter_set: CounterSet,
+    counters: [u64; Counter::ALL.len()],
 }
 
 impl Tally {
-    #[inline]
-    pub fn add_time(&mut self, calls: u64, ns: f64, own_ns: f64, idle_ns: f64) {
-        let programs_ns = ns - own_ns - idle_ns;
-        let each_ns = if calls == 1 {
-            programs_ns
-        } else {
-            programs_ns / calls as f64
-        };
-        self.timed_calls += calls;
+    /// The time is that of one call.
+    #[inline(always)]
+    pub fn add_time(&mut self, ns: f64, own_ns: f64) {
+        let programs_ns = ns - own_ns;
+        self.timed_calls += 1;
         self.ns += ns;
         self.own_ns += own_ns;
-        self.idle_ns += idle_ns;
-        self.squared_ns += each_ns * programs_ns;
-        if each_ns > self.longest_ns {
-            self.longest_ns = each_ns;
+        self.squared_ns += programs_ns * programs_ns;
+        self.longest_ns = if programs_ns > self.longest_ns {
+            programs_ns
+        } else {
+            self.longest_ns
+        };
+    }
+
+    /// The time is that of several merged draws, which are taken to be equally long.
+    #[cold]
+    pub fn add_merged_time(&mut self, calls: u64, ns: f64, own_ns: f64) {
+        let each_ns = (ns - own_ns) / calls as f64;
+        self.add(&Self {
+            timed_calls: calls,
+            ns,
+            own_ns,
+            squared_ns: each_ns * (ns - own_ns),
+            longest_ns: each_ns,
+            ..Self::default()
+        });
+    }
+
+    #[inline(always)]
+    pub fn add_statistics(&mut self, calls: u64, statistics: Statistics<'_>) {
+        self.counted_calls += calls;
+        self.add_counters(statistics);
+    }
+
+    #[inline(always)]
+    fn add_counters(&mut self, statistics: Statistics<'_>) {
+        if self.counter_set.is_empty() {
+            self.counter_set = statistics.set;
+        } else if self.counter_set != statistics.set {
+            return self.add_other_counters(statistics);
+        }
+        for (sum, &value) in self.counters.iter_mut().zip(statistics.values) {
+            *sum = sum.wrapping_add(value);
         }
     }
 
-    #[inline]
-    pub fn add_statistics(&mut self, calls: u64, statistics: Statistics<'_>) {
-        self.counted_calls += calls;
-        self.counter_bits |= u32::from(statistics.set.0);
-        for (bit, &value) in statistics.set.bits().zip(statistics.values) {
-            if let Some(sum) = self.counters.get_mut(bit) {
-                *sum = sum.wrapping_add(value);
-            }
+    #[cold]
+    fn add_other_counters(&mut self, statistics: Statistics<'_>) {
+        let mut sums = CounterSums::default();
+        sums.add(self.counter_sums());
+        sums.add(statistics);
+        self.counter_set = CounterSet::EMPTY;
+        self.counters.fill(0);
+        self.add_counters(sums.statistics());
+    }
+
+    fn counter_sums(&self) -> Statistics<'_> {
+        Statistics {
+            set: self.counter_set,
+            values: &self.counters,
         }
     }
 
@@ -109,16 +145,17 @@ impl Tally {
         self.skipped_calls += other.skipped_calls;
         self.counted_calls += other.counted_calls;
         self.frames = self.frames.wrapping_add(other.frames);
-        self.counter_bits |= other.counter_bits;
         self.ns += other.ns;
         self.own_ns += other.own_ns;
         self.idle_ns += other.idle_ns;
         self.squared_ns += other.squared_ns;
-        if other.longest_ns > self.longest_ns {
-            self.longest_ns = other.longest_ns;
-        }
-        for (sum, value) in self.counters.iter_mut().zip(&other.counters) {
-            *sum = sum.wrapping_add(*value);
+        self.longest_ns = if other.longest_ns > self.longest_ns {
+            other.longest_ns
+        } else {
+            self.longest_ns
+        };
+        if !other.counter_set.is_empty() {
+            self.add_counters(other.counter_sums());
         }
     }
 
@@ -127,10 +164,7 @@ impl Tally {
     }
 
     pub fn statistics(&self) -> impl Iterator<Item = (Counter, u64)> + '_ {
-        let present = Counter::ALL
-            .iter()
-            .filter(|&&it| self.counter_bits & 1 << it as u8 != 0);
-        present.map(|&it| (it, self.counters[it as usize]))
+        self.counter_sums().iter()
     }
 
     /// The shader invocations of all stages.
@@ -162,10 +196,21 @@ pub struct Block {
 impl Block {
     /// `positions` is scratch space, with an entry for each line.
     fn absorb(&mut self, other: &Self, positions: &mut [u32]) {
-        for (position, (line, _)) in (0..).zip(&self.cells) {
-            positions[*line as usize] = position;
+        // Neighbouring frames mostly have the same lines in the same order.
+        let mut in_step = 0;
+        for ((own_line, sum), (line, tally)) in self.cells.iter_mut().zip(&other.cells) {
+            if own_line != line {
+                break;
+            }
+            sum.add(tally);
+            in_step += 1;
         }
-        for (line, tally) in &other.cells {
+        if in_step < other.cells.len() {
+            for (position, (line, _)) in (0..).zip(&self.cells) {
+                positions[*line as usize] = position;
+            }
+        }
+        for (line, tally) in &other.cells[in_step..] {
             match self.cells.get_mut(positions[*line as usize] as usize) {
                 Some((own_line, sum)) if own_line == line => sum.add(tally),
                 _ => {
@@ -214,7 +259,12 @@ impl Joining {
 #[derive(Default)]
 pub struct Ledger {
     pub lines: Vec<Line>,
+    pub has_skipped_calls: bool,
     by_line: FxHashMap<Line, u32>,
+    /// For each line, the one that was asked for after it last time. Frames repeat themselves, so
+    /// that spares most look-ups.
+    successors: Vec<u32>,
+    latest_line: u32,
     /// For each line, the position of its latest cell in an open block.
     open_positions: Vec<u32>,
     scratch_positions: Vec<u32>,
@@ -227,15 +277,33 @@ pub struct Ledger {
     /// This many of the first closed blocks are never joined.
     exact_blocks: usize,
     joining: Joining,
-    /// The intervals of the latest frames that have ended.
-    intervals_ns: BTreeMap<u64, u64>,
+    /// The latest frames that have ended, each with its interval, by its index modulo the length.
+    intervals_ns: Vec<Option<(u64, u64)>>,
     spare_cells: Vec<(u32, Tally)>,
 }
 
 impl Ledger {
+    /// Returns its index.
+    #[inline]
     pub fn line(&mut self, line: Line) -> u32 {
+        let previous = self.latest_line as usize;
+        let guess = self.successors.get(previous).copied();
+        self.latest_line = match guess.filter(|&it| self.lines[it as usize] == line) {
+            Some(index) => index,
+            None => {
+                let index = self.look_up(line);
+                self.successors[previous] = index;
+                index
+            }
+        };
+        self.latest_line
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, line: Line) -> u32 {
         *self.by_line.entry(line).or_insert_with(|| {
             self.lines.push(line);
+            self.successors.push(0);
             self.open_positions.push(0);
             self.scratch_positions.push(0);
             self.lines.len() as u32 - 1
@@ -243,10 +311,13 @@ impl Ledger {
     }
 
     pub fn note_interval(&mut self, frame: u64, ns: u64) {
-        self.intervals_ns.insert(frame, ns);
-        if self.intervals_ns.len() > 64 * MOST_OPEN_FRAMES {
-            self.intervals_ns.pop_first();
-        }
+        self.intervals_ns.resize(KEPT_INTERVALS, None);
+        self.intervals_ns[frame as usize % KEPT_INTERVALS] = Some((frame, ns));
+    }
+
+    fn interval_ns(&self, frame: u64) -> Option<u64> {
+        let (known, ns) = (*self.intervals_ns.get(frame as usize % KEPT_INTERVALS)?)?;
+        (known == frame).then_some(ns)
     }
 
     /// The calls that follow belong to that frame.
@@ -254,7 +325,7 @@ impl Ledger {
         if self.open.iter().rev().all(|block| block.first != frame) {
             while self.open.len() >= MOST_OPEN_FRAMES
                 || self.open.len() >= INTERLEAVED_FRAMES
-                    && self.intervals_ns.contains_key(&self.open[0].first)
+                    && self.interval_ns(self.open[0].first).is_some()
             {
                 self.close_oldest();
             }
@@ -305,7 +376,7 @@ impl Ledger {
         let Some(mut block) = self.open.pop_front() else {
             return;
         };
-        block.interval_ns = self.intervals_ns.remove(&block.first).map(|ns| ns as f64);
+        block.interval_ns = self.interval_ns(block.first).map(|ns| ns as f64);
         let at = self.closed.partition_point(|it| it.first <= block.first);
         let may_join = at > self.exact_blocks;
         let before = self.closed[..at].last_mut();

@@ -18,6 +18,9 @@ pub fn of(rows: SortedRows<'_>, is_sampled_by_frame: bool) -> Option<Overhead> {
     let is_measured = |row: &FrameRow<'_>| {
         !is_sampled_by_frame || row.batches.iter().any(|it| it.has_timed_commands)
     };
+    if !is_sampled_by_frame && !rows.batches.iter().any(|batch| batch.has_own_time) {
+        return None;
+    }
     // Start-up is left out, and so are frames without single commands timed, unless they are all
     // there is.
     let estimated = estimate(rows.starting_at(1).filter(is_measured))

@@ -103,7 +103,8 @@ impl Pipelines {
         let frame = submission.batch.frame;
         row.last_frame = row.last_frame.max(frame);
         let is_first_call = index as usize == rows_before && row.first.ns.is_some();
-        let in_frame_ns = span.time.map_or(0, |time| {
+        let mut in_frame_ns = 0;
+        if let Ok(time) = span.time {
             let ns = time.duration_ns();
             if submission.own_time.is_some() {
                 *row.query_ns.get_or_insert(0.0) += query_ns;
@@ -118,8 +119,8 @@ impl Pipelines {
                     },
                 );
             }
-            row.times.add_to_frame(frame, ns)
-        });
+            in_frame_ns = row.times.add_to_frame(frame, ns);
+        }
         Some(Added {
             row: index,
             is_first_call,

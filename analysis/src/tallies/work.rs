@@ -110,6 +110,7 @@ impl Work {
         if batch.log.entries.is_empty() {
             batch.log.entries.push(Entry::default());
         }
+        batch.log.entries.reserve(submission.spans.len());
         batch.first_entry = batch.log.entries.len();
         batch.latest = batch.log.entries[batch.first_entry - 1];
         batch.query_ns = 0.0;
@@ -124,20 +125,24 @@ impl Work {
             .unwrap_or_default()
     }
 
+    /// `ns` and `own_ns` are those of a timed command.
     #[inline(always)]
-    fn log(&mut self, span: &Span, line: u32) {
+    fn log(&mut self, span: &Span, line: u32, ns: f64, own_ns: f64) {
         let latest = &mut self.batch.latest;
         let time = span.time.ok().filter(|_| span.lane == Lane::Main);
-        latest.start_ns = time.map_or(0, |it| it.start_ns).max(latest.start_ns);
-        self.batch.log.entries.push(Entry {
+        let entry = Entry {
+            start_ns: time.map_or(0, |it| it.start_ns).max(latest.start_ns),
             line,
             calls: span.count,
-            ..*latest
-        });
+            timed_ns: latest.timed_ns + ns,
+            own_ns: latest.own_ns + own_ns,
+        };
+        *latest = entry;
+        self.batch.log.entries.push(entry);
     }
 
     pub fn add_command_buffer(&mut self, span: &Span) {
-        self.log(span, NO_LINE);
+        self.log(span, NO_LINE, 0.0, 0.0);
     }
 
     /// Returns its row among the scopes.
@@ -162,7 +167,7 @@ impl Work {
             line,
             crossing,
         });
-        self.log(span, NO_LINE);
+        self.log(span, NO_LINE, 0.0, 0.0);
         row
     }
 
@@ -207,23 +212,30 @@ impl Work {
         }
         match span.time {
             Ok(time) => {
-                let ns = time.duration_ns() as f64;
-                let own_ns = query_ns.min(ns);
+                // A signed number converts faster.
+                let ns = time.duration_ns().cast_signed() as f64;
+                let own_ns = if query_ns < ns { query_ns } else { ns };
+                match calls {
+                    1 => cell.add_time(ns, own_ns),
+                    _ => cell.add_merged_time(calls, ns, own_ns),
+                }
                 if added.is_some_and(|it| it.is_first_call) && ns >= SLOW_FIRST_EXCESS_NS {
                     self.batch
                         .log
                         .long_first_calls
                         .push(self.batch.log.entries.len());
                 }
-                cell.add_time(calls, ns, own_ns, 0.0);
                 self.batch.query_ns += query_ns;
-                self.batch.latest.timed_ns += ns;
-                self.batch.latest.own_ns += own_ns;
+                self.log(span, line, ns, own_ns);
             }
-            Err(Reason::NotSampled) => cell.skipped_calls += calls,
-            Err(_) => {}
+            Err(reason) => {
+                if reason == Reason::NotSampled {
+                    cell.skipped_calls += calls;
+                    self.ledger.has_skipped_calls = true;
+                }
+                self.log(span, line, 0.0, 0.0);
+            }
         }
-        self.log(span, line);
         added.map(|it| (it.row, it.in_frame_ns))
     }
 
@@ -324,7 +336,9 @@ impl Work {
             let [before, last] = [inside.start, inside.end].map(|end| log.entries[end - 1]);
             let between_ns = (busy_ns - (last.timed_ns - before.timed_ns)).max(0.0);
             let own_ns = last.own_ns - before.own_ns + stamps_share * between_ns;
-            cell.add_time(1, ns as f64, own_ns.min(busy_ns), idle_ns);
+            cell.add_time(busy_ns, own_ns.min(busy_ns));
+            cell.ns += idle_ns;
+            cell.idle_ns += idle_ns;
             row.times.add_to_frame(frame, ns);
             row.times.add_call(frame, ns);
             for &index in log.long_first_calls.iter().filter(|it| inside.contains(it)) {
