@@ -78,10 +78,8 @@ fn run(
     calibration_offset_ms: Option<i64>,
     batches: &[Batch],
 ) -> Run {
-    let (mut clock, width) = (
-        Clock::new(stated_period_ns, counter.bits),
-        TickWidth::new(counter.bits),
-    );
+    let mut clock = Clock::new(stated_period_ns, counter.bits);
+    let width = TickWidth::new(counter.bits);
     let sample = |clock: &mut Clock, host_ns: u64| {
         if let Some(offset_ms) = calibration_offset_ms {
             let tick = counter
@@ -94,10 +92,12 @@ fn run(
             });
         }
     };
-    let (mut now_ns, mut placed) = (BOOT_NS, Vec::new());
+    let mut now_ns = BOOT_NS;
+    let mut placed = Vec::new();
     sample(&mut clock, now_ns);
     for chunk in batches.chunks(BATCHES_PER_CHUNK) {
-        let (mut truths, mut windows) = (Vec::new(), Vec::new());
+        let mut truths = Vec::new();
+        let mut windows = Vec::new();
         for &(pause, until_start, duration, until_seen) in chunk {
             let submitted_ns = now_ns + 1000 * pause;
             let truth = [

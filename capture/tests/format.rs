@@ -48,11 +48,9 @@ fn pass_of(draws: usize) -> Shape {
 /// Frame N starts at N ms. Its draws take 10 ticks of 2 ns each, and the first has N vertices. Each
 /// shape is `shape_of` its frame.
 fn capture(frames: u64, draws: usize, shape_of: fn(u64) -> u128) -> Vec<u8> {
-    let (mut file, mut records, mut directory) = (
-        chunk::file_header(),
-        Records::default(),
-        Directory::default(),
-    );
+    let mut file = chunk::file_header();
+    let mut records = Records::default();
+    let mut directory = Directory::default();
     records.process(&Process::default());
     file.extend(records.take_chunk().bytes);
     let device = Device {
@@ -106,7 +104,8 @@ fn small_capture() -> Vec<u8> {
 }
 
 fn read(bytes: &[u8]) -> Result<(Vec<Submission>, Context, Ending), ReadError> {
-    let (mut submissions, mut timeline) = (Vec::new(), Timeline::new(JsonFormat::default()));
+    let mut submissions = Vec::new();
+    let mut timeline = Timeline::new(JsonFormat::default());
     let (context, ending) = read_all(bytes, |context, event| {
         timeline.add(context, event);
         if let Event::Submission(submission) = event {
@@ -233,7 +232,8 @@ fn a_batch_of_all_zeros_is_unavailable() {
         queues: vec![Queue::default()],
         ..Device::default()
     };
-    let (mut records, mut writer) = (Records::default(), DeviceWriter::new(&device));
+    let mut records = Records::default();
+    let mut writer = DeviceWriter::new(&device);
     records.process(&Process::default());
     let shape = writer.define_shape(1, &pass_of(1));
     writer.measured_execution(shape, &[0]);
@@ -333,7 +333,9 @@ proptest! {
 
     #[test]
     fn the_events_do_not_depend_on_how_the_input_is_split(sizes in prop::collection::vec(1..300usize, 1..8)) {
-        let (bytes, mut reader, mut spans) = (small_capture(), Reader::default(), Vec::new());
+        let bytes = small_capture();
+        let mut reader = Reader::default();
+        let mut spans = Vec::new();
         let mut rest = &bytes[..];
         for &size in sizes.iter().cycle() {
             let Some(piece) = rest.split_off(..size.min(rest.len())).filter(|piece| !piece.is_empty()) else { break };

@@ -40,7 +40,8 @@ pub fn of_side(side: &Side) -> Option<GpuState> {
 }
 
 pub fn warnings(old: &Side, new: &Side) -> Vec<String> {
-    let (mut warnings, states) = (Vec::new(), [old, new].map(of_side));
+    let mut warnings = Vec::new();
+    let states = [old, new].map(of_side);
     // Two different GPUs are meant to differ.
     if let [Some(one), Some(other)] = &states
         && one.address == other.address

@@ -86,7 +86,8 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
     if pipelines.pairs.is_empty() && !(is_same_program && (shares_scopes || !has_pipelines)) {
         let [old_programs, new_programs] =
             [old, new].map(|side| Vec::from_iter(side.programs()).join(" and "));
-        let (old, new) = (&old.name, &new.name);
+        let old = &old.name;
+        let new = &new.name;
         return Err(format!(
             "{old} ({old_programs}) and {new} ({new_programs}) have no pipeline in common"
         ));

@@ -77,10 +77,8 @@ pub fn noise(logs: &[Logs]) -> Vec<Option<Variance>> {
         pooled(&[rest(0), rest(1)])
     };
     let own: Vec<_> = deviations.iter().map(own).collect();
-    let (prior, common) = (
-        prior(&Vec::from_iter(own.iter().flatten().copied())),
-        pooled(&common),
-    );
+    let prior = prior(&Vec::from_iter(own.iter().flatten().copied()));
+    let common = pooled(&common);
     own.into_iter()
         .map(|own| Some(sum(moderated(own?, prior), common?)))
         .collect()
@@ -88,9 +86,8 @@ pub fn noise(logs: &[Logs]) -> Vec<Option<Variance>> {
 
 /// Welch and Satterthwaite's degrees of freedom.
 fn sum(one: Variance, other: Variance) -> Variance {
-    let (value, weight) = (one.value + other.value, |part: Variance| {
-        part.value * part.value / part.freedom
-    });
+    let value = one.value + other.value;
+    let weight = |part: Variance| part.value * part.value / part.freedom;
     Variance {
         value,
         freedom: (value * value / (weight(one) + weight(other))).min(MOST_FREEDOM),
@@ -128,7 +125,8 @@ fn prior(variances: &[Variance]) -> Option<Variance> {
     // The others cannot lend more than they have. Half of that allows for the error of this very
     // estimate.
     let lendable = variances.iter().map(|it| it.freedom).sum::<f64>() * (count - 1.0) / count / 2.0;
-    let (mut low, mut high) = (0.01, lendable.min(MOST_FREEDOM));
+    let mut low = 0.01;
+    let mut high = lendable.min(MOST_FREEDOM);
     for _ in 0..40 {
         let middle = f64::midpoint(low, high);
         if trigamma(middle / 2.0) > real_spread {

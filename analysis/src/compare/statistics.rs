@@ -90,7 +90,8 @@ impl Estimate {
 
         let centre =
             |part: fn(&(f64, f64)) -> f64| levels.iter().map(part).sum::<f64>() / count as f64;
-        let (middle_turn, level) = (centre(|it| it.0), centre(|it| it.1));
+        let middle_turn = centre(|it| it.0);
+        let level = centre(|it| it.1);
         let centred = levels
             .iter()
             .map(|(turn, own)| (turn - middle_turn, own - level));
@@ -136,10 +137,8 @@ fn parts_of_risk(subjects: &[Measured], estimates: &[Estimate]) -> Vec<f64> {
         Some(estimate.means[0]?.midpoint(estimate.means[1]?).exp() * subject.frequency)
     };
     let times = Vec::from_iter(subjects.iter().zip(estimates).map(time));
-    let (tested, whole) = (
-        times.iter().flatten().count() as f64,
-        times.iter().flatten().sum::<f64>(),
-    );
+    let tested = times.iter().flatten().count() as f64;
+    let whole = times.iter().flatten().sum::<f64>();
     let weights = times.iter().map(|ns| {
         (ns.unwrap_or(0.0) / whole)
             .clamp(1e-9, LARGEST_SHARE)

@@ -57,10 +57,8 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn of(capture: &'a str, context: &'a Context) -> Self {
         let process = &context.process;
-        let (program, started) = (
-            Some(process.program.as_str()),
-            Some(process.started.as_str()),
-        );
+        let program = Some(process.program.as_str());
+        let started = Some(process.started.as_str());
         Self {
             capture: Some(capture),
             program,
@@ -132,10 +130,8 @@ impl<S: Sink> Table<S> {
 
     fn gpu_rows(&mut self, context: &Context, submission: &Submission) -> io::Result<()> {
         let device = context.devices.get(&submission.device);
-        let (driver, track) = (
-            device.map(|device| device.driver()),
-            context.queue_title(submission.device, submission.batch.queue),
-        );
+        let driver = device.map(|device| device.driver());
+        let track = context.queue_title(submission.device, submission.batch.queue);
         for (index, span) in submission.spans.iter().enumerate() {
             let around = self
                 .nesting

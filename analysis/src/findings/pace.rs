@@ -62,10 +62,8 @@ pub fn findings(
         return vec![pace.present_bound(busy, held)];
     }
     let is_cpu_bound = busy < CPU_BOUND_BELOW && pace.idle_share(CpuActivity::waits_for_gpu) < MOST;
-    let (cpu_bound, idle_gaps) = (
-        is_cpu_bound.then(|| pace.cpu_bound(busy)),
-        (1.0 - busy >= IDLE_FROM).then(|| pace.idle_gaps()),
-    );
+    let cpu_bound = is_cpu_bound.then(|| pace.cpu_bound(busy));
+    let idle_gaps = (1.0 - busy >= IDLE_FROM).then(|| pace.idle_gaps());
     cpu_bound.into_iter().chain(idle_gaps).collect()
 }
 
@@ -102,7 +100,8 @@ impl<'a> Pace<'a> {
             Unit::Iteration => "the iterations' time",
             Unit::Frame | Unit::Submit => "the time",
         };
-        let (elapsed_ns, idle_ns) = (Times(&windows).total_ns(), Times(&idle).total_ns());
+        let elapsed_ns = Times(&windows).total_ns();
+        let idle_ns = Times(&idle).total_ns();
         let (own_ns, gpu_ns) = ordinary.fold((0.0, 0.0), |(own, all), (row, _)| {
             (own + row.own_ns(), all + row.gpu_ns().unwrap_or(0) as f64)
         });
@@ -291,7 +290,8 @@ impl<'a> Pace<'a> {
         calls
             .sort_by_key(|&(activity, ns)| (activity == CpuActivity::CreatePipelines, Reverse(ns)));
         calls.retain(|&(_, ns)| fraction(ns, self.idle_ns) >= WORTH_NAMING);
-        let (mut shares, mut named) = (Vec::new(), 0.0);
+        let mut shares = Vec::new();
+        let mut named = 0.0;
         for (at, &(activity, _)) in calls.iter().enumerate() {
             let with_it =
                 self.idle_share(|it| calls[..=at].iter().any(|&(earlier, _)| earlier == it));

@@ -70,7 +70,8 @@ fn uneven(facts: &Facts<'_>, hitches: &Hitches, bounds: [u64; 2]) -> Option<Unev
     };
     for pair in pairs {
         let [one, next] = [pair[0], pair[1]].map(|end| end.time().duration_ns());
-        let (short_ns, long_ns) = (one.min(next), one.max(next));
+        let short_ns = one.min(next);
+        let long_ns = one.max(next);
         found.pairs += 1;
         if long_ns as f64 > FACTOR * short_ns as f64 && long_ns >= short_ns + LEAST_STEP_NS {
             found.short_ns.push(short_ns);

@@ -59,7 +59,8 @@ impl Parts {
     }
 
     fn queue(&mut self, submission: &Submission) -> &mut QueueTree {
-        let (device, queue) = (submission.device, submission.batch.queue);
+        let device = submission.device;
+        let queue = submission.batch.queue;
         let (name, spans, crossing, other_frames) = Default::default();
         self.queues.entry((device, queue)).or_insert(QueueTree {
             device,

@@ -188,7 +188,8 @@ impl ChunkList {
         match event {
             Event::Submission(submission) | Event::OpenLabels(submission) => {
                 widen(&mut chunk.work, submission.batch.frame);
-                let (start_ns, end_ns) = (submission.batch.submitted_ns, submission.batch.seen_ns);
+                let start_ns = submission.batch.submitted_ns;
+                let end_ns = submission.batch.seen_ns;
                 if matches!(event, Event::Submission(_)) {
                     stretch(&mut chunk.gpu_time, Interval { start_ns, end_ns });
                 }

@@ -98,7 +98,8 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
     /// Returns the frames that were under way at some moment of that time.
     pub fn frames_in(&mut self, time: Interval) -> Result<Option<FrameRange>, ReadError> {
         let meets = |other: Interval| other.start_ns <= time.end_ns && other.end_ns > time.start_ns;
-        let (mut first, mut last) = (u64::MAX, None);
+        let mut first = u64::MAX;
+        let mut last = None;
         self.read(
             |chunk| chunk.frame_time.is_some_and(meets),
             |_, event| match event {
@@ -113,7 +114,8 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
 
     /// Returns the module or the listing with that hash, if the capture has it.
     pub fn code(&mut self, hash: &str) -> Result<Option<Vec<u8>>, ReadError> {
-        let (hash, mut found) = (u64::from_str_radix(hash, 16).ok(), None);
+        let hash = u64::from_str_radix(hash, 16).ok();
+        let mut found = None;
         self.read(
             |chunk| hash.is_some_and(|hash| chunk.code.contains(&hash)),
             |_, event| match event {
@@ -134,7 +136,8 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
                 .ends
                 .is_some_and(|ends| edges.iter().flatten().any(|edge| edge.meets(ends)))
         };
-        let (mut start_ns, mut end_ns) = (0, u64::MAX);
+        let mut start_ns = 0;
+        let mut end_ns = u64::MAX;
         self.read(has_edge, |_, event| {
             let Event::Frame(frame) = event else { return };
             if frame.index <= range.first {

@@ -62,10 +62,8 @@ impl Repetition {
         let cut = best_cut(&submits)?;
 
         let ends = rows.starting_at(1).ends;
-        let (first, last) = (
-            ends.get(*cut.edges.first()? as usize)?,
-            ends.get(*cut.edges.last()? as usize - 1)?,
-        );
+        let first = ends.get(*cut.edges.first()? as usize)?;
+        let last = ends.get(*cut.edges.last()? as usize - 1)?;
         let work = rows
             .between(first.index, last.index)
             .batches
@@ -165,7 +163,8 @@ impl Repetition {
         let mut start_ns = frames.ends.first().map_or(0, |first| first.start_ns);
         let stage = |(stage, first, last): (Stage, u64, u64)| {
             let rows = frames.between(first, last);
-            let (first, last) = (rows.ends.first()?, rows.ends.last()?);
+            let first = rows.ends.first()?;
+            let last = rows.ends.last()?;
             let end_ns = match (
                 stage,
                 frames

@@ -67,7 +67,9 @@ pub fn phase_bounds(rows: SortedRows<'_>) -> Vec<[u64; 2]> {
 }
 
 fn stretches(frames: &[Signature]) -> Vec<Range<usize>> {
-    let (mut stretches, mut start, mut at) = (Vec::new(), 0, FRAMES_TO_CHANGE);
+    let mut stretches = Vec::new();
+    let mut start = 0;
+    let mut at = FRAMES_TO_CHANGE;
     let mut usual = None;
     while let Some(next) = frames.get(at..at + FRAMES_TO_CHANGE) {
         if at - start < FRAMES_PER_REFERENCE || at.is_multiple_of(FRAMES_PER_REFERENCE) {

@@ -152,7 +152,8 @@ impl Summary {
     }
 
     fn add_batch(&mut self, context: &Context, submission: &Submission) {
-        let (device, batch) = (submission.device, &submission.batch);
+        let device = submission.device;
+        let batch = &submission.batch;
         if self.rows.batches.is_empty()
             && let Some(frame) = context.process.partial_frame
         {

@@ -68,7 +68,9 @@ impl Times<'_> {
 
     /// How much lies in both.
     pub fn shared_ns(self, other: Times<'_>) -> u64 {
-        let (mut ours, mut theirs, mut shared_ns) = (self.0, other.0, 0);
+        let mut ours = self.0;
+        let mut theirs = other.0;
+        let mut shared_ns = 0;
         while let ([a, our_rest @ ..], [b, their_rest @ ..]) = (ours, theirs) {
             shared_ns += a.overlap(*b).map_or(0, Interval::duration_ns);
             if a.end_ns < b.end_ns {

@@ -11,14 +11,12 @@ pub fn overhead(report: &Report) -> Option<String> {
     let overhead = report
         .overhead
         .filter(|overhead| overhead.share > NOTABLE_SHARE)?;
-    let (share, frames) = (
-        percent(overhead.share),
-        if is_sampled(report) && report.settings.sampling_period().is_some() {
-            "sampled frames"
-        } else {
-            "frames"
-        },
-    );
+    let share = percent(overhead.share);
+    let frames = if is_sampled(report) && report.settings.sampling_period().is_some() {
+        "sampled frames"
+    } else {
+        "frames"
+    };
     let claim = match overhead.method {
         OverheadMethod::Measured => {
             format!("Measuring took {share} of the GPU time of the {frames}, against the others")

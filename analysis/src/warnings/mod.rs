@@ -150,7 +150,8 @@ fn of_device(
         ..
     }: &DeviceReport,
 ) -> Vec<String> {
-    let (mut warnings, name) = (Vec::new(), &device.name);
+    let mut warnings = Vec::new();
+    let name = &device.name;
     if calibration.method == Method::Estimated {
         let cause = if calibration.calibration_refuted {
             "its driver's calibration put work at impossible times"

@@ -259,7 +259,8 @@ fn each_row_agrees_with_itself() {
             .chain([&comparison.frame, &comparison.frame_interval])
         {
             let [old_ns, new_ns] = [change.old_ns, change.new_ns].map(|ns| ns.unwrap() as f64);
-            let (ratio, effect) = (change.ratio.unwrap(), change.effect_ns.unwrap() as f64);
+            let ratio = change.ratio.unwrap();
+            let effect = change.effect_ns.unwrap() as f64;
             assert!(
                 ratio == new_ns / old_ns
                     && effect * (ratio - 1.0) >= 0.0

@@ -56,7 +56,8 @@ pub fn run_maker(pipelines: usize) -> impl Fn(&[u64]) -> Report {
     let mut model = run_of(Synthetic::default(), (0..pipelines).map(named));
     model.tables.clear();
     move |times_ns| {
-        let (mut run, all_ns) = (model.clone(), times_ns.iter().sum());
+        let mut run = model.clone();
+        let all_ns = times_ns.iter().sum();
         for row in &mut run.pipelines {
             row.cost.recurring.as_mut().unwrap().median_frame_ns =
                 Some(times_ns[row.name.parse::<usize>().unwrap()]);

@@ -68,8 +68,10 @@ proptest! {
     #[test]
     fn a_seek_gives_the_spans_that_reading_through_does(has_long_labels: bool, first in 0..100u64, length in 0..50u64) {
         let capture = if has_long_labels { long_labels() } else { GAME.capture() };
-        let (index, range) = (index(&capture), FrameRange { first, last: Some(first + length) });
-        let (mut sought, mut expected) = (Vec::new(), Vec::new());
+        let index = index(&capture);
+        let range = FrameRange { first, last: Some(first + length) };
+        let mut sought = Vec::new();
+        let mut expected = Vec::new();
         read_all(&capture[..], |_, event| note_work(&mut expected, event)).unwrap();
         expected.retain(|(frame, _)| range.contains(*frame));
         let mut seeker = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks);
@@ -80,11 +82,10 @@ proptest! {
 }
 
 fn report_of(capture: &[u8], range: &str) -> serde_json::Value {
-    let (index, range) = (index(capture), range.parse().unwrap());
-    let (mut summary, mut seeker) = (
-        Summary::of_range(range, &index),
-        Seeker::new(Cursor::new(capture), &index.context, &index.chunks),
-    );
+    let index = index(capture);
+    let range = range.parse().unwrap();
+    let mut summary = Summary::of_range(range, &index);
+    let mut seeker = Seeker::new(Cursor::new(capture), &index.context, &index.chunks);
     seeker
         .events(range, |context, event| summary.add(context, event))
         .unwrap();
@@ -128,7 +129,8 @@ fn a_seek_reads_only_the_chunks_that_it_needs() {
         ..GAME
     }
     .capture();
-    let (index, length) = (index(&capture), capture.len());
+    let index = index(&capture);
+    let length = capture.len();
     capture[length * 4 / 10..length * 6 / 10].fill(0);
     let mut seeker = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks);
     assert_eq!(seeker.trees([95]).unwrap().len(), 1);
@@ -249,7 +251,8 @@ fn an_index_is_refused_if_stale_or_damaged() {
         )
         .unwrap()
     };
-    let (original, mut bytes) = (fingerprint(&capture), Vec::new());
+    let original = fingerprint(&capture);
+    let mut bytes = Vec::new();
     index(&capture).write(original, &mut bytes).unwrap();
     assert_eq!(
         json!(Index::read(original, &bytes).unwrap().report),
@@ -308,7 +311,8 @@ fn a_deep_queue_does_not_put_every_frame_in_every_tree() {
         .trees([500])
         .unwrap()
         .remove(0);
-    let (others, calls) = (&tree.queues[0].other_frames, &tree.threads[0].spans);
+    let others = &tree.queues[0].other_frames;
+    let calls = &tree.threads[0].spans;
     assert_eq!(
         (others.len(), others[100].duration_ns),
         (101, Some(400 * MS))

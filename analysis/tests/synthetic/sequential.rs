@@ -30,7 +30,8 @@ fn bench(random: &mut Rng, pipelines: usize, ratio: f64) -> Comparison {
             numbers: Vec::new(),
         }),
     });
-    let (mut level, make_run) = (0.0, run_maker(pipelines));
+    let mut level = 0.0;
+    let make_run = run_maker(pipelines);
     for turn in 1.. {
         for (side, ratio) in sides.iter_mut().zip([1.0, ratio]) {
             level += DRIFT * (1.0 + normal(random));
@@ -64,7 +65,9 @@ fn bench(random: &mut Rng, pipelines: usize, ratio: f64) -> Comparison {
 }
 
 fn found(pipelines: usize, ratio: f64) -> usize {
-    let (mut random, mut found, mut runs) = (Rng::with_seed(3), 0, 0);
+    let mut random = Rng::with_seed(3);
+    let mut found = 0;
+    let mut runs = 0;
     for _ in 0..TRIALS {
         let comparison = bench(&mut random, pipelines, ratio);
         found += comparison

@@ -12,7 +12,8 @@ use tickline_synthetic::{Game, MS, Synthetic};
 /// lasts 25 ms.
 fn ramp() -> Synthetic {
     let mut capture = Synthetic::default();
-    let (painter, kernel) = (capture.pipeline("painter"), capture.pipeline("kernel"));
+    let painter = capture.pipeline("painter");
+    let kernel = capture.pipeline("kernel");
     for frame in 0..=10 {
         let draw = Draw {
             pipeline: painter,
@@ -50,7 +51,8 @@ fn costs_and_busy_shares_are_exact() {
     let fields = |row: &serde_json::Value, names: &str| {
         json!(Vec::from_iter(names.split(' ').map(|name| &row[name])))
     };
-    let (painter, pass) = (&report["pipelines"][0], &report["passes"][0]);
+    let painter = &report["pipelines"][0];
+    let pass = &report["passes"][0];
     assert_eq!(
         fields(
             painter,
@@ -111,7 +113,8 @@ fn scopes_are_told_apart_by_place_but_not_by_frame_numbers() {
         ns: 1000,
     };
     for frame in 0..5000 {
-        let (name, pass) = (format!("Frame {frame}"), [BeginPass(""), draw, EndPass]);
+        let name = format!("Frame {frame}");
+        let pass = [BeginPass(""), draw, EndPass];
         let blur = |effect| {
             [
                 BeginLabel(effect),
@@ -170,10 +173,8 @@ fn scopes_are_told_apart_by_place_but_not_by_frame_numbers() {
 /// Each frame has two batches, and one of them waits. The first batch of frame 3 is lost.
 #[test]
 fn frames_beside_a_hole_are_no_shapes_of_their_own() {
-    let (mut summary, context) = (
-        tickline_analysis::summary::Summary::default(),
-        Context::default(),
-    );
+    let mut summary = tickline_analysis::summary::Summary::default();
+    let context = Context::default();
     for (frame, waits) in (1..=4)
         .flat_map(|frame| [(frame, 0), (frame, 1)])
         .filter(|&batch| batch != (3, 0))
@@ -226,7 +227,9 @@ proptest! {
             let rows = Vec::from_iter(summary.frame_reports(&index.context, &index.ending));
             serde_json::to_string(&(index.report, rows, index.chunks)).unwrap()
         };
-        let (mut whole, mut split, mut rest) = (Indexer::default(), Indexer::default(), capture);
+        let mut whole = Indexer::default();
+        let mut split = Indexer::default();
+        let mut rest = capture;
         whole.feed(capture).unwrap();
         for (count, &(size, asks)) in pieces.iter().cycle().enumerate() {
             let Some(piece) = rest.split_off(..size.min(rest.len())).filter(|piece| !piece.is_empty()) else { break };

@@ -28,7 +28,8 @@ fn trials(
     Noise(common, own): Noise,
     ratio: f64,
 ) -> impl Iterator<Item = Comparison> {
-    let (mut random, make_run) = (Rng::with_seed(6), run_maker(pipelines));
+    let mut random = Rng::with_seed(6);
+    let make_run = run_maker(pipelines);
     let mut run = move |ratio: f64| {
         let whole = common * normal(&mut random);
         let times_ns = (0..pipelines).map(|number| {
@@ -46,7 +47,8 @@ fn trials(
 
 fn assert_few_false_alarms(noise: Noise) {
     for runs in [2, 7] {
-        let (mut alarmed, mut covered) = (0, 0);
+        let mut alarmed = 0;
+        let mut covered = 0;
         for comparison in trials(runs, PIPELINES, noise, 1.0) {
             alarmed += usize::from(alarms(&comparison) > 0);
             covered += comparison
@@ -122,10 +124,8 @@ fn same_has_to_be_shown() {
 #[test]
 fn a_gate_needs_the_whole_interval_over_its_limit() {
     let comparison = trials(7, 8, OWN, 1.2).next().unwrap();
-    let (worst, low) = (
-        &comparison.pipelines[0],
-        comparison.pipelines[0].change.low.unwrap(),
-    );
+    let worst = &comparison.pipelines[0];
+    let low = comparison.pipelines[0].change.low.unwrap();
     assert!(worst.name == "7" && (1.17..1.2).contains(&low), "{worst:?}");
     assert_eq!(
         [

@@ -58,7 +58,8 @@ pub fn decode(bytes: &[u8], records: &mut Vec<u8>) -> Result<Option<usize>, Malf
     let word = |at: usize| {
         u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]])
     };
-    let (stored_length, length) = (stored_length(header) as usize, word(8) as usize);
+    let stored_length = stored_length(header) as usize;
+    let length = word(8) as usize;
     if header[..4] != CHUNK_MAGIC {
         return Err(Malformed("no chunk starts where one should"));
     }

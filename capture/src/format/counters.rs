@@ -8,7 +8,8 @@ use super::wire::{Burst, Cursor, LONGEST_NUMBER, Put, zigzag};
 
 pub fn encode(out: &mut Vec<u8>, values: &[u64], previous: &mut [u64]) {
     const BLOCK: usize = 48;
-    let (mut unchanged, mut burst) = (0u64, Burst::<{ 2 * BLOCK * LONGEST_NUMBER }>::new());
+    let mut unchanged = 0u64;
+    let mut burst = Burst::<{ 2 * BLOCK * LONGEST_NUMBER }>::new();
     for (values, previous) in values.chunks(BLOCK).zip(previous.chunks_mut(BLOCK)) {
         if values == previous {
             unchanged += values.len() as u64;

@@ -24,7 +24,8 @@ pub fn decode_cpu_spans(
 ) -> Result<(), Malformed> {
     let mut end_ns = 0;
     while !input.is_empty() {
-        let (thread, activity) = (input.narrow()?, CpuActivity::from_code(input.narrow()?));
+        let thread = input.narrow()?;
+        let activity = CpuActivity::from_code(input.narrow()?);
         let start_ns = input.time(end_ns)?;
         end_ns = input.time(start_ns)?;
         let subject = input.number()?;
@@ -42,7 +43,8 @@ pub fn decode_cpu_spans(
 }
 
 pub fn encode_frames(out: &mut Vec<u8>, frames: &[Frame]) {
-    let (mut previous_index, mut previous_ns) = (0, 0);
+    let mut previous_index = 0;
+    let mut previous_ns = 0;
     for frame in frames {
         out.difference(frame.index, previous_index);
         out.number(frame.ended_by as u8);
@@ -53,7 +55,8 @@ pub fn encode_frames(out: &mut Vec<u8>, frames: &[Frame]) {
 }
 
 pub fn decode_frames(mut input: Cursor<'_>, mut each: impl FnMut(Frame)) -> Result<(), Malformed> {
-    let (mut index, mut end_ns) = (0, 0);
+    let mut index = 0;
+    let mut end_ns = 0;
     while !input.is_empty() {
         index = input.difference(index)?;
         let ended_by = FrameEnd::from_code(input.narrow()?).unwrap_or(FrameEnd::Mark);

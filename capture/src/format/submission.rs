@@ -117,12 +117,17 @@ impl<'a> SubmissionRecord<'a> {
     }
 
     pub fn decode(mut input: Cursor<'a>) -> Result<Self, Malformed> {
-        let (device, queue, thread) = (input.narrow()?, input.narrow()?, input.narrow()?);
-        let (frame, call) = (input.number()?, input.number()?);
+        let device = input.narrow()?;
+        let queue = input.narrow()?;
+        let thread = input.narrow()?;
+        let frame = input.number()?;
+        let call = input.number()?;
         let submitted_ns = input.time(0)?;
         let seen_ns = input.time(submitted_ns)?.max(submitted_ns);
         let range = optional(&mut input, |input| {
-            let (lowest, length, first) = (input.number()?, input.number()?, input.number()?);
+            let lowest = input.number()?;
+            let length = input.number()?;
+            let first = input.number()?;
             Ok(TickRange {
                 lowest,
                 length,
@@ -147,7 +152,8 @@ impl<'a> SubmissionRecord<'a> {
                 })
             })
         };
-        let (waits, signals) = (semaphores()?, semaphores()?);
+        let waits = semaphores()?;
+        let signals = semaphores()?;
         let batch = Batch {
             queue,
             frame,
@@ -160,7 +166,9 @@ impl<'a> SubmissionRecord<'a> {
             waits,
             signals,
         };
-        let (items, ticks, mut own_time) = (input.bytes()?, input.bytes()?, None);
+        let items = input.bytes()?;
+        let ticks = input.bytes()?;
+        let mut own_time = None;
         if !input.is_empty() {
             let mut values = [0.0; 6];
             for ticks in &mut values {

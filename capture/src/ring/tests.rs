@@ -5,7 +5,8 @@ const SECOND: u64 = 1_000_000_000;
 
 /// A frame takes a second. Its chunk has about that many bytes, and its number as its submissions.
 fn run(limits: Limits, frames: u64, bytes: usize) -> Ring {
-    let (mut ring, mut noise) = (Ring::new(limits), 1u32);
+    let mut ring = Ring::new(limits);
+    let mut noise = 1u32;
     ring.push(Entry::Landmark(Landmark::default()).into());
     let mut role = Role::StartsSegment { device: 0 };
     for frame in 0..frames {
@@ -117,7 +118,8 @@ fn a_device_joins_a_window_only_with_a_new_segment() {
 
 #[test]
 fn a_mirror_that_is_cut_anywhere_has_the_whole_entries_before() {
-    let (ring, mut stream) = (run(ROOMY, 30, 40), Vec::new());
+    let ring = run(ROOMY, 30, 40);
+    let mut stream = Vec::new();
     mirror::send_head(
         &mut stream,
         &mirror::Head {
