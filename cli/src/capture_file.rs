@@ -202,7 +202,8 @@ impl<'a> CaptureFile<'a> {
     }
 
     pub fn frames_at(&self, index: &Index, time: TimeRange) -> Result<FrameRange> {
-        let (name, process) = (self.path.display(), &index.context.process);
+        let name = self.path.display();
+        let process = &index.context.process;
         let whole = index
             .time_of_frames()
             .with_context(|| format!("{name} has no frames"))?;
@@ -224,7 +225,8 @@ impl<'a> CaptureFile<'a> {
         range: FrameRange,
         visit: impl FnMut(&read::Context, Event<'_>),
     ) -> Result<()> {
-        let (name, frames) = (self.path.display(), &index.report.frames);
+        let name = self.path.display();
+        let frames = &index.report.frames;
         match frames.first.zip(frames.last) {
             None => bail!("{name} has no frames"),
             Some((first, last)) if !range.meets([first, last]) => {

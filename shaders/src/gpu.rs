@@ -337,7 +337,8 @@ impl<'a> Gpu<'a> {
 
     /// Submits one batch and waits for it.
     pub unsafe fn run_on(&self, queue: Queue, buffers: &[&Commands<'_>]) -> Result<()> {
-        let (fence, start_ns) = (self.create_fence(&Default::default(), None)?, now_ns());
+        let fence = self.create_fence(&Default::default(), None)?;
+        let start_ns = now_ns();
         let result = self
             .submit(queue, buffers, Default::default(), fence)
             .and_then(|()| Ok(self.wait_for_fences(&[fence], true, u64::MAX)?));

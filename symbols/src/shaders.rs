@@ -49,10 +49,8 @@ impl ShaderTable {
     fn best_matches(&self, shader: &Shader) -> Vec<&Found> {
         let functions = parse(shader.functions_hash.as_deref());
         let candidates = functions.and_then(|functions| self.by_functions.get(&functions));
-        let (whole, declarations) = (
-            parse(Some(&shader.hash)),
-            parse(shader.declarations_hash.as_deref()),
-        );
+        let whole = parse(Some(&shader.hash));
+        let declarations = parse(shader.declarations_hash.as_deref());
         let tests: [&dyn Fn(Fingerprint) -> bool; 3] = [
             &|found| Some(found.whole) == whole,
             &|found| Some(found.declarations) == declarations,

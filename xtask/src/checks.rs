@@ -171,7 +171,8 @@ fn lint_other_configurations() -> Result<()> {
 /// tool.
 fn install_from_git() -> Result<()> {
     let folder = target().join("cargo-install");
-    let (repository, build) = (folder.join("repository.git"), folder.join("build"));
+    let repository = folder.join("repository.git");
+    let build = folder.join("build");
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&build)?;
     run(Command::new("git")

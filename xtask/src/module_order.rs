@@ -75,7 +75,9 @@ fn faults_of_file(path: &Path, text: &str, order: &[&str]) -> Result<Vec<String>
 
 /// Finds the names that follow `crate::`, or as many times `super::` as the module is deep.
 fn find_names_at_root(tokens: TokenStream, depth: usize, found: &mut Vec<String>) {
-    let (mut supers, mut is_at_root, mut tokens_since_mod) = (0, false, usize::MAX);
+    let mut supers = 0;
+    let mut is_at_root = false;
+    let mut tokens_since_mod = usize::MAX;
     for token in tokens {
         tokens_since_mod = tokens_since_mod.saturating_add(1);
         match token {

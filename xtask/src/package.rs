@@ -65,10 +65,8 @@ fn pack_for_linux(
     foreign_processor: Option<&str>,
     packages: &Path,
 ) -> Result<PathBuf> {
-    let (stage, name) = (
-        fresh_folder("stage")?,
-        format!("tickline-{VERSION}-{platform}"),
-    );
+    let stage = fresh_folder("stage")?;
+    let name = format!("tickline-{VERSION}-{platform}");
     lay_out(&stage.join(&name), tool, foreign_processor)?;
     run(Command::new("tar")
         .args([
@@ -87,10 +85,8 @@ fn pack_for_linux(
 
 /// The layer's DLL is inside the tool, and `tickline install` puts it where the loader finds it.
 fn pack_for_windows(tool: &Path, packages: &Path) -> Result<()> {
-    let (stage, name) = (
-        fresh_folder("stage")?,
-        format!("tickline-{VERSION}-{}", WINDOWS.platform),
-    );
+    let stage = fresh_folder("stage")?;
+    let name = format!("tickline-{VERSION}-{}", WINDOWS.platform);
     let folder = stage.join(&name);
     add_header_and_manual(&folder, &folder)?;
     run(Command::new("x86_64-w64-mingw32-strip")
@@ -128,7 +124,8 @@ fn pack_for_debian(prefix: &Path, packages: &Path) -> Result<()> {
 
 /// Nothing in it names the prefix, so it can be moved anywhere.
 fn lay_out(prefix: &Path, built_tool: &Path, foreign_processor: Option<&str>) -> Result<()> {
-    let (tool, share) = (prefix.join("bin/tickline"), prefix.join("share"));
+    let tool = prefix.join("bin/tickline");
+    let share = prefix.join("share");
     let strip = foreign_processor.map_or("strip".into(), |it| format!("{it}-linux-gnu-strip"));
     let run_tool = |arguments: &[&str], folder: &Path| {
         let mut command = Command::new(&tool);

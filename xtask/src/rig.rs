@@ -218,7 +218,8 @@ pub fn unless_present(
     packages: &[&str],
     install: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let (receipt, list) = (folder.join("installed.txt"), packages.join("\n"));
+    let receipt = folder.join("installed.txt");
+    let list = packages.join("\n");
     if !fs::read_to_string(&receipt).is_ok_and(|installed| installed == list) {
         let _ = fs::remove_dir_all(folder);
         install()?;

@@ -91,10 +91,8 @@ impl Target {
                 self.triple
             )
         })?;
-        let (project, libraries) = (
-            sysroot.join("project"),
-            sysroot.join("lib/rustlib").join(self.triple).join("lib"),
-        );
+        let project = sysroot.join("project");
+        let libraries = sysroot.join("lib/rustlib").join(self.triple).join("lib");
         fs::create_dir_all(project.join("src"))?;
         fs::create_dir_all(&libraries)?;
         fs::write(

@@ -14,7 +14,8 @@ const LIBRARIES: [&str; 2] = ["d3d11", "dxgi"];
 
 /// Leaves the prefix in `prefix` under the folder.
 pub fn set_up(folder: &Path) -> Result<()> {
-    let (unpacked, prefix) = (folder.join("unpacked"), folder.join("prefix"));
+    let unpacked = folder.join("unpacked");
+    let prefix = folder.join("prefix");
     debian::unpack(SUITE, debian::Wanted::JustThese, PACKAGES, &unpacked)?;
     make_prefix(&prefix, &LIBRARIES)?;
     for library in LIBRARIES {

@@ -168,7 +168,8 @@ fn describe(status: &Status) -> String {
 
 /// If the request stops a capture, this waits a while for its file to be complete.
 fn settle(endpoint: &Endpoint, request: Request) -> Result<Status> {
-    let (mut status, started) = (endpoint.ask(request)?, Instant::now());
+    let mut status = endpoint.ask(request)?;
+    let started = Instant::now();
     while status.state == State::Stopping && started.elapsed() < STOP_WAIT {
         std::thread::sleep(Duration::from_millis(10));
         // The program may have ended meanwhile.

@@ -62,7 +62,8 @@ pub fn run(
             output.display()
         ),
     };
-    let (new, symbols) = (NewFile::create(output)?, symbols.load()?);
+    let new = NewFile::create(output)?;
+    let symbols = symbols.load()?;
     let capture = CaptureFile::open(path)?.with_symbols(symbols.as_ref());
     let cannot_write = || format!("cannot write {}", output.display());
     let name = path.to_string_lossy();

@@ -26,13 +26,13 @@ pub fn pack(
     room: usize,
     mut read: impl FnMut(&[u64]) -> Result<Vec<FrameTree>>,
 ) -> Result<BTreeMap<u64, String>> {
-    let (mut wanted, mut packed) = (
-        by_priority(report, summary).into_iter().peekable(),
-        BTreeMap::new(),
-    );
-    let (mut bytes, mut spans) = (0, 0);
+    let mut wanted = by_priority(report, summary).into_iter().peekable();
+    let mut packed = BTreeMap::new();
+    let mut bytes = 0;
+    let mut spans = 0;
     while wanted.peek().is_some() && spans < MOST_SPANS {
-        let (mut frames, until) = (Vec::new(), spans + SPANS_AT_ONCE);
+        let mut frames = Vec::new();
+        let until = spans + SPANS_AT_ONCE;
         while let Some((frame, its_spans)) = wanted.next_if(|_| spans < until) {
             frames.push(frame);
             spans += its_spans;

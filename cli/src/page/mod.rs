@@ -95,7 +95,8 @@ fn sheets(
     capture: &CaptureFile<'_>,
     index: &Index,
 ) -> Result<BTreeMap<String, String>> {
-    let (mut sheets, mut bytes) = (BTreeMap::new(), 0);
+    let mut sheets = BTreeMap::new();
+    let mut bytes = 0;
     for pipeline in report.pipelines.iter().take(MOST_ROWS) {
         let shows_code = sheets.len() < MOST_PIPELINES_WITH_CODE && bytes < MOST_BYTES_OF_CODE;
         let sheet = shader_sheet::sheet(

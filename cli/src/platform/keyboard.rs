@@ -39,7 +39,8 @@ mod tests {
 
     #[test]
     fn a_modifier_makes_another_chord_until_both_its_keys_are_up() {
-        let (mut keyboard, f9) = (Keyboard::default(), Meaning::Key(Key::Function(9)));
+        let mut keyboard = Keyboard::default();
+        let f9 = Meaning::Key(Key::Function(9));
         let tap = |keyboard: &mut Keyboard| {
             let chords = [keyboard.press(9, f9), keyboard.press(9, f9)];
             keyboard.release(9);

@@ -71,7 +71,8 @@ impl Keys {
 impl Chord {
     fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split(['+', '-']);
-        let (key, mut modifiers) = (Key::parse(parts.next_back()?)?, Modifiers::default());
+        let key = Key::parse(parts.next_back()?)?;
+        let mut modifiers = Modifiers::default();
         for part in parts {
             let modifier = match part {
                 "ctrl" | "control" => Modifier::Ctrl,

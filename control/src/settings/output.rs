@@ -48,7 +48,8 @@ impl Naming<'_> {
 }
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let (stem, ending) = (path.file_stem().unwrap_or_default(), path.extension());
+    let stem = path.file_stem().unwrap_or_default();
+    let ending = path.extension();
     let room = LONGEST_NAME_BYTES
         .saturating_sub(suffix.len() + ending.map_or(0, |ending| 1 + ending.len()));
     let mut name = match stem.to_str().filter(|_| !suffix.is_empty()) {
@@ -99,7 +100,8 @@ pub fn warning_of_ending(output: &Path) -> Option<String> {
         _ => return None,
     };
     let quoted = |path: &Path| Some(shlex::try_quote(&path.to_string_lossy()).ok()?.into_owned());
-    let (given, capture) = (quoted(output)?, quoted(&output.with_extension("tkl"))?);
+    let given = quoted(output)?;
+    let capture = quoted(&output.with_extension("tkl"))?;
     Some(format!(
         "{} gets a .tkl capture, whatever its name says. To make a {kind} of it afterwards: \
          mv -n {given} {capture} && tickline {command} {capture} {flag} {given}",

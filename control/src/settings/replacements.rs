@@ -20,7 +20,8 @@ impl Replacement {
     pub fn parse_all(text: &OsStr) -> Result<Vec<Self>, Expected> {
         let parse = |text: &str| {
             let (id, file) = text.split_once('=')?;
-            let (id, file) = (id.trim().to_lowercase(), file.trim());
+            let id = id.trim().to_lowercase();
+            let file = file.trim();
             let is_id = (SHORTEST_ID..=LONGEST_ID).contains(&id.len())
                 && id.bytes().all(|it| it.is_ascii_hexdigit());
             (is_id && !file.is_empty()).then(|| Self {

@@ -84,7 +84,8 @@ impl CodeStore {
             state.waiting_bytes += code.len();
             state.waiting.push_back(hash);
             if !state.has_thread {
-                let (shared, folder) = (self.shared.clone(), self.folder.clone());
+                let shared = self.shared.clone();
+                let folder = self.folder.clone();
                 let serve = move || shared.serve(&folder);
                 state.has_thread =
                     platform::spawn(c"tickline-code", Descriptors::Own, serve).is_ok();
@@ -135,7 +136,8 @@ impl Shared {
         let Ok(mut file) = nameless_file(folder) else {
             return;
         };
-        let (mut state, mut end) = (self.state.lock(), 0);
+        let mut state = self.state.lock();
+        let mut end = 0;
         while !state.is_dropped {
             if let Some(Reading::Asked(hash)) = state.reading {
                 let location = state.entries.get(&hash).cloned();
@@ -151,7 +153,8 @@ impl Shared {
                 let is_written = end < FILE_BYTES && write(&mut file, end, &code).is_ok();
                 state = self.state.lock();
                 if is_written {
-                    let (offset, length) = (end, code.len());
+                    let offset = end;
+                    let length = code.len();
                     state
                         .entries
                         .insert(hash, Location::File { offset, length });

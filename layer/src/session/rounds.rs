@@ -89,7 +89,8 @@ mod tests {
     /// A capital letter makes a window, and a small one presents it. The result has a bar at each
     /// end of a frame.
     fn frames(script: &str) -> String {
-        let (mut rounds, mut text) = (Rounds::default(), String::new());
+        let mut rounds = Rounds::default();
+        let mut text = String::new();
         for letter in script.chars() {
             let id = (0, letter.to_ascii_lowercase().into());
             if letter.is_uppercase() {

@@ -41,7 +41,8 @@ pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Source
             "{name} has a handler, but the registry lacks it or calls it an alias"
         );
     }
-    let (mut instance, mut device) = (Lines::default(), Lines::default());
+    let mut instance = Lines::default();
+    let mut device = Lines::default();
     for (name, command) in &registry.commands {
         let action = actions
             .iter()

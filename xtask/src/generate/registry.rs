@@ -105,10 +105,8 @@ impl<'a> Registry<'a> {
         let mut aliases = BTreeMap::new();
         for node in listed("commands", "command") {
             if let Some(prototype) = children(node, "proto").next().map(Declaration::new) {
-                let (tasks, parameters) = (
-                    node.attribute("tasks").unwrap_or_default(),
-                    Declaration::all_of(node, "param"),
-                );
+                let tasks = node.attribute("tasks").unwrap_or_default();
+                let parameters = Declaration::all_of(node, "param");
                 definitions.insert(
                     prototype.name,
                     Command {

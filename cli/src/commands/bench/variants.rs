@@ -138,11 +138,9 @@ impl clap::FromArgMatches for Variants {
                 .all(|it| !it.replacements.is_empty() && it.name != ORIGINAL)
         {
             let first = &variants.0[0];
-            let (manifest, device, variables) = (
-                first.manifest.clone(),
-                first.device.clone(),
-                first.variables.clone(),
-            );
+            let manifest = first.manifest.clone();
+            let device = first.device.clone();
+            let variables = first.variables.clone();
             variants.0.insert(
                 0,
                 Variant {

@@ -75,10 +75,8 @@ impl Follower {
                 .feed(&mut counted)
                 .map(|()| u64::MAX - counted.limit())
         })?;
-        let (report, generation) = (
-            report_so_far(&mut indexer, symbols.as_ref()),
-            std::process::id(),
-        );
+        let report = report_so_far(&mut indexer, symbols.as_ref());
+        let generation = std::process::id();
         let age = path.metadata()?.modified()?.elapsed().unwrap_or_default();
         let mut follower = Self {
             path: path.into(),
@@ -121,17 +119,16 @@ impl Follower {
             _ => format!("{} cannot be read: {error}", self.path.display()),
         });
         // The program may be on another machine, and then only the file's growth shows it.
-        let (reader, has_grown) = (
-            self.indexer.reader(),
-            self.grown_at.is_some_and(|it| it.elapsed() < SILENCE),
-        );
+        let reader = self.indexer.reader();
+        let has_grown = self.grown_at.is_some_and(|it| it.elapsed() < SILENCE);
         let is_alive = || has_grown || platform::runs_with_layer(reader.context().process.pid);
         self.standing = Standing::of(&reader.ending(), trouble.as_deref(), is_alive);
     }
 
     fn read_more(&mut self) -> Result<(), ReadError> {
         let mut file = File::open(&self.path)?;
-        let (length, head) = (file.metadata()?.len(), head_of(&file)?);
+        let length = file.metadata()?.len();
+        let head = head_of(&file)?;
         if length < self.fed_bytes || !head.starts_with(&self.head) {
             (self.generation, self.indexer, self.fed_bytes) =
                 (self.generation.wrapping_add(1), new_indexer(), 0);
@@ -182,7 +179,8 @@ impl Follower {
         &self,
         read: impl FnOnce(&mut Seeker<'_, File>) -> Result<T, ReadError>,
     ) -> Result<T> {
-        let (context, chunks) = (self.indexer.reader().context(), self.indexer.chunks());
+        let context = self.indexer.reader().context();
+        let chunks = self.indexer.chunks();
         let open_and_read = || read(&mut Seeker::new(File::open(&self.path)?, context, chunks));
         open_and_read().with_context(|| cannot_read(&self.path))
     }

@@ -117,7 +117,8 @@ pub fn obstacle_in_executable(path: &Path) -> Option<String> {
     use std::io::Read;
     use std::os::unix::fs::MetadataExt;
     const SET_USER_ID: u32 = 0o4000;
-    let (metadata, mut start) = (path.metadata().ok()?, [0; 5]);
+    let metadata = path.metadata().ok()?;
+    let mut start = [0; 5];
     if metadata.mode() & SET_USER_ID != 0 && metadata.uid() != rustix::process::getuid().as_raw() {
         return Some(
             "is set-user-ID, so the loader ignores the variables that lead it to the layer".into(),

@@ -78,14 +78,12 @@ fn change_registry(
     is_for_machine: bool,
     change: impl Fn(&Key, &str) -> windows_registry::Result<()>,
 ) -> Result<()> {
-    let (root, files) = (
-        if is_for_machine {
-            LOCAL_MACHINE
-        } else {
-            CURRENT_USER
-        },
-        LayerFiles::under(data_folder),
-    );
+    let root = if is_for_machine {
+        LOCAL_MACHINE
+    } else {
+        CURRENT_USER
+    };
+    let files = LayerFiles::under(data_folder);
     for (kind, manifest) in [
         ("Implicit", files.implicit_manifest),
         ("Explicit", files.explicit_manifest),

@@ -44,7 +44,8 @@ fn listen(chords: &[Chord], pressed: impl Fn(Chord, u32)) -> io::Result<()> {
         };
         RegisterRawInputDevices(&keyboards, 1, size_of_val(&keyboards) as u32)
     })?;
-    let (mut message, mut keyboard) = (MSG::default(), Keyboard::default());
+    let mut message = MSG::default();
+    let mut keyboard = Keyboard::default();
     // SAFETY: `message` is a place for the result.
     while unsafe { GetMessageW(&mut message, null_mut(), 0, 0) } > 0 {
         if let Some(key) = key_of(&message) {
@@ -87,7 +88,8 @@ fn meaning(virtual_key: u16) -> Option<Meaning> {
 
 fn key_of(message: &MSG) -> Option<RAWKEYBOARD> {
     (message.message == WM_INPUT).then_some(())?;
-    let (mut input, mut size) = (RAWINPUT::default(), size_of::<RAWINPUT>() as u32);
+    let mut input = RAWINPUT::default();
+    let mut size = size_of::<RAWINPUT>() as u32;
     // SAFETY: that message carries such a handle, and `input` has that size. Its header says which
     // part of the union was written.
     unsafe {

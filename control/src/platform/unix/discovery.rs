@@ -66,7 +66,8 @@ pub fn endpoints() -> Vec<Endpoint> {
         ),
         (shared_temporary_folder(), folders.ending_in_shared_folder()),
     ];
-    let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    let mut found = Vec::new();
     for root in roots() {
         for (folder, ending) in &places {
             let folder = under(&root, folder);
@@ -110,14 +111,12 @@ fn endpoints_in(folder: &Path, ending: &str) -> impl Iterator<Item = Endpoint> {
 /// our namespace.
 fn peer_pid(connection: &Connection) -> Option<u32> {
     use std::os::fd::AsRawFd;
-    let (mut peer, mut size) = (
-        libc::ucred {
-            pid: 0,
-            uid: 0,
-            gid: 0,
-        },
-        size_of::<libc::ucred>() as libc::socklen_t,
-    );
+    let mut peer = libc::ucred {
+        pid: 0,
+        uid: 0,
+        gid: 0,
+    };
+    let mut size = size_of::<libc::ucred>() as libc::socklen_t;
     // SAFETY: the descriptor is open, and the kernel writes at most `size` bytes to `peer`.
     unsafe {
         libc::getsockopt(

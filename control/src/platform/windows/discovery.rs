@@ -36,7 +36,9 @@ impl Endpoint {
 /// Any process can take a pipe's name, so this checks whose it is, and never lets it act as our
 /// user.
 fn connect(pid: u32) -> io::Result<Connection> {
-    let (path, started, mut options) = (pipe_path(pid), Instant::now(), OpenOptions::new());
+    let path = pipe_path(pid);
+    let started = Instant::now();
+    let mut options = OpenOptions::new();
     options
         .read(true)
         .write(true)

@@ -80,12 +80,11 @@ impl Drop for Listener {
 /// Its list of rights has one entry, for this process's user.
 fn new_instance(path: &Path, flags: u32) -> io::Result<Connection> {
     let user = token_information(TokenUser)?;
-    let (mut rights, mut descriptor) = ([0u32; 32], SECURITY_DESCRIPTOR::default());
-    let (rights_bytes, rights, descriptor) = (
-        size_of_val(&rights) as u32,
-        rights.as_mut_ptr().cast(),
-        (&raw mut descriptor).cast(),
-    );
+    let mut rights = [0u32; 32];
+    let mut descriptor = SECURITY_DESCRIPTOR::default();
+    let rights_bytes = size_of_val(&rights) as u32;
+    let rights = rights.as_mut_ptr().cast();
+    let descriptor = (&raw mut descriptor).cast();
     let attributes = SECURITY_ATTRIBUTES {
         nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
         lpSecurityDescriptor: descriptor,

@@ -60,7 +60,8 @@ impl Connection {
     ) -> io::Result<usize> {
         // SAFETY: the event needs neither attributes nor a name.
         let event = unsafe { owned(CreateEventW(null(), TRUE, FALSE, null())) }?;
-        let (pipe, mut bytes) = (self.pipe.as_raw_handle(), 0);
+        let pipe = self.pipe.as_raw_handle();
+        let mut bytes = 0;
         let mut state = OVERLAPPED {
             hEvent: event.as_raw_handle(),
             ..Default::default()

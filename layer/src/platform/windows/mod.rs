@@ -48,7 +48,8 @@ fn ns_of(count: u64) -> u64 {
         frequency.max(1) as u64
     });
     // The product of the whole count would overflow after half an hour.
-    let (seconds, rest) = (count / *PER_SECOND, count % *PER_SECOND);
+    let seconds = count / *PER_SECOND;
+    let rest = count % *PER_SECOND;
     seconds
         .saturating_mul(SECOND_NS)
         .saturating_add(rest * SECOND_NS / *PER_SECOND)
