@@ -169,10 +169,8 @@ fn dispatches_after_multiview(bench: &mut Bench) {
 
 fn suspended_rendering(bench: &mut Bench) {
     let capture = bench.assert_harmless("suspend_resume");
-    let (passes, draws) = (
-        capture.assert_all_measured().of(Category::Pass),
-        capture.of(Category::Draw),
-    );
+    let passes = capture.assert_all_measured().of(Category::Pass);
+    let draws = capture.of(Category::Draw);
     assert_eq!(
         capture.counters("Render pass", InputAssemblyVertices),
         [Some(15); 2],
@@ -237,10 +235,8 @@ fn labels_across_submits(bench: &mut Bench) {
             "{name}"
         );
     }
-    let (label, dispatches) = (
-        capture.named("three submits")[0],
-        capture.of(Category::Dispatch),
-    );
+    let label = capture.named("three submits")[0];
+    let dispatches = capture.of(Category::Dispatch);
     assert_eq!(
         Vec::from_iter(dispatches.iter().map(|dispatch| label.encloses(dispatch))),
         [false, true, true, true, false, false, false]
@@ -325,10 +321,8 @@ fn generated_commands(bench: &mut Bench) {
 
 fn pipeline_libraries(bench: &mut Bench) {
     let capture = bench.assert_harmless("pipeline_libraries");
-    let (same, other) = (
-        capture.assert_all_measured().pipeline("linked / painter"),
-        capture.pipeline("culling"),
-    );
+    let same = capture.assert_all_measured().pipeline("linked / painter");
+    let other = capture.pipeline("culling");
     assert!(
         same["calls"] == 2
             && same["shaders_hash"] == other["shaders_hash"]

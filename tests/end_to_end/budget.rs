@@ -32,7 +32,8 @@ fn calls_are_exact_and_a_rare_pipeline_is_found(bench: &mut Bench) {
             .all(|span| matches!(span.time, Ok(_) | Err(Reason::NotSampled)))
     );
 
-    let (common, rare) = (capture.pipeline("common"), capture.pipeline("rare"));
+    let common = capture.pipeline("common");
+    let rare = capture.pipeline("rare");
     assert_eq!(json!([common["calls"], rare["calls"]]), json!([120_000, 3]));
     assert!(
         (1..30_000).contains(&common["timed_calls"].as_u64().unwrap()),

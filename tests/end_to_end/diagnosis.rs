@@ -36,10 +36,8 @@ fn assert_captured_in_silence(bench: &Bench, errors: &str, file: &str) {
 
 fn a_read_only_sandbox(bench: &mut Bench) {
     fs::create_dir(bench.path("out")).unwrap();
-    let (sandbox, out) = (
-        "bwrap --ro-bind / / --dev /dev",
-        bench.path("out").display().to_string(),
-    );
+    let sandbox = "bwrap --ro-bind / / --dev /dev";
+    let out = bench.path("out").display().to_string();
     let said = errors(
         bench,
         &format!("-o out/a.tkl -- {sandbox} --bind {out} {out} {WORKLOAD}"),
@@ -142,10 +140,8 @@ fn a_process_that_was_left_out_is_named(bench: &mut Bench) {
 fn loader_settings_that_shut_the_layer_out(bench: &mut Bench) {
     let folder = "home/.local/share/vulkan/loader_settings.d";
     fs::create_dir_all(bench.without_validation().path(folder)).unwrap();
-    let (file, other) = (
-        format!("{folder}/vk_loader_settings.json"),
-        installed("conda/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json"),
-    );
+    let file = format!("{folder}/vk_loader_settings.json");
+    let other = installed("conda/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json");
     let only_other =
         json!([{ "name": "VK_LAYER_KHRONOS_validation", "path": other, "control": "off" }]);
     let write = |entry| {

@@ -20,10 +20,8 @@ pub fn query(bench: &Bench, trace: &str, queries: &[&str]) -> Vec<Value> {
         "find {} -name engine_bundle.js -printf %h",
         installed("python/lib").display()
     );
-    let (script, engine) = (
-        source("validation/programs/perfetto_query.js"),
-        bench.run(&find).stdout,
-    );
+    let script = source("validation/programs/perfetto_query.js");
+    let engine = bench.run(&find).stdout;
     let ran = bench
         .run_words(&[&["node", script.to_str().unwrap(), &engine, trace], queries].concat())
         .succeeded();
@@ -114,10 +112,8 @@ fn perfetto_reads_both_exports(bench: &mut Bench) {
 fn the_json_keeps_its_contract(bench: &mut Bench) {
     let (_, capture) = bench.profile("", "known_work 1");
     let timeline = timeline(bench, &capture);
-    let (dispatch, time) = (
-        events(&timeline, "gpu.dispatch")[2],
-        capture.of(Category::Dispatch)[2].interval(),
-    );
+    let dispatch = events(&timeline, "gpu.dispatch")[2];
+    let time = capture.of(Category::Dispatch)[2].interval();
     assert_eq!(
         (&dispatch["ph"], &dispatch["args"]["pipeline"]),
         (&json!("X"), &json!("kernel x16"))
@@ -153,7 +149,8 @@ fn the_json_keeps_its_contract(bench: &mut Bench) {
     assert_ne!(events(&timeline, "cpu")[0]["tid"], dispatch["tid"]);
 
     let text = std::fs::read_to_string(bench.path("timeline.json")).unwrap();
-    let (start, length) = (time.start_ns, time.duration_ns());
+    let start = time.start_ns;
+    let length = time.duration_ns();
     assert_contains(
         &text,
         &format!(

@@ -190,10 +190,8 @@ fn a_lost_device(bench: &mut Bench) {
         (profiled.lines_after("ERROR"), plain.lines_after("ERROR")[0]),
         (plain.lines_after("ERROR"), "30 ERROR_DEVICE_LOST")
     );
-    let (kept, lost) = (
-        capture.assert_all_measured().executed().draws,
-        capture.report["losses"]["device_lost"].as_u64().unwrap(),
-    );
+    let kept = capture.assert_all_measured().executed().draws;
+    let lost = capture.report["losses"]["device_lost"].as_u64().unwrap();
     assert!(
         kept > 0 && kept + lost == 40 && capture.report["complete"] == true,
         "{kept} and {lost}"

@@ -212,7 +212,8 @@ fn no_stage_needs_much_more_stack(bench: &mut Bench) {
     let (plain, profiled, _) = bench
         .without_validation()
         .compare_program("--level verbose", "tickline-workload stack_use");
-    let (without, with) = (plain.lines_after("STACK"), profiled.lines_after("STACK"));
+    let without = plain.lines_after("STACK");
+    let with = profiled.lines_after("STACK");
     println!("without the layer: {without:?}\nwith it: {with:?}");
     let bytes = |line: &str| line.split(' ').next_back().unwrap().parse::<u64>().unwrap();
     assert!(

@@ -123,11 +123,9 @@ fn a_planted_hang_is_named_exactly(bench: &mut Bench) {
 fn a_hang_is_named_after_the_device_is_lost(bench: &mut Bench) {
     let mut random = fastrand::Rng::with_seed(18);
     for round in 0..3 {
-        let (frame, step, file) = (
-            random.u64(1..=9),
-            random.u64(1..=10),
-            format!("lost{round}.tkl"),
-        );
+        let frame = random.u64(1..=9);
+        let step = random.u64(1..=10);
+        let file = format!("lost{round}.tkl");
         plant(bench, frame, step, 2000, true);
         let mut program = Scripted::start(bench.without_validation(), &format!("-o {file}"));
         program.send("steps 9");
@@ -295,7 +293,8 @@ fn a_binary_wait_leads_to_the_hung_queue(bench: &mut Bench) {
     bench.simulate(json!({ "queues": 2, "hang": hang }));
     bench.run("tickline run -o two.tkl --hang-time 600ms -- timeout -s KILL 5 tickline-workload binary_link");
     let report = Capture::read(bench, "two.tkl").report;
-    let (hung, waiting) = (&report["hangs"][0], &report["hangs"][1]);
+    let hung = &report["hangs"][0];
+    let waiting = &report["hangs"][1];
     assert_eq!([&hung["kind"], &waiting["kind"]], ["gpu", "semaphore"]);
     assert_ne!(hung["queue"], waiting["queue"]);
     let text = bench.run("tickline report two.tkl").stdout;

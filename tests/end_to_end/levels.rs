@@ -203,7 +203,9 @@ fn settings_from_the_program(bench: &mut Bench) {
 
 fn decompressed(bench: &Bench, file: &str) -> String {
     let bytes = std::fs::read(bench.path(file)).unwrap();
-    let (mut at, mut records, mut text) = (chunk::FILE_HEADER_BYTES, Vec::new(), String::new());
+    let mut at = chunk::FILE_HEADER_BYTES;
+    let mut records = Vec::new();
+    let mut text = String::new();
     while let Some(length) = chunk::decode(&bytes[at..], &mut records).unwrap() {
         text += &String::from_utf8_lossy(&records);
         at += length;

@@ -110,10 +110,8 @@ fn the_view_answers_only_to_its_own_name(bench: &mut Bench) {
         ("hello", 400),
     ];
     for (request, status) in cases {
-        let (mut stream, mut answer) = (
-            TcpStream::connect(("127.0.0.1", port)).unwrap(),
-            String::new(),
-        );
+        let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        let mut answer = String::new();
         write!(stream, "{request}\r\n\r\n")
             .and_then(|()| stream.read_to_string(&mut answer))
             .unwrap();

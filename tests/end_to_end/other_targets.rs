@@ -195,10 +195,12 @@ fn stamps_inside_passes(bench: &mut Bench, flags: &str, workload: &str) -> usize
     let (_, capture) = bench.profile(flags, workload);
     let bytes = std::fs::read(bench.path(&capture.file)).unwrap();
     let (context, _) = read_all(&bytes[..], |_, _| {}).unwrap();
-    let (records, mut stamps) = (capture.decoded(bench), 0);
+    let records = capture.decoded(bench);
+    let mut stamps = 0;
     let mut records = Cursor(&records);
     while !records.is_empty() {
-        let (kind, mut body) = (records.number().unwrap(), Cursor(records.bytes().unwrap()));
+        let kind = records.number().unwrap();
+        let mut body = Cursor(records.bytes().unwrap());
         if kind != RecordKind::Shape as u64 {
             continue;
         }

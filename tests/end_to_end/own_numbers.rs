@@ -25,10 +25,8 @@ fn assert_close(live_ns: u64, span: &Seen) {
 }
 
 fn from_c(bench: &mut Bench) {
-    let (include, example) = (
-        source("control/include"),
-        source("control/examples/own_numbers.c"),
-    );
+    let include = source("control/include");
+    let example = source("control/examples/own_numbers.c");
     bench
         .run(&format!(
             "env -u LD_LIBRARY_PATH cc -Wall -Wextra -Wpedantic -Werror -I{} {} -lvulkan -o example",

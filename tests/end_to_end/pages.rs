@@ -27,7 +27,8 @@ pub fn hostile_capture() -> Vec<u8> {
         (process.program, process.note, device.name) =
             (HOSTILE.into(), Some(HOSTILE.into()), HOSTILE.into());
     });
-    let (painter, kernel) = (capture.pipeline(HOSTILE), capture.pipeline("kernel"));
+    let painter = capture.pipeline(HOSTILE);
+    let kernel = capture.pipeline("kernel");
     for frame in 0..20 {
         let draw = Draw {
             pipeline: painter,
@@ -354,7 +355,8 @@ fn every_hitch_is_listed(bench: &mut Bench) {
 }
 
 fn filters_match_what_shows(bench: &mut Bench) {
-    let (mut browser, id) = (open_game(bench, "chromium"), id_of(bench, "kernel"));
+    let mut browser = open_game(bench, "chromium");
+    let id = id_of(bench, "kernel");
     for (table, typed, expected) in [
         ("pipelines", "320", vec!["fog 320".into()]),
         (

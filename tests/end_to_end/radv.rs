@@ -147,10 +147,8 @@ fn times_and_vertices_are_exact(bench: &mut Bench) {
     let calibration = &capture.assert_all_measured().report["calibration"];
     assert_eq!(calibration["method"], "calibrated");
 
-    let (draws, error_ns) = (
-        capture.of(Category::Draw),
-        calibration["error_ns"].as_u64().unwrap(),
-    );
+    let draws = capture.of(Category::Draw);
+    let error_ns = calibration["error_ns"].as_u64().unwrap();
     for frame in draws.chunk_by(|one, next| one.batch == next.batch) {
         let vertices = frame
             .iter()
@@ -159,7 +157,8 @@ fn times_and_vertices_are_exact(bench: &mut Bench) {
         // A duration may be off by the rounding of its two ends, and by the error of the measured
         // period.
         let is_true = |(draw, truth): (&&Seen, &[u64])| {
-            let (time, true_ns) = (draw.interval(), truth[1] - truth[0]);
+            let time = draw.interval();
+            let true_ns = truth[1] - truth[0];
             time.start_ns.abs_diff(truth[0]) <= error_ns
                 && time.duration_ns().abs_diff(true_ns) <= 2 + true_ns / 1000
         };

@@ -85,10 +85,8 @@ fn counts_by_seed(capture: &Capture) -> BTreeMap<&str, Counts> {
         let Some(seed) = capture.batches[span.batch].queue_labels.first() else {
             continue;
         };
-        let (counts, count) = (
-            by_seed.entry(&seed.name).or_default(),
-            u64::from(span.count),
-        );
+        let counts = by_seed.entry(&seed.name).or_default();
+        let count = u64::from(span.count);
         match span.category {
             Category::Draw => counts.draws += count,
             Category::Dispatch => counts.dispatches += count,

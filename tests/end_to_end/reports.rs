@@ -104,12 +104,11 @@ fn one_frame_is_a_tree(bench: &mut Bench) {
 
 fn the_index_is_used_and_rebuilt(bench: &mut Bench) {
     bench.write("game.tkl", GAME.capture());
-    let (report, index) = (
-        || bench.json("tickline report game.tkl --json"),
-        bench.path("game.tkl.index"),
-    );
+    let report = || bench.json("tickline report game.tkl --json");
+    let index = bench.path("game.tkl.index");
     let written = || index.metadata().unwrap().modified().unwrap();
-    let (first, first_written) = (report(), written());
+    let first = report();
+    let first_written = written();
     assert_eq!((report(), written()), (first.clone(), first_written));
 
     let mut damaged = fs::read(&index).unwrap();
@@ -202,7 +201,8 @@ pub fn assert_documented(json: &Value, page: &str) {
             }
         }
     }
-    let (mut names, manual) = (BTreeSet::new(), fs::read_to_string(source(page)).unwrap());
+    let mut names = BTreeSet::new();
+    let manual = fs::read_to_string(source(page)).unwrap();
     gather(json, &mut names);
     names.retain(|name| !manual.contains(&format!("`{name}`")));
     assert!(names.is_empty(), "{page} does not mention {names:?}");

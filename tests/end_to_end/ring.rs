@@ -56,7 +56,8 @@ fn each_stall_gets_a_capture_of_its_own(bench: &mut Bench) {
     let all = read_all(bench);
     assert_eq!(all.len(), 5);
     for (capture, stalled) in all.iter().zip((100..).step_by(100)) {
-        let (report, frames) = (&capture.assert_all_measured().report, frames_of(capture));
+        let report = &capture.assert_all_measured().report;
+        let frames = frames_of(capture);
         assert_eq!(
             json!([
                 report["complete"],
@@ -67,7 +68,8 @@ fn each_stall_gets_a_capture_of_its_own(bench: &mut Bench) {
             ]),
             json!([true, {}, ["frame"], stalled, stalled])
         );
-        let (first, last) = (frames[0], frames[frames.len() - 1]);
+        let first = frames[0];
+        let last = frames[frames.len() - 1];
         assert!(
             first + 160 > stalled && first + 5 < stalled && last > stalled,
             "{first} to {last}"

@@ -19,7 +19,8 @@ fn code_is_kept_only_on_request(bench: &mut Bench) {
     let code = bench.compile_kernel("sum", 4, "-g");
     let program = "./kernels file=sum.spv rounds=2 file=sum.spv";
     let (_, plain) = bench.profile_program("", program);
-    let (decoded, folder) = (plain.decoded(bench), bench.path("").display().to_string());
+    let decoded = plain.decoded(bench);
+    let folder = bench.path("").display().to_string();
     assert!(contains(&decoded, b"sum.comp"));
     for secret in [
         &code[..4],

@@ -221,7 +221,8 @@ fn no_clock_samples_while_nothing_is_pending(bench: &mut Bench) {
     program.ctl("start");
     program.tell("frames 3");
     let settled = eventually("the samples end", || {
-        let (before, after) = (samples_after_a_pause(), samples_after_a_pause());
+        let before = samples_after_a_pause();
+        let after = samples_after_a_pause();
         (before == after).then_some(after)
     });
     assert!(settled > 0);

@@ -43,7 +43,8 @@ fn several_queues(bench: &mut Bench) {
             .position(|batch| batch.call == call)
             .unwrap()
     };
-    let (waiter, signaller) = (of_call(2), of_call(3));
+    let waiter = of_call(2);
+    let signaller = of_call(3);
     let time = |batch| {
         capture
             .spans

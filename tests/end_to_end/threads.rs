@@ -107,10 +107,8 @@ fn anonymous_stacks_name_nothing(bench: &mut Bench) {
 fn stacks_list_the_hottest_functions(bench: &mut Bench) {
     let _display = build(bench);
     let (_, capture) = bench.profile_program("--stacks", "./stalls 80 20000 0");
-    let (finding, hottest) = (
-        &capture.report["findings"][0],
-        &capture.report["functions"][0],
-    );
+    let finding = &capture.report["findings"][0];
+    let hottest = &capture.report["functions"][0];
     assert_eq!(finding["kind"], "cpu_bound");
     assert_contains(
         &finding["evidence"].to_string(),

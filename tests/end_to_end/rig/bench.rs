@@ -288,10 +288,8 @@ impl Bench {
     /// The screen, and what has scrolled off it, after a command has run in a terminal with that
     /// many columns.
     pub fn in_terminal(&self, columns: usize, line: &str) -> String {
-        let (columns, shell) = (
-            columns.to_string(),
-            format!("{line}; tmux wait-for -S done; sleep 300"),
-        );
+        let columns = columns.to_string();
+        let shell = format!("{line}; tmux wait-for -S done; sleep 300");
         let tmux = |words: &[&str]| {
             self.run_words(&[&["tmux", "-u", "-S", "runtime/tmux"], words].concat())
                 .succeeded()

@@ -149,8 +149,9 @@ impl Capture {
     /// Returns all its records as they are before compression.
     pub fn decoded(&self, bench: &Bench) -> Vec<u8> {
         let bytes = std::fs::read(bench.path(&self.file)).unwrap();
-        let (mut rest, mut all, mut records) =
-            (&bytes[chunk::FILE_HEADER_BYTES..], Vec::new(), Vec::new());
+        let mut rest = &bytes[chunk::FILE_HEADER_BYTES..];
+        let mut all = Vec::new();
+        let mut records = Vec::new();
         while let Some(length) = chunk::decode(rest, &mut records).unwrap() {
             all.extend(&records);
             rest = &rest[length..];

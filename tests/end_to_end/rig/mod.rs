@@ -62,10 +62,8 @@ pub fn contains(bytes: &[u8], part: &[u8]) -> bool {
 
 /// The text of each block in that language on a page of the manual.
 pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
-    let (text, fence) = (
-        std::fs::read_to_string(source(page)).unwrap(),
-        format!("```{language}\n"),
-    );
+    let text = std::fs::read_to_string(source(page)).unwrap();
+    let fence = format!("```{language}\n");
     text.split(&fence)
         .skip(1)
         .map(|rest| rest.split("```").next().unwrap().into())

@@ -30,10 +30,8 @@ impl<'a> Scripted<'a> {
     }
 
     pub fn start_program(bench: &'a Bench, flags: &str, program: &str) -> Self {
-        let (line, errors) = (
-            format!("tickline run {flags} -- {program}"),
-            tempfile::NamedTempFile::new().unwrap(),
-        );
+        let line = format!("tickline run {flags} -- {program}");
+        let errors = tempfile::NamedTempFile::new().unwrap();
         let mut command = bench.command(&Vec::from_iter(line.split_whitespace()));
         let mut tool = command
             .process_group(0)

@@ -36,10 +36,12 @@ pub fn measure(command: &mut Command) -> Result<Measured> {
         .with_context(|| format!("cannot run {}", command.get_program().display()))?
         .id();
     // SAFETY: all zeros is a valid `rusage`.
-    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+    let mut status = 0;
+    let mut usage = unsafe { std::mem::zeroed::<libc::rusage>() };
     // SAFETY: both pointers are to live locals.
     let waited = unsafe { libc::wait4(child as i32, &mut status, 0, &mut usage) };
-    let (seconds, mut output) = (started.elapsed().as_secs_f64(), Vec::new());
+    let seconds = started.elapsed().as_secs_f64();
+    let mut output = Vec::new();
     log.rewind().and_then(|()| log.read_to_end(&mut output))?;
     let output = String::from_utf8_lossy(&output).into_owned();
     ensure!(waited > 0 && status == 0, "{command:?} failed:\n{output}");

@@ -76,7 +76,8 @@ pub fn run(Arguments { runs }: &Arguments) -> Result<()> {
     ];
     table::heading("Reports", &columns);
     for (index, (name, game)) in CAPTURES.into_iter().enumerate() {
-        let (capture, page) = (path(index), folder.path().join("page.html"));
+        let capture = path(index);
+        let page = folder.path().join("page.html");
         measure(
             Command::new(std::env::current_exe()?)
                 .args(["synthesise", &index.to_string()])
@@ -84,10 +85,8 @@ pub fn run(Arguments { runs }: &Arguments) -> Result<()> {
         )?;
         let report = |flags: &[&str], stale: &Path| tool(*runs, "report", &capture, flags, stale);
         let first = report(&[], &capture.with_added_extension("index"))?;
-        let (second, frame) = (
-            report(&[], &page)?,
-            report(&["--frames", &(game.frames * 9 / 10).to_string()], &page)?,
-        );
+        let second = report(&[], &page)?;
+        let frame = report(&["--frames", &(game.frames * 9 / 10).to_string()], &page)?;
         let html = tool(
             1,
             "report",
@@ -114,10 +113,8 @@ pub fn run(Arguments { runs }: &Arguments) -> Result<()> {
     let sizes = [TENTH, TYPICAL].map(|game| format!("{} spans", count(game.spans())));
     table::heading("Exports, one run each", &["Format", &sizes[0], &sizes[1]]);
     for ending in ["pftrace", "json", "csv", "parquet"] {
-        let (output, mut cells) = (
-            folder.path().join("export").with_extension(ending),
-            vec![ending.to_owned()],
-        );
+        let output = folder.path().join("export").with_extension(ending);
+        let mut cells = vec![ending.to_owned()];
         for index in [1, 0] {
             let export = tool(
                 1,
@@ -152,10 +149,8 @@ fn tool(runs: u32, action: &str, capture: &Path, flags: &[&str], stale: &Path) -
         )
     };
     let runs = (0..runs).map(once).collect::<Result<Vec<_>>>()?;
-    let (seconds, peak_mib) = (
-        median(runs.iter().map(|run| run.seconds)),
-        median(runs.iter().map(|run| run.peak_mib)),
-    );
+    let seconds = median(runs.iter().map(|run| run.seconds));
+    let peak_mib = median(runs.iter().map(|run| run.peak_mib));
     Ok(Measured {
         seconds,
         peak_mib,

@@ -43,10 +43,8 @@ fuzz_target!(|capture: &[u8]| {
         FileKind::Csv,
         FileKind::Parquet,
     ][capture.len() % 4];
-    let (mut part, mut export) = (
-        Summary::of_range(range, &index),
-        export::start(kind, "", Sieve::default(), Box::new(sink())).unwrap(),
-    );
+    let mut part = Summary::of_range(range, &index);
+    let mut export = export::start(kind, "", Sieve::default(), Box::new(sink())).unwrap();
     let read = seeker.events(range, |context, event| {
         part.add(context, event);
         export.add(context, event).unwrap();
@@ -93,7 +91,8 @@ fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
 fn unpack(capture: &[u8]) -> Vec<(Range<usize>, Vec<u8>)> {
     let mut at = chunk::FILE_HEADER_BYTES;
     let next = || {
-        let (start, mut records) = (at, Vec::new());
+        let start = at;
+        let mut records = Vec::new();
         at += chunk::decode(capture.get(at..)?, &mut records).ok()??;
         Some((start..at, records))
     };

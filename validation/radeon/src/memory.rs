@@ -41,7 +41,8 @@ pub fn map(file: c_int, mapping: &Mapping) {
     let Some(offset) = kernel::file_offset(file, mapping.buffer) else {
         return;
     };
-    let (size, access) = (mapping.size as usize, libc::PROT_READ | libc::PROT_WRITE);
+    let size = mapping.size as usize;
+    let access = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: a mapping at an address that the kernel chooses replaces nothing.
     let start = unsafe {
         libc::mmap(

@@ -31,7 +31,8 @@ impl Game {
     }
 
     pub fn capture(self) -> Vec<u8> {
-        let (mut capture, mut random) = (Synthetic::default(), fastrand::Rng::with_seed(self.seed));
+        let mut capture = Synthetic::default();
+        let mut random = fastrand::Rng::with_seed(self.seed);
         let materials = Vec::from_iter(
             (0..self.pipelines).map(|number| capture.pipeline(&format!("material {number}"))),
         );
@@ -43,7 +44,8 @@ impl Game {
             if frame % HITCH_EVERY == HITCH_EVERY / 10 {
                 capture.call(CpuActivity::CreatePipelines, random.u64(40 * MS..90 * MS));
             }
-            let (until_ns, list) = (capture.now_ns + FRAME_NS, random.u64(..self.draw_lists));
+            let until_ns = capture.now_ns + FRAME_NS;
+            let list = random.u64(..self.draw_lists);
             capture.call(CpuActivity::Record, random.u64(MS..2 * MS));
             capture.submit(
                 1,

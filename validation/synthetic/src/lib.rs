@@ -122,7 +122,8 @@ impl Synthetic {
             ..Device::default()
         };
         edit(&mut process, &mut device);
-        let (mut host, mut device) = (Records::default(), DeviceWriter::new(&device));
+        let mut host = Records::default();
+        let mut device = DeviceWriter::new(&device);
         host.process(&process);
         device.clock_sample(Sample {
             tick: START_NS,
@@ -269,7 +270,10 @@ impl Synthetic {
             });
         }
         self.calls += 1;
-        let (frame, call, submitted_ns, seen_ns) = (self.frame, self.calls, self.now_ns, *end_ns);
+        let frame = self.frame;
+        let call = self.calls;
+        let submitted_ns = self.now_ns;
+        let seen_ns = *end_ns;
         let batch = Batch {
             queue: queue as u32,
             frame,
@@ -344,7 +348,9 @@ impl<'a> Step<'a> {
 
     fn ops(self) -> Vec<Op> {
         let command = |category, name, pipeline, counters, detail: Option<&str>| {
-            let (untimed, uncounted, detail) = (None, None, detail.map(Into::into));
+            let untimed = None;
+            let uncounted = None;
+            let detail = detail.map(Into::into);
             Op::Command(Command {
                 category,
                 name,
@@ -400,10 +406,8 @@ impl<'a> Step<'a> {
                 )]
             }
             Self::BeginPass(name) => {
-                let (name, detail) = (
-                    (!name.is_empty()).then(|| name.into()),
-                    Some(r#"{"width":640,"height":480}"#.into()),
-                );
+                let name = (!name.is_empty()).then(|| name.into());
+                let detail = Some(r#"{"width":640,"height":480}"#.into());
                 vec![Op::BeginPass { name, detail }, Op::Stamp]
             }
             Self::EndPass => vec![Op::EndPass],

@@ -47,11 +47,14 @@ unsafe fn record_draws_and_dispatches(
     scene: &Scene<'_>,
     commands: &mut Commands<'_>,
 ) -> Result<()> {
-    let (gpu, handle) = (scene.gpu, commands.handle);
+    let gpu = scene.gpu;
+    let handle = commands.handle;
     // Three indices, then a draw of either kind, a count of 1, and a dispatch.
     let data = gpu.buffer(64, Default::default())?;
     data.words()[..12].copy_from_slice(&[0, 1, 2, 3, 1, 0, 0, 0, 1, 2, 1, 1]);
-    let (draw, count, dispatch) = (12, 32, 36);
+    let draw = 12;
+    let count = 32;
+    let dispatch = 36;
     commands.dispatch(scene.kernel, 1);
     gpu.cmd_dispatch_indirect(handle, data.handle, dispatch);
     commands.barrier();
@@ -93,12 +96,12 @@ unsafe fn record_transfers_and_barriers(
     scene: &Scene<'_>,
     commands: &mut Commands<'_>,
 ) -> Result<()> {
-    let (gpu, handle, general) = (scene.gpu, commands.handle, vk::ImageLayout::GENERAL);
-    let (from, to, other) = (
-        gpu.buffer(256, Default::default())?,
-        gpu.output_buffer(256)?,
-        Target::new(gpu, 16, 2)?,
-    );
+    let gpu = scene.gpu;
+    let handle = commands.handle;
+    let general = vk::ImageLayout::GENERAL;
+    let from = gpu.buffer(256, Default::default())?;
+    let to = gpu.output_buffer(256)?;
+    let other = Target::new(gpu, 16, 2)?;
     gpu.cmd_fill_buffer(handle, from.handle, 0, 128, 7);
     gpu.cmd_update_buffer(handle, from.handle, 128, &[9; 128]);
     commands.clear(&other);
@@ -139,13 +142,11 @@ unsafe fn record_transfers_and_barriers(
         vk::Filter::NEAREST,
     );
 
-    let (event, all) = (
-        gpu.own(
-            gpu.create_event(&Default::default(), None)?,
-            ash::Device::destroy_event,
-        ),
-        vk::PipelineStageFlags::ALL_COMMANDS,
+    let event = gpu.own(
+        gpu.create_event(&Default::default(), None)?,
+        ash::Device::destroy_event,
     );
+    let all = vk::PipelineStageFlags::ALL_COMMANDS;
     gpu.cmd_set_event(handle, event, all);
     gpu.cmd_wait_events(handle, &[event], all, all, &[], &[], &[]);
     let barrier = vk::BufferMemoryBarrier2::default()
@@ -207,7 +208,8 @@ unsafe fn result(gpu: &Gpu<'_>, pool: vk::QueryPool) -> Result<u64> {
 /// Two of its four dispatches are inside its own statistics query.
 pub unsafe fn own_queries() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, mut commands) = (scene.gpu, Commands::once(scene.gpu)?);
+        let gpu = scene.gpu;
+        let mut commands = Commands::once(scene.gpu)?;
         let statistics = query_pool(&mut commands, vk::QueryType::PIPELINE_STATISTICS)?;
         let occlusion = query_pool(&mut commands, vk::QueryType::OCCLUSION)?;
         let timestamp = query_pool(&mut commands, vk::QueryType::TIMESTAMP)?;
@@ -270,7 +272,8 @@ pub unsafe fn inherited_queries() -> Result<()> {
         |scene| {
             let inherited = vk::CommandBufferInheritanceInfo::default()
                 .pipeline_statistics(COMPUTE_INVOCATIONS);
-            let (gpu, mut commands) = (scene.gpu, Commands::once(scene.gpu)?);
+            let gpu = scene.gpu;
+            let mut commands = Commands::once(scene.gpu)?;
             let mut secondary = Commands::secondary(gpu, Usage::ONE_TIME_SUBMIT, None, inherited)?;
             let statistics = query_pool(&mut commands, vk::QueryType::PIPELINE_STATISTICS)?;
             gpu.cmd_begin_query(commands.handle, statistics, 0, Default::default());
@@ -294,7 +297,8 @@ pub unsafe fn inherited_queries() -> Result<()> {
 /// Labels that span submits, cross the edge of a pass, belong to the queue, and never end.
 pub unsafe fn labels() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, queue) = (scene.gpu, scene.gpu.queues[0].handle);
+        let gpu = scene.gpu;
+        let queue = scene.gpu.queues[0].handle;
         gpu.debug.as_ref().inspect(|debug| {
             debug.queue_begin_debug_utils_label(
                 queue,
@@ -369,7 +373,8 @@ pub unsafe fn many_draws() -> Result<()> {
 /// synchronization checks run.
 pub unsafe fn planted_errors() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, mut commands) = (scene.gpu, Commands::once(scene.gpu)?);
+        let gpu = scene.gpu;
+        let mut commands = Commands::once(scene.gpu)?;
         gpu.cmd_set_line_width(commands.handle, 2.0);
         gpu.cmd_copy_buffer(
             commands.handle,
@@ -386,14 +391,13 @@ pub unsafe fn planted_errors() -> Result<()> {
 /// One dispatch with a set that a template wrote, and one with a copy of the shared set.
 pub unsafe fn descriptors() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, kind) = (scene.gpu, vk::DescriptorType::STORAGE_BUFFER);
-        let (sizes, layouts) = (
-            [vk::DescriptorPoolSize {
-                ty: kind,
-                descriptor_count: 2,
-            }],
-            [gpu.set_layout; 2],
-        );
+        let gpu = scene.gpu;
+        let kind = vk::DescriptorType::STORAGE_BUFFER;
+        let sizes = [vk::DescriptorPoolSize {
+            ty: kind,
+            descriptor_count: 2,
+        }];
+        let layouts = [gpu.set_layout; 2];
         let pool = gpu.create_descriptor_pool(
             &vk::DescriptorPoolCreateInfo::default()
                 .max_sets(2)
@@ -437,7 +441,8 @@ pub unsafe fn descriptors() -> Result<()> {
                 .descriptor_count(1)],
         );
 
-        let (mut commands, point) = (Commands::once(gpu)?, vk::PipelineBindPoint::COMPUTE);
+        let mut commands = Commands::once(gpu)?;
+        let point = vk::PipelineBindPoint::COMPUTE;
         gpu.cmd_bind_pipeline(commands.handle, point, scene.kernel);
         for set in sets {
             gpu.cmd_bind_descriptor_sets(commands.handle, point, gpu.layout, 0, &[set], &[]);

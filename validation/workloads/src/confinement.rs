@@ -118,7 +118,8 @@ pub unsafe fn unshare_between_instances() -> Result<()> {
     for is_first in [true, false] {
         scene::run(|scene| frames(scene, 20))?;
         if is_first {
-            let (user, group) = (libc::geteuid(), libc::getegid());
+            let user = libc::geteuid();
+            let group = libc::getegid();
             ensure!(
                 libc::unshare(libc::CLONE_NEWUSER) == 0,
                 std::io::Error::last_os_error()

@@ -65,7 +65,8 @@ unsafe fn submit_with_chain(
     chain: *const c_void,
     signals: &[vk::Semaphore],
 ) -> Result<()> {
-    let (gpu, frame) = (scene.gpu, scene.frame(Usage::SIMULTANEOUS_USE)?);
+    let gpu = scene.gpu;
+    let frame = scene.frame(Usage::SIMULTANEOUS_USE)?;
     let batch = vk::SubmitInfo {
         p_next: chain,
         ..Default::default()
@@ -179,7 +180,8 @@ pub unsafe fn device_group_submit() -> Result<()> {
 /// Prints the active tools, and checks that a short array is respected.
 pub unsafe fn tooling() -> Result<()> {
     scene::run_with(vk::API_VERSION_1_3, Default::default(), &[], |scene| {
-        let (instance, physical) = (scene.gpu.instance, scene.gpu.physical);
+        let instance = scene.gpu.instance;
+        let physical = scene.gpu.physical;
         let mut tools = vec![
             vk::PhysicalDeviceToolProperties::default();
             instance.get_physical_device_tool_properties_len(physical)?
@@ -222,9 +224,8 @@ pub unsafe fn layer_settings() -> Result<()> {
         .layer_name(layer)
         .setting_name(key)
     };
-    let (ours, text) = (c"VK_LAYER_TICKLINE_profiler", |text: &std::ffi::CStr| {
-        read_only(text.as_ptr())
-    });
+    let ours = c"VK_LAYER_TICKLINE_profiler";
+    let text = |text: &std::ffi::CStr| read_only(text.as_ptr());
     let settings = [
         setting(c"VK_LAYER_other", c"frames", Type::UINT32, read_only(1u32)),
         setting(ours, c"frames", Type::UINT32, read_only(3u32)),

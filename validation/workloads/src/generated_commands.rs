@@ -100,7 +100,8 @@ pub unsafe fn generated_commands() -> Result<()> {
             ash::khr::maintenance5::NAME,
         ],
         |scene| {
-            let (gpu, stages) = (scene.gpu, vk::ShaderStageFlags::COMPUTE);
+            let gpu = scene.gpu;
+            let stages = vk::ShaderStageFlags::COMPUTE;
             let create: Create =
                 device_function(gpu, c"vkCreateIndirectCommandsLayoutEXT").context("no create")?;
             let destroy: Destroy = device_function(gpu, c"vkDestroyIndirectCommandsLayoutEXT")
@@ -111,17 +112,15 @@ pub unsafe fn generated_commands() -> Result<()> {
             let execute: Execute =
                 device_function(gpu, c"vkCmdExecuteGeneratedCommandsEXT").context("no execute")?;
 
-            let (token, mut layout) = (
-                tagged(
-                    7,
-                    Token {
-                        kind: TOKEN_DISPATCH,
-                        data: null(),
-                        offset: 0,
-                    },
-                ),
-                0,
+            let token = tagged(
+                7,
+                Token {
+                    kind: TOKEN_DISPATCH,
+                    data: null(),
+                    offset: 0,
+                },
             );
+            let mut layout = 0;
             let info = LayoutInfo {
                 flags: 0,
                 stages,
@@ -134,10 +133,8 @@ pub unsafe fn generated_commands() -> Result<()> {
             gpu.defer(move |device| destroy(device.handle(), layout, null()));
 
             let pipeline = tagged(13, scene.kernel);
-            let (pipeline, mut needs) = (
-                (&raw const pipeline).cast(),
-                vk::MemoryRequirements2::default(),
-            );
+            let pipeline = (&raw const pipeline).cast();
+            let mut needs = vk::MemoryRequirements2::default();
             get_needs(
                 gpu.handle(),
                 &Tagged {
@@ -177,7 +174,8 @@ pub unsafe fn generated_commands() -> Result<()> {
                     &vk::BufferDeviceAddressInfo::default().buffer(buffer),
                 )
             };
-            let (commands, preprocess) = ([address(groups.handle), 12], [address(scratch), size]);
+            let commands = [address(groups.handle), 12];
+            let preprocess = [address(scratch), size];
             let info = ExecuteInfo {
                 stages,
                 execution_set: 0,

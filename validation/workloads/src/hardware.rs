@@ -14,11 +14,9 @@ use tickline_shaders::{Commands, Gpu, Instance};
 /// when it ran.
 pub unsafe fn paced() -> Result<()> {
     scene::run_modern(|scene| {
-        let (frame, timeline, pause) = (
-            scene.dispatches(REUSABLE, 2)?,
-            scene.timeline()?,
-            Duration::from_millis(argument(1, 10)),
-        );
+        let frame = scene.dispatches(REUSABLE, 2)?;
+        let timeline = scene.timeline()?;
+        let pause = Duration::from_millis(argument(1, 10));
         (1..=argument(0, 100)).try_for_each(|count| {
             if count % 10 == 0 {
                 scene.submit_held(&[&frame], timeline, count)?
@@ -35,16 +33,14 @@ pub unsafe fn paced() -> Result<()> {
 /// to both.
 pub unsafe fn several_queues() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, timeline, other) = (scene.gpu, scene.timeline()?, scene.gpu.queues[1]);
-        let (first, second) = (
-            scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?,
-            scene.dispatches(Usage::ONE_TIME_SUBMIT, 2)?,
-        );
+        let gpu = scene.gpu;
+        let timeline = scene.timeline()?;
+        let other = scene.gpu.queues[1];
+        let first = scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?;
+        let second = scene.dispatches(Usage::ONE_TIME_SUBMIT, 2)?;
         scene.submit_held(&[&second], timeline, 1)?;
-        let (semaphores, mut values) = (
-            [timeline],
-            vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[1]),
-        );
+        let semaphores = [timeline];
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[1]);
         gpu.submit(
             other,
             &[&first],
@@ -84,11 +80,9 @@ pub unsafe fn binary_link() -> Result<()> {
 /// Queue 1 signals through a batch with no command buffer, and queue 0 waits for that.
 pub unsafe fn bare_link() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, semaphores, frame) = (
-            scene.gpu,
-            [scene.timeline()?],
-            scene.dispatches(REUSABLE, 1)?,
-        );
+        let gpu = scene.gpu;
+        let semaphores = [scene.timeline()?];
+        let frame = scene.dispatches(REUSABLE, 1)?;
         let mut values = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&[5]);
         gpu.submit(
             gpu.queues[1],
@@ -107,13 +101,12 @@ pub unsafe fn bare_link() -> Result<()> {
 /// moves on as soon as an event says that it has run, which validation layers cannot follow.
 pub unsafe fn queue_hopping() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, mut commands) = (scene.gpu, Commands::begin(scene.gpu, REUSABLE)?);
-        let (groups, done) = (
-            gpu.buffer(12, Default::default())?,
-            gpu.own(
-                gpu.create_event(&Default::default(), None)?,
-                ash::Device::destroy_event,
-            ),
+        let gpu = scene.gpu;
+        let mut commands = Commands::begin(scene.gpu, REUSABLE)?;
+        let groups = gpu.buffer(12, Default::default())?;
+        let done = gpu.own(
+            gpu.create_event(&Default::default(), None)?,
+            ash::Device::destroy_event,
         );
         gpu.cmd_bind_pipeline(
             commands.handle,
@@ -152,10 +145,8 @@ pub unsafe fn other_families() -> Result<()> {
     scene::run(|scene| {
         let gpu = scene.gpu;
         for &queue in gpu.queues.iter().filter(|queue| queue.family > 0) {
-            let (buffer, mut commands) = (
-                gpu.output_buffer(256)?,
-                Commands::begin_on(gpu, queue, REUSABLE)?,
-            );
+            let buffer = gpu.output_buffer(256)?;
+            let mut commands = Commands::begin_on(gpu, queue, REUSABLE)?;
             if queue.flags.contains(vk::QueueFlags::TRANSFER) {
                 (0..2).for_each(|half| {
                     gpu.cmd_fill_buffer(
@@ -192,7 +183,8 @@ pub unsafe fn protected() -> Result<()> {
             .push_next(&mut feature),
         &[],
         |scene| {
-            let (gpu, queue) = (scene.gpu, scene.gpu.queues[0]);
+            let gpu = scene.gpu;
+            let queue = scene.gpu.queues[0];
             let mut secondary = Commands::secondary(gpu, REUSABLE, None, Default::default())?;
             let mut commands = Commands::allocate(
                 gpu,
@@ -243,7 +235,8 @@ pub unsafe fn per_tile() -> Result<()> {
         Default::default(),
         &[c"VK_QCOM_tile_shading", ext::debug_marker::NAME],
         |scene| {
-            let (gpu, mut commands) = (scene.gpu, Commands::once(scene.gpu)?);
+            let gpu = scene.gpu;
+            let mut commands = Commands::once(scene.gpu)?;
             let begin: PerTile =
                 device_function(gpu, c"vkCmdBeginPerTileExecutionQCOM").context("no begin")?;
             let end: PerTile =
@@ -285,7 +278,8 @@ pub unsafe fn frame_marks() -> Result<()> {
         vk::DeviceCreateInfo::default().push_next(&mut feature),
         &[ext::frame_boundary::NAME],
         |scene| {
-            let (gpu, frame) = (scene.gpu, scene.dispatches(REUSABLE, 1)?);
+            let gpu = scene.gpu;
+            let frame = scene.dispatches(REUSABLE, 1)?;
             (1..=12).try_for_each(|count| {
                 let flags = if count % 3 == 0 {
                     vk::FrameBoundaryFlagsEXT::FRAME_END

@@ -48,7 +48,8 @@ pub unsafe fn fork() -> Result<()> {
     scene::run(|scene| {
         frames(scene, 2)?;
         for uses_vulkan in [false, true] {
-            let (child, mut status) = (libc::fork(), 0);
+            let child = libc::fork();
+            let mut status = 0;
             if child == 0 {
                 if uses_vulkan {
                     // lavapipe's own exit handlers would crash on its parent's threads.
@@ -186,8 +187,10 @@ pub unsafe fn no_work() -> Result<()> {
 /// shape of its own.
 pub unsafe fn soak() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, submits) = (scene.gpu, argument(0, 100_000));
-        let (reused, mut fresh) = (scene.dispatches(REUSABLE, 1)?, Commands::once(gpu)?);
+        let gpu = scene.gpu;
+        let submits = argument(0, 100_000);
+        let reused = scene.dispatches(REUSABLE, 1)?;
+        let mut fresh = Commands::once(gpu)?;
         let fence = gpu.fence()?;
         fresh.end()?;
         for done in (2..=submits).step_by(2) {

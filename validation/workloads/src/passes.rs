@@ -9,16 +9,13 @@ use tickline_shaders::{Commands, GraphicsState, Shader};
 /// rendering and its own.
 pub unsafe fn multiview() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, target) = (scene.gpu, &scene.target);
-        let (classic, dynamic) = (
-            target.pass(gpu, "stereo", &[0b11, 0b10])?,
-            target.dynamic(0b11),
-        );
+        let gpu = scene.gpu;
+        let target = &scene.target;
+        let classic = target.pass(gpu, "stereo", &[0b11, 0b10])?;
+        let dynamic = target.dynamic(0b11);
         let state = GraphicsState::new(gpu, &classic, Shader::Vertex, 3)?;
-        let (both, one) = (
-            gpu.painter("both views", &classic, 4)?,
-            gpu.graphics_pipeline("one view", state.info().subpass(1))?,
-        );
+        let both = gpu.painter("both views", &classic, 4)?;
+        let one = gpu.graphics_pipeline("one view", state.info().subpass(1))?;
         let dynamic_both = gpu.painter("both views", &dynamic, 4)?;
         let in_classic = scene.draws_within(&classic, both, REUSABLE, 2)?;
         let in_dynamic = scene.draws_within(&dynamic, dynamic_both, REUSABLE, 2)?;
@@ -95,11 +92,11 @@ pub unsafe fn buffers_after_multiview() -> Result<()> {
 /// label and a secondary.
 pub unsafe fn suspend_resume() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, target, pass) = (scene.gpu, &scene.target, scene.target.dynamic(0));
-        let (painter, middle) = (
-            gpu.painter("painter", &pass, 1)?,
-            Rendering::RESUMING | Rendering::SUSPENDING,
-        );
+        let gpu = scene.gpu;
+        let target = &scene.target;
+        let pass = scene.target.dynamic(0);
+        let painter = gpu.painter("painter", &pass, 1)?;
+        let middle = Rendering::RESUMING | Rendering::SUSPENDING;
         let mut buffers = (0..5)
             .map(|_| Commands::begin(gpu, REUSABLE))
             .collect::<Result<Vec<_>>>()?;
@@ -143,7 +140,9 @@ pub unsafe fn suspend_resume() -> Result<()> {
 /// A simultaneous-use primary with one draw resumes and suspends the same pass twice.
 pub unsafe fn simultaneous_resume() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, target, pass) = (scene.gpu, &scene.target, scene.target.dynamic(0));
+        let gpu = scene.gpu;
+        let target = &scene.target;
+        let pass = scene.target.dynamic(0);
         let painter = gpu.painter("painter", &pass, 1)?;
         let part = |usage, flags: vk::RenderingFlags| {
             let mut commands = Commands::begin(gpu, usage)?;

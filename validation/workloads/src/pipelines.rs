@@ -19,15 +19,16 @@ pub unsafe fn mesh_shaders() -> Result<()> {
         vk::DeviceCreateInfo::default().push_next(&mut mesh),
         &[ext::mesh_shader::NAME],
         |scene| {
-            let (gpu, target) = (scene.gpu, &scene.target);
+            let gpu = scene.gpu;
+            let target = &scene.target;
             let state = GraphicsState::new(gpu, &scene.pass, Shader::Mesh, 1)?;
             let info = vk::GraphicsPipelineCreateInfo {
                 p_vertex_input_state: std::ptr::null(),
                 p_input_assembly_state: std::ptr::null(),
                 ..state.info()
             };
-            let (pipeline, mut commands) =
-                (gpu.graphics_pipeline("mesh", info)?, Commands::once(gpu)?);
+            let pipeline = gpu.graphics_pipeline("mesh", info)?;
+            let mut commands = Commands::once(gpu)?;
             commands
                 .begin_pass(&scene.pass)
                 .draw(scene.painter, target)
@@ -63,10 +64,8 @@ pub unsafe fn ray_tracing() -> Result<()> {
         |scene| {
             let gpu = scene.gpu;
             let rays = khr::ray_tracing_pipeline::Device::new(gpu.instance, gpu);
-            let (stages, unused) = (
-                [gpu.stage(Shader::RayGeneration, 3)?],
-                vk::SHADER_UNUSED_KHR,
-            );
+            let stages = [gpu.stage(Shader::RayGeneration, 3)?];
+            let unused = vk::SHADER_UNUSED_KHR;
             let groups = [vk::RayTracingShaderGroupCreateInfoKHR::default()
                 .closest_hit_shader(unused)
                 .any_hit_shader(unused)
@@ -106,14 +105,12 @@ pub unsafe fn ray_tracing() -> Result<()> {
             let device_address = gpu.get_buffer_device_address(
                 &vk::BufferDeviceAddressInfo::default().buffer(table.handle),
             );
-            let (generation, none) = (
-                vk::StridedDeviceAddressRegionKHR {
-                    device_address,
-                    stride: size as u64,
-                    size: size as u64,
-                },
-                Default::default(),
-            );
+            let generation = vk::StridedDeviceAddressRegionKHR {
+                device_address,
+                stride: size as u64,
+                size: size as u64,
+            };
+            let none = Default::default();
 
             let mut commands = Commands::once(gpu)?;
             gpu.cmd_bind_pipeline(
@@ -152,12 +149,11 @@ pub unsafe fn shader_objects() -> Result<()> {
         info,
         &[ext::shader_object::NAME],
         |scene| {
-            let (gpu, target, mut commands) =
-                (scene.gpu, &scene.target, Commands::once(scene.gpu)?);
-            let (objects, handle) = (
-                ext::shader_object::Device::new(gpu.instance, gpu),
-                commands.handle,
-            );
+            let gpu = scene.gpu;
+            let target = &scene.target;
+            let mut commands = Commands::once(scene.gpu)?;
+            let objects = ext::shader_object::Device::new(gpu.instance, gpu);
+            let handle = commands.handle;
             let bind = |shader: Shader, name| {
                 let ((stage, code), set_layouts) = (shader.stage_and_code(), [gpu.set_layout]);
                 let info = vk::ShaderCreateInfoEXT {
@@ -176,12 +172,10 @@ pub unsafe fn shader_objects() -> Result<()> {
                 .set_layouts(&set_layouts)
                 .push_constant_ranges(&[tickline_shaders::Gpu::PUSH_CONSTANTS])
                 .specialization_info(Shader::specialization(2));
-                let (object, owner) = (
-                    objects
-                        .create_shaders(&[info], None)
-                        .map_err(|(_, error)| error)?[0],
-                    objects.clone(),
-                );
+                let object = objects
+                    .create_shaders(&[info], None)
+                    .map_err(|(_, error)| error)?[0];
+                let owner = objects.clone();
                 gpu.defer(move |_| owner.destroy_shader(object, None));
                 gpu.name(object, name)
                     .map(|()| objects.cmd_bind_shaders(handle, &[stage], &[object]))
@@ -204,7 +198,8 @@ unsafe fn set_all_state(
     commands: &Commands<'_>,
     area: vk::Rect2D,
 ) {
-    let (handle, side) = (commands.handle, area.extent.width as f32);
+    let handle = commands.handle;
+    let side = area.extent.width as f32;
     commands.gpu.cmd_push_constants(
         handle,
         commands.gpu.layout,
@@ -252,7 +247,8 @@ pub unsafe fn pipeline_libraries() -> Result<()> {
         vk::DeviceCreateInfo::default().push_next(&mut feature),
         &extensions,
         |scene| {
-            let (gpu, target) = (scene.gpu, &scene.target);
+            let gpu = scene.gpu;
+            let target = &scene.target;
             let mut state = GraphicsState::new(gpu, &scene.pass, Shader::Vertex, 2)?;
             let subsets = [
                 (Subset::VERTEX_INPUT_INTERFACE, 0..0),
@@ -308,7 +304,8 @@ fn with_unused_garbage(
 /// Garbage in every pointer that the specification says is ignored.
 pub unsafe fn ignored_pointers() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, target) = (scene.gpu, &scene.target);
+        let gpu = scene.gpu;
+        let target = &scene.target;
         let mut state = GraphicsState::new(gpu, &scene.pass, Shader::Vertex, 1)?;
         let plain = gpu.graphics_pipeline("plain", with_unused_garbage(state.info()))?;
         state.rasterization.rasterizer_discard_enable = vk::TRUE;

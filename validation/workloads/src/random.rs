@@ -36,7 +36,8 @@ struct Builder<'a> {
 
 pub unsafe fn random() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, target) = (scene.gpu, scene.target);
+        let gpu = scene.gpu;
+        let target = scene.target;
         let passes = [
             scene.pass,
             target.pass(gpu, "stereo", &[0b11])?,
@@ -48,7 +49,8 @@ pub unsafe fn random() -> Result<()> {
             .map(|pass| Ok((pass, gpu.painter("painter", &pass, 1)?)))
             .collect::<Result<Vec<_>>>()?;
         for seed in (argument(0, 0)..).take(argument(1, 1) as usize) {
-            let (name, queue) = (CString::new(seed.to_string())?, gpu.queues[0].handle);
+            let name = CString::new(seed.to_string())?;
+            let queue = gpu.queues[0].handle;
             gpu.debug.as_ref().inspect(|debug| {
                 debug.queue_begin_debug_utils_label(
                     queue,
@@ -72,7 +74,8 @@ unsafe fn program(
     passes: &[(Pass, vk::Pipeline)],
     mut rng: Rng,
 ) -> Result<Counts> {
-    let (gpu, mut executed) = (scene.gpu, Counts::default());
+    let gpu = scene.gpu;
+    let mut executed = Counts::default();
     let mut run = |buffers: Vec<&Commands<'_>>| {
         for buffer in buffers.iter() {
             executed.add(buffer.counts);
@@ -134,7 +137,8 @@ unsafe fn program(
 
 /// Ends a recording in one of the ways that there are. Its pool is destroyed in any case.
 unsafe fn dispose(commands: Commands<'_>, scene: &Scene<'_>, rng: &mut Rng) -> Result<()> {
-    let (gpu, inherited) = (scene.gpu, vk::CommandBufferInheritanceInfo::default());
+    let gpu = scene.gpu;
+    let inherited = vk::CommandBufferInheritanceInfo::default();
     match rng.u32(0..5) {
         0 => gpu.reset_command_buffer(commands.handle, Default::default())?,
         1 => gpu.reset_command_pool(commands.pool, Default::default())?,
@@ -207,7 +211,8 @@ impl<'a> Builder<'a> {
     }
 
     unsafe fn begin_primary(&mut self) -> Result<()> {
-        let (gpu, level) = (self.scene.gpu, vk::CommandBufferLevel::PRIMARY);
+        let gpu = self.scene.gpu;
+        let level = vk::CommandBufferLevel::PRIMARY;
         let mut primary = self.veterans.pop().map_or_else(
             || Commands::allocate(gpu, gpu.queues[0], level, Default::default()),
             Ok,
@@ -234,7 +239,8 @@ impl<'a> Builder<'a> {
     }
 
     unsafe fn own_query(&mut self) -> Result<()> {
-        let (gpu, kernel) = (self.scene.gpu, self.scene.kernel);
+        let gpu = self.scene.gpu;
+        let kernel = self.scene.kernel;
         let commands = self.primary();
         let pool = query_pool(commands, vk::QueryType::PIPELINE_STATISTICS)?;
         gpu.cmd_begin_query(commands.handle, pool, 0, Default::default());

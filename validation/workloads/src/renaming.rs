@@ -38,7 +38,8 @@ pub unsafe fn renamed_pipeline() -> Result<()> {
 /// Each name has a pipeline of its own, which is destroyed at once. Every hundredth runs first.
 pub unsafe fn short_lived_pipelines() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, names) = (scene.gpu, argument(0, 40_000));
+        let gpu = scene.gpu;
+        let names = argument(0, 40_000);
         let info = vk::ComputePipelineCreateInfo::default()
             .stage(gpu.stage(Shader::Compute, 3)?)
             .layout(gpu.layout);

@@ -46,7 +46,8 @@ pub unsafe fn varied_draws() -> Result<()> {
 /// semaphore together.
 pub unsafe fn lone_buffers() -> Result<()> {
     scene::run_modern(|scene| {
-        let (timeline, mut buffers) = (scene.timeline()?, Vec::new());
+        let timeline = scene.timeline()?;
+        let mut buffers = Vec::new();
         for _ in 0..argument(0, 30) {
             buffers.push(scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?);
             scene.gpu.run(&[&buffers[buffers.len() - 1]])?;
@@ -93,7 +94,8 @@ pub unsafe fn kept_buffers() -> Result<()> {
 /// among.
 pub unsafe fn common_and_rare() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, passes) = (scene.gpu, argument(0, 1) as u32);
+        let gpu = scene.gpu;
+        let passes = argument(0, 1) as u32;
         let [common, rare] = [
             gpu.painter("common", &scene.pass, 200)?,
             gpu.painter("rare", &scene.pass, 20_000)?,

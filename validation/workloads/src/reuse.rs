@@ -8,7 +8,8 @@ use tickline_shaders::{Commands, GraphicsState, Shader};
 /// One recording runs ten times, on an indirect count that grows from 1 group to 10.
 pub unsafe fn resubmit() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, mut commands) = (scene.gpu, Commands::begin(scene.gpu, REUSABLE)?);
+        let gpu = scene.gpu;
+        let mut commands = Commands::begin(scene.gpu, REUSABLE)?;
         let groups = gpu.buffer(12, Default::default())?;
         gpu.cmd_bind_pipeline(
             commands.handle,
@@ -32,7 +33,8 @@ pub unsafe fn resubmit() -> Result<()> {
 /// Secondaries outside a pass, and in the middle of three subpasses. The primary runs three times.
 pub unsafe fn secondaries() -> Result<()> {
     scene::run(|scene| {
-        let (gpu, target) = (scene.gpu, &scene.target);
+        let gpu = scene.gpu;
+        let target = &scene.target;
         let pass = target.pass(gpu, "three subpasses", &[0; 3])?;
         let state = GraphicsState::new(gpu, &pass, Shader::Vertex, 1)?;
         let painters = (0..3)
@@ -84,7 +86,8 @@ pub unsafe fn nested_secondaries() -> Result<()> {
         vk::DeviceCreateInfo::default().push_next(&mut nested),
         &[ext::nested_command_buffer::NAME],
         |scene| {
-            let (gpu, target) = (scene.gpu, &scene.target);
+            let gpu = scene.gpu;
+            let target = &scene.target;
             let inner = scene.draws_within(&scene.pass, scene.painter, REUSABLE, 2)?;
             let mut outer =
                 Commands::secondary(gpu, REUSABLE, Some(&scene.pass), Default::default())?;
@@ -119,10 +122,8 @@ pub unsafe fn nested_secondaries() -> Result<()> {
 /// One primary is in a batch twice, and is submitted again while that is pending.
 pub unsafe fn simultaneous_primary() -> Result<()> {
     scene::run(|scene| {
-        let (repeated, between) = (
-            scene.frame(Usage::SIMULTANEOUS_USE)?,
-            scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?,
-        );
+        let repeated = scene.frame(Usage::SIMULTANEOUS_USE)?;
+        let between = scene.dispatches(Usage::ONE_TIME_SUBMIT, 1)?;
         scene.gpu.submit(
             scene.gpu.queues[0],
             &[&repeated, &between, &repeated],
@@ -172,10 +173,8 @@ pub unsafe fn wait_before_signal() -> Result<()> {
 /// More results are queued behind a semaphore than the layer has memory for.
 pub unsafe fn backlog() -> Result<()> {
     scene::run_modern(|scene| {
-        let (timeline, mut commands) = (
-            scene.timeline()?,
-            Commands::begin(scene.gpu, Usage::SIMULTANEOUS_USE)?,
-        );
+        let timeline = scene.timeline()?;
+        let mut commands = Commands::begin(scene.gpu, Usage::SIMULTANEOUS_USE)?;
         commands
             .begin_pass(&scene.pass)
             .bind_painter(scene.painter, &scene.target, 0.0)

@@ -97,7 +97,8 @@ impl<'a> Scene<'a> {
         timeline: vk::Semaphore,
         value: u64,
     ) -> Result<()> {
-        let (semaphores, values) = ([timeline], [value]);
+        let semaphores = [timeline];
+        let values = [value];
         let mut waits = vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(&values);
         let batch = vk::SubmitInfo::default()
             .wait_semaphores(&semaphores)

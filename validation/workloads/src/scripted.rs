@@ -23,13 +23,13 @@ use tickline_shaders::{Commands, now_ns};
 
 pub unsafe fn scripted() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, frame, timeline) = (
-            scene.gpu,
-            scene.frame(Usage::SIMULTANEOUS_USE)?,
-            scene.timeline()?,
-        );
-        let (mut next_release, mut recorded) = (1, Vec::new());
-        let (mut flagless, mut kept) = (scene.dispatches(REUSABLE, 0)?, None);
+        let gpu = scene.gpu;
+        let frame = scene.frame(Usage::SIMULTANEOUS_USE)?;
+        let timeline = scene.timeline()?;
+        let mut next_release = 1;
+        let mut recorded = Vec::new();
+        let mut flagless = scene.dispatches(REUSABLE, 0)?;
+        let mut kept = None;
         println!("ok");
         for line in std::io::stdin().lines() {
             match line?.split(' ').collect::<Vec<_>>()[..] {

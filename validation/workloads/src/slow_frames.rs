@@ -39,7 +39,8 @@ pub unsafe fn cpu_bound() -> Result<()> {
 /// semaphore.
 pub unsafe fn hitches() -> Result<()> {
     scene::run_modern(|scene| {
-        let (gpu, timeline) = (scene.gpu, [scene.timeline()?]);
+        let gpu = scene.gpu;
+        let timeline = [scene.timeline()?];
         let target = Target::new(gpu, 256, 1)?;
         let pass = target.pass(gpu, "lighting", &[0])?;
         let painter = gpu.painter("lights", &pass, 4000)?;
@@ -71,7 +72,8 @@ pub unsafe fn hitches() -> Result<()> {
 /// and how many frames come before and after each.
 pub unsafe fn stalls() -> Result<()> {
     scene::run(|scene| {
-        let (stalls, apart) = (argument(0, 5), argument(1, 100));
+        let stalls = argument(0, 5);
+        let apart = argument(1, 100);
         for frame in 1..(stalls + 1) * apart {
             sleep(Duration::from_millis(if frame % apart == 0 {
                 700
@@ -95,7 +97,8 @@ pub unsafe fn stalls() -> Result<()> {
 }
 
 unsafe fn compile_for(scene: &Scene<'_>, time: Duration) -> Result<()> {
-    let (gpu, started) = (scene.gpu, Instant::now());
+    let gpu = scene.gpu;
+    let started = Instant::now();
     let info = vk::ComputePipelineCreateInfo::default()
         .stage(gpu.stage(Shader::Compute, 3)?)
         .layout(gpu.layout);

@@ -22,7 +22,8 @@ const REFRESH: Duration = Duration::from_millis(30);
 pub unsafe fn present_bound() -> Result<()> {
     let (display, _) = x11rb::connect(None)?;
     on_desktop(false, |desktop| {
-        let (gpu, window) = (desktop.gpu, desktop.window(SIDE)?);
+        let gpu = desktop.gpu;
+        let window = desktop.window(SIDE)?;
         let load = |submits: u64| {
             (0..submits).try_for_each(|_| {
                 std::thread::sleep(LOADING_STEP);
@@ -133,7 +134,9 @@ unsafe fn on_desktop(
 
 impl Desktop<'_> {
     unsafe fn window(&self, side: u16) -> Result<Window<'_>> {
-        let (x11, gpu, id) = (self.x11, self.gpu, self.x11.generate_id()?);
+        let x11 = self.x11;
+        let gpu = self.gpu;
+        let id = self.x11.generate_id()?;
         let class = WindowClass::INPUT_OUTPUT;
         x11.create_window(
             0,
@@ -209,7 +212,8 @@ impl Window<'_> {
 
     /// `info` may bring a chain.
     unsafe fn present(&self, image: u32, info: vk::PresentInfoKHR<'_>) -> Result<()> {
-        let (chains, indices) = ([self.swapchain], [image]);
+        let chains = [self.swapchain];
+        let indices = [image];
         let info = vk::PresentInfoKHR {
             p_next: info.p_next,
             ..Default::default()
@@ -247,7 +251,8 @@ unsafe fn make_presentable(gpu: &Gpu<'_>, image: vk::Image) -> Result<()> {
         .image(image)
         .subresource_range(whole)
         .new_layout(vk::ImageLayout::PRESENT_SRC_KHR);
-    let (mut commands, all) = (Commands::once(gpu)?, vk::PipelineStageFlags::ALL_COMMANDS);
+    let mut commands = Commands::once(gpu)?;
+    let all = vk::PipelineStageFlags::ALL_COMMANDS;
     gpu.cmd_pipeline_barrier(
         commands.handle,
         all,

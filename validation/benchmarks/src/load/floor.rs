@@ -128,7 +128,8 @@ impl<'a> Queries<'a> {
 
     #[inline(always)]
     unsafe fn write_stamp(&mut self, buffer: vk::CommandBuffer, in_pass: bool) {
-        let (gpu, index) = (self.gpu, self.stamps_used);
+        let gpu = self.gpu;
+        let index = self.stamps_used;
         self.stamps_used += 1;
         let Some(closing) = self.closing else {
             return gpu.cmd_write_timestamp(buffer, Stage::BOTTOM_OF_PIPE, self.stamps, index);
@@ -175,10 +176,8 @@ impl<'a> Queries<'a> {
         let Results::CopiedTo(results) = self.results else {
             return;
         };
-        let (to, flags) = (
-            results.handle,
-            vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT,
-        );
+        let to = results.handle;
+        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
         self.gpu.cmd_copy_query_pool_results(
             buffer,
             self.stamps,
@@ -190,10 +189,8 @@ impl<'a> Queries<'a> {
             flags,
         );
         if let Some((pool, counters)) = self.statistics {
-            let (offset, stride) = (
-                8 * u64::from(self.capacity),
-                8 * u64::from(counters.as_raw().count_ones()),
-            );
+            let offset = 8 * u64::from(self.capacity);
+            let stride = 8 * u64::from(counters.as_raw().count_ones());
             self.gpu.cmd_copy_query_pool_results(
                 buffer,
                 pool,

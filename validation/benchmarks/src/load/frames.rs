@@ -106,7 +106,9 @@ impl<'a> Part<'a> {
                 }
             })
             .collect();
-        let (gpu, buffer, in_pass) = (self.commands.gpu, self.commands.handle, self.pass.is_some());
+        let gpu = self.commands.gpu;
+        let buffer = self.commands.handle;
+        let in_pass = self.pass.is_some();
         // Freeing the previous frame's commands is the driver's own cost, and would water down the
         // ratios.
         gpu.reset_command_buffer(buffer, Default::default())?;
@@ -156,7 +158,9 @@ impl<'a> Part<'a> {
 
     #[inline(always)]
     unsafe fn each_command(&mut self, point: vk::PipelineBindPoint, command: impl Fn()) {
-        let (gpu, buffer, in_pass) = (self.commands.gpu, self.commands.handle, self.pass.is_some());
+        let gpu = self.commands.gpu;
+        let buffer = self.commands.handle;
+        let in_pass = self.pass.is_some();
         for (&run, &pipeline) in self.runs.iter().zip(self.pipelines.iter().cycle()) {
             gpu.cmd_bind_pipeline(buffer, point, pipeline);
             match &mut self.queries {
@@ -222,8 +226,12 @@ unsafe fn time_frames<'a>(
     parts: &mut Vec<Part<'a>>,
     record: impl Fn(&mut Vec<Part<'a>>) -> Result<Vec<f64>>,
 ) -> Result<Figures> {
-    let (mut figures, fence, mut started) = (Figures::default(), gpu.fence()?, Instant::now());
-    let (mut recordings, mut submits, mut frames) = (Vec::new(), Vec::new(), Vec::new());
+    let mut figures = Figures::default();
+    let fence = gpu.fence()?;
+    let mut started = Instant::now();
+    let mut recordings = Vec::new();
+    let mut submits = Vec::new();
+    let mut frames = Vec::new();
     let mut gpu_times = Vec::new();
     for frame in 0.. {
         if frame == WARM_UP_FRAMES {
@@ -243,10 +251,8 @@ unsafe fn time_frames<'a>(
             })
             .peekable();
         while let Some(buffers) = calls.next() {
-            let (batch, last) = (
-                vk::SubmitInfo::default().command_buffers(buffers),
-                calls.peek().map_or(fence, |_| Default::default()),
-            );
+            let batch = vk::SubmitInfo::default().command_buffers(buffers);
+            let last = calls.peek().map_or(fence, |_| Default::default());
             let before = Instant::now();
             gpu.queue_submit(gpu.queues[0].handle, &[batch], last)?;
             submits.push(before.elapsed().as_nanos() as f64);
@@ -269,10 +275,8 @@ unsafe fn time_frames<'a>(
             .map(|part| u64::from(part.length()))
             .sum::<u64>();
 
-        let (timed, elapsed) = (
-            (frame + 1).saturating_sub(WARM_UP_FRAMES),
-            started.elapsed(),
-        );
+        let timed = (frame + 1).saturating_sub(WARM_UP_FRAMES);
+        let elapsed = started.elapsed();
         if timed == arguments.frames / 2 {
             figures.resident_bytes[0] = own_process::resident_bytes()?;
         }

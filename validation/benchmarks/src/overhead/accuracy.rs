@@ -129,7 +129,8 @@ pub fn print_budget(runs: u32) -> Result<()> {
 
 pub fn print_estimates(runs: u32) -> Result<()> {
     let load = format!("ranked --commands 2000 --frames {FRAMES} --seconds 0");
-    let (mut reports, mut true_call_ns) = (Vec::new(), RANKED_ROUNDS.map(|_| Vec::new()));
+    let mut reports = Vec::new();
+    let mut true_call_ns = RANKED_ROUNDS.map(|_| Vec::new());
     for _ in 0..runs {
         reports.push(run_and_report(BUDGET, &load)?.1);
         for (pipeline, times) in true_call_ns.iter_mut().enumerate() {

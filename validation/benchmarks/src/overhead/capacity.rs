@@ -30,7 +30,9 @@ pub fn print() -> Result<()> {
         ))?;
         let run =
             |variant: Variant<'_>| variant.run(&words, tempfile::tempdir()?.path())?.figures();
-        let (bare, floor, layer) = (run(Variant::NoLayer)?, run(STATISTICS)?, run(WORKLOAD)?);
+        let bare = run(Variant::NoLayer)?;
+        let floor = run(STATISTICS)?;
+        let layer = run(WORKLOAD)?;
         let [bare, floor, end] = [&bare, &floor, &layer].map(|figures| figures.resident_bytes[1]);
         let sizes = [
             bare,

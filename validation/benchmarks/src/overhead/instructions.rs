@@ -35,10 +35,8 @@ pub fn print() -> Result<()> {
 
 /// The instructions on the program's thread and on the others, and the draws.
 fn count(variant: Variant<'_>, draws: u32) -> Result<([f64; 2], f64)> {
-    let (folder, load) = (
-        tempfile::tempdir()?,
-        variants::load(&format!("draws --commands {draws} --frames 13 --seconds 0"))?,
-    );
+    let folder = tempfile::tempdir()?;
+    let load = variants::load(&format!("draws --commands {draws} --frames 13 --seconds 0"))?;
     let ran = variant.run(
         &Vec::from_iter(CALLGRIND.split(' ').map(OsString::from).chain(load)),
         folder.path(),
@@ -57,7 +55,9 @@ fn count(variant: Variant<'_>, draws: u32) -> Result<([f64; 2], f64)> {
 /// A cost line starts with a position. One that follows `calls=` is the callee's cost, not the
 /// function's own.
 fn layers_own(profile: &str) -> u64 {
-    let (mut in_layer, mut is_call, mut total) = (false, false, 0);
+    let mut in_layer = false;
+    let mut is_call = false;
+    let mut total = 0;
     for line in profile.lines() {
         if let Some(object) = line.strip_prefix("ob=") {
             in_layer = object.contains("libVkLayer_tickline");

@@ -60,10 +60,8 @@ pub fn print(title: &str, subject: &Subject, variants: &[Variant<'_>], runs: u32
                 variant.name(),
                 baseline.map_or_else(String::new, |at| variants[at].name()),
             ];
-            let (shown, baseline) = (
-                figures.iter().skip(if is_load { 0 } else { 2 }),
-                baseline.map(|at| &samples[at][..]),
-            );
+            let shown = figures.iter().skip(if is_load { 0 } else { 2 });
+            let baseline = baseline.map(|at| &samples[at][..]);
             cells.extend(shown.map(|&figure| cell(own, baseline, figure).unwrap_or_default()));
             let bytes = median(own.iter().map(|sample| sample.bytes_per_command));
             cells.extend(is_load.then(|| {
