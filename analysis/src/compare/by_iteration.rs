@@ -28,9 +28,9 @@ pub fn with_like_units(sides: [&Side; 2]) -> Result<([Side; 2], Vec<String>), St
     let kept = sides.map(|side| {
         let mut kept = side.clone();
         kept.runs.retain(is_kept);
-        if let Some(turns) = &mut kept.turns {
+        if let Some(rounds) = &mut kept.rounds {
             let mut runs = side.runs.iter();
-            turns.numbers.retain(|_| runs.next().is_some_and(is_kept));
+            rounds.numbers.retain(|_| runs.next().is_some_and(is_kept));
         }
         kept.runs = kept.runs.into_iter().map(restate).collect();
         kept

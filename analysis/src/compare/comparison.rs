@@ -15,7 +15,7 @@ pub struct Comparison {
     pub margin: f64,
     /// This is `frame` or `iteration`. It is what all the figures that are called a frame's are of.
     pub unit: &'static str,
-    /// The runs were compared turn by turn.
+    /// The runs were compared round by round.
     pub paired: bool,
     pub warnings: Vec<String>,
     /// Its GPU time.

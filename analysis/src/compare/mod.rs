@@ -10,14 +10,14 @@ mod gpu_state;
 mod matching;
 mod noise;
 mod phases;
+mod rounds;
 mod statistics;
 mod subjects;
-mod turns;
 mod warnings;
 mod work;
 
 pub use comparison::*;
-pub use turns::{Plan, Turns};
+pub use rounds::{Plan, Rounds};
 
 use crate::report::{AccountReport, Frames, Percentiles, Report, Unit};
 use matching::Matches;
@@ -37,7 +37,7 @@ pub struct Side {
     pub name: String,
     pub runs: Vec<Report>,
     /// This is there if `bench` made them.
-    pub turns: Option<Turns>,
+    pub rounds: Option<Rounds>,
 }
 
 /// `margin` is the fraction within which two times count as the same.
@@ -51,7 +51,7 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
             side.name
         ));
     }
-    let share_of_risk = turns::share_of_risk(old, new);
+    let share_of_risk = rounds::share_of_risk(old, new);
     let mut warnings = warnings::of(old, new);
     let is_by_iteration = by_iteration::has_long_iterations([old, new]);
     let restated = is_by_iteration
@@ -62,7 +62,7 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         .as_ref()
         .map_or([old, new], |(sides, _)| sides.each_ref());
     warnings.extend(gpu_state::warnings(old, new));
-    let paired = turns::pair(old, new);
+    let paired = rounds::pair(old, new);
     warnings.extend(paired.iter().flat_map(|(_, _, warnings)| warnings.clone()));
     let [old, new] = paired
         .as_ref()

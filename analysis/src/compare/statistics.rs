@@ -4,7 +4,7 @@
 //! interval and its effect all come from the same two means.
 
 use super::noise::{Logs, Variance, mean, noise};
-use super::turns::Pairing;
+use super::rounds::Pairing;
 use super::{Both, Change, Verdict};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
@@ -40,9 +40,9 @@ struct Estimate {
     samples: Logs,
 }
 
-/// One side always runs later in its turn, so the machine's trend over that lag is taken out.
+/// One side always runs later in its round, so the machine's trend over that lag is taken out.
 struct Drift {
-    /// This is the variance of that correction, for each unit of that of a turn's level.
+    /// This is the variance of that correction, for each unit of that of a round's level.
     variance_factor: f64,
     level_variance: f64,
 }
@@ -77,8 +77,8 @@ impl Estimate {
         let levels = pairs
             .iter()
             .zip(&pairing.numbers)
-            .filter_map(|(pair, &turn)| {
-                pair.map(|(old, new)| (f64::from(turn), old.midpoint(new)))
+            .filter_map(|(pair, &round)| {
+                pair.map(|(old, new)| (f64::from(round), old.midpoint(new)))
             });
         let levels = Vec::from_iter(levels);
         let (Some(difference), count @ 2..) = (mean(&samples[0]), levels.len()) else {
@@ -90,15 +90,15 @@ impl Estimate {
 
         let centre =
             |part: fn(&(f64, f64)) -> f64| levels.iter().map(part).sum::<f64>() / count as f64;
-        let middle_turn = centre(|it| it.0);
+        let middle_round = centre(|it| it.0);
         let level = centre(|it| it.1);
         let centred = levels
             .iter()
-            .map(|(turn, own)| (turn - middle_turn, own - level));
-        let spread: f64 = centred.clone().map(|(turn, _)| turn * turn).sum();
-        let slope = centred.clone().map(|(turn, own)| turn * own).sum::<f64>() / spread;
+            .map(|(round, own)| (round - middle_round, own - level));
+        let spread: f64 = centred.clone().map(|(round, _)| round * round).sum();
+        let slope = centred.clone().map(|(round, own)| round * own).sum::<f64>() / spread;
         let squares: f64 = centred
-            .map(|(turn, own)| (own - slope * turn).powi(2))
+            .map(|(round, own)| (own - slope * round).powi(2))
             .sum();
         let half = (difference - pairing.lag * slope) / 2.0;
         Self {
@@ -119,7 +119,7 @@ impl Estimate {
     /// Returns the half-width of its confidence interval.
     fn half_width(&self, noise: Option<Variance>, risk: f64) -> Option<f64> {
         let Variance { value, freedom } = self.difference().and(noise)?;
-        // A turn's level is the mean of two runs, and so has at least a quarter of that variance.
+        // A round's level is the mean of two runs, and so has at least a quarter of that variance.
         let of_drift = self.drift.as_ref().map_or(0.0, |it| {
             it.variance_factor * it.level_variance.max(value / 4.0)
         });

@@ -93,7 +93,7 @@ pub fn side(name: &str, runs: impl IntoIterator<Item = Report>) -> Side {
     Side {
         name: name.into(),
         runs: runs.into_iter().collect(),
-        turns: None,
+        rounds: None,
     }
 }
 

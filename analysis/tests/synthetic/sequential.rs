@@ -3,7 +3,7 @@
 
 use crate::runs::{alarms, normal, run_maker};
 use fastrand::Rng;
-use tickline_analysis::compare::{Comparison, Plan, Side, Turns, Verdict, compare};
+use tickline_analysis::compare::{Comparison, Plan, Rounds, Side, Verdict, compare};
 
 const PLAN: Plan = Plan {
     runs: 5,
@@ -22,7 +22,7 @@ fn bench(random: &mut Rng, pipelines: usize, ratio: f64) -> Comparison {
     let mut sides = [0.0, 0.5].map(|offset| Side {
         name: String::new(),
         runs: Vec::new(),
-        turns: Some(Turns {
+        rounds: Some(Rounds {
             bench: String::new(),
             plan: PLAN,
             offset,
@@ -32,7 +32,7 @@ fn bench(random: &mut Rng, pipelines: usize, ratio: f64) -> Comparison {
     });
     let mut level = 0.0;
     let make_run = run_maker(pipelines);
-    for turn in 1.. {
+    for round in 1.. {
         for (side, ratio) in sides.iter_mut().zip([1.0, ratio]) {
             level += DRIFT * (1.0 + normal(random));
             let whole = level.exp()
@@ -50,13 +50,13 @@ fn bench(random: &mut Rng, pipelines: usize, ratio: f64) -> Comparison {
                 (1e7 * share * whole * (NOISE * normal(random)).exp()) as u64
             });
             side.runs.push(make_run(&Vec::from_iter(times_ns)));
-            let turns = side.turns.as_mut().unwrap();
-            turns.made = turn;
-            turns.numbers.push(turn);
+            let rounds = side.rounds.as_mut().unwrap();
+            rounds.made = round;
+            rounds.numbers.push(round);
         }
-        if PLAN.analysis_points().any(|point| point == turn) {
+        if PLAN.analysis_points().any(|point| point == round) {
             let comparison = compare(&sides[0], &sides[1], 0.05).unwrap();
-            if turn == PLAN.max_runs || comparison.is_known() {
+            if round == PLAN.max_runs || comparison.is_known() {
                 return comparison;
             }
         }

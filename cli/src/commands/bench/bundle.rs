@@ -2,7 +2,7 @@
 
 use super::variants::Variant;
 use crate::capture_file::CaptureFile;
-use crate::commands::compare::{self, runs::TURNS_FILE, runs::run_stem};
+use crate::commands::compare::{self, runs::ROUNDS_FILE, runs::run_stem};
 use crate::output::markdown::literal;
 use crate::output::new_file::NewFile;
 use crate::output::text::{self, counted, inert};
@@ -52,8 +52,8 @@ impl Bundle<'_> {
         }
         // With these, `compare` on the unpacked captures comes to the same verdicts.
         for side in self.sides {
-            let name = format!("captures/{}/{TURNS_FILE}", side.name);
-            files.push((name, serde_json::to_vec(&side.turns)?));
+            let name = format!("captures/{}/{ROUNDS_FILE}", side.name);
+            files.push((name, serde_json::to_vec(&side.rounds)?));
         }
         let cut = if pipelines < changed {
             format!("{pipelines} of the ")
@@ -115,15 +115,15 @@ impl Bundle<'_> {
 
     /// Returns each file's name in the zip, and its path.
     fn captures_of(&self, side: &Side) -> Vec<(String, PathBuf)> {
-        let turns = side.turns.iter().flat_map(|it| &it.numbers);
+        let rounds = side.rounds.iter().flat_map(|it| &it.numbers);
         let with_path = |name: String| {
             (
                 format!("captures/{}/{name}", side.name),
                 self.folder.join(&side.name).join(name),
             )
         };
-        turns
-            .map(|&turn| with_path(format!("{}.tkl", run_stem(turn))))
+        rounds
+            .map(|&round| with_path(format!("{}.tkl", run_stem(round))))
             .collect()
     }
 

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
-use tickline_analysis::compare::{Plan, Side, Turns};
+use tickline_analysis::compare::{Plan, Rounds, Side};
 
 #[derive(Serialize)]
 pub struct Failure {
@@ -39,7 +39,7 @@ impl Series {
         let side = |(position, target): (usize, &Target)| Side {
             name: target.name.clone(),
             runs: Vec::new(),
-            turns: Some(Turns {
+            rounds: Some(Rounds {
                 bench: bench.clone(),
                 plan,
                 offset: position as f64 / targets.len() as f64,
@@ -107,10 +107,10 @@ impl Series {
         })?;
         self.notes
             .extend(ran.note.filter(|note| !self.notes.contains(note)));
-        if let Some(turns) = side.turns.as_mut().filter(|_| round > 0) {
-            turns.made = round;
-            turns.numbers.extend(ran.report.is_ok().then_some(round));
-            runs::write_turns(&own_folder, turns)?;
+        if let Some(rounds) = side.rounds.as_mut().filter(|_| round > 0) {
+            rounds.made = round;
+            rounds.numbers.extend(ran.report.is_ok().then_some(round));
+            runs::write_rounds(&own_folder, rounds)?;
         }
         match ran.report {
             Ok(report) => side.runs.extend((round > 0).then_some(report)),

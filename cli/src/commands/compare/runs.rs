@@ -4,38 +4,38 @@ use crate::capture_file::{CaptureFile, cannot_read};
 use crate::output::text;
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
-use tickline_analysis::compare::{Side, Turns};
+use tickline_analysis::compare::{Rounds, Side};
 use tickline_analysis::report::Report;
 use tickline_symbols::Symbols;
 
 /// `bench` leaves this beside a variant's captures, so that `compare` comes to the same verdicts.
-pub const TURNS_FILE: &str = "turns.json";
+pub const ROUNDS_FILE: &str = "turns.json";
 
-pub fn run_stem(turn: u32) -> String {
-    format!("run-{turn:02}")
+pub fn run_stem(round: u32) -> String {
+    format!("run-{round:02}")
 }
 
-pub fn write_turns(folder: &Path, turns: &Turns) -> Result<()> {
-    let path = folder.join(TURNS_FILE);
-    std::fs::write(&path, serde_json::to_vec(turns)?)
+pub fn write_rounds(folder: &Path, rounds: &Rounds) -> Result<()> {
+    let path = folder.join(ROUNDS_FILE);
+    std::fs::write(&path, serde_json::to_vec(rounds)?)
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Returns `None` unless each capture has the name of a turn of its own.
-fn read_turns(folder: &Path, captures: &[&Path]) -> Option<Turns> {
-    let turns: Turns =
-        serde_json::from_slice(&std::fs::read(folder.join(TURNS_FILE)).ok()?).ok()?;
-    let turn_of = |path: &&Path| {
+/// Returns `None` unless each capture has the name of a round of its own.
+fn read_rounds(folder: &Path, captures: &[&Path]) -> Option<Rounds> {
+    let rounds: Rounds =
+        serde_json::from_slice(&std::fs::read(folder.join(ROUNDS_FILE)).ok()?).ok()?;
+    let round_of = |path: &&Path| {
         let stem = path.file_stem()?.to_str()?;
         stem.strip_prefix("run-")?
             .parse()
             .ok()
-            .filter(|&turn| run_stem(turn) == stem)
+            .filter(|&round| run_stem(round) == stem)
     };
-    let is_sound = (1..=turns.plan.max_runs).contains(&turns.plan.runs);
-    Some(Turns {
-        numbers: captures.iter().map(turn_of).collect::<Option<_>>()?,
-        ..turns
+    let is_sound = (1..=rounds.plan.max_runs).contains(&rounds.plan.runs);
+    Some(Rounds {
+        numbers: captures.iter().map(round_of).collect::<Option<_>>()?,
+        ..rounds
     })
     .filter(|_| is_sound)
 }
@@ -64,14 +64,14 @@ pub fn read_side(path: &Path, symbols: Option<&Symbols>) -> Result<Side> {
             kept.display()
         ));
     }
-    let turns = read_turns(
+    let rounds = read_rounds(
         path,
         &Vec::from_iter(runs.iter().map(|(path, _)| path.as_path())),
     );
     Ok(Side {
         name: path.to_string_lossy().into(),
         runs: runs.into_iter().map(|(_, report)| report).collect(),
-        turns,
+        rounds,
     })
 }
 

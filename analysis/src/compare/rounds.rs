@@ -1,5 +1,5 @@
-//! What follows from variants having taken turns: their runs come in pairs, and the comparison may
-//! be tested several times as they come. A turn is one run of each variant.
+//! What follows from variants running in rounds: their runs come in pairs, and the comparison may
+//! be tested several times as they come. A round is one run of each variant.
 
 use super::Side;
 use crate::units::first_few;
@@ -10,13 +10,13 @@ use tickline_capture::statistics::middle_values;
 /// power, and a clear change still ends the runs early.
 const RISK_IN_INTERIM_ANALYSES: f64 = 0.1;
 const FEWEST_TO_TELL_OUTLIERS: usize = 6;
-/// A turn is disturbed if its ratio lies this many deviations from the others', and this far too.
+/// A round is disturbed if its ratio lies this many deviations from the others', and this far too.
 const OUTLIER_DEVIATIONS: f64 = 5.0;
 const LEAST_OUTLIER: f64 = 0.05;
-/// This turns a median absolute deviation into a normal distribution's deviation.
+/// This converts a median absolute deviation into a normal distribution's deviation.
 const DEVIATIONS_PER_MAD: f64 = 1.4826;
 
-/// How many turns are made at least, and at most.
+/// How many rounds are made at least, and at most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
     pub runs: u32,
@@ -25,28 +25,28 @@ pub struct Plan {
 
 /// How one variant's runs were made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Turns {
+pub struct Rounds {
     /// This tells one `bench` from another.
     pub bench: String,
     pub plan: Plan,
-    /// This is how far into each turn the variant ran, from 0 to 1.
+    /// This is how far into each round the variant ran, from 0 to 1.
     pub offset: f64,
-    /// This is how many turns there have been.
+    /// This is how many rounds there have been.
     pub made: u32,
-    /// This is the turn of each of the side's runs.
+    /// This is the round of each of the side's runs.
     #[serde(skip)]
     pub numbers: Vec<u32>,
 }
 
-/// The two sides' runs at each index are of one turn.
+/// The two sides' runs at each index are of one round.
 pub struct Pairing {
     pub numbers: Vec<u32>,
-    /// The new side ran this part of a turn after the old.
+    /// The new side ran this part of a round after the old.
     pub lag: f64,
 }
 
 impl Plan {
-    /// Returns the numbers of turns after which the runs may end. Each is half more than the last.
+    /// Returns the numbers of rounds after which the runs may end. Each is half more than the last.
     pub fn analysis_points(self) -> impl Iterator<Item = u32> + Clone {
         let next = move |&runs: &u32| {
             (runs < self.max_runs).then(|| runs.saturating_add(runs.div_ceil(2)).min(self.max_runs))
@@ -67,19 +67,19 @@ impl Plan {
 }
 
 pub fn share_of_risk(old: &Side, new: &Side) -> f64 {
-    let turns = old.turns.iter().chain(&new.turns);
-    turns
+    let rounds = old.rounds.iter().chain(&new.rounds);
+    rounds
         .map(|it| it.plan.share_of_risk(it.made))
         .fold(1.0, f64::min)
 }
 
-/// Keeps the undisturbed turns in which both sides ran, and gives a warning for what it leaves out.
+/// Keeps the undisturbed rounds in which both sides ran, and gives a warning for what it leaves out.
 /// It returns `None` for runs that did not take turns.
 pub fn pair(old: &Side, new: &Side) -> Option<([Side; 2], Pairing, Vec<String>)> {
     let (of_old, of_new) = old
-        .turns
+        .rounds
         .as_ref()
-        .zip(new.turns.as_ref())
+        .zip(new.rounds.as_ref())
         .filter(|(one, other)| one.bench == other.bench)?;
     let with_partner = |(at, &number): (usize, &u32)| {
         Some((
@@ -97,7 +97,7 @@ pub fn pair(old: &Side, new: &Side) -> Option<([Side; 2], Pairing, Vec<String>)>
     let mut warnings = Vec::new();
     if pairs.len() < old.runs.len().max(new.runs.len()) {
         warnings.push(
-            "Runs are compared turn by turn, so one whose partner is missing is left out.".into(),
+            "Runs are compared round by round, so one whose partner is missing is left out.".into(),
         );
     }
     let log_ratios = pairs.iter().map(|(_, runs)| {
@@ -110,15 +110,15 @@ pub fn pair(old: &Side, new: &Side) -> Option<([Side; 2], Pairing, Vec<String>)>
     let numbers = Vec::from_iter(disturbed.iter().map(|&at| pairs[at].0));
     pairs.retain(|(number, _)| !numbers.contains(number));
     if !numbers.is_empty() {
-        let which = first_few(numbers.iter().map(|number| format!("turn {number}")));
+        let which = first_few(numbers.iter().map(|number| format!("round {number}")));
         warnings.push(format!(
-            "Left out as disturbed, with a ratio far from that of all other turns: {which}."
+            "Left out as disturbed, with a ratio far from that of all other rounds: {which}."
         ));
     }
     let side = |which: usize| Side {
         name: [old, new][which].name.clone(),
         runs: pairs.iter().map(|(_, runs)| runs[which].clone()).collect(),
-        turns: None,
+        rounds: None,
     };
     let pairing = Pairing {
         numbers: pairs.iter().map(|it| it.0).collect(),
