@@ -17,8 +17,8 @@ pub fn register(suite: &mut Suite) {
         a_wrong_driver_is_noticed, an_unreadable_capture_costs_only_its_run,
         a_variant_that_cannot_be_compared_costs_only_its_comparison, mistakes_name_their_cause,
         every_output_keeps_names_as_text, a_copy_is_no_second_run, the_page_says_what_the_terminal_does,
-        max_runs_stops_once_it_is_known,
     );
+    tests!(suite, needs TheMachineAlone, &[Lavapipe22] => max_runs_stops_once_it_is_known);
 }
 
 fn pipeline<'a>(comparison: &'a Value, name: &str) -> &'a Value {
@@ -437,20 +437,21 @@ fn the_page_says_what_the_terminal_does(bench: &mut Bench) {
 
 fn max_runs_stops_once_it_is_known(bench: &mut Bench) {
     bench.without_validation().without_rasteriser_threads();
+    bench.write("program.sh", "exec tickline-workload many_draws $DRAWS 5");
     let run = |flags: &str| {
         bench
             .run(&format!(
-                "tickline bench --variant a {flags} -- tickline-workload three_kernels 3"
+                "tickline bench --env a=DRAWS=10 {flags} -- sh program.sh"
             ))
             .succeeded()
     };
-    // With so wide a margin, any noise is soon shown to be within it.
+    // Equal sides would go on by chance, whenever a 95% interval misses 1.
     assert_contains(
-        &run("--variant b --max-runs 40 --margin 10000").stderr,
+        &run("--env b=DRAWS=2000 --max-runs 40").stderr,
         "decided after 5 runs",
     );
     assert_contains(
-        &run("--variant b --runs 1 --max-runs 2 --margin 0").stdout,
+        &run("--env b=DRAWS=10 --runs 1 --max-runs 2 --margin 0").stdout,
         "runs a side would decide the frame",
     );
 }

@@ -87,10 +87,7 @@ fn statistics_are_exact(bench: &mut Bench) {
         .as_array()
         .unwrap()
         .iter()
-        .map(|pipeline| {
-            pipeline["total_ns"].as_u64().unwrap()
-                - pipeline["slow_first_call_ns"].as_u64().unwrap_or(0)
-        })
+        .map(|pipeline| pipeline["per_frame_ns"].as_u64().unwrap())
         .collect();
     assert!(
         totals.len() == 7 && totals.is_sorted_by(|costlier, cheaper| costlier >= cheaper),

@@ -2,7 +2,7 @@
 //! measures the savings.
 
 use crate::rig::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use tickline_capture::model::{Category, Counter, Reason};
 
 pub fn register(suite: &mut Suite) {
@@ -165,12 +165,17 @@ fn one_frame_in_four(bench: &mut Bench) {
         ],
         [calls, 28, 3]
     );
-    let [measured, estimated] =
-        ["total_ns", "estimated_total_ns"].map(|field| even[field].as_f64().unwrap());
+    // The skipped draws fill most of the pass, which is timed exactly in every frame.
+    let estimate = |pipeline: &Value| pipeline["estimated_total_ns"].as_f64().unwrap();
+    let pipelines = capture.report["pipelines"].as_array().unwrap();
+    let all_ns: f64 = pipelines.iter().map(estimate).sum();
+    let pass_ns = capture.report["passes"][0]["total_ns"].as_f64().unwrap();
     assert!(
-        (estimated - measured * calls as f64 / 28.0).abs() < 2.0,
-        "{even}"
+        (0.2 * pass_ns..=pass_ns).contains(&all_ns),
+        "{all_ns} ns in a pass of {pass_ns} ns"
     );
+    let [low, high] = [0, 1].map(|end| even["estimated_interval_ns"][end].as_f64().unwrap());
+    assert!((low..=high).contains(&estimate(even)), "{even}");
     let page = bench
         .run(&format!("tickline report {}", capture.file))
         .succeeded()
@@ -179,13 +184,11 @@ fn one_frame_in_four(bench: &mut Bench) {
         &page,
         "! --every 4 was on: single commands were timed in 3 of 10 frames",
     );
-    assert_eq!(
-        page.lines()
-            .find(|line| line.starts_with("even"))
-            .unwrap()
-            .matches('~')
-            .count(),
-        2,
+    let row = page.lines().find(|line| line.starts_with("even")).unwrap();
+    let cells = Vec::from_iter(row.split_whitespace());
+    let share = cells.iter().find(|cell| cell.ends_with('%')).unwrap();
+    assert!(
+        cells[1].starts_with('~') && share.starts_with('~'),
         "{page}"
     );
 }

@@ -268,7 +268,8 @@ fn the_address_holds_the_state(bench: &mut Bench) {
     browser.ask("page.fill('#pipelines input', 'g')");
     browser.ask("page.focus('#timeline')");
     browser.press("w w ArrowDown");
-    let state = "[timeline.toDataURL(), pinned.textContent, pipelines.textContent, details.querySelector('h2').textContent]";
+    // After a reload the tables come a moment later than the rest.
+    let state = "[timeline.toDataURL(), pinned.textContent, window.pipelines?.textContent, details.querySelector('h2')?.textContent]";
     browser.ask("page.waitForURL(/span=/)");
     let before = browser.evaluate(state);
     assert_eq!(
