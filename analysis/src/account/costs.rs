@@ -221,16 +221,24 @@ impl Account<'_> {
             usual: figures.usual(row),
             parts: figures.parts(row),
         };
-        let is_steady = |frame: u64| {
-            let block = self.blocks.partition_point(|it| it.last < frame);
-            self.standings
-                .get(block)
-                .is_some_and(|it| it.part == Part::Steady && it.whole_units[0] <= frame)
-        };
-        let steady_rows = units.filter(|row| is_steady(row.index));
+        let mut standings = self.blocks.iter().zip(&self.standings).peekable();
+        let mut intervals_ns = Vec::new();
+        let mut gpu_times_ns = Vec::new();
+        for row in units {
+            while standings
+                .next_if(|(block, _)| block.last < row.index)
+                .is_some()
+            {}
+            let standing = standings.peek().map(|(_, it)| it);
+            if standing.is_some_and(|it| it.part == Part::Steady && it.whole_units[0] <= row.index)
+            {
+                intervals_ns.extend(row.interval_ns());
+                gpu_times_ns.extend(row.gpu_ns());
+            }
+        }
         let account = AccountReport {
-            median_interval_ns: median(steady_rows.clone().filter_map(|row| row.interval_ns())),
-            median_gpu_ns: median(steady_rows.filter_map(|row| row.gpu_ns())),
+            median_interval_ns: median(intervals_ns),
+            median_gpu_ns: median(gpu_times_ns),
             unit: self.unit(),
             usual_frames: steady()
                 .next()

@@ -9,8 +9,9 @@
 
 use super::measures::{Amount, Measure};
 use super::selection::Standing;
-use crate::tallies::ledger::{Block, Line, Subject, Tally};
+use crate::tallies::ledger::{Block, Line, Subject};
 use crate::tallies::scopes::PlaceId;
+use crate::tallies::tally::Tally;
 use crate::tallies::work::Work;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -251,8 +252,12 @@ impl Estimator {
                 .zip(holder.fit(slack_ns, place.is_some()))
             {
                 let times_ns = times_ns.map(f64::round);
-                amounts[skipped.cell].add_time(times_ns);
-                amounts[skipped.cell][Measure::ESTIMATED_TIME] = times_ns[1];
+                let amount = &mut amounts[skipped.cell];
+                amount.add_time(times_ns);
+                amount[Measure::ESTIMATED_TIME] = times_ns[1];
+                // Some skipped call took at least their mean.
+                let mean_ns = (times_ns[1] / amount[Measure::ESTIMATED_CALLS]).ceil();
+                amount[Measure::LONGEST_CALL] = amount[Measure::LONGEST_CALL].max(mean_ns);
             }
         }
     }

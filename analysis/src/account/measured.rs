@@ -2,7 +2,7 @@
 
 use super::{Basis, RowId};
 use crate::report::{Cost, Percentiles, PipelineReport, ScopeReport, StartupWork};
-use crate::tallies::ledger::Tally;
+use crate::tallies::tally::Tally;
 use crate::tallies::work::Work;
 use tickline_capture::read::Context;
 

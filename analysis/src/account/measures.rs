@@ -1,7 +1,7 @@
 //! What the account adds up. A measure has a name, a unit and a rule for adding, and all else in the
 //! account treats the measures alike.
 
-use crate::tallies::ledger::Tally;
+use crate::tallies::tally::Tally;
 use serde::{Deserialize, Serialize, Serializer};
 use std::ops::{AddAssign, Index, IndexMut};
 use tickline_capture::model::Counter;
@@ -52,7 +52,7 @@ measures! {
     COUNTED_TIME = "counted_time_ns", Sum;
     /// The time of Tickline's queries.
     OWN = "own_ns", Sum;
-    /// Of the calls that were timed.
+    /// With skipped calls, the longest takes at least this.
     LONGEST_CALL = "longest_call_ns", Maximum;
     /// Of all shader stages.
     INVOCATIONS = "invocations", Sum;

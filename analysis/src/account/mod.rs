@@ -24,7 +24,8 @@ pub use timeline::Timeline;
 
 use crate::FrameRange;
 use crate::report::{PipelineReport, Unit};
-use crate::tallies::ledger::{Block, Subject, Tally};
+use crate::tallies::ledger::{Block, Subject};
+use crate::tallies::tally::Tally;
 use crate::tallies::work::Work;
 use estimator::{Estimator, Names};
 use measures::{Amount, Measure, Part};

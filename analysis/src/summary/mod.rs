@@ -24,8 +24,9 @@ use crate::tallies::calls::Calls;
 use crate::tallies::hot_stacks::HotStacks;
 use crate::tallies::pipelines::Pipelines;
 use crate::tallies::rows::{BatchRow, PassRow, Rows};
+use crate::tallies::scopes::PlaceId;
 use crate::tallies::threads::Threads;
-use crate::tallies::work::{Around, Work};
+use crate::tallies::work::Work;
 use rustc_hash::FxHasher;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -221,21 +222,19 @@ impl Summary {
         let mut crossings = submission.crossings.iter().copied();
         self.work.begin_batch(submission, queue.into());
         for (index, span) in submission.spans.iter().enumerate() {
-            let around = self.work.around(index, span);
+            let place = self.work.move_to(index);
             match span.category {
-                Category::CommandBuffer => self.work.add_command_buffer(span),
+                Category::CommandBuffer => {}
                 Category::Pass | Category::Label => {
                     let crossing = (span.lane != Lane::Main)
                         .then(|| crossings.next())
                         .flatten();
-                    let scope = self
-                        .work
-                        .add_scope(context, submission, index, around, crossing);
+                    let scope = self.work.add_scope(context, submission, index, crossing);
                     if span.category == Category::Pass {
                         self.add_pass(submission.batch.frame, span, scope, &mut facts);
                     }
                 }
-                _ => self.add_command(context, submission, span, around, &mut facts),
+                _ => self.add_command(context, submission, span, place, &mut facts),
             }
         }
         self.work.end_batch(submission, queue.into(), gpu_ns);
@@ -258,7 +257,7 @@ impl Summary {
         context: &Context,
         submission: &Submission,
         span: &Span,
-        around: Around,
+        place: PlaceId,
         facts: &mut BatchFacts,
     ) {
         let totals = &mut self.totals;
@@ -282,7 +281,7 @@ impl Summary {
                 let detail_hash = facts.add_to_graph(span);
                 if let Some(ns) = duration_ns.filter(|_| submission.batch.frame > 0) {
                     self.barriers.add(
-                        around.place,
+                        place,
                         detail_hash,
                         &span.detail,
                         ns as f64,
@@ -302,7 +301,7 @@ impl Summary {
         if let Some(reason) = span.uncounted {
             *self.uncounted.entry(reason).or_default() += count;
         }
-        if let Some((row, in_frame_ns)) = self.work.add_command(context, submission, span, around) {
+        if let Some((row, in_frame_ns)) = self.work.add_command(context, submission, span) {
             facts.pipelines |= 1 << (row % u32::BITS);
             if in_frame_ns > facts.costliest.0 {
                 facts.costliest = (in_frame_ns, row);

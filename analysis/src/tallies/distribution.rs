@@ -9,7 +9,7 @@ const EXACT_SAMPLES: usize = 1024;
 /// Samples go into the buckets this many at a time, so that their cache misses overlap.
 const BATCH: usize = 32;
 /// The bits that a bucket keeps of a time, after its highest.
-const PRECISION: u32 = 10;
+const PRECISION: u32 = 9;
 const QUANTILES: [f64; 3] = [0.5, 0.95, 0.99];
 
 /// Exact for a thousand samples, and good to 0.1% beyond.

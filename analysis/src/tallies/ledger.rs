@@ -5,11 +5,11 @@
 //! that a hitch or a change of phase keeps its edges.
 
 use super::scopes::PlaceId;
+use super::tally::Tally;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use tickline_capture::model::{Category, Counter, CounterSet, CounterSums, Statistics};
+use tickline_capture::model::Category;
 
 const MOST_CELLS: usize = 60_000;
 /// The first cells are never joined: start-up and a compute program's lead-in lie there.
@@ -46,134 +46,6 @@ pub struct Line {
     pub place: PlaceId,
     /// The innermost exactly timed scope around it, whose time bounds its own. `None` is its batch.
     pub holder: PlaceId,
-}
-
-/// The raw sums over some calls.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Tally {
-    pub calls: u64,
-    /// This counts a multi-draw as all the draws that it holds.
-    pub draws: u64,
-    pub timed_calls: u64,
-    /// `--budget` or `--every` passed over these.
-    pub skipped_calls: u64,
-    pub counted_calls: u64,
-    /// In how many frames there were any calls.
-    pub frames: u32,
-    pub ns: f64,
-    /// The parts of that time which are Tickline's queries, and gaps between command buffers.
-    pub own_ns: f64,
-    pub idle_ns: f64,
-    /// These two are of the program's time in each timed call.
-    pub squared_ns: f64,
-    pub longest_ns: f64,
-    /// The sums are in the order of the set's bits, without gaps.
-    counter_set: CounterSet,
-    counters: [u64; Counter::ALL.len()],
-}
-
-impl Tally {
-    /// The time is that of one call.
-    #[inline(always)]
-    pub fn add_time(&mut self, ns: f64, own_ns: f64) {
-        let programs_ns = ns - own_ns;
-        self.timed_calls += 1;
-        self.ns += ns;
-        self.own_ns += own_ns;
-        self.squared_ns += programs_ns * programs_ns;
-        self.longest_ns = if programs_ns > self.longest_ns {
-            programs_ns
-        } else {
-            self.longest_ns
-        };
-    }
-
-    /// The time is that of several merged draws, which are taken to be equally long.
-    #[cold]
-    pub fn add_merged_time(&mut self, calls: u64, ns: f64, own_ns: f64) {
-        let each_ns = (ns - own_ns) / calls as f64;
-        self.add(&Self {
-            timed_calls: calls,
-            ns,
-            own_ns,
-            squared_ns: each_ns * (ns - own_ns),
-            longest_ns: each_ns,
-            ..Self::default()
-        });
-    }
-
-    #[inline(always)]
-    pub fn add_statistics(&mut self, calls: u64, statistics: Statistics<'_>) {
-        self.counted_calls += calls;
-        self.add_counters(statistics);
-    }
-
-    #[inline(always)]
-    fn add_counters(&mut self, statistics: Statistics<'_>) {
-        if self.counter_set.is_empty() {
-            self.counter_set = statistics.set;
-        } else if self.counter_set != statistics.set {
-            return self.add_other_counters(statistics);
-        }
-        for (sum, &value) in self.counters.iter_mut().zip(statistics.values) {
-            *sum = sum.wrapping_add(value);
-        }
-    }
-
-    #[cold]
-    fn add_other_counters(&mut self, statistics: Statistics<'_>) {
-        let mut sums = CounterSums::default();
-        sums.add(self.counter_sums());
-        sums.add(statistics);
-        self.counter_set = CounterSet::EMPTY;
-        self.counters.fill(0);
-        self.add_counters(sums.statistics());
-    }
-
-    fn counter_sums(&self) -> Statistics<'_> {
-        Statistics {
-            set: self.counter_set,
-            values: &self.counters,
-        }
-    }
-
-    #[inline]
-    pub fn add(&mut self, other: &Self) {
-        self.calls += other.calls;
-        self.draws += other.draws;
-        self.timed_calls += other.timed_calls;
-        self.skipped_calls += other.skipped_calls;
-        self.counted_calls += other.counted_calls;
-        self.frames = self.frames.wrapping_add(other.frames);
-        self.ns += other.ns;
-        self.own_ns += other.own_ns;
-        self.idle_ns += other.idle_ns;
-        self.squared_ns += other.squared_ns;
-        self.longest_ns = if other.longest_ns > self.longest_ns {
-            other.longest_ns
-        } else {
-            self.longest_ns
-        };
-        if !other.counter_set.is_empty() {
-            self.add_counters(other.counter_sums());
-        }
-    }
-
-    pub fn programs_ns(&self) -> f64 {
-        (self.ns - self.own_ns - self.idle_ns).max(0.0)
-    }
-
-    pub fn statistics(&self) -> impl Iterator<Item = (Counter, u64)> + '_ {
-        self.counter_sums().iter()
-    }
-
-    /// The shader invocations of all stages.
-    pub fn invocations(&self) -> f64 {
-        let of_shaders = self
-            .statistics()
-            .filter(|(counter, _)| counter.counts_invocations());
-        of_shaders.map(|(_, sum)| sum as f64).sum()
-    }
 }
 
 /// One frame, or several like frames in a row.
@@ -215,7 +87,7 @@ impl Block {
                 Some((own_line, sum)) if own_line == line => sum.add(tally),
                 _ => {
                     positions[*line as usize] = self.cells.len() as u32;
-                    self.cells.push((*line, tally.clone()));
+                    self.cells.push((*line, *tally));
                 }
             }
         }
@@ -280,6 +152,7 @@ pub struct Ledger {
     /// The latest frames that have ended, each with its interval, by its index modulo the length.
     intervals_ns: Vec<Option<(u64, u64)>>,
     spare_cells: Vec<(u32, Tally)>,
+    blank_cell: [(u32, Tally); 1],
 }
 
 impl Ledger {
@@ -359,15 +232,11 @@ impl Ledger {
             .is_none_or(|cell| cell.0 != line)
         {
             *position = cells.len() as u32;
-            cells.extend(std::iter::once_with(|| {
-                (
-                    line,
-                    Tally {
-                        frames: 1,
-                        ..Tally::default()
-                    },
-                )
-            }));
+            // Built on the stack and copied from there, it would stall on its narrow fields.
+            cells.extend_from_slice(&self.blank_cell);
+            let (own_line, tally) = &mut cells[*position as usize];
+            *own_line = line;
+            tally.frames = 1;
         }
         &mut cells[*position as usize].1
     }

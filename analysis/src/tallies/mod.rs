@@ -16,6 +16,7 @@ mod pipeline_row;
 pub mod pipelines;
 pub mod rows;
 pub mod scopes;
+pub mod tally;
 pub mod threads;
 pub mod work;
 

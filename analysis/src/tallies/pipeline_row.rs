@@ -1,8 +1,8 @@
 //! What is known of one row of the pipelines' table, besides its sums in the ledger.
 
 use super::call_times::CallTimes;
-use super::ledger::Tally;
 use super::scopes::{PlaceId, Scopes};
+use super::tally::Tally;
 use crate::report::{Cost, PipelineReport, ShaderReport};
 use std::borrow::Cow;
 use std::collections::BTreeSet;

@@ -4,15 +4,13 @@ use super::ledger::{Ledger, Line, Subject};
 use super::pipeline_row::SLOW_FIRST_EXCESS_NS;
 use super::pipelines::Pipelines;
 use super::scopes::{PlaceId, Scopes};
-use crate::nesting::Nesting;
 use rustc_hash::FxHashMap;
 use tickline_capture::model::{Crossing, Lane, Reason, Span, Submission};
 use tickline_capture::read::Context;
 
-/// A label that crosses batches is known only at its end, so this many spans are kept until then.
-const MOST_LOGGED_SPANS: usize = 200_000;
+/// A label that crosses batches is known only at its end, so this many commands are kept until then.
+const MOST_LOGGED_COMMANDS: usize = 200_000;
 const MOST_CONTENTS: usize = 100_000;
-const NO_LINE: u32 = u32::MAX;
 
 /// The GPU's work in a capture, or in some of its frames.
 #[derive(Default)]
@@ -26,7 +24,6 @@ pub struct Work {
     pub enclosed_first_calls: FxHashMap<(u32, u64), Vec<u32>>,
     /// Only the pages ask for this.
     pub contents: Option<Contents>,
-    nesting: Nesting<Around>,
     /// By the index of the queue.
     logs: Vec<Log>,
     batch: BatchState,
@@ -50,42 +47,74 @@ pub struct Content {
 
 /// The scopes around a span, as in a [`Line`].
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Around {
-    pub place: PlaceId,
+struct Around {
+    place: PlaceId,
     holder: PlaceId,
 }
 
-/// A queue's spans, since the last batch that left no label open.
-#[derive(Default)]
-struct Log {
-    /// The first stands for all before it, and the others for a span each.
-    entries: Vec<Entry>,
-    /// The indices of the first calls that may turn out to be slow.
-    long_first_calls: Vec<usize>,
-    is_cut: bool,
-}
-
+/// Running sums over a queue's timed commands.
 #[derive(Clone, Copy, Default)]
-struct Entry {
-    start_ns: u64,
-    line: u32,
-    calls: u32,
-    /// These two are running sums over the timed commands, up to this one.
+struct Running {
     timed_ns: f64,
     own_ns: f64,
 }
 
+/// A queue's commands, since the last batch that left no label open. A scope that does not nest
+/// finds its contents here, by their times.
+#[derive(Default)]
+struct Log {
+    entries: Vec<Entry>,
+    /// The positions and the lines of the first calls that may turn out to be slow.
+    long_first_calls: Vec<(usize, u32)>,
+    /// How many commands there have been, whether they were logged or not, and their sums.
+    commands: usize,
+    sums: Running,
+    latest_start_ns: u64,
+    is_cut: bool,
+}
+
+struct Entry {
+    start_ns: u64,
+    line: u32,
+    calls: u32,
+    before: Running,
+}
+
+/// A position in a log, and the sums before it.
+type Mark = (usize, Running);
+
+impl Log {
+    fn end(&self) -> Mark {
+        (self.commands, self.sums)
+    }
+
+    fn mark(&self, position: usize) -> Mark {
+        self.entries
+            .get(position)
+            .map_or(self.end(), |it| (position, it.before))
+    }
+
+    fn mark_at(&self, ns: u64) -> Mark {
+        self.mark(self.entries.partition_point(|it| it.start_ns < ns))
+    }
+}
+
 #[derive(Default)]
 struct BatchState {
-    /// The log of its queue, and the index of its first span there.
     log: Log,
-    first_entry: usize,
-    latest: Entry,
+    /// Most batches have only scopes that nest, and need no entries.
+    is_logged: bool,
+    before: Running,
     /// The cost of its commands' queries, which may be more than those commands took.
     query_ns: f64,
     has_first_call: bool,
     /// A scope comes before its commands, but is entered after them.
     scopes: Vec<PendingScope>,
+    /// The positions of the open ones among those, with the innermost last.
+    open: Vec<usize>,
+    /// What the innermost is around, and the index of its last span.
+    around: Around,
+    last_inside: usize,
 }
 
 struct PendingScope {
@@ -93,6 +122,10 @@ struct PendingScope {
     row: u32,
     line: u32,
     crossing: Option<Crossing>,
+    /// The batch's two of that name, as they are again once it has closed.
+    around: Around,
+    last_inside: usize,
+    marks: [Mark; 2],
 }
 
 impl Work {
@@ -100,49 +133,35 @@ impl Work {
         std::iter::once(&mut self.pipelines).chain(&mut self.regrouped)
     }
 
-    /// Each of its spans then goes to [`Self::around`], and to the `add` for its kind.
+    /// Each of its spans then goes to [`Self::move_to`], and a scope or a command to its `add`.
     pub fn begin_batch(&mut self, submission: &Submission, queue: usize) {
         self.ledger.begin_batch(submission.batch.frame);
         self.logs
             .resize_with(self.logs.len().max(queue + 1), Log::default);
         let batch = &mut self.batch;
-        batch.log = std::mem::take(&mut self.logs[queue]);
-        if batch.log.entries.is_empty() {
-            batch.log.entries.push(Entry::default());
-        }
-        batch.log.entries.reserve(submission.spans.len());
-        batch.first_entry = batch.log.entries.len();
-        batch.latest = batch.log.entries[batch.first_entry - 1];
+        std::mem::swap(&mut batch.log, &mut self.logs[queue]);
+        batch.is_logged = submission.leaves_labels_open
+            || !submission.crossings.is_empty()
+            || self.contents.is_some();
+        batch.before = batch.log.sums;
         batch.query_ns = 0.0;
         batch.has_first_call = false;
+        batch.last_inside = usize::MAX;
     }
 
-    #[inline]
-    pub fn around(&mut self, index: usize, span: &Span) -> Around {
-        self.nesting
-            .around(index, span)
-            .copied()
-            .unwrap_or_default()
-    }
-
-    /// `ns` and `own_ns` are those of a timed command.
+    /// Closes the scopes that end before the span with that index, and returns that span's place.
     #[inline(always)]
-    fn log(&mut self, span: &Span, line: u32, ns: f64, own_ns: f64) {
-        let latest = &mut self.batch.latest;
-        let time = span.time.ok().filter(|_| span.lane == Lane::Main);
-        let entry = Entry {
-            start_ns: time.map_or(0, |it| it.start_ns).max(latest.start_ns),
-            line,
-            calls: span.count,
-            timed_ns: latest.timed_ns + ns,
-            own_ns: latest.own_ns + own_ns,
-        };
-        *latest = entry;
-        self.batch.log.entries.push(entry);
-    }
-
-    pub fn add_command_buffer(&mut self, span: &Span) {
-        self.log(span, NO_LINE, 0.0, 0.0);
+    pub fn move_to(&mut self, index: usize) -> PlaceId {
+        let batch = &mut self.batch;
+        while index > batch.last_inside
+            && let Some(position) = batch.open.pop()
+        {
+            let scope = &mut batch.scopes[position];
+            scope.marks[1] = batch.log.end();
+            batch.around = scope.around;
+            batch.last_inside = scope.last_inside;
+        }
+        batch.around.place
     }
 
     /// Returns its row among the scopes.
@@ -151,23 +170,38 @@ impl Work {
         context: &Context,
         submission: &Submission,
         index: usize,
-        around: Around,
         crossing: Option<Crossing>,
     ) -> u32 {
         let span = &submission.spans[index];
+        let nests = span.lane == Lane::Main;
+        let around = if nests {
+            self.batch.around
+        } else {
+            Around::default()
+        };
         let row = self.scopes.row(context, submission, span, around.place);
-        let is_holder = crossing.is_none() && span.time.is_ok() && !span.inexact;
-        let place = self.scopes.rows[row as usize].inside;
-        let holder = if is_holder { place } else { around.holder };
-        self.nesting.enter(index, span, Around { place, holder });
+        let is_holder = nests && span.time.is_ok() && !span.inexact;
         let line = self.line(Subject::Scope { row, is_holder }, around);
-        self.batch.scopes.push(PendingScope {
+        let batch = &mut self.batch;
+        batch.scopes.push(PendingScope {
             index,
             row,
             line,
             crossing,
+            around,
+            last_inside: batch.last_inside,
+            marks: [batch.log.end(); 2],
         });
-        self.log(span, NO_LINE, 0.0, 0.0);
+        if nests {
+            let place = self.scopes.rows[row as usize].inside;
+            let holder = if is_holder { place } else { around.holder };
+            batch.open.push(batch.scopes.len() - 1);
+            batch.around = Around { place, holder };
+            batch.last_inside = index + span.inner as usize;
+            batch.log.latest_start_ns = span
+                .time
+                .map_or(batch.log.latest_start_ns, |it| it.start_ns);
+        }
         row
     }
 
@@ -186,8 +220,8 @@ impl Work {
         context: &Context,
         submission: &Submission,
         span: &Span,
-        around: Around,
     ) -> Option<(u32, u64)> {
+        let around = self.batch.around;
         let calls = u64::from(span.count.max(1));
         let query_ns = submission.own_ns_in(span);
         let added = self
@@ -210,6 +244,19 @@ impl Work {
         if let Some(statistics) = submission.statistics(span) {
             cell.add_statistics(calls, statistics);
         }
+        let log = &mut self.batch.log;
+        if self.batch.is_logged {
+            log.latest_start_ns = span
+                .time
+                .map_or(0, |it| it.start_ns)
+                .max(log.latest_start_ns);
+            log.entries.push(Entry {
+                start_ns: log.latest_start_ns,
+                line,
+                calls: span.count,
+                before: log.sums,
+            });
+        }
         match span.time {
             Ok(time) => {
                 // A signed number converts faster.
@@ -220,22 +267,19 @@ impl Work {
                     _ => cell.add_merged_time(calls, ns, own_ns),
                 }
                 if added.is_some_and(|it| it.is_first_call) && ns >= SLOW_FIRST_EXCESS_NS {
-                    self.batch
-                        .log
-                        .long_first_calls
-                        .push(self.batch.log.entries.len());
+                    log.long_first_calls.push((log.commands, line));
                 }
+                log.sums.timed_ns += ns;
+                log.sums.own_ns += own_ns;
                 self.batch.query_ns += query_ns;
-                self.log(span, line, ns, own_ns);
             }
-            Err(reason) => {
-                if reason == Reason::NotSampled {
-                    cell.skipped_calls += calls;
-                    self.ledger.has_skipped_calls = true;
-                }
-                self.log(span, line, 0.0, 0.0);
+            Err(Reason::NotSampled) => {
+                cell.skipped_calls += calls;
+                self.ledger.has_skipped_calls = true;
             }
+            Err(_) => {}
         }
+        log.commands += 1;
         added.map(|it| (it.row, it.in_frame_ns))
     }
 
@@ -268,46 +312,38 @@ impl Work {
     }
 
     pub fn end_batch(&mut self, submission: &Submission, queue: usize, gpu_ns: u64) {
-        let mut batch = std::mem::take(&mut self.batch);
-        let before = batch.log.entries[batch.first_entry - 1];
+        self.move_to(usize::MAX);
+        let batch = &self.batch;
         // The timestamps of scopes, and those before sampled commands, lie between the timed
         // commands. They are taken to be spread evenly over that time.
-        let between_ns = (gpu_ns as f64 - (batch.latest.timed_ns - before.timed_ns)).max(0.0);
+        let between_ns =
+            (gpu_ns as f64 - (batch.log.sums.timed_ns - batch.before.timed_ns)).max(0.0);
         let stamps_ns = submission
             .own_time
             .map_or(0.0, |own| own.total - batch.query_ns);
         let stamps_share = (stamps_ns / between_ns.max(1.0)).clamp(0.0, 1.0);
-        for scope in batch.scopes.drain(..) {
-            self.enter_scope(
-                submission,
-                &scope,
-                &batch.log,
-                batch.first_entry,
-                stamps_share,
-            );
-        }
-        let own_ns = batch.latest.own_ns - before.own_ns + stamps_share * between_ns;
+        let own_ns = batch.log.sums.own_ns - batch.before.own_ns + stamps_share * between_ns;
         self.ledger
             .end_batch(gpu_ns as f64, own_ns, batch.has_first_call);
+        for position in 0..self.batch.scopes.len() {
+            self.enter_scope(submission, position, stamps_share);
+        }
+        self.batch.scopes.clear();
 
-        let log = &mut batch.log;
-        if !submission.leaves_labels_open || log.entries.len() > MOST_LOGGED_SPANS {
+        let log = &mut self.batch.log;
+        if !submission.leaves_labels_open || log.entries.len() > MOST_LOGGED_COMMANDS {
             log.entries.clear();
             log.long_first_calls.clear();
+            log.commands = 0;
+            log.sums = Running::default();
             log.is_cut = submission.leaves_labels_open;
         }
-        self.logs[queue] = std::mem::take(log);
-        self.batch = batch;
+        std::mem::swap(log, &mut self.logs[queue]);
     }
 
-    fn enter_scope(
-        &mut self,
-        submission: &Submission,
-        scope: &PendingScope,
-        log: &Log,
-        first_entry: usize,
-        stamps_share: f64,
-    ) {
+    fn enter_scope(&mut self, submission: &Submission, position: usize, stamps_share: f64) {
+        let scope = &self.batch.scopes[position];
+        let log = &self.batch.log;
         let span = &submission.spans[scope.index];
         let frame = submission.batch.frame;
         let row = &mut self.scopes.rows[scope.row as usize];
@@ -320,58 +356,53 @@ impl Work {
         if let Some(statistics) = submission.statistics(span) {
             cell.add_statistics(1, statistics);
         }
-        let entry_at = |ns: u64| 1 + log.entries[1..].partition_point(|it| it.start_ns < ns);
-        let inside = match (scope.crossing, span.time) {
-            (None, _) => {
-                let first = first_entry + scope.index + 1;
-                first..(first + span.inner as usize).min(log.entries.len())
-            }
-            (Some(_), Ok(time)) => entry_at(time.start_ns)..entry_at(time.end_ns),
+        let [(first, before), (end, after)] = match (scope.crossing, span.time) {
+            (None, _) => scope.marks,
+            (Some(_), Ok(time)) => [time.start_ns, time.end_ns].map(|ns| log.mark_at(ns)),
             (Some(_), Err(_)) => return,
         };
         if let Ok(time) = span.time {
             let ns = time.duration_ns();
             let idle_ns = scope.crossing.map_or(0, |it| it.idle_ns.min(ns)) as f64;
             let busy_ns = ns as f64 - idle_ns;
-            let [before, last] = [inside.start, inside.end].map(|end| log.entries[end - 1]);
-            let between_ns = (busy_ns - (last.timed_ns - before.timed_ns)).max(0.0);
-            let own_ns = last.own_ns - before.own_ns + stamps_share * between_ns;
+            let between_ns = (busy_ns - (after.timed_ns - before.timed_ns)).max(0.0);
+            let own_ns = after.own_ns - before.own_ns + stamps_share * between_ns;
             cell.add_time(busy_ns, own_ns.min(busy_ns));
             cell.ns += idle_ns;
             cell.idle_ns += idle_ns;
             row.times.add_to_frame(frame, ns);
             row.times.add_call(frame, ns);
-            for &index in log.long_first_calls.iter().filter(|it| inside.contains(it)) {
-                let lines = self
-                    .enclosed_first_calls
+            let inside = log
+                .long_first_calls
+                .iter()
+                .filter(|it| (first..end).contains(&it.0));
+            for &(_, line) in inside {
+                self.enclosed_first_calls
                     .entry((scope.line, frame))
-                    .or_default();
-                lines.push(log.entries[index].line);
+                    .or_default()
+                    .push(line);
             }
         }
         if let Some(contents) = &mut self.contents {
-            contents.is_incomplete |= log.is_cut && scope.crossing.is_some() && inside.start == 1;
-            for pair in log.entries[inside.start - 1..inside.end].windows(2) {
-                contents.add(scope.row, &pair[0], &pair[1]);
+            contents.is_incomplete |= log.is_cut && scope.crossing.is_some() && first == 0;
+            for position in first..end {
+                contents.add(scope.row, &log.entries[position], log.mark(position + 1).1);
             }
         }
     }
 }
 
 impl Contents {
-    fn add(&mut self, scope: u32, before: &Entry, entry: &Entry) {
+    fn add(&mut self, scope: u32, entry: &Entry, after: Running) {
         let key = (scope, entry.line);
-        if entry.line == NO_LINE {
-            return;
-        }
         if self.inside.len() >= MOST_CONTENTS && !self.inside.contains_key(&key) {
             self.is_incomplete = true;
             return;
         }
         let content = self.inside.entry(key).or_default();
-        let ns = entry.timed_ns - before.timed_ns;
+        let ns = after.timed_ns - entry.before.timed_ns;
         content.calls += u64::from(entry.calls);
         content.untimed_calls += if ns == 0.0 { u64::from(entry.calls) } else { 0 };
-        content.ns += ns - (entry.own_ns - before.own_ns);
+        content.ns += ns - (after.own_ns - entry.before.own_ns);
     }
 }

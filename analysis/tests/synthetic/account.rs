@@ -190,6 +190,13 @@ fn heavy_tail(bias: u64) -> Report {
 fn an_estimate_fits_the_pass_that_holds_its_calls() {
     for bias in [1, 500] {
         let report = heavy_tail(bias);
+        let call = |column| {
+            report.tables[0]
+                .cell(&report.pipelines[0].id, column)
+                .unwrap()
+                .number
+        };
+        assert!(call("worst\ncall") >= call("mean\ncall"));
         assert_eq!(
             cost(&report, "ground").per_frame_ns,
             Some(10_480_000 + bias * 10_000)

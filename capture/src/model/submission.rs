@@ -242,16 +242,23 @@ impl Submission {
     /// The times during which its command buffers ran: in order, and never overlapping.
     pub fn busy_intervals(&self) -> impl Iterator<Item = Interval> + '_ {
         let mut covered_until = 0;
-        let buffers = self
-            .spans
-            .iter()
-            .filter(|span| span.category == Category::CommandBuffer);
-        buffers
-            .filter_map(|span| span.time.ok())
-            .filter(move |time| {
-                let outermost = time.start_ns >= covered_until;
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            loop {
+                let span = self.spans.get(next)?;
+                next += 1;
+                let time = span
+                    .time
+                    .ok()
+                    .filter(|_| span.category == Category::CommandBuffer);
+                let Some(time) = time else { continue };
+                next += span.inner as usize;
+                let is_outermost = time.start_ns >= covered_until;
                 covered_until = covered_until.max(time.end_ns);
-                outermost
-            })
+                if is_outermost {
+                    return Some(time);
+                }
+            }
+        })
     }
 }
