@@ -35,8 +35,8 @@ pub fn measure(command: &mut Command) -> Result<Measured> {
         .spawn()
         .with_context(|| format!("cannot run {}", command.get_program().display()))?
         .id();
-    // SAFETY: all zeros is a valid `rusage`.
     let mut status = 0;
+    // SAFETY: all zeros is a valid `rusage`.
     let mut usage = unsafe { std::mem::zeroed::<libc::rusage>() };
     // SAFETY: both pointers are to live locals.
     let waited = unsafe { libc::wait4(child as i32, &mut status, 0, &mut usage) };
