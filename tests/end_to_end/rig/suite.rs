@@ -161,11 +161,7 @@ impl Suite {
     pub fn run(self) -> ExitCode {
         let mut trials = self.sharing;
         trials.extend(self.alone);
-        let mut arguments = Arguments::from_args();
-        // Most tests spend much of their time waiting for a program.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        arguments.test_threads.get_or_insert(2 * cores);
-        let conclusion = libtest_mimic::run(&arguments, trials);
+        let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
         timings::print_slowest();
         super::foreign::stop_wine();
         conclusion.exit_code()
