@@ -192,7 +192,8 @@ fn no_timestamps(bench: &mut Bench) {
     );
     assert_eq!(
         capture.report["calibration"],
-        json!({ "method": "none", "error_ns": null, "measured_period_ns": null, "jumps": 0, "calibration_refuted": false })
+        json!({ "method": "none", "error_ns": null, "measured_period_ns": null,
+            "resolution_ns": null, "jumps": 0, "calibration_refuted": false })
     );
     assert_eq!(
         (
