@@ -164,7 +164,7 @@ fn one_of_each_reads_in_the_singular(bench: &mut Bench) {
             .succeeded();
         Browser::open_file(bench, "page.html")
     };
-    browser.await_text("main", "1 pass ·");
+    browser.await_text("main", "2 barriers, 1 pass");
     let page = browser.texts("main").concat();
     let texts = [
         page,
