@@ -246,8 +246,10 @@ fn suspect(
         .and_then(|it| Some(it.recent_time_slices / it.recent_total_ns()?))
         .unwrap_or(0.0);
     let expected_time_slices = usual_time_slices_per_ns * stall_ns;
-    let is_stuck =
-        expected_time_slices >= 3.0 && time.time_slices as f64 <= expected_time_slices / 3.0;
+    let has_few_time_slices = time.time_slices as f64 <= expected_time_slices / 3.0;
+    // On a busy machine each preemption begins a time slice too, so their count hides this.
+    let has_stopped_resting = !state.is_blocked() && share >= 0.97 && usual_kind <= 0.92;
+    let is_stuck = expected_time_slices >= 3.0 && (has_few_time_slices || has_stopped_resting);
     if state.is_blocked() && !is_unusual && !is_stuck {
         return None;
     }
