@@ -8,7 +8,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22] =>
         the_readme, a_server_without_a_display, every_link_leads_somewhere,
     );
-    tests!(suite, needs TheMachineAlone, &[Lavapipe22] => a_gate_in_ci);
+    tests!(suite, needs TheMachineAlone, &[Lavapipe22] => a_gate_in_ci, the_first_investigation);
 }
 
 fn write_program(bench: &Bench, name: &str, script: &str) {
@@ -25,6 +25,32 @@ fn the_readme(bench: &mut Bench) {
         .succeeded()
         .stdout;
     assert_contains(&page, "300 draws");
+}
+
+fn the_first_investigation(bench: &mut Bench) {
+    const PAGE: &str = "docs/first-investigation.md";
+    std::os::unix::fs::symlink(source("shaders"), bench.path("shaders")).unwrap();
+    let blocks = code_blocks(PAGE, "sh");
+    let outputs = blocks.iter().map(|block| bench.shell(block).succeeded());
+    let outputs = Vec::from_iter(outputs);
+    let [report, frame, shader, comparison, checksums] = &outputs[..] else {
+        panic!("the page has five steps");
+    };
+    let has_line = |ran: &Ran, parts: &[&str]| {
+        let mut lines = ran.stdout.lines();
+        let found = lines.any(|line| parts.iter().all(|part| line.contains(part)));
+        assert!(found, "no line has {parts:?}:\n{}", ran.stdout);
+    };
+    assert_eq!(report.validation_messages(), Default::default());
+    has_line(report, &["Frame 13 took", "\"light probes\" of frame 12"]);
+    has_line(frame, &["refresh probes"]);
+    assert!(bench.path("demo.html").exists());
+    has_line(shader, &["2a2c61fd"]);
+    for line in code_blocks(PAGE, "glsl")[0].lines() {
+        has_line(shader, &[line]);
+    }
+    has_line(comparison, &["light probes", "faster"]);
+    assert_eq!(checksums.stdout.lines().count(), 1, "{}", checksums.stdout);
 }
 
 fn a_server_without_a_display(bench: &mut Bench) {
@@ -70,6 +96,7 @@ fn every_link_leads_somewhere(bench: &mut Bench) {
         .run_words(&[
             "find",
             source("README.md").to_str().unwrap(),
+            source("CHANGELOG.md").to_str().unwrap(),
             source("docs").to_str().unwrap(),
             "-name",
             "*.md",
