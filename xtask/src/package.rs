@@ -170,10 +170,9 @@ fn add_header_and_manual(prefix: &Path, manual: &Path) -> Result<()> {
         &prefix.join("include/tickline.h"),
         fs::read(root().join("control/include/tickline.h"))?,
     )?;
-    put(
-        &manual.join("README.md"),
-        fs::read(root().join("README.md"))?,
-    )?;
+    for page in ["README.md", "CHANGELOG.md"] {
+        put(&manual.join(page), fs::read(root().join(page))?)?;
+    }
     run(Command::new("cp")
         .arg("--recursive")
         .arg(root().join("docs"))
