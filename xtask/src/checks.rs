@@ -36,9 +36,9 @@ impl Tier {
     }
 
     /// The end-to-end tests run the binaries and libraries as programs, so Cargo does not know that
-    /// they need them.
+    /// they need them. Those tests themselves are built and linted when they are run.
     fn build_and_lint(self) -> Result<()> {
-        let targets = "--lib --bins --examples --tests --test end_to_end";
+        let targets = "--lib --bins --examples --tests";
         run(self.cargo("build").args(targets.split(' ')))
     }
 
