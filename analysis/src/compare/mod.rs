@@ -18,6 +18,7 @@ mod work;
 
 pub use comparison::*;
 pub use rounds::{Plan, Rounds};
+pub(crate) use work::differs;
 
 use crate::report::{AccountReport, Frames, Percentiles, Report, Unit};
 use matching::Matches;

@@ -29,6 +29,16 @@ fn agree(Both { old, new }: Both<f64>, tolerance: f64) -> bool {
     (old - new).abs() <= tolerance * old.max(new)
 }
 
+/// Whether a figure of the work differs by more than two runs of one program can.
+pub fn differs(name: &str, both: Both<f64>) -> bool {
+    let tolerance = if name == FREQUENCY {
+        FREQUENCY_TOLERANCE
+    } else {
+        0.0
+    };
+    !agree(both, tolerance)
+}
+
 pub fn figures(old: &Subject<'_>, new: &Subject<'_>) -> BTreeMap<&'static str, Both<f64>> {
     let both = |figure: &dyn Fn(&Cost, &RecurringWork, &Report) -> Option<f64>| {
         let of_run = |cost: &Cost, run: &Report| figure(cost, cost.recurring.as_ref()?, run);

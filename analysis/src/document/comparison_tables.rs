@@ -1,6 +1,6 @@
 //! A comparison's tables.
 
-use crate::compare::{Alone, Both, Change, Comparison, Match, Verdict};
+use crate::compare::{Alone, Both, Change, Comparison, Match, Verdict, differs};
 use crate::driver_figures::Topic;
 use crate::table::{Cell, Row, Table, Tone};
 use crate::units::{abridged, count, duration};
@@ -190,12 +190,10 @@ pub fn of(comparison: &Comparison) -> Vec<Table> {
 
 fn other_work(matched: &Match) -> impl Iterator<Item = Row> {
     let same_work = matched.change.same_work;
-    let differing = matched
-        .work
-        .iter()
-        .filter(move |(figure, Both { old, new })| {
-            old != new && (same_work == Some(false) || same_work.is_none() && **figure == "calls")
-        });
+    let differing = matched.work.iter().filter(move |(figure, both)| {
+        differs(figure, **both)
+            && (same_work == Some(false) || same_work.is_none() && **figure == "calls")
+    });
     differing.map(|(figure, &Both { old, new })| {
         let name = format!("{}: {}", matched.title, figure.replace('_', " "));
         row(&name, [old, new].map(|it| Cell::figure(it, amount)))
