@@ -58,13 +58,16 @@ fn each_stall_gets_a_capture_of_its_own(bench: &mut Bench) {
     for (capture, stalled) in all.iter().zip((100..).step_by(100)) {
         let report = &capture.assert_all_measured().report;
         let frames = frames_of(capture);
+        // The ring may reach back to the stall before, which is about as long.
+        let hitches = report["hitches"].as_array().unwrap().iter();
+        let mut own = hitches.filter(|it| it["frame"] != stalled - 100);
         assert_eq!(
             json!([
                 report["complete"],
                 report["losses"],
                 causes(capture),
                 report["triggers"][0]["frame"],
-                report["hitches"][0]["frame"]
+                own.next().unwrap()["frame"]
             ]),
             json!([true, {}, ["frame"], stalled, stalled])
         );
