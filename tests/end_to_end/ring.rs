@@ -7,6 +7,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 pub fn register(suite: &mut Suite) {
+    // The old validation layer can stall for as long as this test's trigger: see `docs/numbers.md`.
+    tests!(suite, &[Lavapipe26] => a_healthy_run_writes_nothing);
     tests!(suite, needs TheMachineAlone, &[Lavapipe22] =>
         each_stall_gets_a_capture_of_its_own, a_kill_leaves_the_ring_but_for_350_ms,
     );
@@ -15,7 +17,7 @@ pub fn register(suite: &mut Suite) {
     );
     tests!(suite, &[SimulatedCopying] => a_full_ring_grows_no_more);
     tests!(suite, &[Lavapipe22] =>
-        a_healthy_run_writes_nothing, sigterm_saves_it_and_ctrl_c_does_not, a_failing_exit_saves_it,
+        sigterm_saves_it_and_ctrl_c_does_not, a_failing_exit_saves_it,
         a_death_in_the_first_frame_has_a_file, a_reused_name_gets_its_symbols_too,
         memory_is_bounded, a_full_disk_costs_one_line, toggle_starts_and_stops,
         a_range_by_time, bad_settings_are_named, the_guides_recipe_catches_a_stall,
