@@ -102,6 +102,8 @@ impl<'a> RingMirrors<'a> {
         if failure.is_some() {
             self.wait_while_any(DEATH_DELAY, |_| true);
         }
+        // A program that dies soon after its first submit has told of its ring since the last poll.
+        journal.drain();
         let mut ended = Vec::from_iter(journal.history().rings.keys().copied());
         ended.retain(|&pid| !platform::runs_with_layer(pid));
         self.await_disconnects(journal);
