@@ -49,6 +49,13 @@ struct Position {
     registers: UnwindRegsX86_64,
 }
 
+/// A walk that has ended.
+struct Walk {
+    addresses: Vec<Address>,
+    /// It has reached the thread's first function, or the greatest depth.
+    is_whole: bool,
+}
+
 impl Unwinder {
     /// The error completes the sentence "There are no call stacks, because…".
     pub fn new() -> Result<Self, String> {
@@ -78,15 +85,27 @@ impl Unwinder {
     /// The result is sound only if the thread has not run meanwhile.
     pub fn of_blocked(&mut self, [stack_pointer, instruction_pointer]: [u64; 2]) -> Vec<Address> {
         let stack = self.memory.read_up_to(stack_pointer, BLOCKED_STACK_BYTES);
-        self.of_sample(&Sample {
+        let sample = Sample {
             instruction_pointer,
             stack_pointer,
             frame_pointer: None,
             stack: &stack,
-        })
+        };
+        let walk = self.walk(&sample);
+        if walk.is_whole || self.mapped_in_batch == self.batch {
+            return walk.addresses;
+        }
+        // This one stack stands for the whole wait, and may lead through a library that was loaded
+        // a moment ago.
+        self.read_mappings_if_older(0);
+        self.walk(&sample).addresses
     }
 
     pub fn of_sample(&mut self, sample: &Sample<'_>) -> Vec<Address> {
+        self.walk(sample).addresses
+    }
+
+    fn walk(&mut self, sample: &Sample<'_>) -> Walk {
         self.read_mappings_if_older(MAP_LIFE_NS);
         let frame_pointer = sample.frame_pointer.unwrap_or(UNKNOWN_FRAME_POINTER);
         let mut position = Some(Position {
@@ -98,6 +117,7 @@ impl Unwinder {
             ),
         });
         let mut addresses = Vec::new();
+        let mut is_whole = false;
         while let Some(at) = position.filter(|_| addresses.len() < STACK_DEPTH)
             && let Some(address) = self.locate(at.address.address_for_lookup())
         {
@@ -106,10 +126,16 @@ impl Unwinder {
                 Err(_) if at.registers.bp() == UNKNOWN_FRAME_POINTER => {
                     self.step_by_search(at, sample)
                 }
-                next => next.ok().flatten(),
+                next => {
+                    is_whole = matches!(next, Ok(None));
+                    next.ok().flatten()
+                }
             };
         }
-        addresses
+        Walk {
+            is_whole: is_whole || addresses.len() == STACK_DEPTH,
+            addresses,
+        }
     }
 
     /// Returns `None` at the thread's first function.
