@@ -172,11 +172,13 @@ impl Bench {
         self.set("LP_NUM_THREADS", "0")
     }
 
-    /// Has OpenGL programs draw through Vulkan.
+    /// Has OpenGL programs draw through Vulkan. From a thread of its own, Zink 22 may present to a
+    /// window that the program has destroyed, which ends the program even without the layer.
     pub fn on_zink(&mut self) -> &mut Self {
         self.set("LIBGL_ALWAYS_SOFTWARE", "1")
             .set("MESA_LOADER_DRIVER_OVERRIDE", "zink")
             .set("GALLIUM_DRIVER", "zink")
+            .set("GALLIUM_THREAD", "0")
     }
 
     pub fn simulate(&mut self, mut hardware: Value) -> &mut Self {
