@@ -12,13 +12,6 @@ use crate::units::{count, duration, rate, share, short_duration};
 use serde::Serialize;
 use tickline_capture::model::Counter;
 
-/// The counters that get a column, with its title.
-pub const COUNTERS: [(Counter, &str); 4] = [
-    (Counter::InputAssemblyVertices, "vertices"),
-    (Counter::MeshShaderInvocations, "mesh"),
-    (Counter::FragmentShaderInvocations, "fragments"),
-    (Counter::ComputeShaderInvocations, "compute"),
-];
 pub(super) const SHARE: &str = "share";
 
 /// The parts that the main tables cover. Without a usual frame they give totals.
@@ -228,7 +221,7 @@ fn cost_formulas(parts: &[Part], per: Divisor) -> Vec<Formula> {
         .counted()
         .needing(&[M::CALLS_WITH_TIME]),
     ];
-    formulas.extend(COUNTERS.map(|(counter, title)| {
+    formulas.extend(Counter::columns().map(|(counter, title)| {
         column(
             &format!("{title}\nper call"),
             5,

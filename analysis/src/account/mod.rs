@@ -16,7 +16,6 @@ mod tables;
 mod timeline;
 
 pub use costs::Settled;
-pub use layouts::COUNTERS;
 pub use measured::Measured;
 pub use selection::{Classification, Evidence};
 pub use tables::{BARRIERS, cite_share};

@@ -8,7 +8,7 @@
 
 mod reporting;
 
-pub use crate::account::{COUNTERS, Timeline};
+pub use crate::account::Timeline;
 pub use crate::tallies::rows::FrameRow;
 
 use crate::account::Basis;

@@ -1,41 +1,66 @@
-//! Pipeline statistics.
+//! The measures that a command can have besides its time.
+//!
+//! The file, the reader, the account and every output treat them alike, so a new one is a line of
+//! the table below and the layer's code that makes it. All are added up by summing.
 
 use serde::{Deserialize, Serialize};
 
-super::coded_enum! {
-    /// A measure that a command can have besides its time. For a pipeline statistic, the number is
-    /// its bit in `VkQueryPipelineStatisticFlags`. The numbers have no gaps.
-    Counter {
-        InputAssemblyVertices = 0, "input_assembly_vertices";
-        InputAssemblyPrimitives = 1, "input_assembly_primitives";
-        VertexShaderInvocations = 2, "vertex_shader_invocations";
-        GeometryShaderInvocations = 3, "geometry_shader_invocations";
-        GeometryShaderPrimitives = 4, "geometry_shader_primitives";
-        ClippingInvocations = 5, "clipping_invocations";
-        ClippingPrimitives = 6, "clipping_primitives";
-        FragmentShaderInvocations = 7, "fragment_shader_invocations";
-        TessellationControlShaderPatches = 8, "tessellation_control_shader_patches";
-        TessellationEvaluationShaderInvocations = 9, "tessellation_evaluation_shader_invocations";
-        ComputeShaderInvocations = 10, "compute_shader_invocations";
-        TaskShaderInvocations = 11, "task_shader_invocations";
-        MeshShaderInvocations = 12, "mesh_shader_invocations";
-    }
+/// What a counter counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CounterUnit {
+    Vertices,
+    Primitives,
+    /// Of a shader stage. A time per invocation goes by the sum of all such counters.
+    Invocations,
+}
+
+macro_rules! counters {
+    ($($variant:ident = $code:literal, $key:literal, $unit:ident, $column:expr;)*) => {
+        super::coded_enum! {
+            /// For a pipeline statistic, the number is its bit in `VkQueryPipelineStatisticFlags`.
+            /// The numbers have no gaps.
+            Counter { $($variant = $code, $key;)* }
+        }
+
+        impl Counter {
+            #[inline]
+            pub fn unit(self) -> CounterUnit {
+                match self { $(Self::$variant => CounterUnit::$unit,)* }
+            }
+
+            /// Returns the title of its column, if the tables have one for it.
+            pub fn column(self) -> Option<&'static str> {
+                match self { $(Self::$variant => $column,)* }
+            }
+        }
+    };
+}
+
+counters! {
+    InputAssemblyVertices = 0, "input_assembly_vertices", Vertices, Some("vertices");
+    InputAssemblyPrimitives = 1, "input_assembly_primitives", Primitives, None;
+    VertexShaderInvocations = 2, "vertex_shader_invocations", Invocations, None;
+    GeometryShaderInvocations = 3, "geometry_shader_invocations", Invocations, None;
+    GeometryShaderPrimitives = 4, "geometry_shader_primitives", Primitives, None;
+    ClippingInvocations = 5, "clipping_invocations", Primitives, None;
+    ClippingPrimitives = 6, "clipping_primitives", Primitives, None;
+    FragmentShaderInvocations = 7, "fragment_shader_invocations", Invocations, Some("fragments");
+    TessellationControlShaderPatches = 8, "tessellation_control_shader_patches", Primitives, None;
+    TessellationEvaluationShaderInvocations = 9, "tessellation_evaluation_shader_invocations", Invocations, None;
+    ComputeShaderInvocations = 10, "compute_shader_invocations", Invocations, Some("compute");
+    TaskShaderInvocations = 11, "task_shader_invocations", Invocations, None;
+    MeshShaderInvocations = 12, "mesh_shader_invocations", Invocations, Some("mesh");
 }
 
 impl Counter {
-    /// Whether it counts the invocations of a shader stage.
+    #[inline]
     pub fn counts_invocations(self) -> bool {
-        use Counter::*;
-        matches!(
-            self,
-            VertexShaderInvocations
-                | TessellationEvaluationShaderInvocations
-                | GeometryShaderInvocations
-                | FragmentShaderInvocations
-                | ComputeShaderInvocations
-                | TaskShaderInvocations
-                | MeshShaderInvocations
-        )
+        self.unit() == CounterUnit::Invocations
+    }
+
+    /// Returns the counters that the tables show, each with the title of its column.
+    pub fn columns() -> impl Iterator<Item = (Self, &'static str)> {
+        Self::ALL.iter().filter_map(|&it| Some((it, it.column()?)))
     }
 }
 

@@ -4,7 +4,7 @@ use crate::output::terminal::{Column, FAINT, PLAIN, Row, STRONG, Screen};
 use crate::output::text::{abridged, count, counted, duration};
 use std::cmp::Reverse;
 use tickline_analysis::frame_tree::{FrameTree, Node};
-use tickline_analysis::summary::COUNTERS;
+use tickline_capture::model::Counter;
 
 /// Inside one scope, or on one thread.
 const MOST_SIBLINGS: usize = 24;
@@ -22,7 +22,8 @@ pub fn write(screen: &mut Screen, tree: &FrameTree) {
         Column::new("commands", 1),
     ]
     .into_iter();
-    let columns = Vec::from_iter(columns.chain(COUNTERS.map(|(_, title)| Column::new(title, 3))));
+    let columns =
+        Vec::from_iter(columns.chain(Counter::columns().map(|(_, title)| Column::new(title, 3))));
     let queues = tree.queues.iter().map(|queue| {
         (
             queue.name.clone(),
@@ -77,8 +78,8 @@ fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node>, stem: &str) {
             node.duration_ns.map(duration),
             node.commands.map(count),
         ];
-        let counters =
-            COUNTERS.map(|(counter, _)| node.statistics.get(&counter).copied().map(count));
+        let counters = Counter::columns()
+            .map(|(counter, _)| node.statistics.get(&counter).copied().map(count));
         rows.push(Row {
             aside: aside(&node),
             style: if node.children.is_empty() {
@@ -104,7 +105,7 @@ fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node>, stem: &str) {
             .reduce(u64::saturating_add);
         let cells = [None, total_ns.map(duration), None]
             .into_iter()
-            .chain(COUNTERS.map(|_| None));
+            .chain(Counter::columns().map(|_| None));
         rows.push(Row {
             style: FAINT,
             ..Row::new(&name, cells)
