@@ -65,6 +65,9 @@ fn size_limit(report: &Report, extent: &Extent) -> Option<String> {
     ))
 }
 
+/// A game that is ended while it loads has made a few too.
+const FEWEST_WITHOUT_ANY_PRESENT: u64 = 10;
+
 fn endless_frame(report: &Report, extent: &Extent) -> Option<String> {
     let unended = extent.unended_submissions;
     let has_ended_frames = report
@@ -75,7 +78,7 @@ fn endless_frame(report: &Report, extent: &Extent) -> Option<String> {
     let is_endless = if has_ended_frames {
         unended >= MANY_SUBMISSIONS && 2 * unended > report.totals.submissions
     } else {
-        unended > 1
+        unended >= FEWEST_WITHOUT_ANY_PRESENT
     };
     let frame = report.frames.last?;
     (is_endless && report.settings.frame_by != FrameBy::Submit).then(|| {
