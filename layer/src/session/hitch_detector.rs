@@ -101,16 +101,28 @@ impl HitchDetector {
             return None;
         }
         let mut lengths_ns = [0; REMEMBERED_PERIODS];
+        let lengths_ns = &mut lengths_ns[..known];
         lengths_ns
             .iter_mut()
             .zip(&self.recent_ns)
             .for_each(|(copy, &ns)| *copy = ns);
-        let one_in = if self.are_submits { 16 } else { 4 };
-        let usual_ns = *lengths_ns
-            .select_nth_unstable_by(known / one_in, |one, other| other.cmp(one))
-            .1;
+        lengths_ns.sort_unstable_by(|one, other| other.cmp(one));
+        let rare_ns = lengths_ns[known / 16];
+        let usual_ns = if self.are_submits || are_in_bursts(lengths_ns, rare_ns) {
+            rare_ns
+        } else {
+            lengths_ns[known / 4]
+        };
         Some(((usual_ns as f64 * factor) as u64).max(usual_ns + LEAST_EXCESS_NS))
     }
+}
+
+/// With frame generation, several presents come back to back after each rendered frame. The gaps
+/// between such bursts, of about that length, then take most of the time.
+fn are_in_bursts(lengths_ns: &[u64], gap_ns: u64) -> bool {
+    let quick = lengths_ns.iter().filter(|&&ns| ns < gap_ns / 4);
+    let gaps = (lengths_ns.len() - quick.clone().count()) as u64;
+    2 * quick.sum::<u64>() < gaps.saturating_mul(gap_ns)
 }
 
 #[cfg(test)]
@@ -164,6 +176,17 @@ mod tests {
             []
         );
         assert_eq!(triggers(THRICE, FrameEnd::Present, &[&[1; 50], &[4]]), []);
+    }
+
+    #[test]
+    fn a_burst_of_presents_is_one_frame() {
+        for presents in 2..=8 {
+            let mut burst = vec![1; presents];
+            burst[0] = 50;
+            let usual = burst.repeat(30);
+            let found = triggers(THRICE, FrameEnd::Present, &[&usual, &[200], &usual]);
+            assert_eq!(found, [(TriggerCause::Frame, usual.len() as u64, 200)]);
+        }
     }
 
     #[test]
