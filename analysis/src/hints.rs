@@ -34,7 +34,10 @@ pub fn of(
         of_names(context, pipelines)
     };
     let settings = &context.process.settings;
-    let is_on_cpu = |hitch: &Hitch| hitch.thread.is_some() && hitch.subject.is_none();
+    let is_on_cpu = |hitch: &Hitch| {
+        let is_named = findings.iter().any(|it| it.frames.contains(&hitch.frame));
+        is_named && hitch.thread.is_some() && hitch.subject.is_none()
+    };
     let blames_cpu =
         hitches.iter().any(is_on_cpu) || findings.iter().any(|it| it.kind == FindingKind::CpuBound);
     if blames_cpu && !settings.stacks {

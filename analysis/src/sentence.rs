@@ -43,6 +43,16 @@ pub fn plain(pieces: &[Piece]) -> String {
     pieces.iter().map(Piece::text).collect()
 }
 
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
+}
+
 /// It reads as its plain text, and is that in JSON. The index keeps its pieces.
 #[derive(Clone, Default, PartialEq)]
 pub struct Sentence {
@@ -74,20 +84,11 @@ impl Sentence {
         vec![Piece::Link(text.into(), target)].into()
     }
 
-    /// Reads "frame 7".
-    pub fn frame(frame: u64) -> Self {
-        Self::link(format!("frame {frame}"), Target::Frame(frame))
-    }
-
-    /// Reads "frames 7 to 9", or "frame 7" if that is all.
-    pub fn frames([first, last]: [u64; 2]) -> Self {
-        if first == last {
-            return Self::frame(first);
+    pub fn capitalised(mut self) -> Self {
+        if let Some(Piece::Text(text) | Piece::Link(text, _)) = self.pieces.first_mut() {
+            *text = capitalised(text);
         }
-        Self::link(
-            format!("frames {first} to {last}"),
-            Target::Range([first, last]),
-        )
+        self.pieces.into()
     }
 
     pub fn as_str(&self) -> &str {

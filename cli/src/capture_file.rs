@@ -7,10 +7,10 @@ use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::index::{Fingerprint, Index, Indexer, Seeker};
-use tickline_analysis::report::By;
-use tickline_analysis::summary::Summary;
+use tickline_analysis::report::{By, Report};
+use tickline_analysis::summary::{Selection, Summary};
 use tickline_analysis::{FrameRange, TimeRange};
-use tickline_capture::model::{Names, RecordedSettings};
+use tickline_capture::model::{FrameBy, Names, RecordedSettings};
 use tickline_capture::read::{self, Event, ReadError, Reader};
 use tickline_symbols::Symbols;
 
@@ -19,9 +19,10 @@ pub struct CaptureFile<'a> {
     path: &'a Path,
     file: File,
     metadata: Metadata,
-    /// Either of these gives another report than the one in the index beside the capture.
+    /// Each of these gives another report than the one in the index beside the capture.
     symbols: Option<&'a Symbols>,
     by: By,
+    selection: Selection,
 }
 
 impl<'a> CaptureFile<'a> {
@@ -39,6 +40,7 @@ impl<'a> CaptureFile<'a> {
                     file,
                     symbols: None,
                     by: By::Pipeline,
+                    selection: Selection::default(),
                 })
             })
         };
@@ -51,6 +53,31 @@ impl<'a> CaptureFile<'a> {
 
     pub fn grouped_by(self, by: By) -> Self {
         Self { by, ..self }
+    }
+
+    pub fn with_selection(self, selection: Selection) -> Self {
+        Self { selection, ..self }
+    }
+
+    /// A pipe cannot be asked, and a program with a window has frames instead.
+    pub fn may_have_iterations(&self) -> Result<bool> {
+        if !self.metadata.is_file() {
+            return Ok(false);
+        }
+        let reader = self.skim()?;
+        let context = reader.context();
+        let has_window = context.devices.values().any(|it| it.swapchain.is_some());
+        Ok(!has_window || context.process.settings.frame_by == FrameBy::Submit)
+    }
+
+    /// `what` has to read it more than once.
+    pub fn ensure_is_file(&self, what: &str) -> Result<()> {
+        let name = self.path.display();
+        ensure!(
+            self.metadata.is_file(),
+            "{what} needs a file, and {name} is a pipe"
+        );
+        Ok(())
     }
 
     /// Hands all its bytes to `read`, with a progress bar.
@@ -102,6 +129,7 @@ impl<'a> CaptureFile<'a> {
         mut indexer: Indexer,
     ) -> Result<(Index, Summary)> {
         indexer.summary.group_by(self.by);
+        indexer.summary.select(self.selection.clone());
         let (index, summary) = self.read(|input| {
             indexer.feed(input)?;
             if let Some(names) = self.names_from_symbols(indexer.reader().context()) {
@@ -109,11 +137,27 @@ impl<'a> CaptureFile<'a> {
             }
             indexer.finish()
         })?;
+        self.ensure_something_is_selected(&index.report)?;
         if let Some(fingerprint) = fingerprint {
             // The index only saves time, so a read-only folder or a full disk is no error.
             let _ = self.save(&index, fingerprint);
         }
         Ok((index, summary))
+    }
+
+    fn ensure_something_is_selected(&self, report: &Report) -> Result<()> {
+        let name = self.path.display();
+        let Selection { skip, iteration_at } = &self.selection;
+        let units = report.account.terms.many();
+        ensure!(
+            *skip == 0 || !report.phases.is_empty(),
+            "--skip {skip} leaves none of the {units} of {name}"
+        );
+        ensure!(
+            iteration_at.is_none() || report.iterations.is_some(),
+            "cannot use --iteration-at: in {name}, that pipeline runs in no whole frame after start-up"
+        );
+        Ok(())
     }
 
     /// Returns a reader that has been through all the descriptions, and through none of the events.
@@ -144,12 +188,8 @@ impl<'a> CaptureFile<'a> {
                 skimmed.add_names(names);
             }
             reader.foresee_names(skimmed.context());
-        } else {
-            ensure!(
-                self.symbols.is_none(),
-                "--symbols needs a file, and {} is a pipe",
-                self.path.display()
-            );
+        } else if self.symbols.is_some() {
+            self.ensure_is_file("--symbols")?;
         }
         self.read(|input| {
             reader.feed_from(input, &mut visit)?;
@@ -174,7 +214,10 @@ impl<'a> CaptureFile<'a> {
 
     /// Returns `None` where no index is read or written.
     fn fingerprint(&self) -> Option<Fingerprint> {
-        if self.symbols.is_some() || self.by != By::Pipeline {
+        if self.symbols.is_some()
+            || self.by != By::Pipeline
+            || self.selection != Selection::default()
+        {
             return None;
         }
         let modified = self

@@ -222,6 +222,10 @@ impl Account<'_> {
             parts: figures.parts(row),
         };
         let mut standings = self.blocks.iter().zip(&self.standings).peekable();
+        let usual_parts: &[Part] = match self.basis.classification.main_phase {
+            Some(_) => &[Part::Steady],
+            None => &ORDINARY,
+        };
         let mut intervals_ns = Vec::new();
         let mut gpu_times_ns = Vec::new();
         for row in units {
@@ -230,7 +234,8 @@ impl Account<'_> {
                 .is_some()
             {}
             let standing = standings.peek().map(|(_, it)| it);
-            if standing.is_some_and(|it| it.part == Part::Steady && it.whole_units[0] <= row.index)
+            if standing
+                .is_some_and(|it| usual_parts.contains(&it.part) && it.whole_units[0] <= row.index)
             {
                 intervals_ns.extend(row.interval_ns());
                 gpu_times_ns.extend(row.gpu_ns());
@@ -239,7 +244,7 @@ impl Account<'_> {
         let account = AccountReport {
             median_interval_ns: median(intervals_ns),
             median_gpu_ns: median(gpu_times_ns),
-            unit: self.unit(),
+            terms: self.terms(),
             usual_frames: steady()
                 .next()
                 .zip(steady().next_back())
@@ -248,7 +253,7 @@ impl Account<'_> {
             usual_count: figures.units.unwrap_or(0.0) as u64,
             ordinary_count: self.units_in(&ORDINARY),
             // Uploads are no steps in which a kernel failed to run.
-            recurring_count: self.units_in(if self.unit() == Unit::Submit {
+            recurring_count: self.units_in(if self.terms().unit == Unit::Submit {
                 &ORDINARY
             } else {
                 &RECURRING

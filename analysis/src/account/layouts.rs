@@ -6,7 +6,7 @@
 use super::RowId;
 use super::costs::Sums;
 use super::measures::{Amount, Measure, Part};
-use crate::report::Unit;
+use crate::report::Terms;
 use crate::table::{Cell, Column, Table};
 use crate::units::{count, duration, rate, share, short_duration};
 use serde::Serialize;
@@ -246,8 +246,14 @@ fn part_formula(title: &str, dispensable: u8, parts: &[Part]) -> Formula {
     .timed()
 }
 
-pub(super) fn layouts(unit: Unit, has_stages: bool) -> Vec<Layout> {
-    let [one, many] = [unit.one(), unit.many()];
+pub(super) fn layouts(terms: Terms, has_stages: bool) -> Vec<Layout> {
+    let one = terms.one();
+    let many = terms.many();
+    let one_offs = if terms.is_compute {
+        "one-offs"
+    } else {
+        "hitches and\none-offs"
+    };
     let layout = |kind: Kind, id: &str, what: &str, printed_rows, parts: &[Part], formulas| {
         let [title, heading] = kind.names();
         let table = Table {
@@ -302,7 +308,7 @@ pub(super) fn layouts(unit: Unit, has_stages: bool) -> Vec<Layout> {
             Kind::Pipelines,
             id,
             what,
-            10,
+            5,
             &[part],
             cost_formulas(&[part], Divisor::Nothing),
         ));
@@ -312,7 +318,7 @@ pub(super) fn layouts(unit: Unit, has_stages: bool) -> Vec<Layout> {
             ("start-up", &[Part::Startup]),
             ("before and\nafter", &[Part::LeadIn, Part::After]),
             ("slow first\ncalls", &[Part::SlowFirstCalls]),
-            ("hitches and\none-offs", &[Part::OneOffs]),
+            (one_offs, &[Part::OneOffs]),
             ("other\nphases", &[Part::OtherPhases]),
         ];
         // The first two have tables of their own.

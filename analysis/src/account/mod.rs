@@ -22,7 +22,7 @@ pub use tables::{BARRIERS, cite_share};
 pub use timeline::Timeline;
 
 use crate::FrameRange;
-use crate::report::{PipelineReport, Unit};
+use crate::report::{PipelineReport, Terms};
 use crate::tallies::ledger::{Block, Subject};
 use crate::tallies::tally::Tally;
 use crate::tallies::work::Work;
@@ -165,8 +165,8 @@ impl<'a> Account<'a> {
         }
     }
 
-    fn unit(&self) -> Unit {
-        self.basis.classification.unit
+    fn terms(&self) -> Terms {
+        self.basis.classification.terms
     }
 
     /// How many frames or iterations are in those parts.

@@ -2,7 +2,7 @@
 
 use super::measures::Part;
 use crate::FrameRange;
-use crate::report::{Stage, StageReport, Unit};
+use crate::report::{Stage, StageReport, Terms, Unit};
 use crate::tallies::ledger::Block;
 use crate::tallies::rows::{FrameRow, SortedRows};
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ const SPIKE_MARGIN_NS: f64 = 4e6;
 
 /// What the whole capture says about its frames.
 pub struct Evidence<'a> {
-    pub unit: Unit,
+    pub terms: Terms,
     /// There is one for each frame, or for each iteration if that is the unit.
     pub rows: SortedRows<'a>,
     pub stages: &'a [StageReport],
@@ -37,11 +37,13 @@ pub struct Evidence<'a> {
 /// The part of each frame of a whole capture. It holds for any range of those frames too.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Classification {
-    pub unit: Unit,
+    pub terms: Terms,
     /// Each stretch of ordinary frames has its first and last frame, and the index of its phase.
     ordinary: Vec<([u64; 2], usize)>,
     stages: Vec<StageReport>,
-    /// The first and the last frame of each iteration, if that is the unit.
+    /// The frames before this one count as start-up.
+    first_steady: u64,
+    /// The first and the last frame of each iteration or burst of presents, if that is the unit.
     iterations: Vec<[u64; 2]>,
     pub main_phase: Option<usize>,
 }
@@ -64,8 +66,8 @@ impl Classification {
         let mut ordinary = Vec::<([u64; 2], usize)>::new();
         let mut weights = Vec::new();
         // Among submits that compute, one that only copies is an upload or a readback.
-        let needs_pipelines =
-            evidence.unit == Unit::Submit && evidence.lifetimes.iter().any(|&[_, last]| last > 0);
+        let needs_pipelines = evidence.terms.unit == Unit::Submit
+            && evidence.lifetimes.iter().any(|&[_, last]| last > 0);
         for (phase, &[first, last]) in evidence.phases.iter().enumerate() {
             let rows = Vec::from_iter(
                 evidence
@@ -94,9 +96,11 @@ impl Classification {
                 (count * count * usual_ns.max(1.0)) as u128,
             ));
         }
-        let iterations = (evidence.unit == Unit::Iteration).then_some(evidence.rows);
+        let main_phase = (0..weights.len()).max_by_key(|&phase| weights[phase]);
+        let iterations = evidence.rows.are_groups.then_some(evidence.rows);
         Self {
-            unit: evidence.unit,
+            terms: evidence.terms,
+            first_steady: evidence.rows.first_steady,
             ordinary,
             stages: evidence.stages.into(),
             iterations: iterations
@@ -104,7 +108,7 @@ impl Classification {
                 .flatten()
                 .map(|row| [row.index, row.last])
                 .collect(),
-            main_phase: (0..weights.len()).max_by_key(|&phase| weights[phase]),
+            main_phase: main_phase.filter(|_| !evidence.terms.are_unlike_submits()),
         }
     }
 
@@ -157,7 +161,7 @@ impl Classification {
             .rfind(|it| it.first <= frame)
             .map(|it| it.stage)
         {
-            _ if frame == 0 => Part::Startup,
+            _ if frame < self.first_steady.max(1) => Part::Startup,
             Some(Stage::Startup) => Part::Startup,
             Some(Stage::LeadIn) => Part::LeadIn,
             Some(Stage::After) => Part::After,

@@ -7,7 +7,7 @@ use super::{Account, RowId};
 use crate::report::{AccountReport, PipelineReport, ScopeReport};
 use crate::sentence::{Citation, Piece, Sentence, Target};
 use crate::table::{MOST_ROWS, Row, Table, Tone};
-use crate::units::{counted, share};
+use crate::units::share;
 use serde::Serialize;
 use std::cmp::Reverse;
 use tickline_capture::model::Category;
@@ -106,8 +106,8 @@ impl Account<'_> {
     ) -> Vec<Table> {
         let headings = self.headings(pipelines, scopes);
         let has_usual_frame = sums.has_usual_frame();
-        let unit = self.unit();
-        let mut layouts = layouts(unit, self.basis.classification.has_stages());
+        let terms = self.terms();
+        let mut layouts = layouts(terms, self.basis.classification.has_stages());
         // The levels that time no commands have nothing but the unaccounted time.
         let is_timed = |row| sums.of(row, &Part::ALL).time_ns().is_some();
         let has_commands = !pipelines.is_empty()
@@ -123,8 +123,8 @@ impl Account<'_> {
                 .usual_frames
                 .filter(|_| layout.parts == [Part::Steady])
             {
-                let units = counted(account.usual_count, unit.one(), unit.many());
-                table.remark = format!("The mean of {units}, from {}", Sentence::frames(frames));
+                let units = terms.counted(account.usual_count);
+                table.remark = format!("The mean of {units}, from {}", terms.frames(frames));
             }
             table
         }));

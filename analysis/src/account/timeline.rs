@@ -4,7 +4,6 @@ use super::layouts::{Layout, layouts};
 use super::measures::{Amount, Measure, Part, Rule};
 use super::tables::Heading;
 use super::{Account, Measured, RowId};
-use crate::report::Unit;
 use crate::table::{Cell, Row, Table};
 use crate::units::duration;
 use rustc_hash::FxHashMap;
@@ -14,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Serialize)]
 pub struct Timeline {
-    unit: Unit,
+    unit: &'static str,
     layouts: Vec<Layout>,
     rules: BTreeMap<Measure, Rule>,
     /// Each block is one frame, or several like ones in a long capture.
@@ -66,7 +65,7 @@ impl Entries {
 
 impl Account<'_> {
     pub fn timeline(&self, rows: &Measured) -> Timeline {
-        let layouts = layouts(self.unit(), self.basis.classification.has_stages());
+        let layouts = layouts(self.terms(), self.basis.classification.has_stages());
         let formulas = layouts.iter().flat_map(|layout| &layout.formulas);
         let used = BTreeSet::from_iter(formulas.flat_map(|it| it.used_measures()));
         let rules = BTreeMap::from_iter(used.into_iter().map(|it| (it, it.rule())));
@@ -90,7 +89,7 @@ impl Account<'_> {
         let headings = self.headings(&rows.pipelines, &rows.scopes);
         let blocks = self.blocks.iter().zip(&self.standings);
         Timeline {
-            unit: self.unit(),
+            unit: self.terms().one(),
             layouts,
             rules,
             blocks: blocks

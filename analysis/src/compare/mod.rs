@@ -54,7 +54,7 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
     }
     let share_of_risk = rounds::share_of_risk(old, new);
     let mut warnings = warnings::of(old, new);
-    let is_by_iteration = by_iteration::has_long_iterations([old, new]);
+    let is_by_iteration = by_iteration::has_iterations_as_unit([old, new]);
     let restated = is_by_iteration
         .then(|| by_iteration::with_like_units([old, new]))
         .transpose()?;
@@ -96,7 +96,7 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
 
     // The median of all submits may be an upload's.
     let mut runs = old.runs.iter().chain(&new.runs);
-    let is_by_submit = runs.any(|run| run.account.unit == Unit::Submit);
+    let is_by_submit = runs.any(|run| run.account.terms.unit == Unit::Submit);
     let has_phases = !is_by_submit && phases::has_several([old, new]);
     let phases = if has_phases {
         phases::common([old, new], &pipelines)
@@ -152,7 +152,7 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         unit: if is_by_iteration {
             "iteration"
         } else {
-            "frame"
+            old.runs[0].account.terms.one()
         },
         paired: paired.is_some(),
         warnings,

@@ -1,7 +1,7 @@
 //! The report's single figures, and what they were measured on.
 
 use super::Fact;
-use crate::report::{DeviceReport, Overhead, OverheadMethod, Report, Totals};
+use crate::report::{DeviceReport, Fps, Iterations, Overhead, OverheadMethod, Report, Totals};
 use crate::sentence::Sentence;
 use crate::units::{bytes, count, counted, duration, frame_rate, share};
 use tickline_capture::clock::{Method, Quality};
@@ -32,7 +32,21 @@ fn listing(name: &'static str, items: impl IntoIterator<Item = String>) -> Optio
 }
 
 pub fn of(report: &Report) -> Vec<Fact> {
-    let mut facts = Vec::from_iter(report.devices.iter().take(MOST_DEVICES).flat_map(of_device));
+    let mut facts = Vec::new();
+    facts.extend(
+        report
+            .frames
+            .fps
+            .filter(|_| report.frames.are_displayed())
+            .map(frame_rates),
+    );
+    facts.extend(report.iterations_as_unit().map(|it| iterations(report, it)));
+    facts.extend(slowest(report));
+    facts.push(frames(report));
+    facts.push(commands(&report.totals));
+    facts.extend(gpu_time(report));
+    facts.extend(report.overhead.map(overhead));
+    facts.extend(report.devices.iter().take(MOST_DEVICES).flat_map(of_device));
     let rest = report.devices.len().saturating_sub(MOST_DEVICES) as u64;
     facts.extend((rest > 0).then(|| {
         fact(
@@ -40,24 +54,29 @@ pub fn of(report: &Report) -> Vec<Fact> {
             format!("and {} more, which --json lists", count(rest)),
         )
     }));
-    facts.push(frames(report));
-    facts.push(commands(&report.totals));
-    facts.extend(gpu_time(report));
-    facts.extend(report.overhead.map(overhead));
-    facts.extend(report.frames.fps.filter(|_| report.frames.are_displayed()).map(|fps| {
-        let [mean, low, lowest] = [fps.mean, fps.low_1_percent, fps.low_0_1_percent].map(frame_rate);
-        headline("FPS", mean, format!(" on average, {low} in the slowest 1% of frames, {lowest} in the slowest 0.1%"))
-    }));
-    facts.extend(report.long_iterations().map(|it| {
-        let submits = counted(it.submits, "submit", "submits");
-        headline(
-            "Iterations",
-            count(it.count),
-            format!(" of {}, with {submits} each", duration(it.median_ns)),
-        )
-    }));
-    facts.extend(slowest(report));
     facts
+}
+
+fn frame_rates(fps: Fps) -> Fact {
+    let [mean, low, lowest] = [fps.mean, fps.low_1_percent, fps.low_0_1_percent].map(frame_rate);
+    let detail =
+        format!(" on average, {low} in the slowest 1% of frames, {lowest} in the slowest 0.1%");
+    headline("FPS", mean, detail)
+}
+
+fn iterations(report: &Report, iterations: &Iterations) -> Fact {
+    let numbered = report.account.terms.numbered();
+    let frames = counted(iterations.submits, numbered, &format!("{numbered}s"));
+    let mut detail = format!(" of {}, with {frames} each", duration(iterations.median_ns));
+    if iterations.left_out > 0 {
+        detail += &format!(", after {} to warm up", count(iterations.left_out));
+    }
+    if let Some(thread) = iterations.thread_id {
+        detail += &format!(
+            ". They are those of thread {thread}, and include the work of other threads meanwhile"
+        );
+    }
+    headline("Iterations", count(iterations.count), detail)
 }
 
 fn of_device(
@@ -125,12 +144,14 @@ fn frames(report: &Report) -> Fact {
     // The table of stages has the start-up of a program with iterations.
     let startup_ns = frames
         .startup_ns
-        .filter(|_| report.long_iterations().is_none());
+        .filter(|_| report.iterations_as_unit().is_none());
+    let is_compute = report.account.terms.is_compute;
     let details = [
-        (!ends.is_empty()).then(|| format!("ended by {ends}")),
+        (!ends.is_empty() && !is_compute).then(|| format!("ended by {ends}")),
         startup_ns.map(|ns| format!("start-up {}", duration(ns))),
         frames
             .graph_shapes
+            .filter(|_| !is_compute)
             .map(|it| counted(it, "frame graph shape", "frame graph shapes")),
     ];
     let detail = details
@@ -138,7 +159,11 @@ fn frames(report: &Report) -> Fact {
         .flatten()
         .map(|it| format!(", {it}"))
         .collect();
-    headline("Frames", count(frames.count), detail)
+    headline(
+        if is_compute { "Submits" } else { "Frames" },
+        count(frames.count),
+        detail,
+    )
 }
 
 fn commands(totals: &Totals) -> Fact {
@@ -167,11 +192,21 @@ fn commands(totals: &Totals) -> Fact {
 fn gpu_time(report: &Report) -> Option<Fact> {
     let gpu_ns = report.totals.gpu_ns?;
     let parts = report.account.whole.parts?;
-    let ordinary = format!("in ordinary {}", report.account.unit.many());
+    let terms = report.account.terms;
+    let ordinary = format!("in ordinary {}", terms.many());
+    let others = match report.account.usual_frames {
+        Some(_) => "in other phases",
+        None => &ordinary,
+    };
+    let one_offs = if terms.is_compute {
+        "in one-offs"
+    } else {
+        "in hitches and one-offs"
+    };
     let named = [
         (parts.steady_ns, ordinary.as_str()),
-        (parts.other_phases_ns, "in other phases"),
-        (parts.one_offs_ns, "in hitches and one-offs"),
+        (parts.other_phases_ns, others),
+        (parts.one_offs_ns, one_offs),
         (parts.slow_first_calls_ns, "in slow first calls"),
         (parts.startup_ns, "at start-up"),
         (parts.own_ns, "in measuring"),
@@ -204,13 +239,16 @@ fn overhead(overhead: Overhead) -> Fact {
 }
 
 fn slowest(report: &Report) -> Option<Fact> {
-    let (frame, interval, what) = match report.long_iterations() {
+    let terms = report.account.terms;
+    let (frame, interval, what) = match report.iterations_as_unit() {
+        // The interval of such a submit is the time before it.
+        None if terms.are_unlike_submits() => return None,
         Some(it) => (it.slowest?, it.interval, " starts the slowest iteration"),
         None => (report.frames.slowest?, report.frames.interval?, ""),
     };
     Some(headline(
         "Slowest",
-        Sentence::frame(frame),
+        terms.frame(frame),
         format!("{what}, with {}", duration(interval.worst_ns)),
     ))
 }

@@ -27,13 +27,15 @@ pub struct Document {
     pub triggers: Vec<Vec<Piece>>,
     pub warnings: Vec<String>,
     pub conclusions: Vec<Conclusion>,
-    pub facts: Vec<Fact>,
+    /// How long frames take, and when.
+    pub overview: Vec<Table>,
     /// The longest interval in each of some equal stretches of the run.
     pub trend_ns: Vec<u64>,
-    /// How long frames take, and what else goes by the whole run.
-    pub overview: Vec<Table>,
-    /// Where the time goes.
+    /// Where the GPU's time goes.
     pub tables: Vec<Table>,
+    /// What the threads and the queues did.
+    pub resources: Vec<Table>,
+    pub facts: Vec<Fact>,
     /// How to read it, and how to find out more.
     pub notes: Vec<String>,
 }
@@ -83,8 +85,6 @@ impl Document {
                 count(rest)
             ))]
         }));
-        let mut overview = tables::overview(report, hitches);
-        overview.retain(|table| !table.rows.is_empty());
         Self {
             title: format!("{program}{range}"),
             subtitles,
@@ -95,11 +95,13 @@ impl Document {
                 .collect(),
             conclusions: report.findings.iter().map(Conclusion::of).collect(),
             facts: facts::of(report),
-            trend_ns: report
-                .long_iterations()
-                .map_or(&report.frames.trend_ns, |it| &it.trend_ns)
-                .clone(),
-            overview,
+            trend_ns: match report.iterations_as_unit() {
+                Some(iterations) => iterations.trend_ns.clone(),
+                None if report.account.terms.are_unlike_submits() => Vec::new(),
+                None => report.frames.trend_ns.clone(),
+            },
+            overview: tables::overview(report, hitches),
+            resources: tables::resources(report),
             tables: report.tables.clone(),
             notes: report.hints.clone(),
         }

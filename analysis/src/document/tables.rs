@@ -2,9 +2,10 @@
 //! pipelines, passes and labels.
 
 use crate::report::{
-    Fps, FunctionReport, Hitch, Percentiles, Phase, Report, Stage, StageReport, ThreadReport,
+    FindingKind, Fps, FunctionReport, Hitch, Percentiles, Phase, Report, Stage, StageReport, Terms,
+    ThreadReport,
 };
-use crate::sentence::{Sentence, Target};
+use crate::sentence::{Target, capitalised};
 use crate::table::{Cell, Row, Table};
 use crate::units::{abridged, duration, fraction, frame_rate, percent};
 use std::cmp::Reverse;
@@ -25,22 +26,42 @@ const STATES: [(&str, u8, &[ThreadState]); 6] = [
     ("other waits", 4, &[Waiting, Events, Unknown]),
 ];
 
+/// These say how long frames take, and when.
 pub fn overview(report: &Report, all_hitches: &[Hitch]) -> Vec<Table> {
-    vec![
+    let terms = report.account.terms;
+    with_rows([
         times(report),
-        hitches(all_hitches),
+        hitches(all_hitches, terms),
         phases(report),
         stages(report),
-        queues(report),
-        threads(report),
-        functions(report),
-    ]
+    ])
+}
+
+/// These say who was busy.
+pub fn resources(report: &Report) -> Vec<Table> {
+    with_rows([functions(report), threads(report), queues(report)])
+}
+
+fn with_rows(tables: impl IntoIterator<Item = Table>) -> Vec<Table> {
+    tables
+        .into_iter()
+        .filter(|it| !it.rows.is_empty())
+        .collect()
 }
 
 fn times(report: &Report) -> Table {
-    let (title, interval, gpu_time) = match report.long_iterations() {
-        Some(it) => ("Per iteration", Some(it.interval), it.gpu_time),
-        None => ("Per frame", report.frames.interval, report.frames.gpu_time),
+    let terms = report.account.terms;
+    let phases = if report.phases.len() > 1 {
+        ", in all phases"
+    } else {
+        ""
+    };
+    let title = &format!("Per {}{phases}", terms.one());
+    let (interval, gpu_time) = match report.iterations_as_unit() {
+        Some(it) => (Some(it.interval), it.gpu_time),
+        // The median of unlike submits describes none of them.
+        None if terms.are_unlike_submits() => (None, None),
+        None => (report.frames.interval, report.frames.gpu_time),
     };
     let row = |(name, times): (&str, Option<Percentiles>)| {
         let it = times?;
@@ -60,7 +81,7 @@ fn times(report: &Report) -> Table {
 }
 
 /// Only the page has this, since the findings name the worst.
-fn hitches(hitches: &[Hitch]) -> Table {
+fn hitches(hitches: &[Hitch], terms: Terms) -> Table {
     let row = |hitch: &Hitch| {
         let cells = [
             Cell::count(hitch.iteration),
@@ -71,7 +92,7 @@ fn hitches(hitches: &[Hitch]) -> Table {
         ];
         Row {
             link: Some(Target::Frame(hitch.frame)),
-            ..Row::new(&format!("Frame {}", hitch.frame), cells)
+            ..Row::new(&terms.frame(hitch.frame).capitalised(), cells)
         }
     };
     let columns = [
@@ -82,13 +103,19 @@ fn hitches(hitches: &[Hitch]) -> Table {
         "what differed",
     ]
     .map(|it| (it, 0));
-    Table::new("Hitches", "Frame", &columns, hitches.iter().map(row)).printing(0)
+    let [title, heading] = [terms.hitches(), terms.numbered()].map(capitalised);
+    Table {
+        id: "hitches".into(),
+        ..Table::new(&title, &heading, &columns, hitches.iter().map(row)).printing(0)
+    }
 }
 
 /// Of too many phases, the longest are printed, in their order.
 fn phases(report: &Report) -> Table {
     let length = |it: &Phase| Reverse(it.count.saturating_mul(it.interval.median_ns));
-    let mut longest = Vec::from_iter(report.phases.iter().filter(|_| report.phases.len() > 1));
+    let terms = report.account.terms;
+    let is_shown = report.phases.len() > 1 && !terms.are_unlike_submits();
+    let mut longest = Vec::from_iter(report.phases.iter().filter(|_| is_shown));
     longest.sort_by_key(|it| length(it));
     let row = |(rank, phase): (usize, &&Phase)| {
         let fps = phase.fps.filter(|_| report.frames.are_displayed());
@@ -100,6 +127,12 @@ fn phases(report: &Report) -> Table {
             Cell::time(phase.gpu_time.map(|it| it.median_ns)),
             rate(|it| it.mean),
             rate(|it| it.low_1_percent),
+            Cell::words(match phase.verdict {
+                Some(FindingKind::GpuBound) => "GPU",
+                Some(FindingKind::CpuBound) => "CPU",
+                Some(FindingKind::PresentBound) => "present",
+                _ => "",
+            }),
         ];
         let frames = [phase.first, phase.last];
         let row = Row {
@@ -109,19 +142,21 @@ fn phases(report: &Report) -> Table {
                 .as_ref()
                 .map_or(String::new(), |it| format!(" {}", abridged(it))),
             is_pinned: rank < PRINTED_PHASES,
-            ..Row::new(&Sentence::frames(frames), cells)
+            ..Row::new(&report.account.terms.frames(frames), cells)
         };
         (phase.first, row)
     };
     let mut rows = Vec::from_iter(longest.iter().enumerate().map(row));
     rows.sort_by_key(|(first, _)| *first);
+    let units = report.account.terms.many();
     let columns = [
-        (report.account.unit.many(), 3),
+        (units.as_str(), 3),
         ("median", 0),
         ("p95", 2),
         ("GPU time", 1),
         ("FPS", 4),
         ("1% low", 5),
+        ("bound by", 1),
     ];
     Table::new(
         "Phases",
@@ -143,12 +178,12 @@ fn stages(report: &Report) -> Table {
         let frames = [stage.first, stage.last];
         Row {
             link: Some(Target::Range(frames)),
-            aside: format!(" {}", Sentence::frames(frames)),
+            aside: format!(" {}", report.account.terms.frames(frames)),
             ..Row::new(name, [Cell::time(stage.time_ns), Cell::time(stage.gpu_ns)])
         }
     };
     let stages = report
-        .long_iterations()
+        .iterations_as_unit()
         .into_iter()
         .flat_map(|it| &it.stages);
     Table::new(

@@ -78,7 +78,7 @@ impl<W: Write> Export for PerfettoTrace<W> {
         if let Some(summary) = &mut self.summary {
             summary.report(context, ending);
             let times = summary
-                .iterations()
+                .groups()
                 .into_iter()
                 .flatten()
                 .filter_map(|row| row.time);

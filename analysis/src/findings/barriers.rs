@@ -1,7 +1,7 @@
 //! Time lost to barriers. The time of Tickline's own queries is left out of both the barriers and
 //! the whole.
 
-use super::{Facts, Unit, whole};
+use super::{Facts, whole};
 use crate::account::{BARRIERS, cite_share};
 use crate::report::{AccountReport, Finding, FindingKind};
 use crate::sentence::sentence;
@@ -61,14 +61,10 @@ pub fn finding(facts: &Facts<'_>, account: &AccountReport) -> Option<Finding> {
             counted(time.count, "barrier", "barriers")
         )
     };
-    let frame = match facts.unit {
-        Unit::Frame => "A frame",
-        Unit::Iteration => "An iteration",
-        Unit::Submit => "A submit",
-    };
     let take = if usual.calls == 1.0 { "takes" } else { "take" };
     let typical = format!(
-        "{frame} has {} on average, which {take} {}.",
+        "The usual {} has {}, which {take} {}.",
+        facts.terms.one(),
         rate(usual.calls),
         duration(per_frame_ns)
     );
@@ -84,6 +80,7 @@ pub fn finding(facts: &Facts<'_>, account: &AccountReport) -> Option<Finding> {
         ),
         evidence: evidence.map(Into::into).collect(),
         share,
+        at_stake_ns: all_ns,
         frames: Vec::new(),
     })
 }

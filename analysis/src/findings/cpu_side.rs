@@ -13,9 +13,18 @@ pub struct CpuSide {
     /// This starts the finding's summary.
     pub verdict: &'static str,
     pub evidence: Vec<String>,
+    pub names_a_thread: bool,
 }
 
-pub fn describe(facts: &Facts<'_>) -> CpuSide {
+/// `is_whole_run` says that the threads' habits are of the frames in question.
+pub fn describe(facts: &Facts<'_>, is_whole_run: bool) -> CpuSide {
+    if !is_whole_run {
+        return CpuSide {
+            verdict: "The CPU sets the pace",
+            evidence: Vec::new(),
+            names_a_thread: false,
+        };
+    }
     let longest_ns = facts
         .threads
         .habits()
@@ -51,6 +60,7 @@ pub fn describe(facts: &Facts<'_>) -> CpuSide {
             evidence: vec![
                 "This capture cannot tell computing from a frame limiter or a sleep.".into(),
             ],
+            names_a_thread: false,
         };
     };
     let mut activity = format!("runs {} of the time", percent(share(its, &[Running])));
@@ -73,6 +83,7 @@ pub fn describe(facts: &Facts<'_>) -> CpuSide {
                 .into_iter()
                 .chain(hottest_function(facts))
                 .collect(),
+            names_a_thread: true,
         },
         Some((sleeper, its)) => {
             let who = capitalised(&facts.thread_title(sleeper));
@@ -82,7 +93,8 @@ pub fn describe(facts: &Facts<'_>) -> CpuSide {
             );
             CpuSide {
                 verdict: "The program mostly sleeps",
-                evidence: vec![sleep, busiest_thread],
+                evidence: vec![sleep],
+                names_a_thread: true,
             }
         }
         None => CpuSide {
@@ -91,6 +103,7 @@ pub fn describe(facts: &Facts<'_>) -> CpuSide {
                 .into_iter()
                 .chain(hottest_function(facts))
                 .collect(),
+            names_a_thread: true,
         },
     }
 }

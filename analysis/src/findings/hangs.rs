@@ -8,7 +8,7 @@ use crate::units::{count, counted, duration, fraction};
 use std::cmp::Reverse;
 use tickline_capture::model::{
     Blindness, Device, Driver, Hang, HangKind, StuckBatch, StuckCommand, ThreadState, ThreadTime,
-    UnmetWait,
+    UnmetWait, Watch,
 };
 use tickline_capture::read::{Context, heaviest_chain};
 
@@ -20,6 +20,7 @@ pub fn of(facts: &Facts<'_>, range: Option<FrameRange>) -> (Vec<HangReport>, Vec
     let hangs = facts.context.hangs.values();
     let mut hangs =
         Vec::from_iter(hangs.filter(|it| range.is_none_or(|range| range.contains(it.frame))));
+    hangs.retain(|hang| !is_only_idle(facts, hang));
     hangs.sort_by_key(|hang| {
         (
             hang.batch.as_ref().is_some_and(|it| it.wait.is_some()),
@@ -38,6 +39,22 @@ pub fn of(facts: &Facts<'_>, range: Option<FrameRange>) -> (Vec<HangReport>, Vec
         (report, finding)
     };
     hangs.into_iter().take(MOST_HANGS).map(both).unzip()
+}
+
+/// A window that has nothing to draw waits for input, and its other threads wait for work.
+fn is_only_idle(facts: &Facts<'_>, hang: &Hang) -> bool {
+    use ThreadState::{Events, Waiting};
+    let Some(watch) = watch_during(facts, hang).filter(|_| hang.kind == HangKind::NoSubmits) else {
+        return false;
+    };
+    let leading = watch.threads.iter().filter(|it| facts.leads(it.thread));
+    let states = Vec::from_iter(leading.filter_map(|it| Some(it.times.longest()?.0)));
+    states.contains(&Events) && states.iter().all(|it| matches!(it, Events | Waiting))
+}
+
+fn watch_during<'a>(facts: &Facts<'a>, hang: &Hang) -> Option<&'a Watch> {
+    let stall = facts.threads.unended_stall();
+    stall.filter(|it| it.time.end_ns > hang.since_ns)
 }
 
 /// The layer records which timestamps it could see. On some devices one becomes visible long after
@@ -105,26 +122,26 @@ fn name_command(context: &Context, device: u32, command: &StuckCommand) -> HungC
 }
 
 fn finding(facts: &Facts<'_>, hang: &Hang, report: &HangReport) -> Finding {
-    let frame = hang.frame;
+    let frame = facts.terms.frame(hang.frame);
     let lasted = duration(report.lasted_ns);
     let queue = report.queue.as_deref().unwrap_or_default();
     let was_seen_hanging = report.blindness != Some(Blindness::LostAtOnce);
     let summary = match (&hang.batch, hang.kind) {
         (None, _) => format!(
-            "A hang: the program had submitted nothing for {lasted} in frame {frame}, and the GPU had finished all its work."
+            "A hang: the program had submitted nothing for {lasted} in {frame}, and the GPU had finished all its work."
         ),
         (Some(_), _) if !was_seen_hanging => {
-            format!("The device was lost while {queue} had an unfinished batch of frame {frame}.")
+            format!("The device was lost while {queue} had an unfinished batch of {frame}.")
         }
-        (Some(_), HangKind::Semaphore) => format!(
-            "A hang: a batch of frame {frame} on {queue} had waited {lasted} for a semaphore."
-        ),
+        (Some(_), HangKind::Semaphore) => {
+            format!("A hang: a batch of {frame} on {queue} had waited {lasted} for a semaphore.")
+        }
         (Some(_), _) if report.blindness.is_some() => {
-            format!("A hang: a batch of frame {frame} on {queue} had not finished after {lasted}.")
+            format!("A hang: a batch of {frame} on {queue} had not finished after {lasted}.")
         }
-        (Some(_), _) => format!(
-            "A hang: {queue} had made no progress for {lasted} in a batch of frame {frame}."
-        ),
+        (Some(_), _) => {
+            format!("A hang: {queue} had made no progress for {lasted} in a batch of {frame}.")
+        }
     };
     let mut evidence = Vec::new();
     if let Some(batch) = &hang.batch {
@@ -163,7 +180,8 @@ fn finding(facts: &Facts<'_>, hang: &Hang, report: &HangReport) -> Finding {
             report.lasted_ns,
             report.since_start_ns.saturating_add(report.lasted_ns),
         ),
-        frames: vec![frame],
+        at_stake_ns: report.lasted_ns,
+        frames: vec![hang.frame],
     }
 }
 
@@ -256,11 +274,7 @@ fn describe_command(command: &HungCommand, of: u64) -> String {
 
 /// Those that make the frames come first, and those that only wait for work are counted.
 fn describe_threads(facts: &Facts<'_>, hang: &Hang) -> Vec<String> {
-    let Some(watch) = facts
-        .threads
-        .unended_stall()
-        .filter(|it| it.time.end_ns > hang.since_ns)
-    else {
+    let Some(watch) = watch_during(facts, hang) else {
         return Vec::new();
     };
     let with_state = |time: &ThreadTime| Some((*time, time.times.longest()?));

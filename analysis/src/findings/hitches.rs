@@ -3,7 +3,7 @@
 use super::long_frames::{LongFrame, long_frames, usual_own_ns};
 use super::{Facts, Unit, causes};
 use crate::FrameRange;
-use crate::report::{Finding, FindingKind, Hitch, HitchCause, since_sample};
+use crate::report::{Finding, FindingKind, Hitch, HitchCause, Terms, since_sample};
 use crate::sentence::{Sentence, Target, sentence};
 use crate::units::{count, counted, duration, fraction};
 use serde::{Deserialize, Serialize};
@@ -15,15 +15,17 @@ use std::collections::BTreeSet;
 const FRAMES_SLOWED_BY_SAMPLE: u64 = 3;
 const MOST_EXPLAINED: usize = 2000;
 const MOST_REPORTED: usize = 100;
-const MOST_AS_EVIDENCE: usize = 5;
+const MOST_AS_EVIDENCE: usize = 3;
+/// A hitch gets a line of its own only if it has this share of the time that all have lost.
+const WORTH_NAMING: f64 = 0.02;
 
 /// An index keeps these, so that a report on some frames says of each what the whole report does.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Hitches {
     /// These are the first frames of all long ones, hitches or not, in order.
     long: Vec<u64>,
-    /// These are the first and the last frame of each hitch, in order.
-    all: Vec<[u64; 2]>,
+    /// These are the first and the last frame of each hitch, and the time that it lost, in order.
+    all: Vec<([u64; 2], u64)>,
     /// The worst comes first.
     explained: Vec<Hitch>,
 }
@@ -33,6 +35,7 @@ impl Hitches {
         let phases = facts
             .phases
             .iter()
+            .filter(|_| !facts.terms.are_unlike_submits())
             .map(|&[first, last]| facts.rows.between(first, last));
         let mut frames = Vec::from_iter(phases.flat_map(long_frames));
         let long = Vec::from_iter(frames.iter().map(|frame| frame.index));
@@ -43,7 +46,7 @@ impl Hitches {
         };
         frames.retain(|frame| !frame.is_other_work(facts));
         frames.retain(|frame| {
-            let every = facts.every.filter(|_| facts.unit != Unit::Iteration);
+            let every = facts.every.filter(|_| !facts.rows.are_groups);
             let is_sampled =
                 every.is_some_and(|it| since_sample(frame.index, it) < FRAMES_SLOWED_BY_SAMPLE);
             let is_excused = is_sampled
@@ -54,7 +57,7 @@ impl Hitches {
         });
         let all = frames
             .iter()
-            .map(|frame| [frame.index, frame.last])
+            .map(|frame| ([frame.index, frame.last], frame.excess_ns()))
             .collect();
         frames.sort_by_key(|frame| Reverse(frame.time.duration_ns()));
         let worst = frames.iter().take(MOST_EXPLAINED);
@@ -82,7 +85,7 @@ impl Hitches {
                 .all
                 .iter()
                 .copied()
-                .filter(|&it| range.meets(it))
+                .filter(|it| range.meets(it.0))
                 .collect(),
             explained: explained.cloned().collect(),
         }
@@ -94,7 +97,7 @@ impl Hitches {
     }
 
     pub fn first_frames(&self) -> Vec<u64> {
-        self.all.iter().map(|&[first, _]| first).collect()
+        self.all.iter().map(|&([first, _], _)| first).collect()
     }
 
     /// Returns the frame that is unusual in each hitch. Where it only waited for the GPU work of an
@@ -133,69 +136,97 @@ impl Hitches {
         self.long.binary_search(&frame).is_ok()
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.all.is_empty()
+    pub(super) fn has_any_in(&self, [first, last]: [u64; 2]) -> bool {
+        let later = self.all.partition_point(|it| it.0[0] < first);
+        self.all.get(later).is_some_and(|it| it.0[0] <= last)
     }
 
     pub(crate) fn finding(&self, facts: &Facts<'_>) -> Option<Finding> {
         let hitches = Some(self.all.len() as u64).filter(|&hitches| hitches > 0)?;
+        let terms = facts.terms;
         let rows = (facts.rows.steady().count() as u64).max(hitches);
         // A range may hold only a part of an iteration.
         let is_by_iteration = self.explained.iter().any(|it| it.iteration.is_some());
-        let which = match facts.unit {
+        let which = match terms.unit {
             Unit::Frame | Unit::Submit if is_by_iteration => {
                 counted(hitches, "iteration", "iterations")
             }
-            unit => format!(
-                "{} of {}",
-                count(hitches),
-                counted(rows, unit.one(), unit.many())
-            ),
+            _ => format!("{} of {}", count(hitches), terms.counted(rows)),
         };
-        let (title, them) = if hitches == 1 {
-            ("A hitch", "it")
-        } else {
-            ("Hitches", "them")
+        let (title, them) = match (hitches, terms.is_compute) {
+            (1, false) => ("A hitch", "it"),
+            (1, true) => ("A stall", "it"),
+            (_, false) => ("Hitches", "them"),
+            (_, true) => ("Stalls", "them"),
         };
-        let shown = self.explained.iter().take(MOST_AS_EVIDENCE);
-        let rest = Some(hitches - shown.len() as u64).filter(|&rest| rest > 0);
-        let rest =
-            rest.map(|rest| format!("And {}.", counted(rest, "shorter one", "shorter ones")));
+        let lost_ns = self.all.iter().map(|it| it.1).fold(0, u64::saturating_add);
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            self.explained.iter().partition(|it| it.cause.is_known());
+        let is_worth_naming =
+            |it: &&&Hitch| fraction(it.interval_ns - it.typical_ns, lost_ns) >= WORTH_NAMING;
+        let named = known.iter().take_while(is_worth_naming).count();
+        let named = &known[..named.clamp(1, MOST_AS_EVIDENCE).min(known.len())];
+        let mut evidence = Vec::from_iter(named.iter().map(|it| describe(it, terms)));
+        let rest = hitches - (named.len() + unknown.len()) as u64;
+        evidence.extend(
+            (rest > 0).then(|| sentence!("And {}.", counted(rest, "shorter one", "shorter ones"))),
+        );
+        evidence.extend(describe_unknown(&unknown, terms));
+        let mut shown = Vec::from_iter(named.iter().chain(unknown.first()));
+        shown.sort_by_key(|it| Reverse(it.interval_ns));
         Some(Finding {
             kind: FindingKind::Hitches,
-            summary: format!("{title}: {which} took over twice as long as those around {them}.")
-                .into(),
-            evidence: shown
-                .clone()
-                .map(describe)
-                .chain(rest.map(Into::into))
-                .collect(),
+            summary: sentence!(
+                "{}: {} took over twice as long as those around {}, and lost {}.",
+                title,
+                which,
+                them,
+                duration(lost_ns)
+            ),
+            evidence,
             share: fraction(hitches, rows),
-            frames: shown.map(|hitch| hitch.frame).collect(),
+            at_stake_ns: lost_ns,
+            frames: shown.iter().map(|hitch| hitch.frame).collect(),
         })
     }
 }
 
-fn describe(hitch: &Hitch) -> Sentence {
-    let which = match hitch.iteration {
-        Some(number) => format!(
-            "Iteration {number} (frames {} to {})",
-            hitch.frame, hitch.last_frame
-        ),
-        None => format!("Frame {}", hitch.frame),
+fn name(hitch: &Hitch, terms: Terms) -> Sentence {
+    let frames = terms.frames([hitch.frame, hitch.last_frame]);
+    let text = match hitch.iteration {
+        Some(number) => format!("iteration {number} ({frames})"),
+        None => terms.frame(hitch.frame).to_string(),
     };
+    Sentence::link(text, Target::Frame(hitch.frame))
+}
+
+fn describe(hitch: &Hitch, terms: Terms) -> Sentence {
     let [interval, typical] = [hitch.interval_ns, hitch.typical_ns].map(duration);
     let when = hitch
         .time_of_day
         .as_ref()
         .map_or(String::new(), |time| format!(" It began at {time}."));
-    let which = Sentence::link(which, Target::Frame(hitch.frame));
     sentence!(
         "{} took {}, against {}: {}.{}",
-        which,
+        name(hitch, terms).capitalised(),
         interval,
         typical,
         hitch.explanation.clone(),
         when
     )
+}
+
+/// The worst comes first.
+fn describe_unknown(hitches: &[&Hitch], terms: Terms) -> Option<Sentence> {
+    Some(match hitches {
+        [] => return None,
+        [only] => describe(only, terms),
+        [worst, ..] => sentence!(
+            "{} have no known cause. The longest is {}, with {} against {}.",
+            count(hitches.len() as u64),
+            name(worst, terms),
+            duration(worst.interval_ns),
+            duration(worst.typical_ns)
+        ),
+    })
 }

@@ -70,7 +70,7 @@ impl<'a> LongFrame<'a> {
     pub fn is_other_work(&self, facts: &Facts<'a>) -> bool {
         let computes = |row: &FrameRow<'_>| row.pipelines() != 0;
         let neighbours = self.neighbours(facts, self.index).map(|(row, _)| row);
-        facts.unit == Unit::Submit
+        facts.terms.unit == Unit::Submit
             && facts
                 .rows
                 .around(self.index, 1, 0)
@@ -80,7 +80,13 @@ impl<'a> LongFrame<'a> {
 
     /// Uploads and first compiles are queued during start-up, and the next frames wait for them.
     pub fn waits_for_startup(&self, facts: &Facts<'_>) -> bool {
-        self.is_mostly_during(facts.frames.between(0, 0).batches.iter())
+        self.is_mostly_during(
+            facts
+                .frames
+                .between(0, facts.frames.first_steady - 1)
+                .batches
+                .iter(),
+        )
     }
 
     /// A frame with many more commands than usual has many more queries too, and their time is no

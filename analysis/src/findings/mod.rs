@@ -11,19 +11,22 @@ mod occupancy;
 mod pace;
 mod pacing;
 pub mod triggers;
+mod verdicts;
 
 pub use hitches::Hitches;
+pub use verdicts::Verdicts;
 
 use crate::account::cite_share;
 use crate::report::{
-    AccountReport, Finding, FunctionReport, Percentiles, PipelineReport, ScopeReport, Unit,
+    AccountReport, Finding, FunctionReport, PipelineReport, ScopeReport, Terms, Unit,
 };
-use crate::sentence::{Sentence, sentence};
+use crate::sentence::{Sentence, capitalised, sentence};
 use crate::tallies::barriers::Barriers;
 use crate::tallies::calls::SortedCalls;
 use crate::tallies::rows::SortedRows;
 use crate::tallies::scopes::Scopes;
 use crate::tallies::threads::Threads;
+use std::cmp::Reverse;
 use tickline_capture::model::{CpuActivity, ThreadState};
 use tickline_capture::read::Context;
 
@@ -37,11 +40,10 @@ pub struct Facts<'a> {
     pub every: Option<u64>,
     /// The GPU's time in all frames.
     pub gpu_ns: u64,
-    pub unit: Unit,
+    pub terms: Terms,
+    pub presents_per_burst: Option<u64>,
     /// There is one for each frame, or for each iteration if that is the unit.
     pub rows: SortedRows<'a>,
-    /// These are the interval and the GPU time of those rows.
-    pub typical: Option<(Percentiles, Percentiles)>,
     /// Each has its first and its last frame.
     pub phases: &'a [[u64; 2]],
     pub calls: &'a SortedCalls<'a>,
@@ -81,14 +83,30 @@ impl Facts<'_> {
     }
 }
 
-pub fn of(facts: &Facts<'_>, account: &AccountReport, hitches: &Hitches) -> Vec<Finding> {
+/// The verdicts come first, and then the others by the time at stake.
+pub fn of(
+    facts: &Facts<'_>,
+    account: &AccountReport,
+    hitches: &Hitches,
+    verdicts: &Verdicts,
+) -> Vec<Finding> {
     let pacing = pacing::finding(facts, hitches);
-    let mut findings = pace::findings(facts, account, hitches, pacing.is_some());
-    findings.extend(hitches.finding(facts));
-    findings.extend(pacing);
-    findings.extend(first_calls::finding(facts));
-    findings.extend(barriers::finding(facts, account));
-    findings.extend(occupancy::finding(facts, account));
+    let do_frames_alternate = facts.presents_per_burst.is_none()
+        && pacing
+            .as_ref()
+            .is_some_and(|it| it.share >= pacing::ALTERNATING_FROM);
+    let mut findings = verdicts.findings(facts, account, do_frames_alternate);
+    let others = [
+        verdicts.idle_gaps(facts),
+        hitches.finding(facts),
+        pacing,
+        first_calls::finding(facts),
+        barriers::finding(facts, account),
+        occupancy::finding(facts, account),
+    ];
+    let mut others = Vec::from_iter(others.into_iter().flatten());
+    others.sort_by_key(|it| Reverse(it.at_stake_ns));
+    findings.extend(others);
     findings
 }
 
@@ -104,14 +122,14 @@ fn share_of(pipeline: &PipelineReport) -> Option<Sentence> {
 
 /// Says what the shares of the account are of.
 fn whole(facts: &Facts<'_>, account: &AccountReport) -> Sentence {
-    let whole = if facts.unit == Unit::Iteration {
+    let whole = if facts.terms.unit == Unit::Iteration {
         "the iterations' GPU time"
     } else {
         "the GPU's time"
     };
     match account.usual_frames {
         Some(frames) if account.usual_count < account.ordinary_count => {
-            sentence!("{} in {}", whole, Sentence::frames(frames))
+            sentence!("{} in {}", whole, facts.terms.frames(frames))
         }
         _ => whole.into(),
     }
@@ -139,16 +157,6 @@ fn did(state: ThreadState) -> &'static str {
         ThreadState::Events => "waited for input, a driver or another process",
         ThreadState::Unknown => "was blocked",
     }
-}
-
-fn capitalised(text: &str) -> String {
-    let mut letters = text.chars();
-    letters
-        .next()
-        .into_iter()
-        .flat_map(char::to_uppercase)
-        .chain(letters)
-        .collect()
 }
 
 /// Joins the inner end of a call stack.

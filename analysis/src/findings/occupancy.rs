@@ -56,6 +56,10 @@ pub fn finding(facts: &Facts<'_>, account: &AccountReport) -> Option<Finding> {
         summary: sentence!("{} {} of {}.", who, together, whole(facts, account)),
         evidence: evidence.collect(),
         share,
+        at_stake_ns: (troubled
+            .iter()
+            .filter_map(|(_, it, _)| Some(it.cost.parts?.programs_ns())))
+        .fold(0, u64::saturating_add),
         frames: Vec::from_iter(worst.worst_frame),
     })
 }

@@ -9,6 +9,7 @@ use tickline_capture::statistics::median;
 const FACTOR: f64 = 1.5;
 const LEAST_STEP_NS: u64 = 4_000_000;
 const SHARE_FROM: f64 = 0.3;
+pub const ALTERNATING_FROM: f64 = 0.8;
 const FEWEST_PAIRS: usize = 15;
 
 /// The uneven pairs of one phase.
@@ -21,16 +22,22 @@ struct Uneven {
 }
 
 pub fn finding(facts: &Facts<'_>, hitches: &Hitches) -> Option<Finding> {
-    let phases = facts.phases.iter().filter(|_| facts.unit == Unit::Frame);
+    if let Some(presents) = facts.presents_per_burst {
+        return Some(bursts(facts, presents));
+    }
+    let phases = (facts.phases.iter()).filter(|_| facts.terms.unit == Unit::Frame);
     let uneven = phases.filter_map(|&bounds| uneven(facts, hitches, bounds));
     let worst = uneven.max_by_key(|it| it.long_ns.len())?;
     let share = fraction(worst.long_ns.len() as u64, worst.pairs as u64);
+    let steps_ns = (worst.long_ns.iter().zip(&worst.short_ns)).map(|(long, short)| long - short);
+    // Each long interval is in two pairs.
+    let at_stake_ns = steps_ns.fold(0, u64::saturating_add) / 2;
     let [short, long] = [worst.short_ns, worst.long_ns].map(|ns| duration(median(ns).unwrap_or(0)));
     let place = match (facts.phases, worst.bounds) {
         ([_], _) => String::new(),
-        (_, [first, last]) => format!(" in frames {first} to {last}"),
+        (_, [first, last]) => format!(" in {}", facts.terms.frames([first, last])),
     };
-    let shown = if share >= 0.8 {
+    let shown = if share >= ALTERNATING_FROM {
         "alternate"
     } else {
         "often jump"
@@ -41,16 +48,39 @@ pub fn finding(facts: &Facts<'_>, hitches: &Hitches) -> Option<Finding> {
             "Uneven pacing: intervals{place} {shown} between about {short} and {long}."
         ).into(),
         evidence: vec![format!(
-            "In {} of the pairs of neighbouring frames, one takes over {FACTOR} times as long as the other.",
-            percent(share)
+            "In {} of the pairs of neighbouring {}, one takes over {FACTOR} times as long as the other.",
+            percent(share),
+            facts.terms.many()
         ).into()],
         share,
+        at_stake_ns,
         frames: vec![worst.first_frame],
     })
 }
 
+fn bursts(facts: &Facts<'_>, presents: u64) -> Finding {
+    let rows = facts.rows.steady().map(|(row, _)| row);
+    let in_bursts = rows.clone().filter(|row| row.last > row.index);
+    let summary = format!(
+        "Uneven pacing: presents come in bursts of {presents}, as they do from frame generation."
+    );
+    let evidence = "Each burst counts as one frame here, under the number of its first present.";
+    Finding {
+        kind: FindingKind::Pacing,
+        summary: summary.into(),
+        evidence: vec![evidence.into()],
+        share: fraction(in_bursts.clone().count() as u64, rows.count() as u64),
+        at_stake_ns: 0,
+        frames: in_bursts.take(1).map(|row| row.index).collect(),
+    }
+}
+
 fn uneven(facts: &Facts<'_>, hitches: &Hitches, bounds: [u64; 2]) -> Option<Uneven> {
-    let ends = facts.rows.between(bounds[0].max(1), bounds[1]).ends;
+    let ends = facts
+        .rows
+        .after_startup()
+        .between(bounds[0], bounds[1])
+        .ends;
     // The frames that `--every` samples are slower by design.
     let is_ordinary = |index| {
         !hitches.is_long(index)

@@ -2,7 +2,7 @@
 
 use super::Hitches;
 use crate::FrameRange;
-use crate::report::TriggerReport;
+use crate::report::{Terms, TriggerReport};
 use crate::sentence::{Sentence, sentence};
 use crate::time_of_day::time_of_day;
 use crate::units::duration;
@@ -11,6 +11,7 @@ use tickline_capture::read::Context;
 
 pub fn reports(
     context: &Context,
+    terms: Terms,
     hitches: &Hitches,
     range: Option<FrameRange>,
 ) -> Vec<TriggerReport> {
@@ -31,6 +32,7 @@ pub fn reports(
             .map_or(String::new(), |time| format!(" at {time}"));
         let began_ns = since_start_ns.saturating_sub(trigger.length_ns.unwrap_or(0));
         let hitch = hitches.worst_between(began_ns, since_start_ns);
+        let hitch = hitch.filter(|it| it.cause.is_known());
         let cause = hitch.map(|it| sentence!(": {}", it.explanation.clone()));
         TriggerReport {
             cause: trigger.cause,
@@ -43,7 +45,7 @@ pub fn reports(
                 "{}{}, because {}{}.",
                 verb,
                 when,
-                reason(trigger),
+                reason(trigger, terms),
                 cause.unwrap_or_default()
             ),
         }
@@ -51,8 +53,8 @@ pub fn reports(
     wanted.enumerate().map(report).collect()
 }
 
-fn reason(trigger: &Trigger) -> Sentence {
-    let frame = Sentence::frame(trigger.frame);
+fn reason(trigger: &Trigger, terms: Terms) -> Sentence {
+    let frame = terms.frame(trigger.frame);
     let took = || {
         let [length, limit] =
             [trigger.length_ns, trigger.limit_ns].map(|ns| duration(ns.unwrap_or(0)));

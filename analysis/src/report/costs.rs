@@ -1,6 +1,6 @@
 //! What a pipeline, a pass or a label cost.
 
-use super::{Stage, StageCost, Unit};
+use super::{Stage, StageCost, Terms};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tickline_capture::model::Counter;
@@ -52,7 +52,7 @@ pub struct Cost {
     pub slow_first_call_ns: Option<u64>,
     /// For a pipeline, its `share` once all slow first calls are left out.
     pub share_without_first_calls: Option<f64>,
-    /// This is there if an iteration has several submits.
+    /// This is there if the run has stages.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub by_stage: BTreeMap<Stage, StageCost>,
 }
@@ -116,7 +116,8 @@ pub struct RecurringWork {
 /// What the usual frame is, and the GPU's time that no pipeline has.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AccountReport {
-    pub unit: Unit,
+    #[serde(flatten)]
+    pub terms: Terms,
     /// The first and the last of the frames that make up the usual one, if there is one.
     pub usual_frames: Option<[u64; 2]>,
     /// How many frames or iterations it is the mean of, and how many are ordinary in any phase.

@@ -25,6 +25,8 @@ pub struct Finding {
     pub evidence: Vec<Sentence>,
     /// The fraction that the summary gives.
     pub share: f64,
+    /// The time of the run that it is about. Findings after the verdicts are in this order.
+    pub at_stake_ns: u64,
     /// Where to look.
     pub frames: Vec<u64>,
 }
@@ -44,6 +46,14 @@ pub enum HitchCause {
     Disk,
     Lock,
     Preempted,
+    Unknown,
+}
+
+impl HitchCause {
+    /// Time outside Vulkan tells only where not to look.
+    pub fn is_known(self) -> bool {
+        !matches!(self, Self::OutsideVulkan | Self::Unknown)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

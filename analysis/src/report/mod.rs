@@ -132,6 +132,8 @@ pub struct Frames {
     pub trend_ns: Vec<u64>,
     /// The frame after start-up with the longest interval.
     pub slowest: Option<u64>,
+    /// Where presents come in bursts, the intervals, times and rates above are of whole bursts.
+    pub presents_per_burst: Option<u64>,
 }
 
 impl Frames {
@@ -222,8 +224,8 @@ impl Report {
 
     /// Returns the iterations if they are more than frames by another name. Findings and phases
     /// then go by them.
-    pub fn long_iterations(&self) -> Option<&Iterations> {
-        self.iterations.as_ref().filter(|it| it.submits > 1)
+    pub fn iterations_as_unit(&self) -> Option<&Iterations> {
+        self.iterations.as_ref().filter(|it| !it.stages.is_empty())
     }
 
     /// Programs make devices just to ask them things, too.

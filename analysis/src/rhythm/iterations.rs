@@ -1,108 +1,161 @@
-//! Finds the unit of work that a program repeats, where each submit is a frame.
-//!
-//! The submits are cut into pieces wherever the program has waited for the GPU, or else wherever
-//! one kind of submit comes. The cut that makes most of them into like pieces wins. A submit's kind
-//! is the set of its pipelines, so sizes may grow as the run goes.
+//! The unit of work that a program repeats, where each submit is a frame.
 
-use super::most_common;
+use super::cuts::{self, Cut};
+use super::submits::{Submits, busiest_of_several_loops};
 use crate::FrameRange;
 use crate::report::{Iterations, Stage, StageReport};
 use crate::tallies::calls::SortedCalls;
 use crate::tallies::distribution::Distribution;
 use crate::tallies::frames::trend;
-use crate::tallies::intervals::Times;
-use crate::tallies::rows::{self, BatchRow, SortedRows};
+use crate::tallies::rows::{self, FrameRow, SortedRows};
 use serde::{Deserialize, Serialize};
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::ops::Range;
-use tickline_capture::model::{CpuActivity, Frame, FrameEnd};
+use tickline_capture::model::{Frame, FrameEnd};
+use tickline_capture::statistics::median;
 
-const FEWEST_ITERATIONS: usize = 3;
-const MOST_KINDS_TRIED: usize = 16;
+/// A frame ends as its submit is made, so its interval has the work of the one before. That matters
+/// in a loop with fewer iterations than this.
+const FEWEST_IN_A_PLAIN_LOOP: usize = 10;
+/// A first iteration is a warm-up if it takes this many times as long as the later ones.
+const WARM_UP_FACTOR: u64 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Repetition {
-    /// Each has the index of its first frame. They are left out where an iteration is one frame.
+    /// Each has the index of its first frame. A plain loop has none, since its frames say the same.
     iterations: Vec<Frame>,
     first: u64,
     last: u64,
     submits: u64,
+    /// Other threads ran loops of their own meanwhile.
+    thread: Option<u32>,
+    /// How many iterations before the first were left out, as warm-ups or on request.
+    left_out: u64,
     /// The first frame of the lead-in, and the first and the last frame of all the iterations. In a
     /// range, these are still those of the whole capture.
     stage_bounds: [u64; 3],
 }
 
-#[derive(Clone, Copy)]
-struct Submit {
-    pipelines: u32,
-    follows_wait: bool,
-}
-
-/// One way to cut the submits, without the unlike pieces at both ends.
-struct Cut {
-    /// These are where the pieces start, and then where the last one ends.
-    edges: Vec<u32>,
-    usual_length: usize,
-    /// This many submits are in like pieces.
-    coverage: usize,
-}
-
 impl Repetition {
-    pub fn find(rows: SortedRows<'_>, calls: &SortedCalls<'_>) -> Option<Self> {
-        if rows.ends.iter().any(|end| end.ended_by != FrameEnd::Submit) {
-            return None;
-        }
-        let waits = calls.union(CpuActivity::waits_for_gpu);
-        let submits = Vec::from_iter(rows.steady().map(|(row, time)| Submit {
-            pipelines: row.pipelines(),
-            follows_wait: Times(&waits).within(time).next().is_some(),
-        }));
-        drop(waits);
-        let cut = best_cut(&submits)?;
-
-        let ends = rows.starting_at(1).ends;
-        let first = ends.get(*cut.edges.first()? as usize)?;
-        let last = ends.get(*cut.edges.last()? as usize - 1)?;
-        let work = rows
-            .between(first.index, last.index)
-            .batches
-            .iter()
-            .filter_map(BatchRow::time);
-        let done_ns = work.map(|time| time.end_ns).fold(last.end_ns, u64::max);
-        // A frame ends as its submit is made. What follows the last iteration may come much later.
-        let iteration = |edges: &[u32]| {
-            let start = ends[edges[0] as usize];
-            let next = ends
-                .get(edges[1] as usize)
-                .filter(|next| next.index <= last.index);
-            let end_ns = next.map_or(done_ns, |next| next.end_ns).max(start.end_ns);
-            Frame {
-                start_ns: start.end_ns,
-                end_ns,
-                ..start
-            }
+    /// A program that draws keeps its frames if each is one submit, since it may have several
+    /// scenes.
+    pub fn find(rows: SortedRows<'_>, calls: &SortedCalls<'_>, is_compute: bool) -> Option<Self> {
+        let of_thread = |thread| {
+            let submits = Submits::of(rows, calls, thread);
+            let cut = cuts::of_step(&submits.list)?;
+            let copies = submits.list.iter().filter(|it| it.kind == 0).count();
+            let is_mostly_uploads = 2 * copies > submits.list.len() && copies < submits.list.len();
+            let found = Self::of_cut(rows, &submits.frames, &cut, thread)?;
+            Some((found, cut, is_mostly_uploads))
         };
-        let pieces = cut.edges.windows(2).filter(|_| cut.usual_length > 1);
-        let lead_in = rows
-            .between(1, first.index - 1)
-            .find(|row| row.pipelines() != 0);
+        let (mut found, cut, is_mostly_uploads) = busiest_of_several_loops(rows, calls)
+            .and_then(|thread| of_thread(Some(thread)))
+            .or_else(|| of_thread(None))?;
+        let intervals = |frames: &[Frame]| median(frames.iter().map(|it| it.time().duration_ns()));
+        let own_ns = intervals(&found.iterations)?;
+        let runs_ahead = 4 * intervals(rows.between(found.first, found.last).ends)? < 3 * own_ns;
+        let may_keep_frames = match is_compute {
+            true => cut.edges[0] == 0 && cut.pieces() >= FEWEST_IN_A_PLAIN_LOOP,
+            false => !is_mostly_uploads,
+        };
+        if found.submits == 1 && found.thread.is_none() && !runs_ahead && may_keep_frames {
+            if is_compute {
+                found.left_out = warm_ups(&found.iterations) as u64;
+            }
+            found.iterations = Vec::new();
+        }
+        Some(found)
+    }
+
+    /// An iteration begins with each of those frames, which are in order.
+    pub fn starting_at(rows: SortedRows<'_>, first_frames: &[u64]) -> Option<Self> {
+        let frames = Vec::from_iter(rows.after_startup().ends.iter().map(|it| it.index));
+        let starts = first_frames
+            .iter()
+            .filter_map(|it| frames.binary_search(it).ok());
+        let cut = Cut::at_starts(starts.map(|at| at as u32).collect(), frames.len())?;
+        Self::of_cut(rows, &frames, &cut, None)
+    }
+
+    /// `frames` are those that the cut's positions stand for. An iteration ends when the GPU is done
+    /// with it, which is right whether the program waits for that or runs ahead.
+    fn of_cut(
+        rows: SortedRows<'_>,
+        frames: &[u64],
+        cut: &Cut,
+        thread: Option<u32>,
+    ) -> Option<Self> {
+        let first = *frames.get(cut.span().start)?;
+        let last = *frames.get(cut.span().end - 1)?;
+        let mut starts = cut.edges[..cut.pieces()]
+            .iter()
+            .map(|&at| frames[at as usize])
+            .peekable();
+        let mut iterations = Vec::<Frame>::new();
+        let is_own = |row: &FrameRow<'_>| thread.is_none() || rows.submitter(row) == thread;
+        let earlier = rows.between(0, first - 1).filter(is_own);
+        let mut done_ns = earlier.filter_map(|row| row.done_ns()).max().unwrap_or(0);
+        let ended_by = rows.ends.first()?.ended_by;
+        for row in rows.between(first, last).filter(is_own) {
+            let Some(time) = row.time else { continue };
+            if row.index == first {
+                // The time before the very first submit is the program's set-up.
+                let is_submit = ended_by == FrameEnd::Submit;
+                done_ns = done_ns.max(if is_submit {
+                    time.end_ns
+                } else {
+                    time.start_ns
+                });
+            }
+            if starts.next_if_eq(&row.index).is_some() {
+                iterations.push(Frame {
+                    index: row.index,
+                    start_ns: done_ns,
+                    end_ns: done_ns,
+                    ended_by,
+                });
+            }
+            done_ns = done_ns.max(row.done_ns().unwrap_or(0)).max(time.end_ns);
+            iterations.last_mut()?.end_ns = done_ns;
+        }
+        let lead_in = rows.between(1, first - 1).find(|row| row.pipelines() != 0);
         Some(Self {
-            stage_bounds: [
-                lead_in.map_or(first.index, |row| row.index),
-                first.index,
-                last.index,
-            ],
-            iterations: pieces.map(iteration).collect(),
-            first: first.index,
-            last: last.index,
+            stage_bounds: [lead_in.map_or(first, |row| row.index), first, last],
+            iterations,
+            first,
+            last,
             submits: cut.usual_length as u64,
+            thread,
+            left_out: 0,
         })
+    }
+
+    /// Whether each frame is an iteration, and is as long as that.
+    pub fn is_plain_loop(&self) -> bool {
+        self.iterations.is_empty()
+    }
+
+    /// Returns the first frame of a plain loop whose interval has no part of a warm-up.
+    pub fn first_warm_frame(&self) -> u64 {
+        match self.left_out {
+            0 => 0,
+            warm_ups => self.first + warm_ups + 1,
+        }
+    }
+
+    /// Moves that many iterations to the lead-in, and any warm-up after them. Returns `None` if that
+    /// leaves none.
+    pub fn without_first(mut self, skipped: u64) -> Option<Self> {
+        let rest = self.iterations.get(usize::try_from(skipped).ok()?..)?;
+        let left_out = skipped as usize + warm_ups(rest);
+        self.iterations.drain(..left_out);
+        self.first = self.iterations.first()?.index;
+        self.stage_bounds[1] = self.first;
+        self.left_out = left_out as u64;
+        Some(self)
     }
 
     /// Keeps the iterations that lie wholly in that range, if there are any.
     pub fn within(&self, range: FrameRange) -> Option<Self> {
-        if self.submits == 1 {
+        if self.is_plain_loop() {
             return range.meets([self.first, self.last]).then(|| self.clone());
         }
         let lasts = self
@@ -125,13 +178,23 @@ impl Repetition {
 
     /// Returns a row for each iteration, unless those are just the frames.
     pub fn rows<'a>(&'a self, frames: SortedRows<'a>) -> Option<SortedRows<'a>> {
-        (self.submits > 1).then(|| frames.by_iteration(&self.iterations, self.last))
+        (!self.is_plain_loop()).then(|| frames.grouped(&self.iterations, self.last))
+    }
+
+    /// Returns the number of the iteration that holds that frame, counting from 1.
+    pub fn number_of(&self, frame: u64) -> Option<u64> {
+        (self.first..=self.last)
+            .contains(&frame)
+            .then(|| match self.is_plain_loop() {
+                true => frame - self.first + 1,
+                false => self.iterations.partition_point(|it| it.index <= frame) as u64,
+            })
     }
 
     pub fn report(&self, frames: SortedRows<'_>) -> Option<Iterations> {
         let rows = self
             .rows(frames)
-            .unwrap_or(frames.between(self.first, self.last));
+            .unwrap_or(frames.after_startup().between(self.first, self.last));
         let intervals = Vec::from_iter(rows.filter_map(|row| row.interval_ns()));
         let interval = Distribution::from_iter(intervals.iter().copied()).percentiles()?;
         Some(Iterations {
@@ -139,14 +202,16 @@ impl Repetition {
             median_ns: interval.median_ns,
             p95_ns: interval.p95_ns,
             submits: self.submits,
+            left_out: self.left_out,
+            thread_id: self.thread,
             interval,
             gpu_time: Distribution::from_iter(rows.filter_map(|row| row.gpu_ns())).percentiles(),
             trend_ns: trend(&intervals),
             slowest: rows.slowest(),
-            stages: if self.submits > 1 {
-                self.stages(frames)
-            } else {
+            stages: if self.is_plain_loop() {
                 Vec::new()
+            } else {
+                self.stages(frames)
             },
         })
     }
@@ -190,70 +255,13 @@ impl Repetition {
     }
 }
 
-/// A wait is the program's own sign that a unit is done, so that cut needs only to be as good as
-/// any. Of the others the longest wins, since a unit may repeat within itself, as a model's layers
-/// do.
-fn best_cut(submits: &[Submit]) -> Option<Cut> {
-    let mut kinds = BTreeMap::<u32, usize>::new();
-    for submit in submits {
-        *kinds.entry(submit.pipelines).or_default() += 1;
-    }
-    let mut kinds = Vec::from_iter(kinds);
-    kinds.sort_by_key(|&(_, count)| Reverse(count));
-    let cut_at_kind = |&(kind, _): &(u32, usize)| Cut::at(submits, |it| it.pipelines == kind);
-    let scores = kinds.iter().take(MOST_KINDS_TRIED).filter_map(|kind| {
-        let cut = cut_at_kind(kind)?;
-        Some((cut.usual_length, cut.coverage, Reverse(cut.edges[0]), kind))
-    });
-    let scores = Vec::from_iter(scores);
-    let best = scores.iter().map(|score| score.1).max().unwrap_or(0);
-    // The two kinds of cut may differ by a piece at each end.
-    let is_as_good = |coverage: usize, length: usize| 100 * (coverage + 2 * length) >= 97 * best;
-    let by_kind = || {
-        let longest = scores.iter().filter(|it| is_as_good(it.1, it.0)).max()?;
-        cut_at_kind(longest.3)
-    };
-    let by_wait = Cut::at(submits, |it| it.follows_wait);
-    let cut = by_wait
-        .filter(|cut| is_as_good(cut.coverage, cut.usual_length))
-        .or_else(by_kind)?;
-    let spanned = cut.edges.last()? - cut.edges[0];
-    (4 * cut.coverage >= 3 * spanned as usize && 4 * cut.coverage >= submits.len()).then_some(cut)
-}
-
-impl Cut {
-    fn at(submits: &[Submit], starts_piece: impl Fn(&Submit) -> bool) -> Option<Self> {
-        let starts = (0..)
-            .zip(submits)
-            .filter(|(_, it)| starts_piece(it))
-            .map(|(at, _)| at);
-        let edges = Vec::from_iter(starts.chain([submits.len() as u32]));
-        let range =
-            |piece: usize| -> Range<usize> { edges[piece] as usize..edges[piece + 1] as usize };
-        let pieces = 0..edges.len() - 1;
-        let sets = pieces.clone().map(|piece| {
-            submits[range(piece)]
-                .iter()
-                .fold(0, |set, it| set | it.pipelines)
-        });
-        let sets = Vec::<u32>::from_iter(sets);
-        let with_work = || pieces.clone().filter(|&piece| sets[piece] != 0);
-        // The `timing` level knows no pipelines. At any other, a run of uploads is no iteration.
-        let (usual_set, usual_length) =
-            most_common(with_work().map(|it| (sets[it], range(it).len())))
-                .or_else(|| most_common(pieces.clone().map(|it| (0, range(it).len()))))?;
-        let is_alike = |&piece: &usize| {
-            let mut neighbours = [piece.wrapping_sub(1), piece + 1].into_iter();
-            (sets[piece] == usual_set || neighbours.any(|it| sets.get(it) == Some(&sets[piece])))
-                && 4 * (sets[piece] ^ usual_set).count_ones() <= usual_set.count_ones()
-                && 4 * range(piece).len().abs_diff(usual_length) <= usual_length
-        };
-        let alike = pieces.clone().filter(is_alike);
-        (alike.clone().count() >= FEWEST_ITERATIONS).then_some(())?;
-        Some(Self {
-            edges: edges[alike.clone().next()?..=alike.clone().next_back()? + 1].into(),
-            usual_length,
-            coverage: alike.map(|piece| range(piece).len()).sum(),
-        })
-    }
+/// Counts the slow ones at the start. They are at most a third of all.
+fn warm_ups(iterations: &[Frame]) -> usize {
+    let intervals_ns = iterations.iter().map(|it| it.time().duration_ns());
+    let most = iterations.len() / 3;
+    let usual_ns = median(intervals_ns.clone().skip(most)).unwrap_or(0);
+    let slow = intervals_ns
+        .take(most)
+        .take_while(|&ns| ns / WARM_UP_FACTOR > usual_ns);
+    slow.count()
 }

@@ -1,7 +1,7 @@
 //! Splits a run where its pace or its work changes for good.
 
 use super::most_common;
-use crate::report::{Phase, PipelineReport};
+use crate::report::{FindingKind, Phase, PipelineReport};
 use crate::tallies::distribution::Distribution;
 use crate::tallies::frames::fps;
 use crate::tallies::rows::SortedRows;
@@ -173,7 +173,11 @@ fn exceeds(level: usize, more: f32, less: f32) -> bool {
     more > less * FACTORS[level] && more > less + LEAST_CHANGE_NS
 }
 
-pub fn phase_report(rows: SortedRows<'_>, costliest: Option<&PipelineReport>) -> Option<Phase> {
+pub fn phase_report(
+    rows: SortedRows<'_>,
+    costliest: Option<&PipelineReport>,
+    verdict: Option<FindingKind>,
+) -> Option<Phase> {
     let steady = || rows.steady().map(|(row, _)| row);
     let mut intervals = Vec::from_iter(steady().filter_map(|row| row.interval_ns()));
     Some(Phase {
@@ -183,6 +187,7 @@ pub fn phase_report(rows: SortedRows<'_>, costliest: Option<&PipelineReport>) ->
         interval: Distribution::from_iter(intervals.iter().copied()).percentiles()?,
         gpu_time: Distribution::from_iter(steady().filter_map(|row| row.gpu_ns())).percentiles(),
         fps: fps(&mut intervals),
+        verdict,
         pipeline: costliest.map(|it| it.title.clone()),
     })
 }

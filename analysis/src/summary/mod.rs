@@ -9,6 +9,7 @@
 mod reporting;
 
 pub use crate::account::Timeline;
+pub use crate::rhythm::Selection;
 pub use crate::tallies::rows::FrameRow;
 
 use crate::account::Basis;
@@ -17,13 +18,13 @@ use serde::{Deserialize, Serialize};
 use crate::FrameRange;
 use crate::findings::Hitches;
 use crate::report::{By, Totals};
-use crate::rhythm::Repetition;
+use crate::rhythm::Rhythm;
 use crate::tallies::add_time;
 use crate::tallies::barriers::Barriers;
 use crate::tallies::calls::Calls;
 use crate::tallies::hot_stacks::HotStacks;
 use crate::tallies::pipelines::Pipelines;
-use crate::tallies::rows::{BatchRow, PassRow, Rows};
+use crate::tallies::rows::{BatchRow, PassRow, Rows, pipeline_bit};
 use crate::tallies::scopes::PlaceId;
 use crate::tallies::threads::Threads;
 use crate::tallies::work::Work;
@@ -38,6 +39,7 @@ use xxhash_rust::xxh3::xxh3_64;
 #[derive(Default)]
 pub struct Summary {
     range: Option<FrameRange>,
+    selection: Selection,
     /// A range is given this. Otherwise it is that of the latest report.
     pub(crate) whole: Whole,
     /// The capture has work of frames after the range.
@@ -58,7 +60,7 @@ pub struct Summary {
 /// What has been concluded from all of a capture, and holds for a range of its frames too.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Whole {
-    repetition: Option<Repetition>,
+    pub(crate) rhythm: Rhythm,
     /// The first and the last frame of each.
     phases: Vec<[u64; 2]>,
     hitches: Hitches,
@@ -83,7 +85,7 @@ impl Summary {
     /// the capture goes on after them, so that the last is whole.
     pub(crate) fn of_frames(range: FrameRange, has_later_work: bool, whole: &Whole) -> Self {
         let whole = Whole {
-            repetition: whole.repetition.as_ref().and_then(|it| it.within(range)),
+            rhythm: whole.rhythm.within(range),
             phases: whole.phases.clone(),
             hitches: whole.hitches.within(range),
             basis: whole.basis.clone(),
@@ -110,6 +112,11 @@ impl Summary {
     /// This comes before the first event.
     pub fn group_by(&mut self, by: By) {
         self.work.regrouped = (by != By::Pipeline).then(|| Pipelines::new(by));
+    }
+
+    /// This comes before the first event. A range takes over that of the whole capture.
+    pub fn select(&mut self, selection: Selection) {
+        self.selection = selection;
     }
 
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
@@ -185,6 +192,16 @@ impl Summary {
         // part of the graph.
         (device, batch.queue, batch.waits.len(), batch.signals.len()).hash(&mut facts.graph);
         let own_time = submission.own_time.unwrap_or_default();
+        if let Some(id) = &self.selection.iteration_at {
+            let mut pipelines = submission
+                .spans
+                .iter()
+                .map(|it| context.pipeline(device, it.pipeline));
+            if pipelines.any(|it| it.is_some_and(|it| it.id == *id)) {
+                self.rows.marked_frames.push(batch.frame);
+            }
+        }
+        let submitter = self.rows.note_submitter(batch.thread);
         self.rows.batches.push(BatchRow {
             frame: batch.frame,
             hull,
@@ -195,6 +212,7 @@ impl Summary {
             costliest_ns: facts.costliest.0 as f32,
             pipelines: facts.pipelines,
             queue,
+            submitter,
             is_timed: busy.is_some(),
             has_untimed_work: busy.is_none() && facts.commands > 0,
             commands: facts.commands.try_into().unwrap_or(u32::MAX),
@@ -302,7 +320,7 @@ impl Summary {
             *self.uncounted.entry(reason).or_default() += count;
         }
         if let Some((row, in_frame_ns)) = self.work.add_command(context, submission, span) {
-            facts.pipelines |= 1 << (row % u32::BITS);
+            facts.pipelines |= pipeline_bit(row);
             if in_frame_ns > facts.costliest.0 {
                 facts.costliest = (in_frame_ns, row);
             }

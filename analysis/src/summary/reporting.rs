@@ -2,20 +2,20 @@
 
 use super::{FrameRow, Summary};
 use crate::account::{Account, Basis, Classification, Evidence, Measured, Settled, Timeline};
-use crate::findings::{self, Facts, Hitches};
+use crate::findings::{self, Facts, Hitches, Verdicts};
 use crate::hints;
 use crate::report::{
-    By, DeviceReport, FrameReport, OverheadMethod, Percentiles, Report, SCHEMA_VERSION, Totals,
-    Unit, Unmeasured,
+    By, DeviceReport, FrameReport, Frames, OverheadMethod, Percentiles, Report, SCHEMA_VERSION,
+    Totals, Unmeasured,
 };
-use crate::rhythm::{Repetition, phase_bounds, phase_report};
+use crate::rhythm::{Rhythm, phase_bounds, phase_report};
 use crate::tallies::intervals::{Times, join_overlaps};
 use crate::tallies::rows::SortedRows;
 use crate::tallies::{frames, overhead};
 use crate::warnings::{self, Extent};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Category, FrameEnd, Interval, Level, Reason, may_have_lost_work};
+use tickline_capture::model::{Category, Interval, Level, Reason, may_have_lost_work};
 use tickline_capture::read::{Context, Ending};
 
 impl Summary {
@@ -24,12 +24,9 @@ impl Summary {
         self.rows.sorted(false).starting_at(frame)
     }
 
-    /// Returns a row for each iteration, if the latest report went by those.
-    pub fn iterations(&mut self) -> Option<impl Iterator<Item = FrameRow<'_>> + Clone> {
-        self.whole
-            .repetition
-            .as_ref()?
-            .rows(self.rows.sorted(false))
+    /// Returns a row for each iteration or burst of presents, if the latest report went by those.
+    pub fn groups(&mut self) -> Option<impl Iterator<Item = FrameRow<'_>> + Clone> {
+        Some(self.whole.rhythm.units(self.rows.sorted(false))).filter(|it| it.are_groups)
     }
 
     pub fn frame_reports(
@@ -105,23 +102,22 @@ impl Summary {
         let whole = &mut self.whole;
         let range = self.range;
         if range.is_none() {
-            whole.repetition = Repetition::find(rows, &calls);
+            let draws = self.totals.draws + self.totals.passes > 0;
+            whole.rhythm = Rhythm::find(rows, &calls, &self.selection, draws);
         }
-        let iterations = whole.repetition.as_ref().and_then(|it| it.report(rows));
-        let by_iteration = whole.repetition.as_ref().and_then(|it| it.rows(rows));
+        let rhythm = &whole.rhythm;
+        let terms = rhythm.terms;
+        let rows = rhythm.frames(rows);
+        let units = rhythm.units(rows);
+        let iterations = rhythm.iterations(rows);
         let extent = range.is_none().then(|| extent(rows, context));
         let every = process.settings.sampling_period();
-        let frames = frames::report(rows, has_structure, every);
+        let frames = Frames {
+            presents_per_burst: rhythm.presents_per_burst(),
+            ..frames::report(rows, rhythm.rendered_frames(rows), has_structure, every)
+        };
         let overhead = overhead::of(rows, every.is_some());
         let functions = self.hot_stacks.reports(context);
-        let (unit, typical) = match &iterations {
-            Some(it) if by_iteration.is_some() => {
-                (Unit::Iteration, Some(it.interval).zip(it.gpu_time))
-            }
-            None if frames.ended_by == [FrameEnd::Submit] => (Unit::Submit, None),
-            _ => (Unit::Frame, frames.interval.zip(frames.gpu_time)),
-        };
-        let units = by_iteration.unwrap_or(rows);
         if range.is_none() {
             whole.phases = phase_bounds(units);
         }
@@ -131,9 +127,9 @@ impl Summary {
             context,
             every,
             gpu_ns: self.totals.gpu_ns.unwrap_or(0),
-            unit,
+            terms,
+            presents_per_burst: frames.presents_per_burst,
             rows: units,
-            typical,
             phases: &wanted_phases,
             calls: &calls,
             threads: &self.threads,
@@ -158,7 +154,7 @@ impl Summary {
                 .iter()
                 .filter(|it| it.cost.slow_first_call_ns.is_some());
             let classification = Classification::of(&Evidence {
-                unit,
+                terms,
                 rows: units,
                 stages: iterations.as_ref().map_or(&[], |it| &it.stages),
                 phases: &whole.phases,
@@ -182,7 +178,13 @@ impl Summary {
             ..facts
         };
         let (hangs, mut findings) = findings::hangs::of(&facts, range);
-        findings.extend(findings::of(&facts, &settled.account, &whole.hitches));
+        let verdicts = Verdicts::of(&facts, &whole.hitches);
+        findings.extend(findings::of(
+            &facts,
+            &settled.account,
+            &whole.hitches,
+            &verdicts,
+        ));
         let phases = whole
             .phases
             .iter()
@@ -193,6 +195,7 @@ impl Summary {
             phase_report(
                 units.between(first, last),
                 costliest.map(|&row| &settled.pipelines[row as usize]),
+                verdicts.of_phase([first, last]),
             )
         }));
         let has_labels = work
@@ -248,7 +251,7 @@ impl Summary {
             tickline_version: process.tickline_version.clone(),
             settings: process.settings.clone(),
             range: self.range,
-            triggers: findings::triggers::reports(context, &whole.hitches, self.range),
+            triggers: findings::triggers::reports(context, terms, &whole.hitches, self.range),
             hangs,
             warnings: Vec::new(),
             findings,

@@ -116,6 +116,11 @@ impl Caller {
     pub fn ever_does(self, activity: CpuActivity) -> bool {
         self.activities & 1 << activity as u8 != 0
     }
+
+    pub fn ever_waits_for_gpu(self) -> bool {
+        let mut activities = CpuActivity::ALL.iter();
+        activities.any(|&it| it.waits_for_gpu() && self.ever_does(it))
+    }
 }
 
 impl SortedCalls<'_> {
@@ -127,6 +132,14 @@ impl SortedCalls<'_> {
             join_overlaps(&mut union);
         }
         union
+    }
+
+    /// Returns when any of those threads was in a long creation of pipelines.
+    pub fn compile_times(&self, counts: impl Fn(u32) -> bool) -> Vec<Interval> {
+        let own = self.compiles.iter().filter(|it| counts(it.thread));
+        let mut times = Vec::from_iter(own.map(|it| it.time));
+        join_overlaps(&mut times);
+        times
     }
 
     /// Returns each pipeline's time in the compiles that lay mostly in those times of the GPU's.

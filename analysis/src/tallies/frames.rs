@@ -12,7 +12,13 @@ use tickline_capture::read::Context;
 
 const TREND_STRETCHES: usize = 240;
 
-pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> Frames {
+/// `rendered` has a row for each burst of presents, and is otherwise the same as `rows`.
+pub fn report(
+    rows: SortedRows<'_>,
+    rendered: SortedRows<'_>,
+    has_structure: bool,
+    every: Option<u64>,
+) -> Frames {
     let mut count = 0;
     let mut last = None;
     let mut graphs = FxHashSet::default();
@@ -21,14 +27,17 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> 
         last = Some(row.index);
         graphs.extend(row.graph());
     }
-    let mut intervals: Vec<u64> = rows.steady().map(|(_, time)| time.duration_ns()).collect();
+    let mut intervals: Vec<u64> = rendered
+        .steady()
+        .map(|(_, time)| time.duration_ns())
+        .collect();
     let first = { rows }.next();
     let trend_ns = trend(&intervals);
     Frames {
         count,
         first: first.map(|row| row.index),
         last,
-        with_work: rows.starting_at(1).filter(|row| row.spans() > 0).count() as u64,
+        with_work: rows.after_startup().filter(|row| row.spans() > 0).count() as u64,
         sampled: every.map(|every| {
             rows.filter(|row| since_sample(row.index, every) == 0)
                 .count() as u64
@@ -43,14 +52,15 @@ pub fn report(rows: SortedRows<'_>, has_structure: bool, every: Option<u64>) -> 
             .into_iter()
             .collect(),
         interval: Distribution::from_iter(intervals.iter().copied()).percentiles(),
-        gpu_time: Distribution::from_iter(rows.steady().filter_map(|(row, _)| row.gpu_ns()))
+        gpu_time: Distribution::from_iter(rendered.steady().filter_map(|(row, _)| row.gpu_ns()))
             .percentiles(),
         startup_ns: first
             .filter(|row| row.index == 0)
             .and_then(|row| row.interval_ns()),
         graph_shapes: has_structure.then_some(graphs.len() as u64),
         trend_ns,
-        slowest: rows.slowest(),
+        slowest: rendered.slowest(),
+        presents_per_burst: None,
         fps: fps(&mut intervals),
     }
 }
@@ -87,7 +97,7 @@ pub fn queue_reports(
     context: &Context,
 ) -> Vec<QueueReport> {
     let after_startup =
-        Some(rows.starting_at(1).batches).filter(|batches| batches.iter().any(|row| row.is_timed));
+        Some(rows.after_startup().batches).filter(|batches| batches.iter().any(|row| row.is_timed));
     let steady = after_startup.unwrap_or(rows.batches);
     let elapsed_ns = steady
         .iter()

@@ -68,8 +68,9 @@ impl Times<'_> {
 
     /// How much lies in both.
     pub fn shared_ns(self, other: Times<'_>) -> u64 {
-        let mut ours = self.0;
         let mut theirs = other.0;
+        let start_ns = theirs.first().map_or(0, |it| it.start_ns);
+        let mut ours = &self.0[self.0.partition_point(|it| it.end_ns <= start_ns)..];
         let mut shared_ns = 0;
         while let ([a, our_rest @ ..], [b, their_rest @ ..]) = (ours, theirs) {
             shared_ns += a.overlap(*b).map_or(0, Interval::duration_ns);

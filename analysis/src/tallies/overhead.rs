@@ -23,8 +23,8 @@ pub fn of(rows: SortedRows<'_>, is_sampled_by_frame: bool) -> Option<Overhead> {
     }
     // Start-up is left out, and so are frames without single commands timed, unless they are all
     // there is.
-    let estimated = estimate(rows.starting_at(1).filter(is_measured))
-        .or_else(|| estimate(rows.starting_at(1)))
+    let estimated = estimate(rows.after_startup().filter(is_measured))
+        .or_else(|| estimate(rows.after_startup()))
         .or_else(|| estimate(rows));
     match is_sampled_by_frame.then(|| measure(rows)).flatten() {
         Some(share) => Some(Overhead {
@@ -81,7 +81,7 @@ fn measure(rows: SortedRows<'_>) -> Option<f64> {
         );
         (is_pair && sampled_ns > 0.0).then(|| 1.0 - plain_ns / sampled_ns)
     };
-    let steady = rows.starting_at(1);
+    let steady = rows.after_startup();
     let shares = Vec::from_iter(steady.zip(steady.skip(1)).filter_map(share_of));
     let has_enough_pairs = shares.len() >= FEWEST_PAIRS;
     Some(median(shares).filter(|_| has_enough_pairs)?.clamp(0.0, 1.0))

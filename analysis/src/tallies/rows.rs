@@ -23,6 +23,8 @@ pub struct BatchRow {
     pub pipelines: u32,
     /// An index into [`Rows::queues`].
     pub queue: u16,
+    /// An index into [`Rows::submitters`].
+    pub submitter: u8,
     pub is_timed: bool,
     /// It has commands, but no command buffer of it was timed.
     pub has_untimed_work: bool,
@@ -35,6 +37,12 @@ pub struct BatchRow {
     pub has_own_time: bool,
     pub own_ns: f32,
     pub scopes_own_ns: f32,
+}
+
+/// Returns the bit that a pipeline's row has in [`BatchRow::pipelines`].
+#[inline]
+pub fn pipeline_bit(row: u32) -> u32 {
+    1 << (row % u32::BITS)
 }
 
 impl BatchRow {
@@ -60,6 +68,10 @@ pub struct Rows {
     pub passes: Vec<PassRow>,
     /// Devices and queues.
     pub queues: Vec<(u32, u32)>,
+    /// The first few threads that have submitted.
+    submitters: Vec<u32>,
+    /// The frames in which the pipeline of `--iteration-at` ran.
+    pub marked_frames: Vec<u64>,
     /// By device and queue: the index, and the frame of the latest batch.
     latest: BTreeMap<(u32, u32), (u16, u64)>,
     /// Runs of frames that batches may be missing from, as their first and last.
@@ -88,6 +100,16 @@ impl Rows {
         *index
     }
 
+    /// Returns that thread's index, which is past the end if too many have submitted.
+    pub fn note_submitter(&mut self, thread: u32) -> u8 {
+        let known = self.submitters.iter().position(|&it| it == thread);
+        let index = known.unwrap_or(self.submitters.len());
+        if known.is_none() && index < u8::MAX.into() {
+            self.submitters.push(thread);
+        }
+        index as u8
+    }
+
     /// The capture started in the middle of that frame.
     pub fn note_partial_frame(&mut self, frame: u64) {
         self.holes.push([frame, frame]);
@@ -101,6 +123,8 @@ impl Rows {
         self.batches
             .sort_unstable_by_key(|row| (row.frame, row.hull.start_ns, row.hull.end_ns, row.queue));
         self.passes.sort_unstable_by_key(|row| row.frame);
+        self.marked_frames.sort_unstable();
+        self.marked_frames.dedup();
         self.holes.sort_unstable();
         self.holes.dedup_by(|next, kept| {
             (next[0] <= kept[1])
@@ -117,7 +141,10 @@ impl Rows {
             batches: &self.batches,
             passes: &self.passes,
             holes: &self.holes,
-            are_iterations: false,
+            submitters: &self.submitters,
+            marked_frames: &self.marked_frames,
+            first_steady: 1,
+            are_groups: false,
             doubtful_from: last_with_work.filter(|_| may_lack_end),
         }
     }
@@ -130,15 +157,19 @@ pub struct SortedRows<'a> {
     pub batches: &'a [BatchRow],
     passes: &'a [PassRow],
     holes: &'a [[u64; 2]],
+    submitters: &'a [u32],
+    pub marked_frames: &'a [u64],
     doubtful_from: Option<u64>,
+    /// The frames before this one are start-up.
+    pub first_steady: u64,
     /// Each end then stands for all the frames up to the next one's.
-    are_iterations: bool,
+    pub are_groups: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct FrameRow<'a> {
     pub index: u64,
-    /// This is the index again, except in the row of an iteration.
+    /// This is the index again, except in the row of an iteration or of a burst of presents.
     pub last: u64,
     /// On the CPU. The last frame of a capture may have no end.
     pub time: Option<Interval>,
@@ -152,7 +183,7 @@ impl<'a> SortedRows<'a> {
     pub fn starting_at(self, frame: u64) -> Self {
         let ends = &self.ends[self.ends.partition_point(|end| end.index < frame)..];
         let frame = match ends.first() {
-            _ if !self.are_iterations => frame,
+            _ if !self.are_groups => frame,
             first => first.map_or(u64::MAX, |end| end.index),
         };
         Self {
@@ -183,20 +214,38 @@ impl<'a> SortedRows<'a> {
         )
     }
 
-    /// Gives a row for each iteration. Each has its first frame's index, and `last` ends the last
-    /// one.
-    pub fn by_iteration(self, iterations: &'a [Frame], last: u64) -> Self {
+    /// Gives a row for each group of frames. Each has its first frame's index, and `last` ends the
+    /// last one.
+    pub fn grouped(self, groups: &'a [Frame], last: u64) -> Self {
         Self {
-            ends: iterations,
-            are_iterations: true,
+            ends: groups,
+            are_groups: true,
             ..self
         }
         .between(0, last)
     }
 
+    /// Has the frames before that one count as start-up, as frame 0 always does.
+    pub fn steady_from(self, frame: u64) -> Self {
+        Self {
+            first_steady: frame.max(1),
+            ..self
+        }
+    }
+
+    pub fn after_startup(self) -> Self {
+        self.starting_at(self.first_steady)
+    }
+
+    /// Returns the thread that submitted the row's first batch.
+    pub fn submitter(self, row: &FrameRow<'_>) -> Option<u32> {
+        let index = row.batches.first()?.submitter;
+        self.submitters.get(usize::from(index)).copied()
+    }
+
     /// Returns the index of the row after start-up with the longest interval.
     pub fn slowest(self) -> Option<u64> {
-        let ends = self.starting_at(1).ends.iter().rev();
+        let ends = self.after_startup().ends.iter().rev();
         ends.max_by_key(|end| end.time().duration_ns())
             .map(|end| end.index)
     }
@@ -204,7 +253,8 @@ impl<'a> SortedRows<'a> {
     /// Those that percentiles are taken over. The first frame of a process is all start-up, and the
     /// last may be cut short.
     pub fn steady(self) -> impl Iterator<Item = (FrameRow<'a>, Interval)> + Clone {
-        self.starting_at(1).filter_map(|row| Some((row, row.time?)))
+        self.after_startup()
+            .filter_map(|row| Some((row, row.time?)))
     }
 }
 
@@ -228,7 +278,7 @@ impl<'a> Iterator for SortedRows<'a> {
             take_while(&mut self.holes, |&[_, last]| last < index);
             let end = take_while(&mut self.ends, |end| end.index == index).last();
             let last = match self.ends.first() {
-                _ if !self.are_iterations => index,
+                _ if !self.are_groups => index,
                 Some(next) => next.index.saturating_sub(1),
                 None => self.batches.last().map_or(index, |row| row.frame),
             };
@@ -269,6 +319,12 @@ impl FrameRow<'_> {
     /// Summed over queues. `None` if nothing was timed, or if the sum would be too low.
     pub fn gpu_ns(&self) -> Option<u64> {
         gpu_ns(self.batches).filter(|_| self.is_whole())
+    }
+
+    /// When the GPU was done with it.
+    pub fn done_ns(&self) -> Option<u64> {
+        let times = self.batches.iter().filter_map(BatchRow::time);
+        times.map(|it| it.end_ns).max()
     }
 
     /// How much of its GPU time is estimated to be Tickline's own.

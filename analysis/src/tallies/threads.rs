@@ -13,6 +13,8 @@ use tickline_capture::read::Context;
 
 /// A habit is mostly that of this much time before, so it follows the program's phases.
 const MEMORY_NS: f64 = 1e9;
+/// A thread that wants a core for less of the time shows too little of how often it gets one.
+const LEAST_SHARE_FOR_A_SPEED: f64 = 0.05;
 const MOST_THREADS: usize = 4096;
 const MOST_REPORTED: usize = 200;
 const MOST_STALLS: usize = 2000;
@@ -149,6 +151,17 @@ impl Threads {
         self.open.as_ref()
     }
 
+    /// Returns the share of the thread's time that it spent in that state outside that stall, before
+    /// it or after it.
+    pub fn share_elsewhere(&self, suspect: &Suspect) -> f64 {
+        let habit = self.habits.get(&suspect.thread);
+        let all = habit.map(|it| it.after_startup).unwrap_or_default();
+        fraction(
+            all[suspect.state].saturating_sub(suspect.times[suspect.state]),
+            all.total_ns().saturating_sub(suspect.times.total_ns()),
+        )
+    }
+
     /// These come in no order.
     pub fn habits(&self) -> impl Iterator<Item = (u32, &Habit)> {
         self.habits.iter().map(|(&thread, habit)| (thread, habit))
@@ -227,11 +240,16 @@ fn suspect(
     if share < 0.4 {
         return None;
     }
-    // One rival for its core takes half of a thread's time.
-    if state == Running && fraction(times[Preempted], ns_in(times, Running)) >= 0.45 {
+    let usual = |state| habit.and_then(|habit| habit.share(state));
+    // One rival for its core halves a thread's speed. On a machine that is always busy, it is slowed
+    // so in every frame, and what has grown is its own work.
+    let usual_speed = usual(Running)
+        .zip(usual(Preempted))
+        .filter(|(ran, queued)| ran + queued >= LEAST_SHARE_FOR_A_SPEED)
+        .map_or(1.0, |(ran, queued)| ran / (ran + queued));
+    if state == Running && fraction(times[Running], ns_in(times, Running)) <= 0.55 * usual_speed {
         state = Preempted;
     }
-    let usual = |state| habit.and_then(|habit| habit.share(state));
     let usual_kind = match state {
         Running | Preempted => usual(Running)
             .zip(usual(Preempted))

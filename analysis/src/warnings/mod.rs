@@ -19,6 +19,9 @@ use tickline_capture::read::Ending;
 pub const INCOMPLETE: &str =
     "The capture is incomplete: it is still growing, or the program was killed.";
 
+const NO_ITERATIONS: &str = "No step of the program repeats three times, so the tables give totals. \
+    --iteration-at TITLE names a kernel with which each step begins.";
+
 /// Beyond any real drift.
 const PERIOD_TOLERANCE: f64 = 0.01;
 
@@ -46,6 +49,9 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
             .into_iter()
             .flat_map(|extent| extent::warnings(report, extent)),
     );
+    if extent.is_some() && report.account.terms.are_unlike_submits() {
+        warnings.push(NO_ITERATIONS.into());
+    }
     warnings.extend(of_losses(&report.losses));
     let mut add_unmeasured = |list: &[Unmeasured], one: &str, many: &str| {
         for Unmeasured { reason, commands } in list

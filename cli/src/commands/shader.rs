@@ -1,11 +1,12 @@
 //! `tickline shader`.
 
 use crate::capture_file::CaptureFile;
+use crate::flags::pipeline;
 use crate::flags::symbols::SymbolFlags;
 use crate::output::terminal::Screen;
 use crate::output::text;
 use crate::shader_sheet::code::{self, Disassembly, Module};
-use crate::shader_sheet::{Document, choice, layout, modules_of};
+use crate::shader_sheet::{Document, layout, modules_of};
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
 
@@ -32,7 +33,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let capture = CaptureFile::open(&arguments.capture)?.with_symbols(symbols.as_ref());
     let index = capture.index()?;
     let report = &index.report;
-    let pipeline = choice::of(report, &arguments.id)?;
+    let pipeline = pipeline::choose(report, &arguments.id)?;
     let modules = modules_of(pipeline, symbols.as_ref(), |hash| {
         capture.code(&index, hash)
     })?;

@@ -8,18 +8,32 @@ use tickline_analysis::table::{self, Cell, Table, Tone};
 
 pub fn write(screen: &mut Screen, document: &Document) {
     write_opening(screen, document);
-    if document.trend_ns.len() > 1 {
-        screen.field(
-            "Over time",
-            &sparkline(&document.trend_ns, screen.field_width()),
-        );
-    }
     write_tables(screen, &document.overview);
-    write_rest(screen, document);
+    if document.trend_ns.len() > 1 {
+        let width = screen.field_width();
+        screen
+            .gap()
+            .field("Over time", &sparkline(&document.trend_ns, width));
+    }
+    write_tables(screen, &document.tables);
+    write_tables(screen, &document.resources);
+    write_closing(screen, document);
 }
 
-/// What weakens the numbers, what they show, and what they were measured on.
-pub fn write_opening(screen: &mut Screen, document: &Document) {
+/// `write_frame` lays out the tree of the one frame that the document is about.
+pub fn write_around_frame(
+    screen: &mut Screen,
+    document: &Document,
+    write_frame: impl FnOnce(&mut Screen),
+) {
+    write_opening(screen, document);
+    write_frame(screen);
+    write_tables(screen, &document.tables);
+    write_closing(screen, document);
+}
+
+/// What weakens the numbers, and what they show.
+fn write_opening(screen: &mut Screen, document: &Document) {
     screen.gap().line(&document.title, STRONG);
     for subtitle in &document.subtitles {
         screen.line(subtitle, FAINT);
@@ -35,14 +49,16 @@ pub fn write_opening(screen: &mut Screen, document: &Document) {
         }
         screen.gap();
     }
+}
+
+/// What the numbers were measured on, and the notes.
+fn write_closing(screen: &mut Screen, document: &Document) {
+    if !document.facts.is_empty() {
+        screen.gap();
+    }
     for fact in &document.facts {
         screen.field(fact.name, &(plain(&fact.value) + &fact.detail));
     }
-}
-
-/// Where the time goes, and the notes.
-pub fn write_rest(screen: &mut Screen, document: &Document) {
-    write_tables(screen, &document.tables);
     if !document.notes.is_empty() {
         screen.gap();
     }

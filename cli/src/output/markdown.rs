@@ -33,6 +33,9 @@ pub fn of(document: &Document) -> String {
             .iter()
             .map(|it| format!("- **Warning:** {}\n", literal(it))),
     );
+    let tables = [&document.overview, &document.tables, &document.resources];
+    text.extend(tables.into_iter().flatten().map(table));
+    text.extend((!document.facts.is_empty()).then_some("\n"));
     for fact in &document.facts {
         text += &format!(
             "- **{}:** {}\n",
@@ -40,7 +43,6 @@ pub fn of(document: &Document) -> String {
             literal(&(plain(&fact.value) + &fact.detail))
         );
     }
-    text.extend(document.overview.iter().chain(&document.tables).map(table));
     text.extend(
         document
             .notes

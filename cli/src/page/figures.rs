@@ -17,6 +17,9 @@ pub struct Figures {
     /// The last frame of the last iteration.
     iterations_end: Option<u64>,
     has_frame_rate: bool,
+    /// What one point of the chart is called, and what the numbers of frames stand for.
+    unit: &'static str,
+    numbered: &'static str,
     /// Those that have been explained, and the first frames of all.
     hitches: Vec<Hitch>,
     hitch_frames: Vec<u64>,
@@ -76,6 +79,8 @@ impl Figures {
                 .map(|it| it.last)
                 .next_back(),
             has_frame_rate: report.frames.are_displayed(),
+            unit: report.account.terms.one(),
+            numbered: report.account.terms.numbered(),
             hitches: hitches.into(),
             hitch_frames: summary.hitches().first_frames(),
             rows: pipelines.chain(scopes).collect(),

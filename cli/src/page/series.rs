@@ -22,7 +22,7 @@ pub struct Series {
 impl Series {
     /// Iterations are found anew for each report, so they always come whole.
     pub fn of(summary: &mut Summary, from: u64) -> Self {
-        if let Some(iterations) = summary.iterations() {
+        if let Some(iterations) = summary.groups() {
             return Self {
                 is_by_iteration: true,
                 ..Self::of_rows(iterations, 0)

@@ -60,7 +60,7 @@ fn write_times(screen: &mut Screen, report: &Report, pipeline: &PipelineReport) 
     let usual_mark = about(usual.is_some_and(|it| it.interval_ns.is_some()));
     let mark = about(cost.estimated_total_ns.is_some());
     let time = |ns: Option<u64>, what: &str| Some(format!("{mark}{} {what}", duration(ns?)));
-    let unit = report.account.unit.one();
+    let unit = report.account.terms.one();
     write_facts(
         screen,
         "GPU time",

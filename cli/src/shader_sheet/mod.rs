@@ -1,11 +1,11 @@
 //! All that is known of one pipeline, with its code, for `shader`, the page and the bundle.
 
-pub mod choice;
 pub mod code;
 pub mod decompiler;
 pub mod layout;
 
 use crate::capture_file::CaptureFile;
+use crate::flags::pipeline;
 use crate::output::terminal::Screen;
 use anyhow::Result;
 use code::{Disassembly, Module, StageCode};
@@ -89,7 +89,7 @@ pub struct Evidence {
 
 pub fn evidence(capture: &CaptureFile<'_>, id: &str) -> Result<Evidence> {
     let index = capture.index()?;
-    let pipeline = choice::of(&index.report, id)?;
+    let pipeline = pipeline::choose(&index.report, id)?;
     let kept = |hash: &str| capture.code(&index, hash);
     let mut figures = String::new();
     let mut disassembly = String::new();

@@ -4,108 +4,9 @@ use super::{Cause, median, usually};
 use crate::findings::long_frames::LongFrame;
 use crate::findings::{Facts, doing};
 use crate::report::HitchCause;
-use crate::tallies::calls::Compile;
 use crate::tallies::intervals::{Times, join_overlaps};
-use crate::tallies::rows::BatchRow;
-use crate::units::{abridged, count, duration};
+use crate::units::duration;
 use tickline_capture::model::{CpuActivity, Interval};
-
-/// Whose compiles are looked at.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Compiler {
-    /// A frame cannot do without such a thread, so it has waited for it.
-    MakesFrames,
-    /// The frame has waited for it only if it stood still meanwhile, and went on right after.
-    Worker,
-}
-
-pub fn compile(facts: &Facts<'_>, frame: &LongFrame<'_>, compiler: Compiler) -> Option<Cause> {
-    let all = facts.calls.compiles;
-    let ended = all[all.partition_point(|it| it.time.end_ns <= frame.time.start_ns)..].iter();
-    let ended = ended.take_while(|it| it.time.end_ns <= frame.time.end_ns);
-    let compiles = Vec::from_iter(ended.filter(|it| match compiler {
-        Compiler::MakesFrames => facts.makes_frames(it.thread),
-        Compiler::Worker => it.time.start_ns + frame.typical_ns >= frame.time.start_ns,
-    }));
-    let mut times = Vec::from_iter(compiles.iter().filter_map(|it| it.time.overlap(frame.time)));
-    join_overlaps(&mut times);
-    let ns = Times(&times)
-        .total_ns()
-        .saturating_sub(behind_gpu_ns(facts, frame, Times(&times)));
-    let usual_ns = usual_ns(facts, frame, CpuActivity::CreatePipelines);
-    let is_waited_for =
-        compiler == Compiler::MakesFrames || held_frame_up(facts, frame, *times.last()?);
-    if !is_waited_for || ns.saturating_sub(usual_ns) < frame.excess_ns() / 2 {
-        return None;
-    }
-    let longest = compiles.iter().max_by_key(|it| it.time.duration_ns())?;
-    let who = match compiles.iter().all(|it| it.thread == longest.thread) {
-        true => facts.thread_title(longest.thread),
-        false => format!("{} and others", facts.thread_title(longest.thread)),
-    };
-    let explanation = format!(
-        "{who} spent {} creating {}",
-        duration(ns),
-        pipelines(facts, &compiles, longest)
-    );
-    Some(Cause {
-        subject: Some(CpuActivity::CreatePipelines.key().into()),
-        thread: Some(longest.thread),
-        pipeline_id: longest.slowest.as_ref().map(|it| it.id.clone()),
-        ..Cause::new(HitchCause::Compile, explanation)
-    })
-}
-
-/// A driver may hold a compile back until the GPU is done. A batch that outlasts an ordinary frame
-/// would have made this one long by itself.
-fn behind_gpu_ns(facts: &Facts<'_>, frame: &LongFrame<'_>, compiles: Times<'_>) -> u64 {
-    let batches = frame
-        .in_flight(facts)
-        .batches
-        .iter()
-        .filter_map(BatchRow::time);
-    let mut long = Vec::from_iter(batches.filter(|time| time.duration_ns() > 2 * frame.typical_ns));
-    join_overlaps(&mut long);
-    compiles.shared_ns(Times(&long))
-}
-
-fn held_frame_up(facts: &Facts<'_>, frame: &LongFrame<'_>, last_compile: Interval) -> bool {
-    let rest_ns = frame.time.end_ns - last_compile.end_ns;
-    // A submit may begin just before the compile and be held up by it, so only their ends count.
-    let submits = facts
-        .calls
-        .times
-        .iter()
-        .filter(|(activity, _)| *activity == CpuActivity::Submit);
-    let mut during = submits.flat_map(|(_, times)| times.within(last_compile));
-    rest_ns <= frame.typical_ns + frame.excess_ns() / 2
-        && during.all(|it| {
-            it.end_ns == last_compile.end_ns
-                || it.end_ns <= last_compile.start_ns + frame.typical_ns
-        })
-}
-
-fn pipelines(facts: &Facts<'_>, compiles: &[&Compile], longest: &Compile) -> String {
-    let all = compiles
-        .iter()
-        .map(|it| it.pipelines)
-        .fold(0, u64::saturating_add);
-    let title = longest
-        .slowest
-        .as_ref()
-        .map(|it| abridged(&facts.context.title_of_created(it)));
-    match (title, all) {
-        (None, 1) => "a pipeline".into(),
-        (None, _) => format!("{} pipelines", count(all)),
-        (Some(title), 1) => format!("pipeline \"{title}\""),
-        (Some(title), _) if longest.pipelines == 1 => format!(
-            "{} pipelines, of which \"{title}\" took longest ({})",
-            count(all),
-            duration(longest.time.duration_ns())
-        ),
-        (Some(title), _) => format!("{} pipelines, such as \"{title}\"", count(all)),
-    }
-}
 
 /// Returns each kind of call's time in the frame, where that is at least `least_ns`, and its usual
 /// time.
@@ -115,13 +16,8 @@ fn call_times(
     least_ns: u64,
 ) -> Vec<(CpuActivity, u64, u64)> {
     let of_kind = |&(activity, times): &(CpuActivity, Times<'_>)| {
-        // A call that spans whole frames is some background thread's, and held none of them up.
-        let own = times
-            .overlapping(frame.time)
-            .filter(|it| it.duration_ns() <= frame.time.duration_ns() + frame.typical_ns);
-        let ns: u64 = own
-            .filter_map(|it| Some(it.overlap(frame.time)?.duration_ns()))
-            .sum();
+        let own = own_calls(times, frame.time, frame.typical_ns);
+        let ns: u64 = own.map(Interval::duration_ns).sum();
         let counts = activity != CpuActivity::CreatePipelines && ns >= least_ns;
         counts.then(|| (activity, ns, usual_ns(facts, frame, activity)))
     };
@@ -150,6 +46,32 @@ pub fn several_calls(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> 
         Vec::from_iter(grown.iter().map(describe)).join(", ")
     );
     (growth_ns >= frame.excess_ns() / 2).then(|| Cause::new(HitchCause::Call, explanation))
+}
+
+/// Whether most of the extra time lies outside all traced calls.
+pub fn is_outside(facts: &Facts<'_>, frame: &LongFrame<'_>) -> bool {
+    let outside_ns = |time: Interval| {
+        let calls = facts.calls.times.iter();
+        let own = calls.flat_map(|&(_, times)| own_calls(times, time, frame.typical_ns));
+        let mut own = Vec::from_iter(own);
+        join_overlaps(&mut own);
+        time.duration_ns() - Times(&own).total_ns()
+    };
+    let usual_ns = median(
+        frame
+            .neighbours(facts, frame.index)
+            .map(|(_, time)| outside_ns(time)),
+    );
+    outside_ns(frame.time).saturating_sub(usual_ns) >= frame.excess_ns() / 2
+}
+
+/// Returns their parts within a frame. A call that spans whole frames is some background thread's,
+/// and held none of them up.
+fn own_calls(times: Times<'_>, frame: Interval, typical_ns: u64) -> impl Iterator<Item = Interval> {
+    let own = times
+        .overlapping(frame)
+        .filter(move |it| it.duration_ns() <= frame.duration_ns() + typical_ns);
+    own.filter_map(move |it| it.overlap(frame))
 }
 
 pub fn grown_call(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> {
@@ -193,16 +115,16 @@ fn gpu_meanwhile(facts: &Facts<'_>, frame: &LongFrame<'_>) -> String {
     let (frames, mut times): (Vec<_>, Vec<_>) = during.unzip();
     join_overlaps(&mut times);
     let busy = duration(Times(&times).total_ns());
-    match frames[..] {
-        [] => String::new(),
-        [first, .., last] if first != last => {
-            format!(", while the GPU worked for {busy} on frames {first} to {last}")
-        }
-        [only, ..] => format!(", while the GPU worked for {busy} on frame {only}"),
-    }
+    let bounds = frames.first().zip(frames.last());
+    bounds.map_or(String::new(), |(&first, &last)| {
+        format!(
+            ", while the GPU worked for {busy} on {}",
+            facts.terms.frames([first, last])
+        )
+    })
 }
 
-fn usual_ns(facts: &Facts<'_>, frame: &LongFrame<'_>, activity: CpuActivity) -> u64 {
+pub fn usual_ns(facts: &Facts<'_>, frame: &LongFrame<'_>, activity: CpuActivity) -> u64 {
     let times = facts
         .calls
         .times

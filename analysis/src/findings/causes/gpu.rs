@@ -1,11 +1,11 @@
 //! GPU work that grew, held against the frames nearby in the same phase.
 
 use super::{Cause, median, usually};
+use crate::findings::Facts;
 use crate::findings::long_frames::LongFrame;
-use crate::findings::{Facts, Unit};
 use crate::report::{HitchCause, PipelineReport};
 use crate::sentence::{Sentence, Target, sentence};
-use crate::tallies::rows::FrameRow;
+use crate::tallies::rows::{FrameRow, pipeline_bit};
 use crate::units::{counted, duration};
 use tickline_capture::model::Interval;
 
@@ -33,13 +33,19 @@ pub fn grown_work(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> {
     })
 }
 
-/// The passes around such calls have grown too, but say less.
-fn first_calls(facts: &Facts<'_>, _: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
+/// The passes around such calls have grown too, but say less. A pipeline that never runs again has
+/// no other call to be slower than, and is what grew all the same.
+fn first_calls(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
     let in_row = facts
         .pipelines
         .iter()
         .filter(|it| (row.index..=row.last).contains(&it.first_frame));
-    let slow = in_row.filter_map(|it| Some((it.cost.slow_first_call_ns?, it)));
+    let slow = in_row.filter_map(|it| {
+        let lone_ns = it
+            .first_call_ns
+            .filter(|&ns| it.cost.calls <= 2 && ns > frame.typical_ns);
+        Some((it.cost.slow_first_call_ns.or(lone_ns)?, it))
+    });
     let (longest_ns, longest) = slow.clone().max_by_key(|&(ns, _)| ns)?;
     let (calls, all_ns) = slow.fold((0, 0), |(calls, all_ns), (ns, _)| {
         (calls + 1, ns.saturating_add(all_ns))
@@ -49,7 +55,10 @@ fn first_calls(facts: &Facts<'_>, _: &LongFrame<'_>, row: &FrameRow<'_>) -> Opti
         let others = counted(calls - 1, "other first call", "other first calls");
         remark += &format!(", and {others} took {}", duration(all_ns - longest_ns));
     }
-    Some((all_ns, pipeline_took(longest, row, longest_ns, &remark)))
+    Some((
+        all_ns,
+        pipeline_took(facts, longest, row, longest_ns, &remark),
+    ))
 }
 
 fn pass(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<Grown> {
@@ -75,7 +84,7 @@ fn pass(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option<
     );
     let cause = Cause {
         subject: Some(pass.name.clone()),
-        ..took(HitchCause::Pass, what, row, ns, &usually(usual_ns))
+        ..took(facts, HitchCause::Pass, what, row, ns, &usually(usual_ns))
     };
     Some((ns.saturating_sub(usual_ns), cause))
 }
@@ -87,7 +96,14 @@ fn pipeline(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Opt
     let others = frame
         .neighbours(facts, row.index)
         .map(|(row, _)| row.costliest());
-    let bound_ns = median(others.clone().map(|it| it.map_or(0, |(_, ns)| ns)));
+    let neighbours = frame.neighbours(facts, row.index);
+    let may_have_run = neighbours
+        .clone()
+        .filter(|(row, _)| row.pipelines() & pipeline_bit(number) != 0);
+    let bound_ns = match 2 * may_have_run.count() < neighbours.count() {
+        true => 0,
+        false => median(others.clone().map(|it| it.map_or(0, |(_, ns)| ns))),
+    };
     let where_costliest = others
         .flatten()
         .filter(|&(other, _)| other == number)
@@ -97,21 +113,27 @@ fn pipeline(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Opt
         1.. if !is_usually_costliest => format!(" (usually at most {})", duration(bound_ns)),
         _ => usually(bound_ns),
     };
-    if facts.unit == Unit::Iteration {
-        remark.insert_str(0, " in one submit");
+    if row.last > row.index {
+        remark.insert_str(0, &format!(" in one {}", facts.terms.numbered()));
     }
     Some((
         ns.saturating_sub(bound_ns),
-        pipeline_took(pipeline, row, ns, &remark),
+        pipeline_took(facts, pipeline, row, ns, &remark),
     ))
 }
 
-fn pipeline_took(pipeline: &PipelineReport, row: &FrameRow<'_>, ns: u64, remark: &str) -> Cause {
+fn pipeline_took(
+    facts: &Facts<'_>,
+    pipeline: &PipelineReport,
+    row: &FrameRow<'_>,
+    ns: u64,
+    remark: &str,
+) -> Cause {
     let what = sentence!("pipeline \"{}\"", pipeline.link());
     Cause {
         subject: Some(pipeline.name.clone()),
         pipeline_id: Some(pipeline.id.clone()),
-        ..took(HitchCause::Pipeline, what, row, ns, remark)
+        ..took(facts, HitchCause::Pipeline, what, row, ns, remark)
     }
 }
 
@@ -123,6 +145,7 @@ fn whole(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option
             .filter_map(|(row, _)| row.gpu_ns()),
     );
     let cause = took(
+        facts,
         HitchCause::Gpu,
         "the GPU's work".into(),
         row,
@@ -132,8 +155,15 @@ fn whole(facts: &Facts<'_>, frame: &LongFrame<'_>, row: &FrameRow<'_>) -> Option
     Some((ns.saturating_sub(usual_ns), cause))
 }
 
-fn took(kind: HitchCause, what: Sentence, row: &FrameRow<'_>, ns: u64, remark: &str) -> Cause {
-    let whose = Sentence::frames([row.index, row.last]);
+fn took(
+    facts: &Facts<'_>,
+    kind: HitchCause,
+    what: Sentence,
+    row: &FrameRow<'_>,
+    ns: u64,
+    remark: &str,
+) -> Cause {
+    let whose = facts.terms.frames([row.index, row.last]);
     Cause {
         gpu_frame: Some(row.index),
         ..Cause::new(

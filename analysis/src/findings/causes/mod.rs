@@ -1,9 +1,11 @@
 //! Finds what held a long frame up.
 //!
 //! A wait is only the symptom of something else that grew, so the kinds of cause are tried in
-//! order, with the most specific first. Each must account for about half of the extra time.
+//! order, with the most specific first. Each must be above its usual value, and account for
+//! half of the extra time.
 
 mod calls;
+mod compiles;
 mod gpu;
 mod threads;
 
@@ -12,9 +14,11 @@ use super::{Facts, Unit};
 use crate::report::{Hitch, HitchCause};
 use crate::sentence::Sentence;
 use crate::units::duration;
+use compiles::Certainty;
 use tickline_capture::statistics;
 
 /// The parts of a hitch that depend on its cause.
+#[derive(Clone)]
 struct Cause {
     kind: HitchCause,
     explanation: Sentence,
@@ -44,19 +48,27 @@ pub fn explain(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Hitch {
     let stall = stall
         .as_ref()
         .filter(|it| it.time.duration_ns() >= frame.excess_ns() / 3);
-    let cause = calls::compile(facts, frame, calls::Compiler::MakesFrames)
+    let compile = compiles::waited_for(facts, frame, stall);
+    let compile_if = |least: Certainty| compile.clone().filter(|it| it.0 >= least).map(|it| it.1);
+    let cause = compile_if(Certainty::OwnThread)
         .or_else(|| gpu::grown_work(facts, frame))
+        .or_else(|| compile_if(Certainty::InStep))
+        .or_else(|| threads::leader_stalled(facts, frame, stall?))
+        .or_else(|| compile_if(Certainty::Meanwhile))
         .or_else(|| threads::stalled(facts, frame, stall?))
-        .or_else(|| calls::compile(facts, frame, calls::Compiler::Worker))
         .or_else(|| calls::grown_call(facts, frame))
         .or_else(|| threads::waiting(facts, frame, stall?))
         .or_else(|| calls::several_calls(facts, frame))
-        .unwrap_or_else(|| {
-            let explanation = match stall {
-                Some(_) => "the time went outside Vulkan, and no one thread stood out",
-                None => "the time went outside Vulkan, since no GPU work or traced call grew enough to explain it",
-            };
-            Cause::new(HitchCause::OutsideVulkan, explanation)
+        .unwrap_or_else(|| match calls::is_outside(facts, frame) {
+            true if stall.is_some() => Cause::new(
+                HitchCause::OutsideVulkan,
+                "the time went outside Vulkan, and no thread stood out",
+            ),
+            true => Cause::new(HitchCause::OutsideVulkan, "the time went outside Vulkan"),
+            false => Cause::new(
+                HitchCause::Unknown,
+                "no one thing grew enough to explain it",
+            ),
         });
     let number = facts
         .rows
@@ -65,7 +77,7 @@ pub fn explain(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Hitch {
     Hitch {
         frame: frame.index,
         last_frame: frame.last,
-        iteration: (facts.unit == Unit::Iteration).then_some(number),
+        iteration: (facts.terms.unit == Unit::Iteration).then_some(number),
         since_start_ns: frame
             .time
             .start_ns

@@ -7,11 +7,16 @@ use super::{Cause, usually};
 use crate::findings::long_frames::LongFrame;
 use crate::findings::{Facts, chain, did};
 use crate::report::HitchCause;
+use crate::tallies::intervals::Times;
 use crate::tallies::threads::{Stall, Suspect};
 use crate::units::{duration, percent};
 use std::cmp::Reverse;
+use tickline_capture::model::CpuActivity;
 use tickline_capture::model::ThreadState::{self, *};
 use tickline_capture::read::heaviest_chain;
+
+/// A state is a cause only if the thread was in it for this many times as long as it usually is.
+const ABOVE_USUAL: f64 = 1.5;
 
 /// The likeliest comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +32,16 @@ enum Role {
     WorkerBusy,
     /// It waited for something that the capture does not show.
     LeaderWaiting,
+}
+
+/// A thread that makes frames has slept, read or computed by its own doing.
+pub fn leader_stalled(facts: &Facts<'_>, frame: &LongFrame<'_>, stall: &Stall) -> Option<Cause> {
+    stalled(facts, frame, stall).filter(|cause| {
+        matches!(
+            cause.kind,
+            HitchCause::Sleep | HitchCause::Disk | HitchCause::Cpu
+        ) && cause.thread.is_some_and(|it| facts.leads(it))
+    })
 }
 
 pub fn stalled(facts: &Facts<'_>, frame: &LongFrame<'_>, stall: &Stall) -> Option<Cause> {
@@ -46,12 +61,26 @@ fn likeliest(
     let suspects = stall
         .suspects
         .iter()
-        .filter(|it| it.ns() >= frame.excess_ns() / 3 && !is_in_vulkan(facts, stall, it));
+        .filter(|it| explains(frame, it) && !is_in_vulkan(facts, stall, it));
     let ranked =
         suspects.filter_map(|it| Some((role(facts, frame, it).filter(|&role| counts(role))?, it)));
     let (_, suspect) =
         ranked.min_by_key(|&(role, it)| (role, !facts.leads(it.thread), Reverse(it.ns())))?;
     Some(describe(facts, frame, suspect))
+}
+
+fn explains(frame: &LongFrame<'_>, suspect: &Suspect) -> bool {
+    let is_above_usual = usual_ns(frame, suspect)
+        .is_none_or(|ns| suspect.times[suspect.state] as f64 >= ABOVE_USUAL * ns as f64);
+    suspect.ns() >= frame.excess_ns() / 2 && is_above_usual
+}
+
+fn usual_ns(frame: &LongFrame<'_>, suspect: &Suspect) -> Option<u64> {
+    // Less than this is the noise of sampling.
+    let share = suspect
+        .usual_share
+        .map(|it| if it < 0.01 { 0.0 } else { it })?;
+    Some((share * frame.typical_ns as f64) as u64)
 }
 
 /// The call says more than the thread's state does.
@@ -62,13 +91,16 @@ fn is_in_vulkan(facts: &Facts<'_>, stall: &Stall, suspect: &Suspect) -> bool {
         .get(&suspect.thread)
         .copied()
         .unwrap_or_default();
-    let mut own = facts
-        .calls
-        .times
-        .iter()
-        .filter(|(activity, _)| caller.ever_does(*activity));
+    let covers = |times: Times<'_>| times.covered_ns(stall.time) >= stall.time.duration_ns() / 2;
+    // Only compiles are kept by thread, and they are what other threads do at the same time.
+    let mut own = facts.calls.times.iter().filter(|(activity, _)| {
+        caller.ever_does(*activity) && *activity != CpuActivity::CreatePipelines
+    });
     suspect.state != Preempted
-        && own.any(|(_, times)| times.covered_ns(stall.time) >= stall.time.duration_ns() / 2)
+        && (own.any(|&(_, times)| covers(times))
+            || covers(Times(
+                &facts.calls.compile_times(|thread| thread == suspect.thread),
+            )))
 }
 
 fn role(facts: &Facts<'_>, frame: &LongFrame<'_>, suspect: &Suspect) -> Option<Role> {
@@ -77,7 +109,11 @@ fn role(facts: &Facts<'_>, frame: &LongFrame<'_>, suspect: &Suspect) -> Option<R
     let was_done = suspect.is_unusual && !suspect.went_on;
     let is_polling = suspect.time_slices > 3
         && suspect.ns() / suspect.time_slices < frame.typical_ns.max(2_000_000);
+    // A frame limiter mostly sleeps too, but when that thread stalls it stops waking up.
+    let always_sleeps = facts.threads.share_elsewhere(suspect) >= 0.5
+        && !(suspect.is_stuck && suspect.time_slices <= 3);
     match suspect.state {
+        Sleeping if always_sleeps && !leads => None,
         Lock if !suspect.is_unusual || !is_regular && !was_done => None,
         Lock if suspect
             .lock_holder
@@ -107,14 +143,9 @@ fn describe(facts: &Facts<'_>, frame: &LongFrame<'_>, suspect: &Suspect) -> Caus
         did(state),
         duration(times[state])
     );
-    if let Some(share) = suspect.usual_share {
-        // Less than this is the noise of sampling.
-        text += &usually(if share < 0.01 {
-            0
-        } else {
-            (share * frame.typical_ns as f64) as u64
-        });
-    }
+    // A thread that works in every frame has run in each, however briefly.
+    let usual_ns = usual_ns(frame, suspect).filter(|&ns| ns > 0 || state.is_blocked());
+    text.extend(usual_ns.map(usually));
     let other = [(Running, Preempted), (Preempted, Running)]
         .into_iter()
         .find(|&(own, _)| own == state);

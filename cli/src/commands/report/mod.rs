@@ -4,6 +4,7 @@ mod frame;
 
 use crate::capture_file::CaptureFile;
 use crate::flags::range::RangeFlags;
+use crate::flags::selection::SelectionFlags;
 use crate::flags::symbols::SymbolFlags;
 use crate::output::new_file::NewFile;
 use crate::output::terminal::Screen;
@@ -34,6 +35,8 @@ pub struct Arguments {
     html: Option<PathBuf>,
     #[command(flatten)]
     range: RangeFlags,
+    #[command(flatten)]
+    selection: SelectionFlags,
     /// Add a row for each frame to the JSON, with its queues and passes
     #[arg(long, requires = "json")]
     per_frame: bool,
@@ -80,7 +83,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Rows::Shader => By::Shader,
         Rows::Size => By::Size,
     };
-    let mut capture = CaptureFile::open(&arguments.capture)?.with_symbols(symbols.as_ref());
+    let capture = CaptureFile::open(&arguments.capture)?.with_symbols(symbols.as_ref());
+    let mut capture = arguments.selection.apply_to(capture)?;
     let part = arguments.range.resolve(&capture)?;
     let frames = part.as_ref().map(|&(range, _)| range);
     if frames.is_none() {
@@ -127,11 +131,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let mut screen = Screen::for_stdout();
     match frame {
-        Some(frame) => {
-            document::write_opening(&mut screen, &worded);
-            frame::write(&mut screen, &frame);
-            document::write_rest(&mut screen, &worded);
-        }
+        Some(frame) => document::write_around_frame(&mut screen, &worded, |screen| {
+            frame::write(screen, &frame)
+        }),
         None => document::write(&mut screen, &worded),
     }
     Ok(screen.print()?)

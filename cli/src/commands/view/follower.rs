@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::index::{Indexer, Seeker};
 use tickline_analysis::report::Report;
-use tickline_analysis::summary::Timeline;
+use tickline_analysis::summary::{Selection, Timeline};
 use tickline_analysis::{FrameRange, warnings};
 use tickline_capture::read::ReadError;
 use tickline_symbols::Symbols;
@@ -30,6 +30,7 @@ pub struct Follower {
     generation: u32,
     indexer: Indexer,
     symbols: Option<Symbols>,
+    selection: Selection,
     fed_bytes: u64,
     grown_at: Option<Instant>,
     standing: Standing,
@@ -60,15 +61,16 @@ pub struct News<'a> {
     pub figures: Option<&'a Figures>,
 }
 
-fn new_indexer() -> Indexer {
+fn new_indexer(selection: &Selection) -> Indexer {
     let mut indexer = Indexer::default();
     indexer.summary.note_contents();
+    indexer.summary.select(selection.clone());
     indexer
 }
 
 impl Follower {
-    pub fn start(path: &Path, symbols: Option<Symbols>) -> Result<Self> {
-        let mut indexer = new_indexer();
+    pub fn start(path: &Path, symbols: Option<Symbols>, selection: Selection) -> Result<Self> {
+        let mut indexer = new_indexer(&selection);
         let fed_bytes = CaptureFile::open(path)?.read(|input| {
             let mut counted = input.take(u64::MAX);
             indexer
@@ -83,6 +85,7 @@ impl Follower {
             head: head_of(&File::open(path)?)?,
             generation,
             symbols,
+            selection,
             fed_bytes,
             grown_at: Instant::now().checked_sub(age),
             standing: Standing::of(&indexer.reader().ending(), None, || true),
@@ -130,8 +133,11 @@ impl Follower {
         let length = file.metadata()?.len();
         let head = head_of(&file)?;
         if length < self.fed_bytes || !head.starts_with(&self.head) {
-            (self.generation, self.indexer, self.fed_bytes) =
-                (self.generation.wrapping_add(1), new_indexer(), 0);
+            (self.generation, self.indexer, self.fed_bytes) = (
+                self.generation.wrapping_add(1),
+                new_indexer(&self.selection),
+                0,
+            );
         }
         self.head = head;
         let from = file.seek(SeekFrom::Start(self.fed_bytes))?;
@@ -158,7 +164,7 @@ impl Follower {
             generation: Some(self.generation),
             chunks: chunks.len(),
             figures_of: Some(self.figures_of),
-            is_by_iteration: self.indexer.summary.iterations().is_some(),
+            is_by_iteration: self.indexer.summary.groups().is_some(),
         };
         let has_new_figures = seen.figures_of != now.figures_of;
         let changed_from = if seen.is_by_iteration || now.is_by_iteration {

@@ -4,6 +4,8 @@ mod follower;
 mod http;
 mod standing;
 
+use crate::capture_file::CaptureFile;
+use crate::flags::selection::SelectionFlags;
 use crate::flags::symbols::SymbolFlags;
 use crate::output::text;
 use crate::{page, platform};
@@ -31,6 +33,8 @@ pub struct Arguments {
     #[arg(long)]
     no_open: bool,
     #[command(flatten)]
+    selection: SelectionFlags,
+    #[command(flatten)]
     symbols: SymbolFlags,
 }
 
@@ -39,12 +43,16 @@ pub fn run(
         capture,
         port,
         no_open,
+        selection,
         symbols,
     }: &Arguments,
 ) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, *port));
     let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
-    let follower = Mutex::new(Follower::start(capture, symbols.load()?)?);
+    let symbols = symbols.load()?;
+    let selection =
+        selection.resolve(&CaptureFile::open(capture)?.with_symbols(symbols.as_ref()))?;
+    let follower = Mutex::new(Follower::start(capture, symbols, selection)?);
     let address = format!("http://{}/", listener.local_addr()?);
     writeln!(text::stdout(), "{address}")?;
     text::say("serving until Ctrl-C, to this user only");

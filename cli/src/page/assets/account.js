@@ -67,7 +67,7 @@ export function tablesWithin(account, range) {
   const pipelines = rows.filter((it) => it.kind === "pipelines" && !it.row.is_pinned);
   const hasUsualFrame = units > 0 && (pipelines.length === 0 || pipelines.some((it) => it.byPart.get("steady")?.calls));
   const hasCommands = pipelines.length > 0 || rows.some((it) => it.kind === "pipelines" && [...it.byPart.values()].some((sum) => sum.calls > 0 && sum.calls_with_time > 0));
-  const unit = account.unit === "iteration" ? "iteration" : "frame";
+  const { unit } = account;
 
   /** @param {TableLayout} layout @returns {Table} */
   function fillIn({ table, kind, parts, formulas }) {

@@ -2,7 +2,8 @@
 import { asked } from "./address.js";
 import { CLICK_SLOP, prepare, redrawWithPage, showTip, ticks } from "./canvas.js";
 import { choose } from "./links.js";
-import { count, countBelow, duration, element } from "./text.js";
+import { capture } from "./source.js";
+import { capitalised, count, countBelow, duration, element } from "./text.js";
 
 const AXIS = { left: 58, bottom: 20, top: 18 };
 /** Times far above the usual share this part of the height, on a logarithmic scale. */
@@ -12,9 +13,14 @@ const MOST_HEIGHT_LABELS = 8;
 /** @typedef {{ at: number, first: number, end: number, x: number, width: number, isHitch: boolean }} Bar */
 /** @typedef {{ series: Series, subject: string, range: Pair | null, selected: number, hitches: number[], lastFrame: number }} ChartState */
 
+/** A burst of presents is a frame, and keeps the number of its first. @param {Series} series */
+const isNumberedApart = (series) => series.is_by_iteration && capture.figures.unit === "iteration";
+
 /** An iteration counts from 1, and goes by its first frame. @param {Series} series @param {number} at */
 export function pointName(series, at) {
-  return series.is_by_iteration ? `Iteration ${at * series.stride + 1}, from frame ${series.frame[at]}` : `Frame ${series.frame[at]}`;
+  const { unit, numbered } = capture.figures;
+  const frame = `${numbered} ${series.frame[at]}`;
+  return isNumberedApart(series) ? `${capitalised(unit)} ${at * series.stride + 1}, from ${frame}` : capitalised(frame);
 }
 
 /** Returns how high a time stands, from 0 to 1, and the times to mark. @param {number[]} lengths */
@@ -99,7 +105,7 @@ export function frameChart(id, label, height) {
       column(colours.gpu, x + inset, thickness - gap - 2 * inset, series.gpu_ns[at]);
       if (x < labelledUntil || x + thickness / 2 > width - 30) continue;
       pen.fillStyle = colours.faint;
-      pen.fillText(count(series.is_by_iteration ? first * series.stride + 1 : series.frame[first]), x + thickness / 2, floor + 12);
+      pen.fillText(count(isNumberedApart(series) ? first * series.stride + 1 : series.frame[first]), x + thickness / 2, floor + 12);
       labelledUntil = x + 90;
     }
     // Hitches come last, so that nothing covers them.

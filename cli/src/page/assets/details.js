@@ -71,7 +71,7 @@ export async function showDetails() {
   contents.update(inside, row?.key);
   if (!row || !account) return;
   const series = seriesOf(account, row.key);
-  const unit = isJoined(account) ? "frame, as the mean over each run of like ones" : series.is_by_iteration ? "iteration" : "frame";
+  const unit = isJoined(account) ? "frame, as the mean over each run of like ones" : capture.figures.unit;
   historyChart.update({ series, subject: row.key, range, selected: chosenFrame() ?? -1, hitches: [], lastFrame: frameLimits()?.[1] ?? 0 });
   refill(historyNote, `Its GPU time in each ${unit}.`, !row.id && !inside && " No draw or dispatch is known to have run in it.");
 }

@@ -4,7 +4,7 @@ import { pointName } from "./chart.js";
 import { layOut } from "./lanes.js";
 import { frameLink, link, sentence } from "./links.js";
 import { capture, frameLimits, heldFrames, isLive, treeOf } from "./source.js";
-import { bar, countBelow, counted, duration, element, faint, keyHelp, lines, refill } from "./text.js";
+import { bar, capitalised, countBelow, counted, duration, element, faint, keyHelp, lines, refill } from "./text.js";
 import { describeSpan, frameTimeline } from "./timeline.js";
 
 const MOST_NEIGHBOURS = 4;
@@ -111,8 +111,8 @@ export async function showFrame() {
   const interval = `interval ${duration(isPoint ? series.interval_ns[at] : found?.tree.interval_ns)}`;
   const listed = figures.document.overview.find((it) => it.id === "hitches")?.rows.find((it) => it.link?.frame === frame);
   const explanation = listed?.cells.at(-1)?.pieces;
-  refill(frameTitle, `Frame ${frame}`);
+  refill(frameTitle, `${capitalised(figures.numbered)} ${frame}`);
   refill(frameFacts, isIteration && `${pointName(series, at)}: `, (isPoint || found) && interval, isPoint && ` · GPU time ${duration(series.gpu_ns[at])}`);
-  refill(frameNote, explanation && ["A hitch: ", sentence(explanation), ". "], !found && whyMissing(frame));
+  refill(frameNote, explanation && [figures.numbered === "frame" ? "A hitch: " : "A stall: ", sentence(explanation), ". "], !found && whyMissing(frame));
   timeline.show(found && layOut(found.tree, found.trees), frames, (box) => isCause(hitch, box));
 }

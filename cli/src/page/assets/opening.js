@@ -11,7 +11,7 @@ export const factsCard = element("section", { className: "card", id: "facts" });
 
 /** @param {string} name is what was timed, as in "Interval" @param {string[]} times are its median, p95, p99 and worst */
 export function timesTile(name, [median, ...rest]) {
-  const what = name === "Interval" ? `${capture.series.is_by_iteration ? "iteration" : "frame"} interval` : name;
+  const what = name === "Interval" ? `${capture.figures.unit} interval` : name;
   return tile(`Median ${what}`, median, ["p95", "p99", "worst"].map((title, at) => `${title} ${rest[at]}`).join(" · "));
 }
 

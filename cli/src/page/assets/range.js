@@ -37,14 +37,13 @@ export function rangeTiles([first, last]) {
     const known = times.slice(from, to).filter((ns, at) => ns !== null && series.interval_ns[from + at] !== null);
     return [...Float64Array.from(known, Number).sort()];
   });
-  const unit = series.is_by_iteration ? "iteration" : "frame";
   const longest = intervals.at(-1);
   const slowest = longest === undefined ? null : series.frame[series.interval_ns.indexOf(longest, from)];
   return [
     percentilesTile("Interval", intervals),
     percentilesTile("GPU time", gpuTimes),
     figures.has_frame_rate && frameRateTile(intervals),
-    tile("Hitches", count(hitches), `in ${count(intervals.length)} whole ${unit}s`),
-    slowest !== null && tile("Slowest", frameLink(slowest, `frame ${slowest}`), `with ${duration(longest)}`),
+    tile(figures.numbered === "frame" ? "Hitches" : "Stalls", count(hitches), `in ${count(intervals.length)} whole ${figures.unit}s`),
+    slowest !== null && tile("Slowest", frameLink(slowest, `${figures.numbered} ${slowest}`), `with ${duration(longest)}`),
   ];
 }

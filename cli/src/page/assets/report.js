@@ -8,7 +8,7 @@ import { factsCard, findings, heading, mainTiles, showOpening, showStanding, sta
 import { askedRange, rangeTiles } from "./range.js";
 import { capture, followCapture, frameLimits, isLive } from "./source.js";
 import { showTables, tablesNode } from "./tables.js";
-import { MAIN, bar, countBelow, element, faint, fill, key, keyHelp, refill } from "./text.js";
+import { MAIN, bar, capitalised, countBelow, element, faint, fill, key, keyHelp, refill } from "./text.js";
 
 const FOLLOWED_POINTS = 300;
 /** These scroll, and so need the arrow keys for themselves. */
@@ -44,7 +44,7 @@ function showChart() {
   if (!limits) return;
   followBox.checked = asked("follow") !== null;
   allFrames.hidden = !range;
-  refill(chartTitle, series.is_by_iteration ? "Iteration times" : "Frame times", range && ` of frames ${range.join(" to ")}`);
+  refill(chartTitle, `${capitalised(figures.unit)} times`, range && ` of ${figures.numbered}s ${range.join(" to ")}`);
   refill(chartNote, series.stride > 1 && `each bar is the longest of ${series.stride} frames or more`);
   /** @type {Pair} */
   const newest = [series.frame.at(-FOLLOWED_POINTS) ?? 0, limits[1]];

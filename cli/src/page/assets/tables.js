@@ -5,9 +5,6 @@ import { accountOf, capture, frameLimits } from "./source.js";
 import { tableList } from "./table.js";
 import { count } from "./text.js";
 
-/** These say what went on when, and so come before the costs. */
-const LEADING = ["hitches", "phases", "stages"];
-
 const tables = tableList();
 export const tablesNode = tables.node;
 
@@ -18,14 +15,14 @@ function hitchesWithin(table, range) {
   const rows = table.rows.filter((it) => isWanted(Number(it.link?.frame)));
   const all = capture.figures.hitch_frames.filter(isWanted).length;
   const number = all > rows.length ? `the worst ${count(rows.length)} of ${count(all)}; the chart marks all` : count(all);
-  return { ...table, rows, remark: number + (range ? ` in frames ${range.join(" to ")}` : "") };
+  return { ...table, rows, remark: number + (range ? ` in ${capture.figures.numbered}s ${range.join(" to ")}` : "") };
 }
 
 /** @param {Account} account @param {Pair} range @returns {Table[]} */
 function costsWithin(account, range) {
   const covered = coveredBy(account, range);
   const nearest = String(covered) === String(range) ? "" : ", the nearest that this page holds";
-  const frames = `frames ${covered[0]} to ${Math.min(covered[1], frameLimits()?.[1] ?? Infinity)}${nearest}`;
+  const frames = `${capture.figures.numbered}s ${covered[0]} to ${Math.min(covered[1], frameLimits()?.[1] ?? Infinity)}${nearest}`;
   return tablesWithin(account, covered).map((it) => ({ ...it, remark: it.remark ? `${it.remark}, from ${frames}` : frames }));
 }
 
@@ -34,10 +31,10 @@ export async function showTables(apply = (update) => update()) {
   const range = askedRange();
   const account = range && (await accountOf(range));
   if (String(range) !== String(askedRange())) return;
-  const { overview, tables: ofWhole } = capture.figures.document;
+  const { overview, resources, tables: ofWhole } = capture.figures.document;
   /** @param {Table} table */
   const asWhole = (table) => (range ? { ...table, remark: "of the whole capture" } : table);
-  const others = overview.filter((it) => it.id !== "percentiles").map((it) => (it.id === "hitches" ? hitchesWithin(it, range) : asWhole(it)));
+  const leading = overview.filter((it) => it.id !== "percentiles").map((it) => (it.id === "hitches" ? hitchesWithin(it, range) : asWhole(it)));
   const costs = range && account ? costsWithin(account, range) : ofWhole.map(asWhole);
-  apply(() => tables.update([...others.filter((it) => LEADING.includes(it.id)), ...costs, ...others.filter((it) => !LEADING.includes(it.id))], String(range)));
+  apply(() => tables.update([...leading, ...costs, ...resources.map(asWhole)], String(range)));
 }

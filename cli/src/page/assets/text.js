@@ -129,3 +129,6 @@ export function countBelow(sorted, limit) {
   }
   return low;
 }
+
+/** @param {string} word */
+export const capitalised = (word) => word.charAt(0).toUpperCase() + word.slice(1);

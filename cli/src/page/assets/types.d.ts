@@ -23,6 +23,7 @@ interface ReportDocument {
   conclusions: Conclusion[];
   facts: { name: string; value: Piece[]; detail: string; is_headline: boolean }[];
   overview: Table[];
+  resources: Table[];
   tables: Table[];
   notes: string[];
 }
@@ -43,6 +44,8 @@ interface Figures {
   notable_frame: number | null;
   iterations_end: number | null;
   has_frame_rate: boolean;
+  unit: string;
+  numbered: string;
   hitches: Hitch[];
   hitch_frames: number[];
   rows: { key: string; title: string; id: string | null; place: string; worst: Pair | null }[];

@@ -7,7 +7,7 @@ use tickline_capture::model::{Level, short_id};
 
 /// The closest kind of match decides, so that a whole title wins over a longer one that starts with
 /// it.
-pub fn of<'a>(report: &'a Report, typed: &str) -> Result<&'a PipelineReport> {
+pub fn choose<'a>(report: &'a Report, typed: &str) -> Result<&'a PipelineReport> {
     ensure!(
         !report.pipelines.is_empty(),
         "the capture has no pipelines: {}",
