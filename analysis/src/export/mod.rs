@@ -6,6 +6,7 @@ mod perfetto;
 mod table;
 mod traces;
 
+use crate::index::Index;
 use std::io::{self, BufWriter, Write};
 use table::Table;
 use tickline_capture::read::{Context, Ending, Event};
@@ -26,10 +27,12 @@ pub trait Export {
     fn finish(self: Box<Self>, context: &Context, ending: &Ending) -> io::Result<Sieve>;
 }
 
-/// `capture` is the name that a table gives as the source of its rows.
+/// `capture` is the name that a table gives as the source of its rows. A table takes the iterations
+/// and the first calls from `index`, which is of the whole capture.
 pub fn start<'a>(
     kind: FileKind,
     capture: &str,
+    index: Option<&Index>,
     sieve: Sieve,
     out: Box<dyn Write + Send + 'a>,
 ) -> io::Result<Box<dyn Export + 'a>> {
@@ -37,7 +40,12 @@ pub fn start<'a>(
     Ok(match kind {
         FileKind::Json => Box::new(JsonTrace::new(sieve, out)),
         FileKind::Perfetto => Box::new(PerfettoTrace::new(sieve, out)),
-        FileKind::Csv => Box::new(Table::new(capture, sieve, csv::CsvSink::new(out)?)),
-        FileKind::Parquet => Box::new(Table::new(capture, sieve, parquet::ParquetSink::new(out)?)),
+        FileKind::Csv => Box::new(Table::new(capture, index, sieve, csv::CsvSink::new(out)?)),
+        FileKind::Parquet => Box::new(Table::new(
+            capture,
+            index,
+            sieve,
+            parquet::ParquetSink::new(out)?,
+        )),
     })
 }

@@ -2,9 +2,12 @@
 //! be queried as one.
 
 use super::Export;
+use crate::index::Index;
 use crate::nesting::Nesting;
 use crate::pass_names::PassNames;
 use crate::report::join_place;
+use crate::rhythm::Rhythm;
+use rustc_hash::FxHashMap;
 use std::io;
 use std::rc::Rc;
 use tickline_capture::model::{Category, Counter, Interval, Submission};
@@ -51,6 +54,10 @@ struct Row<'a> {
     time: Option<Interval>,
     untimed: Option<&'a str>,
     commands: Option<u64>,
+    iteration: Option<u64>,
+    groups: Option<[u32; 3]>,
+    workgroup_size: Option<[u32; 3]>,
+    is_first_call: Option<bool>,
     statistics: [Option<u64>; Counter::ALL.len()],
 }
 
@@ -92,7 +99,19 @@ impl<'a> Row<'a> {
         ];
         let counters = Counter::ALL.iter().map(|counter| counter.key());
         // Scripts may count on the places of the columns before these.
-        let later = [("title", Text(self.title)), ("draws", Number(self.draws))];
+        let along = |size: Option<[u32; 3]>, axis: usize| Number(size.map(|it| it[axis].into()));
+        let later = [
+            ("title", Text(self.title)),
+            ("draws", Number(self.draws)),
+            ("iteration", Number(self.iteration)),
+            ("groups_x", along(self.groups, 0)),
+            ("groups_y", along(self.groups, 1)),
+            ("groups_z", along(self.groups, 2)),
+            ("workgroup_x", along(self.workgroup_size, 0)),
+            ("workgroup_y", along(self.workgroup_size, 1)),
+            ("workgroup_z", along(self.workgroup_size, 2)),
+            ("is_first_call", Number(self.is_first_call.map(u64::from))),
+        ];
         own.into_iter()
             .chain(counters.zip(self.statistics.map(Number)))
             .chain(later)
@@ -111,19 +130,40 @@ pub struct Table<S> {
     sink: S,
     nesting: Nesting<Surroundings>,
     pass_names: PassNames,
+    rhythm: Rhythm,
+    first_calls: FirstCalls,
     /// The first CPU spans and frames may be in the file before their device is.
     awaiting_device: Vec<Event<'static>>,
 }
 
+/// For each pipeline's id, the frame of its first call until that has come.
+struct FirstCalls(FxHashMap<String, Option<u64>>);
+
+impl FirstCalls {
+    fn take(&mut self, id: &str, frame: u64) -> bool {
+        match self.0.get_mut(id) {
+            Some(first) => first.take() == Some(frame),
+            None => self.0.insert(id.into(), None).is_none(),
+        }
+    }
+}
+
 impl<S: Sink> Table<S> {
-    pub fn new(capture: &str, sieve: Sieve, sink: S) -> Self {
+    pub fn new(capture: &str, index: Option<&Index>, sieve: Sieve, sink: S) -> Self {
         let (nesting, pass_names, awaiting_device) = Default::default();
+        let pipelines = index.into_iter().flat_map(|it| &it.report.pipelines);
         Self {
             capture: capture.into(),
             sieve,
             sink,
             nesting,
             pass_names,
+            rhythm: index.map(|it| it.whole().rhythm).unwrap_or_default(),
+            first_calls: FirstCalls(
+                pipelines
+                    .map(|it| (it.id.clone(), Some(it.first_frame)))
+                    .collect(),
+            ),
             awaiting_device,
         }
     }
@@ -132,6 +172,8 @@ impl<S: Sink> Table<S> {
         let device = context.devices.get(&submission.device);
         let driver = device.map(|device| device.driver());
         let track = context.queue_title(submission.device, submission.batch.queue);
+        let frame = submission.batch.frame;
+        let iteration = self.rhythm.iteration_of(frame);
         for (index, span) in submission.spans.iter().enumerate() {
             let around = self
                 .nesting
@@ -160,14 +202,21 @@ impl<S: Sink> Table<S> {
                     },
                 );
             }
+            let pipeline = context.pipeline(submission.device, span.pipeline);
+            let is_first_call = pipeline.map(|it| self.first_calls.take(&it.id, frame));
             if span.time.is_ok_and(|time| !self.sieve.keeps(time)) {
                 continue;
             }
-            let pipeline = context.pipeline(submission.device, span.pipeline);
+            // An indirect dispatch, and a run that was only counted, have no arguments.
+            let has_groups = span.category == Category::Dispatch && span.arguments != [0; 3];
             let mut row = Row {
                 device: device.map(|device| device.name.as_str()),
                 driver: driver.as_deref(),
-                frame: Some(submission.batch.frame),
+                frame: Some(frame),
+                iteration,
+                groups: has_groups.then_some(span.arguments),
+                workgroup_size: pipeline.and_then(|it| it.workgroup_size),
+                is_first_call,
                 track: Some(&track),
                 category: Some(span.category.key()),
                 name: Some(name),
@@ -225,6 +274,7 @@ impl<S: Sink> Table<S> {
             device: device.map(|device| device.name.as_str()),
             driver: driver.as_deref(),
             frame,
+            iteration: frame.and_then(|it| self.rhythm.iteration_of(it)),
             track: track.as_deref(),
             category: Some(category),
             name: Some(name),

@@ -31,13 +31,15 @@ impl Summary {
     /// This is for a caller that brings only the events of those frames, from the capture with that
     /// index.
     pub fn of_range(range: FrameRange, index: &Index) -> Self {
-        let whole: Whole = rmp_serde::from_slice(&index.whole)
-            .expect("an index has a checksum, and is of this version");
-        Self::of_frames(range, has_work_after(&index.chunks, range), &whole)
+        Self::of_frames(range, has_work_after(&index.chunks, range), &index.whole())
     }
 }
 
 impl Index {
+    pub(crate) fn whole(&self) -> Whole {
+        rmp_serde::from_slice(&self.whole).expect("an index has a checksum, and is of this version")
+    }
+
     /// This is of the frames that have ended.
     pub fn time_of_frames(&self) -> Option<Interval> {
         self.chunks

@@ -68,8 +68,15 @@ pub fn run(
     let cannot_write = || format!("cannot write {}", output.display());
     let name = path.to_string_lossy();
     let out = Box::new(new.file.as_file());
-    let mut export =
-        export::start(kind, &name, Sieve::new(*shortest_ns), out).with_context(cannot_write)?;
+    let (range, mut index) = range.resolve(&capture)?.unzip();
+    if index.is_none()
+        && matches!(kind, FileKind::Csv | FileKind::Parquet)
+        && capture.may_have_iterations()?
+    {
+        index = Some(capture.index()?);
+    }
+    let mut export = export::start(kind, &name, index.as_ref(), Sieve::new(*shortest_ns), out)
+        .with_context(cannot_write)?;
 
     let mut written = Ok(());
     let visit = |context: &read::Context, event: Event<'_>| {
@@ -77,7 +84,7 @@ pub fn run(
             written = export.add(context, event);
         }
     };
-    let (context, ending) = match range.resolve(&capture)? {
+    let (context, ending) = match range.zip(index) {
         None => capture.all_events(visit)?,
         Some((range, index)) => {
             capture.events(&index, range, visit)?;

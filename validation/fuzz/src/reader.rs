@@ -44,7 +44,7 @@ fuzz_target!(|capture: &[u8]| {
         FileKind::Parquet,
     ][capture.len() % 4];
     let mut part = Summary::of_range(range, &index);
-    let mut export = export::start(kind, "", Sieve::default(), Box::new(sink())).unwrap();
+    let mut export = export::start(kind, "", None, Sieve::default(), Box::new(sink())).unwrap();
     let read = seeker.events(range, |context, event| {
         part.add(context, event);
         export.add(context, event).unwrap();
