@@ -14,6 +14,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, LAVAPIPES => a_variant_can_be_a_device);
     tests!(suite, &[Lavapipe22] =>
         runs_alternate_and_failures_are_kept_apart, a_program_that_never_ends,
+        a_gate_takes_more_runs_before_it_gives_up, variants_differ_in_an_argument, a_comparison_fits_a_screen,
         a_wrong_driver_is_noticed, an_unreadable_capture_costs_only_its_run,
         a_variant_that_cannot_be_compared_costs_only_its_comparison, mistakes_name_their_cause,
         every_output_keeps_names_as_text, a_copy_is_no_second_run, the_page_says_what_the_terminal_does,
@@ -67,7 +68,7 @@ fn one_costlier_kernel_alone_is_slower(bench: &mut Bench) {
     );
     assert_contains(&ran.stderr, "slower by over 10% in costlier: ");
     let again = bench.json(&format!(
-        "tickline compare {folder}/base {folder}/costlier --json --fail-over 60"
+        "tickline compare {folder}/base {folder}/costlier --json --fail-over 90"
     ));
     assert_eq!(again["pipelines"], comparison["pipelines"]);
     assert_documented(&comparison, "docs/json.md");
@@ -107,11 +108,19 @@ fn the_guide_compares_three_drivers(bench: &mut Bench) {
         }
         assert!(!page.contains("Only in"), "{page}");
     }
-    assert_eq!(
-        [replay, compute].map(|page| page.matches(" content\n").count()),
-        [2, 6]
-    );
-    assert_contains(again, "| lighting |");
+    // A tally adds up to the number of pipelines that were matched.
+    let matched = |page: &String| {
+        let tallies = page
+            .split("Pipelines: ")
+            .skip(1)
+            .flat_map(|it| it.split('.').next());
+        let parts = tallies.flat_map(|it| it.split(','));
+        parts
+            .filter_map(|it| it.split_whitespace().next()?.parse::<u32>().ok())
+            .sum::<u32>()
+    };
+    assert_eq!([replay, compute].map(matched), [2, 6]);
+    assert_contains(again, "| GPU time |");
     assert!(bench.path("drivers.html").exists());
 }
 
@@ -188,7 +197,7 @@ fn an_unreadable_capture_costs_only_its_run(bench: &mut Bench) {
     assert_eq!([&outcome["old"]["runs"], &outcome["new"]["runs"]], [2, 1]);
     assert_contains(
         &outcome["warnings"].to_string(),
-        "Left out: run 1 of b, which left a capture that cannot be read",
+        "Left out: run 1 of b, which left a capture that cannot be used",
     );
     assert!(bench.path("out/b/not-compared/run-01.tkl").exists());
 }
@@ -341,13 +350,14 @@ fn mistakes_name_their_cause(bench: &mut Bench) {
 fn every_output_keeps_names_as_text(bench: &mut Bench) {
     write_runs(bench, "old", "game", [HOSTILE, "a|b @team"], 2);
     write_runs(bench, "new", "game", [HOSTILE, "a|b @team"], 3);
+    write_runs(bench, "swapped", "game", ["a|b @team", HOSTILE], 4);
     let markdown = bench
         .run("tickline compare old new --markdown --html page.html")
         .succeeded()
         .stdout;
     assert_contains(
-        &markdown,
-        "| a\\|b @\u{2060}team | 1.00 ms | 1.00 ms | 1.000 |",
+        &bench.run("tickline compare old swapped --markdown").stdout,
+        "| a\\|b @\u{2060}team | 1.00 ms | 4.01 ms | 4.000 |",
     );
     assert_contains(&markdown, "| \\</script\\>\\<img src=x");
     for columns in [140, 50] {
@@ -386,7 +396,7 @@ fn a_copy_is_no_second_run(bench: &mut Bench) {
     write_runs(bench, "new", "game", ["a", "b"], 51);
     bench.shell("for side in old new; do rm $side/[123].tkl; cp $side/0.tkl \"$side/0 copy.tkl\"; echo junk > $side/._0.tkl; done; head -c -9 old/0.tkl > old/0-snapshot.tkl").succeeded();
     let ran = bench
-        .run("tickline compare old new --json --fail-over 1")
+        .run("tickline compare old new --json --fail-over 3")
         .succeeded();
     let comparison: Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(
@@ -402,6 +412,10 @@ fn a_copy_is_no_second_run(bench: &mut Bench) {
         "new/0 copy.tkl is of the same run as new/0.tkl, which counts once",
     );
     assert_eq!(ran.stderr.lines().count(), 3);
+    assert_eq!(
+        bench.run("tickline compare old new --fail-over 1").code,
+        Some(3)
+    );
 }
 
 fn the_page_says_what_the_terminal_does(bench: &mut Bench) {
@@ -446,12 +460,112 @@ fn max_runs_stops_once_it_is_known(bench: &mut Bench) {
             .succeeded()
     };
     // Equal sides would go on by chance, whenever a 95% interval misses 1.
-    assert_contains(
-        &run("--env b=DRAWS=2000 --max-runs 40").stderr,
-        "decided after 5 runs",
-    );
+    // A run that the machine disturbs puts the verdict off until the next analysis.
+    let ran = run("--env b=DRAWS=2000 --max-runs 40 -o early");
+    let runs = bench.shell("ls early/b/*.tkl").stdout.lines().count();
+    assert!([5, 8, 12, 18].contains(&runs), "{runs}");
+    assert_contains(&ran.stderr, &format!("decided after {runs} runs"));
     assert_contains(
         &run("--env b=DRAWS=10 --runs 1 --max-runs 2 --margin 0").stdout,
-        "runs a side would decide the frame",
+        "would decide the frame",
     );
+}
+
+/// The program only copies a prepared capture, so the times are exact. The slow side varies too much
+/// for three runs to prove anything.
+fn a_gate_takes_more_runs_before_it_gives_up(bench: &mut Bench) {
+    let write_series = |side: &str, times_ms: [u64; 3]| {
+        for run in 0..=12 {
+            let mut capture =
+                Synthetic::with(|process, _| process.pid = 1000 * times_ms[0] as u32 + run);
+            let pipeline = capture.pipeline("kernel");
+            for _ in 0..3 {
+                let ns = times_ms[run as usize % 3] * MS;
+                capture.submit(
+                    0,
+                    &[Dispatch {
+                        pipeline,
+                        invocations: 64,
+                        ns,
+                    }],
+                );
+                capture.wait_for_gpu();
+                capture.end_frame();
+            }
+            bench.write(&format!("{side}-{run}"), capture.finish());
+        }
+    };
+    write_series("old", [10, 10, 10]);
+    write_series("slow", [35, 56, 90]);
+    write_series("noisy", [6, 12, 24]);
+    bench.write(
+        "program.sh",
+        "echo >> $1.count; cp $1-$(($(wc -l < $1.count) - 1)) $TICKLINE_OUTPUT",
+    );
+    let gate = |side: &str| {
+        bench.shell(&format!(
+            "rm -f *.count; tickline bench --arg old=old --arg new={side} --runs 3 --fail-over 10 -o {side} -- sh program.sh"
+        ))
+    };
+    let slow = gate("slow");
+    assert_eq!(slow.code, Some(1), "{}", slow.stderr);
+    assert_contains(
+        &slow.stderr,
+        "the gate is undecided after 3 runs, so it takes 5",
+    );
+    assert_contains(
+        &slow.stderr,
+        "run 2 of new: 3 frames, of 90.0 ms at the median",
+    );
+    let noisy = gate("noisy");
+    assert_eq!(noisy.code, Some(3), "{}", noisy.stderr);
+    assert_contains(&noisy.stderr, "run 12 of new");
+    assert_contains(
+        &noisy.stderr,
+        "takes more runs to prove or rule out: the frame's GPU time",
+    );
+}
+
+fn variants_differ_in_an_argument(bench: &mut Bench) {
+    let flags = "--arg few=20 --arg few=3 --arg many=60 --arg many=3 --runs 1 --skip 2 --json";
+    let comparison = (bench.without_validation()).json(&format!(
+        "tickline bench {flags} -- tickline-workload many_draws"
+    ));
+    assert_eq!(
+        pipeline(&comparison, "painter")["work"]["calls"],
+        json!({ "old": 20.0, "new": 60.0 })
+    );
+}
+
+/// One of 200 pipelines is slower on the GPU, and yet the frame is faster.
+fn a_comparison_fits_a_screen(bench: &mut Bench) {
+    for (side, first_ms, cpu_ms) in [("old", 10, 500), ("new", 30, 100)] {
+        fs::create_dir(bench.path(side)).unwrap();
+        for run in 0..4 {
+            let mut capture =
+                Synthetic::with(|process, _| process.pid = cpu_ms as u32 + run as u32);
+            let work = Vec::from_iter((0..200).map(|number| Dispatch {
+                pipeline: capture.pipeline(&format!("kernel {number}")),
+                invocations: 64,
+                ns: (MS + 1000 * run) * if number == 0 { first_ms } else { 1 },
+            }));
+            for _ in 0..3 {
+                capture.now_ns += cpu_ms * MS;
+                capture.submit(0, &work);
+                capture.wait_for_gpu();
+                capture.end_frame();
+            }
+            bench.write(&format!("{side}/{run}.tkl"), capture.finish());
+        }
+    }
+    let screen = bench.run("tickline compare old new").succeeded().stdout;
+    assert!(screen.lines().count() < 30, "{screen}");
+    for part in [
+        "The frame is faster: its interval is 0.46 times the old. Its GPU time is 1.10 times the old.",
+        "\"kernel 0\" is slower: it takes 3.00 times as long, which costs 20.0 ms",
+        "Pipelines: 1 slower, 199 same.",
+        "under 1 of 25 comparisons",
+    ] {
+        assert_contains(&screen, part);
+    }
 }

@@ -86,7 +86,11 @@ fn a_gate_in_ci(bench: &mut Bench) {
         assert_eq!(ran.code, Some(status), "{}", ran.stderr);
         assert_contains(
             &std::fs::read_to_string(bench.path("comparison.md")).unwrap(),
-            "| lighting |",
+            if status == 0 {
+                "| GPU time |"
+            } else {
+                "| lighting |"
+            },
         );
     }
 }

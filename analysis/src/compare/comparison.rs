@@ -13,7 +13,7 @@ pub struct Comparison {
     pub old: SideReport,
     pub new: SideReport,
     pub margin: f64,
-    /// This is `frame` or `iteration`. It is what all the figures that are called a frame's are of.
+    /// This is `frame`, `iteration` or `submit`. It is what all the figures that are called a frame's are of.
     pub unit: &'static str,
     /// The runs were compared round by round.
     pub paired: bool,
@@ -201,28 +201,48 @@ impl Comparison {
         all.filter(|it| it.ratio.is_some())
     }
 
-    /// The frame's times and the pipelines that are slower, with their whole intervals over that
-    /// fraction.
-    pub fn regressions(&self, over: f64) -> Vec<&str> {
+    /// Holds the frame's times and the pipelines against a limit, which is a fraction.
+    pub fn gate(&self, over: f64) -> Gate {
         let frames = [
-            ("the frame's GPU time", &self.frame),
-            ("the frame interval", &self.frame_interval),
+            (format!("the {}'s GPU time", self.unit), &self.frame),
+            (format!("the {} interval", self.unit), &self.frame_interval),
         ];
-        let all = frames.into_iter().chain(
-            self.pipelines
-                .iter()
-                .map(|it| (it.title.as_str(), &it.change)),
-        );
-        let is_proven = |change: &Change| {
-            change.verdict == Verdict::Slower && change.low.is_some_and(|low| low > 1.0 + over)
-        };
-        all.filter(|(_, change)| is_proven(change))
-            .map(|(name, _)| name)
-            .collect()
+        let pipelines = self
+            .pipelines
+            .iter()
+            .map(|it| (it.title.clone(), &it.change));
+        let mut gate = Gate::default();
+        for (name, change) in frames.into_iter().chain(pipelines) {
+            if change.verdict_low > Some(1.0 + over) {
+                gate.proven.push(name);
+            } else if change.ratio > Some(1.0 + over) {
+                gate.unproven.push(name);
+            }
+        }
+        gate
+    }
+}
+
+/// The names of the rows that measure over a limit.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Gate {
+    /// The whole interval of each is over it.
+    pub proven: Vec<String>,
+    pub unproven: Vec<String>,
+}
+
+impl Gate {
+    /// Whether more runs could change what it answers.
+    pub fn is_open_question(&self) -> bool {
+        self.proven.is_empty() && !self.unproven.is_empty()
     }
 }
 
 impl Verdict {
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Slower | Self::Faster)
+    }
+
     pub fn word(self) -> &'static str {
         ["slower", "faster", "same", "inconclusive"][self as usize]
     }

@@ -21,6 +21,9 @@ const DEVIATIONS_PER_MAD: f64 = 1.4826;
 pub struct Plan {
     pub runs: u32,
     pub max_runs: u32,
+    /// The runs beyond the least number are made only if a gate needs them.
+    #[serde(default)]
+    pub is_for_gate: bool,
 }
 
 /// How one variant's runs were made.
@@ -56,6 +59,15 @@ impl Plan {
 
     /// The shares of all analyses add up to 1, so the risk holds whenever the runs end.
     pub fn share_of_risk(self, made: u32) -> f64 {
+        // Most gates are answered by their first analysis, so that has half of the risk.
+        if self.is_for_gate {
+            let later = self.analysis_points().skip(1).count();
+            return if made <= self.runs {
+                0.5
+            } else {
+                0.5 / later.max(1) as f64
+            };
+        }
         let early = self.analysis_points().filter(|&runs| runs < self.max_runs);
         let weight = |runs: u32| f64::from(runs).powi(2);
         match early.map(weight).reduce(|sum, one| sum + one) {
@@ -154,14 +166,26 @@ mod tests {
             Vec::from_iter(
                 Plan {
                     runs: 5,
-                    max_runs: 20
+                    max_runs: 20,
+                    is_for_gate: false,
                 }
                 .analysis_points()
             ),
             [5, 8, 12, 18, 20]
         );
-        for (runs, max_runs) in [(1, 1), (7, 7), (1, 2), (5, 20), (3, 500)] {
-            let plan = Plan { runs, max_runs };
+        for (runs, max_runs, is_for_gate) in [
+            (1, 1, false),
+            (7, 7, false),
+            (1, 2, false),
+            (5, 20, false),
+            (3, 500, false),
+            (3, 12, true),
+        ] {
+            let plan = Plan {
+                runs,
+                max_runs,
+                is_for_gate,
+            };
             let all: f64 = plan
                 .analysis_points()
                 .map(|made| plan.share_of_risk(made))

@@ -13,6 +13,8 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 const EVEN_RISK: f64 = 0.1;
 /// A subject gets no more for having a larger share than this.
 const LARGEST_SHARE: f64 = 0.1;
+/// Nobody would make more runs than this, and the estimate of such a number is mostly noise.
+const MOST_RUNS_ADVISED: u64 = 200;
 
 pub struct Measured {
     /// For the old side and the new, a time from each run that has one.
@@ -227,7 +229,8 @@ fn change(
         verdict_low,
         verdict_high,
         verdict,
-        runs_to_settle: runs_to_settle.filter(|_| verdict == Verdict::Inconclusive),
+        runs_to_settle: runs_to_settle
+            .filter(|&runs| verdict == Verdict::Inconclusive && runs <= MOST_RUNS_ADVISED),
         effect_ns: both_ns.map(|(old, new)| ((new - old) * subject.frequency).round() as i64),
         same_work: None,
         runs_ns: Both { old, new },

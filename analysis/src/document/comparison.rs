@@ -1,17 +1,22 @@
 //! A comparison's sentences.
 
 use super::{Conclusion, Document, comparison_tables};
-use crate::compare::{Comparison, SideReport, Verdict};
+use crate::compare::{Change, Comparison, Match, SideReport, Verdict};
 use crate::sentence::Piece;
-use crate::units::{count, counted};
+use crate::units::{abridged, count, counted, duration};
+
+const MOST_PIPELINES_NAMED: usize = 3;
+const CONFIDENCE: &str = "Between equal sides, noise would give any verdict of slower or faster in under 1 of 25 comparisons.";
 
 impl Document {
     pub fn of_comparison(comparison: &Comparison) -> Self {
         let sides = [("Old", &comparison.old), ("New", &comparison.new)];
         let conclusion = Conclusion {
             kind: None,
-            summary: vec![Piece::Text(conclusion(comparison))],
-            evidence: Vec::new(),
+            summary: vec![Piece::Text(of_frame(comparison))],
+            evidence: evidence(comparison)
+                .map(|it| vec![Piece::Text(it)])
+                .collect(),
             frames: Vec::new(),
         };
         Self {
@@ -42,72 +47,106 @@ fn describe_side(side: &SideReport) -> String {
     )
 }
 
-fn conclusion(comparison: &Comparison) -> String {
+/// Whether a frame is slower goes by its interval, since that is what its user sees.
+fn of_frame(comparison: &Comparison) -> String {
     let unit = comparison.unit;
-    let frame = match (comparison.frame.verdict, comparison.frame.ratio) {
-        (_, None) => format!("The {unit}'s GPU time was not measured on both sides."),
-        (Verdict::Same, _) => format!(
-            "The {unit}'s GPU time is the same, within {}.",
-            margin(comparison)
-        ),
+    let interval = &comparison.frame_interval;
+    let gpu_time = &comparison.frame;
+    let clause = |change: &Change| match (change.verdict, change.ratio) {
+        (_, None) => "was not measured on both sides".into(),
+        (Verdict::Same, _) => format!("is the same, within {}", margin(comparison)),
         (Verdict::Inconclusive, Some(ratio)) => {
-            format!(
-                "The {unit}'s GPU time measures {ratio:.2} times the old, which proves nothing."
-            )
+            format!("measures {ratio:.2} times the old, which proves nothing")
         }
-        (verdict, Some(ratio)) => format!(
-            "The {unit} is {}: its GPU time is {ratio:.2} times the old.",
-            verdict.word()
-        ),
+        (_, Some(ratio)) => format!("is {ratio:.2} times the old"),
     };
+    let [of_interval, of_gpu_time] = [interval, gpu_time].map(clause);
+    if interval.verdict.is_change() {
+        let word = interval.verdict.word();
+        format!("The {unit} is {word}: its interval {of_interval}. Its GPU time {of_gpu_time}.")
+    } else if gpu_time.verdict.is_change() {
+        let word = gpu_time.verdict.word();
+        format!(
+            "The {unit}'s GPU work is {word}: its time {of_gpu_time}. The interval {of_interval}."
+        )
+    } else {
+        format!("The {unit}'s GPU time {of_gpu_time}. Its interval {of_interval}.")
+    }
+}
+
+fn evidence(comparison: &Comparison) -> impl Iterator<Item = String> {
+    let changed = (comparison.pipelines.iter()).filter(|it| it.change.verdict.is_change());
+    let named = changed
+        .take(MOST_PIPELINES_NAMED)
+        .filter_map(|it| of_pipeline(it, comparison.unit));
+    let tallies = [
+        ("Pipelines", &comparison.pipelines),
+        ("Passes", &comparison.passes),
+        ("Labels", &comparison.labels),
+    ];
+    let tallies = tallies.map(|(title, rows)| Some(format!("{title}: {}.", tally(rows)?)));
+    let tallies = Vec::from_iter(tallies.into_iter().flatten()).join(" ");
+    let has_intervals = comparison.frame_interval.verdict_low.is_some();
+    named
+        .chain(Some(tallies).filter(|it| !it.is_empty()))
+        .chain(outlook(comparison).filter(|_| has_intervals))
+        .chain(has_intervals.then(|| CONFIDENCE.into()))
+}
+
+fn of_pipeline(pipeline: &Match, unit: &str) -> Option<String> {
+    let change = &pipeline.change;
+    let effect_ns = change.effect_ns?;
+    Some(format!(
+        "\"{}\" is {}{}: it takes {:.2} times as long, which {} {} in an average {unit}.",
+        abridged(&pipeline.title),
+        change.verdict.word(),
+        if change.same_work == Some(false) {
+            ", with other work"
+        } else {
+            ""
+        },
+        change.ratio?,
+        if effect_ns < 0 { "saves" } else { "costs" },
+        duration(effect_ns.unsigned_abs())
+    ))
+}
+
+fn tally(rows: &[Match]) -> Option<String> {
     let with_verdict = |verdict: Verdict| {
-        let rows = comparison
-            .pipelines
+        let rows = rows
             .iter()
             .filter(|it| it.change.ratio.is_some() && it.change.verdict == verdict);
-        let is_change = matches!(verdict, Verdict::Slower | Verdict::Faster);
-        let other_work = match rows
-            .clone()
-            .filter(|it| is_change && it.change.same_work == Some(false))
-            .count()
-        {
-            0 => String::new(),
-            number => format!(" ({number} with other work)"),
+        let with_other_work = rows.clone().filter(|it| it.change.same_work == Some(false));
+        let other_work = match with_other_work.count() {
+            number @ 1.. if verdict.is_change() => format!(" ({number} with other work)"),
+            _ => String::new(),
         };
-        Some(rows.count())
-            .filter(|&number| number > 0)
-            .map(|number| format!("{number} {}{other_work}", verdict.word()))
+        let number = Some(rows.count()).filter(|&it| it > 0)?;
+        Some(format!("{number} {}{other_work}", verdict.word()))
     };
-    let tally = [
+    let verdicts = [
         Verdict::Slower,
         Verdict::Faster,
         Verdict::Same,
         Verdict::Inconclusive,
-    ]
-    .map(with_verdict);
-    let tally =
-        Some(Vec::from_iter(tally.into_iter().flatten()).join(", ")).filter(|it| !it.is_empty());
-    let runs = comparison
-        .undecided()
-        .iter()
-        .filter_map(|it| it.runs_to_settle)
-        .max();
-    let outlook = runs.map(|runs| {
-        format!(
+    ];
+    let parts = Vec::from_iter(verdicts.into_iter().filter_map(with_verdict));
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn outlook(comparison: &Comparison) -> Option<String> {
+    let unit = comparison.unit;
+    let undecided = comparison.undecided();
+    let runs: Option<Vec<_>> = undecided.iter().map(|it| it.runs_to_settle).collect();
+    Some(match runs {
+        Some(runs) => format!(
             "About {} runs a side would decide the {unit} and its main pipelines.",
-            count(rounded(runs))
-        )
-    });
-    Vec::from_iter(
-        [
-            Some(frame),
-            tally.map(|it| format!("Pipelines: {it}.")),
-            outlook,
-        ]
-        .into_iter()
-        .flatten(),
-    )
-    .join(" ")
+            count(rounded(runs.into_iter().max()?))
+        ),
+        None => format!(
+            "These runs are too few, or vary too much, to tell how many would decide the {unit} and its main pipelines."
+        ),
+    })
 }
 
 /// The estimate is good to about one digit.

@@ -2,12 +2,19 @@
 
 use crate::compare::{Alone, Both, Change, Comparison, Match, Verdict, differs};
 use crate::driver_figures::Topic;
+use crate::sentence::capitalised;
 use crate::table::{Cell, Row, Table, Tone};
 use crate::units::{abridged, count, duration};
 use std::cmp::Reverse;
 
-/// The terminal and Markdown show this many rows of a table, with the proven changes first.
-const PRINTED_ROWS: usize = 25;
+/// The terminal and Markdown show only what has changed, and of that only this many rows.
+const PRINTED_PIPELINES: usize = 10;
+const PRINTED_ROWS: usize = 5;
+/// They also show this many rows that have no verdict, but measure outside the margin.
+const PRINTED_SUSPECTS: usize = 3;
+/// The time of a compile or of a first call gets no verdict, so it has to differ this much to show.
+const NOTABLE_FACTOR: f64 = 2.0;
+const NOTABLE_NS: u64 = 20_000_000;
 /// A row that ran in a smaller share of the frames says so.
 const NEARLY_ALL: f64 = 0.9;
 const SIDES: &[(&str, u8)] = &[("old", 0), ("new", 0)];
@@ -46,11 +53,7 @@ fn of_change(
         ),
         Cell::figure(change.ratio, |ratio| format!("{ratio:.3}")),
         Cell::figure(change.verdict_low, |low| {
-            format!(
-                "{} to {}",
-                bound(low),
-                bound(change.verdict_high.unwrap_or(low))
-            )
+            interval(low, change.verdict_high.unwrap_or(low))
         }),
         Cell::figure(change.effect_ns.map(|ns| ns as f64), |ns| {
             format!(
@@ -105,20 +108,33 @@ fn of_alone(alone: &Alone) -> Row {
     .within(&alone.place)
 }
 
-/// A proven change is printed even where many rows have a larger effect.
-fn table(heading: &str, title: &str, columns: &[(&str, u8)], mut rows: Vec<Row>) -> Table {
-    let proven = rows
-        .iter_mut()
-        .filter(|it| matches!(it.tone, Tone::Slower | Tone::Faster));
-    let pinned = proven
-        .take(PRINTED_ROWS)
-        .map(|row| row.is_pinned = true)
-        .count();
-    Table::new(title, heading, columns, rows).printing(PRINTED_ROWS - pinned)
+/// Of the rows that are pinned, only the first few stay so.
+fn table(
+    heading: &str,
+    title: &str,
+    columns: &[(&str, u8)],
+    mut rows: Vec<Row>,
+    most: usize,
+) -> Table {
+    let pinned = rows.iter_mut().filter(|it| it.is_pinned);
+    pinned.skip(most).for_each(|row| row.is_pinned = false);
+    Table::new(title, heading, columns, rows).printing(0)
 }
 
 pub fn of(comparison: &Comparison) -> Vec<Table> {
-    let plain = |title: &str, columns, lines| table(title, title, columns, lines);
+    let plain = |title: &str, columns, rows: Vec<Row>| {
+        Table::new(title, title, columns, rows).printing(PRINTED_ROWS)
+    };
+    let notable = |title: &str, rows| table(title, title, SIDES, rows, PRINTED_ROWS);
+    let changes = |heading, title, matches, most| {
+        table(
+            heading,
+            title,
+            CHANGES,
+            compared(matches, comparison.margin),
+            most,
+        )
+    };
     let frames = [
         ("GPU time", &comparison.frame),
         ("Interval", &comparison.frame_interval),
@@ -129,26 +145,25 @@ pub fn of(comparison: &Comparison) -> Vec<Table> {
     let frames = frames
         .map(|(name, change)| of_change(name, change, None, None))
         .collect();
-    let (unit, alone): (_, &[_]) = match comparison.unit {
-        "frame" => ("Frame", &[("kind", 0), ("per frame", 0)]),
-        _ => ("Iteration", &[("kind", 0), ("per iteration", 0)]),
-    };
+    let unit = capitalised(comparison.unit);
+    let per_unit = format!("per {}", comparison.unit);
+    let alone = &[("kind", 0), (per_unit.as_str(), 0)];
     let phases = comparison
         .phases
         .iter()
         .filter(|_| comparison.phases.len() > 1);
     let phases = phases.map(|it| of_change(&it.title, &it.change, Some(it.share_of_frames), None));
     let mut tables = vec![
-        plain(unit, CHANGES, frames),
-        table("Phase of", "Phases", CHANGES, phases.collect()),
-        table(
+        plain(&unit, CHANGES, frames),
+        Table::new("Phases", "Phase of", CHANGES, phases).printing(PRINTED_ROWS),
+        changes(
             "Pipeline",
             "Pipelines",
-            CHANGES,
-            compared(&comparison.pipelines),
+            &comparison.pipelines,
+            PRINTED_PIPELINES,
         ),
-        table("Pass", "Passes", CHANGES, compared(&comparison.passes)),
-        table("Label", "Labels", CHANGES, compared(&comparison.labels)),
+        changes("Pass", "Passes", &comparison.passes, PRINTED_ROWS),
+        changes("Label", "Labels", &comparison.labels, PRINTED_ROWS),
         plain(
             &format!("Other work, per {}", comparison.unit),
             SIDES,
@@ -163,14 +178,12 @@ pub fn of(comparison: &Comparison) -> Vec<Table> {
                 .flat_map(changed_figures)
                 .collect(),
         ),
-        plain(
+        notable(
             "First call",
-            SIDES,
             times(&comparison.pipelines, |it| it.first_call_ns),
         ),
-        plain(
+        notable(
             "Compile time",
-            SIDES,
             times(&comparison.pipelines, |it| it.compile_ns),
         ),
         plain(
@@ -229,27 +242,43 @@ fn times(pipelines: &[Match], pick: fn(&Match) -> Option<Both<Option<u64>>>) -> 
     );
     rows.retain(|(_, times)| times.old.or(times.new).is_some());
     rows.sort_by_key(|(_, times)| Reverse(times.old.max(times.new)));
-    Vec::from_iter(
-        rows.into_iter()
-            .map(|(name, times)| row(name, [times.old, times.new].map(Cell::time))),
-    )
+    let of_times = |(name, Both { old, new }): (&String, Both<Option<u64>>)| {
+        let is_notable = |(old, new): (u64, u64)| {
+            old.abs_diff(new) >= NOTABLE_NS
+                && old.max(new) as f64 >= NOTABLE_FACTOR * old.min(new) as f64
+        };
+        Row {
+            is_pinned: old.zip(new).is_some_and(is_notable),
+            ..row(name, [old, new].map(Cell::time))
+        }
+    };
+    rows.into_iter().map(of_times).collect()
 }
 
 /// What ran only at start-up, or only with its first call, has no ratio.
-fn compared(matches: &[Match]) -> Vec<Row> {
-    matches
-        .iter()
-        .filter(|it| it.change.ratio.is_some())
-        .map(of_match)
-        .collect()
+fn compared(matches: &[Match], margin: f64) -> Vec<Row> {
+    let mut suspects = 0;
+    let of_one = |matched: &Match| {
+        let verdict = matched.change.verdict;
+        let is_suspect =
+            (matched.change.ratio? - 1.0).abs() > margin && verdict == Verdict::Inconclusive;
+        suspects += usize::from(is_suspect);
+        Some(Row {
+            is_pinned: verdict.is_change() || is_suspect && suspects <= PRINTED_SUSPECTS,
+            ..of_match(matched)
+        })
+    };
+    matches.iter().filter_map(of_one).collect()
 }
 
-/// With two or three runs, an interval may be too wide to print.
-fn bound(ratio: f64) -> String {
-    if ratio < 1000.0 {
-        format!("{ratio:.3}")
-    } else {
-        "over 1,000".into()
+/// With two or three runs, an end of an interval may be too far out to mean anything.
+fn interval(low: f64, high: f64) -> String {
+    let is_narrow = high <= 10.0 * low;
+    match (is_narrow || low >= 0.1, is_narrow || high <= 10.0) {
+        (true, true) => format!("{low:.3} to {high:.3}"),
+        (true, false) => format!("over {low:.3}"),
+        (false, true) => format!("under {high:.3}"),
+        (false, false) => "too wide".into(),
     }
 }
 

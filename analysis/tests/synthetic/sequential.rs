@@ -8,6 +8,7 @@ use tickline_analysis::compare::{Comparison, Plan, Rounds, Side, Verdict, compar
 const PLAN: Plan = Plan {
     runs: 5,
     max_runs: 20,
+    is_for_gate: false,
 };
 const TRIALS: usize = 200;
 const NOISE: f64 = 0.02;

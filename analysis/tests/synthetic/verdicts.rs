@@ -125,13 +125,12 @@ fn same_has_to_be_shown() {
 fn a_gate_needs_the_whole_interval_over_its_limit() {
     let comparison = trials(7, 8, OWN, 1.2).next().unwrap();
     let worst = &comparison.pipelines[0];
-    let low = comparison.pipelines[0].change.low.unwrap();
-    assert!(worst.name == "7" && (1.17..1.2).contains(&low), "{worst:?}");
+    let low = worst.change.verdict_low.unwrap();
+    assert!(worst.name == "7" && (1.15..1.2).contains(&low), "{worst:?}");
+    let seven = || vec![String::from("7")];
+    let gates = [low - 1.001, low - 0.999, 0.25].map(|over| comparison.gate(over));
     assert_eq!(
-        [
-            comparison.regressions(low - 1.001),
-            comparison.regressions(low - 0.999)
-        ],
-        [vec!["7"], vec![]]
+        gates.map(|it| (it.proven, it.unproven)),
+        [(seven(), vec![]), (vec![], seven()), (vec![], vec![])]
     );
 }

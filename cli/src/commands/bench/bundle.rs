@@ -151,6 +151,11 @@ impl Bundle<'_> {
             facts.extend(
                 variables.map(|(name, (variable, value))| format!("In {name}: {variable}={value}")),
             );
+            let with_arguments = self.variants.iter().filter(|it| !it.arguments.is_empty());
+            facts.extend(
+                with_arguments
+                    .map(|it| format!("In {}: the arguments {:?}", it.name, it.arguments)),
+            );
         }
         format!(
             "### The set-up\n\n{}",

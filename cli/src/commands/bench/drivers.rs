@@ -18,6 +18,7 @@ use tickline_shaders::Instance;
 pub struct Target {
     pub name: String,
     pub variables: Vec<(String, OsString)>,
+    pub arguments: Vec<OsString>,
     pub replacements: Vec<Replacement>,
     manifest: Option<PathBuf>,
     /// Those that a run may use. `None` where the variant leaves that open.
@@ -30,6 +31,7 @@ impl Target {
         let mut target = Self {
             name,
             variables: Vec::new(),
+            arguments: variant.arguments.iter().map(Into::into).collect(),
             replacements: replacements::checked(&variant.replacements)?,
             manifest: None,
             devices: None,

@@ -30,6 +30,7 @@ use variants::Variants;
 
 const USUAL_RUNS: u32 = 7;
 const RUNS_BEFORE_FIRST_CHECK: u32 = 5;
+const LEAST_RUNS_A_GATE_MAY_TAKE: u32 = 12;
 
 #[derive(clap::Args)]
 #[command(mut_arg("output", |flag| flag.value_name("DIR").help("The folder for the captures [default: bench-PROGRAM]")))]
@@ -67,12 +68,21 @@ impl Arguments {
             self.max_runs
                 .map_or(USUAL_RUNS, |most| most.min(RUNS_BEFORE_FIRST_CHECK)),
         );
-        let max_runs = self.max_runs.unwrap_or(runs);
+        let is_for_gate = self.options.fail_over.is_some() && self.max_runs.is_none();
+        let max_runs = match self.max_runs {
+            Some(most) => most,
+            None if is_for_gate => runs.saturating_mul(3).max(LEAST_RUNS_A_GATE_MAY_TAKE),
+            None => runs,
+        };
         ensure!(
             runs <= max_runs,
             "--max-runs {max_runs} is less than --runs {runs}"
         );
-        Ok(Plan { runs, max_runs })
+        Ok(Plan {
+            runs,
+            max_runs,
+            is_for_gate,
+        })
     }
 }
 
@@ -118,6 +128,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         command: &arguments.command,
         flags: &flags,
         settings: &settings,
+        selection: &arguments.options.selection,
         time_limit: arguments.time_limit,
         interrupt: platform::Interrupt::catch()?,
     };

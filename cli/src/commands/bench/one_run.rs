@@ -4,6 +4,7 @@ use super::drivers::Target;
 use crate::capture_file::CaptureFile;
 use crate::commands::compare::runs::run_stem;
 use crate::flags::replacements;
+use crate::flags::selection::SelectionFlags;
 use crate::flags::settings::SettingFlags;
 use crate::launch::{Journal, Launch, Outcome, other_layer_warning, programs};
 use crate::platform::{self, Interrupt, Job};
@@ -28,6 +29,7 @@ pub struct Runner<'a> {
     pub command: &'a [OsString],
     pub flags: &'a SettingFlags,
     pub settings: &'a Settings,
+    pub selection: &'a SelectionFlags,
     pub time_limit: Duration,
     pub interrupt: Interrupt,
 }
@@ -78,7 +80,7 @@ impl Runner<'_> {
         fs::create_dir_all(&aside)?;
         let output =
             File::create_new(&log).with_context(|| format!("cannot create {}", log.display()))?;
-        let mut launch = Launch::of(self.command, self.flags)?;
+        let mut launch = Launch::of(&[self.command, &target.arguments].concat(), self.flags)?;
         launch.command.envs(target.variables.clone()).env(
             "TICKLINE_OUTPUT",
             std::path::absolute(aside.join(&stem).with_extension("tkl"))?,
@@ -144,7 +146,8 @@ impl Runner<'_> {
                     folder.join(&stem).with_extension("tkl")
                 };
                 fs::rename(&capture, &kept)?;
-                let report = CaptureFile::open(&kept).and_then(|file| Ok(file.index()?.report));
+                let report = CaptureFile::open(&kept)
+                    .and_then(|file| Ok(self.selection.apply_to(file)?.index()?.report));
                 let is_on_target = report
                     .as_ref()
                     .map_or(Ok(()), |report| target.check(report));
@@ -154,7 +157,7 @@ impl Runner<'_> {
                 is_on_target?;
                 report.map_err(|error| {
                     format!(
-                        "left a capture that cannot be read ({})",
+                        "left a capture that cannot be used ({})",
                         error.root_cause()
                     )
                 })

@@ -9,7 +9,8 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
-use tickline_analysis::compare::{Plan, Rounds, Side};
+use tickline_analysis::compare::{Comparison, Plan, Rounds, Side};
+use tickline_analysis::report::Report;
 
 #[derive(Serialize)]
 pub struct Failure {
@@ -52,8 +53,13 @@ impl Series {
             failures: Vec::new(),
             notes: drivers::warnings(targets),
         };
+        let runs_until = |round: u32| (u64::from(round) + 1) * targets.len() as u64;
         let bar = progress::bar(
-            (u64::from(plan.max_runs) + 1) * targets.len() as u64,
+            runs_until(if plan.is_for_gate {
+                plan.runs
+            } else {
+                plan.max_runs
+            }),
             "{msg} {wide_bar} {pos}/{len}, {eta} left",
         );
         bar.enable_steady_tick(Duration::from_secs(1));
@@ -67,13 +73,23 @@ impl Series {
                 round > 0 || series.failures.len() < targets.len(),
                 "every warm-up failed, so no run was made"
             );
-            if round < plan.max_runs
-                && plan.analysis_points().any(|point| point == round)
-                && let Some(end) = series.reason_to_end(options)
-            {
-                let runs = text::counted(round.into(), "run", "runs");
-                bar.suspend(|| text::say(&format!("{end} after {runs}")));
-                break;
+            let mut points = plan.analysis_points();
+            let (true, Some(next)) = (points.any(|point| point == round), points.next()) else {
+                continue;
+            };
+            let runs = text::counted(round.into(), "run", "runs");
+            match series.reason_to_end(options, plan) {
+                Some(_) if plan.is_for_gate && round == plan.runs => break,
+                Some(end) => {
+                    bar.suspend(|| text::say(&format!("{end} after {runs}")));
+                    break;
+                }
+                None if plan.is_for_gate => {
+                    let news = format!("the gate is undecided after {runs}, so it takes {next}");
+                    bar.suspend(|| text::say(&news));
+                    bar.set_length(runs_until(next));
+                }
+                None => {}
             }
         }
         Ok(series)
@@ -113,7 +129,13 @@ impl Series {
             runs::write_rounds(&own_folder, rounds)?;
         }
         match ran.report {
-            Ok(report) => side.runs.extend((round > 0).then_some(report)),
+            Ok(report) => {
+                // A log has no progress bar, and CI may end a job that stays silent.
+                if bar.is_hidden() {
+                    text::say(&format!("{title}: {}", in_brief(&report)));
+                }
+                side.runs.extend((round > 0).then_some(report));
+            }
             Err(cause) => {
                 let log = ran.log.to_string_lossy().into_owned();
                 bar.suspend(|| text::say(&format!("{title} {cause}; its output is in {log}")));
@@ -137,13 +159,29 @@ impl Series {
     }
 
     /// More runs would not help a comparison that cannot be made.
-    fn reason_to_end(&self, options: &Options) -> Option<&'static str> {
+    fn reason_to_end(&self, options: &Options, plan: Plan) -> Option<&'static str> {
         let comparisons = self.sides[1..]
             .iter()
             .filter_map(|side| options.compare(&self.sides[0], side).ok());
+        let is_decided = |comparison: &Comparison| {
+            let gate = options.fail_over.map(|over| comparison.gate(over));
+            (plan.is_for_gate || comparison.is_known())
+                && !gate.is_some_and(|it| it.is_open_question())
+        };
         match Vec::from_iter(comparisons).as_slice() {
             [] => Some("stopped, with nothing to compare"),
-            all => all.iter().all(|it| it.is_known()).then_some("decided"),
+            all => all.iter().all(is_decided).then_some("decided"),
         }
     }
+}
+
+fn in_brief(report: &Report) -> String {
+    let terms = report.account.terms;
+    let (count, interval) = match report.iterations_as_unit() {
+        Some(iterations) => (iterations.count, Some(iterations.interval)),
+        None => (report.frames.count, report.frames.interval),
+    };
+    let median = interval.filter(|_| !terms.are_unlike_submits());
+    let median = median.map(|it| format!(", of {} at the median", text::duration(it.median_ns)));
+    terms.counted(count) + &median.unwrap_or_default()
 }

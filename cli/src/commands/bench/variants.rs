@@ -13,6 +13,8 @@ pub struct Variant {
     /// A part of its name.
     pub device: Option<String>,
     pub variables: Vec<(String, String)>,
+    /// These follow the program's own.
+    pub arguments: Vec<String>,
     pub replacements: Vec<String>,
 }
 
@@ -21,7 +23,7 @@ pub struct Variants(pub Vec<Variant>);
 /// Where every variant replaces a shader, one of this name comes first and replaces none.
 const ORIGINAL: &str = "original";
 
-const FLAGS: [(&str, &str, &str); 5] = [
+const FLAGS: [(&str, &str, &str); 6] = [
     (
         "driver",
         "NAME=ICD.json",
@@ -33,6 +35,11 @@ const FLAGS: [(&str, &str, &str); 5] = [
         "Run it on the device with this in its name",
     ),
     ("env", "NAME=VARIABLE=VALUE", "Set a variable for it"),
+    (
+        "arg",
+        "NAME=TEXT",
+        "Add one argument to the program's command line for it",
+    ),
     (
         "replace",
         "NAME=ID=FILE.spv",
@@ -76,6 +83,10 @@ impl Variants {
                     .filter(|(variable, _)| !variable.is_empty())
                     .ok_or("it needs a variant, a variable and a value")?;
                 variant.variables.push((variable.into(), value.into()));
+                false
+            }
+            "arg" => {
+                variant.arguments.push(value.into());
                 false
             }
             "replace" if !value.contains('=') => {
@@ -141,6 +152,7 @@ impl clap::FromArgMatches for Variants {
             let manifest = first.manifest.clone();
             let device = first.device.clone();
             let variables = first.variables.clone();
+            let arguments = first.arguments.clone();
             variants.0.insert(
                 0,
                 Variant {
@@ -148,6 +160,7 @@ impl clap::FromArgMatches for Variants {
                     manifest,
                     device,
                     variables,
+                    arguments,
                     replacements: Vec::new(),
                 },
             );

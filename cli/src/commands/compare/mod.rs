@@ -2,6 +2,7 @@
 
 pub mod runs;
 
+use crate::flags::selection::SelectionFlags;
 use crate::flags::symbols::SymbolFlags;
 use crate::output::new_file::{self, NewFile};
 use crate::output::terminal::Screen;
@@ -12,8 +13,12 @@ use serde::Serialize;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use tickline_analysis::compare::{self, Comparison, Side};
+use tickline_analysis::compare::{self, Comparison, Gate, Side};
 use tickline_analysis::document::Document;
+use tickline_analysis::units::first_few;
+
+/// The exit status where a row measures over the limit of the gate, but is not proven to be.
+const UNDECIDED: u8 = 3;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,12 +43,15 @@ pub struct Options {
     /// Also write a page, with the runs of both sides
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Exit with 1 if the frame or a pipeline is slower, with its whole interval above this
+    /// Exit with 1 if the frame or a pipeline is slower, with its whole interval above this, and
+    /// with 3 if one measures above it without proof
     #[arg(long, value_name = "PERCENT", value_parser = percent_as_fraction)]
-    fail_over: Option<f64>,
+    pub fail_over: Option<f64>,
     /// Two times are the same if they are shown to be within this
     #[arg(long, value_name = "PERCENT", default_value = "5", value_parser = percent_as_fraction)]
     margin: f64,
+    #[command(flatten)]
+    pub selection: SelectionFlags,
 }
 
 fn percent_as_fraction(text: &str) -> Result<f64, &'static str> {
@@ -64,7 +72,8 @@ pub fn run(
 ) -> Result<ExitCode> {
     options.check()?;
     let symbols = symbols.load()?;
-    let [old, new] = [old, new].map(|path| runs::read_side(path, symbols.as_ref()));
+    let [old, new] =
+        [old, new].map(|path| runs::read_side(path, symbols.as_ref(), &options.selection));
     let mut sides = [old?, new?];
     // A path may tell as much as the names that an anonymous capture hides.
     if sides
@@ -135,26 +144,38 @@ impl Options {
                 screen.print().map_err(Into::into)
             }
         };
-        let Some(over) = self.fail_over else {
-            return printed.map(|()| ExitCode::SUCCESS);
-        };
-        let mut failures = comparisons
-            .iter()
-            .map(|it| (it, it.regressions(over)))
-            .filter(|(_, slower)| !slower.is_empty())
-            .peekable();
-        if failures.peek().is_none() {
-            return printed.map(|()| ExitCode::SUCCESS);
-        }
         // A pipe that closed early must not open the gate.
-        for (comparison, slower) in failures {
-            let percent = (1e6 * over).round() / 1e4;
+        match self
+            .fail_over
+            .and_then(|over| tell_of_gate(comparisons, over))
+        {
+            Some(status) => Ok(status),
+            None => printed.map(|()| ExitCode::SUCCESS),
+        }
+    }
+}
+
+/// Returns the exit status, unless all pass.
+fn tell_of_gate(comparisons: &[Comparison], over: f64) -> Option<ExitCode> {
+    let percent = (1e6 * over).round() / 1e4;
+    let gates = Vec::from_iter(comparisons.iter().map(|it| it.gate(over)));
+    for (gate, comparison) in gates.iter().zip(comparisons) {
+        let side = &comparison.new.name;
+        if !gate.proven.is_empty() {
+            let names = first_few(gate.proven.iter());
+            text::say(&format!("slower by over {percent}% in {side}: {names}"));
+        } else if !gate.unproven.is_empty() {
+            let names = first_few(gate.unproven.iter());
             text::say(&format!(
-                "slower by over {percent}% in {}: {}",
-                comparison.new.name,
-                slower.join(", ")
+                "measured over {percent}% slower in {side}, which takes more runs to prove or rule out: {names}"
             ));
         }
-        Ok(ExitCode::FAILURE)
     }
+    if gates.iter().any(|it| !it.proven.is_empty()) {
+        return Some(ExitCode::FAILURE);
+    }
+    gates
+        .iter()
+        .any(Gate::is_open_question)
+        .then(|| UNDECIDED.into())
 }

@@ -1,6 +1,7 @@
 //! Finds one side's runs in a file or a folder.
 
 use crate::capture_file::{CaptureFile, cannot_read};
+use crate::flags::selection::SelectionFlags;
 use crate::output::text;
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
@@ -40,13 +41,15 @@ fn read_rounds(folder: &Path, captures: &[&Path]) -> Option<Rounds> {
     .filter(|_| is_sound)
 }
 
-pub fn read_side(path: &Path, symbols: Option<&Symbols>) -> Result<Side> {
+pub fn read_side(
+    path: &Path,
+    symbols: Option<&Symbols>,
+    selection: &SelectionFlags,
+) -> Result<Side> {
     let mut runs = Vec::<(PathBuf, Report)>::new();
     for mut capture in captures_in(path)? {
-        let mut report = CaptureFile::open(&capture)?
-            .with_symbols(symbols)
-            .index()?
-            .report;
+        let file = CaptureFile::open(&capture)?.with_symbols(symbols);
+        let mut report = selection.apply_to(file)?.index()?.report;
         let Some((kept, earlier)) = runs
             .iter_mut()
             .find(|(_, earlier)| earlier.is_of_same_run(&report))
