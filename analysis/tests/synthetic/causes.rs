@@ -1,11 +1,11 @@
 //! Which thread or compile a hitch is blamed on, where several could be.
 
-use crate::findings::{assert_says, pass, run, serially};
+use crate::findings::{assert_says, kernel, pass, run, serially};
 use tickline_analysis::report::{HitchCause, Report};
 use tickline_capture::model::CpuActivity::*;
 use tickline_capture::model::ThreadState::{self, *};
 use tickline_capture::model::ThreadTime;
-use tickline_synthetic::{MS, Synthetic};
+use tickline_synthetic::{MS, Step, Synthetic};
 
 /// Frames of 10 ms, with something else at the start of frame 30.
 fn with_event(mut event: impl FnMut(&mut Synthetic)) -> Report {
@@ -74,13 +74,14 @@ fn time_in_several_calls_is_not_outside_vulkan() {
 fn the_shares_of_threads_side_by_side_make_one_whole() {
     let report = run(Synthetic::default(), 60, |capture| {
         capture.call_on(2, CreatePipelines, 20 * MS);
+        capture.call_on(3, BindSparse, 17 * MS);
         serially(Submit, 15, 0)(capture);
         capture.now_ns += 5 * MS;
         serially(Record, 0, 1)(capture);
     });
     assert_says(
         &report,
-        &["the CPU was in vkQueueSubmit (75%), creating pipelines (25%)."],
+        &["the CPU was in vkQueueBindSparse (85%), outside Vulkan (15%)."],
     );
 }
 
@@ -143,5 +144,51 @@ fn the_thread_that_changed_is_blamed_and_no_bystander() {
     assert_says(
         &with_stall([Waiting, Running, Waiting]),
         &["thread 2 ran for 200 ms (usually 5.50 ms)"],
+    );
+}
+
+#[test]
+fn hitches_without_a_known_cause_share_one_line() {
+    let report = run(Synthetic::default(), 60, |capture| {
+        if capture.frame % 15 == 0 {
+            capture.now_ns += capture.frame * 2 * MS;
+        }
+        serially(Record, 0, 10)(capture);
+    });
+    let evidence = &report.findings[1].evidence;
+    assert_eq!(
+        evidence[..],
+        ["3 have no known cause. The longest is frame 45, with 100 ms against 10.0 ms."]
+    );
+}
+
+#[test]
+fn time_in_a_wait_is_never_outside_vulkan() {
+    // No call has a tenth of the extra time, and yet most of it is in calls.
+    let report = with_event(|capture| {
+        for activity in [
+            Acquire,
+            WaitSemaphores,
+            QueueWaitIdle,
+            DeviceWaitIdle,
+            WaitForPresent,
+            Submit,
+            Present,
+        ] {
+            capture.call(activity, 9 * MS);
+        }
+        capture.now_ns += 37 * MS;
+    });
+    assert_eq!(blamed(&report), [(30, HitchCause::Unknown, None)]);
+}
+
+#[test]
+fn a_pipeline_that_runs_once_is_blamed_and_not_its_pass() {
+    let report = with_event(|capture| {
+        capture.submit(0, &[Step::BeginPass("main"), kernel(500), Step::EndPass]);
+    });
+    assert_says(
+        &report,
+        &["pipeline \"kernel\" of frame 30 took 500 ms in its first call."],
     );
 }

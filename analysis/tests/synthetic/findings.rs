@@ -67,10 +67,17 @@ pub fn assert_says(report: &Report, parts: &[&str]) {
 }
 
 #[test]
-fn a_balanced_program_raises_nothing() {
+fn where_cpu_and_gpu_take_turns_the_longer_turn_sets_the_pace() {
+    let kinds_with = |cpu_ms| {
+        kinds(&run(
+            Synthetic::default(),
+            50,
+            serially(Record, cpu_ms, 10 - cpu_ms),
+        ))
+    };
     assert_eq!(
-        text(&run(Synthetic::default(), 300, serially(Record, 2, 8))),
-        ""
+        [2, 4, 6].map(kinds_with),
+        [[GpuBound], [IdleGaps], [CpuBound]]
     );
 }
 
@@ -98,7 +105,11 @@ fn queues_that_overlap_are_busy_once() {
     assert_eq!(kinds(&report), [IdleGaps]);
     assert_says(
         &report,
-        &["no queue has work for 40%", "outside Vulkan (100%)"],
+        &[
+            "no queue has work for 40%",
+            "48 gaps, of 4.00 ms",
+            "outside Vulkan (100%)",
+        ],
     );
 }
 
@@ -108,12 +119,11 @@ fn cpu_bound_with_what_the_cpu_was_doing() {
         capture.now_ns += 4 * MS;
         serially(Submit, 12, 4)(capture);
     });
-    assert_eq!(kinds(&report), [CpuBound, IdleGaps]);
+    assert_eq!(kinds(&report), [CpuBound]);
     assert_says(
         &report,
         &[
             "busy only 20%",
-            "49 gaps, of 16.0 ms",
             "the CPU was in vkQueueSubmit (75%), outside Vulkan (25%)",
         ],
     );
@@ -134,10 +144,7 @@ fn waiting_on_present_in_any_call() {
         assert_eq!(kinds(&report), [PresentBound]);
         assert_says(&report, &["busy only 25%", activity.key(), "FIFO"]);
     }
-    assert_eq!(
-        kinds(&run(fifo(), 50, serially(Record, 12, 4))),
-        [CpuBound, IdleGaps]
-    );
+    assert_eq!(kinds(&run(fifo(), 50, serially(Record, 12, 4))), [CpuBound]);
     assert_eq!(
         kinds(&run(
             Synthetic::default(),
@@ -201,8 +208,14 @@ fn each_hitch_gets_its_own_cause() {
         &report,
         &[
             "7 of 99 frames",
-            "Frame 50 took 60.0 ms, against 10.0 ms: pass \"main\" of frame 50 took 55.0 ms (usually 5.00 ms)",
+            "Frame 10 took 910 ms, against 10.0 ms: the main thread spent 900 ms creating a pipeline.",
+            "And 3 shorter ones.",
+            "Frame 40 took 70.0 ms, against 10.0 ms: the time went outside Vulkan.",
         ],
+    );
+    assert_eq!(
+        report.hitches[4].explanation,
+        "pass \"main\" of frame 50 took 55.0 ms (usually 5.00 ms)"
     );
 }
 
@@ -277,7 +290,7 @@ fn barriers() {
         &report,
         &[
             "take 40%",
-            "has 2 on average, which take 4.00 ms",
+            "The usual frame has 2, which take 4.00 ms",
             "40.0 ms went to 20 barriers from ALL_COMMANDS to COMPUTE_SHADER in \"blur\"",
         ],
     );

@@ -4,6 +4,7 @@ mod account;
 mod causes;
 mod comparisons;
 mod findings;
+mod iterations;
 mod like_phases;
 mod overhead;
 mod rhythm;
@@ -11,6 +12,7 @@ mod runs;
 mod seeking;
 mod sequential;
 mod summaries;
+mod truth;
 mod verdicts;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -4,7 +4,7 @@ use crate::findings::{assert_says, kernel, kinds, pass, run, serially};
 use crate::report;
 use tickline_analysis::compare::{Side, compare};
 use tickline_analysis::report::{FindingKind::*, Report, Stage};
-use tickline_capture::model::{CpuActivity::Record, FrameEnd};
+use tickline_capture::model::{CpuActivity::Present, CpuActivity::Record, FrameEnd};
 use tickline_synthetic::Step::Dispatch;
 use tickline_synthetic::{MS, Synthetic};
 
@@ -137,8 +137,8 @@ fn a_first_call_is_kept_out_of_the_ranking() {
     let report = run(Synthetic::default(), 50, |capture| {
         capture.submit(0, &pass(10));
         match capture.frame {
-            20 => capture.submit(0, &[kernel(3000)]),
-            21.. => capture.submit(0, &[kernel(1)]),
+            20 => _ = capture.submit(0, &[kernel(3000)]),
+            21.. => _ = capture.submit(0, &[kernel(1)]),
             _ => {}
         }
         capture.wait_for_gpu();
@@ -154,7 +154,7 @@ fn a_first_call_is_kept_out_of_the_ranking() {
         Vec::from_iter(pipelines),
         [("painter", 500, 10), ("kernel", 3029, 3000)]
     );
-    assert_eq!(kinds(&report), [GpuBound, Hitches, FirstCalls]);
+    assert_eq!(kinds(&report), [GpuBound, FirstCalls, Hitches]);
     assert_says(
         &report,
         &[
@@ -187,4 +187,64 @@ fn the_lows_are_the_rates_of_the_slowest_frames() {
     let rates = [fps.mean, fps.low_1_percent, fps.low_0_1_percent].map(|rate| format!("{rate:.2}"));
     // The frames take 10,550 ms in all, and the slowest ten of them 650 ms.
     assert_eq!(rates, ["94.79", "15.38", "5.00"]);
+}
+
+#[test]
+fn each_phase_has_its_own_verdict() {
+    let report = run(Synthetic::default(), 400, |capture| match capture.frame {
+        ..200 => {
+            capture.call(Present, 4 * MS);
+            capture.submit(0, &[kernel(1)]);
+            capture.wait_for_gpu();
+        }
+        _ => serially(Record, 1, 19)(capture),
+    });
+    let verdicts = Vec::from_iter(report.phases.iter().map(|it| it.verdict));
+    assert_eq!(verdicts, [Some(PresentBound), Some(GpuBound)]);
+    assert_eq!(kinds(&report), [GpuBound, PresentBound]);
+    assert_says(
+        &report,
+        &[
+            "GPU-bound in frames 200 to 399: the GPU is busy 95% of the time.",
+            "The median frame takes 20.0 ms",
+            "Waiting on present in frames 1 to 199: the GPU is busy only 20%",
+        ],
+    );
+}
+
+#[test]
+fn first_calls_that_cost_little_are_no_finding() {
+    let with_frames = |frames| {
+        run(Synthetic::default(), frames, |capture| {
+            let first_ms = if capture.frame == 0 { 50 } else { 1 };
+            capture.submit(0, &[&pass(19)[..], &[kernel(first_ms)]].concat());
+            capture.wait_for_gpu();
+        })
+    };
+    assert_eq!(kinds(&with_frames(50)), [GpuBound, FirstCalls]);
+    assert_eq!(kinds(&with_frames(500)), [GpuBound]);
+}
+
+#[test]
+fn a_burst_of_presents_is_one_frame() {
+    for presents in 2..=8 {
+        let report = run(Synthetic::default(), 60 * presents, |capture| {
+            if capture.frame % presents == 0 {
+                let is_hitch = capture.frame == 30 * presents;
+                serially(Record, 0, if is_hitch { 150 } else { 50 })(capture);
+            } else {
+                capture.submit(0, &[kernel(1)]);
+                capture.wait_for_gpu();
+            }
+        });
+        let hitches = Vec::from_iter(report.hitches.iter().map(|it| it.frame));
+        assert_eq!(hitches, [30 * presents]);
+        assert_eq!(kinds(&report), [GpuBound, Hitches, Pacing]);
+        assert_eq!(report.frames.presents_per_burst, Some(presents));
+        assert_eq!(
+            report.frames.interval.unwrap().median_ns,
+            (49 + presents) * MS
+        );
+        assert_eq!(report.pipelines[0].cost.per_frame_ns, Some(50 * MS));
+    }
 }

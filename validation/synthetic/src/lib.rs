@@ -8,10 +8,14 @@
 mod game;
 mod laws;
 mod mixture;
+mod planted_game;
+mod planted_loop;
 
 pub use game::Game;
 pub use laws::Laws;
 pub use mixture::Mixture;
+pub use planted_game::PlantedGame;
+pub use planted_loop::PlantedLoop;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use tickline_capture::clock::Sample;
@@ -54,6 +58,10 @@ pub enum Step<'a> {
     Barrier {
         ns: u64,
     },
+    /// Work of which the `timing` level keeps only the time.
+    Unrecorded {
+        ns: u64,
+    },
     /// Without a name if it is empty. Its size is 640x480.
     BeginPass(&'a str),
     EndPass,
@@ -62,8 +70,10 @@ pub enum Step<'a> {
 }
 
 pub struct Synthetic {
-    /// The program's one thread is here.
+    /// The program's thread is here.
     pub now_ns: u64,
+    /// The id of the thread that calls and submits.
+    pub thread: u32,
     pub frame: u64,
     pub frames_end_by: FrameEnd,
     pub losses: Losses,
@@ -132,6 +142,7 @@ impl Synthetic {
         });
         Self {
             now_ns: START_NS,
+            thread: 1,
             frame: 0,
             frames_end_by: FrameEnd::Present,
             losses: Losses::new(),
@@ -182,7 +193,7 @@ impl Synthetic {
 
     /// The thread spends that long in a call.
     pub fn call(&mut self, activity: CpuActivity, ns: u64) {
-        self.call_on(1, activity, ns);
+        self.call_on(self.thread, activity, ns);
         self.now_ns += ns;
     }
 
@@ -201,11 +212,14 @@ impl Synthetic {
     pub fn watch(&mut self, ns: u64, is_late: bool, threads: Vec<ThreadTime>) {
         let start_ns = self.now_ns;
         self.now_ns += ns;
+        let end_ns = self.now_ns;
+        self.watch_past(Interval { start_ns, end_ns }, is_late, threads);
+    }
+
+    /// The time lies in the current frame.
+    pub fn watch_past(&mut self, time: Interval, is_late: bool, threads: Vec<ThreadTime>) {
         self.host.watch(&Watch {
-            time: Interval {
-                start_ns,
-                end_ns: self.now_ns,
-            },
+            time,
             late_frame: is_late.then_some(self.frame),
             threads,
             stacks: Vec::new(),
@@ -213,15 +227,21 @@ impl Synthetic {
     }
 
     pub fn wait_for_gpu(&mut self) {
-        self.call(CpuActivity::WaitForFences, self.gpu_end_ns() - self.now_ns);
+        self.wait_until(self.gpu_end_ns());
+    }
+
+    /// Waits for a fence that is signalled at that time.
+    pub fn wait_until(&mut self, ns: u64) {
+        self.call(CpuActivity::WaitForFences, ns.saturating_sub(self.now_ns));
     }
 
     fn gpu_end_ns(&self) -> u64 {
         self.queue_ends_ns.into_iter().fold(self.now_ns, u64::max)
     }
 
-    /// One command buffer, which starts as soon as its queue is free. The call takes no time.
-    pub fn submit(&mut self, queue: usize, steps: &[Step<'_>]) {
+    /// One command buffer, which starts as soon as its queue is free. The call takes no time. Returns
+    /// when the GPU is done with it.
+    pub fn submit(&mut self, queue: usize, steps: &[Step<'_>]) -> u64 {
         let shape_hash = hash(Vec::from_iter(steps.iter().map(|step| step.shape()))).into();
         let shape = self.device.known_shape(shape_hash).unwrap_or_else(|| {
             let ops = [Op::Stamp]
@@ -251,7 +271,7 @@ impl Synthetic {
                     *end_ns += ns + self.timestamp_ns;
                     own_ns += self.timestamp_ns;
                 }
-                Step::Skipped { ns, .. } => *end_ns += ns,
+                Step::Skipped { ns, .. } | Step::Unrecorded { ns } => *end_ns += ns,
                 Step::BeginPass(_) => {}
                 _ => continue,
             }
@@ -278,12 +298,13 @@ impl Synthetic {
             queue: queue as u32,
             frame,
             call,
-            thread: 1,
+            thread: self.thread,
             submitted_ns,
             seen_ns,
             ..Batch::default()
         };
         self.device.finish_submission(batch);
+        seen_ns
     }
 
     pub fn end_frame(&mut self) {
@@ -410,6 +431,7 @@ impl<'a> Step<'a> {
                 let detail = Some(r#"{"width":640,"height":480}"#.into());
                 vec![Op::BeginPass { name, detail }, Op::Stamp]
             }
+            Self::Unrecorded { .. } => vec![Op::Stamp],
             Self::EndPass => vec![Op::EndPass],
             Self::BeginLabel(name) => vec![Op::BeginLabel(name.into())],
             Self::EndLabel => vec![Op::EndLabel],
