@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, needs TheMachineAlone, &[Lavapipe26] =>
-        gpu_bound_and_nothing_else, cpu_bound_with_idle_gaps, three_kinds_of_hitch,
+        gpu_bound_and_nothing_else, cpu_bound_and_nothing_else, three_kinds_of_hitch,
         barriers_that_cost_only_their_timestamps,
     );
     tests!(suite, needs TheMachineAlone, &[Lavapipe22] => waiting_on_present);
@@ -57,11 +57,12 @@ fn gpu_bound_and_nothing_else(bench: &mut Bench) {
     assert!(report["queues"][0]["busy_share"].as_f64().unwrap() > 0.85);
 }
 
-fn cpu_bound_with_idle_gaps(bench: &mut Bench) {
-    let report = raises(bench, "cpu_bound", &["cpu_bound", "idle_gaps"]);
+fn cpu_bound_and_nothing_else(bench: &mut Bench) {
+    let report = raises(bench, "cpu_bound", &["cpu_bound"]);
+    assert_eq!(report["phases"][0]["verdict"], "cpu_bound");
     assert_contains(
-        &report["findings"][1]["evidence"].to_string(),
-        "the CPU was outside Vulkan (",
+        &report["findings"][0]["evidence"].to_string(),
+        "he main thread",
     );
 }
 
@@ -84,7 +85,7 @@ fn three_kinds_of_hitch(bench: &mut Bench) {
     let report = raises(
         bench.without_rasteriser_threads(),
         "hitches",
-        &["cpu_bound", "idle_gaps", "hitches"],
+        &["cpu_bound", "hitches"],
     );
     let hitch = |frame: u64| {
         let hitch = report["hitches"]

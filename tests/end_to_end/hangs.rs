@@ -12,7 +12,7 @@ pub fn register(suite: &mut Suite) {
     );
     tests!(suite, &[SimulatedCopying] => a_copying_driver_says_that_it_cannot_tell);
     tests!(suite, &[Simulated, Lavapipe26] => a_semaphore_that_nobody_signals);
-    tests!(suite, &[Lavapipe22] => a_program_that_stops_submitting, a_pause_is_no_hang, only_a_forced_exit_keeps_a_silence);
+    tests!(suite, &[Lavapipe22] => a_program_that_stops_submitting, a_pause_is_no_hang, an_idle_window_is_no_hang, only_a_forced_exit_keeps_a_silence);
 }
 
 const FOR_EVER_MS: u64 = 3_600_000;
@@ -242,6 +242,17 @@ fn a_program_that_stops_submitting(bench: &mut Bench) {
     let text = finding_text(&kill_once_hung(bench, program, "silent.tkl", "no_submits"));
     assert_contains(&text, "the GPU had finished all its work");
     assert_contains(&text, "ain thread");
+}
+
+fn an_idle_window_is_no_hang(bench: &mut Bench) {
+    let mut program = Scripted::start(bench, "-o idle.tkl --ring 1min --after 0 --hang-time 2s");
+    program.tell("frames 30").send("await-input");
+    eventually("the silence is saved", || bench.files(".tkl").pop());
+    program.kill();
+    program.finish();
+    for file in bench.files(".tkl") {
+        assert_eq!(Capture::read(bench, &file).report["hangs"], json!([]));
+    }
 }
 
 fn a_pause_is_no_hang(bench: &mut Bench) {
