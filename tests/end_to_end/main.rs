@@ -11,6 +11,7 @@ mod diagnosis;
 mod doctor;
 mod driver_quirks;
 mod endless_frames;
+mod engines;
 mod exports;
 mod faults;
 mod findings;
@@ -66,6 +67,7 @@ fn main() -> std::process::ExitCode {
     doctor::register(&mut suite);
     driver_quirks::register(&mut suite);
     endless_frames::register(&mut suite);
+    engines::register(&mut suite);
     exports::register(&mut suite);
     faults::register(&mut suite);
     findings::register(&mut suite);

@@ -1,10 +1,10 @@
 //! The two tiers of tests. `cargo xtask test` covers this machine, and `cargo xtask test-targets`
-//! the other targets and the packages.
+//! the other targets, the packages and the two large programs.
 
 use crate::shell::{cargo, root, run, target, with_clippy};
 use crate::steps::Steps;
 use crate::targets::{self, Profile};
-use crate::{debian, generate, module_order, package, rig};
+use crate::{debian, engines, generate, module_order, package, rig};
 use anyhow::Result;
 use std::fs;
 use std::process::Command;
@@ -99,7 +99,16 @@ pub fn other_targets(filter: Option<&str>) -> Result<()> {
             rig::install()?;
             rig::install_other_targets()
         })?;
-        steps.run("Build for this machine", || tier.build_and_lint())?;
+        std::thread::scope(|threads| {
+            let installer = threads.spawn(engines::install);
+            steps.run(
+                "Build for this machine, while installing Godot and IREE",
+                || tier.build_and_lint(),
+            )?;
+            steps.run("Install the rest of those", || {
+                installer.join().expect("installing does not panic")
+            })
+        })?;
         if can_cross_compile {
             steps.run("Build the 32-bit programs", || {
                 targets::LINUX_32.build(Profile::Test)

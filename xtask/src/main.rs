@@ -3,6 +3,7 @@
 mod checks;
 mod debian;
 mod demo;
+mod engines;
 mod foreign;
 mod fuzz;
 mod generate;

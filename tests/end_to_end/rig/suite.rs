@@ -27,8 +27,8 @@ fn is_quick(name: &str) -> bool {
 }
 
 fn is_in_chosen_tier(name: &str, stack: Stack, needs: Needs) -> bool {
-    let is_for_other_targets =
-        stack.foreign_folder().is_some() || matches!(needs, Needs::Wine | Needs::Packages);
+    let is_for_other_targets = stack.foreign_folder().is_some()
+        || matches!(needs, Needs::Wine | Needs::Packages | Needs::Engines);
     match std::env::var(TIER_VARIABLE).as_deref() {
         Ok("quick") => is_quick(name),
         Ok("this-machine") => !is_for_other_targets,
@@ -61,6 +61,8 @@ pub enum Needs {
     Wine,
     /// The packages, and a tool that `cargo install` made.
     Packages,
+    /// Godot and IREE, and the machine alone.
+    Engines,
 }
 
 pub const IN_NAMESPACES: &str = "unshare --map-root-user --pid --mount --fork";
@@ -91,6 +93,10 @@ fn missing_part(stack: Stack, needs: Needs) -> Option<&'static str> {
             "Wine and DXVK, which come from Debian",
         ),
         (
+            (needs == Needs::Engines).then_some("godot"),
+            "Godot, which comes from Debian for x86-64",
+        ),
+        (
             stack.foreign_folder(),
             "Debian's cross compilers, on x86-64",
         ),
@@ -111,7 +117,7 @@ fn take_priority() {
 impl Suite {
     pub fn add(&mut self, name: &str, stacks: &[Stack], needs: Needs, test: fn(&mut Bench)) {
         let is_native = std::env::var_os(NATIVE_VARIABLE).is_some();
-        let is_alone = matches!(needs, Needs::TheMachineAlone | Needs::Wine);
+        let is_alone = matches!(needs, Needs::TheMachineAlone | Needs::Wine | Needs::Engines);
         let trials = if is_alone {
             &mut self.alone
         } else {

@@ -1,0 +1,166 @@
+//! What the reports say of Godot and of IREE, against what those programs know themselves.
+
+use crate::rig::*;
+use serde_json::{Value, json};
+use std::process::{Child, Command};
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, needs Engines, &[RadvVangogh] =>
+        godots_stalls_get_their_causes, godots_stalls_get_their_causes_on_busy_cores,
+    );
+    tests!(suite, needs Engines, &[Lavapipe26] => irees_step_is_its_inference);
+}
+
+/// Keeps each core busy until it is dropped.
+struct Rivals(Vec<Child>);
+
+impl Rivals {
+    fn start() -> Self {
+        let cores = std::thread::available_parallelism().unwrap().get();
+        let spin = |_| {
+            Command::new("sh")
+                .args(["-c", "while :; do :; done"])
+                .spawn()
+                .unwrap()
+        };
+        Self((0..cores).map(spin).collect())
+    }
+}
+
+impl Drop for Rivals {
+    fn drop(&mut self) {
+        for rival in &mut self.0 {
+            let _ = rival.kill().and_then(|()| rival.wait());
+        }
+    }
+}
+
+/// Godot needs a newer C library than the system's, so it runs through its own dynamic loader. The
+/// tool must not get those libraries too.
+fn write_godot_script(bench: &mut Bench) {
+    let libraries = installed("godot/usr/lib/x86_64-linux-gnu");
+    let script = format!(
+        "cp -r {project} project
+        exec {libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:{libraries}/pulseaudio:$LD_LIBRARY_PATH \
+            {godot} --path project --audio-driver Dummy --display-driver x11 --fixed-fps 30",
+        project = source("validation/programs/godot").display(),
+        libraries = libraries.display(),
+        godot = installed("godot/usr/bin/godot").display(),
+    );
+    bench.write("godot.sh", script);
+    bench
+        .without_validation()
+        .set("LD_LIBRARY_PATH", installed("radv/lib"))
+        .set("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
+        .set("MESA_VK_WSI_DEBUG", "sw");
+}
+
+fn godots_stalls_get_their_causes(bench: &mut Bench) {
+    let _display = Display::start(bench);
+    write_godot_script(bench);
+    let (ran, capture) = bench.profile_program("", "sh godot.sh");
+    assert!(!ran.stderr.contains("--frame-by"), "{}", ran.stderr);
+    let hitches = capture.report["hitches"].as_array().unwrap();
+    let stalls = ran.lines_after("STALL");
+    assert_eq!(stalls.len(), 30);
+    for stall in stalls {
+        let (cause, frame) = stall.split_once(' ').unwrap();
+        let frame: u64 = frame.parse().unwrap();
+        // The engine presents a few times before its first frame. The worst hitch comes first.
+        let is_near = |it: &&Value| it["frame"].as_u64().unwrap().abs_diff(frame) <= 5;
+        let hitch = hitches.iter().find(is_near);
+        let hitch = hitch.unwrap_or_else(|| panic!("{stall} is no hitch"));
+        assert_eq!(hitch["cause"], cause, "{hitch:#}");
+        assert_eq!(
+            hitch["pipeline_id"].is_string(),
+            cause == "compile",
+            "{hitch:#}"
+        );
+    }
+}
+
+fn godots_stalls_get_their_causes_on_busy_cores(bench: &mut Bench) {
+    let _rivals = Rivals::start();
+    godots_stalls_get_their_causes(bench);
+}
+
+fn irees_step_is_its_inference(bench: &mut Bench) {
+    const INFERENCES: u64 = 8;
+    let tools = installed("iree/bin");
+    let tools = tools.display();
+    let model = source("validation/programs/perceptron.mlir");
+    bench
+        .without_validation()
+        .run(&format!(
+            "{tools}/iree-compile --iree-hal-target-device=vulkan {} -o model.vmfb",
+            model.display()
+        ))
+        .succeeded();
+    let program = format!(
+        "{tools}/iree-benchmark-module --device=vulkan --module=model.vmfb --function=infer \
+         --input=64x512xf32=1 --input=512x512xf32=1 --input=512x32xf32=1 \
+         --benchmark_min_time=1x --benchmark_repetitions={INFERENCES} --benchmark_format=json"
+    );
+    let (ran, capture) = bench.profile_program("", &program);
+    let own: Value = serde_json::from_str(&ran.stdout).unwrap();
+    let mut figures = own["benchmarks"].as_array().unwrap().iter();
+    let own_median = figures.find(|it| it["aggregate_name"] == "median").unwrap();
+    assert_eq!(own_median["time_unit"], "ms");
+    let own_ns = 1e6 * own_median["real_time"].as_f64().unwrap();
+
+    let report = &capture.report;
+    let iterations = &report["iterations"];
+    let ratio = iterations["median_ns"].as_f64().unwrap() / own_ns;
+    println!("an inference reads {ratio:.3} of IREE's own time");
+    assert!(
+        (0.75..1.33).contains(&ratio),
+        "{own_ns} ns against {iterations:#}"
+    );
+    let [count, warm_ups] = ["count", "left_out"].map(|it| iterations[it].as_u64().unwrap());
+    assert_eq!(count + warm_ups, INFERENCES);
+    assert_contains(
+        report["pipelines"][0]["title"].as_str().unwrap(),
+        "64x512x512",
+    );
+    let text = bench
+        .run(&format!("tickline report {}", capture.file))
+        .stdout;
+    assert!(!text.to_lowercase().contains("frame"), "{text}");
+
+    let chosen = bench.json(&format!(
+        "tickline report {} --json --iteration-at infer_dispatch_0 --skip 3",
+        capture.file
+    ));
+    let chosen = &chosen["iterations"];
+    assert_eq!(
+        chosen["count"].as_u64().unwrap() + chosen["left_out"].as_u64().unwrap(),
+        INFERENCES
+    );
+    assert!(chosen["left_out"].as_u64() >= Some(3));
+
+    bench
+        .run(&format!("tickline export {} -o spans.csv", capture.file))
+        .succeeded();
+    let mut table = csv::Reader::from_path(bench.path("spans.csv")).unwrap();
+    let rows = table
+        .deserialize::<std::collections::BTreeMap<String, String>>()
+        .map(Result::unwrap);
+    let calls = Vec::from_iter(rows.filter(|it| it["title"].contains("64x512x512")));
+    let column = |name: &str| Vec::from_iter(calls.iter().map(|it| it[name].parse::<u64>().ok()));
+    let numbers = (0..INFERENCES).map(|at| (at + 1).checked_sub(warm_ups).filter(|&it| it > 0));
+    assert_eq!(column("iteration"), Vec::from_iter(numbers));
+    assert_eq!(
+        json!(column("is_first_call")),
+        json!([1, 0, 0, 0, 0, 0, 0, 0])
+    );
+    let sizes = [
+        "groups_x",
+        "groups_y",
+        "groups_z",
+        "workgroup_x",
+        "workgroup_y",
+        "workgroup_z",
+    ];
+    let invocations: Option<u64> = sizes.iter().map(|it| column(it)[0]).product();
+    assert_eq!(invocations, column("compute_shader_invocations")[0]);
+}
