@@ -69,8 +69,9 @@ impl<'a, S: ThreadSource, O: Output> Sampler<'a, S, O> {
     /// Does what is due, and returns when to call it next. While a frame is late, it must also be
     /// called as soon as that has ended.
     pub fn step(&mut self, now_ns: u64, frame: CurrentFrame) -> u64 {
-        // In debt, it attends only to long stalls.
-        let deadline_ns = frame.deadline_ns + u64::from(self.budget.is_in_debt()) * ORDINARY_GAP_NS;
+        // Deep in debt, it attends only to long stalls.
+        let deadline_ns =
+            frame.deadline_ns + u64::from(self.budget.is_exhausted()) * ORDINARY_GAP_NS;
         let is_late = now_ns >= deadline_ns || self.late_frame == Some(frame.index);
         let late_frame = is_late.then_some(frame.index);
         if let Some(stacks) = &mut self.stacks {
@@ -92,12 +93,13 @@ impl<'a, S: ThreadSource, O: Output> Sampler<'a, S, O> {
 
     fn gap_ns(&self, now_ns: u64, frame: CurrentFrame) -> u64 {
         // Start-up is always late, and is never a hitch.
-        if self.late_frame.is_some_and(|index| index > 0) && !self.budget.is_in_debt() {
-            let age_ns = now_ns.saturating_sub(frame.start_ns);
-            return (age_ns / AGE_PER_GAP).clamp(SHORTEST_GAP_NS, ORDINARY_GAP_NS);
+        if self.late_frame.is_none_or(|index| index == 0) || self.budget.is_exhausted() {
+            let chance = xxhash_rust::xxh3::xxh3_64(&now_ns.to_ne_bytes()) % ORDINARY_GAP_NS;
+            return ORDINARY_GAP_NS / 2 + chance + self.budget.repayment_ns().min(WINDOW_NS);
         }
-        let chance = xxhash_rust::xxh3::xxh3_64(&now_ns.to_ne_bytes()) % ORDINARY_GAP_NS;
-        ORDINARY_GAP_NS / 2 + chance + self.budget.repayment_ns().min(WINDOW_NS)
+        let age_ns = now_ns.saturating_sub(frame.start_ns);
+        let wanted_ns = (age_ns / AGE_PER_GAP).clamp(SHORTEST_GAP_NS, ORDINARY_GAP_NS);
+        wanted_ns.max(self.budget.affordable_gap_ns().min(ORDINARY_GAP_NS))
     }
 
     fn sample(&mut self, now_ns: u64, late_frame: Option<u64>) {

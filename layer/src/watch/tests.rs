@@ -1,5 +1,6 @@
 //! The sampler on a made-up program, in made-up time.
 
+use super::budget::CpuBudget;
 use super::deadline::FrameDeadlines;
 use super::sampler::{Observed, Output, Sampler};
 use super::thread_table::MOST_THREADS;
@@ -224,6 +225,19 @@ fn costly_samples_become_rarer_and_a_long_stall_is_still_seen() {
     let own_ms = program.own_time_ns.get() / MS;
     assert!((100..=125).contains(&own_ms), "{own_ms}");
     assert_eq!(program.stall().0, Sleeping);
+}
+
+#[test]
+fn one_dear_sample_leaves_a_debt_but_no_long_gap() {
+    let mut budget = CpuBudget::new(false, 0);
+    let mut own_time_ns = 0;
+    let mut charge = |cost_ns| {
+        own_time_ns += cost_ns;
+        budget.charge(2 * MS, own_time_ns);
+        assert!(!budget.is_exhausted());
+        budget.affordable_gap_ns() / MS
+    };
+    assert_eq!([100_000, 30 * MS, 100_000].map(&mut charge), [0, 18, 18]);
 }
 
 #[test]
