@@ -7,8 +7,8 @@ use crate::time_of_day::time_of_day;
 use crate::units::{count, counted, duration, fraction};
 use std::cmp::Reverse;
 use tickline_capture::model::{
-    Blindness, Device, Driver, Hang, HangKind, StuckBatch, StuckCommand, ThreadState, ThreadTime,
-    UnmetWait, Watch,
+    Blindness, Device, Driver, FrameEnd, Hang, HangKind, StuckBatch, StuckCommand, ThreadState,
+    ThreadTime, UnmetWait, Watch,
 };
 use tickline_capture::read::{Context, heaviest_chain};
 
@@ -41,15 +41,21 @@ pub fn of(facts: &Facts<'_>, range: Option<FrameRange>) -> (Vec<HangReport>, Vec
     hangs.into_iter().take(MOST_HANGS).map(both).unzip()
 }
 
-/// A window that has nothing to draw waits for input, and its other threads wait for work.
+/// A window that has nothing to draw waits for input or sleeps, and its other threads wait for work.
 fn is_only_idle(facts: &Facts<'_>, hang: &Hang) -> bool {
-    use ThreadState::{Events, Waiting};
+    use ThreadState::{Events, Sleeping, Waiting};
     let Some(watch) = watch_during(facts, hang).filter(|_| hang.kind == HangKind::NoSubmits) else {
         return false;
     };
     let leading = watch.threads.iter().filter(|it| facts.leads(it.thread));
     let states = Vec::from_iter(leading.filter_map(|it| Some(it.times.longest()?.0)));
-    states.contains(&Events) && states.iter().all(|it| matches!(it, Events | Waiting))
+    let has_window = facts
+        .frames
+        .ends
+        .iter()
+        .any(|it| it.ended_by == FrameEnd::Present);
+    let is_idle = |state: &ThreadState| *state == Events || *state == Sleeping && has_window;
+    states.iter().any(is_idle) && states.iter().all(|it| is_idle(it) || *it == Waiting)
 }
 
 fn watch_during<'a>(facts: &Facts<'a>, hang: &Hang) -> Option<&'a Watch> {

@@ -10,7 +10,7 @@
 //! - `keep`: records such a frame into a new command buffer, and `kept` runs that;
 //! - `steps N`: runs N frames of six dispatches and four draws, each under a label of its own;
 //! - `stream`: runs frames for ever, and prints the time at which each had finished;
-//! - `await-input`: waits as a window does that has nothing to draw, until it is killed;
+//! - `await-input`: waits as a window does that has nothing to draw;
 //! - `save-ring`, through the layer's own function;
 //! - `close-descriptors` and `use-up-descriptors`;
 //! - `exit`, which destroys nothing first, `exit-elsewhere` on another thread, and `abort`.
@@ -79,7 +79,14 @@ pub unsafe fn scripted() -> Result<()> {
                     std::mem::forget(crate::process_state::use_up_descriptors())
                 }
                 #[cfg(unix)]
-                ["await-input"] => _ = libc::poll(std::ptr::null_mut(), 0, -1),
+                ["await-input"] => {
+                    let mut input = libc::pollfd {
+                        fd: libc::STDIN_FILENO,
+                        events: libc::POLLIN,
+                        revents: 0,
+                    };
+                    libc::poll(&mut input, 1, -1);
+                }
                 ["exit-elsewhere"] => drop(std::thread::spawn(|| std::process::exit(3)).join()),
                 ["abort"] => std::process::abort(),
                 ref other => bail!("{other:?} is no command"),
