@@ -12,7 +12,8 @@ use windows_sys::w;
 
 /// It is `scripted`, with a window that takes the keyboard.
 pub unsafe fn scripted_with_window() -> Result<()> {
-    std::thread::spawn(|| {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
         let style = WS_OVERLAPPEDWINDOW | WS_VISIBLE;
         let window = CreateWindowExW(
             0,
@@ -29,6 +30,7 @@ pub unsafe fn scripted_with_window() -> Result<()> {
             null(),
         );
         SetForegroundWindow(window);
+        let _ = sender.send(());
         let mut message = MSG::default();
         // F10 would open the window's menu.
         while GetMessageW(&mut message, null_mut(), 0, 0) > 0 {
@@ -37,6 +39,8 @@ pub unsafe fn scripted_with_window() -> Result<()> {
             }
         }
     });
+    // Wine can deadlock if one thread loads Vulkan while another loads the display driver.
+    receiver.recv()?;
     crate::scripted::scripted()
 }
 
