@@ -53,11 +53,14 @@ pub fn with_like_units(sides: [&Side; 2]) -> Result<([Side; 2], Vec<String>), St
     Ok((kept, warnings))
 }
 
+/// Single submits can be held against those of a side that is too short to have iterations.
 pub fn has_iterations_as_unit(sides: [&Side; 2]) -> bool {
-    sides
+    let do_both_repeat = sides
         .iter()
-        .flat_map(|side| &side.runs)
-        .any(|run| run.iterations_as_unit().is_some())
+        .all(|side| side.runs.iter().any(|run| run.iterations.is_some()));
+    let runs = sides.iter().flat_map(|side| &side.runs);
+    let mut iterations = runs.filter_map(Report::iterations_as_unit);
+    iterations.any(|it| do_both_repeat || it.submits > 1)
 }
 
 fn restate(mut run: Report) -> Report {
