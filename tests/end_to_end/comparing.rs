@@ -262,9 +262,13 @@ fn a_wrong_driver_is_noticed(bench: &mut Bench) {
     let line = format!(
         "tickline bench --driver a={own} --driver b={other} -- env VK_DRIVER_FILES={own} tickline-workload three_kernels 2"
     );
-    bench.without_validation().run(&line).failed_with(
-        "the warm-up of b, with the runs so far in bench-env: the program ran on llvmpipe",
-    );
+    bench
+        .without_validation()
+        .run(&line)
+        .without_progress()
+        .failed_with(
+            "the warm-up of b, with the runs so far in bench-env: the program ran on llvmpipe",
+        );
 }
 
 /// Each has the same two kernels. The first takes that many milliseconds, give or take a little.

@@ -98,7 +98,7 @@ fn irees_step_is_its_inference(bench: &mut Bench) {
         .succeeded();
     let program = format!(
         "{tools}/iree-benchmark-module --device=vulkan --module=model.vmfb --function=infer \
-         --input=64x512xf32=1 --input=512x512xf32=1 --input=512x32xf32=1 \
+         --input=1024x512xf32=1 --input=512x512xf32=1 --input=512x32xf32=1 \
          --benchmark_min_time=1x --benchmark_repetitions={INFERENCES} --benchmark_format=json"
     );
     let (ran, capture) = bench.profile_program("", &program);
@@ -117,10 +117,11 @@ fn irees_step_is_its_inference(bench: &mut Bench) {
         "{own_ns} ns against {iterations:#}"
     );
     let [count, warm_ups] = ["count", "left_out"].map(|it| iterations[it].as_u64().unwrap());
-    assert_eq!(count + warm_ups, INFERENCES);
+    // IREE maps its inputs, so its first inference is the first submit, which is start-up.
+    assert_eq!(1 + count + warm_ups, INFERENCES);
     assert_contains(
         report["pipelines"][0]["title"].as_str().unwrap(),
-        "64x512x512",
+        "1024x512x512",
     );
     let text = bench
         .run(&format!("tickline report {}", capture.file))
@@ -134,7 +135,7 @@ fn irees_step_is_its_inference(bench: &mut Bench) {
     let chosen = &chosen["iterations"];
     assert_eq!(
         chosen["count"].as_u64().unwrap() + chosen["left_out"].as_u64().unwrap(),
-        INFERENCES
+        INFERENCES - 1
     );
     assert!(chosen["left_out"].as_u64() >= Some(3));
 
@@ -145,9 +146,9 @@ fn irees_step_is_its_inference(bench: &mut Bench) {
     let rows = table
         .deserialize::<std::collections::BTreeMap<String, String>>()
         .map(Result::unwrap);
-    let calls = Vec::from_iter(rows.filter(|it| it["title"].contains("64x512x512")));
+    let calls = Vec::from_iter(rows.filter(|it| it["title"].contains("1024x512x512")));
     let column = |name: &str| Vec::from_iter(calls.iter().map(|it| it[name].parse::<u64>().ok()));
-    let numbers = (0..INFERENCES).map(|at| (at + 1).checked_sub(warm_ups).filter(|&it| it > 0));
+    let numbers = (0..INFERENCES).map(|at| at.checked_sub(warm_ups).filter(|&it| it > 0));
     assert_eq!(column("iteration"), Vec::from_iter(numbers));
     assert_eq!(
         json!(column("is_first_call")),

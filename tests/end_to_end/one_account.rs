@@ -104,7 +104,7 @@ fn compare_cells(bench: &Bench) -> Vec<String> {
             let has_room = |row: &Vec<String>| {
                 printed
                     .get(heading)
-                    .is_none_or(|it| it.len() < 7 || it.iter().any(|it| it[0] == row[0]))
+                    .is_none_or(|it| it.len() < 6 || it.iter().any(|it| it[0] == row[0]))
             };
             rows.retain(has_room);
         }

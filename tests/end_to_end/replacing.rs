@@ -189,6 +189,7 @@ fn what_does_not_fit_is_refused(bench: &mut Bench) {
     );
     bench
         .run("tickline bench --replace new=abcdef=new.spv -- tickline-workload secondaries")
+        .without_progress()
         .failed_with("the program made no pipeline");
 
     let mut code = std::fs::read(bench.path("new.spv")).unwrap();

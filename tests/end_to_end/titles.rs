@@ -128,7 +128,7 @@ fn a_killed_program_a_survivor_and_a_bench_get_titles_too(bench: &mut Bench) {
             .then_some(())
     });
 
-    let variants = "--env a=A=1 --env b=A=2 --runs 2";
+    let variants = "--env a=A=1 --env b=A=2 --runs 2 --json";
     let comparison = bench.run(&format!("tickline bench {variants} -- {FROM_LIBRARY}"));
     assert_contains(&comparison.succeeded().stdout, "blur_data");
 }

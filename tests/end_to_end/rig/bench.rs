@@ -399,6 +399,16 @@ impl Ran {
         super::assert_contains(&self.stderr, cause);
     }
 
+    /// Leaves out the line that `bench` prints for each run.
+    pub fn without_progress(self) -> Self {
+        let lines = self.stderr.split_inclusive('\n');
+        let is_progress = |line: &str| line.starts_with("tickline: the warm-up of ");
+        Self {
+            stderr: lines.filter(|it| !is_progress(it)).collect(),
+            ..self
+        }
+    }
+
     /// What follows `start` on each line of standard output that has it.
     pub fn lines_after(&self, start: &str) -> Vec<&str> {
         self.stdout

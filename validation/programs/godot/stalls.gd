@@ -3,6 +3,8 @@ extends Node3D
 
 const KINDS: Array[String] = ["sleep", "cpu", "compile"]
 const STALLS_OF_EACH_KIND: int = 10
+# The layer learns from the frames before this one how long a frame takes.
+const FIRST_STALL: int = 1000
 const FRAMES_APART: int = 40
 const STALL_MS: int = 200
 const CRATES: int = 20
@@ -21,7 +23,7 @@ func _ready() -> void:
 
 func _process(_delta: float) -> void:
 	var frame: int = Engine.get_frames_drawn()
-	if frame == 0 or frame % FRAMES_APART != 0:
+	if frame < FIRST_STALL or frame % FRAMES_APART != 0:
 		return
 	if stalls == STALLS_OF_EACH_KIND * KINDS.size():
 		get_tree().quit()
