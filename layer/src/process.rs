@@ -40,7 +40,8 @@ impl Process {
     pub fn current() -> &'static Self {
         CURRENT.get_or_make(|| {
             messages::prepare();
-            fault::install_panic_hook();
+            // A unit test that expects a panic would otherwise end the captures of all the others.
+if !cfg!(test) { fault::install_panic_hook(); }
             Self {
                 pid: std::process::id(),
                 program: platform::program_name(),
