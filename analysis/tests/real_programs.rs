@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 use tickline_analysis::FrameRange;
-use tickline_analysis::index::{Index, Indexer, Seeker};
+use tickline_analysis::index::{Index, Indexer};
 use tickline_analysis::report::{FindingKind, FindingKind::*, HitchCause, Report, Stage};
 use tickline_analysis::summary::Summary;
 
@@ -45,7 +45,7 @@ fn five_scenes() {
         assert!(!hitch.explanation.contains("usually none"), "{hitch:?}");
         let range: FrameRange = hitch.frame.to_string().parse().unwrap();
         let mut summary = Summary::of_range(range, &index);
-        let mut seeker = Seeker::new(Cursor::new(&bytes), &index.context, &index.chunks);
+        let mut seeker = index.seeker(Cursor::new(&bytes));
         seeker
             .events(range, |context, event| summary.add(context, event))
             .unwrap();

@@ -307,7 +307,7 @@ impl<'a> CaptureFile<'a> {
             "--frames, --html and `shader` need a file, and {} is a pipe",
             self.path.display()
         );
-        Ok(Seeker::new(&self.file, &index.context, &index.chunks))
+        Ok(index.seeker(&self.file))
     }
 }
 

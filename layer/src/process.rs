@@ -41,7 +41,9 @@ impl Process {
         CURRENT.get_or_make(|| {
             messages::prepare();
             // A unit test that expects a panic would otherwise end the captures of all the others.
-if !cfg!(test) { fault::install_panic_hook(); }
+            if !cfg!(test) {
+                fault::install_panic_hook();
+            }
             Self {
                 pid: std::process::id(),
                 program: platform::program_name(),

@@ -74,6 +74,7 @@ impl Measured {
                 name: row.name.clone(),
                 place: work.scopes.place_name(row.place),
                 unclosed_calls: row.unclosed_calls,
+                draws_to: row.targets(),
                 cost: sums.cost(
                     row.times.percentiles().map(|it| it.0),
                     row.times.timed_frames,

@@ -33,7 +33,7 @@ pub struct Document {
     pub trend_ns: Vec<u64>,
     /// Where the GPU's time goes.
     pub tables: Vec<Table>,
-    /// What the threads and the queues did.
+    /// What the passes drew to, and what the threads and the queues did.
     pub resources: Vec<Table>,
     pub facts: Vec<Fact>,
     /// How to read it, and how to find out more.

@@ -6,12 +6,13 @@ use crate::report::{
     ThreadReport,
 };
 use crate::sentence::{Target, capitalised};
-use crate::table::{Cell, Row, Table};
+use crate::table::{Cell, MOST_ROWS, Row, Table};
 use crate::units::{abridged, duration, fraction, frame_rate, percent};
 use std::cmp::Reverse;
 use tickline_capture::model::ThreadState::{self, *};
 
 const PRINTED_PHASES: usize = 12;
+const PRINTED_TARGETS: usize = 6;
 const PRINTED_QUEUES: usize = 8;
 const PRINTED_THREADS: usize = 8;
 const PRINTED_FUNCTIONS: usize = 10;
@@ -37,9 +38,47 @@ pub fn overview(report: &Report, all_hitches: &[Hitch]) -> Vec<Table> {
     ])
 }
 
-/// These say who was busy.
+/// It has a row for each target of each pass, with the costliest passes first.
+fn targets(report: &Report) -> Table {
+    let rows = report.passes.iter().take(MOST_ROWS).flat_map(|pass| {
+        let targets = pass.draws_to.iter().flat_map(|it| &it.targets);
+        targets.enumerate().map(move |(index, target)| {
+            let name = match &target.name {
+                _ if target.is_swapchain => "the window",
+                name => name.as_deref().unwrap_or_default(),
+            };
+            let cells = [
+                Cell::words(name),
+                Cell::words(target.format.as_str()),
+                Cell::count(u64::from(target.samples)),
+                Cell::words(target.load.as_str()),
+                Cell::words(target.store.as_str()),
+            ];
+            Row {
+                key: format!("{} {index}", pass.key(true)),
+                link: Some(Target::Scope(pass.key(true))),
+                ..Row::new(&pass.name, cells).within(&pass.place)
+            }
+        })
+    });
+    let columns = [
+        ("target", 1),
+        ("format", 0),
+        ("samples", 4),
+        ("load", 2),
+        ("store", 3),
+    ];
+    Table::new("Targets", "Targets of the pass", &columns, rows).printing(PRINTED_TARGETS)
+}
+
+/// These say what the passes drew to, and who was busy.
 pub fn resources(report: &Report) -> Vec<Table> {
-    with_rows([functions(report), threads(report), queues(report)])
+    with_rows([
+        targets(report),
+        functions(report),
+        threads(report),
+        queues(report),
+    ])
 }
 
 fn with_rows(tables: impl IntoIterator<Item = Table>) -> Vec<Table> {

@@ -4,7 +4,7 @@
 use super::Export;
 use crate::index::Index;
 use crate::nesting::Nesting;
-use crate::pass_names::PassNames;
+use crate::passes::PassNames;
 use crate::report::join_place;
 use crate::rhythm::Rhythm;
 use rustc_hash::FxHashMap;
@@ -150,14 +150,14 @@ impl FirstCalls {
 
 impl<S: Sink> Table<S> {
     pub fn new(capture: &str, index: Option<&Index>, sieve: Sieve, sink: S) -> Self {
-        let (nesting, pass_names, awaiting_device) = Default::default();
+        let (nesting, awaiting_device) = Default::default();
         let pipelines = index.into_iter().flat_map(|it| &it.report.pipelines);
         Self {
             capture: capture.into(),
             sieve,
             sink,
             nesting,
-            pass_names,
+            pass_names: index.map(|it| it.pass_names.clone()).unwrap_or_default(),
             rhythm: index.map(|it| it.whole().rhythm).unwrap_or_default(),
             first_calls: FirstCalls(
                 pipelines
@@ -180,7 +180,7 @@ impl<S: Sink> Table<S> {
                 .around(index, span)
                 .cloned()
                 .unwrap_or_default();
-            let name = self.pass_names.name(context, submission, span);
+            let name = self.pass_names.of_span(context, submission, index);
             if span.category == Category::Pass {
                 self.nesting.enter(
                     index,

@@ -2,7 +2,7 @@
 
 use super::{FrameTree, Node, QueueTree, ThreadTree, states};
 use crate::nesting::Nesting;
-use crate::pass_names::PassNames;
+use crate::passes::PassNames;
 use crate::tallies::intervals::join_overlaps;
 use crate::units::first_few;
 use std::collections::BTreeMap;
@@ -80,13 +80,13 @@ pub struct TreeBuilder {
 }
 
 impl TreeBuilder {
-    pub fn new(frames: impl IntoIterator<Item = u64>) -> Self {
+    pub fn new(frames: impl IntoIterator<Item = u64>, pass_names: PassNames) -> Self {
         Self {
             frames: frames
                 .into_iter()
                 .map(|frame| (frame, Parts::default()))
                 .collect(),
-            pass_names: PassNames::default(),
+            pass_names,
         }
     }
 
@@ -168,7 +168,7 @@ fn add_spans(
                 .children;
         }
         siblings.push(node(
-            pass_names.name(context, submission, span),
+            pass_names.of_span(context, submission, index),
             context,
             submission,
             span,

@@ -7,11 +7,12 @@ pub use file::Fingerprint;
 pub use seek::Seeker;
 
 use crate::FrameRange;
+use crate::passes::PassNames;
 use crate::report::Report;
 use crate::summary::{Summary, Timeline, Whole};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::io::BufRead;
+use std::io::{BufRead, Read, Seek};
 use tickline_capture::model::{Interval, MemoryUse, Names};
 use tickline_capture::read::{Context, Ending, Event, ReadError, Reader};
 
@@ -23,6 +24,7 @@ pub struct Index {
     #[serde(with = "serde_bytes")]
     whole: Vec<u8>,
     pub context: Context,
+    pub pass_names: PassNames,
     pub ending: Ending,
     pub chunks: Vec<Chunk>,
 }
@@ -31,11 +33,20 @@ impl Summary {
     /// This is for a caller that brings only the events of those frames, from the capture with that
     /// index.
     pub fn of_range(range: FrameRange, index: &Index) -> Self {
-        Self::of_frames(range, has_work_after(&index.chunks, range), &index.whole())
+        Self::of_frames(
+            range,
+            has_work_after(&index.chunks, range),
+            &index.whole(),
+            &index.pass_names,
+        )
     }
 }
 
 impl Index {
+    pub fn seeker<R: Read + Seek>(&self, capture: R) -> Seeker<'_, R> {
+        Seeker::new(capture, &self.context, &self.pass_names, &self.chunks)
+    }
+
     pub(crate) fn whole(&self) -> Whole {
         rmp_serde::from_slice(&self.whole).expect("an index has a checksum, and is of this version")
     }
@@ -135,6 +146,15 @@ impl Indexer {
         &self.list.chunks
     }
 
+    pub fn seeker<R: Read + Seek>(&self, capture: R) -> Seeker<'_, R> {
+        Seeker::new(
+            capture,
+            self.reader.context(),
+            self.summary.pass_names(),
+            self.chunks(),
+        )
+    }
+
     pub fn report_so_far(&mut self) -> Report {
         self.summary
             .report(self.reader.context(), &self.reader.ending())
@@ -150,6 +170,7 @@ impl Indexer {
             range,
             has_work_after(self.chunks(), range),
             &self.summary.whole,
+            self.summary.pass_names(),
         )
     }
 
@@ -168,6 +189,7 @@ impl Indexer {
                 report: summary.report(&context, &ending),
                 whole: rmp_serde::to_vec_named(&summary.whole).expect("it has only plain data"),
                 context,
+                pass_names: summary.pass_names().clone(),
                 ending,
                 chunks: list.chunks,
             },

@@ -3,6 +3,7 @@
 use super::Chunk;
 use crate::FrameRange;
 use crate::frame_tree::{FrameTree, TreeBuilder};
+use crate::passes::PassNames;
 use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 use tickline_capture::model::{Interval, MemoryUse};
@@ -11,14 +12,21 @@ use tickline_capture::read::{Context, Event, ReadError, Replay};
 pub struct Seeker<'a, R> {
     replay: Replay<R>,
     context: &'a Context,
+    pass_names: &'a PassNames,
     chunks: &'a [Chunk],
 }
 
 impl<'a, R: Read + Seek> Seeker<'a, R> {
-    pub fn new(capture: R, context: &'a Context, chunks: &'a [Chunk]) -> Self {
+    pub(super) fn new(
+        capture: R,
+        context: &'a Context,
+        pass_names: &'a PassNames,
+        chunks: &'a [Chunk],
+    ) -> Self {
         Self {
             replay: Replay::new(capture),
             context,
+            pass_names,
             chunks,
         }
     }
@@ -162,7 +170,7 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         &mut self,
         frames: impl IntoIterator<Item = u64>,
     ) -> Result<Vec<FrameTree>, ReadError> {
-        let mut builder = TreeBuilder::new(frames);
+        let mut builder = TreeBuilder::new(frames, self.pass_names.clone());
         let wanted = builder.frames();
         let has_wanted = |[first, last]: [u64; 2]| {
             wanted

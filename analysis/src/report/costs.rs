@@ -1,6 +1,7 @@
 //! What a pipeline, a pass or a label cost.
 
 use super::{Stage, StageCost, Terms};
+use crate::passes::PassTargets;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tickline_capture::model::Counter;
@@ -158,6 +159,9 @@ pub struct ScopeReport {
     pub place: String,
     /// This many of a label's calls have no end in the capture, and so no time.
     pub unclosed_calls: u64,
+    /// Only a pass has this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draws_to: Option<PassTargets>,
     #[serde(flatten)]
     pub cost: Cost,
 }

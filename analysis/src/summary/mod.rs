@@ -13,6 +13,8 @@ pub use crate::rhythm::Selection;
 pub use crate::tallies::rows::FrameRow;
 
 use crate::account::Basis;
+use crate::passes::PassNames;
+use crate::tallies::enclosures::Enclosures;
 use serde::{Deserialize, Serialize};
 
 use crate::FrameRange;
@@ -83,19 +85,30 @@ struct BatchFacts {
 impl Summary {
     /// This is for a caller that brings only the events of those frames. `has_later_work` says that
     /// the capture goes on after them, so that the last is whole.
-    pub(crate) fn of_frames(range: FrameRange, has_later_work: bool, whole: &Whole) -> Self {
+    pub(crate) fn of_frames(
+        range: FrameRange,
+        has_later_work: bool,
+        whole: &Whole,
+        pass_names: &PassNames,
+    ) -> Self {
         let whole = Whole {
             rhythm: whole.rhythm.within(range),
             phases: whole.phases.clone(),
             hitches: whole.hitches.within(range),
             basis: whole.basis.clone(),
         };
-        Self {
+        let mut summary = Self {
             range: Some(range),
             whole,
             has_later_work,
             ..Self::default()
-        }
+        };
+        summary.work.scopes.pass_names.clone_from(pass_names);
+        summary
+    }
+
+    pub fn pass_names(&self) -> &PassNames {
+        &self.work.scopes.pass_names
     }
 
     /// Those of the latest report.
@@ -239,7 +252,12 @@ impl Summary {
         }
         let mut crossings = submission.crossings.iter().copied();
         self.work.begin_batch(submission, queue.into());
+        let mut enclosures = Enclosures::new(submission);
         for (index, span) in submission.spans.iter().enumerate() {
+            if enclosures.changes_at(index) {
+                let outer = enclosures.move_to(index, context, &mut self.work.scopes);
+                self.work.set_outer_place(outer);
+            }
             let place = self.work.move_to(index);
             match span.category {
                 Category::CommandBuffer => {}

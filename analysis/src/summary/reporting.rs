@@ -231,6 +231,8 @@ impl Summary {
         }
         pipelines.sort_by_key(|it| Reverse(it.cost.rank()));
         let mut scopes = Vec::from_iter(scopes.into_iter().zip(&work.scopes.rows));
+        // A row without calls only stands for a place.
+        scopes.retain(|(it, _)| it.cost.calls > 0);
         scopes.sort_by_key(|(it, _)| Reverse(it.cost.rank()));
         let passes = scopes.extract_if(.., |(_, row)| row.category == Category::Pass);
         let passes = Vec::from_iter(passes.map(|(pass, _)| pass));

@@ -2,10 +2,11 @@
 //! it.
 
 use super::call_times::CallTimes;
-use crate::pass_names::PassNames;
+use crate::labels::{without_counters, without_numbers};
+use crate::passes::{PassNames, PassTargets, Scope};
 use crate::report::join_place;
 use rustc_hash::FxHashMap;
-use tickline_capture::model::{Category, Span, Submission};
+use tickline_capture::model::{Category, Detail, Submission};
 use tickline_capture::read::Context;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -13,6 +14,8 @@ use xxhash_rust::xxh3::xxh3_64;
 /// their numbers. Past twice as many, they share one row.
 const MOST_ROWS: usize = 4096;
 const OTHERS: &str = "(all others)";
+/// A pass whose targets take turns has a detail for each turn.
+const MOST_DETAILS: usize = 8;
 
 /// A row whose place and name stand for it. `None` is outside all passes and labels.
 pub type PlaceId = Option<u32>;
@@ -25,7 +28,7 @@ pub struct Scopes {
     /// By the place around it and the hash of its name as a place.
     places: FxHashMap<(PlaceId, u64), u32>,
     pass_rows: usize,
-    pass_names: PassNames,
+    pub pass_names: PassNames,
 }
 
 pub struct ScopeRow {
@@ -36,6 +39,22 @@ pub struct ScopeRow {
     pub inside: PlaceId,
     pub times: CallTimes,
     pub unclosed_calls: u64,
+    /// The distinct details that a pass has had.
+    details: Vec<Detail>,
+}
+
+impl ScopeRow {
+    pub fn targets(&self) -> Option<PassTargets> {
+        self.details
+            .iter()
+            .map(PassTargets::of)
+            .reduce(PassTargets::joined)
+    }
+
+    /// What runs inside "Frame 1" and inside "Frame 2" is in the same place.
+    pub fn name_as_place(&self) -> String {
+        as_place(self.category, &self.name)
+    }
 }
 
 impl Scopes {
@@ -43,17 +62,30 @@ impl Scopes {
         &mut self,
         context: &Context,
         submission: &Submission,
-        span: &Span,
+        scope: Scope<'_>,
         place: PlaceId,
     ) -> u32 {
         let mut pass_names = std::mem::take(&mut self.pass_names);
         let row = self.named(
-            span.category,
+            scope.category,
             place,
-            pass_names.name(context, submission, span),
+            pass_names.of_scope(context, submission, scope),
         );
         self.pass_names = pass_names;
+        let details = &mut self.rows[row as usize].details;
+        if scope.category == Category::Pass
+            && details.len() < MOST_DETAILS
+            && !details.contains(scope.detail)
+        {
+            details.push(scope.detail.clone());
+        }
         row
+    }
+
+    /// Returns the rows that stand for a place and for those around it, from the inside out.
+    pub fn outwards(&self, place: PlaceId) -> impl Iterator<Item = &ScopeRow> {
+        let row_of = |place: PlaceId| Some(&self.rows[place? as usize]);
+        std::iter::successors(row_of(place), move |row| row_of(row.place))
     }
 
     fn named(&mut self, category: Category, place: PlaceId, name: &str) -> u32 {
@@ -89,6 +121,7 @@ impl Scopes {
             inside: Some(inside),
             times: CallTimes::default(),
             unclosed_calls: 0,
+            details: Vec::new(),
         });
         self.pass_rows += usize::from(category == Category::Pass);
         self.by_name.insert(key, row);
@@ -98,28 +131,15 @@ impl Scopes {
     pub fn place_name(&self, place: PlaceId) -> String {
         let row = place.map(|row| &self.rows[row as usize]);
         row.map_or_else(String::new, |row| {
-            join_place(
-                &self.place_name(row.place),
-                &as_place(row.category, &row.name),
-            )
+            join_place(&self.place_name(row.place), &row.name_as_place())
         })
     }
 }
 
-/// What runs inside "Frame 1" and inside "Frame 2" is in the same place.
 fn as_place(category: Category, name: &str) -> String {
     if category == Category::Label {
-        without_numbers(name)
+        without_counters(name)
     } else {
         name.into()
     }
-}
-
-fn without_numbers(name: &str) -> String {
-    let runs = name.split_inclusive(|c: char| !c.is_ascii_digit());
-    runs.flat_map(|run| {
-        let rest = run.trim_start_matches(|c: char| c.is_ascii_digit());
-        [if rest.len() < run.len() { "#" } else { "" }, rest]
-    })
-    .collect()
 }

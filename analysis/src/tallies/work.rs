@@ -4,6 +4,7 @@ use super::ledger::{Ledger, Line, Subject};
 use super::pipeline_row::SLOW_FIRST_EXCESS_NS;
 use super::pipelines::Pipelines;
 use super::scopes::{PlaceId, Scopes};
+use crate::passes::Scope;
 use rustc_hash::FxHashMap;
 use tickline_capture::model::{Crossing, Lane, Reason, Span, Submission};
 use tickline_capture::read::Context;
@@ -112,6 +113,7 @@ struct BatchState {
     scopes: Vec<PendingScope>,
     /// The positions of the open ones among those, with the innermost last.
     open: Vec<usize>,
+
     /// What the innermost is around, and the index of its last span.
     around: Around,
     last_inside: usize,
@@ -147,6 +149,17 @@ impl Work {
         batch.query_ns = 0.0;
         batch.has_first_call = false;
         batch.last_inside = usize::MAX;
+        self.set_outer_place(None);
+    }
+
+    /// Takes the place that the scopes which do not nest give to the spans from here on.
+    pub fn set_outer_place(&mut self, place: PlaceId) {
+        let batch = &mut self.batch;
+
+        match batch.open.first() {
+            Some(&outermost) => batch.scopes[outermost].around.place = place,
+            None => batch.around.place = place,
+        }
     }
 
     /// Closes the scopes that end before the span with that index, and returns that span's place.
@@ -179,7 +192,12 @@ impl Work {
         } else {
             Around::default()
         };
-        let row = self.scopes.row(context, submission, span, around.place);
+        let row = self.scopes.row(
+            context,
+            submission,
+            Scope::of_span(submission, index),
+            around.place,
+        );
         let is_holder = nests && span.time.is_ok() && !span.inexact;
         let line = self.line(Subject::Scope { row, is_holder }, around);
         let batch = &mut self.batch;

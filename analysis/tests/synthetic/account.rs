@@ -8,7 +8,6 @@ use proptest::prelude::*;
 use std::io::Cursor;
 use tickline_analysis::FrameRange;
 use tickline_analysis::compare::compare;
-use tickline_analysis::index::Seeker;
 use tickline_analysis::report::{Cost, Report};
 use tickline_analysis::summary::Summary;
 use tickline_capture::model::FrameEnd;
@@ -36,7 +35,7 @@ fn cost<'a>(report: &'a Report, name: &str) -> &'a Cost {
 fn of_range(capture: &[u8], range: FrameRange) -> Report {
     let index = index(capture);
     let mut summary = Summary::of_range(range, &index);
-    let mut seeker = Seeker::new(Cursor::new(capture), &index.context, &index.chunks);
+    let mut seeker = index.seeker(Cursor::new(capture));
     seeker
         .events(range, |context, event| summary.add(context, event))
         .unwrap();

@@ -4,7 +4,7 @@ use serde_json::json;
 use std::io::Cursor;
 use std::time::SystemTime;
 use tickline_analysis::FrameRange;
-use tickline_analysis::index::{Fingerprint, Index, Seeker};
+use tickline_analysis::index::{Fingerprint, Index};
 use tickline_analysis::summary::Summary;
 use tickline_capture::model::{CpuActivity, Span};
 use tickline_capture::read::{Event, read_all};
@@ -74,7 +74,7 @@ proptest! {
         let mut expected = Vec::new();
         read_all(&capture[..], |_, event| note_work(&mut expected, event)).unwrap();
         expected.retain(|(frame, _)| range.contains(*frame));
-        let mut seeker = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks);
+        let mut seeker = index.seeker(Cursor::new(&capture));
         seeker.events(range, |_, event| note_work(&mut sought, event)).unwrap();
         prop_assert!(!sought.is_empty());
         prop_assert_eq!(sought, expected);
@@ -85,7 +85,7 @@ fn report_of(capture: &[u8], range: &str) -> serde_json::Value {
     let index = index(capture);
     let range = range.parse().unwrap();
     let mut summary = Summary::of_range(range, &index);
-    let mut seeker = Seeker::new(Cursor::new(capture), &index.context, &index.chunks);
+    let mut seeker = index.seeker(Cursor::new(capture));
     seeker
         .events(range, |context, event| summary.add(context, event))
         .unwrap();
@@ -132,7 +132,7 @@ fn a_seek_reads_only_the_chunks_that_it_needs() {
     let index = index(&capture);
     let length = capture.len();
     capture[length * 4 / 10..length * 6 / 10].fill(0);
-    let mut seeker = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks);
+    let mut seeker = index.seeker(Cursor::new(&capture));
     assert_eq!(seeker.trees([95]).unwrap().len(), 1);
     assert_eq!(
         seeker.trees([45]).unwrap_err().to_string(),
@@ -170,10 +170,7 @@ fn a_frame_is_a_tree_with_what_ran_beside_it() {
     }
     let capture = capture.finish();
     let index = index(&capture);
-    let [tree] = &Seeker::new(Cursor::new(&capture), &index.context, &index.chunks)
-        .trees([1, 7])
-        .unwrap()[..]
-    else {
+    let [tree] = &index.seeker(Cursor::new(&capture)).trees([1, 7]).unwrap()[..] else {
         panic!()
     };
     fn outline(nodes: &[tickline_analysis::frame_tree::Node]) -> String {
@@ -217,7 +214,8 @@ fn folding_keeps_every_command_and_all_the_time() {
     }
     .capture();
     let index = index(&capture);
-    let mut tree = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks)
+    let mut tree = index
+        .seeker(Cursor::new(&capture))
         .trees([1])
         .unwrap()
         .remove(0);
@@ -307,7 +305,8 @@ fn a_deep_queue_does_not_put_every_frame_in_every_tree() {
     capture.wait_for_gpu();
     let capture = capture.finish();
     let index = index(&capture);
-    let tree = Seeker::new(Cursor::new(&capture), &index.context, &index.chunks)
+    let tree = index
+        .seeker(Cursor::new(&capture))
         .trees([500])
         .unwrap()
         .remove(0);

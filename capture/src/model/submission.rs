@@ -2,6 +2,7 @@
 
 use super::{Category, CounterSet, Detail, Reason, Statistics};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// What is known of a batch apart from its command buffers.
@@ -185,6 +186,9 @@ pub struct Submission {
     pub spans: Vec<Span>,
     /// There is one for each span outside the main lane, in their order.
     pub crossings: Vec<Crossing>,
+    /// The passes and labels outside the main lane that are open during some of it, with the outermost
+    /// first. They include those that end in a later batch.
+    pub enclosures: Vec<Enclosure>,
     pub inserted_labels: Vec<InsertedLabel>,
     /// Some label is still open after it, and so comes with a later batch.
     pub leaves_labels_open: bool,
@@ -198,6 +202,16 @@ pub struct Crossing {
     pub idle_ns: u64,
     /// The capture does not hold its end. If it has a time, that ends where the capture does.
     pub is_unclosed: bool,
+}
+
+/// What a pass or a label outside the main lane holds of one batch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Enclosure {
+    pub category: Category,
+    pub name: SpanName,
+    pub detail: Detail,
+    /// The indices of the spans that began while it was open.
+    pub spans: Range<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

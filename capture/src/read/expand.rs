@@ -65,6 +65,7 @@ impl DeviceReader {
         out.spans.clear();
         out.counters.clear();
         out.crossings.clear();
+        out.enclosures.clear();
         out.inserted_labels.clear();
 
         queue.scopes.begin_batch(out);

@@ -7,10 +7,11 @@
 
 use crate::format::limits::{LABEL_DEPTH, NESTING};
 use crate::model::{
-    Category, Command, CounterSet, CounterSums, Crossing, Detail, InsertedLabel, Interval, Lane,
-    Reason, Span, SpanName, Statistics, Submission, UNAVAILABLE,
+    Category, Command, CounterSet, CounterSums, Crossing, Detail, Enclosure, InsertedLabel,
+    Interval, Lane, Reason, Span, SpanName, Statistics, Submission, UNAVAILABLE,
 };
 use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 /// More than any valid stream opens, so that a damaged one cannot make each step slow.
@@ -55,6 +56,9 @@ struct Open {
     /// Its place among the current batch's spans, while it still belongs to the main lane.
     #[serde(skip)]
     slot: Option<usize>,
+    /// How many spans the current batch had when the scope opened.
+    #[serde(skip)]
+    first_span: usize,
     /// The lane that it moves to if it crosses the edge of another scope.
     own_lane: Lane,
     start_ns: Option<u64>,
@@ -62,6 +66,26 @@ struct Open {
     idle_before_ns: u64,
     is_unclosed: bool,
     contents: Contents,
+}
+
+impl Open {
+    fn category(&self) -> Category {
+        match self.scope {
+            Scope::Buffer | Scope::Bracket => Category::CommandBuffer,
+            Scope::Pass => Category::Pass,
+            Scope::Label | Scope::QueueLabel { .. } => Category::Label,
+        }
+    }
+
+    /// Returns what it has held of the batch so far.
+    fn enclosure(&self, out: &Submission) -> Enclosure {
+        Enclosure {
+            category: self.category(),
+            name: self.name.clone(),
+            detail: self.detail.clone(),
+            spans: self.first_span..out.spans.len(),
+        }
+    }
 }
 
 /// What has run inside a scope.
@@ -136,6 +160,12 @@ impl Scopes {
         self.open
             .retain(|open| matches!(open.scope, Scope::Label | Scope::QueueLabel { .. }));
         out.leaves_labels_open = !self.open.is_empty();
+        for open in &mut self.open {
+            out.enclosures.push(open.enclosure(out));
+            open.first_span = 0;
+        }
+        out.enclosures
+            .sort_by_key(|it| (it.spans.start, Reverse(it.spans.end)));
         if !self.vacated_slots.is_empty() {
             self.vacated_slots.sort_unstable();
             let vacated_before = |slot| {
@@ -150,6 +180,10 @@ impl Scopes {
             {
                 span.inner -= (vacated_before(slot + 1 + span.inner as usize)
                     - vacated_before(slot + 1)) as u32;
+            }
+            for Enclosure { spans, .. } in &mut out.enclosures {
+                *spans = spans.start - vacated_before(spans.start)
+                    ..spans.end - vacated_before(spans.end);
             }
             let mut vacated = self.vacated_slots.drain(..).peekable();
             let mut slots = 0..;
@@ -368,6 +402,7 @@ impl Scopes {
             Scope::Label => Lane::Labels(depth),
             Scope::QueueLabel { .. } => Lane::QueueLabels(depth),
         };
+        let first_span = out.spans.len();
         let slot = (!matches!(scope, Scope::QueueLabel { .. })).then(|| {
             out.spans.push(UNFINISHED);
             out.spans.len() - 1
@@ -384,6 +419,7 @@ impl Scopes {
             detail,
             inexact,
             slot,
+            first_span,
             own_lane,
             start_ns,
             idle_before_ns: self.idle_ns,
@@ -422,6 +458,10 @@ impl Scopes {
             });
         }
 
+        let category = closed.category();
+        if closed.slot.is_none() && closed.own_lane != Lane::Main {
+            out.enclosures.push(closed.enclosure(out));
+        }
         let Open {
             name,
             detail,
@@ -437,11 +477,7 @@ impl Scopes {
         let start_ns =
             start_ns.filter(|&start_ns| start_ns < self.latest_ns || !self.unstamped_work);
         let mut span = Span {
-            category: match scope {
-                Scope::Buffer | Scope::Bracket => Category::CommandBuffer,
-                Scope::Pass => Category::Pass,
-                Scope::Label | Scope::QueueLabel { .. } => Category::Label,
-            },
+            category,
             name,
             time: start_ns
                 .map(|start_ns| Interval {

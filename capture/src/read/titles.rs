@@ -1,6 +1,6 @@
 //! Gives each pipeline the best name that can be found for it, and tells equal ones apart.
 
-use crate::model::{Names, Pipeline, Shader, short_id};
+use crate::model::{Names, Pipeline, Shader, formats_in_words, short_id};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -130,27 +130,14 @@ fn description(pipeline: &Pipeline) -> String {
         _ if pipeline.kind == "ray_tracing" => "ray tracing".into(),
         stages => stages.join("+"),
     };
-    let is_depth = |format: &&String| {
-        ["D1", "D2", "D3", "X8_D", "S8"]
-            .iter()
-            .any(|it| format.starts_with(it))
-    };
-    let (depth, colour): (Vec<_>, Vec<_>) = pipeline.targets.iter().partition(is_depth);
-    let mut targets = Vec::from_iter(colour.first().map(|format| format.to_string()));
-    targets.extend((colour.len() > 1).then(|| format!("{} more", colour.len() - 1)));
-    targets.extend(depth.first().map(|_| "depth".into()));
+    let targets = formats_in_words(pipeline.targets.iter().map(String::as_str));
     let blend = pipeline.state.get("blend").and_then(|blend| blend.as_str());
     let blends = blend.is_some_and(|blend| blend.contains('('));
-    match pipeline.workgroup_size {
-        _ if !targets.is_empty() => {
-            format!(
-                "{stages} {}to {}",
-                if blends { "blended " } else { "" },
-                targets.join("+")
-            )
-        }
-        Some([x, y, z]) => format!("{stages} {x}x{y}x{z}"),
-        None => stages,
+    match (targets, pipeline.workgroup_size) {
+        (Some(targets), _) if blends => format!("{stages} blended to {targets}"),
+        (Some(targets), _) => format!("{stages} to {targets}"),
+        (None, Some([x, y, z])) => format!("{stages} {x}x{y}x{z}"),
+        (None, None) => stages,
     }
 }
 

@@ -11,7 +11,7 @@ use std::io::{Cursor, sink};
 use std::ops::Range;
 use tickline_analysis::FrameRange;
 use tickline_analysis::export::{self, FileKind};
-use tickline_analysis::index::{Indexer, Seeker};
+use tickline_analysis::index::Indexer;
 use tickline_analysis::summary::Summary;
 use tickline_capture::format::chunk;
 use tickline_capture::timeline::Sieve;
@@ -29,7 +29,7 @@ fuzz_target!(|capture: &[u8]| {
         first: index.report.frames.first.unwrap_or(0),
         last: None,
     };
-    let mut seeker = Seeker::new(Cursor::new(capture), &index.context, &index.chunks);
+    let mut seeker = index.seeker(Cursor::new(capture));
     let trees = seeker
         .trees([range.first, index.report.frames.last.unwrap_or(0)])
         .expect("the capture has not changed");

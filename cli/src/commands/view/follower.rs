@@ -185,9 +185,7 @@ impl Follower {
         &self,
         read: impl FnOnce(&mut Seeker<'_, File>) -> Result<T, ReadError>,
     ) -> Result<T> {
-        let context = self.indexer.reader().context();
-        let chunks = self.indexer.chunks();
-        let open_and_read = || read(&mut Seeker::new(File::open(&self.path)?, context, chunks));
+        let open_and_read = || read(&mut self.indexer.seeker(File::open(&self.path)?));
         open_and_read().with_context(|| cannot_read(&self.path))
     }
 
