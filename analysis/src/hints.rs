@@ -15,6 +15,18 @@ const SWITCHES: &[(&str, &str)] = &[
         "If this is vkd3d-proton, VKD3D_CONFIG=debug_utils passes on the program's own names and labels.",
     ),
     (
+        "godot",
+        "With its argument --verbose, Godot labels its passes.",
+    ),
+    (
+        "mesa zink",
+        "With MESA_GPU_TRACES=markers, recent versions of Zink label their work.",
+    ),
+    (
+        "angle",
+        "With ANGLE_ENABLE_DEBUG_MARKERS=1, ANGLE labels its work with the OpenGL calls.",
+    ),
+    (
         "ggml",
         "With GGML_VK_DEBUG_MARKERS=1, recent versions of ggml label each dispatch.",
     ),

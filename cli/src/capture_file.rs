@@ -10,7 +10,7 @@ use tickline_analysis::index::{Fingerprint, Index, Indexer, Seeker};
 use tickline_analysis::report::{By, Report};
 use tickline_analysis::summary::{Selection, Summary};
 use tickline_analysis::{FrameRange, TimeRange};
-use tickline_capture::model::{FrameBy, Names, RecordedSettings};
+use tickline_capture::model::{Names, RecordedSettings};
 use tickline_capture::read::{self, Event, ReadError, Reader};
 use tickline_symbols::Symbols;
 
@@ -59,15 +59,9 @@ impl<'a> CaptureFile<'a> {
         Self { selection, ..self }
     }
 
-    /// A pipe cannot be asked, and a program with a window has frames instead.
-    pub fn may_have_iterations(&self) -> Result<bool> {
-        if !self.metadata.is_file() {
-            return Ok(false);
-        }
-        let reader = self.skim()?;
-        let context = reader.context();
-        let has_window = context.devices.values().any(|it| it.swapchain.is_some());
-        Ok(!has_window || context.process.settings.frame_by == FrameBy::Submit)
+    /// A pipe can be read only once, and so has none.
+    pub fn index_unless_pipe(&self) -> Result<Option<Index>> {
+        self.metadata.is_file().then(|| self.index()).transpose()
     }
 
     /// `what` has to read it more than once.
@@ -175,21 +169,18 @@ impl<'a> CaptureFile<'a> {
         Ok(reader.context().process.settings.clone())
     }
 
-    /// Gives each event in order, with a context that has all the names of the whole capture. A
-    /// pipe can be read only once, so there each event has the names that came before it.
+    /// Gives each event in order. With an index, the context has all the names of the whole capture.
+    /// Otherwise each event has the names that came before it.
     pub fn all_events(
         &self,
+        index: Option<&Index>,
         mut visit: impl FnMut(&read::Context, Event<'_>),
     ) -> Result<(read::Context, read::Ending)> {
         let mut reader = Reader::default();
-        if self.metadata.is_file() {
-            let mut skimmed = self.skim()?;
-            if let Some(names) = self.names_from_symbols(skimmed.context()) {
-                skimmed.add_names(names);
-            }
-            reader.foresee_names(skimmed.context());
-        } else if self.symbols.is_some() {
-            self.ensure_is_file("--symbols")?;
+        match index {
+            Some(index) => reader.foresee_names(&index.context),
+            None if self.symbols.is_some() => self.ensure_is_file("--symbols")?,
+            None => {}
         }
         self.read(|input| {
             reader.feed_from(input, &mut visit)?;

@@ -6,6 +6,7 @@ use crate::fingerprint::{Fingerprint, Sections};
 use crate::instructions::{self, Instruction};
 use crate::text::Sources;
 use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
+use std::collections::BTreeMap;
 
 /// A malformed module may define a constant by itself, so one dimension has at most this many terms.
 const MOST_TERMS: u32 = 64;
@@ -16,6 +17,8 @@ pub struct Outline {
     pub entry_points: Vec<EntryPoint>,
     /// The specialization constants, in the order of their `SpecId`.
     pub constants: Vec<(u32, ConstantKind)>,
+    /// The names that the code gives those, by their `SpecId`.
+    pub constant_names: BTreeMap<u32, String>,
 }
 
 /// Entry points of different stages may have the same name.
@@ -94,12 +97,17 @@ impl Outline {
                 workgroup_size: declarations.size_of(function).map(Box::new),
             })
         };
+        let constants = declarations.specialization_constants();
         Self {
             fingerprint: sections.fingerprint(code),
             entry_points: (declarations.entry_points.iter())
                 .filter_map(entry_point)
                 .collect(),
-            constants: declarations.specialization_constants(),
+            constant_names: match constants[..] {
+                [] => BTreeMap::new(),
+                _ => crate::constant_names(code),
+            },
+            constants,
         }
     }
 

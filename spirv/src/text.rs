@@ -175,19 +175,23 @@ pub fn embedded_sources(code: &[u8], entry_point: &[u8]) -> Vec<SourceFile> {
 
 /// Returns the names that the module has for its specialization constants, by their `SpecId`.
 pub fn constant_names(code: &[u8]) -> BTreeMap<u32, String> {
-    let mut names = HashMap::new();
-    let mut constants = BTreeMap::new();
+    let mut spec_ids = BTreeMap::new();
+    let mut names = Vec::new();
     for instruction in instructions::before_functions(code) {
         if let (Op::Name, Some([id])) = (instruction.opcode, instruction.words()) {
-            names.insert(id, instruction.text(1));
+            names.push((id, instruction));
         }
         if let (Op::Decorate, Some([id, decoration, constant])) =
             (instruction.opcode, instruction.words())
             && decoration == Decoration::SpecId as u32
-            && let Some(name) = names.remove(&id).filter(|name| !name.is_empty())
         {
-            constants.insert(constant, String::from_utf8_lossy(name).into());
+            spec_ids.insert(id, constant);
         }
     }
-    constants
+    let named = names.into_iter().filter_map(|(id, instruction)| {
+        let constant = *spec_ids.get(&id)?;
+        let name = Some(instruction.text(1)).filter(|name| !name.is_empty())?;
+        Some((constant, String::from_utf8_lossy(name).into()))
+    });
+    named.collect()
 }

@@ -156,6 +156,8 @@ impl Indexer {
     }
 
     pub fn report_so_far(&mut self) -> Report {
+        let labels = self.summary.labels_of_pipelines(self.reader.context());
+        self.reader.set_labels(labels);
         self.summary
             .report(self.reader.context(), &self.reader.ending())
     }
@@ -180,10 +182,11 @@ impl Indexer {
             mut summary,
             mut list,
         } = self;
-        let (context, ending) = reader.finish(&mut |context, event| {
+        let (mut context, ending) = reader.finish(&mut |context, event| {
             summary.add(context, event);
             list.add(event);
         })?;
+        context.set_labels(summary.labels_of_pipelines(&context));
         Ok((
             Index {
                 report: summary.report(&context, &ending),

@@ -15,6 +15,7 @@ pub use crate::tallies::rows::FrameRow;
 use crate::account::Basis;
 use crate::passes::PassNames;
 use crate::tallies::enclosures::Enclosures;
+use crate::tallies::pipeline_labels;
 use serde::{Deserialize, Serialize};
 
 use crate::FrameRange;
@@ -105,6 +106,10 @@ impl Summary {
         };
         summary.work.scopes.pass_names.clone_from(pass_names);
         summary
+    }
+
+    pub(crate) fn labels_of_pipelines(&self, context: &Context) -> BTreeMap<String, String> {
+        pipeline_labels::of(&self.work, context)
     }
 
     pub fn pass_names(&self) -> &PassNames {

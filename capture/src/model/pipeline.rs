@@ -3,7 +3,7 @@
 use super::Interval;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use std::borrow::Cow;
+
 use std::collections::BTreeMap;
 
 /// What the driver says of each compiled executable, such as registers and spills. It goes by the
@@ -79,6 +79,9 @@ pub struct Shader {
     /// The specialization constants that the program set, by their ids.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub constants: Map<String, Value>,
+    /// The names that the code gives some of those, by the same keys. Formats before 1.2 lack them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub constant_names: BTreeMap<String, String>,
     /// The subgroup size that the program asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub required_subgroup_size: Option<u32>,
@@ -165,10 +168,5 @@ impl Pipeline {
     /// The debug name, or else the start of the id.
     pub fn name_or_id(&self) -> &str {
         self.name.as_deref().unwrap_or(short_id(&self.id))
-    }
-
-    #[deprecated = "this is `name_or_id`, and `Context::title` knows better names"]
-    pub fn title(&self) -> Cow<'_, str> {
-        self.name_or_id().into()
     }
 }

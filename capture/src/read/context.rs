@@ -41,6 +41,8 @@ pub struct Context {
     by_id: HashMap<String, (u32, u32)>,
     titles: Titles,
     names: Names,
+    /// By a pipeline's id, the label that it always runs under.
+    pub(super) labels: BTreeMap<String, String>,
     pub(super) clocks: BTreeMap<u32, Quality>,
 }
 
@@ -94,16 +96,31 @@ impl Context {
     pub(super) fn add_pipeline(&mut self, pipeline: Pipeline) {
         let pipeline = pipeline.with_corrected_statistics();
         let key = (pipeline.device, pipeline.number);
-        let title = self.titles.add(&pipeline, &self.names);
+        let label = self.labels.get(&pipeline.id).map(String::as_str);
+        let title = self.titles.add(&pipeline, &self.names, label);
         self.by_id.insert(pipeline.id.clone(), key);
         self.pipelines.insert(key, (pipeline, title));
     }
 
     pub(super) fn add_names(&mut self, names: Names) {
         self.names.add(names);
+        self.retitle();
+    }
+
+    /// Takes, by a pipeline's id, the label that it always runs under. Only a walk through all the
+    /// events can tell that.
+    pub fn set_labels(&mut self, labels: BTreeMap<String, String>) {
+        if labels != self.labels {
+            self.labels = labels;
+            self.retitle();
+        }
+    }
+
+    fn retitle(&mut self) {
         self.titles = Titles::default();
         for (pipeline, title) in self.pipelines.values_mut() {
-            *title = self.titles.add(pipeline, &self.names);
+            let label = self.labels.get(&pipeline.id).map(String::as_str);
+            *title = self.titles.add(pipeline, &self.names, label);
         }
     }
 

@@ -32,6 +32,7 @@ use crate::model::{
 };
 use records::RecordReader;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::io::{self, BufRead};
 
 #[derive(Clone, Copy)]
@@ -123,12 +124,18 @@ impl Reader {
         self.records.context.add_names(names);
     }
 
+    /// See [`Context::set_labels`].
+    pub fn set_labels(&mut self, labels: BTreeMap<String, String>) {
+        self.records.context.set_labels(labels);
+    }
+
     /// Takes what an earlier pass over the same capture has learnt, so that all things have
     /// their final names from the first event on.
     pub fn foresee_names(&mut self, whole: &Context) {
         let context = &mut self.records.context;
         context.devices.clone_from(&whole.devices);
         context.thread_names.clone_from(&whole.thread_names);
+        context.labels.clone_from(&whole.labels);
         context.add_names(whole.names().clone());
         whole
             .pipelines()

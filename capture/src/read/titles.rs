@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 /// A ray-tracing pipeline may have thousands of shaders.
 const MOST_SHADERS_NAMED: usize = 3;
+const MOST_CONSTANTS_NAMED: usize = 3;
 const USUAL_ENTRY_POINT: &str = "main";
 
 /// Where a title comes from, with the best first.
@@ -20,6 +21,8 @@ pub enum TitleSource {
     EntryPoint,
     /// The array or the `.spv` file in which the code was found.
     Symbol,
+    /// The label that it always runs under.
+    Label,
     #[default]
     Description,
 }
@@ -41,8 +44,15 @@ pub struct Titles {
 }
 
 impl Titles {
-    pub fn add(&mut self, pipeline: &Pipeline, names: &Names) -> Title {
-        let (plain, source) = plain_title(pipeline, names);
+    pub fn add(&mut self, pipeline: &Pipeline, names: &Names, label: Option<&str>) -> Title {
+        let (plain, source) = match (own_title(pipeline, names), label) {
+            (Some(title), _) => title,
+            (None, Some(label)) => (label.into(), TitleSource::Label),
+            (None, None) => (
+                description(pipeline) + &named_constants(pipeline),
+                TitleSource::Description,
+            ),
+        };
         let entry_points = joined(pipeline.shaders.iter().filter_map(own_entry_point));
         let title = Title {
             source,
@@ -93,18 +103,31 @@ fn own_entry_point(shader: &Shader) -> Option<&str> {
         .filter(|name| !name.is_empty() && *name != USUAL_ENTRY_POINT && !name.starts_with('#'))
 }
 
-fn plain_title(pipeline: &Pipeline, names: &Names) -> (String, TitleSource) {
+fn own_title(pipeline: &Pipeline, names: &Names) -> Option<(String, TitleSource)> {
     if let Some(name) = &pipeline.name {
-        return (name.clone(), TitleSource::Name);
+        return Some((name.clone(), TitleSource::Name));
     }
     let titled = || {
         let shaders = pipeline.shaders.iter();
         shaders.filter_map(|shader| shader_title(shader, names))
     };
     let best_source = titled().map(|(_, source)| source).min();
-    joined(titled().map(|(title, _)| title))
-        .zip(best_source)
-        .unwrap_or_else(|| (description(pipeline), TitleSource::Description))
+    joined(titled().map(|(title, _)| title)).zip(best_source)
+}
+
+/// Reads ", BLOCK=4, HAS_FOG=true". Stages often have the same constants.
+fn named_constants(pipeline: &Pipeline) -> String {
+    let mut named = Vec::new();
+    for shader in &pipeline.shaders {
+        for (id, value) in &shader.constants {
+            let text = shader
+                .constant_names
+                .get(id)
+                .map(|name| format!(", {name}={value}"));
+            named.extend(text.filter(|text| !named.contains(text)));
+        }
+    }
+    named.into_iter().take(MOST_CONSTANTS_NAMED).collect()
 }
 
 /// Stages often share a name, since one module or one file holds them all.
@@ -164,7 +187,7 @@ mod tests {
 
     fn titles_of(pipelines: &[Pipeline], names: &Names) -> Vec<String> {
         let mut titles = Titles::default();
-        let all = Vec::from_iter(pipelines.iter().map(|it| titles.add(it, names)));
+        let all = Vec::from_iter(pipelines.iter().map(|it| titles.add(it, names, None)));
         all.iter().map(|it| titles.unique(it).into()).collect()
     }
 
@@ -200,6 +223,27 @@ mod tests {
                 "pipeline"
             ]
         );
+    }
+
+    #[test]
+    fn a_label_comes_before_named_constants_and_after_any_name() {
+        let with_constants = kernel("1", |shader| {
+            shader.constants = [("0".into(), 4.into()), ("1".into(), 9.into())]
+                .into_iter()
+                .collect();
+            shader.constant_names = [("1".into(), "BLOCK".into())].into();
+        });
+        let named = kernel("2", |shader| shader.entry_point = "blur".into());
+        let title = |pipeline, label| {
+            let title = Titles::default().add(pipeline, &Names::default(), label);
+            (title.plain, title.source)
+        };
+        assert_eq!(title(&with_constants, None).0, "compute 64x1x1, BLOCK=9");
+        assert_eq!(
+            title(&with_constants, Some("Fog")),
+            ("Fog".into(), TitleSource::Label)
+        );
+        assert_eq!(title(&named, Some("Fog")).0, "blur");
     }
 
     #[test]

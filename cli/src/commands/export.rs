@@ -68,13 +68,10 @@ pub fn run(
     let cannot_write = || format!("cannot write {}", output.display());
     let name = path.to_string_lossy();
     let out = Box::new(new.file.as_file());
-    let (range, mut index) = range.resolve(&capture)?.unzip();
-    if index.is_none()
-        && matches!(kind, FileKind::Csv | FileKind::Parquet)
-        && capture.may_have_iterations()?
-    {
-        index = Some(capture.index()?);
-    }
+    let (range, index) = match range.resolve(&capture)? {
+        Some((range, index)) => (Some(range), Some(index)),
+        None => (None, capture.index_unless_pipe()?),
+    };
     let mut export = export::start(kind, &name, index.as_ref(), Sieve::new(*shortest_ns), out)
         .with_context(cannot_write)?;
 
@@ -84,12 +81,12 @@ pub fn run(
             written = export.add(context, event);
         }
     };
-    let (context, ending) = match range.zip(index) {
-        None => capture.all_events(visit)?,
-        Some((range, index)) => {
+    let (context, ending) = match (range, index) {
+        (Some(range), Some(index)) => {
             capture.events(&index, range, visit)?;
             (index.context, index.ending)
         }
+        (_, index) => capture.all_events(index.as_ref(), visit)?,
     };
     let sieve = written
         .and_then(|()| export.finish(&context, &ending))

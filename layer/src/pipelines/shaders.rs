@@ -217,6 +217,13 @@ impl Stage {
                 constant_value(outline.kind_of_constant(*id)?, bytes)?,
             ))
         };
+        let constant_name = |(id, _): &(u32, _)| {
+            let name = outline
+                .constant_names
+                .get(id)
+                .filter(|_| !settings.anonymous)?;
+            Some((id.to_string(), name.clone()))
+        };
         Shader {
             stage: self.stage_name().into(),
             entry_point: match &self.entry_point[..] {
@@ -229,6 +236,7 @@ impl Stage {
             name: self.debug_name(),
             source: self.source(settings),
             constants: self.constants.iter().filter_map(constant).collect(),
+            constant_names: self.constants.iter().filter_map(constant_name).collect(),
             required_subgroup_size: self.required_subgroup_size,
             replaced: self.is_replaced,
         }
