@@ -3,6 +3,7 @@
 use crate::sentence::{Piece, Sentence, Target, plain};
 use crate::units::{count, duration, share};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// A table keeps this many of its rows. The JSON has all.
 pub const MOST_ROWS: usize = 1000;
@@ -40,6 +41,9 @@ pub struct Row {
     pub key: String,
     pub name: String,
     pub link: Option<Target>,
+    /// In a tree, these are the key of the row that it is a part of, and how many it lies within.
+    pub parent: Option<String>,
+    pub depth: usize,
     /// Follows the name faintly.
     pub aside: String,
     /// There is one for each column.
@@ -114,6 +118,23 @@ impl Table {
         )
     }
 
+    pub fn is_tree(&self) -> bool {
+        self.rows.iter().any(|row| row.parent.is_some())
+    }
+
+    /// Puts each row's children right after it, in the order that they have.
+    pub fn nest(&mut self) {
+        let mut by_parent = BTreeMap::<Option<String>, Vec<Row>>::new();
+        for row in self.rows.drain(..).rev() {
+            by_parent.entry(row.parent.clone()).or_default().push(row);
+        }
+        let mut due = by_parent.remove(&None).unwrap_or_default();
+        while let Some(row) = due.pop() {
+            due.extend(by_parent.remove(&Some(row.key.clone())).unwrap_or_default());
+            self.rows.push(row);
+        }
+    }
+
     pub fn cell(&self, row: &str, column: &str) -> Option<&Cell> {
         let at = self.columns.iter().position(|it| it.title == column)?;
         self.rows.iter().find(|it| it.key == row)?.cells.get(at)
@@ -128,6 +149,13 @@ impl Row {
             cells: cells.into_iter().collect(),
             ..Self::default()
         }
+    }
+
+    /// Returns its name as a line of text has it, after two of that filler for each level of a tree.
+    pub fn indented_name(&self, filler: char) -> String {
+        std::iter::repeat_n(filler, 2 * self.depth)
+            .chain(self.name.chars())
+            .collect()
     }
 
     pub fn within(self, place: &str) -> Self {

@@ -4,8 +4,8 @@ use super::figures::Figures;
 use super::measures::{Amount, ByPart, Measure, Part};
 use super::{Account, Entry, Measured, RowId};
 use crate::report::{
-    AccountReport, Cost, OtherCost, PipelineReport, PlaceCost, RecurringWork, ScopeReport, Stage,
-    StageCost, Unit,
+    AccountReport, BreakdownNode, Cost, OtherCost, PipelineReport, PlaceCost, RecurringWork,
+    ScopeReport, Stage, StageCost, Unit,
 };
 use crate::table::Table;
 use crate::tallies::ledger::Subject;
@@ -76,6 +76,28 @@ pub(super) struct RowSums {
     recurring_units: Series,
 }
 
+impl RowSums {
+    pub fn recurring(&self, counters: impl IntoIterator<Item = Counter>) -> Option<RecurringWork> {
+        let amount = self.recurring.as_deref()?;
+        let frames = self.recurring_units.count();
+        let scale = amount[Measure::CALLS] / amount[Measure::CALLS_WITH_COUNTS];
+        let per_frame = |counter| {
+            (
+                counter,
+                amount[Measure::of(counter)] * scale / frames as f64,
+            )
+        };
+        let counters = counters.into_iter().filter(|_| scale.is_finite());
+        Some(RecurringWork {
+            frames,
+            median_frame_ns: amount.time_ns().and(self.recurring_units.median_ns()),
+            calls: amount[Measure::CALLS] / frames as f64,
+            statistics: counters.map(per_frame).collect(),
+            is_estimated: amount[Measure::ESTIMATED_CALLS] > 0.0,
+        })
+    }
+}
+
 /// All the entries of an account, added up.
 pub(super) struct Sums {
     pub rows: FxHashMap<RowId, RowSums>,
@@ -113,6 +135,7 @@ pub struct Settled {
     pub pipelines: Vec<PipelineReport>,
     pub scopes: Vec<ScopeReport>,
     pub account: AccountReport,
+    pub breakdown: BreakdownNode,
     pub tables: Vec<Table>,
     /// By the index of a phase, the row of its costliest pipeline.
     pub costliest_in_phase: BTreeMap<usize, u32>,
@@ -142,20 +165,23 @@ impl Account<'_> {
                  block,
                  row,
                  line,
+                 frames,
+                 idle_ns,
                  part,
                  amount,
              }| {
                 let row_sums = sums.rows.entry(row).or_default();
-                let Some((line, tally)) = line else {
-                    return row_sums.by_part.add(part, amount);
-                };
-                by_line[line as usize].add(part, amount);
-                let frames = u64::from(tally.frames).clamp(1, self.blocks[block].frames);
+                match line {
+                    Some(line) => by_line[line as usize].add(part, amount),
+                    None => row_sums.by_part.add(part, amount),
+                }
+                let Some(frames) = frames else { return };
+                let frames = u64::from(frames).clamp(1, self.blocks[block].frames);
                 let measured_ns = amount.time_ns().map(|ns| ns + amount[Measure::OWN]);
                 if let Some(ns) = measured_ns {
                     row_sums.frames[usize::from(self.blocks[block].first == 0)].add(
                         block,
-                        ns + tally.idle_ns,
+                        ns + idle_ns,
                         frames,
                     );
                 }
@@ -237,12 +263,14 @@ impl Account<'_> {
             if standing
                 .is_some_and(|it| usual_parts.contains(&it.part) && it.whole_units[0] <= row.index)
             {
-                intervals_ns.extend(row.interval_ns());
+                intervals_ns.extend(row.interval_ns().map(|ns| (ns, row.index)));
                 gpu_times_ns.extend(row.gpu_ns());
             }
         }
+        let median_frame = median(intervals_ns);
         let account = AccountReport {
-            median_interval_ns: median(intervals_ns),
+            median_frame: median_frame.map(|(_, frame)| frame),
+            median_interval_ns: median_frame.map(|(ns, _)| ns),
             median_gpu_ns: median(gpu_times_ns),
             terms: self.terms(),
             usual_frames: steady()
@@ -266,8 +294,10 @@ impl Account<'_> {
         };
         let mut in_phases = Vec::from_iter(sums.in_phases.iter().filter(|it| *it.1 > 0.0));
         in_phases.sort_unstable_by_key(|&(&(_, row), &ns)| (ns as u64, Reverse(row)));
+        let headings = self.headings(&pipelines, &scopes);
         Settled {
-            tables: self.tables(&sums, &pipelines, &scopes, &account),
+            tables: self.tables(&sums, &headings, !pipelines.is_empty(), &account),
+            breakdown: self.breakdown(&headings, &pipelines, &figures),
             costliest_in_phase: in_phases
                 .into_iter()
                 .map(|(&phase_and_row, _)| phase_and_row)
@@ -294,34 +324,13 @@ impl Account<'_> {
         let first_ns = cost.slow_first_call_ns.unwrap_or(0) as f64;
         let share_of = |ns: f64, whole_ns: f64| if whole_ns > 0.0 { ns / whole_ns } else { 0.0 };
         let with_own_ns = all.time_ns().map(|ns| ns + all[Measure::OWN]);
-        let frames = own.recurring_units.count();
 
         cost.per_frame_ns = figures
             .per_frame_ns(&own.by_part.sum(&[Part::Steady]))
             .or(all.time_ns().and(figures.units).map(|_| 0));
         cost.usual = figures.usual(row);
         cost.parts = figures.parts(row);
-        cost.recurring = own.recurring.as_deref().map(|amount| {
-            let scale = amount[Measure::CALLS] / amount[Measure::CALLS_WITH_COUNTS];
-            let per_frame = |counter: &Counter| {
-                (
-                    *counter,
-                    amount[Measure::of(*counter)] * scale / frames as f64,
-                )
-            };
-            RecurringWork {
-                frames,
-                median_frame_ns: amount.time_ns().and(own.recurring_units.median_ns()),
-                calls: amount[Measure::CALLS] / frames as f64,
-                statistics: cost
-                    .statistics
-                    .keys()
-                    .filter(|_| scale.is_finite())
-                    .map(per_frame)
-                    .collect(),
-                is_estimated: amount[Measure::ESTIMATED_CALLS] > 0.0,
-            }
-        });
+        cost.recurring = own.recurring(cost.statistics.keys().copied());
         cost.estimated_total_ns = is_estimated.then_some(all[Measure::TIME] as u64);
         cost.estimated_interval_ns =
             is_estimated.then_some([all[Measure::LOW] as u64, all[Measure::HIGH] as u64]);

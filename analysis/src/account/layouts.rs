@@ -27,6 +27,7 @@ pub(super) fn main_parts(has_usual_frame: bool) -> &'static [Part] {
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Kind {
+    Breakdown,
     Pipelines,
     Passes,
     Labels,
@@ -36,6 +37,7 @@ impl Kind {
     /// What all of them are, and what one is.
     pub fn names(self) -> [&'static str; 2] {
         match self {
+            Self::Breakdown => ["Breakdown", "Breakdown"],
             Self::Pipelines => ["Pipelines", "Pipeline"],
             Self::Passes => ["Passes", "Pass"],
             Self::Labels => ["Labels", "Label"],
@@ -234,6 +236,12 @@ fn cost_formulas(parts: &[Part], per: Divisor) -> Vec<Formula> {
     formulas
 }
 
+fn node_formulas(parts: &[Part], per: Divisor) -> Vec<Formula> {
+    let mut formulas = cost_formulas(parts, per);
+    formulas.retain(|it| ["GPU time", SHARE, "calls"].contains(&it.column.title.as_str()));
+    formulas
+}
+
 fn part_formula(title: &str, dispensable: u8, parts: &[Part]) -> Formula {
     Formula::new(
         title,
@@ -272,12 +280,17 @@ pub(super) fn layouts(terms: Terms, has_stages: bool) -> Vec<Layout> {
         }
     };
     let kinds = [
+        (Kind::Breakdown, 0),
         (Kind::Pipelines, 20),
-        (Kind::Passes, 10),
-        (Kind::Labels, 10),
+        (Kind::Passes, 6),
+        (Kind::Labels, 6),
     ];
     let mut layouts = Vec::new();
     for (kind, printed) in kinds {
+        let formulas_of = |parts, per| match kind {
+            Kind::Breakdown => node_formulas(parts, per),
+            _ => cost_formulas(parts, per),
+        };
         let steady = main_parts(true);
         layouts.push(layout(
             kind,
@@ -285,10 +298,10 @@ pub(super) fn layouts(terms: Terms, has_stages: bool) -> Vec<Layout> {
             &format!("in a usual {one}"),
             printed,
             steady,
-            cost_formulas(steady, Divisor::Units),
+            formulas_of(steady, Divisor::Units),
         ));
         let all = main_parts(false);
-        let mut formulas = cost_formulas(all, Divisor::Nothing);
+        let mut formulas = formulas_of(all, Divisor::Nothing);
         formulas.insert(
             1,
             part_formula("plus a slow\nfirst call", 3, &[Part::SlowFirstCalls]),

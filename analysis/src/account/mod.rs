@@ -2,9 +2,11 @@
 //!
 //! The ledger has what was measured in each frame. `selection` gives each frame its part, and
 //! `estimator` fills in the calls that were skipped. That makes [`Entry`]s of `measures`, which only
-//! need adding up: `costs` does so for the JSON, `tables` for the tables, and `timeline` hands them
-//! to the page, which adds up a range by itself.
+//! need adding up, and `tree` makes more of them for the `breakdown`. `costs` adds them up for the
+//! JSON, `tables` for the tables, and `timeline` hands them to the page, which adds up a range by
+//! itself.
 
+mod breakdown;
 mod costs;
 mod estimator;
 mod figures;
@@ -14,6 +16,7 @@ mod measures;
 mod selection;
 mod tables;
 mod timeline;
+mod tree;
 
 pub use costs::Settled;
 pub use measured::Measured;
@@ -24,7 +27,8 @@ pub use timeline::Timeline;
 use crate::FrameRange;
 use crate::report::{PipelineReport, Terms};
 use crate::tallies::ledger::{Block, Subject};
-use crate::tallies::tally::Tally;
+use tree::{Tree, TreeSums};
+
 use crate::tallies::work::Work;
 use estimator::{Estimator, Names};
 use measures::{Amount, Measure, Part};
@@ -62,11 +66,13 @@ impl Basis {
     }
 }
 
-/// A row of the account. The whole is the sum of all others but the scopes.
+/// A row of the account. The whole is the sum of the pipelines and the four rows of other time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum RowId {
     Pipeline(u32),
     Scope(u32),
+    /// Of the breakdown's tree.
+    Node(u32),
     Transfers,
     Barriers,
     /// Draws and dispatches whose pipeline is not known.
@@ -93,10 +99,28 @@ impl RowId {
 struct Entry<'a> {
     block: usize,
     row: RowId,
-    /// The index of its line in the ledger, and what was measured there.
-    line: Option<(u32, &'a Tally)>,
+    /// The index of its line in the ledger, if it has one.
+    line: Option<u32>,
+    /// In how many of the block's frames it ran. What is only derived from other rows has none.
+    frames: Option<u32>,
+    /// The gaps between command buffers that lie inside it.
+    idle_ns: f64,
     part: Part,
     amount: &'a Amount,
+}
+
+impl<'a> Entry<'a> {
+    fn derived(block: usize, row: RowId, part: Part, amount: &'a Amount) -> Self {
+        Self {
+            block,
+            row,
+            line: None,
+            frames: None,
+            idle_ns: 0.0,
+            part,
+            amount,
+        }
+    }
 }
 
 /// The account of a capture, or of a range of its frames.
@@ -106,6 +130,7 @@ pub struct Account<'a> {
     /// Its pipelines' rows are those that `--by` asks for.
     is_regrouped: bool,
     names: Names,
+    tree: Tree,
     blocks: Vec<Cow<'a, Block>>,
     standings: Vec<Standing>,
     /// By their lines.
@@ -159,6 +184,7 @@ impl<'a> Account<'a> {
             basis,
             is_regrouped,
             names: Names::of(work, pipelines.iter().map(|it| it.id.as_str())),
+            tree: Tree::of(work, is_regrouped),
             standings: basis.classification.standings(&blocks, range),
             blocks,
             slow_first_calls: slow_first_calls.collect(),
@@ -195,16 +221,8 @@ impl<'a> Account<'a> {
             *unit_ns.entry(standing.whole_units[0]).or_default() += block.gpu_ns;
         }
         let mut amounts = Vec::new();
+        let mut tree = TreeSums::new(&self.tree);
         for (index, (block, standing)) in self.blocks.iter().zip(&self.standings).enumerate() {
-            let mut emit = |row, line: Option<(u32, &Tally)>, part, amount: &Amount| {
-                visit(Entry {
-                    block: index,
-                    row,
-                    line,
-                    part,
-                    amount,
-                })
-            };
             amounts.clear();
             amounts.extend(block.cells.iter().map(|(_, tally)| Amount::measured(tally)));
             self.basis.estimator.complete(
@@ -218,10 +236,8 @@ impl<'a> Account<'a> {
             let mut commands = Amount::default();
             let mut first_calls = SlowCall::default();
             for ((line, tally), amount) in block.cells.iter().zip(&mut amounts) {
-                let row = RowId::of(
-                    self.work.ledger.lines[*line as usize].subject,
-                    self.is_regrouped,
-                );
+                let subject = self.work.ledger.lines[*line as usize].subject;
+                let row = RowId::of(subject, self.is_regrouped);
                 let mut part = standing.part;
                 if let RowId::Scope(_) = row {
                     // A label counts for the frame that ends it. One around many is no part of a
@@ -237,7 +253,12 @@ impl<'a> Account<'a> {
                         amount.add_time([-ns; 3]);
                         amount[Measure::LONGEST_CALL] =
                             amount[Measure::LONGEST_CALL].min(amount[Measure::TIME]);
-                        emit(row, None, Part::SlowFirstCalls, &Amount::of_time(ns));
+                        visit(Entry::derived(
+                            index,
+                            row,
+                            Part::SlowFirstCalls,
+                            &Amount::of_time(ns),
+                        ));
                     }
                 } else if let Some(&call) = self.slow_first_calls.get(line) {
                     part = Part::SlowFirstCalls;
@@ -248,7 +269,15 @@ impl<'a> Account<'a> {
                         commands[measure] += amount[measure];
                     }
                 }
-                emit(row, Some((*line, tally)), part, amount);
+                if part == standing.part {
+                    tree.add(*line, subject, amount, tally.frames);
+                }
+                visit(Entry {
+                    line: Some(*line),
+                    frames: Some(tally.frames),
+                    idle_ns: tally.idle_ns,
+                    ..Entry::derived(index, row, part, amount)
+                });
             }
 
             // The commands were rounded one by one, and may have gained a few nanoseconds.
@@ -257,22 +286,39 @@ impl<'a> Account<'a> {
                 (timed_ns - block.own_ns.round() + first_calls.own_ns).max(commands[Measure::TIME]);
             let mut whole = Amount::of_time(whole_ns);
             whole[Measure::OWN] = (timed_ns - whole_ns).max(0.0);
-            emit(RowId::Whole, None, standing.part, &whole);
+            visit(Entry::derived(index, RowId::Whole, standing.part, &whole));
             if first_calls.ns > 0.0 {
-                emit(
+                visit(Entry::derived(
+                    index,
                     RowId::Whole,
-                    None,
                     Part::SlowFirstCalls,
                     &Amount::of_time(first_calls.ns),
-                );
+                ));
             }
             // What rounding leaves over is no row.
             let unaccounted_ns = whole_ns - commands[Measure::TIME];
-            if unaccounted_ns > 2.0 * block.cells.len() as f64 {
+            let rounding_ns = 2.0 * block.cells.len() as f64;
+            if unaccounted_ns > rounding_ns {
                 let mut unaccounted = Amount::of_time(unaccounted_ns);
                 unaccounted[Measure::ESTIMATED_CALLS] = commands[Measure::ESTIMATED_CALLS].min(1.0);
-                emit(RowId::Unaccounted, None, standing.part, &unaccounted);
+                visit(Entry::derived(
+                    index,
+                    RowId::Unaccounted,
+                    standing.part,
+                    &unaccounted,
+                ));
             }
+            tree.end_block(
+                &whole,
+                block.frames as u32,
+                rounding_ns,
+                |node, amount, frames| {
+                    visit(Entry {
+                        frames: Some(frames),
+                        ..Entry::derived(index, RowId::Node(node), standing.part, amount)
+                    })
+                },
+            );
         }
     }
 }

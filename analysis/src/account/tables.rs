@@ -3,7 +3,7 @@
 use super::costs::Sums;
 use super::layouts::{Formula, Kind, Layout, SHARE, layouts};
 use super::measures::{Measure, Part};
-use super::{Account, RowId};
+use super::{Account, RowId, breakdown};
 use crate::report::{AccountReport, PipelineReport, ScopeReport};
 use crate::sentence::{Citation, Piece, Sentence, Target};
 use crate::table::{MOST_ROWS, Row, Table, Tone};
@@ -94,31 +94,35 @@ impl Account<'_> {
                 ..Row::new(name, [])
             },
         });
-        of_pipelines.chain(of_scopes).chain(others).collect()
+        let mut headings = Vec::from_iter(of_pipelines.chain(of_scopes).chain(others));
+        headings.extend(self.node_headings(&headings));
+        headings
     }
 
     pub(super) fn tables(
         &self,
         sums: &Sums,
-        pipelines: &[PipelineReport],
-        scopes: &[ScopeReport],
+        headings: &[Heading],
+        has_pipelines: bool,
         account: &AccountReport,
     ) -> Vec<Table> {
-        let headings = self.headings(pipelines, scopes);
         let has_usual_frame = sums.has_usual_frame();
         let terms = self.terms();
         let mut layouts = layouts(terms, self.basis.classification.has_stages());
         // The levels that time no commands have nothing but the unaccounted time.
         let is_timed = |row| sums.of(row, &Part::ALL).time_ns().is_some();
-        let has_commands = !pipelines.is_empty()
+        let has_commands = has_pipelines
             || [RowId::Transfers, RowId::Barriers, RowId::OtherCommands]
                 .into_iter()
                 .any(is_timed);
         layouts.retain(|it| {
             it.needs_usual_frame == has_usual_frame && (it.kind != Kind::Pipelines || has_commands)
         });
-        let mut tables = Vec::from_iter(layouts.iter().map(|layout| {
-            let mut table = layout.fill(&headings, sums);
+        let tables = layouts.iter().filter_map(|layout| {
+            let mut table = layout.fill(headings, sums);
+            if layout.kind == Kind::Breakdown {
+                breakdown::arrange(&mut table);
+            }
             if let Some(frames) = account
                 .usual_frames
                 .filter(|_| layout.parts == [Part::Steady])
@@ -126,10 +130,11 @@ impl Account<'_> {
                 let units = terms.counted(account.usual_count);
                 table.remark = format!("The mean of {units}, from {}", terms.frames(frames));
             }
-            table
-        }));
-        tables.retain(|table| !table.rows.is_empty());
-        tables
+            // A tree of one level would only repeat another table.
+            let is_wanted = layout.kind != Kind::Breakdown || table.is_tree();
+            (is_wanted && !table.rows.is_empty()).then_some(table)
+        });
+        tables.collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The account's entries over the frames, for a page to add up any range by itself.
 
-use super::layouts::{Layout, layouts};
+use super::layouts::{Kind, Layout, layouts};
 use super::measures::{Amount, Measure, Part, Rule};
 use super::tables::Heading;
 use super::{Account, Measured, RowId};
@@ -69,6 +69,14 @@ impl Account<'_> {
         let formulas = layouts.iter().flat_map(|layout| &layout.formulas);
         let used = BTreeSet::from_iter(formulas.flat_map(|it| it.used_measures()));
         let rules = BTreeMap::from_iter(used.into_iter().map(|it| (it, it.rule())));
+        // A page is mostly these entries, and those of the tree need few measures.
+        let mut node_rules = rules.clone();
+        let of_nodes = layouts
+            .iter()
+            .filter(|it| it.kind == Kind::Breakdown)
+            .flat_map(|it| &it.formulas);
+        let of_nodes = BTreeSet::from_iter(of_nodes.flat_map(|it| it.used_measures()));
+        node_rules.retain(|measure, _| of_nodes.contains(measure));
         let mut entries = FxHashMap::<RowId, Entries>::default();
         let mut by_line = vec![Amount::default(); self.work.ledger.lines.len()];
         self.for_each_entry(|entry| {
@@ -78,11 +86,15 @@ impl Account<'_> {
             } else {
                 entry.part
             };
+            let rules = match entry.row {
+                RowId::Node(_) => &node_rules,
+                _ => &rules,
+            };
             entries
                 .entry(entry.row)
                 .or_default()
-                .add(entry.block, part, entry.amount, &rules);
-            if let Some((line, _)) = entry.line {
+                .add(entry.block, part, entry.amount, rules);
+            if let Some(line) = entry.line {
                 by_line[line as usize] += entry.amount;
             }
         });

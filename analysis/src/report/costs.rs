@@ -129,6 +129,8 @@ pub struct AccountReport {
     /// The median interval and GPU time of the frames that make up the usual one.
     pub median_interval_ns: Option<u64>,
     pub median_gpu_ns: Option<u64>,
+    /// The one of them that has the median interval.
+    pub median_frame: Option<u64>,
     /// The pipelines and the four that follow add up to this.
     pub whole: OtherCost,
     pub transfers: OtherCost,

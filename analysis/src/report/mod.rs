@@ -1,5 +1,6 @@
 //! The report. Its field names are those of `tickline report --json`, which scripts depend on.
 
+mod breakdown;
 mod costs;
 mod findings;
 mod incidents;
@@ -7,6 +8,7 @@ mod pipelines;
 mod rhythm;
 mod threads;
 
+pub use breakdown::*;
 pub use costs::*;
 pub use findings::*;
 pub use incidents::*;
@@ -70,6 +72,7 @@ pub struct Report {
     /// This is what a row of `pipelines` stands for.
     pub by: By,
     pub account: AccountReport,
+    pub breakdown: BreakdownNode,
     /// Each list has the costliest in a usual frame first.
     pub pipelines: Vec<PipelineReport>,
     pub passes: Vec<ScopeReport>,

@@ -215,6 +215,7 @@ impl Summary {
             mut pipelines,
             scopes,
             account,
+            breakdown,
             tables,
             ..
         } = match work.regrouped {
@@ -277,6 +278,7 @@ impl Summary {
             losses: context.losses.clone(),
             by: work.regrouped.as_ref().map_or(By::Pipeline, |it| it.by()),
             account,
+            breakdown,
             tables,
             pipelines,
             passes,

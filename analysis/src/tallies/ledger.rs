@@ -46,6 +46,16 @@ pub struct Line {
     pub place: PlaceId,
     /// The innermost exactly timed scope around it, whose time bounds its own. `None` is its batch.
     pub holder: PlaceId,
+    /// For a pipeline in no place, the pass or the label that came before it in its frame.
+    pub after: PlaceId,
+}
+
+/// The scopes around a span, as in a [`Line`].
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Around {
+    pub place: PlaceId,
+    pub holder: PlaceId,
+    pub after: PlaceId,
 }
 
 /// One frame, or several like frames in a row.
@@ -329,6 +339,7 @@ mod tests {
             },
             place: None,
             holder: None,
+            after: None,
         };
         let lines = Vec::from_iter((0..50).map(|row| ledger.line(line_of(row))));
         for frame in 0..FRAMES {

@@ -1,6 +1,7 @@
 //! What is known of one row of the pipelines' table, besides its sums in the ledger.
 
 use super::call_times::CallTimes;
+use super::ledger::Around;
 use super::scopes::{PlaceId, Scopes};
 use super::tally::Tally;
 use crate::report::{Cost, PipelineReport, ShaderReport};
@@ -18,11 +19,13 @@ pub struct PipelineRow {
     pub times: CallTimes,
     /// What the queries of its timed calls cost, if the capture says so.
     pub query_ns: Option<f64>,
-    /// The place, the holder and the regrouped row of its latest call, which the next one nearly
+    /// The scopes and the regrouped row of its latest call, which the next one nearly
     /// always shares, and their line in the ledger.
-    pub latest_line: Option<((PlaceId, PlaceId, u32), u32)>,
+    pub latest_line: Option<((Around, u32), u32)>,
     /// The last frame in which it ran.
     pub last_frame: u64,
+    /// Its commands are draws.
+    pub draws: bool,
     /// Devices and numbers.
     pub members: Vec<(u32, u32)>,
     pub first: FirstCall,
@@ -45,8 +48,9 @@ pub struct FirstCall {
 }
 
 impl PipelineRow {
-    pub fn new(first: FirstCall) -> Self {
+    pub fn new(first: FirstCall, draws: bool) -> Self {
         Self {
+            draws,
             times: CallTimes::default(),
             query_ns: None,
             latest_line: None,

@@ -162,7 +162,8 @@ impl Pipelines {
                 order_in_place: *earlier,
             };
             *earlier += 1;
-            self.rows.push(PipelineRow::new(first));
+            self.rows
+                .push(PipelineRow::new(first, span.category == Category::Draw));
             self.sizes.push(size);
             self.rows.len() as u32 - 1
         });

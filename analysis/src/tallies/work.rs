@@ -1,6 +1,6 @@
 //! Enters the spans of each batch in the ledger.
 
-use super::ledger::{Ledger, Line, Subject};
+use super::ledger::{Around, Ledger, Line, Subject};
 use super::pipeline_row::SLOW_FIRST_EXCESS_NS;
 use super::pipelines::Pipelines;
 use super::scopes::{PlaceId, Scopes};
@@ -46,13 +46,6 @@ pub struct Content {
     pub ns: f64,
 }
 
-/// The scopes around a span, as in a [`Line`].
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Around {
-    place: PlaceId,
-    holder: PlaceId,
-}
-
 /// Running sums over a queue's timed commands.
 #[derive(Clone, Copy, Default)]
 struct Running {
@@ -72,6 +65,8 @@ struct Log {
     sums: Running,
     latest_start_ns: u64,
     is_cut: bool,
+    /// The frame of the queue's latest outermost scope, and the place inside that.
+    latest_scope: (u64, PlaceId),
 }
 
 struct Entry {
@@ -149,7 +144,11 @@ impl Work {
         batch.query_ns = 0.0;
         batch.has_first_call = false;
         batch.last_inside = usize::MAX;
-        self.set_outer_place(None);
+        let (frame, after) = batch.log.latest_scope;
+        batch.around = Around {
+            after: after.filter(|_| frame == submission.batch.frame),
+            ..Around::default()
+        };
     }
 
     /// Takes the place that the scopes which do not nest give to the spans from here on.
@@ -214,7 +213,20 @@ impl Work {
             let place = self.scopes.rows[row as usize].inside;
             let holder = if is_holder { place } else { around.holder };
             batch.open.push(batch.scopes.len() - 1);
-            batch.around = Around { place, holder };
+            if around.place.is_none() {
+                batch.log.latest_scope = (submission.batch.frame, place);
+                batch
+                    .scopes
+                    .last_mut()
+                    .expect("it was just added")
+                    .around
+                    .after = place;
+            }
+            batch.around = Around {
+                place,
+                holder,
+                after: None,
+            };
             batch.last_inside = index + span.inner as usize;
             batch.log.latest_start_ns = span
                 .time
@@ -223,11 +235,13 @@ impl Work {
         row
     }
 
-    fn line(&mut self, subject: Subject, Around { place, holder }: Around) -> u32 {
+    fn line(&mut self, subject: Subject, around: Around) -> u32 {
+        let is_in_run = around.place.is_none() && matches!(subject, Subject::Pipeline { .. });
         self.ledger.line(Line {
             subject,
-            place,
-            holder,
+            place: around.place,
+            holder: around.holder,
+            after: around.after.filter(|_| is_in_run),
         })
     }
 
@@ -309,7 +323,7 @@ impl Work {
         is_first_call: bool,
         around: Around,
     ) -> u32 {
-        let key = (around.place, around.holder, regrouped);
+        let key = (around, regrouped);
         match self.pipelines.rows[row as usize].latest_line {
             Some((latest, line)) if latest == key => line,
             _ => {

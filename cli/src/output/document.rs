@@ -101,7 +101,7 @@ fn row(row: &table::Row) -> Row {
     Row {
         aside: row.aside.clone(),
         style,
-        ..Row::new(&row.name, row.cells.iter().map(Cell::text))
+        ..Row::new(&row.indented_name(' '), row.cells.iter().map(Cell::text))
     }
 }
 

@@ -6,6 +6,8 @@ use tickline_analysis::document::Document;
 use tickline_analysis::sentence::plain;
 use tickline_analysis::table::Table;
 
+const EM_SPACE: char = '\u{2003}';
+
 pub fn of(document: &Document) -> String {
     let mut text = format!("### {}\n\n", literal(&document.title));
     for trigger in &document.triggers {
@@ -69,7 +71,8 @@ fn table(table: &Table) -> String {
     });
     text += &line("---", &|_| "---:".into());
     for row in &rows {
-        let name = literal(&format!("{}{}", row.name, row.aside));
+        // Markdown would drop ordinary spaces.
+        let name = literal(&format!("{}{}", row.indented_name(EM_SPACE), row.aside));
         text += &line(&name, &|at| {
             literal(row.cells[at].text().as_deref().unwrap_or(ABSENT))
         });

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use tickline_analysis::document::Document;
-use tickline_analysis::report::{Cost, Parts, Report, join_place};
+use tickline_analysis::report::{By, Cost, Parts, Report, join_place};
 use tickline_analysis::sentence::Piece;
 use tickline_analysis::summary::Summary;
 use tickline_analysis::table::Table;
@@ -62,6 +62,7 @@ impl Laws {
             row_lies_within_the_whole(report, name, cost);
         }
         rows_add_up_to_the_whole(report);
+        nodes_add_up_to_their_parents(report);
         if is_exact(Category::Pass) && is_exact(Category::Label) {
             pipelines_lie_within_their_places(report);
         }
@@ -175,6 +176,39 @@ fn rows_add_up_to_the_whole(report: &Report) {
         assert!(
             rows_ns.abs_diff(whole_ns) <= tolerance_ns(report),
             "in part {part}, the rows have {rows_ns} of {whole_ns} ns"
+        );
+    }
+}
+
+fn nodes_add_up_to_their_parents(report: &Report) {
+    let root = &report.breakdown;
+    assert_eq!(root.per_frame_ns, report.account.whole.per_frame_ns);
+    let nodes = root.with_descendants();
+    let tolerance_ns =
+        8 * nodes.len() as u64 + tolerance_ns(report) / report.account.usual_count.max(1);
+    for node in nodes.iter().filter(|it| !it.children.is_empty()) {
+        let children_ns: u64 = node.children.iter().filter_map(|it| it.per_frame_ns).sum();
+        let own_ns = node.per_frame_ns.unwrap_or(0);
+        assert!(
+            children_ns.abs_diff(own_ns) <= tolerance_ns,
+            "the parts of {} have {children_ns} of {own_ns} ns",
+            node.name
+        );
+    }
+    for pipeline in report
+        .pipelines
+        .iter()
+        .filter(|_| report.by == By::Pipeline)
+    {
+        let leaves = nodes
+            .iter()
+            .filter(|it| it.pipeline_id.as_ref() == Some(&pipeline.id));
+        let leaves_ns: u64 = leaves.filter_map(|it| it.per_frame_ns).sum();
+        let row_ns = pipeline.cost.per_frame_ns.unwrap_or(0);
+        assert!(
+            leaves_ns.abs_diff(row_ns) <= nodes.len() as u64,
+            "{} has {leaves_ns} ns in the tree, and {row_ns} in its row",
+            pipeline.title
         );
     }
 }
