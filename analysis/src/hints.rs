@@ -46,6 +46,9 @@ pub fn of(
         of_names(context, pipelines)
     };
     let settings = &context.process.settings;
+    if settings.is_sampled() && !pipelines.is_empty() {
+        hints.push("A capture without --budget or --every lists the costliest single draws and dispatches.".into());
+    }
     let is_on_cpu = |hitch: &Hitch| {
         let is_named = findings.iter().any(|it| it.frames.contains(&hitch.frame));
         is_named && hitch.thread.is_some() && hitch.subject.is_none()

@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 mod account;
+mod arguments;
 pub mod compare;
 pub mod document;
 pub mod driver_figures;

@@ -2,10 +2,10 @@
 
 use super::figures::Figures;
 use super::measures::{Amount, ByPart, Measure, Part};
-use super::{Account, Entry, Measured, RowId};
+use super::{Account, Entry, Measured, RowId, draws};
 use crate::report::{
-    AccountReport, BreakdownNode, Cost, OtherCost, PipelineReport, PlaceCost, RecurringWork,
-    ScopeReport, Stage, StageCost, Unit,
+    AccountReport, BreakdownNode, Cost, DrawReport, OtherCost, PipelineReport, PlaceCost,
+    RecurringWork, ScopeReport, Stage, StageCost, Unit,
 };
 use crate::table::Table;
 use crate::tallies::ledger::Subject;
@@ -136,6 +136,7 @@ pub struct Settled {
     pub scopes: Vec<ScopeReport>,
     pub account: AccountReport,
     pub breakdown: BreakdownNode,
+    pub draws: Vec<DrawReport>,
     pub tables: Vec<Table>,
     /// By the index of a phase, the row of its costliest pipeline.
     pub costliest_in_phase: BTreeMap<usize, u32>,
@@ -294,10 +295,12 @@ impl Account<'_> {
         };
         let mut in_phases = Vec::from_iter(sums.in_phases.iter().filter(|it| *it.1 > 0.0));
         in_phases.sort_unstable_by_key(|&(&(_, row), &ns)| (ns as u64, Reverse(row)));
-        let headings = self.headings(&pipelines, &scopes);
+        let draws = self.describe_draws(&pipelines, context);
+        let headings = self.headings(&pipelines, &scopes, &draws);
         Settled {
             tables: self.tables(&sums, &headings, !pipelines.is_empty(), &account),
             breakdown: self.breakdown(&headings, &pipelines, &figures),
+            draws: draws::costliest(draws, &figures),
             costliest_in_phase: in_phases
                 .into_iter()
                 .map(|(&phase_and_row, _)| phase_and_row)

@@ -93,7 +93,7 @@ impl Names {
         let subject = match line.subject {
             Subject::Pipeline { row, .. } => self.pipelines[row as usize],
             Subject::Commands(category) => category as u64,
-            Subject::Scope { .. } => return Vec::new(),
+            Subject::Scope { .. } | Subject::Draw { .. } => return Vec::new(),
         };
         let place = self.place(line.place);
         let of_phase = phase.into_iter().flat_map(|phase| {
@@ -295,7 +295,8 @@ fn holders(work: &Work, block: &Block) -> FxHashMap<PlaceId, Holder> {
         match line.subject {
             Subject::Scope {
                 is_holder: false, ..
-            } => continue,
+            }
+            | Subject::Draw { .. } => continue,
             Subject::Scope { row, .. } => {
                 let inside = work.scopes.rows[row as usize].inside;
                 holders.entry(inside).or_insert_with(new_holder).rest_ns += tally.programs_ns();

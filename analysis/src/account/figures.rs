@@ -4,6 +4,7 @@ use super::RowId;
 use super::costs::Sums;
 use super::measures::{Amount, Measure, Part};
 use crate::report::{Parts, Usual};
+use tickline_capture::model::Counter;
 
 /// Derives the figures that any row has.
 pub(super) struct Figures<'a> {
@@ -44,6 +45,13 @@ impl<'a> Figures<'a> {
         (amount[Measure::CALLS] + amount[Measure::TIME] > 0.0).then(|| Usual {
             share: amount.time_ns().and(ratio(Measure::TIME, self.usual_ns)),
             calls: amount[Measure::CALLS] / units,
+            per_call: Counter::ALL
+                .iter()
+                .filter_map(|&counter| {
+                    let each = ratio(Measure::of(counter), amount[Measure::CALLS_WITH_COUNTS]);
+                    Some((counter, each.filter(|&it| it > 0.0)?))
+                })
+                .collect(),
             own_ns: (amount[Measure::OWN] / units).round() as u64,
             interval_ns: is_estimated.then(|| {
                 [Measure::LOW, Measure::HIGH].map(|end| (amount[end] / units).round() as u64)

@@ -13,6 +13,8 @@ use serde::Serialize;
 use tickline_capture::model::Counter;
 
 pub(super) const SHARE: &str = "share";
+/// This is well above the share from which a command is followed, so that a row has all its time.
+pub(super) const LEAST_SHARE_OF_A_DRAW: f64 = 0.005;
 
 /// The parts that the main tables cover. Without a usual frame they give totals.
 pub(super) fn main_parts(has_usual_frame: bool) -> &'static [Part] {
@@ -29,6 +31,7 @@ pub(super) fn main_parts(has_usual_frame: bool) -> &'static [Part] {
 pub(super) enum Kind {
     Breakdown,
     Pipelines,
+    Draws,
     Passes,
     Labels,
 }
@@ -39,6 +42,7 @@ impl Kind {
         match self {
             Self::Breakdown => ["Breakdown", "Breakdown"],
             Self::Pipelines => ["Pipelines", "Pipeline"],
+            Self::Draws => ["Draws", "Draw or dispatch"],
             Self::Passes => ["Passes", "Pass"],
             Self::Labels => ["Labels", "Label"],
         }
@@ -92,6 +96,8 @@ pub(super) struct Layout {
     /// It lists the rows that have calls or time in these parts, with the costliest first.
     pub parts: Vec<Part>,
     pub formulas: Vec<Formula>,
+    /// It leaves out the rows with a smaller share of the GPU's time.
+    pub least_share: f64,
     /// It is shown only where there is a usual frame, or else only where there is none.
     pub needs_usual_frame: bool,
 }
@@ -276,12 +282,18 @@ pub(super) fn layouts(terms: Terms, has_stages: bool) -> Vec<Layout> {
             kind,
             parts: parts.into(),
             formulas,
+            least_share: if kind == Kind::Draws {
+                LEAST_SHARE_OF_A_DRAW
+            } else {
+                0.0
+            },
             needs_usual_frame: true,
         }
     };
     let kinds = [
         (Kind::Breakdown, 0),
         (Kind::Pipelines, 20),
+        (Kind::Draws, 0),
         (Kind::Passes, 6),
         (Kind::Labels, 6),
     ];
@@ -300,6 +312,9 @@ pub(super) fn layouts(terms: Terms, has_stages: bool) -> Vec<Layout> {
             steady,
             formulas_of(steady, Divisor::Units),
         ));
+        if kind == Kind::Draws {
+            continue;
+        }
         let all = main_parts(false);
         let mut formulas = formulas_of(all, Divisor::Nothing);
         formulas.insert(

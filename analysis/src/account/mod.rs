@@ -8,6 +8,7 @@
 
 mod breakdown;
 mod costs;
+mod draws;
 mod estimator;
 mod figures;
 mod layouts;
@@ -21,7 +22,7 @@ mod tree;
 pub use costs::Settled;
 pub use measured::Measured;
 pub use selection::{Classification, Evidence};
-pub use tables::{BARRIERS, cite_share};
+pub use tables::{BARRIERS, cite_share, cite_share_in};
 pub use timeline::Timeline;
 
 use crate::FrameRange;
@@ -71,6 +72,8 @@ impl Basis {
 enum RowId {
     Pipeline(u32),
     Scope(u32),
+    /// Some of a pipeline's calls.
+    Draw(u32),
     /// Of the breakdown's tree.
     Node(u32),
     Transfers,
@@ -88,6 +91,7 @@ impl RowId {
             Subject::Pipeline { regrouped, .. } if is_regrouped => Self::Pipeline(regrouped),
             Subject::Pipeline { row, .. } => Self::Pipeline(row),
             Subject::Scope { row, .. } => Self::Scope(row),
+            Subject::Draw { row, .. } => Self::Draw(row),
             Subject::Commands(Category::Transfer) => Self::Transfers,
             Subject::Commands(Category::Barrier) => Self::Barriers,
             Subject::Commands(_) => Self::OtherCommands,
@@ -259,6 +263,10 @@ impl<'a> Account<'a> {
                             Part::SlowFirstCalls,
                             &Amount::of_time(ns),
                         ));
+                    }
+                } else if let Subject::Draw { within, .. } = subject {
+                    if self.slow_first_calls.contains_key(&within) {
+                        part = Part::SlowFirstCalls;
                     }
                 } else if let Some(&call) = self.slow_first_calls.get(line) {
                     part = Part::SlowFirstCalls;

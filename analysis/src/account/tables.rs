@@ -4,7 +4,7 @@ use super::costs::Sums;
 use super::layouts::{Formula, Kind, Layout, SHARE, layouts};
 use super::measures::{Measure, Part};
 use super::{Account, RowId, breakdown};
-use crate::report::{AccountReport, PipelineReport, ScopeReport};
+use crate::report::{AccountReport, DrawReport, PipelineReport, ScopeReport};
 use crate::sentence::{Citation, Piece, Sentence, Target};
 use crate::table::{MOST_ROWS, Row, Table, Tone};
 use crate::units::share;
@@ -23,9 +23,14 @@ const OTHER_ROWS: [(RowId, &str); 4] = [
 
 /// Returns the share of a row of the pipelines' table, as a sentence has it.
 pub fn cite_share(row: &str, fraction: f64, is_estimated: bool) -> Sentence {
+    cite_share_in("pipelines", row, fraction, is_estimated)
+}
+
+/// This is the same for the table with that id.
+pub fn cite_share_in(table: &str, row: &str, fraction: f64, is_estimated: bool) -> Sentence {
     let mark = if is_estimated { "~" } else { "" };
     let citation = Citation {
-        table: Kind::Pipelines.names()[0].to_lowercase(),
+        table: table.into(),
         row: row.into(),
         column: SHARE.into(),
     };
@@ -50,6 +55,7 @@ impl Account<'_> {
         &self,
         pipelines: &[PipelineReport],
         scopes: &[ScopeReport],
+        draws: &[DrawReport],
     ) -> Vec<Heading> {
         let by = self
             .work
@@ -96,6 +102,7 @@ impl Account<'_> {
         });
         let mut headings = Vec::from_iter(of_pipelines.chain(of_scopes).chain(others));
         headings.extend(self.node_headings(&headings));
+        headings.extend(self.draw_headings(draws, &headings));
         headings
     }
 
@@ -120,8 +127,10 @@ impl Account<'_> {
         });
         let tables = layouts.iter().filter_map(|layout| {
             let mut table = layout.fill(headings, sums);
-            if layout.kind == Kind::Breakdown {
-                breakdown::arrange(&mut table);
+            match layout.kind {
+                Kind::Breakdown => breakdown::arrange(&mut table),
+                Kind::Draws => self.choose_printed_draws(&mut table, headings, sums),
+                _ => {}
             }
             if let Some(frames) = account
                 .usual_frames
@@ -140,6 +149,7 @@ impl Account<'_> {
 
 impl Layout {
     fn fill(&self, headings: &[Heading], sums: &Sums) -> Table {
+        let least_ns = self.least_share * sums.of(RowId::Whole, &self.parts)[Measure::TIME];
         let of_kind = headings
             .iter()
             .filter(|it| it.kind == self.kind)
@@ -151,7 +161,8 @@ impl Layout {
                         it.parts != self.parts && sums.of(heading.id, &it.parts).time_ns().is_some()
                     })
                 };
-                (weight != [0, 0] || has_cell()).then_some((heading, weight))
+                (amount[Measure::TIME] >= least_ns && (weight != [0, 0] || has_cell()))
+                    .then_some((heading, weight))
             });
         let mut rows = Vec::from_iter(of_kind);
         rows.sort_unstable_by_key(|&(heading, weight)| {

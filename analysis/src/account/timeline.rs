@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use tickline_capture::read::Context;
 
 #[derive(Serialize)]
 pub struct Timeline {
@@ -64,7 +65,7 @@ impl Entries {
 }
 
 impl Account<'_> {
-    pub fn timeline(&self, rows: &Measured) -> Timeline {
+    pub fn timeline(&self, rows: &Measured, context: &Context) -> Timeline {
         let layouts = layouts(self.terms(), self.basis.classification.has_stages());
         let formulas = layouts.iter().flat_map(|layout| &layout.formulas);
         let used = BTreeSet::from_iter(formulas.flat_map(|it| it.used_measures()));
@@ -98,7 +99,8 @@ impl Account<'_> {
                 by_line[line as usize] += entry.amount;
             }
         });
-        let headings = self.headings(&rows.pipelines, &rows.scopes);
+        let draws = self.describe_draws(&rows.pipelines, context);
+        let headings = self.headings(&rows.pipelines, &rows.scopes, &draws);
         let blocks = self.blocks.iter().zip(&self.standings);
         Timeline {
             unit: self.terms().one(),

@@ -57,6 +57,7 @@ impl Tree {
                     let run = tree.node(None, Content::Run(line.after));
                     Some(tree.node(Some(run), row))
                 }
+                Subject::Draw { .. } => None,
                 Subject::Pipeline { .. } | Subject::Commands(_) => {
                     let parent = tree.place(&work.scopes, line.place);
                     Some(tree.node(parent, row))

@@ -3,11 +3,13 @@
 mod barriers;
 mod causes;
 mod cpu_side;
+mod dense_geometry;
 mod first_calls;
 pub mod hangs;
 mod hitches;
 mod long_frames;
 mod occupancy;
+mod overdraw;
 mod pace;
 mod pacing;
 pub mod triggers;
@@ -18,7 +20,7 @@ pub use verdicts::Verdicts;
 
 use crate::account::cite_share;
 use crate::report::{
-    AccountReport, Finding, FunctionReport, PipelineReport, ScopeReport, Terms, Unit,
+    AccountReport, DrawReport, Finding, FunctionReport, PipelineReport, ScopeReport, Terms, Unit,
 };
 use crate::sentence::{Sentence, capitalised, sentence};
 use crate::tallies::barriers::Barriers;
@@ -52,6 +54,7 @@ pub struct Facts<'a> {
     /// These two are in the order of their rows.
     pub pipelines: &'a [PipelineReport],
     pub scope_reports: &'a [ScopeReport],
+    pub draws: &'a [DrawReport],
     pub scopes: &'a Scopes,
     pub barriers: &'a Barriers,
     /// These are the frames, whatever the unit is.
@@ -103,6 +106,8 @@ pub fn of(
         first_calls::finding(facts),
         barriers::finding(facts, account),
         occupancy::finding(facts, account),
+        dense_geometry::finding(facts, account),
+        overdraw::finding(facts, account),
     ];
     let mut others = Vec::from_iter(others.into_iter().flatten());
     others.sort_by_key(|it| Reverse(it.at_stake_ns));

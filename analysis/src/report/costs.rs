@@ -70,6 +70,9 @@ pub struct Usual {
     /// The interval of the row's time, if that is an estimate.
     pub interval_ns: Option<[u64; 2]>,
     pub ns_per_invocation: Option<f64>,
+    /// The statistics of a mean call, without those that are 0.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub per_call: BTreeMap<Counter, f64>,
 }
 
 /// These add up to a row's time in all frames.

@@ -15,6 +15,8 @@ pub enum FindingKind {
     Occupancy,
     Pacing,
     FirstCalls,
+    DenseGeometry,
+    Overdraw,
     Hang,
 }
 

@@ -2,6 +2,7 @@
 
 mod breakdown;
 mod costs;
+mod draws;
 mod findings;
 mod incidents;
 mod pipelines;
@@ -10,6 +11,7 @@ mod threads;
 
 pub use breakdown::*;
 pub use costs::*;
+pub use draws::*;
 pub use findings::*;
 pub use incidents::*;
 pub use pipelines::*;
@@ -77,7 +79,8 @@ pub struct Report {
     pub pipelines: Vec<PipelineReport>,
     pub passes: Vec<ScopeReport>,
     pub labels: Vec<ScopeReport>,
-    /// The account's tables of those three. They are no part of the JSON.
+    pub draws: Vec<DrawReport>,
+    /// The account's tables of those. They are no part of the JSON.
     #[serde(skip)]
     pub tables: Vec<Table>,
 }

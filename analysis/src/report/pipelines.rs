@@ -14,7 +14,7 @@ pub enum By {
     Pipeline,
     /// All pipelines with the same shaders share a row, whatever their state and constants.
     Shader,
-    /// A kernel has a row for each size of dispatch.
+    /// A pipeline has a row for each size of draw or dispatch.
     Size,
 }
 
@@ -32,9 +32,13 @@ pub struct PipelineReport {
     /// By shader, these are the ids of all the pipelines that the row joins.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ids: Vec<String>,
-    /// By size, these are the group counts of the row's dispatches, if they all have the same.
+    /// By size, these are the group counts or other arguments of the row's commands, if they all
+    /// have the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<[u32; 3]>,
+    /// By size, these are those of its dispatches, where the capture has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub push_constants: Option<String>,
     /// The labels and the pass around its first call.
     pub place: String,
     /// How many pipelines were first called there before it.

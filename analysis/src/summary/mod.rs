@@ -256,7 +256,7 @@ impl Summary {
             return facts;
         }
         let mut crossings = submission.crossings.iter().copied();
-        self.work.begin_batch(submission, queue.into());
+        self.work.begin_batch(context, submission, queue.into());
         let mut enclosures = Enclosures::new(submission);
         for (index, span) in submission.spans.iter().enumerate() {
             if enclosures.changes_at(index) {
@@ -275,7 +275,7 @@ impl Summary {
                         self.add_pass(submission.batch.frame, span, scope, &mut facts);
                     }
                 }
-                _ => self.add_command(context, submission, span, place, &mut facts),
+                _ => self.add_command(context, submission, index, place, &mut facts),
             }
         }
         self.work.end_batch(submission, queue.into(), gpu_ns);
@@ -297,10 +297,11 @@ impl Summary {
         &mut self,
         context: &Context,
         submission: &Submission,
-        span: &Span,
+        index: usize,
         place: PlaceId,
         facts: &mut BatchFacts,
     ) {
+        let span = &submission.spans[index];
         let totals = &mut self.totals;
         let count = u64::from(span.count);
         let duration_ns = span.time.ok().map(Interval::duration_ns);
@@ -342,7 +343,7 @@ impl Summary {
         if let Some(reason) = span.uncounted {
             *self.uncounted.entry(reason).or_default() += count;
         }
-        if let Some((row, in_frame_ns)) = self.work.add_command(context, submission, span) {
+        if let Some((row, in_frame_ns)) = self.work.add_command(context, submission, index, span) {
             facts.pipelines |= pipeline_bit(row);
             if in_frame_ns > facts.costliest.0 {
                 facts.costliest = (in_frame_ns, row);

@@ -58,7 +58,7 @@ impl Summary {
             self.range,
             regrouped.is_some(),
         );
-        account.timeline(regrouped.as_ref().unwrap_or(&rows))
+        account.timeline(regrouped.as_ref().unwrap_or(&rows), context)
     }
 
     fn may_lack_end(&self, context: &Context, ending: &Ending) -> bool {
@@ -136,6 +136,7 @@ impl Summary {
             functions: &functions,
             pipelines: &[],
             scope_reports: &[],
+            draws: &[],
             scopes: &work.scopes,
             barriers: &self.barriers,
             frames: rows,
@@ -175,6 +176,7 @@ impl Summary {
         let facts = Facts {
             pipelines: &settled.pipelines,
             scope_reports: &settled.scopes,
+            draws: &settled.draws,
             ..facts
         };
         let (hangs, mut findings) = findings::hangs::of(&facts, range);
@@ -216,6 +218,7 @@ impl Summary {
             scopes,
             account,
             breakdown,
+            draws,
             tables,
             ..
         } = match work.regrouped {
@@ -283,6 +286,7 @@ impl Summary {
             pipelines,
             passes,
             labels,
+            draws,
         };
         let has_lost_overlap = warnings::has_lost_overlap(&report);
         if let Some(overhead) = &mut report.overhead {

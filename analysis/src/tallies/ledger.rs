@@ -33,6 +33,8 @@ pub enum Subject {
         regrouped: u32,
         is_first_call: bool,
     },
+    /// Some of the calls of a pipeline, whose line is `within`.
+    Draw { row: u32, within: u32 },
     /// Commands without a pipeline.
     Commands(Category),
     /// A pass or a label. `is_holder` says that its time is exact and that it nests.

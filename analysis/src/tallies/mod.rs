@@ -7,6 +7,7 @@ pub mod barriers;
 mod call_times;
 pub mod calls;
 pub mod distribution;
+pub mod draws;
 pub mod enclosures;
 pub mod frames;
 pub mod hot_stacks;

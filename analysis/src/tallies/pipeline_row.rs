@@ -115,6 +115,7 @@ impl PipelineRow {
             title_source,
             ids: Vec::new(),
             size: None,
+            push_constants: None,
             place: scopes.place_name(self.first.place),
             order_in_place: self.first.order_in_place,
             places: Vec::new(),

@@ -3,11 +3,13 @@
 
 use super::pipeline_row::{FirstCall, PipelineRow};
 use super::scopes::{PlaceId, Scopes};
+use crate::arguments;
 use crate::report::{By, PipelineReport};
 use crate::units::count;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Deserialize;
 use std::collections::{BTreeSet, HashMap};
-use tickline_capture::model::{Category, Creation, Pipeline, Span, Submission, short_id};
+use tickline_capture::model::{Category, Creation, Pipeline, Span, SpanName, Submission, short_id};
 use tickline_capture::read::Context;
 
 /// A kernel whose size grows with each token would otherwise have a row for each.
@@ -43,15 +45,21 @@ pub struct Added {
     pub in_frame_ns: u64,
 }
 
-/// The size of the dispatches in one row.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// The size of the commands in one row.
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Size {
-    /// The rows do not go by size, or these are draws.
+    /// The rows do not go by size.
     Any,
     /// The commands were indirect, or were only counted.
     Unknown,
-    Exact([u32; 3]),
-    /// They have at most that many groups, and more than half as many.
+    Exact {
+        /// An index into the process's `commands`.
+        command: u16,
+        arguments: [u32; 3],
+        /// A kernel's, where the capture has them.
+        push_constants: Option<String>,
+    },
+    /// They have at most that many groups or vertices, and more than half as many.
     UpTo(u64),
 }
 
@@ -139,7 +147,7 @@ impl Pipelines {
         let member = (submission.device, span.pipeline);
         let pipeline = context.pipeline(member.0, member.1)?;
         let key = self.key(pipeline, span);
-        let size = key.1;
+        let size = key.1.clone();
         let row = *self.by_key.entry(key).or_insert_with(|| {
             let is_of_pipeline = self.called_ids.insert(pipeline.id.clone());
             let counters = submission
@@ -164,7 +172,7 @@ impl Pipelines {
             *earlier += 1;
             self.rows
                 .push(PipelineRow::new(first, span.category == Category::Draw));
-            self.sizes.push(size);
+            self.sizes.push(size.clone());
             self.rows.len() as u32 - 1
         });
         let members = &mut self.rows[row as usize].members;
@@ -182,36 +190,44 @@ impl Pipelines {
         match self.by {
             By::Shader => (shaders_key(pipeline), Size::Any),
             By::Pipeline => (id, Size::Any),
-            By::Size if pipeline.kind == "graphics" || span.category == Category::Draw => {
-                (id, Size::Any)
-            }
-            By::Size if span.arguments == [0; 3] => (id, Size::Unknown),
             By::Size => {
-                let exact = (id, Size::Exact(span.arguments));
-                if self.by_key.contains_key(&exact) {
-                    return exact;
-                }
-                let sizes = self.exact_sizes.entry(exact.0.clone()).or_default();
-                if *sizes < MOST_EXACT_SIZES {
-                    *sizes += 1;
-                    return exact;
-                }
-                let groups = span
-                    .arguments
-                    .map(u64::from)
-                    .into_iter()
-                    .fold(1, u64::saturating_mul);
-                (
-                    exact.0,
-                    Size::UpTo(groups.checked_next_power_of_two().unwrap_or(u64::MAX)),
-                )
+                let size = self.size_of(&id, span);
+                (id, size)
             }
         }
     }
 
+    /// Once a pipeline has many rows, new push constants no longer make one, and then new sizes.
+    fn size_of(&mut self, id: &str, span: &Span) -> Size {
+        let (&SpanName::Command(command), arguments @ [(1..), ..]) = (&span.name, span.arguments)
+        else {
+            return Size::Unknown;
+        };
+        let rows = self.exact_sizes.entry(id.into()).or_default();
+        let constants = push_constants(span).map(|it| (Some(it), MOST_EXACT_SIZES / 2));
+        for (push_constants, most_rows) in constants.into_iter().chain([(None, MOST_EXACT_SIZES)]) {
+            let key = (
+                id.to_owned(),
+                Size::Exact {
+                    command,
+                    arguments,
+                    push_constants,
+                },
+            );
+            let is_known = self.by_key.contains_key(&key);
+            if is_known || *rows < most_rows {
+                *rows += u32::from(!is_known);
+                return key.1;
+            }
+        }
+        let factors = arguments.map(|it| u64::from(it.max(1)));
+        let product = factors.into_iter().fold(1, u64::saturating_mul);
+        Size::UpTo(product.checked_next_power_of_two().unwrap_or(u64::MAX))
+    }
+
     /// In the order of the rows. `context` must know all that it did when they were added.
     pub fn reports(&self, context: &Context, scopes: &Scopes) -> Vec<PipelineReport> {
-        let report = |(row, &size): (&PipelineRow, &Size)| {
+        let report = |(row, size): (&PipelineRow, &Size)| {
             let mut report = row.report(context, scopes);
             let was_created = as_number(&report.id).is_some_and(|id| self.created.contains(&id));
             if row.first.is_of_pipeline && (self.has_first_submit || was_created) {
@@ -220,7 +236,7 @@ impl Pipelines {
             if self.by == By::Shader {
                 list_members(&mut report, context, row);
             }
-            title_by_size(&mut report, size);
+            title_by_size(&mut report, size, context);
             report
         };
         let mut reports = Vec::from_iter(self.rows.iter().zip(&self.sizes).map(report));
@@ -280,19 +296,41 @@ fn retitle_joined_rows(reports: &mut [PipelineReport]) {
     }
 }
 
-fn title_by_size(report: &mut PipelineReport, size: Size) {
-    let unit = if report.kind == "ray_tracing" {
-        "rays"
-    } else {
-        "groups"
+fn push_constants(span: &Span) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Inputs {
+        push_constants: Option<String>,
+    }
+    let detail = span
+        .detail
+        .as_deref()
+        .filter(|_| span.category != Category::Draw)?;
+    serde_json::from_str::<Inputs>(detail).ok()?.push_constants
+}
+
+fn title_by_size(report: &mut PipelineReport, size: &Size, context: &Context) {
+    let unit = match report.kind.as_str() {
+        "ray_tracing" => "rays",
+        "graphics" => "vertices or draws",
+        _ => "groups",
     };
     report.title += &match size {
         Size::Any => return,
         Size::Unknown => ", size unknown".into(),
-        Size::Exact(size @ [x, y, z]) => {
-            report.size = Some(size);
-            format!(", {x}x{y}x{z} {unit}")
+        Size::Exact {
+            command,
+            arguments,
+            push_constants,
+        } => {
+            report.size = Some(*arguments);
+            report.push_constants.clone_from(push_constants);
+            let command = context.process.commands.get(usize::from(*command));
+            let size = arguments::in_words(&command.cloned().unwrap_or_default(), *arguments);
+            match push_constants {
+                Some(words) => format!(", {size}, pushing {words}"),
+                None => format!(", {size}"),
+            }
         }
-        Size::UpTo(most) => format!(", other sizes up to {} {unit}", count(most)),
+        Size::UpTo(most) => format!(", other sizes up to {} {unit}", count(*most)),
     };
 }

@@ -1,5 +1,6 @@
 //! Enters the spans of each batch in the ledger.
 
+use super::draws::Draws;
 use super::ledger::{Around, Ledger, Line, Subject};
 use super::pipeline_row::SLOW_FIRST_EXCESS_NS;
 use super::pipelines::Pipelines;
@@ -21,6 +22,7 @@ pub struct Work {
     /// The rows that `--by` asks for. Findings still go by pipeline.
     pub regrouped: Option<Pipelines>,
     pub scopes: Scopes,
+    pub draws: Draws,
     /// By a scope's line and a frame, the lines of the long first calls inside it.
     pub enclosed_first_calls: FxHashMap<(u32, u64), Vec<u32>>,
     /// Only the pages ask for this.
@@ -104,6 +106,8 @@ struct BatchState {
     /// The cost of its commands' queries, which may be more than those commands took.
     query_ns: f64,
     has_first_call: bool,
+    /// Skipped commands have no arguments, so under sampling no single one can be followed.
+    follows_draws: bool,
     /// A scope comes before its commands, but is entered after them.
     scopes: Vec<PendingScope>,
     /// The positions of the open ones among those, with the innermost last.
@@ -131,7 +135,7 @@ impl Work {
     }
 
     /// Each of its spans then goes to [`Self::move_to`], and a scope or a command to its `add`.
-    pub fn begin_batch(&mut self, submission: &Submission, queue: usize) {
+    pub fn begin_batch(&mut self, context: &Context, submission: &Submission, queue: usize) {
         self.ledger.begin_batch(submission.batch.frame);
         self.logs
             .resize_with(self.logs.len().max(queue + 1), Log::default);
@@ -142,6 +146,7 @@ impl Work {
             || self.contents.is_some();
         batch.before = batch.log.sums;
         batch.query_ns = 0.0;
+        batch.follows_draws = !context.process.settings.is_sampled();
         batch.has_first_call = false;
         batch.last_inside = usize::MAX;
         let (frame, after) = batch.log.latest_scope;
@@ -251,6 +256,7 @@ impl Work {
         &mut self,
         context: &Context,
         submission: &Submission,
+        index: usize,
         span: &Span,
     ) -> Option<(u32, u64)> {
         let around = self.batch.around;
@@ -297,6 +303,9 @@ impl Work {
                 match calls {
                     1 => cell.add_time(ns, own_ns),
                     _ => cell.add_merged_time(calls, ns, own_ns),
+                }
+                if calls == 1 && added.is_some() && self.batch.follows_draws {
+                    self.draws.note(index, span, line, ns);
                 }
                 if added.is_some_and(|it| it.is_first_call) && ns >= SLOW_FIRST_EXCESS_NS {
                     log.long_first_calls.push((log.commands, line));
@@ -357,6 +366,8 @@ impl Work {
         let own_ns = batch.log.sums.own_ns - batch.before.own_ns + stamps_share * between_ns;
         self.ledger
             .end_batch(gpu_ns as f64, own_ns, batch.has_first_call);
+        self.draws
+            .end_batch(submission, gpu_ns as f64, &mut self.ledger);
         for position in 0..self.batch.scopes.len() {
             self.enter_scope(submission, position, stamps_share);
         }

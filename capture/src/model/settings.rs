@@ -86,6 +86,11 @@ impl RecordedSettings {
         (self.every > 1).then_some(self.every)
     }
 
+    /// Whether `--budget` or `--every` had only some of the commands timed.
+    pub fn is_sampled(&self) -> bool {
+        self.budget.is_some() || self.every > 1
+    }
+
     /// The share of the GPU's time that `--budget` allowed, from 0 to 1.
     pub fn budget_share(&self) -> Option<f64> {
         self.budget.map(|percent| percent / 100.0)

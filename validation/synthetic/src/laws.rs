@@ -63,6 +63,7 @@ impl Laws {
         }
         rows_add_up_to_the_whole(report);
         nodes_add_up_to_their_parents(report);
+        draws_lie_within_their_pipelines(report);
         if is_exact(Category::Pass) && is_exact(Category::Label) {
             pipelines_lie_within_their_places(report);
         }
@@ -208,6 +209,26 @@ fn nodes_add_up_to_their_parents(report: &Report) {
         assert!(
             leaves_ns.abs_diff(row_ns) <= nodes.len() as u64,
             "{} has {leaves_ns} ns in the tree, and {row_ns} in its row",
+            pipeline.title
+        );
+    }
+}
+
+fn draws_lie_within_their_pipelines(report: &Report) {
+    for pipeline in report
+        .pipelines
+        .iter()
+        .filter(|_| report.by == By::Pipeline)
+    {
+        let draws = report
+            .draws
+            .iter()
+            .filter(|it| it.pipeline_id == pipeline.id);
+        let draws_ns: u64 = draws.map(|it| it.per_frame_ns).sum();
+        let row_ns = pipeline.cost.per_frame_ns.unwrap_or(0);
+        assert!(
+            draws_ns <= row_ns + 2 * report.draws.len() as u64,
+            "the draws of {} have {draws_ns} of {row_ns} ns",
             pipeline.title
         );
     }

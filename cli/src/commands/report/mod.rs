@@ -53,7 +53,7 @@ enum Rows {
     Pipeline,
     /// All the pipelines that have the same shaders
     Shader,
-    /// One kernel's dispatches of one size
+    /// One pipeline's draws or dispatches of one size
     Size,
 }
 

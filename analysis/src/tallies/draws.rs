@@ -1,0 +1,158 @@
+//! Follows the costliest single draws and dispatches from frame to frame.
+//!
+//! Commands are the same one if they have the same place, pipeline and arguments. Each batch gives
+//! the ledger only its costliest. That choice depends on nothing but the batch, so any range of
+//! frames has the cells that it has in the whole capture.
+
+use super::ledger::{Ledger, Line, Subject};
+use super::scopes::PlaceId;
+use super::tally::Tally;
+use rustc_hash::FxHashMap;
+use tickline_capture::model::{Span, SpanName, Submission};
+
+/// A command is followed in the batches in which it has this share of the time, and is among so
+/// many of the costliest.
+const LEAST_SHARE: f64 = 0.002;
+const MOST_IN_BATCH: usize = 48;
+/// A pipeline whose arguments change in each frame must leave room for the others.
+const MOST_OF_ONE_PIPELINE: u32 = 256;
+const MOST_ROWS: usize = 16_384;
+const BUCKET_BITS: u32 = 11;
+
+/// One draw or dispatch, or several equal ones.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Draw {
+    /// Its pipeline's rows, as in [`Subject::Pipeline`].
+    pub pipeline: u32,
+    pub regrouped: u32,
+    pub place: PlaceId,
+    /// An index into the process's `commands`.
+    pub command: u16,
+    pub arguments: [u32; 3],
+}
+
+#[derive(Default)]
+pub struct Draws {
+    pub rows: Vec<Draw>,
+    by_draw: FxHashMap<Draw, u32>,
+    rows_of_pipeline: FxHashMap<(u32, PlaceId), u32>,
+    /// The current batch's timed commands.
+    noted: Vec<Noted>,
+    /// Equal commands add their times to the same bucket. So those in a light one are cheap, and
+    /// need no look-up.
+    buckets_ns: Vec<f64>,
+    candidates: Vec<(Call, Tally)>,
+    positions: FxHashMap<Call, usize>,
+}
+
+struct Noted {
+    span: u32,
+    line: u32,
+    bucket: u32,
+}
+
+/// A command's line in the ledger, its name and its arguments.
+type Call = (u32, u16, [u32; 3]);
+
+impl Draws {
+    /// Takes a single timed command with a pipeline, by its index in the batch.
+    #[inline(always)]
+    pub fn note(&mut self, index: usize, span: &Span, line: u32, ns: f64) {
+        let [first, second, third] = span.arguments;
+        let mixed = first ^ second.rotate_left(11) ^ third.rotate_left(22) ^ line.rotate_left(17);
+        let bucket = mixed.wrapping_mul(0x9e37_79b9) >> (u32::BITS - BUCKET_BITS);
+        if self.buckets_ns.is_empty() {
+            self.buckets_ns.resize(1 << BUCKET_BITS, 0.0);
+        }
+        self.buckets_ns[bucket as usize] += ns;
+        self.noted.push(Noted {
+            span: index as u32,
+            line,
+            bucket,
+        });
+    }
+
+    /// Enters the batch's costliest commands in the ledger.
+    pub fn end_batch(&mut self, submission: &Submission, gpu_ns: f64, ledger: &mut Ledger) {
+        let least_ns = LEAST_SHARE * gpu_ns;
+        self.add_up_candidates(submission, least_ns);
+        let mut costliest = std::mem::take(&mut self.candidates);
+        costliest.retain(|(_, tally)| tally.ns >= least_ns);
+        if costliest.len() > MOST_IN_BATCH {
+            costliest.sort_by(|one, other| other.1.ns.total_cmp(&one.1.ns));
+            costliest.truncate(MOST_IN_BATCH);
+        }
+        for ((within, command, arguments), tally) in costliest.drain(..) {
+            let of_pipeline = ledger.lines[within as usize];
+            let Subject::Pipeline { row, regrouped, .. } = of_pipeline.subject else {
+                continue;
+            };
+            let draw = Draw {
+                pipeline: row,
+                regrouped,
+                place: of_pipeline.place,
+                command,
+                arguments,
+            };
+            if let Some(row) = self.row(draw) {
+                let subject = Subject::Draw { row, within };
+                let line = ledger.line(Line {
+                    subject,
+                    ..of_pipeline
+                });
+                ledger.cell(line).add(&tally);
+            }
+        }
+        self.candidates = costliest;
+    }
+
+    fn add_up_candidates(&mut self, submission: &Submission, least_ns: f64) {
+        let mut position = 0;
+        for noted in &self.noted {
+            if self.buckets_ns[noted.bucket as usize] < least_ns {
+                continue;
+            }
+            let span = &submission.spans[noted.span as usize];
+            let (&SpanName::Command(command), Ok(time)) = (&span.name, span.time) else {
+                continue;
+            };
+            let call = (noted.line, command, span.arguments);
+            if self.candidates.get(position).is_none_or(|it| it.0 != call) {
+                position = *self.positions.entry(call).or_insert_with(|| {
+                    self.candidates.push((call, Tally::default()));
+                    self.candidates.len() - 1
+                });
+            }
+            let tally = &mut self.candidates[position].1;
+            let ns = time.duration_ns().cast_signed() as f64;
+            tally.calls += 1;
+            tally.draws += u64::from(span.held);
+            tally.add_time(ns, submission.own_ns_in(span).min(ns));
+            if let Some(statistics) = submission.statistics(span) {
+                tally.add_statistics(1, statistics);
+            }
+        }
+        self.positions.clear();
+        for noted in self.noted.drain(..) {
+            self.buckets_ns[noted.bucket as usize] = 0.0;
+        }
+    }
+
+    /// Returns `None` for a new command that there is no room for.
+    fn row(&mut self, draw: Draw) -> Option<u32> {
+        if let Some(&row) = self.by_draw.get(&draw) {
+            return Some(row);
+        }
+        let siblings = self
+            .rows_of_pipeline
+            .entry((draw.pipeline, draw.place))
+            .or_default();
+        if *siblings == MOST_OF_ONE_PIPELINE || self.rows.len() == MOST_ROWS {
+            return None;
+        }
+        *siblings += 1;
+        self.by_draw.insert(draw, self.rows.len() as u32);
+        self.rows.push(draw);
+        Some(self.rows.len() as u32 - 1)
+    }
+}
