@@ -44,7 +44,7 @@ impl Measured {
                 }
             }
         }
-        let mut pipelines = table.reports(context, &work.scopes);
+        let mut pipelines = table.reports(context, &work.scopes, &work.creations);
         for ((report, row), sums) in pipelines.iter_mut().zip(&table.rows).zip(&of_pipelines) {
             let is_slow = match basis {
                 Some(basis) => {

@@ -112,6 +112,10 @@ impl Classification {
         }
     }
 
+    pub fn first_ordinary_frame(&self) -> Option<u64> {
+        self.ordinary.first().map(|([first, _], _)| *first)
+    }
+
     pub fn has_stages(&self) -> bool {
         !self.stages.is_empty()
     }

@@ -75,6 +75,7 @@ fn targets(report: &Report) -> Table {
 pub fn resources(report: &Report) -> Vec<Table> {
     with_rows([
         targets(report),
+        compiles(report),
         functions(report),
         threads(report),
         queues(report),
@@ -231,6 +232,73 @@ fn stages(report: &Report) -> Table {
         &[("time", 0), ("GPU time", 1)],
         stages.map(row),
     )
+}
+
+/// It is printed only where the time is worth a look.
+fn compiles(report: &Report) -> Table {
+    const PRINTED_FROM_NS: u64 = 100_000_000;
+    const PRINTED_ROWS: usize = 4;
+    let all = &report.compiles;
+    let cells =
+        |created: u64, ns: u64, in_play: u64, in_play_ns: u64, use_counts: [Option<u64>; 2]| {
+            let [used, never_used] = use_counts.map(Cell::count);
+            [
+                Cell::count(created),
+                Cell::time(ns),
+                Cell::count(all.play_from.map(|_| in_play)),
+                Cell::time((in_play > 0).then_some(in_play_ns)),
+                used,
+                never_used,
+            ]
+        };
+    let total = Row::new(
+        "All threads",
+        cells(
+            all.created,
+            all.total_ns,
+            all.during_play,
+            all.during_play_ns,
+            [all.used, all.never_used],
+        ),
+    );
+    let threads = all.threads.iter().map(|it| Row {
+        key: it.id.to_string(),
+        aside: format!(" {}", it.id),
+        ..Row::new(
+            &it.name,
+            cells(
+                it.created,
+                it.total_ns,
+                it.during_play,
+                it.during_play_ns,
+                [None; 2],
+            ),
+        )
+    });
+    let rows = [total]
+        .into_iter()
+        .filter(|_| all.created > 0)
+        .chain(threads);
+    let columns = [
+        ("created", 0),
+        ("time", 0),
+        ("during\nplay", 1),
+        ("their\ntime", 3),
+        ("ran", 2),
+        ("never\nran", 2),
+    ];
+    let remark = all
+        .play_from
+        .map(|frame| format!("Play begins with {}", report.account.terms.frame(frame)));
+    let printed = if all.total_ns >= PRINTED_FROM_NS {
+        PRINTED_ROWS
+    } else {
+        0
+    };
+    Table {
+        remark: remark.unwrap_or_default(),
+        ..Table::new("Compiles", "Pipelines created by", &columns, rows).printing(printed)
+    }
 }
 
 fn queues(report: &Report) -> Table {

@@ -2,6 +2,7 @@
 
 mod barriers;
 mod causes;
+mod compiles;
 mod cpu_side;
 mod dense_geometry;
 mod first_calls;
@@ -20,11 +21,13 @@ pub use verdicts::Verdicts;
 
 use crate::account::cite_share;
 use crate::report::{
-    AccountReport, DrawReport, Finding, FunctionReport, PipelineReport, ScopeReport, Terms, Unit,
+    AccountReport, Compiles, DrawReport, Finding, FunctionReport, PipelineReport, ScopeReport,
+    Terms, Unit,
 };
 use crate::sentence::{Sentence, capitalised, sentence};
 use crate::tallies::barriers::Barriers;
 use crate::tallies::calls::SortedCalls;
+use crate::tallies::creations::Play;
 use crate::tallies::rows::SortedRows;
 use crate::tallies::scopes::Scopes;
 use crate::tallies::threads::Threads;
@@ -55,6 +58,9 @@ pub struct Facts<'a> {
     pub pipelines: &'a [PipelineReport],
     pub scope_reports: &'a [ScopeReport],
     pub draws: &'a [DrawReport],
+    pub compiles: &'a Compiles,
+    /// A range of frames has none, since it may lack the loading.
+    pub play: Option<Play>,
     pub scopes: &'a Scopes,
     pub barriers: &'a Barriers,
     /// These are the frames, whatever the unit is.
@@ -104,6 +110,7 @@ pub fn of(
         hitches.finding(facts),
         pacing,
         first_calls::finding(facts),
+        compiles::finding(facts, hitches),
         barriers::finding(facts, account),
         occupancy::finding(facts, account),
         dense_geometry::finding(facts, account),

@@ -15,6 +15,7 @@ pub enum FindingKind {
     Occupancy,
     Pacing,
     FirstCalls,
+    Compiles,
     DenseGeometry,
     Overdraw,
     Hang,

@@ -1,6 +1,7 @@
 //! The report. Its field names are those of `tickline report --json`, which scripts depend on.
 
 mod breakdown;
+mod compiles;
 mod costs;
 mod draws;
 mod findings;
@@ -10,6 +11,7 @@ mod rhythm;
 mod threads;
 
 pub use breakdown::*;
+pub use compiles::*;
 pub use costs::*;
 pub use draws::*;
 pub use findings::*;
@@ -65,6 +67,7 @@ pub struct Report {
     pub threads: Vec<ThreadReport>,
     /// With `--stacks`, these are the hottest, with the hottest first.
     pub functions: Vec<FunctionReport>,
+    pub compiles: Compiles,
     pub totals: Totals,
     /// Commands without a time.
     pub untimed: Vec<Unmeasured>,

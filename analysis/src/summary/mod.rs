@@ -14,6 +14,7 @@ pub use crate::tallies::rows::FrameRow;
 
 use crate::account::Basis;
 use crate::passes::PassNames;
+use crate::tallies::creations::Play;
 use crate::tallies::enclosures::Enclosures;
 use crate::tallies::pipeline_labels;
 use serde::{Deserialize, Serialize};
@@ -34,7 +35,7 @@ use crate::tallies::work::Work;
 use rustc_hash::FxHasher;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
-use tickline_capture::model::{Category, Interval, Lane, Reason, Span, Submission};
+use tickline_capture::model::{Category, CpuActivity, Interval, Lane, Reason, Span, Submission};
 use tickline_capture::read::{Context, Event};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -68,6 +69,7 @@ pub struct Whole {
     phases: Vec<[u64; 2]>,
     hitches: Hitches,
     basis: Basis,
+    play: Option<Play>,
 }
 
 /// What the spans of one batch add to its row.
@@ -97,6 +99,7 @@ impl Summary {
             phases: whole.phases.clone(),
             hitches: whole.hitches.within(range),
             basis: whole.basis.clone(),
+            play: whole.play,
         };
         let mut summary = Self {
             range: Some(range),
@@ -162,12 +165,15 @@ impl Summary {
                     .or_default();
                 *peak = memory.bytes.max(*peak);
             }
-            Event::Cpu(span) => self.calls.add(span),
+            Event::Cpu(span) => {
+                if span.activity == CpuActivity::CreatePipelines {
+                    self.work.creations.add_call(span);
+                }
+                self.calls.add(span);
+            }
             Event::Creation(creation) => {
                 self.calls.note_creation(creation);
-                self.work
-                    .pipeline_tables()
-                    .for_each(|table| table.note_creation(creation))
+                self.work.creations.add(creation);
             }
             Event::Watch(watch) => {
                 self.threads.add(watch);

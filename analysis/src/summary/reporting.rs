@@ -5,10 +5,11 @@ use crate::account::{Account, Basis, Classification, Evidence, Measured, Settled
 use crate::findings::{self, Facts, Hitches, Verdicts};
 use crate::hints;
 use crate::report::{
-    By, DeviceReport, FrameReport, Frames, OverheadMethod, Percentiles, Report, SCHEMA_VERSION,
-    Totals, Unmeasured,
+    By, Compiles, DeviceReport, FrameReport, Frames, OverheadMethod, Percentiles, Report,
+    SCHEMA_VERSION, Totals, Unmeasured,
 };
 use crate::rhythm::{Rhythm, phase_bounds, phase_report};
+use crate::tallies::creations::Play;
 use crate::tallies::intervals::{Times, join_overlaps};
 use crate::tallies::rows::SortedRows;
 use crate::tallies::{frames, overhead};
@@ -137,6 +138,8 @@ impl Summary {
             pipelines: &[],
             scope_reports: &[],
             draws: &[],
+            compiles: &Compiles::default(),
+            play: None,
             scopes: &work.scopes,
             barriers: &self.barriers,
             frames: rows,
@@ -168,6 +171,10 @@ impl Summary {
                     .map(|row| [row.first.frame, row.last_frame])
                     .collect(),
             });
+            whole.play = classification.first_ordinary_frame().and_then(|frame| {
+                let start_ns = rows.starting_at(frame).ends.first()?.start_ns;
+                Some(Play { frame, start_ns })
+            });
             whole.basis = Basis::of(work, pipelines, classification);
         }
         let settled = Account::new(work, &whole.basis, &measured.pipelines, range, false)
@@ -177,6 +184,19 @@ impl Summary {
             pipelines: &settled.pipelines,
             scope_reports: &settled.scopes,
             draws: &settled.draws,
+            ..facts
+        };
+        // Below that level, or in a range, a pipeline may have run without being seen.
+        let sees_all_pipelines = range.is_none()
+            && process.settings.level >= Level::Workload
+            && process.excerpt.is_none();
+        let used_ids = settled.pipelines.iter().map(|it| it.id.as_str());
+        let compiles =
+            work.creations
+                .report(context, sees_all_pipelines.then_some(used_ids), whole.play);
+        let facts = Facts {
+            compiles: &compiles,
+            play: whole.play.filter(|_| range.is_none()),
             ..facts
         };
         let (hangs, mut findings) = findings::hangs::of(&facts, range);
@@ -272,6 +292,7 @@ impl Summary {
             threads: self.threads.reports(context),
             functions,
             queues: frames::queue_reports(rows, &queues, context),
+            compiles,
             totals: Totals {
                 short_waits: context.short_waits,
                 ..self.totals.clone()

@@ -1,6 +1,7 @@
 //! Decides which row of the pipelines' table a command goes to. Pipelines with one id share a row,
 //! whichever devices and names they had, unless `--by` asks for other rows.
 
+use super::creations::Creations;
 use super::pipeline_row::{FirstCall, PipelineRow};
 use super::scopes::{PlaceId, Scopes};
 use crate::arguments;
@@ -9,12 +10,11 @@ use crate::units::count;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use std::collections::{BTreeSet, HashMap};
-use tickline_capture::model::{Category, Creation, Pipeline, Span, SpanName, Submission, short_id};
+use tickline_capture::model::{Category, Pipeline, Span, SpanName, Submission, short_id};
 use tickline_capture::read::Context;
 
 /// A kernel whose size grows with each token would otherwise have a row for each.
 const MOST_EXACT_SIZES: u32 = 64;
-const MOST_CREATED: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Pipelines {
@@ -29,8 +29,7 @@ pub struct Pipelines {
     sizes: Vec<Size>,
     exact_sizes: HashMap<String, u32>,
     first_called_in: FxHashMap<PlaceId, u32>,
-    /// These are the ids of the pipelines that were created during the capture.
-    created: FxHashSet<u64>,
+
     has_first_submit: bool,
     called_ids: FxHashSet<String>,
 }
@@ -77,13 +76,6 @@ impl Pipelines {
 
     pub fn note_batch(&mut self, submission: &Submission) {
         self.has_first_submit |= submission.batch.call == 1;
-    }
-
-    pub fn note_creation(&mut self, creation: &Creation) {
-        if self.created.len() < MOST_CREATED {
-            let ids = creation.pipelines.iter();
-            self.created.extend(ids.filter_map(|it| as_number(&it.id)));
-        }
     }
 
     /// Returns `None` for a command without a pipeline that the capture describes. `query_ns` is
@@ -226,10 +218,15 @@ impl Pipelines {
     }
 
     /// In the order of the rows. `context` must know all that it did when they were added.
-    pub fn reports(&self, context: &Context, scopes: &Scopes) -> Vec<PipelineReport> {
+    pub fn reports(
+        &self,
+        context: &Context,
+        scopes: &Scopes,
+        creations: &Creations,
+    ) -> Vec<PipelineReport> {
         let report = |(row, size): (&PipelineRow, &Size)| {
             let mut report = row.report(context, scopes);
-            let was_created = as_number(&report.id).is_some_and(|id| self.created.contains(&id));
+            let was_created = creations.has(&report.id);
             if row.first.is_of_pipeline && (self.has_first_submit || was_created) {
                 report.first_call_ns = row.first.ns;
             }
@@ -245,10 +242,6 @@ impl Pipelines {
         }
         reports
     }
-}
-
-fn as_number(id: &str) -> Option<u64> {
-    u64::from_str_radix(id, 16).ok()
 }
 
 /// A translation layer makes different SPIR-V of one shader for different state, and names all of

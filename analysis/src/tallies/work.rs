@@ -1,5 +1,6 @@
 //! Enters the spans of each batch in the ledger.
 
+use super::creations::Creations;
 use super::draws::Draws;
 use super::ledger::{Around, Ledger, Line, Subject};
 use super::pipeline_row::SLOW_FIRST_EXCESS_NS;
@@ -23,6 +24,7 @@ pub struct Work {
     pub regrouped: Option<Pipelines>,
     pub scopes: Scopes,
     pub draws: Draws,
+    pub creations: Creations,
     /// By a scope's line and a frame, the lines of the long first calls inside it.
     pub enclosed_first_calls: FxHashMap<(u32, u64), Vec<u32>>,
     /// Only the pages ask for this.

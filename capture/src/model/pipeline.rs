@@ -125,6 +125,10 @@ pub struct Created {
     pub id: String,
     /// What was known of it then. It stands in for the title of one that never ran.
     pub sketch: String,
+    /// It is a library or a shader object, and so runs only as a part of something else. Formats
+    /// before 1.2 lack this, and end a library's sketch with that word.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_part: bool,
     /// Its own time, as in [`Pipeline::compile_ns`]. Formats before 1.2 lack it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compile_ns: Option<u64>,

@@ -359,6 +359,9 @@ pub unsafe fn create_shaders(
                 ..Compiled::default()
             };
             creation.note(&parts, &compiled);
+            if let Some(created) = creation.created.as_mut().and_then(|it| it.last_mut()) {
+                created.is_part = true;
+            }
             pipelines.add_shader(shader, parts, compiled);
         }
     })

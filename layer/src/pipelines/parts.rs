@@ -109,6 +109,7 @@ impl Parts {
         Created {
             id: hash_text(self.id()),
             sketch,
+            is_part: self.is_library,
             compile_ns: compiled.ns,
             cache_hit: compiled.cache_hit,
         }
