@@ -1,7 +1,7 @@
 //! What the layer remembers of a `VkRenderPass`.
 
 use crate::chain::Chain;
-use crate::details::Attachment;
+use crate::details::{Attachment, PassTargets, Resources, Target, has_read_only_depth};
 use crate::raw;
 use ash::vk;
 
@@ -30,8 +30,34 @@ macro_rules! describe {
     ($info:ident, |$index:ident, $subpass:ident| $view_mask:expr) => {
         RenderPass {
             name: Vec::new(),
-            attachments: (raw::slice($info.p_attachments, $info.attachment_count).iter())
-                .map(|used| Attachment::new(used.format, used.samples, used.load_op, used.store_op))
+            attachments: (0..)
+                .zip(raw::slice($info.p_attachments, $info.attachment_count))
+                .map(|(index, used)| {
+                    let mut is_read = false;
+                    let mut is_written = false;
+                    for subpass in raw::slice($info.p_subpasses, $info.subpass_count) {
+                        let colors = subpass.color_attachment_count;
+                        let inputs = subpass.input_attachment_count;
+                        is_written |= (raw::slice(subpass.p_color_attachments, colors).iter())
+                            .chain(raw::slice(subpass.p_resolve_attachments, colors))
+                            .any(|it| it.attachment == index);
+                        is_read |= (raw::slice(subpass.p_input_attachments, inputs).iter())
+                            .any(|it| it.attachment == index);
+                        let depth = subpass.p_depth_stencil_attachment.as_ref();
+                        if let Some(depth) = depth.filter(|it| it.attachment == index) {
+                            is_read = true;
+                            is_written |= !has_read_only_depth(depth.layout);
+                        }
+                    }
+                    Attachment {
+                        format: used.format,
+                        samples: used.samples,
+                        load: used.load_op,
+                        store: used.store_op,
+                        final_layout: used.final_layout,
+                        is_only_read: is_read && !is_written,
+                    }
+                })
                 .collect(),
             subpasses: (raw::slice($info.p_subpasses, $info.subpass_count)
                 .iter()
@@ -87,6 +113,36 @@ impl RenderPass {
         // (VUID-VkRenderPassCreateInfo2-pAttachments-parameter, -pSubpasses-parameter and
         // VUID-VkSubpassDescription2-pColorAttachments-parameter).
         unsafe { describe!(info, |_index, subpass| subpass.view_mask) }
+    }
+
+    /// # Safety
+    /// `info` is valid, and begins this pass.
+    pub unsafe fn targets_at(
+        &self,
+        info: &vk::RenderPassBeginInfo<'_>,
+        resources: &Resources,
+    ) -> PassTargets {
+        let framebuffer = resources.framebuffers.get(info.framebuffer);
+        // SAFETY: the chain of the caller's valid `info` is valid, and so is the array in it
+        // (VUID-VkRenderPassAttachmentBeginInfo-pAttachments-parameter).
+        let given = unsafe {
+            let given = Chain::new(info.p_next).find::<vk::RenderPassAttachmentBeginInfo>();
+            given.map_or(&[][..], |it| {
+                raw::slice(it.p_attachments, it.attachment_count)
+            })
+        };
+        let mut views = framebuffer.iter().flat_map(|it| &it.views).chain(given);
+        let target = |&attachment: &Attachment| Target {
+            attachment,
+            image: views.next().and_then(|&view| resources.viewed_image(view)),
+        };
+        PassTargets {
+            area: info.render_area,
+            view_mask: self.subpass(0).view_mask,
+            targets: self.attachments.iter().map(target).collect(),
+            layers: framebuffer.as_ref().map_or(1, |it| it.layers),
+            subpasses: self.subpasses.len(),
+        }
     }
 
     pub fn subpass(&self, index: u32) -> Subpass {

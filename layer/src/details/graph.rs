@@ -1,6 +1,6 @@
 //! The parts of the frame graph that lie in command buffers: passes and barriers.
 
-use super::{BARRIER, PASS};
+use super::{BARRIER, PASS, PassTargets};
 use ash::vk;
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
 use serde_json::{Value, json};
@@ -11,32 +11,20 @@ struct Pass {
     width: u32,
     height: u32,
     view_mask: u32,
+    layers: u32,
     subpasses: u32,
 }
 
+/// Its name follows it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Attachment {
+struct Attachment {
     format: i32,
     samples: u32,
     load: i32,
     store: i32,
-}
-
-impl Attachment {
-    pub fn new(
-        format: vk::Format,
-        samples: vk::SampleCountFlags,
-        load: vk::AttachmentLoadOp,
-        store: vk::AttachmentStoreOp,
-    ) -> Self {
-        Self {
-            format: format.as_raw(),
-            samples: samples.as_raw(),
-            load: load.as_raw(),
-            store: store.as_raw(),
-        }
-    }
+    is_swapchain: u32,
+    name_bytes: u32,
 }
 
 /// A header, and the items after it.
@@ -53,42 +41,68 @@ fn name(value: impl std::fmt::Debug) -> String {
     format!("{value:?}")
 }
 
-pub fn write_pass(
-    out: &mut Vec<u8>,
-    size: vk::Extent2D,
-    view_mask: u32,
-    subpasses: usize,
-    attachments: impl Iterator<Item = Attachment>,
-) {
+pub fn write_pass(out: &mut Vec<u8>, pass: &PassTargets) {
     out.push(PASS);
     out.extend(bytes_of(&Pass {
-        width: size.width,
-        height: size.height,
-        view_mask,
-        subpasses: subpasses as u32,
+        width: pass.area.extent.width,
+        height: pass.area.extent.height,
+        view_mask: pass.view_mask,
+        layers: pass.layers,
+        subpasses: pass.subpasses as u32,
     }));
-    for attachment in attachments {
-        out.extend(bytes_of(&attachment));
+    for target in &pass.targets {
+        let (attachment, image) = (target.attachment, target.image.as_ref());
+        let is_swapchain = image.is_some_and(|it| it.image.is_swapchain);
+        // A swapchain's images take turns, and their names would give each turn a shape of its own.
+        let name = image
+            .and_then(|it| it.name.as_deref())
+            .filter(|_| !is_swapchain);
+        let name = name.unwrap_or_default().as_bytes();
+        out.extend(bytes_of(&Attachment {
+            format: attachment.format.as_raw(),
+            samples: attachment.samples.as_raw(),
+            load: attachment.load.as_raw(),
+            store: attachment.store.as_raw(),
+            is_swapchain: is_swapchain.into(),
+            name_bytes: name.len() as u32,
+        }));
+        out.extend(name);
     }
 }
 
 pub fn pass_json(stored: &[u8]) -> Value {
-    let (pass, attachments) = read::<Pass, Attachment>(stored);
-    let attachments = attachments.map(|attachment| {
-        json!({
+    let (pass, mut rest) = stored.split_at(size_of::<Pass>());
+    let pass: Pass = pod_read_unaligned(pass);
+    let mut attachments = Vec::new();
+    while let Some((attachment, after)) = rest.split_at_checked(size_of::<Attachment>()) {
+        let attachment: Attachment = pod_read_unaligned(attachment);
+        let given_name;
+        (given_name, rest) = after.split_at(attachment.name_bytes as usize);
+        let mut described = json!({
             "format": name(vk::Format::from_raw(attachment.format)),
             "samples": attachment.samples,
             "load": name(vk::AttachmentLoadOp::from_raw(attachment.load)),
             "store": name(vk::AttachmentStoreOp::from_raw(attachment.store)),
-        })
-    });
-    json!({
+        });
+        if attachment.is_swapchain != 0 {
+            described["is_swapchain"] = true.into();
+        }
+        if !given_name.is_empty() {
+            described["name"] = String::from_utf8_lossy(given_name).into();
+        }
+        attachments.push(described);
+    }
+    let mut described = json!({
         "width": pass.width,
         "height": pass.height,
         "views": pass.view_mask.count_ones().max(1),
         "subpasses": pass.subpasses,
-        "attachments": attachments.collect::<Value>(),
-    })
+        "attachments": attachments,
+    });
+    if pass.layers > 1 {
+        described["layers"] = pass.layers.into();
+    }
+    described
 }
 
 /// Each pair is the source and the destination, joined over all of a command's barriers.

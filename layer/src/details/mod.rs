@@ -7,11 +7,13 @@ mod descriptors;
 mod graph;
 mod inputs;
 mod resources;
+mod targets;
 
 pub use descriptors::{Descriptors, Update};
-pub use graph::{Attachment, BarrierWriter, write_pass};
+pub use graph::{BarrierWriter, write_pass};
 pub use inputs::ShaderInputs;
 pub use resources::Resources;
+pub use targets::{Attachment, Framebuffer, Image, PassTargets, Target, has_read_only_depth};
 
 /// A stored detail starts with one of these.
 const PASS: u8 = 0;

@@ -1,6 +1,6 @@
 //! The program's memory, images and buffers, as far as the level needs to know them.
 
-use super::Attachment;
+use super::targets::{Framebuffer, Image, View, ViewedImage};
 use crate::driver::Adapter;
 use crate::handles::Objects;
 use crate::lock::{Mutex, rank};
@@ -8,6 +8,7 @@ use crate::platform;
 use ash::vk::{self, Handle};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model::MemoryUse;
 use tickline_control::settings::Level;
@@ -15,7 +16,7 @@ use tickline_control::settings::Level;
 /// Handles differ from run to run, and may be addresses, so a capture numbers resources instead.
 struct Resource<T> {
     number: u64,
-    name: Option<String>,
+    name: Option<Arc<str>>,
     about: T,
 }
 
@@ -37,8 +38,11 @@ pub struct Resources {
     heaps: Mutex<Heaps, rank::Heaps>,
     allocations: Objects<(u32, u64)>,
     buffers: Objects<Resource<u64>>,
-    images: Objects<Resource<(vk::Extent3D, vk::SampleCountFlags)>>,
-    views: Objects<Resource<(vk::Image, vk::Format)>>,
+    images: Objects<Resource<Image>>,
+    views: Objects<Resource<View>>,
+    pub framebuffers: Objects<Arc<Framebuffer>>,
+    /// What the images of each are like, and those that the program has asked for.
+    swapchains: Objects<(Image, Vec<vk::Image>)>,
     made: AtomicU64,
 }
 
@@ -61,6 +65,8 @@ impl Resources {
             buffers: Objects::default(),
             images: Objects::default(),
             views: Objects::default(),
+            framebuffers: Objects::default(),
+            swapchains: Objects::default(),
             made: AtomicU64::new(0),
         }
     }
@@ -117,73 +123,100 @@ impl Resources {
         self.buffers.insert(buffer, self.numbered(info.size));
     }
 
-    pub fn add_image(&self, image: vk::Image, info: &vk::ImageCreateInfo<'_>) {
-        self.images
-            .insert(image, self.numbered((info.extent, info.samples)));
+    pub fn add_image(&self, handle: vk::Image, image: Image) {
+        self.images.insert(handle, self.numbered(image));
     }
 
     pub fn add_view(&self, view: vk::ImageView, info: &vk::ImageViewCreateInfo<'_>) {
-        self.views
-            .insert(view, self.numbered((info.image, info.format)));
+        self.views.insert(view, self.numbered(View::of(info)));
+    }
+
+    pub fn add_swapchain(&self, swapchain: vk::SwapchainKHR, image: Image) {
+        self.swapchains.insert(swapchain, (image, Vec::new()));
+    }
+
+    /// A program may ask for them again and again, and for only the first few.
+    pub fn add_swapchain_images(
+        &self,
+        swapchain: vk::SwapchainKHR,
+        handles: &[vk::Image],
+    ) -> Option<()> {
+        let (image, new) = self.swapchains.change(swapchain, |(image, known)| {
+            let new = handles.get(known.len()..).unwrap_or_default();
+            known.extend(new);
+            (*image, new)
+        })?;
+        new.iter().for_each(|&handle| self.add_image(handle, image));
+        Some(())
+    }
+
+    pub fn remove_swapchain(&self, swapchain: vk::SwapchainKHR) {
+        for image in self
+            .swapchains
+            .remove(swapchain)
+            .into_iter()
+            .flat_map(|it| it.1)
+        {
+            self.remove(image);
+        }
     }
 
     pub fn remove<H: Handle>(&self, handle: H) {
         match H::TYPE {
             vk::ObjectType::BUFFER => drop(self.buffers.remove(handle)),
             vk::ObjectType::IMAGE => drop(self.images.remove(handle)),
+            vk::ObjectType::FRAMEBUFFER => drop(self.framebuffers.remove(handle)),
             _ => drop(self.views.remove(handle)),
         }
     }
 
     pub fn name(&self, object_type: vk::ObjectType, handle: u64, name: String) {
+        let name = Some(name).filter(|name| !name.is_empty()).map(Arc::from);
         match object_type {
-            vk::ObjectType::BUFFER => self.buffers.change(vk::Buffer::from_raw(handle), |buffer| {
-                buffer.name = Some(name)
-            }),
+            vk::ObjectType::BUFFER => self
+                .buffers
+                .change(vk::Buffer::from_raw(handle), |buffer| buffer.name = name),
             vk::ObjectType::IMAGE => self
                 .images
-                .change(vk::Image::from_raw(handle), |image| image.name = Some(name)),
-            _ => self.views.change(vk::ImageView::from_raw(handle), |view| {
-                view.name = Some(name)
-            }),
+                .change(vk::Image::from_raw(handle), |image| image.name = name),
+            _ => self
+                .views
+                .change(vk::ImageView::from_raw(handle), |view| view.name = name),
         };
     }
 
-    /// `None` for an attachment that is not used.
-    pub fn attachment(&self, used: &vk::RenderingAttachmentInfo<'_>) -> Option<Attachment> {
-        let (image, format) = self.views.read(used.image_view, |view| view.about)?;
-        // A swapchain's images are never created, and have one sample.
-        let samples = self
+    /// Returns `None` for a null view.
+    pub fn viewed_image(&self, view: vk::ImageView) -> Option<ViewedImage> {
+        let (view, view_name) = self.views.read(view, |it| (it.about, it.name.clone()))?;
+        let (image, image_name) = self
             .images
-            .read(image, |image| image.about.1)
-            .unwrap_or(vk::SampleCountFlags::TYPE_1);
-        Some(Attachment::new(
-            format,
-            samples,
-            used.load_op,
-            used.store_op,
-        ))
+            .read(view.image, |it| (it.about, it.name.clone()))?;
+        Some(ViewedImage {
+            view,
+            image,
+            name: image_name.or(view_name),
+        })
     }
 
     pub fn describe_range(&self, range: &vk::DescriptorBufferInfo) -> Option<Value> {
         self.buffers.read(range.buffer, |buffer| {
             let bytes =
                 if range.range == vk::WHOLE_SIZE { buffer.about.saturating_sub(range.offset) } else { range.range };
-            json!({ "buffer": buffer.number, "name": buffer.name, "offset": range.offset, "bytes": bytes })
+            json!({ "buffer": buffer.number, "name": buffer.name.as_deref(), "offset": range.offset, "bytes": bytes })
         })
     }
 
     pub fn describe_view(&self, view: vk::ImageView) -> Option<Value> {
-        let (number, name, (image, format)) = self
+        let (number, name, View { image, format, .. }) = self
             .views
             .read(view, |view| (view.number, view.name.clone(), view.about))?;
         let (image_name, size) = self
             .images
-            .read(image, |image| (image.name.clone(), image.about.0))
+            .read(image, |image| (image.name.clone(), image.about.extent))
             .unzip();
         let size = size.map(|size| [size.width, size.height, size.depth]);
         Some(
-            json!({ "view": number, "name": name.or(image_name.flatten()), "format": format!("{format:?}"), "size": size }),
+            json!({ "view": number, "name": name.or(image_name.flatten()).as_deref(), "format": format!("{format:?}"), "size": size }),
         )
     }
 }

@@ -204,6 +204,7 @@ dispatch_table! {
     vkCreateDescriptorSetLayout(device: vk::Device, pCreateInfo: *const vk::DescriptorSetLayoutCreateInfo, pAllocator: Pointer, pSetLayout: *mut vk::DescriptorSetLayout) -> vk::Result;
     vkCreateDescriptorUpdateTemplate(device: vk::Device, pCreateInfo: *const vk::DescriptorUpdateTemplateCreateInfo, pAllocator: Pointer, pDescriptorUpdateTemplate: *mut vk::DescriptorUpdateTemplate) -> vk::Result;
     vkCreateDescriptorUpdateTemplateKHR(device: vk::Device, pCreateInfo: *const vk::DescriptorUpdateTemplateCreateInfo, pAllocator: Pointer, pDescriptorUpdateTemplate: *mut vk::DescriptorUpdateTemplate) -> vk::Result;
+    vkCreateFramebuffer(device: vk::Device, pCreateInfo: *const vk::FramebufferCreateInfo, pAllocator: Pointer, pFramebuffer: *mut vk::Framebuffer) -> vk::Result;
     vkCreateGraphicsPipelines(device: vk::Device, pipelineCache: vk::PipelineCache, createInfoCount: u32, pCreateInfos: *const vk::GraphicsPipelineCreateInfo, pAllocator: Pointer, pPipelines: *mut vk::Pipeline) -> vk::Result;
     vkCreateImage(device: vk::Device, pCreateInfo: *const vk::ImageCreateInfo, pAllocator: Pointer, pImage: *mut vk::Image) -> vk::Result;
     vkCreateImageView(device: vk::Device, pCreateInfo: *const vk::ImageViewCreateInfo, pAllocator: Pointer, pView: *mut vk::ImageView) -> vk::Result;
@@ -227,6 +228,7 @@ dispatch_table! {
     vkDestroyDescriptorSetLayout(device: vk::Device, descriptorSetLayout: vk::DescriptorSetLayout, pAllocator: Pointer) -> ();
     vkDestroyDescriptorUpdateTemplate(device: vk::Device, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, pAllocator: Pointer) -> ();
     vkDestroyDescriptorUpdateTemplateKHR(device: vk::Device, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, pAllocator: Pointer) -> ();
+    vkDestroyFramebuffer(device: vk::Device, framebuffer: vk::Framebuffer, pAllocator: Pointer) -> ();
     vkDestroyImage(device: vk::Device, image: vk::Image, pAllocator: Pointer) -> ();
     vkDestroyImageView(device: vk::Device, imageView: vk::ImageView, pAllocator: Pointer) -> ();
     vkDestroyPipeline(device: vk::Device, pipeline: vk::Pipeline, pAllocator: Pointer) -> ();
@@ -252,6 +254,7 @@ dispatch_table! {
     vkGetSemaphoreCounterValueKHR(device: vk::Device, semaphore: u64, pValue: Pointer) -> vk::Result;
     vkGetShaderModuleCreateInfoIdentifierEXT(device: vk::Device, pCreateInfo: *const vk::ShaderModuleCreateInfo, pIdentifier: *mut vk::ShaderModuleIdentifierEXT) -> ();
     vkGetShaderModuleIdentifierEXT(device: vk::Device, shaderModule: vk::ShaderModule, pIdentifier: *mut vk::ShaderModuleIdentifierEXT) -> ();
+    vkGetSwapchainImagesKHR(device: vk::Device, swapchain: vk::SwapchainKHR, pSwapchainImageCount: *mut u32, pSwapchainImages: *mut vk::Image) -> vk::Result;
     vkQueueBeginDebugUtilsLabelEXT(queue: vk::Queue, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> ();
     vkQueueBindSparse(queue: vk::Queue, bindInfoCount: u32, pBindInfo: *const vk::BindSparseInfo, fence: u64) -> vk::Result;
     vkQueueEndDebugUtilsLabelEXT(queue: vk::Queue) -> ();

@@ -2,6 +2,7 @@
 
 use super::{beforehand, on_success};
 use crate::chain::Chain;
+use crate::details::Image;
 use crate::device::Device;
 use crate::driver::Instance;
 use crate::process::Process;
@@ -44,6 +45,10 @@ pub unsafe fn create_swapchain(
         if let Some(change) = device.objects.swapchains.add(swapchain, info) {
             device.objects.description.change(|it| change.apply(it));
         }
+        device
+            .objects
+            .resources
+            .add_swapchain(swapchain, Image::of_swapchain(info));
         let [id, replaced] = [swapchain, info.old_swapchain].map(|it| window_id(device, it));
         device.session.add_window(id, replaced);
     })
@@ -52,9 +57,32 @@ pub unsafe fn create_swapchain(
 pub fn destroy_swapchain(device: &Device, down: impl FnOnce(), swapchain: vk::SwapchainKHR) {
     let forget = || {
         device.objects.swapchains.remove(swapchain);
+        device.objects.resources.remove_swapchain(swapchain);
         device.session.remove_window(window_id(device, swapchain));
     };
     beforehand(forget, down);
+}
+
+pub unsafe fn get_swapchain_images(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    swapchain: vk::SwapchainKHR,
+    count: *mut u32,
+    images: *mut vk::Image,
+) -> vk::Result {
+    let result = down();
+    if matches!(result, vk::Result::SUCCESS | vk::Result::INCOMPLETE) {
+        // SAFETY: the driver has written the count, and that many images unless the array is null
+        // (VUID-vkGetSwapchainImagesKHR-pSwapchainImages-parameter).
+        let images = unsafe { raw::slice(images, *count) };
+        fault::contain(|| {
+            device
+                .objects
+                .resources
+                .add_swapchain_images(swapchain, images)
+        });
+    }
+    result
 }
 
 fn window_id(device: &Device, swapchain: vk::SwapchainKHR) -> WindowId {

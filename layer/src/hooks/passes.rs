@@ -1,11 +1,11 @@
 //! Render passes, classic and dynamic.
 
 use super::{beforehand, on_success};
+use crate::details::{self, PassTargets};
 use crate::device::{CommandBuffer, Device};
 use crate::objects::ProgramObjects;
 use crate::record::PassStart;
 use crate::render_pass::RenderPass;
-use crate::{details, raw};
 use ash::vk;
 
 pub unsafe fn create(
@@ -55,11 +55,13 @@ fn begin_any(
     buffer: &mut CommandBuffer,
     down: impl FnOnce(),
     start: impl FnOnce(&ProgramObjects) -> PassStart,
-    describe: impl FnOnce(&mut Vec<u8>, &ProgramObjects, &PassStart),
+    targets: impl Fn(&ProgramObjects, &PassStart) -> PassTargets,
 ) {
     let start = buffer.record(|recorder, objects| {
         let start = start(objects);
-        recorder.before_pass(&start, |out| describe(out, objects, &start));
+        recorder.before_pass(&start, |out| {
+            details::write_pass(out, &targets(objects, &start))
+        });
         start
     });
     down();
@@ -85,17 +87,10 @@ pub unsafe fn begin(
             ..PassStart::default()
         }
     };
-    begin_any(buffer, down, start, |out, _, start| {
-        let (subpasses, attachments) = start.classic.as_ref().map_or((1, &[][..]), |pass| {
-            (pass.subpasses.len(), &pass.attachments)
-        });
-        details::write_pass(
-            out,
-            info.render_area.extent,
-            start.view_mask,
-            subpasses,
-            attachments.iter().copied(),
-        );
+    begin_any(buffer, down, start, |objects, start| {
+        let pass = start.classic.clone().unwrap_or_default();
+        // SAFETY: `info` is the program's own, and the pass was found by its handle there.
+        unsafe { pass.targets_at(info, &objects.resources) }
     });
 }
 
@@ -129,25 +124,9 @@ pub unsafe fn begin_rendering(
         resumes: info.flags.contains(Flags::RESUMING),
         will_suspend: info.flags.contains(Flags::SUSPENDING),
     };
-    begin_any(buffer, down, start, |out, objects, _| {
-        // SAFETY: the array has that many attachments, and the other two are null or valid
-        // (VUID-VkRenderingInfo-pColorAttachments-parameter, -pDepthAttachment-parameter and
-        // -pStencilAttachment-parameter).
-        let (colors, depth, stencil) = unsafe {
-            (
-                raw::slice(info.p_color_attachments, info.color_attachment_count),
-                info.p_depth_attachment.as_ref(),
-                info.p_stencil_attachment.as_ref(),
-            )
-        };
-        let stencil = stencil
-            .filter(|stencil| depth.is_none_or(|depth| depth.image_view != stencil.image_view));
-        let attachments = colors
-            .iter()
-            .chain(depth)
-            .chain(stencil)
-            .filter_map(|used| objects.resources.attachment(used));
-        details::write_pass(out, info.render_area.extent, info.view_mask, 1, attachments);
+    begin_any(buffer, down, start, |objects, _| {
+        // SAFETY: `info` is the program's own.
+        unsafe { PassTargets::of_rendering(info, &objects.resources) }
     });
 }
 

@@ -1,7 +1,9 @@
 //! Memory, images and buffers.
 
 use super::{beforehand, on_success};
+use crate::details::{Framebuffer, Image};
 use crate::device::Device;
+use crate::raw;
 use ash::vk;
 
 pub unsafe fn allocate_memory(
@@ -25,28 +27,101 @@ pub fn free_memory(device: &Device, down: impl FnOnce(), memory: vk::DeviceMemor
     beforehand(|| device.objects.resources.free(memory), down);
 }
 
-macro_rules! tracked {
-    ($($handle:ident, $info:ident: $create:ident, $add:ident, $destroy:ident;)*) => {$(
-        pub unsafe fn $create(device: &Device, down: impl FnOnce() -> vk::Result, info: *const vk::$info<'_>, handle: *mut vk::$handle) -> vk::Result {
-            on_success(down, || {
-                if device.objects.resources.is_tracked {
-                    // SAFETY: the program keeps `info` valid for the call
-                    // (VUID-vkCreateBuffer-pCreateInfo-parameter and the like), and on success the
-                    // driver has written the handle.
-                    let (info, handle) = unsafe { (&*info, *handle) };
-                    device.objects.resources.$add(handle, info);
-                }
-            })
+/// Calls down, and has `add` remember the new object if the level needs it.
+///
+/// # Safety
+/// `handle` is the place to which the call writes that object.
+unsafe fn create<H: Copy>(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    handle: *mut H,
+    add: impl FnOnce(H),
+) -> vk::Result {
+    on_success(down, || {
+        if device.objects.resources.is_tracked {
+            // SAFETY: on success the driver has written the handle.
+            add(unsafe { *handle });
         }
-
-        pub fn $destroy(device: &Device, down: impl FnOnce(), handle: vk::$handle) {
-            beforehand(|| device.objects.resources.remove(handle), down);
-        }
-    )*};
+    })
 }
 
-tracked! {
-    Buffer, BufferCreateInfo: create_buffer, add_buffer, destroy_buffer;
-    Image, ImageCreateInfo: create_image, add_image, destroy_image;
-    ImageView, ImageViewCreateInfo: create_view, add_view, destroy_view;
+/// This serves buffers, images, views and framebuffers.
+pub fn destroy(device: &Device, down: impl FnOnce(), handle: impl vk::Handle) {
+    beforehand(|| device.objects.resources.remove(handle), down);
+}
+
+pub unsafe fn create_buffer(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::BufferCreateInfo<'_>,
+    buffer: *mut vk::Buffer,
+) -> vk::Result {
+    // SAFETY: the program keeps both pointers valid for the call
+    // (VUID-vkCreateBuffer-pCreateInfo-parameter and -pBuffer-parameter).
+    unsafe {
+        create(device, down, buffer, |buffer| {
+            device.objects.resources.add_buffer(buffer, &*info)
+        })
+    }
+}
+
+pub unsafe fn create_image(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::ImageCreateInfo<'_>,
+    image: *mut vk::Image,
+) -> vk::Result {
+    // SAFETY: the program keeps both pointers valid for the call
+    // (VUID-vkCreateImage-pCreateInfo-parameter and -pImage-parameter).
+    unsafe {
+        create(device, down, image, |image| {
+            device.objects.resources.add_image(image, Image::of(&*info))
+        })
+    }
+}
+
+pub unsafe fn create_view(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::ImageViewCreateInfo<'_>,
+    view: *mut vk::ImageView,
+) -> vk::Result {
+    // SAFETY: the program keeps both pointers valid for the call
+    // (VUID-vkCreateImageView-pCreateInfo-parameter and -pView-parameter).
+    unsafe {
+        create(device, down, view, |view| {
+            device.objects.resources.add_view(view, &*info)
+        })
+    }
+}
+
+pub unsafe fn create_framebuffer(
+    device: &Device,
+    down: impl FnOnce() -> vk::Result,
+    info: *const vk::FramebufferCreateInfo<'_>,
+    handle: *mut vk::Framebuffer,
+) -> vk::Result {
+    // SAFETY: the program keeps both pointers valid for the call
+    // (VUID-vkCreateFramebuffer-pCreateInfo-parameter and -pFramebuffer-parameter). The array is
+    // read only where it has to be valid (VUID-VkFramebufferCreateInfo-flags-02778).
+    unsafe {
+        create(device, down, handle, |handle| {
+            let info = &*info;
+            let is_imageless = info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS);
+            let count = if is_imageless {
+                0
+            } else {
+                info.attachment_count
+            };
+            let framebuffer = Framebuffer {
+                views: raw::slice(info.p_attachments, count).into(),
+                layers: info.layers,
+            };
+            device
+                .objects
+                .resources
+                .framebuffers
+                .insert(handle, framebuffer.into());
+        })
+    }
 }

@@ -204,6 +204,7 @@ hooks! {
     vkCreateDescriptorSetLayout(device: vk::Device, pCreateInfo: *const vk::DescriptorSetLayoutCreateInfo, pAllocator: Pointer, pSetLayout: *mut vk::DescriptorSetLayout) -> vk::Result = DeviceEntry descriptors::create_layout(pCreateInfo, pSetLayout);
     vkCreateDescriptorUpdateTemplate(device: vk::Device, pCreateInfo: *const vk::DescriptorUpdateTemplateCreateInfo, pAllocator: Pointer, pDescriptorUpdateTemplate: *mut vk::DescriptorUpdateTemplate) -> vk::Result = DeviceEntry descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate);
     vkCreateDescriptorUpdateTemplateKHR(device: vk::Device, pCreateInfo: *const vk::DescriptorUpdateTemplateCreateInfo, pAllocator: Pointer, pDescriptorUpdateTemplate: *mut vk::DescriptorUpdateTemplate) -> vk::Result = DeviceEntry descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate);
+    vkCreateFramebuffer(device: vk::Device, pCreateInfo: *const vk::FramebufferCreateInfo, pAllocator: Pointer, pFramebuffer: *mut vk::Framebuffer) -> vk::Result = DeviceEntry resources::create_framebuffer(pCreateInfo, pFramebuffer);
     vkCreateGraphicsPipelines(device: vk::Device, pipelineCache: vk::PipelineCache, createInfoCount: u32, pCreateInfos: *const vk::GraphicsPipelineCreateInfo, pAllocator: Pointer, pPipelines: *mut vk::Pipeline) -> vk::Result = DeviceEntry [createInfoCount, pCreateInfos] pipelines::create(pipelineCache, createInfoCount, pCreateInfos, pPipelines);
     vkCreateImage(device: vk::Device, pCreateInfo: *const vk::ImageCreateInfo, pAllocator: Pointer, pImage: *mut vk::Image) -> vk::Result = DeviceEntry resources::create_image(pCreateInfo, pImage);
     vkCreateImageView(device: vk::Device, pCreateInfo: *const vk::ImageViewCreateInfo, pAllocator: Pointer, pView: *mut vk::ImageView) -> vk::Result = DeviceEntry resources::create_view(pCreateInfo, pView);
@@ -220,15 +221,16 @@ hooks! {
     vkCreateSwapchainKHR(device: vk::Device, pCreateInfo: *const vk::SwapchainCreateInfoKHR, pAllocator: Pointer, pSwapchain: *mut vk::SwapchainKHR) -> vk::Result = DeviceEntry frames::create_swapchain(pCreateInfo, pSwapchain);
     vkDebugMarkerSetObjectNameEXT(device: vk::Device, pNameInfo: *const vk::DebugMarkerObjectNameInfoEXT) -> vk::Result = DeviceEntry names::set_by_marker(pNameInfo);
     vkDeferredOperationJoinKHR(device: vk::Device, operation: vk::DeferredOperationKHR) -> vk::Result = DeviceEntry pipelines::finish_deferred(operation);
-    vkDestroyBuffer(device: vk::Device, buffer: vk::Buffer, pAllocator: Pointer) -> () = DeviceEntry resources::destroy_buffer(buffer);
+    vkDestroyBuffer(device: vk::Device, buffer: vk::Buffer, pAllocator: Pointer) -> () = DeviceEntry resources::destroy(buffer);
     vkDestroyCommandPool(device: vk::Device, commandPool: vk::CommandPool, pAllocator: Pointer) -> () = DeviceEntry buffers::destroy_pool(commandPool);
     vkDestroyDeferredOperationKHR(device: vk::Device, operation: vk::DeferredOperationKHR, pAllocator: Pointer) -> () = DeviceEntry pipelines::destroy_deferred(operation);
     vkDestroyDescriptorPool(device: vk::Device, descriptorPool: vk::DescriptorPool, pAllocator: Pointer) -> () = DeviceEntry descriptors::empty_pool(descriptorPool);
     vkDestroyDescriptorSetLayout(device: vk::Device, descriptorSetLayout: vk::DescriptorSetLayout, pAllocator: Pointer) -> () = DeviceEntry descriptors::destroy_layout(descriptorSetLayout);
     vkDestroyDescriptorUpdateTemplate(device: vk::Device, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, pAllocator: Pointer) -> () = DeviceEntry descriptors::destroy_template(descriptorUpdateTemplate);
     vkDestroyDescriptorUpdateTemplateKHR(device: vk::Device, descriptorUpdateTemplate: vk::DescriptorUpdateTemplate, pAllocator: Pointer) -> () = DeviceEntry descriptors::destroy_template(descriptorUpdateTemplate);
-    vkDestroyImage(device: vk::Device, image: vk::Image, pAllocator: Pointer) -> () = DeviceEntry resources::destroy_image(image);
-    vkDestroyImageView(device: vk::Device, imageView: vk::ImageView, pAllocator: Pointer) -> () = DeviceEntry resources::destroy_view(imageView);
+    vkDestroyFramebuffer(device: vk::Device, framebuffer: vk::Framebuffer, pAllocator: Pointer) -> () = DeviceEntry resources::destroy(framebuffer);
+    vkDestroyImage(device: vk::Device, image: vk::Image, pAllocator: Pointer) -> () = DeviceEntry resources::destroy(image);
+    vkDestroyImageView(device: vk::Device, imageView: vk::ImageView, pAllocator: Pointer) -> () = DeviceEntry resources::destroy(imageView);
     vkDestroyPipeline(device: vk::Device, pipeline: vk::Pipeline, pAllocator: Pointer) -> () = DeviceEntry pipelines::destroy(pipeline);
     vkDestroyPipelineLayout(device: vk::Device, pipelineLayout: vk::PipelineLayout, pAllocator: Pointer) -> () = DeviceEntry descriptors::destroy_pipeline_layout(pipelineLayout);
     vkDestroyQueryPool(device: vk::Device, queryPool: vk::QueryPool, pAllocator: Pointer) -> () = DeviceEntry queries::destroy_pool(queryPool);
@@ -252,6 +254,7 @@ hooks! {
     vkGetSemaphoreCounterValueKHR(device: vk::Device, semaphore: u64, pValue: Pointer) -> vk::Result = DeviceEntry waits::poll();
     vkGetShaderModuleCreateInfoIdentifierEXT(device: vk::Device, pCreateInfo: *const vk::ShaderModuleCreateInfo, pIdentifier: *mut vk::ShaderModuleIdentifierEXT) -> () = DeviceEntry pipelines::identify_code(pCreateInfo, pIdentifier);
     vkGetShaderModuleIdentifierEXT(device: vk::Device, shaderModule: vk::ShaderModule, pIdentifier: *mut vk::ShaderModuleIdentifierEXT) -> () = DeviceEntry pipelines::identify_module(shaderModule, pIdentifier);
+    vkGetSwapchainImagesKHR(device: vk::Device, swapchain: vk::SwapchainKHR, pSwapchainImageCount: *mut u32, pSwapchainImages: *mut vk::Image) -> vk::Result = DeviceEntry frames::get_swapchain_images(swapchain, pSwapchainImageCount, pSwapchainImages);
     vkQueueBeginDebugUtilsLabelEXT(queue: vk::Queue, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> () = DeviceEntry labels::begin_on_queue(queue, pLabelInfo);
     vkQueueBindSparse(queue: vk::Queue, bindInfoCount: u32, pBindInfo: *const vk::BindSparseInfo, fence: u64) -> vk::Result = DeviceEntry frames::bind_sparse(bindInfoCount, pBindInfo);
     vkQueueEndDebugUtilsLabelEXT(queue: vk::Queue) -> () = DeviceEntry labels::end_on_queue(queue);

@@ -151,7 +151,7 @@ const VERBOSE_DEVICE: &[(&str, &str)] = &[
         "vkCreateBuffer",
         "resources::create_buffer(pCreateInfo, pBuffer)",
     ),
-    ("vkDestroyBuffer", "resources::destroy_buffer(buffer)"),
+    ("vkDestroyBuffer", "resources::destroy(buffer)"),
     (
         "vkCreateDescriptorSetLayout",
         "descriptors::create_layout(pCreateInfo, pSetLayout)",
@@ -244,12 +244,17 @@ const DEVICE: &[(&str, &str)] = &[
         "vkCreateImage",
         "resources::create_image(pCreateInfo, pImage)",
     ),
-    ("vkDestroyImage", "resources::destroy_image(image)"),
+    ("vkDestroyImage", "resources::destroy(image)"),
     (
         "vkCreateImageView",
         "resources::create_view(pCreateInfo, pView)",
     ),
-    ("vkDestroyImageView", "resources::destroy_view(imageView)"),
+    ("vkDestroyImageView", "resources::destroy(imageView)"),
+    (
+        "vkCreateFramebuffer",
+        "resources::create_framebuffer(pCreateInfo, pFramebuffer)",
+    ),
+    ("vkDestroyFramebuffer", "resources::destroy(framebuffer)"),
     ("vkGetFenceStatus", "waits::poll_fence()"),
     ("vkGetEventStatus", "waits::poll()"),
     ("vkGetSemaphoreCounterValue", "waits::poll()"),
@@ -352,6 +357,10 @@ const DEVICE: &[(&str, &str)] = &[
     (
         "vkCreateSwapchainKHR",
         "frames::create_swapchain(pCreateInfo, pSwapchain)",
+    ),
+    (
+        "vkGetSwapchainImagesKHR",
+        "frames::get_swapchain_images(swapchain, pSwapchainImageCount, pSwapchainImages)",
     ),
     (
         "vkDestroySwapchainKHR",

@@ -1,0 +1,196 @@
+//! What a render pass draws to.
+
+use super::Resources;
+use crate::raw;
+use ash::vk;
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+#[derive(Clone, Copy)]
+pub struct Image {
+    pub kind: vk::ImageType,
+    pub format: vk::Format,
+    pub extent: vk::Extent3D,
+    pub layers: u32,
+    pub samples: vk::SampleCountFlags,
+    pub flags: vk::ImageCreateFlags,
+    pub usage: vk::ImageUsageFlags,
+    pub is_swapchain: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct View {
+    pub image: vk::Image,
+    pub format: vk::Format,
+    pub mip_level: u32,
+    pub first_layer: u32,
+    /// This may be `VK_REMAINING_ARRAY_LAYERS`.
+    pub layers: u32,
+}
+
+#[derive(Clone)]
+pub struct ViewedImage {
+    pub view: View,
+    pub image: Image,
+    /// The debug name of the image, or else of the view.
+    pub name: Option<Arc<str>>,
+}
+
+pub struct Framebuffer {
+    /// An imageless one has none.
+    pub views: Vec<vk::ImageView>,
+    pub layers: u32,
+}
+
+/// How a pass uses one of its targets.
+#[derive(Clone, Copy)]
+pub struct Attachment {
+    pub format: vk::Format,
+    pub samples: vk::SampleCountFlags,
+    pub load: vk::AttachmentLoadOp,
+    pub store: vk::AttachmentStoreOp,
+    /// It is in this layout once the pass has ended.
+    pub final_layout: vk::ImageLayout,
+    pub is_only_read: bool,
+}
+
+pub struct Target {
+    pub attachment: Attachment,
+    /// `None` if the layer has not seen it being made.
+    pub image: Option<ViewedImage>,
+}
+
+pub struct PassTargets {
+    pub area: vk::Rect2D,
+    pub view_mask: u32,
+    /// Without multiview, the pass draws to this many layers.
+    pub layers: u32,
+    pub subpasses: usize,
+    pub targets: SmallVec<[Target; 4]>,
+}
+
+impl Image {
+    pub fn of(info: &vk::ImageCreateInfo<'_>) -> Self {
+        Self {
+            kind: info.image_type,
+            format: info.format,
+            extent: info.extent,
+            layers: info.array_layers,
+            samples: info.samples,
+            flags: info.flags,
+            usage: info.usage,
+            is_swapchain: false,
+        }
+    }
+
+    pub fn of_swapchain(info: &vk::SwapchainCreateInfoKHR<'_>) -> Self {
+        let is_protected = info.flags.contains(vk::SwapchainCreateFlagsKHR::PROTECTED);
+        Self {
+            kind: vk::ImageType::TYPE_2D,
+            format: info.image_format,
+            extent: info.image_extent.into(),
+            layers: info.image_array_layers,
+            samples: vk::SampleCountFlags::TYPE_1,
+            flags: if is_protected {
+                vk::ImageCreateFlags::PROTECTED
+            } else {
+                Default::default()
+            },
+            usage: info.image_usage,
+            is_swapchain: true,
+        }
+    }
+}
+
+impl View {
+    pub fn of(info: &vk::ImageViewCreateInfo<'_>) -> Self {
+        let range = info.subresource_range;
+        Self {
+            image: info.image,
+            format: info.format,
+            mip_level: range.base_mip_level,
+            first_layer: range.base_array_layer,
+            layers: range.layer_count,
+        }
+    }
+}
+
+/// Whether a pass cannot write the depth of an attachment in that layout.
+pub fn has_read_only_depth(layout: vk::ImageLayout) -> bool {
+    use vk::ImageLayout as Layout;
+    matches!(
+        layout,
+        Layout::DEPTH_STENCIL_READ_ONLY_OPTIMAL
+            | Layout::DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL
+            | Layout::DEPTH_READ_ONLY_OPTIMAL
+            | Layout::READ_ONLY_OPTIMAL
+    )
+}
+
+impl PassTargets {
+    /// An attachment's resolve target comes right after it.
+    ///
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn of_rendering(info: &vk::RenderingInfo<'_>, resources: &Resources) -> Self {
+        // SAFETY: the array has that many attachments, and the other two are null or valid
+        // (VUID-VkRenderingInfo-pColorAttachments-parameter, -pDepthAttachment-parameter and
+        // -pStencilAttachment-parameter).
+        let (colors, depth, stencil) = unsafe {
+            (
+                raw::slice(info.p_color_attachments, info.color_attachment_count),
+                info.p_depth_attachment.as_ref(),
+                info.p_stencil_attachment.as_ref(),
+            )
+        };
+        let stencil =
+            stencil.filter(|stencil| depth.is_none_or(|it| it.image_view != stencil.image_view));
+        let target = |view, final_layout, load, store| {
+            let image = resources.viewed_image(view)?;
+            let attachment = Attachment {
+                format: image.view.format,
+                samples: image.image.samples,
+                load,
+                store,
+                final_layout,
+                is_only_read: has_read_only_depth(final_layout),
+            };
+            Some(Target {
+                attachment,
+                image: Some(image),
+            })
+        };
+        let mut targets = SmallVec::new();
+        for used in colors.iter().chain(depth).chain(stencil) {
+            let Some(own) = target(
+                used.image_view,
+                used.image_layout,
+                used.load_op,
+                used.store_op,
+            ) else {
+                continue;
+            };
+            targets.push(own);
+            if used.resolve_mode != vk::ResolveModeFlags::NONE {
+                targets.extend(target(
+                    used.resolve_image_view,
+                    used.resolve_image_layout,
+                    vk::AttachmentLoadOp::DONT_CARE,
+                    vk::AttachmentStoreOp::STORE,
+                ));
+            }
+        }
+        Self {
+            area: info.render_area,
+            view_mask: info.view_mask,
+            // With a view mask the count is ignored.
+            layers: if info.view_mask == 0 {
+                info.layer_count
+            } else {
+                1
+            },
+            subpasses: 1,
+            targets,
+        }
+    }
+}
