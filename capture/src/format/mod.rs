@@ -66,7 +66,7 @@ crate::model::coded_enum! {
         QueueMark = 22, "queue mark";
         Trigger = 23, "trigger";
         Hang = 24, "hang";
-        GpuState = 25, "GPU state";
+        GpuState = 25, "GPU state"; Picture = 26, "picture";
     }
 }
 

@@ -86,6 +86,8 @@ pub struct Device {
     /// The optional Vulkan features that the layer used.
     pub features: Vec<String>,
     pub workarounds: Vec<String>,
+    /// `--pictures` has had some of its images made with another usage than the program asked for.
+    pub has_altered_images: bool,
     /// Extensions that the program enabled and the layer has never heard of. Their commands are not
     /// seen.
     pub unknown_extensions: Vec<String>,

@@ -101,7 +101,7 @@ pub struct Listing {
     pub hash: String,
 }
 
-/// A SPIR-V module or the text of a listing, as `--shaders` keeps it.
+/// A SPIR-V module or the text of a listing, as `--shaders` keeps it, or the texels of a picture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Code<'a> {
     pub hash: u64,

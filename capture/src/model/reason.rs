@@ -27,7 +27,7 @@ super::coded_enum! {
         NotSampled = 22, "not_sampled";
         RecordedBeforeStart = 23, "recorded_before_start";
         ReusedUnexpectedly = 24, "reused_unexpectedly";
-        Unknown = 255, "unknown";
+        Pictures = 25, "pictures"; Unknown = 255, "unknown";
     }
 }
 
@@ -45,7 +45,10 @@ impl Reason {
 
     /// Whether the user's own settings are the cause, so that there is nothing to warn of.
     pub fn is_by_request(self) -> bool {
-        matches!(self, Self::Level | Self::StatisticsOff | Self::NotSampled)
+        matches!(
+            self,
+            Self::Level | Self::StatisticsOff | Self::NotSampled | Self::Pictures
+        )
     }
 
     /// Completes the sentence "These were not measured because…".
@@ -99,6 +102,7 @@ impl Reason {
             Self::ReusedUnexpectedly => {
                 "their command buffer was submitted again, although those before it had all been used once"
             }
+            Self::Pictures => "their batch took pictures",
             Self::Unknown => "of a cause that only a later Tickline knows",
         }
     }

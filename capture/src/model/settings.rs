@@ -35,6 +35,8 @@ pub struct RecordedSettings {
     pub budget: Option<f64>,
     pub frame_by: FrameBy,
     pub shaders: bool,
+    /// The frame from which on pictures were wanted.
+    pub pictures: Option<u64>,
     pub threads: bool,
     pub stacks: bool,
     pub anonymous: bool,
@@ -64,6 +66,7 @@ impl Default for RecordedSettings {
             budget: None,
             frame_by: FrameBy::Auto,
             shaders: false,
+            pictures: None,
             threads: false,
             stacks: false,
             anonymous: false,

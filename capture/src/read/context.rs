@@ -3,7 +3,7 @@
 use super::titles::{Title, TitleSource, Titles};
 use crate::clock::{Method, Quality};
 use crate::model::{
-    Address, Closing, CommandInfo, Created, Device, GpuState, Hang, Losses, Module, Names,
+    Address, Closing, CommandInfo, Created, Device, GpuState, Hang, Losses, Module, Names, Picture,
     Pipeline, Process, Queue, Span, SpanName, Trigger, Watch, short_id,
 };
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// Code at further addresses goes by its binary's name.
 const MOST_ADDRESSES: usize = 1 << 19;
+const MOST_PICTURES: usize = 4096;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Context {
@@ -30,6 +31,8 @@ pub struct Context {
     /// By id. One that has ended is taken out.
     pub hangs: BTreeMap<u32, Hang>,
     pub triggers: Vec<Trigger>,
+    /// Those of the latest frame that has any. An earlier one was a try that missed some passes.
+    pub pictures: Vec<Picture>,
     pub losses: Losses,
     /// Waits that were too short to keep.
     pub short_waits: u64,
@@ -90,6 +93,23 @@ impl Context {
         if self.addresses.len() < MOST_ADDRESSES {
             let stacks = watch.stacks.iter();
             self.addresses.extend(stacks.flat_map(|it| &it.addresses));
+        }
+    }
+
+    pub(super) fn add_picture(&mut self, picture: Picture) {
+        if self
+            .pictures
+            .first()
+            .is_some_and(|it| it.frame < picture.frame)
+        {
+            self.pictures.clear();
+        }
+        let is_latest = self
+            .pictures
+            .first()
+            .is_none_or(|it| it.frame == picture.frame);
+        if is_latest && self.pictures.len() < MOST_PICTURES {
+            self.pictures.push(picture);
         }
     }
 

@@ -132,6 +132,7 @@ impl RecordReader {
                 let state: GpuState = body.json()?;
                 context.gpu_states.insert(state.device, state);
             }
+            RecordKind::Picture => context.add_picture(body.json()?),
             RecordKind::Trigger => context.triggers.push(body.json()?),
             RecordKind::Hang => {
                 let hang: Hang = body.json()?;

@@ -4,7 +4,7 @@ use crate::format::wire::Put;
 use crate::format::{RecordKind, chunk, host, watch};
 use crate::model::{
     Closing, Code, CpuSpan, Creation, Device, Frame, GpuState, Hang, Losses, MemoryUse, Module,
-    Names, Pipeline, Process, QueueMark, Thread, Trigger, Watch,
+    Names, Picture, Pipeline, Process, QueueMark, Thread, Trigger, Watch,
 };
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +73,11 @@ impl Records {
             out.number(code.hash);
             out.bytes(code.bytes);
         });
+    }
+
+    /// This goes before the batch that holds its pass.
+    pub fn picture(&mut self, picture: &Picture) {
+        self.json(RecordKind::Picture, picture);
     }
 
     /// This goes before its CPU span, in the same chunk.

@@ -3,7 +3,7 @@
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use std::ffi::OsString;
 use tickline_control::platform::LACK_OF_STACKS;
-use tickline_control::settings::{DEFINITIONS, Definition, Kind, Settings};
+use tickline_control::settings::{DEFINITIONS, Definition, Kind, START_UP, Settings};
 
 /// The settings that were given as flags, each with its value as typed.
 pub struct SettingFlags(pub Vec<(&'static Definition, OsString)>);
@@ -40,7 +40,7 @@ const HEADINGS: [(&str, &[&str]); 6] = [
     (
         "Common settings",
         &[
-            "output", "frames", "seconds", "wait", "budget", "shaders", "stacks",
+            "output", "frames", "seconds", "wait", "budget", "pictures", "shaders", "stacks",
         ],
     ),
     ("What to capture", &["only", "delay", "keys", "frame_by"]),
@@ -121,6 +121,10 @@ fn flag(definition: &Definition) -> Arg {
             .help(format!("{help} [{variable}=1]")),
         Kind::Choice(names) => with_value(argument, names.join("|")),
         Kind::Value(name) => with_value(argument, name.into()),
+        Kind::SwitchOrNumber(name) => with_value(argument, name.into())
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("on"),
     }
 }
 
@@ -147,6 +151,14 @@ impl clap::FromArgMatches for SettingFlags {
                 }
                 .into()
             }),
+            // Nobody gives a flag in order to turn it off.
+            Kind::SwitchOrNumber(_)
+                if matches
+                    .get_one::<OsString>(definition.key)
+                    .is_some_and(|it| it == "0") =>
+            {
+                Some(START_UP.into())
+            }
             _ => matches.get_one::<OsString>(definition.key).cloned(),
         };
         Ok(Self(

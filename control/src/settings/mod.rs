@@ -14,7 +14,7 @@ pub use output::{
     Naming, names_a_device_or_pipe, names_a_folder, names_a_timeline, warning_of_ending,
 };
 pub use replacements::Replacement;
-pub use values::{positive_time, time};
+pub use values::{START_UP, positive_time, time};
 
 use crate::seccomp::{CallSet, Calls};
 use std::ffi::{OsStr, OsString};
@@ -106,6 +106,8 @@ pub struct Settings {
     pub readback: Readback,
     pub frame_by: FrameBy,
     pub shaders: bool,
+    /// A capture takes them in its first whole frame from this one on.
+    pub pictures: Option<u64>,
     pub replace: Vec<Replacement>,
     pub threads: bool,
     pub stacks: bool,
@@ -223,6 +225,14 @@ impl Settings {
                 source_name: "the setting to keep shaders".into(),
                 value: "on".into(),
                 expected: "off in an anonymous capture, since SPIR-V holds names and paths".into(),
+            });
+        }
+        if self.pictures.is_some() && self.anonymous {
+            return Err(SettingError {
+                source_name: "the setting to take pictures".into(),
+                value: "on".into(),
+                expected: "off in an anonymous capture, since they show what the program shows"
+                    .into(),
             });
         }
         let Some(delay) = self.delay.filter(|_| self.wait) else {

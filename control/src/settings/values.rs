@@ -9,6 +9,9 @@ use std::time::Duration;
 /// Completes "…but must be".
 pub type Expected = String;
 
+/// This stands for frame 0.
+pub const START_UP: &str = "start-up";
+
 /// A capture's opening and closing records need room whatever else it holds.
 const SMALLEST_SIZE_LIMIT: u64 = 16 << 10;
 /// Keeps sums of times within 64 bits of nanoseconds.
@@ -44,6 +47,18 @@ pub fn switch(text: &OsStr) -> Result<bool, Expected> {
         "1" | "true" | "on" | "yes" => Ok(true),
         "0" | "false" | "off" | "no" => Ok(false),
         _ => Err("1, true, on or yes, or 0, false, off or no".into()),
+    }
+}
+
+/// "0" is off, as for any switch, so frame 0 has a word of its own.
+pub fn first_frame(text: &OsStr) -> Result<Option<u64>, Expected> {
+    match switch(text) {
+        Ok(is_on) => Ok(is_on.then_some(1)),
+        Err(_) if word(text) == START_UP => Ok(Some(0)),
+        Err(_) => word(text)
+            .parse()
+            .map(Some)
+            .map_err(|_| format!("a frame's number, {START_UP}, on or off")),
     }
 }
 

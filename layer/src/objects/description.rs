@@ -86,6 +86,7 @@ impl Description {
                 .collect(),
             layers_above: adapter.instance.drawing_layers_above.clone(),
             swapchain: None,
+            has_altered_images: false,
             heaps: (adapter.memory.memory_heaps_as_slice().iter())
                 .map(|heap| model::Heap {
                     bytes: heap.size,

@@ -22,6 +22,7 @@ pub fn of(settings: &Settings) -> RecordedSettings {
             FrameBy::Submit => model::FrameBy::Submit,
         },
         shaders: settings.shaders,
+        pictures: settings.pictures,
         threads: settings.threads,
         stacks: settings.stacks,
         anonymous: settings.anonymous,
