@@ -47,6 +47,7 @@ mod messages;
 mod objects;
 mod output;
 mod per_process;
+mod pictures;
 mod pipelines;
 mod platform;
 mod privacy;

@@ -121,6 +121,9 @@ impl Collector {
         }
         self.forget_destroyed_pipelines(cycle_ns);
         self.publish_newest_frame(open_frame);
+        if self.shared.context.session.settings.pictures.is_some() {
+            self.queues().readback.destroy_used();
+        }
     }
 
     fn check_for_hangs(&mut self, now_ns: u64) {
@@ -179,6 +182,17 @@ impl Collector {
             results: &results,
             width: self.backlogs[queue].width,
         };
+        if let Some(lease) = pending
+            .lease
+            .as_ref()
+            .filter(|_| pending.takes_pictures && loss.is_none())
+        {
+            self.shared.streams.lock().add_pictures(lease, finished);
+        }
+        // The layer's own batch is no part of the program's work.
+        if pending.presented.is_some() {
+            return;
+        }
         match (&pending.lease, loss) {
             (Some(lease), Some(loss)) => lease.lose(loss, 1),
             (Some(lease), None) => self.add_to_capture(queue, finished, lease),

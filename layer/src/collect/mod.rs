@@ -28,6 +28,7 @@ mod hangs;
 mod labels;
 mod overhead;
 mod own_time;
+mod pictures;
 mod poll_schedule;
 mod results;
 mod shapes;

@@ -3,6 +3,7 @@
 use super::Context;
 use super::code::CodeOfCapture;
 use super::labels::LabelStack;
+use super::pictures::PicturesOfCapture;
 use super::results::Results;
 use super::shapes::write_shape;
 use super::walk::{FinishedBatch, Visitor};
@@ -40,6 +41,7 @@ pub struct Stream {
     pipelines: HashMap<u32, u32>,
     pipeline_changes: u64,
     code: CodeOfCapture,
+    pictures: PicturesOfCapture,
     /// For each queue, how many batches its label stack will have followed if none is missed.
     next_batch: Vec<Option<u64>>,
     /// `counters` and `shape` are scratch buffers, kept so that their memory is used again.
@@ -65,6 +67,7 @@ impl Stream {
             pipelines: HashMap::new(),
             pipeline_changes: 0,
             code: CodeOfCapture::default(),
+            pictures: PicturesOfCapture::default(),
             next_batch: vec![None; context.queues.all.len()],
             counters: Vec::new(),
             shape: Shape::default(),
@@ -142,6 +145,11 @@ impl Stream {
         }
         self.due_ns = self.due_ns.min(batch.seen_ns + CHUNK_NS);
         self.writer.finish_submission(batch)
+    }
+
+    pub fn add_pictures(&mut self, finished: FinishedBatch<'_>) {
+        self.pictures
+            .write(self.context.objects.description.id, finished, &self.lease);
     }
 
     fn shape(&mut self, recording: &Recording) -> ShapeId {

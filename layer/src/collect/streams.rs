@@ -47,6 +47,10 @@ impl Streams {
         self.stream_of(lease).add(batch, own_time, labels)
     }
 
+    pub fn add_pictures(&mut self, lease: &Lease, batch: FinishedBatch<'_>) {
+        self.stream_of(lease).add_pictures(batch);
+    }
+
     /// Tells the capture of the device and of those pipelines at once, ahead of any work with them.
     pub fn introduce(&mut self, lease: &Lease, pipelines: impl Iterator<Item = u32>) {
         let stream = self.stream_of(lease);

@@ -13,7 +13,9 @@ pub use descriptors::{Descriptors, Update};
 pub use graph::{BarrierWriter, write_pass};
 pub use inputs::ShaderInputs;
 pub use resources::Resources;
-pub use targets::{Attachment, Framebuffer, Image, PassTargets, Target, has_read_only_depth};
+pub use targets::{
+    Attachment, Framebuffer, Image, PassTargets, Target, ViewedImage, has_read_only_depth,
+};
 
 /// A stored detail starts with one of these.
 const PASS: u8 = 0;

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model::MemoryUse;
-use tickline_control::settings::Level;
+use tickline_control::settings::{Level, Settings};
 
 /// Handles differ from run to run, and may be addresses, so a capture numbers resources instead.
 struct Resource<T> {
@@ -47,10 +47,10 @@ pub struct Resources {
 }
 
 impl Resources {
-    pub fn new(device: u32, adapter: &Adapter<'_>, level: Level) -> Self {
+    pub fn new(device: u32, adapter: &Adapter<'_>, settings: &Settings) -> Self {
         Self {
             device,
-            is_tracked: level >= Level::Structure,
+            is_tracked: settings.level >= Level::Structure || settings.pictures.is_some(),
             heap_of_type: adapter
                 .memory
                 .memory_types_as_slice()
@@ -148,6 +148,20 @@ impl Resources {
         })?;
         new.iter().for_each(|&handle| self.add_image(handle, image));
         Some(())
+    }
+
+    pub fn swapchain_image(
+        &self,
+        swapchain: vk::SwapchainKHR,
+        index: u32,
+    ) -> Option<(vk::Image, Image)> {
+        self.swapchains.read(swapchain, |(image, handles)| {
+            Some((*handles.get(index as usize)?, *image))
+        })?
+    }
+
+    pub fn image(&self, handle: vk::Image) -> Option<Image> {
+        self.images.read(handle, |it| it.about)
     }
 
     pub fn remove_swapchain(&self, swapchain: vk::SwapchainKHR) {

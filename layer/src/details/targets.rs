@@ -15,7 +15,11 @@ pub struct Image {
     pub samples: vk::SampleCountFlags,
     pub flags: vk::ImageCreateFlags,
     pub usage: vk::ImageUsageFlags,
+    /// This is there if the image has got more than that.
+    pub usage_asked_for: Option<vk::ImageUsageFlags>,
     pub is_swapchain: bool,
+    /// It is a swapchain's only image, which is shown while it is being drawn.
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,7 +83,9 @@ impl Image {
             samples: info.samples,
             flags: info.flags,
             usage: info.usage,
+            usage_asked_for: None,
             is_swapchain: false,
+            is_shared: false,
         }
     }
 
@@ -97,7 +103,13 @@ impl Image {
                 Default::default()
             },
             usage: info.image_usage,
+            usage_asked_for: None,
             is_swapchain: true,
+            is_shared: matches!(
+                info.present_mode,
+                vk::PresentModeKHR::SHARED_DEMAND_REFRESH
+                    | vk::PresentModeKHR::SHARED_CONTINUOUS_REFRESH
+            ),
         }
     }
 }
@@ -128,6 +140,41 @@ pub fn has_read_only_depth(layout: vk::ImageLayout) -> bool {
 }
 
 impl PassTargets {
+    /// Describes a swapchain's image as it is presented, like the one target of a pass.
+    pub fn of_presented(handle: vk::Image, image: Image) -> Self {
+        let view = View {
+            image: handle,
+            format: image.format,
+            mip_level: 0,
+            first_layer: 0,
+            layers: image.layers,
+        };
+        let target = Target {
+            attachment: Attachment {
+                format: image.format,
+                samples: image.samples,
+                load: vk::AttachmentLoadOp::LOAD,
+                store: vk::AttachmentStoreOp::STORE,
+                final_layout: vk::ImageLayout::PRESENT_SRC_KHR,
+                is_only_read: false,
+            },
+            image: Some(ViewedImage {
+                view,
+                image,
+                name: None,
+            }),
+        };
+        let vk::Extent3D { width, height, .. } = image.extent;
+        // A program need not have brought any layer but the first into that layout.
+        Self {
+            area: vk::Extent2D { width, height }.into(),
+            view_mask: 0,
+            layers: 1,
+            subpasses: 1,
+            targets: [target].into_iter().collect(),
+        }
+    }
+
     /// An attachment's resolve target comes right after it.
     ///
     /// # Safety

@@ -2,6 +2,7 @@
 
 use super::Device;
 use super::beginning::{self, Traits};
+use crate::details::PassTargets;
 use crate::generated::tables::DeviceTable;
 use crate::handles::StateTable;
 use crate::objects::ProgramObjects;
@@ -40,6 +41,8 @@ pub struct CommandBuffer {
     next_ordinal: Ordinal,
     /// Its previous recording was submitted more than once.
     was_reused: bool,
+    /// Those of the open pass, if pictures of them are wanted.
+    pictured_targets: Option<Box<PassTargets>>,
 }
 
 impl CommandBuffer {
@@ -65,6 +68,7 @@ impl CommandBuffer {
             history: pool.history.clone(),
             next_ordinal: Ordinal::FirstRecording,
             was_reused: false,
+            pictured_targets: None,
         };
         BUFFERS.insert(handle.as_raw(), state);
     }
@@ -131,6 +135,32 @@ impl CommandBuffer {
     #[inline(always)]
     pub fn continue_streak(&mut self, action: Action, down: impl Fn()) -> bool {
         self.recorder.continue_streak(action, down)
+    }
+
+    /// A pass is beginning or resuming.
+    pub fn note_targets(&mut self, targets: impl FnOnce(&ProgramObjects) -> PassTargets) {
+        let is_wanted = self.device.camera.is_some() && self.device.session.demand.wants_pictures();
+        self.pictured_targets = is_wanted
+            .then(|| fault::contain(|| targets(&self.device.objects).into()))
+            .flatten();
+    }
+
+    /// # Safety
+    /// The pass whose targets were noted has just ended or been suspended, and the recorder knows that.
+    pub unsafe fn take_pictures(&mut self) {
+        let Some(targets) = self.pictured_targets.take() else {
+            return;
+        };
+        let (device, handle) = (self.device.clone(), self.handle);
+        let Some(camera) = &device.camera else { return };
+        self.record(|recorder, _| {
+            // SAFETY: the recorder calls this only outside any pass, and never in a protected command
+            // buffer. The pass has just left its targets in their final layouts, and the program has
+            // had to keep other queues from those that it wrote.
+            recorder.add_pictures(|| unsafe {
+                camera.shoot(handle, &targets, &device.queues.readback)
+            });
+        });
     }
 
     pub fn reset(&mut self) {

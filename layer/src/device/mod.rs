@@ -15,6 +15,7 @@ use crate::handles::Objects;
 use crate::lock::rank;
 use crate::objects::{Description, ProgramObjects, QueueId};
 use crate::output;
+use crate::pictures::Camera;
 use crate::pipelines::{CodeStore, Pipelines};
 use crate::queries::Readback;
 use crate::record::{DeviceHistory, Family, SamplingRates, Sharing};
@@ -38,6 +39,8 @@ pub struct Device {
     pub collector: CollectorThread,
     pub command_pools: Objects<CommandPool, rank::CommandPools>,
     pub recording_history: Arc<DeviceHistory>,
+    /// This is there under `--pictures`.
+    pub camera: Option<Camera>,
 }
 
 impl Device {
@@ -99,7 +102,7 @@ impl Device {
         let objects = Arc::new(ProgramObjects::new(
             Description::new(id, adapter, enabled, &calls, &queue_ids, settings),
             Pipelines::new(id, &adapter.properties, settings, code),
-            Resources::new(id, adapter, settings.level),
+            Resources::new(id, adapter, settings),
         ));
         let queues = Arc::new(Queues::new(calls.clone(), queues, readback));
         let collector = CollectorThread::new(collect::Context {
@@ -112,6 +115,9 @@ impl Device {
         });
 
         let device = Arc::new(Self {
+            camera: settings
+                .pictures
+                .map(|_| Camera::new(adapter, enabled, calls.clone())),
             session,
             calls,
             next,

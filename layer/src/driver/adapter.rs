@@ -129,7 +129,7 @@ pub struct Adapter<'a> {
     /// The most views that a multiview pass can have.
     pub most_views: u32,
     /// The lower of the program's version and the device's: the layer may use no more.
-    version: u32,
+    pub version: u32,
     extensions: Vec<vk::ExtensionProperties>,
 }
 

@@ -15,6 +15,7 @@ pub struct Enabled {
     pub features: Features,
     pub frame_boundary: bool,
     pub is_device_group: bool,
+    pub separate_depth_stencil_layouts: bool,
     pub program_extensions: Vec<String>,
     added_extensions: Vec<&'static CStr>,
 }
@@ -113,6 +114,7 @@ impl Enabled {
             is_device_group: chain
                 .find::<vk::DeviceGroupDeviceCreateInfo>()
                 .is_some_and(|group| group.physical_device_count > 1),
+            separate_depth_stencil_layouts: is_on!(chain, separate_depth_stencil_layouts in PhysicalDeviceVulkan12Features, PhysicalDeviceSeparateDepthStencilLayoutsFeatures),
             program_extensions,
             added_extensions: Vec::new(),
         }

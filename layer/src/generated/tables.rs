@@ -245,6 +245,8 @@ dispatch_table! {
     vkFreeDescriptorSets(device: vk::Device, descriptorPool: vk::DescriptorPool, descriptorSetCount: u32, pDescriptorSets: *const vk::DescriptorSet) -> vk::Result;
     vkFreeMemory(device: vk::Device, memory: vk::DeviceMemory, pAllocator: Pointer) -> ();
     vkGetDeferredOperationResultKHR(device: vk::Device, operation: vk::DeferredOperationKHR) -> vk::Result;
+    vkGetDeviceImageMemoryRequirements(device: vk::Device, pInfo: *const vk::DeviceImageMemoryRequirements, pMemoryRequirements: Pointer) -> ();
+    vkGetDeviceImageMemoryRequirementsKHR(device: vk::Device, pInfo: *const vk::DeviceImageMemoryRequirements, pMemoryRequirements: Pointer) -> ();
     vkGetDeviceQueue(device: vk::Device, queueFamilyIndex: u32, queueIndex: u32, pQueue: *mut vk::Queue) -> ();
     vkGetDeviceQueue2(device: vk::Device, pQueueInfo: *const vk::DeviceQueueInfo2, pQueue: *mut vk::Queue) -> ();
     vkGetEventStatus(device: vk::Device, event: u64) -> vk::Result;

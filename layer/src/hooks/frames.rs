@@ -1,10 +1,12 @@
 //! Surfaces, swapchains, and the calls other than submits that can end a frame.
 
+use super::resources::{note_alteration, with_camera};
 use super::{beforehand, on_success};
 use crate::chain::Chain;
-use crate::details::Image;
+use crate::details::{Image, PassTargets};
 use crate::device::Device;
-use crate::driver::Instance;
+use crate::driver::{Instance, Timing};
+use crate::pictures::Camera;
 use crate::process::Process;
 use crate::session::WindowId;
 use crate::{fault, platform, raw};
@@ -33,25 +35,40 @@ pub fn create_surface(_: &Instance, down: impl FnOnce() -> vk::Result) -> vk::Re
 
 pub unsafe fn create_swapchain(
     device: &Device,
-    down: impl FnOnce() -> vk::Result,
+    down: impl FnOnce(*const vk::SwapchainCreateInfoKHR<'_>) -> vk::Result,
     info: *const vk::SwapchainCreateInfoKHR<'_>,
     swapchain: *mut vk::SwapchainKHR,
 ) -> vk::Result {
-    on_success(down, || {
-        // SAFETY: the program keeps `info` valid for the call
-        // (VUID-vkCreateSwapchainKHR-pCreateInfo-parameter), and the driver has written the
-        // swapchain.
-        let (info, swapchain) = unsafe { (&*info, *swapchain) };
-        if let Some(change) = device.objects.swapchains.add(swapchain, info) {
-            device.objects.description.change(|it| change.apply(it));
-        }
-        device
-            .objects
-            .resources
-            .add_swapchain(swapchain, Image::of_swapchain(info));
-        let [id, replaced] = [swapchain, info.old_swapchain].map(|it| window_id(device, it));
-        device.session.add_window(id, replaced);
-    })
+    // SAFETY: the program keeps `info` valid for the call
+    // (VUID-vkCreateSwapchainKHR-pCreateInfo-parameter).
+    let (asked_for, altered) = unsafe {
+        (
+            &*info,
+            with_camera(device, |camera| camera.readable_swapchain(&*info)),
+        )
+    };
+    let info = altered.as_ref().unwrap_or(asked_for);
+    on_success(
+        || down(info),
+        || {
+            // SAFETY: the driver has written the swapchain.
+            let swapchain = unsafe { *swapchain };
+            if let Some(change) = device.objects.swapchains.add(swapchain, info) {
+                device.objects.description.change(|it| change.apply(it));
+            }
+            let usage_asked_for = altered.map(|_| asked_for.image_usage);
+            note_alteration(device, usage_asked_for.is_some());
+            device.objects.resources.add_swapchain(
+                swapchain,
+                Image {
+                    usage_asked_for,
+                    ..Image::of_swapchain(info)
+                },
+            );
+            let [id, replaced] = [swapchain, info.old_swapchain].map(|it| window_id(device, it));
+            device.session.add_window(id, replaced);
+        },
+    )
 }
 
 pub fn destroy_swapchain(device: &Device, down: impl FnOnce(), swapchain: vk::SwapchainKHR) {
@@ -91,7 +108,8 @@ fn window_id(device: &Device, swapchain: vk::SwapchainKHR) -> WindowId {
 
 pub unsafe fn present(
     device: &Device,
-    down: impl FnOnce() -> vk::Result,
+    down: impl FnOnce(*const vk::PresentInfoKHR<'_>) -> vk::Result,
+    queue: vk::Queue,
     info: *const vk::PresentInfoKHR<'_>,
 ) -> vk::Result {
     // SAFETY: the program keeps `info`, its array and its chain valid for the call
@@ -120,13 +138,72 @@ pub unsafe fn present(
         }
     });
     let windows = SmallVec::<[_; 4]>::from_iter(swapchains.iter().map(|&it| window_id(device, it)));
+    // SAFETY: the program is making this valid present on that queue.
+    let (info, copied) = unsafe {
+        (
+            *info,
+            with_camera(device, |camera| {
+                shoot_presented(device, camera, queue, &*info)
+            }),
+        )
+    };
+    let info = copied
+        .as_ref()
+        .map_or(info, |it| info.wait_semaphores(std::slice::from_ref(it)));
     end_frame(
         device,
-        down,
+        || down(&info),
         &windows,
         has_frame_mark(chain),
         CpuActivity::Present,
     )
+}
+
+/// Takes pictures of the images, if this is the frame for that. The present then has to wait for the
+/// semaphore that this returns, in place of its own.
+///
+/// # Safety
+/// The program is making this valid present on that queue.
+unsafe fn shoot_presented(
+    device: &Device,
+    camera: &Camera,
+    queue: vk::Queue,
+    info: &vk::PresentInfoKHR<'_>,
+) -> Option<vk::Semaphore> {
+    let queue = device
+        .queues
+        .find(queue)
+        .filter(|it| it.family.timing == Timing::Full)?;
+    let admission = device.session.admit_picture_of_present()?;
+    // SAFETY: the arrays have the lengths that their counts give
+    // (VUID-VkPresentInfoKHR-pWaitSemaphores-parameter, -pSwapchains-parameter and
+    // -pImageIndices-parameter).
+    let (waits, swapchains, indices) = unsafe {
+        (
+            raw::slice(info.p_wait_semaphores, info.wait_semaphore_count),
+            raw::slice(info.p_swapchains, info.swapchain_count),
+            raw::slice(info.p_image_indices, info.swapchain_count),
+        )
+    };
+    let images = swapchains
+        .iter()
+        .zip(indices)
+        .filter_map(|(&swapchain, &index)| {
+            device.objects.resources.swapchain_image(swapchain, index)
+        });
+    let images =
+        Vec::from_iter(images.map(|(handle, image)| PassTargets::of_presented(handle, image)));
+    // SAFETY: the program keeps other threads from the queue during the present. Once its semaphores
+    // are signalled the images are in the layout for presenting
+    // (VUID-VkPresentInfoKHR-pImageIndices-01430), and belong to this queue's family.
+    unsafe {
+        queue.shoot_before_present(&device.queues, &admission, waits, |buffer| {
+            images
+                .iter()
+                .flat_map(|image| camera.shoot(buffer, image, &device.queues.readback))
+                .collect()
+        })
+    }
 }
 
 pub unsafe fn bind_sparse(

@@ -64,6 +64,9 @@ fn begin_any(
         });
         start
     });
+    if let Some(start) = &start {
+        buffer.note_targets(|objects| targets(objects, start));
+    }
     down();
     buffer.record(|recorder, _| recorder.after_pass_began(start.unwrap_or_default()));
 }
@@ -154,6 +157,8 @@ pub fn end(buffer: &mut CommandBuffer, down: impl FnOnce()) {
     buffer.record(|recorder, _| recorder.before_pass_ends());
     down();
     buffer.record(|recorder, _| recorder.after_pass_ended());
+    // SAFETY: the pass has ended just above, and the recorder has been told.
+    unsafe { buffer.take_pictures() };
 }
 
 pub fn begin_per_tile(buffer: &mut CommandBuffer, down: impl FnOnce()) {

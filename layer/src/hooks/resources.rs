@@ -3,8 +3,10 @@
 use super::{beforehand, on_success};
 use crate::details::{Framebuffer, Image};
 use crate::device::Device;
-use crate::raw;
+use crate::pictures::Camera;
+use crate::{fault, raw};
 use ash::vk;
+use bumpalo::Bump;
 
 pub unsafe fn allocate_memory(
     device: &Device,
@@ -67,31 +69,92 @@ pub unsafe fn create_buffer(
 
 pub unsafe fn create_image(
     device: &Device,
-    down: impl FnOnce() -> vk::Result,
+    down: impl FnOnce(*const vk::ImageCreateInfo<'_>) -> vk::Result,
     info: *const vk::ImageCreateInfo<'_>,
-    image: *mut vk::Image,
+    handle: *mut vk::Image,
 ) -> vk::Result {
     // SAFETY: the program keeps both pointers valid for the call
     // (VUID-vkCreateImage-pCreateInfo-parameter and -pImage-parameter).
     unsafe {
-        create(device, down, image, |image| {
-            device.objects.resources.add_image(image, Image::of(&*info))
-        })
+        let asked_for = &*info;
+        let altered = with_camera(device, |camera| camera.readable_image(asked_for));
+        let info = altered.as_ref().unwrap_or(asked_for);
+        create(
+            device,
+            || down(info),
+            handle,
+            |handle| {
+                let usage_asked_for = altered.map(|_| asked_for.usage);
+                note_alteration(device, usage_asked_for.is_some());
+                device.objects.resources.add_image(
+                    handle,
+                    Image {
+                        usage_asked_for,
+                        ..Image::of(info)
+                    },
+                );
+            },
+        )
     }
+}
+
+/// The answer has to be that for the image as it will really be made.
+pub unsafe fn get_image_requirements(
+    device: &Device,
+    down: impl FnOnce(*const vk::DeviceImageMemoryRequirements<'_>),
+    info: *const vk::DeviceImageMemoryRequirements<'_>,
+) {
+    // SAFETY: the program keeps `info` and the info in it valid for the call
+    // (VUID-VkDeviceImageMemoryRequirements-pCreateInfo-parameter).
+    let (info, altered) = unsafe {
+        (
+            *info,
+            with_camera(device, |camera| {
+                camera.readable_image(&*(*info).p_create_info)
+            }),
+        )
+    };
+    down(
+        &altered
+            .as_ref()
+            .map_or(info, |altered| info.create_info(altered)),
+    );
 }
 
 pub unsafe fn create_view(
     device: &Device,
-    down: impl FnOnce() -> vk::Result,
+    down: impl FnOnce(*const vk::ImageViewCreateInfo<'_>) -> vk::Result,
     info: *const vk::ImageViewCreateInfo<'_>,
     view: *mut vk::ImageView,
 ) -> vk::Result {
+    let resources = &device.objects.resources;
+    let arena = Bump::new();
     // SAFETY: the program keeps both pointers valid for the call
     // (VUID-vkCreateImageView-pCreateInfo-parameter and -pView-parameter).
     unsafe {
-        create(device, down, view, |view| {
-            device.objects.resources.add_view(view, &*info)
-        })
+        let info = &*info;
+        let altered = with_camera(device, |camera| {
+            camera.view_as_intended(info, &resources.image(info.image)?, &arena)
+        });
+        create(
+            device,
+            || down(altered.as_ref().unwrap_or(info)),
+            view,
+            |view| resources.add_view(view, info),
+        )
+    }
+}
+
+/// Does nothing without `--pictures`.
+pub fn with_camera<T>(device: &Device, work: impl FnOnce(&Camera) -> Option<T>) -> Option<T> {
+    let camera = device.camera.as_ref()?;
+    fault::contain(|| work(camera))?
+}
+
+pub fn note_alteration(device: &Device, is_altered: bool) {
+    let description = &device.objects.description;
+    if is_altered && !description.get().has_altered_images {
+        description.change(|it| it.has_altered_images = true);
     }
 }
 

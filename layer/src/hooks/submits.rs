@@ -5,6 +5,7 @@ use super::{beforehand, on_success};
 use crate::chain::Chain;
 use crate::device::{CommandBuffer, Device};
 use crate::objects::QueueId;
+use crate::session::PassesOfCall;
 use crate::submit::{Submission, SubmitBatch};
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
@@ -93,9 +94,19 @@ pub unsafe fn submit<B: SubmitBatch>(
     };
     let marks_frame_end =
         marks_frame_end || has_frame_labels && batches.iter().any(has_frame_label);
+    let mut passes = PassesOfCall::default();
+    if device.camera.is_some() {
+        // SAFETY: each of those batches is valid, and its command buffers are in this call.
+        unsafe {
+            let buffers = batches.iter().flat_map(|batch| batch.buffers());
+            for recording in buffers.filter_map(|it| CommandBuffer::recording(it)) {
+                recording.add_passes_to(&mut passes);
+            }
+        }
+    }
     queues.submits_in_progress.fetch_add(1, Ordering::SeqCst);
-    let admission =
-        fault::contain(|| device.session.admit(has_buffers, marks_frame_end)).unwrap_or_default();
+    let admission = fault::contain(|| device.session.admit(has_buffers, marks_frame_end, passes))
+        .unwrap_or_default();
     let submission = Submission {
         batches,
         fence,

@@ -206,8 +206,8 @@ hooks! {
     vkCreateDescriptorUpdateTemplateKHR(device: vk::Device, pCreateInfo: *const vk::DescriptorUpdateTemplateCreateInfo, pAllocator: Pointer, pDescriptorUpdateTemplate: *mut vk::DescriptorUpdateTemplate) -> vk::Result = DeviceEntry descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate);
     vkCreateFramebuffer(device: vk::Device, pCreateInfo: *const vk::FramebufferCreateInfo, pAllocator: Pointer, pFramebuffer: *mut vk::Framebuffer) -> vk::Result = DeviceEntry resources::create_framebuffer(pCreateInfo, pFramebuffer);
     vkCreateGraphicsPipelines(device: vk::Device, pipelineCache: vk::PipelineCache, createInfoCount: u32, pCreateInfos: *const vk::GraphicsPipelineCreateInfo, pAllocator: Pointer, pPipelines: *mut vk::Pipeline) -> vk::Result = DeviceEntry [createInfoCount, pCreateInfos] pipelines::create(pipelineCache, createInfoCount, pCreateInfos, pPipelines);
-    vkCreateImage(device: vk::Device, pCreateInfo: *const vk::ImageCreateInfo, pAllocator: Pointer, pImage: *mut vk::Image) -> vk::Result = DeviceEntry resources::create_image(pCreateInfo, pImage);
-    vkCreateImageView(device: vk::Device, pCreateInfo: *const vk::ImageViewCreateInfo, pAllocator: Pointer, pView: *mut vk::ImageView) -> vk::Result = DeviceEntry resources::create_view(pCreateInfo, pView);
+    vkCreateImage(device: vk::Device, pCreateInfo: *const vk::ImageCreateInfo, pAllocator: Pointer, pImage: *mut vk::Image) -> vk::Result = DeviceEntry [pCreateInfo] resources::create_image(pCreateInfo, pImage);
+    vkCreateImageView(device: vk::Device, pCreateInfo: *const vk::ImageViewCreateInfo, pAllocator: Pointer, pView: *mut vk::ImageView) -> vk::Result = DeviceEntry [pCreateInfo] resources::create_view(pCreateInfo, pView);
     vkCreatePipelineLayout(device: vk::Device, pCreateInfo: *const vk::PipelineLayoutCreateInfo, pAllocator: Pointer, pPipelineLayout: *mut vk::PipelineLayout) -> vk::Result = DeviceEntry descriptors::create_pipeline_layout(pCreateInfo, pPipelineLayout);
     vkCreateQueryPool(device: vk::Device, pCreateInfo: *const vk::QueryPoolCreateInfo, pAllocator: Pointer, pQueryPool: *mut vk::QueryPool) -> vk::Result = DeviceEntry queries::create_pool(pCreateInfo, pQueryPool);
     vkCreateRayTracingPipelinesKHR(device: vk::Device, deferredOperation: vk::DeferredOperationKHR, pipelineCache: vk::PipelineCache, createInfoCount: u32, pCreateInfos: *const vk::RayTracingPipelineCreateInfoKHR, pAllocator: Pointer, pPipelines: *mut vk::Pipeline) -> vk::Result = DeviceEntry [pCreateInfos] pipelines::create_ray_tracing(deferredOperation, pipelineCache, createInfoCount, pCreateInfos, pPipelines);
@@ -218,7 +218,7 @@ hooks! {
     vkCreateSemaphore(device: vk::Device, pCreateInfo: *const vk::SemaphoreCreateInfo, pAllocator: Pointer, pSemaphore: *mut vk::Semaphore) -> vk::Result = DeviceEntry submits::create_semaphore(pCreateInfo, pSemaphore);
     vkCreateShaderModule(device: vk::Device, pCreateInfo: *const vk::ShaderModuleCreateInfo, pAllocator: Pointer, pShaderModule: *mut vk::ShaderModule) -> vk::Result = DeviceEntry pipelines::create_module(pCreateInfo, pShaderModule);
     vkCreateShadersEXT(device: vk::Device, createInfoCount: u32, pCreateInfos: *const vk::ShaderCreateInfoEXT, pAllocator: Pointer, pShaders: *mut vk::ShaderEXT) -> vk::Result = DeviceEntry pipelines::create_shaders(createInfoCount, pCreateInfos, pShaders);
-    vkCreateSwapchainKHR(device: vk::Device, pCreateInfo: *const vk::SwapchainCreateInfoKHR, pAllocator: Pointer, pSwapchain: *mut vk::SwapchainKHR) -> vk::Result = DeviceEntry frames::create_swapchain(pCreateInfo, pSwapchain);
+    vkCreateSwapchainKHR(device: vk::Device, pCreateInfo: *const vk::SwapchainCreateInfoKHR, pAllocator: Pointer, pSwapchain: *mut vk::SwapchainKHR) -> vk::Result = DeviceEntry [pCreateInfo] frames::create_swapchain(pCreateInfo, pSwapchain);
     vkDebugMarkerSetObjectNameEXT(device: vk::Device, pNameInfo: *const vk::DebugMarkerObjectNameInfoEXT) -> vk::Result = DeviceEntry names::set_by_marker(pNameInfo);
     vkDeferredOperationJoinKHR(device: vk::Device, operation: vk::DeferredOperationKHR) -> vk::Result = DeviceEntry pipelines::finish_deferred(operation);
     vkDestroyBuffer(device: vk::Device, buffer: vk::Buffer, pAllocator: Pointer) -> () = DeviceEntry resources::destroy(buffer);
@@ -245,6 +245,8 @@ hooks! {
     vkFreeDescriptorSets(device: vk::Device, descriptorPool: vk::DescriptorPool, descriptorSetCount: u32, pDescriptorSets: *const vk::DescriptorSet) -> vk::Result = DeviceEntry descriptors::free(descriptorPool, descriptorSetCount, pDescriptorSets);
     vkFreeMemory(device: vk::Device, memory: vk::DeviceMemory, pAllocator: Pointer) -> () = DeviceEntry resources::free_memory(memory);
     vkGetDeferredOperationResultKHR(device: vk::Device, operation: vk::DeferredOperationKHR) -> vk::Result = DeviceEntry pipelines::finish_deferred(operation);
+    vkGetDeviceImageMemoryRequirements(device: vk::Device, pInfo: *const vk::DeviceImageMemoryRequirements, pMemoryRequirements: Pointer) -> () = DeviceEntry [pInfo] resources::get_image_requirements(pInfo);
+    vkGetDeviceImageMemoryRequirementsKHR(device: vk::Device, pInfo: *const vk::DeviceImageMemoryRequirements, pMemoryRequirements: Pointer) -> () = DeviceEntry [pInfo] resources::get_image_requirements(pInfo);
     vkGetDeviceQueue(device: vk::Device, queueFamilyIndex: u32, queueIndex: u32, pQueue: *mut vk::Queue) -> () = DeviceEntry submits::get_queue(queueFamilyIndex, queueIndex, pQueue);
     vkGetDeviceQueue2(device: vk::Device, pQueueInfo: *const vk::DeviceQueueInfo2, pQueue: *mut vk::Queue) -> () = DeviceEntry submits::get_queue2(pQueueInfo, pQueue);
     vkGetEventStatus(device: vk::Device, event: u64) -> vk::Result = DeviceEntry waits::poll();
@@ -259,7 +261,7 @@ hooks! {
     vkQueueBindSparse(queue: vk::Queue, bindInfoCount: u32, pBindInfo: *const vk::BindSparseInfo, fence: u64) -> vk::Result = DeviceEntry frames::bind_sparse(bindInfoCount, pBindInfo);
     vkQueueEndDebugUtilsLabelEXT(queue: vk::Queue) -> () = DeviceEntry labels::end_on_queue(queue);
     vkQueueInsertDebugUtilsLabelEXT(queue: vk::Queue, pLabelInfo: *const vk::DebugUtilsLabelEXT) -> () = DeviceEntry labels::insert_on_queue(pLabelInfo);
-    vkQueuePresentKHR(queue: vk::Queue, pPresentInfo: *const vk::PresentInfoKHR) -> vk::Result = DeviceEntry frames::present(pPresentInfo);
+    vkQueuePresentKHR(queue: vk::Queue, pPresentInfo: *const vk::PresentInfoKHR) -> vk::Result = DeviceEntry [pPresentInfo] frames::present(queue, pPresentInfo);
     vkQueueSubmit(queue: vk::Queue, submitCount: u32, pSubmits: *const vk::SubmitInfo, fence: vk::Fence) -> vk::Result = DeviceEntry [submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence);
     vkQueueSubmit2(queue: vk::Queue, submitCount: u32, pSubmits: *const vk::SubmitInfo2, fence: vk::Fence) -> vk::Result = DeviceEntry [submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence);
     vkQueueSubmit2KHR(queue: vk::Queue, submitCount: u32, pSubmits: *const vk::SubmitInfo2, fence: vk::Fence) -> vk::Result = DeviceEntry [submitCount, pSubmits, fence] submits::submit(queue, submitCount, pSubmits, fence);

@@ -1,4 +1,4 @@
-//! Mapped memory for query results. Each copy gets a slice of its own, so a later one never
+//! Mapped memory for query results and pictures. Each copy gets a slice of its own, so a later one never
 //! overwrites results that have not been read.
 
 use crate::driver::{Adapter, Calls};
@@ -8,6 +8,7 @@ use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
 };
 use gpu_allocator::{AllocationSizes, MemoryLocation};
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -16,6 +17,9 @@ const MEMORY_BLOCK_BYTES: u64 = 4 << 20;
 /// A program may queue any amount of work behind a semaphore. Past this, its results are dropped
 /// and it does not wait.
 const BUDGET_WORDS: usize = crate::platform::within_address_space(64 << 20) / 8;
+
+/// Pictures have a budget of their own, which they need for one frame.
+const SINGLE_USE_BYTES: u64 = crate::platform::within_address_space(1 << 30) as u64;
 
 /// A device's supply of mapped memory, within a budget, for the results that the GPU copies.
 pub struct Readback {
@@ -28,6 +32,29 @@ struct Pages {
     allocator: Option<Allocator>,
     /// A page is free while this holds the only reference to it.
     all: Vec<(Arc<Page>, Allocation)>,
+    /// These two are destroyed once they are free.
+    single_use: Vec<(Arc<Page>, Allocation)>,
+    images: Vec<(Arc<vk::Image>, Allocation)>,
+}
+
+impl Pages {
+    fn has_room_for_once(&self, bytes: u64) -> bool {
+        let pages = self.single_use.iter().map(|it| &it.1);
+        let taken: u64 = pages
+            .chain(self.images.iter().map(|it| &it.1))
+            .map(Allocation::size)
+            .sum();
+        taken + bytes <= SINGLE_USE_BYTES
+    }
+}
+
+/// An image of the layer's own, which is destroyed some time after this is dropped.
+pub struct ScratchImage(Arc<vk::Image>);
+
+impl ScratchImage {
+    pub fn handle(&self) -> vk::Image {
+        *self.0
+    }
 }
 
 struct Page {
@@ -73,6 +100,26 @@ impl Slice {
             std::slice::from_raw_parts(self.page.mapped.as_ptr().add(self.first_word), self.words)
         }
     }
+
+    /// Reads those of its bytes. The GPU may be writing them again meanwhile, if the program has
+    /// submitted the same command buffer once more.
+    ///
+    /// # Safety
+    /// The device has not been destroyed, and is not until the result has been dropped.
+    pub unsafe fn bytes(&self, range: Range<usize>) -> impl Iterator<Item = u8> {
+        assert!(
+            range.end <= 8 * self.words,
+            "the range lies within the slice"
+        );
+        let first = self
+            .page
+            .mapped
+            .as_ptr()
+            .wrapping_add(self.first_word)
+            .cast::<u8>();
+        // SAFETY: each byte lies within the page, which is mapped, and any value is a valid one.
+        range.map(move |at| unsafe { first.add(at).read_volatile() })
+    }
 }
 
 /// The page that a queue is filling.
@@ -94,6 +141,8 @@ impl Readback {
             pages: Mutex::new(Pages {
                 allocator: Some(allocator.ok()?),
                 all: Vec::new(),
+                single_use: Vec::new(),
+                images: Vec::new(),
             }),
         })
     }
@@ -119,9 +168,86 @@ impl Readback {
         })
     }
 
+    /// Returns a page of its own, which [`Self::destroy_used`] destroys once the slice is dropped.
+    pub fn slice_for_once(&self, bytes: usize) -> Option<Slice> {
+        let mut pages = self.pages.lock();
+        pages.has_room_for_once(bytes as u64).then_some(())?;
+        let words = bytes.div_ceil(8);
+        let (page, allocation) = self.create_page(pages.allocator.as_mut()?, words)?;
+        pages.single_use.push((page.clone(), allocation));
+        Some(Slice {
+            page,
+            first_word: 0,
+            words,
+        })
+    }
+
+    /// # Safety
+    /// `info` is valid on this device.
+    pub unsafe fn scratch_image(&self, info: &vk::ImageCreateInfo<'_>) -> Option<ScratchImage> {
+        let core = &self.calls.core;
+        let pages = &mut *self.pages.lock();
+        pages.allocator.as_ref()?;
+        // SAFETY: the device is live while it has an allocator, and the caller passes a valid info. The
+        // memory meets the image's requirements.
+        unsafe {
+            let image = Arc::new(core.create_image(info, None).ok()?);
+            let requirements = core.get_image_memory_requirements(*image);
+            let wanted = AllocationCreateDesc {
+                name: "",
+                requirements,
+                location: MemoryLocation::GpuOnly,
+                linear: false,
+                allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+            };
+            let has_room = pages.has_room_for_once(requirements.size);
+            let allocator = pages.allocator.as_mut().filter(|_| has_room);
+            let allocation = allocator
+                .and_then(|it| it.allocate(&wanted).ok())
+                .unwrap_or_default();
+            let is_bound = !allocation.is_null()
+                && core
+                    .bind_image_memory(*image, allocation.memory(), allocation.offset())
+                    .is_ok();
+            pages.images.push((image.clone(), allocation));
+            is_bound.then_some(ScratchImage(image))
+        }
+    }
+
+    /// Destroys the single-use pages and the scratch images that nobody holds any more.
+    pub fn destroy_used(&self) {
+        // SAFETY: whatever submits a command that refers to one of them holds it until that has
+        // finished.
+        unsafe { self.destroy_single_use(&mut self.pages.lock(), |holders| holders == 1) };
+    }
+
+    /// # Safety
+    /// Neither the GPU nor the collector uses any for whose number of holders `is_unused` is true.
+    unsafe fn destroy_single_use(&self, pages: &mut Pages, is_unused: impl Fn(usize) -> bool) {
+        let Some(allocator) = &mut pages.allocator else {
+            return;
+        };
+        for (page, allocation) in pages
+            .single_use
+            .extract_if(.., |it| is_unused(Arc::strong_count(&it.0)))
+        {
+            // SAFETY: the caller knows that nothing uses it.
+            unsafe { self.destroy_page(allocator, page.buffer, allocation) };
+        }
+        for (image, allocation) in pages
+            .images
+            .extract_if(.., |it| is_unused(Arc::strong_count(&it.0)))
+        {
+            // SAFETY: the caller knows that no pending command refers to it
+            // (VUID-vkDestroyImage-image-01000).
+            unsafe { self.calls.core.destroy_image(*image, None) };
+            let _ = allocator.free(allocation);
+        }
+    }
+
     fn free_page(&self, words: usize) -> Option<Arc<Page>> {
         let mut pages = self.pages.lock();
-        let Pages { allocator, all } = &mut *pages;
+        let Pages { allocator, all, .. } = &mut *pages;
         let allocator = allocator.as_mut()?;
         let is_free = |page: &mut Arc<Page>| Arc::get_mut(page).is_some();
         let taken_words: usize = all
@@ -209,6 +335,8 @@ impl Readback {
     /// Neither the GPU nor the collector uses any slice.
     pub unsafe fn destroy(&self) {
         let mut pages = self.pages.lock();
+        // SAFETY: the caller knows that nothing uses any of them.
+        unsafe { self.destroy_single_use(&mut pages, |_| true) };
         let Some(mut allocator) = pages.allocator.take() else {
             return;
         };

@@ -2,6 +2,7 @@
 
 use super::recording::Recording;
 use super::step::{Step, StepRecycler, Tag};
+use crate::pictures::Shot;
 use crate::pipelines::ShaderSet;
 use std::sync::Arc;
 use tickline_capture::model::{Category, Reason};
@@ -17,6 +18,10 @@ pub struct Log {
     /// There is one for each `EXECUTE` step.
     pub secondaries: Vec<Arc<Recording>>,
     pub ends_frame: bool,
+    /// How many passes end in it.
+    pub ended_passes: u32,
+    /// There is an entry for each of those that pictures were wanted of.
+    pub pictures: Vec<Vec<Shot>>,
     open_labels: u32,
     ends_earlier_label: bool,
 }

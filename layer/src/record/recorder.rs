@@ -264,6 +264,7 @@ impl Recorder {
             bytes: log.bytes,
             shader_sets: log.shader_sets,
             secondaries: log.secondaries,
+            pictures: log.pictures,
             queries: slots.map(|slots| Arc::new(Queries::new(slots, self.reuse == Reuse::OneTime))),
             is_simultaneous: self.reuse == Reuse::Simultaneous,
             is_sampled: matches!(self.coverage, Coverage::Sampled(_)),

@@ -7,9 +7,10 @@ use super::pass::{Entry, Exit};
 use super::step::Step;
 use crate::driver::ResultPath;
 use crate::lock::{Mutex, rank};
+use crate::pictures::Shot;
 use crate::pipelines::ShaderSet;
 use crate::queries::Queries;
-use crate::session::Uninstrumented;
+use crate::session::{PassesOfCall, Uninstrumented};
 use once_cell::sync::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -24,6 +25,8 @@ pub struct Recording {
     pub shader_sets: Vec<ShaderSet>,
     /// One for each `EXECUTE` step.
     pub secondaries: Vec<Arc<Recording>>,
+    /// The copies that it makes into these are part of each execution.
+    pub pictures: Vec<Vec<Shot>>,
     pub queries: Option<Arc<Queries>>,
     pub is_simultaneous: bool,
     /// Only a share of its commands is timed, under `--budget`.
@@ -51,6 +54,8 @@ pub struct Recording {
 #[derive(Clone, Copy, Default)]
 pub struct TreeTotals {
     pub has_queries: bool,
+    pub has_pictures: bool,
+    pub has_passes_without_pictures: bool,
     pub steps: usize,
     pub depth: usize,
 }
@@ -59,11 +64,16 @@ impl TreeTotals {
     pub(super) fn of(log: &Log, has_queries: bool) -> Self {
         let own = Self {
             has_queries,
+            has_pictures: !log.pictures.is_empty(),
+            has_passes_without_pictures: log.ended_passes as usize > log.pictures.len(),
             steps: log.steps.len() + 1,
             depth: 0,
         };
         log.secondaries.iter().fold(own, |tree, secondary| Self {
             has_queries: tree.has_queries | secondary.tree.has_queries,
+            has_pictures: tree.has_pictures | secondary.tree.has_pictures,
+            has_passes_without_pictures: tree.has_passes_without_pictures
+                | secondary.tree.has_passes_without_pictures,
             steps: tree.steps.saturating_add(secondary.tree.steps),
             depth: tree.depth.max(secondary.tree.depth + 1),
         })
@@ -98,6 +108,14 @@ impl Recording {
         for secondary in &self.secondaries {
             secondary.note_submission();
         }
+    }
+
+    /// Call this before [`note_submission`](Self::note_submission).
+    pub fn add_passes_to(&self, call: &mut PassesOfCall) {
+        let is_new = !self.is_simultaneous && self.submissions.load(Ordering::Relaxed) == 0;
+        call.any |= self.tree.has_pictures || self.tree.has_passes_without_pictures;
+        call.have_pictures |= self.tree.has_pictures;
+        call.were_recorded_ahead |= self.tree.has_passes_without_pictures && is_new;
     }
 
     pub fn is_reused(&self) -> bool {

@@ -5,7 +5,9 @@ use super::pass::{Entry, PassStart};
 use super::recorder::Recorder;
 use super::recording::Recording;
 use super::step::{Step, Tag};
+use crate::pictures::Shot;
 use std::sync::Arc;
+use tickline_capture::model::{Picture, Unreadable};
 
 impl Recorder {
     pub fn before_pass(&mut self, start: &PassStart, describe: impl FnOnce(&mut Vec<u8>)) {
@@ -59,8 +61,30 @@ impl Recorder {
         if self.pass.is_outside() {
             self.stamp();
             self.push(Step::new(Tag::END_PASS));
+            self.log.ended_passes += 1;
         } else {
             self.push(Step::new(Tag::SUSPEND_PASS));
+        }
+    }
+
+    /// Call this right after [`after_pass_ended`](Self::after_pass_ended). Unless the pass is only
+    /// suspended, `shoot` may record commands, and returns its pictures.
+    pub fn add_pictures(&mut self, shoot: impl FnOnce() -> Vec<Shot>) {
+        if !self.pass.is_outside() {
+            return;
+        }
+        // Without queries, nothing would tell when the copies have finished.
+        let shots = match self.timer.refusal() {
+            None => shoot(),
+            Some(_) => vec![Shot::missing(
+                Picture::default(),
+                Unreadable::UnmeasuredBuffer,
+            )],
+        };
+        self.timer.note_work();
+        self.log.pictures.push(shots);
+        if let Some(end) = self.log.steps.last_mut() {
+            end.arguments[0] = self.log.pictures.len() as u32;
         }
     }
 

@@ -26,6 +26,7 @@ impl Tag {
     pub const BEGIN_PASS: Self = Self(5);
     pub const SUSPEND_PASS: Self = Self(6);
     pub const RESUME_PASS: Self = Self(7);
+    /// The first argument is one more than the index of the pass's pictures in the recording, or 0.
     pub const END_PASS: Self = Self(8);
     pub const EXECUTE: Self = Self(9);
     pub const BEGIN_SECONDARIES: Self = Self(10);

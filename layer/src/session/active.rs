@@ -1,6 +1,7 @@
 //! The capture that new frames go into, with all that lasts only while they do.
 
 use super::frames::FrameCounter;
+use super::picture_frame::PictureFrame;
 use super::triggers::Triggers;
 use crate::capture::{HostEvent, Lease, StopReason};
 use crate::output::{Origin, SaveQuota, SharedRing, Start};
@@ -18,6 +19,7 @@ pub struct ActiveCapture {
     pub ring: Option<Arc<SharedRing>>,
     quota: &'static SaveQuota,
     triggers: Triggers,
+    pub pictures: PictureFrame,
     /// The capture started in the middle of this frame.
     partial_frame: Option<u64>,
     frames_left: Option<u64>,
@@ -39,6 +41,12 @@ impl ActiveCapture {
             ring,
             quota,
             triggers: Triggers::new(origin.settings),
+            pictures: PictureFrame::new(
+                origin
+                    .settings
+                    .pictures
+                    .map(|from| from.max(start.partial_frame.map_or(0, |frame| frame + 1))),
+            ),
             partial_frame: start.partial_frame,
             frames_left: origin.settings.frames,
             stop_at_ns: None,
@@ -93,16 +101,17 @@ impl ActiveCapture {
         if let Some(watcher) = &self.watcher {
             watcher.note_frame_end(frame);
         }
-        // A partial frame gets no end, which keeps it out of the percentiles. Start-up is in none
-        // anyway, and its length holds.
-        if self.partial_frame != Some(frame.index) || frame.index == 0 {
+        // A partial frame gets no end, which keeps it out of the percentiles, and nor does one with
+        // pictures. Start-up is in none anyway, and its length holds.
+        let has_pictures = self.pictures.end_frame(frame.index);
+        if (self.partial_frame != Some(frame.index) && !has_pictures) || frame.index == 0 {
             self.lease.add_host_events([HostEvent::Frame(frame)]);
             self.frames_left = self.frames_left.map(|left| left - 1);
         }
         let extent = &self.lease.extent;
         extent.open_frame.store(frame.index + 1, Ordering::SeqCst);
         self.note_activity(frame.end_ns);
-        if let Some(trigger) = self.triggers.check_for_hitch(frame, take_wait) {
+        if !has_pictures && let Some(trigger) = self.triggers.check_for_hitch(frame, take_wait) {
             self.save_ring(trigger);
         }
     }

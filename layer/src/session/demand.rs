@@ -18,6 +18,7 @@ pub struct Demand {
     /// buffer and submitting it.
     program_steers: AtomicBool,
     frame: AtomicU64,
+    wants_pictures: AtomicBool,
     uninstrumented_buffers: AtomicUsize,
     /// This one goes the other way: a thread of the program's has seen the GPU finish something.
     has_waited: AtomicBool,
@@ -39,6 +40,16 @@ impl Demand {
                 published.store(value, Ordering::Relaxed);
             }
         }
+    }
+
+    pub(super) fn publish_wish_for_pictures(&self, is_wanted: bool) {
+        if self.wants_pictures() != is_wanted {
+            self.wants_pictures.store(is_wanted, Ordering::Relaxed);
+        }
+    }
+
+    pub fn wants_pictures(&self) -> bool {
+        self.wants_pictures.load(Ordering::Relaxed)
     }
 
     /// Returns the id of the capture that is running.

@@ -18,12 +18,14 @@ mod hang_timer;
 mod hitch_detector;
 mod inbox;
 mod notices;
+mod picture_frame;
 mod rounds;
 mod steering;
 mod triggers;
 
 pub use demand::{Demand, Uninstrumented};
 pub use hang_timer::HangTimer;
+pub use picture_frame::PassesOfCall;
 pub use rounds::WindowId;
 
 use crate::capture::{HostEvent, Lease, StopReason};
@@ -43,7 +45,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 use tickline_capture::model::{
-    CpuActivity, CpuSpan, Created, FrameEnd, Interval, QueueMark, Thread,
+    CpuActivity, CpuSpan, Created, FrameEnd, Interval, Loss, QueueMark, Thread,
 };
 use tickline_control::journal::Milestone;
 use tickline_control::seccomp::Calls;
@@ -90,6 +92,16 @@ pub struct Admission {
     pub thread: u32,
     /// This is `None` if it belongs to no capture.
     pub lease: Option<Lease>,
+    pub takes_pictures: bool,
+}
+
+impl Admission {
+    /// Counts that many batches as lost to its capture, if it has one.
+    pub fn lose(&self, loss: Loss, count: usize) {
+        if let Some(lease) = &self.lease {
+            lease.lose(loss, count as u64);
+        }
+    }
 }
 
 impl Session {
@@ -268,7 +280,12 @@ impl Session {
     }
 
     /// `marks_frame_end` says that the call carries a frame mark.
-    pub fn admit(&self, has_buffers: bool, marks_frame_end: bool) -> Admission {
+    pub fn admit(
+        &self,
+        has_buffers: bool,
+        marks_frame_end: bool,
+        passes: PassesOfCall,
+    ) -> Admission {
         let is_capturable = self.outlives_exit(has_buffers.into());
         let mut gate = self.gate.lock();
         if !is_capturable || !self.exit.is_open() {
@@ -281,6 +298,9 @@ impl Session {
         gate.advance(now_ns);
         let frame = gate.frames.index();
         let (call, lease) = gate.count_submit(has_buffers, now_ns);
+        let takes_pictures = gate
+            .active()
+            .is_some_and(|it| it.pictures.note_call(frame, passes));
         if marks_frame_end && self.settings.frame_by == FrameBy::Auto {
             self.end_marked_frame(&mut gate, now_ns);
         } else if has_buffers && self.submits_end_frames() {
@@ -306,7 +326,29 @@ impl Session {
             call,
             thread,
             lease,
+            takes_pictures,
         }
+    }
+
+    /// Returns `None` unless the capture wants a picture of what is about to be presented.
+    pub fn admit_picture_of_present(&self) -> Option<Admission> {
+        if !self.demand.wants_pictures() || !self.exit.is_open() {
+            return None;
+        }
+        let mut gate = self.gate.lock();
+        let frame = gate.frames.index();
+        let active = gate.active().filter(|it| it.pictures.is_due(frame))?;
+        let image = PassesOfCall {
+            any: true,
+            have_pictures: true,
+            were_recorded_ahead: false,
+        };
+        Some(Admission {
+            frame,
+            takes_pictures: active.pictures.note_call(frame, image),
+            lease: Some(active.lease.clone()),
+            ..Admission::default()
+        })
     }
 
     /// This comes after the call has gone down, since that is when lower layers register their own

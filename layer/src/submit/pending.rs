@@ -1,6 +1,7 @@
 //! A batch that has been submitted, on its way to the collector.
 
 use crate::capture::Lease;
+use crate::pictures::Shot;
 use crate::queries::Queries;
 use crate::record::Recording;
 use smallvec::SmallVec;
@@ -36,4 +37,8 @@ pub struct Pending {
     pub executions: Executions,
     /// The timestamps of its brackets, in order. Their execution counts as segment 0.
     pub brackets: Option<Arc<Queries>>,
+    /// The capture wants the pictures of its passes.
+    pub takes_pictures: bool,
+    /// It is a batch of the layer's own, which takes these pictures of what is being presented.
+    pub presented: Option<Box<[Shot]>>,
 }

@@ -6,6 +6,7 @@ use super::submitter::{OutOfCommandBuffers, Rewritten, Submission, Submitter};
 use super::{Pending, Progress, Queues};
 use crate::lock::{Mutex, rank};
 use crate::objects::QueueId;
+use crate::pictures::Shot;
 use crate::record::Family;
 use crate::session::Admission;
 use crate::{fault, platform};
@@ -66,11 +67,7 @@ impl Queue {
         let lease = admission.lease.as_ref();
         let batches = submission.batches;
         let fence = submission.fence;
-        let lose = |loss, count: usize| {
-            if let Some(lease) = lease {
-                lease.lose(loss, count as u64);
-            }
-        };
+        let lose = |loss, count| admission.lose(loss, count);
         let mut submitter = self.submitter.lock();
         if calls.is_lost()
             && submitter.submitted_value > self.progress.completed() + MOST_BATCHES_AFTER_LOSS
@@ -97,6 +94,58 @@ impl Queue {
             return vk::Result::ERROR_OUT_OF_HOST_MEMORY;
         };
 
+        self.send(queues, &mut submitter, call, admission, fence, down)
+    }
+
+    /// Submits a command buffer of the layer's own, which `shoot` records. Returns the semaphore that
+    /// the present has to wait for, since that batch has taken its own. After `None` nothing has changed.
+    ///
+    /// # Safety
+    /// The program is presenting on this queue after those semaphores, and `shoot` records only what
+    /// is valid then.
+    pub unsafe fn shoot_before_present(
+        &self,
+        queues: &Queues,
+        admission: &Admission,
+        waits: &[vk::Semaphore],
+        shoot: impl FnOnce(vk::CommandBuffer) -> Vec<Shot>,
+    ) -> Option<vk::Semaphore> {
+        let mut submitter = self.submitter.lock();
+        // SAFETY: the caller vouches for `shoot`.
+        let (mut call, copied) =
+            unsafe { submitter.own_pictures(self, admission.lease.as_ref(), waits, shoot) }?;
+        let handle = vk::Queue::from_raw(self.handle.load(Ordering::Relaxed));
+        let down = |batches: &[vk::SubmitInfo<'_>], fence| {
+            // SAFETY: the program keeps its other threads from the queue during a present, whose
+            // semaphores are binary and have their signals submitted
+            // (VUID-vkQueuePresentKHR-pWaitSemaphores-03267 and -03268).
+            unsafe { queues.calls.core.queue_submit(handle, batches, fence) }
+                .err()
+                .unwrap_or_default()
+        };
+        let result = self.send(
+            queues,
+            &mut submitter,
+            &mut call,
+            admission,
+            vk::Fence::null(),
+            down,
+        );
+        (result == vk::Result::SUCCESS).then_some(copied)
+    }
+
+    /// Has a call go down, and hands its batches to the collector.
+    fn send<B>(
+        &self,
+        queues: &Queues,
+        submitter: &mut Submitter,
+        call: &mut Rewritten<B>,
+        admission: &Admission,
+        fence: vk::Fence,
+        down: impl Fn(&[B], vk::Fence) -> vk::Result,
+    ) -> vk::Result {
+        let calls = &queues.calls;
+        let lose = |loss, count| admission.lose(loss, count);
         let submitted_ns = platform::now_ns();
         let result =
             if self.progress.semaphore().is_none() && call.last_value > submitter.submitted_value {
@@ -156,7 +205,13 @@ impl Queue {
         if call.pending.is_empty() {
             return;
         }
-        for Pending { batch, .. } in &mut call.pending {
+        for Pending {
+            batch,
+            takes_pictures,
+            ..
+        } in &mut call.pending
+        {
+            *takes_pictures = admission.takes_pictures;
             batch.frame = admission.frame;
             batch.call = admission.call;
             batch.thread = admission.thread;
@@ -175,7 +230,7 @@ impl Queue {
         // SAFETY: the caller knows that the queue is idle, and that no other thread has its command
         // buffers, semaphore or fences.
         unsafe {
-            self.submitter.lock().destroy();
+            self.submitter.lock().destroy(self.family.calls());
             self.progress.destroy();
         }
     }

@@ -15,7 +15,7 @@ use tickline_capture::model::SemaphoreUse;
 pub struct Queues {
     pub calls: Arc<Calls>,
     pub all: Vec<Arc<Queue>>,
-    pub(super) readback: Readback,
+    pub readback: Readback,
     semaphores: Objects<Semaphore>,
     semaphores_made: AtomicU64,
     /// A submit counts from before it is given its frame until its batches are pending.

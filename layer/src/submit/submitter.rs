@@ -2,11 +2,12 @@
 
 use super::batch::{Insert, Signal, SubmitBatch};
 use super::cuts::{Brackets, Cuts, Cutter, UndoLog};
-use super::own_buffers::OwnBuffers;
+use super::own_buffers::{Need, OwnBuffers};
 use super::plan::Plan;
 use super::{Pending, Queue, Queues};
 use crate::capture::Lease;
-use crate::driver::Timing;
+use crate::driver::{Calls, Timing};
+use crate::pictures::Shot;
 use crate::queries::{QueuePoint, ReadbackCursor};
 use crate::record::Recording;
 use crate::{fault, probes};
@@ -59,6 +60,8 @@ pub struct Submitter {
     undo: UndoLog,
     labels: Vec<QueueLabel>,
     labels_begun: u64,
+    /// Presents wait for these. Nothing says when one has, so they last as long as the device.
+    present_semaphores: Vec<vk::Semaphore>,
 }
 
 impl Submitter {
@@ -71,6 +74,7 @@ impl Submitter {
             undo: UndoLog::default(),
             labels: Vec::new(),
             labels_begun: 0,
+            present_semaphores: Vec::new(),
         }
     }
 
@@ -155,6 +159,13 @@ impl Submitter {
             plan.stop_measuring(Reason::Protected);
         }
 
+        if plan
+            .executions
+            .iter()
+            .any(|it| it.recording.tree.has_pictures)
+        {
+            plan.stop_measuring(Reason::Pictures);
+        }
         let mut value = 0;
         let mut brackets = None;
         if plan.has_queries() || plan.brackets() > 0 {
@@ -208,6 +219,8 @@ impl Submitter {
                 batch: described,
                 executions,
                 brackets,
+                takes_pictures: false,
+                presented: None,
             });
         }
         Ok(())
@@ -290,6 +303,67 @@ impl Submitter {
             inserts.push((cut.position, buffer));
         }
         Some(inserts)
+    }
+
+    /// Returns a call that waits for those semaphores and then runs what `shoot` records, and the
+    /// semaphore that it signals.
+    ///
+    /// # Safety
+    /// `shoot` records only what is valid in an empty command buffer of the queue's family.
+    pub unsafe fn own_pictures(
+        &mut self,
+        queue: &Queue,
+        lease: Option<&Lease>,
+        waits: &[vk::Semaphore],
+        shoot: impl FnOnce(vk::CommandBuffer) -> Vec<Shot>,
+    ) -> Option<(Rewritten<vk::SubmitInfo<'static>>, vk::Semaphore)> {
+        self.roll_back_to(self.submitted_value);
+        self.arena.reset();
+        let core = &queue.family.calls().core;
+        let value = self.submitted_value + 1;
+        let buffer = self.own.begin(Need::Measuring, value, &queue.progress)?;
+        let shots = shoot(buffer);
+        // SAFETY: the buffer has begun just above, and the device is live.
+        let copied = unsafe {
+            core.end_command_buffer(buffer).ok()?;
+            core.create_semaphore(&Default::default(), None).ok()?
+        };
+        self.present_semaphores.push(copied);
+        let batch = vk::SubmitInfo {
+            wait_semaphore_count: waits.len() as u32,
+            p_wait_semaphores: self.arena.alloc_slice_copy(waits).as_ptr(),
+            p_wait_dst_stage_mask: self
+                .arena
+                .alloc_slice_fill_copy(waits.len(), vk::PipelineStageFlags::ALL_COMMANDS)
+                .as_ptr(),
+            signal_semaphore_count: 1,
+            p_signal_semaphores: self.arena.alloc(copied),
+            ..Default::default()
+        };
+        let signal = queue
+            .progress
+            .semaphore()
+            .map(|semaphore| (semaphore, value));
+        // SAFETY: the batch's arrays lie in the arena, with the lengths that its counts give.
+        let batch = unsafe { batch.extended(&self.arena, &[(0, buffer)], signal) }?;
+        let pending = Pending {
+            value,
+            lease: lease.cloned(),
+            batch: Batch {
+                queue: queue.index,
+                ..Batch::default()
+            },
+            executions: SmallVec::new(),
+            brackets: None,
+            takes_pictures: false,
+            presented: Some(shots.into()),
+        };
+        let call = Rewritten {
+            batches: [batch].into_iter().collect(),
+            pending: [pending].into(),
+            last_value: value,
+        };
+        Some((call, copied))
     }
 
     /// Takes back what was prepared for the batches after `value`, which will not be submitted
@@ -377,7 +451,11 @@ impl Submitter {
 
     /// # Safety
     /// The queue is idle, and will not be used again.
-    pub unsafe fn destroy(&mut self) {
+    pub unsafe fn destroy(&mut self, calls: &Calls) {
+        for semaphore in self.present_semaphores.drain(..) {
+            // SAFETY: the queue is idle, and the program has destroyed its swapchains.
+            unsafe { calls.core.destroy_semaphore(semaphore, None) };
+        }
         // SAFETY: the caller knows that the queue is idle, and the submitter alone has these
         // command buffers.
         unsafe { self.own.destroy() };

@@ -242,12 +242,16 @@ const DEVICE: &[(&str, &str)] = &[
     ("vkFreeMemory", "resources::free_memory(memory)"),
     (
         "vkCreateImage",
-        "resources::create_image(pCreateInfo, pImage)",
+        "[pCreateInfo] resources::create_image(pCreateInfo, pImage)",
+    ),
+    (
+        "vkGetDeviceImageMemoryRequirements",
+        "[pInfo] resources::get_image_requirements(pInfo)",
     ),
     ("vkDestroyImage", "resources::destroy(image)"),
     (
         "vkCreateImageView",
-        "resources::create_view(pCreateInfo, pView)",
+        "[pCreateInfo] resources::create_view(pCreateInfo, pView)",
     ),
     ("vkDestroyImageView", "resources::destroy(imageView)"),
     (
@@ -353,10 +357,13 @@ const DEVICE: &[(&str, &str)] = &[
         "vkQueueBindSparse",
         "frames::bind_sparse(bindInfoCount, pBindInfo)",
     ),
-    ("vkQueuePresentKHR", "frames::present(pPresentInfo)"),
+    (
+        "vkQueuePresentKHR",
+        "[pPresentInfo] frames::present(queue, pPresentInfo)",
+    ),
     (
         "vkCreateSwapchainKHR",
-        "frames::create_swapchain(pCreateInfo, pSwapchain)",
+        "[pCreateInfo] frames::create_swapchain(pCreateInfo, pSwapchain)",
     ),
     (
         "vkGetSwapchainImagesKHR",

@@ -166,12 +166,13 @@ impl Gate {
     }
 
     fn publish(&self) {
-        let expects_capture = !matches!(self.phase, Phase::Waiting { .. });
-        self.demand.publish(
-            expects_capture,
-            self.current().map(|lease| lease.id),
-            self.frames.index(),
+        let frame = self.frames.index();
+        self.demand.publish_wish_for_pictures(
+            matches!(&self.phase, Phase::Capturing(active) if active.pictures.is_due(frame)),
         );
+        let expects_capture = !matches!(self.phase, Phase::Waiting { .. });
+        self.demand
+            .publish(expects_capture, self.current().map(|lease| lease.id), frame);
     }
 
     /// Returns the call's own number, and a lease on the capture that it belongs to.

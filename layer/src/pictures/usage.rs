@@ -1,0 +1,108 @@
+//! Has render targets made so that they can be copied.
+
+use super::Camera;
+use crate::chain::Chain;
+use crate::details::Image;
+use ash::vk::{self, ImageUsageFlags as Usage};
+use bumpalo::Bump;
+
+impl Camera {
+    /// Returns the info with the usage that a copy needs, if the image may be a target that lacks
+    /// it and the device can make it so. Equal infos always get the same answer.
+    ///
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn readable_image<'a>(
+        &self,
+        info: &vk::ImageCreateInfo<'a>,
+    ) -> Option<vk::ImageCreateInfo<'a>> {
+        // SAFETY: the chain of the caller's valid `info` is valid.
+        let mut nodes = unsafe { Chain::new(info.p_next) }.nodes();
+        // Any other structure may tie the usage to that of another process, or of a swapchain.
+        let is_plain =
+            nodes.all(|(kind, _)| kind == vk::StructureType::IMAGE_FORMAT_LIST_CREATE_INFO);
+        let special = vk::ImageCreateFlags::SPARSE_BINDING | vk::ImageCreateFlags::PROTECTED;
+        let is_wanted = info
+            .usage
+            .intersects(Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT)
+            && !info
+                .usage
+                .intersects(Usage::TRANSFER_SRC | Usage::TRANSIENT_ATTACHMENT)
+            && !info.flags.intersects(special)
+            && info.tiling == vk::ImageTiling::OPTIMAL
+            && info.image_type == vk::ImageType::TYPE_2D
+            && is_plain;
+        if !is_wanted {
+            return None;
+        }
+        let usage = info.usage | Usage::TRANSFER_SRC;
+        // SAFETY: the function is of Vulkan 1.0, and the physical device outlives its device.
+        let limits = unsafe {
+            self.instance.get_physical_device_image_format_properties(
+                self.physical_device,
+                info.format,
+                info.image_type,
+                info.tiling,
+                usage,
+                info.flags,
+            )
+        }
+        .ok()?;
+        let fits = limits.sample_counts.contains(info.samples)
+            && limits.max_extent.width >= info.extent.width
+            && limits.max_extent.height >= info.extent.height
+            && limits.max_array_layers >= info.array_layers
+            && limits.max_mip_levels >= info.mip_levels;
+        fits.then(|| info.usage(usage))
+    }
+
+    /// This is the same for the images of a swapchain.
+    ///
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn readable_swapchain<'a>(
+        &self,
+        info: &vk::SwapchainCreateInfoKHR<'a>,
+    ) -> Option<vk::SwapchainCreateInfoKHR<'a>> {
+        if info.image_usage.contains(Usage::TRANSFER_SRC) || Image::of_swapchain(info).is_shared {
+            return None;
+        }
+        let mut capabilities = vk::SurfaceCapabilitiesKHR::default();
+        // SAFETY: the device can present to the surface of a valid info
+        // (VUID-VkSwapchainCreateInfoKHR-surface-01270).
+        unsafe {
+            (self.get_surface_capabilities?)(self.physical_device, info.surface, &mut capabilities)
+        }
+        .result()
+        .ok()?;
+        let is_offered = capabilities
+            .supported_usage_flags
+            .contains(Usage::TRANSFER_SRC);
+        is_offered.then(|| info.image_usage(info.image_usage | Usage::TRANSFER_SRC))
+    }
+
+    /// Returns the info for a view that has only the usage which the program expects, if its image
+    /// has more. An imageless framebuffer must be given views of exactly the usage that it names.
+    ///
+    /// # Safety
+    /// `info` is valid.
+    pub unsafe fn view_as_intended<'a>(
+        &self,
+        info: &vk::ImageViewCreateInfo<'a>,
+        image: &Image,
+        arena: &'a Bump,
+    ) -> Option<vk::ImageViewCreateInfo<'a>> {
+        let usage = image.usage_asked_for.filter(|_| self.has_view_usage)?;
+        // SAFETY: the chain of the caller's valid `info` is valid.
+        let mut chain = unsafe { Chain::new(info.p_next) };
+        if chain.find::<vk::ImageViewUsageCreateInfo>().is_some() {
+            return None;
+        }
+        let limit = |it: &mut vk::ImageViewUsageCreateInfo<'_>| it.usage = usage;
+        chain.edit_or_add(arena, limit).ok()?;
+        Some(vk::ImageViewCreateInfo {
+            p_next: chain.head(),
+            ..*info
+        })
+    }
+}
