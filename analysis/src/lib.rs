@@ -24,6 +24,7 @@ pub mod index;
 mod labels;
 mod nesting;
 pub mod passes;
+pub mod picture;
 pub mod report;
 mod rhythm;
 pub mod sentence;

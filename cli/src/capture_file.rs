@@ -10,7 +10,7 @@ use tickline_analysis::index::{Fingerprint, Index, Indexer, Seeker};
 use tickline_analysis::report::{By, Report};
 use tickline_analysis::summary::{Selection, Summary};
 use tickline_analysis::{FrameRange, TimeRange};
-use tickline_capture::model::{Names, RecordedSettings};
+use tickline_capture::model::{Names, Picture, RecordedSettings};
 use tickline_capture::read::{self, Event, ReadError, Reader};
 use tickline_symbols::Symbols;
 
@@ -292,10 +292,17 @@ impl<'a> CaptureFile<'a> {
             .with_context(|| cannot_read(self.path))
     }
 
+    /// Returns the picture as a PNG file, unless the capture lacks its texels.
+    pub fn picture(&self, index: &Index, picture: &Picture) -> Result<Option<Vec<u8>>> {
+        self.seeker(index)?
+            .png(picture)
+            .with_context(|| cannot_read(self.path))
+    }
+
     fn seeker<'b>(&'b self, index: &'b Index) -> Result<Seeker<'b, &'b File>> {
         ensure!(
             self.metadata.is_file(),
-            "--frames, --html and `shader` need a file, and {} is a pipe",
+            "--frames, --html, --pictures and `shader` need a file, and {} is a pipe",
             self.path.display()
         );
         Ok(index.seeker(&self.file))

@@ -78,10 +78,11 @@ impl Classification {
             );
             let is_ordinary = ordinary_rows(evidence, &rows, needs_pipelines);
             for (at, row) in rows.iter().enumerate().filter(|&(at, _)| is_ordinary[at]) {
-                match ordinary
-                    .last_mut()
-                    .filter(|_| at > 0 && is_ordinary[at - 1])
-                {
+                // A frame with pictures has no row, and lies between two that have.
+                let goes_on = |([_, last], _): &&mut ([u64; 2], usize)| {
+                    at > 0 && is_ordinary[at - 1] && *last + 1 == row.frames[0]
+                };
+                match ordinary.last_mut().filter(goes_on) {
                     Some(([_, last], _)) => *last = row.frames[1],
                     None => ordinary.push((row.frames, phase)),
                 }

@@ -4,6 +4,7 @@ use super::Fact;
 use crate::report::{DeviceReport, Fps, Iterations, Overhead, OverheadMethod, Report, Totals};
 use crate::sentence::Sentence;
 use crate::units::{bytes, count, counted, duration, frame_rate, share};
+use std::collections::BTreeMap;
 use tickline_capture::clock::{Method, Quality};
 
 const MOST_DEVICES: usize = 4;
@@ -45,6 +46,7 @@ pub fn of(report: &Report) -> Vec<Fact> {
     facts.push(frames(report));
     facts.push(commands(&report.totals));
     facts.extend(gpu_time(report));
+    facts.extend(pictures(report));
     facts.extend(report.overhead.map(overhead));
     facts.extend(report.devices.iter().take(MOST_DEVICES).flat_map(of_device));
     let rest = report.devices.len().saturating_sub(MOST_DEVICES) as u64;
@@ -218,6 +220,30 @@ fn gpu_time(report: &Report) -> Option<Fact> {
     Some(fact(
         "GPU time",
         format!("{} in all{colon}{listed}", duration(gpu_ns)),
+    ))
+}
+
+fn pictures(report: &Report) -> Option<Fact> {
+    let frame = report.pictures.first()?.picture.frame;
+    let mut lacks = BTreeMap::<&str, u64>::new();
+    for lack in report.pictures.iter().filter_map(|it| it.lack()) {
+        *lacks.entry(lack).or_default() += 1;
+    }
+    let taken = report.pictures.len() as u64 - lacks.values().sum::<u64>();
+    let missing = lacks.iter().map(|(lack, &number)| {
+        format!(
+            " {} none, because {lack}.",
+            counted(number, "target has", "targets have")
+        )
+    });
+    Some(fact(
+        "Pictures",
+        format!(
+            "{} of {}, which is kept out of the times. The page shows them, and `tickline export --pictures` writes them.{}",
+            count(taken),
+            report.account.terms.frame(frame),
+            String::from_iter(missing)
+        ),
     ))
 }
 

@@ -6,7 +6,7 @@ use crate::frame_tree::{FrameTree, TreeBuilder};
 use crate::passes::PassNames;
 use std::collections::BTreeMap;
 use std::io::{Read, Seek};
-use tickline_capture::model::{Interval, MemoryUse};
+use tickline_capture::model::{Interval, MemoryUse, Picture};
 use tickline_capture::read::{Context, Event, ReadError, Replay};
 
 pub struct Seeker<'a, R> {
@@ -132,6 +132,15 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
             },
         )?;
         Ok(found)
+    }
+
+    /// Returns the picture as a PNG file, unless the capture lacks its texels.
+    pub fn png(&mut self, picture: &Picture) -> Result<Option<Vec<u8>>, ReadError> {
+        let Some(texels) = &picture.texels else {
+            return Ok(None);
+        };
+        let bytes = self.code(&texels.hash)?;
+        Ok(bytes.and_then(|bytes| crate::picture::png(&picture.format, texels, &bytes)))
     }
 
     /// From the end of the frame before them to the end of their last, or without bound where there

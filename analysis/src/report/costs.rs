@@ -196,12 +196,13 @@ impl ScopeReport {
 
     /// Tells it from all other passes and labels.
     pub fn key(&self, is_pass: bool) -> String {
-        format!(
-            "{}:{}",
-            if is_pass { "pass" } else { "label" },
-            self.title()
-        )
+        scope_key(&self.title(), is_pass)
     }
+}
+
+/// Returns the key of the pass or the label with that place and name.
+pub(crate) fn scope_key(title: &str, is_pass: bool) -> String {
+    format!("{}:{title}", if is_pass { "pass" } else { "label" })
 }
 
 pub fn join_place(place: &str, name: &str) -> String {

@@ -6,6 +6,7 @@ mod costs;
 mod draws;
 mod findings;
 mod incidents;
+mod pictures;
 mod pipelines;
 mod rhythm;
 mod threads;
@@ -16,6 +17,7 @@ pub use costs::*;
 pub use draws::*;
 pub use findings::*;
 pub use incidents::*;
+pub use pictures::*;
 pub use pipelines::*;
 pub use rhythm::*;
 pub use threads::*;
@@ -83,6 +85,8 @@ pub struct Report {
     pub passes: Vec<ScopeReport>,
     pub labels: Vec<ScopeReport>,
     pub draws: Vec<DrawReport>,
+    /// These are in the order in which they were drawn.
+    pub pictures: Vec<PictureReport>,
     /// The account's tables of those. They are no part of the JSON.
     #[serde(skip)]
     pub tables: Vec<Table>,

@@ -16,12 +16,13 @@ use crate::account::Basis;
 use crate::passes::PassNames;
 use crate::tallies::creations::Play;
 use crate::tallies::enclosures::Enclosures;
+use crate::tallies::pictures::PicturedPasses;
 use crate::tallies::pipeline_labels;
 use serde::{Deserialize, Serialize};
 
 use crate::FrameRange;
 use crate::findings::Hitches;
-use crate::report::{By, Totals};
+use crate::report::{By, PictureReport, Totals};
 use crate::rhythm::Rhythm;
 use crate::tallies::add_time;
 use crate::tallies::barriers::Barriers;
@@ -57,6 +58,7 @@ pub struct Summary {
     calls: Calls,
     threads: Threads,
     hot_stacks: HotStacks,
+    pictured_passes: PicturedPasses,
     /// By device and heap.
     peak_memory: BTreeMap<(u32, u32), u64>,
 }
@@ -70,6 +72,7 @@ pub struct Whole {
     hitches: Hitches,
     basis: Basis,
     play: Option<Play>,
+    pictures: Vec<PictureReport>,
 }
 
 /// What the spans of one batch add to its row.
@@ -100,6 +103,7 @@ impl Summary {
             hitches: whole.hitches.within(range),
             basis: whole.basis.clone(),
             play: whole.play,
+            pictures: whole.pictures.clone(),
         };
         let mut summary = Self {
             range: Some(range),
@@ -279,6 +283,7 @@ impl Summary {
                     let scope = self.work.add_scope(context, submission, index, crossing);
                     if span.category == Category::Pass {
                         self.add_pass(submission.batch.frame, span, scope, &mut facts);
+                        self.pictured_passes.add(context, submission, scope);
                     }
                 }
                 _ => self.add_command(context, submission, index, place, &mut facts),

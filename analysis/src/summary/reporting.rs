@@ -121,6 +121,7 @@ impl Summary {
         let functions = self.hot_stacks.reports(context);
         if range.is_none() {
             whole.phases = phase_bounds(units);
+            whole.pictures = self.pictured_passes.reports(context, &work.scopes);
         }
         let is_wanted = |frames: &[u64; 2]| range.is_none_or(|range| range.meets(*frames));
         let wanted_phases = Vec::from_iter(whole.phases.iter().copied().filter(is_wanted));
@@ -308,6 +309,7 @@ impl Summary {
             passes,
             labels,
             draws,
+            pictures: whole.pictures.clone(),
         };
         let has_lost_overlap = warnings::has_lost_overlap(&report);
         if let Some(overhead) = &mut report.overhead {

@@ -15,6 +15,7 @@ pub mod hot_stacks;
 pub mod intervals;
 pub mod ledger;
 pub mod overhead;
+pub mod pictures;
 pub mod pipeline_labels;
 mod pipeline_row;
 pub mod pipelines;

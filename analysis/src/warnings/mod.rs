@@ -3,6 +3,7 @@
 mod altered;
 mod extent;
 mod measuring;
+mod pictures;
 mod resolution;
 mod serialising;
 pub(crate) mod throttling;
@@ -115,6 +116,7 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
         ));
     }
     warnings.extend(measuring::budget(report));
+    warnings.extend(pictures::warnings(report));
     warnings
 }
 

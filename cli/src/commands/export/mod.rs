@@ -1,12 +1,14 @@
 //! `tickline export`.
 
+mod pictures;
+
 use crate::capture_file::CaptureFile;
 use crate::flags::range::RangeFlags;
 use crate::flags::symbols::SymbolFlags;
 use crate::output::new_file::NewFile;
 use crate::output::text::{self, counted, duration};
 use anyhow::{Context, Result, bail};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use tickline_analysis::export::{self, FileKind};
 use tickline_analysis::warnings;
 use tickline_capture::read::{self, Ending, Event};
@@ -16,8 +18,11 @@ use tickline_capture::timeline::Sieve;
 pub struct Arguments {
     capture: PathBuf,
     /// A .pftrace, .json, .csv or .parquet file
-    #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "FILE", required_unless_present = "pictures")]
+    output: Option<PathBuf>,
+    /// Write a PNG file to this folder for each picture that `run --pictures` took
+    #[arg(long, value_name = "DIR")]
+    pictures: Option<PathBuf>,
     #[command(flatten)]
     range: RangeFlags,
     /// Leave out spans that are shorter than this many microseconds
@@ -38,14 +43,25 @@ fn microseconds_as_ns(text: &str) -> Result<u64, &'static str> {
         .ok_or("write a number of microseconds, such as 50 or 0.5")
 }
 
-pub fn run(
+pub fn run(arguments: &Arguments) -> Result<()> {
+    if let Some(output) = &arguments.output {
+        write_spans(arguments, output)?;
+    }
+    match &arguments.pictures {
+        Some(folder) => pictures::write(&arguments.capture, folder),
+        None => Ok(()),
+    }
+}
+
+fn write_spans(
     Arguments {
         capture: path,
-        output,
         range,
         shortest_ns,
         symbols,
+        ..
     }: &Arguments,
+    output: &Path,
 ) -> Result<()> {
     let kind = match output
         .extension()
