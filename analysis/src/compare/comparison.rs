@@ -1,5 +1,6 @@
 //! A comparison. Its field names are those of `tickline compare --json`, which scripts depend on.
 
+use crate::report::NodeKind;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use tickline_capture::model::GpuState;
@@ -23,6 +24,8 @@ pub struct Comparison {
     pub frame_interval: Change,
     /// With any of these, the frame's figures are their weighted mean.
     pub phases: Vec<PhaseChange>,
+    /// The outermost nodes of the difference of the two trees.
+    pub breakdown: Vec<NodeChange>,
     pub pipelines: Vec<Match>,
     pub passes: Vec<Match>,
     pub labels: Vec<Match>,
@@ -47,6 +50,21 @@ pub struct PhaseChange {
     pub share_of_frames: f64,
     #[serde(flatten)]
     pub change: Change,
+}
+
+/// A part of the frame on both sides. The verdicts are with the pipelines, passes and labels.
+#[derive(Clone, Debug, Serialize)]
+pub struct NodeChange {
+    pub name: String,
+    pub kind: NodeKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pipeline_id: Option<String>,
+    /// These three are as in a [`Change`]. A side that lacks the node has no time.
+    pub old_ns: Option<u64>,
+    pub new_ns: Option<u64>,
+    pub effect_ns: i64,
+    /// The greatest effect comes first.
+    pub children: Vec<NodeChange>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -2,6 +2,7 @@
 
 use super::MatchedBy;
 use super::subjects::Subject;
+use crate::passes::without_ids;
 use std::collections::BTreeMap;
 
 pub struct Matches<'a> {
@@ -40,6 +41,11 @@ pub fn pipelines(sides: [Vec<Subject<'_>>; 2], is_same_program: bool) -> Matches
             .filter(|own| is_same_program && !own.is_named)
             .map(|own| (&own.kind, it.place, own.order_in_place))
     });
+    matches.pair(MatchedBy::Place, |it| {
+        it.pipeline()
+            .filter(|own| is_same_program && !own.is_named)
+            .map(|own| (&own.kind, without_ids(it.place), own.order_in_place))
+    });
     matches
 }
 
@@ -50,6 +56,9 @@ pub fn scopes(sides: [Vec<Subject<'_>>; 2]) -> Matches<'_> {
     };
     matches.pair(MatchedBy::NameAndPlace, |it| Some((it.place, it.name)));
     matches.pair(MatchedBy::Name, |it| Some(it.name));
+    matches.pair(MatchedBy::Place, |it| {
+        Some([it.place, it.name].map(without_ids))
+    });
     matches
 }
 

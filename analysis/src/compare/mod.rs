@@ -4,6 +4,7 @@
 //! across the sides. `statistics` judges the pairs' times, and `work` says whether they did the
 //! same.
 
+mod breakdown;
 mod by_iteration;
 mod comparison;
 mod gpu_state;
@@ -144,6 +145,7 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         share_of_frames: it.weight,
         change,
     });
+    let of_pipelines = changes(&pipelines, test(RISK_IN_PIPELINES));
     let mut comparison = Comparison {
         schema_version: crate::report::SCHEMA_VERSION,
         old: old.describe(),
@@ -162,7 +164,9 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         },
         frame_interval,
         phases: of_phases.collect(),
-        pipelines: changes(&pipelines, test(RISK_IN_PIPELINES)),
+        breakdown: breakdown::Trees::new([old, new], &of_pipelines, test(RISK_IN_SCOPES))
+            .difference(),
+        pipelines: of_pipelines,
         passes: changes(&passes, test(RISK_IN_SCOPES / 3.0)),
         labels: changes(&labels, test(RISK_IN_SCOPES / 3.0)),
         only_old: Vec::new(),

@@ -1,5 +1,6 @@
 //! A comparison's tables.
 
+use super::comparison_tree;
 use crate::compare::{Alone, Both, Change, Comparison, Match, Verdict, differs};
 use crate::driver_figures::Topic;
 use crate::sentence::capitalised;
@@ -38,6 +39,13 @@ fn words(text: Option<&str>) -> Cell {
     Cell::words(text.unwrap_or_default())
 }
 
+pub fn effect(ns: Option<i64>) -> Cell {
+    Cell::figure(ns.map(|ns| ns as f64), |ns| {
+        let sign = if ns < 0.0 { '-' } else { '+' };
+        format!("{sign}{}", duration(ns.abs() as u64))
+    })
+}
+
 fn of_change(
     name: &str,
     change: &Change,
@@ -55,13 +63,7 @@ fn of_change(
         Cell::figure(change.verdict_low, |low| {
             interval(low, change.verdict_high.unwrap_or(low))
         }),
-        Cell::figure(change.effect_ns.map(|ns| ns as f64), |ns| {
-            format!(
-                "{}{}",
-                if ns < 0.0 { '-' } else { '+' },
-                duration(ns.abs() as u64)
-            )
-        }),
+        effect(change.effect_ns),
         Cell::words(change.verdict.word()),
         words(
             change
@@ -156,6 +158,7 @@ pub fn of(comparison: &Comparison) -> Vec<Table> {
     let mut tables = vec![
         plain(&unit, CHANGES, frames),
         Table::new("Phases", "Phase of", CHANGES, phases).printing(PRINTED_ROWS),
+        comparison_tree::of(comparison).unwrap_or_default(),
         changes(
             "Pipeline",
             "Pipelines",

@@ -3,6 +3,7 @@
 
 mod comparison;
 mod comparison_tables;
+mod comparison_tree;
 mod facts;
 mod tables;
 

@@ -14,6 +14,8 @@ use tickline_capture::model::{Category, Detail, Lane, Level, Span, SpanName, Sub
 use tickline_capture::read::Context;
 use xxhash_rust::xxh3::xxh3_64;
 
+const WITH: &str = " with ";
+const SHORTEST_ID: usize = 8;
 const MOST_CACHED_TITLES: usize = 4096;
 /// Past this many, new pipelines no longer tell passes apart.
 const MOST_KNOWN_PIPELINES: usize = 1 << 18;
@@ -142,7 +144,7 @@ impl PassNames {
             let endings = self.endings.entry(title_hash).or_default();
             endings.push(match endings[..] {
                 [] => String::new(),
-                _ => format!(" with {}", first_new.name_or_id()),
+                _ => format!("{WITH}{}", first_new.name_or_id()),
             });
             endings.len() as u32 - 1
         });
@@ -186,4 +188,18 @@ impl Scratch {
             let _ = write!(self.name, " ({count})");
         }
     }
+}
+
+/// Returns a pass's name, or a place, without the pipelines' ids that tell its passes from their
+/// like. An edited shader changes those.
+pub fn without_ids(name: &str) -> String {
+    let mut parts = name.split(WITH);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| {
+        let rest = part.trim_start_matches(|it: char| it.is_ascii_hexdigit());
+        match part.len() - rest.len() {
+            SHORTEST_ID.. => text + rest,
+            _ => text + WITH + part,
+        }
+    })
 }
