@@ -84,7 +84,8 @@ fn by_priority(report: &Report, summary: &mut Summary) -> Vec<(u64, u64)> {
         .findings
         .iter()
         .flat_map(|it| it.frames.clone())
-        .chain(report.triggers.iter().map(|it| it.frame));
+        .chain(report.triggers.iter().map(|it| it.frame))
+        .chain(report.account.median_frame);
     let worst_calls = report.pipelines.iter().filter_map(|it| it.worst_frame);
     let spread = (0..2 * MOST_FRAMES as u32)
         .map(|step| (u64::from(step.reverse_bits()) * frames.len() as u64) >> 32);

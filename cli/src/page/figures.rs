@@ -12,7 +12,7 @@ pub struct Figures {
     document: Document,
     /// The first and the last frame.
     frames: Option<[u64; 2]>,
-    /// The frame to open on, if the report points at one.
+    /// The frame to open on. It is a usual one, unless a trigger or a hang is what the capture is about.
     notable_frame: Option<u64>,
     /// The last frame of the last iteration.
     iterations_end: Option<u64>,
@@ -25,6 +25,17 @@ pub struct Figures {
     hitch_frames: Vec<u64>,
     /// The rows that can be opened.
     rows: Vec<OpenableRow>,
+    pictures: Vec<Picture>,
+}
+
+/// The page gets its file apart from this.
+#[derive(Clone, Serialize)]
+struct Picture {
+    title: String,
+    target: String,
+    row: Option<String>,
+    frame: u64,
+    lack: Option<&'static str>,
 }
 
 #[derive(Clone, Serialize)]
@@ -63,6 +74,13 @@ impl Figures {
                         worst: None,
                     })
             });
+        let pictures = report.pictures.iter().map(|it| Picture {
+            title: it.title.clone(),
+            target: it.target(),
+            row: it.row.clone(),
+            frame: it.picture.frame,
+            lack: it.lack(),
+        });
         let hang = report
             .findings
             .iter()
@@ -73,7 +91,7 @@ impl Figures {
             frames: report.frames.first.zip(report.frames.last).map(Into::into),
             notable_frame: (report.triggers.first().map(|it| it.frame))
                 .or(hang.and_then(|it| it.frames.first().copied()))
-                .or(hitches.first().map(|it| it.frame)),
+                .or(report.account.median_frame),
             iterations_end: stages
                 .filter(|it| it.stage == Stage::Iterations)
                 .map(|it| it.last)
@@ -84,6 +102,7 @@ impl Figures {
             hitches: hitches.into(),
             hitch_frames: summary.hitches().first_frames(),
             rows: pipelines.chain(scopes).collect(),
+            pictures: pictures.collect(),
         }
     }
 }

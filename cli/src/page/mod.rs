@@ -12,6 +12,7 @@ use crate::capture_file::CaptureFile;
 use crate::shader_sheet;
 use anyhow::Result;
 use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use flate2::{Compression, write::GzEncoder};
 use serde::Serialize;
 use serde_json::json;
@@ -29,6 +30,7 @@ pub const MOST_SPANS_PER_FRAME: usize = 20_000;
 /// The timelines get what the rest of an offline page leaves of this.
 const MOST_BYTES: usize = 19_000_000;
 const MOST_BYTES_OF_CODE: usize = 2_000_000;
+const MOST_BYTES_OF_PICTURES: usize = 6_000_000;
 const MOST_PIPELINES_WITH_CODE: usize = 50;
 
 const COMMON_SCRIPTS: [&str; 4] = [
@@ -37,7 +39,7 @@ const COMMON_SCRIPTS: [&str; 4] = [
     include_str!("assets/links.js"),
     include_str!("assets/table.js"),
 ];
-const REPORT_SCRIPTS: [&str; 12] = [
+const REPORT_SCRIPTS: [&str; 16] = [
     include_str!("assets/source.js"),
     include_str!("assets/account.js"),
     include_str!("assets/canvas.js"),
@@ -46,6 +48,10 @@ const REPORT_SCRIPTS: [&str; 12] = [
     include_str!("assets/timeline.js"),
     include_str!("assets/opening.js"),
     include_str!("assets/range.js"),
+    include_str!("assets/history.js"),
+    include_str!("assets/stacked.js"),
+    include_str!("assets/pictures.js"),
+    include_str!("assets/breakdown.js"),
     include_str!("assets/tables.js"),
     include_str!("assets/frame.js"),
     include_str!("assets/details.js"),
@@ -63,6 +69,7 @@ pub fn offline(
         "series": pack(&Series::of(summary, 0))?,
         "account": pack(&summary.timeline(&index.context))?,
         "sheets": pack(&sheets(report, capture, index)?)?,
+        "pictures": pictures(report, capture, index)?,
     });
     let mut data = json!({ "figures": figures, "held": held });
     let room = MOST_BYTES.saturating_sub(assemble(&REPORT_SCRIPTS, &data)?.len());
@@ -112,11 +119,32 @@ fn sheets(
     Ok(sheets)
 }
 
+/// Returns each picture as a PNG file in Base64. The last ones, which are nearest to what was
+/// presented, get the room first.
+fn pictures(
+    report: &Report,
+    capture: &CaptureFile<'_>,
+    index: &Index,
+) -> Result<Vec<Option<String>>> {
+    let mut files = vec![None; report.pictures.len()];
+    let mut bytes = 0;
+    for (file, report) in files.iter_mut().zip(&report.pictures).rev() {
+        if bytes > MOST_BYTES_OF_PICTURES {
+            break;
+        }
+        *file = capture
+            .picture(index, &report.picture)?
+            .map(|png| STANDARD.encode(png));
+        bytes += file.as_ref().map_or(0, String::len);
+    }
+    Ok(files)
+}
+
 /// Returns its JSON, gzipped, in Base64. The page unpacks each such part when it needs it.
 fn pack(value: &impl Serialize) -> Result<String> {
     let mut gzip = GzEncoder::new(Vec::new(), Compression::new(3));
     gzip.write_all(&serde_json::to_vec(value)?)?;
-    Ok(base64::engine::general_purpose::STANDARD.encode(gzip.finish()?))
+    Ok(STANDARD.encode(gzip.finish()?))
 }
 
 fn assemble(scripts: &[&str], data: &impl Serialize) -> Result<String> {

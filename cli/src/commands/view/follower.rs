@@ -223,6 +223,17 @@ impl Follower {
             true,
         )
     }
+
+    /// Returns a PNG file of the report's picture with that index.
+    pub fn picture(&self, number: &str) -> Result<Vec<u8>> {
+        let report = self
+            .report
+            .pictures
+            .get(number.parse::<usize>()?)
+            .context("The capture has no such picture.")?;
+        self.seek(|it| it.png(&report.picture))?
+            .context("The capture lacks that picture.")
+    }
 }
 
 fn report_so_far(indexer: &mut Indexer, symbols: Option<&Symbols>) -> Report {

@@ -99,6 +99,12 @@ fn serve(stream: TcpStream, follower: &Mutex<Follower>) -> Result<()> {
                 .and_then(|range| follower.lock().timeline(Some(range))),
         ),
         ["pipelines", id] => to_json(follower.lock().sheet(id)),
+        ["pictures", number] => to_json(
+            follower
+                .lock()
+                .picture(number)
+                .map(|png| STANDARD.encode(png)),
+        ),
         _ => Err(anyhow::anyhow!("There is no such page.")),
     };
     Ok(match json {

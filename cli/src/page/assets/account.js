@@ -70,13 +70,14 @@ export function tablesWithin(account, range) {
   const { unit } = account;
 
   /** @param {TableLayout} layout @returns {Table} */
-  function fillIn({ table, kind, parts, formulas }) {
+  function fillIn({ table, kind, parts, formulas, least_share }) {
     const weighed = rows.filter((it) => it.kind === kind).map(({ row, byPart }) => {
       const amount = amountIn(account, byPart, parts);
       const hasCell = formulas.some((it) => amountIn(account, byPart, it.parts)("calls_with_time") > 0 && String(it.parts) !== String(parts));
       return { row, byPart, time: amount("time_ns"), calls: amount("calls"), hasCell };
     });
-    const listed = weighed.filter((it) => it.time > 0 || it.calls > 0 || it.hasCell);
+    const leastTime = least_share * amountIn(account, whole, parts)("time_ns");
+    const listed = weighed.filter((it) => it.time >= leastTime && (it.time > 0 || it.calls > 0 || it.hasCell));
     listed.sort((a, b) => Number(a.row.is_pinned) - Number(b.row.is_pinned) || b.time - a.time || b.calls - a.calls || (a.row.key < b.row.key ? -1 : 1));
     const kept = listed.filter((it, at) => it.row.is_pinned || at < MOST_ROWS);
     const divisors = formulas.map((it) => ({ nothing: 1, units, whole: amountIn(account, whole, it.parts)("time_ns") }));
@@ -89,7 +90,8 @@ export function tablesWithin(account, range) {
     };
   }
 
-  return account.layouts.filter((it) => it.needs_usual_frame === hasUsualFrame && (it.kind !== "pipelines" || hasCommands)).map(fillIn);
+  const tables = account.layouts.filter((it) => it.needs_usual_frame === hasUsualFrame && (it.kind !== "pipelines" || hasCommands)).map(fillIn);
+  return tables.filter((table) => table.id !== "breakdown" || table.rows.some((row) => row.parent !== null));
 }
 
 /** Gives the row's time in each block that has it, or null where it has none. @param {Account} account @param {string} rowKey @param {(frames: Pair, ns: number | null) => void} visit */

@@ -1,22 +1,24 @@
 // The open pipeline, pass or label.
-import { eachTimeOf } from "./account.js";
 import { asked } from "./address.js";
 import { frameChart } from "./chart.js";
 import { chosenFrame } from "./frame.js";
+import { isJoined, seriesOf } from "./history.js";
 import { choose, link } from "./links.js";
+import { picturesOfRow } from "./pictures.js";
 import { askedRange } from "./range.js";
 import { accountOf, capture, frameLimits, sheetOf } from "./source.js";
 import { tableView } from "./table.js";
-import { bar, countBelow, duration, element, faint, lines, refill } from "./text.js";
+import { bar, duration, element, faint, lines, refill } from "./text.js";
 
 const detailTitle = element("h2");
 const detailFacts = element("p");
 const historyNote = element("p", { className: "faint" });
+const rowPictures = element("div", { className: "strip large" });
 const sheet = element("pre", { id: "sheet", tabIndex: 0 });
 const historyChart = frameChart("row-times", "Its GPU time in each frame", 130);
 const contents = tableView("contents");
 const closeButton = element("button", { className: "end", onclick: closeDetails }, "Close ", element("kbd", {}, "Esc"));
-export const detailsCard = element("section", { className: "card", id: "details", tabIndex: -1, hidden: true }, bar(detailTitle, closeButton), detailFacts, historyNote, historyChart.canvas, sheet, contents.node);
+export const detailsCard = element("section", { className: "card", id: "details", tabIndex: -1, hidden: true }, bar(detailTitle, closeButton), detailFacts, rowPictures, historyNote, historyChart.canvas, sheet, contents.node);
 
 function openRow() {
   const { rows } = capture.figures;
@@ -32,23 +34,6 @@ export function closeDetails() {
   choose({ pipeline: null }, "step");
   [...document.querySelectorAll("a")].find((it) => it.hash === hash && it.closest("td:first-child") && it.offsetParent)?.focus();
 }
-
-/** It has a point for each iteration, or else for each block of the account. @param {Account} account @param {string} rowKey @returns {Series} */
-function seriesOf(account, rowKey) {
-  const isByIteration = capture.series.is_by_iteration && capture.series.stride === 1 && !isJoined(account);
-  const frame = isByIteration ? capture.series.frame : account.blocks.map(([frames]) => frames[0]);
-  const end = (isByIteration && capture.figures.iterations_end) || Infinity;
-  /** @type {(number | null)[]} */
-  const gpu_ns = frame.map(() => 0);
-  eachTimeOf(account, rowKey, ([first, last], ns) => {
-    const point = countBelow(frame, first + 1) - 1;
-    if (point >= 0 && first <= end) gpu_ns[point] = ns === null ? gpu_ns[point] || null : (gpu_ns[point] ?? 0) + ns / (last - first + 1);
-  });
-  return { from: 0, stride: 1, is_by_iteration: isByIteration, frame, interval_ns: [], gpu_ns };
-}
-
-/** @param {Account} account */
-const isJoined = (account) => account.blocks.some(([[first, last]]) => first < last);
 
 export async function showDetails() {
   const row = openRow();
@@ -67,6 +52,7 @@ export async function showDetails() {
   sheet.hidden = !text;
   refill(sheet, text && lines(text));
   refill(historyNote);
+  refill(rowPictures, row && picturesOfRow(row.key));
   const inside = row && whole && Object.hasOwn(whole.contents, row.key) ? whole.contents[row.key] : null;
   contents.update(inside, row?.key);
   if (!row || !account) return;

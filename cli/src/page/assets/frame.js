@@ -29,7 +29,7 @@ frameCard.addEventListener("reveal", timeline.revealPinned);
 let defaultFrame = null;
 let latestRequest = 0;
 
-/** Without one in the address, it is the newest if the chart follows, or else the worst hitch or one from the middle. */
+/** Without one in the address, it is the newest if the chart follows, or else the one that the tool chose, or one from the middle. */
 export function chosenFrame() {
   if (/^\d+$/.test(asked("frame") ?? "")) return Number(asked("frame"));
   const { series, figures } = capture;

@@ -1,4 +1,4 @@
-// Gives the spans of a frame and of its neighbours their places: a track for each thread and queue, with lanes.
+// Gives the spans of a frame and of its neighbours their places: a track for each queue and thread, with lanes.
 
 export const LANE = 20;
 export const HEADING = 22;
@@ -58,12 +58,6 @@ export function layOut(chosen, trees) {
     layout.height += Math.max(1, lanes) * LANE + 2;
   };
 
-  const threads = new Map(trees.flatMap((tree) => [...tree.threads, ...(tree.thread_states ?? [])]).map((it) => [it.id, it.name]));
-  for (const [id, name] of threads) {
-    /** @param {(tree: FrameTree) => ThreadTree[] | undefined} pick */
-    const all = (pick) => trees.flatMap((tree) => boxesOf(tree, pick(tree)?.find((it) => it.id === id)?.spans ?? [], { frame: null, thread: id }));
-    track(`CPU · ${name} ${id}`, () => stack(all((tree) => tree.threads), stack(all((tree) => tree.thread_states), 0)));
-  }
   const shown = new Set(trees.map((tree) => `frame ${tree.frame}`));
   const queues = trees.flatMap((tree) => tree.queues.map((queue) => ({ tree, queue, id: `${queue.device} ${queue.queue}` })));
   for (const [id, name] of new Map(queues.map((it) => [it.id, it.queue.name]))) {
@@ -74,6 +68,12 @@ export function layOut(chosen, trees) {
       const lanes = Math.max(1, ...parts.map(({ tree, queue }) => nest(tree, queue.spans, 0)));
       return stack(parts.flatMap(({ tree, queue }) => boxesOf(tree, queue.crossing)), lanes);
     });
+  }
+  const threads = new Map(trees.flatMap((tree) => [...tree.threads, ...(tree.thread_states ?? [])]).map((it) => [it.id, it.name]));
+  for (const [id, name] of threads) {
+    /** @param {(tree: FrameTree) => ThreadTree[] | undefined} pick */
+    const all = (pick) => trees.flatMap((tree) => boxesOf(tree, pick(tree)?.find((it) => it.id === id)?.spans ?? [], { frame: null, thread: id }));
+    track(`CPU · ${name} ${id}`, () => stack(all((tree) => tree.threads), stack(all((tree) => tree.thread_states), 0)));
   }
   layout.frames = trees.map(({ frame, start_ns, interval_ns }) => ({ frame, from: start_ns - chosen.start_ns, to: start_ns - chosen.start_ns + (interval_ns ?? 0) }));
   return layout;

@@ -1,10 +1,12 @@
 // Puts the report's page together, offline or live, and gives it its keys.
 import { asked, askedNames, go, onAddress } from "./address.js";
+import { breakdownNode } from "./breakdown.js";
 import { frameChart } from "./chart.js";
 import { closeDetails, detailsCard, showDetails } from "./details.js";
 import { chosenFrame, forgetDefaultFrame, frameCard, showFrame, timeline } from "./frame.js";
 import { choose, revealAddress } from "./links.js";
 import { factsCard, findings, heading, mainTiles, showOpening, showStanding, standingNotice } from "./opening.js";
+import { picturesCard } from "./pictures.js";
 import { askedRange, rangeTiles } from "./range.js";
 import { capture, followCapture, frameLimits, isLive } from "./source.js";
 import { showTables, tablesNode } from "./tables.js";
@@ -131,7 +133,9 @@ addEventListener("keydown", (event) => {
 });
 
 // A live page has its findings beside the chart, which then stays where it is as they change.
-const overview = isLive ? [mainTiles, element("div", { className: "columns" }, element("div", {}, chartCard, frameCard), findings)] : [findings, mainTiles, chartCard, frameCard];
+const overview = isLive
+  ? [mainTiles, element("div", { className: "columns" }, element("div", {}, chartCard, frameCard), findings), breakdownNode, picturesCard]
+  : [findings, mainTiles, breakdownNode, picturesCard, chartCard, frameCard];
 MAIN.classList.toggle("live", isLive);
 fill(MAIN, standingNotice, heading, overview, detailsCard, tablesNode, factsCard);
 onAddress(["frame", "range", "follow"], showChart);

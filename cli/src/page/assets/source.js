@@ -29,6 +29,8 @@ let wholeAccount = null;
 const kept = { account: null, sheets: new Map() };
 /** @type {Promise<Record<string, string>> | null} */
 let heldSheets = null;
+/** For each of the capture's pictures that has been asked for, its PNG file in Base64. @type {(string | null)[]} */
+const pictureFiles = EMBEDDED.held?.pictures ?? [];
 
 /** @template T @param {string} text @returns {Promise<T>} */
 function unpack(text) {
@@ -88,6 +90,18 @@ export async function sheetOf(rowKey) {
   return kept.sheets.get(rowKey);
 }
 
+export async function loadPictures() {
+  for (const [at, picture] of capture.figures.pictures.entries()) {
+    if (isLive && !picture.lack) pictureFiles[at] ??= await askIfConnected(`pictures/${at}`);
+  }
+}
+
+/** @param {Picture} picture */
+export function addressOf(picture) {
+  const file = pictureFiles[capture.figures.pictures.indexOf(picture)];
+  return file && `data:image/png;base64,${file}`;
+}
+
 /** @param {Series} news */
 function addFrames(news) {
   const old = capture.series;
@@ -132,6 +146,8 @@ export async function followCapture(show) {
     else if (!isPressed) {
       const isFirst = latest === null;
       const isAnother = latest !== null && String(latest.capture) !== String(news.capture);
+      // New pictures may come before those that are there.
+      if (isAnother || (news.figures && news.figures.pictures.length !== capture.figures.pictures.length)) pictureFiles.length = 0;
       latest = news;
       Object.assign(capture, { isConnected: true, standing: news.standing, figures: news.figures ?? capture.figures });
       if (isAnother) forgetCapture();

@@ -5,12 +5,24 @@ import { bar, count, element, faint, isSelected, refill } from "./text.js";
 
 const FIRST_ROWS = 100;
 const SHORTEST_ID = 6;
+/** At first a tree shows the parts of the nodes that have this share. */
+const LEAST_OPEN_SHARE = 0.15;
 const BY_NAME = new Intl.Collator("en", { numeric: true });
 
 /** @typedef {{ title: string, words: boolean, value: (row: Row) => Maybe<string | number>, text?: (row: Row) => string, show: (row: Row) => Child }} ShownColumn */
 
 /** @param {Row} row */
 const idOf = (row) => row.link?.pipeline ?? "";
+
+/** Puts each row's children right after it, if it is open. @param {Row[]} rows @param {(row: Row) => boolean} isOpen */
+function nested(rows, isOpen) {
+  /** @type {Map<string | null, Row[]>} */
+  const byParent = new Map(rows.map((row) => [row.parent, []]));
+  for (const row of rows) byParent.get(row.parent)?.push(row);
+  /** @param {string | null} parent @returns {Row[]} */
+  const inside = (parent) => (byParent.get(parent) ?? []).flatMap((row) => [row, ...(isOpen(row) ? inside(row.key) : [])]);
+  return inside(null);
+}
 
 /** Columns in which no row has a value are left out. @param {Table} table @returns {ShownColumn[]} */
 function columnsOf({ columns, rows }) {
@@ -50,6 +62,8 @@ export function tableView(id, moreColumns = () => []) {
   let columns = [];
   /** @type {Map<string, HTMLElement>} */
   let shownRows = new Map();
+  /** The rows of a tree that have children, and whether each is open. @type {Map<string, boolean>} */
+  let branches = new Map();
   let limit = FIRST_ROWS;
   let shownSubject = "";
   const [sortKey, filterKey] = ["sort", "filter"].map((it) => `${it}.${id}`);
@@ -84,6 +98,22 @@ export function tableView(id, moreColumns = () => []) {
     });
   }
 
+  /** In a tree, a match comes with the rows that it lies within. @param {Row[]} matches @param {boolean} isFiltered */
+  function arranged(matches, isFiltered) {
+    if (branches.size === 0) return sorted(matches);
+    const wanted = new Set(matches.map((row) => row.key));
+    const parents = new Map(rows.map((row) => [row.key, row.parent]));
+    for (const rowKey of wanted) wanted.add(parents.get(rowKey) ?? rowKey);
+    return nested(sorted(rows.filter((row) => wanted.has(row.key))), (row) => isFiltered || branches.get(row.key) === true);
+  }
+
+  /** @param {Row} row */
+  function indentation(row) {
+    const isOpen = branches.get(row.key);
+    const toggle = isOpen !== undefined && element("button", { name: row.key, ariaExpanded: String(isOpen), ariaLabel: `Parts of ${row.name}` });
+    return branches.size > 0 && element("span", { className: "indent", style: `--depth: ${row.depth}` }, toggle);
+  }
+
   /** @param {boolean} mayReorder */
   function draw(mayReorder) {
     const by = order();
@@ -97,7 +127,7 @@ export function tableView(id, moreColumns = () => []) {
     const query = typed.trim().toLowerCase();
     /** @param {Row} row */
     const hasText = (row) => !query || columns.some((column) => column.text?.(row).toLowerCase().includes(query));
-    const matches = sorted(rows.filter((row) => hasText(row) || (query.length >= SHORTEST_ID && idOf(row).startsWith(query))));
+    const matches = arranged(rows.filter((row) => hasText(row) || (query.length >= SHORTEST_ID && idOf(row).startsWith(query))), query !== "");
     const earlier = shownRows;
     shownRows = new Map();
     // A row that newer ones have pushed past the limit stays while the user is at the table.
@@ -105,7 +135,7 @@ export function tableView(id, moreColumns = () => []) {
       const rowKey = shownRows.has(row.key) ? `${row.key} ${shownRows.size}` : row.key;
       const line = earlier.get(rowKey) ?? element("tr");
       line.className = row.tone;
-      refill(line, columns.map((column, at) => element("td", { className: column.words ? "words" : "" }, column.show(row), at === 0 && !hasText(row) && faint(` ${idOf(row)}`))));
+      refill(line, columns.map((column, at) => element("td", { className: column.words ? "words" : "" }, at === 0 && indentation(row), column.show(row), at === 0 && !hasText(row) && faint(` ${idOf(row)}`))));
       shownRows.set(rowKey, line);
     }
     earlier.forEach((line, rowKey) => shownRows.has(rowKey) || line.remove());
@@ -125,6 +155,11 @@ export function tableView(id, moreColumns = () => []) {
     const descends = order()?.column === column ? order()?.sign === 1 : !column.words;
     go({ [sortKey]: (descends ? "-" : "") + nameOf(column) }, "step");
   };
+  body.onclick = ({ target }) => {
+    if (!(target instanceof HTMLButtonElement)) return;
+    branches.set(target.name, !branches.get(target.name));
+    draw(true);
+  };
   filter.oninput = () => go({ [filterKey]: filter.value || null }, "adjustment");
   more.onclick = () => {
     limit = Infinity;
@@ -138,6 +173,11 @@ export function tableView(id, moreColumns = () => []) {
   function update(table, subject = "") {
     rows = table?.rows ?? [];
     node.hidden = rows.length === 0;
+    const shareAt = table?.columns.findIndex((it) => it.title === "share") ?? -1;
+    const parents = new Set(rows.map((row) => row.parent));
+    /** @param {Row} row */
+    const isOpen = (row) => branches.get(row.key) ?? (shareAt < 0 ? row.is_pinned : (row.cells[shareAt].number ?? 0) >= LEAST_OPEN_SHARE);
+    branches = new Map(rows.filter((row) => parents.has(row.key)).map((row) => [row.key, isOpen(row)]));
     columns = table ? [...columnsOf(table), ...moreColumns(table)] : [];
     refill(title, table?.title);
     const dropped = table?.dropped_rows ? `${count(table.dropped_rows)} more are only in --json` : "";
@@ -153,8 +193,8 @@ export function tableView(id, moreColumns = () => []) {
   return { node, update };
 }
 
-/** Tables that come and go with the capture and the range. Each keeps its view, and so its sort, its filter and the focus. */
-export function tableList() {
+/** Tables that come and go with the capture and the range. Each keeps its view, and so its sort, its filter and the focus. @param {(table: Table) => ShownColumn[]} [moreColumns] */
+export function tableList(moreColumns) {
   const node = element("div");
   /** @type {Map<string, ReturnType<typeof tableView>>} */
   const views = new Map();
@@ -165,7 +205,7 @@ export function tableList() {
     /** @type {Element | null} */
     let previous = null;
     for (const table of tables) {
-      const view = views.get(table.id) ?? tableView(table.id);
+      const view = views.get(table.id) ?? tableView(table.id, moreColumns);
       if (!views.has(table.id)) node.insertBefore(view.node, previous ? previous.nextSibling : node.firstChild);
       views.set(table.id, view);
       previous = view.update(table, subject);

@@ -1,11 +1,13 @@
 // The report's tables, of the whole capture or of a range.
 import { coveredBy, tablesWithin } from "./account.js";
+import { showBreakdown } from "./breakdown.js";
+import { pictureColumn, showPictures } from "./pictures.js";
 import { askedRange } from "./range.js";
-import { accountOf, capture, frameLimits } from "./source.js";
+import { accountOf, capture, frameLimits, loadPictures } from "./source.js";
 import { tableList } from "./table.js";
 import { count } from "./text.js";
 
-const tables = tableList();
+const tables = tableList(pictureColumn);
 export const tablesNode = tables.node;
 
 /** @param {Table} table @param {Pair | null} range @returns {Table} */
@@ -30,11 +32,17 @@ function costsWithin(account, range) {
 export async function showTables(apply = (update) => update()) {
   const range = askedRange();
   const account = range && (await accountOf(range));
+  await loadPictures();
   if (String(range) !== String(askedRange())) return;
   const { overview, resources, tables: ofWhole } = capture.figures.document;
   /** @param {Table} table */
   const asWhole = (table) => (range ? { ...table, remark: "of the whole capture" } : table);
   const leading = overview.filter((it) => it.id !== "percentiles").map((it) => (it.id === "hitches" ? hitchesWithin(it, range) : asWhole(it)));
   const costs = range && account ? costsWithin(account, range) : ofWhole.map(asWhole);
-  apply(() => tables.update([...leading, ...costs, ...resources.map(asWhole)], String(range)));
+  const tree = costs.find((it) => it.id === "breakdown");
+  apply(() => {
+    showBreakdown(tree);
+    showPictures();
+    tables.update([...leading, ...costs.filter((it) => it !== tree), ...resources.map(asWhole)], String(range));
+  });
 }

@@ -11,7 +11,7 @@ interface Target { frame?: number; range?: Pair; pipeline?: string; scope?: stri
 /** It has one of these. */
 interface Piece { text?: string; figure?: [string, object]; link?: [string, Target] }
 interface Cell { pieces: Piece[]; number: number | null }
-interface Row { key: string; name: string; link: Target | null; aside: string; cells: Cell[]; tone: string; is_pinned: boolean; runs_ns: number[][] | null }
+interface Row { key: string; name: string; link: Target | null; parent: string | null; depth: number; aside: string; cells: Cell[]; tone: string; is_pinned: boolean; runs_ns: number[][] | null }
 interface Table { id: string; title: string; remark: string; columns: { title: string }[]; rows: Row[]; dropped_rows: number }
 interface Conclusion { kind: string | null; summary: Piece[]; evidence: Piece[][]; frames: number[] }
 
@@ -49,7 +49,11 @@ interface Figures {
   hitches: Hitch[];
   hitch_frames: number[];
   rows: { key: string; title: string; id: string | null; place: string; worst: Pair | null }[];
+  pictures: Picture[];
 }
+
+/** It has a `lack` if the capture does not hold it. */
+interface Picture { title: string; target: string; row: string | null; frame: number; lack: string | null }
 
 interface Series {
   from: number;
@@ -72,7 +76,7 @@ interface Formula {
   estimated_if: string | null;
 }
 
-interface TableLayout { table: Table; kind: string; parts: string[]; formulas: Formula[]; needs_usual_frame: boolean }
+interface TableLayout { table: Table; kind: string; parts: string[]; formulas: Formula[]; least_share: number; needs_usual_frame: boolean }
 
 /** analysis/src/account/timeline.rs explains the fields. */
 interface Account {
@@ -117,5 +121,5 @@ interface Layout { headings: { title: string; y: number }[]; boxes: Box[]; heigh
 
 interface Standing { state: string; notice: string | null }
 interface News { seen: object; capture: [number, string]; standing: Standing; frames: Series | null; figures: Figures | null }
-/** An offline page has these parts, each packed. */
-interface Held { series: string; account: string; sheets: string; trees: Record<number, string> }
+/** An offline page has these parts. The pictures are PNG files in Base64, and the others are packed. */
+interface Held { series: string; account: string; sheets: string; pictures: (string | null)[]; trees: Record<number, string> }
