@@ -3,6 +3,7 @@
 
 mod awkward_programs;
 mod bounds_and_crashes;
+mod breakdown_page;
 mod budget;
 mod bundles;
 mod comparing;
@@ -32,6 +33,7 @@ mod overhead;
 mod own_numbers;
 mod page_controls;
 mod pages;
+mod pictures;
 mod pipeline_creation;
 mod radv;
 mod random_programs;
@@ -59,6 +61,7 @@ fn main() -> std::process::ExitCode {
     let mut suite = rig::Suite::default();
     awkward_programs::register(&mut suite);
     bounds_and_crashes::register(&mut suite);
+    breakdown_page::register(&mut suite);
     budget::register(&mut suite);
     bundles::register(&mut suite);
     comparing::register(&mut suite);
@@ -88,6 +91,7 @@ fn main() -> std::process::ExitCode {
     one_account::register(&mut suite);
     page_controls::register(&mut suite);
     pages::register(&mut suite);
+    pictures::register(&mut suite);
     pipeline_creation::register(&mut suite);
     radv::register(&mut suite);
     random_programs::register(&mut suite);

@@ -11,7 +11,7 @@ const PROGRAMS_PER_PROCESS: u64 = 25;
 const SETTINGS: [&str; 9] = [
     "",
     "--merge-draws",
-    "",
+    "--pictures --frame-by submit",
     "--every 2",
     "--level verbose",
     "--budget 20%",
@@ -114,6 +114,7 @@ fn assert_measured_or_excused(capture: &Capture, program: &str) {
                 Level | SimultaneousSecondary | SimultaneousResume | SimultaneousOnSeveralQueues,
             ) => true,
             Err(NotSampled | ReusedUnexpectedly) => is_sampled,
+            Err(Pictures) => settings["pictures"].is_number(),
             Err(_) => false,
         };
         // A driver may count a vertex once, or once for each view.

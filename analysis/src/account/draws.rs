@@ -42,7 +42,7 @@ impl Account<'_> {
                 title: if title.contains(&size) {
                     title
                 } else {
-                    format!("{title}: {size}")
+                    format!("{size} of {title}")
                 },
                 pipeline_id: pipeline.id.clone(),
                 place: self.work.scopes.place_name(draw.place),

@@ -188,7 +188,7 @@ impl<'a> Account<'a> {
             basis,
             is_regrouped,
             names: Names::of(work, pipelines.iter().map(|it| it.id.as_str())),
-            tree: Tree::of(work, is_regrouped),
+            tree: Tree::of(work, &blocks, is_regrouped),
             standings: basis.classification.standings(&blocks, range),
             blocks,
             slow_first_calls: slow_first_calls.collect(),

@@ -5,10 +5,11 @@
 
 use super::RowId;
 use super::measures::{Amount, Measure};
-use crate::tallies::ledger::Subject;
+use crate::tallies::ledger::{Block, Subject};
 use crate::tallies::scopes::{PlaceId, Scopes};
 use crate::tallies::work::Work;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::borrow::Cow;
 
 /// What a node stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,10 +36,21 @@ pub struct Tree {
     pub nodes: Vec<Node>,
     by_node: FxHashMap<Node, u32>,
     by_line: Vec<Option<u32>>,
+    /// The nodes that have more children than their unaccounted time.
+    branches: FxHashSet<Option<u32>>,
 }
 
 impl Tree {
-    pub fn of(work: &Work, is_regrouped: bool) -> Self {
+    pub fn of(work: &Work, blocks: &[Cow<'_, Block>], is_regrouped: bool) -> Self {
+        // The lower levels count commands but time none, which leaves only passes and labels.
+        let mut cells = blocks.iter().flat_map(|block| &block.cells);
+        let has_commands = cells.any(|(line, tally)| {
+            tally.timed_calls > 0
+                && !matches!(
+                    work.ledger.lines[*line as usize].subject,
+                    Subject::Scope { .. }
+                )
+        });
         let mut tree = Self::default();
         tree.node(None, Content::Row(RowId::Unaccounted));
         // A program without passes and labels is all one run, and needs no node for that.
@@ -49,6 +61,7 @@ impl Tree {
                 Subject::Scope { row, .. } => {
                     tree.place(&work.scopes, work.scopes.rows[row as usize].inside)
                 }
+                _ if !has_commands => None,
                 Subject::Pipeline { row: pipeline, .. }
                     if has_runs
                         && line.place.is_none()
@@ -78,6 +91,9 @@ impl Tree {
 
     fn node(&mut self, parent: Option<u32>, content: Content) -> u32 {
         let node = Node { parent, content };
+        if content != Content::Row(RowId::Unaccounted) {
+            self.branches.insert(parent);
+        }
         *self.by_node.entry(node).or_insert_with(|| {
             self.nodes.push(node);
             self.nodes.len() as u32 - 1
@@ -178,13 +194,13 @@ impl<'a> TreeSums<'a> {
         rounding_ns: f64,
         mut emit: impl FnMut(u32, &Amount, u32),
     ) {
-        let remainder = |ns: f64, children: Time| {
+        let remainder = |node: Option<u32>, ns: f64, children: Time| {
             let rest = Time {
                 ns: ns - children.ns,
                 own_ns: 0.0,
                 ..children
             };
-            (children.is_known && rest.ns > rounding_ns).then(|| rest.amount(0.0))
+            (rest.ns > rounding_ns && self.tree.branches.contains(&node)).then(|| rest.amount(0.0))
         };
         let mut outermost = Time::default();
         self.listed.sort_unstable();
@@ -199,7 +215,7 @@ impl<'a> TreeSums<'a> {
                 _ => continue,
             };
             emit(node, &time.amount(sum.calls), sum.frames);
-            if let Some(rest) = remainder(time.ns, sum.children) {
+            if let Some(rest) = remainder(Some(node), time.ns, sum.children) {
                 emit(node + 1, &rest, sum.frames);
             }
             match self.tree.nodes[node as usize].parent {
@@ -211,7 +227,7 @@ impl<'a> TreeSums<'a> {
                 None => outermost.add(time),
             }
         }
-        if let Some(rest) = remainder(whole[Measure::TIME], outermost) {
+        if let Some(rest) = remainder(None, whole[Measure::TIME], outermost) {
             emit(0, &rest, frames);
         }
     }

@@ -3,7 +3,7 @@
 use super::{Facts, Hitches};
 use crate::report::{Finding, FindingKind, Hitch, HitchCause};
 use crate::sentence::{Sentence, sentence};
-use crate::tallies::intervals::Times;
+use crate::tallies::intervals::{Times, join_overlaps};
 use crate::units::{count, counted, duration, fraction};
 use tickline_capture::model::{CpuActivity, Interval};
 
@@ -70,15 +70,29 @@ fn loading(facts: &Facts<'_>) -> Option<Loss> {
     };
     let creating = facts.calls.union(|it| it == CpuActivity::CreatePipelines);
     let ns = Times(&creating).covered_ns(loading);
-    let share = fraction(ns, loading.duration_ns());
-    (ns >= LEAST_LOADING_NS && share >= LEAST_SHARE_OF_LOADING).then(|| Loss {
+    // A compile beside the GPU's work costs no time, and a software driver's may only wait for that.
+    let mut busy = Vec::from_iter(
+        facts
+            .frames
+            .batches
+            .iter()
+            .filter_map(|it| it.time())
+            .filter(|it| it.start_ns < loading.end_ns),
+    );
+    join_overlaps(&mut busy);
+    let lost_ns: u64 = Times(&busy)
+        .gaps(loading)
+        .map(|idle| Times(&creating).covered_ns(idle))
+        .sum();
+    let share = fraction(lost_ns, loading.duration_ns());
+    (lost_ns >= LEAST_LOADING_NS && share >= LEAST_SHARE_OF_LOADING).then(|| Loss {
         claim: sentence!(
             "pipelines were being created for {} of the {} before {}, the first ordinary one",
             duration(ns),
             duration(loading.duration_ns()),
             facts.terms.frame(play.frame)
         ),
-        ns,
+        ns: lost_ns,
         share,
     })
 }

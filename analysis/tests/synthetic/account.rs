@@ -10,6 +10,7 @@ use tickline_analysis::FrameRange;
 use tickline_analysis::compare::compare;
 use tickline_analysis::report::{Cost, Report};
 use tickline_analysis::summary::Summary;
+use tickline_analysis::table::Table;
 use tickline_capture::model::FrameEnd;
 use tickline_capture::read::read_all;
 use tickline_synthetic::Step::{self, *};
@@ -30,6 +31,14 @@ fn cost<'a>(report: &'a Report, name: &str) -> &'a Cost {
         .find(|it| it.name == name)
         .unwrap()
         .cost
+}
+
+fn pipelines_table(report: &Report) -> &Table {
+    report
+        .tables
+        .iter()
+        .find(|it| it.id == "pipelines")
+        .unwrap()
 }
 
 fn of_range(capture: &[u8], range: FrameRange) -> Report {
@@ -89,7 +98,7 @@ fn the_usual_frame_of_the_main_phase_comes_first() {
         &report,
         &["\"track\", with 75% of the GPU's time in frames 22 to 320"],
     );
-    assert_eq!(report.tables[0].rows.len(), 2);
+    assert_eq!(pipelines_table(&report).rows.len(), 2);
 }
 
 #[test]
@@ -141,7 +150,10 @@ fn a_range_is_ranked_by_its_own_frames() {
     // A hitch alone has no usual frame, so its table has totals.
     let report = of_range(&race(), FrameRange::of(100));
     assert_eq!(cost(&report, "track").per_frame_ns, None);
-    assert_eq!(report.tables[0].rows[0].cells[0].text().unwrap(), "60.0 ms");
+    assert_eq!(
+        pipelines_table(&report).rows[0].cells[0].text().unwrap(),
+        "60.0 ms"
+    );
 }
 
 #[test]
@@ -190,7 +202,7 @@ fn an_estimate_fits_the_pass_that_holds_its_calls() {
     for bias in [1, 500] {
         let report = heavy_tail(bias);
         let call = |column| {
-            report.tables[0]
+            pipelines_table(&report)
                 .cell(&report.pipelines[0].id, column)
                 .unwrap()
                 .number
@@ -201,7 +213,7 @@ fn an_estimate_fits_the_pass_that_holds_its_calls() {
             Some(10_480_000 + bias * 10_000)
         );
         assert!(
-            report.tables[0].rows[0]
+            pipelines_table(&report).rows[0]
                 .cells
                 .iter()
                 .flat_map(|it| it.text())

@@ -1,8 +1,10 @@
 //! The analysis of captures whose contents are known exactly.
 
 mod account;
+mod breakdown;
 mod causes;
 mod comparisons;
+mod draws;
 mod findings;
 mod iterations;
 mod like_phases;

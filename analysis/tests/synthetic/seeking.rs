@@ -97,7 +97,12 @@ fn all_frames_report_as_the_whole_capture_does() {
     for capture in [GAME.capture(), long_labels()] {
         let mut ranged = report_of(&capture, "0..");
         ranged["range"].take();
-        assert_eq!(ranged, json!(index(&capture).report));
+        // A range cannot know whether a pipeline runs outside it.
+        let mut whole = json!(index(&capture).report);
+        for field in ["used", "never_used"] {
+            whole["compiles"][field].take();
+        }
+        assert_eq!(ranged, whole);
     }
 }
 

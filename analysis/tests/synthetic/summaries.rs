@@ -157,7 +157,7 @@ fn scopes_are_told_apart_by_place_but_not_by_frame_numbers() {
     };
     assert_eq!(
         often(&report.passes),
-        named(&["Render pass 640x480", "Render pass 640x480 (2)"])
+        [("Frame # > Render pass 640x480".into(), 10_000)]
     );
     let overflow = vec![("Frame #".into(), 5000 - 4092)];
     assert_eq!(

@@ -3,6 +3,7 @@
 use crate::findings::{kinds, text};
 use crate::index;
 use tickline_analysis::report::FindingKind::*;
+use tickline_analysis::report::HitchCause;
 use tickline_synthetic::{PlantedGame, PlantedLoop};
 
 /// How many true things of one kind there were, and how many of them the reports have found.
@@ -69,7 +70,9 @@ fn no_claim_about_a_game_is_false() {
 
         for kind in kinds(&report) {
             let is_verdict = game.scenes.iter().any(|it| it.1 == kind);
-            assert!(is_verdict || kind == Hitches, "{context}");
+            let compiles = game.stalls.iter().filter(|it| it.1 == HitchCause::Compile);
+            let is_stutter = kind == Compiles && compiles.count() > 1;
+            assert!(is_verdict || is_stutter || kind == Hitches, "{context}");
         }
     }
     verdicts.assert_at_least(99, "verdicts");

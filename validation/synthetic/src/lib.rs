@@ -49,6 +49,13 @@ pub enum Step<'a> {
         invocations: u64,
         ns: u64,
     },
+    /// Unlike [`Draw`](Self::Draw), it has its size as an argument.
+    DrawIndexed {
+        pipeline: u32,
+        indices: u32,
+        fragments: u64,
+        ns: u64,
+    },
     /// Draws in a row that `--budget` passed over. The time is that of all of them.
     Skipped {
         pipeline: u32,
@@ -64,6 +71,8 @@ pub enum Step<'a> {
     },
     /// Without a name if it is empty. Its size is 640x480.
     BeginPass(&'a str),
+    /// It has no name, and one target of this format, whose size is 640x480.
+    BeginPassTo(&'a str),
     EndPass,
     BeginLabel(&'a str),
     EndLabel,
@@ -115,6 +124,10 @@ impl Synthetic {
                 .into(),
             ..Process::default()
         };
+        process.commands.push(CommandInfo {
+            name: "vkCmdDrawIndexed".into(),
+            arguments: vec!["index_count".into(), "instance_count".into()],
+        });
         let queue = |(kind, family): (&str, u32)| Queue {
             family,
             kind: kind.into(),
@@ -256,6 +269,12 @@ impl Synthetic {
                 Step::Draw { vertices: v, .. } => {
                     counters.extend([v, v / 3, v, v / 3, v / 3, 10 * v])
                 }
+                Step::DrawIndexed {
+                    indices, fragments, ..
+                } => {
+                    let v = u64::from(indices);
+                    counters.extend([v, v / 3, v, v / 3, v / 3, fragments])
+                }
                 Step::Dispatch { invocations, .. } => counters.push(invocations),
                 _ => {}
             }
@@ -267,12 +286,15 @@ impl Synthetic {
         let mut own_ns = 0;
         for step in steps {
             match *step {
-                Step::Draw { ns, .. } | Step::Dispatch { ns, .. } | Step::Barrier { ns } => {
+                Step::Draw { ns, .. }
+                | Step::DrawIndexed { ns, .. }
+                | Step::Dispatch { ns, .. }
+                | Step::Barrier { ns } => {
                     *end_ns += ns + self.timestamp_ns;
                     own_ns += self.timestamp_ns;
                 }
                 Step::Skipped { ns, .. } | Step::Unrecorded { ns } => *end_ns += ns,
-                Step::BeginPass(_) => {}
+                Step::BeginPass(_) | Step::BeginPassTo(_) => {}
                 _ => continue,
             }
             self.device.tick(Some(*end_ns));
@@ -361,7 +383,12 @@ impl<'a> Step<'a> {
             Self::Skipped {
                 pipeline, calls, ..
             } => ([pipeline, calls], ""),
-            Self::BeginPass(name) | Self::BeginLabel(name) => ([0; 2], name),
+            Self::DrawIndexed {
+                pipeline, indices, ..
+            } => ([pipeline, indices], ""),
+            Self::BeginPass(name) | Self::BeginPassTo(name) | Self::BeginLabel(name) => {
+                ([0; 2], name)
+            }
             _ => ([0; 2], ""),
         };
         (std::mem::discriminant(&self), numbers, name)
@@ -371,6 +398,10 @@ impl<'a> Step<'a> {
         let command = |category, name, pipeline, counters, detail: Option<&str>| {
             let untimed = None;
             let uncounted = None;
+            let arguments = match self {
+                Self::DrawIndexed { indices, .. } => [indices, 1, 0],
+                _ => [0; 3],
+            };
             let detail = detail.map(Into::into);
             Op::Command(Command {
                 category,
@@ -378,7 +409,7 @@ impl<'a> Step<'a> {
                 count: 1,
                 held: 1,
                 pipeline,
-                arguments: [0; 3],
+                arguments,
                 untimed,
                 counters,
                 uncounted,
@@ -388,6 +419,9 @@ impl<'a> Step<'a> {
         match self {
             Self::Draw { pipeline, .. } => {
                 vec![command(Category::Draw, 0, pipeline, DRAW_COUNTERS, None)]
+            }
+            Self::DrawIndexed { pipeline, .. } => {
+                vec![command(Category::Draw, 3, pipeline, DRAW_COUNTERS, None)]
             }
             Self::Dispatch { pipeline, .. } => {
                 vec![command(
@@ -430,6 +464,18 @@ impl<'a> Step<'a> {
                 let name = (!name.is_empty()).then(|| name.into());
                 let detail = Some(r#"{"width":640,"height":480}"#.into());
                 vec![Op::BeginPass { name, detail }, Op::Stamp]
+            }
+            Self::BeginPassTo(format) => {
+                let detail = format!(
+                    r#"{{"width":640,"height":480,"attachments":[{{"format":"{format}","samples":1,"load":"CLEAR","store":"STORE"}}]}}"#
+                );
+                vec![
+                    Op::BeginPass {
+                        name: None,
+                        detail: Some(detail.into()),
+                    },
+                    Op::Stamp,
+                ]
             }
             Self::Unrecorded { .. } => vec![Op::Stamp],
             Self::EndPass => vec![Op::EndPass],

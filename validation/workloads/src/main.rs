@@ -23,6 +23,7 @@ mod lifetime;
 mod marks;
 mod offers;
 mod passes;
+mod patterns;
 mod pipelines;
 #[cfg(unix)]
 mod process_state;
@@ -55,6 +56,7 @@ const WORKLOADS: &[Workload] = workloads! {
         wait_before_signal, backlog, threads;
     passes: multiview, dispatches_after_multiview, buffers_after_multiview, suspend_resume,
         simultaneous_resume;
+    patterns: patterns;
     pipelines: mesh_shaders, ray_tracing, shader_objects, pipeline_libraries, ignored_pointers;
     generated_commands: generated_commands;
     creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling,

@@ -135,7 +135,7 @@ export function tableView(id, moreColumns = () => []) {
       const rowKey = shownRows.has(row.key) ? `${row.key} ${shownRows.size}` : row.key;
       const line = earlier.get(rowKey) ?? element("tr");
       line.className = row.tone;
-      refill(line, columns.map((column, at) => element("td", { className: column.words ? "words" : "" }, at === 0 && indentation(row), column.show(row), at === 0 && !hasText(row) && faint(` ${idOf(row)}`))));
+      refill(line, columns.map((column, at) => element("td", { className: column.words ? "words" : "" }, at === 0 && indentation(row), column.show(row), at === 0 && !hasText(row) && idOf(row) && faint(` ${idOf(row)}`))));
       shownRows.set(rowKey, line);
     }
     earlier.forEach((line, rowKey) => shownRows.has(rowKey) || line.remove());

@@ -86,10 +86,11 @@ fn a_start_waits_only_four_frames_for_a_buffer_without_queries() {
 }
 
 #[test]
-fn a_frame_of_five_seconds_gets_one_notice() {
+fn a_frame_of_a_minute_gets_one_notice() {
     let mut gate = gate(|_| {});
-    submit(&mut gate, 0);
-    submit(&mut gate, 1);
-    let has_notice = [4999, 5000, 9000].map(|at_ms| gate.notice(at_ms * MS).is_some());
+    for at_ms in 0..200 {
+        submit(&mut gate, at_ms);
+    }
+    let has_notice = [59_999, 60_000, 90_000].map(|at_ms| gate.notice(at_ms * MS).is_some());
     assert_eq!(has_notice, [false, true, false]);
 }
