@@ -8,7 +8,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, needs Engines, &[RadvVangogh] =>
         godots_stalls_get_their_causes, godots_stalls_get_their_causes_on_busy_cores,
     );
-    tests!(suite, needs Engines, &[Lavapipe26] => irees_step_is_its_inference);
+    tests!(suite, needs Engines, &[Lavapipe26] => irees_step_is_its_inference, godots_frame_leads_to_the_pebble);
 }
 
 /// Keeps each core busy until it is dropped.
@@ -42,22 +42,22 @@ fn write_godot_script(bench: &mut Bench) {
     let script = format!(
         "cp -r {project} project
         exec {libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:{libraries}/pulseaudio:$LD_LIBRARY_PATH \
-            {godot} --path project --audio-driver Dummy --display-driver x11 --fixed-fps 30",
+            {godot} --path project --audio-driver Dummy --display-driver x11 --fixed-fps 30 \"$@\"",
         project = source("validation/programs/godot").display(),
         libraries = libraries.display(),
         godot = installed("godot/usr/bin/godot").display(),
     );
     bench.write("godot.sh", script);
-    bench
-        .without_validation()
-        .set("LD_LIBRARY_PATH", installed("radv/lib"))
-        .set("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
-        .set("MESA_VK_WSI_DEBUG", "sw");
+    bench.without_validation();
 }
 
 fn godots_stalls_get_their_causes(bench: &mut Bench) {
     let _display = Display::start(bench);
     write_godot_script(bench);
+    bench
+        .set("LD_LIBRARY_PATH", installed("radv/lib"))
+        .set("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
+        .set("MESA_VK_WSI_DEBUG", "sw");
     let (ran, capture) = bench.profile_program("", "sh godot.sh");
     assert!(!ran.stderr.contains("--frame-by"), "{}", ran.stderr);
     let hitches = capture.report["hitches"].as_array().unwrap();
@@ -82,6 +82,57 @@ fn godots_stalls_get_their_causes(bench: &mut Bench) {
 fn godots_stalls_get_their_causes_on_busy_cores(bench: &mut Bench) {
     let _rivals = Rivals::start();
     godots_stalls_get_their_causes(bench);
+}
+
+fn godots_frame_leads_to_the_pebble(bench: &mut Bench) {
+    let _display = Display::start(bench);
+    write_godot_script(bench);
+    let program = "sh godot.sh --verbose --rendering-method forward_plus yard.tscn";
+    let (ran, capture) = bench.profile_program("--pictures=12", program);
+    let report = &capture.report;
+    assert_contains(
+        report["breakdown"]["children"][0]["name"].as_str().unwrap(),
+        "Shadow Render",
+    );
+
+    let pebble: u64 = ran.lines_after("PEBBLE")[0].parse().unwrap();
+    let draws = report["draws"].as_array().unwrap();
+    let fragments_of = |vertices: u64| {
+        let is_it = |it: &&Value| {
+            it["vertices"] == vertices && it["place"].as_str().unwrap().contains("Opaque")
+        };
+        draws.iter().find(is_it).unwrap()["fragments"]
+            .as_u64()
+            .unwrap()
+    };
+    // The ground fills more than half of the window's 57,600 pixels.
+    assert!(
+        fragments_of(pebble) < 100 && fragments_of(6) > 28_800,
+        "{draws:#?}"
+    );
+    let findings = report["findings"].as_array().unwrap();
+    assert!(findings.iter().any(|it| it["kind"] == "dense_geometry"));
+
+    let images = Image::export(bench, &capture.file);
+    let named = |part: &'static str| {
+        images
+            .iter()
+            .filter(move |it| it.0.contains(part))
+            .map(|it| it.1)
+    };
+    for (part, count) in [("Shadow-Render", 4), ("Depth-Pre-Pass", 1)] {
+        assert_eq!(
+            named(part).filter(|it| it.colours() > 20).count(),
+            count,
+            "{:#?}",
+            images.keys()
+        );
+    }
+    // The scene stands still, and a picture has every second pixel of each second row.
+    let shown = Image::decode(std::fs::read(bench.path("project/shown.png")).unwrap());
+    let rows = shown.pixels.chunks(shown.width).skip(1).step_by(2);
+    let expected = Vec::from_iter(rows.flat_map(|row| row.iter().skip(1).step_by(2).copied()));
+    assert!(named("Presented").next().unwrap().pixels == expected);
 }
 
 fn irees_step_is_its_inference(bench: &mut Bench) {

@@ -14,7 +14,8 @@ type Grown = (u64, Cause);
 
 pub fn grown_work(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> {
     let least_ns = frame.excess_ns() / 2;
-    let ran_meanwhile = |row: &FrameRow<'_>| {
+    // Work that grew explains a frame only for as long as it ran during that.
+    let ns_meanwhile = |row: &FrameRow<'_>| {
         let during = row
             .batches
             .iter()
@@ -22,9 +23,10 @@ pub fn grown_work(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> {
         during
             .map(Interval::duration_ns)
             .fold(0, u64::saturating_add)
-            >= frame.excess_ns() / 3
     };
-    let rows = frame.in_flight(facts).filter(ran_meanwhile);
+    let rows = frame
+        .in_flight(facts)
+        .filter(|row| ns_meanwhile(row) >= least_ns);
     let kinds = [first_calls, pass, pipeline, whole];
     kinds.into_iter().find_map(|kind| {
         let grown = rows.clone().filter_map(|row| kind(facts, frame, &row));

@@ -19,7 +19,7 @@ function imageOf(picture) {
 /** @param {Picture} picture @param {Child} title */
 function figureOf(picture, title) {
   const shown = imageOf(picture) || element("p", { className: "lack faint" }, `No picture, because ${picture.lack ?? TOO_MANY}.`);
-  return element("figure", {}, shown, element("figcaption", {}, title, faint(picture.target)));
+  return element("figure", {}, shown, element("figcaption", {}, title, element("p", { className: "faint", title: picture.target }, picture.target)));
 }
 
 /** @param {Maybe<string>} rowKey */
