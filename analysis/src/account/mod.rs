@@ -279,6 +279,12 @@ impl<'a> Account<'a> {
                 }
                 if part == standing.part {
                     tree.add(*line, subject, amount, tally.frames);
+                } else if let (RowId::Pipeline(_), Some(node)) = (row, self.tree.node_of(*line)) {
+                    // A leaf keeps its slow first call as its row does, so that the two compare alike.
+                    visit(Entry {
+                        frames: Some(tally.frames),
+                        ..Entry::derived(index, RowId::Node(node), part, amount)
+                    });
                 }
                 visit(Entry {
                     line: Some(*line),

@@ -81,6 +81,10 @@ impl Tree {
         tree
     }
 
+    pub fn node_of(&self, line: u32) -> Option<u32> {
+        self.by_line[line as usize]
+    }
+
     fn place(&mut self, scopes: &Scopes, place: PlaceId) -> Option<u32> {
         let row = place?;
         let parent = self.place(scopes, scopes.rows[row as usize].place);
@@ -156,7 +160,7 @@ impl<'a> TreeSums<'a> {
     }
 
     pub fn add(&mut self, line: u32, subject: Subject, amount: &Amount, frames: u32) {
-        let Some(node) = self.tree.by_line[line as usize] else {
+        let Some(node) = self.tree.node_of(line) else {
             return;
         };
         let sum = &mut self.sums[node as usize];

@@ -111,7 +111,7 @@ export function tableView(id, moreColumns = () => []) {
   function indentation(row) {
     const isOpen = branches.get(row.key);
     const toggle = isOpen !== undefined && element("button", { name: row.key, ariaExpanded: String(isOpen), ariaLabel: `Parts of ${row.name}` });
-    return branches.size > 0 && element("span", { className: "indent", style: `--depth: ${row.depth}` }, toggle);
+    return branches.size > 0 && element("span", { className: "indent" }, toggle);
   }
 
   /** @param {boolean} mayReorder */
@@ -135,6 +135,7 @@ export function tableView(id, moreColumns = () => []) {
       const rowKey = shownRows.has(row.key) ? `${row.key} ${shownRows.size}` : row.key;
       const line = earlier.get(rowKey) ?? element("tr");
       line.className = row.tone;
+      line.style.setProperty("--depth", String(row.depth));
       refill(line, columns.map((column, at) => element("td", { className: column.words ? "words" : "" }, at === 0 && indentation(row), column.show(row), at === 0 && !hasText(row) && idOf(row) && faint(` ${idOf(row)}`))));
       shownRows.set(rowKey, line);
     }

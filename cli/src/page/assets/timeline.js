@@ -106,7 +106,7 @@ export function frameTimeline(showPinned) {
   /** @param {Box | undefined} box */
   const zoomTo = (box) => (box ? setView(box.from - 0.05 * (box.to - box.from), 1.1 * (box.to - box.from)) : go({ zoom: null }, "adjustment"));
 
-  /** Pins the next span along the lane, or the nearest in the next lane. @param {number} along @param {number} down */
+  /** Pins the next span along the lane, or the nearest in the next lane. The first is a hitch's cause. @param {number} along @param {number} down */
   function movePin(along, down) {
     const [boxes, held] = [shown?.layout.boxes ?? [], pinned()];
     const [y, middle] = held ? [held.y, (held.from + held.to) / 2] : [0, (view[0] + view[1]) / 2];
@@ -114,7 +114,8 @@ export function frameTimeline(showPinned) {
     const distance = (box) => Math.max(box.from - middle, middle - box.to, 0);
     /** @param {Box} box */
     const isThatWay = (box) => !held || (spanKey(box) !== spanKey(held) && (down ? (box.y - y) * down > 0 : box.y === y && (box.from - held.from) * along > 0));
-    const next = boxes.filter(isThatWay).sort((a, b) => Math.abs(a.y - y) - Math.abs(b.y - y) || distance(a) - distance(b))[0];
+    const marked = held ? [] : boxes.filter((box) => shown?.isMarked(box));
+    const next = (marked.length > 0 ? marked : boxes).filter(isThatWay).sort((a, b) => Math.abs(a.y - y) - Math.abs(b.y - y) || distance(a) - distance(b))[0];
     if (!next) return;
     go({ span: spanKey(next) }, "adjustment");
     if (next.to < view[0] || next.from > view[1]) setView(next.from - (view[1] - view[0]) / 2, view[1] - view[0]);
