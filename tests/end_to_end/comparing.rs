@@ -442,9 +442,13 @@ fn the_page_says_what_the_terminal_does(bench: &mut Bench) {
         .as_str()
         .unwrap()
         .to_lowercase();
-    for word in terminal
-        .to_lowercase()
-        .split_whitespace()
+    // The page has the rows that the terminal only counts.
+    let terminal = terminal.to_lowercase();
+    let lines = terminal
+        .lines()
+        .filter(|line| !line.contains("more, which --json lists"));
+    for word in lines
+        .flat_map(str::split_whitespace)
         .filter(|word| !["!", ">"].contains(word))
     {
         assert_contains(&page, word);

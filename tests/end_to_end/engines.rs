@@ -1,5 +1,6 @@
 //! What the reports say of Godot and of IREE, against what those programs know themselves.
 
+use crate::guides::write_program;
 use crate::rig::*;
 use serde_json::{Value, json};
 use std::process::{Child, Command};
@@ -40,15 +41,17 @@ impl Drop for Rivals {
 fn write_godot_script(bench: &mut Bench) {
     let libraries = installed("godot/usr/lib/x86_64-linux-gnu");
     let script = format!(
-        "cp -r {project} project
-        exec {libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:{libraries}/pulseaudio:$LD_LIBRARY_PATH \
-            {godot} --path project --audio-driver Dummy --display-driver x11 --fixed-fps 30 \"$@\"",
-        project = source("validation/programs/godot").display(),
+        "exec {libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:{libraries}/pulseaudio:$LD_LIBRARY_PATH \
+            {godot} --audio-driver Dummy --display-driver x11 --fixed-fps 30 \"$@\"",
         libraries = libraries.display(),
         godot = installed("godot/usr/bin/godot").display(),
     );
-    bench.write("godot.sh", script);
-    bench.without_validation();
+    write_program(bench, "bin/godot", &script);
+    let project = source("validation/programs/godot");
+    bench
+        .without_validation()
+        .run(&format!("cp -r {} project", project.display()))
+        .succeeded();
 }
 
 fn godots_stalls_get_their_causes(bench: &mut Bench) {
@@ -58,7 +61,7 @@ fn godots_stalls_get_their_causes(bench: &mut Bench) {
         .set("LD_LIBRARY_PATH", installed("radv/lib"))
         .set("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
         .set("MESA_VK_WSI_DEBUG", "sw");
-    let (ran, capture) = bench.profile_program("", "sh godot.sh");
+    let (ran, capture) = bench.profile_program("", "godot --path project");
     assert!(!ran.stderr.contains("--frame-by"), "{}", ran.stderr);
     let hitches = capture.report["hitches"].as_array().unwrap();
     let stalls = ran.lines_after("STALL");
@@ -87,8 +90,16 @@ fn godots_stalls_get_their_causes_on_busy_cores(bench: &mut Bench) {
 fn godots_frame_leads_to_the_pebble(bench: &mut Bench) {
     let _display = Display::start(bench);
     write_godot_script(bench);
-    let program = "sh godot.sh --verbose --rendering-method forward_plus yard.tscn";
-    let (ran, capture) = bench.profile_program("--pictures=12", program);
+    let [capturing, measuring] = &code_blocks("docs/guides/engine.md", "sh")[..] else {
+        panic!("the guide has two steps")
+    };
+    let ran = bench
+        .shell(&format!("{capturing}\ncp project/shown.png .\n{measuring}"))
+        .succeeded();
+    let is_gain =
+        |line: &str| line.starts_with("Shadow Render (L#) (Draw) ") && line.contains(" -");
+    assert!(ran.stdout.lines().any(is_gain), "{}", ran.stdout);
+    let capture = Capture::read(bench, "yard.tkl");
     let report = &capture.report;
     assert_contains(
         report["breakdown"]["children"][0]["name"].as_str().unwrap(),
@@ -129,7 +140,7 @@ fn godots_frame_leads_to_the_pebble(bench: &mut Bench) {
         );
     }
     // The scene stands still, and a picture has every second pixel of each second row.
-    let shown = Image::decode(std::fs::read(bench.path("project/shown.png")).unwrap());
+    let shown = Image::decode(std::fs::read(bench.path("shown.png")).unwrap());
     let rows = shown.pixels.chunks(shown.width).skip(1).step_by(2);
     let expected = Vec::from_iter(rows.flat_map(|row| row.iter().skip(1).step_by(2).copied()));
     assert!(named("Presented").next().unwrap().pixels == expected);

@@ -1,5 +1,5 @@
 //! The commands of the README and the guides, as they stand there. `comparing` runs those of the
-//! guide to drivers, and `wine` those for Steam.
+//! guide to drivers, `engines` those for Godot, and `wine` those for Steam.
 
 use crate::rig::*;
 use std::os::unix::fs::PermissionsExt;
@@ -11,7 +11,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, needs TheMachineAlone, &[Lavapipe22] => a_gate_in_ci, the_first_investigation);
 }
 
-fn write_program(bench: &Bench, name: &str, script: &str) {
+pub fn write_program(bench: &Bench, name: &str, script: &str) {
     std::fs::create_dir_all(bench.path(name).parent().unwrap()).unwrap();
     bench.write(name, format!("#!/bin/bash\n{script}\n"));
     std::fs::set_permissions(bench.path(name), PermissionsExt::from_mode(0o755)).unwrap();

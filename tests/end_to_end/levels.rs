@@ -54,8 +54,7 @@ fn timing(bench: &mut Bench) {
 fn structure(bench: &mut Bench) {
     let capture = bench.assert_harmless_with("--level structure", "known_work 2");
     assert_only_scopes_are_timed(&capture);
-    let attachments =
-        json!([{ "format": "R8G8B8A8_UNORM", "samples": 1, "load": "LOAD", "store": "STORE" }]);
+    let attachments = json!([{ "name": "target", "format": "R8G8B8A8_UNORM", "samples": 1, "load": "LOAD", "store": "STORE" }]);
     assert_eq!(
         capture.of(Category::Pass)[0].detail,
         json!({ "width": 128, "height": 128, "views": 1, "subpasses": 1, "attachments": attachments })

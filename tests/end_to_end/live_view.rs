@@ -80,7 +80,7 @@ fn the_view_follows_a_running_program(bench: &mut Bench) {
     std::fs::rename(bench.path("next.tkl"), bench.path("live.tkl")).unwrap();
     browser.await_text("h1", HOSTILE_AS_SHOWN);
     browser.await_text(".tiles", "Frames20");
-    browser.await_text("#frame h2", "Frame 7");
+    browser.await_text("#frame h2", "Frame 10");
     assert_eq!(browser.texts("#times h2"), ["Frame times"]);
     browser.assert_no_faults();
 }
@@ -157,9 +157,10 @@ fn a_dead_program_is_not_live(bench: &mut Bench) {
 fn a_stopped_server_loses_nothing(bench: &mut Bench) {
     bench.write("game.tkl", hostile_capture());
     let (view, mut browser) = watch(bench, "game.tkl");
+    browser.click("#hitches tbody a");
+    browser.await_text("#frame", "A hitch");
     drop(view);
     browser.await_text("#notice", "`tickline view` has stopped");
-    browser.click("#hitches tbody a");
     browser.press("ArrowRight");
     browser.await_text("#frame h2", "Frame 8");
     let state = "[timeline.hidden, document.querySelector('.badge').textContent, notice.getBoundingClientRect().bottom <= innerHeight && !notice.hidden]";

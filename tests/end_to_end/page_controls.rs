@@ -98,9 +98,9 @@ fn boxes_take_the_arrow_keys_and_give_way_to_escape(bench: &mut Bench) {
             json!(["SECTION", false])
         );
     }
-    assert_eq!(browser.texts("#frame h2"), ["Frame 30"]);
+    assert_eq!(browser.texts("#frame h2"), ["Frame 29"]);
     browser.press("g Escape ArrowRight");
-    browser.await_text("#frame h2", "Frame 31");
+    browser.await_text("#frame h2", "Frame 30");
 }
 
 /// The GPU's 400 ms belong to frame 300, which is itself a hitch of 101 ms, and hold up frame 301.
@@ -153,10 +153,10 @@ fn links_bring_their_targets_into_view(bench: &mut Bench) {
     browser.click("#pipelines tbody a");
     browser.click("#details p a");
     browser.await_text("#pinned", "90.0 ms");
-    // The draw is in the last lane.
+    // The draw is in the first track, above those of many threads.
     await_true(
         &mut browser,
-        "{ const { top, bottom } = timeline.getBoundingClientRect(); top < 0 && bottom > 40 && bottom < innerHeight }",
+        "{ const { top, bottom } = timeline.getBoundingClientRect(); top >= 0 && top < 200 && bottom > innerHeight }",
     );
 
     browser.evaluate("{ scrollTo(0, 0); location.hash = 'frame=30&scope=pass:main'; null }");

@@ -69,6 +69,8 @@ fn the_page_works_offline(bench: &mut Bench) {
         browser.texts(".finding h2")[0],
         "GPU-bound: the GPU is busy 90% of the time between hitches."
     );
+    browser.await_text("#frame", "Frame 10interval 10.0 ms");
+    browser.click("#hitches tbody a");
     browser.await_text("#frame", "Frame 7interval 60.0 ms");
 
     browser.point("click", "#chart", 0.99, 150);
@@ -76,10 +78,10 @@ fn the_page_works_offline(bench: &mut Bench) {
     browser.ask("page.keyboard.press('ArrowLeft')");
     browser.await_text("#frame h2", "Frame 18");
     for (x, y, tip) in [
-        (0.1, 66, "record commands\n1.00 ms"),
+        (0.1, 150, "record commands\n1.00 ms"),
         (
             0.4,
-            150,
+            106,
             &format!("{HOSTILE_AS_SHOWN}\nvkCmdDraw\n6.00 ms, from 1.00 ms"),
         ),
     ] {
@@ -197,7 +199,7 @@ fn open_game(bench: &Bench, program: &str) -> Browser {
         program,
         &format!("file://{}", bench.path("game.html").display()),
     );
-    browser.await_text("#frame h2", "Frame 336");
+    browser.await_text("#frame h2", "Frame 200");
     browser
 }
 
@@ -218,7 +220,7 @@ fn follow_the_main_path(bench: &Bench, program: &str) {
     browser.click("#hitches tbody tr a");
     browser.await_text("#frame h2", "Frame 336");
     browser.drag("#timeline", 0.5, 0.5);
-    browser.press("t ArrowDown ArrowDown ArrowDown ArrowDown ArrowDown ArrowDown");
+    browser.press("t ArrowDown ArrowDown ArrowDown");
     browser.await_text("#pinned", "lighting\nvkCmdDraw\n400 ms");
     browser.await_text("#pinned", "Go to frame 335");
     browser.click("#pinned a");
@@ -478,6 +480,7 @@ fn code_and_stacks_reach_the_page(bench: &mut Bench) {
         ))
         .succeeded();
     let mut browser = Browser::open_file(bench, "real.html");
+    browser.click("#hitches tbody a:text('Frame 40')");
     browser.await_text("#frame h2", "Frame 40");
     browser.press("t ArrowDown");
     browser.await_text("#pinned", "slow_frames::stalls");

@@ -187,7 +187,7 @@ fn every_field_is_documented(bench: &mut Bench) {
     }
 }
 
-/// Counters go by Vulkan's names, and settings by their own.
+/// Counters and arguments go by Vulkan's names, and settings by their own.
 #[track_caller]
 pub fn assert_documented(json: &Value, page: &str) {
     fn gather<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
@@ -196,7 +196,8 @@ pub fn assert_documented(json: &Value, page: &str) {
         }
         for (name, inner) in value.as_object().into_iter().flatten() {
             names.insert(name);
-            if !["statistics", "settings", "work"].contains(&name.as_str()) {
+            if !["statistics", "per_call", "arguments", "settings", "work"].contains(&name.as_str())
+            {
                 gather(inner, names);
             }
         }
