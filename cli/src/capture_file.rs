@@ -231,7 +231,7 @@ impl<'a> CaptureFile<'a> {
         scratch
             .as_file()
             .set_permissions(self.metadata.permissions())?;
-        index.write(fingerprint, scratch.as_file())?;
+        index.write(fingerprint, &mut scratch.as_file())?;
         Ok(scratch.persist(&path)?)
     }
 

@@ -1,4 +1,4 @@
-//! The index as bytes: a magic number, the capture's fingerprint, the index in MessagePack, and a
+//! The index as bytes: a magic number, the capture's fingerprint, the index in CBOR, and a
 //! checksum.
 
 use super::Index;
@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 const MAGIC: [u8; 8] = *b"\x89TKLIDX\n";
 /// Goes up whenever the same capture would give another index.
-const REVISION: u32 = 14;
+const REVISION: u32 = 15;
 /// Hashing all of a long capture would take longer than the answer that the index is there to speed
 /// up.
 const HASHED_AT_EACH_END: u64 = 16 << 20;
@@ -16,7 +16,7 @@ const HASHED_AT_EACH_END: u64 = 16 << 20;
 /// Of a capture's length, its time of change, both its ends, and the version of the code that reads
 /// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fingerprint([u8; 32]);
+pub struct Fingerprint([u8; 16]);
 
 impl Fingerprint {
     pub fn of(
@@ -24,7 +24,7 @@ impl Fingerprint {
         length: u64,
         modified: SystemTime,
     ) -> io::Result<Self> {
-        let mut hasher = blake3::Hasher::new();
+        let mut hasher = Checksummed(io::sink(), Xxh3Default::new());
         write!(
             hasher,
             "{} {REVISION} {length} {modified:?}",
@@ -36,19 +36,22 @@ impl Fingerprint {
             length.saturating_sub(HASHED_AT_EACH_END).max(head)..length,
         ] {
             capture.seek(SeekFrom::Start(part.start))?;
-            hasher.update_reader(capture.by_ref().take(part.end - part.start))?;
+            io::copy(
+                &mut capture.by_ref().take(part.end - part.start),
+                &mut hasher,
+            )?;
         }
-        Ok(Self(hasher.finalize().into()))
+        Ok(Self(hasher.1.digest128().to_le_bytes()))
     }
 }
 
 impl Index {
-    pub fn write(&self, fingerprint: Fingerprint, out: impl Write) -> io::Result<()> {
+    pub fn write(&self, fingerprint: Fingerprint, out: &mut dyn Write) -> io::Result<()> {
         let mut out = io::BufWriter::new(Checksummed(out, Xxh3Default::new()));
         out.write_all(&[&MAGIC[..], &fingerprint.0].concat())?;
-        rmp_serde::encode::write_named(&mut out, &(self, &self.report.tables))
+        cbor4ii::serde::to_writer(&mut out, &(self, &self.report.tables))
             .map_err(io::Error::other)?;
-        let Checksummed(mut out, checksum) =
+        let Checksummed(out, checksum) =
             out.into_inner().map_err(io::IntoInnerError::into_error)?;
         out.write_all(&checksum.digest().to_le_bytes())
     }
@@ -60,7 +63,7 @@ impl Index {
         if xxh3_64(checked) != u64::from_le_bytes(*checksum) {
             return None;
         }
-        let (mut index, tables): (Self, _) = rmp_serde::from_slice(body).ok()?;
+        let (mut index, tables): (Self, _) = cbor4ii::serde::from_slice(body).ok()?;
         index.report.tables = tables;
         Some(index)
     }

@@ -48,7 +48,8 @@ impl Index {
     }
 
     pub(crate) fn whole(&self) -> Whole {
-        rmp_serde::from_slice(&self.whole).expect("an index has a checksum, and is of this version")
+        cbor4ii::serde::from_slice(&self.whole)
+            .expect("an index has a checksum, and is of this version")
     }
 
     /// This is of the frames that have ended.
@@ -190,7 +191,8 @@ impl Indexer {
         Ok((
             Index {
                 report: summary.report(&context, &ending),
-                whole: rmp_serde::to_vec_named(&summary.whole).expect("it has only plain data"),
+                whole: cbor4ii::serde::to_vec(Vec::new(), &summary.whole)
+                    .expect("it has only plain data"),
                 context,
                 pass_names: summary.pass_names().clone(),
                 ending,
@@ -247,8 +249,8 @@ impl ChunkList {
                 self.memory.insert((memory.device, memory.heap), memory);
             }
             Event::Bookmark(bookmark) => {
-                chunk.bookmark =
-                    rmp_serde::to_vec(bookmark).expect("only labels stay open between chunks");
+                chunk.bookmark = cbor4ii::serde::to_vec(Vec::new(), bookmark)
+                    .expect("only labels stay open between chunks");
                 chunk.bookmark.shrink_to_fit();
                 let next = Chunk {
                     memory: self.memory.values().copied().collect(),

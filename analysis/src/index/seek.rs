@@ -41,7 +41,7 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
             .filter(|chunk| is_wanted(chunk))
             .try_for_each(|chunk| {
                 let bookmark =
-                    rmp_serde::from_slice(&chunk.bookmark).map_err(|_| ReadError::Changed)?;
+                    cbor4ii::serde::from_slice(&chunk.bookmark).map_err(|_| ReadError::Changed)?;
                 self.replay.chunk(self.context, bookmark, &mut visit)
             })
     }

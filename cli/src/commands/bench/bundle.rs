@@ -212,11 +212,11 @@ impl Bundle<'_> {
                 (format!("{folder}/{which}/{name}.txt"), text.clone().into())
             }));
             if old != new && !old.is_empty() && !new.is_empty() {
-                let difference = similar::TextDiff::from_lines(old, new);
-                let difference = difference
-                    .unified_diff()
-                    .context_radius(LINES_OF_CONTEXT)
-                    .header(&comparison.old.name, &comparison.new.name)
+                let difference = diffy::DiffOptions::new()
+                    .set_context_len(LINES_OF_CONTEXT)
+                    .set_original_filename(comparison.old.name.clone())
+                    .set_modified_filename(comparison.new.name.clone())
+                    .create_patch(old, new)
                     .to_string();
                 files.push((format!("{folder}/{name}.diff"), difference.into()));
             }
