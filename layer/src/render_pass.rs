@@ -4,6 +4,7 @@ use crate::chain::Chain;
 use crate::details::{Attachment, PassTargets, Resources, Target, has_read_only_depth};
 use crate::raw;
 use ash::vk;
+use tickline_capture::model::Unreadable;
 
 /// A classic render pass. Recordings need its view masks, and pipelines need to know what its
 /// subpasses use.
@@ -27,35 +28,36 @@ pub struct Subpass {
 
 /// The two versions of the create info name their members alike.
 macro_rules! describe {
-    ($info:ident, |$index:ident, $subpass:ident| $view_mask:expr) => {
+    ($info:ident, |$index:ident, $subpass:ident| $view_mask:expr, $depth_resolve:expr) => {
         RenderPass {
             name: Vec::new(),
             attachments: (0..)
                 .zip(raw::slice($info.p_attachments, $info.attachment_count))
                 .map(|(index, used)| {
-                    let mut is_read = false;
-                    let mut is_written = false;
-                    for subpass in raw::slice($info.p_subpasses, $info.subpass_count) {
-                        let colors = subpass.color_attachment_count;
-                        let inputs = subpass.input_attachment_count;
-                        is_written |= (raw::slice(subpass.p_color_attachments, colors).iter())
-                            .chain(raw::slice(subpass.p_resolve_attachments, colors))
-                            .any(|it| it.attachment == index);
-                        is_read |= (raw::slice(subpass.p_input_attachments, inputs).iter())
-                            .any(|it| it.attachment == index);
-                        let depth = subpass.p_depth_stencil_attachment.as_ref();
-                        if let Some(depth) = depth.filter(|it| it.attachment == index) {
-                            is_read = true;
-                            is_written |= !has_read_only_depth(depth.layout);
-                        }
-                    }
+                    let mut subpasses = raw::slice($info.p_subpasses, $info.subpass_count).iter();
+                    let is_written = subpasses.any(|$subpass| {
+                        let count = $subpass.color_attachment_count;
+                        let depth = ($subpass.p_depth_stencil_attachment.as_ref())
+                            .filter(|it| !has_read_only_depth(it.layout));
+                        (raw::slice($subpass.p_color_attachments, count).iter())
+                            .chain(raw::slice($subpass.p_resolve_attachments, count))
+                            .chain(depth)
+                            .chain($depth_resolve)
+                            .any(|it| it.attachment == index)
+                    });
+                    // Another attachment may have taken its memory by the end of the pass.
+                    let may_alias = vk::AttachmentDescriptionFlags::MAY_ALIAS;
+                    let obstacle = match used.flags.contains(may_alias) {
+                        true => Some(Unreadable::CannotBeCopied),
+                        false => (!is_written).then_some(Unreadable::OnlyRead),
+                    };
                     Attachment {
                         format: used.format,
                         samples: used.samples,
                         load: used.load_op,
                         store: used.store_op,
                         final_layout: used.final_layout,
-                        is_only_read: is_read && !is_written,
+                        obstacle,
                     }
                 })
                 .collect(),
@@ -87,6 +89,25 @@ macro_rules! describe {
     };
 }
 
+/// Returns the attachment that the subpass resolves its depth to.
+///
+/// # Safety
+/// `subpass` is valid.
+unsafe fn depth_resolve<'a>(
+    subpass: &vk::SubpassDescription2<'a>,
+) -> Option<&'a vk::AttachmentReference2<'a>> {
+    // SAFETY: the chain is valid, and the reference in it is null or valid
+    // (VUID-VkSubpassDescriptionDepthStencilResolve-pDepthStencilResolveAttachment-parameter).
+    unsafe {
+        let resolve =
+            Chain::new(subpass.p_next).find::<vk::SubpassDescriptionDepthStencilResolve>()?;
+        resolve
+            .p_depth_stencil_resolve_attachment
+            .as_ref()
+            .filter(|_| resolve.depth_resolve_mode != vk::ResolveModeFlags::NONE)
+    }
+}
+
 impl RenderPass {
     /// # Safety
     /// `info` is valid.
@@ -99,10 +120,11 @@ impl RenderPass {
             let masks = multiview.map_or(&[][..], |multiview| {
                 raw::slice(multiview.p_view_masks, multiview.subpass_count)
             });
-            describe!(info, |index, subpass| masks
-                .get(index)
-                .copied()
-                .unwrap_or(0))
+            describe!(
+                info,
+                |index, subpass| masks.get(index).copied().unwrap_or(0),
+                None
+            )
         }
     }
 
@@ -112,7 +134,13 @@ impl RenderPass {
         // SAFETY: in the caller's valid `info`, each array has the length that its count gives
         // (VUID-VkRenderPassCreateInfo2-pAttachments-parameter, -pSubpasses-parameter and
         // VUID-VkSubpassDescription2-pColorAttachments-parameter).
-        unsafe { describe!(info, |_index, subpass| subpass.view_mask) }
+        unsafe {
+            describe!(
+                info,
+                |_index, subpass| subpass.view_mask,
+                depth_resolve(subpass)
+            )
+        }
     }
 
     /// # Safety

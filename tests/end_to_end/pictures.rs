@@ -32,6 +32,7 @@ const PATTERNS: &[(&str, Expected)] = &[
     ("multiview", Ok([RED, BLUE])),
     ("suspended", Ok([RED, BLUE])),
     ("discarded", Err("not_stored")),
+    ("stencil", Err("format")),
 ];
 
 pub fn register(suite: &mut Suite) {
@@ -199,7 +200,8 @@ fn there_are_none_unless_asked_for(bench: &mut Bench) {
 
 fn the_presented_image_is_what_the_last_pass_drew(bench: &mut Bench) {
     let _display = Display::start(bench);
-    let (_, _, capture) = bench.compare_program("--pictures=0", "vkcube --c 6");
+    let (_, _, capture) = bench.compare_program("--pictures=0 --frames 8", "vkcube --c 40");
+    assert_eq!(capture.report["stop_reason"], "frames");
     let images = Image::export(bench, &capture.file);
     let named = |part: &str| {
         images

@@ -164,6 +164,15 @@ impl Resources {
         self.images.read(handle, |it| it.about)
     }
 
+    pub fn view(&self, handle: vk::ImageView) -> Option<View> {
+        self.views.read(handle, |it| it.about)
+    }
+
+    /// Returns what each of its images is like.
+    pub fn swapchain(&self, handle: vk::SwapchainKHR) -> Option<Image> {
+        self.swapchains.read(handle, |it| it.0)
+    }
+
     pub fn remove_swapchain(&self, swapchain: vk::SwapchainKHR) {
         for image in self
             .swapchains

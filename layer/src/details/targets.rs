@@ -5,6 +5,7 @@ use crate::raw;
 use ash::vk;
 use smallvec::SmallVec;
 use std::sync::Arc;
+use tickline_capture::model::Unreadable;
 
 #[derive(Clone, Copy)]
 pub struct Image {
@@ -55,7 +56,8 @@ pub struct Attachment {
     pub store: vk::AttachmentStoreOp,
     /// It is in this layout once the pass has ended.
     pub final_layout: vk::ImageLayout,
-    pub is_only_read: bool,
+    /// Why the layer must leave its image alone after the pass, if it must.
+    pub obstacle: Option<Unreadable>,
 }
 
 pub struct Target {
@@ -156,7 +158,7 @@ impl PassTargets {
                 load: vk::AttachmentLoadOp::LOAD,
                 store: vk::AttachmentStoreOp::STORE,
                 final_layout: vk::ImageLayout::PRESENT_SRC_KHR,
-                is_only_read: false,
+                obstacle: None,
             },
             image: Some(ViewedImage {
                 view,
@@ -192,23 +194,30 @@ impl PassTargets {
         };
         let stencil =
             stencil.filter(|stencil| depth.is_none_or(|it| it.image_view != stencil.image_view));
-        let target = |view, final_layout, load, store| {
-            let image = resources.viewed_image(view)?;
-            let attachment = Attachment {
-                format: image.view.format,
-                samples: image.image.samples,
-                load,
-                store,
-                final_layout,
-                is_only_read: has_read_only_depth(final_layout),
-            };
-            Some(Target {
-                attachment,
-                image: Some(image),
-            })
-        };
+        // Of a stencil attachment the pass says nothing about the depth, not even its layout.
+        let with_depth = colors.iter().chain(depth).map(|used| (used, None));
         let mut targets = SmallVec::new();
-        for used in colors.iter().chain(depth).chain(stencil) {
+        for (used, obstacle) in
+            with_depth.chain(stencil.map(|used| (used, Some(Unreadable::Format))))
+        {
+            let target = |view, final_layout, load, store| {
+                let image = resources.viewed_image(view);
+                let (format, samples) = match &image {
+                    Some(it) => (it.view.format, it.image.samples),
+                    None => (resources.view(view)?.format, vk::SampleCountFlags::TYPE_1),
+                };
+                let obstacle =
+                    obstacle.or(has_read_only_depth(final_layout).then_some(Unreadable::OnlyRead));
+                let attachment = Attachment {
+                    format,
+                    samples,
+                    load,
+                    store,
+                    final_layout,
+                    obstacle,
+                };
+                Some(Target { attachment, image })
+            };
             let Some(own) = target(
                 used.image_view,
                 used.image_layout,

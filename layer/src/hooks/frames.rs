@@ -147,16 +147,56 @@ pub unsafe fn present(
             }),
         )
     };
-    let info = copied
-        .as_ref()
-        .map_or(info, |it| info.wait_semaphores(std::slice::from_ref(it)));
+    let present = || {
+        let Some(copied) = copied else {
+            return down(&info);
+        };
+        let result = down(&info.wait_semaphores(&[copied]));
+        if matches!(
+            result,
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+        ) {
+            // SAFETY: the program is still presenting on that queue, and the failed call has waited for nothing.
+            unsafe { signal_again(device, queue, &info, copied) };
+        }
+        result
+    };
     end_frame(
         device,
-        || down(&info),
+        present,
         &windows,
         has_frame_mark(chain),
         CpuActivity::Present,
     )
+}
+
+/// A present that lacks memory must leave its semaphores signalled, so that it can be tried again.
+///
+/// # Safety
+/// The program is making this valid present on that queue. The batch that signals `copied` has
+/// waited for the present's semaphores, and nothing waits for that.
+unsafe fn signal_again(
+    device: &Device,
+    queue: vk::Queue,
+    info: &vk::PresentInfoKHR<'_>,
+    copied: vk::Semaphore,
+) {
+    let (waits, stages) = ([copied], [vk::PipelineStageFlags::ALL_COMMANDS]);
+    let batch = vk::SubmitInfo {
+        signal_semaphore_count: info.wait_semaphore_count,
+        p_signal_semaphores: info.p_wait_semaphores,
+        ..vk::SubmitInfo::default()
+            .wait_semaphores(&waits)
+            .wait_dst_stage_mask(&stages)
+    };
+    // SAFETY: the caller has the queue, and each semaphore is binary and in the state that this needs.
+    let _ = unsafe {
+        device
+            .queues
+            .calls
+            .core
+            .queue_submit(queue, &[batch], vk::Fence::null())
+    };
 }
 
 /// Takes pictures of the images, if this is the frame for that. The present then has to wait for the

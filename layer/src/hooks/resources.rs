@@ -77,7 +77,9 @@ pub unsafe fn create_image(
     // (VUID-vkCreateImage-pCreateInfo-parameter and -pImage-parameter).
     unsafe {
         let asked_for = &*info;
-        let altered = with_camera(device, |camera| camera.readable_image(asked_for));
+        let altered = with_camera(device, |camera| {
+            camera.readable_image(asked_for, &device.objects.resources)
+        });
         let info = altered.as_ref().unwrap_or(asked_for);
         create(
             device,
@@ -110,7 +112,7 @@ pub unsafe fn get_image_requirements(
         (
             *info,
             with_camera(device, |camera| {
-                camera.readable_image(&*(*info).p_create_info)
+                camera.readable_image(&*(*info).p_create_info, &device.objects.resources)
             }),
         )
     };

@@ -43,7 +43,11 @@ impl Camera {
             instance: adapter.instance.calls.core.clone(),
             physical_device: adapter.handle,
             get_surface_capabilities: adapter.instance.calls.get_surface_capabilities,
-            has_view_usage: adapter.version >= vk::API_VERSION_1_1,
+            has_view_usage: adapter.version >= vk::API_VERSION_1_1
+                || enabled
+                    .program_extensions
+                    .iter()
+                    .any(|it| it == "VK_KHR_maintenance2"),
             has_separate_depth_layouts: enabled.separate_depth_stencil_layouts,
         }
     }
@@ -113,7 +117,7 @@ impl Camera {
             | vk::ImageCreateFlags::SUBSAMPLED_EXT;
         let obstacles = [
             (
-                attachment.is_only_read || attachment.store == vk::AttachmentStoreOp::NONE,
+                attachment.store == vk::AttachmentStoreOp::NONE,
                 Unreadable::OnlyRead,
             ),
             (
@@ -136,7 +140,8 @@ impl Camera {
             (is_multisampled && is_depth, Unreadable::MultisampledDepth),
             (format.starts_with("S8"), Unreadable::Format),
         ];
-        if let Some(&(_, reason)) = obstacles.iter().find(|(is_there, _)| *is_there) {
+        let found = obstacles.iter().find(|(is_there, _)| *is_there);
+        if let Some(reason) = attachment.obstacle.or(found.map(|it| it.1)) {
             return Err(reason);
         }
         // The view says what the texels mean, but a copy goes by the image's own format.

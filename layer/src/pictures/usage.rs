@@ -2,7 +2,7 @@
 
 use super::Camera;
 use crate::chain::Chain;
-use crate::details::Image;
+use crate::details::{Image, Resources};
 use ash::vk::{self, ImageUsageFlags as Usage};
 use bumpalo::Bump;
 
@@ -15,10 +15,17 @@ impl Camera {
     pub unsafe fn readable_image<'a>(
         &self,
         info: &vk::ImageCreateInfo<'a>,
+        resources: &Resources,
     ) -> Option<vk::ImageCreateInfo<'a>> {
         // SAFETY: the chain of the caller's valid `info` is valid.
-        let mut nodes = unsafe { Chain::new(info.p_next) }.nodes();
-        // Any other structure may tie the usage to that of another process, or of a swapchain.
+        let chain = unsafe { Chain::new(info.p_next) };
+        // An image that aliases a swapchain's has to have the same usage.
+        if let Some(alias) = chain.find::<vk::ImageSwapchainCreateInfoKHR>() {
+            let images = resources.swapchain(alias.swapchain)?;
+            return images.usage_asked_for.map(|_| info.usage(images.usage));
+        }
+        let mut nodes = chain.nodes();
+        // Any other structure may tie the usage to that of another process.
         let is_plain =
             nodes.all(|(kind, _)| kind == vk::StructureType::IMAGE_FORMAT_LIST_CREATE_INFO);
         let special = vk::ImageCreateFlags::SPARSE_BINDING | vk::ImageCreateFlags::PROTECTED;
@@ -32,10 +39,11 @@ impl Camera {
             && info.tiling == vk::ImageTiling::OPTIMAL
             && info.image_type == vk::ImageType::TYPE_2D
             && is_plain;
-        if !is_wanted {
-            return None;
-        }
-        let usage = info.usage | Usage::TRANSFER_SRC;
+        let altered = info.usage(info.usage | Usage::TRANSFER_SRC);
+        (is_wanted && self.can_make(&altered)).then_some(altered)
+    }
+
+    fn can_make(&self, info: &vk::ImageCreateInfo<'_>) -> bool {
         // SAFETY: the function is of Vulkan 1.0, and the physical device outlives its device.
         let limits = unsafe {
             self.instance.get_physical_device_image_format_properties(
@@ -43,17 +51,17 @@ impl Camera {
                 info.format,
                 info.image_type,
                 info.tiling,
-                usage,
+                info.usage,
                 info.flags,
             )
-        }
-        .ok()?;
-        let fits = limits.sample_counts.contains(info.samples)
-            && limits.max_extent.width >= info.extent.width
-            && limits.max_extent.height >= info.extent.height
-            && limits.max_array_layers >= info.array_layers
-            && limits.max_mip_levels >= info.mip_levels;
-        fits.then(|| info.usage(usage))
+        };
+        limits.is_ok_and(|limits| {
+            limits.sample_counts.contains(info.samples)
+                && limits.max_extent.width >= info.extent.width
+                && limits.max_extent.height >= info.extent.height
+                && limits.max_array_layers >= info.array_layers
+                && limits.max_mip_levels >= info.mip_levels
+        })
     }
 
     /// This is the same for the images of a swapchain.
@@ -78,7 +86,13 @@ impl Camera {
         let is_offered = capabilities
             .supported_usage_flags
             .contains(Usage::TRANSFER_SRC);
-        is_offered.then(|| info.image_usage(info.image_usage | Usage::TRANSFER_SRC))
+        let image = vk::ImageCreateInfo::default()
+            .image_type(vk::ImageType::TYPE_2D)
+            .format(info.image_format)
+            .samples(vk::SampleCountFlags::TYPE_1)
+            .usage(Usage::TRANSFER_SRC);
+        (is_offered && self.can_make(&image))
+            .then(|| info.image_usage(info.image_usage | Usage::TRANSFER_SRC))
     }
 
     /// Returns the info for a view that has only the usage which the program expects, if its image

@@ -20,6 +20,7 @@ pub struct PictureFrame {
     /// Pictures are wanted from this frame on. It is `None` once they have been taken.
     from: Option<u64>,
     tries: u32,
+    frames_with_pictures: u32,
     /// What the frame that has not ended yet has had.
     current: PassesOfCall,
 }
@@ -44,7 +45,8 @@ impl PictureFrame {
         passes.any && self.is_due(frame)
     }
 
-    /// Returns whether pictures were copied in that frame, which makes its length of no use.
+    /// Returns whether to leave the frame out, since pictures were copied in it. A command buffer that
+    /// the program keeps submitting copies them for ever, and those frames have to count.
     pub fn end_frame(&mut self, frame: u64) -> bool {
         let ended = std::mem::take(&mut self.current);
         if self.is_due(frame) && ended.any {
@@ -53,7 +55,10 @@ impl PictureFrame {
                 self.from = None;
             }
         }
-        ended.have_pictures
+        self.frames_with_pictures = self
+            .frames_with_pictures
+            .saturating_add(ended.have_pictures.into());
+        ended.have_pictures && self.frames_with_pictures <= MOST_TRIES
     }
 }
 

@@ -20,6 +20,8 @@ enum Begin {
     /// The samples go to a second image, and are then discarded.
     Resolved,
     Discarded,
+    /// The pass has only the stencil, and so says nothing of the depth.
+    Stencil,
 }
 
 #[derive(Clone, Copy)]
@@ -119,6 +121,12 @@ const CASES: &[Case] = &[
     Case {
         name: "discarded",
         begin: Begin::Discarded,
+        ..PLAIN
+    },
+    Case {
+        name: "stencil",
+        begin: Begin::Stencil,
+        format: Format::D32_SFLOAT_S8_UINT,
         ..PLAIN
     },
 ];
@@ -434,6 +442,7 @@ impl Target {
                 0
             });
         let info = match case.is_depth() {
+            _ if case.begin == Begin::Stencil => info.stencil_attachment(&attachment),
             true => info.depth_attachment(&attachment),
             false => info.color_attachments(std::slice::from_ref(&attachment)),
         };
@@ -443,10 +452,10 @@ impl Target {
     /// With multiview, what is drawn once goes to both layers.
     unsafe fn draw_quarter(&self, commands: &mut Commands<'_>) {
         let case = self.case;
-        let layers = if case.begin == Begin::Multiview {
-            1
-        } else {
-            case.layers
+        let layers = match case.begin {
+            Begin::Stencil => 0,
+            Begin::Multiview => 1,
+            _ => case.layers,
         };
         for (layer, colour) in (0..layers).zip([[1.0, 0.0, 0.0, 1.0], [0.0, 1.0, 0.0, 1.0]]) {
             let attachment = vk::ClearAttachment {
