@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 use tickline_capture::model::Counter;
 use tickline_capture::read::Context;
 
-const PRINTED_ROWS: usize = 8;
+const PRINTED_ROWS: usize = 10;
 
 impl Account<'_> {
     fn pipeline_of(&self, draw: &Draw) -> u32 {
@@ -75,7 +75,7 @@ impl Account<'_> {
             .collect()
     }
 
-    /// Prints only those that are not simply all the calls of their pipeline.
+    /// Prints the costliest, unless each is simply all the calls of its pipeline.
     pub(super) fn choose_printed_draws(
         &self,
         table: &mut Table,
@@ -90,12 +90,12 @@ impl Account<'_> {
             }
             _ => false,
         };
-        let is_wanted = |row: &&mut Row| {
+        let adds_something = |row: &Row| {
             let heading = headings.iter().find(|it| it.row.key == row.key);
             heading.is_some_and(is_one_of_several)
         };
-        for row in table.rows.iter_mut().filter(is_wanted).take(PRINTED_ROWS) {
-            row.is_pinned = true;
+        if table.rows.iter().take(PRINTED_ROWS).any(adds_something) {
+            table.printed_rows = PRINTED_ROWS;
         }
     }
 }

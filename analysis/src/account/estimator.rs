@@ -119,6 +119,7 @@ impl Names {
 /// The skipped calls of one cell.
 struct Skipped {
     cell: usize,
+    calls: f64,
     /// The low end of their time, its estimate and its high end, going by the samples alone.
     times_ns: [f64; 3],
 }
@@ -232,7 +233,11 @@ impl Estimator {
             let mean_ns = samples.tally.programs_ns() / samples.tally.timed_calls as f64;
             let times_ns = [-1.0, 0.0, 1.0]
                 .map(|side| calls * (mean_ns + side * samples.half_width_ns).max(0.0));
-            holder.skipped.push(Skipped { cell, times_ns });
+            holder.skipped.push(Skipped {
+                cell,
+                calls,
+                times_ns,
+            });
             let amount = &mut amounts[cell];
             amount[Measure::CALLS_WITH_TIME] += calls;
             amount[Measure::ESTIMATED_CALLS] += calls;
@@ -312,6 +317,19 @@ fn holders(work: &Work, block: &Block) -> FxHashMap<PlaceId, Holder> {
 }
 
 impl Holder {
+    /// Returns the time to take off each skipped call, so that they add up to the target.
+    fn excess_per_call_ns(&self, target_ns: f64) -> f64 {
+        let mut cells = Vec::from_iter(self.skipped.iter().map(|it| (it.times_ns[1], it.calls)));
+        cells.sort_by(|one, other| (other.0 / other.1).total_cmp(&(one.0 / one.1)));
+        // Cheaper calls than the excess drop to nothing, so the right sum is the one that gives most.
+        let sums = cells.iter().scan((0.0, 0.0), |sum, cell| {
+            *sum = (sum.0 + cell.0, sum.1 + cell.1);
+            Some(*sum)
+        });
+        sums.map(|(ns, calls)| (ns - target_ns) / calls)
+            .fold(0.0, f64::max)
+    }
+
     /// Returns the low end, the estimate and the high end for each of its skipped cells.
     fn fit(&self, slack_ns: Option<f64>, is_scope: bool) -> Vec<[f64; 3]> {
         let sum = |end: usize| self.skipped.iter().map(|it| it.times_ns[end]).sum::<f64>();
@@ -328,10 +346,22 @@ impl Holder {
         let between = |from: f64, to: f64, all_from: f64, all_to: f64| {
             from + (to - from) * (target_ns - all_from) / (all_to - all_from).max(f64::MIN_POSITIVE)
         };
+        let chance_ns = self
+            .skipped
+            .iter()
+            .map(|it| (it.times_ns[2] - it.times_ns[1]).powi(2))
+            .sum::<f64>()
+            .sqrt();
+        let per_call_ns = (target_ns < (all_mean - chance_ns).max(all_low))
+            .then(|| self.excess_per_call_ns(target_ns));
         let fit = |skipped: &Skipped| {
             let [low, mean, high] = skipped.times_ns;
             let estimate = match target_ns {
-                ns if ns <= all_low => between(0.0, low, 0.0, all_low),
+                // Being timed has made the samples longer, either by a factor or by a time for each call.
+                ns if let Some(excess_ns) = per_call_ns => {
+                    (mean * ns / all_mean).midpoint((mean - skipped.calls * excess_ns).max(0.0))
+                }
+
                 ns if ns <= all_mean => between(low, mean, all_low, all_mean),
                 ns if ns <= all_high => between(mean, high, all_mean, all_high),
                 // The samples have missed the costliest calls.

@@ -200,7 +200,9 @@ fn gpu_time(report: &Report) -> Option<Fact> {
         Some(_) => "in other phases",
         None => &ordinary,
     };
-    let one_offs = if terms.is_compute {
+    let one_offs = if report.iterations.as_ref().is_some_and(|it| it.left_out > 0) {
+        "in warm-ups and one-offs"
+    } else if terms.is_compute {
         "in one-offs"
     } else {
         "in hitches and one-offs"

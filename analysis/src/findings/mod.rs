@@ -135,7 +135,7 @@ fn share_of(pipeline: &PipelineReport) -> Option<Sentence> {
 /// Says what the shares of the account are of.
 fn whole(facts: &Facts<'_>, account: &AccountReport) -> Sentence {
     let whole = if facts.terms.unit == Unit::Iteration {
-        "the iterations' GPU time"
+        "a usual iteration's GPU time"
     } else {
         "the GPU's time"
     };

@@ -60,6 +60,8 @@ pub struct Pace {
     /// For one phase, the median interval and GPU time as the tables have them.
     pub medians_ns: Option<[u64; 2]>,
     pub has_hitches: bool,
+    /// For one phase, whether the GPU's longer frames would not fit in its median interval.
+    overruns: bool,
 }
 
 impl Pace {
@@ -113,6 +115,8 @@ impl Pace {
             medians_ns: medians
                 .map(|(interval, gpu_time)| [interval.median_ns, gpu_time.median_ns]),
             has_hitches: hitches.has_any_in([first, last]),
+            overruns: medians
+                .is_some_and(|(interval, gpu_time)| gpu_time.p95_ns > interval.median_ns),
         })
     }
 
@@ -140,6 +144,13 @@ impl Pace {
         if busy >= GPU_BOUND_FROM {
             let is_bound = self.busy_without_measuring() >= GPU_BOUND_IN_TURNS_FROM;
             return is_bound.then_some(FindingKind::GpuBound);
+        }
+        // A present also blocks for a GPU that is late, and then it is not the display that holds.
+        if self.overruns
+            && self.held(facts) >= MOST
+            && self.busy_without_measuring() >= GPU_BOUND_IN_TURNS_FROM
+        {
+            return Some(FindingKind::GpuBound);
         }
         let is_held = self.held(facts) >= MOST;
         if is_held && is_synchronized(facts) {

@@ -248,10 +248,25 @@ fn costliest_pipeline(facts: &Facts<'_>, account: &AccountReport) -> Option<Sent
     let pipelines = facts.pipelines.iter().rev();
     let with_share = pipelines.filter(|it| it.cost.usual_share() > Some(0.0));
     let costliest = with_share.max_by_key(|it| it.cost.rank())?;
+    let interval_ns = costliest.cost.usual.as_ref()?.interval_ns;
+    let mut others = facts
+        .pipelines
+        .iter()
+        .filter(|it| it.id != costliest.id)
+        .filter_map(|it| it.cost.usual.as_ref()?.interval_ns);
+    let doubt = match interval_ns {
+        Some([low, high]) if others.any(|[_, other]| other > low) && high > 2 * low => format!(
+            " Its samples allow {} to {}, so it may be another.",
+            duration(low),
+            duration(high)
+        ),
+        _ => String::new(),
+    };
     Some(sentence!(
-        "The costliest pipeline is \"{}\", with {} of {}.",
+        "The costliest pipeline is \"{}\", with {} of {}.{}",
         costliest.link(),
         share_of(costliest)?,
-        whole(facts, account)
+        whole(facts, account),
+        doubt
     ))
 }

@@ -114,13 +114,17 @@ fn best_within(all: &[Submit], range: Range<usize>) -> Option<Cut> {
 
 impl Cut {
     /// Cuts at each of those positions, whatever the pieces are like. The last piece is no longer
-    /// than the usual one.
+    /// than the usual one, and is left out if the end of the run has cut it to under half.
     pub fn at_starts(mut edges: Vec<u32>, submits: usize) -> Option<Self> {
         let lengths = edges.windows(2).map(|it| (it[1] - it[0]) as usize);
         let last_start = *edges.last()? as usize;
         let usual_length = most_common(lengths).unwrap_or(submits - last_start);
-        let end = submits.min(last_start + usual_length);
-        edges.push(end as u32);
+        let mut end = submits.min(last_start + usual_length);
+        if 2 * (end - last_start) < usual_length {
+            end = last_start;
+        } else {
+            edges.push(end as u32);
+        }
         Some(Self {
             coverage: end - edges[0] as usize,
             edges,

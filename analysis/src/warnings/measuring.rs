@@ -2,7 +2,7 @@
 
 use crate::report::{Overhead, OverheadMethod, Report};
 use crate::units::{count, counted, percent};
-use tickline_capture::model::{Level, Reason};
+use tickline_capture::model::{Device, Level, Reason};
 
 /// Past this share, the times describe the measuring as much as the program.
 const NOTABLE_SHARE: f64 = 0.1;
@@ -32,8 +32,17 @@ pub fn overhead(report: &Report) -> Option<String> {
             )
         }
     };
+    let splits_passes = |it: &Device| it.has_workaround("close_scene_after_stamp");
+    let is_rough = overhead.method == OverheadMethod::Estimated
+        && report.totals.draws > 0
+        && report.devices_at_work().any(splits_passes);
+    let doubt = if is_rough {
+        " On this driver a timestamp splits the pass, so the true cost may be several times as high."
+    } else {
+        ""
+    };
     Some(format!(
-        "{claim}. The tables and the findings leave that time out. {}",
+        "{claim}. The tables and the findings leave that time out.{doubt} {}",
         advice(report, overhead)
     ))
 }

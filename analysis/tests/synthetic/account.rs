@@ -197,6 +197,37 @@ fn heavy_tail(bias: u64) -> Report {
     Laws::check_capture(&capture.finish())
 }
 
+/// The text takes 10 ms in 100 draws, and the sky 10 ms in two. A timed draw takes 400 µs more.
+#[test]
+fn samples_that_read_long_do_not_give_a_pass_to_its_commonest_pipeline() {
+    let mut capture = under_budget();
+    let [text, sky] = ["text", "sky"].map(|name| capture.pipeline(name));
+    let report = run(capture, 60, |capture| {
+        let varying_ns = [MS, 9 * MS][capture.frame as usize % 2];
+        let skipped = |pipeline, calls, ns| Skipped {
+            pipeline,
+            calls,
+            ns,
+        };
+        let of_sky = match capture.frame % 7 {
+            0 => vec![
+                draw(sky, varying_ns + 400_000),
+                skipped(sky, 1, 10 * MS - varying_ns),
+            ],
+            _ => vec![skipped(sky, 2, 10 * MS)],
+        };
+        let start = [
+            BeginPass("main"),
+            draw(text, 500_000),
+            skipped(text, 99, 9_900_000),
+        ];
+        capture.submit(0, &[&start[..], &of_sky, &[EndPass]].concat());
+        capture.wait_for_gpu();
+    });
+    let sky_ns = cost(&report, "sky").per_frame_ns.unwrap();
+    assert!((5 * MS..15 * MS).contains(&sky_ns), "{sky_ns}");
+}
+
 #[test]
 fn an_estimate_fits_the_pass_that_holds_its_calls() {
     for bias in [1, 500] {

@@ -145,6 +145,23 @@ fn waiting_on_present_in_any_call() {
         assert_says(&report, &["busy only 25%", activity.key(), "FIFO"]);
     }
     assert_eq!(kinds(&run(fifo(), 50, serially(Record, 12, 4))), [CpuBound]);
+    // The GPU is busy about 80% of the time in both. Only in the first does each frame fit in a refresh.
+    assert_eq!(
+        kinds(&run(fifo(), 50, serially(Present, 3, 13))),
+        [PresentBound]
+    );
+    let uneven = |capture: &mut Synthetic| {
+        serially(
+            Present,
+            3,
+            if capture.frame.is_multiple_of(8) {
+                18
+            } else {
+                12
+            },
+        )(capture)
+    };
+    assert_eq!(kinds(&run(fifo(), 50, uneven)), [GpuBound]);
     assert_eq!(
         kinds(&run(
             Synthetic::default(),

@@ -141,8 +141,9 @@ fn a_user_can_name_the_step_and_skip_the_first() {
         let mut capture = compute_program();
         let [begin, solve] = ["begin", "solve"].map(|it| capture.pipeline(it));
         submit(&mut capture, 0, 0, 1);
-        // The program waits for each submit, and its solver needs fewer of them as it goes.
-        for sweeps in [40, 30, 20, 9, 9, 9, 9] {
+        // The program waits for each submit, and its solver needs fewer of them as it goes. The end of
+        // the run cuts the last step short.
+        for sweeps in [40, 30, 20, 9, 9, 9, 9, 1] {
             for pipeline in [begin].into_iter().chain(vec![solve; sweeps]) {
                 submit(&mut capture, 0, pipeline, 1);
                 capture.wait_for_gpu();

@@ -57,7 +57,7 @@ fn tokens_are_iterations_and_no_hitches() {
             &report,
             &[
                 "The median iteration takes 40.0 ms",
-                "\"layer\", with 75% of the iterations'",
+                "\"layer\", with 75% of a usual iteration's",
             ],
         );
         let prompt = report
