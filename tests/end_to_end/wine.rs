@@ -9,7 +9,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, needs Wine, &[Lavapipe26] =>
         a_game_that_returns_from_main_exits_cleanly,
         a_driver_lock_that_is_never_released_does_not_get_the_game_killed, the_steam_guide, dxvks_shaders_and_draws_are_told_apart,
-        a_sleep_in_the_game_is_blamed_on_its_thread,
+        a_sleep_in_the_game_is_blamed_on_its_thread, pictures_show_what_dxvk_presents,
     );
 }
 
@@ -92,6 +92,20 @@ fn dxvks_shaders_and_draws_are_told_apart(bench: &mut Bench) {
     let mut draws = Vec::from_iter(own.map(|row| row["single_draws"].as_u64().unwrap()));
     draws.sort();
     assert_eq!(draws, [20, 160]);
+}
+
+/// DXVK copies the game's image to the window in a pass of its own.
+fn pictures_show_what_dxvk_presents(bench: &mut Bench) {
+    let wine = Wine::start(bench);
+    let (_, capture) = wine
+        .bench
+        .profile_program("--pictures=5", "wine Game.exe 20 30");
+    let images = Image::export(wine.bench, &capture.file);
+    let (name, presented) = images.last_key_value().unwrap();
+    assert_contains(name, "Presented");
+    assert!(presented.colours() > 1);
+    let alike = images.values().filter(|it| *it == presented);
+    assert_eq!(alike.count(), 3, "{:#?}", images.keys());
 }
 
 /// DXVK always has a command buffer open, and makes all its Vulkan calls on threads of its own.
