@@ -6,6 +6,14 @@ use anyhow::Result;
 use std::fs;
 use std::process::Command;
 
+/// These take out what the development profile has for the tests and for the next build.
+const QUICKEST: [&str; 4] = [
+    "profile.dev.debug=false",
+    "profile.dev.incremental=false",
+    "profile.dev.package.tickline-capture.opt-level=0",
+    "profile.dev.package.tickline-symbols.opt-level=0",
+];
+
 pub fn show() -> Result<()> {
     debian::install(rig::DEMO_PACKAGES)?;
     build()?;
@@ -37,6 +45,7 @@ fn build() -> Result<()> {
     let build = || {
         let mut cargo = cargo();
         cargo.args(["build", "--locked"]);
+        cargo.args(QUICKEST.iter().flat_map(|setting| ["--config", setting]));
         cargo.args(["--package", "tickline", "--package", "tickline-layer"]);
         cargo
     };
