@@ -186,6 +186,13 @@ impl Cell {
         }
     }
 
+    pub fn signed_time(ns: Option<i64>) -> Self {
+        Self::figure(ns.map(|ns| ns as f64), |ns| {
+            let sign = if ns < 0.0 { '-' } else { '+' };
+            format!("{sign}{}", duration(ns.abs() as u64))
+        })
+    }
+
     pub fn time(ns: impl Into<Option<u64>>) -> Self {
         Self::figure(ns.into().map(|ns| ns as f64), |ns| duration(ns as u64))
     }

@@ -5,7 +5,7 @@ use crate::compare::{Alone, Both, Change, Comparison, Match, Verdict, differs};
 use crate::driver_figures::Topic;
 use crate::sentence::capitalised;
 use crate::table::{Cell, Row, Table, Tone};
-use crate::units::{abridged, count, duration};
+use crate::units::{abridged, count};
 use std::cmp::Reverse;
 
 /// The terminal and Markdown show only what has changed, and of that only this many rows.
@@ -39,13 +39,6 @@ fn words(text: Option<&str>) -> Cell {
     Cell::words(text.unwrap_or_default())
 }
 
-pub fn effect(ns: Option<i64>) -> Cell {
-    Cell::figure(ns.map(|ns| ns as f64), |ns| {
-        let sign = if ns < 0.0 { '-' } else { '+' };
-        format!("{sign}{}", duration(ns.abs() as u64))
-    })
-}
-
 fn of_change(
     name: &str,
     change: &Change,
@@ -63,7 +56,7 @@ fn of_change(
         Cell::figure(change.verdict_low, |low| {
             interval(low, change.verdict_high.unwrap_or(low))
         }),
-        effect(change.effect_ns),
+        Cell::signed_time(change.effect_ns),
         Cell::words(change.verdict.word()),
         words(
             change

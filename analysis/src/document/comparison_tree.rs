@@ -1,6 +1,5 @@
 //! The difference of two breakdowns, as a table.
 
-use super::comparison_tables::effect;
 use crate::compare::{Comparison, NodeChange};
 use crate::table::{Cell, MOST_ROWS, Row, Table};
 use crate::units::abridged;
@@ -66,7 +65,7 @@ fn row_of(node: &NodeChange) -> Row {
         [
             Cell::time(node.old_ns),
             Cell::time(node.new_ns),
-            effect(Some(node.effect_ns)),
+            Cell::signed_time(Some(node.effect_ns)),
         ],
     )
 }

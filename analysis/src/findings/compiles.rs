@@ -3,7 +3,7 @@
 use super::{Facts, Hitches};
 use crate::report::{Finding, FindingKind, Hitch, HitchCause};
 use crate::sentence::{Sentence, sentence};
-use crate::tallies::intervals::{Times, join_overlaps};
+use crate::tallies::intervals::Times;
 use crate::units::{count, counted, duration, fraction};
 use tickline_capture::model::{CpuActivity, Interval};
 
@@ -71,15 +71,7 @@ fn loading(facts: &Facts<'_>) -> Option<Loss> {
     let creating = facts.calls.union(|it| it == CpuActivity::CreatePipelines);
     let ns = Times(&creating).covered_ns(loading);
     // A compile beside the GPU's work costs no time, and a software driver's may only wait for that.
-    let mut busy = Vec::from_iter(
-        facts
-            .frames
-            .batches
-            .iter()
-            .filter_map(|it| it.time())
-            .filter(|it| it.start_ns < loading.end_ns),
-    );
-    join_overlaps(&mut busy);
+    let busy = facts.frames.busy();
     let lost_ns: u64 = Times(&busy)
         .gaps(loading)
         .map(|idle| Times(&creating).covered_ns(idle))

@@ -19,7 +19,7 @@ pub fn finding(facts: &Facts<'_>, account: &AccountReport) -> Option<Finding> {
     let is_like_dense = |draw: &&DrawReport| {
         let is_same =
             |it: &&DrawReport| (&it.arguments, it.vertices) == (&draw.arguments, draw.vertices);
-        !is_dense(facts, draw) && !has_colour_target(facts, draw) && dense.iter().any(is_same)
+        !has_colour_target(facts, draw) && dense.iter().any(is_same)
     };
     let alike = Vec::from_iter(facts.draws.iter().filter(is_like_dense));
     let all = || dense.iter().chain(&alike);

@@ -5,7 +5,7 @@ use crate::report::FindingKind;
 use crate::sentence::{Sentence, sentence};
 use crate::tallies::distribution::Distribution;
 use crate::tallies::intervals::{Times, join_overlaps};
-use crate::tallies::rows::BatchRow;
+
 use crate::units::fraction;
 use std::cmp::Reverse;
 use tickline_capture::model::{CpuActivity, Interval};
@@ -30,11 +30,9 @@ pub struct Activity {
 
 impl Activity {
     pub fn of(facts: &Facts<'_>) -> Self {
-        let mut busy = Vec::from_iter(facts.rows.batches.iter().filter_map(BatchRow::time));
-        join_overlaps(&mut busy);
         let calls = facts.calls;
         Self {
-            busy,
+            busy: facts.rows.busy(),
             gpu_waits: calls.union(CpuActivity::waits_for_gpu),
             display_waits: calls.union(CpuActivity::waits_for_display),
             all_waits: calls.union(|it| it.waits_for_gpu() || it.waits_for_display()),
@@ -145,14 +143,12 @@ impl Pace {
             let is_bound = self.busy_without_measuring() >= GPU_BOUND_IN_TURNS_FROM;
             return is_bound.then_some(FindingKind::GpuBound);
         }
+        let is_held = self.held(facts) >= MOST;
         // A present also blocks for a GPU that is late, and then it is not the display that holds.
-        if self.overruns
-            && self.held(facts) >= MOST
-            && self.busy_without_measuring() >= GPU_BOUND_IN_TURNS_FROM
-        {
+        if is_held && self.overruns && self.busy_without_measuring() >= GPU_BOUND_IN_TURNS_FROM {
             return Some(FindingKind::GpuBound);
         }
-        let is_held = self.held(facts) >= MOST;
+
         if is_held && is_synchronized(facts) {
             return Some(FindingKind::PresentBound);
         }

@@ -34,12 +34,6 @@ pub struct BreakdownNode {
     pub children: Vec<BreakdownNode>,
 }
 
-impl NodeKind {
-    pub fn can_have_children(self) -> bool {
-        self < Self::Pipeline
-    }
-}
-
 impl BreakdownNode {
     /// Returns it and all the nodes below it.
     pub fn with_descendants(&self) -> Vec<&Self> {

@@ -3,6 +3,7 @@
 //! They come from different chunks and in no fixed order, so each kind is a list of its own.
 //! [`Rows::sorted`] joins them.
 
+use super::intervals::join_overlaps;
 use std::collections::BTreeMap;
 use tickline_capture::model::{Frame, Interval};
 
@@ -180,6 +181,13 @@ pub struct FrameRow<'a> {
 }
 
 impl<'a> SortedRows<'a> {
+    /// Returns when any queue was running a batch, in order and without overlaps.
+    pub fn busy(&self) -> Vec<Interval> {
+        let mut busy = Vec::from_iter(self.batches.iter().filter_map(BatchRow::time));
+        join_overlaps(&mut busy);
+        busy
+    }
+
     pub fn starting_at(self, frame: u64) -> Self {
         let ends = &self.ends[self.ends.partition_point(|end| end.index < frame)..];
         let frame = match ends.first() {

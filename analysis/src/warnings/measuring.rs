@@ -102,7 +102,7 @@ pub fn budget(report: &Report) -> Vec<String> {
         };
         warnings.push(format!(
             "{flag} was on: it timed {} of {}. Figures marked ~ are estimates, fitted to the exact times \
-             of the passes, labels and batches around them. Single draws are not listed.",
+             of the passes, labels and batches around them.",
             count(sum(|cost| cost.timed_calls)),
             counted(sum(|cost| cost.calls), "call of a pipeline", "calls of pipelines"),
         ));
