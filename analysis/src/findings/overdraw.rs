@@ -24,11 +24,13 @@ pub fn finding(facts: &Facts<'_>, account: &AccountReport) -> Option<Finding> {
     let per_frame_ns = pass.cost.per_frame_ns?;
     let share = pass.cost.usual_share()?;
     let place = join_place(&pass.place, &pass.name);
+    // The name of another pass may start with this one's.
+    let deeper = join_place(&place, "");
     let inside = facts.pipelines.iter().filter_map(|pipeline| {
         let places = pipeline
             .places
             .iter()
-            .filter(|it| it.place.starts_with(&place));
+            .filter(|it| it.place == place || it.place.starts_with(&deeper));
         let ns = places
             .filter_map(|it| it.per_frame_ns)
             .reduce(u64::saturating_add)?;

@@ -126,6 +126,38 @@ fn overdraw_shades_each_pixel_many_times() {
     }
 }
 
+#[test]
+fn overdraw_names_no_pipeline_of_a_pass_with_a_longer_name() {
+    let mut capture = Synthetic::default();
+    let [_, sky] = ["smoke", "sky"].map(|name| capture.pipeline(name));
+    let report = run(capture, 41, |capture| {
+        let other = [
+            BeginPassTo(COLOUR),
+            Draw {
+                pipeline: sky,
+                vertices: 3,
+                ns: 20 * MS,
+            },
+            EndPass,
+        ];
+        capture.submit(
+            0,
+            &[
+                &[BeginPassTo(COLOUR)][..],
+                &[mesh(6, PIXELS, 1000); 12],
+                &[EndPass],
+                &other,
+            ]
+            .concat(),
+        );
+        capture.wait_for_gpu();
+    });
+    assert_says(
+        &report,
+        &["Its costliest pipeline is \"smoke\", with 12.0 ms"],
+    );
+}
+
 /// The program compiles for that long before its first frame, and for 80 ms in those frames.
 fn compiling(loading_ms: u64, frames: &[u64]) -> Report {
     let mut capture = Synthetic::with(|process, _| process.started_ns = 1000 * MS);
