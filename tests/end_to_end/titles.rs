@@ -5,6 +5,7 @@ use serde_json::json;
 use std::fs;
 
 pub fn register(suite: &mut Suite) {
+    tests!(suite, &[Lavapipe26] => rows_by_size_split_draws_and_push_constants);
     tests!(suite, LAVAPIPES => arrays_in_an_unloaded_library_give_titles, each_source_gives_a_title);
     tests!(suite, &[Lavapipe22] =>
         a_killed_program_a_survivor_and_a_bench_get_titles_too, symbols_give_titles_afterwards,
@@ -217,4 +218,24 @@ fn rows_by_shader_and_by_size(bench: &mut Bench) {
     assert_eq!(rows("size"), [(6, Some(1)), (6, Some(40)), (12, Some(1))]);
     assert_eq!(rows("size --frames 7..12"), [(6, Some(40))]);
     assert_eq!(rows("pipeline"), [(6, None), (18, None)]);
+}
+
+fn rows_by_size_split_draws_and_push_constants(bench: &mut Bench) {
+    let capture = bench.assert_harmless_with("--level verbose", "varied_sizes");
+    let report = bench.json(&format!(
+        "tickline report {} --json --by size",
+        capture.file
+    ));
+    let rows = report["pipelines"].as_array().unwrap().iter();
+    let mut titles = Vec::from_iter(rows.map(|it| it["title"].as_str().unwrap()));
+    titles.sort_unstable();
+    assert_eq!(
+        titles,
+        [
+            "kernel, 1x1x1 groups, pushing 3f000000",
+            "kernel, 1x1x1 groups, pushing 3f800000",
+            "painter, 3 vertices",
+            "painter, 3 vertices, 2 instances"
+        ]
+    );
 }

@@ -126,3 +126,24 @@ pub unsafe fn common_and_rare() -> Result<()> {
         Ok(())
     })
 }
+
+/// Each frame has draws of two sizes, and one kernel with two values of its push constants.
+pub unsafe fn varied_sizes() -> Result<()> {
+    scene::run(|scene| {
+        for _ in 0..4 {
+            let mut commands = Commands::once(scene.gpu)?;
+            for side in [0.5, 1.0] {
+                commands
+                    .bind_painter(scene.painter, &scene.target, side)
+                    .dispatch(scene.kernel, 1);
+            }
+            commands
+                .begin_pass(&scene.pass)
+                .draw(scene.painter, &scene.target);
+            scene.gpu.cmd_draw(commands.handle, 3, 2, 0, 0);
+            commands.counts.draws += 1;
+            scene.gpu.run(&[commands.end_pass().barrier().end()?])?;
+        }
+        Ok(())
+    })
+}
