@@ -1,10 +1,10 @@
 //! Splits a module into its instructions. The bytes need not be aligned, since an array of `char`
 //! in a binary is not.
 
-use spirv::Op;
+use spirv::{ExecutionModel, Op};
 
 const MAGIC: [u8; 4] = spirv::MAGIC_NUMBER.to_le_bytes();
-const HEADER_BYTES: usize = 20;
+pub const HEADER_BYTES: usize = 20;
 
 #[derive(Clone, Copy)]
 pub struct Instruction<'a> {
@@ -24,6 +24,12 @@ impl<'a> Instruction<'a> {
     #[inline]
     pub fn words<const COUNT: usize>(self) -> Option<[u32; COUNT]> {
         Some(self.operands.first_chunk()?.map(u32::from_le_bytes))
+    }
+
+    pub fn word(self, operand: usize) -> Option<u32> {
+        self.operands
+            .get(operand)
+            .map(|&word| u32::from_le_bytes(word))
     }
 
     pub fn words_from(self, operand: usize) -> impl Iterator<Item = u32> + 'a {
@@ -93,4 +99,64 @@ pub fn all(code: &[u8]) -> impl Iterator<Item = Instruction<'_>> {
 #[inline]
 pub fn before_functions(code: &[u8]) -> impl Iterator<Item = Instruction<'_>> {
     all(code).take_while(|instruction| instruction.opcode != Op::Function)
+}
+
+/// Returns the module's version of SPIR-V, as its header has it.
+pub fn version(code: &[u8]) -> u32 {
+    code.get(4..)
+        .and_then(<[u8]>::first_chunk)
+        .map_or(0, |&word| u32::from_le_bytes(word))
+}
+
+/// Returns the number above all of the module's ids.
+pub fn id_bound(code: &[u8]) -> u32 {
+    code.get(12..)
+        .and_then(<[u8]>::first_chunk)
+        .map_or(0, |&word| u32::from_le_bytes(word))
+}
+
+/// Returns the `OpEntryPoint` with that stage and name.
+pub fn entry_point<'a>(
+    code: &'a [u8],
+    model: ExecutionModel,
+    name: &[u8],
+) -> Option<Instruction<'a>> {
+    before_functions(code).find(|it| {
+        it.opcode == Op::EntryPoint
+            && it.word(0).and_then(ExecutionModel::from_u32).map(in_vulkan) == Some(model)
+            && it.text(2) == name
+    })
+}
+
+/// NVIDIA's mesh shaders have the same stages in Vulkan, and models of their own in SPIR-V.
+pub fn in_vulkan(model: ExecutionModel) -> ExecutionModel {
+    match model {
+        ExecutionModel::TaskNV => ExecutionModel::TaskEXT,
+        ExecutionModel::MeshNV => ExecutionModel::MeshEXT,
+        other => other,
+    }
+}
+
+/// Appends an instruction. It must have fewer than 65,535 operands.
+pub fn write(out: &mut Vec<u8>, opcode: Op, operands: &[u32]) {
+    let first = (operands.len() as u32 + 1) << 16 | opcode as u32;
+    out.extend(
+        [first]
+            .iter()
+            .chain(operands)
+            .flat_map(|word| word.to_le_bytes()),
+    );
+}
+
+/// Returns the operands that spell a string.
+pub fn spelled(text: &[u8]) -> Vec<u32> {
+    let mut bytes = text.to_vec();
+    bytes.resize((text.len() / 4 + 1) * 4, 0);
+    bytes
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(u32::from_le_bytes)
+        .collect()
 }

@@ -52,10 +52,7 @@ impl Interface {
     pub fn of_each_entry_point(code: &[u8]) -> Vec<Self> {
         let mut declarations = Declarations::default();
         let mut capabilities = BTreeSet::new();
-        let version = code
-            .get(4..)
-            .and_then(<[u8]>::first_chunk)
-            .map_or(0, |&word| u32::from_le_bytes(word));
+        let version = instructions::version(code);
         for instruction in instructions::before_functions(code) {
             declarations.note(instruction);
             capabilities.extend(

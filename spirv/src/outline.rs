@@ -3,7 +3,7 @@
 
 use crate::expression::{Expression, Specialization};
 use crate::fingerprint::{Fingerprint, Sections};
-use crate::instructions::{self, Instruction};
+use crate::instructions::{self, Instruction, in_vulkan};
 use crate::text::Sources;
 use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 use std::collections::BTreeMap;
@@ -77,6 +77,7 @@ pub(crate) struct Declarations<'a> {
     spec_ids: ById<u32>,
     scalar_types: ById<ConstantKind>,
     constants: ById<Instruction<'a>>,
+    keeps_all_constants: bool,
 }
 
 impl Outline {
@@ -112,12 +113,6 @@ impl Outline {
     }
 
     pub fn entry_point(&self, model: ExecutionModel, name: &[u8]) -> Option<&EntryPoint> {
-        // NVIDIA's mesh shaders have the same stages in Vulkan, and models of their own in SPIR-V.
-        let in_vulkan = |model| match model {
-            ExecutionModel::TaskNV => ExecutionModel::TaskEXT,
-            ExecutionModel::MeshNV => ExecutionModel::MeshEXT,
-            other => other,
-        };
         (self.entry_points.iter()).find(|it| in_vulkan(it.model) == model && it.name == name)
     }
 
@@ -141,7 +136,19 @@ impl EntryPoint {
 
 impl<'a> Declarations<'a> {
     pub(crate) fn of(instructions: impl Iterator<Item = Instruction<'a>>) -> Self {
-        let mut declarations = Self::default();
+        Self::default().after(instructions)
+    }
+
+    pub(crate) fn with_all_constants(instructions: impl Iterator<Item = Instruction<'a>>) -> Self {
+        Self {
+            keeps_all_constants: true,
+            ..Self::default()
+        }
+        .after(instructions)
+    }
+
+    fn after(self, instructions: impl Iterator<Item = Instruction<'a>>) -> Self {
+        let mut declarations = self;
         for instruction in instructions {
             declarations.note(instruction);
         }
@@ -193,7 +200,10 @@ impl<'a> Declarations<'a> {
                 self.scalar_types.0.push((id, ConstantKind::Bool));
             }
             // Only a workgroup size needs the ordinary constants, and a large shader has hundreds.
-            Op::Constant if self.local_sizes.0.is_empty() && self.built_in_size_id.is_none() => {}
+            Op::Constant
+                if !self.keeps_all_constants
+                    && self.local_sizes.0.is_empty()
+                    && self.built_in_size_id.is_none() => {}
             Op::Constant
             | Op::ConstantTrue
             | Op::ConstantFalse

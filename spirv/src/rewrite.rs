@@ -40,13 +40,7 @@ fn rewritten(code: &[u8], replace: impl Fn(Instruction<'_>) -> Option<(Op, Vec<u
     for instruction in instructions::before_functions(code) {
         if let Some((opcode, operands)) = replace(instruction) {
             result.extend_from_slice(&code[copied_up_to..instruction.start]);
-            let first_word = (operands.len() as u32 + 1) << 16 | opcode as u32;
-            result.extend(
-                [first_word]
-                    .into_iter()
-                    .chain(operands)
-                    .flat_map(u32::to_le_bytes),
-            );
+            instructions::write(&mut result, opcode, &operands);
             copied_up_to = instruction.end();
         }
     }

@@ -5,13 +5,15 @@ use crate::instructions::{self, Instruction};
 use spirv::{Decoration, NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 use std::collections::{BTreeMap, HashMap};
 
-/// Both sets of extended instructions for debugging have this in their names, and they agree on
-/// the numbers of the instructions that they share.
-const DEBUG_INFO_SET: &[u8] = b"DebugInfo.100";
-
 const LONGEST_NAME: usize = 128;
 /// Compilers put these where code that came from memory would have its file's name.
 const PLACEHOLDERS: [&str; 5] = ["input", "stdin", "<stdin>", "hlsl.hlsl", "unknown"];
+
+/// Both sets of extended instructions for debugging have this in their names, before a version. They
+/// all agree on the numbers of the instructions that they share.
+pub(crate) fn imports_debug_info(instruction: Instruction<'_>) -> bool {
+    instruction.text(1).rsplit(|&byte| byte == b'.').nth(1) == Some(b"DebugInfo")
+}
 
 /// A source file that a module embeds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +79,7 @@ impl<'a> Sources<'a> {
                 let piece = Piece::Literal(instruction, 0);
                 self.files.last_mut()?.text.push(piece);
             }
-            Op::ExtInstImport if instruction.text(1).ends_with(DEBUG_INFO_SET) => {
+            Op::ExtInstImport if imports_debug_info(instruction) => {
                 let [id] = instruction.words()?;
                 self.debug_info_set = Some(id);
             }
