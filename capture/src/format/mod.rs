@@ -3,6 +3,7 @@
 
 pub mod chunk;
 pub(crate) mod counters;
+pub(crate) mod counts;
 pub(crate) mod host;
 pub mod shape;
 pub(crate) mod submission;
@@ -67,6 +68,8 @@ crate::model::coded_enum! {
         Trigger = 23, "trigger";
         Hang = 24, "hang";
         GpuState = 25, "GPU state"; Picture = 26, "picture";
+        BlockCounts = 27, "block counts";
+        Peaks = 28, "peaks";
     }
 }
 

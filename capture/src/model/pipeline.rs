@@ -54,6 +54,9 @@ pub struct Pipeline {
     /// With `--shaders`, there is one for each executable that the driver shows.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub listings: Vec<Listing>,
+    /// This is the latest reason for which one of its calls was given no twin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub twin_obstacle: Option<super::TwinObstacle>,
 }
 
 /// One stage of a pipeline.
@@ -144,6 +147,14 @@ pub fn hash_text(hash: u64) -> String {
 /// Returns the start of a pipeline's id, which is enough to tell it from any other.
 pub fn short_id(id: &str) -> &str {
     &id[..id.floor_char_boundary(8)]
+}
+
+impl Shader {
+    /// Returns the value that the pipeline gives an integer or a boolean constant, if it gives one.
+    pub fn constant(&self, id: u32) -> Option<u32> {
+        let value = self.constants.get(&id.to_string())?;
+        Some(value.as_i64().or(value.as_bool().map(i64::from))? as u32)
+    }
 }
 
 impl Creation {

@@ -27,7 +27,9 @@ super::coded_enum! {
         NotSampled = 22, "not_sampled";
         RecordedBeforeStart = 23, "recorded_before_start";
         ReusedUnexpectedly = 24, "reused_unexpectedly";
-        Pictures = 25, "pictures"; Unknown = 255, "unknown";
+        Pictures = 25, "pictures";
+        Counts = 26, "counts";
+        DriverFault = 27, "driver_fault"; Unknown = 255, "unknown";
     }
 }
 
@@ -47,7 +49,7 @@ impl Reason {
     pub fn is_by_request(self) -> bool {
         matches!(
             self,
-            Self::Level | Self::StatisticsOff | Self::NotSampled | Self::Pictures
+            Self::Level | Self::StatisticsOff | Self::NotSampled | Self::Pictures | Self::Counts
         )
     }
 
@@ -103,6 +105,8 @@ impl Reason {
                 "their command buffer was submitted again, although those before it had all been used once"
             }
             Self::Pictures => "their batch took pictures",
+            Self::Counts => "--counts was counting in their batch",
+            Self::DriverFault => "this driver would crash on a statistics query there",
             Self::Unknown => "of a cause that only a later Tickline knows",
         }
     }

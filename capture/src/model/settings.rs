@@ -37,6 +37,7 @@ pub struct RecordedSettings {
     pub shaders: bool,
     /// The frame from which on pictures were wanted.
     pub pictures: Option<u64>,
+    pub counts: Option<super::Counting>,
     pub threads: bool,
     pub stacks: bool,
     pub anonymous: bool,
@@ -67,6 +68,7 @@ impl Default for RecordedSettings {
             frame_by: FrameBy::Auto,
             shaders: false,
             pictures: None,
+            counts: None,
             threads: false,
             stacks: false,
             anonymous: false,
@@ -92,6 +94,11 @@ impl RecordedSettings {
     /// Whether `--budget` or `--every` had only some of the commands timed.
     pub fn is_sampled(&self) -> bool {
         self.budget.is_some() || self.every > 1
+    }
+
+    /// Whether `--counts=all` has left nothing to be timed.
+    pub fn counts_all(&self) -> bool {
+        self.counts == Some(super::Counting::All)
     }
 
     /// The share of the GPU's time that `--budget` allowed, from 0 to 1.

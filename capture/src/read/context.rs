@@ -3,8 +3,8 @@
 use super::titles::{Title, TitleSource, Titles};
 use crate::clock::{Method, Quality};
 use crate::model::{
-    Address, Closing, CommandInfo, Created, Device, GpuState, Hang, Losses, Module, Names, Picture,
-    Pipeline, Process, Queue, Span, SpanName, Trigger, Watch, short_id,
+    Address, Closing, CommandInfo, Created, Device, GpuState, Hang, Losses, Module, Names, Peaks,
+    Picture, Pipeline, Process, Queue, Span, SpanName, Trigger, Watch, short_id,
 };
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -18,8 +18,9 @@ const MOST_PICTURES: usize = 4096;
 pub struct Context {
     pub process: Process,
     pub devices: BTreeMap<u32, Device>,
-    /// By device.
+    /// These two go by the device.
     pub gpu_states: BTreeMap<u32, GpuState>,
+    pub peaks: BTreeMap<u32, Peaks>,
     pub thread_names: HashMap<u32, String>,
     /// By module number.
     pub modules: BTreeMap<u32, Module>,

@@ -7,7 +7,7 @@ use super::{Bookmark, Context, Event};
 use crate::clock::Placement;
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::LATEST_NS;
-use crate::format::{Malformed, RecordKind, host, limits, shape, watch};
+use crate::format::{Malformed, RecordKind, counts, host, limits, shape, watch};
 use crate::model::{Code, Process, QueueMark, Submission};
 use std::collections::{BTreeMap, VecDeque};
 
@@ -94,6 +94,7 @@ impl EventReader {
                 mark.time_ns = mark.time_ns.min(LATEST_NS);
                 visit(context, Event::QueueMark(&mark))
             }
+            RecordKind::BlockCounts => visit(context, Event::BlockCounts(&counts::decode(body)?)),
             RecordKind::Code => {
                 let hash = body.number()?;
                 let bytes = body.bytes()?;
@@ -173,6 +174,7 @@ fn is_before_excerpt(process: &Process, event: Event<'_>) -> bool {
     process.excerpt.as_ref().is_some_and(|excerpt| match event {
         Event::Submission(submission) => submission.batch.frame < excerpt.first_frame,
         Event::Frame(frame) => frame.index < excerpt.first_frame,
+        Event::BlockCounts(counts) => counts.frame < excerpt.first_frame,
         _ => false,
     })
 }

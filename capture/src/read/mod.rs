@@ -28,7 +28,8 @@ pub use titles::{TitleSource, shader_title};
 use crate::format::chunk::{self, FILE_HEADER_BYTES, FILE_MAGIC};
 use crate::format::{MAJOR_VERSION, MINOR_VERSION, Malformed};
 use crate::model::{
-    Code, CpuSpan, Creation, Frame, MemoryUse, Names, QueueMark, Submission, Watch,
+    BlockCounts, Code, CpuSpan, Creation, Frame, MemoryUse, Names, Peaks, QueueMark, Submission,
+    Watch,
 };
 use records::RecordReader;
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,8 @@ pub enum Event<'a> {
     Watch(&'a Watch),
     QueueMark(&'a QueueMark),
     Code(Code<'a>),
+    /// Comes after the batch that it is of.
+    BlockCounts(&'a BlockCounts),
     Frame(Frame),
     Memory(MemoryUse),
     /// Replays the events since the previous one. Only from a reader [with
@@ -122,6 +125,11 @@ impl Reader {
     /// Takes names that were found outside the capture. The capture's own come first.
     pub fn add_names(&mut self, names: Names) {
         self.records.context.add_names(names);
+    }
+
+    /// Takes peaks that were measured apart from the capture.
+    pub fn set_peaks(&mut self, device: u32, peaks: Peaks) {
+        self.records.context.peaks.insert(device, peaks);
     }
 
     /// See [`Context::set_labels`].

@@ -6,7 +6,7 @@ use crate::clock::{Clock, TickWidth, Window};
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::Cursor;
 use crate::format::{Malformed, RecordKind, host, watch};
-use crate::model::{Closing, Device, GpuState, Hang, Module, Thread};
+use crate::model::{Closing, Device, DevicePeaks, GpuState, Hang, Module, Thread};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -103,8 +103,11 @@ impl RecordReader {
 
     fn describe(&mut self, Record { kind, mut body, .. }: Record<'_>) -> Result<(), Malformed> {
         let context = &mut self.context;
-        // The tool appends these two once the layer has closed the capture.
-        if !matches!(kind, RecordKind::Names | RecordKind::GpuState) {
+        // The tool appends these once the layer has closed the capture.
+        if !matches!(
+            kind,
+            RecordKind::Names | RecordKind::GpuState | RecordKind::Peaks
+        ) {
             context.closing = None;
         }
         match kind {
@@ -131,6 +134,10 @@ impl RecordReader {
             RecordKind::GpuState => {
                 let state: GpuState = body.json()?;
                 context.gpu_states.insert(state.device, state);
+            }
+            RecordKind::Peaks => {
+                let DevicePeaks { device, peaks } = body.json()?;
+                context.peaks.insert(device, peaks);
             }
             RecordKind::Picture => context.add_picture(body.json()?),
             RecordKind::Trigger => context.triggers.push(body.json()?),

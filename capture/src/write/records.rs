@@ -1,7 +1,8 @@
 //! Gathers records into a chunk.
 
 use crate::format::wire::Put;
-use crate::format::{RecordKind, chunk, host, watch};
+use crate::format::{RecordKind, chunk, counts, host, watch};
+use crate::model::{BlockCounts, DevicePeaks};
 use crate::model::{
     Closing, Code, CpuSpan, Creation, Device, Frame, GpuState, Hang, Losses, MemoryUse, Module,
     Names, Picture, Pipeline, Process, QueueMark, Thread, Trigger, Watch,
@@ -80,12 +81,21 @@ impl Records {
         self.json(RecordKind::Picture, picture);
     }
 
+    /// This goes after its batch in the same chunk, and after the code of its shaders.
+    pub fn block_counts(&mut self, counts: &BlockCounts) {
+        self.record(RecordKind::BlockCounts, |out| counts::encode(out, counts));
+    }
+
+    pub fn peaks(&mut self, peaks: &DevicePeaks) {
+        self.json(RecordKind::Peaks, peaks);
+    }
+
     /// This goes before its CPU span, in the same chunk.
     pub fn creation(&mut self, creation: &Creation) {
         self.json(RecordKind::Creation, creation);
     }
 
-    /// This is the one record that may follow a closing one and leave the capture complete.
+    /// Like the names and the peaks, this may follow a closing one and leave the capture complete.
     pub fn gpu_state(&mut self, state: &GpuState) {
         self.json(RecordKind::GpuState, state);
     }

@@ -11,8 +11,8 @@ pub enum Kind {
     Choice(&'static [&'static str]),
     /// Anything else, with the word that stands for the value in help texts.
     Value(&'static str),
-    /// A switch whose flag may also be given a number, with the word that stands for that.
-    SwitchOrNumber(&'static str),
+    /// A switch whose flag may also be given a value, with the word that stands for that.
+    SwitchOrValue(&'static str),
 }
 
 pub struct Definition {
@@ -85,8 +85,10 @@ pub const DEFINITIONS: &[Definition] = definitions! {
         "What ends a frame";
     shaders: Kind::Switch, "false", values::switch,
         "Keep the SPIR-V of each pipeline that ran, with the driver's figures and disassembly";
-    pictures: Kind::SwitchOrNumber("FRAME"), "", values::first_frame,
+    pictures: Kind::SwitchOrValue("FRAME"), "", values::first_frame,
         "Keep small pictures of each pass's targets and of the window, in that frame or the first whole one";
+    counts: Kind::SwitchOrValue("all"), "", values::counting,
+        "Count what the shaders do line by line: in some calls, or in all of them and with no times";
     replace: Kind::Value("ID=FILE.spv"), "", Replacement::parse_all,
         "Swap that pipeline's shader of the same stage for the one in the file";
     threads: Kind::Switch, "true", values::switch,

@@ -74,6 +74,14 @@ impl Readback {
     const ALL: [Self; 3] = [Self::Auto, Self::Host, Self::Copy];
 }
 
+/// Which calls run a counting twin of their pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counting {
+    /// The others are timed.
+    Some,
+    All,
+}
+
 /// How long a frame or an iteration has to be for the ring to be saved.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Threshold {
@@ -108,6 +116,7 @@ pub struct Settings {
     pub shaders: bool,
     /// A capture takes them in its first whole frame from this one on.
     pub pictures: Option<u64>,
+    pub counts: Option<Counting>,
     pub replace: Vec<Replacement>,
     pub threads: bool,
     pub stacks: bool,
@@ -235,6 +244,26 @@ impl Settings {
                     .into(),
             });
         }
+        let needs_of_counts = [
+            (
+                self.anonymous,
+                "off in an anonymous capture, since it keeps the counted SPIR-V, which holds names and paths",
+            ),
+            (
+                self.level < Level::Workload,
+                "off at the levels timing and structure, which follow no single command",
+            ),
+        ];
+        if let Some((_, expected)) = needs_of_counts
+            .iter()
+            .find(|(is_unmet, _)| *is_unmet && self.counts.is_some())
+        {
+            return Err(SettingError {
+                source_name: "the setting to count".into(),
+                value: "on".into(),
+                expected: expected.to_string(),
+            });
+        }
         let Some(delay) = self.delay.filter(|_| self.wait) else {
             return Ok(());
         };
@@ -265,6 +294,16 @@ impl Settings {
         } else {
             self.seccomp_allows
         }
+    }
+
+    /// Whether the layer has to be ready to make a second pipeline like any of the program's.
+    pub fn wants_twins(&self) -> bool {
+        self.counts.is_some()
+    }
+
+    /// Whether the layer follows the descriptors that are bound.
+    pub fn wants_inputs(&self) -> bool {
+        self.level >= Level::Verbose || self.wants_twins()
     }
 
     /// Whether the driver is asked what it made of each shader. That changes the key of its shader

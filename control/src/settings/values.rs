@@ -1,6 +1,6 @@
 //! Reads values as people type them.
 
-use super::Threshold;
+use super::{Counting, Threshold};
 use crate::seccomp::CallSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -59,6 +59,14 @@ pub fn first_frame(text: &OsStr) -> Result<Option<u64>, Expected> {
             .parse()
             .map(Some)
             .map_err(|_| format!("a frame's number, {START_UP}, on or off")),
+    }
+}
+
+pub fn counting(text: &OsStr) -> Result<Option<Counting>, Expected> {
+    match switch(text) {
+        Ok(is_on) => Ok(is_on.then_some(Counting::Some)),
+        Err(_) if word(text) == "all" => Ok(Some(Counting::All)),
+        Err(_) => Err("all, on or off".into()),
     }
 }
 

@@ -64,7 +64,7 @@ fn setting(definition: &Definition) -> Value {
             (setting["type"], setting["flags"]) = ("ENUM".into(), flags.collect());
         }
         Kind::Value("FILE") => setting["type"] = "SAVE_FILE".into(),
-        Kind::Value(_) | Kind::SwitchOrNumber(_) => {}
+        Kind::Value(_) | Kind::SwitchOrValue(_) => {}
     }
     setting
 }
