@@ -60,5 +60,6 @@ mod render_pass;
 mod session;
 mod submit;
 mod table_macros;
+mod twins;
 mod wait;
 mod watch;

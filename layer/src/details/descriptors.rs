@@ -1,4 +1,4 @@
-//! What the program's descriptor sets hold, for the verbose level.
+//! What the program's descriptor sets hold, for the verbose level and for twins.
 
 use super::Resources;
 use crate::handles::Objects;
@@ -8,16 +8,23 @@ use crate::raw::Pointer;
 use ash::vk::{self, DescriptorType as Type};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 /// A bindless set holds far more than any one draw uses, or than anybody would read.
 const MOST_SHOWN: usize = 64;
 
-/// How many descriptors each binding has.
-pub type Layout = BTreeMap<u32, u32>;
+pub type Layout = BTreeMap<u32, LayoutBinding>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct LayoutBinding {
+    descriptors: u32,
+    /// Each of those gets an offset when its set is bound.
+    is_dynamic: bool,
+}
 
 #[derive(Clone, Copy)]
-enum Descriptor {
+pub enum Descriptor {
     Buffer(vk::DescriptorBufferInfo),
     Image(vk::ImageView),
     /// Only its type is shown.
@@ -124,12 +131,15 @@ impl Set {
     /// The binding and the element of each descriptor of a run, which may carry on in the next
     /// binding.
     fn elements(layout: &Layout, binding: u32, element: u32) -> impl Iterator<Item = (u32, u32)> {
-        let first = (binding, layout.get(&binding).copied().unwrap_or(u32::MAX));
+        let first = (
+            binding,
+            layout.get(&binding).map_or(u32::MAX, |it| it.descriptors),
+        );
         let bindings = [first].into_iter().chain(
             layout
                 .range(binding..)
                 .skip(1)
-                .map(|(&binding, &count)| (binding, count)),
+                .map(|(&binding, it)| (binding, it.descriptors)),
         );
         bindings
             .flat_map(|(binding, count)| (0..count).map(move |element| (binding, element)))
@@ -150,6 +160,33 @@ impl Set {
         self.contents.extend(
             Self::elements(&self.layout, update.binding, update.element).zip(update.descriptors),
         );
+    }
+
+    /// Counts the dynamic offsets of the bindings in that range.
+    pub fn dynamic_offsets_in(&self, bindings: impl RangeBounds<u32>) -> usize {
+        self.layout
+            .range(bindings)
+            .filter(|(_, it)| it.is_dynamic)
+            .map(|(_, it)| it.descriptors as usize)
+            .sum()
+    }
+
+    /// Returns all of a binding's descriptors with their dynamic offsets added, unless some were never
+    /// written or there are too many.
+    pub fn descriptors_at(&self, binding: u32, dynamic_offsets: &[u32]) -> Option<Vec<Descriptor>> {
+        let layout = self
+            .layout
+            .get(&binding)
+            .filter(|it| it.descriptors as usize <= MOST_SHOWN)?;
+        let first_offset = self.dynamic_offsets_in(..binding);
+        let at = |element: u32| {
+            let (_, mut descriptor) = *self.contents.get(&(binding, element))?;
+            if let (true, Descriptor::Buffer(range)) = (layout.is_dynamic, &mut descriptor) {
+                range.offset += u64::from(*dynamic_offsets.get(first_offset + element as usize)?);
+            }
+            Some(descriptor)
+        };
+        (0..layout.descriptors).map(at).collect()
     }
 
     pub fn describe(&self, resources: &Resources) -> Value {
@@ -213,7 +250,15 @@ impl Descriptors {
             Arc::new(
                 bindings
                     .iter()
-                    .map(|binding| (binding.binding, binding.descriptor_count))
+                    .map(|it| {
+                        (
+                            it.binding,
+                            LayoutBinding {
+                                descriptors: it.descriptor_count,
+                                is_dynamic: is_dynamic(it.descriptor_type),
+                            },
+                        )
+                    })
                     .collect(),
             ),
         );
@@ -359,7 +404,20 @@ mod tests {
     #[test]
     fn a_long_write_carries_on_in_the_next_bindings_until_the_layout_changes() {
         let mut set = Set::default();
-        set.use_layout(Arc::new([(0, 2), (1, 0), (4, 1), (5, 3)].into()));
+        let layout = |bindings: &[(u32, u32)]| {
+            Arc::new(Layout::from_iter(bindings.iter().map(
+                |&(binding, descriptors)| {
+                    (
+                        binding,
+                        LayoutBinding {
+                            descriptors,
+                            is_dynamic: false,
+                        },
+                    )
+                },
+            )))
+        };
+        set.use_layout(layout(&[(0, 2), (1, 0), (4, 1), (5, 3)]));
         set.apply(Update {
             binding: 0,
             element: 1,
@@ -369,7 +427,7 @@ mod tests {
             Vec::from_iter(set.contents.keys().copied()),
             [(0, 1), (4, 0), (5, 0)]
         );
-        set.use_layout(Arc::new([(0, 1)].into()));
+        set.use_layout(layout(&[(0, 1)]));
         assert!(set.contents.is_empty());
     }
 }

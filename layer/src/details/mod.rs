@@ -9,7 +9,7 @@ mod inputs;
 mod resources;
 mod targets;
 
-pub use descriptors::{Descriptors, Update};
+pub use descriptors::{Descriptor, Descriptors, Update};
 pub use graph::{BarrierWriter, write_pass};
 pub use inputs::ShaderInputs;
 pub use resources::Resources;

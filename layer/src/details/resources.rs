@@ -8,6 +8,7 @@ use crate::platform;
 use ash::vk::{self, Handle};
 use serde_json::{Value, json};
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model::MemoryUse;
@@ -221,10 +222,15 @@ impl Resources {
         })
     }
 
+    /// Returns the offsets of the start and the end of what a descriptor covers.
+    pub fn extent_of(&self, range: &vk::DescriptorBufferInfo) -> Option<Range<u64>> {
+        let size = self.buffers.read(range.buffer, |buffer| buffer.about)?;
+        Some(range.offset.min(size)..range.offset.saturating_add(range.range).min(size))
+    }
+
     pub fn describe_range(&self, range: &vk::DescriptorBufferInfo) -> Option<Value> {
+        let bytes = self.extent_of(range).map(|it| it.end - it.start)?;
         self.buffers.read(range.buffer, |buffer| {
-            let bytes =
-                if range.range == vk::WHOLE_SIZE { buffer.about.saturating_sub(range.offset) } else { range.range };
             json!({ "buffer": buffer.number, "name": buffer.name.as_deref(), "offset": range.offset, "bytes": bytes })
         })
     }

@@ -5,6 +5,7 @@ use crate::raw;
 use ash::vk;
 use smallvec::SmallVec;
 use std::sync::Arc;
+use tickline_capture::model::TexelLayout;
 use tickline_capture::model::Unreadable;
 
 #[derive(Clone, Copy)]
@@ -248,5 +249,46 @@ impl PassTargets {
             subpasses: 1,
             targets,
         }
+    }
+}
+
+impl ViewedImage {
+    /// Returns the size of the view's first level.
+    pub fn extent(&self) -> vk::Extent3D {
+        let vk::Extent3D {
+            width,
+            height,
+            depth,
+        } = self.image.extent;
+        let [width, height, depth] =
+            [width, height, depth].map(|it| (it >> self.view.mip_level).max(1));
+        vk::Extent3D {
+            width,
+            height,
+            depth,
+        }
+    }
+
+    pub fn layers(&self) -> u32 {
+        self.view
+            .layers
+            .min(self.image.layers.saturating_sub(self.view.first_layer))
+    }
+
+    /// Returns how many bytes a copy of that level takes, if the format is a plain one.
+    pub fn bytes(&self) -> Option<u64> {
+        let texel = TexelLayout::of(&format!("{:?}", self.image.format))?;
+        let vk::Extent3D {
+            width,
+            height,
+            depth,
+        } = self.extent();
+        Some(
+            [width, height, depth, self.layers()]
+                .into_iter()
+                .map(u64::from)
+                .product::<u64>()
+                * texel.bytes as u64,
+        )
     }
 }

@@ -47,6 +47,10 @@ pub struct Workarounds {
     /// buffers may still be rasterising. So a command that does nothing goes before the barrier
     /// that a copy of results relies on.
     pub skips_leading_barrier: bool,
+    /// lavapipe 22 crashes as a query begins, if constants have been pushed for a graphics stage and no
+    /// graphics pipeline is bound. A program whose push constants are for all stages does that before
+    /// each dispatch.
+    pub queries_need_graphics_pipeline: bool,
     /// In multiview, NVK marks a query's extra slots as available but leaves an earlier query's
     /// counts in them.
     pub first_view_slot_only: bool,
@@ -114,6 +118,21 @@ pub struct Features {
     pub calibration: Calibration,
     pub shader_statistics: bool,
     pub creation_feedback: Option<Source>,
+    /// Counting shaders need these two. The second has the stages that may write to memory.
+    pub device_addresses: Option<Source>,
+    pub storing_stages: vk::ShaderStageFlags,
+}
+
+pub(super) fn storing_stages(features: &vk::PhysicalDeviceFeatures) -> vk::ShaderStageFlags {
+    use vk::ShaderStageFlags as Stages;
+    let mut stages = Stages::COMPUTE | Stages::TASK_EXT | Stages::MESH_EXT;
+    if features.vertex_pipeline_stores_and_atomics != 0 {
+        stages |= Stages::ALL_GRAPHICS & !Stages::FRAGMENT;
+    }
+    if features.fragment_stores_and_atomics != 0 {
+        stages |= Stages::FRAGMENT;
+    }
+    stages
 }
 
 /// All that the layer has asked a physical device. It is kept only while a device is being made.
@@ -128,6 +147,8 @@ pub struct Adapter<'a> {
     pub time_domains: Vec<vk::TimeDomainKHR>,
     /// The most views that a multiview pass can have.
     pub most_views: u32,
+    /// These have the basic and the arithmetic subgroup operations.
+    pub subgroup_stages: vk::ShaderStageFlags,
     /// The lower of the program's version and the device's: the layer may use no more.
     pub version: u32,
     extensions: Vec<vk::ExtensionProperties>,
@@ -142,6 +163,7 @@ impl<'a> Adapter<'a> {
         unsafe {
             let core = &instance.calls.core;
             let properties = core.get_physical_device_properties(handle);
+            let features = core.get_physical_device_features(handle);
             let mut adapter = Self {
                 instance,
                 handle,
@@ -149,13 +171,12 @@ impl<'a> Adapter<'a> {
                 driver: Default::default(),
                 time_domains: Vec::new(),
                 most_views: VIEW_MASK_BITS,
+                subgroup_stages: vk::ShaderStageFlags::empty(),
                 families: core.get_physical_device_queue_family_properties(handle),
                 memory: core.get_physical_device_memory_properties(handle),
                 offer: Features {
-                    statistics: core
-                        .get_physical_device_features(handle)
-                        .pipeline_statistics_query
-                        != 0,
+                    statistics: features.pipeline_statistics_query != 0,
+                    storing_stages: storing_stages(&features),
                     ..Features::default()
                 },
                 version: properties.api_version.min(instance.api_version()),
@@ -197,6 +218,15 @@ impl<'a> Adapter<'a> {
             }
             self.offer = Features {
                 statistics: self.offer.statistics,
+                storing_stages: self.offer.storing_stages,
+                device_addresses: self
+                    .source(vk::API_VERSION_1_2, khr::buffer_device_address::NAME)
+                    .filter(|_| {
+                        has!(
+                            self.version >= vk::API_VERSION_1_1,
+                            PhysicalDeviceBufferDeviceAddressFeatures.buffer_device_address
+                        )
+                    }),
                 mesh_statistics: has!(
                     self.has_extension(ext::mesh_shader::NAME),
                     PhysicalDeviceMeshShaderFeaturesEXT.mesh_shader_queries
@@ -234,6 +264,18 @@ impl<'a> Adapter<'a> {
                     &mut vk::PhysicalDeviceProperties2::default().push_next(&mut multiview),
                 );
                 self.most_views = multiview.max_multiview_view_count.min(VIEW_MASK_BITS);
+            }
+            if self.version >= vk::API_VERSION_1_1 {
+                let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
+                get_properties(
+                    self.handle,
+                    &mut vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups),
+                );
+                if subgroups.supported_operations.contains(
+                    vk::SubgroupFeatureFlags::BASIC | vk::SubgroupFeatureFlags::ARITHMETIC,
+                ) {
+                    self.subgroup_stages = subgroups.supported_stages;
+                }
             }
             self.source(vk::API_VERSION_1_2, khr::driver_properties::NAME)?;
             get_properties(
@@ -294,6 +336,8 @@ impl<'a> Adapter<'a> {
             host_reads_block: is_lavapipe,
             host_reads_are_slow: self.known_driver() == Driver::Amd && is_discrete,
             skips_leading_barrier: is_lavapipe,
+            queries_need_graphics_pipeline: is_lavapipe
+                && self.properties.api_version < vk::make_api_version(0, 1, 3, 246),
             first_view_slot_only: self.executing_driver() == Driver::Nvk,
         }
     }

@@ -32,6 +32,7 @@ pub struct Calls {
     pub reset_query_pool: Option<vk::PFN_vkResetQueryPool>,
     pub get_calibrated_timestamps: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
     pub executables: Option<ExecutableCalls>,
+    pub get_buffer_address: Option<vk::PFN_vkGetBufferDeviceAddress>,
     pub get_pipeline_binary_data: Option<GetPipelineBinaryData>,
     /// A create info may have a `VkPipelineCreationFeedbackCreateInfo`.
     pub has_creation_feedback: bool,
@@ -127,6 +128,11 @@ impl Calls {
                 get_pipeline_binary_data: typed(named_if(
                     (enabled.program_extensions.iter()).any(|it| it == "VK_KHR_pipeline_binary"),
                     c"vkGetPipelineBinaryDataKHR",
+                )),
+                get_buffer_address: typed(from(
+                    enabled.features.device_addresses,
+                    c"vkGetBufferDeviceAddress",
+                    c"vkGetBufferDeviceAddressKHR",
                 )),
                 has_creation_feedback: enabled.features.creation_feedback.is_some(),
                 is_lost: AtomicBool::new(false),

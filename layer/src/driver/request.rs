@@ -1,6 +1,6 @@
 //! Adds what the layer needs to the program's `VkDeviceCreateInfo`, in a copy.
 
-use super::adapter::{Adapter, Calibration, Features, Source};
+use super::adapter::{Adapter, Calibration, Features, Source, storing_stages};
 use crate::chain::Chain;
 use crate::generated::extensions::COMMANDS_OF_EXTENSION;
 use crate::raw;
@@ -108,6 +108,11 @@ impl Enabled {
                 shader_statistics: has(khr::pipeline_executable_properties::NAME)
                     && is_on!(chain, pipeline_executable_info in PhysicalDevicePipelineExecutablePropertiesFeaturesKHR),
                 creation_feedback: usable(offer.creation_feedback, true),
+                device_addresses: usable(
+                    offer.device_addresses,
+                    is_on!(chain, buffer_device_address in PhysicalDeviceVulkan12Features, PhysicalDeviceBufferDeviceAddressFeatures),
+                ),
+                storing_stages: storing_stages(&features),
             },
             frame_boundary: has(ext::frame_boundary::NAME)
                 && is_on!(chain, frame_boundary in PhysicalDeviceFrameBoundaryFeaturesEXT),
@@ -178,21 +183,51 @@ impl<'a> Request<'a> {
         };
         let mut info = *original;
         let offer = &adapter.offer;
-
-        if settings.stats && settings.level >= Level::Workload && offer.statistics {
-            if !enabled.features.statistics {
+        // The features of Vulkan 1.0 are either in the chain or beside it.
+        let mut beside_chain = features.copied().unwrap_or_default();
+        let mut edit_core_features =
+            |chain: &mut Chain<'a>, change: &dyn Fn(&mut vk::PhysicalDeviceFeatures)| {
                 let found = chain.edit(arena, |all: &mut vk::PhysicalDeviceFeatures2| {
-                    all.features.pipeline_statistics_query = vk::TRUE
+                    change(&mut all.features)
                 });
                 if found == Ok(false) {
-                    info.p_enabled_features = arena.alloc(
-                        features
-                            .copied()
-                            .unwrap_or_default()
-                            .pipeline_statistics_query(true),
-                    );
+                    change(&mut beside_chain);
+                    info.p_enabled_features = arena.alloc(beside_chain);
                 }
-                enabled.features.statistics = found.is_ok();
+                found.is_ok()
+            };
+        if settings.counts.is_some() {
+            let stages = offer.storing_stages;
+            let allow_stores = |features: &mut vk::PhysicalDeviceFeatures| {
+                features.vertex_pipeline_stores_and_atomics =
+                    stages.contains(vk::ShaderStageFlags::VERTEX).into();
+                features.fragment_stores_and_atomics =
+                    stages.contains(vk::ShaderStageFlags::FRAGMENT).into();
+            };
+            // With Vulkan's memory model on, an atomic operation for the whole device needs a feature that is
+            // certain only from 1.3 on (VUID-RuntimeSpirv-vulkanMemoryModel-06265).
+            let has_device_scope = !is_on!(chain, vulkan_memory_model in PhysicalDeviceVulkan12Features, PhysicalDeviceVulkanMemoryModelFeatures)
+   || is_on!(chain, vulkan_memory_model_device_scope in PhysicalDeviceVulkan12Features, PhysicalDeviceVulkanMemoryModelFeatures)
+   || adapter.properties.api_version >= vk::API_VERSION_1_3
+      && turn_on!(chain, arena, vulkan_memory_model_device_scope in PhysicalDeviceVulkan12Features, PhysicalDeviceVulkanMemoryModelFeatures).is_ok();
+            if !has_device_scope {
+                enabled.features.storing_stages = vk::ShaderStageFlags::empty();
+            } else if edit_core_features(&mut chain, &allow_stores) {
+                enabled.features.storing_stages = stages;
+            }
+            // The older extension excludes the newer one (VUID-VkDeviceCreateInfo-ppEnabledExtensionNames-03328).
+            let offered = offer
+                .device_addresses
+                .filter(|_| !enabled.has_extension(ext::buffer_device_address::NAME));
+            if let (None, Some(source)) = (enabled.features.device_addresses, offered) {
+                let done = turn_on!(chain, arena, buffer_device_address in PhysicalDeviceVulkan12Features, PhysicalDeviceBufferDeviceAddressFeatures);
+                enabled.features.device_addresses = done.ok().map(|()| enabled.add(source));
+            }
+        }
+        if settings.stats && settings.level >= Level::Workload && offer.statistics {
+            if !enabled.features.statistics {
+                enabled.features.statistics =
+                    edit_core_features(&mut chain, &|it| it.pipeline_statistics_query = vk::TRUE);
             }
             if offer.mesh_statistics
                 && !enabled.features.mesh_statistics

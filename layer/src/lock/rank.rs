@@ -41,6 +41,13 @@ ranks! {
     Inbox,
     Gate,
     Writer,
+    OriginalShaderSets,
+    Originals,
+    /// A twin may be compiled under this.
+    Original,
+    TwinCompiler,
+    TwinSchedule,
+    LatestCounts,
     Swapchains,
     DescriptorPools,
     /// A set is described with the buffers and images that it refers to.

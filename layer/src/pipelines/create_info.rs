@@ -11,6 +11,14 @@ use bumpalo::Bump;
 
 const MOST_GRAPHICS_STAGES: u32 = 8;
 
+/// These would make a copy of a pipeline fail, refer to the other infos of the program's call, or be
+/// stored.
+pub const FLAGS_NOT_FOR_COPIES: Flags = Flags::from_raw(
+    Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED.as_raw()
+        | Flags::DERIVATIVE.as_raw()
+        | pipeline_binaries::CAPTURE_DATA.as_raw(),
+);
+
 /// The members that the create infos of all kinds of pipeline have.
 pub trait CommonMembers: Copy {
     fn next(&self) -> Pointer;
@@ -291,18 +299,12 @@ impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
         // (VUID-VkGraphicsPipelineCreateInfo-flags-06640).
         unsafe {
             let chain = Chain::new(self.p_next);
-            let libraries = chain
-                .find::<vk::PipelineLibraryCreateInfoKHR>()
-                .filter(|list| list.library_count > 0);
+
             let mut parts = Parts {
                 is_library: self.flags().contains(Flags::LIBRARY),
-                ..linked(known, libraries)
+                ..linked(known, chain.find())
             };
-            let subsets = match chain.find::<vk::GraphicsPipelineLibraryCreateInfoEXT>() {
-                Some(library) => library.flags,
-                None if parts.is_library || libraries.is_some() => Subsets::empty(),
-                None => Subsets::from_raw(0b1111),
-            };
+            let subsets = own_subsets(self);
             let has_fragment_stage = subsets.contains(Subsets::FRAGMENT_SHADER) && !parts.discards;
             if subsets.contains(Subsets::PRE_RASTERIZATION_SHADERS) || has_fragment_stage {
                 parts.stages.extend(
@@ -311,8 +313,25 @@ impl PipelineInfo for vk::GraphicsPipelineCreateInfo<'_> {
                         .map(|info| stage(known, self.p_next, info)),
                 );
             }
-            GraphicsState::new(self, subsets, known).hash_into(&mut parts);
+            GraphicsState::new(self, known).hash_into(&mut parts);
             parts
         }
+    }
+}
+
+/// Returns the subsets of state that an info defines by itself, and not through libraries.
+///
+/// # Safety
+/// The info is valid.
+pub(super) unsafe fn own_subsets(info: &vk::GraphicsPipelineCreateInfo<'_>) -> Subsets {
+    // SAFETY: the caller's info is valid.
+    let (chain, flags) = unsafe { (info.chain(), info.flags()) };
+    let links = chain
+        .find::<vk::PipelineLibraryCreateInfoKHR>()
+        .is_some_and(|list| list.library_count > 0);
+    match chain.find::<vk::GraphicsPipelineLibraryCreateInfoEXT>() {
+        Some(library) => library.flags,
+        None if flags.contains(Flags::LIBRARY) || links => Subsets::empty(),
+        None => Subsets::from_raw(0b1111),
     }
 }

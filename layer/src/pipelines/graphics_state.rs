@@ -23,7 +23,7 @@ pub struct GraphicsState<'a> {
     info: &'a vk::GraphicsPipelineCreateInfo<'a>,
     subsets: Subsets,
     known: Known<'a>,
-    dynamic: &'a [Dynamic],
+    pub dynamic: &'a [Dynamic],
     /// These two belong to the subset that is being read.
     values: Vec<u32>,
     settings: Vec<Setting>,
@@ -45,12 +45,10 @@ fn is_used(format: &vk::Format) -> bool {
 
 impl<'a> GraphicsState<'a> {
     /// # Safety
-    /// `info` is valid, and defines exactly these subsets.
-    pub unsafe fn new(
-        info: &'a vk::GraphicsPipelineCreateInfo<'a>,
-        subsets: Subsets,
-        known: Known<'a>,
-    ) -> Self {
+    /// `info` is valid.
+    pub unsafe fn new(info: &'a vk::GraphicsPipelineCreateInfo<'a>, known: Known<'a>) -> Self {
+        // SAFETY: the caller's info is valid.
+        let subsets = unsafe { super::create_info::own_subsets(info) };
         // SAFETY: the caller's info is valid, so this is null or a valid list
         // (VUID-VkGraphicsPipelineCreateInfo-pDynamicState-parameter).
         let dynamic = unsafe {
@@ -97,7 +95,62 @@ impl<'a> GraphicsState<'a> {
         }
     }
 
-    fn is_dynamic(&self, state: Dynamic) -> bool {
+    /// Returns the info with null in place of each block of state that may be garbage.
+    pub fn without_ignored_blocks(&self, parts: &Parts) -> vk::GraphicsPipelineCreateInfo<'a> {
+        fn only_if<T>(is_used: bool, block: *const T) -> *const T {
+            if is_used { block } else { std::ptr::null() }
+        }
+        let info = self.info;
+        let stages = parts.stage_flags();
+        let takes_vertices = self.subsets.contains(Subsets::VERTEX_INPUT_INTERFACE)
+            && !stages.contains(Stages::MESH_EXT);
+        let shades_geometry = self.subsets.contains(Subsets::PRE_RASTERIZATION_SHADERS);
+        let shades_fragments = self.subsets.contains(Subsets::FRAGMENT_SHADER) && !parts.discards;
+        let has_output =
+            self.subsets.contains(Subsets::FRAGMENT_OUTPUT_INTERFACE) && !parts.discards;
+        let attachments = if shades_fragments || has_output {
+            self.attachments()
+        } else {
+            Subpass::default()
+        };
+        vk::GraphicsPipelineCreateInfo {
+            stage_count: if shades_geometry || shades_fragments {
+                info.stage_count
+            } else {
+                0
+            },
+            p_vertex_input_state: only_if(
+                takes_vertices && !self.is_dynamic(Dynamic::VERTEX_INPUT_EXT),
+                info.p_vertex_input_state,
+            ),
+            p_input_assembly_state: only_if(takes_vertices, info.p_input_assembly_state),
+            p_tessellation_state: only_if(
+                shades_geometry && stages.contains(Stages::TESSELLATION_CONTROL),
+                info.p_tessellation_state,
+            ),
+            p_viewport_state: only_if(shades_geometry && !parts.discards, info.p_viewport_state),
+            p_rasterization_state: only_if(shades_geometry, info.p_rasterization_state),
+            p_multisample_state: only_if(shades_fragments || has_output, info.p_multisample_state),
+            p_depth_stencil_state: only_if(
+                shades_fragments && attachments.uses_depth_stencil,
+                info.p_depth_stencil_state,
+            ),
+            p_color_blend_state: only_if(
+                has_output && attachments.uses_color,
+                info.p_color_blend_state,
+            ),
+            ..*info
+        }
+    }
+
+    /// Whether the colour formats in its chain have to be valid.
+    pub fn uses_rendering_formats(&self, parts: &Parts) -> bool {
+        self.subsets.contains(Subsets::FRAGMENT_OUTPUT_INTERFACE)
+            && !parts.discards
+            && self.info.render_pass == vk::RenderPass::null()
+    }
+
+    pub fn is_dynamic(&self, state: Dynamic) -> bool {
         self.dynamic.contains(&state)
     }
 

@@ -22,9 +22,10 @@ mod swapping;
 
 pub use catalogue::Compiled;
 pub use code_store::{CodeStore, Fetched};
-pub use create_info::{PipelineInfo, RasterOrComputeInfo};
+pub use create_info::{FLAGS_NOT_FOR_COPIES, PipelineInfo, RasterOrComputeInfo};
 pub use disassembly::inspect;
 pub use executables::{Executables, ask_for_statistics};
+pub use graphics_state::GraphicsState;
 pub use parts::Parts;
 pub use registry::{Binding, Deferred, Pipelines};
 pub use shaders::{Module, ShaderSet, Stage};

@@ -1,6 +1,6 @@
 //! A device's pipelines and shader objects, by handle and by number.
 
-use super::catalogue::{Catalogue, Made, Object};
+use super::catalogue::{Catalogue, Described, Made, Object};
 use super::disassembly::Disassembler;
 use super::replacements::Replacements;
 use super::{CodeStore, Compiled, Module, Parts, ShaderSet};
@@ -11,7 +11,7 @@ use crate::{platform, raw};
 use ash::vk::{self, Handle, ShaderStageFlags as Stages};
 use std::collections::HashMap;
 use std::sync::Arc;
-use tickline_capture::model::{Counter, CounterSet, Pipeline};
+use tickline_capture::model::{Counter, CounterSet, Pipeline, TwinObstacle};
 use tickline_control::settings::Settings;
 use tickline_spirv::Interface;
 
@@ -137,6 +137,9 @@ impl Pipelines {
         if !self.settings.replace.is_empty() {
             module.interfaces = Interface::of_each_entry_point(code);
         }
+        if self.settings.wants_twins() && tickline_spirv::is_spirv(code) {
+            module.keep_code(code);
+        }
         if let Some(store) = self
             .code
             .as_ref()
@@ -255,7 +258,12 @@ impl Pipelines {
     /// Returns the description and its version, unless that is the one known already.
     pub fn describe(&self, number: u32, known_version: Option<u32>) -> Option<(u32, Pipeline)> {
         // The words are made outside the lock, which threads that create pipelines need too.
-        let (version, made, name) = self.catalogue.lock().describe(number, known_version)?;
+        let Described {
+            version,
+            made,
+            name,
+            twin_obstacle,
+        } = self.catalogue.lock().describe(number, known_version)?;
         let Compiled {
             ns,
             cache_hit,
@@ -266,12 +274,17 @@ impl Pipelines {
             number,
             name,
             compile_ns: ns,
+            twin_obstacle,
             cache_hit,
             shader_statistics: executables.statistics,
             listings: executables.listings,
             ..made.parts.describe(self.settings)
         };
         Some((version, pipeline))
+    }
+
+    pub fn note_twin_obstacle(&self, number: u32, obstacle: TwinObstacle) {
+        self.catalogue.lock().note_twin_obstacle(number, obstacle);
     }
 
     pub fn has(&self, number: u32) -> bool {

@@ -19,6 +19,8 @@ pub struct Module {
     outline: Outline,
     /// Read only under `--replace`.
     pub interfaces: Vec<Interface>,
+    /// The SPIR-V is kept for twins alone, and compressed, since most modules never get one.
+    packed_code: Option<Box<[u8]>>,
     name: Mutex<DebugName, rank::ShaderName>,
 }
 
@@ -35,8 +37,17 @@ impl Module {
         Self {
             outline: Outline::of(code),
             interfaces: Vec::new(),
+            packed_code: None,
             name: Mutex::default(),
         }
+    }
+
+    pub(super) fn keep_code(&mut self, code: &[u8]) {
+        self.packed_code = Some(lz4_flex::compress_prepend_size(code).into());
+    }
+
+    pub fn code(&self) -> Option<Vec<u8>> {
+        lz4_flex::decompress_size_prepended(self.packed_code.as_ref()?).ok()
     }
 
     pub fn hash(&self) -> u64 {
@@ -174,23 +185,9 @@ impl Stage {
     }
 
     pub fn stage_name(&self) -> &'static str {
-        match self.stage {
-            Stages::VERTEX => "vertex",
-            Stages::TESSELLATION_CONTROL => "tessellation_control",
-            Stages::TESSELLATION_EVALUATION => "tessellation_evaluation",
-            Stages::GEOMETRY => "geometry",
-            Stages::FRAGMENT => "fragment",
-            Stages::COMPUTE => "compute",
-            Stages::TASK_EXT => "task",
-            Stages::MESH_EXT => "mesh",
-            Stages::RAYGEN_KHR => "raygen",
-            Stages::ANY_HIT_KHR => "any_hit",
-            Stages::CLOSEST_HIT_KHR => "closest_hit",
-            Stages::MISS_KHR => "miss",
-            Stages::INTERSECTION_KHR => "intersection",
-            Stages::CALLABLE_KHR => "callable",
-            _ => "other",
-        }
+        self.execution_model()
+            .and_then(tickline_spirv::stage_of_model)
+            .unwrap_or("other")
     }
 
     fn debug_name(&self) -> Option<String> {

@@ -1,5 +1,6 @@
-//! Mapped memory for query results and pictures. Each copy gets a slice of its own, so a later one never
-//! overwrites results that have not been read.
+//! The layer's own memory on a device: mapped pages that the GPU copies results to, and what the GPU
+//! works in. Each copy gets a slice of its own, so a later one never overwrites results that have not
+//! been read.
 
 use crate::driver::{Adapter, Calls};
 use crate::lock::{Mutex, rank};
@@ -18,12 +19,14 @@ const MEMORY_BLOCK_BYTES: u64 = 4 << 20;
 /// and it does not wait.
 const BUDGET_WORDS: usize = crate::platform::within_address_space(64 << 20) / 8;
 
-/// Pictures have a budget of their own, which they need for one frame.
+/// Pictures and twins have a budget of their own.
 const SINGLE_USE_BYTES: u64 = crate::platform::within_address_space(1 << 30) as u64;
 
 /// A device's supply of mapped memory, within a budget, for the results that the GPU copies.
 pub struct Readback {
     calls: Arc<Calls>,
+    /// These are the queue families that counters are shared by.
+    families: Vec<u32>,
     pages: Mutex<Pages, rank::ReadbackPages>,
 }
 
@@ -57,6 +60,12 @@ impl ScratchImage {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Results,
+    Counters,
+}
+
 struct Page {
     buffer: vk::Buffer,
     mapped: NonNull<u64>,
@@ -83,6 +92,10 @@ pub struct Destination {
 }
 
 impl Slice {
+    pub fn words(&self) -> usize {
+        self.words
+    }
+
     pub fn destination(&self) -> Destination {
         Destination {
             buffer: self.page.buffer,
@@ -127,17 +140,23 @@ impl Slice {
 pub struct ReadbackCursor(Option<(Arc<Page>, usize)>);
 
 impl Readback {
-    pub fn new(adapter: &Adapter<'_>, calls: &Arc<Calls>) -> Option<Self> {
+    /// `counting_families` is empty unless shaders are to count, and the device has addresses for that.
+    pub fn new(
+        adapter: &Adapter<'_>,
+        calls: &Arc<Calls>,
+        counting_families: Vec<u32>,
+    ) -> Option<Self> {
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: adapter.instance.calls.core.clone(),
             device: calls.core.clone(),
             physical_device: adapter.handle,
             debug_settings: Default::default(),
-            buffer_device_address: false,
+            buffer_device_address: !counting_families.is_empty(),
             allocation_sizes: AllocationSizes::new(MEMORY_BLOCK_BYTES, MEMORY_BLOCK_BYTES),
         });
         Some(Self {
             calls: calls.clone(),
+            families: counting_families,
             pages: Mutex::new(Pages {
                 allocator: Some(allocator.ok()?),
                 all: Vec::new(),
@@ -170,10 +189,31 @@ impl Readback {
 
     /// Returns a page of its own, which [`Self::destroy_used`] destroys once the slice is dropped.
     pub fn slice_for_once(&self, bytes: usize) -> Option<Slice> {
+        self.own_page(bytes, Purpose::Results)
+    }
+
+    /// This is the same for counters that shaders add to. They start at zero.
+    pub fn counters(&self, words: usize) -> Option<(Slice, vk::DeviceAddress)> {
+        let get_address = self
+            .calls
+            .get_buffer_address
+            .filter(|_| !self.families.is_empty())?;
+        let slice = self.own_page(8 * words, Purpose::Counters)?;
+        let info = vk::BufferDeviceAddressInfo::default().buffer(slice.page.buffer);
+        // SAFETY: the page is new and mapped, and has that many words. Its buffer is bound, and was made
+        // for an address (VUID-VkBufferDeviceAddressInfo-buffer-02601).
+        let address = unsafe {
+            slice.page.mapped.write_bytes(0, words);
+            get_address(self.calls.device(), &info)
+        };
+        Some((slice, address))
+    }
+
+    fn own_page(&self, bytes: usize, purpose: Purpose) -> Option<Slice> {
         let mut pages = self.pages.lock();
         pages.has_room_for_once(bytes as u64).then_some(())?;
         let words = bytes.div_ceil(8);
-        let (page, allocation) = self.create_page(pages.allocator.as_mut()?, words)?;
+        let (page, allocation) = self.create_page(pages.allocator.as_mut()?, words, purpose)?;
         pages.single_use.push((page.clone(), allocation));
         Some(Slice {
             page,
@@ -271,7 +311,7 @@ impl Readback {
                 unsafe { self.destroy_page(allocator, page.buffer, allocation) };
             }
         }
-        all.push(self.create_page(allocator, words)?);
+        all.push(self.create_page(allocator, words, Purpose::Results)?);
         all.last().map(|(page, _)| page.clone())
     }
 
@@ -279,11 +319,27 @@ impl Readback {
         &self,
         allocator: &mut Allocator,
         words: usize,
+        purpose: Purpose,
     ) -> Option<(Arc<Page>, Allocation)> {
         let core = &self.calls.core;
-        let info = vk::BufferCreateInfo::default()
+        use vk::BufferUsageFlags as Usage;
+        // Both locations are always coherent. The first is cached and the second lies in video memory,
+        // where the device has that.
+        let (usage, location) = match purpose {
+            Purpose::Results => (Usage::TRANSFER_DST, MemoryLocation::GpuToCpu),
+            Purpose::Counters => (
+                Usage::TRANSFER_SRC | Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS,
+                MemoryLocation::CpuToGpu,
+            ),
+        };
+        let mut info = vk::BufferCreateInfo::default()
             .size(8 * words as u64)
-            .usage(vk::BufferUsageFlags::TRANSFER_DST);
+            .usage(usage);
+        if purpose == Purpose::Counters && self.families.len() > 1 {
+            info = info
+                .sharing_mode(vk::SharingMode::CONCURRENT)
+                .queue_family_indices(&self.families);
+        }
         // SAFETY: the device is live. The memory meets the buffer's requirements, and on failure
         // neither has been used.
         unsafe {
@@ -292,8 +348,7 @@ impl Readback {
             let allocation = allocator.allocate(&AllocationCreateDesc {
                 name: "",
                 requirements: requirements.alignment(requirements.alignment.max(8)),
-                // Always coherent, and cached where the device has that.
-                location: MemoryLocation::GpuToCpu,
+                location,
                 linear: true,
                 allocation_scheme: AllocationScheme::GpuAllocatorManaged,
             });

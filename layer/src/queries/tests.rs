@@ -68,7 +68,8 @@ fn a_recording_that_never_ends_gives_its_blocks_to_the_next() {
 const MIB_WORDS: usize = (1 << 20) / 8;
 
 fn with_readback(test: impl FnOnce(&dyn Fn(usize) -> Option<super::Slice>)) {
-    let readback = fake::with_device(|adapter, _, calls| Readback::new(adapter, calls)).unwrap();
+    let readback =
+        fake::with_device(|adapter, _, calls| Readback::new(adapter, calls, Vec::new())).unwrap();
     test(&|mib| readback.slice(&mut ReadbackCursor::default(), mib * MIB_WORDS));
 }
 

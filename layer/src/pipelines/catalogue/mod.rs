@@ -8,6 +8,7 @@ use super::{Executables, Parts, ShaderSet, Stage};
 use smallvec::SmallVec;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use tickline_capture::model::TwinObstacle;
 
 /// How many entries are kept once their objects are destroyed.
 const KEPT_UNUSED: usize = 1024;
@@ -52,10 +53,19 @@ impl Made {
     }
 }
 
+/// An entry as it is now.
+pub struct Described {
+    pub version: u32,
+    pub made: Arc<Made>,
+    pub name: Option<String>,
+    pub twin_obstacle: Option<TwinObstacle>,
+}
+
 struct Entry {
     made: Arc<Made>,
     name: Option<String>,
-    /// Rises with each change of name.
+    twin_obstacle: Option<TwinObstacle>,
+    /// Rises with each change of those two.
     version: u32,
     /// Counts the objects that have or had its number, and are not destroyed.
     owners: u32,
@@ -73,6 +83,7 @@ impl Entry {
         Self {
             made,
             name,
+            twin_obstacle: None,
             version: 0,
             owners: 0,
             unused_since_ns: 0,
@@ -259,13 +270,17 @@ impl Catalogue {
         number
     }
 
-    /// Returns the entry's version, its pipeline and its name, unless that version is the one known
-    /// already.
-    pub fn describe(
-        &mut self,
-        number: u32,
-        known_version: Option<u32>,
-    ) -> Option<(u32, Arc<Made>, Option<String>)> {
+    pub fn note_twin_obstacle(&mut self, number: u32, obstacle: TwinObstacle) {
+        if let Some(entry) = self.entries.get_mut(&number)
+            && entry.twin_obstacle.replace(obstacle) != Some(obstacle)
+        {
+            entry.version += 1;
+            self.changes += 1;
+        }
+    }
+
+    /// Returns `None` if its version is the one known already.
+    pub fn describe(&mut self, number: u32, known_version: Option<u32>) -> Option<Described> {
         let entry = self.entries.get_mut(&number)?;
         let version = entry
             .version
@@ -278,7 +293,12 @@ impl Catalogue {
         {
             identity.names_described += 1;
         }
-        Some((version, entry.made.clone(), entry.name.clone()))
+        Some(Described {
+            version,
+            made: entry.made.clone(),
+            name: entry.name.clone(),
+            twin_obstacle: entry.twin_obstacle,
+        })
     }
 
     pub fn has(&self, number: u32) -> bool {

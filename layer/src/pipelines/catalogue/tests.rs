@@ -12,7 +12,7 @@ fn kernel(code: u64) -> Arc<Made> {
 }
 
 fn name_of(catalogue: &mut Catalogue, number: u32) -> Option<String> {
-    catalogue.describe(number, None).unwrap().2
+    catalogue.describe(number, None).unwrap().name
 }
 
 #[test]

@@ -1,16 +1,9 @@
 //! A second compilation of one of the program's pipelines, which is never bound.
 
 use crate::driver::Calls;
-use crate::pipelines::{Known, Parts, RasterOrComputeInfo, pipeline_binaries};
+use crate::pipelines::{FLAGS_NOT_FOR_COPIES, Known, Parts, RasterOrComputeInfo};
 use ash::vk::{self, GraphicsPipelineLibraryFlagsEXT as Subsets, PipelineCreateFlags2KHR as Flags};
 use bumpalo::Bump;
-
-/// These would make the copy fail, refer to the other infos of the program's call, or be stored.
-const FLAGS_TO_DROP: Flags = Flags::from_raw(
-    Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED.as_raw()
-        | Flags::DERIVATIVE.as_raw()
-        | pipeline_binaries::CAPTURE_DATA.as_raw(),
-);
 
 /// The pipeline is destroyed when this is dropped.
 pub struct PipelineCopy<'a> {
@@ -34,7 +27,7 @@ impl<'a> PipelineCopy<'a> {
         // SAFETY: the caller's info is valid. Each edit keeps it so, and the arena outlives it.
         unsafe {
             let mut chain = info.chain();
-            let mut flags = info.flags() & !FLAGS_TO_DROP | capture;
+            let mut flags = info.flags() & !FLAGS_NOT_FOR_COPIES | capture;
             // With this node, the driver would write the copy's data to the program's buffer.
             let has_buffer = chain
                 .find::<vk::ComputePipelineIndirectBufferInfoNV>()
