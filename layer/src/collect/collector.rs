@@ -3,6 +3,7 @@
 
 use super::backlog::Backlogs;
 use super::clock_tracker::ClockTracker;
+use super::counts;
 use super::frame_meter::FrameMeter;
 use super::hangs::HangDetectors;
 use super::overhead::OverheadControl;
@@ -12,10 +13,12 @@ use super::stream::Stream;
 use super::walk::FinishedBatch;
 use crate::capture::Lease;
 use crate::submit::{Pending, Queues};
+use crate::twins::TwinCalls;
 use crate::{fault, platform, probes};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
+use tickline_capture::model::BlockCounts;
 use tickline_capture::model::{Loss, TriggerCause};
 
 /// Each batch that waits holds its recordings and their queries, so a collector this far behind
@@ -121,7 +124,8 @@ impl Collector {
         }
         self.forget_destroyed_pipelines(cycle_ns);
         self.publish_newest_frame(open_frame);
-        if self.shared.context.session.settings.pictures.is_some() {
+        let settings = self.shared.context.session.settings;
+        if settings.pictures.is_some() || settings.wants_twins() {
             self.queues().readback.destroy_used();
         }
     }
@@ -193,9 +197,20 @@ impl Collector {
         if pending.presented.is_some() {
             return;
         }
+        let objects = &self.shared.context.objects;
+        let mut counts = Vec::new();
+        if let Some(twins) = objects
+            .twins
+            .as_ref()
+            .filter(|_| !self.is_broken && !self.is_device_lost())
+        {
+            // SAFETY: the batch has finished, and the device is destroyed only after the last cycle.
+            counts = unsafe { counts::take(objects.description.id, pending) };
+            counts::note_times(finished, self.clock.period_ns(), twins, &objects.pipelines);
+        }
         match (&pending.lease, loss) {
             (Some(lease), Some(loss)) => lease.lose(loss, 1),
-            (Some(lease), None) => self.add_to_capture(queue, finished, lease),
+            (Some(lease), None) => self.add_to_capture(queue, finished, &counts, lease),
             (None, _) => {}
         }
         if self.queues().is_metered() && !self.is_broken && !self.is_device_lost() {
@@ -212,10 +227,22 @@ impl Collector {
         backlog.results = results;
     }
 
-    fn add_to_capture(&mut self, queue: usize, finished: FinishedBatch<'_>, lease: &Lease) {
+    fn add_to_capture(
+        &mut self,
+        queue: usize,
+        finished: FinishedBatch<'_>,
+        counts: &[(&TwinCalls, BlockCounts)],
+        lease: &Lease,
+    ) {
         let own_time = self.overhead.measure(finished);
         let mut streams = self.shared.streams.lock();
-        if let Some(window) = streams.add(lease, finished, own_time, &self.backlogs[queue].labels) {
+        if let Some(window) = streams.add(
+            lease,
+            finished,
+            own_time,
+            counts,
+            &self.backlogs[queue].labels,
+        ) {
             self.clock.add_window(window);
         }
         let is_full = streams.iter().any(Stream::is_full);

@@ -23,6 +23,7 @@ mod budget;
 mod clock_tracker;
 mod code;
 mod collector;
+mod counts;
 mod frame_meter;
 mod hangs;
 mod labels;

@@ -11,11 +11,13 @@ use crate::capture::Lease;
 use crate::platform;
 use crate::privacy::given_name;
 use crate::record::{Recording, Step};
+use crate::twins::TwinCalls;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use tickline_capture::clock::{Sample, Window};
 use tickline_capture::format::limits;
+use tickline_capture::model::BlockCounts;
 use tickline_capture::model::{Loss, MemoryUse, Op, OwnTime, Reason, Shape};
 use tickline_capture::write::{DeviceWriter, ShapeId};
 
@@ -105,6 +107,7 @@ impl Stream {
         &mut self,
         finished: FinishedBatch<'_>,
         own_time: Option<OwnTime>,
+        counts: &[(&TwinCalls, BlockCounts)],
         labels: &LabelStack,
     ) -> Option<Window> {
         let pending = finished.pending;
@@ -144,7 +147,14 @@ impl Stream {
             );
         }
         self.due_ns = self.due_ns.min(batch.seen_ns + CHUNK_NS);
-        self.writer.finish_submission(batch)
+        let window = self.writer.finish_submission(batch);
+        for (calls, counts) in counts {
+            for module in calls.twin.counters.modules() {
+                self.code.write_now(module, &self.lease);
+            }
+            self.writer.records.block_counts(counts);
+        }
+        window
     }
 
     pub fn add_pictures(&mut self, finished: FinishedBatch<'_>) {

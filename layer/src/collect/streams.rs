@@ -6,9 +6,11 @@ use super::labels::LabelStack;
 use super::stream::Stream;
 use super::walk::FinishedBatch;
 use crate::capture::Lease;
+use crate::twins::TwinCalls;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use tickline_capture::clock::{Sample, Window};
+use tickline_capture::model::BlockCounts;
 use tickline_capture::model::OwnTime;
 
 const KEPT_SAMPLES: usize = 32;
@@ -42,9 +44,10 @@ impl Streams {
         lease: &Lease,
         batch: FinishedBatch<'_>,
         own_time: Option<OwnTime>,
+        counts: &[(&TwinCalls, BlockCounts)],
         labels: &LabelStack,
     ) -> Option<Window> {
-        self.stream_of(lease).add(batch, own_time, labels)
+        self.stream_of(lease).add(batch, own_time, counts, labels)
     }
 
     pub fn add_pictures(&mut self, lease: &Lease, batch: FinishedBatch<'_>) {

@@ -2,13 +2,16 @@
 
 use super::Device;
 use super::beginning::{self, Traits};
+use super::twin_calls::TwinCaller;
 use crate::details::PassTargets;
 use crate::generated::tables::DeviceTable;
 use crate::handles::StateTable;
 use crate::objects::ProgramObjects;
+use crate::pipelines::Pipelines;
 use crate::record::{
     Action, Family, Ordinal, Origin, PoolHistory, Recorder, Recording, Reuse, StreakRecorder, Usage,
 };
+use crate::twins::{BoundOriginals, Twins};
 use crate::{fault, platform};
 use ash::vk::{self, Handle};
 use std::collections::HashSet;
@@ -43,6 +46,8 @@ pub struct CommandBuffer {
     was_reused: bool,
     /// Those of the open pass, if pictures of them are wanted.
     pictured_targets: Option<Box<PassTargets>>,
+    /// This is there while it records, on a device that has twins.
+    twin_caller: Option<Box<TwinCaller>>,
 }
 
 impl CommandBuffer {
@@ -69,6 +74,7 @@ impl CommandBuffer {
             next_ordinal: Ordinal::FirstRecording,
             was_reused: false,
             pictured_targets: None,
+            twin_caller: None,
         };
         BUFFERS.insert(handle.as_raw(), state);
     }
@@ -137,6 +143,52 @@ impl CommandBuffer {
         self.recorder.continue_streak(action, down)
     }
 
+    #[inline(always)]
+    pub fn has_twins(&self) -> bool {
+        self.twin_caller.is_some()
+    }
+
+    /// Does nothing on a device without twins.
+    #[inline(always)]
+    pub fn follow_originals(
+        &mut self,
+        follow: impl FnOnce(&mut BoundOriginals, &Twins, &Pipelines),
+    ) {
+        if let Some(caller) = &mut self.twin_caller
+            && let Some(twins) = &self.device.objects.twins
+        {
+            std::hint::cold_path();
+            fault::contain(|| follow(&mut caller.bound, twins, &self.device.objects.pipelines));
+        }
+    }
+
+    /// Has `record` record the program's command, with a twin bound if this call is to run one.
+    ///
+    /// # Safety
+    /// The program is recording that command.
+    #[cold]
+    pub unsafe fn record_with_twins(&mut self, action: Action, record: &dyn Fn(&mut Self)) {
+        let original = fault::contain(|| {
+            // SAFETY: the caller vouches for the command, and these are the command buffer's own.
+            unsafe {
+                self.twin_caller.as_mut()?.before(
+                    &self.device,
+                    self.handle,
+                    self.recorder.settled()?,
+                    action,
+                )
+            }
+        });
+        record(self);
+        // Each call has its own choice, so none may continue a streak.
+        self.record(|_, _| ());
+        if let Some((original, twins)) = original.flatten().zip(self.device.objects.twins.as_ref())
+        {
+            // SAFETY: the program had this bound, and keeps it live while it records.
+            unsafe { twins.bind(self.handle, &original.bindable) };
+        }
+    }
+
     /// A pass is beginning or resuming.
     pub fn note_targets(&mut self, targets: impl FnOnce(&ProgramObjects) -> PassTargets) {
         let is_wanted = self.device.camera.is_some() && self.device.session.demand.wants_pictures();
@@ -170,6 +222,7 @@ impl CommandBuffer {
             self.was_reused = recording.is_reused();
         }
         self.recorder.discard();
+        self.twin_caller = None;
     }
 
     /// # Safety
@@ -181,6 +234,7 @@ impl CommandBuffer {
         // SAFETY: the caller passes the program's own `info` for this command buffer, whose traits
         // these are.
         let mut beginning = unsafe { beginning::fully_measured(device, family, self.traits, info) };
+        let mut runs_once = beginning.reuse == Reuse::OneTime;
         match beginning.reuse {
             _ if beginning.refusal.is_some() => {}
             Reuse::OneTime => {
@@ -189,9 +243,9 @@ impl CommandBuffer {
             Reuse::Reusable => {
                 let history = self.history.clone();
                 let ordinal = self.next_ordinal;
-                let expects_single_use = !self.was_reused && history.expects_single_use(ordinal);
-                let is_spared = expects_single_use
-                    && beginning::spare_unwanted_queries(device, family, &mut beginning);
+                runs_once = !self.was_reused && history.expects_single_use(ordinal);
+                let is_spared =
+                    runs_once && beginning::spare_unwanted_queries(device, family, &mut beginning);
                 beginning.origin = Some(Origin {
                     history,
                     ordinal,
@@ -200,6 +254,11 @@ impl CommandBuffer {
             }
             Reuse::Simultaneous => {}
         }
+        self.twin_caller = device
+            .objects
+            .twins
+            .as_ref()
+            .map(|twins| TwinCaller::new(twins, &mut beginning, runs_once).into());
         // SAFETY: the buffer has just begun, and only its hooks can reach the recorder, until the
         // end or a reset drops it.
         self.recorder.begin(unsafe {
@@ -214,6 +273,7 @@ impl CommandBuffer {
 
     /// The command buffer has just ended.
     pub fn seal(&mut self) {
+        self.twin_caller = None;
         if let Some((recording, usage)) = self.recorder.seal() {
             self.sealed = Some(Arc::new(recording));
             self.previous_usage = usage;

@@ -3,6 +3,7 @@
 
 mod beginning;
 mod command_buffer;
+mod twin_calls;
 
 pub use command_buffer::{CommandBuffer, CommandPool};
 
@@ -21,7 +22,9 @@ use crate::queries::Readback;
 use crate::record::{DeviceHistory, Family, SamplingRates, Sharing};
 use crate::session::{Session, Source};
 use crate::submit::{Progress, Queue, Queues};
+use crate::twins::Twins;
 use ash::vk;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -56,7 +59,11 @@ impl Device {
     ) -> Result<Arc<Self>, String> {
         let settings = session.settings;
         let id = session.next_device_id();
-        let readback = Readback::new(adapter, &calls).ok_or("its memory cannot be managed")?;
+        let can_count = settings.counts.is_some() && enabled.features.device_addresses.is_some();
+        let counting_families =
+            BTreeSet::from_iter(queue_ids.iter().map(|it| it.family).filter(|_| can_count));
+        let readback = Readback::new(adapter, &calls, counting_families.into_iter().collect());
+        let readback = Arc::new(readback.ok_or("its memory cannot be managed")?);
         let sampling = settings.budget.map(|_| Arc::<SamplingRates>::default());
         let mut families = Vec::new();
         let mut queues = Vec::new();
@@ -103,6 +110,16 @@ impl Device {
             Description::new(id, adapter, enabled, &calls, &queue_ids, settings),
             Pipelines::new(id, &adapter.properties, settings, code),
             Resources::new(id, adapter, settings),
+            settings.wants_twins().then(|| {
+                Twins::new(
+                    adapter,
+                    enabled,
+                    settings,
+                    calls.clone(),
+                    next.clone(),
+                    readback.clone(),
+                )
+            }),
         ));
         let queues = Arc::new(Queues::new(calls.clone(), queues, readback));
         let collector = CollectorThread::new(collect::Context {
@@ -167,9 +184,16 @@ impl Device {
     /// # Safety
     /// The GPU is idle, and no other thread uses the device or will do so.
     unsafe fn destroy_own_objects(&self) {
+        // A twin that is being compiled has its counters in the queues' memory.
+        if let Some(twins) = &self.objects.twins {
+            twins.stop_compiling();
+        }
         // SAFETY: the caller knows that nothing submits to the queues or collects from them any
         // more.
         unsafe { self.queues.destroy() };
+        if let Some(twins) = &self.objects.twins {
+            twins.destroy();
+        }
         for family in &self.families {
             // SAFETY: no submitted command refers to the pools any more, and no recording will run
             // again.
@@ -184,11 +208,14 @@ impl Source for Device {
     }
 
     fn drain_and_suspend(&self, started: Instant) -> u64 {
-        self.collector.drain_and_suspend(started)
+        let unfinished = self.collector.drain_and_suspend(started);
+        self.objects.twins.iter().for_each(Twins::suspend);
+        unfinished
     }
 
     fn resume(&self) {
         self.collector.resume();
+        self.objects.twins.iter().for_each(Twins::resume);
     }
 }
 

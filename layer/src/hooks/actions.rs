@@ -1,8 +1,9 @@
 //! Draws, dispatches, traces, copies, clears and barriers.
 
 use crate::device::CommandBuffer;
+use crate::objects::ProgramObjects;
 use crate::probes;
-use crate::record::{Action, ActionKind};
+use crate::record::{Action, ActionKind, StreakRecorder};
 
 #[inline(always)]
 pub fn record(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action) {
@@ -28,8 +29,21 @@ pub fn record(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action
 /// The action's first argument is the number of draws that it holds.
 #[inline(always)]
 pub fn record_multi_draw(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action) {
+    let note = |buffer: &mut CommandBuffer| {
+        _ = buffer.record_in_streak(|recorder, _| recorder.note_multi_draw(action.arguments[0]))
+    };
+    if buffer.has_twins() {
+        std::hint::cold_path();
+        // The note has to come before the streak ends.
+        let record = |buffer: &mut CommandBuffer| {
+            record_alone(buffer, &down, action);
+            note(buffer);
+        };
+        // SAFETY: only the hook of a command calls this, with that command.
+        return unsafe { buffer.record_with_twins(action, &record) };
+    }
     record(buffer, down, action);
-    buffer.record_in_streak(|recorder, _| recorder.note_multi_draw(action.arguments[0]));
+    note(buffer);
 }
 
 /// There is one copy of this for all hooks, which keeps each of them small. It takes the action in
@@ -43,9 +57,24 @@ fn record_first(
     third: u32,
 ) {
     let action = Action::new(command, kind, [first, second, third]);
-    let begun = buffer
-        .record_in_streak(|recorder, _| recorder.begin_command(action))
-        .flatten();
+    if buffer.has_twins() {
+        // SAFETY: only the hook of a command calls this, with that command.
+        return unsafe {
+            buffer.record_with_twins(action, &|buffer| record_alone(buffer, down, action))
+        };
+    }
+    record_alone(buffer, down, action);
+}
+
+#[inline(always)]
+fn record_alone(buffer: &mut CommandBuffer, down: &dyn Fn(), action: Action) {
+    let begin = |recorder: &mut StreakRecorder, objects: &ProgramObjects| {
+        if let Some(inputs) = recorder.settled()?.inputs_to_describe() {
+            inputs.describe(&objects.descriptors, &objects.resources);
+        }
+        recorder.begin_command(action)
+    };
+    let begun = buffer.record_in_streak(begin).flatten();
     down();
     buffer.record_in_streak(|recorder, _| recorder.end_command(action.kind, begun));
 }

@@ -1,4 +1,5 @@
-//! Descriptors and push constants. These hooks are handed out only at the verbose level.
+//! Descriptors and push constants. Except for the creation of a pipeline layout, these hooks are handed
+//! out only where a setting needs them.
 
 use super::{beforehand, on_success};
 use crate::details::Update;
@@ -6,6 +7,7 @@ use crate::device::{CommandBuffer, Device};
 use crate::raw;
 use crate::raw::Pointer;
 use ash::vk::{self, PipelineBindPoint as BindPoint, ShaderStageFlags as Stages};
+use std::sync::atomic::Ordering;
 
 pub unsafe fn create_layout(
     device: &Device,
@@ -17,12 +19,19 @@ pub unsafe fn create_layout(
     // (VUID-vkCreateDescriptorSetLayout-pCreateInfo-parameter), and on success the driver has
     // written the layout.
     on_success(down, || unsafe {
-        device.objects.descriptors.add_layout(*layout, &*info)
+        device.objects.descriptors.add_layout(*layout, &*info);
+        if let Some(twins) = &device.objects.twins {
+            twins.duplicates.add_set_layout(*layout, &*info);
+        }
     })
 }
 
 pub fn destroy_layout(device: &Device, down: impl FnOnce(), layout: vk::DescriptorSetLayout) {
-    beforehand(|| device.objects.descriptors.remove_layout(layout), down);
+    let forget = || {
+        device.objects.descriptors.remove_layout(layout);
+        device.objects.forget_duplicate(layout);
+    };
+    beforehand(forget, down);
 }
 
 pub unsafe fn create_pipeline_layout(
@@ -33,21 +42,44 @@ pub unsafe fn create_pipeline_layout(
 ) -> vk::Result {
     // SAFETY: the program keeps `info` valid for the call
     // (VUID-vkCreatePipelineLayout-pCreateInfo-parameter), and on success the driver has written
-    // the layout. Its array has that many layouts
-    // (VUID-VkPipelineLayoutCreateInfo-pSetLayouts-parameter).
+    // the layout. Its arrays have their stated lengths
+    // (VUID-VkPipelineLayoutCreateInfo-pSetLayouts-parameter and -pPushConstantRanges-parameter).
     on_success(down, || unsafe {
+        let ranges = raw::slice(
+            (*info).p_push_constant_ranges,
+            (*info).push_constant_range_count,
+        );
+        if ranges
+            .iter()
+            .any(|it| it.stage_flags.contains(Stages::COMPUTE) && it.stage_flags != Stages::COMPUTE)
+        {
+            for is_shared in device
+                .families
+                .iter()
+                .flat_map(|it| &it.shares_push_constants)
+            {
+                is_shared.store(true, Ordering::Relaxed);
+            }
+        }
+        if !device.session.settings.wants_inputs() {
+            return;
+        }
         device.objects.descriptors.add_pipeline_layout(
             *layout,
             raw::slice((*info).p_set_layouts, (*info).set_layout_count),
-        )
+        );
+        if let Some(twins) = &device.objects.twins {
+            twins.duplicates.add_layout(*layout, &*info);
+        }
     })
 }
 
 pub fn destroy_pipeline_layout(device: &Device, down: impl FnOnce(), layout: vk::PipelineLayout) {
-    beforehand(
-        || device.objects.descriptors.remove_pipeline_layout(layout),
-        down,
-    );
+    let forget = || {
+        device.objects.descriptors.remove_pipeline_layout(layout);
+        device.objects.forget_duplicate(layout);
+    };
+    beforehand(forget, down);
 }
 
 pub unsafe fn create_template(
@@ -187,18 +219,9 @@ pub unsafe fn bind(
     // (VUID-vkCmdBindDescriptorSets-pDescriptorSets-parameter and -pDynamicOffsets-parameter).
     let (sets, offsets) = unsafe { (raw::slice(sets.0, sets.1), raw::slice(offsets.0, offsets.1)) };
     buffer.record(|recorder, objects| {
-        for (&set, number) in sets.iter().zip(first..) {
-            let mut described = objects
-                .descriptors
-                .sets
-                .read(set, |set| set.describe(&objects.resources))
-                .unwrap_or_default();
-            // They are the whole call's, and are shown with its first set.
-            if number == first && !offsets.is_empty() {
-                described["dynamic_offsets"] = offsets.into();
-            }
-            recorder.inputs().bind(point, number, described);
-        }
+        recorder
+            .inputs()
+            .bind(&objects.descriptors, point, first, sets, offsets)
     });
     down();
 }
@@ -237,13 +260,9 @@ pub unsafe fn push(
             .map(|write| Update::from_write(write))
     };
     buffer.record(|recorder, objects| {
-        recorder.inputs().push(
-            &objects.descriptors,
-            &objects.resources,
-            point,
-            set,
-            updates,
-        )
+        recorder
+            .inputs()
+            .push(&objects.descriptors, point, set, updates)
     });
     down();
 }
@@ -283,13 +302,9 @@ pub unsafe fn push_by_template(
         // (VUID-vkCmdPushDescriptorSetWithTemplate-pData-01686).
         if let Some((point, updates)) = unsafe { objects.descriptors.read_template(template, data) }
         {
-            recorder.inputs().push(
-                &objects.descriptors,
-                &objects.resources,
-                point,
-                set,
-                updates.into_iter(),
-            );
+            recorder
+                .inputs()
+                .push(&objects.descriptors, point, set, updates.into_iter());
         }
     });
     down();

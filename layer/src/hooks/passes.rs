@@ -21,7 +21,10 @@ pub unsafe fn create(
         device
             .objects
             .render_passes
-            .insert(*pass, RenderPass::new(&*info).into())
+            .insert(*pass, RenderPass::new(&*info).into());
+        if let Some(twins) = &device.objects.twins {
+            twins.duplicates.add_pass(*pass, &*info);
+        }
     })
 }
 
@@ -38,12 +41,19 @@ pub unsafe fn create2(
         device
             .objects
             .render_passes
-            .insert(*pass, RenderPass::new2(&*info).into())
+            .insert(*pass, RenderPass::new2(&*info).into());
+        if let Some(twins) = &device.objects.twins {
+            twins.duplicates.add_pass2(*pass, &*info);
+        }
     })
 }
 
 pub fn destroy(device: &Device, down: impl FnOnce(), pass: vk::RenderPass) {
-    beforehand(|| device.objects.render_passes.remove(pass), down);
+    let forget = || {
+        device.objects.render_passes.remove(pass);
+        device.objects.forget_duplicate(pass);
+    };
+    beforehand(forget, down);
 }
 
 /// Mixed contents count as inline.

@@ -4,9 +4,9 @@ use super::{beforehand, on_success};
 use crate::chain::Chain;
 use crate::device::{CommandBuffer, Device};
 use crate::pipelines::{
-    self, Compiled, Deferred, Known, NewModules, Parts, PipelineInfo, RasterOrComputeInfo, Stage,
-    feedback,
+    self, Compiled, Deferred, Known, NewModules, Parts, PipelineInfo, Stage, feedback,
 };
+use crate::twins::Copyable;
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
 use bumpalo::Bump;
@@ -127,7 +127,7 @@ fn timed_creation(
     result
 }
 
-pub unsafe fn create<I: RasterOrComputeInfo>(
+pub unsafe fn create<I: Copyable>(
     device: &Device,
     down: impl FnOnce(u32, *const I) -> vk::Result,
     cache: vk::PipelineCache,
@@ -187,6 +187,9 @@ pub unsafe fn create<I: RasterOrComputeInfo>(
                 if inspection.needed_copy {
                     creation.time.end_ns = platform::now_ns();
                 }
+            }
+            if let Some(twins) = &device.objects.twins {
+                twins.add_pipeline(handle, info, &parts, known);
             }
             creation.note(&parts, &compiled);
             known.pipelines.add(handle, parts, compiled);
@@ -312,7 +315,13 @@ pub fn destroy_deferred(device: &Device, down: impl FnOnce(), operation: vk::Def
 }
 
 pub fn destroy(device: &Device, down: impl FnOnce(), pipeline: vk::Pipeline) {
-    beforehand(|| device.objects.pipelines.remove(pipeline), down);
+    let forget = || {
+        device.objects.pipelines.remove(pipeline);
+        if let Some(twins) = &device.objects.twins {
+            twins.remove_pipeline(pipeline);
+        }
+    };
+    beforehand(forget, down);
 }
 
 pub unsafe fn create_shaders(
@@ -353,6 +362,9 @@ pub unsafe fn create_shaders(
             };
             let parts =
                 Parts::of_stages(vec![stage.with_subgroup_size_from(Chain::new(info.p_next))]);
+            if let Some(twins) = &device.objects.twins {
+                twins.add_shader(shader, info, &parts.stages[0]);
+            }
             pipelines.refuse_to_replace(&parts);
             let compiled = Compiled {
                 ns: each_ns,
@@ -368,7 +380,13 @@ pub unsafe fn create_shaders(
 }
 
 pub fn destroy_shader(device: &Device, down: impl FnOnce(), shader: vk::ShaderEXT) {
-    beforehand(|| device.objects.pipelines.remove_shader(shader), down);
+    let forget = || {
+        device.objects.pipelines.remove_shader(shader);
+        if let Some(twins) = &device.objects.twins {
+            twins.remove_shader(shader);
+        }
+    };
+    beforehand(forget, down);
 }
 
 #[inline]
@@ -380,6 +398,9 @@ pub fn bind(
 ) {
     buffer.record_in_streak(|recorder, objects| {
         recorder.bind_pipeline(bind_point, objects.pipelines.binding(pipeline))
+    });
+    buffer.follow_originals(|bound, twins, pipelines| {
+        bound.bind_pipeline(twins, pipelines, bind_point, pipeline)
     });
     down();
 }
@@ -400,6 +421,11 @@ pub unsafe fn bind_shaders(
             .map(|&shader| objects.pipelines.shader_number(shader))
             .chain(std::iter::repeat(0));
         recorder.bind_shaders(stages.iter().copied().zip(numbers));
+    });
+    buffer.follow_originals(|bound, _, _| {
+        for (at, &stage) in stages.iter().enumerate() {
+            bound.bind_shader(stage, shaders.get(at).copied().unwrap_or_default());
+        }
     });
     down();
 }

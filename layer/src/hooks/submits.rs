@@ -5,7 +5,7 @@ use super::{beforehand, on_success};
 use crate::chain::Chain;
 use crate::device::{CommandBuffer, Device};
 use crate::objects::QueueId;
-use crate::session::PassesOfCall;
+use crate::session::HeldByCall;
 use crate::submit::{Submission, SubmitBatch};
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
@@ -94,13 +94,13 @@ pub unsafe fn submit<B: SubmitBatch>(
     };
     let marks_frame_end =
         marks_frame_end || has_frame_labels && batches.iter().any(has_frame_label);
-    let mut passes = PassesOfCall::default();
-    if device.camera.is_some() {
+    let mut passes = HeldByCall::default();
+    if device.camera.is_some() || device.objects.twins.is_some() {
         // SAFETY: each of those batches is valid, and its command buffers are in this call.
         unsafe {
             let buffers = batches.iter().flat_map(|batch| batch.buffers());
             for recording in buffers.filter_map(|it| CommandBuffer::recording(it)) {
-                recording.add_passes_to(&mut passes);
+                recording.add_contents_to(&mut passes);
             }
         }
     }

@@ -4,12 +4,12 @@
 //! where the next layer has the function, and the functions of extensions that only the layer
 //! enabled stay hidden.
 
-use super::generated_hooks::{VERBOSE_ONLY, device_hook, instance_hook};
+use super::generated_hooks::{INPUT_HOOKS, device_hook, instance_hook};
 use super::{DeviceEntry, InstanceEntry, create_device, create_instance};
 use crate::{api, raw};
 use ash::vk::{self, Handle};
 use std::ffi::c_char;
-use tickline_control::settings::{Level, Settings};
+use tickline_control::settings::Settings;
 
 pub unsafe extern "system" fn get_instance_proc_addr(
     instance: vk::Instance,
@@ -57,10 +57,10 @@ pub unsafe extern "system" fn get_device_proc_addr(
     device_lifetime_hook(text).or(hook).or(next)
 }
 
-/// Below the verbose level, the program's descriptor and push-constant calls do not pass through
+/// Unless a setting needs them, the program's descriptor and push-constant calls do not pass through
 /// the layer at all.
 fn wanted_device_hook(name: &str, settings: &Settings) -> vk::PFN_vkVoidFunction {
-    device_hook(name).filter(|_| settings.level == Level::Verbose || !VERBOSE_ONLY.contains(&name))
+    device_hook(name).filter(|_| settings.wants_inputs() || !INPUT_HOOKS.contains(&name))
 }
 
 /// The hooks for the life of an instance. Like those for the life of a device, they are needed even

@@ -1,7 +1,7 @@
 //! What a capture says of the settings.
 
 use tickline_capture::model::{self, RecordedSettings};
-use tickline_control::settings::{FrameBy, Level, Settings};
+use tickline_control::settings::{Counting, FrameBy, Level, Settings};
 
 pub fn of(settings: &Settings) -> RecordedSettings {
     RecordedSettings {
@@ -23,6 +23,10 @@ pub fn of(settings: &Settings) -> RecordedSettings {
         },
         shaders: settings.shaders,
         pictures: settings.pictures,
+        counts: settings.counts.map(|counting| match counting {
+            Counting::Some => model::Counting::Some,
+            Counting::All => model::Counting::All,
+        }),
         threads: settings.threads,
         stacks: settings.stacks,
         anonymous: settings.anonymous,

@@ -33,7 +33,7 @@ impl BindPoint {
     }
 }
 
-/// The pipeline or the shader objects at each bind point, and at the verbose level their inputs.
+/// The pipeline or the shader objects at each bind point, and their inputs where a setting needs them.
 pub struct Bindings {
     by_point: [Binding; 3],
     graphics_shaders: Option<ShaderSet>,
@@ -102,6 +102,10 @@ impl Bindings {
 
     pub fn inputs(&mut self) -> &mut ShaderInputs {
         self.inputs.get_or_insert_default()
+    }
+
+    pub fn inputs_if_any(&mut self) -> Option<&mut ShaderInputs> {
+        self.inputs.as_deref_mut()
     }
 
     /// Returns what a step holds to refer to the inputs at that point, which is 0 if none are

@@ -10,8 +10,11 @@ use crate::details::ShaderInputs;
 use crate::pipelines::Binding;
 use crate::probes;
 use crate::queries::QueryKind;
+use crate::twins::TwinCalls;
 use ash::vk;
+use std::sync::atomic::Ordering;
 use tickline_capture::model::{Category, Reason};
+use tickline_control::settings::Level;
 
 /// The kinds of command that differ in which pipeline they run, or in which statistics are legal
 /// around them.
@@ -205,7 +208,7 @@ impl Recorder {
             arguments: action.arguments,
             ..self.step_here(Tag::COMMAND)
         };
-        if binding.number != 0 {
+        if binding.number != 0 && self.describes_inputs() {
             let point = match category {
                 Category::Draw => BindPoint::Graphics,
                 Category::Dispatch => BindPoint::Compute,
@@ -247,6 +250,12 @@ impl Recorder {
         self.timer
             .statistics_restriction(&self.pass)
             .map_or(Ok(()), Err)?;
+        if let Some(is_shared) = &self.timer.family().shares_push_constants
+            && is_shared.load(Ordering::Relaxed)
+            && self.bindings.at(BindPoint::Graphics).number == 0
+        {
+            return Err(Reason::DriverFault);
+        }
         match legal_counters.ok_or(Reason::UncountableCommand)? & binding.counters {
             0 => Err(Reason::NoStatistics),
             counters => Ok(QueryKind::statistics(counters)),
@@ -374,6 +383,23 @@ impl Recorder {
 
     pub fn inputs(&mut self) -> &mut ShaderInputs {
         self.bindings.inputs()
+    }
+
+    #[inline(always)]
+    fn describes_inputs(&self) -> bool {
+        self.timer.family().settings.level == Level::Verbose
+    }
+
+    /// Returns the inputs if the next command's step is to describe them.
+    #[inline(always)]
+    pub fn inputs_to_describe(&mut self) -> Option<&mut ShaderInputs> {
+        let is_wanted = self.describes_inputs();
+        self.bindings.inputs_if_any().filter(|_| is_wanted)
+    }
+
+    /// Notes that the next command runs a twin.
+    pub fn add_twin_call(&mut self, call: TwinCalls) {
+        call.add_to(&mut self.log.twin_calls);
     }
 
     /// While the program's own statistics query is active, the layer cannot begin one.

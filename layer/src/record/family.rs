@@ -4,7 +4,7 @@ use super::{EmptyQuerySchedule, SamplingRates, StepRecycler};
 use crate::driver::{Adapter, Calls, Enabled, ResultPath, Timing};
 use crate::queries::{QueryCommands, QueryKind, QueryStore};
 use std::sync::Arc;
-use std::sync::atomic::AtomicI32;
+use std::sync::atomic::{AtomicBool, AtomicI32};
 use tickline_capture::model::Reason;
 use tickline_control::settings::{Level, Settings};
 
@@ -25,6 +25,9 @@ pub struct Family {
     /// How many of its queues are short of command buffers for resets. New recordings must not add
     /// to the need.
     pub starved_queues: AtomicI32,
+    /// See [`Workarounds::queries_need_graphics_pipeline`](crate::driver::Workarounds). This is there on
+    /// such a driver, and is set once the program has a layout that would make it crash.
+    pub shares_push_constants: Option<AtomicBool>,
     pub commands: QueryCommands,
     pub queries: Arc<QueryStore>,
     pub steps: StepRecycler,
@@ -75,6 +78,10 @@ impl Family {
                 QueryKind::OF_MESH_DRAWS_WITHOUT_MESH_QUERIES
             },
             starved_queues: AtomicI32::new(0),
+            shares_push_constants: adapter
+                .workarounds()
+                .queries_need_graphics_pipeline
+                .then(AtomicBool::default),
             commands: QueryCommands::new(
                 calls.clone(),
                 adapter.workarounds(),

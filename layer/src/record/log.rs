@@ -4,6 +4,7 @@ use super::recording::Recording;
 use super::step::{Step, StepRecycler, Tag};
 use crate::pictures::Shot;
 use crate::pipelines::ShaderSet;
+use crate::twins::TwinCalls;
 use std::sync::Arc;
 use tickline_capture::model::{Category, Reason};
 
@@ -22,6 +23,7 @@ pub struct Log {
     pub ended_passes: u32,
     /// There is an entry for each of those that pictures were wanted of.
     pub pictures: Vec<Vec<Shot>>,
+    pub twin_calls: Vec<TwinCalls>,
     open_labels: u32,
     ends_earlier_label: bool,
 }

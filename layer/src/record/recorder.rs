@@ -265,6 +265,7 @@ impl Recorder {
             shader_sets: log.shader_sets,
             secondaries: log.secondaries,
             pictures: log.pictures,
+            twin_calls: log.twin_calls,
             queries: slots.map(|slots| Arc::new(Queries::new(slots, self.reuse == Reuse::OneTime))),
             is_simultaneous: self.reuse == Reuse::Simultaneous,
             is_sampled: matches!(self.coverage, Coverage::Sampled(_)),

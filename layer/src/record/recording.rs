@@ -10,7 +10,8 @@ use crate::lock::{Mutex, rank};
 use crate::pictures::Shot;
 use crate::pipelines::ShaderSet;
 use crate::queries::Queries;
-use crate::session::{PassesOfCall, Uninstrumented};
+use crate::session::{HeldByCall, Uninstrumented};
+use crate::twins::TwinCalls;
 use once_cell::sync::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -27,6 +28,8 @@ pub struct Recording {
     pub secondaries: Vec<Arc<Recording>>,
     /// The copies that it makes into these are part of each execution.
     pub pictures: Vec<Vec<Shot>>,
+    /// There is one for each twin that it binds.
+    pub twin_calls: Vec<TwinCalls>,
     pub queries: Option<Arc<Queries>>,
     pub is_simultaneous: bool,
     /// Only a share of its commands is timed, under `--budget`.
@@ -55,6 +58,7 @@ pub struct Recording {
 pub struct TreeTotals {
     pub has_queries: bool,
     pub has_pictures: bool,
+    pub has_twins: bool,
     pub has_passes_without_pictures: bool,
     pub steps: usize,
     pub depth: usize,
@@ -65,6 +69,7 @@ impl TreeTotals {
         let own = Self {
             has_queries,
             has_pictures: !log.pictures.is_empty(),
+            has_twins: !log.twin_calls.is_empty(),
             has_passes_without_pictures: log.ended_passes as usize > log.pictures.len(),
             steps: log.steps.len() + 1,
             depth: 0,
@@ -72,6 +77,7 @@ impl TreeTotals {
         log.secondaries.iter().fold(own, |tree, secondary| Self {
             has_queries: tree.has_queries | secondary.tree.has_queries,
             has_pictures: tree.has_pictures | secondary.tree.has_pictures,
+            has_twins: tree.has_twins | secondary.tree.has_twins,
             has_passes_without_pictures: tree.has_passes_without_pictures
                 | secondary.tree.has_passes_without_pictures,
             steps: tree.steps.saturating_add(secondary.tree.steps),
@@ -95,6 +101,16 @@ impl Recording {
         }
     }
 
+    /// Adds the calls of its twins to those, and its secondaries' too.
+    pub fn add_twin_calls_to(&self, all: &mut Vec<TwinCalls>) {
+        for calls in &self.twin_calls {
+            calls.clone().add_to(all);
+        }
+        for secondary in self.secondaries.iter().filter(|it| it.tree.has_twins) {
+            secondary.add_twin_calls_to(all);
+        }
+    }
+
     /// Notes that it is being submitted, and its secondaries with it.
     pub fn note_submission(&self) {
         match (
@@ -111,10 +127,11 @@ impl Recording {
     }
 
     /// Call this before [`note_submission`](Self::note_submission).
-    pub fn add_passes_to(&self, call: &mut PassesOfCall) {
+    pub fn add_contents_to(&self, call: &mut HeldByCall) {
         let is_new = !self.is_simultaneous && self.submissions.load(Ordering::Relaxed) == 0;
         call.any |= self.tree.has_pictures || self.tree.has_passes_without_pictures;
         call.have_pictures |= self.tree.has_pictures;
+        call.has_twins |= self.tree.has_twins;
         call.were_recorded_ahead |= self.tree.has_passes_without_pictures && is_new;
     }
 

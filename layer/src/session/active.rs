@@ -116,6 +116,10 @@ impl ActiveCapture {
         }
     }
 
+    pub fn note_twins(&mut self) {
+        self.triggers.note_twins();
+    }
+
     /// Without a ring this does nothing.
     pub fn save_ring(&self, trigger: Trigger) {
         if self.ring.is_some() {

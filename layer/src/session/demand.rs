@@ -57,6 +57,11 @@ impl Demand {
         Some(self.capture.load(Ordering::Relaxed)).filter(|&id| id != 0)
     }
 
+    /// Returns the frame that has not ended yet.
+    pub fn frame(&self) -> u64 {
+        self.frame.load(Ordering::Relaxed)
+    }
+
     pub fn note_wait(&self) {
         if !self.has_waited.load(Ordering::Relaxed) {
             self.has_waited.store(true, Ordering::Relaxed);

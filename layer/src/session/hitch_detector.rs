@@ -6,6 +6,8 @@ use tickline_control::settings::Threshold;
 
 /// Pipelines are compiled and caches filled in the first few.
 const STARTUP_PERIODS: u64 = 5;
+/// The program may wait for work with twins in this many periods, counting the one that submits it.
+const SLOWED_PERIODS: u32 = 4;
 const REMEMBERED_PERIODS: usize = 64;
 const FEWEST_TO_JUDGE_BY: usize = 8;
 /// The scheduler alone can multiply a very short frame.
@@ -23,6 +25,7 @@ pub struct HitchDetector {
     /// These are the first frame of the current period, and its start.
     period: Option<(u64, u64)>,
     submits_since_wait: u64,
+    slowed_periods_left: u32,
 }
 
 impl HitchDetector {
@@ -34,7 +37,13 @@ impl HitchDetector {
             recent_ns: VecDeque::new(),
             period: None,
             submits_since_wait: 0,
+            slowed_periods_left: 0,
         }
+    }
+
+    /// Twins are slow, and that is no hitch of the program's.
+    pub fn note_twins(&mut self) {
+        self.slowed_periods_left = SLOWED_PERIODS;
     }
 
     /// `has_waited` says that the program has waited for the GPU during that frame.
@@ -79,7 +88,9 @@ impl HitchDetector {
     /// Returns the limit that it has reached, if any.
     fn add_period(&mut self, length_ns: u64) -> Option<u64> {
         self.periods += 1;
-        if self.periods <= STARTUP_PERIODS {
+        let is_slowed = self.slowed_periods_left > 0;
+        self.slowed_periods_left -= u32::from(is_slowed);
+        if self.periods <= STARTUP_PERIODS || is_slowed {
             return None;
         }
         let limit_ns = match self.threshold {

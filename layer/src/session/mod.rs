@@ -25,7 +25,7 @@ mod triggers;
 
 pub use demand::{Demand, Uninstrumented};
 pub use hang_timer::HangTimer;
-pub use picture_frame::PassesOfCall;
+pub use picture_frame::HeldByCall;
 pub use rounds::WindowId;
 
 use crate::capture::{HostEvent, Lease, StopReason};
@@ -280,12 +280,7 @@ impl Session {
     }
 
     /// `marks_frame_end` says that the call carries a frame mark.
-    pub fn admit(
-        &self,
-        has_buffers: bool,
-        marks_frame_end: bool,
-        passes: PassesOfCall,
-    ) -> Admission {
+    pub fn admit(&self, has_buffers: bool, marks_frame_end: bool, passes: HeldByCall) -> Admission {
         let is_capturable = self.outlives_exit(has_buffers.into());
         let mut gate = self.gate.lock();
         if !is_capturable || !self.exit.is_open() {
@@ -301,6 +296,9 @@ impl Session {
         let takes_pictures = gate
             .active()
             .is_some_and(|it| it.pictures.note_call(frame, passes));
+        if let Some(active) = gate.active().filter(|_| passes.has_twins) {
+            active.note_twins();
+        }
         if marks_frame_end && self.settings.frame_by == FrameBy::Auto {
             self.end_marked_frame(&mut gate, now_ns);
         } else if has_buffers && self.submits_end_frames() {
@@ -338,10 +336,10 @@ impl Session {
         let mut gate = self.gate.lock();
         let frame = gate.frames.index();
         let active = gate.active().filter(|it| it.pictures.is_due(frame))?;
-        let image = PassesOfCall {
+        let image = HeldByCall {
             any: true,
             have_pictures: true,
-            were_recorded_ahead: false,
+            ..HeldByCall::default()
         };
         Some(Admission {
             frame,

@@ -8,11 +8,13 @@ const MOST_TRIES: u32 = 4;
 
 /// What the command buffers of one submit hold.
 #[derive(Clone, Copy, Default)]
-pub struct PassesOfCall {
+pub struct HeldByCall {
+    /// They have some pass.
     pub any: bool,
     pub have_pictures: bool,
     /// Some lack pictures, and are of a kind that is recorded again for each frame.
     pub were_recorded_ahead: bool,
+    pub has_twins: bool,
 }
 
 #[derive(Default)]
@@ -22,7 +24,7 @@ pub struct PictureFrame {
     tries: u32,
     frames_with_pictures: u32,
     /// What the frame that has not ended yet has had.
-    current: PassesOfCall,
+    current: HeldByCall,
 }
 
 impl PictureFrame {
@@ -38,7 +40,7 @@ impl PictureFrame {
     }
 
     /// Returns whether the capture wants the call's pictures.
-    pub fn note_call(&mut self, frame: u64, passes: PassesOfCall) -> bool {
+    pub fn note_call(&mut self, frame: u64, passes: HeldByCall) -> bool {
         self.current.any |= passes.any;
         self.current.have_pictures |= passes.have_pictures;
         self.current.were_recorded_ahead |= passes.were_recorded_ahead;
@@ -71,10 +73,11 @@ mod tests {
     fn taken(from: u64, frames: &str) -> Vec<u64> {
         let mut schedule = PictureFrame::new(Some(from));
         let mut take = |&(frame, letter): &(u64, char)| {
-            let passes = PassesOfCall {
+            let passes = HeldByCall {
                 any: letter != '-',
                 have_pictures: letter == 'p',
                 were_recorded_ahead: letter == 'a',
+                has_twins: false,
             };
             let is_taken = schedule.note_call(frame, passes);
             assert_eq!(schedule.end_frame(frame), letter == 'p');

@@ -49,6 +49,12 @@ impl Triggers {
         })
     }
 
+    pub fn note_twins(&mut self) {
+        if let Some(detector) = &mut self.hitch_detector {
+            detector.note_twins();
+        }
+    }
+
     /// `take_wait` says whether the program has waited for the GPU since it was last called.
     pub fn check_for_hitch(
         &mut self,

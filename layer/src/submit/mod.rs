@@ -18,6 +18,7 @@
 //! one call.
 
 mod batch;
+mod counter_copies;
 mod cuts;
 mod own_buffers;
 mod pending;

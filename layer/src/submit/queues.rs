@@ -15,7 +15,7 @@ use tickline_capture::model::SemaphoreUse;
 pub struct Queues {
     pub calls: Arc<Calls>,
     pub all: Vec<Arc<Queue>>,
-    pub readback: Readback,
+    pub readback: Arc<Readback>,
     semaphores: Objects<Semaphore>,
     semaphores_made: AtomicU64,
     /// A submit counts from before it is given its frame until its batches are pending.
@@ -37,7 +37,7 @@ struct Semaphore {
 }
 
 impl Queues {
-    pub fn new(calls: Arc<Calls>, all: Vec<Arc<Queue>>, readback: Readback) -> Self {
+    pub fn new(calls: Arc<Calls>, all: Vec<Arc<Queue>>, readback: Arc<Readback>) -> Self {
         Self {
             calls,
             all,

@@ -4,7 +4,7 @@ use super::batch::{Insert, Signal, SubmitBatch};
 use super::cuts::{Brackets, Cuts, Cutter, UndoLog};
 use super::own_buffers::{Need, OwnBuffers};
 use super::plan::Plan;
-use super::{Pending, Queue, Queues};
+use super::{Pending, Queue, Queues, counter_copies};
 use crate::capture::Lease;
 use crate::driver::{Calls, Timing};
 use crate::pictures::Shot;
@@ -166,13 +166,31 @@ impl Submitter {
         {
             plan.stop_measuring(Reason::Pictures);
         }
+        let has_twins = plan.executions.iter().any(|it| it.recording.tree.has_twins);
+        if has_twins {
+            plan.stop_measuring(Reason::Counts);
+        }
         let mut value = 0;
         let mut brackets = None;
-        if plan.has_queries() || plan.brackets() > 0 {
+        let mut counter_copies = Vec::new();
+        if plan.has_queries() || plan.brackets() > 0 || has_twins {
             call.last_value += 1;
             value = call.last_value;
             // SAFETY: the plan is that of the batch, which goes to this queue.
-            let additions = unsafe { self.prepare_queries(queues, queue, &mut plan, value) }?;
+            let mut additions = unsafe { self.prepare_queries(queues, queue, &mut plan, value) }?;
+            if has_twins {
+                counter_copies = counter_copies::plan(&plan.executions, |words| {
+                    queues.readback.slice(&mut self.readback, words)
+                });
+                let buffer = self.own.begin(Need::Measuring, value, &queue.progress);
+                // SAFETY: the buffer has just begun, and goes after all the others.
+                let record =
+                    |it| unsafe { counter_copies::record(&counter_copies, it, &queue.family) };
+                match buffer.filter(|&it| record(it).is_some()) {
+                    Some(buffer) => additions.inserts.push((plan.length, buffer)),
+                    None => counter_copies.iter_mut().for_each(|it| it.copy = None),
+                }
+            }
             call.batches.extend(
                 additions
                     .waits
@@ -219,6 +237,7 @@ impl Submitter {
                 batch: described,
                 executions,
                 brackets,
+                counter_copies,
                 takes_pictures: false,
                 presented: None,
             });
@@ -355,6 +374,7 @@ impl Submitter {
             },
             executions: SmallVec::new(),
             brackets: None,
+            counter_copies: Vec::new(),
             takes_pictures: false,
             presented: Some(shots.into()),
         };
@@ -416,11 +436,18 @@ impl Submitter {
         } else {
             extended(within, None).unwrap_or(*batch)
         });
-        if !trailing.is_empty() || signal.is_some() {
+        let (last, earlier) = trailing.split_last().unzip();
+        out.extend(
+            earlier
+                .into_iter()
+                .flatten()
+                .map(|&(_, buffer)| B::own(&self.arena, None, Some(buffer), None)),
+        );
+        if last.is_some() || signal.is_some() {
             out.push(B::own(
                 &self.arena,
                 None,
-                trailing.first().map(|&(_, buffer)| buffer),
+                last.map(|&(_, buffer)| buffer),
                 signal,
             ));
         }

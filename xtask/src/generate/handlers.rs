@@ -111,7 +111,7 @@ const TIMED_WITH_DETAIL: &[(&str, &str)] = &[
     ),
 ];
 
-const VERBOSE_RECORDING: &[(&str, &str)] = &[
+const INPUTS_IN_RECORDING: &[(&str, &str)] = &[
     (
         "vkCmdBindDescriptorSets",
         "descriptors::bind(pipelineBindPoint, firstSet, (pDescriptorSets, descriptorSetCount), (pDynamicOffsets, dynamicOffsetCount))",
@@ -146,7 +146,7 @@ const VERBOSE_RECORDING: &[(&str, &str)] = &[
     ),
 ];
 
-const VERBOSE_DEVICE: &[(&str, &str)] = &[
+const INPUTS_OF_DEVICE: &[(&str, &str)] = &[
     (
         "vkCreateBuffer",
         "resources::create_buffer(pCreateInfo, pBuffer)",
@@ -159,10 +159,6 @@ const VERBOSE_DEVICE: &[(&str, &str)] = &[
     (
         "vkDestroyDescriptorSetLayout",
         "descriptors::destroy_layout(descriptorSetLayout)",
-    ),
-    (
-        "vkCreatePipelineLayout",
-        "descriptors::create_pipeline_layout(pCreateInfo, pPipelineLayout)",
     ),
     (
         "vkDestroyPipelineLayout",
@@ -323,6 +319,10 @@ const DEVICE: &[(&str, &str)] = &[
     ),
     ("vkDestroyPipeline", "pipelines::destroy(pipeline)"),
     (
+        "vkCreatePipelineLayout",
+        "descriptors::create_pipeline_layout(pCreateInfo, pPipelineLayout)",
+    ),
+    (
         "vkCreateShadersEXT",
         "pipelines::create_shaders(createInfoCount, pCreateInfos, pShaders)",
     ),
@@ -406,9 +406,9 @@ const INSTANCE: &[(&str, &str)] = &[
 const TABLES: &[(&[(&str, &str)], Owner)] = &[
     (RECORDING, Owner::CommandBuffer),
     (TIMED_WITH_DETAIL, Owner::CommandBuffer),
-    (VERBOSE_RECORDING, Owner::CommandBuffer),
+    (INPUTS_IN_RECORDING, Owner::CommandBuffer),
     (DEVICE, Owner::DeviceEntry),
-    (VERBOSE_DEVICE, Owner::DeviceEntry),
+    (INPUTS_OF_DEVICE, Owner::DeviceEntry),
     (INSTANCE, Owner::InstanceEntry),
 ];
 
@@ -438,9 +438,9 @@ pub fn is_untimed(command: &str) -> bool {
     RECORDING.iter().any(|&(name, _)| name == command)
 }
 
-pub fn is_verbose_only(command: &str) -> bool {
-    VERBOSE_RECORDING
+pub fn is_about_inputs(command: &str) -> bool {
+    INPUTS_IN_RECORDING
         .iter()
-        .chain(VERBOSE_DEVICE)
+        .chain(INPUTS_OF_DEVICE)
         .any(|&(name, _)| name == command)
 }

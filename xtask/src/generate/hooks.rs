@@ -87,7 +87,7 @@ pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Source
     let verbose: Vec<_> = registry
         .commands
         .iter()
-        .filter(|(_, command)| handlers::is_verbose_only(command.canonical))
+        .filter(|(_, command)| handlers::is_about_inputs(command.canonical))
         .map(|(name, _)| name)
         .collect();
     let tables = [
@@ -100,7 +100,7 @@ pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Source
     ];
     let hooks = [
         "use super::dispatch::prelude::*;\n".into(),
-        format!("pub const VERBOSE_ONLY: &[&str] = &{verbose:?};\n"),
+        format!("pub const INPUT_HOOKS: &[&str] = &{verbose:?};\n"),
         format!("hooks! {{\n    instance_hook;\n{}}}\n", instance.hooks),
         format!("hooks! {{\n    device_hook;\n{}}}\n", device.hooks),
     ];
