@@ -19,6 +19,7 @@ mod gpu;
 mod instance;
 pub mod known_work;
 pub mod overlap;
+pub mod peaks;
 mod pipelines;
 mod platform;
 pub mod query_behaviour;

@@ -12,6 +12,8 @@ pub enum Shader {
     Compute,
     /// The slow kernel of the demo, with its source inside.
     Probes,
+    PeakArithmetic,
+    PeakStream,
     Vertex,
     Mesh,
     Fragment,
@@ -28,6 +30,14 @@ impl Shader {
             Self::Probes => (
                 vk::ShaderStageFlags::COMPUTE,
                 include_bytes!("../spirv/probes.comp.spv"),
+            ),
+            Self::PeakArithmetic => (
+                vk::ShaderStageFlags::COMPUTE,
+                include_bytes!("../spirv/peak_arithmetic.comp.spv"),
+            ),
+            Self::PeakStream => (
+                vk::ShaderStageFlags::COMPUTE,
+                include_bytes!("../spirv/peak_stream.comp.spv"),
             ),
             Self::Vertex => (
                 vk::ShaderStageFlags::VERTEX,
