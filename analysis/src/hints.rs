@@ -1,6 +1,7 @@
 //! Says how to get a capture that tells more.
 
-use crate::report::{Finding, FindingKind, Hitch, PipelineReport};
+use crate::report::{Finding, FindingKind, Hitch, PipelineReport, Report};
+
 use tickline_capture::read::{Context, TitleSource};
 
 /// Each has the start of the name that an engine gives itself, in lower case, and what it takes for
@@ -62,6 +63,16 @@ pub fn of(
         hints.push("The functions have no names yet. --symbols finds them in the program's binaries and libraries.".into());
     }
     hints
+}
+
+pub fn of_counts(report: &Report) -> Option<String> {
+    let settings = &report.settings;
+    let would_tell =
+        !report.pipelines.is_empty() && settings.counts.is_none() && !settings.anonymous;
+    would_tell.then(|| {
+        "A capture with --counts says which lines of each shader run most, and what bounds it."
+            .into()
+    })
 }
 
 fn of_names(context: &Context, pipelines: &[PipelineReport]) -> Vec<String> {

@@ -12,6 +12,7 @@
 
 mod account;
 mod arguments;
+mod bounds;
 pub mod compare;
 pub mod document;
 pub mod driver_figures;
@@ -19,6 +20,7 @@ pub mod export;
 mod findings;
 mod frame_range;
 pub mod frame_tree;
+pub mod heat;
 mod hints;
 pub mod index;
 mod labels;
@@ -28,6 +30,7 @@ pub mod picture;
 pub mod report;
 mod rhythm;
 pub mod sentence;
+pub mod shader_work;
 pub mod summary;
 pub mod table;
 mod tallies;

@@ -61,6 +61,23 @@ pub fn bytes(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string()
 }
 
+/// Gives three significant digits and a decimal prefix, as in "1.25 GFLOP" or "80.0 M".
+pub fn scaled(value: f64, unit: &str) -> String {
+    let prefixes = [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    let text = match prefixes
+        .into_iter()
+        .find(|(scale, _)| value >= scale * 0.9995)
+    {
+        Some((scale, prefix)) => {
+            let value = value / scale;
+            let decimals = u8::from(value < 99.95) + u8::from(value < 9.995);
+            format!("{} {prefix}{unit}", fixed(value, decimals))
+        }
+        None => format!("{} {unit}", rate(value)),
+    };
+    text.trim_end().into()
+}
+
 /// With thousands set apart.
 pub fn count(number: u64) -> String {
     match number / 1000 {

@@ -8,6 +8,7 @@
 
 mod breakdown;
 mod costs;
+mod counts;
 mod draws;
 mod estimator;
 mod figures;
@@ -20,6 +21,7 @@ mod timeline;
 mod tree;
 
 pub use costs::Settled;
+pub use counts::CountsAccount;
 pub use measured::Measured;
 pub use selection::{Classification, Evidence};
 pub use tables::{BARRIERS, cite_share, cite_share_in};

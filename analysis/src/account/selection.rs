@@ -8,6 +8,7 @@ use crate::tallies::rows::{FrameRow, SortedRows};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use tickline_capture::model::FrameEnd;
 use tickline_capture::statistics::{median, quantile};
 
 /// Work does not recur if it all lies in one frame, or in a burst of up to this many that are at
@@ -65,9 +66,24 @@ impl Classification {
     pub fn of(evidence: &Evidence<'_>) -> Self {
         let mut ordinary = Vec::<([u64; 2], usize)>::new();
         let mut weights = Vec::new();
-        // Among submits that compute, one that only copies is an upload or a readback.
-        let needs_pipelines = evidence.terms.unit == Unit::Submit
-            && evidence.lifetimes.iter().any(|&[_, last]| last > 0);
+        // Among submits that compute, one that only copies is an upload or a readback. In any program, so is
+        // one that follows all those with pipelines.
+        let last_with_pipelines = evidence
+            .lifetimes
+            .iter()
+            .map(|&[_, last]| last)
+            .max()
+            .filter(|&last| last > 0);
+        let are_submits = evidence
+            .rows
+            .ends
+            .iter()
+            .all(|it| it.ended_by == FrameEnd::Submit);
+        let needs_pipelines_from = match last_with_pipelines {
+            Some(_) if evidence.terms.unit == Unit::Submit => 0,
+            Some(last) if are_submits => last,
+            _ => u64::MAX,
+        };
         for (phase, &[first, last]) in evidence.phases.iter().enumerate() {
             let rows = Vec::from_iter(
                 evidence
@@ -76,7 +92,7 @@ impl Classification {
                     .steady()
                     .map(|(row, _)| Candidate::of(&row)),
             );
-            let is_ordinary = ordinary_rows(evidence, &rows, needs_pipelines);
+            let is_ordinary = ordinary_rows(evidence, &rows, needs_pipelines_from);
             for (at, row) in rows.iter().enumerate().filter(|&(at, _)| is_ordinary[at]) {
                 // A frame with pictures has no row, and lies between two that have.
                 let goes_on = |([_, last], _): &&mut ([u64; 2], usize)| {
@@ -115,6 +131,26 @@ impl Classification {
 
     pub fn first_ordinary_frame(&self) -> Option<u64> {
         self.ordinary.first().map(|([first, _], _)| *first)
+    }
+
+    /// Whether the frame is one of those that make up the usual one, as in [`standings`](Self::standings).
+    pub fn is_steady(&self, frame: u64, range: Option<FrameRange>) -> bool {
+        let stretch = self
+            .ordinary
+            .get(self.ordinary.partition_point(|it| it.0[1] < frame));
+        let Some(&(_, phase)) = stretch.filter(|it| it.0[0] <= frame) else {
+            return false;
+        };
+        let iteration = self
+            .iterations
+            .get(self.iterations.partition_point(|it| it[1] < frame));
+        match range {
+            Some(range) => iteration
+                .unwrap_or(&[frame; 2])
+                .iter()
+                .all(|&it| range.contains(it)),
+            None => Some(phase) == self.main_phase,
+        }
     }
 
     pub fn has_stages(&self) -> bool {
@@ -196,12 +232,16 @@ impl Candidate {
 }
 
 /// `rows` are those of one phase.
-fn ordinary_rows(evidence: &Evidence<'_>, rows: &[Candidate], needs_pipelines: bool) -> Vec<bool> {
+fn ordinary_rows(
+    evidence: &Evidence<'_>,
+    rows: &[Candidate],
+    needs_pipelines_from: u64,
+) -> Vec<bool> {
     let position_of = |frame: u64| {
         let at = rows.partition_point(|it| it.frames[1] < frame);
         rows.get(at).filter(|it| it.frames[0] <= frame).map(|_| at)
     };
-    let is_eligible = |row: &Candidate| row.has_pipelines || !needs_pipelines;
+    let is_eligible = |row: &Candidate| row.has_pipelines || row.frames[0] < needs_pipelines_from;
     let mut eligible_ns = Vec::from_iter(
         rows.iter()
             .filter(|it| is_eligible(it))

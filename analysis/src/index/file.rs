@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 const MAGIC: [u8; 8] = *b"\x89TKLIDX\n";
 /// Goes up whenever the same capture would give another index.
-const REVISION: u32 = 15;
+const REVISION: u32 = 16;
 /// Hashing all of a long capture would take longer than the answer that the index is there to speed
 /// up.
 const HASHED_AT_EACH_END: u64 = 16 << 20;
@@ -19,10 +19,12 @@ const HASHED_AT_EACH_END: u64 = 16 << 20;
 pub struct Fingerprint([u8; 16]);
 
 impl Fingerprint {
+    /// `outside` stands for whatever else has gone into the report.
     pub fn of(
         mut capture: impl Read + Seek,
         length: u64,
         modified: SystemTime,
+        outside: &[u8],
     ) -> io::Result<Self> {
         let mut hasher = Checksummed(io::sink(), Xxh3Default::new());
         write!(
@@ -30,6 +32,7 @@ impl Fingerprint {
             "{} {REVISION} {length} {modified:?}",
             env!("CARGO_PKG_VERSION")
         )?;
+        hasher.write_all(outside)?;
         let head = length.min(HASHED_AT_EACH_END);
         for part in [
             0..head,
@@ -49,8 +52,11 @@ impl Index {
     pub fn write(&self, fingerprint: Fingerprint, out: &mut dyn Write) -> io::Result<()> {
         let mut out = io::BufWriter::new(Checksummed(out, Xxh3Default::new()));
         out.write_all(&[&MAGIC[..], &fingerprint.0].concat())?;
-        cbor4ii::serde::to_writer(&mut out, &(self, &self.report.tables))
-            .map_err(io::Error::other)?;
+        cbor4ii::serde::to_writer(
+            &mut out,
+            &(self, &self.report.tables, &self.report.block_counts),
+        )
+        .map_err(io::Error::other)?;
         let Checksummed(out, checksum) =
             out.into_inner().map_err(io::IntoInnerError::into_error)?;
         out.write_all(&checksum.digest().to_le_bytes())
@@ -63,8 +69,10 @@ impl Index {
         if xxh3_64(checked) != u64::from_le_bytes(*checksum) {
             return None;
         }
-        let (mut index, tables): (Self, _) = cbor4ii::serde::from_slice(body).ok()?;
+        let (mut index, tables, block_counts): (Self, _, _) =
+            cbor4ii::serde::from_slice(body).ok()?;
         index.report.tables = tables;
+        index.report.block_counts = block_counts;
         Some(index)
     }
 }

@@ -13,7 +13,7 @@ use crate::summary::{Summary, Timeline, Whole};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{BufRead, Read, Seek};
-use tickline_capture::model::{Interval, MemoryUse, Names};
+use tickline_capture::model::{Device, Interval, MemoryUse, Names, Peaks};
 use tickline_capture::read::{Context, Ending, Event, ReadError, Reader};
 
 #[derive(Serialize, Deserialize)]
@@ -139,6 +139,19 @@ impl Indexer {
         self.reader.add_names(names);
     }
 
+    /// `find` gives the peaks that have been measured of a device. They matter only under `--counts`.
+    pub fn add_peaks(&mut self, find: impl Fn(&Device) -> Option<Peaks>) {
+        let context = self.reader.context();
+        let devices = context
+            .devices
+            .values()
+            .filter(|_| context.process.settings.counts.is_some());
+        let lacking = devices.filter(|it| !context.peaks.contains_key(&it.id));
+        for (device, peaks) in Vec::from_iter(lacking.filter_map(|it| Some((it.id, find(it)?)))) {
+            self.reader.set_peaks(device, peaks);
+        }
+    }
+
     pub fn reader(&self) -> &Reader {
         &self.reader
     }
@@ -237,7 +250,7 @@ impl ChunkList {
                     end_ns: mark.time_ns + 1,
                 },
             ),
-            Event::Creation(_) => {}
+            Event::Creation(_) | Event::BlockCounts(_) => {}
             Event::Memory(memory) => {
                 stretch(
                     &mut chunk.host_time,

@@ -82,6 +82,7 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
             Event::Submission(work) | Event::OpenLabels(work)
                 if !range.contains(work.batch.frame) => {}
             Event::Frame(frame) if !range.contains(frame.index) => {}
+            Event::BlockCounts(counts) if !range.contains(counts.frame) => {}
             Event::Cpu(span) if !meets(span.time()) => {}
             Event::Creation(creation) if !meets(creation.time()) => {}
             Event::Watch(watch) if watch.time.overlap(window).is_none() => {}

@@ -3,6 +3,7 @@
 mod breakdown;
 mod compiles;
 mod costs;
+mod counts;
 mod draws;
 mod findings;
 mod incidents;
@@ -14,6 +15,7 @@ mod threads;
 pub use breakdown::*;
 pub use compiles::*;
 pub use costs::*;
+pub use counts::*;
 pub use draws::*;
 pub use findings::*;
 pub use incidents::*;
@@ -25,8 +27,10 @@ pub use threads::*;
 use crate::FrameRange;
 use crate::table::Table;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use tickline_capture::clock::Quality;
 use tickline_capture::model::{Device, FrameEnd, GpuState, Losses, Reason, RecordedSettings};
+use tickline_capture::model::{Peaks, StageBlocks};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -90,6 +94,10 @@ pub struct Report {
     /// The account's tables of those. They are no part of the JSON.
     #[serde(skip)]
     pub tables: Vec<Table>,
+    /// By a pipeline's id, these are the counts of its blocks over all its counted calls. They are no part
+    /// of the JSON either.
+    #[serde(skip)]
+    pub block_counts: BTreeMap<String, Vec<StageBlocks>>,
 }
 
 /// What measuring cost.
@@ -123,6 +131,8 @@ pub struct DeviceReport {
     /// The most that the program held in each heap. Empty at the `timing` level.
     pub peak_memory_bytes: Vec<u64>,
     pub gpu_state: Option<GpuState>,
+    /// These are there under `--counts`, once `tickline doctor` has measured them.
+    pub peaks: Option<Peaks>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

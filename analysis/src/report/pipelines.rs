@@ -1,6 +1,6 @@
 //! What the report says of each pipeline.
 
-use super::Cost;
+use super::{Bound, Cost, CountsReport};
 use crate::sentence::{Sentence, Target};
 use serde::{Deserialize, Serialize};
 use tickline_capture::model::{Listing, Shader, ShaderOrigin, ShaderStatistics};
@@ -68,6 +68,15 @@ pub struct PipelineReport {
     pub worst_frame: Option<u64>,
     #[serde(flatten)]
     pub cost: Cost,
+    /// These are there under `--counts`.
+    pub counts: Option<CountsReport>,
+    /// These two are for all its calls in a usual frame or iteration.
+    pub per_frame_flops: Option<f64>,
+    pub per_frame_bytes: Option<f64>,
+    /// This is that of the size which matters most.
+    pub bound: Option<Bound>,
+    /// This completes "It was not counted, because…".
+    pub not_counted_because: Option<String>,
     #[serde(default, skip_serializing_if = "ShaderStatistics::is_empty")]
     pub shader_statistics: ShaderStatistics,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

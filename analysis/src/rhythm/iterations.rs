@@ -32,6 +32,7 @@ pub struct Repetition {
     /// The first frame of the lead-in, and the first and the last frame of all the iterations. In a
     /// range, these are still those of the whole capture.
     stage_bounds: [u64; 3],
+    ignores_warm_ups: bool,
 }
 
 impl Repetition {
@@ -125,7 +126,17 @@ impl Repetition {
             submits: cut.usual_length as u64,
             thread,
             left_out: 0,
+            ignores_warm_ups: false,
         })
+    }
+
+    /// The times say nothing, so no iteration is a warm-up by them.
+    pub fn without_warm_ups(self) -> Self {
+        Self {
+            ignores_warm_ups: true,
+            left_out: 0,
+            ..self
+        }
     }
 
     /// Whether each frame is an iteration, and is as long as that.
@@ -145,7 +156,12 @@ impl Repetition {
     /// leaves none.
     pub fn without_first(mut self, skipped: u64) -> Option<Self> {
         let rest = self.iterations.get(usize::try_from(skipped).ok()?..)?;
-        let left_out = skipped as usize + warm_ups(rest);
+        let left_out = skipped as usize
+            + if self.ignores_warm_ups {
+                0
+            } else {
+                warm_ups(rest)
+            };
         self.iterations.drain(..left_out);
         self.first = self.iterations.first()?.index;
         self.stage_bounds[1] = self.first;
@@ -195,10 +211,13 @@ impl Repetition {
         let rows = self
             .rows(frames)
             .unwrap_or(frames.after_startup().between(self.first, self.last));
-        let intervals = Vec::from_iter(rows.filter_map(|row| row.interval_ns()));
+        let intervals = Vec::from_iter(
+            rows.filter(|row| !row.is_slowed_by_counting)
+                .filter_map(|row| row.interval_ns()),
+        );
         let interval = Distribution::from_iter(intervals.iter().copied()).percentiles()?;
         Some(Iterations {
-            count: intervals.len() as u64,
+            count: rows.filter_map(|row| row.interval_ns()).count() as u64,
             median_ns: interval.median_ns,
             p95_ns: interval.p95_ns,
             submits: self.submits,

@@ -38,12 +38,14 @@ pub struct Rhythm {
 }
 
 impl Rhythm {
-    /// `draws` says that the program has a draw or a render pass.
+    /// `draws` says that the program has a draw or a render pass. Without `has_times`, the intervals
+    /// are of no ordinary run, and decide as little as can be.
     pub fn find(
         rows: SortedRows<'_>,
         calls: &SortedCalls<'_>,
         selection: &Selection,
         draws: bool,
+        has_times: bool,
     ) -> Self {
         let are_submits =
             !rows.ends.is_empty() && rows.ends.iter().all(|it| it.ended_by == FrameEnd::Submit);
@@ -53,6 +55,7 @@ impl Rhythm {
             None if are_submits => Repetition::find(rows, calls, is_compute),
             None => None,
         };
+        let repetition = repetition.map(|it| if has_times { it } else { it.without_warm_ups() });
         let mut rhythm = Self::default();
         rhythm.terms.is_compute = is_compute;
         if let Some(repetition) = repetition.clone().filter(|it| !it.is_plain_loop()) {
@@ -64,7 +67,9 @@ impl Rhythm {
             return rhythm;
         }
 
-        rhythm.bursts = (!are_submits).then(|| bursts::joined(rows)).flatten();
+        rhythm.bursts = (!are_submits && has_times)
+            .then(|| bursts::joined(rows))
+            .flatten();
         let units = rhythm.units(rows).after_startup().ends;
         let has_startup = rows.ends.first().is_some_and(|it| it.index == 0);
         let skipped = selection.skip.saturating_sub(has_startup.into());

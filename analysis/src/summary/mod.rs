@@ -14,6 +14,7 @@ pub use crate::tallies::rows::FrameRow;
 
 use crate::account::Basis;
 use crate::passes::PassNames;
+use crate::tallies::counts::{AllPrices, Counts};
 use crate::tallies::creations::Play;
 use crate::tallies::enclosures::Enclosures;
 use crate::tallies::pictures::PicturedPasses;
@@ -59,6 +60,7 @@ pub struct Summary {
     threads: Threads,
     hot_stacks: HotStacks,
     pictured_passes: PicturedPasses,
+    counts: Counts,
     /// By device and heap.
     peak_memory: BTreeMap<(u32, u32), u64>,
 }
@@ -73,6 +75,7 @@ pub struct Whole {
     basis: Basis,
     play: Option<Play>,
     pictures: Vec<PictureReport>,
+    prices: AllPrices,
 }
 
 /// What the spans of one batch add to its row.
@@ -85,6 +88,7 @@ struct BatchFacts {
     commands: u64,
     has_timed_commands: bool,
     has_unsampled_commands: bool,
+    has_twins: bool,
     is_after_timed_dispatch: bool,
 }
 
@@ -104,6 +108,7 @@ impl Summary {
             basis: whole.basis.clone(),
             play: whole.play,
             pictures: whole.pictures.clone(),
+            prices: whole.prices.clone(),
         };
         let mut summary = Self {
             range: Some(range),
@@ -112,6 +117,7 @@ impl Summary {
             ..Self::default()
         };
         summary.work.scopes.pass_names.clone_from(pass_names);
+        summary.counts.prices.clone_from(&summary.whole.prices);
         summary
     }
 
@@ -183,6 +189,10 @@ impl Summary {
                 self.threads.add(watch);
                 self.hot_stacks.add(watch);
             }
+            Event::BlockCounts(counts) => _ = self.counts.add_counts(context, counts),
+            Event::Code(code) if context.process.settings.counts.is_some() => {
+                self.counts.add_code(code)
+            }
             Event::QueueMark(_) | Event::Code(_) | Event::Bookmark(_) => {}
         }
     }
@@ -228,6 +238,9 @@ impl Summary {
             if pipelines.any(|it| it.is_some_and(|it| it.id == *id)) {
                 self.rows.marked_frames.push(batch.frame);
             }
+        }
+        if facts.has_twins && !context.process.settings.counts_all() {
+            self.rows.note_counted_frame(batch.frame);
         }
         let submitter = self.rows.note_submitter(batch.thread);
         self.rows.batches.push(BatchRow {
@@ -349,7 +362,11 @@ impl Summary {
         }
         if let Err(reason) = span.time {
             facts.has_unsampled_commands |= reason == Reason::NotSampled;
+            facts.has_twins |= reason == Reason::Counts;
             *self.untimed.entry(reason).or_default() += count;
+        }
+        if context.process.settings.counts.is_some() {
+            self.counts.add_call(context, submission, span);
         }
         if let Some(reason) = span.uncounted {
             *self.uncounted.entry(reason).or_default() += count;

@@ -1,9 +1,11 @@
 //! Makes a report of what a summary has so far.
 
 use super::{FrameRow, Summary};
+use crate::account::CountsAccount;
 use crate::account::{Account, Basis, Classification, Evidence, Measured, Settled, Timeline};
 use crate::findings::{self, Facts, Hitches, Verdicts};
 use crate::hints;
+use crate::report::PipelineReport;
 use crate::report::{
     By, Compiles, DeviceReport, FrameReport, Frames, OverheadMethod, Percentiles, Report,
     SCHEMA_VERSION, Totals, Unmeasured,
@@ -82,6 +84,7 @@ impl Summary {
             device: device.clone(),
             calibration: context.clock(device.id),
             gpu_state: context.gpu_states.get(&device.id).cloned(),
+            peaks: context.peaks.get(&device.id).copied(),
             peak_memory_bytes: (0..device.heaps.len())
                 .filter(|_| has_structure)
                 .map(|heap| peak(device.id, heap))
@@ -102,9 +105,12 @@ impl Summary {
         let work = &self.work;
         let whole = &mut self.whole;
         let range = self.range;
+        // What is counted has to come out the same in each run, so no chance of timing may select frames.
+        let has_times = !process.settings.counts_all();
         if range.is_none() {
             let draws = self.totals.draws + self.totals.passes > 0;
-            whole.rhythm = Rhythm::find(rows, &calls, &self.selection, draws);
+            whole.rhythm = Rhythm::find(rows, &calls, &self.selection, draws, has_times);
+            whole.prices.clone_from(&self.counts.prices);
         }
         let rhythm = &whole.rhythm;
         let terms = rhythm.terms;
@@ -113,14 +119,27 @@ impl Summary {
         let iterations = rhythm.iterations(rows);
         let extent = range.is_none().then(|| extent(rows, context));
         let every = process.settings.sampling_period();
-        let frames = Frames {
+        let mut frames = Frames {
             presents_per_burst: rhythm.presents_per_burst(),
             ..frames::report(rows, rhythm.rendered_frames(rows), has_structure, every)
         };
+        if !has_times {
+            frames = Frames {
+                interval: None,
+                fps: None,
+                trend_ns: Vec::new(),
+                slowest: None,
+                ..frames
+            };
+        }
         let overhead = overhead::of(rows, every.is_some());
         let functions = self.hot_stacks.reports(context);
         if range.is_none() {
-            whole.phases = phase_bounds(units);
+            whole.phases = if has_times {
+                phase_bounds(units)
+            } else {
+                single_phase(units)
+            };
             whole.pictures = self.pictured_passes.reports(context, &work.scopes);
         }
         let is_wanted = |frames: &[u64; 2]| range.is_none_or(|range| range.meets(*frames));
@@ -150,11 +169,13 @@ impl Summary {
         let measured = Measured::of(work, context, range.map(|_| &whole.basis), false);
         if range.is_none() {
             let pipelines = &measured.pipelines;
-            whole.hitches = Hitches::find(&Facts {
-                pipelines,
-                scope_reports: &measured.scopes,
-                ..facts
-            });
+            if has_times {
+                whole.hitches = Hitches::find(&Facts {
+                    pipelines,
+                    scope_reports: &measured.scopes,
+                    ..facts
+                });
+            }
             let with_slow_first_call = pipelines
                 .iter()
                 .filter(|it| it.cost.slow_first_call_ns.is_some());
@@ -202,17 +223,19 @@ impl Summary {
         };
         let (hangs, mut findings) = findings::hangs::of(&facts, range);
         let verdicts = Verdicts::of(&facts, &whole.hitches);
-        findings.extend(findings::of(
-            &facts,
-            &settled.account,
-            &whole.hitches,
-            &verdicts,
-        ));
+        if has_times {
+            findings.extend(findings::of(
+                &facts,
+                &settled.account,
+                &whole.hitches,
+                &verdicts,
+            ));
+        }
         let phases = whole
             .phases
             .iter()
             .enumerate()
-            .filter(|(_, it)| is_wanted(it));
+            .filter(|(_, it)| has_times && is_wanted(it));
         let phases = Vec::from_iter(phases.filter_map(|(phase, &[first, last])| {
             let costliest = settled.costliest_in_phase.get(&phase);
             phase_report(
@@ -254,7 +277,25 @@ impl Summary {
         for pipeline in &mut pipelines {
             pipeline.compile_blocked = pipeline.compile_ns.is_some_and(|ns| blocked.contains(&ns));
         }
-        pipelines.sort_by_key(|it| Reverse(it.cost.rank()));
+        let by = work.regrouped.as_ref().map_or(By::Pipeline, |it| it.by());
+        if process.settings.counts.is_some() {
+            let counts = CountsAccount {
+                counts: &self.counts,
+                context,
+                classification: &whole.basis.classification,
+                range,
+                account: &account,
+                by,
+            };
+            pipelines.iter_mut().for_each(|it| counts.complete(it));
+        }
+        let work_of = |it: &PipelineReport| {
+            it.counts
+                .as_ref()
+                .filter(|_| !has_times)
+                .map(|it| it.usual.operations() as u64)
+        };
+        pipelines.sort_by_key(|it| Reverse((work_of(it), it.cost.rank())));
         let mut scopes = Vec::from_iter(scopes.into_iter().zip(&work.scopes.rows));
         // A row without calls only stands for a place.
         scopes.retain(|(it, _)| it.cost.calls > 0);
@@ -301,10 +342,16 @@ impl Summary {
             untimed: by_reason(&self.untimed),
             uncounted: by_reason(&self.uncounted),
             losses: context.losses.clone(),
-            by: work.regrouped.as_ref().map_or(By::Pipeline, |it| it.by()),
+            by,
             account,
             breakdown,
-            tables,
+            tables: if has_times { tables } else { Vec::new() },
+            block_counts: self
+                .counts
+                .pipelines
+                .iter()
+                .map(|it| (it.id.clone(), it.stages.clone()))
+                .collect(),
             pipelines,
             passes,
             labels,
@@ -316,10 +363,20 @@ impl Summary {
             overhead.is_lower_bound =
                 has_lost_overlap && overhead.method == OverheadMethod::Estimated;
         }
+        report.hints.extend(hints::of_counts(&report));
         report.warnings = warnings::of(&report, ending, extent.as_ref());
         report.warnings.extend(context.notices.iter().cloned());
         report
     }
+}
+
+fn single_phase(units: SortedRows<'_>) -> Vec<[u64; 2]> {
+    Vec::from_iter(
+        units
+            .steady()
+            .map(|(row, _)| [row.index, row.last])
+            .reduce(|[first, _], [_, last]| [first, last]),
+    )
 }
 
 /// A software driver holds a compile back for any batch, or shares the cores with it. Elsewhere,

@@ -6,6 +6,7 @@
 pub mod barriers;
 mod call_times;
 pub mod calls;
+pub mod counts;
 pub mod creations;
 pub mod distribution;
 pub mod draws;

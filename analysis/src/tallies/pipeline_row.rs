@@ -139,6 +139,11 @@ impl PipelineRow {
             first_call_ns: None,
             worst_frame: None,
             cost: Cost::default(),
+            counts: None,
+            per_frame_flops: None,
+            per_frame_bytes: None,
+            bound: None,
+            not_counted_because: None,
             shader_statistics: first.shader_statistics.clone(),
             listings: first.listings.clone(),
         }

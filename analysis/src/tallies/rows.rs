@@ -5,7 +5,7 @@
 
 use super::intervals::join_overlaps;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Frame, Interval};
+use tickline_capture::model::{Frame, FrameEnd, Interval};
 
 #[derive(Clone, Copy)]
 pub struct BatchRow {
@@ -77,6 +77,8 @@ pub struct Rows {
     latest: BTreeMap<(u32, u32), (u16, u64)>,
     /// Runs of frames that batches may be missing from, as their first and last.
     holes: Vec<[u64; 2]>,
+    /// These frames had counting twins, among others that had none.
+    counted_frames: Vec<u64>,
 }
 
 impl Rows {
@@ -111,6 +113,10 @@ impl Rows {
         index as u8
     }
 
+    pub fn note_counted_frame(&mut self, frame: u64) {
+        self.counted_frames.push(frame);
+    }
+
     /// The capture started in the middle of that frame.
     pub fn note_partial_frame(&mut self, frame: u64) {
         self.holes.push([frame, frame]);
@@ -126,6 +132,8 @@ impl Rows {
         self.passes.sort_unstable_by_key(|row| row.frame);
         self.marked_frames.sort_unstable();
         self.marked_frames.dedup();
+        self.counted_frames.sort_unstable();
+        self.counted_frames.dedup();
         self.holes.sort_unstable();
         self.holes.dedup_by(|next, kept| {
             (next[0] <= kept[1])
@@ -142,6 +150,7 @@ impl Rows {
             batches: &self.batches,
             passes: &self.passes,
             holes: &self.holes,
+            counted_frames: &self.counted_frames,
             submitters: &self.submitters,
             marked_frames: &self.marked_frames,
             first_steady: 1,
@@ -158,6 +167,7 @@ pub struct SortedRows<'a> {
     pub batches: &'a [BatchRow],
     passes: &'a [PassRow],
     holes: &'a [[u64; 2]],
+    counted_frames: &'a [u64],
     submitters: &'a [u32],
     pub marked_frames: &'a [u64],
     doubtful_from: Option<u64>,
@@ -178,6 +188,8 @@ pub struct FrameRow<'a> {
     /// These are of all frames, since few who walk the rows look at them.
     all_passes: &'a [PassRow],
     pub may_lack_batches: bool,
+    /// It has counting twins, or may have waited for those of a frame before it.
+    pub is_slowed_by_counting: bool,
 }
 
 impl<'a> SortedRows<'a> {
@@ -253,15 +265,31 @@ impl<'a> SortedRows<'a> {
 
     /// Returns the index of the row after start-up with the longest interval.
     pub fn slowest(self) -> Option<u64> {
-        let ends = self.after_startup().ends.iter().rev();
-        ends.max_by_key(|end| end.time().duration_ns())
-            .map(|end| end.index)
+        let longest = self
+            .steady()
+            .min_by_key(|(_, time)| std::cmp::Reverse(time.duration_ns()));
+        longest.map(|(row, _)| row.index)
+    }
+
+    fn is_slowed_by_counting(&self, [first, last]: [u64; 2], end: Option<&Frame>) -> bool {
+        const FRAMES_IN_FLIGHT: u64 = 3;
+        // A submit's interval holds the work of the one before.
+        let delay = if end.is_some_and(|it| it.ended_by == FrameEnd::Submit) {
+            1
+        } else {
+            FRAMES_IN_FLIGHT
+        };
+        let next = self
+            .counted_frames
+            .partition_point(|&it| it.saturating_add(delay) < first);
+        self.counted_frames.get(next).is_some_and(|&it| it <= last)
     }
 
     /// Those that percentiles are taken over. The first frame of a process is all start-up, and the
     /// last may be cut short.
     pub fn steady(self) -> impl Iterator<Item = (FrameRow<'a>, Interval)> + Clone {
         self.after_startup()
+            .filter(|row| !row.is_slowed_by_counting)
             .filter_map(|row| Some((row, row.time?)))
     }
 }
@@ -296,6 +324,7 @@ impl<'a> Iterator for SortedRows<'a> {
                 time: end.map(Frame::time),
                 batches: take_while(&mut self.batches, |row| row.frame <= last),
                 all_passes: self.passes,
+                is_slowed_by_counting: self.is_slowed_by_counting([index, last], end),
                 may_lack_batches: self.holes.first().is_some_and(|&[first, _]| first <= last)
                     || self.doubtful_from.is_some_and(|from| from <= last),
             };

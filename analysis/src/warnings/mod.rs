@@ -1,6 +1,7 @@
 //! Says in words whatever weakens a report's numbers.
 
 mod altered;
+mod counts;
 mod extent;
 mod measuring;
 mod pictures;
@@ -117,6 +118,7 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
     }
     warnings.extend(measuring::budget(report));
     warnings.extend(pictures::warnings(report));
+    warnings.extend(counts::warnings(report));
     warnings
 }
 

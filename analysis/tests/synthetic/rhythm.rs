@@ -72,6 +72,7 @@ fn tokens_are_iterations_and_no_hitches() {
 #[test]
 fn a_comparison_goes_by_iteration() {
     let side = |head_ms| Side {
+        first_capture: None,
         rounds: None,
         name: String::new(),
         runs: vec![inference(head_ms, true)],

@@ -91,6 +91,7 @@ pub fn pipeline(id: &str, shaders: &str, name: &str) -> Pipeline {
 
 pub fn side(name: &str, runs: impl IntoIterator<Item = Report>) -> Side {
     Side {
+        first_capture: None,
         name: name.into(),
         runs: runs.into_iter().collect(),
         rounds: None,

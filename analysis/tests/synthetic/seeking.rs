@@ -251,6 +251,7 @@ fn an_index_is_refused_if_stale_or_damaged() {
             Cursor::new(capture),
             capture.len() as u64,
             SystemTime::UNIX_EPOCH,
+            b"",
         )
         .unwrap()
     };

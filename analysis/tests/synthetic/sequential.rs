@@ -21,6 +21,7 @@ const DISTURBANCE: f64 = 1.3;
 /// as slow on the new side.
 fn bench(random: &mut Rng, pipelines: usize, ratio: f64) -> Comparison {
     let mut sides = [0.0, 0.5].map(|offset| Side {
+        first_capture: None,
         name: String::new(),
         runs: Vec::new(),
         rounds: Some(Rounds {
