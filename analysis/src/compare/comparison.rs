@@ -16,12 +16,16 @@ pub struct Comparison {
     pub margin: f64,
     /// This is `frame`, `iteration` or `submit`. It is what all the figures that are called a frame's are of.
     pub unit: &'static str,
+    pub measure: Measure,
     /// The runs were compared round by round.
     pub paired: bool,
     pub warnings: Vec<String>,
     /// Its GPU time.
     pub frame: Change,
     pub frame_interval: Change,
+    /// In a comparison of work, these are the frame's counts.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub frame_work: BTreeMap<&'static str, Both<f64>>,
     /// With any of these, the frame's figures are their weighted mean.
     pub phases: Vec<PhaseChange>,
     /// The outermost nodes of the difference of the two trees.
@@ -31,6 +35,27 @@ pub struct Comparison {
     pub labels: Vec<Match>,
     pub only_old: Vec<Alone>,
     pub only_new: Vec<Alone>,
+}
+
+/// What the ratios and the verdicts are of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    Time,
+    /// Both sides were captured with `--counts=all`.
+    Work,
+}
+
+/// A line of a shader that does more than it did.
+#[derive(Clone, Debug, Serialize)]
+pub struct GrownLine {
+    /// These three are of the new side.
+    pub place: String,
+    pub line: u32,
+    pub text: String,
+    /// These two are for a frame.
+    pub executions: Both<f64>,
+    pub operations: Both<f64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -138,6 +163,9 @@ pub struct Match {
     pub first_call_ns: Option<Both<Option<u64>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shader_statistics: Vec<ShaderStatistic>,
+    /// In a comparison of work, these have grown most.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<GrownLine>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -221,8 +249,13 @@ impl Comparison {
 
     /// Holds the frame's times and the pipelines against a limit, which is a fraction.
     pub fn gate(&self, over: f64) -> Gate {
+        let whole = if self.measure == Measure::Work {
+            "work"
+        } else {
+            "GPU time"
+        };
         let frames = [
-            (format!("the {}'s GPU time", self.unit), &self.frame),
+            (format!("the {}'s {whole}", self.unit), &self.frame),
             (format!("the {} interval", self.unit), &self.frame_interval),
         ];
         let pipelines = self

@@ -7,6 +7,7 @@
 mod breakdown;
 mod by_iteration;
 mod comparison;
+mod counts;
 mod gpu_state;
 mod matching;
 mod noise;
@@ -18,6 +19,7 @@ mod warnings;
 mod work;
 
 pub use comparison::*;
+pub use counts::grown_lines;
 pub use rounds::{Plan, Rounds};
 pub(crate) use work::differs;
 
@@ -40,10 +42,20 @@ pub struct Side {
     pub runs: Vec<Report>,
     /// This is there if `bench` made them.
     pub rounds: Option<Rounds>,
+    /// This is where the caller finds the code of the first run.
+    pub first_capture: Option<std::path::PathBuf>,
 }
 
 /// `margin` is the fraction within which two times count as the same.
 pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String> {
+    if old
+        .runs
+        .iter()
+        .chain(&new.runs)
+        .any(|run| run.settings.counts_all())
+    {
+        return counts::compare(old, new, margin);
+    }
     if let Some(side) = [old, new]
         .into_iter()
         .find(|side| side.runs.iter().all(|run| run.frames.with_work == 0))
@@ -156,6 +168,8 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         } else {
             old.runs[0].account.terms.one()
         },
+        measure: Measure::Time,
+        frame_work: Default::default(),
         paired: paired.is_some(),
         warnings,
         frame: Change {
@@ -233,6 +247,7 @@ fn changes(matches: &Matches<'_>, test: Test<'_>) -> Vec<Match> {
             })
             .filter(|_| old.has_notable_first_call() || new.has_notable_first_call()),
             shader_statistics: work::shader_statistics(old, new),
+            lines: Vec::new(),
         };
     let mut changes: Vec<_> = matches
         .pairs

@@ -131,6 +131,7 @@ pub fn pair(old: &Side, new: &Side) -> Option<([Side; 2], Pairing, Vec<String>)>
         name: [old, new][which].name.clone(),
         runs: pairs.iter().map(|(_, runs)| runs[which].clone()).collect(),
         rounds: None,
+        first_capture: None,
     };
     let pairing = Pairing {
         numbers: pairs.iter().map(|it| it.0).collect(),

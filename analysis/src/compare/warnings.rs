@@ -12,7 +12,8 @@ type Aspect = (&'static str, fn(&Report) -> String);
 type Flaw = (&'static str, fn(&Report) -> bool);
 
 /// What should be alike in all the runs of both sides.
-const ASPECTS: [Aspect; 9] = [
+const ASPECTS: [Aspect; 10] = [
+    ("Counting", |run| on_or_off(run.settings.counts.is_some())),
     ("The program", |run| run.program.clone()),
     ("The level", |run| run.settings.level.key().into()),
     ("Isolation", |run| on_or_off(run.settings.isolate)),

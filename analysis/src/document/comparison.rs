@@ -1,7 +1,7 @@
 //! A comparison's sentences.
 
-use super::{Conclusion, Document, comparison_tables};
-use crate::compare::{Change, Comparison, Match, SideReport, Verdict};
+use super::{Conclusion, Document, comparison_tables, work_comparison};
+use crate::compare::{Change, Comparison, Match, Measure, SideReport, Verdict};
 use crate::sentence::Piece;
 use crate::units::{abridged, count, counted, duration};
 
@@ -11,6 +11,17 @@ const CONFIDENCE: &str = "Between equal sides, noise would give any verdict of s
 impl Document {
     pub fn of_comparison(comparison: &Comparison) -> Self {
         let sides = [("Old", &comparison.old), ("New", &comparison.new)];
+        let opening = Self {
+            title: format!("{} against {}", comparison.new.name, comparison.old.name),
+            subtitles: sides
+                .map(|(which, side)| format!("{which} is {}", describe_side(side)))
+                .into(),
+            warnings: comparison.warnings.clone(),
+            ..Self::default()
+        };
+        if comparison.measure == Measure::Work {
+            return work_comparison::complete(opening, comparison);
+        }
         let conclusion = Conclusion {
             kind: None,
             summary: vec![Piece::Text(of_frame(comparison))],
@@ -20,15 +31,10 @@ impl Document {
             frames: Vec::new(),
         };
         Self {
-            title: format!("{} against {}", comparison.new.name, comparison.old.name),
-            subtitles: sides
-                .map(|(which, side)| format!("{which} is {}", describe_side(side)))
-                .into(),
-            warnings: comparison.warnings.clone(),
             conclusions: vec![conclusion],
             tables: comparison_tables::of(comparison),
             notes: vec![legend(comparison)],
-            ..Self::default()
+            ..opening
         }
     }
 }

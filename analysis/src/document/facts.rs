@@ -87,6 +87,7 @@ fn of_device(
         calibration,
         peak_memory_bytes,
         gpu_state,
+        ..
     }: &DeviceReport,
 ) -> impl Iterator<Item = Fact> {
     let swapchain = device.swapchain.as_ref().map(|it| {

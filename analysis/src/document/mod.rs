@@ -4,10 +4,15 @@
 mod comparison;
 mod comparison_tables;
 mod comparison_tree;
+pub(crate) mod counts;
 mod facts;
+mod heat;
 mod tables;
+mod work_comparison;
 
+pub use counts::sizes as table_of_sizes;
 pub use facts::describe_calibration;
+pub use heat::tables as tables_of_heat;
 
 use crate::report::{Finding, FindingKind, Hitch, Report};
 use crate::sentence::{Piece, Sentence, Target};

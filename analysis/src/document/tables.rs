@@ -74,6 +74,8 @@ fn targets(report: &Report) -> Table {
 /// These say what the passes drew to, and who was busy.
 pub fn resources(report: &Report) -> Vec<Table> {
     with_rows([
+        super::counts::work(report),
+        super::counts::bounds(report),
         targets(report),
         compiles(report),
         functions(report),
