@@ -1,5 +1,6 @@
 //! The report as a page has it.
 
+use super::roofline::Roofline;
 use serde::Serialize;
 use tickline_analysis::document::Document;
 use tickline_analysis::report::{FindingKind, Hitch, Report, Stage};
@@ -26,6 +27,7 @@ pub struct Figures {
     /// The rows that can be opened.
     rows: Vec<OpenableRow>,
     pictures: Vec<Picture>,
+    roofline: Option<Roofline>,
 }
 
 /// The page gets its file apart from this.
@@ -103,6 +105,7 @@ impl Figures {
             hitch_frames: summary.hitches().first_frames(),
             rows: pipelines.chain(scopes).collect(),
             pictures: pictures.collect(),
+            roofline: Roofline::of(report),
         }
     }
 }

@@ -3,6 +3,7 @@
 
 mod chosen_frames;
 mod figures;
+mod roofline;
 mod series;
 
 pub use figures::Figures;
@@ -39,7 +40,7 @@ const COMMON_SCRIPTS: [&str; 4] = [
     include_str!("assets/links.js"),
     include_str!("assets/table.js"),
 ];
-const REPORT_SCRIPTS: [&str; 16] = [
+const REPORT_SCRIPTS: [&str; 18] = [
     include_str!("assets/source.js"),
     include_str!("assets/account.js"),
     include_str!("assets/canvas.js"),
@@ -54,6 +55,8 @@ const REPORT_SCRIPTS: [&str; 16] = [
     include_str!("assets/breakdown.js"),
     include_str!("assets/tables.js"),
     include_str!("assets/frame.js"),
+    include_str!("assets/listing.js"),
+    include_str!("assets/roofline.js"),
     include_str!("assets/details.js"),
     include_str!("assets/report.js"),
 ];
@@ -101,7 +104,7 @@ fn sheets(
     report: &Report,
     capture: &CaptureFile<'_>,
     index: &Index,
-) -> Result<BTreeMap<String, String>> {
+) -> Result<BTreeMap<String, shader_sheet::Sheet>> {
     let mut sheets = BTreeMap::new();
     let mut bytes = 0;
     for pipeline in report.pipelines.iter().take(MOST_ROWS) {
@@ -113,7 +116,7 @@ fn sheets(
             |hash| capture.code(index, hash),
             shows_code,
         )?;
-        bytes += sheet.len();
+        bytes += sheet.bytes();
         sheets.insert(pipeline.key(report.by), sheet);
     }
     Ok(sheets)

@@ -4,21 +4,25 @@ import { frameChart } from "./chart.js";
 import { chosenFrame } from "./frame.js";
 import { isJoined, seriesOf } from "./history.js";
 import { choose, link } from "./links.js";
+import { listingViews } from "./listing.js";
 import { picturesOfRow } from "./pictures.js";
 import { askedRange } from "./range.js";
 import { accountOf, capture, frameLimits, sheetOf } from "./source.js";
 import { tableView } from "./table.js";
-import { bar, duration, element, faint, lines, refill } from "./text.js";
+import { bar, duration, element, faint, fill, lines, refill } from "./text.js";
 
 const detailTitle = element("h2");
 const detailFacts = element("p");
 const historyNote = element("p", { className: "faint" });
 const rowPictures = element("div", { className: "strip large" });
 const sheet = element("pre", { id: "sheet", tabIndex: 0 });
+const listings = element("div", { id: "listings" });
+/** The listings keep their folds and their places for as long as this stays the same. */
+let shownListings = "";
 const historyChart = frameChart("row-times", "Its GPU time in each frame", 130);
 const contents = tableView("contents");
 const closeButton = element("button", { className: "end", onclick: closeDetails }, "Close ", element("kbd", {}, "Esc"));
-export const detailsCard = element("section", { className: "card", id: "details", tabIndex: -1, hidden: true }, bar(detailTitle, closeButton), detailFacts, rowPictures, historyNote, historyChart.canvas, sheet, contents.node);
+export const detailsCard = element("section", { className: "card", id: "details", tabIndex: -1, hidden: true }, bar(detailTitle, closeButton), detailFacts, rowPictures, historyNote, historyChart.canvas, sheet, listings, contents.node);
 
 function openRow() {
   const { rows } = capture.figures;
@@ -35,6 +39,16 @@ export function closeDetails() {
   [...document.querySelectorAll("a")].find((it) => it.hash === hash && it.closest("td:first-child") && it.offsetParent)?.focus();
 }
 
+/** @param {Listing[]} all */
+function showListings(all) {
+  const wanted = JSON.stringify(all);
+  if (wanted === shownListings) return;
+  shownListings = wanted;
+  const views = listingViews(all);
+  fill(listings, views.nodes);
+  views.reveal();
+}
+
 export async function showDetails() {
   const row = openRow();
   const range = askedRange();
@@ -46,11 +60,12 @@ export async function showDetails() {
     row.id ? ["Pipeline ", element("code", {}, row.id)] : faint(row.key.split(":")[0], row.place && ` in ${row.place}`),
     row.worst && [" · ", link({ frame: String(row.worst[1]), span: "worst", pipeline: row.key }, `Its worst call: ${duration(row.worst[0])} in frame ${row.worst[1]}`)],
   ]);
-  const [whole, account, text] = await Promise.all([row && accountOf(null), row && accountOf(range), row?.id && sheetOf(row.key)]);
+  const [whole, account, ofPipeline] = await Promise.all([row && accountOf(null), row && accountOf(range), row?.id && sheetOf(row.key)]);
   if (openRow()?.key !== row?.key || String(range) !== String(askedRange())) return;
   historyChart.canvas.hidden = !account;
-  sheet.hidden = !text;
-  refill(sheet, text && lines(text));
+  sheet.hidden = !ofPipeline;
+  refill(sheet, ofPipeline && lines(ofPipeline.text));
+  showListings(ofPipeline ? ofPipeline.listings : []);
   refill(historyNote);
   refill(rowPictures, row && picturesOfRow(row.key));
   const inside = row && whole && Object.hasOwn(whole.contents, row.key) ? whole.contents[row.key] : null;

@@ -8,6 +8,7 @@ import { choose, revealAddress } from "./links.js";
 import { factsCard, findings, heading, mainTiles, showOpening, showStanding, standingNotice } from "./opening.js";
 import { picturesCard } from "./pictures.js";
 import { askedRange, rangeTiles } from "./range.js";
+import { rooflineCard, showRoofline } from "./roofline.js";
 import { capture, followCapture, frameLimits, isLive } from "./source.js";
 import { showTables, tablesNode } from "./tables.js";
 import { MAIN, bar, capitalised, countBelow, element, faint, fill, key, keyHelp, refill } from "./text.js";
@@ -137,7 +138,7 @@ const overview = isLive
   ? [mainTiles, element("div", { className: "columns" }, element("div", {}, chartCard, frameCard), findings), breakdownNode, picturesCard]
   : [findings, mainTiles, breakdownNode, picturesCard, chartCard, frameCard];
 MAIN.classList.toggle("live", isLive);
-fill(MAIN, standingNotice, heading, overview, detailsCard, tablesNode, factsCard);
+fill(MAIN, standingNotice, heading, overview, rooflineCard, detailsCard, tablesNode, factsCard);
 onAddress(["frame", "range", "follow"], showChart);
 onAddress(["frame", "follow"], showFrame);
 onAddress(["range"], () => showRange());
@@ -150,6 +151,7 @@ followCapture(async ({ isFirst, isAnother, hasFigures, framesFrom }) => {
   }
   showStanding();
   if (hasFigures) holdStill(showOpening);
+  if (hasFigures) showRoofline();
   const tablesShown = hasFigures && showRange(holdStill);
   if (framesFrom === null && !hasFigures) return;
   showChart();

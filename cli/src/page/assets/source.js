@@ -25,9 +25,9 @@ export const capture = {
 const knownTrees = new Map();
 /** @type {Promise<Account | null> | null} */
 let wholeAccount = null;
-/** The latest answers, which serve while the server is away. @type {{ account: Account | null, sheets: Map<string, string> }} */
+/** The latest answers, which serve while the server is away. @type {{ account: Account | null, sheets: Map<string, Sheet> }} */
 const kept = { account: null, sheets: new Map() };
-/** @type {Promise<Record<string, string>> | null} */
+/** @type {Promise<Record<string, Sheet>> | null} */
 let heldSheets = null;
 /** For each of the capture's pictures that has been asked for, its PNG file in Base64. @type {(string | null)[]} */
 const pictureFiles = EMBEDDED.held?.pictures ?? [];
@@ -81,10 +81,10 @@ export async function accountOf(range) {
   return (isWorthReading && (await askIfConnected(`account/${range.join("..")}`))) || kept.account;
 }
 
-/** @param {string} rowKey @returns {Promise<Maybe<string>>} */
+/** @param {string} rowKey @returns {Promise<Maybe<Sheet>>} */
 export async function sheetOf(rowKey) {
   if (EMBEDDED.held) return (await (heldSheets ??= unpack(EMBEDDED.held.sheets)))[rowKey];
-  /** @type {string | null} */
+  /** @type {Sheet | null} */
   const sheet = await askIfConnected(`pipelines/${encodeURIComponent(rowKey)}`);
   if (sheet !== null) kept.sheets.set(rowKey, sheet);
   return kept.sheets.get(rowKey);

@@ -50,7 +50,13 @@ interface Figures {
   hitch_frames: number[];
   rows: { key: string; title: string; id: string | null; place: string; worst: Pair | null }[];
   pictures: Picture[];
+  roofline: { peaks: Pair | null; remark: string; points: RooflinePoint[] } | null;
 }
+interface RooflinePoint { row: string; title: string; flops_per_second: number; flops_per_byte: Pair; facts: string[] }
+
+interface ListingRow { cells: string[]; text: string; heat: number; folded: ListingRow[] }
+interface Listing { title: string; rows: ListingRow[] }
+interface Sheet { text: string; listings: Listing[] }
 
 /** It has a `lack` if the capture does not hold it. */
 interface Picture { title: string; target: string; row: string | null; frame: number; lack: string | null }
