@@ -1,5 +1,6 @@
 //! Opens a capture, and keeps its index beside it.
 
+use crate::kept_peaks::KeptPeaks;
 use crate::output::{new_file, progress, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File, Metadata};
@@ -23,6 +24,7 @@ pub struct CaptureFile<'a> {
     symbols: Option<&'a Symbols>,
     by: By,
     selection: Selection,
+    peaks: KeptPeaks,
 }
 
 impl<'a> CaptureFile<'a> {
@@ -41,6 +43,7 @@ impl<'a> CaptureFile<'a> {
                     symbols: None,
                     by: By::Pipeline,
                     selection: Selection::default(),
+                    peaks: KeptPeaks::load(),
                 })
             })
         };
@@ -129,6 +132,7 @@ impl<'a> CaptureFile<'a> {
             if let Some(names) = self.names_from_symbols(indexer.reader().context()) {
                 indexer.add_names(names);
             }
+            indexer.add_peaks(|device| self.peaks.of(device));
             indexer.finish()
         })?;
         self.ensure_something_is_selected(&index.report)?;
@@ -216,7 +220,7 @@ impl<'a> CaptureFile<'a> {
             .modified()
             .ok()
             .filter(|_| self.metadata.is_file())?;
-        Fingerprint::of(&self.file, self.metadata.len(), modified).ok()
+        Fingerprint::of(&self.file, self.metadata.len(), modified, &self.peaks.bytes).ok()
     }
 
     /// A name such as `/dev/stdin` may lead to a file, and the index belongs beside that file.

@@ -3,6 +3,7 @@
 mod capture_file;
 mod commands;
 mod flags;
+mod kept_peaks;
 mod launch;
 mod layer;
 mod output;
@@ -105,6 +106,9 @@ enum Command {
     /// Print what the driver does with timestamps, for `doctor`
     #[command(hide = true)]
     QueryBehaviour { device: usize },
+    /// Print the most that a device can do, for `doctor`
+    #[command(hide = true)]
+    Peaks { device: usize },
 }
 
 fn main() -> ExitCode {
@@ -144,6 +148,11 @@ fn execute(command: Command) -> Result<ExitCode> {
             // `doctor` looks for one line among whatever the driver prints.
             writeln!(text::stdout(), "{}", serde_json::to_string(&measured)?)?
         }
+        Command::Peaks { device } => writeln!(
+            text::stdout(),
+            "{}",
+            serde_json::to_string(&tickline_shaders::peaks::measure(device)?)?
+        )?,
         Command::Demo => {
             let checksum = tickline_shaders::demo::run()?.checksum;
             writeln!(

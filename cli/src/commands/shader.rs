@@ -6,7 +6,7 @@ use crate::flags::symbols::SymbolFlags;
 use crate::output::terminal::Screen;
 use crate::output::text;
 use crate::shader_sheet::code::{self, Disassembly, Module};
-use crate::shader_sheet::{Document, layout, modules_of};
+use crate::shader_sheet::{Document, heat, layout, modules_of};
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
 
@@ -18,6 +18,9 @@ pub struct Arguments {
     /// Print JSON, for scripts
     #[arg(long, conflicts_with = "spirv")]
     json: bool,
+    /// Print the whole code with its counts. Without counts it is always printed
+    #[arg(long, conflicts_with = "spirv")]
+    code: bool,
     /// Show the driver's machine code too. The capture must have been made with --shaders
     #[arg(long, conflicts_with = "spirv")]
     disassembly: bool,
@@ -37,8 +40,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let modules = modules_of(pipeline, symbols.as_ref(), |hash| {
         capture.code(&index, hash)
     })?;
-    let mut notes = code::notes(report, pipeline, &modules);
     if let Some(folder) = &arguments.spirv {
+        let notes = code::notes(report, pipeline, &modules);
         ensure!(
             !modules.is_empty(),
             "there is no code to write. {}",
@@ -55,17 +58,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             all.extend(kept.map(|bytes| Disassembly::of(listing, &bytes)));
         }
     }
-    notes.extend(code::note_on_driver(
+    let heat = heat::of(report, pipeline, &modules);
+    let mut document = Document::new(report, pipeline, &modules, heat.as_ref());
+    document.notes.extend(code::note_on_driver(
         report,
         pipeline,
         disassembly.as_deref(),
     ));
-    let document = Document {
-        pipeline,
-        code: modules.iter().map(Module::readable).collect(),
-        disassembly,
-        notes,
-    };
+    document.disassembly = disassembly;
+    document.shows_code = arguments.code || heat.is_none();
+    if document.shows_code || arguments.json {
+        document.code = modules.iter().map(Module::readable).collect();
+    } else {
+        document
+            .notes
+            .push("--code prints the whole code with its counts.".into());
+    }
     if arguments.json {
         return text::print_json(&document);
     }

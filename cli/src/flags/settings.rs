@@ -40,7 +40,8 @@ const HEADINGS: [(&str, &[&str]); 6] = [
     (
         "Common settings",
         &[
-            "output", "frames", "seconds", "wait", "budget", "pictures", "shaders", "stacks",
+            "output", "frames", "seconds", "wait", "budget", "pictures", "counts", "shaders",
+            "stacks",
         ],
     ),
     ("What to capture", &["only", "delay", "keys", "frame_by"]),
@@ -121,7 +122,7 @@ fn flag(definition: &Definition) -> Arg {
             .help(format!("{help} [{variable}=1]")),
         Kind::Choice(names) => with_value(argument, names.join("|")),
         Kind::Value(name) => with_value(argument, name.into()),
-        Kind::SwitchOrNumber(name) => with_value(argument, name.into())
+        Kind::SwitchOrValue(name) => with_value(argument, name.into())
             .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("on"),
@@ -152,10 +153,11 @@ impl clap::FromArgMatches for SettingFlags {
                 .into()
             }),
             // Nobody gives a flag in order to turn it off.
-            Kind::SwitchOrNumber(_)
-                if matches
-                    .get_one::<OsString>(definition.key)
-                    .is_some_and(|it| it == "0") =>
+            Kind::SwitchOrValue(_)
+                if definition.key == "pictures"
+                    && matches
+                        .get_one::<OsString>(definition.key)
+                        .is_some_and(|it| it == "0") =>
             {
                 Some(START_UP.into())
             }

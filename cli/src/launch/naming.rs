@@ -1,11 +1,12 @@
 //! Finds names for a launch's captures in the binaries that its processes had loaded, and appends
-//! them to those captures, with what the GPU's sensors said meanwhile.
+//! them to those captures, with what the GPU's sensors said meanwhile and the devices' peaks.
 //!
 //! The layer tells the paths through the journal. So the search costs the program nothing, and no
 //! capture holds a path.
 
 use super::history::{Capture, History};
 use crate::capture_file::CaptureFile;
+use crate::kept_peaks::KeptPeaks;
 use crate::launch::sensors::Sensors;
 use crate::output::text;
 use anyhow::Result;
@@ -13,6 +14,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
+use tickline_capture::model::DevicePeaks;
 use tickline_capture::write::Records;
 use tickline_control::settings::names_a_timeline;
 use tickline_symbols::Symbols;
@@ -53,13 +55,18 @@ impl Namer {
 fn append_names(path: &Path, pid: u32, symbols: &Symbols, sensors: &Sensors) -> Result<()> {
     let capture = CaptureFile::open(path)?;
     // Skimming a long capture takes a while, and mostly there is nothing to be named.
-    if !symbols.has_shaders() && !sensors.has_readings() && !capture.settings()?.stacks {
+    let settings = capture.settings()?;
+    if !symbols.has_shaders()
+        && !sensors.has_readings()
+        && !settings.stacks
+        && settings.counts.is_none()
+    {
         return Ok(());
     }
     let reader = capture.skim()?;
     let context = reader.context();
     let length = path.metadata()?.len();
-    let settings = &context.process.settings;
+
     let names = symbols.names_for(context).without(context.names());
     // Inside a container, the same path may have meant another file. After half a chunk, nothing
     // more could be read.
@@ -75,6 +82,19 @@ fn append_names(path: &Path, pid: u32, symbols: &Symbols, sensors: &Sensors) -> 
             .values()
             .filter_map(|device| sensors.state_of(device, started, ended));
         states.for_each(|state| records.gpu_state(&state));
+    }
+    let kept = KeptPeaks::load();
+    for device in context
+        .devices
+        .values()
+        .filter(|_| settings.counts.is_some())
+    {
+        kept.of(device).inspect(|&peaks| {
+            records.peaks(&DevicePeaks {
+                device: device.id,
+                peaks,
+            })
+        });
     }
     if records.is_empty() || !is_own_and_whole {
         return Ok(());

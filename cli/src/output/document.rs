@@ -67,7 +67,7 @@ fn write_closing(screen: &mut Screen, document: &Document) {
     }
 }
 
-fn write_tables(screen: &mut Screen, tables: &[Table]) {
+pub fn write_tables(screen: &mut Screen, tables: &[Table]) {
     let mut latest_remark = "";
     for table in tables {
         let (rows, note) = table.printed();

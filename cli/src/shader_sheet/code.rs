@@ -14,7 +14,7 @@ use tickline_symbols::Symbols;
 
 /// The SPIR-V of one stage.
 pub struct Module<'a> {
-    shader: &'a ShaderReport,
+    pub shader: &'a ShaderReport,
     pub bytes: Vec<u8>,
     /// False if it is from a binary, and the program patched a copy of it for the driver.
     is_exact: bool,
@@ -103,12 +103,7 @@ impl<'a> Module<'a> {
         };
         if code.files.is_empty() {
             code.form = Form::Decompiled;
-            let specialization = |id: u32| {
-                let value = shader.constants.get(&id.to_string())?;
-                Some(value.as_i64().or(value.as_bool().map(i64::from))? as u32)
-            };
-            let bytes = tickline_spirv::with_folded_workgroup_sizes(&self.bytes, &specialization);
-            match decompiler::glsl(&bytes, &shader.stage, &shader.entry_point) {
+            match decompiler::glsl(&self.bytes, shader, &[]) {
                 Ok(text) => code.files.push(CodeFile {
                     path: String::new(),
                     text,

@@ -13,24 +13,32 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::process::Command;
 use std::time::{Duration, Instant};
+use tickline_capture::model::Shader;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(5);
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Print a line directive wherever the module has a line
+    #[arg(long)]
+    lines: bool,
     stage: String,
     entry_point: String,
 }
 
-pub fn glsl(code: &[u8], stage: &str, entry_point: &str) -> Result<String> {
+/// `flags` are those of the hidden command.
+pub fn glsl(code: &[u8], shader: &Shader, flags: &[&str]) -> Result<String> {
+    let code = &tickline_spirv::with_folded_workgroup_sizes(code, &|id| shader.constant(id));
     let mut input = tempfile::tempfile()?;
     let output = tempfile::tempfile()?;
     let errors = tempfile::tempfile()?;
     input.write_all(code)?;
     input.rewind()?;
     let mut child = Command::new(std::env::current_exe()?)
-        .args(["decompile", "--", stage, entry_point])
+        .arg("decompile")
+        .args(flags)
+        .args(["--", &shader.stage, &shader.entry_point])
         .stdin(input)
         .stdout(output.try_clone()?)
         .stderr(errors.try_clone()?)
@@ -64,7 +72,13 @@ fn text_of(mut file: File) -> Result<String> {
 }
 
 /// The hidden `decompile` command, which runs in the child process.
-pub fn run(Arguments { stage, entry_point }: &Arguments) -> Result<()> {
+pub fn run(
+    Arguments {
+        lines,
+        stage,
+        entry_point,
+    }: &Arguments,
+) -> Result<()> {
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
     let words = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes));
@@ -75,6 +89,7 @@ pub fn run(Arguments { stage, entry_point }: &Arguments) -> Result<()> {
     let mut options = Glsl::options();
     options.version = GlslVersion::Glsl460;
     options.vulkan_semantics = true;
+    options.common.emit_line_directives = *lines;
     Ok(write!(io::stdout(), "{}", compiler.compile(&options)?)?)
 }
 

@@ -1,7 +1,7 @@
 //! Lays out one pipeline for the terminal.
 
-use super::Document;
 use super::code::{Form, StageCode};
+use super::{Document, counts_layout, heat};
 use crate::output::terminal::{Column, FAINT, PLAIN, Row, STRONG, Screen};
 use crate::output::text::short_duration;
 use crate::output::text::{count, counted, duration};
@@ -24,11 +24,31 @@ pub fn write(screen: &mut Screen, report: &Report, document: &Document<'_>) {
 
 pub fn write_body(screen: &mut Screen, report: &Report, document: &Document<'_>) {
     let pipeline = document.pipeline;
+    if let Some((counts, heat)) = pipeline.counts.as_ref().zip(document.heat) {
+        counts_layout::write_answer(screen, counts, heat);
+    }
     write_times(screen, report, pipeline);
     write_places_and_statistics(screen, pipeline);
     write_stages(screen.gap(), document);
     write_figures(screen, pipeline);
-    for code in &document.code {
+    let listings = document
+        .heat
+        .filter(|_| document.shows_code)
+        .map(heat::annotated)
+        .unwrap_or_default();
+    listings
+        .iter()
+        .for_each(|it| counts_layout::write_listing(screen, it));
+    let has_listing = |code: &StageCode| {
+        document
+            .heat
+            .is_some_and(|heat| heat.listings.iter().any(|it| it.stage == code.stage))
+    };
+    for code in document
+        .code
+        .iter()
+        .filter(|it| document.shows_code && !has_listing(it))
+    {
         write_code(screen.gap(), code);
     }
     for listing in document.disassembly.iter().flatten() {

@@ -24,7 +24,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 use tickline_analysis::compare::{Comparison, Plan};
-use tickline_control::settings::{self, Definition};
+use tickline_control::settings::{self, Counting, Definition, Settings};
 use tickline_control::text::as_part_of_file_name;
 use variants::Variants;
 
@@ -37,7 +37,7 @@ const LEAST_RUNS_A_GATE_MAY_TAKE: u32 = 12;
 pub struct Arguments {
     #[command(flatten)]
     variants: Variants,
-    /// Of each variant, after one to warm up [default: 7, or 5 with --max-runs]
+    /// Of each variant, after one to warm up [default: 7; 5 with --max-runs; 1 with --counts=all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     runs: Option<u32>,
     /// Go on until the frame and its main pipelines are decided, for at most this many runs of each
@@ -63,7 +63,16 @@ fn time_limit(text: &str) -> Result<Duration, String> {
 }
 
 impl Arguments {
-    fn plan(&self) -> Result<Plan> {
+    fn plan(&self, settings: &Settings) -> Result<Plan> {
+        // Counts have no noise, so a second run would only repeat the first.
+        if settings.counts == Some(Counting::All) && self.runs.is_none() {
+            return Ok(Plan {
+                runs: 1,
+                max_runs: 1,
+                is_for_gate: false,
+            });
+        }
+
         let runs = self.runs.unwrap_or(
             self.max_runs
                 .map_or(USUAL_RUNS, |most| most.min(RUNS_BEFORE_FIRST_CHECK)),
@@ -108,7 +117,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         "bench needs a whole capture of each run, so leave out --ring"
     );
     arguments.options.check()?;
-    let plan = arguments.plan()?;
+    let plan = arguments.plan(&settings)?;
     let mut flags = SettingFlags(arguments.settings.0.clone());
     if let Some(path) = &arguments.bundle {
         new_file::ensure_name_is_free(path)?;

@@ -40,6 +40,7 @@ impl Series {
         let side = |(position, target): (usize, &Target)| Side {
             name: target.name.clone(),
             runs: Vec::new(),
+            first_capture: None,
             rounds: Some(Rounds {
                 bench: bench.clone(),
                 plan,
@@ -134,7 +135,12 @@ impl Series {
                 if bar.is_hidden() {
                     text::say(&format!("{title}: {}", in_brief(&report)));
                 }
-                side.runs.extend((round > 0).then_some(report));
+                if round > 0 {
+                    side.runs.push(report);
+                    side.first_capture.get_or_insert_with(|| {
+                        own_folder.join(runs::run_stem(round)).with_extension("tkl")
+                    });
+                }
             }
             Err(cause) => {
                 let log = ran.log.to_string_lossy().into_owned();

@@ -1,5 +1,6 @@
 //! `tickline compare`, and the outputs that `tickline bench` shares with it.
 
+mod grown_lines;
 pub mod runs;
 
 use crate::flags::selection::SelectionFlags;
@@ -13,7 +14,7 @@ use serde::Serialize;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use tickline_analysis::compare::{self, Comparison, Gate, Side};
+use tickline_analysis::compare::{self, Comparison, Gate, Measure, Side};
 use tickline_analysis::document::Document;
 use tickline_analysis::units::first_few;
 
@@ -44,7 +45,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Exit with 1 if the frame or a pipeline is slower, with its whole interval above this, and
-    /// with 3 if one measures above it without proof
+    /// with 3 if one measures above it without proof. With --counts=all it goes by work
     #[arg(long, value_name = "PERCENT", value_parser = percent_as_fraction)]
     pub fail_over: Option<f64>,
     /// Two times are the same if they are shown to be within this
@@ -122,7 +123,10 @@ impl Options {
     }
 
     pub fn compare(&self, old: &Side, new: &Side) -> Result<Comparison> {
-        compare::compare(old, new, self.margin).map_err(|cause| anyhow!("cannot compare: {cause}"))
+        let mut comparison = compare::compare(old, new, self.margin)
+            .map_err(|cause| anyhow!("cannot compare: {cause}"))?;
+        grown_lines::add(&mut comparison, [old, new])?;
+        Ok(comparison)
     }
 
     /// `json` is what `--json` prints.
@@ -163,7 +167,12 @@ fn tell_of_gate(comparisons: &[Comparison], over: f64) -> Option<ExitCode> {
         let side = &comparison.new.name;
         if !gate.proven.is_empty() {
             let names = first_few(gate.proven.iter());
-            text::say(&format!("slower by over {percent}% in {side}: {names}"));
+            let worse = if comparison.measure == Measure::Work {
+                "more work"
+            } else {
+                "slower"
+            };
+            text::say(&format!("{worse} by over {percent}% in {side}: {names}"));
         } else if !gate.unproven.is_empty() {
             let names = first_few(gate.unproven.iter());
             text::say(&format!(

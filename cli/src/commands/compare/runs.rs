@@ -73,6 +73,7 @@ pub fn read_side(
     );
     Ok(Side {
         name: path.to_string_lossy().into(),
+        first_capture: runs.first().map(|(path, _)| path.clone()),
         runs: runs.into_iter().map(|(_, report)| report).collect(),
         rounds,
     })

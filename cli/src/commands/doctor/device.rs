@@ -2,16 +2,18 @@
 
 use super::queries::QueryFindings;
 use crate::capture_file::CaptureFile;
+use crate::kept_peaks::KeptPeaks;
 use crate::launch::{Launch, Outcome};
-use crate::output::text::duration;
+use crate::output::text::{counted, duration, say};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use std::ops::RangeInclusive;
 use std::time::SystemTime;
 use tickline_analysis::document::describe_calibration;
 use tickline_analysis::report::{Cost, Report};
+use tickline_analysis::units::scaled;
 use tickline_capture::clock::Quality;
-use tickline_capture::model::Counter;
+use tickline_capture::model::{Counter, Peaks};
 use tickline_control::settings::{DEFINITIONS, Settings};
 use tickline_shaders::known_work::{DRAWS, KERNEL_INVOCATIONS, KERNELS, TINY_DRAWS, TINY_PASS};
 
@@ -54,6 +56,7 @@ pub struct Measured {
     queries: QueryFindings,
     /// Whether the layer has the GPU copy its results here, and does not read them on the host.
     copies_results: bool,
+    peaks: Option<Peaks>,
 }
 
 pub fn examine(index: usize, name: String) -> Findings {
@@ -189,8 +192,16 @@ fn measure(index: usize) -> Result<Measured> {
             .map(|name| median_ns(&with_statistics, name))
             .sum(),
     );
+    let peaks = super::measure_apart("peaks", index)?;
+    if let Some(Err(error)) = peaks.map(|it| KeptPeaks::keep(&device.device, it)) {
+        say(&format!(
+            "cannot keep the peaks of {}: {error:#}",
+            device.device.name
+        ));
+    }
     Ok(Measured {
         calibration,
+        peaks,
         stated_period_ns,
         drift_ppm: calibration
             .measured_period_ns
@@ -283,6 +294,16 @@ impl Findings {
                 100.0 * share
             )
         });
+        let peaks = found.peaks.map(|it| {
+            format!(
+                "{}, {} and {}; it takes {} to fill the device, and an empty dispatch takes {}",
+                scaled(it.flops_per_second, "FLOP/s"),
+                scaled(it.integer_ops_per_second, "") + " integer operations a second",
+                scaled(it.bytes_per_second, "B/s"),
+                counted(it.filling_groups, "workgroup", "workgroups"),
+                duration(it.dispatch_ns as u64)
+            )
+        });
         let lines = [
             (
                 "Calibration",
@@ -305,6 +326,7 @@ impl Findings {
                 "Reading results",
                 found.queries.describe_reading(found.copies_results),
             ),
+            ("Peaks", peaks),
         ];
         lines
             .into_iter()

@@ -7,8 +7,11 @@ mod queries;
 use crate::output::text::{self, inert};
 use anyhow::Result;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::io::{self, Write};
+use std::process::Command;
 use std::process::ExitCode;
+use tickline_control::DISABLE_VARIABLE;
 
 #[derive(Serialize)]
 struct Examination {
@@ -41,6 +44,18 @@ pub fn run(as_json: bool) -> Result<ExitCode> {
     } else {
         ExitCode::FAILURE
     })
+}
+
+/// Runs a hidden command without the layer, and in a process of its own since a driver may crash.
+fn measure_apart<T: DeserializeOwned>(command: &str, device: usize) -> Result<Option<T>> {
+    let output = Command::new(std::env::current_exe()?)
+        .args([command, &device.to_string()])
+        .env(DISABLE_VARIABLE, "1")
+        .output()?;
+    // Layers and drivers may print to standard output too.
+    Ok(String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .find_map(|it| serde_json::from_str(it).ok()))
 }
 
 fn write_section(out: &mut impl Write, title: &str, lines: Vec<(&str, String)>) -> io::Result<()> {

@@ -3,8 +3,6 @@
 use crate::output::text::duration;
 use anyhow::Result;
 use serde::Serialize;
-use std::process::Command;
-use tickline_control::DISABLE_VARIABLE;
 use tickline_shaders::overlap::DISPATCHES;
 use tickline_shaders::query_behaviour::Measurements;
 
@@ -29,15 +27,8 @@ pub struct QueryFindings {
 }
 
 impl QueryFindings {
-    /// Measures in a process of its own, since a driver may crash.
     pub fn measure(device: usize) -> Result<Self> {
-        let output = Command::new(std::env::current_exe()?)
-            .args(["query-behaviour", &device.to_string()])
-            .env(DISABLE_VARIABLE, "1")
-            .output()?;
-        // Layers and drivers may print to standard output too.
-        let text = String::from_utf8_lossy(&output.stdout);
-        let measured = text.lines().find_map(|it| serde_json::from_str(it).ok());
+        let measured = super::measure_apart("query-behaviour", device)?;
         Ok(measured.map(Self::of).unwrap_or_default())
     }
 

@@ -2,6 +2,7 @@
 
 use super::standing::{SILENCE, Standing};
 use crate::capture_file::{CaptureFile, cannot_read};
+use crate::kept_peaks::KeptPeaks;
 use crate::page::{self, Figures, Series};
 use crate::{platform, shader_sheet};
 use anyhow::{Context, Result};
@@ -208,7 +209,7 @@ impl Follower {
         Ok(summary.timeline(self.indexer.reader().context()))
     }
 
-    pub fn sheet(&self, id: &str) -> Result<String> {
+    pub fn sheet(&self, id: &str) -> Result<shader_sheet::Sheet> {
         let pipeline = self
             .report
             .pipelines
@@ -240,6 +241,8 @@ fn report_so_far(indexer: &mut Indexer, symbols: Option<&Symbols>) -> Report {
     if let Some(symbols) = symbols {
         indexer.add_names(symbols.names_for(indexer.reader().context()));
     }
+    let peaks = KeptPeaks::load();
+    indexer.add_peaks(|device| peaks.of(device));
     let mut report = indexer.report_so_far();
     // The page's standing says which of the two it is.
     report
