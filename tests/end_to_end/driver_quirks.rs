@@ -8,6 +8,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Simulated] =>
         anv_keeps_the_view_mask, nvk_leaves_stale_counts, anv_stalls_at_statistics,
     );
+    tests!(suite, LAVAPIPES => constants_for_all_stages_crash_no_driver);
 }
 
 const BOTH_READBACKS: [&str; 2] = ["--readback host", "--readback copy"];
@@ -50,4 +51,23 @@ fn anv_stalls_at_statistics(bench: &mut Bench) {
             .contains("ran one at a time")
     };
     assert_eq!([is_warned(""), is_warned("--no-stats")], [true, false]);
+}
+
+/// lavapipe 22 would crash as the statistics query of the dispatch begins.
+fn constants_for_all_stages_crash_no_driver(bench: &mut Bench) {
+    let shader = bench.compile_shader(
+        "fill.comp",
+        &kernel("void main() { c[gl_GlobalInvocationID.x] = 2; }"),
+        "",
+    );
+    let program =
+        bench.given_shaders(json!({ "steps": [{ "name": "fill", "shaders": [shader] }] }));
+    let uncounted = if bench.stack.is_new() {
+        json!({})
+    } else {
+        json!({ "driver_fault": 1 })
+    };
+    bench
+        .assert_harmless(program)
+        .assert_unmeasured(json!({}), uncounted);
 }

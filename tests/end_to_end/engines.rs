@@ -1,6 +1,5 @@
 //! What the reports say of Godot and of IREE, against what those programs know themselves.
 
-use crate::guides::write_program;
 use crate::rig::*;
 use serde_json::{Value, json};
 use std::process::{Child, Command};
@@ -9,7 +8,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, needs Engines, &[RadvVangogh] =>
         godots_stalls_get_their_causes, godots_stalls_get_their_causes_on_busy_cores,
     );
-    tests!(suite, needs Engines, &[Lavapipe26] => irees_step_is_its_inference, godots_frame_leads_to_the_pebble);
+    tests!(suite, needs Engines, &[Lavapipe26] => irees_step_is_its_inference, irees_inference_leads_to_a_loop, godots_frame_leads_to_the_pebble);
 }
 
 /// Keeps each core busy until it is dropped.
@@ -36,27 +35,9 @@ impl Drop for Rivals {
     }
 }
 
-/// Godot needs a newer C library than the system's, so it runs through its own dynamic loader. The
-/// tool must not get those libraries too.
-fn write_godot_script(bench: &mut Bench) {
-    let libraries = installed("godot/usr/lib/x86_64-linux-gnu");
-    let script = format!(
-        "exec {libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:{libraries}/pulseaudio:$LD_LIBRARY_PATH \
-            {godot} --audio-driver Dummy --display-driver x11 --fixed-fps 30 \"$@\"",
-        libraries = libraries.display(),
-        godot = installed("godot/usr/bin/godot").display(),
-    );
-    write_program(bench, "bin/godot", &script);
-    let project = source("validation/programs/godot");
-    bench
-        .without_validation()
-        .run(&format!("cp -r {} project", project.display()))
-        .succeeded();
-}
-
 fn godots_stalls_get_their_causes(bench: &mut Bench) {
     let _display = Display::start(bench);
-    write_godot_script(bench);
+    bench.write_godot_script();
     bench
         .set("LD_LIBRARY_PATH", installed("radv/lib"))
         .set("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
@@ -89,7 +70,7 @@ fn godots_stalls_get_their_causes_on_busy_cores(bench: &mut Bench) {
 
 fn godots_frame_leads_to_the_pebble(bench: &mut Bench) {
     let _display = Display::start(bench);
-    write_godot_script(bench);
+    bench.write_godot_script();
     let [capturing, measuring] = &code_blocks("docs/guides/engine.md", "sh")[..] else {
         panic!("the guide has two steps")
     };
@@ -148,20 +129,9 @@ fn godots_frame_leads_to_the_pebble(bench: &mut Bench) {
 
 fn irees_step_is_its_inference(bench: &mut Bench) {
     const INFERENCES: u64 = 8;
-    let tools = installed("iree/bin");
-    let tools = tools.display();
-    let model = source("validation/programs/perceptron.mlir");
-    bench
-        .without_validation()
-        .run(&format!(
-            "{tools}/iree-compile --iree-hal-target-device=vulkan {} -o model.vmfb",
-            model.display()
-        ))
-        .succeeded();
     let program = format!(
-        "{tools}/iree-benchmark-module --device=vulkan --module=model.vmfb --function=infer \
-         --input=1024x512xf32=1 --input=512x512xf32=1 --input=512x32xf32=1 \
-         --benchmark_min_time=1x --benchmark_repetitions={INFERENCES} --benchmark_format=json"
+        "{} --benchmark_min_time=1x --benchmark_repetitions={INFERENCES} --benchmark_format=json",
+        bench.iree("iree-benchmark-module")
     );
     let (ran, capture) = bench.profile_program("", &program);
     let own: Value = serde_json::from_str(&ran.stdout).unwrap();
@@ -226,4 +196,19 @@ fn irees_step_is_its_inference(bench: &mut Bench) {
     ];
     let invocations: Option<u64> = sizes.iter().map(|it| column(it)[0]).product();
     assert_eq!(invocations, column("compute_shader_invocations")[0]);
+}
+
+fn irees_inference_leads_to_a_loop(bench: &mut Bench) {
+    let benchmark = bench.iree("iree-benchmark-module");
+    bench.script(
+        "iree-benchmark-module",
+        benchmark.split(' ').next().unwrap(),
+    );
+    let shown = bench
+        .shell(&code_blocks("docs/guides/machine-learning.md", "sh").concat())
+        .succeeded()
+        .stdout;
+    assert_contains(&shown, "The device's peaks are ");
+    let is_the_loop = |line: &str| line.contains("512u") && line.contains(" 100.0% ");
+    assert!(shown.lines().any(is_the_loop), "{shown}");
 }

@@ -1,5 +1,5 @@
 //! The commands of the README and the guides, as they stand there. `comparing` runs those of the
-//! guide to drivers, `engines` those for Godot, and `wine` those for Steam.
+//! guide to drivers, `engines` those for Godot and IREE, and `wine` those for Steam.
 
 use crate::rig::*;
 use std::os::unix::fs::PermissionsExt;
@@ -69,7 +69,9 @@ fn a_server_without_a_display(bench: &mut Bench) {
 }
 
 fn a_gate_in_ci(bench: &mut Bench) {
-    let gate = code_blocks("docs/guides/ci.md", "sh").concat();
+    let [gate, gate_on_work] = &code_blocks("docs/guides/ci.md", "sh")[..] else {
+        panic!("the guide has two gates")
+    };
     bench.without_validation().without_rasteriser_threads();
     for (percent, status) in [(0, 0), (100, 1)] {
         write_program(bench, "old/demo", "exec tickline-workload three_kernels 40");
@@ -84,6 +86,11 @@ fn a_gate_in_ci(bench: &mut Bench) {
                 .replace("--runs 9", "--runs 6")
         ));
         assert_eq!(ran.code, Some(status), "{}", ran.stderr);
+        let on_work = bench.shell(&format!(
+            "rm -f *.tkl\n{}",
+            gate_on_work.replace("=all", "=all --frames 3")
+        ));
+        assert_eq!(on_work.code, Some(status), "{}", on_work.stderr);
         assert_contains(
             &std::fs::read_to_string(bench.path("comparison.md")).unwrap(),
             if status == 0 {

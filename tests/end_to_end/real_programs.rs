@@ -99,24 +99,11 @@ fn assert_same_hash(bench: &mut Bench, program: &str, start: &str) -> Capture {
 }
 
 fn wgpu(bench: &mut Bench) {
-    let program = format!(
-        "{} {}",
-        installed("python/bin/python").display(),
-        source("validation/programs/wgpu_scene.py").display()
-    );
-    let capture = assert_same_hash(bench, &program, "HASH");
+    let capture = assert_same_hash(bench, &wgpu_scene(), "HASH");
     assert_eq!(
         ["advance", "triangle", "frame", "simulate"].map(|name| capture.named(name).len()),
         [10; 4]
     );
-}
-
-fn ffmpeg(filters: &str) -> String {
-    let device = "-loglevel error -init_hw_device vulkan=vk:0 -filter_hw_device vk";
-    format!(
-        "{} {device} -f lavfi -i testsrc2=s=320x240:r=10:d=1 -vf {filters} -f md5 -",
-        installed("conda/bin/ffmpeg").display()
-    )
 }
 
 fn libplacebo(bench: &mut Bench) {
@@ -130,13 +117,7 @@ fn libplacebo(bench: &mut Bench) {
 }
 
 fn ffmpeg_filters(bench: &mut Bench) {
-    let capture = assert_same_hash(
-        bench,
-        &ffmpeg(
-            "format=yuv420p,hwupload,gblur_vulkan,scale_vulkan=160:120,hwdownload,format=yuv420p",
-        ),
-        "MD5=",
-    );
+    let capture = assert_same_hash(bench, &ffmpeg(FFMPEG_FILTERS), "MD5=");
     let titles = capture.titles();
     assert!(
         titles[0].starts_with("gblur_") && titles[2] == "scale",

@@ -94,7 +94,7 @@ fn dxvks_shaders_and_draws_are_told_apart(bench: &mut Bench) {
     assert_eq!(draws, [20, 160]);
 }
 
-/// DXVK copies the game's image to the window in a pass of its own.
+/// DXVK copies the game's image to the window in a pass of its own. Counting changes no picture.
 fn pictures_show_what_dxvk_presents(bench: &mut Bench) {
     let wine = Wine::start(bench);
     let (_, capture) = wine
@@ -106,6 +106,17 @@ fn pictures_show_what_dxvk_presents(bench: &mut Bench) {
     assert!(presented.colours() > 1);
     let alike = images.values().filter(|it| *it == presented);
     assert_eq!(alike.count(), 3, "{:#?}", images.keys());
+    let (_, counted) = wine
+        .bench
+        .profile_program("--counts=all --pictures=5", "wine Game.exe 20 30");
+    assert!(
+        Image::export(wine.bench, &counted.file)
+            .last_key_value()
+            .unwrap()
+            .1
+            == presented
+    );
+    crate::counted_programs::assert_all_counted(wine.bench, &counted);
 }
 
 /// DXVK always has a command buffer open, and makes all its Vulkan calls on threads of its own.

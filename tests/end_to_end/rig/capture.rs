@@ -159,6 +159,21 @@ impl Capture {
         all
     }
 
+    /// Returns the SPIR-V that it keeps.
+    pub fn modules(&self, bench: &Bench) -> Vec<Vec<u8>> {
+        let bytes = std::fs::read(bench.path(&self.file)).unwrap();
+        let mut modules = Vec::new();
+        let visit = |_: &Context, event: Event<'_>| {
+            if let Event::Code(code) = event
+                && tickline_spirv::is_spirv(code.bytes)
+            {
+                modules.push(code.bytes.to_vec());
+            }
+        };
+        read::read_all(&bytes[..], visit).unwrap();
+        modules
+    }
+
     /// These are sorted, since the report has them by cost.
     pub fn titles(&self) -> Vec<String> {
         titles_in(&self.report)

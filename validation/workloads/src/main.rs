@@ -18,6 +18,7 @@ mod confinement;
 mod cpu_stalls;
 mod creation;
 mod generated_commands;
+mod given_shaders;
 mod hardware;
 mod lifetime;
 mod marks;
@@ -57,6 +58,7 @@ const WORKLOADS: &[Workload] = workloads! {
     passes: multiview, dispatches_after_multiview, buffers_after_multiview, suspend_resume,
         simultaneous_resume;
     patterns: patterns;
+    given_shaders: given_shaders;
     pipelines: mesh_shaders, ray_tracing, shader_objects, pipeline_libraries, ignored_pointers;
     generated_commands: generated_commands;
     creation: vulkan_1_0, read_only_chain, unknown_chain, device_group_submit, tooling,

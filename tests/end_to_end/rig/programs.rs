@@ -1,0 +1,63 @@
+//! The command lines of real programs that several modules of tests run.
+
+use super::{Bench, installed, source};
+
+pub const FFMPEG_FILTERS: &str =
+    "format=yuv420p,hwupload,gblur_vulkan,scale_vulkan=160:120,hwdownload,format=yuv420p";
+/// This needs [`Bench::write_godot_script`].
+pub const GODOT_YARD: &str =
+    "godot --path project --verbose --rendering-method forward_plus yard.tscn";
+
+/// It prints `HASH` and a hash of its output.
+pub fn wgpu_scene() -> String {
+    format!(
+        "{} {}",
+        installed("python/bin/python").display(),
+        source("validation/programs/wgpu_scene.py").display()
+    )
+}
+
+/// It prints `MD5=` and a hash of its output.
+pub fn ffmpeg(filters: &str) -> String {
+    let device = "-loglevel error -init_hw_device vulkan=vk:0 -filter_hw_device vk";
+    format!(
+        "{} {device} -f lavfi -i testsrc2=s=320x240:r=10:d=1 -vf {filters} -f md5 -",
+        installed("conda/bin/ffmpeg").display()
+    )
+}
+
+impl Bench {
+    /// Returns a command that runs the perceptron with one of IREE's tools.
+    pub fn iree(&mut self, tool: &str) -> String {
+        let tools = installed("iree/bin");
+        let tools = tools.display();
+        let model = source("validation/programs/perceptron.mlir");
+        self.without_validation()
+            .run(&format!(
+                "{tools}/iree-compile --iree-hal-target-device=vulkan {} -o model.vmfb",
+                model.display()
+            ))
+            .succeeded();
+        format!(
+            "{tools}/{tool} --device=vulkan --module=model.vmfb --function=infer \
+             --input=1024x512xf32=1 --input=512x512xf32=1 --input=512x32xf32=1"
+        )
+    }
+
+    /// Godot needs a newer C library than the system's, so it runs through its own dynamic loader. The
+    /// tool must not get those libraries too.
+    pub fn write_godot_script(&mut self) {
+        let libraries = installed("godot/usr/lib/x86_64-linux-gnu");
+        let script = format!(
+            "{libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:{libraries}/pulseaudio:$LD_LIBRARY_PATH \
+            {godot} --audio-driver Dummy --display-driver x11 --fixed-fps 30",
+            libraries = libraries.display(),
+            godot = installed("godot/usr/bin/godot").display(),
+        );
+        self.script("godot", &script);
+        let project = source("validation/programs/godot");
+        self.without_validation()
+            .run(&format!("cp -r {} project", project.display()))
+            .succeeded();
+    }
+}
