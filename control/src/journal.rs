@@ -108,6 +108,17 @@ pub enum Event {
         id: String,
         cause: String,
     },
+    /// A variant of `tickline try` cannot run. The cause is a clause.
+    VariantRefused {
+        variant: u32,
+        cause: String,
+    },
+    /// The results of some calls cannot be compared.
+    Unchecked {
+        cause: String,
+    },
+    /// A command buffer whose calls were given to variants has been submitted again.
+    FixedTurns,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

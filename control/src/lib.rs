@@ -7,6 +7,7 @@ pub mod seccomp;
 pub mod settings;
 pub mod socket;
 pub mod text;
+pub mod trial;
 
 pub const LAYER_NAME: &str = "VK_LAYER_TICKLINE_profiler";
 pub const LIBRARY_NAME: &str = platform::LIBRARY_NAME;

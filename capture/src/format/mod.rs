@@ -70,6 +70,7 @@ crate::model::coded_enum! {
         GpuState = 25, "GPU state"; Picture = 26, "picture";
         BlockCounts = 27, "block counts";
         Peaks = 28, "peaks";
+        TrialResult = 29, "trial result";
     }
 }
 

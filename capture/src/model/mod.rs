@@ -42,6 +42,7 @@ mod settings;
 mod shape;
 mod submission;
 mod threads;
+mod trial;
 
 pub use closing::*;
 pub use context::*;
@@ -60,3 +61,4 @@ pub use settings::*;
 pub use shape::*;
 pub use submission::*;
 pub use threads::*;
+pub use trial::{Difference, Elements, Mismatch, TrialResult, Variant};

@@ -57,6 +57,9 @@ pub struct Pipeline {
     /// This is the latest reason for which one of its calls was given no twin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub twin_obstacle: Option<super::TwinObstacle>,
+    /// Only a capture that `tickline try` has made for itself has this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variant: Option<super::Variant>,
 }
 
 /// One stage of a pipeline.

@@ -4,7 +4,7 @@ use super::titles::{Title, TitleSource, Titles};
 use crate::clock::{Method, Quality};
 use crate::model::{
     Address, Closing, CommandInfo, Created, Device, GpuState, Hang, Losses, Module, Names, Peaks,
-    Picture, Pipeline, Process, Queue, Span, SpanName, Trigger, Watch, short_id,
+    Picture, Pipeline, Process, Queue, Span, SpanName, TrialResult, Trigger, Watch, short_id,
 };
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -34,6 +34,8 @@ pub struct Context {
     pub triggers: Vec<Trigger>,
     /// Those of the latest frame that has any. An earlier one was a try that missed some passes.
     pub pictures: Vec<Picture>,
+    #[serde(skip)]
+    pub trial_results: Vec<TrialResult>,
     pub losses: Losses,
     /// Waits that were too short to keep.
     pub short_waits: u64,

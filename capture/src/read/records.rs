@@ -140,6 +140,7 @@ impl RecordReader {
                 context.peaks.insert(device, peaks);
             }
             RecordKind::Picture => context.add_picture(body.json()?),
+            RecordKind::TrialResult => context.trial_results.push(body.json()?),
             RecordKind::Trigger => context.triggers.push(body.json()?),
             RecordKind::Hang => {
                 let hang: Hang = body.json()?;

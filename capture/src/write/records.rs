@@ -2,7 +2,7 @@
 
 use crate::format::wire::Put;
 use crate::format::{RecordKind, chunk, counts, host, watch};
-use crate::model::{BlockCounts, DevicePeaks};
+use crate::model::{BlockCounts, DevicePeaks, TrialResult};
 use crate::model::{
     Closing, Code, CpuSpan, Creation, Device, Frame, GpuState, Hang, Losses, MemoryUse, Module,
     Names, Picture, Pipeline, Process, QueueMark, Thread, Trigger, Watch,
@@ -84,6 +84,11 @@ impl Records {
     /// This goes after its batch in the same chunk, and after the code of its shaders.
     pub fn block_counts(&mut self, counts: &BlockCounts) {
         self.record(RecordKind::BlockCounts, |out| counts::encode(out, counts));
+    }
+
+    /// Any texels that it refers to go before it.
+    pub fn trial_result(&mut self, result: &TrialResult) {
+        self.json(RecordKind::TrialResult, result);
     }
 
     pub fn peaks(&mut self, peaks: &DevicePeaks) {

@@ -118,6 +118,8 @@ pub struct Settings {
     pub pictures: Option<u64>,
     pub counts: Option<Counting>,
     pub replace: Vec<Replacement>,
+    /// This has no flag, and comes from `tickline try`.
+    pub trial: Option<crate::trial::Plan>,
     pub threads: bool,
     pub stacks: bool,
     pub seccomp_allows: CallSet,
@@ -187,6 +189,7 @@ impl Settings {
     }
 
     pub fn apply_environment(&mut self) -> Result<(), SettingError> {
+        self.trial = crate::trial::Plan::from_environment();
         DEFINITIONS
             .iter()
             .try_for_each(|definition| self.apply_variable(definition))
@@ -298,7 +301,12 @@ impl Settings {
 
     /// Whether the layer has to be ready to make a second pipeline like any of the program's.
     pub fn wants_twins(&self) -> bool {
-        self.counts.is_some()
+        self.counts.is_some() || self.trial.is_some()
+    }
+
+    /// Whether the layer has to be able to copy what the program has drawn.
+    pub fn wants_pictures(&self) -> bool {
+        self.pictures.is_some() || self.trial.is_some()
     }
 
     /// Whether the layer follows the descriptors that are bound.

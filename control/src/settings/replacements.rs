@@ -4,8 +4,6 @@ use super::values::Expected;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-/// In a variable or a layer setting, this stands between two replacements.
-const SEPARATOR: &str = ";";
 const SHORTEST_ID: usize = 6;
 const LONGEST_ID: usize = 16;
 
@@ -17,20 +15,27 @@ pub struct Replacement {
 }
 
 impl Replacement {
+    /// In a variable or a layer setting, this stands between two replacements.
+    pub const SEPARATOR: &str = ";";
+
+    /// Returns the text as the start of an id, if it is one.
+    pub fn id_in(text: &str) -> Option<String> {
+        let id = text.trim().to_lowercase();
+        ((SHORTEST_ID..=LONGEST_ID).contains(&id.len())
+            && id.bytes().all(|it| it.is_ascii_hexdigit()))
+        .then_some(id)
+    }
+
     pub fn parse_all(text: &OsStr) -> Result<Vec<Self>, Expected> {
         let parse = |text: &str| {
             let (id, file) = text.split_once('=')?;
-            let id = id.trim().to_lowercase();
-            let file = file.trim();
-            let is_id = (SHORTEST_ID..=LONGEST_ID).contains(&id.len())
-                && id.bytes().all(|it| it.is_ascii_hexdigit());
-            (is_id && !file.is_empty()).then(|| Self {
-                id,
-                file: file.into(),
+            Some(Self {
+                id: Self::id_in(id)?,
+                file: Some(file.trim()).filter(|it| !it.is_empty())?.into(),
             })
         };
         let all = text.to_str().and_then(|text| {
-            text.split(SEPARATOR)
+            text.split(Self::SEPARATOR)
                 .filter(|it| !it.trim().is_empty())
                 .map(parse)
                 .collect()
@@ -47,7 +52,7 @@ impl Replacement {
             all.iter()
                 .map(|it| format!("{}={}", it.id, it.file.display())),
         )
-        .join(SEPARATOR)
+        .join(Self::SEPARATOR)
         .into()
     }
 }
