@@ -7,6 +7,9 @@
 
 #![forbid(unsafe_code)]
 
+mod additions;
+mod constant_colour;
+mod constants;
 mod contents;
 mod counting;
 mod expression;
@@ -26,6 +29,8 @@ mod types;
 mod uses;
 mod work;
 
+pub use constant_colour::with_constant_colour;
+pub use constants::{computes_constants, constant_bytes, with_fixed_constants};
 pub use contents::{BlockContents, Contents, Operation, with_numbered_operations};
 pub use counting::{CounterLayout, CountingPlan, CountingRequest, Refusal};
 pub use expression::Specialization;
@@ -34,9 +39,11 @@ pub use instructions::{is_spirv, version};
 pub use interface::Interface;
 pub use outline::{ConstantKind, EntryPoint, Outline};
 pub use resources::{Binding, Resources};
-pub use rewrite::{with_folded_workgroup_sizes, without_source_language};
+pub use rewrite::{
+    with_folded_workgroup_sizes, without_keywords_as_names, without_source_language,
+};
 pub use spirv::ExecutionModel;
 pub use stages::{model_of_stage, stage_of_model};
-pub use structure::check;
+pub use structure::{check, versions_in};
 pub use text::{SourceFile, constant_names, embedded_sources};
 pub use work::{Work, WorkKind, Worker};

@@ -2,7 +2,7 @@
 
 use crate::flow::Flow;
 use crate::instructions::{self, Instruction};
-use crate::types::{DEEPEST_TYPE, Types};
+use crate::types::Types;
 use crate::work::is_atomic;
 use spirv::{Decoration, ExecutionModel, Op, StorageClass};
 use std::collections::{BTreeMap, HashMap};
@@ -22,6 +22,8 @@ pub struct Binding {
     /// This is the type of the numbers that are stored there, if they are all floats of one width.
     pub float_bits: Option<u32>,
 }
+
+const MOST_TYPES: u32 = 256;
 
 /// Traces pointers and images back to the variables that they come from.
 struct Origins<'a> {
@@ -52,9 +54,10 @@ impl Origins<'_> {
             .is_none_or(|it| matches!(it, Uniform | StorageBuffer | PhysicalStorageBuffer | Image))
     }
 
-    fn float_bits(&self, type_id: u32, depth: u32) -> Option<u32> {
+    /// `types_left` bounds the search of a malformed module.
+    fn float_bits(&self, type_id: u32, types_left: &mut u32) -> Option<u32> {
         let declaration = self.types.declaration(type_id)?;
-        let depth = depth.checked_sub(1)?;
+        *types_left = types_left.checked_sub(1)?;
         match declaration.opcode {
             // Another operand would name an encoding such as bfloat16.
             Op::TypeFloat => declaration
@@ -64,11 +67,11 @@ impl Origins<'_> {
             | Op::TypeMatrix
             | Op::TypeArray
             | Op::TypeCooperativeMatrixKHR
-            | Op::TypeCooperativeMatrixNV => self.float_bits(declaration.word(1)?, depth),
+            | Op::TypeCooperativeMatrixNV => self.float_bits(declaration.word(1)?, types_left),
             Op::TypeStruct => {
                 let mut widths = declaration
                     .words_from(1)
-                    .map(|it| self.float_bits(it, depth.min(2)));
+                    .map(|it| self.float_bits(it, types_left));
                 let first = widths.next()?;
                 first.filter(|_| widths.all(|it| it == first))
             }
@@ -171,7 +174,7 @@ impl Resources {
                 .and_then(|it| origins.types.id_of_value(it)),
             _ => origins.types.pointee(written),
         };
-        let float_bits = stored.and_then(|it| origins.float_bits(it, DEEPEST_TYPE));
+        let float_bits = stored.and_then(|it| origins.float_bits(it, &mut { MOST_TYPES }));
         let binding = self.bindings.entry(place).or_default();
         binding.float_bits =
             float_bits.filter(|_| !binding.is_written || binding.float_bits == float_bits);

@@ -8,7 +8,7 @@ use spirv::Op;
 pub fn check(code: &[u8]) -> Result<(), &'static str> {
     if !is_spirv(code) {
         return Err(
-            "is not SPIR-V. GLSL and HLSL have to be compiled first, as with glslangValidator -V",
+            "is not SPIR-V. GLSL has to have an ending such as .comp or .frag, and HLSL has to be compiled first",
         );
     }
     let last = instructions::all(code).last();
@@ -29,4 +29,18 @@ pub fn check(code: &[u8]) -> Result<(), &'static str> {
         return Err("has no entry point");
     }
     Ok(())
+}
+
+/// Splits a file that has one module, or the same shader for several versions of SPIR-V with the latest first.
+/// The error is as for [`check`].
+pub fn versions_in(mut file: &[u8]) -> Result<Vec<&[u8]>, &'static str> {
+    let mut modules = Vec::new();
+    while let Some(first) = crate::module_at_start_of(file).filter(|it| is_spirv(&file[it.len()..]))
+    {
+        modules.push(first);
+        file = &file[first.len()..];
+    }
+    modules.push(file);
+    modules.iter().try_for_each(|it| check(it))?;
+    Ok(modules)
 }

@@ -7,10 +7,9 @@
 //! descriptor and fits the pipeline's layout. No block is split and no id changes, and all that is
 //! not understood is copied as it is.
 //!
-//! `groups` finds the blocks that can share a counter. `additions` writes the new declarations and
-//! functions, `tally` says what those functions do, and `splice` puts it all into the module.
+//! `groups` finds the blocks that can share a counter. `tally` writes the new variables and
+//! functions, and `splice` puts it all into the module.
 
-mod additions;
 mod early_tests;
 mod groups;
 mod splice;
@@ -18,6 +17,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
+use crate::additions::Additions;
 use crate::flow::Flow;
 use crate::instructions;
 use crate::types::Types;
@@ -153,7 +153,7 @@ impl<'a> CountingPlan<'a> {
     /// Returns the module that counts at that device address, which is a multiple of 8. It has only
     /// the one entry point.
     pub fn module(&self, address: u64) -> Vec<u8> {
-        let mut additions = additions::Additions::to(self.code);
+        let mut additions = Additions::to(self.code);
         let tally = tally::Tally::declare(&mut additions, self, address);
         splice::counting_module(self, additions, &tally)
     }

@@ -1,9 +1,9 @@
 //! Copies a module, with the additions for counting in their places.
 
-use super::additions::{Additions, Body};
 use super::groups::ends_counting;
 use super::tally::Tally;
 use super::{CountingPlan, has_capability};
+use crate::additions::{Additions, Body};
 use crate::instructions::{self, HEADER_BYTES, Instruction, spelled, write};
 use spirv::{AddressingModel, Capability, ExecutionMode, Op, StorageClass};
 use std::collections::HashSet;

@@ -1,7 +1,7 @@
 //! The code that counts.
 
 use super::CountingPlan;
-use super::additions::{Additions, Body};
+use crate::additions::{Additions, Body};
 use crate::instructions;
 use spirv::{BuiltIn, GroupOperation, MemoryModel, Op, Scope, StorageClass};
 

@@ -15,6 +15,9 @@ fuzz_target!(|bytes: &[u8]| {
     tickline_spirv::embedded_sources(bytes, b"main");
     tickline_spirv::with_folded_workgroup_sizes(bytes, &|_| None);
     tickline_spirv::constant_names(bytes);
+    tickline_spirv::with_fixed_constants(bytes, &|_| None);
+    tickline_spirv::with_constant_colour(bytes, b"main");
+    tickline_spirv::constant_bytes(bytes, 0, "1");
     for model in [
         ExecutionModel::GLCompute,
         ExecutionModel::Vertex,
