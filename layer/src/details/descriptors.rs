@@ -1,6 +1,7 @@
 //! What the program's descriptor sets hold, for the verbose level and for twins.
 
 use super::Resources;
+use crate::chain::Chain;
 use crate::handles::Objects;
 use crate::lock::{Mutex, rank};
 use crate::raw;
@@ -21,6 +22,8 @@ pub struct LayoutBinding {
     descriptors: u32,
     /// Each of those gets an offset when its set is bound.
     is_dynamic: bool,
+    /// Its descriptors may be written after the set has been bound, or be left invalid.
+    may_change: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -172,12 +175,12 @@ impl Set {
     }
 
     /// Returns all of a binding's descriptors with their dynamic offsets added, unless some were never
-    /// written or there are too many.
+    /// written, or may yet change, or there are too many.
     pub fn descriptors_at(&self, binding: u32, dynamic_offsets: &[u32]) -> Option<Vec<Descriptor>> {
         let layout = self
             .layout
             .get(&binding)
-            .filter(|it| it.descriptors as usize <= MOST_SHOWN)?;
+            .filter(|it| it.descriptors as usize <= MOST_SHOWN && !it.may_change)?;
         let first_offset = self.dynamic_offsets_in(..binding);
         let at = |element: u32| {
             let (_, mut descriptor) = *self.contents.get(&(binding, element))?;
@@ -245,17 +248,28 @@ impl Descriptors {
         // SAFETY: the caller's valid `info` has that many bindings
         // (VUID-VkDescriptorSetLayoutCreateInfo-pBindings-parameter).
         let bindings = unsafe { raw::slice(info.p_bindings, info.binding_count) };
+        // SAFETY: its chain is valid too, with that many flags
+        // (VUID-VkDescriptorSetLayoutBindingFlagsCreateInfo-pBindingFlags-parameter).
+        let flags = unsafe {
+            Chain::new(info.p_next)
+                .find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>()
+                .map_or(&[][..], |it| {
+                    raw::slice(it.p_binding_flags, it.binding_count)
+                })
+        };
         self.layouts.insert(
             layout,
             Arc::new(
                 bindings
                     .iter()
-                    .map(|it| {
+                    .enumerate()
+                    .map(|(at, it)| {
                         (
                             it.binding,
                             LayoutBinding {
                                 descriptors: it.descriptor_count,
                                 is_dynamic: is_dynamic(it.descriptor_type),
+                                may_change: flags.get(at).is_some_and(|it| !it.is_empty()),
                             },
                         )
                     })
@@ -412,6 +426,7 @@ mod tests {
                         LayoutBinding {
                             descriptors,
                             is_dynamic: false,
+                            may_change: false,
                         },
                     )
                 },

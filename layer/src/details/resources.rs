@@ -25,6 +25,11 @@ struct Resource<T> {
 /// ones can go.
 const KEPT_CHANGES: usize = 4096;
 
+struct Buffer {
+    bytes: u64,
+    can_be_copied: bool,
+}
+
 struct Heaps {
     bytes: Vec<u64>,
     changes: VecDeque<MemoryUse>,
@@ -38,7 +43,7 @@ pub struct Resources {
     heap_of_type: Vec<u32>,
     heaps: Mutex<Heaps, rank::Heaps>,
     allocations: Objects<(u32, u64)>,
-    buffers: Objects<Resource<u64>>,
+    buffers: Objects<Resource<Buffer>>,
     images: Objects<Resource<Image>>,
     views: Objects<Resource<View>>,
     pub framebuffers: Objects<Arc<Framebuffer>>,
@@ -51,7 +56,7 @@ impl Resources {
     pub fn new(device: u32, adapter: &Adapter<'_>, settings: &Settings) -> Self {
         Self {
             device,
-            is_tracked: settings.level >= Level::Structure || settings.pictures.is_some(),
+            is_tracked: settings.level >= Level::Structure || settings.wants_pictures(),
             heap_of_type: adapter
                 .memory
                 .memory_types_as_slice()
@@ -120,8 +125,20 @@ impl Resources {
         }
     }
 
-    pub fn add_buffer(&self, buffer: vk::Buffer, info: &vk::BufferCreateInfo<'_>) {
-        self.buffers.insert(buffer, self.numbered(info.size));
+    pub fn add_buffer(&self, buffer: vk::Buffer, bytes: u64, usage: vk::BufferUsageFlags) {
+        let can_be_copied =
+            usage.contains(vk::BufferUsageFlags::TRANSFER_SRC | vk::BufferUsageFlags::TRANSFER_DST);
+        self.buffers.insert(
+            buffer,
+            self.numbered(Buffer {
+                bytes,
+                can_be_copied,
+            }),
+        );
+    }
+
+    pub fn can_copy_buffer(&self, buffer: vk::Buffer) -> bool {
+        self.buffers.read(buffer, |it| it.about.can_be_copied) == Some(true)
     }
 
     pub fn add_image(&self, handle: vk::Image, image: Image) {
@@ -224,7 +241,9 @@ impl Resources {
 
     /// Returns the offsets of the start and the end of what a descriptor covers.
     pub fn extent_of(&self, range: &vk::DescriptorBufferInfo) -> Option<Range<u64>> {
-        let size = self.buffers.read(range.buffer, |buffer| buffer.about)?;
+        let size = self
+            .buffers
+            .read(range.buffer, |buffer| buffer.about.bytes)?;
         Some(range.offset.min(size)..range.offset.saturating_add(range.range).min(size))
     }
 

@@ -28,6 +28,7 @@ pub struct Image {
 pub struct View {
     pub image: vk::Image,
     pub format: vk::Format,
+    pub aspect: vk::ImageAspectFlags,
     pub mip_level: u32,
     pub first_layer: u32,
     /// This may be `VK_REMAINING_ARRAY_LAYERS`.
@@ -123,6 +124,7 @@ impl View {
         Self {
             image: info.image,
             format: info.format,
+            aspect: range.aspect_mask,
             mip_level: range.base_mip_level,
             first_layer: range.base_array_layer,
             layers: range.layer_count,
@@ -148,6 +150,7 @@ impl PassTargets {
         let view = View {
             image: handle,
             format: image.format,
+            aspect: vk::ImageAspectFlags::COLOR,
             mip_level: 0,
             first_layer: 0,
             layers: image.layers,
@@ -260,6 +263,15 @@ impl ViewedImage {
             height,
             depth,
         } = self.image.extent;
+        // The planes of chroma may have fewer texels.
+        let is_chroma = self
+            .view
+            .aspect
+            .intersects(vk::ImageAspectFlags::PLANE_1 | vk::ImageAspectFlags::PLANE_2);
+        let is_sampled =
+            |scheme: &str| is_chroma && format!("{:?}", self.image.format).contains(scheme);
+        let width = width >> u32::from(is_sampled("_420_") || is_sampled("_422_"));
+        let height = height >> u32::from(is_sampled("_420_"));
         let [width, height, depth] =
             [width, height, depth].map(|it| (it >> self.view.mip_level).max(1));
         vk::Extent3D {
@@ -275,9 +287,9 @@ impl ViewedImage {
             .min(self.image.layers.saturating_sub(self.view.first_layer))
     }
 
-    /// Returns how many bytes a copy of that level takes, if the format is a plain one.
+    /// Returns how many bytes the view has in that level, if its format is a plain one.
     pub fn bytes(&self) -> Option<u64> {
-        let texel = TexelLayout::of(&format!("{:?}", self.image.format))?;
+        let texel = TexelLayout::of(&format!("{:?}", self.view.format))?;
         let vk::Extent3D {
             width,
             height,

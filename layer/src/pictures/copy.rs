@@ -22,6 +22,7 @@ pub struct Source {
     pub size: vk::Extent2D,
     pub area: vk::Rect2D,
     pub texel_bytes: usize,
+    pub is_whole: bool,
 }
 
 impl Source {
@@ -91,6 +92,7 @@ pub unsafe fn record(
         width,
         height,
         texel_bytes: source.texel_bytes,
+        is_whole: source.is_whole,
     };
     let resolved = source
         .is_multisampled

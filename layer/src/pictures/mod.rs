@@ -33,12 +33,20 @@ pub struct Camera {
     physical_device: vk::PhysicalDevice,
     get_surface_capabilities: Option<vk::PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR>,
     has_view_usage: bool,
+    /// Then pictures have every texel, and storage images can be saved and restored.
+    is_for_trial: bool,
     has_separate_depth_layouts: bool,
 }
 
 impl Camera {
-    pub fn new(adapter: &Adapter<'_>, enabled: &Enabled, calls: Arc<Calls>) -> Self {
+    pub fn new(
+        adapter: &Adapter<'_>,
+        enabled: &Enabled,
+        calls: Arc<Calls>,
+        is_for_trial: bool,
+    ) -> Self {
         Self {
+            is_for_trial,
             calls,
             instance: adapter.instance.calls.core.clone(),
             physical_device: adapter.handle,
@@ -190,6 +198,7 @@ impl Camera {
             size: vk::Extent2D { width, height },
             area: pass.area,
             texel_bytes,
+            is_whole: self.is_for_trial,
         };
         Ok(layers
             .filter(is_drawn)

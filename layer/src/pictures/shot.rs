@@ -12,6 +12,7 @@ pub(super) struct Grid {
     pub width: u32,
     pub height: u32,
     pub texel_bytes: usize,
+    pub is_whole: bool,
 }
 
 pub struct Shot {
@@ -30,7 +31,11 @@ pub(super) struct Copied {
 impl Grid {
     /// Returns the coordinates of the picture's texels along a side of that length.
     fn along(self, length: u32) -> impl ExactSizeIterator<Item = u32> {
-        let step = self.width.max(self.height).div_ceil(LONGEST_SIDE);
+        let step = if self.is_whole {
+            1
+        } else {
+            self.width.max(self.height).div_ceil(LONGEST_SIDE)
+        };
         let count = length.div_ceil(step);
         (0..count).map(move |at| {
             (u64::from(2 * at + 1) * u64::from(length) / u64::from(2 * count)) as u32
@@ -102,6 +107,7 @@ mod tests {
             width,
             height,
             texel_bytes: 3,
+            is_whole: false,
         };
         assert_eq!(Vec::from_iter(grid(256, 3).rows()), [0, 1, 2]);
         assert_eq!(Vec::from_iter(grid(1024, 12).rows()), [2, 6, 10]);

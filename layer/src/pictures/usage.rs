@@ -1,4 +1,4 @@
-//! Has render targets made so that they can be copied.
+//! Has render targets, and for `tickline try` storage images, made so that they can be copied.
 
 use super::Camera;
 use crate::chain::Chain;
@@ -29,17 +29,23 @@ impl Camera {
         let is_plain =
             nodes.all(|(kind, _)| kind == vk::StructureType::IMAGE_FORMAT_LIST_CREATE_INFO);
         let special = vk::ImageCreateFlags::SPARSE_BINDING | vk::ImageCreateFlags::PROTECTED;
-        let is_wanted = info
+        let mut needed = Usage::empty();
+        if info
             .usage
             .intersects(Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT)
-            && !info
-                .usage
-                .intersects(Usage::TRANSFER_SRC | Usage::TRANSIENT_ATTACHMENT)
+            && info.image_type == vk::ImageType::TYPE_2D
+        {
+            needed |= Usage::TRANSFER_SRC;
+        }
+        if self.is_for_trial && info.usage.contains(Usage::STORAGE) {
+            needed |= Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        }
+        let is_wanted = !info.usage.contains(needed)
+            && !info.usage.contains(Usage::TRANSIENT_ATTACHMENT)
             && !info.flags.intersects(special)
             && info.tiling == vk::ImageTiling::OPTIMAL
-            && info.image_type == vk::ImageType::TYPE_2D
             && is_plain;
-        let altered = info.usage(info.usage | Usage::TRANSFER_SRC);
+        let altered = info.usage(info.usage | needed);
         (is_wanted && self.can_make(&altered)).then_some(altered)
     }
 

@@ -28,6 +28,7 @@ pub use executables::{Executables, ask_for_statistics};
 pub use graphics_state::GraphicsState;
 pub use parts::Parts;
 pub use registry::{Binding, Deferred, Pipelines};
+pub use replacements::NewShader;
 pub use shaders::{Module, ShaderSet, Stage};
 pub use swapping::NewModules;
 

@@ -11,7 +11,7 @@ use crate::{platform, raw};
 use ash::vk::{self, Handle, ShaderStageFlags as Stages};
 use std::collections::HashMap;
 use std::sync::Arc;
-use tickline_capture::model::{Counter, CounterSet, Pipeline, TwinObstacle};
+use tickline_capture::model::{Counter, CounterSet, Pipeline, TwinObstacle, Variant, hash_text};
 use tickline_control::settings::Settings;
 use tickline_spirv::Interface;
 
@@ -134,7 +134,7 @@ impl Pipelines {
     /// The code is SPIR-V, or a driver's own binary.
     pub fn module_of(&self, code: &[u8]) -> Arc<Module> {
         let mut module = Module::new(code);
-        if !self.settings.replace.is_empty() {
+        if !self.settings.replace.is_empty() || self.settings.trial.is_some() {
             module.interfaces = Interface::of_each_entry_point(code);
         }
         if self.settings.wants_twins() && tickline_spirv::is_spirv(code) {
@@ -263,6 +263,7 @@ impl Pipelines {
             made,
             name,
             twin_obstacle,
+            variant,
         } = self.catalogue.lock().describe(number, known_version)?;
         let Compiled {
             ns,
@@ -275,12 +276,22 @@ impl Pipelines {
             name,
             compile_ns: ns,
             twin_obstacle,
+            variant,
             cache_hit,
             shader_statistics: executables.statistics,
             listings: executables.listings,
             ..made.parts.describe(self.settings)
         };
         Some((version, pipeline))
+    }
+
+    pub fn id_of(&self, number: u32) -> Option<String> {
+        self.catalogue.lock().id_of(number).map(hash_text)
+    }
+
+    /// Returns a number for a twin, whose calls are then told apart from the original's.
+    pub fn add_variant(&self, original: u32, variant: Variant) -> Option<u32> {
+        self.catalogue.lock().add_variant(original, variant)
     }
 
     pub fn note_twin_obstacle(&self, number: u32, obstacle: TwinObstacle) {

@@ -5,6 +5,7 @@ use crate::lock::{Mutex, rank};
 use crate::messages::say;
 use crate::process::Process;
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 use tickline_capture::model::hash_text;
 use tickline_control::journal::Event;
@@ -13,7 +14,8 @@ use tickline_spirv::Interface;
 
 #[derive(Default)]
 pub struct Replacements {
-    all: Vec<NewShader>,
+    /// Each has its shader for one version of SPIR-V or several, with the latest first.
+    all: Vec<Vec<NewShader>>,
     /// A program may make the same pipeline again and again.
     told: Mutex<HashSet<Event>, rank::Replacements>,
 }
@@ -36,22 +38,8 @@ impl Replacements {
     pub fn load(wanted: &[Replacement], module_of: impl Fn(&[u8]) -> Arc<Module>) -> Self {
         let mut replacements = Self::default();
         for Replacement { id, file } in wanted {
-            let code = std::fs::read(file).map_err(|error| format!("cannot be read: {error}"));
-            match code.and_then(|code| {
-                tickline_spirv::check(&code)
-                    .map(|()| code)
-                    .map_err(String::from)
-            }) {
-                Ok(code) => replacements.all.push(NewShader {
-                    id: id.clone(),
-                    module: module_of(&code),
-                    code: code
-                        .as_chunks()
-                        .0
-                        .iter()
-                        .map(|&word| u32::from_le_bytes(word))
-                        .collect(),
-                }),
+            match NewShader::load(id, file, &module_of) {
+                Ok(versions) => replacements.all.push(versions),
                 Err(cause) => replacements.refuse(id, &format!("{} {cause}", file.display())),
             }
         }
@@ -67,7 +55,8 @@ impl Replacements {
     pub fn swaps_for(&self, parts: &Parts, linked: usize, obstacle: Option<&str>) -> Vec<Swap<'_>> {
         let id = hash_text(parts.id());
         let mut swaps = Vec::<Swap<'_>>::new();
-        for shader in &self.all {
+        for versions in &self.all {
+            let shader = &versions[0];
             let is_of_pipeline = !parts.is_library && id.starts_with(&shader.id);
             let is_of_module = |at: &usize| {
                 *at >= linked && hash_text(parts.stages[*at].module.hash()).starts_with(&shader.id)
@@ -79,7 +68,7 @@ impl Replacements {
                 continue;
             }
             match obstacle.map_or_else(
-                || shader.swaps_among(parts, &candidates, linked),
+                || NewShader::swaps_of_any(versions, parts, &candidates, linked),
                 |cause| Err(cause.into()),
             ) {
                 Ok(new)
@@ -124,6 +113,43 @@ impl Replacements {
 }
 
 impl NewShader {
+    /// Returns each version that the file has. An error completes "The file…".
+    pub fn load(
+        id: &str,
+        file: &Path,
+        module_of: impl Fn(&[u8]) -> Arc<Module>,
+    ) -> Result<Vec<Self>, String> {
+        let bytes = std::fs::read(file).map_err(|error| format!("cannot be read: {error}"))?;
+        let version = |code: &[u8]| Self {
+            id: id.into(),
+            module: module_of(code),
+            code: code
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&word| u32::from_le_bytes(word))
+                .collect(),
+        };
+        Ok(tickline_spirv::versions_in(&bytes)?
+            .into_iter()
+            .map(version)
+            .collect())
+    }
+
+    /// Takes the latest version that fits. If none does, the oldest has the best reason.
+    pub fn swaps_of_any<'a>(
+        versions: &'a [Self],
+        parts: &Parts,
+        candidates: &[usize],
+        linked: usize,
+    ) -> Result<Vec<Swap<'a>>, String> {
+        let mut swaps = Err(String::new());
+        for version in versions {
+            swaps = swaps.or_else(|_| version.swaps_among(parts, candidates, linked));
+        }
+        swaps
+    }
+
     /// Of several entry points for a stage, that with the original's name comes first. No other
     /// will do if the original is one of several too.
     fn interface_for(&self, stage: &Stage) -> Option<&Interface> {

@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 /// What is kept of a shader's code. Pipelines keep it alive after the program has destroyed it.
 pub struct Module {
     outline: Outline,
-    /// Read only under `--replace`.
+    /// Read only under `--replace` and `tickline try`.
     pub interfaces: Vec<Interface>,
     /// The SPIR-V is kept for twins alone, and compressed, since most modules never get one.
     packed_code: Option<Box<[u8]>>,
@@ -142,6 +142,11 @@ impl Stage {
 
     pub fn entry_point(&self) -> &[u8] {
         &self.entry_point
+    }
+
+    /// Each has its id and the bytes of its value.
+    pub fn constants(&self) -> impl Iterator<Item = (u32, &[u8])> {
+        self.constants.iter().map(|(id, value)| (*id, &value[..]))
     }
 
     /// The hash stays, so that a comparison matches the pipeline with the original.

@@ -17,6 +17,6 @@ mod tests;
 pub use commands::QueryCommands;
 pub use kind::QueryKind;
 pub use ledger::{Checkpoint, ExecutionId, Queries, QueuePoint};
-pub use readback::{Destination, Readback, ReadbackCursor, ScratchImage, Slice};
+pub use readback::{Destination, Readback, ReadbackCursor, SINGLE_USE_BYTES, ScratchImage, Slice};
 pub use slots::{SlotAllocator, SlotCounts, Slots};
 pub use store::{QueryStore, Slot};

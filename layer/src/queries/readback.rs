@@ -20,7 +20,7 @@ const MEMORY_BLOCK_BYTES: u64 = 4 << 20;
 const BUDGET_WORDS: usize = crate::platform::within_address_space(64 << 20) / 8;
 
 /// Pictures and twins have a budget of their own.
-const SINGLE_USE_BYTES: u64 = crate::platform::within_address_space(1 << 30) as u64;
+pub const SINGLE_USE_BYTES: u64 = crate::platform::within_address_space(1 << 30) as u64;
 
 /// A device's supply of mapped memory, within a budget, for the results that the GPU copies.
 pub struct Readback {
@@ -41,13 +41,13 @@ struct Pages {
 }
 
 impl Pages {
-    fn has_room_for_once(&self, bytes: u64) -> bool {
+    fn room_for_once(&self) -> u64 {
         let pages = self.single_use.iter().map(|it| &it.1);
         let taken: u64 = pages
             .chain(self.images.iter().map(|it| &it.1))
             .map(Allocation::size)
             .sum();
-        taken + bytes <= SINGLE_USE_BYTES
+        SINGLE_USE_BYTES.saturating_sub(taken)
     }
 }
 
@@ -64,11 +64,13 @@ impl ScratchImage {
 enum Purpose {
     Results,
     Counters,
+    /// Its page is not mapped.
+    Scratch,
 }
 
 struct Page {
     buffer: vk::Buffer,
-    mapped: NonNull<u64>,
+    mapped: Option<NonNull<u64>>,
     words: usize,
 }
 
@@ -96,6 +98,14 @@ impl Slice {
         self.words
     }
 
+    fn first(&self) -> *mut u64 {
+        self.page
+            .mapped
+            .expect("the host reads no scratch buffer")
+            .as_ptr()
+            .wrapping_add(self.first_word)
+    }
+
     pub fn destination(&self) -> Destination {
         Destination {
             buffer: self.page.buffer,
@@ -109,9 +119,7 @@ impl Slice {
     pub unsafe fn results(&self) -> &[u64] {
         // SAFETY: the range lies within the page. The memory is coherent, and nothing writes it
         // while the slice lives.
-        unsafe {
-            std::slice::from_raw_parts(self.page.mapped.as_ptr().add(self.first_word), self.words)
-        }
+        unsafe { std::slice::from_raw_parts(self.first(), self.words) }
     }
 
     /// Reads those of its bytes. The GPU may be writing them again meanwhile, if the program has
@@ -124,12 +132,7 @@ impl Slice {
             range.end <= 8 * self.words,
             "the range lies within the slice"
         );
-        let first = self
-            .page
-            .mapped
-            .as_ptr()
-            .wrapping_add(self.first_word)
-            .cast::<u8>();
+        let first = self.first().cast::<u8>();
         // SAFETY: each byte lies within the page, which is mapped, and any value is a valid one.
         range.map(move |at| unsafe { first.add(at).read_volatile() })
     }
@@ -192,6 +195,11 @@ impl Readback {
         self.own_page(bytes, Purpose::Results)
     }
 
+    /// This is the same in the device's own memory. Only the GPU can use the slice, and only for copies.
+    pub fn scratch_buffer(&self, bytes: usize) -> Option<Slice> {
+        self.own_page(bytes, Purpose::Scratch)
+    }
+
     /// This is the same for counters that shaders add to. They start at zero.
     pub fn counters(&self, words: usize) -> Option<(Slice, vk::DeviceAddress)> {
         let get_address = self
@@ -203,15 +211,19 @@ impl Readback {
         // SAFETY: the page is new and mapped, and has that many words. Its buffer is bound, and was made
         // for an address (VUID-VkBufferDeviceAddressInfo-buffer-02601).
         let address = unsafe {
-            slice.page.mapped.write_bytes(0, words);
+            slice.first().write_bytes(0, words);
             get_address(self.calls.device(), &info)
         };
         Some((slice, address))
     }
 
+    pub fn room_for_once(&self) -> u64 {
+        self.pages.lock().room_for_once()
+    }
+
     fn own_page(&self, bytes: usize, purpose: Purpose) -> Option<Slice> {
         let mut pages = self.pages.lock();
-        pages.has_room_for_once(bytes as u64).then_some(())?;
+        (pages.room_for_once() >= bytes as u64).then_some(())?;
         let words = bytes.div_ceil(8);
         let (page, allocation) = self.create_page(pages.allocator.as_mut()?, words, purpose)?;
         pages.single_use.push((page.clone(), allocation));
@@ -240,7 +252,7 @@ impl Readback {
                 linear: false,
                 allocation_scheme: AllocationScheme::GpuAllocatorManaged,
             };
-            let has_room = pages.has_room_for_once(requirements.size);
+            let has_room = pages.room_for_once() >= requirements.size;
             let allocator = pages.allocator.as_mut().filter(|_| has_room);
             let allocation = allocator
                 .and_then(|it| it.allocate(&wanted).ok())
@@ -323,10 +335,14 @@ impl Readback {
     ) -> Option<(Arc<Page>, Allocation)> {
         let core = &self.calls.core;
         use vk::BufferUsageFlags as Usage;
-        // Both locations are always coherent. The first is cached and the second lies in video memory,
+        // Both mapped locations are always coherent. The first is cached and the last lies in video memory,
         // where the device has that.
         let (usage, location) = match purpose {
             Purpose::Results => (Usage::TRANSFER_DST, MemoryLocation::GpuToCpu),
+            Purpose::Scratch => (
+                Usage::TRANSFER_SRC | Usage::TRANSFER_DST,
+                MemoryLocation::GpuOnly,
+            ),
             Purpose::Counters => (
                 Usage::TRANSFER_SRC | Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS,
                 MemoryLocation::CpuToGpu,
@@ -353,18 +369,21 @@ impl Readback {
                 allocation_scheme: AllocationScheme::GpuAllocatorManaged,
             });
             let allocation = allocation.unwrap_or_default();
-            let bind = |_: &NonNull<_>| {
-                core.bind_buffer_memory(buffer, allocation.memory(), allocation.offset())
-                    .is_ok()
-            };
-            let Some(mapped) = allocation.mapped_ptr().filter(bind) else {
+            let mapped = allocation.mapped_ptr().map(NonNull::cast);
+            let is_usable =
+                !allocation.is_null() && (mapped.is_some() || purpose == Purpose::Scratch);
+            if !is_usable
+                || core
+                    .bind_buffer_memory(buffer, allocation.memory(), allocation.offset())
+                    .is_err()
+            {
                 self.destroy_page(allocator, buffer, allocation);
                 return None;
-            };
+            }
             Some((
                 Arc::new(Page {
                     buffer,
-                    mapped: mapped.cast(),
+                    mapped,
                     words,
                 }),
                 allocation,

@@ -90,7 +90,23 @@ impl BoundOriginals {
         };
     }
 
-    /// Returns the twin that the call is to run, if any, and its original. The twin's `bound_bytes` are
+    /// Returns what is bound there, with its number.
+    pub fn original(
+        &mut self,
+        twins: &Twins,
+        pipelines: &Pipelines,
+        point: vk::PipelineBindPoint,
+    ) -> Option<(Arc<Original>, u32)> {
+        let bound = self.at(point)?;
+        if let (None, Some(shaders)) = (&bound.original, &bound.shaders) {
+            let number = pipelines
+                .number_of_shader_set(&ShaderSet(shaders.map(|it| pipelines.shader_number(it))));
+            bound.original = Some((twins.original_of_shaders(shaders), number));
+        }
+        bound.original.clone()
+    }
+
+    /// Returns the twin that is to count the call, if any, and its original. The twin's `bound_bytes` are
     /// left to the caller.
     pub fn choose(
         &mut self,
@@ -98,13 +114,8 @@ impl BoundOriginals {
         pipelines: &Pipelines,
         call: &Call,
     ) -> Option<(TwinCalls, Arc<Original>)> {
+        let (original, pipeline) = self.original(twins, pipelines, call.point)?;
         let bound = self.at(call.point)?;
-        if let (None, Some(shaders)) = (&bound.original, &bound.shaders) {
-            let number = pipelines
-                .number_of_shader_set(&ShaderSet(shaders.map(|it| pipelines.shader_number(it))));
-            bound.original = Some((twins.original_of_shaders(shaders), number));
-        }
-        let (original, pipeline) = bound.original.clone()?;
         match original.counting_twin(twins, pipeline, call) {
             Ok(chosen) => chosen.map(|(twin, groups)| {
                 (

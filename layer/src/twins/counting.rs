@@ -5,7 +5,7 @@
 //! lost however the program reuses its command buffers or spreads them over queues.
 
 use super::duplicates::Driver;
-use super::recipe::{Alteration, Recipe};
+use super::recipe::{Alteration, AlteredShader, Recipe};
 use super::twin::Twin;
 use crate::driver::{Adapter, Enabled};
 use crate::lock::{Mutex, rank};
@@ -47,13 +47,13 @@ struct CountingCode(Vec<(vk::ShaderStageFlags, Vec<u8>)>);
 // SAFETY: a plan's module is valid where its original is, on a device with addresses whose stage can
 // write to memory. `twin` has checked both.
 unsafe impl Alteration for CountingCode {
-    fn code(&mut self, stage: &Stage) -> Result<Vec<u8>, TwinObstacle> {
+    fn shader(&mut self, stage: &Stage) -> Result<AlteredShader, TwinObstacle> {
         let at = self
             .0
             .iter()
             .position(|(own, _)| *own == stage.stage)
             .ok_or(TwinObstacle::NoCode)?;
-        Ok(self.0.swap_remove(at).1)
+        Ok(self.0.swap_remove(at).1.into())
     }
 }
 

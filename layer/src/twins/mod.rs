@@ -8,7 +8,7 @@
 //! follows which originals a command buffer has bound, and `schedule` chooses the calls.
 //!
 //! `counting` makes the twins of `--counts`, and `compiler` does that in the background for a program
-//! that somebody is watching.
+//! that somebody is watching. `trial` makes those of `tickline try`.
 
 mod bound;
 mod compiler;
@@ -17,12 +17,14 @@ mod duplicates;
 mod original;
 mod recipe;
 mod schedule;
+mod trial;
 mod twin;
 
 pub use bound::{BoundOriginals, Call, Permission};
 pub use original::Original;
-pub use recipe::Copyable;
+pub use recipe::{Copyable, one_pixel_of};
 pub use schedule::{Moment, Size};
+pub use trial::{Check, Replay, Trial, TrialLog, Turn, Variant, Variants};
 pub use twin::{Bindable, TwinCalls};
 
 use crate::driver::{Adapter, Calls, Enabled};
@@ -52,6 +54,8 @@ type ShaderHandles = [vk::ShaderEXT; 8];
 pub struct Twins {
     pub duplicates: Duplicates,
     pub schedule: Schedule,
+    /// This is there under `tickline try`, and then nothing is counted.
+    pub trial: Option<Trial>,
     driver: Arc<Driver>,
     counting: Arc<CountingDevice>,
     compiler: Compiler,
@@ -65,7 +69,7 @@ impl Twins {
     pub fn new(
         adapter: &Adapter<'_>,
         enabled: &Enabled,
-        settings: &Settings,
+        settings: &'static Settings,
         calls: Arc<Calls>,
         next: Arc<DeviceTable>,
         readback: Arc<Readback>,
@@ -81,6 +85,7 @@ impl Twins {
                 readback,
             )),
             compiler: Compiler::default(),
+            trial: settings.trial.as_ref().map(Trial::new),
             pipelines: Objects::default(),
             shaders: Objects::default(),
             shader_sets: Mutex::default(),

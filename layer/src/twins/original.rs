@@ -2,8 +2,9 @@
 
 use super::schedule::{Due, Size, Turns};
 use super::twin::{Bindable, Twin};
-use super::{Call, Permission, Recipes, Twins};
+use super::{Call, Permission, Recipes, Twins, Variants};
 use crate::lock::{Mutex, rank};
+use crate::pipelines::Pipelines;
 use once_cell::sync::OnceCell;
 use std::sync::Arc;
 use tickline_capture::model::TwinObstacle;
@@ -23,6 +24,7 @@ pub struct Original {
     pub recipes: Recipes,
     /// These are a kernel's, if its module is understood and it has descriptor sets.
     resources: OnceCell<Option<Resources>>,
+    variants: OnceCell<Option<Arc<Variants>>>,
     state: Mutex<State, rank::Original>,
 }
 
@@ -48,6 +50,7 @@ impl Original {
             recipes,
             resources: OnceCell::new(),
             state: Mutex::default(),
+            variants: OnceCell::new(),
         }
     }
 
@@ -67,6 +70,26 @@ impl Original {
             )
         };
         self.resources.get_or_init(read).as_ref()
+    }
+
+    /// Returns `None` unless this is the pipeline of the trial. `number` is its own.
+    pub fn variants(
+        &self,
+        twins: &Twins,
+        number: u32,
+        pipelines: &Pipelines,
+    ) -> Option<Arc<Variants>> {
+        let build = || {
+            Variants::build(
+                twins.trial.as_ref()?,
+                self,
+                number,
+                pipelines,
+                &twins.driver,
+            )
+            .map(Arc::new)
+        };
+        self.variants.get_or_init(build).clone()
     }
 
     /// Returns the twin that is to count this call and the size that it is for, or `None` if the call is

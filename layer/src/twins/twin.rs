@@ -1,4 +1,4 @@
-//! A twin, and the calls that it has been given.
+//! What a twin binds, and a counting one with the calls that it has been given.
 
 use super::counting::Counters;
 use super::duplicates::{Driver, Owned};

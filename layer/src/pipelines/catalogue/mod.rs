@@ -8,7 +8,7 @@ use super::{Executables, Parts, ShaderSet, Stage};
 use smallvec::SmallVec;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use tickline_capture::model::TwinObstacle;
+use tickline_capture::model::{TwinObstacle, Variant};
 
 /// How many entries are kept once their objects are destroyed.
 const KEPT_UNUSED: usize = 1024;
@@ -59,10 +59,12 @@ pub struct Described {
     pub made: Arc<Made>,
     pub name: Option<String>,
     pub twin_obstacle: Option<TwinObstacle>,
+    pub variant: Option<Variant>,
 }
 
 struct Entry {
     made: Arc<Made>,
+    variant: Option<Variant>,
     name: Option<String>,
     twin_obstacle: Option<TwinObstacle>,
     /// Rises with each change of those two.
@@ -84,6 +86,7 @@ impl Entry {
             made,
             name,
             twin_obstacle: None,
+            variant: None,
             version: 0,
             owners: 0,
             unused_since_ns: 0,
@@ -270,6 +273,18 @@ impl Catalogue {
         number
     }
 
+    pub fn id_of(&self, number: u32) -> Option<u64> {
+        Some(self.entries.get(&number)?.made.id)
+    }
+
+    /// Its entry is never forgotten.
+    pub fn add_variant(&mut self, original: u32, variant: Variant) -> Option<u32> {
+        let original = self.entries.get(&original)?;
+        let number = self.add_private(original.made.clone(), original.name.clone());
+        self.entries.get_mut(&number)?.variant = Some(variant);
+        Some(number)
+    }
+
     pub fn note_twin_obstacle(&mut self, number: u32, obstacle: TwinObstacle) {
         if let Some(entry) = self.entries.get_mut(&number)
             && entry.twin_obstacle.replace(obstacle) != Some(obstacle)
@@ -298,6 +313,7 @@ impl Catalogue {
             made: entry.made.clone(),
             name: entry.name.clone(),
             twin_obstacle: entry.twin_obstacle,
+            variant: entry.variant,
         })
     }
 

@@ -4,7 +4,7 @@ use crate::chain::Chain;
 use crate::raw::{self, Pointer};
 use ash::vk::{self, DynamicState as Dynamic, TaggedStructure};
 use bumpalo::Bump;
-use std::ffi::{CStr, c_char};
+
 use std::ptr::null;
 use tickline_capture::model::TwinObstacle;
 
@@ -50,14 +50,6 @@ impl Copier<'_> {
         let is_dynamic = states.iter().any(|it| self.dynamic.contains(it));
         // SAFETY: the array is read only where its state is static.
         unsafe { self.array(first, if is_dynamic { 0 } else { count }) }
-    }
-
-    pub unsafe fn text(&self, text: *const c_char) -> *const c_char {
-        // SAFETY: the caller passes a C string.
-        self.arena
-            .alloc_slice_copy(unsafe { CStr::from_ptr(text) }.to_bytes_with_nul())
-            .as_ptr()
-            .cast()
     }
 
     /// Copies a structure and its chain. `deepen` replaces its other pointers.
@@ -145,28 +137,7 @@ impl Copier<'_> {
         Err(TwinObstacle::UnknownStructure)
     }
 
-    pub unsafe fn specialization<'i>(
-        &self,
-        original: *const vk::SpecializationInfo<'i>,
-    ) -> *const vk::SpecializationInfo<'i> {
-        // SAFETY: the caller passes null or a valid structure, whose arrays have their stated sizes.
-        unsafe {
-            let Some(&(mut info)) = original.as_ref() else {
-                return null();
-            };
-            info.p_map_entries = self.array(info.p_map_entries, info.map_entry_count);
-            // A driver may read the values in place, so they are aligned as a program's would be.
-            let data = self
-                .arena
-                .alloc_slice_fill_copy(info.data_size.div_ceil(8), 0u64);
-            bytemuck::cast_slice_mut(data)[..info.data_size]
-                .copy_from_slice(raw::slice::<u8>(info.p_data.cast(), info.data_size as u32));
-            info.p_data = data.as_ptr().cast();
-            self.arena.alloc(info)
-        }
-    }
-
-    /// The copy has no code.
+    /// The copy has no code, name or constants. The builder has those from the [`Stage`](crate::pipelines::Stage).
     pub unsafe fn stage<'i>(
         &self,
         stage: vk::PipelineShaderStageCreateInfo<'i>,
@@ -176,8 +147,8 @@ impl Copier<'_> {
             Ok(vk::PipelineShaderStageCreateInfo {
                 p_next: self.chain(stage.p_next)?,
                 module: vk::ShaderModule::null(),
-                p_name: self.text(stage.p_name),
-                p_specialization_info: self.specialization(stage.p_specialization_info),
+                p_name: null(),
+                p_specialization_info: null(),
                 ..stage
             })
         }

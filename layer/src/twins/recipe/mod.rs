@@ -3,7 +3,10 @@
 mod building;
 mod copier;
 
-pub use building::Alteration;
+mod what_ifs;
+
+pub use building::{Alteration, AlteredShader};
+pub use what_ifs::one_pixel_of;
 
 use super::Recipes;
 use super::duplicates::{Duplicates, Owned};
@@ -227,14 +230,14 @@ impl Recipe {
                 p_next: copier.chain(info.p_next)?,
                 flags: info.flags & !vk::ShaderCreateFlagsEXT::LINK_STAGE,
                 p_code: std::ptr::null(),
-                p_name: copier.text(info.p_name),
+                p_name: std::ptr::null(),
                 p_set_layouts: copier.array(
                     layouts.collect::<Copied<Vec<_>>>()?.as_ptr(),
                     info.set_layout_count,
                 ),
                 p_push_constant_ranges: copier
                     .array(info.p_push_constant_ranges, info.push_constant_range_count),
-                p_specialization_info: copier.specialization(info.p_specialization_info),
+                p_specialization_info: std::ptr::null(),
                 ..*info
             };
             *(&raw const copy).cast()
