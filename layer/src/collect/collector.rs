@@ -10,6 +10,7 @@ use super::overhead::OverheadControl;
 use super::poll_schedule::PollSchedule;
 use super::shared::Shared;
 use super::stream::Stream;
+use super::trial::TrialResults;
 use super::walk::FinishedBatch;
 use crate::capture::Lease;
 use crate::submit::{Pending, Queues};
@@ -45,6 +46,7 @@ pub struct Collector {
     frame_meter: FrameMeter,
     overhead: OverheadControl,
     schedule: PollSchedule,
+    trial_results: TrialResults,
     previous_cycle_ns: u64,
     /// After a panic here, results are only thrown away.
     is_broken: bool,
@@ -61,6 +63,7 @@ impl Collector {
             frame_meter: FrameMeter::default(),
             overhead: OverheadControl::new(context, &device),
             schedule: PollSchedule::default(),
+            trial_results: TrialResults::default(),
             previous_cycle_ns: 0,
             is_broken: false,
             shared,
@@ -206,7 +209,16 @@ impl Collector {
         {
             // SAFETY: the batch has finished, and the device is destroyed only after the last cycle.
             counts = unsafe { counts::take(objects.description.id, pending) };
-            counts::note_times(finished, self.clock.period_ns(), twins, &objects.pipelines);
+            match (&twins.trial, &pending.lease) {
+                (None, _) => {
+                    counts::note_times(finished, self.clock.period_ns(), twins, &objects.pipelines)
+                }
+                // SAFETY: the same holds here.
+                (Some(trial), Some(lease)) => unsafe {
+                    self.trial_results.write(trial, pending, lease)
+                },
+                (Some(_), None) => {}
+            }
         }
         match (&pending.lease, loss) {
             (Some(lease), Some(loss)) => lease.lose(loss, 1),

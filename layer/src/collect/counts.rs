@@ -15,30 +15,34 @@ use tickline_capture::model::{BlockCounts, Category};
 /// # Safety
 /// The batch has finished, and the device is live and not lost.
 pub unsafe fn take(device: u32, pending: &Pending) -> Vec<(&TwinCalls, BlockCounts)> {
-    let counted = pending.counter_copies.iter().filter_map(|it| {
-        // SAFETY: the copy and its barrier are the last commands of the batch.
-        let copy = it.copy.as_ref().map(|slice| unsafe { slice.results() });
-        let TwinCalls {
-            ref twin,
-            pipeline,
-            groups,
-            calls,
-            bound_bytes,
-        } = it.calls;
-        let stages = twin.counters.since_latest(copy)?;
-        Some((
-            &it.calls,
-            BlockCounts {
-                device,
-                frame: pending.batch.frame,
+    let counted = pending
+        .final_copies
+        .iter()
+        .flat_map(|it| &it.counters)
+        .filter_map(|(twin_calls, copy)| {
+            // SAFETY: the copy and its barrier are the last commands of the batch.
+            let copy = copy.as_ref().map(|slice| unsafe { slice.results() });
+            let TwinCalls {
+                ref twin,
                 pipeline,
                 groups,
                 calls,
                 bound_bytes,
-                stages,
-            },
-        ))
-    });
+            } = *twin_calls;
+            let stages = twin.counters.since_latest(copy)?;
+            Some((
+                twin_calls,
+                BlockCounts {
+                    device,
+                    frame: pending.batch.frame,
+                    pipeline,
+                    groups,
+                    calls,
+                    bound_bytes,
+                    stages,
+                },
+            ))
+        });
     counted.collect()
 }
 

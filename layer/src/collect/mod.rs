@@ -37,6 +37,7 @@ mod shared;
 mod stream;
 mod streams;
 mod thread;
+mod trial;
 mod walk;
 
 pub use thread::CollectorThread;

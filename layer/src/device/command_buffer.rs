@@ -19,6 +19,9 @@ use std::sync::Arc;
 
 static BUFFERS: StateTable<CommandBuffer, 8192> = StateTable::new();
 
+/// Records the program's command with its queries. Given `false`, it records only the queries.
+pub type RecordCommand<'a> = &'a dyn Fn(&mut CommandBuffer, bool);
+
 /// Resetting or destroying a pool does the same to its command buffers, so it keeps a list of them.
 pub struct CommandPool {
     pub family: Arc<Family>,
@@ -33,10 +36,10 @@ pub struct CommandBuffer {
     pub next: Arc<DeviceTable>,
     pub device: Arc<Device>,
     pub began_ns: u64,
-    handle: vk::CommandBuffer,
+    pub(super) handle: vk::CommandBuffer,
     family: Arc<Family>,
-    traits: Traits,
-    recorder: StreakRecorder,
+    pub(super) traits: Traits,
+    pub(super) recorder: StreakRecorder,
     /// Set from the end of a recording until the next reset.
     sealed: Option<Arc<Recording>>,
     previous_usage: Usage,
@@ -47,7 +50,7 @@ pub struct CommandBuffer {
     /// Those of the open pass, if pictures of them are wanted.
     pictured_targets: Option<Box<PassTargets>>,
     /// This is there while it records, on a device that has twins.
-    twin_caller: Option<Box<TwinCaller>>,
+    pub(super) twin_caller: Option<Box<TwinCaller>>,
 }
 
 impl CommandBuffer {
@@ -167,7 +170,13 @@ impl CommandBuffer {
     /// # Safety
     /// The program is recording that command.
     #[cold]
-    pub unsafe fn record_with_twins(&mut self, action: Action, record: &dyn Fn(&mut Self)) {
+    pub unsafe fn record_with_twins(&mut self, action: Action, record: RecordCommand<'_>) {
+        if let Some(call) = fault::contain(|| self.plan_trial_call(action)).flatten() {
+            // SAFETY: the caller vouches for the command, which the call has just been planned for.
+            unsafe { self.record_trial_call(&call, record) };
+            self.record(|_, _| ());
+            return;
+        }
         let original = fault::contain(|| {
             // SAFETY: the caller vouches for the command, and these are the command buffer's own.
             unsafe {
@@ -179,7 +188,7 @@ impl CommandBuffer {
                 )
             }
         });
-        record(self);
+        record(self, true);
         // Each call has its own choice, so none may continue a streak.
         self.record(|_, _| ());
         if let Some((original, twins)) = original.flatten().zip(self.device.objects.twins.as_ref())
@@ -191,7 +200,8 @@ impl CommandBuffer {
 
     /// A pass is beginning or resuming.
     pub fn note_targets(&mut self, targets: impl FnOnce(&ProgramObjects) -> PassTargets) {
-        let is_wanted = self.device.camera.is_some() && self.device.session.demand.wants_pictures();
+        let is_wanted = self.device.camera.is_some()
+            && (self.device.session.demand.wants_pictures() || self.trial_caller().is_some());
         self.pictured_targets = is_wanted
             .then(|| fault::contain(|| targets(&self.device.objects).into()))
             .flatten();
@@ -203,6 +213,10 @@ impl CommandBuffer {
         let Some(targets) = self.pictured_targets.take() else {
             return;
         };
+        if self.trial_caller().is_some() {
+            // SAFETY: the caller's promise is the same.
+            return unsafe { self.take_trial_pictures(&targets) };
+        }
         let (device, handle) = (self.device.clone(), self.handle);
         let Some(camera) = &device.camera else { return };
         self.record(|recorder, _| {

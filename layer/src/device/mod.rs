@@ -3,6 +3,7 @@
 
 mod beginning;
 mod command_buffer;
+mod trial_calls;
 mod twin_calls;
 
 pub use command_buffer::{CommandBuffer, CommandPool};
@@ -42,7 +43,7 @@ pub struct Device {
     pub collector: CollectorThread,
     pub command_pools: Objects<CommandPool, rank::CommandPools>,
     pub recording_history: Arc<DeviceHistory>,
-    /// This is there under `--pictures`.
+    /// This is there under `--pictures` and `tickline try`.
     pub camera: Option<Camera>,
 }
 
@@ -133,8 +134,8 @@ impl Device {
 
         let device = Arc::new(Self {
             camera: settings
-                .pictures
-                .map(|_| Camera::new(adapter, enabled, calls.clone())),
+                .wants_pictures()
+                .then(|| Camera::new(adapter, enabled, calls.clone(), settings.trial.is_some())),
             session,
             calls,
             next,

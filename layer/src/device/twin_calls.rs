@@ -1,6 +1,7 @@
 //! Has some of a command buffer's draws and dispatches run a twin of their pipeline.
 
 use super::Device;
+use super::trial_calls::TrialCaller;
 use crate::record::{Action, ActionKind, Beginning, Coverage, Recorder};
 use crate::twins::{BoundOriginals, Call, Moment, Original, Permission, Twins};
 use ash::vk;
@@ -12,6 +13,8 @@ use tickline_capture::model::{Reason, TwinObstacle};
 pub struct TwinCaller {
     pub bound: BoundOriginals,
     permission: Permission,
+    /// This is there under `tickline try`.
+    pub trial: Option<TrialCaller>,
 }
 
 impl TwinCaller {
@@ -38,6 +41,10 @@ impl TwinCaller {
         }
         Self {
             bound: BoundOriginals::default(),
+            trial: twins
+                .trial
+                .as_ref()
+                .map(|_| TrialCaller::new(beginning.refusal, runs_once)),
             permission,
         }
     }
@@ -54,7 +61,7 @@ impl TwinCaller {
         action: Action,
     ) -> Option<Arc<Original>> {
         let objects = &device.objects;
-        let twins = objects.twins.as_ref()?;
+        let twins = objects.twins.as_ref().filter(|it| it.trial.is_none())?;
         let call = self.call(device, twins, action)?;
         let (mut calls, original) = self.bound.choose(twins, &objects.pipelines, &call)?;
         if call.point == vk::PipelineBindPoint::COMPUTE {

@@ -182,9 +182,13 @@ dispatch_table! {
     vkCmdResolveImage(commandBuffer: vk::CommandBuffer, srcImage: u64, srcImageLayout: i32, dstImage: u64, dstImageLayout: i32, regionCount: u32, pRegions: Pointer) -> ();
     vkCmdResolveImage2(commandBuffer: vk::CommandBuffer, pResolveImageInfo: Pointer) -> ();
     vkCmdResolveImage2KHR(commandBuffer: vk::CommandBuffer, pResolveImageInfo: Pointer) -> ();
+    vkCmdSetColorBlendEnableEXT(commandBuffer: vk::CommandBuffer, firstAttachment: u32, attachmentCount: u32, pColorBlendEnables: *const vk::Bool32) -> ();
     vkCmdSetEvent(commandBuffer: vk::CommandBuffer, event: u64, stageMask: u32) -> ();
     vkCmdSetEvent2(commandBuffer: vk::CommandBuffer, event: u64, pDependencyInfo: Pointer) -> ();
     vkCmdSetEvent2KHR(commandBuffer: vk::CommandBuffer, event: u64, pDependencyInfo: Pointer) -> ();
+    vkCmdSetScissor(commandBuffer: vk::CommandBuffer, firstScissor: u32, scissorCount: u32, pScissors: *const vk::Rect2D) -> ();
+    vkCmdSetScissorWithCount(commandBuffer: vk::CommandBuffer, scissorCount: u32, pScissors: *const vk::Rect2D) -> ();
+    vkCmdSetScissorWithCountEXT(commandBuffer: vk::CommandBuffer, scissorCount: u32, pScissors: *const vk::Rect2D) -> ();
     vkCmdSubpassShadingHUAWEI(commandBuffer: vk::CommandBuffer) -> ();
     vkCmdTraceRaysIndirect2KHR(commandBuffer: vk::CommandBuffer, indirectDeviceAddress: u64) -> ();
     vkCmdTraceRaysIndirectKHR(commandBuffer: vk::CommandBuffer, pRaygenShaderBindingTable: Pointer, pMissShaderBindingTable: Pointer, pHitShaderBindingTable: Pointer, pCallableShaderBindingTable: Pointer, indirectDeviceAddress: u64) -> ();
@@ -245,6 +249,8 @@ dispatch_table! {
     vkFreeDescriptorSets(device: vk::Device, descriptorPool: vk::DescriptorPool, descriptorSetCount: u32, pDescriptorSets: *const vk::DescriptorSet) -> vk::Result;
     vkFreeMemory(device: vk::Device, memory: vk::DeviceMemory, pAllocator: Pointer) -> ();
     vkGetDeferredOperationResultKHR(device: vk::Device, operation: vk::DeferredOperationKHR) -> vk::Result;
+    vkGetDeviceBufferMemoryRequirements(device: vk::Device, pInfo: *const vk::DeviceBufferMemoryRequirements, pMemoryRequirements: Pointer) -> ();
+    vkGetDeviceBufferMemoryRequirementsKHR(device: vk::Device, pInfo: *const vk::DeviceBufferMemoryRequirements, pMemoryRequirements: Pointer) -> ();
     vkGetDeviceImageMemoryRequirements(device: vk::Device, pInfo: *const vk::DeviceImageMemoryRequirements, pMemoryRequirements: Pointer) -> ();
     vkGetDeviceImageMemoryRequirementsKHR(device: vk::Device, pInfo: *const vk::DeviceImageMemoryRequirements, pMemoryRequirements: Pointer) -> ();
     vkGetDeviceQueue(device: vk::Device, queueFamilyIndex: u32, queueIndex: u32, pQueue: *mut vk::Queue) -> ();

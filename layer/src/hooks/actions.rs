@@ -35,8 +35,8 @@ pub fn record_multi_draw(buffer: &mut CommandBuffer, down: impl Fn() + Copy, act
     if buffer.has_twins() {
         std::hint::cold_path();
         // The note has to come before the streak ends.
-        let record = |buffer: &mut CommandBuffer| {
-            record_alone(buffer, &down, action);
+        let record = |buffer: &mut CommandBuffer, is_real| {
+            record_alone(buffer, if is_real { &down } else { &|| () }, action);
             note(buffer);
         };
         // SAFETY: only the hook of a command calls this, with that command.
@@ -60,7 +60,9 @@ fn record_first(
     if buffer.has_twins() {
         // SAFETY: only the hook of a command calls this, with that command.
         return unsafe {
-            buffer.record_with_twins(action, &|buffer| record_alone(buffer, down, action))
+            buffer.record_with_twins(action, &|buffer, is_real| {
+                record_alone(buffer, if is_real { down } else { &|| () }, action)
+            })
         };
     }
     record_alone(buffer, down, action);

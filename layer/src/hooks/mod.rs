@@ -8,6 +8,7 @@ pub mod actions;
 pub mod barriers;
 pub mod buffers;
 pub mod descriptors;
+pub mod dynamic_state;
 pub mod frame_boundary;
 pub mod frames;
 pub mod generated_commands;

@@ -1,6 +1,7 @@
 //! Memory, images and buffers.
 
 use super::{beforehand, on_success};
+use crate::chain::Chain;
 use crate::details::{Framebuffer, Image};
 use crate::device::Device;
 use crate::pictures::Camera;
@@ -52,19 +53,61 @@ pub fn destroy(device: &Device, down: impl FnOnce(), handle: impl vk::Handle) {
     beforehand(|| device.objects.resources.remove(handle), down);
 }
 
+/// Returns the info with the usage that `tickline try` needs to save and restore what a kernel writes.
+fn restorable_buffer<'a>(
+    device: &Device,
+    info: &vk::BufferCreateInfo<'a>,
+) -> vk::BufferCreateInfo<'a> {
+    use vk::BufferUsageFlags as Usage;
+    // A structure in the chain may tie the usage to that of another process.
+    let is_wanted = device.session.settings.trial.is_some()
+        && info.usage.contains(Usage::STORAGE_BUFFER)
+        && info.p_next.is_null();
+    info.usage(if is_wanted {
+        info.usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST
+    } else {
+        info.usage
+    })
+}
+
 pub unsafe fn create_buffer(
     device: &Device,
-    down: impl FnOnce() -> vk::Result,
+    down: impl FnOnce(*const vk::BufferCreateInfo<'_>) -> vk::Result,
     info: *const vk::BufferCreateInfo<'_>,
     buffer: *mut vk::Buffer,
 ) -> vk::Result {
     // SAFETY: the program keeps both pointers valid for the call
     // (VUID-vkCreateBuffer-pCreateInfo-parameter and -pBuffer-parameter).
     unsafe {
-        create(device, down, buffer, |buffer| {
-            device.objects.resources.add_buffer(buffer, &*info)
-        })
+        let info = restorable_buffer(device, &*info);
+        create(
+            device,
+            || down(&info),
+            buffer,
+            |buffer| {
+                let newer = Chain::new(info.p_next).find::<vk::BufferUsageFlags2CreateInfoKHR>();
+                let usage = newer.map_or(info.usage, |it| {
+                    vk::BufferUsageFlags::from_raw(it.usage.as_raw() as u32)
+                });
+                device
+                    .objects
+                    .resources
+                    .add_buffer(buffer, info.size, usage)
+            },
+        )
     }
+}
+
+/// The answer has to be that for the buffer as it will really be made.
+pub unsafe fn get_buffer_requirements(
+    device: &Device,
+    down: impl FnOnce(*const vk::DeviceBufferMemoryRequirements<'_>),
+    info: *const vk::DeviceBufferMemoryRequirements<'_>,
+) {
+    // SAFETY: the program keeps `info` and the info in it valid for the call
+    // (VUID-VkDeviceBufferMemoryRequirements-pCreateInfo-parameter).
+    let (info, altered) = unsafe { (*info, restorable_buffer(device, &*(*info).p_create_info)) };
+    down(&info.create_info(&altered));
 }
 
 pub unsafe fn create_image(
@@ -147,7 +190,7 @@ pub unsafe fn create_view(
     }
 }
 
-/// Does nothing without `--pictures`.
+/// Does nothing unless a setting wants pictures.
 pub fn with_camera<T>(device: &Device, work: impl FnOnce(&Camera) -> Option<T>) -> Option<T> {
     let camera = device.camera.as_ref()?;
     fault::contain(|| work(camera))?

@@ -64,6 +64,10 @@ impl Bindings {
         }
     }
 
+    pub fn renumber(&mut self, point: BindPoint, number: u32) -> u32 {
+        std::mem::replace(&mut self.by_point[point as usize].number, number)
+    }
+
     /// Which pipeline a set of shader objects amounts to is left to the collector, since finding
     /// out takes a lock.
     pub fn bind_shaders(

@@ -10,7 +10,7 @@ use crate::details::ShaderInputs;
 use crate::pipelines::Binding;
 use crate::probes;
 use crate::queries::QueryKind;
-use crate::twins::TwinCalls;
+use crate::twins::{TrialLog, TwinCalls};
 use ash::vk;
 use std::sync::atomic::Ordering;
 use tickline_capture::model::{Category, Reason};
@@ -400,6 +400,40 @@ impl Recorder {
     /// Notes that the next command runs a twin.
     pub fn add_twin_call(&mut self, call: TwinCalls) {
         call.add_to(&mut self.log.twin_calls);
+    }
+
+    pub fn trial_log(&mut self) -> &mut TrialLog {
+        self.log.trial.get_or_insert_default()
+    }
+
+    pub fn inputs_and_trial_log(&mut self) -> (&ShaderInputs, &mut TrialLog) {
+        (
+            self.bindings.inputs(),
+            self.log.trial.get_or_insert_default(),
+        )
+    }
+
+    /// Has the commands at that point go by another number, and returns the one that they had.
+    pub fn renumber(&mut self, point: vk::PipelineBindPoint, number: u32) -> Option<u32> {
+        self.end_merged_draws();
+        Some(self.bindings.renumber(BindPoint::of(point)?, number))
+    }
+
+    /// `record` adds commands of the layer's own outside any render pass. They are in no command's time.
+    pub fn add_own_commands<T>(&mut self, record: impl FnOnce() -> T) -> T {
+        self.pass.note_action();
+        self.stamp();
+        self.timer.note_work();
+        record()
+    }
+
+    /// The program's own statistics would count them, and a pass has no place for their copies.
+    pub fn allows_extra_dispatches(&self) -> bool {
+        !self.pass.is_inside() && !self.timer.is_program_counting()
+    }
+
+    pub fn is_outside_passes(&self) -> bool {
+        self.pass.is_outside()
     }
 
     /// While the program's own statistics query is active, the layer cannot begin one.

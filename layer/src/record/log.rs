@@ -4,7 +4,7 @@ use super::recording::Recording;
 use super::step::{Step, StepRecycler, Tag};
 use crate::pictures::Shot;
 use crate::pipelines::ShaderSet;
-use crate::twins::TwinCalls;
+use crate::twins::{TrialLog, TwinCalls};
 use std::sync::Arc;
 use tickline_capture::model::{Category, Reason};
 
@@ -24,6 +24,7 @@ pub struct Log {
     /// There is an entry for each of those that pictures were wanted of.
     pub pictures: Vec<Vec<Shot>>,
     pub twin_calls: Vec<TwinCalls>,
+    pub trial: Option<Box<TrialLog>>,
     open_labels: u32,
     ends_earlier_label: bool,
 }

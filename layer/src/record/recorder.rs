@@ -266,6 +266,7 @@ impl Recorder {
             secondaries: log.secondaries,
             pictures: log.pictures,
             twin_calls: log.twin_calls,
+            trial: log.trial,
             queries: slots.map(|slots| Arc::new(Queries::new(slots, self.reuse == Reuse::OneTime))),
             is_simultaneous: self.reuse == Reuse::Simultaneous,
             is_sampled: matches!(self.coverage, Coverage::Sampled(_)),

@@ -11,7 +11,7 @@ use crate::pictures::Shot;
 use crate::pipelines::ShaderSet;
 use crate::queries::Queries;
 use crate::session::{HeldByCall, Uninstrumented};
-use crate::twins::TwinCalls;
+use crate::twins::{TrialLog, TwinCalls};
 use once_cell::sync::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,6 +30,7 @@ pub struct Recording {
     pub pictures: Vec<Vec<Shot>>,
     /// There is one for each twin that it binds.
     pub twin_calls: Vec<TwinCalls>,
+    pub trial: Option<Box<TrialLog>>,
     pub queries: Option<Arc<Queries>>,
     pub is_simultaneous: bool,
     /// Only a share of its commands is timed, under `--budget`.
@@ -109,6 +110,14 @@ impl Recording {
         for secondary in self.secondaries.iter().filter(|it| it.tree.has_twins) {
             secondary.add_twin_calls_to(all);
         }
+    }
+
+    /// Visits what it and its secondaries hold for `tickline try`.
+    pub fn for_each_trial_log<'a>(&'a self, visit: &mut impl FnMut(&'a TrialLog)) {
+        self.trial.iter().for_each(|it| visit(it));
+        self.secondaries
+            .iter()
+            .for_each(|it| it.for_each_trial_log(visit));
     }
 
     /// Notes that it is being submitted, and its secondaries with it.

@@ -223,6 +223,10 @@ impl Timer {
         self.note_work();
     }
 
+    pub fn is_program_counting(&self) -> bool {
+        matches!(self.statistics, ActiveStatistics::Programs)
+    }
+
     pub fn set_program_is_counting(&mut self, is_counting: bool) {
         self.end_statistics_if_own();
         self.statistics = if is_counting {

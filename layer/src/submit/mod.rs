@@ -18,8 +18,8 @@
 //! one call.
 
 mod batch;
-mod counter_copies;
 mod cuts;
+mod final_copies;
 mod own_buffers;
 mod pending;
 mod plan;

@@ -37,7 +37,7 @@ pub struct Pending {
     pub executions: Executions,
     /// The timestamps of its brackets, in order. Their execution counts as segment 0.
     pub brackets: Option<Arc<Queries>>,
-    pub counter_copies: Vec<super::counter_copies::CounterCopy>,
+    pub final_copies: Option<Box<super::final_copies::FinalCopies>>,
     /// The capture wants the pictures of its passes.
     pub takes_pictures: bool,
     /// It is a batch of the layer's own, which takes these pictures of what is being presented.

@@ -2,9 +2,10 @@
 
 use super::batch::{Insert, Signal, SubmitBatch};
 use super::cuts::{Brackets, Cuts, Cutter, UndoLog};
+use super::final_copies::FinalCopies;
 use super::own_buffers::{Need, OwnBuffers};
 use super::plan::Plan;
-use super::{Pending, Queue, Queues, counter_copies};
+use super::{Pending, Queue, Queues};
 use crate::capture::Lease;
 use crate::driver::{Calls, Timing};
 use crate::pictures::Shot;
@@ -172,23 +173,22 @@ impl Submitter {
         }
         let mut value = 0;
         let mut brackets = None;
-        let mut counter_copies = Vec::new();
+        let mut final_copies = None;
         if plan.has_queries() || plan.brackets() > 0 || has_twins {
             call.last_value += 1;
             value = call.last_value;
             // SAFETY: the plan is that of the batch, which goes to this queue.
             let mut additions = unsafe { self.prepare_queries(queues, queue, &mut plan, value) }?;
-            if has_twins {
-                counter_copies = counter_copies::plan(&plan.executions, |words| {
-                    queues.readback.slice(&mut self.readback, words)
-                });
+            if queue.family.settings.wants_twins() {
+                final_copies =
+                    FinalCopies::plan(&plan.executions, &queues.readback, &mut self.readback);
+            }
+            if let Some(copies) = &mut final_copies {
                 let buffer = self.own.begin(Need::Measuring, value, &queue.progress);
                 // SAFETY: the buffer has just begun, and goes after all the others.
-                let record =
-                    |it| unsafe { counter_copies::record(&counter_copies, it, &queue.family) };
-                match buffer.filter(|&it| record(it).is_some()) {
+                match buffer.filter(|&it| unsafe { copies.record(it, &queue.family) }.is_some()) {
                     Some(buffer) => additions.inserts.push((plan.length, buffer)),
-                    None => counter_copies.iter_mut().for_each(|it| it.copy = None),
+                    None => copies.give_up(),
                 }
             }
             call.batches.extend(
@@ -237,7 +237,7 @@ impl Submitter {
                 batch: described,
                 executions,
                 brackets,
-                counter_copies,
+                final_copies,
                 takes_pictures: false,
                 presented: None,
             });
@@ -374,7 +374,7 @@ impl Submitter {
             },
             executions: SmallVec::new(),
             brackets: None,
-            counter_copies: Vec::new(),
+            final_copies: None,
             takes_pictures: false,
             presented: Some(shots.into()),
         };

@@ -144,12 +144,28 @@ const INPUTS_IN_RECORDING: &[(&str, &str)] = &[
         "vkCmdPushConstants2",
         "descriptors::push_constants2(pPushConstantsInfo)",
     ),
+    (
+        "vkCmdSetScissor",
+        "dynamic_state::set_scissors(Some(firstScissor), scissorCount, pScissors)",
+    ),
+    (
+        "vkCmdSetScissorWithCount",
+        "dynamic_state::set_scissors(None, scissorCount, pScissors)",
+    ),
+    (
+        "vkCmdSetColorBlendEnableEXT",
+        "dynamic_state::set_blend_enables(firstAttachment, attachmentCount, pColorBlendEnables)",
+    ),
 ];
 
 const INPUTS_OF_DEVICE: &[(&str, &str)] = &[
     (
         "vkCreateBuffer",
-        "resources::create_buffer(pCreateInfo, pBuffer)",
+        "[pCreateInfo] resources::create_buffer(pCreateInfo, pBuffer)",
+    ),
+    (
+        "vkGetDeviceBufferMemoryRequirements",
+        "[pInfo] resources::get_buffer_requirements(pInfo)",
     ),
     ("vkDestroyBuffer", "resources::destroy(buffer)"),
     (
