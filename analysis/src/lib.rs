@@ -35,6 +35,7 @@ pub mod summary;
 pub mod table;
 mod tallies;
 mod time_of_day;
+pub mod trial;
 pub mod units;
 pub mod warnings;
 

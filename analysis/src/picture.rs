@@ -8,18 +8,77 @@ const SHARE_UP_TO_WHITE: f64 = 0.98;
 
 /// Returns `None` if the bytes are not those texels in that format.
 pub fn png(format: &str, texels: &Texels, bytes: &[u8]) -> Option<Vec<u8>> {
-    let layout = TexelLayout::of(format)?;
+    encode(texels, &colours(&layout_of(format, texels, bytes)?, bytes))
+}
+
+/// Returns files of two pictures on one scale, and of their difference. In that, an equal pixel is black, and any other is
+/// bright enough to be seen.
+pub fn pair_with_difference(
+    format: &str,
+    texels: &Texels,
+    bytes: [&[u8]; 2],
+) -> Option<[Vec<u8>; 3]> {
+    const FAINTEST: u8 = 64;
+    let layout = layout_of(format, texels, bytes[0]).and(layout_of(format, texels, bytes[1]))?;
+    let both = colours(&layout, &bytes.concat());
+    let (first, second) = both.split_at(both.len() / 2);
+    let are_equal = bytes[0]
+        .chunks(layout.bytes)
+        .zip(bytes[1].chunks(layout.bytes))
+        .map(|(one, other)| one == other);
+    let difference = first
+        .iter()
+        .zip(second)
+        .zip(are_equal)
+        .map(|((one, other), is_equal)| {
+            [0, 1, 2].map(|at| {
+                one[at]
+                    .abs_diff(other[at])
+                    .saturating_add(if is_equal { 0 } else { FAINTEST })
+            })
+        });
+    Some([
+        encode(texels, first)?,
+        encode(texels, second)?,
+        encode(texels, &Vec::from_iter(difference))?,
+    ])
+}
+
+/// Returns the bytes of a 32-bit float for each component that means something.
+pub fn as_floats(layout: &TexelLayout, bytes: &[u8]) -> Vec<u8> {
+    let exponent = layout.components.iter().find(|it| it.letter == 'E');
+    let components = || {
+        layout
+            .components
+            .iter()
+            .filter(|it| !['E', 'X'].contains(&it.letter))
+    };
+    let texels = bytes.chunks_exact(layout.bytes).map(bits_of);
+    texels
+        .flat_map(|bits| {
+            components().flat_map(move |it| value(layout.numbers, bits, it, exponent).to_le_bytes())
+        })
+        .collect()
+}
+
+fn bits_of(texel: &[u8]) -> u128 {
+    let mut widened = [0; 16];
+    widened[..texel.len()].copy_from_slice(texel);
+    u128::from_le_bytes(widened)
+}
+
+fn layout_of(format: &str, texels: &Texels, bytes: &[u8]) -> Option<TexelLayout> {
     let count = u64::from(texels.columns) * u64::from(texels.rows);
-    if count.checked_mul(layout.bytes as u64)? != bytes.len() as u64 {
-        return None;
-    }
+    TexelLayout::of(format)
+        .filter(|it| count.checked_mul(it.bytes as u64) == Some(bytes.len() as u64))
+}
+
+fn encode(texels: &Texels, colours: &[[u8; 3]]) -> Option<Vec<u8>> {
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, texels.columns, texels.rows);
     encoder.set_color(png::ColorType::Rgb);
     let mut writer = encoder.write_header().ok()?;
-    writer
-        .write_image_data(colours(&layout, bytes).as_flattened())
-        .ok()?;
+    writer.write_image_data(colours.as_flattened()).ok()?;
     writer.finish().ok()?;
     Some(file)
 }
@@ -30,9 +89,7 @@ fn colours(layout: &TexelLayout, bytes: &[u8]) -> Vec<[u8; 3]> {
     let only = layout.components.first().filter(|_| find('G').is_none());
     let channels = ['R', 'G', 'B'].map(|letter| only.or(find(letter)));
     let texel = |bytes: &[u8]| {
-        let mut widened = [0; 16];
-        widened[..bytes.len()].copy_from_slice(bytes);
-        let bits = u128::from_le_bytes(widened);
+        let bits = bits_of(bytes);
         channels.map(|it| it.map_or(0.0, |it| value(layout.numbers, bits, it, find('E'))))
     };
     let values = Vec::from_iter(bytes.chunks_exact(layout.bytes).map(texel));
