@@ -1,7 +1,7 @@
 //! Writes one zip with all that a driver's maintainer needs to act on a comparison.
 
 use super::variants::Variant;
-use crate::capture_file::CaptureFile;
+use crate::capture_file::{CaptureFile, cannot_read};
 use crate::commands::compare::{self, runs::ROUNDS_FILE, runs::run_stem};
 use crate::output::markdown::literal;
 use crate::output::new_file::NewFile;
@@ -12,6 +12,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use tickline_analysis::compare::{Comparison, Match, Side, Verdict};
+use tickline_analysis::report::By;
 use tickline_capture::model::short_id;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
@@ -43,7 +44,13 @@ impl Bundle<'_> {
         let mut pipelines = 0;
         let mut changed = 0;
         for comparison in self.comparisons {
-            let all = comparison.pipelines.iter().filter(|it| has_changed(it));
+            let leading = most_of_the_change(comparison);
+            let all = comparison
+                .pipelines
+                .iter()
+                .enumerate()
+                .filter(|&(at, it)| at < leading || has_changed(it))
+                .map(|it| it.1);
             changed += all.clone().count() as u64;
             for matched in all.take(MOST_PIPELINES) {
                 files.extend(self.files_of(comparison, matched)?);
@@ -54,6 +61,18 @@ impl Bundle<'_> {
         for side in self.sides {
             let name = format!("captures/{}/{ROUNDS_FILE}", side.name);
             files.push((name, serde_json::to_vec(&side.rounds)?));
+            for (name, capture) in self
+                .captures_of(side)
+                .into_iter()
+                .filter(|_| !self.is_anonymous)
+            {
+                let log = capture.with_extension("log");
+                files.push((
+                    name.replace(".tkl", ".log")
+                        .replacen("captures/", "logs/", 1),
+                    std::fs::read(&log).with_context(|| cannot_read(&log))?,
+                ));
+            }
         }
         let cut = if pipelines < changed {
             format!("{pipelines} of the ")
@@ -72,7 +91,7 @@ impl Bundle<'_> {
             if self.is_anonymous {
                 "the state"
             } else {
-                "the command, the variants' variables, and the code, state and disassembly"
+                "the command, the variants' variables, the runs' output, and the code, state, sizes, push constants and disassembly"
             },
             counted(changed, "changed pipeline", "changed pipelines")
         );
@@ -201,9 +220,20 @@ impl Bundle<'_> {
                     .into_iter()
                     .map(|(name, bytes)| (format!("{folder}/{which}/{name}"), bytes)),
             );
-            texts.push([evidence.figures, evidence.disassembly]);
+            let warm_up = self
+                .folder
+                .join(&side.name)
+                .join("not-compared/warm-up.tkl");
+            let sizes = sizes_of(
+                if warm_up.exists() { &warm_up } else { path },
+                id.as_deref().unwrap_or_default(),
+            )?;
+            texts.push([evidence.figures, evidence.disassembly, sizes]);
         }
-        for (at, name) in ["figures", "disassembly"].into_iter().enumerate() {
+        for (at, name) in ["figures", "disassembly", "dispatches"]
+            .into_iter()
+            .enumerate()
+        {
             let [old, new] = [&texts[0][at], &texts[1][at]];
             let present = [("old", old), ("new", new)]
                 .into_iter()
@@ -228,4 +258,61 @@ impl Bundle<'_> {
 fn has_changed(matched: &Match) -> bool {
     matches!(matched.change.verdict, Verdict::Slower | Verdict::Faster)
         || matched.shader_statistics.iter().any(|it| it.has_changed())
+}
+
+/// Returns how many pipelines it takes, from the greatest effect on, to make up most of a change in the frame.
+fn most_of_the_change(comparison: &Comparison) -> usize {
+    const MOST: f64 = 0.8;
+    let effects = || {
+        comparison
+            .pipelines
+            .iter()
+            .map(|it| it.change.effect_ns.unwrap_or(0).abs() as f64)
+    };
+    let has_moved = comparison
+        .frame
+        .ratio
+        .is_some_and(|it| (it - 1.0).abs() > comparison.margin)
+        || comparison.frame.verdict.is_change();
+    let mut wanted = if has_moved {
+        MOST * effects().sum::<f64>()
+    } else {
+        0.0
+    };
+    effects()
+        .take_while(|effect| {
+            wanted -= effect;
+            wanted + effect > 0.0
+        })
+        .count()
+}
+
+/// Returns a line for each size of a kernel, with any push constants that the capture has.
+fn sizes_of(capture: &Path, id: &str) -> Result<String> {
+    let report = CaptureFile::open(capture)?
+        .grouped_by(By::Size)
+        .index()?
+        .report;
+    let rows = report
+        .pipelines
+        .iter()
+        .filter(|it| it.id == id && it.kind == "compute");
+    let mut lines = Vec::from_iter(rows.map(|row| {
+        let size = row
+            .size
+            .filter(|&it| it != [0; 3])
+            .map_or("indirect or other sizes".into(), |[x, y, z]| {
+                format!("{x}x{y}x{z} groups")
+            });
+        let constants = row
+            .push_constants
+            .as_ref()
+            .map_or_else(String::new, |it| format!(", push constants {it}"));
+        format!(
+            "{size}{constants}: {}\n",
+            counted(row.cost.calls, "call", "calls")
+        )
+    }));
+    lines.sort();
+    Ok(lines.concat())
 }

@@ -1,7 +1,7 @@
 //! Steers a program to a variant's driver and device, and checks that it went there.
 
 use super::variants::Variant;
-use crate::flags::replacements;
+use crate::changes::replacements;
 use crate::launch::bypass::DRIVER_VARIABLES;
 use crate::output::text;
 use anyhow::{Context, Result, bail, ensure};
@@ -26,13 +26,13 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn resolve(variant: &Variant) -> Result<Self> {
+    pub fn resolve(variant: &Variant, command: &[OsString]) -> Result<Self> {
         let name = variant.name.clone();
         let mut target = Self {
             name,
             variables: Vec::new(),
             arguments: variant.arguments.iter().map(Into::into).collect(),
-            replacements: replacements::checked(&variant.replacements)?,
+            replacements: replacements::checked(&variant.replacements, command)?,
             manifest: None,
             devices: None,
         };

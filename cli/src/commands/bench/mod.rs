@@ -4,6 +4,7 @@
 mod bundle;
 mod drivers;
 mod one_run;
+mod outputs;
 mod series;
 mod variants;
 
@@ -24,7 +25,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 use tickline_analysis::compare::{Comparison, Plan};
-use tickline_control::settings::{self, Counting, Definition, Settings};
+use tickline_control::settings::{self, Counting, Definition, Level, Settings};
 use tickline_control::text::as_part_of_file_name;
 use variants::Variants;
 
@@ -46,6 +47,9 @@ pub struct Arguments {
     /// Also write a zip for a bug report. It turns on --shaders, unless --anonymous is given
     #[arg(long, value_name = "FILE.zip")]
     bundle: Option<PathBuf>,
+    /// Have the shell run this after each run, with the run's output as its input. If it fails, so has the run
+    #[arg(long, value_name = "COMMAND")]
+    check: Option<OsString>,
     /// A run that takes longer is ended, and counts as failed
     #[arg(long, visible_alias = "timeout", value_name = "TIME", default_value = "10min", value_parser = time_limit)]
     time_limit: Duration,
@@ -58,7 +62,7 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-fn time_limit(text: &str) -> Result<Duration, String> {
+pub fn time_limit(text: &str) -> Result<Duration, String> {
     settings::positive_time(text.as_ref()).map_err(|expected| format!("write {expected}"))
 }
 
@@ -130,7 +134,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let targets = variants
         .iter()
-        .map(Target::resolve)
+        .map(|it| Target::resolve(it, &arguments.command))
         .collect::<Result<Vec<_>>>()?;
     let folder = make_folders(settings.output.as_deref(), &arguments.command[0], &targets)?;
     let runner = Runner {
@@ -139,6 +143,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         settings: &settings,
         selection: &arguments.options.selection,
         time_limit: arguments.time_limit,
+        check: arguments.check.as_deref(),
+        has_verbose_warm_up: arguments.bundle.is_some()
+            && !settings.anonymous
+            && settings.level == Level::Workload,
         interrupt: platform::Interrupt::catch()?,
     };
     let series = Series::run(&runner, &targets, &folder, plan, &arguments.options)?;
@@ -157,6 +165,7 @@ fn conclude(
         sides,
         failures,
         notes,
+        printed,
     } = series;
     let failed = Vec::from_iter(
         sides
@@ -168,13 +177,19 @@ fn conclude(
         (!failed.is_empty()).then(|| format!("every run of {} failed", failed.join(" and "))),
     );
     let mut comparisons = Vec::new();
-    for side in sides[1..]
+    for (side, own) in sides
         .iter()
-        .filter(|side| !sides[0].runs.is_empty() && !side.runs.is_empty())
+        .zip(printed)
+        .skip(1)
+        .filter(|(side, _)| !sides[0].runs.is_empty() && !side.runs.is_empty())
     {
+        let of_output = outputs::warning(
+            [(&sides[0].name, &printed[0]), (&side.name, own)],
+            is_anonymous,
+        );
         match options.compare(&sides[0], side) {
             Ok(comparison) => comparisons.push(Comparison {
-                warnings: [&notes[..], &comparison.warnings].concat(),
+                warnings: [of_output.as_slice(), notes, &comparison.warnings].concat(),
                 ..comparison
             }),
             Err(error) => errors.push(error.to_string()),

@@ -1,15 +1,16 @@
 //! Runs the program once, and files what it leaves.
 
 use super::drivers::Target;
+use super::outputs;
 use crate::capture_file::CaptureFile;
+use crate::changes::replacements;
 use crate::commands::compare::runs::run_stem;
-use crate::flags::replacements;
 use crate::flags::selection::SelectionFlags;
 use crate::flags::settings::SettingFlags;
 use crate::launch::{Journal, Launch, Outcome, other_layer_warning, programs};
 use crate::platform::{self, Interrupt, Job};
 use anyhow::{Context, Result, bail, ensure};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
@@ -31,6 +32,9 @@ pub struct Runner<'a> {
     pub settings: &'a Settings,
     pub selection: &'a SelectionFlags,
     pub time_limit: Duration,
+    pub check: Option<&'a OsStr>,
+    /// Nothing compares that run, so it can take the push constants for a bundle.
+    pub has_verbose_warm_up: bool,
     pub interrupt: Interrupt,
 }
 
@@ -85,6 +89,9 @@ impl Runner<'_> {
             "TICKLINE_OUTPUT",
             std::path::absolute(aside.join(&stem).with_extension("tkl"))?,
         );
+        if number == 0 && self.has_verbose_warm_up {
+            launch.command.env("TICKLINE_LEVEL", "verbose");
+        }
         launch
             .command
             .stdin(Stdio::null())
@@ -107,7 +114,11 @@ impl Runner<'_> {
                     "crashed"
                 }
             )),
-            _ => None,
+            _ => self
+                .check
+                .map(|it| outputs::check(it, &target.name, &log))
+                .transpose()?
+                .flatten(),
         };
         let has_missed_layer =
             failure.is_none() && captures.is_empty() && launch.journal.entries().is_empty();

@@ -2,6 +2,7 @@
 
 use super::drivers::{self, Target};
 use super::one_run::Runner;
+use super::outputs::Printed;
 use crate::commands::compare::{Options, runs};
 use crate::output::{progress, text};
 use anyhow::{Context, Result, ensure};
@@ -26,6 +27,8 @@ pub struct Series {
     pub failures: Vec<Failure>,
     /// These become warnings of each comparison.
     pub notes: Vec<String>,
+    /// There is one for each side.
+    pub printed: Vec<Printed>,
 }
 
 impl Series {
@@ -53,6 +56,7 @@ impl Series {
             sides: targets.iter().enumerate().map(side).collect(),
             failures: Vec::new(),
             notes: drivers::warnings(targets),
+            printed: targets.iter().map(|_| Printed::default()).collect(),
         };
         let runs_until = |round: u32| (u64::from(round) + 1) * targets.len() as u64;
         let bar = progress::bar(
@@ -131,6 +135,7 @@ impl Series {
         }
         match ran.report {
             Ok(report) => {
+                self.printed[position].add(&ran.log)?;
                 // A log has no progress bar, and CI may end a job that stays silent.
                 if bar.is_hidden() {
                     text::say(&format!("{title}: {}", in_brief(&report)));

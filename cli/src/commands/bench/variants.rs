@@ -1,7 +1,7 @@
 //! The flags that make variants. Flags with one name add up to one variant, and variants keep the
 //! order of the line.
 
-use crate::flags::replacements::with_home;
+use crate::flags::with_home;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use std::path::{Path, PathBuf};
@@ -42,7 +42,7 @@ const FLAGS: [(&str, &str, &str); 6] = [
     ),
     (
         "replace",
-        "NAME=ID=FILE.spv",
+        "NAME=ID=FILE",
         "Swap a shader of that pipeline for it. Alone, this is compared with the original",
     ),
     ("variant", "NAME", "A variant with nothing changed"),

@@ -147,3 +147,10 @@ pub fn describe_machine() -> [(&'static str, Option<String>); 2] {
         ),
     ]
 }
+
+/// Returns a command that has the system's shell run that line.
+pub fn shell(line: &std::ffi::OsStr) -> std::process::Command {
+    let mut command = std::process::Command::new("sh");
+    command.arg("-c").arg(line);
+    command
+}

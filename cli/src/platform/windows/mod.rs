@@ -102,3 +102,11 @@ pub fn describe_machine() -> [(&'static str, Option<String>); 2] {
         ),
     ]
 }
+
+/// Returns a command that has the system's shell run that line.
+pub fn shell(line: &std::ffi::OsStr) -> std::process::Command {
+    use std::os::windows::process::CommandExt;
+    let mut command = std::process::Command::new("cmd");
+    command.arg("/C").raw_arg(line);
+    command
+}
