@@ -1,6 +1,7 @@
 //! The `tickline` program.
 
 mod capture_file;
+mod changes;
 mod commands;
 mod flags;
 mod kept_peaks;
@@ -13,7 +14,9 @@ mod shader_sheet;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{bench, compare, ctl, doctor, export, install, manuals, report, run, shader, view};
+use commands::{
+    bench, compare, ctl, doctor, export, install, manuals, report, run, shader, trial, view,
+};
 use flags::settings::SettingFlags;
 use launch::follower;
 use output::text;
@@ -33,7 +36,7 @@ After `tickline install`, TICKLINE=1 in a program's environment is enough, and e
 TICKLINE_DISABLE turns the layer off.
 
 Exit status 2 means bad usage or unreadable input. `run` exits with the program's status. `compare` and `bench` exit with \
-1 on a regression over --fail-over, and `doctor` if no device works.";
+1 on a regression over --fail-over, `try` if a variant's result is different, and `doctor` if no device works.";
 
 #[derive(Parser)]
 #[command(version, about, after_long_help = OVERVIEW)]
@@ -48,8 +51,8 @@ enum Command {
     Run {
         #[command(flatten)]
         settings: SettingFlags,
-        /// Swap that pipeline's shader of the same stage for the one in the file [TICKLINE_REPLACE]
-        #[arg(long, value_name = "ID=FILE.spv", help_heading = flags::settings::ADVANCED)]
+        /// Swap that pipeline's shader of the same stage for the GLSL or SPIR-V in the file [TICKLINE_REPLACE]
+        #[arg(long, value_name = "ID=FILE", help_heading = flags::settings::ADVANCED)]
         replace: Vec<String>,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
@@ -59,6 +62,8 @@ enum Command {
     Report(report::Arguments),
     /// Say what one pipeline is, and why it costs so much
     Shader(shader::Arguments),
+    /// Measure changes to one pipeline in one run, and check that they compute the same
+    Try(trial::Arguments),
     /// Show the report in a browser, and follow a capture that is still growing
     View(view::Arguments),
     /// Write a timeline for Perfetto, or a table with a row for each span
@@ -131,6 +136,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Doctor { json } => return doctor::run(json),
         Command::Compare(arguments) => return compare::run(&arguments),
         Command::Bench(arguments) => return bench::run(&arguments),
+        Command::Try(arguments) => return trial::run(&arguments),
         Command::Completions { shell } => manuals::print_completions(&Arguments::command(), shell)?,
         Command::Manuals { data_folder } => manuals::write_all(Arguments::command(), &data_folder)?,
         Command::Follow(arguments) => follower::run(&arguments)?,

@@ -10,4 +10,5 @@ pub mod manuals;
 pub mod report;
 pub mod run;
 pub mod shader;
+pub mod trial;
 pub mod view;

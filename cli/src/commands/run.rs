@@ -1,6 +1,6 @@
 //! `tickline run`.
 
-use crate::flags::replacements;
+use crate::changes::replacements;
 use crate::flags::settings::SettingFlags;
 use crate::launch::bypass;
 use crate::launch::{
@@ -26,11 +26,14 @@ pub fn run(
     let of_variable = [Replacement::join(&settings.replace)
         .to_string_lossy()
         .into_owned()];
-    settings.replace = replacements::checked(if replace.is_empty() {
-        &of_variable
-    } else {
-        replace
-    })?;
+    settings.replace = replacements::checked(
+        if replace.is_empty() {
+            &of_variable
+        } else {
+            replace
+        },
+        command_line,
+    )?;
     let output = checked_output(&settings)?;
     let mut launch = Launch::of(command_line, flags)?;
     launch.command.env(

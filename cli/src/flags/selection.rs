@@ -12,7 +12,7 @@ pub struct SelectionFlags {
     iteration_at: Option<String>,
     /// Leave out this many frames or iterations at the start
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    skip: u64,
+    pub skip: u64,
 }
 
 impl SelectionFlags {

@@ -88,9 +88,7 @@ fn place_in_help(key: &str) -> (usize, usize) {
 
 /// `run` and `bench` each have a `--replace` of their own form.
 fn with_common_flag() -> impl Iterator<Item = &'static Definition> {
-    DEFINITIONS
-        .iter()
-        .filter(|it| it.key != crate::flags::replacements::KEY)
+    DEFINITIONS.iter().filter(|it| it.key != "replace")
 }
 
 fn flag(definition: &Definition) -> Arg {

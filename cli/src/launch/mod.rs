@@ -13,8 +13,10 @@ mod ring_mirrors;
 mod sensors;
 mod setup;
 pub mod status_line;
+mod watched;
 
 pub use journal::Journal;
 pub use outcome::{NOTHING_CAPTURED, Outcome, other_layer_warning, tell_if_no_ring_was_saved};
 pub use ring_mirrors::RingMirrors;
 pub use setup::Launch;
+pub use watched::WatchedRun;

@@ -178,18 +178,15 @@ pub fn note_on_driver(
 }
 
 /// It writes all of them or none, and prints their paths.
-pub fn write_files(folder: &Path, pipeline: &PipelineReport, modules: &[Module<'_>]) -> Result<()> {
+pub fn write_files(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
     std::fs::create_dir_all(folder)
         .with_context(|| format!("cannot create the folder {}", folder.display()))?;
-    let paths: Vec<PathBuf> = file_names(pipeline, modules)
-        .iter()
-        .map(|name| folder.join(name))
-        .collect();
+    let paths: Vec<PathBuf> = files.iter().map(|(name, _)| folder.join(name)).collect();
     paths
         .iter()
         .try_for_each(|path| new_file::ensure_name_is_free(path))?;
-    for (path, module) in paths.iter().zip(modules) {
-        NewFile::create(path)?.keep_with(&module.bytes)?;
+    for (path, (_, bytes)) in paths.iter().zip(files) {
+        NewFile::create(path)?.keep_with(bytes)?;
     }
     for path in paths {
         writeln!(text::stdout(), "{}", inert(&path.to_string_lossy()))?;

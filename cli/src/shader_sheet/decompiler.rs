@@ -33,7 +33,7 @@ pub fn glsl(code: &[u8], shader: &Shader, flags: &[&str]) -> Result<String> {
     let mut input = tempfile::tempfile()?;
     let output = tempfile::tempfile()?;
     let errors = tempfile::tempfile()?;
-    input.write_all(code)?;
+    input.write_all(&tickline_spirv::without_keywords_as_names(code))?;
     input.rewind()?;
     let mut child = Command::new(std::env::current_exe()?)
         .arg("decompile")

@@ -1,8 +1,10 @@
 //! All that is known of one pipeline, with its code, for `shader`, the page and the bundle.
 
 pub mod code;
+pub mod compiler;
 mod counts_layout;
 pub mod decompiler;
+pub mod editable;
 pub mod heat;
 pub mod layout;
 

@@ -55,7 +55,7 @@ pub struct Options {
     pub selection: SelectionFlags,
 }
 
-fn percent_as_fraction(text: &str) -> Result<f64, &'static str> {
+pub fn percent_as_fraction(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
     let number = number.filter(|number| number.is_finite() && *number >= 0.0);
     number

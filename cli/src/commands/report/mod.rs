@@ -148,7 +148,7 @@ fn next_step(report: &Report, arguments: &Arguments) -> Option<String> {
         arguments.capture.to_string_lossy()
     };
     Some(format!(
-        "`tickline shader {capture} {}` explains the first pipeline, and takes any other's title too.",
+        "`tickline shader {capture} {}` explains the first pipeline, and takes any other's title too. `tickline try` measures a change to it.",
         short_id(&first.id)
     ))
 }
