@@ -55,6 +55,8 @@ fn it_holds_what_a_maintainer_needs(bench: &mut Bench) {
         "--- deck\n+++ vega\n",
     );
     assert_contains(&read("pipelines/vega/*/new/pipeline.txt"), "0 = 1600");
+    assert_contains(&read("pipelines/vega/*/new/dispatches.txt"), "x1x1 groups");
+    assert_contains(&read("logs/vega/*1.log"), "OUTCOME");
     bench
         .shell("for module in out/pipelines/vega/*/*/*.spv; do spirv-val $module; done")
         .succeeded();

@@ -29,12 +29,12 @@ fn the_readme(bench: &mut Bench) {
 
 fn the_first_investigation(bench: &mut Bench) {
     const PAGE: &str = "docs/first-investigation.md";
-    std::os::unix::fs::symlink(source("shaders"), bench.path("shaders")).unwrap();
+
     let blocks = code_blocks(PAGE, "sh");
     let outputs = blocks.iter().map(|block| bench.shell(block).succeeded());
     let outputs = Vec::from_iter(outputs);
-    let [report, frame, shader, comparison, checksums] = &outputs[..] else {
-        panic!("the page has five steps");
+    let [report, frame, shader, trial] = &outputs[..] else {
+        panic!("the page has four steps");
     };
     let has_line = |ran: &Ran, parts: &[&str]| {
         let mut lines = ran.stdout.lines();
@@ -45,12 +45,11 @@ fn the_first_investigation(bench: &mut Bench) {
     has_line(report, &["Frame 13 took", "\"light probes\" of frame 12"]);
     has_line(frame, &["refresh probes"]);
     assert!(bench.path("demo.html").exists());
-    has_line(shader, &["2a2c61fd"]);
+
     for line in code_blocks(PAGE, "glsl")[0].lines() {
         has_line(shader, &[line]);
     }
-    has_line(comparison, &["light probes", "faster"]);
-    assert_eq!(checksums.stdout.lines().count(), 1, "{}", checksums.stdout);
+    has_line(trial, &["fixed.comp", "faster", "identical"]);
 }
 
 fn a_server_without_a_display(bench: &mut Bench) {

@@ -197,12 +197,13 @@ fn what_does_not_fit_is_refused(bench: &mut Bench) {
     // This is the bound on its ids.
     code[12] = 3;
     bench.write("invalid.spv", code);
+    bench.write("work.hlsl", "void main() {}");
     for (value, cause) in [
-        ("abcdef=work.comp", "is not SPIR-V"),
+        ("abcdef=work.hlsl", "is not SPIR-V"),
         ("abcdef=cut.spv", "is cut short"),
         ("abcdef=invalid.spv", "is not valid SPIR-V"),
         ("abcdef=missing.spv", "cannot read"),
-        ("lighting=new.spv", "a pipeline's id"),
+        ("new.spv", "a pipeline's title or at least six digits"),
     ] {
         bench
             .run(&format!(
