@@ -52,13 +52,18 @@ impl Trial {
     fn judgement(&self, variant: &VariantReport) -> Conclusion {
         let name = &variant.name;
         let effect = |verb: &str| {
-            variant.effect_ns.map_or_else(String::new, |ns| {
+            let in_frame = variant
+                .effect_ns
+                .map(|ns| format!("{} in a usual {}", duration(ns.unsigned_abs()), self.unit));
+            let in_call = variant.ratio.zip(self.call_ns).map(|(ratio, ns)| {
                 format!(
-                    ", and would {verb} {} in a usual {}",
-                    duration(ns.unsigned_abs()),
-                    self.unit
+                    "{} in each call",
+                    duration(((ratio - 1.0).abs() * ns as f64) as u64)
                 )
-            })
+            });
+            in_frame
+                .or(in_call)
+                .map_or_else(String::new, |it| format!(", and would {verb} {it}"))
         };
         let ratio = variant.ratio.unwrap_or(1.0);
         let summary = match variant.verdict {

@@ -42,7 +42,10 @@ impl FileSink {
             .bytes
             .store(output.file.bytes(), Ordering::Relaxed);
         let _ = self.extent.path.set(path.into());
-        say(format_args!("writing {}", path.display()));
+        // The capture of `tickline try` is its own, and goes when it ends.
+        if self.origin.settings.trial.is_none() {
+            say(format_args!("writing {}", path.display()));
+        }
         // `tickline run` has said this already.
         if let Some(warning) =
             warning_of_ending(path).filter(|_| self.origin.process.launcher.is_none())
