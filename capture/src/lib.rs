@@ -14,4 +14,5 @@ pub mod read;
 pub mod ring;
 pub mod statistics;
 pub mod timeline;
+pub mod vulkan;
 pub mod write;

@@ -42,6 +42,7 @@ fn pass_of(draws: usize) -> Shape {
             &[Op::Stamp, Op::EndPass, Op::EndLabel],
         ]
         .concat(),
+        ..Shape::default()
     }
 }
 

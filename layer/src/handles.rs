@@ -3,7 +3,7 @@
 use crate::lock::RwLock;
 use crate::lock::rank::{self, Rank};
 use ash::vk::Handle;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
 use std::ptr::{NonNull, null_mut};
@@ -192,7 +192,7 @@ impl<T, const N: usize> StateTable<T, N> {
 /// State for objects that no draw looks up. Like [`HandleTable`], it counts a handle that is handed
 /// out twice.
 pub struct Objects<T, L = rank::Objects> {
-    entries: RwLock<HashMap<u64, (T, u32)>, L>,
+    entries: RwLock<FxHashMap<u64, (T, u32)>, L>,
 }
 
 impl<T, L> Default for Objects<T, L> {

@@ -91,10 +91,11 @@ fn of_device(
     }: &DeviceReport,
 ) -> impl Iterator<Item = Fact> {
     let swapchain = device.swapchain.as_ref().map(|it| {
-        let others = match it.other_present_modes.join(" and ") {
-            modes if modes.is_empty() => modes,
-            modes => format!(" (earlier also {modes})"),
-        };
+        let others =
+            match Vec::from_iter(it.other_present_modes.iter().map(|it| &**it)).join(" and ") {
+                modes if modes.is_empty() => modes,
+                modes => format!(" (earlier also {modes})"),
+            };
         fact(
             "Swapchain",
             format!(

@@ -8,7 +8,7 @@ use crate::sentence::sentence;
 use crate::tallies::barriers::BarrierTime;
 use crate::tallies::scopes::PlaceId;
 use crate::units::{counted, duration, fraction, rate};
-use serde_json::Value;
+
 use std::cmp::Reverse;
 use tickline_capture::model::Detail;
 
@@ -46,10 +46,7 @@ pub fn finding(facts: &Facts<'_>, account: &AccountReport) -> Option<Finding> {
     let mut kinds = Vec::from_iter(&facts.barriers.kinds);
     kinds.sort_by_key(|&(&key, (_, time))| (Reverse(time.programs_ns()), key));
     let describe = |(&(place, _), (detail, time)): (&(PlaceId, u64), &(Detail, BarrierTime))| {
-        let detail: Value = detail
-            .as_ref()
-            .and_then(|detail| serde_json::from_str(detail).ok())
-            .unwrap_or_default();
+        let detail = detail.as_ref().map(|it| it.to_json()).unwrap_or_default();
         let [from, to] = ["source_stages", "destination_stages"]
             .map(|side| detail[side].as_str().unwrap_or("unknown"));
         let place = place.map_or_else(String::new, |_| {

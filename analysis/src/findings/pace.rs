@@ -234,7 +234,7 @@ impl Pace {
 
 pub fn present_mode<'a>(facts: &Facts<'a>) -> Option<&'a str> {
     let mut devices = facts.context.devices.values();
-    devices.find_map(|device| Some(device.swapchain.as_ref()?.present_mode.as_str()))
+    devices.find_map(|device| Some(&*device.swapchain.as_ref()?.present_mode))
 }
 
 fn is_synchronized(facts: &Facts<'_>) -> bool {

@@ -165,7 +165,7 @@ impl Scratch {
         if self.titles.len() == MOST_CACHED_TITLES {
             self.titles.clear();
         }
-        let detail_hash = xxh3_64(detail.as_deref().unwrap_or_default().as_bytes());
+        let detail_hash = xxh3_64(detail.as_ref().map_or(&[], |it| it.bytes()));
         let (title, hash) = self.titles.entry(detail_hash).or_insert_with(|| {
             let title = PassTargets::of(detail).title(kind);
             let hash = xxh3_64(title.as_bytes());

@@ -40,8 +40,8 @@ struct Recorded {
 
 impl PassTargets {
     pub fn of(detail: &Detail) -> Self {
-        let recorded: Recorded = (detail.as_deref())
-            .and_then(|text| serde_json::from_str(text).ok())
+        let recorded: Recorded = (detail.as_ref())
+            .and_then(|it| serde_json::from_value(it.to_json()).ok())
             .unwrap_or_default();
         Self {
             width: recorded.width,

@@ -20,7 +20,7 @@ impl PictureReport {
         let is_known = !picture.format.is_empty();
         let parts = [
             picture.name.clone(),
-            is_known.then(|| picture.format.clone()),
+            is_known.then(|| picture.format.to_string()),
             is_known.then(|| format!("{}x{}", picture.width, picture.height)),
             (picture.samples > 1).then(|| format!("{} samples", picture.samples)),
             picture.layer.map(|layer| format!("layer {layer}")),

@@ -386,7 +386,7 @@ impl BatchFacts {
         let detail_hash = span
             .detail
             .as_ref()
-            .map_or(0, |detail| xxh3_64(detail.as_bytes()));
+            .map_or(0, |detail| xxh3_64(detail.bytes()));
         (span.category, detail_hash).hash(&mut self.graph);
         detail_hash
     }

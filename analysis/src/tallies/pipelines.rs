@@ -8,7 +8,7 @@ use crate::arguments;
 use crate::report::{By, PipelineReport};
 use crate::units::count;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Deserialize;
+
 use std::collections::{BTreeSet, HashMap};
 use tickline_capture::model::{Category, Pipeline, Span, SpanName, Submission, short_id};
 use tickline_capture::read::Context;
@@ -290,15 +290,10 @@ fn retitle_joined_rows(reports: &mut [PipelineReport]) {
 }
 
 fn push_constants(span: &Span) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Inputs {
-        push_constants: Option<String>,
-    }
-    let detail = span
-        .detail
-        .as_deref()
-        .filter(|_| span.category != Category::Draw)?;
-    serde_json::from_str::<Inputs>(detail).ok()?.push_constants
+    span.detail
+        .as_ref()
+        .filter(|_| span.category != Category::Draw)?
+        .push_constants()
 }
 
 fn title_by_size(report: &mut PipelineReport, size: &Size, context: &Context) {

@@ -134,7 +134,7 @@ fn waiting_on_present_in_any_call() {
     let fifo = || {
         Synthetic::with(|_, gpu| {
             gpu.swapchain = Some(Swapchain {
-                present_mode: "FIFO".into(),
+                present_mode: tickline_capture::model::Named::Name("FIFO".into()),
                 ..Swapchain::default()
             })
         })

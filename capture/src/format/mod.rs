@@ -4,6 +4,7 @@
 pub mod chunk;
 pub(crate) mod counters;
 pub(crate) mod counts;
+pub mod detail;
 pub(crate) mod host;
 pub mod shape;
 pub(crate) mod submission;

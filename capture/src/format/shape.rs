@@ -2,7 +2,10 @@
 
 use super::wire::{Burst, Cursor, Put};
 use super::{Malformed, limits};
-use crate::model::{Category, Command, CommandInfo, CounterSet, Op, Reason, Shape};
+use crate::model::{
+    Category, Command, CommandInfo, CounterSet, DescriptorSets, Detail, Op, Reason, Shape,
+    StoredDetail,
+};
 
 const STAMP: u8 = 0;
 // Tags 1 to 5 are commands: the tag is the category.
@@ -19,12 +22,19 @@ const INSERT_LABEL: u8 = 25;
 /// The number of draws that a merged run with a multi-draw holds, and then that run as a command.
 const MERGED_MULTI_DRAW: u8 = 26;
 
+/// The list of the shape's descriptor sets, and then its first operation.
+const DESCRIPTOR_SETS: u8 = 27;
+
 const OPS_PER_BURST: usize = 16;
 /// A command has eleven numbers, of five bytes at most.
 const BURST_BYTES: usize = OPS_PER_BURST * 11 * 5;
 
 pub fn encode(out: &mut Vec<u8>, shape: &Shape) {
     out.number(shape.ops.len() as u64);
+    if !shape.descriptor_sets.is_empty() && !shape.ops.is_empty() {
+        out.push(DESCRIPTOR_SETS);
+        out.list(&shape.descriptor_sets, |out, set| out.bytes(set));
+    }
     let mut burst = Burst::new();
     for ops in shape.ops.chunks(OPS_PER_BURST) {
         for op in ops {
@@ -55,7 +65,7 @@ fn encode_structure(out: &mut Vec<u8>, op: &Op) {
         Op::BeginPass { name, detail } => {
             out.push(BEGIN_PASS);
             out.optional_text(name);
-            out.optional_text(detail);
+            out.bytes(detail.as_ref().map_or(&[], StoredDetail::bytes));
         }
         Op::SuspendPass => out.push(SUSPEND_PASS),
         Op::ResumePass => out.push(RESUME_PASS),
@@ -83,9 +93,9 @@ fn encode_command(out: &mut Vec<u8>, burst: &mut Burst<BURST_BYTES>, command: &C
     burst.number(Reason::encode(command.untimed));
     burst.number(Reason::encode(command.uncounted));
     burst.number(command.counters.0);
-    if command.detail.is_some() {
+    if let Some(detail) = &command.detail {
         burst.move_to(out);
-        out.optional_text(&command.detail);
+        out.bytes(detail.bytes());
     } else {
         burst.number(0u8);
     }
@@ -97,14 +107,26 @@ fn encode_command(out: &mut Vec<u8>, burst: &mut Burst<BURST_BYTES>, command: &C
 
 /// `commands` are those of the capture's process.
 pub fn decode(input: &mut Cursor<'_>, commands: &[CommandInfo]) -> Result<Shape, Malformed> {
+    let mut details = Details::default();
     let ops = input.list(limits::OPS_PER_SUBMISSION, |input| {
-        Ok(match input.narrow()? {
+        let mut tag = input.narrow()?;
+        if tag == DESCRIPTOR_SETS {
+            details.sets = Some(
+                input
+                    .list(limits::OPS_PER_SUBMISSION, |input| {
+                        Ok(input.bytes()?.into())
+                    })?
+                    .into(),
+            );
+            tag = input.narrow()?;
+        }
+        Ok(match tag {
             STAMP => Op::Stamp,
             BEGIN_LABEL => Op::BeginLabel(input.text()?),
             END_LABEL => Op::EndLabel,
             BEGIN_PASS => Op::BeginPass {
                 name: input.optional_text()?,
-                detail: input.optional_text()?,
+                detail: details.decode(input)?,
             },
             SUSPEND_PASS => Op::SuspendPass,
             RESUME_PASS => Op::ResumePass,
@@ -118,15 +140,38 @@ pub fn decode(input: &mut Cursor<'_>, commands: &[CommandInfo]) -> Result<Shape,
                 let tag = input.narrow()?;
                 Op::Command(Command {
                     held,
-                    ..decode_command(input, tag, commands)?
+                    ..decode_command(input, tag, commands, &mut details)?
                 })
             }
-            tag => Op::Command(decode_command(input, tag, commands)?),
+            tag => Op::Command(decode_command(input, tag, commands, &mut details)?),
         })
     })?;
     Ok(Shape {
         ops: with_lists_of_format_1_1(input, ops)?,
+        descriptor_sets: details.sets.as_deref().unwrap_or_default().into(),
     })
+}
+
+/// What it takes to read the details of one shape.
+#[derive(Default)]
+struct Details {
+    sets: Option<DescriptorSets>,
+    /// Neighbours often have the same one, and then share it.
+    latest: Detail,
+}
+
+impl Details {
+    #[inline(always)]
+    fn decode(&mut self, input: &mut Cursor<'_>) -> Result<Detail, Malformed> {
+        let bytes = input.bytes()?;
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        if self.latest.as_ref().is_none_or(|it| it.bytes() != bytes) {
+            self.latest = Some(StoredDetail::new(bytes, self.sets.clone()));
+        }
+        Ok(self.latest.clone())
+    }
 }
 
 /// Format 1.1 had merged multi-draws and inserted labels in two lists after the operations.
@@ -164,6 +209,7 @@ fn decode_command(
     input: &mut Cursor<'_>,
     tag: u8,
     commands: &[CommandInfo],
+    details: &mut Details,
 ) -> Result<Command, Malformed> {
     let category = Category::from_code(tag).filter(|category| !category.is_scope());
     let mut command = Command {
@@ -174,7 +220,7 @@ fn decode_command(
         untimed: Reason::decode(input.narrow()?),
         uncounted: Reason::decode(input.narrow()?),
         counters: CounterSet(input.narrow()?),
-        detail: input.optional_text()?,
+        detail: details.decode(input)?,
         pipeline: input.narrow()?,
         arguments: [input.narrow()?, input.narrow()?, input.narrow()?],
     };
@@ -215,7 +261,10 @@ mod tests {
             Op::Command(merged),
             Op::InsertLabel("b".into()),
         ];
-        Shape { ops }
+        Shape {
+            ops,
+            ..Shape::default()
+        }
     }
 
     #[test]

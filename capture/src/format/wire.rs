@@ -3,6 +3,7 @@
 use super::Malformed;
 use std::sync::Arc;
 
+const OUT_OF_RANGE: Malformed = Malformed("a number is out of range");
 const CUT_SHORT: Malformed = Malformed("a record ends too early");
 /// This bound on a host time lets arithmetic on times go unchecked.
 pub const LATEST_NS: u64 = (1 << 62) - 1;
@@ -25,6 +26,18 @@ pub trait Put {
     #[inline]
     fn difference(&mut self, value: u64, base: u64) {
         self.number(zigzag(value.wrapping_sub(base) as i64));
+    }
+
+    /// No value of the enums that a capture holds is negative.
+    #[inline]
+    fn enumerant(&mut self, value: i32) {
+        self.number(value.cast_unsigned());
+    }
+
+    /// Stores one more than the value, or 0.
+    #[inline]
+    fn optional_number(&mut self, value: Option<impl Into<u64>>) {
+        self.number(value.map_or(0, |it| it.into().saturating_add(1)));
     }
 
     fn optional_text(&mut self, text: &Option<Arc<str>>) {
@@ -140,9 +153,16 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Malformed> {
-        self.number()?
-            .try_into()
-            .map_err(|_| Malformed("a number is out of range"))
+        self.number()?.try_into().map_err(|_| OUT_OF_RANGE)
+    }
+
+    pub fn enumerant(&mut self) -> Result<i32, Malformed> {
+        self.narrow().map(u32::cast_signed)
+    }
+
+    pub fn optional_number<T: TryFrom<u64>>(&mut self) -> Result<Option<T>, Malformed> {
+        let value = self.number()?.checked_sub(1);
+        value.map(T::try_from).transpose().map_err(|_| OUT_OF_RANGE)
     }
 
     #[inline]

@@ -1,7 +1,8 @@
 //! The context that a time needs. These records are rare, so they are stored as JSON, which can
 //! gain fields.
 
-use super::{Excerpt, RecordedSettings};
+use super::{Excerpt, Named, RecordedSettings};
+use crate::vulkan;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -101,6 +102,20 @@ pub struct Device {
 }
 
 impl Device {
+    pub(crate) fn with_words(mut self) -> Self {
+        if let Some(swapchain) = &mut self.swapchain {
+            swapchain.format.put_in_words(&vulkan::FORMAT);
+            for mode in swapchain
+                .other_present_modes
+                .iter_mut()
+                .chain([&mut swapchain.present_mode])
+            {
+                mode.put_in_words(&vulkan::PRESENT_MODE);
+            }
+        }
+        self
+    }
+
     /// The driver's name and version, as far as it tells them.
     pub fn driver(&self) -> String {
         format!("{} {}", self.driver_name, self.driver_info)
@@ -162,11 +177,11 @@ impl Queue {
 pub struct Swapchain {
     pub width: u32,
     pub height: u32,
-    pub format: String,
+    pub format: Named,
     /// This is that of its latest present.
-    pub present_mode: String,
+    pub present_mode: Named,
     /// Earlier presents had these.
-    pub other_present_modes: Vec<String>,
+    pub other_present_modes: Vec<Named>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

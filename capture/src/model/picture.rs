@@ -14,7 +14,7 @@ pub struct Picture {
     /// The debug name of the image or of its view.
     pub name: Option<String>,
     /// This is empty where not even the pass's targets are known.
-    pub format: String,
+    pub format: super::Named,
     pub samples: u32,
     /// This is there if the pass drew to several layers.
     pub layer: Option<u32>,

@@ -45,6 +45,9 @@ pub struct Pipeline {
     /// In the order of their stages. Format 1.0 lacks them, and all that follows.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shaders: Vec<Shader>,
+    /// The layer writes this, and the reader turns it into the two fields that follow.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<super::Setting>,
     /// The fixed-function state in words, such as `"cull": "back"`.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub state: Map<String, Value>,
@@ -170,6 +173,13 @@ impl Creation {
 }
 
 impl Pipeline {
+    pub(crate) fn with_words(mut self) -> Self {
+        if !self.settings.is_empty() {
+            (self.state, self.targets) = super::state::in_words(std::mem::take(&mut self.settings));
+        }
+        self
+    }
+
     /// NVIDIA's driver leaves a stray bit in the upper half of one statistic, which adds 64 GiB to
     /// it. No invocation has 4 GiB of local memory, so the lower half is the true value.
     pub(crate) fn with_corrected_statistics(mut self) -> Self {

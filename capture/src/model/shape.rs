@@ -1,7 +1,7 @@
 //! A recording's shape: what a command buffer holds, apart from any one execution's ticks and
 //! counters.
 
-use super::{CounterSet, Reason};
+use super::{CounterSet, Detail, Reason};
 use std::sync::Arc;
 
 super::coded_enum! {
@@ -29,9 +29,6 @@ impl Category {
         matches!(self, Self::Draw | Self::Dispatch)
     }
 }
-
-/// A JSON object with more about a pass or a command, kept as text until somebody asks.
-pub type Detail = Option<Arc<str>>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
@@ -80,6 +77,8 @@ pub enum Op {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shape {
     pub ops: Vec<Op>,
+    /// The details of its commands refer to these by their index.
+    pub descriptor_sets: Vec<Arc<[u8]>>,
 }
 
 impl Shape {
@@ -87,12 +86,14 @@ impl Shape {
     /// this.
     pub fn weight(&self) -> usize {
         let text = |text: &Option<Arc<str>>| text.as_ref().map_or(0, |text| text.len());
+        let stored = |detail: &Detail| detail.as_ref().map_or(0, |it| it.bytes().len());
+        let sets: usize = self.descriptor_sets.iter().map(|set| 32 + set.len()).sum();
         let extra = |op: &Op| match op {
-            Op::Command(command) => 8 * command.counters.len() + text(&command.detail),
+            Op::Command(command) => 8 * command.counters.len() + stored(&command.detail),
             Op::BeginLabel(name) | Op::InsertLabel(name) => name.len(),
-            Op::BeginPass { name, detail } => text(name) + text(detail),
+            Op::BeginPass { name, detail } => text(name) + stored(detail),
             _ => 0,
         };
-        128 + self.ops.iter().map(|op| 48 + extra(op)).sum::<usize>()
+        128 + sets + self.ops.iter().map(|op| 48 + extra(op)).sum::<usize>()
     }
 }

@@ -99,7 +99,8 @@ impl Context {
         }
     }
 
-    pub(super) fn add_picture(&mut self, picture: Picture) {
+    pub(super) fn add_picture(&mut self, mut picture: Picture) {
+        picture.format.put_in_words(&crate::vulkan::FORMAT);
         if self
             .pictures
             .first()
@@ -117,7 +118,7 @@ impl Context {
     }
 
     pub(super) fn add_pipeline(&mut self, pipeline: Pipeline) {
-        let pipeline = pipeline.with_corrected_statistics();
+        let pipeline = pipeline.with_words().with_corrected_statistics();
         let key = (pipeline.device, pipeline.number);
         let label = self.labels.get(&pipeline.id).map(String::as_str);
         let title = self.titles.add(&pipeline, &self.names, label);

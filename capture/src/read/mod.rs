@@ -13,6 +13,7 @@
 mod bookmark;
 mod chains;
 mod context;
+mod details;
 mod events;
 mod expand;
 mod records;

@@ -6,7 +6,9 @@ use crate::clock::{Clock, TickWidth, Window};
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::Cursor;
 use crate::format::{Malformed, RecordKind, host, watch};
+use crate::model::TrialResult;
 use crate::model::{Closing, Device, DevicePeaks, GpuState, Hang, Module, Thread};
+use crate::vulkan;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -64,7 +66,7 @@ impl RecordReader {
         for_each_record(bytes, |Record { kind, body, .. }| {
             match kind {
                 RecordKind::Device => {
-                    let device: Device = body.json()?;
+                    let device = body.json::<Device>()?.with_words();
                     let clock = || Clock::new(device.timestamp_period_ns, device.counter_bits());
                     context.clocks.insert(
                         device.id,
@@ -140,7 +142,13 @@ impl RecordReader {
                 context.peaks.insert(device, peaks);
             }
             RecordKind::Picture => context.add_picture(body.json()?),
-            RecordKind::TrialResult => context.trial_results.push(body.json()?),
+            RecordKind::TrialResult => {
+                let mut result: TrialResult = body.json()?;
+                if let TrialResult::Drawn { picture, .. } = &mut result {
+                    picture.format.put_in_words(&vulkan::FORMAT);
+                }
+                context.trial_results.push(result);
+            }
             RecordKind::Trigger => context.triggers.push(body.json()?),
             RecordKind::Hang => {
                 let hang: Hang = body.json()?;

@@ -51,6 +51,8 @@ pub enum Scope {
 struct Open {
     scope: Scope,
     name: SpanName,
+    /// Only labels outlast a batch, and they have none.
+    #[serde(skip)]
     detail: Detail,
     inexact: bool,
     /// Its place among the current batch's spans, while it still belongs to the main lane.

@@ -50,12 +50,9 @@ pub fn of_span(context: &Context, submission: &Submission, span: &Span) -> Argum
     if span.inexact {
         set("inexact", true.into());
     }
-    arguments.extend(
-        span.detail
-            .iter()
-            .flat_map(|detail| serde_json::from_str::<Arguments>(detail))
-            .flatten(),
-    );
+    if let Some(Value::Object(detail)) = span.detail.as_ref().map(|it| it.to_json()) {
+        arguments.extend(detail);
+    }
     arguments
 }
 
@@ -82,7 +79,7 @@ pub fn add_batch(arguments: &mut Arguments, context: &Context, submission: &Subm
         .iter()
         .filter(|span| span.category == Category::Barrier && span.time.is_err());
     let barriers: Vec<Value> = untimed_barriers
-        .filter_map(|span| serde_json::from_str(span.detail.as_ref()?).ok())
+        .filter_map(|span| Some(span.detail.as_ref()?.to_json()))
         .collect();
     if !barriers.is_empty() {
         arguments.insert("barriers".into(), barriers.into());

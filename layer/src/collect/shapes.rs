@@ -1,10 +1,10 @@
 //! Turns a recording's log into the shape that a capture stores.
 
 use super::Context;
-use crate::details;
 use crate::generated::actions::ACTIONS;
 use crate::privacy::given_name;
 use crate::record::{Recording, SHADER_SET, Step, Tag};
+use tickline_capture::model::StoredDetail;
 use tickline_capture::model::{Category, Command, CounterSet, Op, Reason, Shape};
 
 /// Overwrites `shape`, whose memory is used again: under culling, every frame has a new one.
@@ -18,7 +18,7 @@ pub fn write_shape(
         recording
             .detail(step)
             .filter(|_| with_details)
-            .map(|stored| details::to_json(stored).into())
+            .map(|stored| StoredDetail::new(stored, None))
     };
     let name = |step: &Step| given_name(context.session.settings, recording.name(step));
     let shader_sets: Vec<u32> = recording
@@ -78,6 +78,14 @@ pub fn write_shape(
         Tag::END_SECONDARIES => Op::EndSecondaries,
         other => unreachable!("{other:?} is never recorded"),
     };
+    shape.descriptor_sets.clear();
+    shape.descriptor_sets.extend(
+        recording
+            .descriptor_sets
+            .iter()
+            .filter(|_| with_details)
+            .cloned(),
+    );
     shape.ops.clear();
     shape.ops.extend(
         recording

@@ -7,10 +7,11 @@ use crate::lock::{Mutex, rank};
 use crate::raw;
 use crate::raw::Pointer;
 use ash::vk::{self, DescriptorType as Type};
-use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeBounds;
 use std::sync::Arc;
+use tickline_capture::format::detail;
+use tickline_capture::model::DescriptorDetail;
 
 /// A bindless set holds far more than any one draw uses, or than anybody would read.
 const MOST_SHOWN: usize = 64;
@@ -128,6 +129,17 @@ pub struct Set {
     layout: Arc<Layout>,
     /// By binding and element.
     contents: BTreeMap<(u32, u32), (Type, Descriptor)>,
+    /// A set is bound far more often than it is written, so it keeps this until then.
+    snapshot: Option<Snapshot>,
+}
+
+/// A set as a capture stores it.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub bytes: Arc<[u8]>,
+    pub hash: u64,
+    /// It is stale once the resources have been given more names than this.
+    names: u64,
 }
 
 impl Set {
@@ -154,12 +166,13 @@ impl Set {
         if self.layout != layout {
             *self = Self {
                 layout,
-                contents: BTreeMap::new(),
+                ..Self::default()
             };
         }
     }
 
     pub fn apply(&mut self, update: Update) {
+        self.snapshot = None;
         self.contents.extend(
             Self::elements(&self.layout, update.binding, update.element).zip(update.descriptors),
         );
@@ -192,31 +205,41 @@ impl Set {
         (0..layout.descriptors).map(at).collect()
     }
 
-    pub fn describe(&self, resources: &Resources) -> Value {
-        let describe =
-            |(&(binding, element), &(kind, descriptor)): (&(u32, u32), &(Type, Descriptor))| {
-                let mut described =
-                    json!({ "binding": binding, "element": element, "type": format!("{kind:?}") });
-                let resource = match descriptor {
-                    Descriptor::Buffer(range) => resources.describe_range(&range),
-                    Descriptor::Image(view) => resources.describe_view(view),
-                    Descriptor::Other => None,
-                };
-                for (key, value) in resource
-                    .iter()
-                    .filter_map(Value::as_object)
-                    .flatten()
-                    .filter(|(_, value)| !value.is_null())
-                {
-                    described[key] = value.clone();
-                }
-                described
-            };
-        let mut set = json!({ "descriptors": self.contents.iter().take(MOST_SHOWN).map(describe).collect::<Value>() });
-        if self.contents.len() > MOST_SHOWN {
-            set["not_shown"] = (self.contents.len() - MOST_SHOWN).into();
+    fn current_snapshot(&self, resources: &Resources) -> Option<Snapshot> {
+        self.snapshot
+            .as_ref()
+            .filter(|it| it.names == resources.names_given())
+            .cloned()
+    }
+
+    pub fn snapshot(&mut self, resources: &Resources) -> Snapshot {
+        if let Some(snapshot) = self.current_snapshot(resources) {
+            return snapshot;
         }
-        set
+        let names = resources.names_given();
+        let mut bytes = Vec::new();
+        detail::begin_descriptor_set(&mut bytes, self.contents.len());
+        for (&(binding, element), &(kind, descriptor)) in self.contents.iter().take(MOST_SHOWN) {
+            resources.describe(descriptor, |resource| {
+                detail::encode_descriptor(
+                    &mut bytes,
+                    DescriptorDetail {
+                        binding,
+                        element,
+                        descriptor_type: kind.as_raw(),
+                        resource,
+                    },
+                );
+            });
+        }
+        let hash = xxhash_rust::xxh3::xxh3_64(&bytes);
+        self.snapshot
+            .insert(Snapshot {
+                bytes: bytes.into(),
+                hash,
+                names,
+            })
+            .clone()
     }
 }
 
@@ -238,6 +261,11 @@ pub struct Descriptors {
 }
 
 impl Descriptors {
+    pub fn snapshot(&self, set: vk::DescriptorSet, resources: &Resources) -> Option<Snapshot> {
+        let current = self.sets.read(set, |it| it.current_snapshot(resources))?;
+        current.or_else(|| self.sets.change(set, |it| it.snapshot(resources)))
+    }
+
     /// # Safety
     /// `info` is valid.
     pub unsafe fn add_layout(
@@ -365,7 +393,7 @@ impl Descriptors {
                 set,
                 Set {
                     layout: self.layouts.get(layout).unwrap_or_default(),
-                    contents: BTreeMap::new(),
+                    ..Set::default()
                 },
             );
         }
@@ -399,6 +427,7 @@ impl Descriptors {
         };
         let copied = self.sets.read(copy.src_set, read).unwrap_or_default();
         self.sets.change(copy.dst_set, |set| {
+            set.snapshot = None;
             for (place, descriptor) in
                 Set::elements(&set.layout, copy.dst_binding, copy.dst_array_element).zip(copied)
             {

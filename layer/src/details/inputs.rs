@@ -1,26 +1,37 @@
 //! The descriptors and push constants that are bound in a command buffer.
 
 use super::descriptors::{Descriptor, Set};
-use super::{Descriptors, JSON, Resources, Update};
+use super::{Descriptors, Resources, Update};
 use ash::vk;
-use serde_json::{Value, json};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::collections::BTreeMap;
+use std::sync::Arc;
+use tickline_capture::format::detail;
+use tickline_capture::model::BoundSet;
 
 /// The descriptor sets and push constants that a recording has bound.
 #[derive(Default)]
 pub struct ShaderInputs {
-    /// These go by the bind point and the set's number.
-    sets: BTreeMap<(vk::PipelineBindPoint, u32), BoundSet>,
+    points: SmallVec<[Point; 2]>,
     push_constants: Vec<u8>,
-    /// What a step holds for the latest detail of each bind point, until something changes.
-    stored: BTreeMap<vk::PipelineBindPoint, u32>,
+    /// These are the sets that its details refer to, and by their hashes their places in that list.
+    described: Vec<Arc<[u8]>>,
+    indices: FxHashMap<u64, u32>,
 }
 
-struct BoundSet {
+/// What one bind point has.
+struct Point {
+    point: vk::PipelineBindPoint,
+    /// These go by their numbers.
+    sets: Vec<Option<Bound>>,
+    /// This is what a step holds for the latest detail, until something changes.
+    stored: Option<u32>,
+}
+
+struct Bound {
     contents: SetContents,
     /// This is filled in only at the verbose level, before the first command that uses the set.
-    described: Option<Value>,
+    described: Option<u32>,
 }
 
 enum SetContents {
@@ -32,24 +43,40 @@ enum SetContents {
 }
 
 impl SetContents {
-    fn read<T>(
-        &self,
-        descriptors: &Descriptors,
-        read: impl FnOnce(&Set, &[u32]) -> T,
-    ) -> Option<T> {
+    fn dynamic_offsets(&self) -> &[u32] {
         match self {
             Self::Allocated {
-                handle,
-                dynamic_offsets,
-            } => descriptors
-                .sets
-                .read(*handle, |set| read(set, dynamic_offsets)),
-            Self::Pushed(set) => Some(read(set, &[])),
+                dynamic_offsets, ..
+            } => dynamic_offsets,
+            Self::Pushed(_) => &[],
         }
     }
 }
 
+impl Point {
+    /// Returns the place of a set that is about to change.
+    fn slot(&mut self, number: u32) -> &mut Option<Bound> {
+        self.stored = None;
+        self.sets
+            .resize_with(self.sets.len().max(number as usize + 1), || None);
+        &mut self.sets[number as usize]
+    }
+}
+
 impl ShaderInputs {
+    fn at(&mut self, point: vk::PipelineBindPoint) -> &mut Point {
+        let known = self.points.iter().position(|it| it.point == point);
+        let index = known.unwrap_or_else(|| {
+            self.points.push(Point {
+                point,
+                sets: Vec::new(),
+                stored: None,
+            });
+            self.points.len() - 1
+        });
+        &mut self.points[index]
+    }
+
     /// `dynamic_offsets` are those of all the sets together.
     pub fn bind(
         &mut self,
@@ -57,23 +84,28 @@ impl ShaderInputs {
         point: vk::PipelineBindPoint,
         first: u32,
         handles: &[vk::DescriptorSet],
-        dynamic_offsets: &[u32],
+        mut dynamic_offsets: &[u32],
     ) {
-        let mut offsets = dynamic_offsets.iter().copied();
+        let point = self.at(point);
         for (&handle, number) in handles.iter().zip(first..) {
-            let count = descriptors
-                .sets
-                .read(handle, |set| set.dynamic_offsets_in(..))
-                .unwrap_or(0);
-            let dynamic_offsets = offsets.by_ref().take(count).collect();
-            self.set(
-                point,
-                number,
-                SetContents::Allocated {
-                    handle,
-                    dynamic_offsets,
-                },
-            );
+            let count = match dynamic_offsets {
+                [] => 0,
+                all => descriptors
+                    .sets
+                    .read(handle, |set| set.dynamic_offsets_in(..))
+                    .unwrap_or(0)
+                    .min(all.len()),
+            };
+            let own;
+            (own, dynamic_offsets) = dynamic_offsets.split_at(count);
+            let contents = SetContents::Allocated {
+                handle,
+                dynamic_offsets: SmallVec::from_slice(own),
+            };
+            *point.slot(number) = Some(Bound {
+                contents,
+                described: None,
+            });
         }
     }
 
@@ -84,7 +116,8 @@ impl ShaderInputs {
         (layout, number): (vk::PipelineLayout, u32),
         updates: impl Iterator<Item = Update>,
     ) {
-        let mut set = match self.sets.remove(&(point, number)).map(|it| it.contents) {
+        let slot = self.at(point).slot(number);
+        let mut set = match slot.take().map(|it| it.contents) {
             Some(SetContents::Pushed(earlier)) => earlier,
             _ => Set::default(),
         };
@@ -92,25 +125,17 @@ impl ShaderInputs {
         for update in updates {
             set.apply(update);
         }
-        self.set(point, number, SetContents::Pushed(set));
-    }
-
-    fn set(&mut self, point: vk::PipelineBindPoint, number: u32, contents: SetContents) {
-        self.sets.insert(
-            (point, number),
-            BoundSet {
-                contents,
-                described: None,
-            },
-        );
-        self.stored.remove(&point);
+        *slot = Some(Bound {
+            contents: SetContents::Pushed(set),
+            described: None,
+        });
     }
 
     pub fn push_constants(&mut self, offset: usize, values: &[u8]) {
         self.push_constants
             .resize(self.push_constants.len().max(offset + values.len()), 0);
         self.push_constants[offset..][..values.len()].copy_from_slice(values);
-        self.stored.clear();
+        self.points.iter_mut().for_each(|it| it.stored = None);
     }
 
     /// Returns what a kernel finds at that set and binding, if all of it is known.
@@ -119,32 +144,39 @@ impl ShaderInputs {
         descriptors: &Descriptors,
         (set, binding): (u32, u32),
     ) -> Option<Vec<Descriptor>> {
-        let bound = self.sets.get(&(vk::PipelineBindPoint::COMPUTE, set))?;
-        bound.contents.read(descriptors, |set, offsets| {
-            set.descriptors_at(binding, offsets)
-        })?
+        let point = self
+            .points
+            .iter()
+            .find(|it| it.point == vk::PipelineBindPoint::COMPUTE)?;
+        match &point.sets.get(set as usize)?.as_ref()?.contents {
+            SetContents::Allocated {
+                handle,
+                dynamic_offsets,
+            } => descriptors
+                .sets
+                .read(*handle, |set| set.descriptors_at(binding, dynamic_offsets))?,
+            SetContents::Pushed(set) => set.descriptors_at(binding, &[]),
+        }
     }
 
     /// Describes the sets that have been bound since the last call.
     pub fn describe(&mut self, descriptors: &Descriptors, resources: &Resources) {
-        for (&(_, number), bound) in self
-            .sets
-            .iter_mut()
-            .filter(|(_, it)| it.described.is_none())
+        let changed = self.points.iter_mut().filter(|it| it.stored.is_none());
+        for bound in changed
+            .flat_map(|it| &mut it.sets)
+            .flatten()
+            .filter(|it| it.described.is_none())
         {
-            let describe = |set: &Set, offsets: &[u32]| {
-                let mut described = set.describe(resources);
-                if !offsets.is_empty() {
-                    described["dynamic_offsets"] = offsets.into();
-                }
-                described
+            let snapshot = match &mut bound.contents {
+                SetContents::Allocated { handle, .. } => descriptors.snapshot(*handle, resources),
+                SetContents::Pushed(set) => Some(set.snapshot(resources)),
             };
-            let mut described = bound
-                .contents
-                .read(descriptors, describe)
-                .unwrap_or_default();
-            described["set"] = number.into();
-            bound.described = Some(described);
+            bound.described = snapshot.map(|snapshot| {
+                *self.indices.entry(snapshot.hash).or_insert_with(|| {
+                    self.described.push(snapshot.bytes);
+                    self.described.len() as u32 - 1
+                })
+            });
         }
     }
 
@@ -154,20 +186,26 @@ impl ShaderInputs {
         point: vk::PipelineBindPoint,
         store: impl FnOnce(&dyn Fn(&mut Vec<u8>)) -> u32,
     ) -> u32 {
-        *self.stored.entry(point).or_insert_with(|| {
-            let sets = self
-                .sets
-                .range((point, 0)..=(point, u32::MAX))
-                .filter_map(|(_, set)| set.described.clone());
-            let mut detail = json!({ "descriptor_sets": sets.collect::<Value>() });
-            if !self.push_constants.is_empty() {
-                let words = self
-                    .push_constants
-                    .chunks_exact(4)
-                    .map(|word| format!("{:08x}", bytemuck::pod_read_unaligned::<u32>(word)));
-                detail["push_constants"] = Vec::from_iter(words).join(" ").into();
-            }
-            store(&|out| out.extend([JSON].into_iter().chain(detail.to_string().bytes())))
-        })
+        let push_constants = std::mem::take(&mut self.push_constants);
+        let Point { sets, stored, .. } = self.at(point);
+        let write = |out: &mut Vec<u8>| {
+            let bound = (0..).zip(sets.iter()).filter_map(|(number, set)| {
+                let set = set.as_ref()?;
+                Some(BoundSet {
+                    number,
+                    index: set.described,
+                    dynamic_offsets: set.contents.dynamic_offsets(),
+                })
+            });
+            detail::encode_inputs(out, &push_constants, bound);
+        };
+        let stored = *stored.get_or_insert_with(|| store(&write));
+        self.push_constants = push_constants;
+        stored
+    }
+
+    /// Returns the sets that its details refer to.
+    pub fn into_described_sets(self) -> Vec<Arc<[u8]>> {
+        self.described
     }
 }

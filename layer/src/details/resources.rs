@@ -1,17 +1,18 @@
 //! The program's memory, images and buffers, as far as the level needs to know them.
 
+use super::Descriptor;
 use super::targets::{Framebuffer, Image, View, ViewedImage};
 use crate::driver::Adapter;
 use crate::handles::Objects;
 use crate::lock::{Mutex, rank};
 use crate::platform;
 use ash::vk::{self, Handle};
-use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tickline_capture::model::MemoryUse;
+use tickline_capture::model::{DescribedResource, ResourcePart};
 use tickline_control::settings::{Level, Settings};
 
 /// Handles differ from run to run, and may be addresses, so a capture numbers resources instead.
@@ -50,6 +51,7 @@ pub struct Resources {
     /// What the images of each are like, and those that the program has asked for.
     swapchains: Objects<(Image, Vec<vk::Image>)>,
     made: AtomicU64,
+    names_given: AtomicU64,
 }
 
 impl Resources {
@@ -74,6 +76,7 @@ impl Resources {
             framebuffers: Objects::default(),
             swapchains: Objects::default(),
             made: AtomicU64::new(0),
+            names_given: AtomicU64::new(0),
         }
     }
 
@@ -224,6 +227,7 @@ impl Resources {
                 .views
                 .change(vk::ImageView::from_raw(handle), |view| view.name = name),
         };
+        self.names_given.fetch_add(1, Ordering::Release);
     }
 
     /// Returns `None` for a null view.
@@ -247,24 +251,61 @@ impl Resources {
         Some(range.offset.min(size)..range.offset.saturating_add(range.range).min(size))
     }
 
-    pub fn describe_range(&self, range: &vk::DescriptorBufferInfo) -> Option<Value> {
-        let bytes = self.extent_of(range).map(|it| it.end - it.start)?;
-        self.buffers.read(range.buffer, |buffer| {
-            json!({ "buffer": buffer.number, "name": buffer.name.as_deref(), "offset": range.offset, "bytes": bytes })
-        })
+    pub fn names_given(&self) -> u64 {
+        self.names_given.load(Ordering::Acquire)
     }
 
-    pub fn describe_view(&self, view: vk::ImageView) -> Option<Value> {
-        let (number, name, View { image, format, .. }) = self
-            .views
-            .read(view, |view| (view.number, view.name.clone(), view.about))?;
-        let (image_name, size) = self
-            .images
-            .read(image, |image| (image.name.clone(), image.about.extent))
-            .unzip();
-        let size = size.map(|size| [size.width, size.height, size.depth]);
-        Some(
-            json!({ "view": number, "name": name.or(image_name.flatten()).as_deref(), "format": format!("{format:?}"), "size": size }),
-        )
+    /// `write` is called once, with what the descriptor refers to if that is known.
+    pub fn describe(
+        &self,
+        descriptor: Descriptor,
+        write: impl FnOnce(Option<DescribedResource<'_>>),
+    ) {
+        let found = match descriptor {
+            Descriptor::Buffer(range) => self.extent_of(&range).and_then(|extent| {
+                self.buffers.read(range.buffer, |it| {
+                    (
+                        it.number,
+                        it.name.clone(),
+                        ResourcePart::Range {
+                            offset: range.offset,
+                            bytes: extent.end - extent.start,
+                        },
+                    )
+                })
+            }),
+            Descriptor::Image(view) => self
+                .views
+                .read(view, |it| (it.number, it.name.clone(), it.about))
+                .and_then(|(number, name, view)| {
+                    self.images.read(view.image, |it| {
+                        let vk::Extent3D {
+                            width,
+                            height,
+                            depth,
+                        } = it.about.extent;
+                        (
+                            it.number,
+                            name.or(it.name.clone()),
+                            ResourcePart::View {
+                                number,
+                                format: view.format.as_raw(),
+                                size: [width, height, depth],
+                            },
+                        )
+                    })
+                }),
+            Descriptor::Other => None,
+        };
+        write(
+            found
+                .as_ref()
+                .map(|(number, name, part)| DescribedResource {
+                    number: *number,
+                    memory_type: None,
+                    name: name.as_deref().unwrap_or_default().as_bytes(),
+                    part: *part,
+                }),
+        );
     }
 }

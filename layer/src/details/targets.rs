@@ -5,8 +5,11 @@ use crate::raw;
 use ash::vk;
 use smallvec::SmallVec;
 use std::sync::Arc;
+use tickline_capture::format::detail;
 use tickline_capture::model::TexelLayout;
 use tickline_capture::model::Unreadable;
+use tickline_capture::model::{AttachmentDetail, PassDetail};
+use tickline_capture::vulkan::FORMAT;
 
 #[derive(Clone, Copy)]
 pub struct Image {
@@ -145,6 +148,34 @@ pub fn has_read_only_depth(layout: vk::ImageLayout) -> bool {
 }
 
 impl PassTargets {
+    pub fn write_detail(&self, out: &mut Vec<u8>) {
+        let pass = PassDetail {
+            width: self.area.extent.width,
+            height: self.area.extent.height,
+            view_mask: self.view_mask,
+            layers: self.layers,
+            subpasses: self.subpasses as u32,
+        };
+        let attachments = self.targets.iter().map(|Target { attachment, image }| {
+            let is_swapchain = image.as_ref().is_some_and(|it| it.image.is_swapchain);
+            // A swapchain's images take turns, and their names would give each turn a shape of its own.
+            let image = image.as_ref().filter(|_| !is_swapchain);
+            AttachmentDetail {
+                format: attachment.format.as_raw(),
+                samples: attachment.samples.as_raw(),
+                load: attachment.load.as_raw(),
+                store: attachment.store.as_raw(),
+                is_swapchain,
+                memory_type: None,
+                name: image
+                    .and_then(|it| it.name.as_deref())
+                    .unwrap_or_default()
+                    .as_bytes(),
+            }
+        });
+        detail::encode_pass(out, pass, attachments);
+    }
+
     /// Describes a swapchain's image as it is presented, like the one target of a pass.
     pub fn of_presented(handle: vk::Image, image: Image) -> Self {
         let view = View {
@@ -269,7 +300,7 @@ impl ViewedImage {
             .aspect
             .intersects(vk::ImageAspectFlags::PLANE_1 | vk::ImageAspectFlags::PLANE_2);
         let is_sampled =
-            |scheme: &str| is_chroma && format!("{:?}", self.image.format).contains(scheme);
+            |scheme: &str| is_chroma && FORMAT.name(self.image.format.as_raw()).contains(scheme);
         let width = width >> u32::from(is_sampled("_420_") || is_sampled("_422_"));
         let height = height >> u32::from(is_sampled("_420_"));
         let [width, height, depth] =
@@ -289,7 +320,7 @@ impl ViewedImage {
 
     /// Returns how many bytes the view has in that level, if its format is a plain one.
     pub fn bytes(&self) -> Option<u64> {
-        let texel = TexelLayout::of(&format!("{:?}", self.view.format))?;
+        let texel = TexelLayout::of(FORMAT.name(self.view.format.as_raw()))?;
         let vk::Extent3D {
             width,
             height,

@@ -1,10 +1,10 @@
 //! Barriers, which are timed like other commands, and are also part of the frame graph.
 
-use crate::details::BarrierWriter;
 use crate::device::CommandBuffer;
 use crate::raw;
 use crate::record::Action;
 use ash::vk;
+use tickline_capture::format::detail::BarrierWriter;
 
 fn record(
     buffer: &mut CommandBuffer,
@@ -61,7 +61,7 @@ pub unsafe fn classic(
         for barrier in images {
             writer
                 .add([0; 2], sides!(barrier, src_access_mask, dst_access_mask))
-                .of_image(barrier.old_layout, barrier.new_layout);
+                .of_image(barrier.old_layout.as_raw(), barrier.new_layout.as_raw());
         }
     });
 }
@@ -99,7 +99,8 @@ pub unsafe fn dependencies(
                 info.p_image_memory_barriers,
                 info.image_memory_barrier_count,
             ) {
-                add!(writer, barrier).of_image(barrier.old_layout, barrier.new_layout);
+                add!(writer, barrier)
+                    .of_image(barrier.old_layout.as_raw(), barrier.new_layout.as_raw());
             }
         }
     });

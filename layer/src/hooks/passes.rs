@@ -1,7 +1,7 @@
 //! Render passes, classic and dynamic.
 
 use super::{beforehand, on_success};
-use crate::details::{self, PassTargets};
+use crate::details::PassTargets;
 use crate::device::{CommandBuffer, Device};
 use crate::objects::ProgramObjects;
 use crate::record::PassStart;
@@ -69,9 +69,7 @@ fn begin_any(
 ) {
     let start = buffer.record(|recorder, objects| {
         let start = start(objects);
-        recorder.before_pass(&start, |out| {
-            details::write_pass(out, &targets(objects, &start))
-        });
+        recorder.before_pass(&start, |out| targets(objects, &start).write_detail(out));
         start
     });
     if let Some(start) = &start {

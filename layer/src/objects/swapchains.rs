@@ -110,7 +110,7 @@ impl State {
 
 impl Change {
     pub fn apply(self, device: &mut model::Device) {
-        let present_mode = format!("{:?}", self.now.mode);
+        let present_mode = model::Named::Number(self.now.mode.as_raw());
         let mut other_present_modes = Vec::new();
         if let Some(earlier) = device.swapchain.take() {
             other_present_modes = earlier.other_present_modes;
@@ -123,7 +123,7 @@ impl Change {
         device.swapchain = Some(model::Swapchain {
             width: self.now.extent.width,
             height: self.now.extent.height,
-            format: format!("{:?}", self.now.format),
+            format: model::Named::Number(self.now.format.as_raw()),
             present_mode,
             other_present_modes,
         });

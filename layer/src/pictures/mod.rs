@@ -15,6 +15,8 @@ pub use shot::Shot;
 
 use crate::details::{PassTargets, Target, ViewedImage};
 use crate::driver::{Adapter, Calls, Enabled};
+use tickline_capture::model::Named;
+use tickline_capture::vulkan::FORMAT;
 
 use crate::queries::Readback;
 use ash::vk;
@@ -79,13 +81,13 @@ impl Camera {
                     .image
                     .as_ref()
                     .and_then(|it| Some(it.name.as_deref()?.into())),
-                format: format!("{:?}", target.attachment.format),
+                format: Named::Number(target.attachment.format.as_raw()),
                 samples: target.attachment.samples.as_raw(),
                 width: pass.area.extent.width,
                 height: pass.area.extent.height,
                 ..Picture::default()
             };
-            let sources = match self.sources(pass, target, &picture.format) {
+            let sources = match self.sources(pass, target) {
                 Ok(sources) => sources,
                 Err(reason) => {
                     shots.push(Shot::missing(picture, reason));
@@ -108,13 +110,9 @@ impl Camera {
     }
 
     /// Returns each layer to copy, or why the target cannot be read.
-    fn sources(
-        &self,
-        pass: &PassTargets,
-        target: &Target,
-        format: &str,
-    ) -> Result<Vec<Source>, Unreadable> {
+    fn sources(&self, pass: &PassTargets, target: &Target) -> Result<Vec<Source>, Unreadable> {
         let attachment = target.attachment;
+        let format = FORMAT.name(attachment.format.as_raw());
         let ViewedImage { view, image, .. } =
             target.image.as_ref().ok_or(Unreadable::CannotBeCopied)?;
         let is_depth = is_depth_format(format);
@@ -154,7 +152,7 @@ impl Camera {
         }
         // The view says what the texels mean, but a copy goes by the image's own format.
         let [texel_bytes, stored_bytes] =
-            [format, &format!("{:?}", image.format)].map(|it| Some(TexelLayout::of(it)?.bytes));
+            [format, FORMAT.name(image.format.as_raw())].map(|it| Some(TexelLayout::of(it)?.bytes));
         let texel_bytes = texel_bytes
             .filter(|_| texel_bytes == stored_bytes)
             .ok_or(Unreadable::Format)?;

@@ -7,7 +7,6 @@
 
 use super::Known;
 use super::Parts;
-use super::settings::{Blend, Setting};
 use crate::chain::Chain;
 use crate::raw;
 use crate::render_pass::Subpass;
@@ -15,6 +14,7 @@ use ash::vk::{
     self, DynamicState as Dynamic, GraphicsPipelineLibraryFlagsEXT as Subsets,
     ShaderStageFlags as Stages,
 };
+use tickline_capture::model::{Blend, Setting};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Reads the fixed-function state of one create info, and skips each part that Vulkan allows to be
@@ -212,7 +212,9 @@ impl<'a> GraphicsState<'a> {
             let attributes = input.vertex_attribute_description_count;
             self.settings.extend([
                 Setting::VertexAttributes(self.if_static(Dynamic::VERTEX_INPUT_EXT, attributes)),
-                Setting::Topology(self.if_static(Dynamic::PRIMITIVE_TOPOLOGY, assembly.topology)),
+                Setting::Topology(
+                    self.if_static(Dynamic::PRIMITIVE_TOPOLOGY, assembly.topology.as_raw()),
+                ),
             ]);
         }
     }
@@ -250,8 +252,10 @@ impl<'a> GraphicsState<'a> {
         let discards = !self.is_dynamic(Dynamic::RASTERIZER_DISCARD_ENABLE)
             && raster.rasterizer_discard_enable != 0;
         self.settings.extend([
-            Setting::PolygonMode(self.if_static(Dynamic::POLYGON_MODE_EXT, raster.polygon_mode)),
-            Setting::Cull(self.if_static(Dynamic::CULL_MODE, raster.cull_mode)),
+            Setting::PolygonMode(
+                self.if_static(Dynamic::POLYGON_MODE_EXT, raster.polygon_mode.as_raw()),
+            ),
+            Setting::Cull(self.if_static(Dynamic::CULL_MODE, raster.cull_mode.as_raw())),
         ]);
         self.settings
             .extend(discards.then_some(Setting::DiscardsPrimitives));
@@ -311,14 +315,16 @@ impl<'a> GraphicsState<'a> {
         let subpass = self.info.subpass as usize;
         let of_pass = passes.read(self.info.render_pass, |pass| {
             let formats = pass.targets.get(subpass).into_iter().flatten();
-            self.settings.extend(formats.copied().map(Setting::Target));
+            self.settings
+                .extend(formats.map(|it| Setting::Target(it.as_raw())));
         });
         if of_pass.is_none() {
             let (colors, depth_stencil) = self.rendering_formats();
             // Where a pipeline has both, depth and stencil are one format.
             let formats = colors.iter().copied().filter(is_used);
             let formats = formats.chain(depth_stencil.into_iter().find(is_used));
-            self.settings.extend(formats.map(Setting::Target));
+            self.settings
+                .extend(formats.map(|it| Setting::Target(it.as_raw())));
         }
     }
 
@@ -350,7 +356,7 @@ impl<'a> GraphicsState<'a> {
             let compares = state.depth_compare_op;
             self.settings.extend([
                 Setting::DepthWrite(self.if_static(Dynamic::DEPTH_WRITE_ENABLE, writes)),
-                Setting::DepthCompare(self.if_static(Dynamic::DEPTH_COMPARE_OP, compares)),
+                Setting::DepthCompare(self.if_static(Dynamic::DEPTH_COMPARE_OP, compares.as_raw())),
             ]);
             unless_dynamic!(self, DEPTH_WRITE_ENABLE => state.depth_write_enable, DEPTH_COMPARE_OP => state.depth_compare_op.as_raw());
         }
@@ -387,7 +393,8 @@ impl<'a> GraphicsState<'a> {
             Dynamic::RASTERIZATION_SAMPLES_EXT,
             samples.rasterization_samples,
         );
-        self.settings.push(Setting::Samples(count));
+        self.settings
+            .push(Setting::Samples(count.map(|it| it.as_raw())));
         if samples.sample_shading_enable != 0 {
             self.settings.push(Setting::SampleShading);
         }
@@ -419,7 +426,9 @@ impl<'a> GraphicsState<'a> {
             let factors = [blend.src_color_blend_factor, blend.dst_color_blend_factor];
             self.settings.push(Setting::Blend(match is_on {
                 Some(false) => Blend::Off,
-                Some(true) if !has_dynamic_equation => Blend::On(blend.color_blend_op, factors),
+                Some(true) if !has_dynamic_equation => {
+                    Blend::On(blend.color_blend_op.as_raw(), factors.map(|it| it.as_raw()))
+                }
                 _ => Blend::Dynamic,
             }));
             unless_dynamic!(self, COLOR_BLEND_ENABLE_EXT => blend.blend_enable, COLOR_WRITE_MASK_EXT => blend.color_write_mask.as_raw());

@@ -16,7 +16,7 @@ mod parts;
 mod pipeline_binaries;
 mod registry;
 mod replacements;
-mod settings;
+
 mod shaders;
 mod swapping;
 

@@ -1,10 +1,10 @@
 //! What a pipeline or a pipeline library is made of.
 
-use super::settings::{self, Setting};
 use super::{Compiled, Stage};
 use ash::vk;
 use smallvec::SmallVec;
 use std::ops::Range;
+use tickline_capture::model::Setting;
 use tickline_capture::model::{Created, Listing, Pipeline, hash_text};
 use tickline_control::settings::Settings;
 use xxhash_rust::xxh3::xxh3_64;
@@ -87,7 +87,7 @@ impl Parts {
             .settings
             .iter()
             .filter_map(|(_, setting)| match setting {
-                Setting::Target(format) => Some(format.as_raw() as u64),
+                Setting::Target(format) => Some(*format as u64),
                 _ => None,
             });
         let all = Vec::from_iter([self.id()].into_iter().chain(modules).chain(formats));
@@ -124,7 +124,7 @@ impl Parts {
         // Libraries may be linked in any order.
         let mut in_order = self.settings.clone();
         in_order.sort_by_key(|&(subset, _)| subset);
-        let (state, targets) = settings::in_words(in_order.into_iter().map(|(_, it)| it));
+
         let [shaders_hash, state_hash] = self.hashes().map(hash_text);
         Pipeline {
             id: hash_text(self.id()),
@@ -143,8 +143,7 @@ impl Parts {
                 .iter()
                 .map(|stage| stage.describe(settings))
                 .collect(),
-            state,
-            targets,
+            settings: in_order.into_iter().map(|(_, it)| it).collect(),
             ..Pipeline::default()
         }
     }

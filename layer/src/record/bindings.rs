@@ -108,6 +108,12 @@ impl Bindings {
         self.inputs.get_or_insert_default()
     }
 
+    pub fn into_described_sets(self) -> Vec<std::sync::Arc<[u8]>> {
+        self.inputs
+            .map(|it| it.into_described_sets())
+            .unwrap_or_default()
+    }
+
     pub fn inputs_if_any(&mut self) -> Option<&mut ShaderInputs> {
         self.inputs.as_deref_mut()
     }

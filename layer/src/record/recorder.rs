@@ -225,7 +225,11 @@ impl Recorder {
     #[inline]
     pub(super) fn seal(self) -> (Recording, Usage) {
         let Self {
-            pass, timer, log, ..
+            pass,
+            timer,
+            log,
+            bindings,
+            ..
         } = self;
         let wants_bracket = pass.entry() != Entry::NoAction
             && !timer.has_stamp()
@@ -262,6 +266,7 @@ impl Recorder {
                 .filter(|origin| origin.is_spared || log.has_draws_or_dispatches()),
             steps: log.steps,
             bytes: log.bytes,
+            descriptor_sets: bindings.into_described_sets(),
             shader_sets: log.shader_sets,
             secondaries: log.secondaries,
             pictures: log.pictures,

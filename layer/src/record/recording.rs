@@ -23,6 +23,8 @@ pub struct Recording {
     pub steps: Vec<Step>,
     /// Names and details.
     pub bytes: Vec<u8>,
+    /// The details refer to these.
+    pub descriptor_sets: Vec<Arc<[u8]>>,
     pub shader_sets: Vec<ShaderSet>,
     /// One for each `EXECUTE` step.
     pub secondaries: Vec<Arc<Recording>>,
@@ -192,6 +194,7 @@ impl Recording {
             let rest = [&self.bytes[..], bytemuck::cast_slice(&self.shader_sets)];
             let seed = rest
                 .into_iter()
+                .chain(self.descriptor_sets.iter().map(|set| &**set))
                 .fold(0, |seed, bytes| xxh3_128_with_seed(bytes, seed) as u64);
             xxh3_128_with_seed(bytemuck::cast_slice(&self.steps), seed)
         })

@@ -102,7 +102,7 @@ impl Capture {
                 detail: span
                     .detail
                     .as_ref()
-                    .map_or(Value::Null, |detail| serde_json::from_str(detail).unwrap()),
+                    .map_or(Value::Null, |detail| detail.to_json()),
             }
         }));
     }

@@ -260,8 +260,13 @@ impl Synthetic {
             let ops = [Op::Stamp]
                 .into_iter()
                 .chain(steps.iter().flat_map(|step| step.ops()));
-            self.device
-                .define_shape(shape_hash, &Shape { ops: ops.collect() })
+            self.device.define_shape(
+                shape_hash,
+                &Shape {
+                    ops: ops.collect(),
+                    ..Shape::default()
+                },
+            )
         });
         let mut counters = Vec::new();
         for step in steps {
@@ -472,7 +477,7 @@ impl<'a> Step<'a> {
                 vec![
                     Op::BeginPass {
                         name: None,
-                        detail: Some(detail.into()),
+                        detail: Some(detail.as_str().into()),
                     },
                     Op::Stamp,
                 ]

@@ -61,7 +61,7 @@ impl PlantedGame {
         let mut player = Player {
             capture: Synthetic::with(|_, device| {
                 device.swapchain = Some(Swapchain {
-                    present_mode: present_mode.into(),
+                    present_mode: tickline_capture::model::Named::Name(present_mode.into()),
                     ..Swapchain::default()
                 })
             }),

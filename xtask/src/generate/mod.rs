@@ -5,6 +5,7 @@ mod extensions;
 mod handlers;
 mod hooks;
 mod manifests;
+mod names;
 mod registry;
 mod structures;
 
@@ -57,6 +58,13 @@ pub fn run(root: &Path, vk_xml: &Path, mode: Mode) -> Result<()> {
             rust(
                 "What is known of extensions.",
                 extensions::source(&registry),
+            ),
+        ),
+        (
+            "capture/src/vulkan/generated.rs",
+            rust(
+                "Names and sizes.",
+                names::source(&registry, document.root_element()),
             ),
         ),
         (

@@ -6,6 +6,7 @@ use crate::queries::Destination;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use std::collections::BTreeMap;
 use tickline_capture::model::{Elements, TexelLayout};
+use tickline_capture::vulkan::FORMAT;
 
 /// A copy of an image has to start at a multiple of its texel's size, which divides this.
 pub const ALIGNMENT: u64 = 48;
@@ -96,7 +97,7 @@ fn of_image(view: vk::ImageView, resources: &Resources) -> Option<(Place, u64, E
         base_array_layer: viewed.view.first_layer,
         layer_count: viewed.layers(),
     };
-    let elements = Elements::of_texels(&TexelLayout::of(&format!("{:?}", viewed.view.format))?);
+    let elements = Elements::of_texels(&TexelLayout::of(FORMAT.name(viewed.view.format.as_raw()))?);
     Some((
         Place::Image(viewed.view.image, layers, viewed.extent()),
         viewed.bytes().filter(|&it| it > 0 && can_be_copied)?,
