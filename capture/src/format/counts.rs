@@ -2,9 +2,10 @@
 
 use super::Malformed;
 use super::wire::{Cursor, Put};
-use crate::model::{BlockCounts, StageBlocks};
+use crate::model::{BlockCounts, BoundResource, StageBlocks};
 
 const MOST_STAGES: usize = 8;
+const MOST_RESOURCES: usize = 1 << 16;
 /// Each block takes an id, and Vulkan promises no more ids than this.
 const MOST_BLOCKS: usize = 1 << 22;
 
@@ -27,6 +28,11 @@ pub fn encode(out: &mut Vec<u8>, counts: &BlockCounts) {
             block.iter().for_each(|&it| out.number(it))
         });
     });
+    out.list(&counts.resources, |out, resource| {
+        out.number(resource.number);
+        out.optional_number(resource.memory_type);
+        out.number(resource.bytes);
+    });
 }
 
 pub fn decode(mut input: Cursor<'_>) -> Result<BlockCounts, Malformed> {
@@ -47,6 +53,13 @@ pub fn decode(mut input: Cursor<'_>) -> Result<BlockCounts, Malformed> {
                 subgroup_size: Some(input.narrow()?).filter(|&size| size > 0),
                 is_before_tests: input.number()? != 0,
                 blocks: input.list(MOST_BLOCKS, |input| Ok([input.number()?, input.number()?]))?,
+            })
+        })?,
+        resources: input.list(MOST_RESOURCES, |input| {
+            Ok(BoundResource {
+                number: input.number()?,
+                memory_type: input.optional_number()?,
+                bytes: input.number()?,
             })
         })?,
     })

@@ -5,14 +5,15 @@
 use super::Malformed;
 use super::wire::{Cursor, Put};
 use crate::model::{
-    AttachmentDetail, BarrierDetail, BoundSet, DescribedResource, DescriptorDetail, PassDetail,
-    ResourcePart,
+    AttachmentDetail, BarrierDetail, BoundSet, CopyDetail, CopySide, DescribedResource,
+    DescriptorDetail, PassDetail, ResourcePart,
 };
 
 /// A detail starts with one of these. In formats before 1.2 it starts with a brace.
 const PASS: u8 = 1;
 const BARRIER: u8 = 2;
 const INPUTS: u8 = 3;
+const COPY: u8 = 4;
 
 const NO_RESOURCE: u8 = 0;
 const RANGE: u8 = 1;
@@ -25,6 +26,7 @@ pub enum Decoded<'a> {
     Pass(PassDetail, Vec<AttachmentDetail<'a>>),
     /// Each pair is the old and the new layout of an image.
     Barrier(BarrierDetail, Vec<[i32; 2]>),
+    Copy(CopyDetail),
     Inputs {
         sets: Vec<BoundSet<Vec<u32>>>,
         push_constants: &'a [u8],
@@ -131,6 +133,15 @@ pub fn encode_inputs<'a>(
     }
 }
 
+pub fn encode_copy(out: &mut Vec<u8>, copy: CopyDetail) {
+    out.push(COPY);
+    out.number(copy.bytes);
+    for side in copy.sides {
+        out.optional_number(side.memory_type);
+        out.number(side.is_only_for_copies);
+    }
+}
+
 pub fn decode(bytes: &[u8]) -> Result<Decoded<'_>, Malformed> {
     let mut input = Cursor(bytes);
     Ok(match input.narrow()? {
@@ -172,6 +183,19 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded<'_>, Malformed> {
                 sets,
                 push_constants,
             }
+        }
+        COPY => {
+            let bytes = input.number()?;
+            let mut side = || {
+                Ok(CopySide {
+                    memory_type: input.optional_number()?,
+                    is_only_for_copies: input.number()? != 0,
+                })
+            };
+            Decoded::Copy(CopyDetail {
+                bytes,
+                sides: [side()?, side()?],
+            })
         }
         _ => return Err(Malformed("a detail is of an unknown kind")),
     })

@@ -6,6 +6,7 @@ pub(crate) mod counters;
 pub(crate) mod counts;
 pub mod detail;
 pub(crate) mod host;
+pub(crate) mod memory;
 pub mod shape;
 pub(crate) mod submission;
 pub(crate) mod watch;
@@ -72,6 +73,7 @@ crate::model::coded_enum! {
         BlockCounts = 27, "block counts";
         Peaks = 28, "peaks";
         TrialResult = 29, "trial result";
+        MemoryChanges = 30, "memory changes";
     }
 }
 

@@ -99,6 +99,10 @@ pub struct Device {
     /// That of the main window: the largest that is being presented.
     pub swapchain: Option<Swapchain>,
     pub heaps: Vec<Heap>,
+    /// Formats before 1.2 lack these.
+    pub memory_types: Vec<super::MemoryType>,
+    /// The program has a layout for push descriptors, and the layer does not see what those refer to.
+    pub pushes_descriptors: bool,
 }
 
 impl Device {

@@ -24,7 +24,17 @@ pub struct BlockCounts {
     /// This is the size of the buffer ranges and storage images that the kernel uses, summed over the
     /// calls, where all of them are known.
     pub bound_bytes: Option<u64>,
+    /// These are the first few of the resources that make up those bytes.
+    pub resources: Vec<BoundResource>,
     pub stages: Vec<StageBlocks>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BoundResource {
+    pub number: u64,
+    pub memory_type: Option<u8>,
+    /// This is summed over the calls too.
+    pub bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -82,15 +82,6 @@ impl Frame {
     }
 }
 
-/// How much memory the program holds in one heap, from this moment on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct MemoryUse {
-    pub device: u32,
-    pub heap: u32,
-    pub time_ns: u64,
-    pub bytes: u64,
-}
-
 /// A label that the program inserted on a queue, between its submits.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

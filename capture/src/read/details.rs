@@ -21,6 +21,7 @@ impl StoredDetail {
             Some(Decoded::Json(text)) => serde_json::from_slice(text).unwrap_or_default(),
             Some(Decoded::Pass(pass, attachments)) => of_pass(pass, &attachments),
             Some(Decoded::Barrier(barrier, transitions)) => of_barrier(barrier, &transitions),
+            Some(Decoded::Copy(copy)) => json!({ "bytes": copy.bytes }),
             Some(Decoded::Inputs {
                 sets,
                 push_constants,
@@ -31,6 +32,13 @@ impl StoredDetail {
                 }
                 inputs
             }
+        }
+    }
+
+    pub fn copy(&self) -> Option<crate::model::CopyDetail> {
+        match self.decoded()? {
+            Decoded::Copy(copy) => Some(copy),
+            _ => None,
         }
     }
 

@@ -7,7 +7,7 @@ use super::{Bookmark, Context, Event};
 use crate::clock::Placement;
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::LATEST_NS;
-use crate::format::{Malformed, RecordKind, counts, host, limits, shape, watch};
+use crate::format::{Malformed, RecordKind, counts, host, limits, memory, shape, watch};
 use crate::model::{Code, Process, QueueMark, Submission};
 use std::collections::{BTreeMap, VecDeque};
 
@@ -87,6 +87,9 @@ impl EventReader {
                 host::decode_frames(body, |frame| visit(context, Event::Frame(frame)))?
             }
             RecordKind::Memory => visit(context, Event::Memory(host::decode_memory(body)?)),
+            RecordKind::MemoryChanges => {
+                visit(context, Event::MemoryChanges(&memory::decode(body)?))
+            }
             RecordKind::Creation => visit(context, Event::Creation(&body.json()?)),
             RecordKind::Watch => visit(context, Event::Watch(&watch::decode(body)?)),
             RecordKind::QueueMark => {

@@ -29,8 +29,8 @@ pub use titles::{TitleSource, shader_title};
 use crate::format::chunk::{self, FILE_HEADER_BYTES, FILE_MAGIC};
 use crate::format::{MAJOR_VERSION, MINOR_VERSION, Malformed};
 use crate::model::{
-    BlockCounts, Code, CpuSpan, Creation, Frame, MemoryUse, Names, Peaks, QueueMark, Submission,
-    Watch,
+    BlockCounts, Code, CpuSpan, Creation, Frame, MemoryChanges, MemoryUse, Names, Peaks, QueueMark,
+    Submission, Watch,
 };
 use records::RecordReader;
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,7 @@ pub enum Event<'a> {
     BlockCounts(&'a BlockCounts),
     Frame(Frame),
     Memory(MemoryUse),
+    MemoryChanges(&'a MemoryChanges),
     /// Replays the events since the previous one. Only from a reader [with
     /// bookmarks](Reader::with_bookmarks).
     Bookmark(&'a Bookmark),

@@ -50,6 +50,14 @@ pub fn of_span(context: &Context, submission: &Submission, span: &Span) -> Argum
     if span.inexact {
         set("inexact", true.into());
     }
+    if let Some((device, copy)) = context.devices.get(&submission.device).zip(
+        span.detail
+            .as_ref()
+            .filter(|_| span.category == Category::Transfer)
+            .and_then(|it| it.copy()),
+    ) {
+        set("direction", json!(device.direction_of(copy)));
+    }
     if let Some(Value::Object(detail)) = span.detail.as_ref().map(|it| it.to_json()) {
         arguments.extend(detail);
     }

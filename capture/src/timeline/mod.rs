@@ -151,7 +151,10 @@ impl<F: Format> Timeline<F> {
                 self.format
                     .mark(track, &mark.name, mark.time_ns, &Arguments::new());
             }
-            Event::Code(_) | Event::BlockCounts(_) | Event::Bookmark(_) => {}
+            Event::Code(_)
+            | Event::MemoryChanges(_)
+            | Event::BlockCounts(_)
+            | Event::Bookmark(_) => {}
         }
         self.format.end_of_nesting();
     }

@@ -1,8 +1,8 @@
 //! Gathers records into a chunk.
 
 use crate::format::wire::Put;
-use crate::format::{RecordKind, chunk, counts, host, watch};
-use crate::model::{BlockCounts, DevicePeaks, TrialResult};
+use crate::format::{RecordKind, chunk, counts, host, memory, watch};
+use crate::model::{BlockCounts, DevicePeaks, MemoryChange, TrialResult};
 use crate::model::{
     Closing, Code, CpuSpan, Creation, Device, Frame, GpuState, Hang, Losses, MemoryUse, Module,
     Names, Picture, Pipeline, Process, QueueMark, Thread, Trigger, Watch,
@@ -164,6 +164,20 @@ impl Records {
 
     pub fn memory(&mut self, memory: &MemoryUse) {
         self.record(RecordKind::Memory, |out| host::encode_memory(out, memory));
+    }
+
+    /// These are as in [`MemoryChanges`](crate::model::MemoryChanges).
+    pub fn memory_changes(
+        &mut self,
+        device: u32,
+        is_restatement: bool,
+        changes: &[(u64, MemoryChange)],
+    ) {
+        if is_restatement || !changes.is_empty() {
+            self.record(RecordKind::MemoryChanges, |out| {
+                memory::encode(out, device, is_restatement, changes)
+            });
+        }
     }
 
     /// The totals so far, so that even a cut file tells of them.

@@ -300,6 +300,7 @@ impl Settings {
     }
 
     /// Whether the layer has to be ready to make a second pipeline like any of the program's.
+    #[inline]
     pub fn wants_twins(&self) -> bool {
         self.counts.is_some() || self.trial.is_some()
     }
@@ -310,6 +311,7 @@ impl Settings {
     }
 
     /// Whether the layer follows the descriptors that are bound.
+    #[inline]
     pub fn wants_inputs(&self) -> bool {
         self.level >= Level::Verbose || self.wants_twins()
     }
