@@ -6,6 +6,7 @@ use super::clock_tracker::ClockTracker;
 use super::counts;
 use super::frame_meter::FrameMeter;
 use super::hangs::HangDetectors;
+use super::memory::MemorySampler;
 use super::overhead::OverheadControl;
 use super::poll_schedule::PollSchedule;
 use super::shared::Shared;
@@ -44,6 +45,7 @@ pub struct Collector {
     hangs: HangDetectors,
     clock: ClockTracker,
     frame_meter: FrameMeter,
+    memory: MemorySampler,
     overhead: OverheadControl,
     schedule: PollSchedule,
     trial_results: TrialResults,
@@ -61,6 +63,7 @@ impl Collector {
             hangs: HangDetectors::new(shared.clone()),
             clock: ClockTracker::new(shared.clone(), &device),
             frame_meter: FrameMeter::default(),
+            memory: MemorySampler::default(),
             overhead: OverheadControl::new(context, &device),
             schedule: PollSchedule::default(),
             trial_results: TrialResults::default(),
@@ -111,6 +114,9 @@ impl Collector {
         }
         self.check_for_hangs(polled_ns);
         self.clock.sample_if_due(&self.backlogs, polled_ns);
+        if urgency != Urgency::Exiting && !is_lost {
+            self.memory.sample_if_due(&self.shared.context, polled_ns);
+        }
 
         for queue in 0..self.backlogs.len() {
             while let Some(pending) = self.backlogs.take_ready(queue, &mut self.is_broken) {

@@ -28,6 +28,7 @@ pub unsafe fn take(device: u32, pending: &Pending) -> Vec<(&TwinCalls, BlockCoun
                 groups,
                 calls,
                 bound_bytes,
+                ref resources,
             } = *twin_calls;
             let stages = twin.counters.since_latest(copy)?;
             Some((
@@ -39,6 +40,7 @@ pub unsafe fn take(device: u32, pending: &Pending) -> Vec<(&TwinCalls, BlockCoun
                     groups,
                     calls,
                     bound_bytes,
+                    resources: resources.clone(),
                     stages,
                 },
             ))

@@ -10,6 +10,7 @@
 //! | `backlog` | Polls the queues, and fetches the results of finished batches |
 //! | `hangs`, `breadcrumbs` | Report a queue that makes no progress, and where it stopped |
 //! | `clock_tracker` | Samples the device's clock |
+//! | `memory` | Samples the heaps' budgets, and tells each capture of the program's resources |
 //! | `overhead` | Measures the cost of the queries, for the capture and for `--budget` |
 //! | `frame_meter` | Sums the newest frame for the in-process API |
 //! | `poll_schedule` | Decides when the next cycle starts |
@@ -27,6 +28,7 @@ mod counts;
 mod frame_meter;
 mod hangs;
 mod labels;
+mod memory;
 mod overhead;
 mod own_time;
 mod pictures;
@@ -42,7 +44,7 @@ mod walk;
 
 pub use thread::CollectorThread;
 
-use crate::driver::{ClockSampler, Workarounds};
+use crate::driver::{BudgetSampler, ClockSampler, Workarounds};
 use crate::objects::ProgramObjects;
 use crate::record::SamplingRates;
 use crate::session::Session;
@@ -56,6 +58,8 @@ pub struct Context {
     pub objects: Arc<ProgramObjects>,
     /// `None` where the device has no calibration.
     pub clock: Option<ClockSampler>,
+    /// `None` where the driver has no budgets.
+    pub budgets: Option<BudgetSampler>,
     pub workarounds: Workarounds,
     /// The rates to steer, under `--budget`.
     pub sampling: Option<Arc<SamplingRates>>,

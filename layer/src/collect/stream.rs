@@ -3,11 +3,13 @@
 use super::Context;
 use super::code::CodeOfCapture;
 use super::labels::LabelStack;
+use super::memory::MemoryOfCapture;
 use super::pictures::PicturesOfCapture;
 use super::results::Results;
 use super::shapes::write_shape;
 use super::walk::{FinishedBatch, Visitor};
 use crate::capture::Lease;
+use crate::details::News;
 use crate::platform;
 use crate::privacy::given_name;
 use crate::record::{Recording, Step};
@@ -18,7 +20,7 @@ use std::sync::atomic::Ordering;
 use tickline_capture::clock::{Sample, Window};
 use tickline_capture::format::limits;
 use tickline_capture::model::BlockCounts;
-use tickline_capture::model::{Loss, MemoryUse, Op, OwnTime, Reason, Shape};
+use tickline_capture::model::{Loss, Op, OwnTime, Reason, Shape};
 use tickline_capture::write::{DeviceWriter, ShapeId};
 
 /// With the collector's polling, this is how much a kill can lose.
@@ -44,6 +46,7 @@ pub struct Stream {
     pipeline_changes: u64,
     code: CodeOfCapture,
     pictures: PicturesOfCapture,
+    memory: MemoryOfCapture,
     /// For each queue, how many batches its label stack will have followed if none is missed.
     next_batch: Vec<Option<u64>>,
     /// `counters` and `shape` are scratch buffers, kept so that their memory is used again.
@@ -70,6 +73,7 @@ impl Stream {
             pipeline_changes: 0,
             code: CodeOfCapture::default(),
             pictures: PicturesOfCapture::default(),
+            memory: MemoryOfCapture::default(),
             next_batch: vec![None; context.queues.all.len()],
             counters: Vec::new(),
             shape: Shape::default(),
@@ -84,7 +88,7 @@ impl Stream {
         for &sample in samples {
             self.writer.clock_sample(sample);
         }
-        self.context.objects.resources.restate_memory();
+        self.memory.restate(&self.context, &mut self.writer.records);
         self.pipelines.clear();
         self.next_batch.fill(None);
     }
@@ -239,14 +243,14 @@ impl Stream {
         now_ns >= self.due_ns || self.is_full()
     }
 
-    pub fn flush(&mut self, memory_changes: &VecDeque<MemoryUse>, is_last: bool) {
+    pub fn flush(&mut self, memory: &News, is_last: bool) {
         if self.takes_more() {
-            let since_start = memory_changes
-                .iter()
-                .filter(|memory| memory.time_ns >= self.lease.started_ns);
-            for memory in since_start {
-                self.writer.records.memory(memory);
-            }
+            self.memory.write(
+                &self.context,
+                memory,
+                self.lease.started_ns,
+                &mut self.writer.records,
+            );
         }
         self.describe_changes();
         if is_last {

@@ -87,10 +87,10 @@ impl Streams {
 
     /// Hands each stream's chunk to its capture, and ends the streams that `ends` picks out.
     pub fn flush(&mut self, ends: impl Fn(&Lease) -> bool) {
-        let memory_changes = self.context.objects.resources.take_memory_changes();
+        let memory = self.context.objects.resources.change(|it| it.take_news());
         self.all.retain_mut(|stream| {
             let is_last = ends(&stream.lease);
-            stream.flush(&memory_changes, is_last);
+            stream.flush(&memory, is_last);
             !is_last
         });
     }

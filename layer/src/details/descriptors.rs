@@ -7,6 +7,7 @@ use crate::lock::{Mutex, rank};
 use crate::raw;
 use crate::raw::Pointer;
 use ash::vk::{self, DescriptorType as Type};
+use smallvec::SmallVec;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeBounds;
 use std::sync::Arc;
@@ -39,10 +40,19 @@ pub enum Descriptor {
 pub struct Update {
     binding: u32,
     element: u32,
-    descriptors: Vec<(Type, Descriptor)>,
+    descriptors: SmallVec<[(Type, Descriptor); 2]>,
 }
 
 impl Update {
+    pub fn storage_buffers(&self) -> impl Iterator<Item = vk::Buffer> {
+        self.descriptors.iter().filter_map(|it| match *it {
+            (Type::STORAGE_BUFFER | Type::STORAGE_BUFFER_DYNAMIC, Descriptor::Buffer(range)) => {
+                Some(range.buffer)
+            }
+            _ => None,
+        })
+    }
+
     /// # Safety
     /// `write` is valid.
     pub unsafe fn from_write(write: &vk::WriteDescriptorSet<'_>) -> Self {
@@ -465,7 +475,7 @@ mod tests {
         set.apply(Update {
             binding: 0,
             element: 1,
-            descriptors: vec![(Type::SAMPLER, Descriptor::Other); 3],
+            descriptors: smallvec::smallvec![(Type::SAMPLER, Descriptor::Other); 3],
         });
         assert_eq!(
             Vec::from_iter(set.contents.keys().copied()),

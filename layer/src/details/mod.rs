@@ -4,11 +4,13 @@
 
 mod descriptors;
 mod inputs;
+mod inventory;
 mod resources;
 mod targets;
 
 pub use descriptors::{Descriptor, Descriptors, Update};
 pub use inputs::ShaderInputs;
+pub use inventory::{Key, Kind, News, key};
 pub use resources::Resources;
 pub use targets::{
     Attachment, Framebuffer, Image, PassTargets, Target, ViewedImage, has_read_only_depth,

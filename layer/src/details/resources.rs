@@ -1,155 +1,143 @@
 //! The program's memory, images and buffers, as far as the level needs to know them.
 
 use super::Descriptor;
+use super::inventory::{Inventory, Item, Key, Kind, key};
 use super::targets::{Framebuffer, Image, View, ViewedImage};
-use crate::driver::Adapter;
 use crate::handles::Objects;
-use crate::lock::{Mutex, rank};
-use crate::platform;
+use crate::lock::{RwLock, rank};
 use ash::vk::{self, Handle};
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use tickline_capture::model::MemoryUse;
-use tickline_capture::model::{DescribedResource, ResourcePart};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use tickline_capture::model::{
+    self, Backing, CopySide, DescribedResource, MemoryFact, ResourcePart, usage,
+};
 use tickline_control::settings::{Level, Settings};
 
-/// Handles differ from run to run, and may be addresses, so a capture numbers resources instead.
-struct Resource<T> {
+#[derive(Clone)]
+struct NamedView {
     number: u64,
     name: Option<Arc<str>>,
-    about: T,
+    view: View,
 }
 
-/// How many changes are kept until the next chunk is written. Each gives the heap's total, so older
-/// ones can go.
-const KEPT_CHANGES: usize = 4096;
-
-struct Buffer {
-    bytes: u64,
-    can_be_copied: bool,
-}
-
-struct Heaps {
-    bytes: Vec<u64>,
-    changes: VecDeque<MemoryUse>,
-}
-
-/// The device's memory, images and buffers, as far as the level needs them to describe passes and
-/// descriptors.
+/// The device's memory, images and buffers, for the capture's account of them and to describe passes,
+/// copies and descriptors. Each `frame` is the one that is under way.
 pub struct Resources {
-    device: u32,
     pub is_tracked: bool,
-    heap_of_type: Vec<u32>,
-    heaps: Mutex<Heaps, rank::Heaps>,
-    allocations: Objects<(u32, u64)>,
-    buffers: Objects<Resource<Buffer>>,
-    images: Objects<Resource<Image>>,
-    views: Objects<Resource<View>>,
+    inventory: RwLock<Inventory, rank::Inventory>,
+    /// This repeats a count of the inventory's, so that most updates of descriptors take no lock.
+    awaits_descriptors: AtomicBool,
+    views: Objects<NamedView>,
     pub framebuffers: Objects<Arc<Framebuffer>>,
     /// What the images of each are like, and those that the program has asked for.
     swapchains: Objects<(Image, Vec<vk::Image>)>,
-    made: AtomicU64,
     names_given: AtomicU64,
 }
 
 impl Resources {
-    pub fn new(device: u32, adapter: &Adapter<'_>, settings: &Settings) -> Self {
+    pub fn new(device: &model::Device, settings: &Settings) -> Self {
         Self {
-            device,
             is_tracked: settings.level >= Level::Structure || settings.wants_pictures(),
-            heap_of_type: adapter
-                .memory
-                .memory_types_as_slice()
-                .iter()
-                .map(|kind| kind.heap_index)
-                .collect(),
-            heaps: Mutex::new(Heaps {
-                bytes: vec![0; adapter.memory.memory_heap_count as usize],
-                changes: VecDeque::new(),
-            }),
-            allocations: Objects::default(),
-            buffers: Objects::default(),
-            images: Objects::default(),
+            inventory: Inventory::new(device).into(),
+            awaits_descriptors: false.into(),
             views: Objects::default(),
             framebuffers: Objects::default(),
             swapchains: Objects::default(),
-            made: AtomicU64::new(0),
             names_given: AtomicU64::new(0),
         }
     }
 
-    pub fn allocate(&self, memory: vk::DeviceMemory, info: &vk::MemoryAllocateInfo<'_>) {
-        let heap = self.heap_of_type[info.memory_type_index as usize];
-        self.allocations
-            .insert(memory, (heap, info.allocation_size));
-        self.change_heap(heap, |bytes| bytes.saturating_add(info.allocation_size));
+    pub fn change<R>(&self, change: impl FnOnce(&mut Inventory) -> R) -> R {
+        let mut inventory = self.inventory.write();
+        let result = change(&mut inventory);
+        let awaits = inventory.awaited_in_descriptors > 0;
+        if self.awaits_descriptors() != awaits {
+            self.awaits_descriptors.store(awaits, Ordering::Relaxed);
+        }
+        result
     }
 
-    pub fn free(&self, memory: vk::DeviceMemory) {
-        if let Some((heap, size)) = self.allocations.remove(memory) {
-            self.change_heap(heap, |bytes| bytes.saturating_sub(size));
+    pub fn read<R>(&self, handle: impl Handle, read: impl FnOnce(&Item) -> Option<R>) -> Option<R> {
+        read(self.inventory.read().get(key(handle))?)
+    }
+
+    pub fn heap_bytes(&self) -> Vec<u64> {
+        self.inventory.read().heap_bytes().into()
+    }
+
+    #[inline]
+    pub fn awaits_descriptors(&self) -> bool {
+        self.awaits_descriptors.load(Ordering::Relaxed)
+    }
+
+    /// Each fact is news only once, so this mostly just reads.
+    pub fn note(&self, frame: u64, key: Key, fact: MemoryFact) {
+        let is_news = self
+            .inventory
+            .read()
+            .get(key)
+            .is_some_and(|it| it.awaits(fact));
+        if is_news {
+            self.change(|it| it.note(frame, key, fact));
         }
     }
 
-    fn change_heap(&self, heap: u32, change: impl FnOnce(u64) -> u64) {
-        let Heaps { bytes, changes } = &mut *self.heaps.lock();
-        let bytes = &mut bytes[heap as usize];
-        *bytes = change(*bytes);
-        if changes.len() == KEPT_CHANGES {
-            changes.pop_front();
-        }
-        changes.push_back(MemoryUse {
-            device: self.device,
-            heap,
-            time_ns: platform::now_ns(),
-            bytes: *bytes,
+    /// Describes the source and the destination of a copy, and gives the first image among them.
+    pub fn note_copy(&self, frame: u64, keys: [Option<Key>; 2]) -> ([CopySide; 2], Option<Image>) {
+        let inventory = self.inventory.read();
+        let items = keys.map(|key| inventory.get(key?));
+        let sides = [0, 1].map(|side| CopySide {
+            memory_type: items[side].and_then(|it| it.memory_type),
+            is_only_for_copies: keys[side].is_none()
+                || items[side]
+                    .and_then(Item::buffer_usage)
+                    .is_some_and(|it| it & !usage::COPIES == 0),
         });
-    }
-
-    /// Notes each heap's total again, for a capture that starts later than the allocations.
-    pub fn restate_memory(&self) {
-        let bytes = self.heaps.lock().bytes.clone();
-        for (heap, _) in (0..).zip(bytes).filter(|&(_, bytes)| bytes > 0) {
-            self.change_heap(heap, |bytes| bytes);
+        let image = items.into_iter().find_map(|it| it?.image().copied());
+        let is_staging = |side: &usize| {
+            items[*side].is_some_and(|it| it.awaits(MemoryFact::CopiedAcrossBus))
+                && sides[1 - side]
+                    .memory_type
+                    .is_some_and(|it| !inventory.is_across_bus(it))
+        };
+        let staging = (0..2).find(is_staging).and_then(|side| keys[side]);
+        drop(inventory);
+        if let Some(key) = staging {
+            self.note(frame, key, MemoryFact::CopiedAcrossBus);
         }
-    }
-
-    pub fn take_memory_changes(&self) -> VecDeque<MemoryUse> {
-        std::mem::take(&mut self.heaps.lock().changes)
-    }
-
-    fn numbered<T>(&self, about: T) -> Resource<T> {
-        Resource {
-            number: self.made.fetch_add(1, Ordering::Relaxed) + 1,
-            name: None,
-            about,
-        }
-    }
-
-    pub fn add_buffer(&self, buffer: vk::Buffer, bytes: u64, usage: vk::BufferUsageFlags) {
-        let can_be_copied =
-            usage.contains(vk::BufferUsageFlags::TRANSFER_SRC | vk::BufferUsageFlags::TRANSFER_DST);
-        self.buffers.insert(
-            buffer,
-            self.numbered(Buffer {
-                bytes,
-                can_be_copied,
-            }),
-        );
+        (sides, image)
     }
 
     pub fn can_copy_buffer(&self, buffer: vk::Buffer) -> bool {
-        self.buffers.read(buffer, |it| it.about.can_be_copied) == Some(true)
+        self.read(buffer, Item::buffer_usage)
+            .is_some_and(|it| it & usage::COPIES == usage::COPIES)
     }
 
-    pub fn add_image(&self, handle: vk::Image, image: Image) {
-        self.images.insert(handle, self.numbered(image));
+    /// `bytes` is what the driver needs for it, where it can be asked.
+    pub fn add_image(&self, frame: u64, handle: vk::Image, image: Image, bytes: Option<u64>) {
+        let is_sparse = image.flags.contains(vk::ImageCreateFlags::SPARSE_BINDING);
+        let backing = image
+            .is_swapchain
+            .then_some(Backing::Swapchain)
+            .or(is_sparse.then_some(Backing::Sparse));
+        let (kind, bytes) = (
+            Kind::Image(image.into()),
+            bytes.unwrap_or_else(|| image.packed_bytes()),
+        );
+        self.change(|it| it.add(frame, key(handle), kind, bytes, None, backing));
     }
 
     pub fn add_view(&self, view: vk::ImageView, info: &vk::ImageViewCreateInfo<'_>) {
-        self.views.insert(view, self.numbered(View::of(info)));
+        let number = self.change(Inventory::next_number);
+        self.views.insert(
+            view,
+            NamedView {
+                number,
+                name: None,
+                view: View::of(info),
+            },
+        );
     }
 
     pub fn add_swapchain(&self, swapchain: vk::SwapchainKHR, image: Image) {
@@ -159,6 +147,7 @@ impl Resources {
     /// A program may ask for them again and again, and for only the first few.
     pub fn add_swapchain_images(
         &self,
+        frame: u64,
         swapchain: vk::SwapchainKHR,
         handles: &[vk::Image],
     ) -> Option<()> {
@@ -167,7 +156,9 @@ impl Resources {
             known.extend(new);
             (*image, new)
         })?;
-        new.iter().for_each(|&handle| self.add_image(handle, image));
+        for &handle in new.iter().filter(|_| self.is_tracked) {
+            self.add_image(frame, handle, image, None);
+        }
         Some(())
     }
 
@@ -182,11 +173,11 @@ impl Resources {
     }
 
     pub fn image(&self, handle: vk::Image) -> Option<Image> {
-        self.images.read(handle, |it| it.about)
+        self.read(handle, |it| it.image().copied())
     }
 
     pub fn view(&self, handle: vk::ImageView) -> Option<View> {
-        self.views.read(handle, |it| it.about)
+        self.views.read(handle, |it| it.view)
     }
 
     /// Returns what each of its images is like.
@@ -194,65 +185,59 @@ impl Resources {
         self.swapchains.read(handle, |it| it.0)
     }
 
-    pub fn remove_swapchain(&self, swapchain: vk::SwapchainKHR) {
+    pub fn remove_swapchain(&self, frame: u64, swapchain: vk::SwapchainKHR) {
         for image in self
             .swapchains
             .remove(swapchain)
             .into_iter()
             .flat_map(|it| it.1)
         {
-            self.remove(image);
+            self.remove(frame, image);
         }
     }
 
-    pub fn remove<H: Handle>(&self, handle: H) {
+    pub fn remove<H: Handle>(&self, frame: u64, handle: H) {
         match H::TYPE {
-            vk::ObjectType::BUFFER => drop(self.buffers.remove(handle)),
-            vk::ObjectType::IMAGE => drop(self.images.remove(handle)),
+            _ if !self.is_tracked => {}
             vk::ObjectType::FRAMEBUFFER => drop(self.framebuffers.remove(handle)),
-            _ => drop(self.views.remove(handle)),
+            vk::ObjectType::IMAGE_VIEW => drop(self.views.remove(handle)),
+            _ => self.change(|it| it.remove(frame, key(handle))),
         }
     }
 
-    pub fn name(&self, object_type: vk::ObjectType, handle: u64, name: String) {
+    pub fn name(&self, frame: u64, key: Key, name: String) {
         let name = Some(name).filter(|name| !name.is_empty()).map(Arc::from);
-        match object_type {
-            vk::ObjectType::BUFFER => self
-                .buffers
-                .change(vk::Buffer::from_raw(handle), |buffer| buffer.name = name),
-            vk::ObjectType::IMAGE => self
-                .images
-                .change(vk::Image::from_raw(handle), |image| image.name = name),
-            _ => self
-                .views
-                .change(vk::ImageView::from_raw(handle), |view| view.name = name),
-        };
+        match key {
+            (vk::ObjectType::IMAGE_VIEW, handle) => drop(
+                self.views
+                    .change(vk::ImageView::from_raw(handle), |view| view.name = name),
+            ),
+            _ => self.change(|it| it.name(frame, key, name)),
+        }
         self.names_given.fetch_add(1, Ordering::Release);
+    }
+
+    pub fn names_given(&self) -> u64 {
+        self.names_given.load(Ordering::Acquire)
     }
 
     /// Returns `None` for a null view.
     pub fn viewed_image(&self, view: vk::ImageView) -> Option<ViewedImage> {
-        let (view, view_name) = self.views.read(view, |it| (it.about, it.name.clone()))?;
-        let (image, image_name) = self
-            .images
-            .read(view.image, |it| (it.about, it.name.clone()))?;
-        Some(ViewedImage {
-            view,
-            image,
-            name: image_name.or(view_name),
+        let NamedView { view, name, .. } = self.views.get(view)?;
+        self.read(view.image, |it| {
+            Some(ViewedImage {
+                view,
+                image: *it.image()?,
+                number: it.number,
+                memory_type: it.memory_type,
+                name: it.name.clone().or(name),
+            })
         })
     }
 
     /// Returns the offsets of the start and the end of what a descriptor covers.
     pub fn extent_of(&self, range: &vk::DescriptorBufferInfo) -> Option<Range<u64>> {
-        let size = self
-            .buffers
-            .read(range.buffer, |buffer| buffer.about.bytes)?;
-        Some(range.offset.min(size)..range.offset.saturating_add(range.range).min(size))
-    }
-
-    pub fn names_given(&self) -> u64 {
-        self.names_given.load(Ordering::Acquire)
+        self.read(range.buffer, |buffer| Some(extent_within(buffer, range)))
     }
 
     /// `write` is called once, with what the descriptor refers to if that is known.
@@ -261,51 +246,52 @@ impl Resources {
         descriptor: Descriptor,
         write: impl FnOnce(Option<DescribedResource<'_>>),
     ) {
-        let found = match descriptor {
-            Descriptor::Buffer(range) => self.extent_of(&range).and_then(|extent| {
-                self.buffers.read(range.buffer, |it| {
+        let view = match descriptor {
+            Descriptor::Image(view) => self.views.get(view),
+            _ => None,
+        };
+        let inventory = self.inventory.read();
+        let found = || {
+            let (item, part) = match descriptor {
+                Descriptor::Buffer(range) => {
+                    let buffer = inventory.get(key(range.buffer))?;
+                    let extent = extent_within(buffer, &range);
                     (
-                        it.number,
-                        it.name.clone(),
+                        buffer,
                         ResourcePart::Range {
                             offset: range.offset,
                             bytes: extent.end - extent.start,
                         },
                     )
-                })
-            }),
-            Descriptor::Image(view) => self
-                .views
-                .read(view, |it| (it.number, it.name.clone(), it.about))
-                .and_then(|(number, name, view)| {
-                    self.images.read(view.image, |it| {
-                        let vk::Extent3D {
-                            width,
-                            height,
-                            depth,
-                        } = it.about.extent;
-                        (
-                            it.number,
-                            name.or(it.name.clone()),
-                            ResourcePart::View {
-                                number,
-                                format: view.format.as_raw(),
-                                size: [width, height, depth],
-                            },
-                        )
-                    })
-                }),
-            Descriptor::Other => None,
-        };
-        write(
-            found
+                }
+                _ => {
+                    let NamedView { number, view, .. } = view.as_ref()?;
+                    let image = inventory.get(key(view.image))?;
+                    (
+                        image,
+                        ResourcePart::View {
+                            number: *number,
+                            format: view.format.as_raw(),
+                            size: image.image()?.shape().extent,
+                        },
+                    )
+                }
+            };
+            let name = view
                 .as_ref()
-                .map(|(number, name, part)| DescribedResource {
-                    number: *number,
-                    memory_type: None,
-                    name: name.as_deref().unwrap_or_default().as_bytes(),
-                    part: *part,
-                }),
-        );
+                .and_then(|it| it.name.as_deref())
+                .or(item.name.as_deref());
+            Some(DescribedResource {
+                number: item.number,
+                memory_type: item.memory_type,
+                name: name.unwrap_or_default().as_bytes(),
+                part,
+            })
+        };
+        write(found());
     }
+}
+
+fn extent_within(buffer: &Item, range: &vk::DescriptorBufferInfo) -> Range<u64> {
+    range.offset.min(buffer.bytes)..range.offset.saturating_add(range.range).min(buffer.bytes)
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use tickline_capture::format::detail;
 use tickline_capture::model::TexelLayout;
 use tickline_capture::model::Unreadable;
-use tickline_capture::model::{AttachmentDetail, PassDetail};
-use tickline_capture::vulkan::FORMAT;
+use tickline_capture::model::{AttachmentDetail, ImageShape, PassDetail};
+use tickline_capture::vulkan::{self, Aspect, FORMAT};
 
 #[derive(Clone, Copy)]
 pub struct Image {
@@ -17,6 +17,8 @@ pub struct Image {
     pub format: vk::Format,
     pub extent: vk::Extent3D,
     pub layers: u32,
+    pub levels: u32,
+    pub is_linear: bool,
     pub samples: vk::SampleCountFlags,
     pub flags: vk::ImageCreateFlags,
     pub usage: vk::ImageUsageFlags,
@@ -42,6 +44,9 @@ pub struct View {
 pub struct ViewedImage {
     pub view: View,
     pub image: Image,
+    /// These two are the image's.
+    pub number: u64,
+    pub memory_type: Option<u8>,
     /// The debug name of the image, or else of the view.
     pub name: Option<Arc<str>>,
 }
@@ -81,12 +86,43 @@ pub struct PassTargets {
 }
 
 impl Image {
+    pub fn shape(&self) -> ImageShape {
+        let vk::Extent3D {
+            width,
+            height,
+            depth,
+        } = self.extent;
+        ImageShape {
+            format: self.format.as_raw(),
+            extent: [width, height, depth],
+            layers: self.layers,
+            samples: self.samples.as_raw(),
+            is_linear: self.is_linear,
+        }
+    }
+
+    /// Returns the size of all its texels, without any padding of the driver's.
+    pub fn packed_bytes(&self) -> u64 {
+        let shape = self.shape();
+        let of_level = |level| {
+            vulkan::packed_bytes(
+                shape.format,
+                Aspect::Whole,
+                shape.extent.map(|it| it.unbounded_shr(level).max(1)),
+            )
+        };
+        let of_layer: u64 = (0..self.levels).filter_map(of_level).sum();
+        of_layer * u64::from(shape.layers) * u64::from(shape.samples)
+    }
+
     pub fn of(info: &vk::ImageCreateInfo<'_>) -> Self {
         Self {
             kind: info.image_type,
             format: info.format,
             extent: info.extent,
             layers: info.array_layers,
+            levels: info.mip_levels,
+            is_linear: info.tiling == vk::ImageTiling::LINEAR,
             samples: info.samples,
             flags: info.flags,
             usage: info.usage,
@@ -103,6 +139,8 @@ impl Image {
             format: info.image_format,
             extent: info.image_extent.into(),
             layers: info.image_array_layers,
+            levels: 1,
+            is_linear: false,
             samples: vk::SampleCountFlags::TYPE_1,
             flags: if is_protected {
                 vk::ImageCreateFlags::PROTECTED
@@ -166,7 +204,7 @@ impl PassTargets {
                 load: attachment.load.as_raw(),
                 store: attachment.store.as_raw(),
                 is_swapchain,
-                memory_type: None,
+                memory_type: image.and_then(|it| it.memory_type),
                 name: image
                     .and_then(|it| it.name.as_deref())
                     .unwrap_or_default()
@@ -198,6 +236,8 @@ impl PassTargets {
             image: Some(ViewedImage {
                 view,
                 image,
+                number: 0,
+                memory_type: None,
                 name: None,
             }),
         };

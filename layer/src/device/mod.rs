@@ -10,7 +10,7 @@ pub use command_buffer::{CommandBuffer, CommandPool};
 
 use crate::collect::{self, CollectorThread};
 use crate::details::Resources;
-use crate::driver::{Adapter, Calls, ClockSampler, Enabled, Timing};
+use crate::driver::{Adapter, BudgetSampler, Calls, ClockSampler, Enabled, Timing};
 use crate::fault;
 use crate::generated::tables::DeviceTable;
 use crate::handles::Objects;
@@ -107,10 +107,12 @@ impl Device {
         let queue_ids = Vec::from_iter(queues.iter().map(|queue| queue.queue_id));
         let code =
             (settings.shaders).then(|| CodeStore::new(output::folder(session.process, settings)));
+        let description = Description::new(id, adapter, enabled, &calls, &queue_ids, settings);
+        let resources = Resources::new(&description.get(), settings);
         let objects = Arc::new(ProgramObjects::new(
-            Description::new(id, adapter, enabled, &calls, &queue_ids, settings),
+            description,
             Pipelines::new(id, &adapter.properties, settings, code),
-            Resources::new(id, adapter, settings),
+            resources,
             settings.wants_twins().then(|| {
                 Twins::new(
                     adapter,
@@ -128,6 +130,7 @@ impl Device {
             queues: queues.clone(),
             objects: objects.clone(),
             clock: ClockSampler::new(adapter, &calls),
+            budgets: BudgetSampler::new(adapter),
             workarounds: adapter.workarounds(),
             sampling,
         });
@@ -153,6 +156,12 @@ impl Device {
         }
         session.add_source(device.clone());
         Ok(device)
+    }
+
+    /// Returns the frame that is under way.
+    #[inline]
+    pub fn frame(&self) -> u64 {
+        self.session.demand.frame()
     }
 
     /// Each result that may tell the program of a lost device passes through here.

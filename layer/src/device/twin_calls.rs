@@ -65,8 +65,15 @@ impl TwinCaller {
         let call = self.call(device, twins, action)?;
         let (mut calls, original) = self.bound.choose(twins, &objects.pipelines, &call)?;
         if call.point == vk::PipelineBindPoint::COMPUTE {
-            calls.bound_bytes =
-                original.bound_bytes(recorder.inputs(), &objects.descriptors, &objects.resources);
+            let bound = original.bound_resources(
+                recorder.inputs(),
+                &objects.descriptors,
+                &objects.resources,
+            );
+            calls.bound_bytes = bound
+                .as_ref()
+                .map(|all| all.iter().map(|it| it.bytes).sum());
+            calls.resources = bound.unwrap_or_default();
         }
         let twin = calls.twin.clone();
         recorder.add_twin_call(calls);

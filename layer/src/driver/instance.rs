@@ -82,6 +82,7 @@ pub struct InstanceCalls {
     /// From Vulkan 1.1 or from the extension.
     pub get_features2: Option<vk::PFN_vkGetPhysicalDeviceFeatures2>,
     pub get_properties2: Option<vk::PFN_vkGetPhysicalDeviceProperties2>,
+    pub get_memory_properties2: Option<vk::PFN_vkGetPhysicalDeviceMemoryProperties2>,
     pub get_surface_capabilities: Option<vk::PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR>,
     pub get_time_domains_khr: Option<vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR>,
     pub get_time_domains_ext: Option<vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR>,
@@ -110,6 +111,10 @@ impl InstanceCalls {
                 get_properties2: typed(either(
                     c"vkGetPhysicalDeviceProperties2",
                     c"vkGetPhysicalDeviceProperties2KHR",
+                )),
+                get_memory_properties2: typed(either(
+                    c"vkGetPhysicalDeviceMemoryProperties2",
+                    c"vkGetPhysicalDeviceMemoryProperties2KHR",
                 )),
                 get_surface_capabilities: typed(resolve(
                     c"vkGetPhysicalDeviceSurfaceCapabilitiesKHR",

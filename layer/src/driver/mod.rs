@@ -2,6 +2,7 @@
 //! that it calls there.
 
 mod adapter;
+mod budget_sampler;
 mod calls;
 mod clock_sampler;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod instance;
 mod request;
 
 pub use adapter::{Adapter, ResultPath, Source, Workarounds};
+pub use budget_sampler::BudgetSampler;
 pub use calls::{Calls, ExecutableCalls, SetLoaderData};
 pub use clock_sampler::ClockSampler;
 pub use family::{Timing, VIDEO};

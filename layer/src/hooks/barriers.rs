@@ -10,10 +10,10 @@ fn record(
     buffer: &mut CommandBuffer,
     down: impl FnOnce(),
     action: Action,
-    describe: impl FnOnce(&mut BarrierWriter<'_>),
+    describe: impl Fn(&mut BarrierWriter<'_>),
 ) {
     let begun = buffer.record(|recorder, _| {
-        recorder.begin_barrier(action, |out| describe(&mut BarrierWriter::new(out)))
+        recorder.begin_described(action, &mut |out| describe(&mut BarrierWriter::new(out)))
     });
     down();
     // The next barrier has a description of its own, so this starts no streak.

@@ -1,13 +1,14 @@
-//! Descriptors and push constants. Except for the creation of a pipeline layout, these hooks are handed
-//! out only where a setting needs them.
+//! Descriptors and push constants. Unless a setting needs all inputs, only the hooks of layouts,
+//! templates and updates are handed out, and those do little.
 
 use super::{beforehand, on_success};
-use crate::details::Update;
+use crate::details::{Update, key};
 use crate::device::{CommandBuffer, Device};
 use crate::raw;
 use crate::raw::Pointer;
 use ash::vk::{self, PipelineBindPoint as BindPoint, ShaderStageFlags as Stages};
 use std::sync::atomic::Ordering;
+use tickline_capture::model::MemoryFact;
 
 pub unsafe fn create_layout(
     device: &Device,
@@ -19,6 +20,16 @@ pub unsafe fn create_layout(
     // (VUID-vkCreateDescriptorSetLayout-pCreateInfo-parameter), and on success the driver has
     // written the layout.
     on_success(down, || unsafe {
+        let description = &device.objects.description;
+        let is_pushed = (*info)
+            .flags
+            .contains(vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR);
+        if is_pushed && !description.get().pushes_descriptors {
+            description.change(|it| it.pushes_descriptors = true);
+        }
+        if !device.session.settings.wants_inputs() {
+            return;
+        }
         device.objects.descriptors.add_layout(*layout, &*info);
         if let Some(twins) = &device.objects.twins {
             twins.duplicates.add_set_layout(*layout, &*info);
@@ -152,27 +163,49 @@ pub fn empty_pool<R>(device: &Device, down: impl FnOnce() -> R, pool: vk::Descri
     beforehand(|| device.objects.descriptors.empty_pool(pool), down)
 }
 
+/// Whether anything needs to know what the program writes to its sets.
+#[inline]
+fn follows_updates(device: &Device) -> bool {
+    device.objects.resources.awaits_descriptors() || device.session.settings.wants_inputs()
+}
+
+fn apply(device: &Device, set: vk::DescriptorSet, update: Update) {
+    let resources = &device.objects.resources;
+    for buffer in update
+        .storage_buffers()
+        .filter(|_| resources.awaits_descriptors())
+    {
+        resources.note(device.frame(), key(buffer), MemoryFact::InStorageDescriptor);
+    }
+    if device.session.settings.wants_inputs() {
+        device
+            .objects
+            .descriptors
+            .sets
+            .change(set, |set| set.apply(update));
+    }
+}
+
 pub unsafe fn update(
     device: &Device,
     down: impl FnOnce(),
     writes: (*const vk::WriteDescriptorSet<'_>, u32),
     copies: (*const vk::CopyDescriptorSet<'_>, u32),
 ) {
+    if !follows_updates(device) {
+        return down();
+    }
     // SAFETY: each array has that many valid entries
     // (VUID-vkUpdateDescriptorSets-pDescriptorWrites-parameter and -pDescriptorCopies-parameter).
-    let apply = || unsafe {
+    let follow = || unsafe {
         for write in raw::slice(writes.0, writes.1) {
-            device
-                .objects
-                .descriptors
-                .sets
-                .change(write.dst_set, |set| set.apply(Update::from_write(write)));
+            apply(device, write.dst_set, Update::from_write(write));
         }
         for copy in raw::slice(copies.0, copies.1).iter() {
             device.objects.descriptors.copy(copy);
         }
     };
-    beforehand(apply, down);
+    beforehand(follow, down);
 }
 
 pub unsafe fn update_by_template(
@@ -182,15 +215,19 @@ pub unsafe fn update_by_template(
     template: vk::DescriptorUpdateTemplate,
     data: Pointer,
 ) {
-    let apply = || {
+    if !follows_updates(device) {
+        return down();
+    }
+    let follow = || {
         // SAFETY: `data` has the layout that the template describes
         // (VUID-vkUpdateDescriptorSetWithTemplate-pData-01685).
         let (_, updates) = unsafe { device.objects.descriptors.read_template(template, data) }?;
-        device.objects.descriptors.sets.change(set, |set| {
-            updates.into_iter().for_each(|update| set.apply(update))
-        })
+        updates
+            .into_iter()
+            .for_each(|update| apply(device, set, update));
+        Some(())
     };
-    beforehand(apply, down);
+    beforehand(follow, down);
 }
 
 /// The newer commands name stages in place of a bind point.

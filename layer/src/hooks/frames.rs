@@ -74,7 +74,10 @@ pub unsafe fn create_swapchain(
 pub fn destroy_swapchain(device: &Device, down: impl FnOnce(), swapchain: vk::SwapchainKHR) {
     let forget = || {
         device.objects.swapchains.remove(swapchain);
-        device.objects.resources.remove_swapchain(swapchain);
+        device
+            .objects
+            .resources
+            .remove_swapchain(device.frame(), swapchain);
         device.session.remove_window(window_id(device, swapchain));
     };
     beforehand(forget, down);
@@ -96,7 +99,7 @@ pub unsafe fn get_swapchain_images(
             device
                 .objects
                 .resources
-                .add_swapchain_images(swapchain, images)
+                .add_swapchain_images(device.frame(), swapchain, images)
         });
     }
     result
@@ -255,7 +258,13 @@ pub unsafe fn bind_sparse(
     // SAFETY: the array has `count` valid entries, whose chains are valid too
     // (VUID-vkQueueBindSparse-pBindInfo-parameter).
     let has_mark = unsafe {
-        raw::slice(infos, count)
+        let infos = raw::slice(infos, count);
+        fault::contain(|| {
+            infos
+                .iter()
+                .for_each(|info| super::memory::note_sparse_pages(device, info))
+        });
+        infos
             .iter()
             .any(|info| has_frame_mark(Chain::new(info.p_next)))
     };

@@ -7,12 +7,14 @@
 pub mod actions;
 pub mod barriers;
 pub mod buffers;
+pub mod copies;
 pub mod descriptors;
 pub mod dynamic_state;
 pub mod frame_boundary;
 pub mod frames;
 pub mod generated_commands;
 pub mod labels;
+pub mod memory;
 pub mod names;
 pub mod passes;
 pub mod pipelines;

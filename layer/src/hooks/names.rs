@@ -56,8 +56,14 @@ fn apply(device: &Device, object_type: vk::ObjectType, handle: u64, name: &[u8])
                     Arc::make_mut(pass).name = name.into()
                 });
         }
-        vk::ObjectType::BUFFER | vk::ObjectType::IMAGE | vk::ObjectType::IMAGE_VIEW => {
-            device.objects.resources.name(object_type, handle, given());
+        vk::ObjectType::DEVICE_MEMORY
+        | vk::ObjectType::BUFFER
+        | vk::ObjectType::IMAGE
+        | vk::ObjectType::IMAGE_VIEW => {
+            device
+                .objects
+                .resources
+                .name(device.frame(), (object_type, handle), given());
         }
         vk::ObjectType::QUEUE => {
             if let Some(queue) = device.queues.find(vk::Queue::from_raw(handle)) {

@@ -1,34 +1,14 @@
-//! Memory, images and buffers.
+//! Images, buffers, views and framebuffers.
 
 use super::{beforehand, on_success};
 use crate::chain::Chain;
-use crate::details::{Framebuffer, Image};
+use crate::details::{Framebuffer, Image, Kind, key};
 use crate::device::Device;
 use crate::pictures::Camera;
 use crate::{fault, raw};
 use ash::vk;
 use bumpalo::Bump;
-
-pub unsafe fn allocate_memory(
-    device: &Device,
-    down: impl FnOnce() -> vk::Result,
-    info: *const vk::MemoryAllocateInfo<'_>,
-    memory: *mut vk::DeviceMemory,
-) -> vk::Result {
-    on_success(down, || {
-        // SAFETY: the program keeps `info` valid for the call
-        // (VUID-vkAllocateMemory-pAllocateInfo-parameter), and on success the driver has written
-        // the memory.
-        let (info, memory) = unsafe { (&*info, *memory) };
-        if device.objects.resources.is_tracked {
-            device.objects.resources.allocate(memory, info);
-        }
-    })
-}
-
-pub fn free_memory(device: &Device, down: impl FnOnce(), memory: vk::DeviceMemory) {
-    beforehand(|| device.objects.resources.free(memory), down);
-}
+use tickline_capture::model::Backing;
 
 /// Calls down, and has `add` remember the new object if the level needs it.
 ///
@@ -48,9 +28,12 @@ unsafe fn create<H: Copy>(
     })
 }
 
-/// This serves buffers, images, views and framebuffers.
+/// This serves allocations too.
 pub fn destroy(device: &Device, down: impl FnOnce(), handle: impl vk::Handle) {
-    beforehand(|| device.objects.resources.remove(handle), down);
+    beforehand(
+        || device.objects.resources.remove(device.frame(), handle),
+        down,
+    );
 }
 
 /// Returns the info with the usage that `tickline try` needs to save and restore what a kernel writes.
@@ -86,13 +69,16 @@ pub unsafe fn create_buffer(
             buffer,
             |buffer| {
                 let newer = Chain::new(info.p_next).find::<vk::BufferUsageFlags2CreateInfoKHR>();
-                let usage = newer.map_or(info.usage, |it| {
-                    vk::BufferUsageFlags::from_raw(it.usage.as_raw() as u32)
-                });
-                device
-                    .objects
-                    .resources
-                    .add_buffer(buffer, info.size, usage)
+                let kind = Kind::Buffer {
+                    usage: newer.map_or(info.usage.as_raw().into(), |it| it.usage.as_raw()),
+                };
+                let backing = info
+                    .flags
+                    .contains(vk::BufferCreateFlags::SPARSE_BINDING)
+                    .then_some(Backing::Sparse);
+                device.objects.resources.change(|it| {
+                    it.add(device.frame(), key(buffer), kind, info.size, None, backing)
+                })
             },
         )
     }
@@ -131,12 +117,18 @@ pub unsafe fn create_image(
             |handle| {
                 let usage_asked_for = altered.map(|_| asked_for.usage);
                 note_alteration(device, usage_asked_for.is_some());
+                // An image with a binding for each plane has no one answer (VUID-vkGetImageMemoryRequirements-image-01588).
+                let is_whole = !info.flags.contains(vk::ImageCreateFlags::DISJOINT);
+                let bytes =
+                    is_whole.then(|| device.calls.core.get_image_memory_requirements(handle).size);
                 device.objects.resources.add_image(
+                    device.frame(),
                     handle,
                     Image {
                         usage_asked_for,
                         ..Image::of(info)
                     },
+                    bytes,
                 );
             },
         )

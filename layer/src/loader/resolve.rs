@@ -57,8 +57,8 @@ pub unsafe extern "system" fn get_device_proc_addr(
     device_lifetime_hook(text).or(hook).or(next)
 }
 
-/// Unless a setting needs them, the program's descriptor and push-constant calls do not pass through
-/// the layer at all.
+/// Unless a setting needs them, the calls that bind or push descriptors and constants do not pass
+/// through the layer at all.
 fn wanted_device_hook(name: &str, settings: &Settings) -> vk::PFN_vkVoidFunction {
     device_hook(name).filter(|_| settings.wants_inputs() || !INPUT_HOOKS.contains(&name))
 }

@@ -121,6 +121,12 @@ impl<T, R: Rank> RwLock<T, R> {
     }
 }
 
+impl<T, R> From<T> for RwLock<T, R> {
+    fn from(value: T) -> Self {
+        Self(value.into(), PhantomData)
+    }
+}
+
 impl<T: Default, R> Default for RwLock<T, R> {
     fn default() -> Self {
         Self(sync::RwLock::default(), PhantomData)

@@ -57,7 +57,7 @@ ranks! {
     Catalogue,
     /// Any other table of the program's objects.
     Objects,
-    Heaps,
+    Inventory,
     Description,
     ShaderName,
     CodeStore,

@@ -87,6 +87,18 @@ impl Description {
             layers_above: adapter.instance.drawing_layers_above.clone(),
             swapchain: None,
             has_altered_images: false,
+            pushes_descriptors: false,
+            memory_types: (adapter.memory.memory_types_as_slice().iter())
+                .map(|it| model::MemoryType {
+                    heap: it.heap_index,
+                    device_local: it
+                        .property_flags
+                        .contains(vk::MemoryPropertyFlags::DEVICE_LOCAL),
+                    host_visible: it
+                        .property_flags
+                        .contains(vk::MemoryPropertyFlags::HOST_VISIBLE),
+                })
+                .collect(),
             heaps: (adapter.memory.memory_heaps_as_slice().iter())
                 .map(|heap| model::Heap {
                     bytes: heap.size,

@@ -217,6 +217,14 @@ impl Readback {
         Some((slice, address))
     }
 
+    pub fn allocated_bytes(&self) -> u64 {
+        self.pages
+            .lock()
+            .allocator
+            .as_ref()
+            .map_or(0, Allocator::capacity)
+    }
+
     pub fn room_for_once(&self) -> u64 {
         self.pages.lock().room_for_once()
     }

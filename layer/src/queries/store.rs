@@ -6,6 +6,7 @@ use ash::vk;
 use crossbeam_queue::SegQueue;
 use once_cell::race::OnceBox;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 const SMALLEST_BLOCK: u32 = 32;
 const SIZE_CLASSES: usize = 10;
@@ -39,6 +40,7 @@ pub struct QueryStore {
     /// A program uses few of the kinds, so each gets its lists of blocks at its first use.
     free: [OnceBox<[SegQueue<Block>; SIZE_CLASSES]>; QueryKind::COUNT],
     pools: SegQueue<vk::QueryPool>,
+    result_words: AtomicU64,
 }
 
 impl QueryStore {
@@ -50,6 +52,7 @@ impl QueryStore {
             spare_slots,
             free: Default::default(),
             pools: SegQueue::new(),
+            result_words: AtomicU64::new(0),
         }
     }
 
@@ -75,6 +78,11 @@ impl QueryStore {
         Some(block_at(0))
     }
 
+    /// Returns the size of its pools' results. The driver may need more for them, and does not say.
+    pub fn result_bytes(&self) -> u64 {
+        8 * self.result_words.load(Ordering::Relaxed)
+    }
+
     /// Creating a pool is legal at any point of a recording.
     fn create_pool(&self, kind: QueryKind, count: u32) -> Option<vk::QueryPool> {
         let counters = kind.counters();
@@ -91,6 +99,10 @@ impl QueryStore {
         // -meshShaderQueries-07069).
         let pool = unsafe { self.calls.core.create_query_pool(&info, None) }.ok()?;
         self.pools.push(pool);
+        self.result_words.fetch_add(
+            u64::from(count) * kind.result_words() as u64,
+            Ordering::Relaxed,
+        );
         if self.path == ResultPath::Host {
             // SAFETY: the pool is new, so no command refers to it.
             unsafe { self.reset_from_host(Slot { pool, index: 0 }, count) };

@@ -262,16 +262,24 @@ impl Recorder {
         }
     }
 
-    /// A barrier is part of the frame graph, and so keeps its own step and its description even
-    /// where it is not timed.
-    pub fn begin_barrier(&mut self, action: Action, describe: impl FnOnce(&mut Vec<u8>)) -> Begun {
+    /// A barrier is part of the frame graph, and a copy of the account of memory. So they keep their own
+    /// steps and their descriptions even where they are not timed.
+    pub fn begin_described(
+        &mut self,
+        action: Action,
+        describe: &mut dyn FnMut(&mut Vec<u8>),
+    ) -> Begun {
         if !self.describes_structure() {
             return self.begin_command(action);
         }
+        let category = if action.kind == ActionKind::Barrier {
+            Category::Barrier
+        } else {
+            Category::Transfer
+        };
         self.pass.note_action();
-        let Some((reason, _)) = self.reason_to_count(Category::Barrier, 0) else {
-            return match self.begin_timed_command(action, Category::Barrier, Binding::UNKNOWN, None)
-            {
+        let Some((reason, _)) = self.reason_to_count(category, 0) else {
+            return match self.begin_timed_command(action, category, Binding::UNKNOWN, None) {
                 Begun::Timed(step) => Begun::Timed(Step {
                     detail: self.log.store_detail(describe),
                     ..step
@@ -280,10 +288,10 @@ impl Recorder {
             };
         };
         self.begin_untimed();
-        let category = Category::Barrier as u8;
+
         let detail = self.log.store_detail(describe);
         self.push(Step {
-            category,
+            category: category as u8,
             command: action.command,
             untimed: reason as u8,
             detail,

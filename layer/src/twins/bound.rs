@@ -9,7 +9,7 @@ use crate::pipelines::{Pipelines, ShaderSet};
 use ash::vk::{self, Handle};
 use std::ops::Range;
 use std::sync::Arc;
-use tickline_capture::model::TwinObstacle;
+use tickline_capture::model::{BoundResource, TwinObstacle};
 
 /// Whether the calls of a recording may get twins.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,7 +106,7 @@ impl BoundOriginals {
         bound.original.clone()
     }
 
-    /// Returns the twin that is to count the call, if any, and its original. The twin's `bound_bytes` are
+    /// Returns the twin that is to count the call, if any, and its original. What the call has bound is
     /// left to the caller.
     pub fn choose(
         &mut self,
@@ -125,6 +125,7 @@ impl BoundOriginals {
                         groups,
                         calls: 1,
                         bound_bytes: None,
+                        resources: Vec::new(),
                     },
                     original,
                 )
@@ -140,25 +141,33 @@ impl BoundOriginals {
 }
 
 impl Original {
-    /// Returns how much memory a kernel can reach through the bindings that it uses.
-    pub fn bound_bytes(
+    /// Returns the memory that a kernel can reach through the bindings that it uses.
+    pub fn bound_resources(
         &self,
         inputs: &ShaderInputs,
         descriptors: &Descriptors,
         resources: &Resources,
-    ) -> Option<u64> {
+    ) -> Option<Vec<BoundResource>> {
         let used = self
             .resources()
             .filter(|it| !it.reads_elsewhere && !it.writes_elsewhere)?;
-        let mut ranges = Vec::<(u64, Range<u64>)>::new();
+        // Each has the handle of its buffer or its view, the resource's number and its memory type.
+        let mut ranges = Vec::<((u64, u64, Option<u8>), Range<u64>)>::new();
         for &place in used.bindings.keys() {
             for descriptor in inputs.of_kernel(descriptors, place)? {
                 ranges.push(match descriptor {
-                    Descriptor::Buffer(range) => {
-                        (range.buffer.as_raw(), resources.extent_of(&range)?)
-                    }
+                    Descriptor::Buffer(range) => (
+                        resources.read(range.buffer, |it| {
+                            Some((range.buffer.as_raw(), it.number, it.memory_type))
+                        })?,
+                        resources.extent_of(&range)?,
+                    ),
                     Descriptor::Image(view) => {
-                        (view.as_raw(), 0..resources.viewed_image(view)?.bytes()?)
+                        let viewed = resources.viewed_image(view)?;
+                        (
+                            (view.as_raw(), viewed.number, viewed.memory_type),
+                            0..viewed.bytes()?,
+                        )
                     }
                     Descriptor::Other => return None,
                 });
@@ -175,11 +184,13 @@ impl Original {
             };
             overlaps
         });
-        Some(
-            ranges
-                .iter()
-                .map(|(_, range)| range.end - range.start)
-                .sum(),
-        )
+        let bound = ranges
+            .into_iter()
+            .map(|((_, number, memory_type), range)| BoundResource {
+                number,
+                memory_type,
+                bytes: range.end - range.start,
+            });
+        Some(bound.collect())
     }
 }

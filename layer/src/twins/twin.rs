@@ -4,6 +4,10 @@ use super::counting::Counters;
 use super::duplicates::{Driver, Owned};
 use ash::vk;
 use std::sync::Arc;
+use tickline_capture::model::BoundResource;
+
+/// A kernel of a language model runs once for each of a few hundred tensors.
+const MOST_RESOURCES: usize = 1024;
 
 /// A pipeline, or shader objects with their stages.
 #[derive(Clone)]
@@ -55,6 +59,7 @@ pub struct TwinCalls {
     pub calls: u64,
     /// This is the size of what the calls had bound, summed over them.
     pub bound_bytes: Option<u64>,
+    pub resources: Vec<BoundResource>,
 }
 
 impl TwinCalls {
@@ -67,6 +72,17 @@ impl TwinCalls {
                     .bound_bytes
                     .zip(self.bound_bytes)
                     .map(|(one, other)| one + other);
+                for resource in self.resources {
+                    let has_room = known.resources.len() < MOST_RESOURCES;
+                    match known
+                        .resources
+                        .iter_mut()
+                        .find(|it| it.number == resource.number)
+                    {
+                        Some(known) => known.bytes += resource.bytes,
+                        None => known.resources.extend(has_room.then_some(resource)),
+                    }
+                }
             }
             None => all.push(self),
         }

@@ -102,6 +102,33 @@ const TIMED_WITH_DETAIL: &[(&str, &str)] = &[
         "barriers::dependencies(eventCount, pDependencyInfos)",
     ),
     (
+        "vkCmdCopyBuffer",
+        "copies::classic(srcBuffer, dstBuffer, (pRegions, regionCount))",
+    ),
+    (
+        "vkCmdCopyImage",
+        "copies::classic(srcImage, dstImage, (pRegions, regionCount))",
+    ),
+    (
+        "vkCmdCopyBufferToImage",
+        "copies::classic(srcBuffer, dstImage, (pRegions, regionCount))",
+    ),
+    (
+        "vkCmdCopyImageToBuffer",
+        "copies::classic(srcImage, dstBuffer, (pRegions, regionCount))",
+    ),
+    ("vkCmdCopyBuffer2", "copies::buffer(pCopyBufferInfo)"),
+    ("vkCmdCopyImage2", "copies::image(pCopyImageInfo)"),
+    (
+        "vkCmdCopyBufferToImage2",
+        "copies::buffer_to_image(pCopyBufferToImageInfo)",
+    ),
+    (
+        "vkCmdCopyImageToBuffer2",
+        "copies::image_to_buffer(pCopyImageToBufferInfo)",
+    ),
+    ("vkCmdUpdateBuffer", "copies::update(dstBuffer, dataSize)"),
+    (
         "vkCmdExecuteGeneratedCommandsEXT",
         "generated_commands::execute(pGeneratedCommandsInfo)",
     ),
@@ -160,17 +187,8 @@ const INPUTS_IN_RECORDING: &[(&str, &str)] = &[
 
 const INPUTS_OF_DEVICE: &[(&str, &str)] = &[
     (
-        "vkCreateBuffer",
-        "[pCreateInfo] resources::create_buffer(pCreateInfo, pBuffer)",
-    ),
-    (
         "vkGetDeviceBufferMemoryRequirements",
         "[pInfo] resources::get_buffer_requirements(pInfo)",
-    ),
-    ("vkDestroyBuffer", "resources::destroy(buffer)"),
-    (
-        "vkCreateDescriptorSetLayout",
-        "descriptors::create_layout(pCreateInfo, pSetLayout)",
     ),
     (
         "vkDestroyDescriptorSetLayout",
@@ -179,14 +197,6 @@ const INPUTS_OF_DEVICE: &[(&str, &str)] = &[
     (
         "vkDestroyPipelineLayout",
         "descriptors::destroy_pipeline_layout(pipelineLayout)",
-    ),
-    (
-        "vkCreateDescriptorUpdateTemplate",
-        "descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate)",
-    ),
-    (
-        "vkDestroyDescriptorUpdateTemplate",
-        "descriptors::destroy_template(descriptorUpdateTemplate)",
     ),
     (
         "vkAllocateDescriptorSets",
@@ -203,14 +213,6 @@ const INPUTS_OF_DEVICE: &[(&str, &str)] = &[
     (
         "vkDestroyDescriptorPool",
         "descriptors::empty_pool(descriptorPool)",
-    ),
-    (
-        "vkUpdateDescriptorSets",
-        "descriptors::update((pDescriptorWrites, descriptorWriteCount), (pDescriptorCopies, descriptorCopyCount))",
-    ),
-    (
-        "vkUpdateDescriptorSetWithTemplate",
-        "descriptors::update_by_template(descriptorSet, descriptorUpdateTemplate, pData)",
     ),
 ];
 
@@ -249,9 +251,50 @@ const DEVICE: &[(&str, &str)] = &[
     ),
     (
         "vkAllocateMemory",
-        "resources::allocate_memory(pAllocateInfo, pMemory)",
+        "memory::allocate(pAllocateInfo, pMemory)",
     ),
-    ("vkFreeMemory", "resources::free_memory(memory)"),
+    ("vkFreeMemory", "resources::destroy(memory)"),
+    (
+        "vkBindBufferMemory",
+        "memory::bind(buffer, memory, memoryOffset)",
+    ),
+    (
+        "vkBindImageMemory",
+        "memory::bind(image, memory, memoryOffset)",
+    ),
+    (
+        "vkBindBufferMemory2",
+        "memory::bind_buffers(bindInfoCount, pBindInfos)",
+    ),
+    (
+        "vkBindImageMemory2",
+        "memory::bind_images(bindInfoCount, pBindInfos)",
+    ),
+    (
+        "vkCreateBuffer",
+        "[pCreateInfo] resources::create_buffer(pCreateInfo, pBuffer)",
+    ),
+    ("vkDestroyBuffer", "resources::destroy(buffer)"),
+    (
+        "vkCreateDescriptorSetLayout",
+        "descriptors::create_layout(pCreateInfo, pSetLayout)",
+    ),
+    (
+        "vkCreateDescriptorUpdateTemplate",
+        "descriptors::create_template(pCreateInfo, pDescriptorUpdateTemplate)",
+    ),
+    (
+        "vkDestroyDescriptorUpdateTemplate",
+        "descriptors::destroy_template(descriptorUpdateTemplate)",
+    ),
+    (
+        "vkUpdateDescriptorSets",
+        "descriptors::update((pDescriptorWrites, descriptorWriteCount), (pDescriptorCopies, descriptorCopyCount))",
+    ),
+    (
+        "vkUpdateDescriptorSetWithTemplate",
+        "descriptors::update_by_template(descriptorSet, descriptorUpdateTemplate, pData)",
+    ),
     (
         "vkCreateImage",
         "[pCreateInfo] resources::create_image(pCreateInfo, pImage)",

@@ -148,6 +148,7 @@ fn rust_type(
         .into());
     }
     let value = match parameter.type_name.strip_prefix("Vk") {
+        Some("DeviceSize") => "u64".into(),
         Some(name) if PROMOTED_SINCE_ASH.contains(&name) => format!("vk::{name}KHR"),
         Some(name) => format!("vk::{}", name.replace("FlagBits", "Flags")),
         None => registry.plain_type(parameter.type_name)?.into(),

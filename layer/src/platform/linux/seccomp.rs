@@ -74,14 +74,19 @@ pub fn allow(calls: CallSet) {
     ALLOWED.fetch_or(calls.bits(), SeqCst);
 }
 
-/// Whether the calling thread may make those calls now. If not, they count as left out.
-pub fn allows(calls: Calls) -> bool {
+/// Whether the calling thread may make those calls now.
+pub fn has_leave_for(calls: Calls) -> bool {
     let is_in = |set: &AtomicU8| CallSet::from_bits(set.load(SeqCst)).contains(calls);
-    let is_allowed = is_in(&ALLOWED)
+    is_in(&ALLOWED)
         || match Confinement::of_this_thread() {
             Confinement::None => true,
             filter => filter as u8 == FIRST_FILTER.load(SeqCst) && is_in(&ALLOWED_BY_FIRST_FILTER),
-        };
+        }
+}
+
+/// This is the same, and calls that it may not make count as left out.
+pub fn allows(calls: Calls) -> bool {
+    let is_allowed = has_leave_for(calls);
     if !is_allowed {
         LEFT_OUT.fetch_or(CallSet::NONE.with(calls).bits(), SeqCst);
     }

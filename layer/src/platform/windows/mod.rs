@@ -94,6 +94,8 @@ pub mod seccomp {
         true
     }
 
+    pub use self::allows as has_leave_for;
+
     pub fn left_out() -> CallSet {
         CallSet::NONE
     }
