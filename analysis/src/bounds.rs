@@ -16,6 +16,8 @@ const LEAST_SHARE_OF_MEMORY: f64 = 0.1;
 /// Bytes that are asked for faster than this come from a cache.
 const MOST_SHARE_OF_UNCACHED: f64 = 1.2;
 const FEW_LANES: f64 = 0.5;
+/// This is a tenth of what 16 lanes of PCIe 3 carry, which scattered loads reach.
+const LEAST_BYTES_PER_NS_OF_BUS: f64 = 1.5;
 /// These stand in for accesses that have no peak of their own, as so many bytes from memory.
 const BYTES_OF_A_SAMPLE: f64 = 16.0;
 const BYTES_OF_AN_ATOMIC: f64 = 64.0;
@@ -27,6 +29,8 @@ pub struct Call {
     pub work: ShaderWork,
     pub ns: Option<f64>,
     pub bound_bytes: Option<f64>,
+    /// This much of that lies in system memory, on a GPU that has memory of its own.
+    pub far_bytes: f64,
     /// Only a kernel has this.
     pub workgroup: Option<Workgroup>,
 }
@@ -100,6 +104,9 @@ pub fn judge(call: &Call, peaks: Option<&Peaks>) -> Verdict {
     let Some(ns) = call.ns.filter(|&ns| ns > 0.0) else {
         return of_divergence(call).unwrap_or_else(|| unknown("No call of it was timed.".into()));
     };
+    if let Some(verdict) = of_bus(call, ns, peaks) {
+        return verdict;
+    }
     let Some(peaks) = peaks.filter(|it| {
         it.flops_per_second
             .min(it.integer_ops_per_second)
@@ -193,6 +200,25 @@ fn of_memory(call: &Call, share: f64, peaks: &Peaks) -> Verdict {
     }
 }
 
+/// The peak is that of video memory, so it says nothing of bytes that cross the bus.
+fn of_bus(call: &Call, ns: f64, peaks: Option<&Peaks>) -> Option<Verdict> {
+    let bound_bytes = call.bound_bytes.filter(|_| call.far_bytes > 0.0)?;
+    // At least this much crosses it, if all that is bound is read alike.
+    let crossing = call.far_bytes * (call.work.needed_bytes() / bound_bytes).min(1.0);
+    let is_near_peak = peaks
+        .map(|it| Shares::of(call, ns, it))
+        .is_some_and(|it| it.arithmetic.max(it.traffic()) >= NEAR_PEAK);
+    (crossing / ns >= LEAST_BYTES_PER_NS_OF_BUS && !is_near_peak).then(|| Verdict {
+        bound: Bound::Memory,
+        share_of_limit: None,
+        explanation: format!(
+            "A call moves {} of system memory across the bus, at {}.",
+            bytes(crossing as u64),
+            scaled(1e9 * crossing / ns, "B/s")
+        ),
+    })
+}
+
 fn of_launch(call: &Call, ns: f64, peaks: &Peaks) -> Option<Verdict> {
     let groups = (call.work.invocations / call.workgroup?.invocations).round();
     let filled = groups / peaks.filling_groups as f64;
@@ -242,6 +268,12 @@ pub fn remarks(call: &Call, bound: Bound) -> Vec<String> {
     let work = &call.work;
     let each = |amount: f64| amount / work.invocations.max(1.0);
     let mut remarks = Vec::new();
+    if let Some(bound_bytes) = call.bound_bytes.filter(|&it| call.far_bytes > it / 10.0) {
+        let [bound, far] = [bound_bytes, call.far_bytes].map(|it| bytes(it as u64));
+        remarks.push(format!(
+            "Of the {bound} that it has bound, {far} lie in system memory, which is many times slower for this GPU than its own."
+        ));
+    }
     if each(work.global_atomics) >= 0.9 {
         remarks.push(format!(
             "Each invocation makes {} on a buffer or an image. Where they go to the same place, combine them in the subgroup or the workgroup first.",
@@ -271,4 +303,38 @@ pub fn remarks(call: &Call, bound: Bound) -> Vec<String> {
         ));
     }
     remarks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_from_system_memory_is_bound_by_the_bus() {
+        const GIB: f64 = (1 << 30) as f64;
+        let verdict = |far_bytes, ns| {
+            let work = ShaderWork {
+                bytes_loaded: GIB,
+                ..ShaderWork::default()
+            };
+            judge(
+                &Call {
+                    work,
+                    ns: Some(ns),
+                    bound_bytes: Some(GIB),
+                    far_bytes,
+                    workgroup: None,
+                },
+                None,
+            )
+        };
+        let across_bus = verdict(GIB, GIB / 10.0);
+        assert_eq!(across_bus.bound, Bound::Memory);
+        assert_eq!(
+            across_bus.explanation,
+            "A call moves 1.0 GiB of system memory across the bus, at 10.0 GB/s."
+        );
+        assert_eq!(verdict(0.0, GIB / 10.0).bound, Bound::Unknown);
+        assert_eq!(verdict(GIB, 10.0 * GIB).bound, Bound::Unknown);
+    }
 }

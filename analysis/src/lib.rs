@@ -24,6 +24,7 @@ pub mod heat;
 mod hints;
 pub mod index;
 mod labels;
+pub mod memory;
 mod nesting;
 pub mod passes;
 pub mod picture;

@@ -107,6 +107,7 @@ impl CountsAccount<'_> {
             ns: it.call_ns(),
             bound_bytes: Some(it.counted.bound_bytes / it.counted.counted_calls as f64)
                 .filter(|it| it.is_finite()),
+            far_bytes: it.counted.far_bytes / it.counted.counted_calls as f64,
             workgroup,
         };
         let peaks = members

@@ -1,6 +1,6 @@
 //! A comparison. Its field names are those of `tickline compare --json`, which scripts depend on.
 
-use crate::report::NodeKind;
+use crate::report::{NodeKind, Place, ResourceKind};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use tickline_capture::model::GpuState;
@@ -33,8 +33,27 @@ pub struct Comparison {
     pub pipelines: Vec<Match>,
     pub passes: Vec<Match>,
     pub labels: Vec<Match>,
+    pub memory: Vec<MemoryDifference>,
     pub only_old: Vec<Alone>,
     pub only_new: Vec<Alone>,
+}
+
+/// A heap or a group of resources whose size or whose heap differs.
+#[derive(Clone, Debug, Serialize)]
+pub struct MemoryDifference {
+    pub name: String,
+    /// A heap has none.
+    pub kind: Option<ResourceKind>,
+    pub old: Option<Held>,
+    pub new: Option<Held>,
+    pub has_moved: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Held {
+    pub bytes: u64,
+    pub heap: u32,
+    pub place: Place,
 }
 
 /// What the ratios and the verdicts are of.

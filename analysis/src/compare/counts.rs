@@ -85,6 +85,7 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         pipelines,
         passes: Vec::new(),
         labels: Vec::new(),
+        memory: Vec::new(),
         only_old,
         only_new,
     })

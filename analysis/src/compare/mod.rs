@@ -10,6 +10,7 @@ mod comparison;
 mod counts;
 mod gpu_state;
 mod matching;
+mod memory;
 mod noise;
 mod phases;
 mod rounds;
@@ -183,6 +184,7 @@ pub fn compare(old: &Side, new: &Side, margin: f64) -> Result<Comparison, String
         pipelines: of_pipelines,
         passes: changes(&passes, test(RISK_IN_SCOPES / 3.0)),
         labels: changes(&labels, test(RISK_IN_SCOPES / 3.0)),
+        memory: memory::differences(old, new),
         only_old: Vec::new(),
         only_new: Vec::new(),
     };

@@ -94,6 +94,7 @@ fn evidence(comparison: &Comparison) -> impl Iterator<Item = String> {
     let tallies = Vec::from_iter(tallies.into_iter().flatten()).join(" ");
     let has_intervals = comparison.frame_interval.verdict_low.is_some();
     named
+        .chain(super::memory::moves(comparison))
         .chain(Some(tallies).filter(|it| !it.is_empty()))
         .chain(outlook(comparison).filter(|_| has_intervals))
         .chain(has_intervals.then(|| CONFIDENCE.into()))

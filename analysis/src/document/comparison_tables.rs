@@ -182,6 +182,7 @@ pub fn of(comparison: &Comparison) -> Vec<Table> {
             "Compile time",
             times(&comparison.pipelines, |it| it.compile_ns),
         ),
+        super::memory::of_comparison(comparison),
         plain(
             "Only in the old",
             alone,

@@ -48,6 +48,20 @@ pub fn of(report: &Report) -> Vec<Fact> {
     facts.extend(gpu_time(report));
     facts.extend(pictures(report));
     facts.extend(report.overhead.map(overhead));
+    let own_bytes = report
+        .memory
+        .as_ref()
+        .and_then(|it| it.own_bytes)
+        .filter(|&it| it > 0);
+    facts.extend(own_bytes.map(|it| {
+        fact(
+            "Own memory",
+            format!(
+                "Tickline holds {} on the GPU, which the tables leave out",
+                bytes(it)
+            ),
+        )
+    }));
     facts.extend(report.devices.iter().take(MOST_DEVICES).flat_map(of_device));
     let rest = report.devices.len().saturating_sub(MOST_DEVICES) as u64;
     facts.extend((rest > 0).then(|| {
@@ -85,7 +99,6 @@ fn of_device(
     DeviceReport {
         device,
         calibration,
-        peak_memory_bytes,
         gpu_state,
         ..
     }: &DeviceReport,
@@ -104,10 +117,7 @@ fn of_device(
             ),
         )
     });
-    let heaps = peak_memory_bytes
-        .iter()
-        .enumerate()
-        .filter(|(_, peak)| **peak > 0);
+
     [
         listing(
             "Device",
@@ -122,10 +132,6 @@ fn of_device(
             .map(|state| fact("GPU state", state.in_words())),
         Some(fact("Calibration", describe_calibration(calibration))),
         swapchain,
-        listing(
-            "Peak memory",
-            heaps.map(|(heap, &peak)| format!("{} in heap {heap}", bytes(peak))),
-        ),
     ]
     .into_iter()
     .flatten()

@@ -7,6 +7,7 @@ mod comparison_tree;
 pub(crate) mod counts;
 mod facts;
 mod heat;
+mod memory;
 mod tables;
 mod work_comparison;
 

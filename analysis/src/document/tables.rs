@@ -71,17 +71,25 @@ fn targets(report: &Report) -> Table {
     Table::new("Targets", "Targets of the pass", &columns, rows).printing(PRINTED_TARGETS)
 }
 
-/// These say what the passes drew to, and who was busy.
+/// These say what the passes drew to, where the memory lives, and who was busy.
 pub fn resources(report: &Report) -> Vec<Table> {
-    with_rows([
+    let of_work = [
         super::counts::work(report),
         super::counts::bounds(report),
         targets(report),
+    ];
+    let of_threads = [
         compiles(report),
         functions(report),
         threads(report),
         queues(report),
-    ])
+    ];
+    with_rows(
+        of_work
+            .into_iter()
+            .chain(super::memory::of_report(report))
+            .chain(of_threads),
+    )
 }
 
 fn with_rows(tables: impl IntoIterator<Item = Table>) -> Vec<Table> {

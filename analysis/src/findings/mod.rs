@@ -9,17 +9,22 @@ mod first_calls;
 pub mod hangs;
 mod hitches;
 mod long_frames;
+mod memory_budget;
+mod memory_growth;
 mod occupancy;
 mod overdraw;
 mod pace;
 mod pacing;
+mod placement;
 pub mod triggers;
 mod verdicts;
 
 pub use hitches::Hitches;
 pub use verdicts::Verdicts;
 
+use crate::FrameRange;
 use crate::account::cite_share;
+use crate::memory::{Copies, MemoryHistory};
 use crate::report::{
     AccountReport, Compiles, DrawReport, Finding, FunctionReport, PipelineReport, ScopeReport,
     Terms, Unit,
@@ -63,6 +68,10 @@ pub struct Facts<'a> {
     pub play: Option<Play>,
     pub scopes: &'a Scopes,
     pub barriers: &'a Barriers,
+    /// This is of the whole capture, also in a range.
+    pub memory: &'a MemoryHistory,
+    pub copies: &'a Copies,
+    pub range: Option<FrameRange>,
     /// These are the frames, whatever the unit is.
     pub frames: SortedRows<'a>,
 }
@@ -115,6 +124,9 @@ pub fn of(
         occupancy::finding(facts, account),
         dense_geometry::finding(facts, account),
         overdraw::finding(facts, account),
+        placement::finding(facts, account),
+        memory_budget::finding(facts),
+        memory_growth::finding(facts),
     ];
     let mut others = Vec::from_iter(others.into_iter().flatten());
     others.sort_by_key(|it| Reverse(it.at_stake_ns));

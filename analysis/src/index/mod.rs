@@ -250,7 +250,7 @@ impl ChunkList {
                     end_ns: mark.time_ns + 1,
                 },
             ),
-            Event::Creation(_) | Event::BlockCounts(_) => {}
+            Event::Creation(_) | Event::BlockCounts(_) | Event::MemoryChanges(_) => {}
             Event::Memory(memory) => {
                 stretch(
                     &mut chunk.host_time,

@@ -18,6 +18,9 @@ pub enum FindingKind {
     Compiles,
     DenseGeometry,
     Overdraw,
+    Placement,
+    MemoryBudget,
+    MemoryGrowth,
     Hang,
 }
 
@@ -40,6 +43,7 @@ pub enum HitchCause {
     Compile,
     Pass,
     Pipeline,
+    Upload,
     Gpu,
     Wait,
     Call,

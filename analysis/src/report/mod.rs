@@ -7,6 +7,7 @@ mod counts;
 mod draws;
 mod findings;
 mod incidents;
+mod memory;
 mod pictures;
 mod pipelines;
 mod rhythm;
@@ -19,6 +20,7 @@ pub use counts::*;
 pub use draws::*;
 pub use findings::*;
 pub use incidents::*;
+pub use memory::*;
 pub use pictures::*;
 pub use pipelines::*;
 pub use rhythm::*;
@@ -74,6 +76,8 @@ pub struct Report {
     /// With `--stacks`, these are the hottest, with the hottest first.
     pub functions: Vec<FunctionReport>,
     pub compiles: Compiles,
+    /// The `timing` level has none.
+    pub memory: Option<MemoryReport>,
     pub totals: Totals,
     /// Commands without a time.
     pub untimed: Vec<Unmeasured>,

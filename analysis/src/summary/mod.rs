@@ -13,8 +13,9 @@ pub use crate::rhythm::Selection;
 pub use crate::tallies::rows::FrameRow;
 
 use crate::account::Basis;
+use crate::memory::{Copies, HeapChart, Memory, MemoryHistory};
 use crate::passes::PassNames;
-use crate::tallies::counts::{AllPrices, Counts};
+use crate::tallies::counts::{AllPrices, Counts, across_bus};
 use crate::tallies::creations::Play;
 use crate::tallies::enclosures::Enclosures;
 use crate::tallies::pictures::PicturedPasses;
@@ -23,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::FrameRange;
 use crate::findings::Hitches;
-use crate::report::{By, PictureReport, Totals};
+use crate::report::{By, PictureReport, Report, Totals};
 use crate::rhythm::Rhythm;
 use crate::tallies::add_time;
 use crate::tallies::barriers::Barriers;
@@ -37,7 +38,9 @@ use crate::tallies::work::Work;
 use rustc_hash::FxHasher;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
-use tickline_capture::model::{Category, CpuActivity, Interval, Lane, Reason, Span, Submission};
+use tickline_capture::model::{
+    Category, CpuActivity, Interval, Lane, Reason, Span, StoredDetail, Submission,
+};
 use tickline_capture::read::{Context, Event};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -61,6 +64,8 @@ pub struct Summary {
     hot_stacks: HotStacks,
     pictured_passes: PicturedPasses,
     counts: Counts,
+    memory: Memory,
+    copies: Copies,
     /// By device and heap.
     peak_memory: BTreeMap<(u32, u32), u64>,
 }
@@ -76,6 +81,7 @@ pub struct Whole {
     play: Option<Play>,
     pictures: Vec<PictureReport>,
     prices: AllPrices,
+    memory: MemoryHistory,
 }
 
 /// What the spans of one batch add to its row.
@@ -109,6 +115,7 @@ impl Summary {
             play: whole.play,
             pictures: whole.pictures.clone(),
             prices: whole.prices.clone(),
+            memory: whole.memory.clone(),
         };
         let mut summary = Self {
             range: Some(range),
@@ -132,6 +139,15 @@ impl Summary {
     /// Those of the latest report.
     pub fn hitches(&self) -> &Hitches {
         &self.whole.hitches
+    }
+
+    /// These are of the latest report too.
+    pub fn heap_charts(&self, report: &Report) -> Vec<HeapChart> {
+        report
+            .memory
+            .as_ref()
+            .map(|it| self.whole.memory.charts(&it.heaps))
+            .unwrap_or_default()
     }
 
     /// Has it note the pipelines inside each pass and label, for a page. This comes before the first
@@ -189,7 +205,23 @@ impl Summary {
                 self.threads.add(watch);
                 self.hot_stacks.add(watch);
             }
-            Event::BlockCounts(counts) => _ = self.counts.add_counts(context, counts),
+            Event::MemoryChanges(changes) => {
+                // A range has the whole capture's history.
+                if let Some(device) = context
+                    .devices
+                    .get(&changes.device)
+                    .filter(|_| self.range.is_none())
+                {
+                    self.memory.add(device, changes);
+                }
+            }
+            Event::BlockCounts(counts) => {
+                self.counts.add_counts(context, counts);
+                for resource in across_bus(context, counts) {
+                    self.memory
+                        .note_use(counts.device, resource.number, counts.pipeline);
+                }
+            }
             Event::Code(code) if context.process.settings.counts.is_some() => {
                 self.counts.add_code(code)
             }
@@ -360,6 +392,13 @@ impl Summary {
                 add_time(&mut totals.transfer_ns, duration_ns);
             }
         }
+        if let Some(detail) = span
+            .detail
+            .as_ref()
+            .filter(|_| span.category != Category::Barrier)
+        {
+            self.add_memory_of(context, submission, span, detail);
+        }
         if let Err(reason) = span.time {
             facts.has_unsampled_commands |= reason == Reason::NotSampled;
             facts.has_twins |= reason == Reason::Counts;
@@ -377,6 +416,34 @@ impl Summary {
                 facts.costliest = (in_frame_ns, row);
             }
         }
+    }
+
+    /// Takes a copy's bytes, or what a draw or a dispatch had bound.
+    #[inline(never)]
+    fn add_memory_of(
+        &mut self,
+        context: &Context,
+        submission: &Submission,
+        span: &Span,
+        detail: &StoredDetail,
+    ) -> Option<()> {
+        let device = context.devices.get(&submission.device)?;
+        if span.category == Category::Transfer {
+            let copy = detail.copy()?;
+            let ns = span.time.ok().map(|it| {
+                it.duration_ns()
+                    .saturating_sub(submission.own_ns_in(span) as u64)
+            });
+            self.copies.add(
+                submission.batch.frame,
+                device.direction_of(copy),
+                copy.bytes,
+                ns,
+            );
+        } else if device.has_own_memory() {
+            self.memory.note_inputs(device, span.pipeline, detail);
+        }
+        Some(())
     }
 }
 

@@ -7,8 +7,8 @@ use crate::findings::{self, Facts, Hitches, Verdicts};
 use crate::hints;
 use crate::report::PipelineReport;
 use crate::report::{
-    By, Compiles, DeviceReport, FrameReport, Frames, OverheadMethod, Percentiles, Report,
-    SCHEMA_VERSION, Totals, Unmeasured,
+    By, Compiles, DeviceReport, FrameReport, Frames, MemoryReport, OverheadMethod, Percentiles,
+    Report, SCHEMA_VERSION, Totals, Unmeasured,
 };
 use crate::rhythm::{Rhythm, phase_bounds, phase_report};
 use crate::tallies::creations::Play;
@@ -111,6 +111,7 @@ impl Summary {
             let draws = self.totals.draws + self.totals.passes > 0;
             whole.rhythm = Rhythm::find(rows, &calls, &self.selection, draws, has_times);
             whole.prices.clone_from(&self.counts.prices);
+            whole.memory = self.memory.history();
         }
         let rhythm = &whole.rhythm;
         let terms = rhythm.terms;
@@ -162,6 +163,9 @@ impl Summary {
             play: None,
             scopes: &work.scopes,
             barriers: &self.barriers,
+            memory: &whole.memory,
+            copies: &self.copies,
+            range,
             frames: rows,
         };
 
@@ -303,7 +307,22 @@ impl Summary {
         let passes = scopes.extract_if(.., |(_, row)| row.category == Category::Pass);
         let passes = Vec::from_iter(passes.map(|(pass, _)| pass));
         let labels = Vec::from_iter(scopes.into_iter().map(|(label, _)| label));
+        let memory = has_structure.then(|| MemoryReport {
+            heaps: whole.memory.heap_reports(context, &self.peak_memory, range),
+            resources: whole.memory.resource_reports(context, range),
+            copies: self.copies.reports(
+                |frame| whole.basis.classification.is_steady(frame, range),
+                account.usual_count,
+            ),
+            own_bytes: whole
+                .memory
+                .own_bytes
+                .values()
+                .copied()
+                .reduce(u64::saturating_add),
+        });
         let mut report = Report {
+            memory,
             schema_version: SCHEMA_VERSION,
             complete: *ending == Ending::Complete,
             stop_reason: context

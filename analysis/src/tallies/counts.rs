@@ -4,7 +4,7 @@ use crate::shader_work::{Prices, ShaderWork, contents_of};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tickline_capture::model::{
-    BlockCounts, Category, Code, Pipeline, Span, StageBlocks, Submission, hash_text,
+    BlockCounts, BoundResource, Category, Code, Pipeline, Span, StageBlocks, Submission, hash_text,
 };
 use tickline_capture::read::Context;
 
@@ -52,6 +52,8 @@ pub struct Stretch {
     pub work: ShaderWork,
     /// This is NaN if some counted call's is not known.
     pub bound_bytes: f64,
+    /// This much of that lies across the bus.
+    pub far_bytes: f64,
 }
 
 impl Stretch {
@@ -62,7 +64,21 @@ impl Stretch {
         self.counted_calls = self.counted_calls.saturating_add(other.counted_calls);
         self.work += other.work;
         self.bound_bytes += other.bound_bytes;
+        self.far_bytes += other.far_bytes;
     }
+}
+
+/// Returns what the calls had bound in system memory, on a GPU that has memory of its own.
+pub fn across_bus<'a>(
+    context: &'a Context,
+    counts: &'a BlockCounts,
+) -> impl Iterator<Item = &'a BoundResource> {
+    let device = context.devices.get(&counts.device);
+    counts.resources.iter().filter(move |it| {
+        device
+            .zip(it.memory_type)
+            .is_some_and(|(device, index)| device.is_across_bus(index))
+    })
 }
 
 impl Counts {
@@ -112,6 +128,7 @@ impl Counts {
             counted_calls: counts.calls,
             work,
             bound_bytes: counts.bound_bytes.map_or(f64::NAN, |bytes| bytes as f64),
+            far_bytes: across_bus(context, counts).map(|it| it.bytes as f64).sum(),
             ..Stretch::default()
         };
         self.enter(index, counts.groups, stretch);

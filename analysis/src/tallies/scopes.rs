@@ -40,7 +40,7 @@ pub struct ScopeRow {
     pub times: CallTimes,
     pub unclosed_calls: u64,
     /// The distinct details that a pass has had.
-    details: Vec<Detail>,
+    pub details: Vec<Detail>,
 }
 
 impl ScopeRow {

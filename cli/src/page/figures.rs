@@ -3,6 +3,7 @@
 use super::roofline::Roofline;
 use serde::Serialize;
 use tickline_analysis::document::Document;
+use tickline_analysis::memory::HeapChart;
 use tickline_analysis::report::{FindingKind, Hitch, Report, Stage};
 use tickline_analysis::summary::Summary;
 use tickline_analysis::table::MOST_ROWS;
@@ -28,6 +29,7 @@ pub struct Figures {
     rows: Vec<OpenableRow>,
     pictures: Vec<Picture>,
     roofline: Option<Roofline>,
+    heaps: Vec<HeapChart>,
 }
 
 /// The page gets its file apart from this.
@@ -106,6 +108,7 @@ impl Figures {
             rows: pipelines.chain(scopes).collect(),
             pictures: pictures.collect(),
             roofline: Roofline::of(report),
+            heaps: summary.heap_charts(report),
         }
     }
 }

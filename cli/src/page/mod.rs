@@ -40,7 +40,7 @@ const COMMON_SCRIPTS: [&str; 4] = [
     include_str!("assets/links.js"),
     include_str!("assets/table.js"),
 ];
-const REPORT_SCRIPTS: [&str; 18] = [
+const REPORT_SCRIPTS: [&str; 19] = [
     include_str!("assets/source.js"),
     include_str!("assets/account.js"),
     include_str!("assets/canvas.js"),
@@ -57,6 +57,7 @@ const REPORT_SCRIPTS: [&str; 18] = [
     include_str!("assets/frame.js"),
     include_str!("assets/listing.js"),
     include_str!("assets/roofline.js"),
+    include_str!("assets/heaps.js"),
     include_str!("assets/details.js"),
     include_str!("assets/report.js"),
 ];

@@ -27,7 +27,7 @@ pub fn grown_work(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Option<Cause> {
     let rows = frame
         .in_flight(facts)
         .filter(|row| ns_meanwhile(row) >= least_ns);
-    let kinds = [first_calls, pass, pipeline, whole];
+    let kinds = [first_calls, pass, pipeline, super::uploads::grown, whole];
     kinds.into_iter().find_map(|kind| {
         let grown = rows.clone().filter_map(|row| kind(facts, frame, &row));
         let (growth_ns, cause) = grown.max_by_key(|&(growth_ns, _)| growth_ns)?;

@@ -8,6 +8,7 @@ mod calls;
 mod compiles;
 mod gpu;
 mod threads;
+mod uploads;
 
 use super::long_frames::LongFrame;
 use super::{Facts, Unit};
@@ -50,7 +51,7 @@ pub fn explain(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Hitch {
         .filter(|it| it.time.duration_ns() >= frame.excess_ns() / 3);
     let compile = compiles::waited_for(facts, frame, stall);
     let compile_if = |least: Certainty| compile.clone().filter(|it| it.0 >= least).map(|it| it.1);
-    let cause = compile_if(Certainty::OwnThread)
+    let mut cause = compile_if(Certainty::OwnThread)
         .or_else(|| gpu::grown_work(facts, frame))
         .or_else(|| compile_if(Certainty::InStep))
         .or_else(|| threads::leader_stalled(facts, frame, stall?))
@@ -70,6 +71,7 @@ pub fn explain(facts: &Facts<'_>, frame: &LongFrame<'_>) -> Hitch {
                 "no one thing grew enough to explain it",
             ),
         });
+    uploads::mention(facts, frame, &mut cause);
     let number = facts
         .rows
         .ends

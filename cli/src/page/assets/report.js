@@ -4,6 +4,7 @@ import { breakdownNode } from "./breakdown.js";
 import { frameChart } from "./chart.js";
 import { closeDetails, detailsCard, showDetails } from "./details.js";
 import { chosenFrame, forgetDefaultFrame, frameCard, showFrame, timeline } from "./frame.js";
+import { heapsNode, showHeaps } from "./heaps.js";
 import { choose, revealAddress } from "./links.js";
 import { factsCard, findings, heading, mainTiles, showOpening, showStanding, standingNotice } from "./opening.js";
 import { picturesCard } from "./pictures.js";
@@ -39,6 +40,7 @@ const chartCard = element(
     "Double-click 0": "all frames", "/": "filter", ...(isLive && { F: "follow" }),
   }),
   rangeFigures,
+  heapsNode,
 );
 
 function showChart() {
@@ -52,6 +54,7 @@ function showChart() {
   /** @type {Pair} */
   const newest = [series.frame.at(-FOLLOWED_POINTS) ?? 0, limits[1]];
   chart.update({ series, subject: String(capturesSeen), range: followBox.checked ? newest : range, selected: chosenFrame() ?? -1, hitches: figures.hitch_frames, lastFrame: limits[1] });
+  showHeaps((followBox.checked ? newest : range) ?? limits);
 }
 
 /** @param {(update: () => void) => void} [apply] runs the change to the tables */

@@ -50,6 +50,8 @@ interface Figures {
   hitch_frames: number[];
   rows: { key: string; title: string; id: string | null; place: string; worst: Pair | null }[];
   pictures: Picture[];
+  /** Each step is a frame, and the bytes from then on. */
+  heaps: { name: string; allocated: Pair[]; bound: Pair[]; budget: Pair[] }[];
   roofline: { peaks: Pair | null; remark: string; points: RooflinePoint[] } | null;
 }
 interface RooflinePoint { row: string; title: string; flops_per_second: number; flops_per_byte: Pair; facts: string[] }
