@@ -230,8 +230,8 @@ fn nothing_private_is_captured(bench: &mut Bench) {
         "tickline-shaders",
         "kernel x16",
         "light, heavy, light",
-        "\"values\"",
-        "push_constants",
+        "\x06values", // This is the start of a draw's inputs, with the first bytes of the constant 1.0.
+        "\x03\x04\0\0",
         "\x04draw",
     ];
     for (file, flags) in [

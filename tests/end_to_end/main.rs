@@ -30,6 +30,7 @@ mod launching;
 mod levels;
 mod lifetimes;
 mod live_view;
+mod memory;
 mod one_account;
 mod other_targets;
 mod overhead;
@@ -96,6 +97,7 @@ fn main() -> std::process::ExitCode {
     levels::register(&mut suite);
     lifetimes::register(&mut suite);
     live_view::register(&mut suite);
+    memory::register(&mut suite);
     launching::register(&mut suite);
     other_targets::register(&mut suite);
     overhead::register(&mut suite);

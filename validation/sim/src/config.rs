@@ -69,12 +69,25 @@ pub struct Config {
     /// Only those of transient pools count, which the test workloads do not use.
     pub transient_command_buffers: Option<u64>,
     pub largest_allocation: Option<u64>,
+    /// Without this it has lavapipe's one heap, and no budget.
+    pub memory: Option<Memory>,
     /// Device creation fails if it asks for calibration.
     pub refuses_calibration: bool,
     /// Which submit call, counting from 1.
     pub failing_submit: Option<u64>,
     pub device_lost_at_submit: Option<u64>,
     pub hang: Option<Hang>,
+}
+
+/// An allocation that does not fit in its heap is refused.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    pub video_mib: u64,
+    pub visible_mib: u64,
+    /// The first lowers the budget of the video memory, and the second adds to its usage.
+    pub taken_by_others_mib: u64,
+    pub drivers_own_mib: u64,
 }
 
 /// The GPU stands still in one draw or dispatch.

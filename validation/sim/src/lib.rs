@@ -19,6 +19,7 @@
 mod clock;
 mod config;
 mod extras;
+mod memory;
 mod objects;
 mod physical;
 mod profiles;
@@ -116,6 +117,7 @@ unsafe fn resolve(
     real::remember(base, real?);
     let own = [
         physical::function,
+        memory::function,
         objects::function,
         queries::function,
         queues::function,

@@ -107,8 +107,10 @@ unsafe extern "system" fn allocate_memory(
         .largest_allocation
         .filter(|&largest| (*info).allocation_size > largest)
         .map(|_| 0);
-    create("memory", 1, limit, || {
-        call!(PFN_vkAllocateMemory(device, info, null(), out))
+    crate::memory::allocate(&*info, out, |info| {
+        create("memory", 1, limit, || {
+            call!(PFN_vkAllocateMemory(device, info, null(), out))
+        })
     })
 }
 
@@ -118,6 +120,7 @@ unsafe extern "system" fn free_memory(
     _: Allocator<'_>,
 ) {
     note_destroyed(memory);
+    crate::memory::forget(memory);
     call!(PFN_vkFreeMemory(device, memory, null()));
 }
 

@@ -93,6 +93,7 @@ fn is_hidden(extension: &CStr) -> bool {
         ("host_query_reset", ext::host_query_reset::NAME),
     ];
     extras::is_simulated(extension)
+        || extension == ext::memory_budget::NAME && CONFIG.memory.is_none()
         || by_feature
             .iter()
             .any(|&(feature, name)| name == extension && CONFIG.lacks(feature))

@@ -22,6 +22,7 @@ mod given_shaders;
 mod hardware;
 mod lifetime;
 mod marks;
+mod memory;
 mod offers;
 mod passes;
 mod patterns;
@@ -57,6 +58,7 @@ const WORKLOADS: &[Workload] = workloads! {
         wait_before_signal, backlog, threads;
     passes: multiview, dispatches_after_multiview, buffers_after_multiview, suspend_resume,
         simultaneous_resume;
+    memory: known_memory, borrowed_memory, placed_memory, growing_memory, exhausted_memory, one_upload, buffer_churn;
     patterns: patterns;
     given_shaders: given_shaders;
     pipelines: mesh_shaders, ray_tracing, shader_objects, pipeline_libraries, ignored_pointers;
