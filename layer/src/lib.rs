@@ -32,6 +32,7 @@ mod binaries;
 mod capture;
 mod chain;
 mod collect;
+mod cpu_meter;
 mod details;
 mod device;
 mod driver;

@@ -1,9 +1,9 @@
-//! The records that hold host times: CPU spans, frames, memory use and clock samples.
+//! The records that hold host times: CPU spans, the layer's own time, frames, memory use and clock samples.
 
 use super::Malformed;
 use super::wire::{Cursor, Put};
 use crate::clock::Sample;
-use crate::model::{CpuActivity, CpuSpan, Frame, FrameEnd, MemoryUse};
+use crate::model::{CpuActivity, CpuSpan, Frame, FrameEnd, MemoryUse, OwnCpu};
 
 pub fn encode_cpu_spans(out: &mut Vec<u8>, spans: &[CpuSpan]) {
     let mut previous_ns = 0;
@@ -38,6 +38,35 @@ pub fn decode_cpu_spans(
                 subject,
             });
         }
+    }
+    Ok(())
+}
+
+pub fn encode_own_cpu(out: &mut Vec<u8>, all: &[OwnCpu]) {
+    let mut previous_ns = 0;
+    for own in all {
+        out.number(own.thread);
+        out.difference(
+            own.time_ns,
+            std::mem::replace(&mut previous_ns, own.time_ns),
+        );
+        out.number(own.ns);
+    }
+}
+
+pub fn decode_own_cpu(
+    mut input: Cursor<'_>,
+    mut each: impl FnMut(OwnCpu),
+) -> Result<(), Malformed> {
+    let mut time_ns = 0;
+    while !input.is_empty() {
+        let thread = input.narrow()?;
+        time_ns = input.time(time_ns)?;
+        each(OwnCpu {
+            thread,
+            time_ns,
+            ns: input.number()?,
+        });
     }
     Ok(())
 }

@@ -69,11 +69,13 @@ crate::model::coded_enum! {
         QueueMark = 22, "queue mark";
         Trigger = 23, "trigger";
         Hang = 24, "hang";
-        GpuState = 25, "GPU state"; Picture = 26, "picture";
+        GpuState = 25, "GPU state";
+        Picture = 26, "picture";
         BlockCounts = 27, "block counts";
         Peaks = 28, "peaks";
         TrialResult = 29, "trial result";
         MemoryChanges = 30, "memory changes";
+        OwnCpu = 31, "own CPU time";
     }
 }
 

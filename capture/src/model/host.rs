@@ -82,6 +82,14 @@ impl Frame {
     }
 }
 
+/// The layer's estimate of its own time on one of the program's threads, since the previous one there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OwnCpu {
+    pub thread: u32,
+    pub time_ns: u64,
+    pub ns: u64,
+}
+
 /// A label that the program inserted on a queue, between its submits.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -2,7 +2,7 @@
 
 use crate::format::wire::Put;
 use crate::format::{RecordKind, chunk, counts, host, memory, watch};
-use crate::model::{BlockCounts, DevicePeaks, MemoryChange, TrialResult};
+use crate::model::{BlockCounts, DevicePeaks, MemoryChange, OwnCpu, TrialResult};
 use crate::model::{
     Closing, Code, CpuSpan, Creation, Device, Frame, GpuState, Hang, Losses, MemoryUse, Module,
     Names, Picture, Pipeline, Process, QueueMark, Thread, Trigger, Watch,
@@ -146,6 +146,12 @@ impl Records {
             self.record(RecordKind::CpuSpans, |out| {
                 host::encode_cpu_spans(out, spans)
             });
+        }
+    }
+
+    pub fn own_cpu(&mut self, all: &[OwnCpu]) {
+        if !all.is_empty() {
+            self.record(RecordKind::OwnCpu, |out| host::encode_own_cpu(out, all));
         }
     }
 

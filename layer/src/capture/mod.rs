@@ -23,8 +23,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use tickline_capture::model::{
-    CpuSpan, Created, Creation, Frame, Hang, Loss, Losses, Module, QueueMark, Thread, Trigger,
-    Watch,
+    CpuSpan, Created, Creation, Frame, Hang, Loss, Losses, Module, OwnCpu, QueueMark, Thread,
+    Trigger, Watch,
 };
 use tickline_capture::write::Chunk;
 use tickline_control::journal::Milestone;
@@ -71,6 +71,7 @@ struct HostEvents {
     frames: Vec<Frame>,
     short_waits: u64,
     queue_marks: Vec<QueueMark>,
+    own_cpu: Vec<OwnCpu>,
     modules: Vec<Module>,
     watches: Vec<Watch>,
     notices: Vec<String>,
@@ -87,6 +88,7 @@ pub enum HostEvent {
     Frame(Frame),
     ShortWait,
     QueueMark(QueueMark),
+    OwnCpu(OwnCpu),
     /// This comes before the first watch whose stacks lead through it.
     Module(Module),
     Watch(Watch),
@@ -221,6 +223,7 @@ impl Capture {
                 }
                 HostEvent::ShortWait => host.short_waits += 1,
                 HostEvent::QueueMark(mark) => self.add_bounded(&mut host.queue_marks, mark),
+                HostEvent::OwnCpu(own) => self.add_bounded(&mut host.own_cpu, own),
                 HostEvent::Module(module) => self.add_bounded(&mut host.modules, module),
                 HostEvent::Watch(_) if host.watches.len() == MOST_WATCHES => {
                     self.lose(Loss::CpuEventsDropped, 1)

@@ -216,6 +216,7 @@ impl Writer {
             .iter()
             .for_each(|mark| records.queue_mark(mark));
         records.cpu_spans(&host.spans);
+        records.own_cpu(&host.own_cpu);
         records.frames(&host.frames);
         records.short_waits(host.short_waits);
         if !records.is_empty() {

@@ -2,7 +2,7 @@
 //!
 //! What is left of the budget after passes and labels is shared among the pipelines: half by their
 //! time, which makes the large totals precise, and half equally, which makes sure that a rare
-//! pipeline is timed too.
+//! pipeline is timed too. The budget holds on the CPU too, as a share of the time that passes.
 
 use super::walk::{FinishedBatch, Visitor};
 use crate::record::{Recording, SamplingKey, SamplingRates, Step, Tag};
@@ -55,6 +55,27 @@ struct Period {
     fixed_time: f64,
 }
 
+/// What the layer has lately taken on the program's threads. The meter's samples are few, so one period
+/// alone would be mostly chance.
+#[derive(Default)]
+struct CpuUse {
+    /// These are the meter's total now, and as the period began.
+    total_ns: u64,
+    before_period_ns: u64,
+    recent_own_ns: f64,
+    recent_elapsed_ns: f64,
+}
+
+impl CpuUse {
+    /// Ends a period, and returns the layer's recent share of the time.
+    fn share(&mut self, elapsed_ns: u64, decay: f64) -> f64 {
+        self.recent_own_ns =
+            decay * self.recent_own_ns + (self.total_ns - self.before_period_ns) as f64;
+        self.recent_elapsed_ns = decay * self.recent_elapsed_ns + elapsed_ns as f64;
+        self.recent_own_ns / self.recent_elapsed_ns
+    }
+}
+
 /// Steers the sampling rates, so that the measured cost of the queries stays within the user's
 /// share of the GPU's time.
 pub struct Budget {
@@ -68,6 +89,7 @@ pub struct Budget {
     period: Period,
     /// For each of the latest periods, the ticks that could be spent for each call.
     allowances: VecDeque<f64>,
+    cpu: CpuUse,
     own: OwnTime,
 }
 
@@ -83,11 +105,14 @@ impl Budget {
             latest_frame: 0,
             period: Period::default(),
             allowances: VecDeque::new(),
+            cpu: CpuUse::default(),
             own: OwnTime::default(),
         }
     }
 
-    pub fn add(&mut self, batch: FinishedBatch<'_>, own: OwnTime) {
+    /// `own_cpu_ns` is the total that the layer has taken on the program's threads.
+    pub fn add(&mut self, batch: FinishedBatch<'_>, own: OwnTime, own_cpu_ns: u64) {
+        self.cpu.total_ns = own_cpu_ns;
         let frame = batch.pending.batch.frame;
         let now_ns = batch.pending.batch.submitted_ns;
         let elapsed_ns = now_ns.saturating_sub(self.period.started_ns);
@@ -126,6 +151,7 @@ impl Budget {
     }
 
     fn start_period(&mut self, started_ns: u64) {
+        self.cpu.before_period_ns = self.cpu.total_ns;
         self.period = Period {
             started_ns,
             ..Period::default()
@@ -174,7 +200,10 @@ impl Budget {
 
     fn set_rates(&mut self, elapsed_ns: u64) {
         let whole_budget = self.share * self.period.programs_time;
+        let decay = 0.5f64.powf(elapsed_ns as f64 / HALF_LIFE_NS);
+        let left_on_cpu = 1.0 - self.cpu.share(elapsed_ns, decay) / self.share;
         let spendable = (SHARE_TO_SPEND * whole_budget - self.period.fixed_time)
+            .min(left_on_cpu * whole_budget)
             .max(LEAST_SHARE_FOR_COMMANDS * whole_budget);
         if self.allowances.len() == KEPT_PERIODS {
             self.allowances.pop_front();
@@ -211,7 +240,6 @@ impl Budget {
             self.rates.set(key, rate * scale);
         }
 
-        let decay = 0.5f64.powf(elapsed_ns as f64 / HALF_LIFE_NS);
         for key in &self.active {
             let usage = &mut self.by_key[key.slot()];
             usage.recent_calls = (usage.recent_calls * decay).max(f64::MIN_POSITIVE);
@@ -325,7 +353,12 @@ mod tests {
 
     /// Runs a frame of 10 ms with that many calls of each pipeline, and returns the share of it
     /// that the rates then let such a frame spend.
-    fn run_frame(budget: &mut Budget, pipelines: std::ops::Range<u32>, calls: f64) -> f64 {
+    fn run_frame(
+        budget: &mut Budget,
+        pipelines: std::ops::Range<u32>,
+        calls: f64,
+        own_cpu_ns: u64,
+    ) -> f64 {
         const FRAME_NS: u64 = 10_000_000;
         let keys = pipelines.map(|number| SamplingKey::new(number, 1, &[]));
         budget.start_period(0);
@@ -333,6 +366,7 @@ mod tests {
             budget.count_calls(key, calls, true);
         }
         budget.period.programs_time = FRAME_NS as f64;
+        budget.cpu.total_ns += own_cpu_ns;
         budget.end_frame();
         budget.set_rates(FRAME_NS);
         let rate = |key| (0..).find_map(|_| budget.rates.rate(key)).unwrap();
@@ -341,14 +375,27 @@ mod tests {
     }
 
     #[test]
+    fn commands_get_only_what_the_cpu_has_left() {
+        for (own_cpu_ns, expected) in [(0, 0.009), (150_000, 0.005), (900_000, 0.002)] {
+            let mut budget = Budget::new(Arc::default(), 2.0, 1.0);
+            let frames = (0..50).map(|_| run_frame(&mut budget, 1..3, 5000.0, own_cpu_ns));
+            let spent = Vec::from_iter(frames)[49];
+            assert!(
+                (spent / expected - 1.0).abs() < 0.01,
+                "{spent} with {own_cpu_ns}"
+            );
+        }
+    }
+
+    #[test]
     fn the_budget_holds_from_the_first_frame_of_a_new_phase() {
         for calls_before in [1.0, 5000.0] {
             let mut budget = Budget::new(Arc::default(), 2.0, 1.0);
             for _ in 0..100 {
-                run_frame(&mut budget, 1..3, calls_before);
+                run_frame(&mut budget, 1..3, calls_before, 0);
             }
             for frame in 0..20 {
-                let spent = run_frame(&mut budget, 10..30, 200.0);
+                let spent = run_frame(&mut budget, 10..30, 200.0, 0);
                 assert!((0.001..0.02).contains(&spent), "{spent} in frame {frame}");
             }
         }

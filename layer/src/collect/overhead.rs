@@ -4,11 +4,14 @@ use super::Context;
 use super::budget::Budget;
 use super::own_time::OwnTimeMeter;
 use super::walk::FinishedBatch;
+use crate::session::Session;
+use std::sync::atomic::Ordering;
 use tickline_capture::model::{Device, OwnTime};
 
 pub struct OverheadControl {
     own_time: OwnTimeMeter,
     budget: Option<Budget>,
+    session: &'static Session,
 }
 
 impl OverheadControl {
@@ -17,6 +20,7 @@ impl OverheadControl {
         let budget = (context.sampling.clone()).zip(context.session.settings.budget);
         Self {
             own_time: OwnTimeMeter::new(period_ns),
+            session: context.session,
             budget: budget.map(|(rates, percent)| Budget::new(rates, percent, period_ns)),
         }
     }
@@ -29,7 +33,11 @@ impl OverheadControl {
     pub fn measure(&mut self, batch: FinishedBatch<'_>) -> Option<OwnTime> {
         let own_time = self.own_time.measure(batch);
         if let Some(budget) = &mut self.budget {
-            budget.add(batch, own_time.unwrap_or_default());
+            budget.add(
+                batch,
+                own_time.unwrap_or_default(),
+                self.session.own_cpu_ns.load(Ordering::Relaxed),
+            );
         }
         own_time
     }

@@ -3,6 +3,7 @@
 use super::Device;
 use super::beginning::{self, Traits};
 use super::twin_calls::TwinCaller;
+use crate::cpu_meter::CallSampler;
 use crate::details::PassTargets;
 use crate::generated::tables::DeviceTable;
 use crate::handles::StateTable;
@@ -36,6 +37,7 @@ pub struct CommandBuffer {
     pub next: Arc<DeviceTable>,
     pub device: Arc<Device>,
     pub began_ns: u64,
+    pub call_sampler: CallSampler,
     pub(super) handle: vk::CommandBuffer,
     family: Arc<Family>,
     pub(super) traits: Traits,
@@ -64,6 +66,7 @@ impl CommandBuffer {
             next: device.next.clone(),
             device: device.clone(),
             began_ns: 0,
+            call_sampler: CallSampler::staggered(),
             handle,
             family: pool.family.clone(),
             traits: Traits {

@@ -125,11 +125,10 @@ pub fn end(buffer: &mut CommandBuffer, down: impl FnOnce() -> vk::Result) -> vk:
     on_success(down, || {
         buffer.seal();
         probes::report_allocations();
-        if buffer.device.session.process.is_current() {
-            buffer
-                .device
-                .session
-                .add_cpu_span(CpuActivity::Record, buffer.began_ns, 0);
+        let session = buffer.device.session;
+        if session.process.is_current() {
+            session.add_cpu_span(CpuActivity::Record, buffer.began_ns, 0);
+            session.report_own_cpu();
         }
     })
 }

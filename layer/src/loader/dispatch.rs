@@ -2,7 +2,8 @@
 
 /// What the generated list refers to.
 pub mod prelude {
-    pub(crate) use super::{hook_body, hooks};
+    pub(crate) use super::{hook_body, hooks, timed_next};
+    pub(crate) use crate::cpu_meter::{self, CallSampler, TimedCall};
     pub use crate::device::CommandBuffer;
     pub use crate::hooks::*;
     pub use crate::loader::{DeviceEntry, InstanceEntry};
@@ -31,7 +32,7 @@ macro_rules! hooks {
             // SAFETY: the program passes a live handle and synchronizes it, which is what the
             // look-ups need. Its other arguments go unchanged to the handler for this very command,
             // and to the next layer.
-            unsafe { hook_body!($form [$($($replaced),*)?], $name($first $(, $parameter)*), $module::$handler($($argument),*)) }
+            unsafe { hook_body!($form [$($($replaced),*)?], $name($first: $first_type $(, $parameter: $type)*) -> $result, $module::$handler($($argument),*)) }
         })*
     };
 }
@@ -43,22 +44,68 @@ pub(crate) use hooks;
 /// A hook is handed out only where the next layer has the function, so the defaults here are never
 /// returned.
 macro_rules! hook_body {
-    (CommandBuffer [], $name:ident($first:ident $(, $rest:ident)*), $module:ident::$handler:ident($($argument:expr),*)) => {{
+    (CommandBuffer [], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, $module:ident::$handler:ident($($argument:expr),*)) => {{
+        timed_next!($name($first: $first_type $(, $rest: $type)*) -> $result);
         let Some(buffer) = CommandBuffer::exclusive($first) else {
             std::hint::cold_path();
-            let next = DeviceEntry::of($first).and_then(|entry| entry.next.$name);
-            return next.map(move |next| next($first $(, $rest)*)).unwrap_or_default();
+            return timed_next($first $(, $rest)*);
         };
-        let Some(next) = buffer.next.$name else { return Default::default() };
-        $module::$handler(buffer, move || next($first $(, $rest)*) $(, $argument)*)
+        let Some(mut next) = buffer.next.$name else { return Default::default() };
+        let mut timed = None;
+        if buffer.call_sampler.picks_command() {
+            std::hint::cold_path();
+            if buffer.device.session.demand.capture().is_some() {
+                next = timed_next;
+                timed = Some(TimedCall::begin());
+            }
+        }
+        let result = $module::$handler(buffer, move || next($first $(, $rest)*) $(, $argument)*);
+        if let Some(timed) = timed {
+            timed.end_command();
+        }
+        result
     }};
-    ($owner:ident [$($replaced:ident),*], $name:ident($first:ident $(, $rest:ident)*), $module:ident::$handler:ident($($argument:expr),*)) => {{
-        let Some(owner) = $owner::of($first) else { return Default::default() };
-        let Some(next) = owner.next.$name else { return Default::default() };
-        match owner.profiled() {
-            Some(state) => $module::$handler(state, |$($replaced),*| next($first $(, $rest)*) $(, $argument)*),
+    (DeviceEntry [$($replaced:ident),*], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, $module:ident::$handler:ident($($argument:expr),*)) => {{
+        timed_next!($name($first: $first_type $(, $rest: $type)*) -> $result);
+        let Some(entry) = DeviceEntry::of($first) else { return Default::default() };
+        let Some(mut next) = entry.next.$name else { return Default::default() };
+        let Some(device) = entry.profiled() else { return next($first $(, $rest)*) };
+        let session = device.session;
+        let mut timed = None;
+        if session.demand.capture().is_some() && CallSampler::picks_other_call() {
+            next = timed_next;
+            timed = Some(TimedCall::begin());
+        }
+        let result = $module::$handler(device, |$($replaced),*| next($first $(, $rest)*) $(, $argument)*);
+        if let Some(timed) = timed {
+            timed.end_other_call();
+            session.report_own_cpu();
+        }
+        result
+    }};
+    (InstanceEntry [$($replaced:ident),*], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, $module:ident::$handler:ident($($argument:expr),*)) => {{
+        let Some(entry) = InstanceEntry::of($first) else { return Default::default() };
+        let Some(next) = entry.next.$name else { return Default::default() };
+        match entry.profiled() {
+            Some(instance) => $module::$handler(instance, |$($replaced),*| next($first $(, $rest)*) $(, $argument)*),
             None => next($first $(, $rest)*),
         }
     }};
 }
 pub(crate) use hook_body;
+
+/// Makes `timed_next`, which calls the next layer's function and tells the CPU meter how long that took. It has
+/// that function's type, so a handler is compiled once for the calls that are timed and for the others.
+macro_rules! timed_next {
+    ($name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty) => {
+        #[cold]
+        unsafe extern "system" fn timed_next($first: $first_type $(, $rest: $type)*) -> $result {
+            // SAFETY: this stands in for the next layer's function, and its caller has the same duties.
+            cpu_meter::below(|| unsafe {
+                let next = DeviceEntry::of($first).and_then(|entry| entry.next.$name);
+                next.map(|next| next($first $(, $rest)*)).unwrap_or_default()
+            })
+        }
+    };
+}
+pub(crate) use timed_next;

@@ -34,7 +34,7 @@ use crate::output::{self, Origin, SaveQuota};
 use crate::per_process::PerProcess;
 use crate::privacy::given_name;
 use crate::process::Process;
-use crate::{messages, platform};
+use crate::{cpu_meter, fault, messages, platform};
 use control::ControlServer;
 use exit::Exit;
 use gate::Gate;
@@ -42,10 +42,10 @@ use inbox::Inbox;
 use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 use tickline_capture::model::{
-    CpuActivity, CpuSpan, Created, FrameEnd, Interval, Loss, QueueMark, Thread,
+    CpuActivity, CpuSpan, Created, FrameEnd, Interval, Loss, OwnCpu, QueueMark, Thread,
 };
 use tickline_control::journal::Milestone;
 use tickline_control::seccomp::Calls;
@@ -66,6 +66,8 @@ pub struct Session {
     gate: Mutex<Gate, rank::Gate>,
     sources: Mutex<Vec<Arc<dyn Source>>, rank::Sources>,
     devices_made: AtomicU32,
+    /// This is the time that the layer has taken on all the program's threads, while captures ran.
+    pub own_cpu_ns: AtomicU64,
     /// It listens while there is a device.
     control: Mutex<Option<ControlServer>, rank::ControlServer>,
     exit: Exit,
@@ -146,6 +148,7 @@ impl Session {
             gate: Mutex::new(Gate::new(origin, demand, inbox, quota, platform::now_ns())),
             sources: Mutex::default(),
             devices_made: AtomicU32::new(0),
+            own_cpu_ns: AtomicU64::new(0),
             control: Mutex::default(),
             exit: Exit::default(),
         }
@@ -424,6 +427,22 @@ impl Session {
             };
             self.inbox.add(capture, HostEvent::QueueMark(mark));
         }
+    }
+
+    /// Passes on what the CPU meter has of the calling thread. This may allocate, so no draw calls it.
+    pub fn report_own_cpu(&self) {
+        let Some((ns, capture)) = cpu_meter::take_ns().zip(self.demand.capture()) else {
+            return;
+        };
+        self.own_cpu_ns.fetch_add(ns, Ordering::Relaxed);
+        fault::contain(|| {
+            let own = OwnCpu {
+                thread: self.introduce_thread(capture),
+                time_ns: platform::now_ns(),
+                ns,
+            };
+            self.inbox.add(capture, HostEvent::OwnCpu(own));
+        });
     }
 
     /// Adds a span that ends now to the capture that is running. This takes no lock.
