@@ -13,7 +13,7 @@ use crate::summary::{Summary, Timeline, Whole};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{BufRead, Read, Seek};
-use tickline_capture::model::{Device, Interval, MemoryUse, Names, Peaks};
+use tickline_capture::model::{Device, Interval, MemoryUse, Names, OwnCpu, Peaks, QueueMark};
 use tickline_capture::read::{Context, Ending, Event, ReadError, Reader};
 
 #[derive(Serialize, Deserialize)]
@@ -134,6 +134,14 @@ impl Indexer {
         })
     }
 
+    /// This is the same on two threads, for a whole capture.
+    pub fn feed_ahead(&mut self, input: &mut (dyn BufRead + Send)) -> Result<(), ReadError> {
+        self.reader.feed_ahead(input, &mut |context, event| {
+            self.summary.add(context, event);
+            self.list.add(event);
+        })
+    }
+
     /// Takes names that were found outside the capture.
     pub fn add_names(&mut self, names: Names) {
         self.reader.add_names(names);
@@ -227,6 +235,10 @@ impl ChunkList {
         let stretch = |all: &mut Option<Interval>, time: Interval| {
             *all = Some(all.map_or(time, |all| all.hull(time)))
         };
+        let moment = |start_ns: u64| Interval {
+            start_ns,
+            end_ns: start_ns + 1,
+        };
         match event {
             Event::Submission(submission) | Event::OpenLabels(submission) => {
                 widen(&mut chunk.work, submission.batch.frame);
@@ -243,22 +255,13 @@ impl ChunkList {
             Event::Cpu(span) => stretch(&mut chunk.host_time, span.time()),
             Event::Code(code) => chunk.code.push(code.hash),
             Event::Watch(watch) => stretch(&mut chunk.host_time, watch.time),
-            Event::QueueMark(mark) => stretch(
-                &mut chunk.host_time,
-                Interval {
-                    start_ns: mark.time_ns,
-                    end_ns: mark.time_ns + 1,
-                },
-            ),
+            Event::QueueMark(&QueueMark { time_ns, .. })
+            | Event::OwnCpu(OwnCpu { time_ns, .. }) => {
+                stretch(&mut chunk.host_time, moment(time_ns))
+            }
             Event::Creation(_) | Event::BlockCounts(_) | Event::MemoryChanges(_) => {}
             Event::Memory(memory) => {
-                stretch(
-                    &mut chunk.host_time,
-                    Interval {
-                        start_ns: memory.time_ns,
-                        end_ns: memory.time_ns + 1,
-                    },
-                );
+                stretch(&mut chunk.host_time, moment(memory.time_ns));
                 self.memory.insert((memory.device, memory.heap), memory);
             }
             Event::Bookmark(bookmark) => {

@@ -88,6 +88,7 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
             Event::Watch(watch) if watch.time.overlap(window).is_none() => {}
             Event::QueueMark(mark) if !(window.start_ns..window.end_ns).contains(&mark.time_ns) => {
             }
+            Event::OwnCpu(own) if !(window.start_ns..window.end_ns).contains(&own.time_ns) => {}
             Event::Memory(memory) if memory.time_ns < window.start_ns => note_memory(memory),
             Event::Memory(memory) if memory.time_ns >= window.end_ns => {}
             _ => visit(context, event),

@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// What a reader knew when it came to a chunk, as far as the chunk needs it.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Bookmark {
     /// Where the chunk lies in the file. Empty for the end of the file, where the labels that are
     /// still open end.
@@ -24,7 +24,7 @@ pub struct Bookmark {
     devices: BTreeMap<u32, DeviceMark>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct DeviceMark {
     queues: BTreeMap<u32, QueueReader>,
     shapes: usize,

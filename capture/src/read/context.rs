@@ -6,6 +6,7 @@ use crate::model::{
     Address, Closing, CommandInfo, Created, Device, GpuState, Hang, Losses, Module, Names, Peaks,
     Picture, Pipeline, Process, Queue, Span, SpanName, TrialResult, Trigger, Watch, short_id,
 };
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -42,7 +43,7 @@ pub struct Context {
     /// Present if it is the last record read.
     pub closing: Option<Closing>,
     /// By device and pipeline number.
-    pipelines: HashMap<(u32, u32), (Pipeline, Title)>,
+    pipelines: FxHashMap<(u32, u32), (Pipeline, Title)>,
     /// The device and the number of the latest pipeline with each id.
     by_id: HashMap<String, (u32, u32)>,
     titles: Titles,

@@ -1,12 +1,13 @@
 //! Turns records into events.
 
 use super::expand::DeviceReader;
+use super::listener::Listener;
 use super::records::Record;
 use super::shapes::Origin;
 use super::{Bookmark, Context, Event};
 use crate::clock::Placement;
 use crate::format::submission::SubmissionRecord;
-use crate::format::wire::LATEST_NS;
+use crate::format::wire::{Cursor, LATEST_NS};
 use crate::format::{Malformed, RecordKind, counts, host, limits, memory, shape, watch};
 use crate::model::{Code, Process, QueueMark, Submission};
 use std::collections::{BTreeMap, VecDeque};
@@ -44,13 +45,8 @@ impl EventReader {
             mut body,
             end,
         }: Record<'_>,
-        visit: &mut impl FnMut(&Context, Event<'_>),
+        listener: &mut dyn Listener,
     ) -> Result<(), Malformed> {
-        let visit = &mut |context: &Context, event: Event<'_>| {
-            if !is_before_excerpt(&context.process, event) {
-                visit(context, event);
-            }
-        };
         match kind {
             RecordKind::Shape => {
                 let device = body.narrow()?;
@@ -77,33 +73,10 @@ impl EventReader {
                 self.enter(context, body.narrow()?)?.shapes = Default::default()
             }
             RecordKind::Submission => {
-                self.submission(context, SubmissionRecord::decode(body)?, visit)?
+                self.submission(context, SubmissionRecord::decode(body)?, listener)?
             }
-            RecordKind::DeviceEnd => self.end_device(context, body.narrow()?, visit),
-            RecordKind::CpuSpans => {
-                host::decode_cpu_spans(body, |span| visit(context, Event::Cpu(span)))?
-            }
-            RecordKind::Frames => {
-                host::decode_frames(body, |frame| visit(context, Event::Frame(frame)))?
-            }
-            RecordKind::Memory => visit(context, Event::Memory(host::decode_memory(body)?)),
-            RecordKind::MemoryChanges => {
-                visit(context, Event::MemoryChanges(&memory::decode(body)?))
-            }
-            RecordKind::Creation => visit(context, Event::Creation(&body.json()?)),
-            RecordKind::Watch => visit(context, Event::Watch(&watch::decode(body)?)),
-            RecordKind::QueueMark => {
-                let mut mark: QueueMark = body.json()?;
-                mark.time_ns = mark.time_ns.min(LATEST_NS);
-                visit(context, Event::QueueMark(&mark))
-            }
-            RecordKind::BlockCounts => visit(context, Event::BlockCounts(&counts::decode(body)?)),
-            RecordKind::Code => {
-                let hash = body.number()?;
-                let bytes = body.bytes()?;
-                visit(context, Event::Code(Code { hash, bytes }));
-            }
-            _ => {}
+            RecordKind::DeviceEnd => self.end_device(context, body.narrow()?, listener),
+            _ => visit_host_events(context, kind, body, listener)?,
         }
         Ok(())
     }
@@ -112,7 +85,7 @@ impl EventReader {
         &mut self,
         context: &Context,
         record: SubmissionRecord<'_>,
-        visit: &mut impl FnMut(&Context, Event<'_>),
+        listener: &mut dyn Listener,
     ) -> Result<(), Malformed> {
         let id = record.device;
         let chunk = self.chunk;
@@ -134,7 +107,11 @@ impl EventReader {
         if let Some(mark) = mark {
             mark.borrowed_shapes.extend(borrowed);
         }
-        expanded.map(|()| visit(context, Event::Submission(&self.submission)))
+        expanded?;
+        if !is_before_excerpt(&context.process, Event::Submission(&self.submission)) {
+            listener.submission(context, &mut self.submission);
+        }
+        Ok(())
     }
 
     fn enter(&mut self, context: &Context, id: u32) -> Result<&mut DeviceReader, Malformed> {
@@ -146,29 +123,58 @@ impl EventReader {
         Ok(device)
     }
 
-    pub fn end_all_devices(
-        &mut self,
-        context: &Context,
-        visit: &mut impl FnMut(&Context, Event<'_>),
-    ) {
+    pub fn end_all_devices(&mut self, context: &Context, listener: &mut dyn Listener) {
         while let Some(&device) = self.devices.keys().next() {
-            self.end_device(context, device, visit);
+            self.end_device(context, device, listener);
         }
     }
 
-    fn end_device(
-        &mut self,
-        context: &Context,
-        id: u32,
-        visit: &mut impl FnMut(&Context, Event<'_>),
-    ) {
+    fn end_device(&mut self, context: &Context, id: u32, listener: &mut dyn Listener) {
         if let Some(device) = self.devices.remove(&id) {
             self.bookmark
                 .as_mut()
                 .map(|bookmark| bookmark.note_device(id, &device));
-            device.end(id, |labels| visit(context, Event::OpenLabels(labels)));
+            device.end(id, |labels| {
+                listener.event(context, Event::OpenLabels(labels))
+            });
         }
     }
+}
+
+/// This is for the records that need nothing from earlier ones.
+pub fn visit_host_events(
+    context: &Context,
+    kind: RecordKind,
+    mut body: Cursor<'_>,
+    listener: &mut dyn Listener,
+) -> Result<(), Malformed> {
+    let mut visit = |event: Event<'_>| {
+        if !is_before_excerpt(&context.process, event) {
+            listener.event(context, event);
+        }
+    };
+    match kind {
+        RecordKind::CpuSpans => host::decode_cpu_spans(body, |span| visit(Event::Cpu(span)))?,
+        RecordKind::OwnCpu => host::decode_own_cpu(body, |own| visit(Event::OwnCpu(own)))?,
+        RecordKind::Frames => host::decode_frames(body, |frame| visit(Event::Frame(frame)))?,
+        RecordKind::Memory => visit(Event::Memory(host::decode_memory(body)?)),
+        RecordKind::MemoryChanges => visit(Event::MemoryChanges(&memory::decode(body)?)),
+        RecordKind::Creation => visit(Event::Creation(&body.json()?)),
+        RecordKind::Watch => visit(Event::Watch(&watch::decode(body)?)),
+        RecordKind::QueueMark => {
+            let mut mark: QueueMark = body.json()?;
+            mark.time_ns = mark.time_ns.min(LATEST_NS);
+            visit(Event::QueueMark(&mark))
+        }
+        RecordKind::BlockCounts => visit(Event::BlockCounts(&counts::decode(body)?)),
+        RecordKind::Code => {
+            let hash = body.number()?;
+            let bytes = body.bytes()?;
+            visit(Event::Code(Code { hash, bytes }));
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// A ring is cut between chunks, and frames do not begin there.

@@ -5,17 +5,19 @@
 //! Bytes may arrive in pieces of any size. The unit of work is the chunk, so the events do not
 //! depend on how the input was split. `records` reads a chunk twice: first for the evidence about
 //! each device's clock, then in order. `expand` walks a submission's shapes, and `scopes` turns
-//! what it meets into spans.
+//! what it meets into spans. `ahead` does all that on a thread of its own.
 //!
 //! A chunk depends on those before it for its clock, its shapes and its open labels. A [`Bookmark`]
 //! notes just that, so that [`Replay`] can read the chunk alone and give the same events.
 
+mod ahead;
 mod bookmark;
 mod chains;
 mod context;
 mod details;
 mod events;
 mod expand;
+mod listener;
 mod records;
 mod scopes;
 mod shapes;
@@ -29,9 +31,10 @@ pub use titles::{TitleSource, shader_title};
 use crate::format::chunk::{self, FILE_HEADER_BYTES, FILE_MAGIC};
 use crate::format::{MAJOR_VERSION, MINOR_VERSION, Malformed};
 use crate::model::{
-    BlockCounts, Code, CpuSpan, Creation, Frame, MemoryChanges, MemoryUse, Names, Peaks, QueueMark,
-    Submission, Watch,
+    BlockCounts, Code, CpuSpan, Creation, Frame, MemoryChanges, MemoryUse, Names, OwnCpu, Peaks,
+    QueueMark, Submission, Watch,
 };
+use listener::Listener;
 use records::RecordReader;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -44,6 +47,7 @@ pub enum Event<'a> {
     /// of its own.
     OpenLabels(&'a Submission),
     Cpu(CpuSpan),
+    OwnCpu(OwnCpu),
     /// Comes before the span of the call that created the pipelines.
     Creation(&'a Creation),
     Watch(&'a Watch),
@@ -165,10 +169,18 @@ impl Reader {
     pub fn feed_from(
         &mut self,
         mut input: impl BufRead,
-        visit: Visitor<'_>,
+        mut visit: Visitor<'_>,
+    ) -> Result<(), ReadError> {
+        self.tell_of_all(&mut input, &mut visit)
+    }
+
+    fn tell_of_all(
+        &mut self,
+        input: &mut dyn BufRead,
+        listener: &mut dyn Listener,
     ) -> Result<(), ReadError> {
         while let bytes @ [_, ..] = input.fill_buf()? {
-            self.feed(bytes, visit)?;
+            self.tell_of(bytes, listener)?;
             let length = bytes.len();
             input.consume(length);
         }
@@ -180,7 +192,11 @@ impl Reader {
     }
 
     /// Takes the next bytes of the file, and reports the events of every chunk that they complete.
-    pub fn feed(&mut self, bytes: &[u8], visit: Visitor<'_>) -> Result<(), ReadError> {
+    pub fn feed(&mut self, bytes: &[u8], mut visit: Visitor<'_>) -> Result<(), ReadError> {
+        self.tell_of(bytes, &mut visit)
+    }
+
+    fn tell_of(&mut self, bytes: &[u8], listener: &mut dyn Listener) -> Result<(), ReadError> {
         if self.damage.is_some() {
             return Ok(());
         }
@@ -193,7 +209,7 @@ impl Reader {
             used = FILE_HEADER_BYTES;
         }
         loop {
-            match self.read_chunk(used, visit) {
+            match self.read_chunk(used, listener) {
                 Ok(Some(length)) => used += length,
                 Ok(None) => break,
                 Err(cause) => {
@@ -271,14 +287,14 @@ impl Reader {
     fn read_chunk(
         &mut self,
         at: usize,
-        mut visit: Visitor<'_>,
+        listener: &mut dyn Listener,
     ) -> Result<Option<usize>, Malformed> {
         let length = chunk::decode(&self.unread[at..], &mut self.unpacked)?;
         if let Some(length) = length {
             let offset = self.offset + at as u64;
-            let read = self.records.read(offset, &self.unpacked, &mut visit);
+            let read = self.records.read(offset, &self.unpacked, listener);
             self.records
-                .leave_bookmark(offset..offset + length as u64, &mut visit);
+                .leave_bookmark(offset..offset + length as u64, listener);
             read?;
         }
         Ok(length)

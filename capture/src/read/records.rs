@@ -1,6 +1,7 @@
 //! Reads the records of one chunk. Descriptions go into the context here, and the rest to `events`.
 
 use super::events::{EventReader, NO_DEVICE, Placements};
+use super::listener::Listener;
 use super::{Context, Event};
 use crate::clock::{Clock, TickWidth, Window};
 use crate::format::submission::SubmissionRecord;
@@ -34,27 +35,26 @@ impl RecordReader {
         &mut self,
         offset: u64,
         bytes: &[u8],
-        visit: &mut impl FnMut(&Context, Event<'_>),
+        listener: &mut dyn Listener,
     ) -> Result<(), Malformed> {
         let placements = self.place_submissions(bytes)?;
         self.events.begin_chunk(offset, placements);
+        listener.begin_chunk(&self.context);
         for_each_record(bytes, |record| {
-            self.describe(record)?;
+            listener.record(record);
+            describe(&mut self.context, record.kind, record.body)?;
+            self.has_process |= record.kind == RecordKind::Process;
             if self.skips_events {
                 return Ok(());
             }
-            self.events.read(&self.context, record, visit)
+            self.events.read(&self.context, record, listener)
         })
     }
 
-    pub fn leave_bookmark(
-        &mut self,
-        bytes: Range<u64>,
-        visit: &mut impl FnMut(&Context, Event<'_>),
-    ) {
+    pub fn leave_bookmark(&mut self, bytes: Range<u64>, listener: &mut dyn Listener) {
         if let Some(mut bookmark) = self.events.bookmark.as_mut().map(std::mem::take) {
             bookmark.bytes = bytes;
-            visit(&self.context, Event::Bookmark(&bookmark));
+            listener.event(&self.context, Event::Bookmark(&bookmark));
         }
     }
 
@@ -102,75 +102,75 @@ impl RecordReader {
         };
         windows.into_iter().map(place).collect()
     }
+}
 
-    fn describe(&mut self, Record { kind, mut body, .. }: Record<'_>) -> Result<(), Malformed> {
-        let context = &mut self.context;
-        // The tool appends these once the layer has closed the capture.
-        if !matches!(
-            kind,
-            RecordKind::Names | RecordKind::GpuState | RecordKind::Peaks
-        ) {
-            context.closing = None;
-        }
-        match kind {
-            RecordKind::Process => {
-                context.process = body.json()?;
-                self.has_process = true;
-            }
-            RecordKind::Pipeline => context.add_pipeline(body.json()?),
-            RecordKind::Names => context.add_names(body.json()?),
-            RecordKind::Thread => {
-                let thread: Thread = body.json()?;
-                context.thread_names.insert(thread.id, thread.name);
-            }
-            RecordKind::Module => {
-                let module: Module = body.json()?;
-                context.modules.insert(module.number, module);
-            }
-            RecordKind::Watch if !context.modules.is_empty() => {
-                context.note_addresses(&watch::decode(body)?)
-            }
-            RecordKind::Notice => {
-                context.notices.insert(body.json()?);
-            }
-            RecordKind::GpuState => {
-                let state: GpuState = body.json()?;
-                context.gpu_states.insert(state.device, state);
-            }
-            RecordKind::Peaks => {
-                let DevicePeaks { device, peaks } = body.json()?;
-                context.peaks.insert(device, peaks);
-            }
-            RecordKind::Picture => context.add_picture(body.json()?),
-            RecordKind::TrialResult => {
-                let mut result: TrialResult = body.json()?;
-                if let TrialResult::Drawn { picture, .. } = &mut result {
-                    picture.format.put_in_words(&vulkan::FORMAT);
-                }
-                context.trial_results.push(result);
-            }
-            RecordKind::Trigger => context.triggers.push(body.json()?),
-            RecordKind::Hang => {
-                let hang: Hang = body.json()?;
-                if hang.is_over {
-                    context.hangs.remove(&hang.id);
-                } else {
-                    context.hangs.insert(hang.id, hang);
-                }
-            }
-            RecordKind::ShortWaits => {
-                context.short_waits = context.short_waits.saturating_add(body.number()?)
-            }
-            RecordKind::Losses => context.losses = body.json()?,
-            RecordKind::Closing => {
-                let closing: Closing = body.json()?;
-                context.losses.clone_from(&closing.losses);
-                context.closing = Some(closing);
-            }
-            _ => {}
-        }
-        Ok(())
+pub fn describe(
+    context: &mut Context,
+    kind: RecordKind,
+    mut body: Cursor<'_>,
+) -> Result<(), Malformed> {
+    // The tool appends these once the layer has closed the capture.
+    if !matches!(
+        kind,
+        RecordKind::Names | RecordKind::GpuState | RecordKind::Peaks
+    ) {
+        context.closing = None;
     }
+    match kind {
+        RecordKind::Process => context.process = body.json()?,
+        RecordKind::Pipeline => context.add_pipeline(body.json()?),
+        RecordKind::Names => context.add_names(body.json()?),
+        RecordKind::Thread => {
+            let thread: Thread = body.json()?;
+            context.thread_names.insert(thread.id, thread.name);
+        }
+        RecordKind::Module => {
+            let module: Module = body.json()?;
+            context.modules.insert(module.number, module);
+        }
+        RecordKind::Watch if !context.modules.is_empty() => {
+            context.note_addresses(&watch::decode(body)?)
+        }
+        RecordKind::Notice => {
+            context.notices.insert(body.json()?);
+        }
+        RecordKind::GpuState => {
+            let state: GpuState = body.json()?;
+            context.gpu_states.insert(state.device, state);
+        }
+        RecordKind::Peaks => {
+            let DevicePeaks { device, peaks } = body.json()?;
+            context.peaks.insert(device, peaks);
+        }
+        RecordKind::Picture => context.add_picture(body.json()?),
+        RecordKind::TrialResult => {
+            let mut result: TrialResult = body.json()?;
+            if let TrialResult::Drawn { picture, .. } = &mut result {
+                picture.format.put_in_words(&vulkan::FORMAT);
+            }
+            context.trial_results.push(result);
+        }
+        RecordKind::Trigger => context.triggers.push(body.json()?),
+        RecordKind::Hang => {
+            let hang: Hang = body.json()?;
+            if hang.is_over {
+                context.hangs.remove(&hang.id);
+            } else {
+                context.hangs.insert(hang.id, hang);
+            }
+        }
+        RecordKind::ShortWaits => {
+            context.short_waits = context.short_waits.saturating_add(body.number()?)
+        }
+        RecordKind::Losses => context.losses = body.json()?,
+        RecordKind::Closing => {
+            let closing: Closing = body.json()?;
+            context.losses.clone_from(&closing.losses);
+            context.closing = Some(closing);
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// Skips the kinds that this version does not know.

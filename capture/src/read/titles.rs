@@ -1,8 +1,8 @@
 //! Gives each pipeline the best name that can be found for it, and tells equal ones apart.
 
 use crate::model::{Names, Pipeline, Shader, formats_in_words, short_id};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
 
 /// A ray-tracing pipeline may have thousands of shaders.
 const MOST_SHADERS_NAMED: usize = 3;
@@ -40,7 +40,7 @@ pub struct Title {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Titles {
     /// The id of each title's only pipeline, or `None` if there are several.
-    owners: HashMap<String, Option<String>>,
+    owners: FxHashMap<String, Option<String>>,
 }
 
 impl Titles {

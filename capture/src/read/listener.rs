@@ -1,0 +1,27 @@
+//! What the reader tells as it goes.
+
+use super::records::Record;
+use super::{Context, Event};
+use crate::model::Submission;
+
+/// A closure takes only the events. A listener that passes them to another thread needs the rest.
+pub trait Listener {
+    fn event(&mut self, context: &Context, event: Event<'_>);
+
+    /// It may keep the submission, and leave any other in its place.
+    fn submission(&mut self, context: &Context, submission: &mut Submission) {
+        self.event(context, Event::Submission(submission));
+    }
+
+    /// The devices and their clocks are now as they will be for the chunk's events.
+    fn begin_chunk(&mut self, _context: &Context) {}
+
+    /// This comes before the record is read.
+    fn record(&mut self, _record: Record<'_>) {}
+}
+
+impl<F: FnMut(&Context, Event<'_>)> Listener for F {
+    fn event(&mut self, context: &Context, event: Event<'_>) {
+        self(context, event);
+    }
+}
