@@ -80,7 +80,7 @@ impl<'a> CaptureFile<'a> {
     /// Hands all its bytes to `read`, with a progress bar.
     pub fn read<T>(
         &self,
-        read: impl FnOnce(&mut dyn BufRead) -> Result<T, ReadError>,
+        read: impl FnOnce(&mut (dyn BufRead + Send)) -> Result<T, ReadError>,
     ) -> Result<T> {
         // A pipe has no length, and can be read only once.
         let length = if self.metadata.is_file() {
@@ -128,7 +128,7 @@ impl<'a> CaptureFile<'a> {
         indexer.summary.group_by(self.by);
         indexer.summary.select(self.selection.clone());
         let (index, summary) = self.read(|input| {
-            indexer.feed(input)?;
+            indexer.feed_ahead(input)?;
             if let Some(names) = self.names_from_symbols(indexer.reader().context()) {
                 indexer.add_names(names);
             }
@@ -187,7 +187,7 @@ impl<'a> CaptureFile<'a> {
             None => {}
         }
         self.read(|input| {
-            reader.feed_from(input, &mut visit)?;
+            reader.feed_ahead(input, &mut visit)?;
             reader.finish(&mut visit)
         })
     }

@@ -23,18 +23,19 @@ pub enum Cell<'a> {
 }
 
 pub trait Sink {
-    /// The cells are those of [`columns`].
-    fn row<'a>(&mut self, cells: impl Iterator<Item = (&'static str, Cell<'a>)>) -> io::Result<()>;
+    fn row(&mut self, row: &Row<'_>) -> io::Result<()>;
     fn finish(self) -> io::Result<()>;
 }
 
 /// Their names, each with an empty cell of its type.
-pub fn columns() -> impl Iterator<Item = (&'static str, Cell<'static>)> {
-    Row::default().cells()
+pub fn columns() -> Vec<(&'static str, Cell<'static>)> {
+    let mut columns = Vec::new();
+    Row::default().for_each_cell(|name, cell| columns.push((name, cell)));
+    columns
 }
 
 #[derive(Clone, Copy, Default)]
-struct Row<'a> {
+pub struct Row<'a> {
     capture: Option<&'a str>,
     program: Option<&'a str>,
     started: Option<&'a str>,
@@ -75,46 +76,43 @@ impl<'a> Row<'a> {
         }
     }
 
-    fn cells(self) -> impl Iterator<Item = (&'static str, Cell<'a>)> {
+    /// Visits them in the order of the columns, each with its column's name.
+    #[inline(always)]
+    pub fn for_each_cell(&self, mut visit: impl FnMut(&'static str, Cell<'a>)) {
         use Cell::{Number, Text};
-        let own = [
-            ("capture", Text(self.capture)),
-            ("program", Text(self.program)),
-            ("started", Text(self.started)),
-            ("note", Text(self.note)),
-            ("device", Text(self.device)),
-            ("driver", Text(self.driver)),
-            ("frame", Number(self.frame)),
-            ("track", Text(self.track)),
-            ("category", Text(self.category)),
-            ("name", Text(self.name)),
-            ("labels", Text(self.labels)),
-            ("pass", Text(self.pass)),
-            ("pipeline", Text(self.pipeline)),
-            ("pipeline_id", Text(self.pipeline_id)),
-            ("start_ns", Number(self.time.map(|time| time.start_ns))),
-            ("duration_ns", Number(self.time.map(Interval::duration_ns))),
-            ("untimed", Text(self.untimed)),
-            ("commands", Number(self.commands)),
-        ];
-        let counters = Counter::ALL.iter().map(|counter| counter.key());
+        visit("capture", Text(self.capture));
+        visit("program", Text(self.program));
+        visit("started", Text(self.started));
+        visit("note", Text(self.note));
+        visit("device", Text(self.device));
+        visit("driver", Text(self.driver));
+        visit("frame", Number(self.frame));
+        visit("track", Text(self.track));
+        visit("category", Text(self.category));
+        visit("name", Text(self.name));
+        visit("labels", Text(self.labels));
+        visit("pass", Text(self.pass));
+        visit("pipeline", Text(self.pipeline));
+        visit("pipeline_id", Text(self.pipeline_id));
+        visit("start_ns", Number(self.time.map(|time| time.start_ns)));
+        visit("duration_ns", Number(self.time.map(Interval::duration_ns)));
+        visit("untimed", Text(self.untimed));
+        visit("commands", Number(self.commands));
+        for (counter, &value) in Counter::ALL.iter().zip(&self.statistics) {
+            visit(counter.key(), Number(value));
+        }
         // Scripts may count on the places of the columns before these.
         let along = |size: Option<[u32; 3]>, axis: usize| Number(size.map(|it| it[axis].into()));
-        let later = [
-            ("title", Text(self.title)),
-            ("draws", Number(self.draws)),
-            ("iteration", Number(self.iteration)),
-            ("groups_x", along(self.groups, 0)),
-            ("groups_y", along(self.groups, 1)),
-            ("groups_z", along(self.groups, 2)),
-            ("workgroup_x", along(self.workgroup_size, 0)),
-            ("workgroup_y", along(self.workgroup_size, 1)),
-            ("workgroup_z", along(self.workgroup_size, 2)),
-            ("is_first_call", Number(self.is_first_call.map(u64::from))),
-        ];
-        own.into_iter()
-            .chain(counters.zip(self.statistics.map(Number)))
-            .chain(later)
+        visit("title", Text(self.title));
+        visit("draws", Number(self.draws));
+        visit("iteration", Number(self.iteration));
+        visit("groups_x", along(self.groups, 0));
+        visit("groups_y", along(self.groups, 1));
+        visit("groups_z", along(self.groups, 2));
+        visit("workgroup_x", along(self.workgroup_size, 0));
+        visit("workgroup_y", along(self.workgroup_size, 1));
+        visit("workgroup_z", along(self.workgroup_size, 2));
+        visit("is_first_call", Number(self.is_first_call.map(u64::from)));
     }
 }
 
@@ -238,7 +236,7 @@ impl<S: Sink> Table<S> {
             {
                 row.statistics[counter as usize] = Some(value);
             }
-            self.sink.row(row.cells())?;
+            self.sink.row(&row)?;
         }
         Ok(())
     }
@@ -281,7 +279,7 @@ impl<S: Sink> Table<S> {
             time: Some(time),
             ..Row::of(&self.capture, context)
         };
-        self.sink.row(row.cells())
+        self.sink.row(&row)
     }
 }
 

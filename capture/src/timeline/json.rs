@@ -114,7 +114,7 @@ impl Format for JsonFormat {
             self.arrows += 1;
             let id = self.arrows;
             let submitted = Microseconds(submitted_ns);
-            let none = Arguments::new();
+            let none = Arguments::default();
             self.event(
                 's',
                 from,
@@ -132,7 +132,7 @@ impl Format for JsonFormat {
         }
     }
 
-    fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments) {
+    fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments<'_>) {
         self.event(
             'i',
             track,

@@ -8,16 +8,17 @@ mod arguments;
 mod cpu_lanes;
 pub mod json;
 mod sieve;
+mod spans;
 mod threads;
 
+pub use arguments::{Argument, Arguments};
 pub use sieve::Sieve;
 
 use crate::model::{CpuActivity, CpuSpan, Frame, Interval, Lane, MemoryUse, Submission};
 use crate::read::{Context, Event};
+use Argument::{Number, Other, Text};
 use cpu_lanes::CpuLanes;
-use std::collections::HashMap;
-
-pub type Arguments = serde_json::Map<String, serde_json::Value>;
+use rustc_hash::FxHashMap;
 
 /// Above every real process and thread id.
 const FIRST_INVENTED_ID: u32 = 1 << 30;
@@ -56,7 +57,7 @@ pub struct Slice<'a> {
     pub category: &'static str,
     pub name: &'a str,
     pub time: Interval,
-    pub arguments: Arguments,
+    pub arguments: Arguments<'a>,
     pub flow: Option<Flow>,
 }
 
@@ -86,7 +87,7 @@ pub trait Format {
     fn slice(&mut self, slice: &Slice<'_>);
     /// No later slice lies inside one that came before this.
     fn end_of_nesting(&mut self) {}
-    fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments);
+    fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments<'_>);
     fn counter(&mut self, track: TrackId, name: &str, time_ns: u64, value: u64, unit: Unit);
 }
 
@@ -111,10 +112,10 @@ enum TrackKey {
 pub struct Timeline<F> {
     pub format: F,
     pub sieve: Sieve,
-    tracks: HashMap<TrackKey, TrackId>,
-    cpu_lanes: HashMap<u32, CpuLanes>,
+    tracks: FxHashMap<TrackKey, TrackId>,
+    cpu_lanes: FxHashMap<u32, CpuLanes>,
     /// The arguments of pipeline creations whose spans have not come yet, by thread and start.
-    created: HashMap<(u32, u64), serde_json::Value>,
+    created: FxHashMap<(u32, u64), serde_json::Value>,
 }
 
 impl<F: Format> Timeline<F> {
@@ -122,9 +123,9 @@ impl<F: Format> Timeline<F> {
         Self {
             format,
             sieve: Sieve::default(),
-            tracks: HashMap::new(),
-            cpu_lanes: HashMap::new(),
-            created: HashMap::new(),
+            tracks: FxHashMap::default(),
+            cpu_lanes: FxHashMap::default(),
+            created: FxHashMap::default(),
         }
     }
 
@@ -140,7 +141,7 @@ impl<F: Format> Timeline<F> {
             Event::Frame(frame) => self.frame(context, frame),
             Event::Memory(memory) => self.memory(context, memory),
             Event::Creation(creation) => {
-                let pipelines = arguments::of_creation(context, creation);
+                let pipelines = spans::of_creation(context, creation);
                 self.created
                     .insert((creation.thread, creation.start_ns), pipelines);
             }
@@ -149,9 +150,10 @@ impl<F: Format> Timeline<F> {
                 let thread = mark.thread;
                 let track = self.track(context, TrackKey::Thread { thread, lane: 0 });
                 self.format
-                    .mark(track, &mark.name, mark.time_ns, &Arguments::new());
+                    .mark(track, &mark.name, mark.time_ns, &Arguments::default());
             }
             Event::Code(_)
+            | Event::OwnCpu(_)
             | Event::MemoryChanges(_)
             | Event::BlockCounts(_)
             | Event::Bookmark(_) => {}
@@ -171,10 +173,10 @@ impl<F: Format> Timeline<F> {
             if !self.sieve.keeps(time) {
                 continue;
             }
-            let mut arguments = arguments::of_span(context, submission, span);
+            let mut arguments = spans::of_span(context, submission, span);
             let mut flow = None;
             if span.lane == Lane::Main && std::mem::take(&mut is_first) {
-                arguments::add_batch(&mut arguments, context, submission);
+                spans::add_batch(&mut arguments, context, submission);
                 let from = self.track(
                     context,
                     TrackKey::Thread {
@@ -197,7 +199,7 @@ impl<F: Format> Timeline<F> {
                     lane: span.lane,
                 },
             );
-            let name = arguments::title(context, device, span);
+            let name = spans::title(context, device, span);
             self.format.slice(&Slice {
                 track,
                 category: span.category.key(),
@@ -217,7 +219,7 @@ impl<F: Format> Timeline<F> {
             if let Some(time_ns) = label.time_ns {
                 let track = self.track(context, TrackKey::InsertedLabels { device, queue });
                 self.format
-                    .mark(track, &label.name, time_ns, &Arguments::new());
+                    .mark(track, &label.name, time_ns, &Arguments::default());
             }
         }
     }
@@ -225,9 +227,9 @@ impl<F: Format> Timeline<F> {
     /// A batch without command buffers has no span to show its semaphores on.
     fn link(&mut self, context: &Context, submission: &Submission) {
         let batch = &submission.batch;
-        let mut arguments = Arguments::new();
-        arguments::add_batch(&mut arguments, context, submission);
-        arguments.insert("queue".into(), batch.queue.into());
+        let mut arguments = Arguments::default();
+        spans::add_batch(&mut arguments, context, submission);
+        arguments.add("queue", Number(batch.queue.into()));
         let track = self.track(
             context,
             TrackKey::Thread {
@@ -254,10 +256,12 @@ impl<F: Format> Timeline<F> {
                 lane,
             },
         );
-        let mut arguments = Arguments::new();
+        let mut arguments = Arguments::default();
         if let Some(created) = created {
-            arguments.insert("count".into(), span.subject.into());
-            arguments.extend(created.map(|pipelines| ("pipelines".into(), pipelines)));
+            arguments.add("count", Number(span.subject));
+            if let Some(pipelines) = created {
+                arguments.add("pipelines", Other(pipelines));
+            }
         }
         let flow = (span.activity == CpuActivity::Submit && span.subject != 0)
             .then_some(Flow::Submit { call: span.subject });
@@ -283,7 +287,7 @@ impl<F: Format> Timeline<F> {
             category,
             name: &name,
             time,
-            arguments: Arguments::new(),
+            arguments: Arguments::default(),
             flow: None,
         });
         self.format.end_of_nesting();
@@ -294,14 +298,9 @@ impl<F: Format> Timeline<F> {
             self.period(context, Period::Frame, frame.index, frame.time());
         }
         let track = self.track(context, TrackKey::Frames);
-        let arguments = [
-            ("frame", frame.index.into()),
-            ("ended_by", frame.ended_by.key().into()),
-        ];
-        let arguments = arguments
-            .into_iter()
-            .map(|(key, value)| (key.to_owned(), value))
-            .collect();
+        let mut arguments = Arguments::default();
+        arguments.add("frame", Number(frame.index));
+        arguments.add("ended_by", Text(frame.ended_by.key()));
         self.format
             .mark(track, "End of frame", frame.end_ns, &arguments);
         self.counter(

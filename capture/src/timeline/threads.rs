@@ -1,5 +1,6 @@
 //! Shows what each thread did: closely while a frame was late, and in outline at other times.
 
+use super::Argument::{Number, Other};
 use super::{Arguments, Format, Slice, Timeline, TrackKey};
 use crate::model::{ThreadState, Watch};
 use crate::read::{Context, heaviest_chain};
@@ -15,15 +16,15 @@ impl<F: Format> Timeline<F> {
             if !self.sieve.keeps(watch.time) {
                 continue;
             }
-            let times = thread.times.iter();
-            let mut arguments = Arguments::from_iter(
-                times.map(|(state, ns)| (format!("{}_ns", state.key()), ns.into())),
-            );
+            let mut arguments = Arguments::default();
+            for (state, ns) in thread.times.iter() {
+                arguments.add(format!("{}_ns", state.key()), Number(ns));
+            }
             if let Some(holder) = thread.lock_holder {
-                arguments.insert("lock_holder".into(), holder.into());
+                arguments.add("lock_holder", Number(holder.into()));
             }
             if let Some(chain) = heaviest_chain(context, watch.stacks_of(thread.thread, state)) {
-                arguments.insert("stack".into(), chain.functions.join(" ← ").into());
+                arguments.add("stack", Other(chain.functions.join(" ← ").into()));
             }
             let thread = thread.thread;
             let track = self.track(context, TrackKey::ThreadStates { thread });

@@ -1,7 +1,6 @@
 //! The HTML pages. Each is one file, whose script builds it from the JSON inside it and never
 //! parses text as markup.
 
-mod chosen_frames;
 mod figures;
 mod roofline;
 mod series;
@@ -14,20 +13,17 @@ use crate::shader_sheet;
 use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flate2::{Compression, write::GzEncoder};
 use serde::Serialize;
 use serde_json::json;
 use std::collections::BTreeMap;
-use std::io::Write;
 use tickline_analysis::compare::Comparison;
 use tickline_analysis::document::Document;
 use tickline_analysis::index::Index;
+use tickline_analysis::page_frames::{pack, packed_trees};
 use tickline_analysis::report::Report;
 use tickline_analysis::summary::Summary;
 use tickline_analysis::table::MOST_ROWS;
 
-/// A timeline has fewer pixels than this.
-pub const MOST_SPANS_PER_FRAME: usize = 20_000;
 /// The timelines get what the rest of an offline page leaves of this.
 const MOST_BYTES: usize = 19_000_000;
 const MOST_BYTES_OF_CODE: usize = 2_000_000;
@@ -70,14 +66,14 @@ pub fn offline(
 ) -> Result<String> {
     let figures = Figures::of(report, summary);
     let held = json!({
-        "series": pack(&Series::of(summary, 0))?,
-        "account": pack(&summary.timeline(&index.context))?,
-        "sheets": pack(&sheets(report, capture, index)?)?,
+        "series": pack(&Series::of(summary, 0)),
+        "account": pack(&summary.timeline(&index.context)),
+        "sheets": pack(&sheets(report, capture, index)?),
         "pictures": pictures(report, capture, index)?,
     });
     let mut data = json!({ "figures": figures, "held": held });
     let room = MOST_BYTES.saturating_sub(assemble(&REPORT_SCRIPTS, &data)?.len());
-    data["held"]["trees"] = json!(chosen_frames::pack(report, summary, room, |frames| {
+    data["held"]["trees"] = json!(packed_trees(report, summary, room, |frames| {
         capture.trees(index, frames)
     })?);
     assemble(&REPORT_SCRIPTS, &data)
@@ -142,13 +138,6 @@ fn pictures(
         bytes += file.as_ref().map_or(0, String::len);
     }
     Ok(files)
-}
-
-/// Returns its JSON, gzipped, in Base64. The page unpacks each such part when it needs it.
-fn pack(value: &impl Serialize) -> Result<String> {
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::new(3));
-    gzip.write_all(&serde_json::to_vec(value)?)?;
-    Ok(STANDARD.encode(gzip.finish()?))
 }
 
 fn assemble(scripts: &[&str], data: &impl Serialize) -> Result<String> {

@@ -1,8 +1,11 @@
 //! The timeline as a Perfetto trace.
 
+mod events;
 mod interning;
 mod schema;
 
+use crate::jobs::Jobs;
+use events::{Caption, Encoder, NEEDS_STATE, SEQUENCE, TrackEvent};
 use flate2::{Compression, write::ZlibEncoder};
 use interning::Interner;
 use prost::Message;
@@ -13,16 +16,11 @@ use tickline_capture::timeline::{Arguments, Flow, Format, Slice, Track, TrackId,
 
 const CLOCK_MONOTONIC: u32 = 3;
 const CLOCK_BOOTTIME: u32 = 6;
-const SLICE_BEGIN: i32 = 1;
-const SLICE_END: i32 = 2;
-const INSTANT: i32 = 3;
-const COUNTER: i32 = 4;
 const UNIT_NANOSECONDS: i32 = 1;
 const UNIT_BYTES: i32 = 3;
 /// The number of `Trace.packet`, with the wire type of a message.
 const PACKET_TAG: u8 = 1 << 3 | 2;
 const STATE_CLEARED: u32 = 1;
-const NEEDS_STATE: u32 = 2;
 const API_VULKAN: i32 = 2;
 const CONTEXT_IID: u64 = 1;
 /// Perfetto wants a compressed packet to stay under 512 KB.
@@ -32,6 +30,7 @@ pub struct PerfettoFormat {
     /// For the caller to write out and clear. A trace is any run of whole packets.
     pub bytes: Vec<u8>,
     uncompressed: Vec<u8>,
+    compressing: Jobs<Vec<u8>>,
     interner: Interner,
     /// Each track and group has a short number, since every event repeats it.
     uuids: FxHashMap<TrackId, u64>,
@@ -44,10 +43,12 @@ pub struct PerfettoFormat {
 
 impl Default for PerfettoFormat {
     fn default() -> Self {
-        let (bytes, uncompressed, interner, uuids, queues, stages, open) = Default::default();
+        let (bytes, uncompressed, compressing, interner, uuids, queues, stages, open) =
+            Default::default();
         let mut format = Self {
             bytes,
             uncompressed,
+            compressing,
             interner,
             uuids,
             queues,
@@ -61,7 +62,7 @@ impl Default for PerfettoFormat {
             })
             .into();
         let first = Packet {
-            sequence_id: 1,
+            sequence_id: SEQUENCE,
             sequence_flags: STATE_CLEARED,
             clock_snapshot: Some(ClockSnapshot {
                 clocks,
@@ -84,38 +85,54 @@ fn append(bytes: &mut Vec<u8>, packet: &Packet) {
         .expect("a vector grows to fit");
 }
 
+/// Returns one packet that holds those.
+fn compressed(packets: &[u8]) -> Vec<u8> {
+    let mut zlib = ZlibEncoder::new(Vec::new(), Compression::new(2));
+    let compressed = zlib.write_all(packets).and_then(|()| zlib.finish());
+    let packet = Packet {
+        compressed_packets: Some(compressed.expect("a vector grows to fit")),
+        ..Packet::default()
+    };
+    let mut bytes = Vec::new();
+    append(&mut bytes, &packet);
+    bytes
+}
+
 impl PerfettoFormat {
     fn write(&mut self, packet: Packet) {
         let interned = packet.interned.or_else(|| self.interner.take_new());
         append(
             &mut self.uncompressed,
             &Packet {
-                sequence_id: 1,
+                sequence_id: SEQUENCE,
                 sequence_flags: NEEDS_STATE,
                 interned,
                 ..packet
             },
         );
+        self.compress_if_full();
+    }
+
+    fn compress_if_full(&mut self) {
         if self.uncompressed.len() >= BYTES_PER_COMPRESSION {
-            self.flush();
+            self.start_compressing();
+        }
+    }
+
+    fn start_compressing(&mut self) {
+        let room = Vec::with_capacity(self.uncompressed.capacity());
+        let packets = std::mem::replace(&mut self.uncompressed, room);
+        if let Some(oldest) = self.compressing.start(move || compressed(&packets)) {
+            self.bytes.extend(oldest);
         }
     }
 
     /// Moves all that has been written to `bytes`.
     pub fn flush(&mut self) {
-        let mut zlib = ZlibEncoder::new(Vec::new(), Compression::new(2));
-        let compressed = zlib
-            .write_all(&self.uncompressed)
-            .and_then(|()| zlib.finish());
-        let compressed_packets = Some(compressed.expect("a vector grows to fit"));
-        append(
-            &mut self.bytes,
-            &Packet {
-                compressed_packets,
-                ..Packet::default()
-            },
-        );
-        self.uncompressed.clear();
+        self.start_compressing();
+        while let Some(oldest) = self.compressing.finish_oldest() {
+            self.bytes.extend(oldest);
+        }
     }
 
     fn uuid(&mut self, track: TrackId) -> u64 {
@@ -130,16 +147,14 @@ impl PerfettoFormat {
         })
     }
 
-    fn event(&mut self, track: TrackId, time_ns: u64, event: TrackEvent) {
-        let track_event = Some(TrackEvent {
-            track_uuid: self.uuid(track),
-            ..event
-        });
-        self.write(Packet {
-            timestamp: Some(time_ns),
-            track_event,
-            ..Packet::default()
-        });
+    fn event(&mut self, track: TrackId, time_ns: u64, event: TrackEvent<'_>) {
+        let uuid = self.uuid(track);
+        let mut encoder = Encoder {
+            out: &mut self.uncompressed,
+            interner: &mut self.interner,
+        };
+        encoder.packet(uuid, time_ns, event);
+        self.compress_if_full();
     }
 
     /// Perfetto's GPU tools look for render stages. Draws are parts of one, and get none. A stage
@@ -180,14 +195,7 @@ impl PerfettoFormat {
             .open
             .pop_if(|&mut (track, end_ns)| has_ended(track, end_ns))
         {
-            self.event(
-                track,
-                end_ns,
-                TrackEvent {
-                    kind: SLICE_END,
-                    ..TrackEvent::default()
-                },
-            );
+            self.event(track, end_ns, TrackEvent::End);
         }
     }
 }
@@ -263,19 +271,15 @@ impl Format for PerfettoFormat {
         self.end_slices_while(|track, end_ns| {
             track == slice.track && (end_ns <= time.start_ns || end_ns < time.end_ns)
         });
-        let flow_ids = slice
+        let flow = slice
             .flow
-            .map(|(Flow::Submit { call } | Flow::Work { call, .. })| call)
-            .into_iter()
-            .collect();
-        let begin = TrackEvent {
-            kind: SLICE_BEGIN,
-            flow_ids,
-            ..self
-                .interner
-                .event(slice.category, slice.name, &slice.arguments)
+            .map(|(Flow::Submit { call } | Flow::Work { call, .. })| call);
+        let caption = Caption {
+            category: slice.category,
+            name: slice.name,
+            arguments: &slice.arguments,
         };
-        self.event(slice.track, time.start_ns, begin);
+        self.event(slice.track, time.start_ns, TrackEvent::Begin(caption, flow));
         self.render_stage(slice);
         self.open.push((slice.track, time.end_ns));
         if is_aside {
@@ -287,23 +291,16 @@ impl Format for PerfettoFormat {
         self.end_slices_while(|_, _| true);
     }
 
-    fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments) {
-        let event = TrackEvent {
-            kind: INSTANT,
-            ..self.interner.event("mark", name, arguments)
+    fn mark(&mut self, track: TrackId, name: &str, time_ns: u64, arguments: &Arguments<'_>) {
+        let caption = Caption {
+            category: "mark",
+            name,
+            arguments,
         };
-        self.event(track, time_ns, event);
+        self.event(track, time_ns, TrackEvent::Instant(caption));
     }
 
     fn counter(&mut self, track: TrackId, _name: &str, time_ns: u64, value: u64, _unit: Unit) {
-        self.event(
-            track,
-            time_ns,
-            TrackEvent {
-                kind: COUNTER,
-                counter_value: Some(value as i64),
-                ..TrackEvent::default()
-            },
-        );
+        self.event(track, time_ns, TrackEvent::Counter(value));
     }
 }

@@ -1,4 +1,5 @@
-//! The few messages and fields of Perfetto's schema that the export uses.
+//! The few messages and fields of Perfetto's schema that the export uses. `events` has those that
+//! come with each span.
 
 use prost::Message;
 
@@ -10,8 +11,7 @@ pub struct Packet {
     pub timestamp: Option<u64>,
     #[prost(uint32, tag = "10")]
     pub sequence_id: u32,
-    #[prost(message, optional, tag = "11")]
-    pub track_event: Option<TrackEvent>,
+
     #[prost(message, optional, tag = "12")]
     pub interned: Option<InternedData>,
     #[prost(uint32, tag = "13")]
@@ -80,48 +80,6 @@ pub struct ThreadDescriptor {
 pub struct CounterDescriptor {
     #[prost(int32, tag = "3")]
     pub unit: i32,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct TrackEvent {
-    #[prost(message, repeated, tag = "4")]
-    pub annotations: Vec<Annotation>,
-    #[prost(int32, tag = "9")]
-    pub kind: i32,
-    #[prost(uint64, tag = "11")]
-    pub track_uuid: u64,
-    #[prost(uint64, repeated, packed = "false", tag = "3")]
-    pub category_iids: Vec<u64>,
-    #[prost(uint64, tag = "10")]
-    pub name_iid: u64,
-    #[prost(string, optional, tag = "23")]
-    pub name: Option<String>,
-    #[prost(int64, optional, tag = "30")]
-    pub counter_value: Option<i64>,
-    #[prost(fixed64, repeated, packed = "false", tag = "47")]
-    pub flow_ids: Vec<u64>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct Annotation {
-    #[prost(bool, optional, tag = "2")]
-    pub bool_value: Option<bool>,
-    #[prost(uint64, optional, tag = "3")]
-    pub uint_value: Option<u64>,
-    #[prost(double, optional, tag = "5")]
-    pub double_value: Option<f64>,
-    #[prost(string, optional, tag = "6")]
-    pub string_value: Option<String>,
-    #[prost(uint64, tag = "1")]
-    pub name_iid: u64,
-    #[prost(string, optional, tag = "10")]
-    pub name: Option<String>,
-    #[prost(uint64, tag = "17")]
-    pub string_iid: u64,
-    #[prost(message, repeated, tag = "11")]
-    pub dict_entries: Vec<Annotation>,
-    #[prost(message, repeated, tag = "12")]
-    pub array_values: Vec<Annotation>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -3,7 +3,7 @@
 use super::standing::{SILENCE, Standing};
 use crate::capture_file::{CaptureFile, cannot_read};
 use crate::kept_peaks::KeptPeaks;
-use crate::page::{self, Figures, Series};
+use crate::page::{Figures, Series};
 use crate::{platform, shader_sheet};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::index::{Indexer, Seeker};
+use tickline_analysis::page_frames::MOST_SPANS_PER_FRAME;
 use tickline_analysis::report::Report;
 use tickline_analysis::summary::{Selection, Timeline};
 use tickline_analysis::{FrameRange, warnings};
@@ -75,7 +76,7 @@ impl Follower {
         let fed_bytes = CaptureFile::open(path)?.read(|input| {
             let mut counted = input.take(u64::MAX);
             indexer
-                .feed(&mut counted)
+                .feed_ahead(&mut counted)
                 .map(|()| u64::MAX - counted.limit())
         })?;
         let report = report_so_far(&mut indexer, symbols.as_ref());
@@ -195,7 +196,7 @@ impl Follower {
             .seek(|seeker| seeker.trees([frame]))?
             .pop()
             .context("The capture has no such frame.")?;
-        tree.fold(page::MOST_SPANS_PER_FRAME);
+        tree.fold(MOST_SPANS_PER_FRAME);
         Ok(tree)
     }
 

@@ -1,13 +1,19 @@
 //! Chooses the frames whose timelines an offline page holds, and packs them.
 
-use super::MOST_SPANS_PER_FRAME;
-use anyhow::Result;
+use crate::frame_tree::FrameTree;
+use crate::jobs::Jobs;
+use crate::report::{Hitch, Report};
+use crate::summary::Summary;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::{Compression, write::GzEncoder};
+use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use tickline_analysis::frame_tree::FrameTree;
-use tickline_analysis::report::{Hitch, Report};
-use tickline_analysis::summary::Summary;
+use std::io::Write;
 
+/// A timeline has fewer pixels than this.
+pub const MOST_SPANS_PER_FRAME: usize = 20_000;
 const MOST_FRAMES: usize = 4000;
 /// These two bound the time that it takes, and the memory.
 const MOST_SPANS: u64 = 4_000_000;
@@ -19,41 +25,77 @@ const MOST_FRAMES_OF_ITERATION: u64 = 64;
 /// long ones, which explain a hitch, stay as they are.
 const SPANS_PER_LATER_FRAME: usize = 200;
 
+/// Returns its JSON, gzipped, in Base64. The page unpacks each such part when it needs it.
+pub fn pack(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).expect("a page's parts have only text keys");
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::new(3));
+    let packed = gzip.write_all(&json).and_then(|()| gzip.finish());
+    STANDARD.encode(packed.expect("a vector grows to fit"))
+}
+
 /// Returns each frame's packed tree, in at most `room` bytes altogether.
-pub fn pack(
+pub fn packed_trees<E>(
     report: &Report,
     summary: &mut Summary,
     room: usize,
-    mut read: impl FnMut(&[u64]) -> Result<Vec<FrameTree>>,
-) -> Result<BTreeMap<u64, String>> {
+    mut read: impl FnMut(&[u64]) -> Result<Vec<FrameTree>, E>,
+) -> Result<BTreeMap<u64, String>, E> {
     let mut wanted = by_priority(report, summary).into_iter().peekable();
-    let mut packed = BTreeMap::new();
-    let mut bytes = 0;
+    let mut packing = Jobs::default();
+    let mut held = Held::default();
     let mut spans = 0;
-    while wanted.peek().is_some() && spans < MOST_SPANS {
+    while wanted.peek().is_some() && spans < MOST_SPANS && held.bytes <= room {
         let mut frames = Vec::new();
         let until = spans + SPANS_AT_ONCE;
         while let Some((frame, its_spans)) = wanted.next_if(|_| spans < until) {
             frames.push(frame);
             spans += its_spans;
         }
-        let mut trees =
-            BTreeMap::from_iter(read(&frames)?.into_iter().map(|tree| (tree.frame, tree)));
-        for mut tree in frames.iter().filter_map(|frame| trees.remove(frame)) {
-            tree.fold(if bytes < room / 2 {
-                MOST_SPANS_PER_FRAME
-            } else {
-                SPANS_PER_LATER_FRAME
-            });
-            let text = super::pack(&tree)?;
-            bytes += text.len();
-            if bytes > room {
-                return Ok(packed);
-            }
-            packed.insert(tree.frame, text);
+        let trees = read(&frames)?;
+        let most_spans = if held.bytes < room / 2 {
+            MOST_SPANS_PER_FRAME
+        } else {
+            SPANS_PER_LATER_FRAME
+        };
+        if let Some(oldest) = packing.start(move || pack_in_order(trees, &frames, most_spans)) {
+            held.add(oldest, room);
         }
     }
-    Ok(packed)
+    while let Some(oldest) = packing.finish_oldest() {
+        held.add(oldest, room);
+    }
+    Ok(held.trees)
+}
+
+#[derive(Default)]
+struct Held {
+    trees: BTreeMap<u64, String>,
+    /// This includes the trees that had no room, so that no later one takes the place of an earlier.
+    bytes: usize,
+}
+
+impl Held {
+    fn add(&mut self, trees: Vec<(u64, String)>, room: usize) {
+        for (frame, text) in trees {
+            self.bytes += text.len();
+            if self.bytes <= room {
+                self.trees.insert(frame, text);
+            }
+        }
+    }
+}
+
+fn pack_in_order(trees: Vec<FrameTree>, frames: &[u64], most_spans: usize) -> Vec<(u64, String)> {
+    let mut trees = BTreeMap::from_iter(trees.into_iter().map(|tree| (tree.frame, tree)));
+    let pack_one = |mut tree: FrameTree| {
+        tree.fold(most_spans);
+        (tree.frame, pack(&tree))
+    };
+    frames
+        .iter()
+        .filter_map(|frame| trees.remove(frame))
+        .map(pack_one)
+        .collect()
 }
 
 fn with_neighbours(frame: u64) -> [u64; 3] {
