@@ -8,6 +8,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, needs Engines, &[RadvVangogh] =>
         godots_stalls_get_their_causes, godots_stalls_get_their_causes_on_busy_cores,
     );
+    tests!(suite, needs Engines, &[RadvNavi31] => godots_memory_is_what_it_counts_itself, irees_memory_raises_nothing);
     tests!(suite, needs Engines, &[Lavapipe26] => irees_step_is_its_inference, irees_inference_leads_to_a_loop, godots_frame_leads_to_the_pebble);
 }
 
@@ -35,13 +36,58 @@ impl Drop for Rivals {
     }
 }
 
-fn godots_stalls_get_their_causes(bench: &mut Bench) {
-    let _display = Display::start(bench);
+fn godot_without_gpu(bench: &mut Bench) -> Display {
+    let display = Display::start(bench);
     bench.write_godot_script();
     bench
         .set("LD_LIBRARY_PATH", installed("radv/lib"))
         .set("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
         .set("MESA_VK_WSI_DEBUG", "sw");
+    display
+}
+
+fn godots_memory_is_what_it_counts_itself(bench: &mut Bench) {
+    let _display = godot_without_gpu(bench);
+    let (ran, capture) = bench.profile_program(
+        "",
+        "godot --path project --rendering-method forward_plus res://town.tscn -- 100 300",
+    );
+    let own: u64 = ran.lines_after("VIDEO_BYTES")[0]
+        .split(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    // Godot counts at the end, and has freed what it needed for loading by then.
+    let late = bench.json(&format!(
+        "tickline report --json {} --frames 380..390",
+        capture.file
+    ));
+    let heaps = late["memory"]["heaps"].as_array().unwrap().iter();
+    assert_eq!(
+        heaps
+            .map(|it| it["bound_bytes"].as_u64().unwrap())
+            .sum::<u64>(),
+        own
+    );
+    capture.assert_memory_raises_nothing();
+    assert!(capture.report["overhead"]["cpu_share"].as_f64().unwrap() > 0.0);
+}
+
+fn irees_memory_raises_nothing(bench: &mut Bench) {
+    let program = format!(
+        "{} --benchmark_min_time=100x",
+        bench.iree("iree-benchmark-module")
+    );
+    bench
+        .without_validation()
+        .profile_program("", &program)
+        .1
+        .assert_memory_raises_nothing();
+}
+
+fn godots_stalls_get_their_causes(bench: &mut Bench) {
+    let _display = godot_without_gpu(bench);
     let (ran, capture) = bench.profile_program("", "godot --path project");
     assert!(!ran.stderr.contains("--frame-by"), "{}", ran.stderr);
     let hitches = capture.report["hitches"].as_array().unwrap();

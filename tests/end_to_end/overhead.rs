@@ -361,7 +361,14 @@ fn a_start_waits_for_buffers_without_queries(bench: &mut Bench) {
 
 fn the_benchmark_runs_valid_loads(bench: &mut Bench) {
     bench.without_rasteriser_threads();
-    for load in ["changing", "resubmitted", "threads", "heavy", "submits"] {
+    for load in [
+        "buffers",
+        "changing",
+        "resubmitted",
+        "threads",
+        "heavy",
+        "submits",
+    ] {
         let line = format!("tickline-benchmark load {load} --commands 3 --frames 2 --seconds 0");
         // Its dispatches race by design, since barriers would swamp them.
         let is_fault = |id: &String| !(load == "submits" && id.starts_with("SYNC-HAZARD"));

@@ -141,6 +141,7 @@ fn zink(bench: &mut Bench) {
     assert_contains(&profiled.stdout, "glmark2 Score");
     assert_full(&capture);
     assert!(capture.executed().draws >= 40);
+    capture.assert_memory_raises_nothing();
     assert!(
         capture
             .titles()

@@ -83,6 +83,7 @@ fn dxvks_shaders_and_draws_are_told_apart(bench: &mut Bench) {
     let wine = Wine::start(bench);
     let (_, capture) = wine.bench.profile_program("", "wine Game.exe 20 30");
     assert_contains(&capture.report["hints"].to_string(), "DXVK_DEBUG=markers");
+    capture.assert_memory_raises_nothing();
     let report = wine.bench.json(&format!(
         "tickline report --json --by shader {}",
         capture.file

@@ -262,6 +262,9 @@ fn overhead(overhead: Overhead) -> Fact {
         OverheadMethod::Measured => "measured",
         OverheadMethod::Estimated => "estimated, without any lost overlap",
     };
+    let on_cpu = overhead.cpu_share.map_or(String::new(), |it| {
+        format!(", and {} of the CPU's", share(it))
+    });
     let at_least = if overhead.is_lower_bound {
         "at least "
     } else {
@@ -270,7 +273,7 @@ fn overhead(overhead: Overhead) -> Fact {
     headline(
         "Overhead",
         format!("{at_least}{}", share(overhead.share)),
-        format!(" of the GPU time is the measuring ({method})"),
+        format!(" of the GPU time is the measuring ({method}){on_cpu}"),
     )
 }
 

@@ -5,7 +5,7 @@ use crate::tallies::distribution::Distribution;
 use crate::tallies::rows::{BatchRow, FrameRow, SortedRows};
 use crate::units::fraction;
 use tickline_capture::model::Interval;
-use tickline_capture::statistics::quantile;
+use tickline_capture::statistics::{median, quantile};
 
 /// A frame is held against about this many around it, since the pace may drift within a phase.
 const NEIGHBOURS: usize = 120;
@@ -104,7 +104,20 @@ impl<'a> LongFrame<'a> {
             .filter_map(own_ns_meanwhile)
             .sum();
         // Queries take longer whenever the GPU is slow, so it takes a clear excess to drop a hitch.
-        own_ns - usual_ns as f64 >= self.excess_ns() as f64 / 2.0
+        own_ns - usual_ns as f64 >= self.excess_ns() as f64 / 2.0 || self.is_of_own_cpu(facts)
+    }
+
+    fn is_of_own_cpu(&self, facts: &Facts<'a>) -> bool {
+        let own_ns = |time| facts.own_cpu.ns_in([time]);
+        let usual_ns = || {
+            median(
+                self.neighbours(facts, self.index)
+                    .map(|(_, time)| own_ns(time)),
+            )
+            .unwrap_or(0)
+        };
+        let beyond_ns = own_ns(self.time).checked_sub(self.excess_ns() / 2);
+        beyond_ns.is_some_and(|ns| ns >= usual_ns())
     }
 }
 

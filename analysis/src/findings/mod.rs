@@ -33,6 +33,7 @@ use crate::sentence::{Sentence, capitalised, sentence};
 use crate::tallies::barriers::Barriers;
 use crate::tallies::calls::SortedCalls;
 use crate::tallies::creations::Play;
+use crate::tallies::own_cpu::OwnCpuTimes;
 use crate::tallies::rows::SortedRows;
 use crate::tallies::scopes::Scopes;
 use crate::tallies::threads::Threads;
@@ -57,6 +58,7 @@ pub struct Facts<'a> {
     /// Each has its first and its last frame.
     pub phases: &'a [[u64; 2]],
     pub calls: &'a SortedCalls<'a>,
+    pub own_cpu: &'a OwnCpuTimes,
     pub threads: &'a Threads,
     pub functions: &'a [FunctionReport],
     /// These two are in the order of their rows.

@@ -6,7 +6,7 @@ use crate::sentence::{Sentence, sentence};
 use crate::tallies::distribution::Distribution;
 use crate::tallies::intervals::{Times, join_overlaps};
 
-use crate::units::fraction;
+use crate::units::{fraction, percent};
 use std::cmp::Reverse;
 use tickline_capture::model::{CpuActivity, Interval};
 
@@ -50,6 +50,8 @@ pub struct Pace {
     pub idle_ns: u64,
     /// How much of the busy time is Tickline's own.
     pub own_ns: f64,
+    /// How much sooner the program would have been done without Tickline's work on its threads, at most.
+    own_cpu_ns: u64,
     /// For how long some thread waited for the GPU or the display, and for how much of the idle time.
     waiting_ns: u64,
     idle_waiting_ns: u64,
@@ -101,12 +103,17 @@ impl Pace {
         let interval = Distribution::from_iter(rows.clone().map(|(_, time)| time.duration_ns()));
         let gpu_time = Distribution::from_iter(rows.filter_map(|(row, _)| row.gpu_ns()));
         let medians = interval.percentiles().zip(gpu_time.percentiles());
+        let idle_waiting_ns = Times(&activity.all_waits).shared_ns(Times(&idle));
         Some(Self {
             elapsed_ns,
             idle_ns,
+            own_cpu_ns: facts
+                .own_cpu
+                .ns_in(windows.iter().copied())
+                .min(idle_ns - idle_waiting_ns),
             own_ns: (elapsed_ns - idle_ns) as f64 * own_ns / gpu_ns.max(1.0),
             waiting_ns: Times(&activity.all_waits).shared_ns(Times(&windows)),
-            idle_waiting_ns: Times(&activity.all_waits).shared_ns(Times(&idle)),
+            idle_waiting_ns,
             idle_waiting_for_gpu_ns: Times(&activity.gpu_waits).shared_ns(Times(&idle)),
             idle_waiting_for_display_ns: Times(&activity.display_waits).shared_ns(Times(&idle)),
             idle,
@@ -126,6 +133,7 @@ impl Pace {
             all.idle.extend(&phase.idle);
             all.idle_ns += phase.idle_ns;
             all.own_ns += phase.own_ns;
+            all.own_cpu_ns += phase.own_cpu_ns;
             all.waiting_ns += phase.waiting_ns;
             all.idle_waiting_ns += phase.idle_waiting_ns;
             all.idle_waiting_for_gpu_ns += phase.idle_waiting_for_gpu_ns;
@@ -162,6 +170,8 @@ impl Pace {
         }
         let hardly_waits = fraction(self.waiting_ns, self.elapsed_ns) < HARDLY_WAITS_BELOW;
         let works_while_idle = fraction(self.idle_waiting_for_gpu_ns, self.idle_ns) < MOST;
+        // If it is Tickline that keeps the GPU waiting, the program is not to blame.
+        let busy = 1.0 - self.programs_idleness();
         // A program that polls a fence waits without a traced call, and then keeps the GPU busy.
         let leaves_gpu_idle = busy < MOST || hardly_waits && busy < GPU_BOUND_IN_TURNS_FROM;
         (leaves_gpu_idle && works_while_idle).then_some(FindingKind::CpuBound)
@@ -169,6 +179,25 @@ impl Pace {
 
     pub fn busy(&self) -> f64 {
         1.0 - fraction(self.idle_ns, self.elapsed_ns)
+    }
+
+    /// The share of the time for which the GPU would be idle without Tickline's work on the CPU.
+    pub fn programs_idleness(&self) -> f64 {
+        fraction(
+            self.idle_ns - self.own_cpu_ns,
+            self.elapsed_ns - self.own_cpu_ns,
+        )
+    }
+
+    /// Says so if Tickline's work on the CPU is a notable part of the time.
+    pub fn own_cpu(&self) -> Option<Sentence> {
+        let share =
+            Some(fraction(self.own_cpu_ns, self.elapsed_ns)).filter(|&it| it >= WORTH_NAMING)?;
+        Some(sentence!(
+            "About {} of the time is Tickline's own work on the CPU. Without it the GPU would be busy up to {} of the time.",
+            percent(share),
+            percent(1.0 - self.programs_idleness())
+        ))
     }
 
     /// Without Tickline's queries the GPU's work shrinks, but the frames shrink only as far as the
@@ -219,7 +248,9 @@ impl Pace {
                 doing(activity),
             ));
         }
-        shares.push((1.0 - named, "outside Vulkan".into()));
+        let own = fraction(self.own_cpu_ns, self.idle_ns).min(1.0 - named);
+        shares.push((own, "in Tickline".into()));
+        shares.push((1.0 - named - own, "outside Vulkan".into()));
         shares.sort_by(|one, other| other.0.total_cmp(&one.0));
         let shares = shares.iter().filter(|(share, _)| *share >= WORTH_NAMING);
         // Rounding down keeps the sum within the whole.

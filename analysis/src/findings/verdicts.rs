@@ -105,7 +105,7 @@ impl Verdicts {
     pub fn idle_gaps(&self, facts: &Facts<'_>) -> Option<Finding> {
         let group = self.group(None).filter(|it| it.share >= WORTH_A_FINDING)?;
         let pace = &group.pace;
-        let share = Some(1.0 - pace.busy()).filter(|&it| it >= IDLE_FROM)?;
+        let share = (pace.programs_idleness() >= IDLE_FROM).then(|| 1.0 - pace.busy())?;
         let longest = pace.idle.iter().max_by_key(|gap| gap.duration_ns())?;
         let middle_ns = longest.start_ns.midpoint(longest.end_ns);
         let ends = facts.frames.ends;
@@ -128,7 +128,11 @@ impl Verdicts {
                 percent(share),
                 group.period(facts)
             ),
-            evidence: gaps.into_iter().chain([pace.meanwhile(facts)]).collect(),
+            evidence: gaps
+                .into_iter()
+                .chain([pace.meanwhile(facts)])
+                .chain(pace.own_cpu())
+                .collect(),
             share,
             at_stake_ns: pace.idle_ns,
             frames: Vec::from_iter(frame.map(|frame| frame.index)),
@@ -239,7 +243,12 @@ impl Group<'_> {
         let in_calls = self.pace.idle_share_in_calls(facts);
         let calls =
             (!side.names_a_thread || in_calls >= IDLE_FROM).then(|| self.pace.meanwhile(facts));
-        let evidence = side.evidence.into_iter().map(Into::into).chain(calls);
+        let evidence = side
+            .evidence
+            .into_iter()
+            .map(Into::into)
+            .chain(calls)
+            .chain(self.pace.own_cpu());
         (summary, self.pace.busy(), evidence.collect())
     }
 }

@@ -116,6 +116,8 @@ pub struct Overhead {
     /// The true share is higher by an unknown amount: the measuring kept commands from overlapping,
     /// which an estimate does not include.
     pub is_lower_bound: bool,
+    /// How much of the frames' time goes to the layer, on the thread of the program's where that is most.
+    pub cpu_share: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

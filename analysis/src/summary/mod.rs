@@ -18,6 +18,7 @@ use crate::passes::PassNames;
 use crate::tallies::counts::{AllPrices, Counts, across_bus};
 use crate::tallies::creations::Play;
 use crate::tallies::enclosures::Enclosures;
+use crate::tallies::own_cpu::OwnCpuTimes;
 use crate::tallies::pictures::PicturedPasses;
 use crate::tallies::pipeline_labels;
 use serde::{Deserialize, Serialize};
@@ -60,6 +61,7 @@ pub struct Summary {
     work: Work,
     barriers: Barriers,
     calls: Calls,
+    own_cpu: OwnCpuTimes,
     threads: Threads,
     hot_stacks: HotStacks,
     pictured_passes: PicturedPasses,
@@ -197,6 +199,7 @@ impl Summary {
                 }
                 self.calls.add(span);
             }
+            Event::OwnCpu(own) => self.own_cpu.add(own),
             Event::Creation(creation) => {
                 self.calls.note_creation(creation);
                 self.work.creations.add(creation);

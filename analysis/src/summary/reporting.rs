@@ -7,8 +7,8 @@ use crate::findings::{self, Facts, Hitches, Verdicts};
 use crate::hints;
 use crate::report::PipelineReport;
 use crate::report::{
-    By, Compiles, DeviceReport, FrameReport, Frames, MemoryReport, OverheadMethod, Percentiles,
-    Report, SCHEMA_VERSION, Totals, Unmeasured,
+    By, Compiles, DeviceReport, FrameReport, Frames, MemoryReport, Overhead, OverheadMethod,
+    Percentiles, Report, SCHEMA_VERSION, Totals, Unmeasured,
 };
 use crate::rhythm::{Rhythm, phase_bounds, phase_report};
 use crate::tallies::creations::Play;
@@ -102,6 +102,7 @@ impl Summary {
         let may_lack_end = self.may_lack_end(context, ending);
         let rows = self.rows.sorted(may_lack_end);
         let calls = self.calls.sorted();
+        self.own_cpu.sort();
         let work = &self.work;
         let whole = &mut self.whole;
         let range = self.range;
@@ -133,7 +134,10 @@ impl Summary {
                 ..frames
             };
         }
-        let overhead = overhead::of(rows, every.is_some());
+        let overhead = overhead::of(rows, every.is_some()).map(|of_gpu| Overhead {
+            cpu_share: overhead::cpu_share(units, &self.own_cpu),
+            ..of_gpu
+        });
         let functions = self.hot_stacks.reports(context);
         if range.is_none() {
             whole.phases = if has_times {
@@ -154,6 +158,7 @@ impl Summary {
             rows: units,
             phases: &wanted_phases,
             calls: &calls,
+            own_cpu: &self.own_cpu,
             threads: &self.threads,
             functions: &functions,
             pipelines: &[],

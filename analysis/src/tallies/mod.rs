@@ -16,6 +16,7 @@ pub mod hot_stacks;
 pub mod intervals;
 pub mod ledger;
 pub mod overhead;
+pub mod own_cpu;
 pub mod pictures;
 pub mod pipeline_labels;
 mod pipeline_row;

@@ -1,8 +1,10 @@
-//! How much of the frames' GPU time is the measuring.
+//! How much of the frames' time is the measuring, on the GPU and on the CPU.
 
 use super::distribution::Distribution;
+use super::own_cpu::OwnCpuTimes;
 use super::rows::{FrameRow, SortedRows};
 use crate::report::{Overhead, OverheadMethod};
+use crate::units::fraction;
 use tickline_capture::statistics::median;
 
 /// Fewer pairs of frames would measure mostly noise.
@@ -12,6 +14,8 @@ const LIKE_COMMANDS: f64 = 0.1;
 /// A frame with this many times the GPU time of the 95th percentile is left out, or one stall would
 /// dilute the share.
 const STALL_FACTOR: u64 = 4;
+/// The layer times few of the calls, and one of those may stand for 1.5 ms.
+const LEAST_METERED_NS: u64 = 50_000_000;
 
 /// `is_sampled_by_frame` says that only some frames had their single commands timed.
 pub fn of(rows: SortedRows<'_>, is_sampled_by_frame: bool) -> Option<Overhead> {
@@ -31,12 +35,26 @@ pub fn of(rows: SortedRows<'_>, is_sampled_by_frame: bool) -> Option<Overhead> {
             share,
             method: OverheadMethod::Measured,
             is_lower_bound: false,
+            cpu_share: None,
             scopes_share: estimated
                 .and_then(|estimated| estimated.scopes_share)
                 .map(|scopes| scopes.min(share)),
         }),
         None => estimated,
     }
+}
+
+/// Start-up and stalls are left out, as they are on the GPU.
+pub fn cpu_share(rows: SortedRows<'_>, own_cpu: &OwnCpuTimes) -> Option<f64> {
+    let times = rows.steady().map(|(_, time)| time);
+    let usual = Distribution::from_iter(times.clone().map(|it| it.duration_ns())).percentiles()?;
+    let times = times.filter(|it| it.duration_ns() <= usual.p95_ns.saturating_mul(STALL_FACTOR));
+    let elapsed_ns = times
+        .clone()
+        .map(|it| it.duration_ns())
+        .fold(0, u64::saturating_add);
+    (elapsed_ns >= LEAST_METERED_NS && !own_cpu.is_empty())
+        .then(|| fraction(own_cpu.ns_in(times), elapsed_ns))
 }
 
 fn estimate<'a>(rows: impl Iterator<Item = FrameRow<'a>> + Clone) -> Option<Overhead> {
@@ -61,6 +79,7 @@ fn estimate<'a>(rows: impl Iterator<Item = FrameRow<'a>> + Clone) -> Option<Over
         share: own_ns / gpu_ns,
         method: OverheadMethod::Estimated,
         is_lower_bound: false,
+        cpu_share: None,
         scopes_share: Some(scopes_ns / gpu_ns),
     })
 }

@@ -47,6 +47,26 @@ pub fn overhead(report: &Report) -> Option<String> {
     ))
 }
 
+pub fn on_cpu(report: &Report) -> Option<String> {
+    let share = report
+        .overhead?
+        .cpu_share
+        .filter(|&it| it > NOTABLE_SHARE)?;
+    let settings = &report.settings;
+    let advice = match settings.level {
+        Level::Verbose => "Leave out --level verbose unless you need the descriptors.",
+        Level::Workload if !settings.is_sampled() => {
+            "Use --budget 2% to time only a share of the commands."
+        }
+        Level::Timing => "With --wait it records only when you ask.",
+        _ => "--level timing costs least.",
+    };
+    Some(format!(
+        "Tickline took about {} of the time of one of the program's threads, so the intervals may be that much too long. The findings allow for it. {advice}",
+        percent(share)
+    ))
+}
+
 fn advice(report: &Report, overhead: Overhead) -> &'static str {
     let scopes_share = overhead.scopes_share.unwrap_or(0.0);
     if report.settings.level < Level::Workload {
@@ -95,6 +115,10 @@ pub fn budget(report: &Report) -> Vec<String> {
                 100.0 * share
             ));
         }
+    }
+    let cpu_share = report.overhead.and_then(|it| it.cpu_share);
+    if let Some(share) = cpu_share.filter(|&it| it > budget) {
+        warnings.push(format!("{flag} could not be kept on the CPU: following the program's calls, with the fewest samples that give an estimate, takes about {:.1}% of a thread's time.", 100.0 * share));
     }
     if is_sampled(report) {
         let sum = |calls: fn(&crate::report::Cost) -> u64| {

@@ -32,7 +32,8 @@ pub(crate) fn of(report: &Report, ending: &Ending, extent: Option<&Extent>) -> V
     let mut warnings = Vec::from_iter(
         altered::warning(report)
             .into_iter()
-            .chain(measuring::overhead(report)),
+            .chain(measuring::overhead(report))
+            .chain(measuring::on_cpu(report)),
     );
     match ending {
         Ending::Complete => {}

@@ -125,3 +125,43 @@ fn drivers_that_serialise_commands_are_named() {
     assert!(warnings(anv, "").contains("--no-stats avoids that"));
     assert!(warnings(turnip, "").contains("--level timing avoids that"));
 }
+
+/// The GPU needs 8 ms for each frame, and works on it while the CPU prepares the next.
+fn with_own_cpu(programs_ns: u64, own_ns_in: impl Fn(u64) -> u64) -> Report {
+    let mut capture = Synthetic::default();
+    capture.timestamp_ns = 1000;
+    capture.pipeline("kernel");
+    for frame in 0..60 {
+        capture.call(CpuActivity::Record, programs_ns);
+        capture.own_cpu(own_ns_in(frame));
+        capture.submit(0, &[kernel(8)]);
+        capture.end_frame();
+    }
+    report(capture)
+}
+
+#[test]
+fn the_program_is_not_blamed_for_the_layers_time_on_the_cpu() {
+    let slowed = with_own_cpu(9 * MS, |_| 21 * MS);
+    assert_eq!(slowed.overhead.unwrap().cpu_share, Some(0.7));
+    assert!(
+        slowed.warnings[0].starts_with("Tickline took about 70% of the time"),
+        "{:?}",
+        slowed.warnings
+    );
+    assert!(!raises(&slowed, FindingKind::CpuBound) && !raises(&slowed, FindingKind::IdleGaps));
+
+    let slow_itself = with_own_cpu(27 * MS, |_| 3 * MS);
+    assert_eq!(slow_itself.warnings, [""; 0]);
+    assert_eq!(slow_itself.findings[0].kind, FindingKind::CpuBound);
+    assert_eq!(
+        slow_itself.findings[0].evidence.last().unwrap().to_string(),
+        "About 10% of the time is Tickline's own work on the CPU. Without it the GPU would be busy up to 30% of the time."
+    );
+}
+
+#[test]
+fn the_layers_time_on_the_cpu_makes_no_hitch() {
+    let report = with_own_cpu(10 * MS, |frame| if frame == 30 { 40 * MS } else { MS });
+    assert_eq!((report.frames.slowest, report.hitches.len()), (Some(30), 0));
+}

@@ -215,6 +215,19 @@ impl Capture {
         self
     }
 
+    /// This is for a program whose memory is in order.
+    #[track_caller]
+    pub fn assert_memory_raises_nothing(&self) {
+        assert!(self.report["memory"]["resources"][0]["bytes"].as_u64() > Some(0));
+        for finding in self.report["findings"].as_array().unwrap() {
+            let kind = finding["kind"].as_str().unwrap();
+            assert!(
+                !["placement", "memory_budget", "memory_growth"].contains(&kind),
+                "{finding:#}"
+            );
+        }
+    }
+
     #[track_caller]
     pub fn assert_all_measured(&self) -> &Self {
         assert!(self.of(Category::Pass).iter().all(|pass| pass.time.is_ok()));

@@ -44,17 +44,12 @@ impl Bench {
         )
     }
 
-    /// Godot needs a newer C library than the system's, so it runs through its own dynamic loader. The
-    /// tool must not get those libraries too.
+    /// It also copies the project to `project`.
     pub fn write_godot_script(&mut self) {
-        let libraries = installed("godot/usr/lib/x86_64-linux-gnu");
-        let script = format!(
-            "{libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:{libraries}/pulseaudio:$LD_LIBRARY_PATH \
-            {godot} --audio-driver Dummy --display-driver x11 --fixed-fps 30",
-            libraries = libraries.display(),
-            godot = installed("godot/usr/bin/godot").display(),
+        self.script(
+            "godot",
+            &installed("godot/launchers/godot").to_string_lossy(),
         );
-        self.script("godot", &script);
         let project = source("validation/programs/godot");
         self.without_validation()
             .run(&format!("cp -r {} project", project.display()))

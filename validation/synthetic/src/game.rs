@@ -31,6 +31,11 @@ impl Game {
     }
 
     pub fn capture(self) -> Vec<u8> {
+        self.capture_with_labels(&[])
+    }
+
+    /// Each frame's first draws get one of these labels each. [`spans`](Self::spans) leaves them out.
+    pub fn capture_with_labels(self, labels: &[String]) -> Vec<u8> {
         let mut capture = Synthetic::default();
         let mut random = fastrand::Rng::with_seed(self.seed);
         let materials = Vec::from_iter(
@@ -64,11 +69,14 @@ impl Game {
                         as usize];
                     let usual_ns = GPU_FRAME_NS / self.draws * (1 + u64::from(pipeline) % 7) / 4;
                     let vertices = 300 + 3 * random.u64(..4) * u64::from(draw % 8 == 0);
+                    let label = labels.get(draw as usize);
+                    steps.extend(label.map(|name| Step::BeginLabel(name)));
                     steps.push(Step::Draw {
                         pipeline,
                         vertices,
                         ns: random.u64(usual_ns * 9 / 10..=usual_ns),
                     });
+                    steps.extend(label.map(|_| Step::EndLabel));
                 }
                 steps.push(Step::EndPass);
             }

@@ -210,6 +210,16 @@ impl Synthetic {
         self.now_ns += ns;
     }
 
+    /// The layer takes that long on the thread.
+    pub fn own_cpu(&mut self, ns: u64) {
+        self.now_ns += ns;
+        self.host.own_cpu(&[OwnCpu {
+            thread: self.thread,
+            time_ns: self.now_ns - 1,
+            ns,
+        }]);
+    }
+
     /// That thread begins a call now, and the program's own goes on.
     pub fn call_on(&mut self, thread: u32, activity: CpuActivity, ns: u64) {
         self.cpu_spans.push(CpuSpan {
