@@ -130,10 +130,17 @@ fn bench(radv_chip: Option<&str>, arguments: &[String]) -> Result<()> {
         "--package",
         "tickline-benchmarks",
     ]))?;
-    run_on(
-        radv_chip,
-        Command::new(shell::target().join("release/tickline-benchmark")).args(arguments),
-    )
+    let mut benchmark = Command::new(shell::target().join("release/tickline-benchmark"));
+    if arguments.iter().any(|it| it == "godot")
+        && let Some(launchers) = engines::install_godot()?
+    {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        benchmark.env(
+            "PATH",
+            std::env::join_paths(std::env::split_paths(&path).chain([launchers]))?,
+        );
+    }
+    run_on(radv_chip, benchmark.args(arguments))
 }
 
 fn compile_shaders() -> Result<()> {

@@ -56,6 +56,9 @@ pub fn select(command: &mut Command, folder: &Path, chip: &str) -> Result<()> {
         .env("LD_PRELOAD", std::env::join_paths(preloaded)?)
         .env("LD_LIBRARY_PATH", folder.join("lib"))
         .env("VK_DRIVER_FILES", folder.join("radeon_icd.json"))
-        .env("AMDGPU_GPU_ID", chip);
+        .env("AMDGPU_GPU_ID", chip)
+        // With no GPU there is nothing that a window could be shown from.
+        .env("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
+        .env("MESA_VK_WSI_DEBUG", "sw");
     Ok(())
 }

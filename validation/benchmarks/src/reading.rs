@@ -20,9 +20,10 @@ const TENTH: Game = Game {
     frames: 500,
     ..TYPICAL
 };
-const CAPTURES: [(&str, Game); 4] = [
-    ("2,000 spans a frame, 500 pipelines", TYPICAL),
-    ("a tenth of that", TENTH),
+/// The last of each is how many of a frame's draws have labels of their own.
+const CAPTURES: [(&str, Game, u64); 7] = [
+    ("2,000 spans a frame, 500 pipelines", TYPICAL, 0),
+    ("a tenth of that", TENTH, 0),
     (
         "a new draw list in most frames, 2,000 pipelines",
         Game {
@@ -30,6 +31,7 @@ const CAPTURES: [(&str, Game); 4] = [
             draw_lists: 2000,
             ..TYPICAL
         },
+        0,
     ),
     (
         "an hour at 60 Hz, 47 spans a frame",
@@ -39,6 +41,35 @@ const CAPTURES: [(&str, Game); 4] = [
             pipelines: 20,
             ..TYPICAL
         },
+        0,
+    ),
+    (
+        "the tenth, with ten times the draws in a frame",
+        Game {
+            draws: 19_991,
+            ..TENTH
+        },
+        0,
+    ),
+    (
+        "400 draws a frame, each in a label of its own",
+        Game {
+            draws: 400,
+            pipelines: 100,
+            frames: 1000,
+            ..TYPICAL
+        },
+        400,
+    ),
+    (
+        "ten times those draws and labels",
+        Game {
+            draws: 4000,
+            pipelines: 100,
+            frames: 1000,
+            ..TYPICAL
+        },
+        4000,
     ),
 ];
 
@@ -57,7 +88,19 @@ pub struct Synthesis {
 
 impl Synthesis {
     pub fn write(&self) -> Result<()> {
-        Ok(fs::write(&self.output, CAPTURES[self.index].1.capture())?)
+        let (_, game, labels) = CAPTURES[self.index];
+        // Labels that differ only in a number would all be one place.
+        let letters = |number: u64| {
+            String::from_iter(
+                number
+                    .to_string()
+                    .bytes()
+                    .map(|digit| char::from(digit - b'0' + b'a')),
+            )
+        };
+        let labels =
+            Vec::from_iter((0..labels).map(|number| format!("object {}", letters(number))));
+        Ok(fs::write(&self.output, game.capture_with_labels(&labels))?)
     }
 }
 
@@ -75,7 +118,8 @@ pub fn run(Arguments { runs }: &Arguments) -> Result<()> {
         "HTML",
     ];
     table::heading("Reports", &columns);
-    for (index, (name, game)) in CAPTURES.into_iter().enumerate() {
+    for (index, (name, game, labels)) in CAPTURES.into_iter().enumerate() {
+        let spans = game.spans() + game.frames * labels;
         let capture = path(index);
         let page = folder.path().join("page.html");
         measure(
@@ -96,9 +140,9 @@ pub fn run(Arguments { runs }: &Arguments) -> Result<()> {
         )?;
         table::row(&[
             name.into(),
-            count(game.spans()),
+            count(spans),
             time(&first),
-            format!("{:.1} million", game.spans() as f64 / first.seconds / 1e6),
+            format!("{:.1} million", spans as f64 / first.seconds / 1e6),
             format!("{:.0} MiB", first.peak_mib),
             time(&second),
             time(&frame),

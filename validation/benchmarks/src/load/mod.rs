@@ -8,6 +8,7 @@
 
 #![allow(unsafe_op_in_unsafe_fn, reason = "one contract covers the module")]
 
+mod buffers;
 mod floor;
 mod frames;
 mod own_process;
@@ -39,6 +40,8 @@ pub enum Load {
     Batches,
     /// The draws, with ten pipelines of rising cost
     Ranked,
+    /// Buffers that are made, bound and destroyed
+    Buffers,
 }
 
 #[derive(Clone, clap::Args)]
@@ -92,7 +95,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     own_process::keep_freed_memory();
     own_process::start_bystanders(arguments.bystanders);
     // SAFETY: the load is a whole program, and needs nothing of its caller.
-    let figures = unsafe { frames::run(arguments) }?;
+    let figures = unsafe {
+        match arguments.load {
+            Load::Buffers => buffers::run(arguments),
+            _ => frames::run(arguments),
+        }
+    }?;
     println!("{LINE_START}{}", serde_json::to_string(&figures)?);
     Ok(())
 }

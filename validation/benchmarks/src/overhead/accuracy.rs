@@ -6,10 +6,9 @@
 
 use super::variants::{self, BUDGET, SAMPLED, Variant, WORKLOAD};
 use crate::load::{Figures, RANKED_ROUNDS};
-use crate::measure::{measure, median, sibling};
+use crate::measure::median;
 use crate::table;
 use anyhow::{Context, Result};
-use std::process::Command;
 use tickline_analysis::report::Report;
 use tickline_analysis::units::duration;
 
@@ -27,16 +26,7 @@ fn run_and_report(variant: Variant<'_>, load: &str) -> Result<(Figures, Report)>
     let figures = variant
         .run(&variants::load(load)?, folder.path())?
         .figures()?;
-    let mut files = folder.path().read_dir()?.flatten().map(|file| file.path());
-    let capture = files
-        .find(|path| path.extension() == Some("tkl".as_ref()))
-        .context("there is no capture")?;
-    let printed = measure(
-        Command::new(sibling("tickline")?)
-            .args(["report", "--json"])
-            .arg(capture),
-    )?;
-    Ok((figures, serde_json::from_str(&printed.output)?))
+    Ok((figures, variants::report_in(folder.path())?))
 }
 
 pub fn print_shares(runs: u32) -> Result<()> {

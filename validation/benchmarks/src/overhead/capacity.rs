@@ -1,8 +1,8 @@
 //! The layer's memory and its collector's speed, on very large frames.
 
-use super::variants::{self, STATISTICS, Variant, WORKLOAD};
+use super::variants::{self, NO_STATS, Variant, WORKLOAD};
 use crate::table;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tickline_analysis::units::count;
 
 pub fn print() -> Result<()> {
@@ -19,11 +19,13 @@ pub fn print() -> Result<()> {
         "Resident memory and the collector's speed, one run each",
         &columns,
     );
-    for (load, commands, frames) in [
-        ("draws", 100_000, 16),
-        ("changing", 100_000, 16),
-        ("draws", 10_000, 100),
-        ("changing", 10_000, 100),
+    for (load, commands, frames, variant) in [
+        ("draws", 2000, 1000, NO_STATS),
+        ("draws", 2000, 1000, WORKLOAD),
+        ("draws", 100_000, 16, WORKLOAD),
+        ("changing", 100_000, 16, WORKLOAD),
+        ("draws", 10_000, 100, WORKLOAD),
+        ("changing", 10_000, 100, WORKLOAD),
     ] {
         let words = variants::load(&format!(
             "{load} --commands {commands} --frames {frames} --seconds 0"
@@ -31,8 +33,8 @@ pub fn print() -> Result<()> {
         let run =
             |variant: Variant<'_>| variant.run(&words, tempfile::tempdir()?.path())?.figures();
         let bare = run(Variant::NoLayer)?;
-        let floor = run(STATISTICS)?;
-        let layer = run(WORKLOAD)?;
+        let floor = run(variant.floor().context("it has no floor")?)?;
+        let layer = run(variant)?;
         let [bare, floor, end] = [&bare, &floor, &layer].map(|figures| figures.resident_bytes[1]);
         let sizes = [
             bare,
@@ -48,7 +50,11 @@ pub fn print() -> Result<()> {
         );
         table::row(
             &[
-                &[format!("{load}, {} a frame", count(commands))][..],
+                &[format!(
+                    "{load}, {} a frame, {}",
+                    count(commands),
+                    variant.name()
+                )][..],
                 &sizes,
                 &[speed],
             ]

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod capacity;
+mod godot;
 mod instructions;
 mod packets;
 mod ring;
@@ -35,7 +36,7 @@ const REAL: &[Variant] = &[
 ];
 
 /// Each part's name, its title, the load's arguments and its variants.
-const LOADS: [(&str, &str, &str, &[Variant]); 10] = [
+const LOADS: [(&str, &str, &str, &[Variant]); 11] = [
     ("draws", "2,000 small draws", "draws --commands 2000", &ALL),
     (
         "flagless",
@@ -86,6 +87,12 @@ const LOADS: [(&str, &str, &str, &[Variant]); 10] = [
         MAIN,
     ),
     (
+        "buffers",
+        "2,000 buffers, where a command is making and binding one",
+        "buffers --commands 2000",
+        &[Variant::NoLayer, TIMING, WORKLOAD],
+    ),
+    (
         "heavy",
         "2,000 larger draws",
         "heavy --commands 2000",
@@ -105,7 +112,7 @@ const PROGRAMS: [(&str, &str); 2] = [
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Only these parts
-    #[arg(value_parser = Vec::from_iter(LOADS.map(|load| load.0).into_iter().chain(PROGRAMS.map(|it| it.0)).chain(["packets", "share", "budget", "estimates", "instructions", "capacity", "watching", "ring"])))]
+    #[arg(value_parser = Vec::from_iter(LOADS.map(|load| load.0).into_iter().chain(PROGRAMS.map(|it| it.0)).chain(["godot", "packets", "share", "budget", "estimates", "instructions", "capacity", "watching", "ring"])))]
     parts: Vec<String>,
     /// Of each variant. They take turns
     #[arg(long, default_value_t = 11, value_parser = clap::value_parser!(u32).range(1..))]
@@ -147,6 +154,10 @@ pub fn run(
             .filter(|variant| *all || own.contains(variant));
         Vec::from_iter(own.chain(layer.iter().map(|name| Variant::Layer(name))))
     };
+    let mut missing = Vec::new();
+    if is_chosen("godot") {
+        missing.extend(godot::print(*runs).err().map(|error| ("godot", error)));
+    }
     for (_, title, arguments, variants) in LOADS.into_iter().filter(|load| is_chosen(load.0)) {
         timings::print(
             title,
@@ -155,7 +166,6 @@ pub fn run(
             *runs,
         )?;
     }
-    let mut missing = Vec::new();
     for (name, line) in PROGRAMS.into_iter().filter(|program| is_chosen(program.0)) {
         let variants = Vec::from_iter(
             with_layers(REAL)

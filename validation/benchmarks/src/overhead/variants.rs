@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
+use tickline_analysis::report::Report;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Variant<'a> {
@@ -138,4 +139,18 @@ pub fn load(arguments: &str) -> Result<Vec<OsString>> {
         .into_iter()
         .chain(arguments.split(' ').map(OsString::from))
         .collect())
+}
+
+/// Returns the report of the capture that a run has left in that folder.
+pub fn report_in(folder: &Path) -> Result<Report> {
+    let mut files = folder.read_dir()?.flatten().map(|file| file.path());
+    let capture = files
+        .find(|path| path.extension() == Some("tkl".as_ref()))
+        .context("there is no capture")?;
+    let printed = measure(
+        Command::new(sibling("tickline")?)
+            .args(["report", "--json"])
+            .arg(capture),
+    )?;
+    Ok(serde_json::from_str(&printed.output)?)
 }
