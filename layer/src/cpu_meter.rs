@@ -6,7 +6,7 @@
 
 use crate::platform::now_ns;
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 /// One call in this many is timed. Commands are many and cheap, and other calls few and dear.
 const COMMAND_PERIOD: u32 = 64;
@@ -16,6 +16,9 @@ const GOLDEN_STEP: u32 = 0x9e37_79b9;
 /// A thread may be preempted in a timed call, and that must not count for all the others too.
 const MOST_NS_OF_SAMPLE: i64 = 1_500_000;
 const MOST_NS_OF_READING: i64 = 2000;
+/// Timing a call adds little to this much, so a hook that takes as long has its next call timed too.
+const LEAST_NS_OF_DEAR_CALL: i64 = 5000;
+const LEAST_NS_BETWEEN_REPORTS: u64 = 1_000_000;
 
 thread_local! {
     static OTHER_CALLS: Cell<CallSampler> = const { Cell::new(CallSampler(0)) };
@@ -23,6 +26,7 @@ thread_local! {
     static BELOW: Cell<(i64, i64)> = const { Cell::new((0, 0)) };
     /// With a coarse clock a sample may be negative, and only the sum is right.
     static UNREPORTED_NS: Cell<i64> = const { Cell::new(0) };
+    static NEXT_REPORT_NS: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Picks the calls that are timed. Each command buffer has one, which spares a draw the search for
@@ -48,13 +52,34 @@ impl CallSampler {
     pub fn picks_command(&mut self) -> bool {
         self.picks(COMMAND_PERIOD)
     }
+}
 
-    /// This is for the calls that have no command buffer.
-    pub fn picks_other_call() -> bool {
+/// Picks the calls that are timed of one hook that has no command buffer.
+pub struct HookSampler {
+    /// Dear calls, such as those that make pipelines, are too few for one to stand for others.
+    is_dear: AtomicBool,
+}
+
+impl HookSampler {
+    pub const fn new() -> Self {
+        Self {
+            is_dear: AtomicBool::new(true),
+        }
+    }
+
+    pub fn begin_call(&self) -> Option<TimedCall> {
+        if self.is_dear.load(Ordering::Relaxed) {
+            return Some(TimedCall::begin(1));
+        }
         let mut sampler = OTHER_CALLS.get();
         let is_picked = sampler.picks(OTHER_PERIOD);
         OTHER_CALLS.set(sampler);
-        is_picked
+        is_picked.then(|| TimedCall::begin(OTHER_PERIOD))
+    }
+
+    pub fn end_call(&self, call: TimedCall) {
+        let is_dear = call.end() >= LEAST_NS_OF_DEAR_CALL;
+        self.is_dear.store(is_dear, Ordering::Relaxed);
     }
 }
 
@@ -63,37 +88,39 @@ pub struct TimedCall {
     start_ns: u64,
     /// This is what one reading of the clock takes.
     reading_ns: i64,
+    /// It stands for this many calls.
+    weight: u32,
 }
 
 impl TimedCall {
+    pub fn of_command() -> Self {
+        Self::begin(COMMAND_PERIOD)
+    }
+
     #[cold]
-    pub fn begin() -> Self {
+    fn begin(weight: u32) -> Self {
         BELOW.set((0, 0));
         let before_ns = now_ns();
         let start_ns = now_ns();
         Self {
             start_ns,
             reading_ns: ns_between(before_ns, start_ns).min(MOST_NS_OF_READING),
+            weight,
         }
     }
 
+    /// Returns the layer's part of this one call.
     #[cold]
-    pub fn end_command(self) {
-        self.end(COMMAND_PERIOD);
-    }
-
-    #[cold]
-    pub fn end_other_call(self) {
-        self.end(OTHER_PERIOD);
-    }
-
-    fn end(self, period: u32) {
+    pub fn end(self) -> i64 {
         let whole_ns = ns_between(self.start_ns, now_ns());
         let (below_ns, pieces) = BELOW.get();
         // Each stretch outside the driver begins in one reading of the clock and ends in the next.
         let own_ns = whole_ns - below_ns - (pieces + 1) * self.reading_ns;
-        let estimate_ns = own_ns.saturating_mul(period.into()).min(MOST_NS_OF_SAMPLE);
+        let estimate_ns = own_ns
+            .saturating_mul(self.weight.into())
+            .min(MOST_NS_OF_SAMPLE.max(own_ns));
         UNREPORTED_NS.set(UNREPORTED_NS.get() + estimate_ns);
+        own_ns
     }
 }
 
@@ -116,14 +143,30 @@ fn note_time_below(start_ns: u64) {
     BELOW.set((ns + ns_between(start_ns, now_ns()), pieces + 1));
 }
 
-/// Returns the calling thread's estimate since the previous call, if there is any.
-pub fn take_ns() -> Option<u64> {
-    (UNREPORTED_NS.get() > 0).then(|| UNREPORTED_NS.take().cast_unsigned())
+/// Returns the calling thread's estimate since the previous one, if there is any and that was not just now.
+pub fn take_ns(now_ns: u64) -> Option<u64> {
+    if UNREPORTED_NS.get() <= 0 || now_ns < NEXT_REPORT_NS.get() {
+        return None;
+    }
+    NEXT_REPORT_NS.set(now_ns + LEAST_NS_BETWEEN_REPORTS);
+    Some(UNREPORTED_NS.take().cast_unsigned())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_dear_call_counts_once_and_in_full() {
+        let sampler = HookSampler::new();
+        for report in 0..3 {
+            let mut call = sampler.begin_call().unwrap();
+            call.start_ns = call.start_ns.wrapping_sub(50_000_000_000);
+            sampler.end_call(call);
+            let now_ns = report * LEAST_NS_BETWEEN_REPORTS;
+            assert_eq!(take_ns(now_ns).unwrap() / 40_000_000_000, 1);
+        }
+    }
 
     #[test]
     fn each_call_of_any_loop_has_the_same_chance() {

@@ -3,7 +3,7 @@
 /// What the generated list refers to.
 pub mod prelude {
     pub(crate) use super::{hook_body, hooks, timed_next};
-    pub(crate) use crate::cpu_meter::{self, CallSampler, TimedCall};
+    pub(crate) use crate::cpu_meter::{self, HookSampler, TimedCall};
     pub use crate::device::CommandBuffer;
     pub use crate::hooks::*;
     pub use crate::loader::{DeviceEntry, InstanceEntry};
@@ -48,7 +48,8 @@ macro_rules! hook_body {
         timed_next!($name($first: $first_type $(, $rest: $type)*) -> $result);
         let Some(buffer) = CommandBuffer::exclusive($first) else {
             std::hint::cold_path();
-            return timed_next($first $(, $rest)*);
+            let next = DeviceEntry::of($first).and_then(|entry| entry.next.$name);
+            return next.map(|next| next($first $(, $rest)*)).unwrap_or_default();
         };
         let Some(mut next) = buffer.next.$name else { return Default::default() };
         let mut timed = None;
@@ -56,14 +57,24 @@ macro_rules! hook_body {
             std::hint::cold_path();
             if buffer.device.session.demand.capture().is_some() {
                 next = timed_next;
-                timed = Some(TimedCall::begin());
+                timed = Some(TimedCall::of_command());
             }
         }
         let result = $module::$handler(buffer, move || next($first $(, $rest)*) $(, $argument)*);
         if let Some(timed) = timed {
-            timed.end_command();
+            timed.end();
         }
         result
+    }};
+    // A program that waits or polls loses no time to the layer, so those calls are not timed.
+    (DeviceEntry [], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, waits::$handler:ident()) => {{
+        let Some(entry) = DeviceEntry::of($first) else { return Default::default() };
+        let Some(next) = entry.next.$name else { return Default::default() };
+        let down = || next($first $(, $rest)*);
+        match entry.profiled() {
+            Some(device) => waits::$handler(device, down),
+            None => down(),
+        }
     }};
     (DeviceEntry [$($replaced:ident),*], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, $module:ident::$handler:ident($($argument:expr),*)) => {{
         timed_next!($name($first: $first_type $(, $rest: $type)*) -> $result);
@@ -71,14 +82,14 @@ macro_rules! hook_body {
         let Some(mut next) = entry.next.$name else { return Default::default() };
         let Some(device) = entry.profiled() else { return next($first $(, $rest)*) };
         let session = device.session;
-        let mut timed = None;
-        if session.demand.capture().is_some() && CallSampler::picks_other_call() {
+        static SAMPLER: HookSampler = HookSampler::new();
+        let timed = session.demand.capture().and_then(|_| SAMPLER.begin_call());
+        if timed.is_some() {
             next = timed_next;
-            timed = Some(TimedCall::begin());
         }
         let result = $module::$handler(device, |$($replaced),*| next($first $(, $rest)*) $(, $argument)*);
         if let Some(timed) = timed {
-            timed.end_other_call();
+            SAMPLER.end_call(timed);
             session.report_own_cpu();
         }
         result

@@ -431,14 +431,15 @@ impl Session {
 
     /// Passes on what the CPU meter has of the calling thread. This may allocate, so no draw calls it.
     pub fn report_own_cpu(&self) {
-        let Some((ns, capture)) = cpu_meter::take_ns().zip(self.demand.capture()) else {
+        let time_ns = platform::now_ns();
+        let Some((ns, capture)) = cpu_meter::take_ns(time_ns).zip(self.demand.capture()) else {
             return;
         };
         self.own_cpu_ns.fetch_add(ns, Ordering::Relaxed);
         fault::contain(|| {
             let own = OwnCpu {
                 thread: self.introduce_thread(capture),
-                time_ns: platform::now_ns(),
+                time_ns,
                 ns,
             };
             self.inbox.add(capture, HostEvent::OwnCpu(own));
