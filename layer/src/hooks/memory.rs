@@ -80,18 +80,33 @@ pub fn bind(
     on_success(down, || note_binding(device, key(resource), memory, offset))
 }
 
+/// A call that fails may still have bound some of its resources, if the program asked for the result of each.
+///
+/// # Safety
+/// The chain is that of an entry of the call that has just returned.
+unsafe fn was_bound(of_call: vk::Result, chain: Chain<'_>) -> bool {
+    let status = || chain.find::<vk::BindMemoryStatusKHR>();
+    // SAFETY: a status points to a result (VUID-VkBindMemoryStatus-pResult-parameter), which the driver has written.
+    of_call == vk::Result::SUCCESS
+        || status().is_some_and(|it| unsafe { *it.p_result } == vk::Result::SUCCESS)
+}
+
 pub unsafe fn bind_buffers(
     device: &Device,
     down: impl FnOnce() -> vk::Result,
     count: u32,
     infos: *const vk::BindBufferMemoryInfo<'_>,
 ) -> vk::Result {
-    on_success(down, || {
-        // SAFETY: the array has `count` entries (VUID-vkBindBufferMemory2-pBindInfos-parameter).
-        for info in unsafe { raw::slice(infos, count) } {
-            note_binding(device, key(info.buffer), info.memory, info.memory_offset);
+    let result = down();
+    // SAFETY: the array has `count` entries, each with a valid chain (VUID-vkBindBufferMemory2-pBindInfos-parameter).
+    fault::contain(|| unsafe {
+        for info in raw::slice(infos, count) {
+            if was_bound(result, Chain::new(info.p_next)) {
+                note_binding(device, key(info.buffer), info.memory, info.memory_offset);
+            }
         }
-    })
+    });
+    result
 }
 
 /// An image that aliases a swapchain's is given no memory, and so is not counted again.
@@ -101,12 +116,16 @@ pub unsafe fn bind_images(
     count: u32,
     infos: *const vk::BindImageMemoryInfo<'_>,
 ) -> vk::Result {
-    on_success(down, || {
-        // SAFETY: the array has `count` entries (VUID-vkBindImageMemory2-pBindInfos-parameter).
-        for info in unsafe { raw::slice(infos, count) } {
-            note_binding(device, key(info.image), info.memory, info.memory_offset);
+    let result = down();
+    // SAFETY: the array has `count` entries, each with a valid chain (VUID-vkBindImageMemory2-pBindInfos-parameter).
+    fault::contain(|| unsafe {
+        for info in raw::slice(infos, count) {
+            if was_bound(result, Chain::new(info.p_next)) {
+                note_binding(device, key(info.image), info.memory, info.memory_offset);
+            }
         }
-    })
+    });
+    result
 }
 
 /// # Safety
