@@ -12,7 +12,7 @@ use crate::clock::Quality;
 use crate::format::RecordKind;
 use crate::format::wire::Cursor;
 use crate::model::{Device, Span, Submission};
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io::BufRead;
 use std::ops::Range;
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -32,7 +32,7 @@ struct Parcel {
 }
 
 enum Item {
-    Chunk(BTreeMap<u32, Device>, BTreeMap<u32, Quality>),
+    Device(Box<Device>, Quality),
     /// The range is in the parcel's bodies.
     Record(RecordKind, Range<usize>),
     /// This is an index into the parcel's submissions.
@@ -78,17 +78,18 @@ impl Parcel {
     fn deliver(&self, context: &mut Context, mut visit: Visitor<'_>) {
         for item in &self.items {
             match item {
-                Item::Chunk(devices, clocks) => {
-                    context.devices.clone_from(devices);
-                    context.clocks.clone_from(clocks);
+                Item::Device(device, clock) => {
+                    context.devices.insert(device.id, (**device).clone());
+                    context.clocks.insert(device.id, *clock);
                 }
                 Item::Record(kind, range) => {
                     let body = Cursor(&self.bodies[range.clone()]);
-                    // The reading thread has met the same fault, and reports it.
+                    // The reading thread meets any fault too, and reports it.
                     let _ = describe(context, *kind, body)
                         .and_then(|()| visit_host_events(context, *kind, body, &mut visit));
                 }
                 &Item::Submission(index) => {
+                    context.closing = None;
                     visit(context, Event::Submission(&self.submissions[index]))
                 }
                 Item::OpenLabels(labels) => visit(context, Event::OpenLabels(labels)),
@@ -134,10 +135,17 @@ impl Packer {
     }
 }
 
+fn size_in_spans(submission: &Submission) -> usize {
+    submission.spans.len() + submission.enclosures.len() + submission.inserted_labels.len()
+}
+
 impl Listener for Packer {
     fn event(&mut self, _: &Context, event: Event<'_>) {
         match event {
-            Event::OpenLabels(labels) => self.add(Item::OpenLabels(labels.clone().into())),
+            Event::OpenLabels(labels) => {
+                self.parcel.spans += size_in_spans(labels);
+                self.add(Item::OpenLabels(labels.clone().into()));
+            }
             Event::Bookmark(bookmark) => self.add(Item::Bookmark(bookmark.clone())),
             // The other thread makes the rest of their records.
             _ => {}
@@ -151,13 +159,18 @@ impl Listener for Packer {
             parcel.submissions.push(Submission::default());
         }
         parcel.used += 1;
-        parcel.spans += submission.spans.len();
+        parcel.spans += size_in_spans(submission);
         std::mem::swap(submission, &mut parcel.submissions[index]);
         self.add(Item::Submission(index));
     }
 
-    fn begin_chunk(&mut self, context: &Context) {
-        self.add(Item::Chunk(context.devices.clone(), context.clocks.clone()));
+    fn begin_chunk(&mut self, context: &Context, devices: &BTreeSet<u32>) {
+        for device in devices.iter().filter_map(|id| context.devices.get(id)) {
+            self.add(Item::Device(
+                device.clone().into(),
+                context.clock(device.id),
+            ));
+        }
     }
 
     fn record(&mut self, Record { kind, body, .. }: Record<'_>) {

@@ -3,6 +3,7 @@
 use super::records::Record;
 use super::{Context, Event};
 use crate::model::Submission;
+use std::collections::BTreeSet;
 
 /// A closure takes only the events. A listener that passes them to another thread needs the rest.
 pub trait Listener {
@@ -13,10 +14,10 @@ pub trait Listener {
         self.event(context, Event::Submission(submission));
     }
 
-    /// The devices and their clocks are now as they will be for the chunk's events.
-    fn begin_chunk(&mut self, _context: &Context) {}
+    /// Those devices or their clocks have changed, and are now as they will be for the chunk's events.
+    fn begin_chunk(&mut self, _context: &Context, _devices: &BTreeSet<u32>) {}
 
-    /// This comes before the record is read.
+    /// This comes before the record's events.
     fn record(&mut self, _record: Record<'_>) {}
 }
 

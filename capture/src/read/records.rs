@@ -10,7 +10,7 @@ use crate::format::{Malformed, RecordKind, host, watch};
 use crate::model::TrialResult;
 use crate::model::{Closing, Device, DevicePeaks, GpuState, Hang, Module, Thread};
 use crate::vulkan;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 #[derive(Default)]
@@ -37,16 +37,17 @@ impl RecordReader {
         bytes: &[u8],
         listener: &mut dyn Listener,
     ) -> Result<(), Malformed> {
-        let placements = self.place_submissions(bytes)?;
-        self.events.begin_chunk(offset, placements);
-        listener.begin_chunk(&self.context);
+        let mut devices = BTreeSet::new();
+        let placements = self.place_submissions(bytes, &mut devices);
+        listener.begin_chunk(&self.context, &devices);
+        self.events.begin_chunk(offset, placements?);
         for_each_record(bytes, |record| {
-            listener.record(record);
             describe(&mut self.context, record.kind, record.body)?;
             self.has_process |= record.kind == RecordKind::Process;
             if self.skips_events {
                 return Ok(());
             }
+            listener.record(record);
             self.events.read(&self.context, record, listener)
         })
     }
@@ -59,7 +60,12 @@ impl RecordReader {
     }
 
     /// The samples that bracket a submission come after it in the chunk, so the clocks go first.
-    fn place_submissions(&mut self, bytes: &[u8]) -> Result<Placements, Malformed> {
+    /// `changed` gets the devices that the chunk describes, or whose clocks it changes.
+    fn place_submissions(
+        &mut self,
+        bytes: &[u8],
+        changed: &mut BTreeSet<u32>,
+    ) -> Result<Placements, Malformed> {
         let mut windows = BTreeMap::<u32, Vec<Window>>::new();
         let context = &mut self.context;
         let clocks = &mut self.clocks;
@@ -72,6 +78,7 @@ impl RecordReader {
                         device.id,
                         clocks.entry(device.id).or_insert_with(clock).quality(),
                     );
+                    changed.insert(device.id);
                     context.devices.insert(device.id, device);
                 }
                 RecordKind::ClockSample => {
@@ -98,6 +105,7 @@ impl RecordReader {
             let clock = clocks.get_mut(&device).ok_or(NO_DEVICE)?;
             let placements = clock.place(&windows);
             context.clocks.insert(device, clock.quality());
+            changed.insert(device);
             Ok((device, placements.into()))
         };
         windows.into_iter().map(place).collect()

@@ -4,8 +4,11 @@ use crate::load::{Figures, LINE_START};
 use crate::measure::{Measured, measure, sibling};
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 use std::process::Command;
+use tickline_analysis::index::Indexer;
 use tickline_analysis::report::Report;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -147,10 +150,7 @@ pub fn report_in(folder: &Path) -> Result<Report> {
     let capture = files
         .find(|path| path.extension() == Some("tkl".as_ref()))
         .context("there is no capture")?;
-    let printed = measure(
-        Command::new(sibling("tickline")?)
-            .args(["report", "--json"])
-            .arg(capture),
-    )?;
-    Ok(serde_json::from_str(&printed.output)?)
+    let mut indexer = Indexer::default();
+    indexer.feed(BufReader::new(File::open(capture)?))?;
+    Ok(indexer.finish()?.0.report)
 }
