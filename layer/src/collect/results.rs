@@ -134,8 +134,13 @@ impl<'a> Results<'a> {
     /// Appends the counters of all commands. In multiview they are split over the slots in some
     /// way, and are summed, unless the driver is one that fills only the first.
     pub fn counters(&mut self, steps: &[Step], first_view_slot_only: bool, out: &mut Vec<u64>) {
+        // Neighbours mostly have the same counters, and not every target has an instruction that counts bits.
+        let (mut set, mut count) = (CounterSet::EMPTY, 0);
         for step in steps.iter().filter(|step| step.counter_slots > 0) {
-            let count = CounterSet(step.counters).len();
+            if step.counters != set.0 {
+                set = CounterSet(step.counters);
+                count = set.len();
+            }
             let words = self.take(
                 step.counter_kind,
                 (count + 1) * usize::from(step.counter_slots),

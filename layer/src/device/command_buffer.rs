@@ -18,6 +18,10 @@ use ash::vk::{self, Handle};
 use std::collections::HashSet;
 use std::sync::Arc;
 
+/// The next recording can have the same queries if the driver is asked how far it has got. That keeps them few
+/// and in the cache, which matters where they are objects in the process's memory, as on lavapipe.
+const STEPS_WORTH_A_POLL: usize = 500;
+
 static BUFFERS: StateTable<CommandBuffer, 8192> = StateTable::new();
 
 /// Records the program's command with its queries. Given `false`, it records only the queries.
@@ -235,6 +239,13 @@ impl CommandBuffer {
     pub fn reset(&mut self) {
         if let Some(recording) = self.sealed.take() {
             recording.note_end_of_use();
+            let queries = recording.queries.as_ref();
+            if let Some(queries) = queries.filter(|_| recording.steps.len() >= STEPS_WORTH_A_POLL) {
+                // SAFETY: the command buffer is being reset or freed, which also ends the use of any primary that has it.
+                unsafe {
+                    queries.release_if_copied(|batch| self.device.queues.has_finished(batch))
+                };
+            }
             self.next_ordinal = Ordinal::LaterRecording;
             self.was_reused = recording.is_reused();
         }

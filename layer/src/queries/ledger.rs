@@ -209,6 +209,30 @@ impl Queries {
         ledger.latest_use = checkpoint.latest_use;
     }
 
+    /// Frees the slots ahead of the collector, if the GPU has copied their results.
+    ///
+    /// # Safety
+    /// The recording will not be submitted again, and `is_reached` is true only of batches that have finished.
+    pub unsafe fn release_if_copied(&self, is_reached: impl FnOnce(QueuePoint) -> bool) {
+        if self.slots.store.path != ResultPath::Copy {
+            return;
+        }
+        let Checkpoint {
+            content,
+            latest_use,
+        } = self.ledger.lock().checkpoint();
+        if content != Content::Stale || !latest_use.is_some_and(is_reached) {
+            return;
+        }
+        let mut ledger = self.ledger.lock();
+        if ledger.content == Content::Stale {
+            ledger.content = Content::Released;
+            // SAFETY: the batch with their last execution and its copy has finished, and the caller knows
+            // of no later one. `Released` keeps the collector and the drop from doing this again.
+            unsafe { self.slots.give_back() };
+        }
+    }
+
     /// Appends what an unfinished execution has written so far, and changes nothing.
     ///
     /// # Safety

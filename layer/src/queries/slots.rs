@@ -11,6 +11,9 @@ const RESULT_FLAGS: vk::QueryResultFlags = vk::QueryResultFlags::from_raw(
     vk::QueryResultFlags::TYPE_64.as_raw() | vk::QueryResultFlags::WITH_AVAILABILITY.as_raw(),
 );
 
+/// A first recording's small blocks may never be used again, so it gets to a large one soon.
+const BLOCK_GROWTH: u32 = 4;
+
 /// A number of slots for each kind of query, by [`QueryKind::index`].
 pub type SlotCounts = [u32; QueryKind::COUNT];
 
@@ -242,7 +245,7 @@ impl SlotAllocator {
         self.cursors[kind.index()] = Cursor {
             next: block.first,
             end: block.first.index + room,
-            next_block_size: 2 * room,
+            next_block_size: BLOCK_GROWTH * room,
         };
         self.slots.blocks.push(UsedBlock {
             kind,

@@ -1,6 +1,9 @@
 //! How slots and readback memory are handed out.
 
-use super::{QueryKind, QueryStore, Readback, ReadbackCursor, SlotAllocator, SlotCounts};
+use super::{
+    ExecutionId, Queries, QueryKind, QueryStore, Readback, ReadbackCursor, SlotAllocator,
+    SlotCounts,
+};
 use crate::driver::ResultPath;
 use crate::driver::fake::{self, MOST_POOLS, MOST_VIEWS, POOLS};
 use ash::vk::Handle;
@@ -63,6 +66,39 @@ fn a_recording_that_never_ends_gives_its_blocks_to_the_next() {
         allocator(&store).take(QueryKind::CLOSING_TIMESTAMP, 1),
         None
     );
+}
+
+#[test]
+fn copied_queries_are_free_once_their_batch_has_finished() {
+    with_readback(|take| {
+        let store = store();
+        let mut first = allocator(&store);
+        assert!(first.make_room(QueryKind::TIMESTAMP, 1000).is_some());
+        let slot = first.take(QueryKind::TIMESTAMP, 1);
+        let queries = Queries::new(first.finish().unwrap(), false);
+        MOST_POOLS.set(POOLS.with_borrow(Vec::len));
+        let free_slots = || {
+            let mut allocators = [allocator(&store), allocator(&store)];
+            allocators.each_mut().map(|it| {
+                it.make_room(QueryKind::TIMESTAMP, 1000)
+                    .and_then(|()| it.take(QueryKind::TIMESTAMP, 1))
+            })
+        };
+        let execution = ExecutionId::default();
+        let reserve = |_| Ok(take(1).unwrap());
+        queries.claim(execution, true, reserve);
+        // SAFETY: the fake driver runs nothing.
+        let release = |has_finished| unsafe { queries.release_if_copied(|_| has_finished) };
+        release(true);
+        assert_eq!(free_slots(), [None, None], "no copy is planned yet");
+        queries.copy_after_execution(execution.batch, reserve);
+        release(false);
+        assert_eq!(free_slots(), [None, None]);
+        release(true);
+        release(true);
+        drop(queries);
+        assert_eq!(free_slots(), [slot, None]);
+    });
 }
 
 const MIB_WORDS: usize = (1 << 20) / 8;

@@ -3,6 +3,7 @@
 use super::Queue;
 use crate::driver::Calls;
 use crate::handles::Objects;
+use crate::queries::QueuePoint;
 use crate::queries::Readback;
 use ash::vk::{self, Handle};
 use once_cell::sync::OnceCell;
@@ -37,6 +38,14 @@ struct Semaphore {
 }
 
 impl Queues {
+    /// This asks the driver, and never blocks.
+    pub fn has_finished(&self, batch: QueuePoint) -> bool {
+        let progress = &self.all[batch.queue as usize].progress;
+        progress
+            .poll()
+            .is_ok_and(|completed| completed >= batch.value)
+    }
+
     pub fn new(calls: Arc<Calls>, all: Vec<Arc<Queue>>, readback: Arc<Readback>) -> Self {
         Self {
             calls,

@@ -293,12 +293,7 @@ impl Submitter {
         }
 
         self.own.roll_back_to(value - 1);
-        let has_finished = |point: &QueuePoint| {
-            queues.all[point.queue as usize]
-                .progress
-                .poll()
-                .is_ok_and(|completed| completed >= point.value)
-        };
+        let has_finished = |&point: &QueuePoint| queues.has_finished(point);
         if queues.calls.reset_query_pool.is_none() || !cuts.previous_uses.iter().all(has_finished) {
             return Err(OutOfCommandBuffers);
         }
