@@ -1,7 +1,7 @@
 //! Chooses the frames whose timelines an offline page holds, and packs them.
 
 use crate::frame_tree::FrameTree;
-use crate::jobs::Jobs;
+use crate::jobs;
 use crate::report::{Hitch, Report};
 use crate::summary::Summary;
 use base64::Engine;
@@ -33,69 +33,88 @@ pub fn pack(value: &impl Serialize) -> String {
     STANDARD.encode(packed.expect("a vector grows to fit"))
 }
 
-/// Returns each frame's packed tree, in at most `room` bytes altogether.
-pub fn packed_trees<E>(
+/// A frame's number, and how many spans it has.
+type Wanted = (u64, u64);
+
+/// Returns each frame's packed tree, in at most `room` bytes altogether. Several threads call `read` at once.
+pub fn packed_trees<E: Send>(
     report: &Report,
     summary: &mut Summary,
     room: usize,
-    mut read: impl FnMut(&[u64]) -> Result<Vec<FrameTree>, E>,
+    read: impl Fn(&[u64]) -> Result<Vec<FrameTree>, E> + Sync,
 ) -> Result<BTreeMap<u64, String>, E> {
-    let mut wanted = by_priority(report, summary).into_iter().peekable();
-    let mut packing = Jobs::default();
-    let mut held = Held::default();
+    let wanted = by_priority(report, summary);
+    let mut wanted = first_with_spans(&wanted, MOST_SPANS);
+    let mut held = BTreeMap::new();
+    // This includes the trees that had no room, so that no later one takes the place of an earlier.
+    let mut bytes = 0;
     let mut spans = 0;
-    while wanted.peek().is_some() && spans < MOST_SPANS && held.bytes <= room {
-        let mut frames = Vec::new();
-        let until = spans + SPANS_AT_ONCE;
-        while let Some((frame, its_spans)) = wanted.next_if(|_| spans < until) {
-            frames.push(frame);
-            spans += its_spans;
-        }
-        let trees = read(&frames)?;
-        let most_spans = if held.bytes < room / 2 {
-            MOST_SPANS_PER_FRAME
-        } else {
-            SPANS_PER_LATER_FRAME
+    while !wanted.is_empty() && bytes <= room {
+        // The frames so far tell how many more spans fill half of the room.
+        let (next, most_spans) = match (room / 2).checked_sub(bytes) {
+            Some(left) => {
+                let fitting = (spans * left as u64).checked_div(bytes as u64).unwrap_or(0);
+                (
+                    first_with_spans(wanted, fitting.max(SPANS_AT_ONCE)),
+                    MOST_SPANS_PER_FRAME,
+                )
+            }
+            None => (wanted, SPANS_PER_LATER_FRAME),
         };
-        if let Some(oldest) = packing.start(move || pack_in_order(trees, &frames, most_spans)) {
-            held.add(oldest, room);
-        }
-    }
-    while let Some(oldest) = packing.finish_oldest() {
-        held.add(oldest, room);
-    }
-    Ok(held.trees)
-}
-
-#[derive(Default)]
-struct Held {
-    trees: BTreeMap<u64, String>,
-    /// This includes the trees that had no room, so that no later one takes the place of an earlier.
-    bytes: usize,
-}
-
-impl Held {
-    fn add(&mut self, trees: Vec<(u64, String)>, room: usize) {
-        for (frame, text) in trees {
-            self.bytes += text.len();
-            if self.bytes <= room {
-                self.trees.insert(frame, text);
+        wanted = &wanted[next.len()..];
+        let mut packed = pack_all(next, most_spans, &read)?;
+        for (frame, its_spans) in next {
+            let Some(text) = packed.remove(frame) else {
+                continue;
+            };
+            spans += its_spans;
+            bytes += text.len();
+            if bytes <= room {
+                held.insert(*frame, text);
             }
         }
     }
+    Ok(held)
 }
 
-fn pack_in_order(trees: Vec<FrameTree>, frames: &[u64], most_spans: usize) -> Vec<(u64, String)> {
-    let mut trees = BTreeMap::from_iter(trees.into_iter().map(|tree| (tree.frame, tree)));
+/// Returns as few of the first frames as have that many spans.
+fn first_with_spans(frames: &[Wanted], spans: u64) -> &[Wanted] {
+    let mut sum = 0;
+    let last = frames.iter().position(|(_, its_spans)| {
+        sum += its_spans;
+        sum >= spans
+    });
+    last.map_or(frames, |last| &frames[..=last])
+}
+
+fn pack_all<E: Send>(
+    frames: &[Wanted],
+    most_spans: usize,
+    read: &(impl Fn(&[u64]) -> Result<Vec<FrameTree>, E> + Sync),
+) -> Result<BTreeMap<u64, String>, E> {
+    // Neighbours share their chunks, so they are read together.
+    let mut sorted = frames.to_vec();
+    sorted.sort_unstable();
+    let mut groups = Vec::new();
+    let mut rest = &sorted[..];
+    while !rest.is_empty() {
+        let group = first_with_spans(rest, SPANS_AT_ONCE);
+        groups.push(Vec::from_iter(group.iter().map(|&(frame, _)| frame)));
+        rest = &rest[group.len()..];
+    }
+    let mut packed = BTreeMap::new();
+    for group in jobs::map(&groups, |group| Ok(pack_each(read(group)?, most_spans))) {
+        packed.extend(group?);
+    }
+    Ok(packed)
+}
+
+fn pack_each(trees: Vec<FrameTree>, most_spans: usize) -> Vec<(u64, String)> {
     let pack_one = |mut tree: FrameTree| {
         tree.fold(most_spans);
         (tree.frame, pack(&tree))
     };
-    frames
-        .iter()
-        .filter_map(|frame| trees.remove(frame))
-        .map(pack_one)
-        .collect()
+    trees.into_iter().map(pack_one).collect()
 }
 
 fn with_neighbours(frame: u64) -> [u64; 3] {
@@ -109,9 +128,8 @@ fn around_hitch(hitch: &Hitch) -> impl Iterator<Item = u64> + use<> {
         .chain(with_neighbours(hitch.frame))
 }
 
-/// Frames with their numbers of spans: those that the page links to, the longest, and then an ever
-/// finer sample.
-fn by_priority(report: &Report, summary: &mut Summary) -> Vec<(u64, u64)> {
+/// First come the frames that the page links to, then the longest, and then an ever finer sample.
+fn by_priority(report: &Report, summary: &mut Summary) -> Vec<Wanted> {
     let frames = Vec::from_iter(
         summary
             .frames_from(0)

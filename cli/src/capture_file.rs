@@ -303,13 +303,14 @@ impl<'a> CaptureFile<'a> {
             .with_context(|| cannot_read(self.path))
     }
 
-    fn seeker<'b>(&'b self, index: &'b Index) -> Result<Seeker<'b, &'b File>> {
+    /// Each has the file open by itself, since several threads may seek at once.
+    fn seeker<'b>(&self, index: &'b Index) -> Result<Seeker<'b, File>> {
         ensure!(
             self.metadata.is_file(),
             "--frames, --html, --pictures and `shader` need a file, and {} is a pipe",
             self.path.display()
         );
-        Ok(index.seeker(&self.file))
+        Ok(index.seeker(File::open(self.path).with_context(|| cannot_read(self.path))?))
     }
 }
 

@@ -33,7 +33,7 @@ pub struct ParquetSink<W: Write + Send> {
 #[derive(Default)]
 struct Column {
     /// Most cells repeat the one above, so each text comes with its number of rows.
-    texts: Vec<(Option<ByteArray>, usize)>,
+    texts: Vec<(Option<String>, usize)>,
     numbers: Vec<i64>,
     /// For each row of numbers, 1 if it has a value.
     present: Vec<i16>,
@@ -44,11 +44,7 @@ impl Column {
     fn add(&mut self, cell: Cell<'_>) {
         match cell {
             Cell::Text(text) => match self.texts.last_mut() {
-                Some((above, rows))
-                    if above.as_ref().map(ByteArray::data) == text.map(str::as_bytes) =>
-                {
-                    *rows += 1
-                }
+                Some((above, rows)) if above.as_deref() == text => *rows += 1,
                 _ => self.texts.push((text.map(Into::into), 1)),
             },
             Cell::Number(number) => {
@@ -88,6 +84,7 @@ impl Column {
         for (text, rows) in self.texts {
             let (whole_batches, rest) = (rows / TEXTS_AT_ONCE, rows % TEXTS_AT_ONCE);
             let level = i16::from(text.is_some());
+            let text = text.map(|it| ByteArray::from(it.into_bytes()));
             let repeated = |rows| {
                 text.iter()
                     .flat_map(move |it| std::iter::repeat_n(it, rows))
@@ -177,10 +174,13 @@ impl<W: Write + Send> ParquetSink<W> {
 impl<W: Write + Send> Sink for ParquetSink<W> {
     fn row(&mut self, row: &Row<'_>) -> io::Result<()> {
         let mut position = 0;
-        row.for_each_cell(|_, cell| {
-            self.columns[position].add(cell);
-            position += 1;
-        });
+        row.for_each_cell(
+            #[inline(always)]
+            |_, cell| {
+                self.columns[position].add(cell);
+                position += 1;
+            },
+        );
         self.rows += 1;
         if self.rows == ROWS_PER_GROUP {
             self.end_group()?;

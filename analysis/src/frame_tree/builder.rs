@@ -178,6 +178,14 @@ fn add_spans(
 
 fn node(name: &str, context: &Context, submission: &Submission, span: &Span) -> Node {
     let pipeline = context.pipeline(submission.device, span.pipeline);
+    // Collecting would sort them in a list of its own first.
+    let mut statistics = BTreeMap::new();
+    statistics.extend(
+        submission
+            .statistics(span)
+            .into_iter()
+            .flat_map(|it| it.iter()),
+    );
     Node {
         commands: (!span.category.is_scope()).then_some(span.count.into()),
         draws: (span.held != span.count).then_some(span.held.into()),
@@ -186,11 +194,7 @@ fn node(name: &str, context: &Context, submission: &Submission, span: &Span) -> 
         title: context
             .title(submission.device, span.pipeline)
             .map(Into::into),
-        statistics: submission
-            .statistics(span)
-            .into_iter()
-            .flat_map(|statistics| statistics.iter())
-            .collect(),
+        statistics,
         ..Node::new(name, span.category.key(), span.time)
     }
 }
