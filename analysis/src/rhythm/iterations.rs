@@ -52,7 +52,11 @@ impl Repetition {
             .or_else(|| of_thread(None))?;
         let intervals = |frames: &[Frame]| median(frames.iter().map(|it| it.time().duration_ns()));
         let own_ns = intervals(&found.iterations)?;
-        let runs_ahead = 4 * intervals(rows.between(found.first, found.last).ends)? < 3 * own_ns;
+        let frames = rows.between(found.first, found.last).ends;
+        // The medians of a short run may differ by chance, even if the program waits for each submit.
+        let is_queued = |(iteration, frame): (&Frame, &Frame)| iteration.start_ns > frame.end_ns;
+        let runs_ahead = 4 * intervals(frames)? < 3 * own_ns
+            && found.iterations.iter().zip(frames).any(is_queued);
         let may_keep_frames = match is_compute {
             true => cut.edges[0] == 0 && cut.pieces() >= FEWEST_IN_A_PLAIN_LOOP,
             false => !is_mostly_uploads,

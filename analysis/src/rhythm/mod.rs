@@ -49,7 +49,8 @@ impl Rhythm {
     ) -> Self {
         let are_submits =
             !rows.ends.is_empty() && rows.ends.iter().all(|it| it.ended_by == FrameEnd::Submit);
-        let is_compute = are_submits && !draws;
+        // The frames of a growing capture may have come before any of their work.
+        let is_compute = are_submits && !draws && !rows.batches.is_empty();
         let repetition = match selection.iteration_at {
             Some(_) => Repetition::starting_at(rows, rows.marked_frames),
             None if are_submits => Repetition::find(rows, calls, is_compute),

@@ -6,7 +6,7 @@ use tickline_analysis::index::Indexer;
 use tickline_analysis::report::{Report, Stage};
 use tickline_analysis::summary::Selection;
 use tickline_capture::model::{CpuActivity, FrameEnd, Level};
-use tickline_synthetic::Step::{Barrier, Dispatch, Unrecorded};
+use tickline_synthetic::Step::{Barrier, Dispatch, Draw, Unrecorded};
 use tickline_synthetic::{MS, Synthetic};
 
 fn compute_program() -> Synthetic {
@@ -94,6 +94,32 @@ fn a_step_that_is_never_waited_for_takes_as_long_as_the_gpu_needs() {
         submit(&mut capture, 0, kernel, 7);
     }
     assert_eq!(count_and_median_ms(&report(capture)), Some((99, 7)));
+}
+
+#[test]
+fn a_program_that_waits_for_each_draw_keeps_its_frames() {
+    let mut capture = compute_program();
+    let pipeline = capture.pipeline("painter");
+    for ms in [1, 2, 2, 9, 9, 9] {
+        capture.submit(
+            0,
+            &[Draw {
+                pipeline,
+                vertices: 3,
+                ns: ms * MS,
+            }],
+        );
+        capture.end_frame();
+        capture.wait_for_gpu();
+    }
+    assert_eq!(report(capture).account.terms.one(), "frame");
+}
+
+#[test]
+fn frames_whose_work_has_not_come_yet_are_frames() {
+    let mut capture = compute_program();
+    (0..3).for_each(|_| capture.end_frame());
+    assert_eq!(report(capture).account.terms.numbered(), "frame");
 }
 
 #[test]
