@@ -50,6 +50,15 @@ fn each_level_of_each_format_reports_the_same() {
             // Through text, as the stored one went.
             let now = serde_json::from_str(&json!(report).to_string()).unwrap();
             let mut then: Value = serde_json::from_slice(&read("json")).unwrap();
+            // A later version may offer more kinds of capture, and so have more hints.
+            let hints = then
+                .as_object_mut()
+                .unwrap()
+                .remove("hints")
+                .unwrap_or(json!([]));
+            for hint in hints.as_array().unwrap() {
+                assert!(report.hints.iter().any(|it| it == hint), "{hint}");
+            }
             then.as_object_mut()
                 .unwrap()
                 .retain(|name, _| !JUDGEMENTS.contains(&name.as_str()));

@@ -104,5 +104,8 @@ fn dxvk_labels() {
         .find(|label| label.name == "sky")
         .unwrap();
     assert!((report.pipelines[0].cost.share.unwrap()..1.0).contains(&sky.cost.share.unwrap()));
-    assert_eq!(report.hints, [""; 0]);
+    assert_eq!(
+        report.hints,
+        ["A capture with --counts says which lines of each shader run most, and what bounds it."]
+    );
 }

@@ -118,7 +118,7 @@ fn every_link_leads_somewhere(bench: &mut Bench) {
             .trim()
             .to_lowercase()
             .replace(' ', "-")
-            .replace(['`', ',', '\''], "")
+            .replace(['`', ',', '\'', '?'], "")
     };
     for page in found.lines().map(std::path::Path::new) {
         for link in std::fs::read_to_string(page)

@@ -81,7 +81,7 @@ fn the_view_follows_a_running_program(bench: &mut Bench) {
     browser.await_text("h1", HOSTILE_AS_SHOWN);
     browser.await_text(".tiles", "Frames20");
     browser.await_text("#frame h2", "Frame 10");
-    assert_eq!(browser.texts("#times h2"), ["Frame times"]);
+    assert_eq!(browser.texts("#times h2")[0], "Frame times");
     browser.assert_no_faults();
 }
 

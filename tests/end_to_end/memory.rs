@@ -246,9 +246,9 @@ fn a_leak_is_named_and_loading_is_none(bench: &mut Bench) {
 }
 
 fn a_heap_over_its_size(bench: &mut Bench) {
-    let (_, calm) = bench
-        .without_validation()
-        .profile("", "exhausted_memory 64");
+    // The stand-in for the kernel has only 4 GiB to give.
+    bench.without_validation().set("override_vram_size", "1024");
+    let (_, calm) = bench.profile("", "exhausted_memory 64");
     assert_eq!(finding(&calm.report, "memory_budget"), None);
     let heap = resource(&calm.report, "meshes", &["heap"])[0]
         .as_u64()

@@ -137,8 +137,9 @@ fn each_kind_of_draw_gets_its_answer(bench: &mut Bench) {
     ];
     for step in steps {
         let name = step["name"].as_str().unwrap();
-        let program =
-            bench.given_shaders(json!({ "frames": 1_000_000, "side": 256, "steps": [step] }));
+        let program = bench.given_shaders(
+            json!({ "frames": 1_000_000, "side": 256, "is_srgb": true, "steps": [step] }),
+        );
         let (ran, trial) = tried(
             bench.without_validation(),
             &format!("{name} --what-if -- tickline-workload {program}"),

@@ -14,7 +14,6 @@ use ash::{ext, khr};
 use serde::Deserialize;
 use tickline_shaders::{Buffer, Commands, Gpu, GraphicsState, Instance};
 
-const COLOUR: vk::Format = vk::Format::R8G8B8A8_UNORM;
 const DEPTH: vk::Format = vk::Format::D32_SFLOAT;
 const STORAGE: vk::Format = vk::Format::R32G32B32A32_SFLOAT;
 const STORAGE_SIDE: u32 = 32;
@@ -27,6 +26,8 @@ struct Program {
     bytes: u64,
     /// This is of the targets.
     side: u32,
+    /// Blending into such a colour target is dear, since each pixel has to be decoded.
+    is_srgb: bool,
     /// One command buffer is recorded, and submitted in each frame.
     is_prerecorded: bool,
     /// Each of `mesh`, `demote`, `cooperative_matrices` and `addresses` enables that feature.
@@ -54,6 +55,7 @@ impl Default for Program {
             frames: 1,
             bytes: 1 << 18,
             side: 64,
+            is_srgb: false,
             is_prerecorded: false,
             features: Vec::new(),
             steps: Vec::new(),
@@ -185,9 +187,14 @@ impl Step {
 impl<'a> Shared<'a> {
     unsafe fn new(gpu: &'a Gpu<'a>, program: &Program) -> Result<Self> {
         let side = program.side;
+        let colour_format = if program.is_srgb {
+            vk::Format::R8G8B8A8_SRGB
+        } else {
+            vk::Format::R8G8B8A8_UNORM
+        };
         let (colour, colour_view) = image(
             gpu,
-            COLOUR,
+            colour_format,
             side,
             ImageUsage::COLOR_ATTACHMENT | ImageUsage::TRANSFER_SRC,
         )?;
@@ -198,7 +205,7 @@ impl<'a> Shared<'a> {
             STORAGE_SIDE,
             ImageUsage::STORAGE | ImageUsage::TRANSFER_SRC | ImageUsage::TRANSFER_DST,
         )?;
-        let pass = render_pass(gpu)?;
+        let pass = render_pass(gpu, colour_format)?;
         let views = [colour_view, depth_view];
         let framebuffer = vk::FramebufferCreateInfo::default()
             .render_pass(pass)
@@ -501,9 +508,9 @@ unsafe fn image(
     ))
 }
 
-unsafe fn render_pass(gpu: &Gpu<'_>) -> Result<vk::RenderPass> {
+unsafe fn render_pass(gpu: &Gpu<'_>, colour_format: vk::Format) -> Result<vk::RenderPass> {
     let general = vk::ImageLayout::GENERAL;
-    let attachments = [COLOUR, DEPTH].map(|format| {
+    let attachments = [colour_format, DEPTH].map(|format| {
         let attachment = vk::AttachmentDescription::default()
             .format(format)
             .samples(vk::SampleCountFlags::TYPE_1);

@@ -307,7 +307,7 @@ pub unsafe fn growing_memory() -> Result<()> {
     })
 }
 
-/// In frame 20 of 40 it allocates as many MiB as the first argument says, in four parts or more, and is three times
+/// In frame 20 of 40 it allocates as many MiB as the first argument says, in four parts, and is three times
 /// as slow from then on. With 1 as the second it wants memory that it can map. It falls back to system memory.
 pub unsafe fn exhausted_memory() -> Result<()> {
     scene::run(|scene| {
@@ -317,20 +317,13 @@ pub unsafe fn exhausted_memory() -> Result<()> {
         } else {
             Place::Video
         };
-        // RADV refuses a single allocation of over 4 GiB.
-        let parts = argument(0, 0).div_ceil(2048).max(4);
+        let parts = 4;
         let bytes = argument(0, 0).div_ceil(parts) * MIB;
         (1..=40).try_for_each(|number| {
             for _ in (0..parts).filter(|_| number == 20) {
                 let memory =
                     allocate(gpu, bytes, place).or_else(|_| allocate(gpu, bytes, Place::System))?;
-                buffer_in(
-                    gpu,
-                    "meshes",
-                    bytes.min(1 << 30),
-                    Buffer::VERTEX_BUFFER,
-                    (memory, 0),
-                )?;
+                buffer_in(gpu, "meshes", bytes, Buffer::VERTEX_BUFFER, (memory, 0))?;
             }
             frame(scene, if number < 20 { 8 } else { 24 })
         })

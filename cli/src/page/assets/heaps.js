@@ -58,14 +58,14 @@ function drawHeaps() {
   }
 }
 
-heapsCanvas.onpointermove = (event) => {
+heapsCanvas.addEventListener("pointermove", (event) => {
   const frame = frameAtPixel(event.offsetX);
   const heap = frame >= heapFrames[0] ? capture.figures.heaps[Math.floor(event.offsetY / HEAP_PLOT.height)] : undefined;
   /** @param {"allocated" | "bound" | "budget"} name */
   const line = (name) => (heap?.[name].length ? [`${binarySize(levelsOf(heap[name])(frame))}  ${name}`] : []);
   showTip(event, heap && [`${heap.name}, ${capture.figures.numbered} ${count(frame)}`, ...line("allocated"), ...line("bound"), ...line("budget")]);
-};
-heapsCanvas.onpointerleave = (event) => showTip(event, null);
+});
+heapsCanvas.addEventListener("pointerleave", (event) => showTip(event, null));
 redrawWithPage(heapsCanvas, drawHeaps);
 
 /** @param {Pair} frames */
