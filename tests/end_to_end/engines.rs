@@ -50,7 +50,7 @@ fn godots_memory_is_what_it_counts_itself(bench: &mut Bench) {
     let _display = godot_without_gpu(bench);
     let (ran, capture) = bench.profile_program(
         "",
-        "godot --path project --rendering-method forward_plus res://town.tscn -- 100 300",
+        "godot --path project --rendering-method forward_plus res://town.tscn -- 400",
     );
     let own: u64 = ran.lines_after("VIDEO_BYTES")[0]
         .split(' ')

@@ -1,22 +1,21 @@
 # A town at dusk, with the effects of a usual game: two kinds of shadow, ambient occlusion, fog, glow and sparks.
 #
-# The arguments after `--` are how many frames warm up, and how many are timed. It then prints `FRAME_NS` with
-# their mean, and `VIDEO_BYTES` with the engine's own figures for all its video memory, its textures and its buffers.
+# With a number after `--` it draws that many frames. Without, it takes turns: it prints `FRAME_NS` with the mean
+# frame of each and how long the main thread ran in that, and waits for a line of input before the next. At the end it
+# prints `VIDEO_BYTES` with the engine's own figures for all its video memory, its textures and its buffers.
 extends Node3D
 
 const HOUSES_IN_A_STREET: int = 8
 const STREETS: int = 5
+# The first frames of a turn find the caches cold, and are not timed.
+const COLD_FRAMES: int = 20
+const TIMED_FRAMES: int = 100
 
-var warm_frames: int
-var timed_frames: int
 var began_us: int
+var began_running_ns: int
 
 
 func _ready() -> void:
-	var arguments: PackedStringArray = OS.get_cmdline_user_args()
-	warm_frames = arguments[0].to_int()
-	timed_frames = arguments[1].to_int()
-
 	var ground := PlaneMesh.new()
 	ground.size = Vector2(40, 40)
 	add_thing(ground, Color.DIM_GRAY, Vector3.ZERO)
@@ -37,12 +36,32 @@ func _ready() -> void:
 
 
 func _process(_delta: float) -> void:
+	var arguments: PackedStringArray = OS.get_cmdline_user_args()
 	var frame: int = Engine.get_frames_drawn()
-	if frame == warm_frames:
+	if arguments.is_empty():
+		take_turns(frame)
+	elif frame == arguments[0].to_int():
+		finish()
+
+
+func take_turns(frame: int) -> void:
+	var in_turn: int = frame % (COLD_FRAMES + TIMED_FRAMES)
+	if in_turn == COLD_FRAMES:
+		began_running_ns = running_ns()
 		began_us = Time.get_ticks_usec()
-	if frame < warm_frames + timed_frames:
-		return
-	print("FRAME_NS %d" % (1000.0 * (Time.get_ticks_usec() - began_us) / timed_frames))
+	elif in_turn == 0 and frame > 0:
+		var passed_ns: float = 1000.0 * (Time.get_ticks_usec() - began_us)
+		var ran_ns: float = running_ns() - began_running_ns
+		print("FRAME_NS %d %d" % [passed_ns / TIMED_FRAMES, ran_ns / TIMED_FRAMES])
+		if OS.read_string_from_stdin().is_empty():
+			finish()
+
+
+func running_ns() -> int:
+	return FileAccess.open("/proc/thread-self/schedstat", FileAccess.READ).get_line().get_slice(" ", 0).to_int()
+
+
+func finish() -> void:
 	var bytes: Array[int] = [
 		RenderingServer.get_rendering_info(RenderingServer.RENDERING_INFO_VIDEO_MEM_USED),
 		RenderingServer.get_rendering_info(RenderingServer.RENDERING_INFO_TEXTURE_MEM_USED),

@@ -3,8 +3,12 @@
 use super::variants::{self, TIMING, Variant, WAITING, WORKLOAD};
 use crate::measure::{median, quantile};
 use crate::table;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStdout, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use tempfile::TempDir;
 use tickline_analysis::units::duration;
 
 const PROJECT: [(&str, &str); 3] = [
@@ -18,24 +22,87 @@ const PROJECT: [(&str, &str); 3] = [
     ),
     ("town.gd", include_str!("../../../programs/godot/town.gd")),
 ];
-/// The two numbers are how many frames warm up, and how many are timed.
-const ARGUMENTS: &str = "--rendering-method forward_plus res://town.tscn -- 200 1500";
+const ARGUMENTS: &str = "--rendering-method forward_plus res://town.tscn";
 
-const VARIANTS: [Variant; 7] = [
+const VARIANTS: [Variant; 6] = [
     Variant::NoLayer,
     WAITING,
     TIMING,
-    Variant::Tickline("--level structure"),
     Variant::Tickline("--budget 2%"),
     WORKLOAD,
     Variant::Tickline("--level verbose"),
 ];
 
+/// A shared machine's speed changes within a second. So the variants are all alive at once, and take turns of a
+/// hundred frames.
+const TURNS_IN_A_RUN: usize = 20;
+
+/// These are means over its frames.
 #[derive(Clone, Copy, Default)]
-struct Sample {
-    /// This is the engine's own mean.
+struct Turn {
     frame_ns: f64,
-    cpu_share: Option<f64>,
+    /// This is how long the main thread had a core.
+    running_ns: f64,
+}
+
+type Round = [Turn; VARIANTS.len()];
+
+/// An engine that waits for its turn.
+struct Engine {
+    process: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+    folder: TempDir,
+}
+
+impl Engine {
+    fn start(variant: Variant<'_>, words: &[OsString]) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let mut process = variant
+            .command(words)?
+            .current_dir(folder.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let lines = BufReader::new(process.stdout.take().context("it has no output")?).lines();
+        let mut engine = Self {
+            process,
+            lines,
+            folder,
+        };
+        // It takes its first turn unasked, and loads in that and the next.
+        engine.await_turn()?;
+        engine.take_turn()?;
+        Ok(engine)
+    }
+
+    fn take_turn(&mut self) -> Result<Turn> {
+        writeln!(
+            self.process.stdin.as_ref().context("it has no input")?,
+            "go"
+        )?;
+        self.await_turn()
+    }
+
+    fn await_turn(&mut self) -> Result<Turn> {
+        let parse = |line: String| {
+            let (frame_ns, running_ns) = line.strip_prefix("FRAME_NS ")?.split_once(' ')?;
+            Some(Turn {
+                frame_ns: frame_ns.parse().ok()?,
+                running_ns: running_ns.parse().ok()?,
+            })
+        };
+        self.lines
+            .by_ref()
+            .map_while(Result::ok)
+            .find_map(parse)
+            .context("the scene printed no time")
+    }
+
+    fn finish(mut self) -> Result<()> {
+        ensure!(self.process.wait()?.success(), "the engine failed");
+        Ok(self.folder.close()?)
+    }
 }
 
 pub fn print(runs: u32) -> Result<()> {
@@ -45,55 +112,91 @@ pub fn print(runs: u32) -> Result<()> {
     }
     let mut words = vec!["godot".into(), "--path".into(), project.path().into()];
     words.extend(ARGUMENTS.split(' ').map(OsString::from));
-    // This fills the engine's cache of shaders, and the driver's.
-    sample(Variant::NoLayer, &words)?;
-    let mut rounds = Vec::new();
-    for round in 0..runs as usize {
-        let mut samples = [Sample::default(); VARIANTS.len()];
-        for at in (0..VARIANTS.len()).map(|at| (at + round) % VARIANTS.len()) {
-            samples[at] = sample(VARIANTS[at], &words)?;
-        }
-        rounds.push(samples);
-    }
+    let (shares, runs) = with_cores_awake(|| {
+        let shares = VARIANTS
+            .iter()
+            .map(|&variant| reported_share(variant, &words))
+            .collect::<Result<Vec<_>>>()?;
+        let runs = (0..runs).map(|_| run(&words)).collect::<Result<Vec<_>>>()?;
+        anyhow::Ok((shares, runs))
+    })?;
     table::heading(
         "Godot",
         &[
             "",
             "Frame",
             "Over no layer",
-            "True share",
+            "More time on the main thread, as a share of the frame",
             "`overhead.cpu_share`",
         ],
     );
     for (at, variant) in VARIANTS.into_iter().enumerate() {
-        let ratios = || rounds.iter().map(|it| it[at].frame_ns / it[0].frame_ns);
-        let reported: Option<Vec<f64>> = rounds.iter().map(|it| it[at].cpu_share).collect();
+        let ratios = || {
+            runs.iter()
+                .map(|rounds| median(rounds.iter().map(|it| it[at].frame_ns / it[0].frame_ns)))
+        };
+        let spread = (quantile(ratios(), 0.75) - quantile(ratios(), 0.25)) / 2.0;
+        let true_share = |it: &Round| (it[at].running_ns - it[0].running_ns) / it[at].frame_ns;
         let percent = |share: f64| format!("{:.1}%", 100.0 * share);
         table::row(&[
             variant.name(),
-            duration(median(rounds.iter().map(|it| it[at].frame_ns)) as u64),
-            format!(
-                "{:.3} ± {:.3}",
-                median(ratios()),
-                (quantile(ratios(), 0.75) - quantile(ratios(), 0.25)) / 2.0
-            ),
-            percent(1.0 - 1.0 / median(ratios())),
-            reported.map(median).map(percent).unwrap_or_default(),
+            duration(median(runs.iter().flatten().map(|it| it[at].frame_ns)) as u64),
+            format!("{:.3} ± {spread:.3}", median(ratios())),
+            percent(median(runs.iter().flatten().map(true_share))),
+            shares[at].map(percent).unwrap_or_default(),
         ]);
     }
     Ok(())
 }
 
-fn sample(variant: Variant<'_>, words: &[OsString]) -> Result<Sample> {
+fn run(words: &[OsString]) -> Result<Vec<Round>> {
+    let mut engines = VARIANTS
+        .iter()
+        .map(|&variant| Engine::start(variant, words))
+        .collect::<Result<Vec<_>>>()?;
+    let mut order = Vec::from_iter(0..VARIANTS.len());
+    let mut rounds = vec![Round::default(); TURNS_IN_A_RUN];
+    for round in &mut rounds {
+        fastrand::shuffle(&mut order);
+        for &at in &order {
+            round[at] = engines[at].take_turn()?;
+        }
+    }
+    engines.into_iter().try_for_each(Engine::finish)?;
+    Ok(rounds)
+}
+
+/// This needs a run of its own, since waiting for a turn would count as part of a frame. Such a run also shows that
+/// the layer loads.
+fn reported_share(variant: Variant<'_>, words: &[OsString]) -> Result<Option<f64>> {
     let folder = tempfile::tempdir()?;
-    let ran = variant.run(words, folder.path())?;
-    let mut lines = ran.measured.output.lines();
-    let frame_ns = lines.find_map(|line| line.strip_prefix("FRAME_NS "));
+    let ran = variant.run(
+        &[words, &["--".into(), "3000".into()]].concat(),
+        folder.path(),
+    )?;
     let report = (ran.bytes > 0)
         .then(|| variants::report_in(folder.path()))
         .transpose()?;
-    Ok(Sample {
-        frame_ns: frame_ns.context("the scene printed no time")?.parse()?,
-        cpu_share: report.and_then(|it| it.overhead?.cpu_share),
+    Ok(report.and_then(|it| it.overhead?.cpu_share))
+}
+
+/// The engine wakes its workers many times a frame, which takes longer on a core that sleeps. The layer's own
+/// threads keep a core awake, and would otherwise seem to make the engine faster.
+fn with_cores_awake<T>(work: impl FnOnce() -> T) -> T {
+    let is_done = AtomicBool::new(false);
+    let spin = || {
+        // SAFETY: the parameters are plain data, and this lowers only the calling thread's priority.
+        unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) };
+        while !is_done.load(Ordering::Relaxed) {
+            std::hint::spin_loop();
+        }
+    };
+    std::thread::scope(|threads| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            threads.spawn(spin);
+        }
+        let result = work();
+        is_done.store(true, Ordering::Relaxed);
+        result
     })
 }

@@ -73,8 +73,8 @@ impl<'a> Variant<'a> {
         }
     }
 
-    /// `words` are the program and its arguments. It runs in `folder`, which must be empty.
-    pub fn run(self, words: &[OsString], folder: &Path) -> Result<Ran> {
+    /// `words` are the program and its arguments.
+    pub fn command(self, words: &[OsString]) -> Result<Command> {
         let mut command = Command::new(if let Self::Tickline(_) = self {
             sibling("tickline")?.into()
         } else {
@@ -94,7 +94,12 @@ impl<'a> Variant<'a> {
                 .env("VK_INSTANCE_LAYERS", name)
                 .env("VK_LOADER_DEBUG", "layer"),
         };
-        let measured = measure(command.current_dir(folder))?;
+        Ok(command)
+    }
+
+    /// It runs in `folder`, which must be empty.
+    pub fn run(self, words: &[OsString], folder: &Path) -> Result<Ran> {
+        let measured = measure(self.command(words)?.current_dir(folder))?;
         let bytes = folder
             .read_dir()?
             .flatten()
