@@ -9,7 +9,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, needs Engines, &[RadvVangogh] => the_twins_of_real_programs_compile);
 }
 
-fn assert_each_call_counted(capture: &Capture) {
+pub fn assert_each_call_counted(capture: &Capture) {
     let pipelines = capture.report["pipelines"].as_array().unwrap();
     assert!(!pipelines.is_empty());
     for pipeline in pipelines {
@@ -124,18 +124,21 @@ fn godot_draws_the_same(bench: &mut Bench) {
 
 /// No shader runs on this driver, but a pipeline has counts only if its twin has compiled.
 fn the_twins_of_real_programs_compile(bench: &mut Bench) {
-    let _display = Display::start(bench);
+    let _display = bench.present_without_gpu();
     bench.write_godot_script();
-    bench
-        .set("LD_LIBRARY_PATH", installed("radv/lib"))
-        .set("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
-        .set("MESA_VK_WSI_DEBUG", "sw");
     for program in [
         bench.iree("iree-run-module"),
         format!("{GODOT_YARD} -- 8"),
-        ffmpeg(FFMPEG_FILTERS),
-        wgpu_scene(),
+        // The stand-in for the kernel cannot import the program's memory.
+        ffmpeg(FFMPEG_FILTERS).replace("vk:0", "vk:0,avoid_host_import=1"),
     ] {
         assert_each_call_counted(&bench.profile_program("--counts=all", &program).1);
     }
+    // Its last step reads what only a GPU would have written.
+    let ran = bench.run(&format!(
+        "tickline run --counts=all -o wgpu.tkl -- {}",
+        wgpu_scene()
+    ));
+    assert_contains(&ran.stderr, "the program's own timestamps still work");
+    assert_each_call_counted(&Capture::read(bench, "wgpu.tkl"));
 }

@@ -8,7 +8,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, needs Engines, &[RadvVangogh] =>
         godots_stalls_get_their_causes, godots_stalls_get_their_causes_on_busy_cores,
     );
-    tests!(suite, needs Engines, &[RadvNavi31] => godots_memory_is_what_it_counts_itself, irees_memory_raises_nothing);
+    tests!(suite, needs Engines, &[RadvNavi31] => godots_memory_is_what_it_counts_itself, irees_memory_raises_nothing, zink_is_counted_and_its_memory_raises_nothing);
     tests!(suite, needs Engines, &[Lavapipe26] => irees_step_is_its_inference, irees_inference_leads_to_a_loop, godots_frame_leads_to_the_pebble);
 }
 
@@ -37,12 +37,8 @@ impl Drop for Rivals {
 }
 
 fn godot_without_gpu(bench: &mut Bench) -> Display {
-    let display = Display::start(bench);
+    let display = bench.present_without_gpu();
     bench.write_godot_script();
-    bench
-        .set("LD_LIBRARY_PATH", installed("radv/lib"))
-        .set("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
-        .set("MESA_VK_WSI_DEBUG", "sw");
     display
 }
 
@@ -84,6 +80,19 @@ fn irees_memory_raises_nothing(bench: &mut Bench) {
         .profile_program("", &program)
         .1
         .assert_memory_raises_nothing();
+}
+
+fn zink_is_counted_and_its_memory_raises_nothing(bench: &mut Bench) {
+    let _display = bench.present_without_gpu();
+    let program =
+        "glmark2 -s 1280x720 -b build:nframes=40 -b shadow:nframes=40 -b terrain:nframes=40";
+    let (_, capture) = bench
+        .without_validation()
+        .on_zink()
+        .set("LIBGL_ALWAYS_SOFTWARE", "0")
+        .profile_program("--counts=all", program);
+    crate::counted_programs::assert_each_call_counted(&capture);
+    capture.assert_memory_raises_nothing();
 }
 
 fn godots_stalls_get_their_causes(bench: &mut Bench) {

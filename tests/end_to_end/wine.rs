@@ -11,6 +11,7 @@ pub fn register(suite: &mut Suite) {
         a_driver_lock_that_is_never_released_does_not_get_the_game_killed, the_steam_guide, dxvks_shaders_and_draws_are_told_apart,
         a_sleep_in_the_game_is_blamed_on_its_thread, pictures_show_what_dxvk_presents,
     );
+    tests!(suite, needs Wine, &[RadvNavi31] => dxvk_is_counted_and_its_memory_raises_nothing);
 }
 
 /// Builds the game, and keeps Wine's server from outliving the display.
@@ -76,6 +77,16 @@ fn a_game_that_returns_from_main_exits_cleanly(bench: &mut Bench) {
             report["losses"]
         );
     }
+}
+
+fn dxvk_is_counted_and_its_memory_raises_nothing(bench: &mut Bench) {
+    let _display = bench.present_without_gpu();
+    let wine = Wine::start(bench);
+    let (_, capture) = wine
+        .bench
+        .profile_program("--counts=all", "wine Game.exe 60 30");
+    crate::counted_programs::assert_each_call_counted(&capture);
+    capture.assert_memory_raises_nothing();
 }
 
 /// DXVK merges the small draws into one command, and may make two pipelines of one pair of shaders.

@@ -152,17 +152,34 @@ pub fn finding(facts: &Facts<'_>, account: &AccountReport) -> Option<Finding> {
     })
 }
 
+fn place_of(facts: &Facts<'_>, group: &Group) -> Option<Place> {
+    MemoryHistory::place(facts.context, group.device, group.heap?)
+}
+
+/// This is of the large storage buffers there that are not for staging.
+fn storage_bytes(facts: &Facts<'_>, place: Place) -> u64 {
+    let groups = facts.memory.groups.iter();
+    groups
+        .filter(|it| {
+            it.role == Role::LargeStorage && !it.is_staging && place_of(facts, it) == Some(place)
+        })
+        .filter_map(|it| Some(it.series.peak(facts.range)?.bytes))
+        .fold(0, u64::saturating_add)
+}
+
 fn is_used_across_bus(facts: &Facts<'_>, group: &Group, has_such_pass: bool) -> bool {
-    let is_in_system_memory = group
-        .heap
-        .and_then(|heap| MemoryHistory::place(facts.context, group.device, heap))
-        == Some(Place::System);
+    let is_in_system_memory = place_of(facts, group) == Some(Place::System);
     let pushes_descriptors = facts
         .context
         .devices
         .get(&group.device)
         .is_some_and(|it| it.pushes_descriptors);
-    let may_be_used_unseen = (group.has_address || pushes_descriptors) && !group.is_staging;
+    // A program that has its data in video memory may keep a pool for the CPU with the same usage, as IREE does.
+    let is_the_data = || {
+        group.fell_back || storage_bytes(facts, Place::System) > storage_bytes(facts, Place::Video)
+    };
+    let may_be_used_unseen =
+        || (group.has_address || pushes_descriptors) && !group.is_staging && is_the_data();
     is_in_system_memory
         && match group.role {
             Role::Target => has_such_pass,
@@ -170,7 +187,7 @@ fn is_used_across_bus(facts: &Facts<'_>, group: &Group, has_such_pass: bool) -> 
             Role::LargeStorage => {
                 !group.users.is_empty()
                     || group.is_in_descriptor && !group.is_staging
-                    || may_be_used_unseen
+                    || may_be_used_unseen()
             }
             Role::Other => group.fell_back && group.usage.contains("_BUFFER"),
         }

@@ -108,18 +108,21 @@ impl Bench {
             bench.set("VK_DRIVER_FILES", stack.manifest());
         }
         if let Some(chip) = stack.radv_chip() {
-            let join = |paths: [PathBuf; 2]| std::env::join_paths(paths).unwrap();
+            let join = |paths: &[PathBuf]| std::env::join_paths(paths).unwrap();
             bench
                 .set("AMDGPU_GPU_ID", chip)
                 .set(
                     "LD_LIBRARY_PATH",
-                    join([installed("radv/lib"), installed("conda/vulkan-only")]),
+                    join(&[installed("radv/lib"), installed("conda/vulkan-only")]),
                 )
                 .set(
                     "LD_PRELOAD",
-                    join([
+                    join(&[
                         built("libtickline_radeon.so"),
                         installed("radv/lib/libamdgpu_noop_drm_shim.so"),
+                        // FFmpeg brings newer ones, which the shim does not know.
+                        installed("radv/lib/libdrm.so.2"),
+                        installed("radv/lib/libdrm_amdgpu.so.1"),
                     ]),
                 );
         }

@@ -1,6 +1,6 @@
 //! The command lines of real programs that several modules of tests run.
 
-use super::{Bench, installed, source};
+use super::{Bench, Display, installed, source};
 
 pub const FFMPEG_FILTERS: &str =
     "format=yuv420p,hwupload,gblur_vulkan,scale_vulkan=160:120,hwdownload,format=yuv420p";
@@ -42,6 +42,15 @@ impl Bench {
             "{tools}/{tool} --device=vulkan --module=model.vmfb --function=infer \
              --input=1024x512xf32=1 --input=512x512xf32=1 --input=512x32xf32=1"
         )
+    }
+
+    /// This lets a program on RADV have a window.
+    pub fn present_without_gpu(&mut self) -> Display {
+        let display = Display::start(self);
+        self.set("LD_LIBRARY_PATH", installed("radv/lib"))
+            .set("MESA_VK_WSI_HEADLESS_SWAPCHAIN", "1")
+            .set("MESA_VK_WSI_DEBUG", "sw");
+        display
     }
 
     /// It also copies the project to `project`.
