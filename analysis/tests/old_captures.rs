@@ -38,9 +38,12 @@ fn each_level_of_each_format_reports_the_same() {
         .read_dir()
         .unwrap();
     for format in formats.map(|entry| entry.unwrap().path()) {
-        for level in ["timing", "structure", "workload", "verbose"] {
+        let levels = ["timing", "structure", "workload", "verbose"].map(|it| (it, it));
+        let with_counts =
+            Some(("counts", "verbose")).filter(|_| format.join("counts.tkl").exists());
+        for (name, level) in levels.into_iter().chain(with_counts) {
             let read =
-                |ending: &str| std::fs::read(format.join(level).with_extension(ending)).unwrap();
+                |ending: &str| std::fs::read(format.join(name).with_extension(ending)).unwrap();
             let mut indexer = Indexer::default();
             indexer.feed(&read("tkl")[..]).unwrap();
             let report = indexer.finish().unwrap().0.report;
@@ -62,7 +65,7 @@ fn each_level_of_each_format_reports_the_same() {
             then.as_object_mut()
                 .unwrap()
                 .retain(|name, _| !JUDGEMENTS.contains(&name.as_str()));
-            assert_holds(&now, &then, &format!("{}: {level}", format.display()));
+            assert_holds(&now, &then, &format!("{}: {name}", format.display()));
         }
     }
 }
