@@ -62,7 +62,15 @@ fn from_rust(bench: &mut Bench) {
         panic!("{}", ran.stdout)
     };
     assert_close(frame_ns, capture.of(Category::CommandBuffer)[1]);
-    assert_close(pass_ns, capture.named("light, heavy, light")[1]);
+    // On a busy machine the tiny pass may be the longest.
+    let passes = capture
+        .of(Category::Pass)
+        .into_iter()
+        .filter(|it| capture.batches[it.batch].frame == 3);
+    assert_close(
+        pass_ns,
+        passes.max_by_key(|it| it.interval().duration_ns()).unwrap(),
+    );
 }
 
 fn the_program_saves_its_ring(bench: &mut Bench) {
