@@ -5,9 +5,10 @@ use crate::shell::{cargo, root, run, target, with_clippy};
 use crate::steps::Steps;
 use crate::targets::{self, Profile};
 use crate::{debian, engines, generate, module_order, package, rig};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::fs;
-use std::process::Command;
+use std::path::PathBuf;
+use std::process::{Child, Command};
 
 /// The fuzz target links only under `cargo fuzz`.
 const WORKSPACE: &str =
@@ -114,10 +115,15 @@ pub fn other_targets(filter: Option<&str>) -> Result<()> {
                 targets::LINUX_32.build(Profile::Test)
             })?;
         }
-        steps.run("Build the packages", || {
+        // Each of these two leaves a core idle for long stretches.
+        let mut install = steps.run("Start an install from Git", start_install_from_git)?;
+        let packages = steps.run("Build the packages", || {
             package::build(Profile::Test, can_cross_compile)
+        });
+        steps.run("Finish the install from Git", || {
+            finish_install_from_git(&mut install)
         })?;
-        steps.run("Install from Git", install_from_git)?;
+        packages?;
         if filter.is_none() {
             steps.run("Lint the other configurations", lint_other_configurations)?;
         }
@@ -176,10 +182,13 @@ fn lint_other_configurations() -> Result<()> {
     ))
 }
 
-/// Installs the working tree as a user would install a commit, and leaves nothing but the installed
-/// tool.
-fn install_from_git() -> Result<()> {
-    let folder = target().join("cargo-install");
+fn install_folder() -> PathBuf {
+    target().join("cargo-install")
+}
+
+/// Installs the working tree as a user would install a commit.
+fn start_install_from_git() -> Result<Child> {
+    let folder = install_folder();
     let repository = folder.join("repository.git");
     let build = folder.join("build");
     let _ = fs::remove_dir_all(&folder);
@@ -205,14 +214,21 @@ fn install_from_git() -> Result<()> {
         .arg(&build))?;
     let mut install = cargo_line("install --locked --debug tickline --git");
     // The tests need a tool that lacks the 32-bit layer too.
-    run(install
+    Ok(install
         .env(WITHOUT_32_BIT_LAYER, "1")
         .arg(format!("file://{}", repository.display()))
         .arg("--root")
         .arg(folder.join("root"))
         .arg("--target-dir")
-        .arg(&build))?;
-    Ok([repository, build]
+        .arg(&build)
+        .spawn()?)
+}
+
+/// Leaves nothing but the installed tool.
+fn finish_install_from_git(install: &mut Child) -> Result<()> {
+    let status = install.wait()?;
+    ensure!(status.success(), "`cargo install` failed ({status})");
+    Ok(["repository.git", "build"]
         .iter()
-        .try_for_each(fs::remove_dir_all)?)
+        .try_for_each(|part| fs::remove_dir_all(install_folder().join(part)))?)
 }
