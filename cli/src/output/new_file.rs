@@ -3,7 +3,7 @@
 use crate::platform::UnnamedFile;
 use anyhow::{Context, Result, bail, ensure};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tickline_control::settings::names_a_device_or_pipe;
 
 pub fn ensure_name_is_free(path: &Path) -> Result<()> {
@@ -68,4 +68,14 @@ pub fn scratch_file_in(folder: &Path) -> Result<UnnamedFile> {
     }
     UnnamedFile::create_in(folder)
         .with_context(|| format!("cannot write in the folder {}", folder.display()))
+}
+
+/// Returns the folder that the user has given, or else the first of `stem`, `stem-2` and so on that does not exist.
+pub fn given_or_unused_folder(given: Option<&Path>, stem: &str) -> PathBuf {
+    let numbered = (2..).map(|number| PathBuf::from(format!("{stem}-{number}")));
+    let mut names = std::iter::once(PathBuf::from(stem)).chain(numbered);
+    given
+        .map(PathBuf::from)
+        .or_else(|| names.find(|name| !name.exists()))
+        .unwrap_or_default()
 }

@@ -235,17 +235,7 @@ fn make_folders(given: Option<&Path>, program: &OsString, targets: &[Target]) ->
                 .to_string_lossy()
         )
     );
-    let mut names = (1..).map(|number| {
-        PathBuf::from(if number == 1 {
-            stem.clone()
-        } else {
-            format!("{stem}-{number}")
-        })
-    });
-    let folder = given
-        .map(PathBuf::from)
-        .or_else(|| names.find(|name| !name.exists()))
-        .unwrap_or_default();
+    let folder = new_file::given_or_unused_folder(given, &stem);
     let folders = Vec::from_iter(targets.iter().map(|target| folder.join(&target.name)));
     if let Some(taken) = folders.iter().find(|own| {
         own.read_dir()

@@ -6,7 +6,7 @@ use super::bench::time_limit;
 use super::compare::percent_as_fraction;
 use crate::changes::{module_file, pipeline_id};
 use crate::flags::selection::SelectionFlags;
-use crate::output::new_file::NewFile;
+use crate::output::new_file::{self, NewFile};
 use crate::output::terminal::Screen;
 use crate::output::{document, text};
 use anyhow::{Context, Result, ensure};
@@ -136,17 +136,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 fn write_pictures(trial: &mut Trial, given: Option<&Path>) -> Result<()> {
     let stem = format!("try-{}", short_id(&trial.id));
-    let mut names = (1..).map(|number| {
-        PathBuf::from(if number == 1 {
-            stem.clone()
-        } else {
-            format!("{stem}-{number}")
-        })
-    });
-    let folder = given
-        .map(PathBuf::from)
-        .or_else(|| names.find(|it| !it.exists()))
-        .unwrap_or_default();
+    let folder = new_file::given_or_unused_folder(given, &stem);
     for (number, variant) in (1..).zip(&mut trial.variants) {
         let Some(files) = variant.compared.as_ref().and_then(|it| it.files()) else {
             continue;
