@@ -17,7 +17,7 @@ const LEAST_NS: u64 = 20_000_000;
 const MOST_GROUPS: u32 = 32_768;
 const MOST_DISPATCHES: u32 = 1024;
 /// Noise only ever adds time, so the best of this many tries counts.
-const TRIES: usize = 3;
+const TRIES: usize = 5;
 
 /// The fields are those of a capture's peaks.
 #[derive(Serialize, Deserialize)]
@@ -43,17 +43,28 @@ pub fn measure(device: usize) -> Result<Measurements> {
             [(ROUNDS, false), (ROUNDS, true), (0, false)].map(|it| arithmetic_kernel(&gpu, it));
         let of_floats = of_floats?;
         let stream = gpu.compute_pipeline("stream", gpu.stage(Shader::PeakStream, 1)?)?;
-        let dispatch_ns = time_of_dispatch(&gpu, empty?, 1)?;
-        let [float_group_ns, integer_group_ns] = [
-            time_of_group(&gpu, of_floats)?,
-            time_of_group(&gpu, of_integers?)?,
-        ];
-        let lone_group_ns = time_of_dispatch(&gpu, of_floats, 1)? - dispatch_ns;
-        let stream_ns = time_of_dispatch(
-            &gpu,
-            stream,
-            STREAM_BYTES / BYTES_OF_AN_INVOCATION / GROUP_SIZE,
-        )?;
+        let (of_integers, empty) = (of_integers?, empty?);
+        let stream_groups = STREAM_BYTES / BYTES_OF_AN_INVOCATION / GROUP_SIZE;
+        let [
+            dispatch_ns,
+            float_group_ns,
+            lone_dispatch_ns,
+            integer_group_ns,
+            stream_ns,
+        ] = least_times([
+            (MOST_DISPATCHES, &|dispatches| {
+                time(&gpu, empty, 1, dispatches)
+            }),
+            (MOST_GROUPS, &|groups| time(&gpu, of_floats, groups, 1)),
+            (MOST_DISPATCHES, &|dispatches| {
+                time(&gpu, of_floats, 1, dispatches)
+            }),
+            (MOST_GROUPS, &|groups| time(&gpu, of_integers, groups, 1)),
+            (MOST_DISPATCHES, &|dispatches| {
+                time(&gpu, stream, stream_groups, dispatches)
+            }),
+        ])?;
+        let lone_group_ns = lone_dispatch_ns - dispatch_ns;
         let operations = f64::from(GROUP_SIZE * ROUNDS * OPERATIONS_IN_A_ROUND);
         Ok(Measurements {
             flops_per_second: 1e9 * operations / float_group_ns,
@@ -106,48 +117,60 @@ unsafe fn arithmetic_kernel(
     )
 }
 
-/// Returns the least time of that many dispatches, with a barrier after each.
-unsafe fn time(
-    gpu: &Gpu<'_>,
-    kernel: vk::Pipeline,
-    groups: u32,
-    dispatches: u32,
-    tries: usize,
-) -> Result<u64> {
-    let mut commands = Commands::begin(gpu, vk::CommandBufferUsageFlags::empty())?;
+/// Returns the time of that many dispatches, with a barrier after each.
+unsafe fn time(gpu: &Gpu<'_>, kernel: vk::Pipeline, groups: u32, dispatches: u32) -> Result<u64> {
+    let mut commands = Commands::once(gpu)?;
     for _ in 0..dispatches {
         commands.dispatch(kernel, groups);
     }
     commands.end()?;
-    let mut least_ns = u64::MAX;
-    for _ in 0..tries {
-        let start_ns = now_ns();
-        gpu.run(&[&commands])?;
-        least_ns = least_ns.min(now_ns() - start_ns);
+    let start_ns = now_ns();
+    gpu.run(&[&commands])?;
+    Ok((now_ns() - start_ns).max(1))
+}
+
+/// The greatest amount of some work, and a function that times any amount of it.
+type Load<'a> = (u32, &'a dyn Fn(u32) -> Result<u64>);
+
+/// Returns the least time of one unit of each load. An amount is doubled until it takes long enough.
+/// The loads take turns, so that a stall, a compile or a clock that is still rising spoils only one
+/// try of each.
+fn least_times<const N: usize>(loads: [Load<'_>; N]) -> Result<[f64; N]> {
+    let mut amounts = [1; N];
+    let mut least_ns = [f64::INFINITY; N];
+    for _ in 0..TRIES {
+        for (index, (most, time_of)) in loads.iter().enumerate() {
+            let amount = &mut amounts[index];
+            loop {
+                let ns = time_of(*amount)?;
+                least_ns[index] = least_ns[index].min(ns as f64 / f64::from(*amount));
+                if ns >= LEAST_NS || *amount >= *most {
+                    break;
+                }
+                *amount *= 2;
+            }
+        }
     }
-    Ok(least_ns.max(1))
+    Ok(least_ns)
 }
 
-/// Doubles an amount of work until it takes long enough, and returns the time of one unit of it. The
-/// first run may compile.
-fn time_of_unit(most: u32, time_of: impl Fn(u32, usize) -> Result<u64>) -> Result<f64> {
-    let mut amount = 1;
-    time_of(amount, 1)?;
-    while amount < most && time_of(amount, 1)? < LEAST_NS {
-        amount *= 2;
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::cell::Cell;
+
+    #[test]
+    fn a_stall_spoils_no_peak_wherever_it_falls() {
+        for first_slow_call in 0..20 {
+            let calls = Cell::new(0);
+            let time_of = |groups: u32| {
+                let is_slow = (first_slow_call..first_slow_call + 4)
+                    .contains(&calls.replace(calls.get() + 1));
+                // The device runs four workgroups at once.
+                Ok(u64::from(groups.div_ceil(4)) * 4_000_000 + u64::from(is_slow) * 50_000_000)
+            };
+            let times = least_times([(MOST_GROUPS, &time_of), (1, &time_of)]).unwrap();
+            assert_eq!(times, [1e6, 4e6], "from call {first_slow_call}");
+        }
     }
-    Ok(time_of(amount, TRIES)? as f64 / f64::from(amount))
-}
-
-unsafe fn time_of_dispatch(gpu: &Gpu<'_>, kernel: vk::Pipeline, groups: u32) -> Result<f64> {
-    time_of_unit(MOST_DISPATCHES, |dispatches, tries| {
-        time(gpu, kernel, groups, dispatches, tries)
-    })
-}
-
-/// This is a group's share of a dispatch that fills the device.
-unsafe fn time_of_group(gpu: &Gpu<'_>, kernel: vk::Pipeline) -> Result<f64> {
-    time_of_unit(MOST_GROUPS, |groups, tries| {
-        time(gpu, kernel, groups, 1, tries)
-    })
 }

@@ -2,7 +2,8 @@
 
 use crate::counts::BRANCHES;
 use crate::rig::*;
-use serde_json::json;
+use serde_json::{Value, json};
+use std::path::Path;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe26] => shader_leads_with_the_hottest_code, the_page_has_the_roofline_and_the_listing);
@@ -157,6 +158,16 @@ fn more_work_fails_the_gate_and_names_its_line(bench: &mut Bench) {
         .failed_with("Capture both sides in the same way");
 }
 
+/// Two workgroups fill lavapipe's two threads. `doctor` rightly finds that one does where the machine
+/// has only one core to spare just then, which the verdicts of this test must not hang on.
+fn state_that_two_groups_fill(peaks_file: &Path) {
+    let mut peaks: Value = serde_json::from_slice(&std::fs::read(peaks_file).unwrap()).unwrap();
+    for device in peaks.as_object_mut().unwrap().values_mut() {
+        device["filling_groups"] = json!(2);
+    }
+    std::fs::write(peaks_file, peaks.to_string()).unwrap();
+}
+
 fn planted_kernels_get_their_bounds(bench: &mut Bench) {
     let chain = |rounds: &str| {
         format!(
@@ -177,7 +188,8 @@ fn planted_kernels_get_their_bounds(bench: &mut Bench) {
     let program = bench.given_shaders(
         json!({ "frames": 12, "bytes": 8 << 20, "steps": kernels.each_ref().map(step) }),
     );
-    let (_, capture) = bench.without_validation().profile("--counts", program);
+    bench.without_validation().set("LP_NUM_THREADS", "2");
+    let (_, capture) = bench.profile("--counts", program);
     assert_eq!(capture.pipeline("memory")["bound"], "unknown");
     assert_contains(
         &bench
@@ -187,10 +199,12 @@ fn planted_kernels_get_their_bounds(bench: &mut Bench) {
     );
 
     bench.run("tickline doctor").succeeded();
+    let peaks_file = bench.path("home/.cache/tickline/peaks.json");
+    state_that_two_groups_fill(&peaks_file);
     let (_, later) = bench.profile("--counts", program);
     let earlier = Capture::read(bench, &capture.file);
     // A capture that was made after `doctor` keeps the peaks, and so needs none on the machine that reads it.
-    std::fs::remove_file(bench.path("home/.cache/tickline/peaks.json")).unwrap();
+    std::fs::remove_file(peaks_file).unwrap();
     for capture in [earlier, Capture::read(bench, &later.file)] {
         for (name, ..) in &kernels {
             assert_eq!(
