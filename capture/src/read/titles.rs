@@ -31,16 +31,17 @@ pub enum TitleSource {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Title {
     pub source: TitleSource,
-    plain: String,
-    with_entry_points: Option<String>,
+    /// Each comes with its position among the owners.
+    shareable: Vec<(String, usize)>,
     with_id: String,
 }
 
 /// Knows which titles more than one pipeline would have.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Titles {
+    positions: FxHashMap<String, usize>,
     /// The id of each title's only pipeline, or `None` if there are several.
-    owners: FxHashMap<String, Option<String>>,
+    owners: Vec<Option<String>>,
 }
 
 impl Titles {
@@ -54,32 +55,29 @@ impl Titles {
             ),
         };
         let entry_points = joined(pipeline.shaders.iter().filter_map(own_entry_point));
-        let title = Title {
+        let with_entry_points = entry_points
+            .filter(|_| source != TitleSource::EntryPoint)
+            .map(|entry_points| format!("{plain} ({entry_points})"));
+        let with_id = format!("{plain} ({})", short_id(&pipeline.id));
+        let shareable = std::iter::once(plain).chain(with_entry_points).map(|form| {
+            let position = *self.positions.entry(form.clone()).or_insert_with(|| {
+                self.owners.push(Some(pipeline.id.clone()));
+                self.owners.len() - 1
+            });
+            self.owners[position].take_if(|owner| *owner != pipeline.id);
+            (form, position)
+        });
+        Title {
             source,
-            with_entry_points: entry_points
-                .filter(|_| source != TitleSource::EntryPoint)
-                .map(|entry_points| format!("{plain} ({entry_points})")),
-            with_id: format!("{plain} ({})", short_id(&pipeline.id)),
-            plain,
-        };
-        for form in title.shareable_forms() {
-            let only = || Some(pipeline.id.clone());
-            let owner = self.owners.entry(form.clone()).or_insert_with(only);
-            owner.take_if(|owner| *owner != pipeline.id);
+            shareable: shareable.collect(),
+            with_id,
         }
-        title
     }
 
     pub fn unique<'a>(&self, title: &'a Title) -> &'a str {
-        let is_unique = |form: &&String| self.owners.get(*form).is_some_and(Option::is_some);
-        let form = title.shareable_forms().find(is_unique);
-        form.unwrap_or(&title.with_id)
-    }
-}
-
-impl Title {
-    fn shareable_forms(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.plain).chain(&self.with_entry_points)
+        let mut forms = title.shareable.iter();
+        let form = forms.find(|&&(_, position)| self.owners[position].is_some());
+        form.map_or(&title.with_id, |(form, _)| form)
     }
 }
 
@@ -236,7 +234,7 @@ mod tests {
         let named = kernel("2", |shader| shader.entry_point = "blur".into());
         let title = |pipeline, label| {
             let title = Titles::default().add(pipeline, &Names::default(), label);
-            (title.plain, title.source)
+            (title.shareable[0].0.clone(), title.source)
         };
         assert_eq!(title(&with_constants, None).0, "compute 64x1x1, BLOCK=9");
         assert_eq!(
