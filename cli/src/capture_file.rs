@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File, Metadata};
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
-use tickline_analysis::frame_tree::FrameTree;
+use tickline_analysis::frame_tree::Trees;
 use tickline_analysis::index::{Fingerprint, Index, Indexer, Seeker};
 use tickline_analysis::report::{By, Report};
 use tickline_analysis::summary::{Selection, Summary};
@@ -283,9 +283,14 @@ impl<'a> CaptureFile<'a> {
         }
     }
 
-    pub fn trees(&self, index: &Index, frames: &[u64]) -> Result<Vec<FrameTree>> {
+    pub fn trees<'b>(
+        &self,
+        index: &'b Index,
+        frames: &[u64],
+        most_spans: usize,
+    ) -> Result<Trees<'b>> {
         self.seeker(index)?
-            .trees(frames.iter().copied())
+            .trees(frames, most_spans)
             .with_context(|| cannot_read(self.path))
     }
 

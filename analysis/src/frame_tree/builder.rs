@@ -1,13 +1,12 @@
 //! Gathers the trees of some frames from the reader's events.
 
-use super::{FrameTree, Node, QueueTree, ThreadTree, states};
-use crate::nesting::Nesting;
+use super::{FrameTree, Node, QueueTree, ThreadTree, gpu_spans, states};
 use crate::passes::PassNames;
 use crate::tallies::intervals::join_overlaps;
 use crate::units::first_few;
 use std::collections::BTreeMap;
 use tickline_capture::model::{
-    Category, CpuActivity, CpuSpan, Created, Interval, Lane, Span, Submission, Watch,
+    Category, CpuActivity, CpuSpan, Created, Creation, Interval, Submission, Watch,
 };
 use tickline_capture::read::{Context, Event};
 
@@ -15,13 +14,44 @@ use tickline_capture::read::{Context, Event};
 const MOST_OF_OTHER_FRAMES: usize = 100;
 const MOST_WATCHES: usize = 2000;
 
+/// A device and one of its queues.
+type QueueKey = (u32, u32);
+
+/// What is kept of an event that may have happened during some of the frames.
+pub enum Nearby {
+    Call(CpuSpan),
+    Watch(Box<Watch>),
+    Creation(Box<Creation>),
+    Batch {
+        queue: QueueKey,
+        frame: u64,
+        time: Interval,
+    },
+}
+
+impl Nearby {
+    pub fn of(event: Event<'_>) -> Option<Self> {
+        Some(match event {
+            Event::Cpu(span) => Self::Call(span),
+            Event::Watch(watch) => Self::Watch(watch.clone().into()),
+            Event::Creation(creation) => Self::Creation(creation.clone().into()),
+            Event::Submission(submission) => Self::Batch {
+                queue: (submission.device, submission.batch.queue),
+                frame: submission.batch.frame,
+                time: submission.busy_intervals().reduce(Interval::hull)?,
+            },
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Default)]
 struct Parts {
     time: Option<Interval>,
     /// From its start to the end of its GPU work.
     window: Option<Interval>,
-    /// By device and queue.
-    queues: BTreeMap<(u32, u32), QueueTree>,
+    batches: Vec<Submission>,
+    other_frames: BTreeMap<QueueKey, Vec<Node<'static>>>,
     threads: BTreeMap<u32, Vec<CpuSpan>>,
     /// These go by the thread and the start of their calls.
     created: BTreeMap<(u32, u64), Vec<Created>>,
@@ -42,59 +72,47 @@ impl Parts {
         }
     }
 
-    fn add_other_batch(&mut self, submission: &Submission, time: Interval) {
-        let batches = &mut self.queue(submission).other_frames;
+    fn add_other_batch(&mut self, queue: QueueKey, frame: u64, time: Interval) {
+        let batches = self.other_frames.entry(queue).or_default();
         if let Some(last) = batches.get_mut(MOST_OF_OTHER_FRAMES) {
-            last.name.replace_range(.., "more frames");
+            last.name = "more frames".into();
             last.duration_ns = last
                 .at_ns
                 .map(|start_ns| time.end_ns.saturating_sub(start_ns as u64));
         } else {
             batches.push(Node::new(
-                &format!("frame {}", submission.batch.frame),
+                format!("frame {frame}"),
                 Category::CommandBuffer.key(),
                 Ok(time),
             ));
         }
-    }
-
-    fn queue(&mut self, submission: &Submission) -> &mut QueueTree {
-        let device = submission.device;
-        let queue = submission.batch.queue;
-        let (name, spans, crossing, other_frames) = Default::default();
-        self.queues.entry((device, queue)).or_insert(QueueTree {
-            device,
-            queue,
-            name,
-            spans,
-            crossing,
-            other_frames,
-        })
     }
 }
 
 /// Takes the frames' own events. Only then is it known what else ran during them.
 pub struct TreeBuilder {
     frames: BTreeMap<u64, Parts>,
-    pass_names: PassNames,
 }
 
 impl TreeBuilder {
-    pub fn new(frames: impl IntoIterator<Item = u64>, pass_names: PassNames) -> Self {
+    pub fn new(frames: &[u64]) -> Self {
         Self {
             frames: frames
-                .into_iter()
-                .map(|frame| (frame, Parts::default()))
+                .iter()
+                .map(|&frame| (frame, Parts::default()))
                 .collect(),
-            pass_names,
         }
     }
 
-    pub fn frames(&self) -> Vec<u64> {
-        self.frames.keys().copied().collect()
+    /// Returns whether it wants any frame from the first to the last.
+    pub fn wants(&self, [first, last]: [u64; 2]) -> bool {
+        self.frames
+            .range(first..)
+            .next()
+            .is_some_and(|(&frame, _)| frame <= last)
     }
 
-    pub fn add_own(&mut self, context: &Context, event: Event<'_>) {
+    pub fn add_own(&mut self, event: Event<'_>) {
         match event {
             Event::Frame(frame) => {
                 let Some(parts) = self.frames.get_mut(&frame.index) else {
@@ -117,12 +135,7 @@ impl TreeBuilder {
                         parts.widen(time);
                     }
                 }
-                add_spans(
-                    parts.queue(submission),
-                    &mut self.pass_names,
-                    context,
-                    submission,
-                );
+                parts.batches.push(submission.clone());
             }
             _ => {}
         }
@@ -144,70 +157,6 @@ impl TreeBuilder {
             frames,
         }
     }
-}
-
-fn add_spans(
-    queue: &mut QueueTree,
-    pass_names: &mut PassNames,
-    context: &Context,
-    submission: &Submission,
-) {
-    let mut depths = Nesting::<usize>::default();
-    for (index, span) in submission.spans.iter().enumerate() {
-        let depth = depths.around(index, span).copied().unwrap_or(0);
-        depths.enter(index, span, depth + 1);
-        let mut siblings = if span.lane == Lane::Main {
-            &mut queue.spans
-        } else {
-            &mut queue.crossing
-        };
-        for _ in 0..depth {
-            siblings = &mut siblings
-                .last_mut()
-                .expect("its scope came before it")
-                .children;
-        }
-        siblings.push(node(
-            pass_names.of_span(context, submission, index),
-            context,
-            submission,
-            span,
-        ));
-    }
-}
-
-fn node(name: &str, context: &Context, submission: &Submission, span: &Span) -> Node {
-    let pipeline = context.pipeline(submission.device, span.pipeline);
-    // Collecting would sort them in a list of its own first.
-    let mut statistics = BTreeMap::new();
-    statistics.extend(
-        submission
-            .statistics(span)
-            .into_iter()
-            .flat_map(|it| it.iter()),
-    );
-    Node {
-        commands: (!span.category.is_scope()).then_some(span.count.into()),
-        draws: (span.held != span.count).then_some(span.held.into()),
-        pipeline: pipeline.map(|pipeline| pipeline.name_or_id().into()),
-        pipeline_id: pipeline.map(|pipeline| pipeline.id.clone()),
-        title: context
-            .title(submission.device, span.pipeline)
-            .map(Into::into),
-        statistics,
-        ..Node::new(name, span.category.key(), span.time)
-    }
-}
-
-fn call_node(call: &CpuSpan, created: Option<&Vec<Created>>, context: &Context) -> Node {
-    let mut node = Node::new(call.activity.key(), "cpu", Ok(call.time()));
-    if let Some(created) = created.filter(|_| call.activity == CpuActivity::CreatePipelines) {
-        let titles = created.iter().map(|it| context.title_of_created(it));
-        node.title = Some(first_few(titles));
-        let hits: Option<Vec<bool>> = created.iter().map(|it| it.cache_hit).collect();
-        node.cache_hit = hits.map(|hits| !hits.contains(&false));
-    }
-    node
 }
 
 /// Takes the events that may have happened during the frames.
@@ -236,89 +185,141 @@ impl Surroundings {
             .map(|(frame, _, parts)| (*frame, parts))
     }
 
-    pub fn add(&mut self, event: Event<'_>) {
+    pub fn add(&mut self, event: Nearby) {
         match event {
-            Event::Cpu(span) => self
+            Nearby::Call(span) => self
                 .during(span.time())
                 .for_each(|(_, parts)| parts.add_call(span)),
-            Event::Watch(watch) => {
+            Nearby::Watch(watch) => {
                 for (_, parts) in self
                     .during(watch.time)
                     .filter(|(_, it)| it.watches.len() < MOST_WATCHES)
                 {
-                    parts.watches.push(watch.clone());
+                    parts.watches.push((*watch).clone());
                 }
             }
-            Event::Creation(creation) => {
+            Nearby::Creation(creation) => {
                 for (_, parts) in self.during(creation.time()) {
                     let call = (creation.thread, creation.start_ns);
                     parts.created.insert(call, creation.pipelines.clone());
                 }
             }
-            Event::Submission(submission) => {
-                let Some(time) = submission.busy_intervals().reduce(Interval::hull) else {
-                    return;
-                };
-                let others = self
-                    .during(time)
-                    .filter(|&(frame, _)| frame != submission.batch.frame);
-                for (_, parts) in others {
-                    parts.add_other_batch(submission, time);
+            Nearby::Batch { queue, frame, time } => {
+                for (_, parts) in self.during(time).filter(|&(other, _)| other != frame) {
+                    parts.add_other_batch(queue, frame, time);
                 }
             }
-            _ => {}
         }
     }
 
-    pub fn finish(mut self, context: &Context) -> Vec<FrameTree> {
+    /// Where a frame has more than about `most_spans`, runs of its short commands are joined.
+    pub fn finish(
+        mut self,
+        context: &Context,
+        pass_names: PassNames,
+        most_spans: usize,
+    ) -> Trees<'_> {
         self.frames.sort_by_key(|&(frame, ..)| frame);
-        let tree = |(frame, window, parts): (u64, Interval, Parts)| {
-            let start_ns = parts.time.unwrap_or(window).start_ns;
-            let mut queues = Vec::from_iter(parts.queues.into_values());
-            for queue in &mut queues {
-                queue.name = context.queue_title(queue.device, queue.queue);
-                let nodes = [
-                    &mut queue.spans,
-                    &mut queue.crossing,
-                    &mut queue.other_frames,
-                ]
-                .into_iter()
-                .flatten();
-                for node in nodes {
-                    node.count_from(start_ns);
-                }
-            }
-            let thread = |(id, mut calls): (u32, Vec<CpuSpan>)| {
-                calls.sort_by_key(|call| (call.start_ns, std::cmp::Reverse(call.end_ns)));
-                let mut spans =
-                    Vec::from_iter(calls.iter().map(|call| {
-                        call_node(call, parts.created.get(&(id, call.start_ns)), context)
-                    }));
-                for node in spans.iter_mut() {
-                    node.count_from(start_ns);
-                }
-                ThreadTree {
-                    id,
-                    name: context.thread_name(id).into(),
-                    spans,
-                }
-            };
-            let mut thread_states = states::of(&parts.watches, context, |id| {
-                parts.threads.contains_key(&id)
-            });
-            for node in thread_states.iter_mut().flat_map(|it| &mut it.spans) {
-                node.count_from(start_ns);
-            }
-            let threads = parts.threads.into_iter().map(thread).collect();
-            FrameTree {
-                frame,
-                start_ns,
-                interval_ns: parts.time.map(Interval::duration_ns),
-                queues,
-                threads,
-                thread_states,
+        Trees {
+            frames: self.frames.into_iter(),
+            context,
+            pass_names,
+            most_spans,
+        }
+    }
+}
+
+/// Makes the trees one at a time, in the order of their frames. A node takes several times the memory of its span.
+pub struct Trees<'a> {
+    frames: std::vec::IntoIter<(u64, Interval, Parts)>,
+    context: &'a Context,
+    pass_names: PassNames,
+    most_spans: usize,
+}
+
+impl<'a> Iterator for Trees<'a> {
+    type Item = FrameTree<'a>;
+
+    fn next(&mut self) -> Option<FrameTree<'a>> {
+        let (frame, window, parts) = self.frames.next()?;
+        let context = self.context;
+        let start_ns = parts.time.unwrap_or(window).start_ns;
+        let mut queues = self.queues(&parts.batches, parts.other_frames);
+        let mut thread_states = states::of(&parts.watches, context, |id| {
+            parts.threads.contains_key(&id)
+        });
+        let thread = |(id, mut calls): (u32, Vec<CpuSpan>)| {
+            calls.sort_by_key(|call| (call.start_ns, std::cmp::Reverse(call.end_ns)));
+            let node =
+                |call: &CpuSpan| call_node(call, parts.created.get(&(id, call.start_ns)), context);
+            ThreadTree {
+                id,
+                name: context.thread_name(id).into(),
+                spans: calls.iter().map(node).collect(),
             }
         };
-        self.frames.into_iter().map(tree).collect()
+        let mut threads = Vec::from_iter(parts.threads.into_iter().map(thread));
+        let of_queues = queues
+            .iter_mut()
+            .flat_map(|it| [&mut it.spans, &mut it.crossing, &mut it.other_frames]);
+        for node in of_queues.flatten() {
+            node.count_from(start_ns);
+        }
+        for node in threads
+            .iter_mut()
+            .chain(&mut thread_states)
+            .flat_map(|it| &mut it.spans)
+        {
+            node.count_from(start_ns);
+        }
+        Some(FrameTree {
+            frame,
+            start_ns,
+            interval_ns: parts.time.map(Interval::duration_ns),
+            queues,
+            threads,
+            thread_states,
+        })
     }
+}
+
+impl<'a> Trees<'a> {
+    fn queues(
+        &mut self,
+        batches: &[Submission],
+        other_frames: BTreeMap<QueueKey, Vec<Node<'a>>>,
+    ) -> Vec<QueueTree<'a>> {
+        let context = self.context;
+        let empty = |&(device, queue): &QueueKey| QueueTree {
+            device,
+            queue,
+            name: context.queue_title(device, queue),
+            spans: Vec::new(),
+            crossing: Vec::new(),
+            other_frames: Vec::new(),
+        };
+        let mut queues = BTreeMap::new();
+        for (key, nodes) in other_frames {
+            queues.entry(key).or_insert_with_key(empty).other_frames = nodes;
+        }
+        let longest_run_ns = gpu_spans::longest_run_ns(batches, self.most_spans);
+        for batch in batches {
+            let queue = queues
+                .entry((batch.device, batch.batch.queue))
+                .or_insert_with_key(empty);
+            gpu_spans::add(queue, &mut self.pass_names, context, batch, longest_run_ns);
+        }
+        queues.into_values().collect()
+    }
+}
+
+fn call_node(call: &CpuSpan, created: Option<&Vec<Created>>, context: &Context) -> Node<'static> {
+    let mut node = Node::new(call.activity.key(), "cpu", Ok(call.time()));
+    if let Some(created) = created.filter(|_| call.activity == CpuActivity::CreatePipelines) {
+        let titles = created.iter().map(|it| context.title_of_created(it));
+        node.title = Some(first_few(titles).into());
+        let hits: Option<Vec<bool>> = created.iter().map(|it| it.cache_hit).collect();
+        node.cache_hit = hits.map(|hits| !hits.contains(&false));
+    }
+    node
 }

@@ -2,50 +2,52 @@
 //! --json`.
 
 mod builder;
+mod gpu_spans;
 mod states;
 
-pub(crate) use builder::TreeBuilder;
+pub use builder::Trees;
+pub(crate) use builder::{Nearby, TreeBuilder};
 
-use serde::Serialize;
-use std::collections::BTreeMap;
-use tickline_capture::model::{Category, Counter, Interval, Reason};
+use serde::{Serialize, Serializer};
+use std::borrow::Cow;
+use tickline_capture::model::{Category, CounterSums, Interval, Reason};
 
 #[derive(Clone, Debug, Serialize)]
-pub struct FrameTree {
+pub struct FrameTree<'a> {
     pub frame: u64,
     /// When it began on the CPU. Every time in the tree counts from here.
     pub start_ns: u64,
     pub interval_ns: Option<u64>,
-    pub queues: Vec<QueueTree>,
+    pub queues: Vec<QueueTree<'a>>,
     /// What ran from the frame's start until it and its GPU work had both ended.
-    pub threads: Vec<ThreadTree>,
+    pub threads: Vec<ThreadTree<'a>>,
     /// This is what the threads were doing in that time, as far as they were watched.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub thread_states: Vec<ThreadTree>,
+    pub thread_states: Vec<ThreadTree<'a>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct QueueTree {
+pub struct QueueTree<'a> {
     pub device: u32,
     pub queue: u32,
     pub name: String,
-    pub spans: Vec<Node>,
+    pub spans: Vec<Node<'a>>,
     /// Passes and labels that cross the edge of another scope, and so have no place in the tree.
-    pub crossing: Vec<Node>,
+    pub crossing: Vec<Node<'a>>,
     /// The batches of other frames that ran in that time.
-    pub other_frames: Vec<Node>,
+    pub other_frames: Vec<Node<'a>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct ThreadTree {
+pub struct ThreadTree<'a> {
     pub id: u32,
     pub name: String,
-    pub spans: Vec<Node>,
+    pub spans: Vec<Node<'a>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Node {
-    pub name: String,
+pub struct Node<'a> {
+    pub name: Cow<'a, str>,
     pub category: &'static str,
     /// Absent without a time.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,29 +59,33 @@ pub struct Node {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commands: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pipeline: Option<String>,
+    pub pipeline: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pipeline_id: Option<String>,
+    pub pipeline_id: Option<&'a str>,
     /// This is the title of its pipeline, or the titles of those that a call created.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub title: Option<String>,
+    pub title: Option<Cow<'a, str>>,
     /// This is how many draws its commands hold, where one is a multi-draw.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draws: Option<u64>,
     /// Whether all the pipelines that a call created were in the program's cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_hit: Option<bool>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub statistics: BTreeMap<Counter, u64>,
+    #[serde(skip_serializing_if = "has_none", serialize_with = "by_name")]
+    pub statistics: CounterSums,
     /// For a thread's state, this is where it mostly was, from the innermost function on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stack: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub children: Vec<Node>,
+    pub children: Vec<Node<'a>>,
 }
 
-impl Node {
-    fn new(name: &str, category: &'static str, time: Result<Interval, Reason>) -> Self {
+impl<'a> Node<'a> {
+    fn new(
+        name: impl Into<Cow<'a, str>>,
+        category: &'static str,
+        time: Result<Interval, Reason>,
+    ) -> Self {
         Self {
             name: name.into(),
             category,
@@ -92,11 +98,6 @@ impl Node {
 
     pub fn title(&self) -> &str {
         self.title.as_ref().unwrap_or(&self.name)
-    }
-
-    /// With all that is inside it.
-    pub fn size(&self) -> usize {
-        1 + self.children.iter().map(Self::size).sum::<usize>()
     }
 
     /// Makes it stand for another command too.
@@ -120,10 +121,7 @@ impl Node {
             .duration_ns
             .zip(other.duration_ns)
             .map(|(own, theirs)| own.saturating_add(theirs));
-        for (&counter, &value) in &other.statistics {
-            let sum = self.statistics.entry(counter).or_default();
-            *sum = sum.saturating_add(value);
-        }
+        self.statistics.add(other.statistics.statistics());
     }
 
     fn count_from(&mut self, start_ns: u64) {
@@ -134,43 +132,10 @@ impl Node {
     }
 }
 
-impl FrameTree {
-    /// Joins runs of neighbouring commands, shortest first, until about `most` spans are left.
-    /// Scopes all stay.
-    pub fn fold(&mut self, most: usize) {
-        let size = |tree: &Self| {
-            tree.queues
-                .iter()
-                .flat_map(|queue| &queue.spans)
-                .map(Node::size)
-                .sum::<usize>()
-        };
-        let total_ns = self
-            .queues
-            .iter()
-            .flat_map(|queue| &queue.spans)
-            .filter_map(|span| span.duration_ns);
-        let total_ns = total_ns.fold(0, u64::saturating_add);
-        if size(self) > most {
-            for queue in self.queues.iter_mut() {
-                fold(&mut queue.spans, 2 * (total_ns / most as u64));
-            }
-        }
-    }
+fn has_none(sums: &CounterSums) -> bool {
+    sums.statistics().set.is_empty()
 }
 
-fn fold(nodes: &mut Vec<Node>, longest_ns: u64) {
-    for node in nodes.iter_mut() {
-        fold(&mut node.children, longest_ns);
-    }
-    nodes.dedup_by(|next, run| {
-        let is_short = run
-            .duration_ns
-            .unwrap_or(0)
-            .saturating_add(next.duration_ns.unwrap_or(0))
-            <= longest_ns;
-        let joins =
-            run.commands.and(next.commands).is_some() && run.untimed == next.untimed && is_short;
-        joins.then(|| run.absorb(next)).is_some()
-    });
+fn by_name<S: Serializer>(sums: &CounterSums, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(sums.statistics().iter())
 }

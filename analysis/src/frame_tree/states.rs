@@ -9,14 +9,18 @@ use tickline_capture::read::{Context, heaviest_chain};
 const MOST_THREADS: usize = 12;
 
 /// `leads` says whether a thread made calls in the frame, which keeps it even if it did little.
-pub fn of(watches: &[Watch], context: &Context, leads: impl Fn(u32) -> bool) -> Vec<ThreadTree> {
-    let mut threads = BTreeMap::<u32, (u64, Vec<Node>)>::new();
+pub fn of(
+    watches: &[Watch],
+    context: &Context,
+    leads: impl Fn(u32) -> bool,
+) -> Vec<ThreadTree<'static>> {
+    let mut threads = BTreeMap::<u32, (u64, Vec<Node<'_>>)>::new();
     for watch in watches {
         let mut add = |time: &ThreadTime, state: ThreadState, name: String, category| {
             let chain = heaviest_chain(context, watch.stacks_of(time.thread, state));
             let node = Node {
                 stack: chain.map_or(Vec::new(), |it| it.functions),
-                ..Node::new(&name, category, Ok(watch.time))
+                ..Node::new(name, category, Ok(watch.time))
             };
             let (weight_ns, nodes) = threads.entry(time.thread).or_default();
             *weight_ns = weight_ns.saturating_add(if state == ThreadState::Events {
@@ -57,8 +61,8 @@ pub fn of(watches: &[Watch], context: &Context, leads: impl Fn(u32) -> bool) -> 
 }
 
 /// A stall is watched many times, and is one span for as long as nothing changes.
-fn append(nodes: &mut Vec<Node>, node: Node) {
-    let end = |node: &Node| Some(node.at_ns?.saturating_add_unsigned(node.duration_ns?));
+fn append<'a>(nodes: &mut Vec<Node<'a>>, node: Node<'a>) {
+    let end = |node: &Node<'_>| Some(node.at_ns?.saturating_add_unsigned(node.duration_ns?));
     match nodes.last_mut() {
         Some(last)
             if (&last.name, &last.stack, end(last)) == (&node.name, &node.stack, node.at_ns) =>

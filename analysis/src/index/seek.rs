@@ -2,8 +2,9 @@
 
 use super::Chunk;
 use crate::FrameRange;
-use crate::frame_tree::{FrameTree, TreeBuilder};
+use crate::frame_tree::{Nearby, TreeBuilder, Trees};
 use crate::passes::PassNames;
+use crate::tallies::intervals::Times;
 use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 use tickline_capture::model::{Interval, MemoryUse, Picture};
@@ -39,11 +40,17 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         self.chunks
             .iter()
             .filter(|chunk| is_wanted(chunk))
-            .try_for_each(|chunk| {
-                let bookmark =
-                    cbor4ii::serde::from_slice(&chunk.bookmark).map_err(|_| ReadError::Changed)?;
-                self.replay.chunk(self.context, bookmark, &mut visit)
-            })
+            .try_for_each(|chunk| self.read_chunk(chunk, &mut visit))
+    }
+
+    fn read_chunk(
+        &mut self,
+        chunk: &Chunk,
+        mut visit: impl FnMut(&Context, Event<'_>),
+    ) -> Result<(), ReadError> {
+        let bookmark =
+            cbor4ii::serde::from_slice(&chunk.bookmark).map_err(|_| ReadError::Changed)?;
+        self.replay.chunk(self.context, bookmark, &mut visit)
     }
 
     /// The GPU work and the ends of those frames, and what the CPU did during them.
@@ -176,34 +183,45 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         })
     }
 
-    /// Of those of the frames that the capture has, in order.
-    pub fn trees(
-        &mut self,
-        frames: impl IntoIterator<Item = u64>,
-    ) -> Result<Vec<FrameTree>, ReadError> {
-        let mut builder = TreeBuilder::new(frames, self.pass_names.clone());
-        let wanted = builder.frames();
-        let has_wanted = |[first, last]: [u64; 2]| {
-            wanted
-                .get(wanted.partition_point(|&it| it < first))
-                .is_some_and(|&it| it <= last)
-        };
-        self.read(
-            |chunk| chunk.work.into_iter().chain(chunk.ends).any(has_wanted),
-            |context, event| builder.add_own(context, event),
-        )?;
+    /// Of those of the frames that the capture has, in order. Where one has more than about `most_spans`, runs of its
+    /// short commands are joined.
+    pub fn trees(&mut self, frames: &[u64], most_spans: usize) -> Result<Trees<'a>, ReadError> {
+        let mut builder = TreeBuilder::new(frames);
+        // Most of what ran during the frames is in their own chunks, which are read only once.
+        let mut nearby_in = BTreeMap::<usize, Vec<Nearby>>::new();
+        for (position, chunk) in self.chunks.iter().enumerate() {
+            if chunk
+                .work
+                .into_iter()
+                .chain(chunk.ends)
+                .any(|it| builder.wants(it))
+            {
+                let nearby = nearby_in.entry(position).or_default();
+                self.read_chunk(chunk, |_, event| {
+                    builder.add_own(event);
+                    nearby.extend(Nearby::of(event));
+                })?;
+            }
+        }
         let mut builder = builder.with_surroundings();
         let windows = builder.windows();
-        let is_near = |chunk: &Chunk| {
-            let mut times = chunk.host_time.into_iter().chain(chunk.gpu_time);
-            times.any(|time| {
-                crate::tallies::intervals::Times(&windows)
-                    .within(time)
-                    .next()
-                    .is_some()
-            })
-        };
-        self.read(is_near, |_, event| builder.add(event))?;
-        Ok(builder.finish(self.context))
+        let is_near = |time| Times(&windows).within(time).next().is_some();
+        for (position, chunk) in self.chunks.iter().enumerate() {
+            if !chunk
+                .host_time
+                .into_iter()
+                .chain(chunk.gpu_time)
+                .any(is_near)
+            {
+                continue;
+            }
+            match nearby_in.remove(&position) {
+                Some(nearby) => nearby.into_iter().for_each(|it| builder.add(it)),
+                None => self.read_chunk(chunk, |_, event| {
+                    Nearby::of(event).into_iter().for_each(|it| builder.add(it))
+                })?,
+            }
+        }
+        Ok(builder.finish(self.context, self.pass_names.clone(), most_spans))
     }
 }

@@ -138,9 +138,9 @@ fn a_seek_reads_only_the_chunks_that_it_needs() {
     let length = capture.len();
     capture[length * 4 / 10..length * 6 / 10].fill(0);
     let mut seeker = index.seeker(Cursor::new(&capture));
-    assert_eq!(seeker.trees([95]).unwrap().len(), 1);
+    assert_eq!(seeker.trees(&[95], usize::MAX).unwrap().count(), 1);
     assert_eq!(
-        seeker.trees([45]).unwrap_err().to_string(),
+        seeker.trees(&[45], usize::MAX).err().unwrap().to_string(),
         "it changed while it was being read"
     );
 }
@@ -175,7 +175,12 @@ fn a_frame_is_a_tree_with_what_ran_beside_it() {
     }
     let capture = capture.finish();
     let index = index(&capture);
-    let [tree] = &index.seeker(Cursor::new(&capture)).trees([1, 7]).unwrap()[..] else {
+    let [tree] = &Vec::from_iter(
+        index
+            .seeker(Cursor::new(&capture))
+            .trees(&[1, 7], usize::MAX)
+            .unwrap(),
+    )[..] else {
         panic!()
     };
     fn outline(nodes: &[tickline_analysis::frame_tree::Node]) -> String {
@@ -219,12 +224,12 @@ fn folding_keeps_every_command_and_all_the_time() {
     }
     .capture();
     let index = index(&capture);
-    let mut tree = index
+    let tree = index
         .seeker(Cursor::new(&capture))
-        .trees([1])
+        .trees(&[1], 100)
         .unwrap()
-        .remove(0);
-    tree.fold(100);
+        .next()
+        .unwrap();
     let buffer = &tree.queues[0].spans[0];
     let commands = || {
         buffer.children[0]
@@ -232,7 +237,8 @@ fn folding_keeps_every_command_and_all_the_time() {
             .iter()
             .flat_map(|pass| &pass.children)
     };
-    assert!((40..=120).contains(&buffer.size()), "{}", buffer.size());
+    let runs = commands().count();
+    assert!((40..=110).contains(&runs), "{runs}");
     assert_eq!(
         commands().map(|run| run.commands).sum::<Option<u64>>(),
         Some(5000)
@@ -313,9 +319,10 @@ fn a_deep_queue_does_not_put_every_frame_in_every_tree() {
     let index = index(&capture);
     let tree = index
         .seeker(Cursor::new(&capture))
-        .trees([500])
+        .trees(&[500], usize::MAX)
         .unwrap()
-        .remove(0);
+        .next()
+        .unwrap();
     let others = &tree.queues[0].other_frames;
     let calls = &tree.threads[0].spans;
     assert_eq!(

@@ -145,6 +145,13 @@ impl CounterSums {
     }
 
     fn add_other_set(&mut self, statistics: Statistics<'_>) {
+        if statistics.set.is_empty() {
+            return;
+        }
+        if self.set.is_empty() {
+            self.set = statistics.set;
+            return self.add(statistics);
+        }
         let mut by_bit = [0u64; u16::BITS as usize];
         for Statistics { set, values } in [self.statistics(), statistics] {
             for (bit, &value) in set.bits().zip(values) {

@@ -156,11 +156,14 @@ impl Context {
         }
     }
 
+    pub fn command_name(&self, index: u16) -> &str {
+        let command = self.process.commands.get(usize::from(index));
+        command.map_or("unknown command", |command| &command.name)
+    }
+
     pub fn span_name<'a>(&'a self, span: &'a Span) -> &'a str {
         match &span.name {
-            SpanName::Command(_) => self
-                .command(span)
-                .map_or("unknown command", |command| &command.name),
+            &SpanName::Command(index) => self.command_name(index),
             SpanName::Fixed(name) => name,
             SpanName::Given(name) => name,
         }

@@ -3,23 +3,20 @@
 
 mod figures;
 mod roofline;
-mod series;
 
 pub use figures::Figures;
-pub use series::Series;
 
 use crate::capture_file::CaptureFile;
 use crate::shader_sheet;
 use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use tickline_analysis::compare::Comparison;
 use tickline_analysis::document::Document;
 use tickline_analysis::index::Index;
-use tickline_analysis::page_frames::{pack, packed_trees};
+use tickline_analysis::page::{pack, packed_account, packed_series, packed_trees};
 use tickline_analysis::report::Report;
 use tickline_analysis::summary::Summary;
 use tickline_analysis::table::MOST_ROWS;
@@ -66,21 +63,24 @@ pub fn offline(
 ) -> Result<String> {
     let figures = Figures::of(report, summary);
     let held = json!({
-        "series": pack(&Series::of(summary, 0)),
-        "account": pack(&summary.timeline(&index.context)),
+        "series": packed_series(summary),
+        "account": packed_account(summary, &index.context),
         "sheets": pack(&sheets(report, capture, index)?),
         "pictures": pictures(report, capture, index)?,
     });
     let mut data = json!({ "figures": figures, "held": held });
-    let room = MOST_BYTES.saturating_sub(assemble(&REPORT_SCRIPTS, &data)?.len());
-    data["held"]["trees"] = json!(packed_trees(report, summary, room, |frames| {
-        capture.trees(index, frames)
-    })?);
-    assemble(&REPORT_SCRIPTS, &data)
+    let room = MOST_BYTES.saturating_sub(assemble(&REPORT_SCRIPTS, &data).len());
+    data["held"]["trees"] = json!(packed_trees(
+        report,
+        summary,
+        room,
+        |frames, most_spans| capture.trees(index, frames, most_spans)
+    )?);
+    Ok(assemble(&REPORT_SCRIPTS, &data))
 }
 
 /// The page asks its server for all else.
-pub fn live(figures: &Figures) -> Result<String> {
+pub fn live(figures: &Figures) -> String {
     assemble(
         &REPORT_SCRIPTS,
         &json!({ "figures": figures, "held": null }),
@@ -88,7 +88,7 @@ pub fn live(figures: &Figures) -> Result<String> {
 }
 
 /// There is a document for each comparison.
-pub fn comparisons(documents: &[Document], comparisons: &[Comparison]) -> Result<String> {
+pub fn comparisons(documents: &[Document], comparisons: &[Comparison]) -> String {
     let margin = comparisons.first().map(|it| it.margin);
     assemble(
         &[include_str!("assets/comparison.js")],
@@ -140,17 +140,17 @@ fn pictures(
     Ok(files)
 }
 
-fn assemble(scripts: &[&str], data: &impl Serialize) -> Result<String> {
+fn assemble(scripts: &[&str], data: &Value) -> String {
     // The scripts are modules, so that they can be checked. Joined into one, they need no imports.
     let lines = COMMON_SCRIPTS
         .iter()
         .chain(scripts)
         .flat_map(|script| script.split_inclusive('\n'));
-    Ok(format!(
+    format!(
         include_str!("assets/page.html"),
         style = include_str!("assets/style.css"),
         // Inside a script element, only `<` can start anything.
-        data = serde_json::to_string(data)?.replace('<', "\\u003c"),
+        data = data.to_string().replace('<', "\\u003c"),
         script = String::from_iter(lines.filter(|line| !line.starts_with("import "))),
-    ))
+    )
 }

@@ -31,11 +31,9 @@ fuzz_target!(|capture: &[u8]| {
     };
     let mut seeker = index.seeker(Cursor::new(capture));
     let trees = seeker
-        .trees([range.first, index.report.frames.last.unwrap_or(0)])
+        .trees(&[range.first, index.report.frames.last.unwrap_or(0)], 4)
         .expect("the capture has not changed");
-    for mut tree in trees {
-        tree.fold(4);
-    }
+    trees.for_each(drop);
 
     let kind = [
         FileKind::Json,

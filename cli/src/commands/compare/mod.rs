@@ -94,7 +94,7 @@ pub fn documents(comparisons: &[Comparison]) -> Result<(String, String)> {
     let documents = worded(comparisons);
     Ok((
         as_markdown(&documents),
-        page::comparisons(&documents, comparisons)?,
+        page::comparisons(&documents, comparisons),
     ))
 }
 
@@ -133,7 +133,7 @@ impl Options {
     pub fn present(&self, comparisons: &[Comparison], json: &impl Serialize) -> Result<ExitCode> {
         let documents = worded(comparisons);
         if let Some(path) = &self.html {
-            NewFile::create(path)?.keep_with(&page::comparisons(&documents, comparisons)?)?;
+            NewFile::create(path)?.keep_with(page::comparisons(&documents, comparisons))?;
         }
         let printed = match (self.json, self.markdown) {
             (true, _) => text::print_json(json),

@@ -9,7 +9,7 @@ use tickline_capture::model::Counter;
 /// Inside one scope, or on one thread.
 const MOST_SIBLINGS: usize = 24;
 
-pub fn write(screen: &mut Screen, tree: &FrameTree) {
+pub fn write(screen: &mut Screen, tree: &FrameTree<'_>) {
     screen.field(
         "Interval",
         &tree
@@ -45,7 +45,7 @@ pub fn write(screen: &mut Screen, tree: &FrameTree) {
 
 /// A run of commands with one pipeline is one row. Of too many rows, the longest are shown, in
 /// their order.
-fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node>, stem: &str) {
+fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node<'_>>, stem: &str) {
     nodes.dedup_by(|next, run| {
         let is_alike =
             (&run.name, &run.title, run.untimed) == (&next.name, &next.title, next.untimed);
@@ -79,7 +79,7 @@ fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node>, stem: &str) {
             node.commands.map(count),
         ];
         let counters = Counter::columns()
-            .map(|(counter, _)| node.statistics.get(&counter).copied().map(count));
+            .map(|(counter, _)| node.statistics.statistics().get(counter).map(count));
         rows.push(Row {
             aside: aside(&node),
             style: if node.children.is_empty() {
@@ -114,8 +114,8 @@ fn add_rows(rows: &mut Vec<Row>, mut nodes: Vec<Node>, stem: &str) {
 }
 
 /// This says what kind of command or call a row is, where a pipeline's title stands for it.
-fn aside(node: &Node) -> String {
-    let mut words = Vec::from_iter(node.title.as_ref().map(|_| node.name.clone()));
+fn aside(node: &Node<'_>) -> String {
+    let mut words = Vec::from_iter(node.title.as_ref().map(|_| node.name.to_string()));
     words.extend(node.draws.map(|draws| counted(draws, "draw", "draws")));
     words.extend(node.cache_hit.map(|hit| {
         if hit {

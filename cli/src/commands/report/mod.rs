@@ -63,7 +63,7 @@ struct Json<'a, I> {
     #[serde(flatten)]
     report: &'a Report,
     #[serde(skip_serializing_if = "Option::is_none")]
-    frame: Option<FrameTree>,
+    frame: Option<FrameTree<'a>>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "one_by_one")]
     per_frame: Option<I>,
 }
@@ -111,7 +111,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let frame = match frames.and_then(FrameRange::single) {
-        Some(frame) => capture.trees(&index, &[frame])?.pop(),
+        Some(frame) => capture.trees(&index, &[frame], usize::MAX)?.next(),
         None => None,
     };
     if arguments.json {

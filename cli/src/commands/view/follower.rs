@@ -3,7 +3,7 @@
 use super::standing::{SILENCE, Standing};
 use crate::capture_file::{CaptureFile, cannot_read};
 use crate::kept_peaks::KeptPeaks;
-use crate::page::{Figures, Series};
+use crate::page::Figures;
 use crate::{platform, shader_sheet};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tickline_analysis::frame_tree::FrameTree;
 use tickline_analysis::index::{Indexer, Seeker};
-use tickline_analysis::page_frames::MOST_SPANS_PER_FRAME;
+use tickline_analysis::page::{MOST_SPANS_PER_FRAME, Series};
 use tickline_analysis::report::Report;
 use tickline_analysis::summary::{Selection, Timeline};
 use tickline_analysis::{FrameRange, warnings};
@@ -183,21 +183,18 @@ impl Follower {
         }
     }
 
-    fn seek<T>(
-        &self,
-        read: impl FnOnce(&mut Seeker<'_, File>) -> Result<T, ReadError>,
+    fn seek<'a, T>(
+        &'a self,
+        read: impl FnOnce(&mut Seeker<'a, File>) -> Result<T, ReadError>,
     ) -> Result<T> {
         let open_and_read = || read(&mut self.indexer.seeker(File::open(&self.path)?));
         open_and_read().with_context(|| cannot_read(&self.path))
     }
 
-    pub fn tree(&self, frame: u64) -> Result<FrameTree> {
-        let mut tree = self
-            .seek(|seeker| seeker.trees([frame]))?
-            .pop()
-            .context("The capture has no such frame.")?;
-        tree.fold(MOST_SPANS_PER_FRAME);
-        Ok(tree)
+    pub fn tree(&self, frame: u64) -> Result<FrameTree<'_>> {
+        self.seek(|seeker| seeker.trees(&[frame], MOST_SPANS_PER_FRAME))?
+            .next()
+            .context("The capture has no such frame.")
     }
 
     /// A range is read again, which gives it single frames where the whole has joined them.

@@ -81,16 +81,14 @@ fn serve(stream: TcpStream, follower: &Mutex<Follower>) -> Result<()> {
     let path = request.path.clone();
     let json = match Vec::from_iter(path.split('/').skip(1))[..] {
         [""] => {
-            let page = page::live(&follower.lock().figures)?;
+            let page = page::live(&follower.lock().figures);
             return Ok(request.answer(Status::Ok, "text/html; charset=utf-8", &page)?);
         }
         ["news", ..] => to_json(Ok(follower.lock().news(seen_in(&path).unwrap_or_default()))),
-        ["frames", frame] => to_json(
-            frame
-                .parse()
-                .context("That is no frame.")
-                .and_then(|frame| follower.lock().tree(frame)),
-        ),
+        ["frames", frame] => frame
+            .parse()
+            .context("That is no frame.")
+            .and_then(|frame| to_json(follower.lock().tree(frame))),
         ["account"] => to_json(follower.lock().timeline(None)),
         ["account", range] => to_json(
             range

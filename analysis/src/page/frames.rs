@@ -1,16 +1,13 @@
 //! Chooses the frames whose timelines an offline page holds, and packs them.
 
-use crate::frame_tree::FrameTree;
+use super::pack;
+use crate::frame_tree::Trees;
 use crate::jobs;
 use crate::report::{Hitch, Report};
 use crate::summary::Summary;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use flate2::{Compression, write::GzEncoder};
-use serde::Serialize;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
 
 /// A timeline has fewer pixels than this.
 pub const MOST_SPANS_PER_FRAME: usize = 20_000;
@@ -25,23 +22,16 @@ const MOST_FRAMES_OF_ITERATION: u64 = 64;
 /// long ones, which explain a hitch, stay as they are.
 const SPANS_PER_LATER_FRAME: usize = 200;
 
-/// Returns its JSON, gzipped, in Base64. The page unpacks each such part when it needs it.
-pub fn pack(value: &impl Serialize) -> String {
-    let json = serde_json::to_vec(value).expect("a page's parts have only text keys");
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::new(3));
-    let packed = gzip.write_all(&json).and_then(|()| gzip.finish());
-    STANDARD.encode(packed.expect("a vector grows to fit"))
-}
-
 /// A frame's number, and how many spans it has.
 type Wanted = (u64, u64);
 
-/// Returns each frame's packed tree, in at most `room` bytes altogether. Several threads call `read` at once.
-pub fn packed_trees<E: Send>(
+/// Returns each frame's packed tree, in at most `room` bytes altogether. Several threads call `read` at once, with
+/// some frames and about how many spans each may keep.
+pub fn packed_trees<'a, E: Send>(
     report: &Report,
     summary: &mut Summary,
     room: usize,
-    read: impl Fn(&[u64]) -> Result<Vec<FrameTree>, E> + Sync,
+    read: impl Fn(&[u64], usize) -> Result<Trees<'a>, E> + Sync,
 ) -> Result<BTreeMap<u64, String>, E> {
     let wanted = by_priority(report, summary);
     let mut wanted = first_with_spans(&wanted, MOST_SPANS);
@@ -87,10 +77,10 @@ fn first_with_spans(frames: &[Wanted], spans: u64) -> &[Wanted] {
     last.map_or(frames, |last| &frames[..=last])
 }
 
-fn pack_all<E: Send>(
+fn pack_all<'a, E: Send>(
     frames: &[Wanted],
     most_spans: usize,
-    read: &(impl Fn(&[u64]) -> Result<Vec<FrameTree>, E> + Sync),
+    read: &(impl Fn(&[u64], usize) -> Result<Trees<'a>, E> + Sync),
 ) -> Result<BTreeMap<u64, String>, E> {
     // Neighbours share their chunks, so they are read together.
     let mut sorted = frames.to_vec();
@@ -103,18 +93,14 @@ fn pack_all<E: Send>(
         rest = &rest[group.len()..];
     }
     let mut packed = BTreeMap::new();
-    for group in jobs::map(&groups, |group| Ok(pack_each(read(group)?, most_spans))) {
+    for group in jobs::map(&groups, |group| Ok(pack_each(read(group, most_spans)?))) {
         packed.extend(group?);
     }
     Ok(packed)
 }
 
-fn pack_each(trees: Vec<FrameTree>, most_spans: usize) -> Vec<(u64, String)> {
-    let pack_one = |mut tree: FrameTree| {
-        tree.fold(most_spans);
-        (tree.frame, pack(&tree))
-    };
-    trees.into_iter().map(pack_one).collect()
+fn pack_each(trees: Trees<'_>) -> Vec<(u64, String)> {
+    trees.map(|tree| (tree.frame, pack(&tree))).collect()
 }
 
 fn with_neighbours(frame: u64) -> [u64; 3] {

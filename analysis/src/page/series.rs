@@ -1,7 +1,7 @@
 //! The points of the frame-time chart.
 
+use crate::summary::{FrameRow, Summary};
 use serde::Serialize;
-use tickline_analysis::summary::{FrameRow, Summary};
 
 /// Over an hour at 60 frames a second.
 const MOST_POINTS: usize = 250_000;
