@@ -1,42 +1,82 @@
 //! The table as CSV.
 
-use super::table::{Cell, Row, Sink, columns};
+use super::groups::{Column, Numbers, TableFormat, Texts};
+use super::row::columns;
+use csv::{ByteRecord, Writer};
 use std::io::{self, Write};
 
 /// A spreadsheet runs a cell that starts with one of these as a formula.
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
-pub struct CsvSink<W: Write>(csv::Writer<W>);
+pub struct CsvFormat<W>(W);
 
-impl<W: Write> CsvSink<W> {
-    pub fn new(out: W) -> io::Result<Self> {
-        let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(columns().into_iter().map(|(name, _)| name))?;
-        Ok(Self(writer))
+impl<W: Write> CsvFormat<W> {
+    pub fn new(mut out: W) -> io::Result<Self> {
+        writeln!(
+            out,
+            "{}",
+            Vec::from_iter(columns().into_iter().map(|(name, _)| name)).join(",")
+        )?;
+        Ok(Self(out))
     }
 }
 
-impl<W: Write> Sink for CsvSink<W> {
-    fn row(&mut self, row: &Row<'_>) -> io::Result<()> {
-        let mut written = Ok(());
-        row.for_each_cell(|_, cell| {
-            let field = match cell {
-                Cell::Text(Some(text)) if text.starts_with(FORMULA_STARTS) => {
-                    self.0.write_field(format!("'{text}"))
-                }
-                Cell::Text(Some(text)) => self.0.write_field(text),
-                Cell::Number(Some(number)) => self.0.write_field(number.to_string()),
-                Cell::Text(None) | Cell::Number(None) => self.0.write_field(""),
-            };
-            if field.is_err() {
-                written = field;
-            }
-        });
-        written?;
-        Ok(self.0.write_record(None::<&str>)?)
+impl<W: Write> TableFormat for CsvFormat<W> {
+    const ROWS_PER_GROUP: usize = 8000;
+    type Encoded = Vec<u8>;
+
+    fn encoder(&self) -> impl FnOnce(Vec<Column>) -> io::Result<Vec<u8>> + Send + 'static {
+        encode
+    }
+
+    fn write(&mut self, group: Vec<u8>) -> io::Result<()> {
+        self.0.write_all(&group)
     }
 
     fn finish(mut self) -> io::Result<()> {
         self.0.flush()
     }
+}
+
+/// Adds a column's next cell to a record, unless it has no more.
+type NextCell<'a> = Box<dyn FnMut(&mut ByteRecord) -> Option<()> + 'a>;
+
+fn encode(columns: Vec<Column>) -> io::Result<Vec<u8>> {
+    let mut columns = Vec::from_iter(columns.iter().map(|column| match column {
+        Column::Texts(texts) => cells_of_texts(texts),
+        Column::Numbers(numbers) => cells_of_numbers(numbers),
+    }));
+    let mut writer = Writer::from_writer(Vec::new());
+    let mut record = ByteRecord::new();
+    while columns.iter_mut().all(|next| next(&mut record).is_some()) {
+        writer.write_byte_record(&record)?;
+        record.clear();
+    }
+    writer.into_inner().map_err(|error| error.into_error())
+}
+
+fn cells_of_texts(texts: &Texts) -> NextCell<'_> {
+    let mut cells = texts.runs.iter().flat_map(|&(number, rows)| {
+        std::iter::repeat_n(number.map_or("", |it| texts.distinct.text(it)), rows)
+    });
+    Box::new(move |record| {
+        match cells.next()? {
+            text if text.starts_with(FORMULA_STARTS) => {
+                record.push_field(format!("'{text}").as_bytes())
+            }
+            text => record.push_field(text.as_bytes()),
+        }
+        Some(())
+    })
+}
+
+fn cells_of_numbers(numbers: &Numbers) -> NextCell<'_> {
+    let (mut present, mut values) = (numbers.present.iter(), numbers.values.iter());
+    Box::new(move |record| {
+        match present.next()? {
+            0 => record.push_field(b""),
+            _ => record.push_field(itoa::Buffer::new().format(*values.next()?).as_bytes()),
+        }
+        Some(())
+    })
 }

@@ -1,8 +1,11 @@
 //! Writes a capture's spans for other tools, in memory that does not grow with the capture.
 
 mod csv;
+mod dictionary;
+mod groups;
 mod parquet;
 mod perfetto;
+mod row;
 mod table;
 mod traces;
 
@@ -40,12 +43,12 @@ pub fn start<'a>(
     Ok(match kind {
         FileKind::Json => Box::new(JsonTrace::new(sieve, out)),
         FileKind::Perfetto => Box::new(PerfettoTrace::new(sieve, out)),
-        FileKind::Csv => Box::new(Table::new(capture, index, sieve, csv::CsvSink::new(out)?)),
+        FileKind::Csv => Box::new(Table::new(capture, index, sieve, csv::CsvFormat::new(out)?)),
         FileKind::Parquet => Box::new(Table::new(
             capture,
             index,
             sieve,
-            parquet::ParquetSink::new(out)?,
+            parquet::ParquetFormat::new(out)?,
         )),
     })
 }

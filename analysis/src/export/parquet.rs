@@ -1,7 +1,7 @@
-//! The table as Parquet. Other cores encode each group of rows while the next is gathered.
+//! The table as Parquet.
 
-use super::table::{Cell, Row, Sink, columns};
-use crate::jobs::Jobs;
+use super::groups::{Column, Numbers, TableFormat, Texts};
+use super::row::{Cell, columns};
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::{
@@ -15,103 +15,16 @@ use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::ColumnDescPtr;
 use std::io::{self, Write};
 
-/// DuckDB scans groups of about this size side by side.
-const ROWS_PER_GROUP: usize = 120_000;
-/// Texts are handed to the encoder this many at a time, which keeps them in the cache.
-const TEXTS_AT_ONCE: usize = 1024;
+/// Texts are handed to the encoder about this many at a time, which keeps them in the cache.
+const TEXTS_AT_ONCE: usize = 512;
+/// Each cell needs a counted reference to its text. From this length on, a run takes those of earlier runs.
+const LONG_RUN: usize = 32;
 
 type EncodedColumn = (Bytes, ColumnCloseResult);
 
-pub struct ParquetSink<W: Write + Send> {
-    file: SerializedFileWriter<W>,
-    columns: Vec<Column>,
-    rows: usize,
-    encoding: Jobs<Result<Vec<EncodedColumn>>>,
-}
+pub struct ParquetFormat<W: Write + Send>(SerializedFileWriter<W>);
 
-/// The current row group's part of it. Either its texts or its numbers stay empty.
-#[derive(Default)]
-struct Column {
-    /// Most cells repeat the one above, so each text comes with its number of rows.
-    texts: Vec<(Option<String>, usize)>,
-    numbers: Vec<i64>,
-    /// For each row of numbers, 1 if it has a value.
-    present: Vec<i16>,
-}
-
-impl Column {
-    #[inline(always)]
-    fn add(&mut self, cell: Cell<'_>) {
-        match cell {
-            Cell::Text(text) => match self.texts.last_mut() {
-                Some((above, rows)) if above.as_deref() == text => *rows += 1,
-                _ => self.texts.push((text.map(Into::into), 1)),
-            },
-            Cell::Number(number) => {
-                self.present.push(number.is_some().into());
-                if let Some(number) = number {
-                    self.numbers.push(number.try_into().unwrap_or(i64::MAX));
-                }
-            }
-        }
-    }
-
-    fn encode(
-        self,
-        description: ColumnDescPtr,
-        properties: WriterPropertiesPtr,
-    ) -> Result<EncodedColumn> {
-        let mut bytes = TrackedWrite::new(Vec::new());
-        let writer = get_column_writer(
-            description,
-            properties,
-            Box::new(SerializedPageWriter::new(&mut bytes)),
-        );
-        let closed = if self.texts.is_empty() {
-            let mut writer = get_typed_column_writer::<Int64Type>(writer);
-            writer.write_batch(&self.numbers, Some(&self.present), None)?;
-            writer.close()?
-        } else {
-            self.encode_texts(writer)?
-        };
-        Ok((bytes.into_inner()?.into(), closed))
-    }
-
-    fn encode_texts(self, writer: ColumnWriter<'_>) -> Result<ColumnCloseResult> {
-        let mut writer = get_typed_column_writer::<ByteArrayType>(writer);
-        let mut texts = Vec::new();
-        let mut present = Vec::new();
-        for (text, rows) in self.texts {
-            let (whole_batches, rest) = (rows / TEXTS_AT_ONCE, rows % TEXTS_AT_ONCE);
-            let level = i16::from(text.is_some());
-            let text = text.map(|it| ByteArray::from(it.into_bytes()));
-            let repeated = |rows| {
-                text.iter()
-                    .flat_map(move |it| std::iter::repeat_n(it, rows))
-                    .cloned()
-            };
-            texts.extend(repeated(rest));
-            present.resize(present.len() + rest, level);
-            if present.len() >= TEXTS_AT_ONCE || whole_batches > 0 {
-                writer.write_batch(
-                    texts.drain(..).as_slice(),
-                    Some(present.drain(..).as_slice()),
-                    None,
-                )?;
-            }
-            if whole_batches > 0 {
-                let batch = Vec::from_iter(repeated(TEXTS_AT_ONCE));
-                for _ in 0..whole_batches {
-                    writer.write_batch(&batch, Some(&[level; TEXTS_AT_ONCE]), None)?;
-                }
-            }
-        }
-        writer.write_batch(&texts, Some(&present), None)?;
-        writer.close()
-    }
-}
-
-impl<W: Write + Send> ParquetSink<W> {
+impl<W: Write + Send> ParquetFormat<W> {
     pub fn new(out: W) -> io::Result<Self> {
         let mut fields = String::new();
         let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
@@ -132,69 +45,112 @@ impl<W: Write + Send> ParquetSink<W> {
             }
         }
         let schema = parse_message_type(&format!("message span {{ {fields} }}"))?;
-        Ok(Self {
-            file: SerializedFileWriter::new(out, schema.into(), properties.build().into())?,
-            columns: columns().iter().map(|_| Column::default()).collect(),
-            rows: 0,
-            encoding: Jobs::default(),
-        })
-    }
-
-    fn end_group(&mut self) -> Result<()> {
-        self.rows = 0;
-        let descriptions = self.file.schema_descr().columns().iter().cloned();
-        let columns = Vec::from_iter(
-            self.columns
-                .iter_mut()
-                .map(std::mem::take)
-                .zip(descriptions),
-        );
-        let properties = self.file.properties().clone();
-        let encode = move |(column, description): (Column, _)| {
-            column.encode(description, properties.clone())
-        };
-        match self
-            .encoding
-            .start(move || columns.into_iter().map(encode).collect())
-        {
-            Some(oldest) => self.write_group(oldest?),
-            None => Ok(()),
-        }
-    }
-
-    fn write_group(&mut self, columns: Vec<EncodedColumn>) -> Result<()> {
-        let mut group = self.file.next_row_group()?;
-        for (bytes, closed) in columns {
-            group.append_column(&bytes, closed)?;
-        }
-        group.close().map(drop)
+        Ok(Self(SerializedFileWriter::new(
+            out,
+            schema.into(),
+            properties.build().into(),
+        )?))
     }
 }
 
-impl<W: Write + Send> Sink for ParquetSink<W> {
-    fn row(&mut self, row: &Row<'_>) -> io::Result<()> {
-        let mut position = 0;
-        row.for_each_cell(
-            #[inline(always)]
-            |_, cell| {
-                self.columns[position].add(cell);
-                position += 1;
-            },
-        );
-        self.rows += 1;
-        if self.rows == ROWS_PER_GROUP {
-            self.end_group()?;
+impl<W: Write + Send> TableFormat for ParquetFormat<W> {
+    /// DuckDB scans groups of about this size side by side.
+    const ROWS_PER_GROUP: usize = 120_000;
+    type Encoded = Vec<EncodedColumn>;
+
+    fn encoder(&self) -> impl FnOnce(Vec<Column>) -> io::Result<Self::Encoded> + Send + 'static {
+        let descriptions = self.0.schema_descr().columns().to_vec();
+        let properties = self.0.properties().clone();
+        move |columns| {
+            let described = columns.into_iter().zip(descriptions);
+            described
+                .map(|(column, description)| Ok(encode(column, description, properties.clone())?))
+                .collect()
         }
-        Ok(())
     }
 
-    fn finish(mut self) -> io::Result<()> {
-        if self.rows > 0 {
-            self.end_group()?;
+    fn write(&mut self, columns: Self::Encoded) -> io::Result<()> {
+        let mut group = self.0.next_row_group()?;
+        for (bytes, closed) in columns {
+            group.append_column(&bytes, closed)?;
         }
-        while let Some(oldest) = self.encoding.finish_oldest() {
-            self.write_group(oldest?)?;
-        }
-        self.file.into_inner()?.flush()
+        Ok(group.close().map(drop)?)
     }
+
+    fn finish(self) -> io::Result<()> {
+        self.0.into_inner()?.flush()
+    }
+}
+
+fn encode(
+    column: Column,
+    description: ColumnDescPtr,
+    properties: WriterPropertiesPtr,
+) -> Result<EncodedColumn> {
+    let mut bytes = TrackedWrite::new(Vec::new());
+    let writer = get_column_writer(
+        description,
+        properties,
+        Box::new(SerializedPageWriter::new(&mut bytes)),
+    );
+    let closed = match column {
+        Column::Texts(texts) => encode_texts(texts, writer)?,
+        Column::Numbers(numbers) => encode_numbers(numbers, writer)?,
+    };
+    Ok((bytes.into_inner()?.into(), closed))
+}
+
+fn encode_numbers(
+    Numbers { values, present }: Numbers,
+    writer: ColumnWriter<'_>,
+) -> Result<ColumnCloseResult> {
+    let mut writer = get_typed_column_writer::<Int64Type>(writer);
+    let values = Vec::from_iter(
+        values
+            .into_iter()
+            .map(|it| it.try_into().unwrap_or(i64::MAX)),
+    );
+    writer.write_batch(&values, Some(&present), None)?;
+    writer.close()
+}
+
+fn encode_texts(
+    Texts { distinct, runs }: Texts,
+    writer: ColumnWriter<'_>,
+) -> Result<ColumnCloseResult> {
+    let mut writer = get_typed_column_writer::<ByteArrayType>(writer);
+    let mut copies =
+        Vec::from_iter((0..distinct.len()).map(|it| vec![ByteArray::from(distinct.text(it))]));
+    let mut texts = Vec::new();
+    let mut present = Vec::new();
+    for (number, rows) in runs {
+        let is_long = rows >= LONG_RUN;
+        if is_long || present.len() >= TEXTS_AT_ONCE {
+            writer.write_batch(
+                texts.drain(..).as_slice(),
+                Some(present.drain(..).as_slice()),
+                None,
+            )?;
+        }
+        match number.map(|it| &mut copies[it]) {
+            Some(copies) if is_long => {
+                copies.resize(copies.len().max(rows.min(TEXTS_AT_ONCE)), copies[0].clone());
+                for first in (0..rows).step_by(TEXTS_AT_ONCE) {
+                    let length = TEXTS_AT_ONCE.min(rows - first);
+                    writer.write_batch(
+                        &copies[..length],
+                        Some(&[1; TEXTS_AT_ONCE][..length]),
+                        None,
+                    )?;
+                }
+            }
+            Some(copies) => {
+                texts.resize(texts.len() + rows, copies[0].clone());
+                present.resize(present.len() + rows, 1);
+            }
+            None => present.resize(present.len() + rows, 0),
+        }
+    }
+    writer.write_batch(&texts, Some(&present), None)?;
+    writer.close()
 }

@@ -2,7 +2,10 @@
 //! be queried as one.
 
 use super::Export;
+use super::groups::{Groups, TableFormat};
+use super::row::Row;
 use crate::index::Index;
+use crate::latest_pipeline::LatestPipeline;
 use crate::nesting::Nesting;
 use crate::passes::PassNames;
 use crate::report::join_place;
@@ -10,111 +13,11 @@ use crate::rhythm::Rhythm;
 use rustc_hash::FxHashMap;
 use std::io;
 use std::rc::Rc;
-use tickline_capture::model::{Category, Counter, Interval, Submission};
+use tickline_capture::model::{Category, Submission};
 use tickline_capture::read::{Context, Ending, Event};
 use tickline_capture::timeline::Sieve;
 
 const MOST_AWAITING: usize = 1 << 18;
-
-#[derive(Clone, Copy)]
-pub enum Cell<'a> {
-    Text(Option<&'a str>),
-    Number(Option<u64>),
-}
-
-pub trait Sink {
-    fn row(&mut self, row: &Row<'_>) -> io::Result<()>;
-    fn finish(self) -> io::Result<()>;
-}
-
-/// Their names, each with an empty cell of its type.
-pub fn columns() -> Vec<(&'static str, Cell<'static>)> {
-    let mut columns = Vec::new();
-    Row::default().for_each_cell(|name, cell| columns.push((name, cell)));
-    columns
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Row<'a> {
-    capture: Option<&'a str>,
-    program: Option<&'a str>,
-    started: Option<&'a str>,
-    note: Option<&'a str>,
-    device: Option<&'a str>,
-    driver: Option<&'a str>,
-    frame: Option<u64>,
-    track: Option<&'a str>,
-    category: Option<&'a str>,
-    name: Option<&'a str>,
-    labels: Option<&'a str>,
-    pass: Option<&'a str>,
-    pipeline: Option<&'a str>,
-    pipeline_id: Option<&'a str>,
-    title: Option<&'a str>,
-    draws: Option<u64>,
-    time: Option<Interval>,
-    untimed: Option<&'a str>,
-    commands: Option<u64>,
-    iteration: Option<u64>,
-    groups: Option<[u32; 3]>,
-    workgroup_size: Option<[u32; 3]>,
-    is_first_call: Option<bool>,
-    statistics: [Option<u64>; Counter::ALL.len()],
-}
-
-impl<'a> Row<'a> {
-    fn of(capture: &'a str, context: &'a Context) -> Self {
-        let process = &context.process;
-        let program = Some(process.program.as_str());
-        let started = Some(process.started.as_str());
-        Self {
-            capture: Some(capture),
-            program,
-            started,
-            note: process.note.as_deref(),
-            ..Self::default()
-        }
-    }
-
-    /// Visits them in the order of the columns, each with its column's name.
-    #[inline(always)]
-    pub fn for_each_cell(&self, mut visit: impl FnMut(&'static str, Cell<'a>)) {
-        use Cell::{Number, Text};
-        visit("capture", Text(self.capture));
-        visit("program", Text(self.program));
-        visit("started", Text(self.started));
-        visit("note", Text(self.note));
-        visit("device", Text(self.device));
-        visit("driver", Text(self.driver));
-        visit("frame", Number(self.frame));
-        visit("track", Text(self.track));
-        visit("category", Text(self.category));
-        visit("name", Text(self.name));
-        visit("labels", Text(self.labels));
-        visit("pass", Text(self.pass));
-        visit("pipeline", Text(self.pipeline));
-        visit("pipeline_id", Text(self.pipeline_id));
-        visit("start_ns", Number(self.time.map(|time| time.start_ns)));
-        visit("duration_ns", Number(self.time.map(Interval::duration_ns)));
-        visit("untimed", Text(self.untimed));
-        visit("commands", Number(self.commands));
-        for (counter, &value) in Counter::ALL.iter().zip(&self.statistics) {
-            visit(counter.key(), Number(value));
-        }
-        // Scripts may count on the places of the columns before these.
-        let along = |size: Option<[u32; 3]>, axis: usize| Number(size.map(|it| it[axis].into()));
-        visit("title", Text(self.title));
-        visit("draws", Number(self.draws));
-        visit("iteration", Number(self.iteration));
-        visit("groups_x", along(self.groups, 0));
-        visit("groups_y", along(self.groups, 1));
-        visit("groups_z", along(self.groups, 2));
-        visit("workgroup_x", along(self.workgroup_size, 0));
-        visit("workgroup_y", along(self.workgroup_size, 1));
-        visit("workgroup_z", along(self.workgroup_size, 2));
-        visit("is_first_call", Number(self.is_first_call.map(u64::from)));
-    }
-}
 
 #[derive(Clone, Default)]
 struct Surroundings {
@@ -122,10 +25,10 @@ struct Surroundings {
     pass: Option<Rc<str>>,
 }
 
-pub struct Table<S> {
+pub struct Table<F: TableFormat> {
     capture: String,
     sieve: Sieve,
-    sink: S,
+    groups: Groups<F>,
     nesting: Nesting<Surroundings>,
     pass_names: PassNames,
     rhythm: Rhythm,
@@ -146,14 +49,14 @@ impl FirstCalls {
     }
 }
 
-impl<S: Sink> Table<S> {
-    pub fn new(capture: &str, index: Option<&Index>, sieve: Sieve, sink: S) -> Self {
+impl<F: TableFormat> Table<F> {
+    pub fn new(capture: &str, index: Option<&Index>, sieve: Sieve, format: F) -> Self {
         let (nesting, awaiting_device) = Default::default();
         let pipelines = index.into_iter().flat_map(|it| &it.report.pipelines);
         Self {
             capture: capture.into(),
             sieve,
-            sink,
+            groups: Groups::new(format),
             nesting,
             pass_names: index.map(|it| it.pass_names.clone()).unwrap_or_default(),
             rhythm: index.map(|it| it.whole().rhythm).unwrap_or_default(),
@@ -172,6 +75,7 @@ impl<S: Sink> Table<S> {
         let track = context.queue_title(submission.device, submission.batch.queue);
         let frame = submission.batch.frame;
         let iteration = self.rhythm.iteration_of(frame);
+        let mut latest = LatestPipeline::new(context, submission);
         for (index, span) in submission.spans.iter().enumerate() {
             let around = self
                 .nesting
@@ -200,8 +104,10 @@ impl<S: Sink> Table<S> {
                     },
                 );
             }
-            let pipeline = context.pipeline(submission.device, span.pipeline);
-            let is_first_call = pipeline.map(|it| self.first_calls.take(&it.id, frame));
+            let starts_run = latest.move_to(span);
+            let pipeline = latest.pipeline;
+            let is_first_call =
+                pipeline.map(|it| starts_run && self.first_calls.take(&it.id, frame));
             if span.time.is_ok_and(|time| !self.sieve.keeps(time)) {
                 continue;
             }
@@ -221,7 +127,7 @@ impl<S: Sink> Table<S> {
                 labels: around.labels.as_deref(),
                 pass: around.pass.as_deref(),
                 pipeline: pipeline.map(|pipeline| pipeline.name_or_id()),
-                title: context.title(submission.device, span.pipeline),
+                title: latest.title,
                 draws: (span.category == Category::Draw).then_some(span.held.into()),
                 pipeline_id: pipeline.map(|pipeline| pipeline.id.as_str()),
                 time: span.time.ok(),
@@ -236,7 +142,7 @@ impl<S: Sink> Table<S> {
             {
                 row.statistics[counter as usize] = Some(value);
             }
-            self.sink.row(&row)?;
+            self.groups.add(&row)?;
         }
         Ok(())
     }
@@ -279,11 +185,11 @@ impl<S: Sink> Table<S> {
             time: Some(time),
             ..Row::of(&self.capture, context)
         };
-        self.sink.row(&row)
+        self.groups.add(&row)
     }
 }
 
-impl<S: Sink> Export for Table<S> {
+impl<F: TableFormat> Export for Table<F> {
     fn add(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
         let waits = context.devices.is_empty() && self.awaiting_device.len() < MOST_AWAITING;
         match event {
@@ -300,6 +206,6 @@ impl<S: Sink> Export for Table<S> {
 
     fn finish(mut self: Box<Self>, context: &Context, _: &Ending) -> io::Result<Sieve> {
         self.catch_up(context)?;
-        self.sink.finish().map(|()| self.sieve)
+        self.groups.finish().map(|()| self.sieve)
     }
 }

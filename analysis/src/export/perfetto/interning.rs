@@ -1,7 +1,7 @@
 //! Has each text written once, and called by a number from then on.
 
 use super::schema::{InternedData, InternedText};
-use rustc_hash::FxHashMap;
+use crate::export::dictionary::Dictionary;
 
 /// Past this many of one kind, new texts are written out each time, so that memory stays bounded.
 const MOST_TEXTS: usize = 100_000;
@@ -17,21 +17,26 @@ pub struct Interner {
 
 #[derive(Default)]
 pub struct Table {
-    numbers: FxHashMap<String, u64>,
+    texts: Dictionary,
     unwritten: Vec<InternedText>,
 }
 
 impl Table {
     /// Returns 0, which stands for no text, if there is no room.
+    #[inline]
     pub fn number(&mut self, text: &str) -> u64 {
-        if let Some(&number) = self.numbers.get(text) {
-            return number;
+        match self.texts.find(text) {
+            Some(position) => position as u64 + 1,
+            None => self.add(text),
         }
-        if self.numbers.len() == MOST_TEXTS {
+    }
+
+    #[cold]
+    fn add(&mut self, text: &str) -> u64 {
+        if self.texts.len() == MOST_TEXTS {
             return 0;
         }
-        let iid = self.numbers.len() as u64 + 1;
-        self.numbers.insert(text.into(), iid);
+        let iid = self.texts.add(text) as u64 + 1;
         self.unwritten.push(InternedText {
             iid,
             text: text.into(),
