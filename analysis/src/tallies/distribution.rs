@@ -43,12 +43,15 @@ impl Distribution {
     }
 
     fn fill_buckets(&mut self) {
-        for at in 0..self.exact.len() {
-            let bucket = bucket_of(self.exact[at]);
+        let shortest_ns = self.exact.iter().copied().fold(self.worst_ns, u64::min);
+        for bucket in [shortest_ns, self.worst_ns].map(bucket_of) {
             if bucket.wrapping_sub(self.first_bucket) >= self.counts.len() {
                 self.widen_to(bucket);
             }
-            let count = &mut self.counts[bucket - self.first_bucket];
+        }
+        let (counts, first_bucket) = (&mut self.counts[..], self.first_bucket);
+        for &ns in &self.exact {
+            let count = &mut counts[bucket_of(ns) - first_bucket];
             *count = count.saturating_add(1);
         }
         self.exact.clear();

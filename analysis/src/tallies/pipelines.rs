@@ -15,6 +15,7 @@ use tickline_capture::read::Context;
 
 /// A kernel whose size grows with each token would otherwise have a row for each.
 const MOST_EXACT_SIZES: u32 = 64;
+const RECENT_PIPELINES: usize = 4096;
 
 #[derive(Default)]
 pub struct Pipelines {
@@ -22,8 +23,8 @@ pub struct Pipelines {
     by: By,
     /// By device and number. This is empty by size.
     by_number: FxHashMap<(u32, u32), u32>,
-    /// This is the entry of that table that was used last, since draws come in runs.
-    latest: Option<((u32, u32), u32)>,
+    /// These repeat entries of that table, by their numbers modulo the length, which is quicker to look up.
+    recent: Vec<Option<((u32, u32), u32)>>,
     by_key: HashMap<(String, Size), u32>,
     /// There is one for each row.
     sizes: Vec<Size>,
@@ -93,11 +94,11 @@ impl Pipelines {
             return None;
         }
         let member = (submission.device, span.pipeline);
-        if self.latest.is_none_or(|(latest, _)| latest != member) {
-            self.latest = self.by_number.get(&member).map(|&row| (member, row));
-        }
+        let known = match self.recent.get(span.pipeline as usize % RECENT_PIPELINES) {
+            Some(&Some((recent, row))) if recent == member => Some(row),
+            _ => self.look_up(member),
+        };
         let rows_before = self.rows.len();
-        let known = self.latest.map(|(_, row)| row);
         let index = known.or_else(|| self.find_row(context, submission, span, place))?;
         let row = &mut self.rows[index as usize];
         let frame = submission.batch.frame;
@@ -126,6 +127,14 @@ impl Pipelines {
             is_first_call,
             in_frame_ns,
         })
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, member: (u32, u32)) -> Option<u32> {
+        let row = *self.by_number.get(&member)?;
+        self.recent.resize(RECENT_PIPELINES, None);
+        self.recent[member.1 as usize % RECENT_PIPELINES] = Some((member, row));
+        Some(row)
     }
 
     #[cold]
