@@ -47,6 +47,9 @@ pub struct Workarounds {
     /// buffers may still be rasterising. So a command that does nothing goes before the barrier
     /// that a copy of results relies on.
     pub skips_leading_barrier: bool,
+    /// lavapipe allocates each query as it is written, and frees it at its reset. Queries that stay behind break up
+    /// its heap, which made a frame of small draws a quarter slower. So they are also reset right after their copy.
+    pub allocates_each_query: bool,
     /// lavapipe 22 crashes as a query begins, if constants have been pushed for a graphics stage and no
     /// graphics pipeline is bound. A program whose push constants are for all stages does that before
     /// each dispatch.
@@ -336,6 +339,7 @@ impl<'a> Adapter<'a> {
             host_reads_block: is_lavapipe,
             host_reads_are_slow: self.known_driver() == Driver::Amd && is_discrete,
             skips_leading_barrier: is_lavapipe,
+            allocates_each_query: is_lavapipe,
             queries_need_graphics_pipeline: is_lavapipe
                 && self.properties.api_version < vk::make_api_version(0, 1, 3, 246),
             first_view_slot_only: self.executing_driver() == Driver::Nvk,

@@ -24,6 +24,8 @@ thread_local! {
     pub static RECORDED: RefCell<Vec<Recorded>> = const { RefCell::new(Vec::new()) };
     /// The sizes of the pools so far. A pool's handle is its position here, plus one.
     pub static POOLS: RefCell<Vec<u32>> = const { RefCell::new(Vec::new()) };
+    /// This many have been allocated, and each has its number for a handle.
+    pub static COMMAND_BUFFERS: Cell<u64> = const { Cell::new(0) };
     pub static MOST_POOLS: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
@@ -31,6 +33,7 @@ thread_local! {
 pub fn with_device<T>(make: impl FnOnce(&Adapter<'_>, &Enabled, &Arc<Calls>) -> T) -> T {
     RECORDED.take();
     POOLS.take();
+    COMMAND_BUFFERS.take();
     MOST_POOLS.set(usize::MAX);
     let mut enabled = Enabled::default();
     enabled.features.statistics = true;
@@ -70,6 +73,9 @@ fn resolve(name: &CStr) -> vk::PFN_vkVoidFunction {
         "vkCmdWriteTimestamp" => write_timestamp as _,
         "vkCmdBeginQuery" => begin_query as _,
         "vkCmdEndQuery" => end_query as _,
+        "vkCreateCommandPool" => create_command_pool as _,
+        "vkAllocateCommandBuffers" => allocate_command_buffers as _,
+        "vkBeginCommandBuffer" => begin_command_buffer as _,
         "vkCreateBuffer" => create_buffer as _,
         "vkGetBufferMemoryRequirements" => get_requirements as _,
         "vkAllocateMemory" => allocate_memory as _,
@@ -170,6 +176,36 @@ extern "system" fn begin_query(_: Pointer, pool: vk::QueryPool, index: u32, _fla
 
 extern "system" fn end_query(_: Pointer, _: vk::QueryPool, _: u32) {
     record(Recorded::EndQuery);
+}
+
+extern "system" fn create_command_pool(
+    _: Pointer,
+    _: Pointer,
+    _: Pointer,
+    out: Out<'_, u64>,
+) -> vk::Result {
+    out.write(1);
+    vk::Result::SUCCESS
+}
+
+unsafe extern "system" fn allocate_command_buffers(
+    _: Pointer,
+    info: &vk::CommandBufferAllocateInfo<'_>,
+    out: *mut vk::CommandBuffer,
+) -> vk::Result {
+    for position in 0..info.command_buffer_count as usize {
+        COMMAND_BUFFERS.set(COMMAND_BUFFERS.get() + 1);
+        // SAFETY: the caller has room for as many as it asks for.
+        unsafe {
+            out.add(position)
+                .write(Handle::from_raw(COMMAND_BUFFERS.get()))
+        };
+    }
+    vk::Result::SUCCESS
+}
+
+extern "system" fn begin_command_buffer(_: Pointer, _: Pointer) -> vk::Result {
+    vk::Result::SUCCESS
 }
 
 /// A buffer's handle is its size.

@@ -12,6 +12,7 @@ use gpu_allocator::{AllocationSizes, MemoryLocation};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 const SMALLEST_PAGE_WORDS: usize = (256 << 10) / 8;
 const MEMORY_BLOCK_BYTES: u64 = 4 << 20;
@@ -28,6 +29,7 @@ pub struct Readback {
     /// These are the queue families that counters are shared by.
     families: Vec<u32>,
     pages: Mutex<Pages, rank::ReadbackPages>,
+    pages_made: AtomicU64,
 }
 
 struct Pages {
@@ -69,6 +71,8 @@ enum Purpose {
 }
 
 struct Page {
+    /// A driver may hand out the handle again, but no other page ever has this.
+    serial: u64,
     buffer: vk::Buffer,
     mapped: Option<NonNull<u64>>,
     words: usize,
@@ -89,6 +93,7 @@ pub struct Slice {
 /// Where a slice lies, as a copy command needs it.
 #[derive(Clone, Copy)]
 pub struct Destination {
+    pub page: u64,
     pub buffer: vk::Buffer,
     pub offset: u64,
 }
@@ -108,6 +113,7 @@ impl Slice {
 
     pub fn destination(&self) -> Destination {
         Destination {
+            page: self.page.serial,
             buffer: self.page.buffer,
             offset: 8 * self.first_word as u64,
         }
@@ -160,6 +166,7 @@ impl Readback {
         Some(Self {
             calls: calls.clone(),
             families: counting_families,
+            pages_made: AtomicU64::new(0),
             pages: Mutex::new(Pages {
                 allocator: Some(allocator.ok()?),
                 all: Vec::new(),
@@ -390,6 +397,7 @@ impl Readback {
             }
             Some((
                 Arc::new(Page {
+                    serial: self.pages_made.fetch_add(1, Ordering::Relaxed),
                     buffer,
                     mapped,
                     words,

@@ -2,7 +2,7 @@
 
 use super::store::Block;
 use super::{Destination, QueryKind, QueryStore, Slot};
-use ash::vk;
+use ash::vk::{self, Handle};
 use std::sync::Arc;
 
 /// Nothing ever waits for a query: drivers may leave the extra slots of multiview unavailable for
@@ -50,6 +50,17 @@ impl Slots {
     /// How many 64-bit words their results take.
     pub fn words(&self) -> usize {
         self.blocks.iter().map(UsedBlock::words).sum()
+    }
+
+    /// Appends all that the commands for their reset and their copy depend on.
+    pub fn describe(&self, out: &mut Vec<u64>) {
+        out.push(self.blocks.len() as u64);
+        for UsedBlock { block, used, .. } in &self.blocks {
+            out.extend([
+                block.first.pool.as_raw(),
+                u64::from(block.first.index) << 32 | u64::from(*used),
+            ]);
+        }
     }
 
     /// Splits their results by [`QueryKind::index`].

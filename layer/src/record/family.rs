@@ -28,6 +28,8 @@ pub struct Family {
     /// See [`Workarounds::queries_need_graphics_pipeline`](crate::driver::Workarounds). This is there on
     /// such a driver, and is set once the program has a layout that would make it crash.
     pub shares_push_constants: Option<AtomicBool>,
+    /// See [`Workarounds::allocates_each_query`](crate::driver::Workarounds).
+    pub resets_after_copies: bool,
     pub commands: QueryCommands,
     pub queries: Arc<QueryStore>,
     pub steps: StepRecycler,
@@ -82,6 +84,7 @@ impl Family {
                 .workarounds()
                 .queries_need_graphics_pipeline
                 .then(AtomicBool::default),
+            resets_after_copies: adapter.workarounds().allocates_each_query,
             commands: QueryCommands::new(
                 calls.clone(),
                 adapter.workarounds(),

@@ -9,7 +9,7 @@ use crate::queries::{
     SlotAllocator, SlotCounts, Slots,
 };
 use crate::record::Family;
-use ash::vk;
+use ash::vk::{self, Handle};
 use std::sync::Arc;
 use tickline_capture::model::Reason;
 
@@ -96,16 +96,24 @@ pub struct Cutter<'a, 'log, Reserve> {
     undo: &'log mut UndoLog,
     /// Supplies readback memory for that many words.
     reserve: Reserve,
+    /// See [`Workarounds::allocates_each_query`](crate::driver::Workarounds).
+    resets_after_copies: bool,
     current: Cut<'a>,
     found: Cuts<'a>,
 }
 
 impl<'a, 'log, Reserve: FnMut(usize) -> Result<Slice, Reason>> Cutter<'a, 'log, Reserve> {
-    pub fn new(batch: QueuePoint, undo: &'log mut UndoLog, reserve: Reserve) -> Self {
+    pub fn new(
+        batch: QueuePoint,
+        family: &Family,
+        undo: &'log mut UndoLog,
+        reserve: Reserve,
+    ) -> Self {
         Self {
             batch,
             undo,
             reserve,
+            resets_after_copies: family.resets_after_copies,
             current: Cut::default(),
             found: Cuts::default(),
         }
@@ -178,6 +186,9 @@ impl<'a, 'log, Reserve: FnMut(usize) -> Result<Slice, Reason>> Cutter<'a, 'log, 
     fn copy_after_execution(&mut self, queries: &'a Queries) {
         if let Some(destination) = queries.copy_after_execution(self.batch, &mut self.reserve) {
             self.current.copies.push((&queries.slots, destination));
+            if self.resets_after_copies {
+                self.current.resets.push(&queries.slots);
+            }
         }
     }
 
@@ -199,6 +210,22 @@ impl Cut<'_> {
             Need::Measuring
         } else {
             Need::ResetOnly
+        }
+    }
+
+    /// Appends all that its commands depend on.
+    pub fn describe(&self, out: &mut Vec<u64>) {
+        for stamp in [self.closing_stamp, self.opening_stamp] {
+            let Slot { pool, index } = stamp.unwrap_or_default();
+            out.extend([pool.as_raw(), index.into()]);
+        }
+        out.push(self.copies.len() as u64);
+        for (slots, destination) in &self.copies {
+            slots.describe(out);
+            out.extend([destination.page, destination.offset]);
+        }
+        for slots in &self.resets {
+            slots.describe(out);
         }
     }
 

@@ -269,7 +269,8 @@ impl Submitter {
                 .slice(&mut self.readback, words)
                 .ok_or(Reason::NoReadbackMemory)
         };
-        let cuts = Cutter::new(batch, &mut self.undo, reserve).cut(plan, brackets.as_ref());
+        let cuts =
+            Cutter::new(batch, &queue.family, &mut self.undo, reserve).cut(plan, brackets.as_ref());
         // SAFETY: the cuts are those of the batch.
         if let Some(inserts) = unsafe { self.record(queue, &cuts, value) } {
             return Ok(Additions {
@@ -281,8 +282,10 @@ impl Submitter {
 
         self.roll_back_to(value - 1);
         plan.stop_measuring(Reason::OutOfResources);
-        let cuts =
-            Cutter::new(batch, &mut self.undo, |_| Err(Reason::OutOfResources)).cut(plan, None);
+        let cuts = Cutter::new(batch, &queue.family, &mut self.undo, |_| {
+            Err(Reason::OutOfResources)
+        })
+        .cut(plan, None);
         // SAFETY: the cuts are those of the batch.
         if let Some(inserts) = unsafe { self.record(queue, &cuts, value) } {
             return Ok(Additions {
@@ -311,9 +314,15 @@ impl Submitter {
     unsafe fn record(&mut self, queue: &Queue, cuts: &Cuts<'_>, value: u64) -> Option<Vec<Insert>> {
         let mut inserts = Vec::new();
         for cut in &cuts.cuts {
-            let buffer = self.own.begin(cut.need(), value, &queue.progress)?;
             // SAFETY: the buffer has just begun, and the caller puts it at the cut's position.
-            unsafe { cut.record(buffer, &queue.family) }?;
+            let record = |buffer| unsafe { cut.record(buffer, &queue.family) };
+            let buffer = self.own.reuse_or_record(
+                cut.need(),
+                value,
+                &queue.progress,
+                |out| cut.describe(out),
+                record,
+            )?;
             inserts.push((cut.position, buffer));
         }
         Some(inserts)
