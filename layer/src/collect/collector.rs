@@ -4,6 +4,7 @@
 use super::backlog::Backlogs;
 use super::clock_tracker::ClockTracker;
 use super::counts;
+use super::courtesy::Courtesy;
 use super::frame_meter::FrameMeter;
 use super::hangs::HangDetectors;
 use super::memory::MemorySampler;
@@ -118,9 +119,13 @@ impl Collector {
             self.memory.sample_if_due(&self.shared.context, polled_ns);
         }
 
+        // An estimated clock needs the collector back in time for the end of the next batch.
+        let is_eager = self.queues().is_collector_eager.load(Ordering::Relaxed);
+        let mut courtesy = Courtesy::new(polled_ns, urgency == Urgency::Usual && !is_eager);
         for queue in 0..self.backlogs.len() {
             while let Some(pending) = self.backlogs.take_ready(queue, &mut self.is_broken) {
                 self.collect(queue, &pending, polled_ns);
+                courtesy.give_way_if_due();
             }
         }
         if is_loss_new && urgency == Urgency::Usual {

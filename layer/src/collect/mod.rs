@@ -14,6 +14,7 @@
 //! | `overhead` | Measures the cost of the queries, for the capture and for `--budget` |
 //! | `frame_meter` | Sums the newest frame for the in-process API |
 //! | `poll_schedule` | Decides when the next cycle starts |
+//! | `courtesy` | Gives way to the program's threads during a cycle |
 //!
 //! `streams` encode what has been fetched, behind a lock of their own, so that an exiting process
 //! can still write them out when the collector is stuck in the driver.
@@ -25,6 +26,7 @@ mod clock_tracker;
 mod code;
 mod collector;
 mod counts;
+mod courtesy;
 mod frame_meter;
 mod hangs;
 mod labels;
