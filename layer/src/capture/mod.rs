@@ -16,6 +16,7 @@ pub use life::StopReason;
 pub use sink::{Extent, Refusal, Sink};
 
 use crate::lock::{Condvar, Mutex, MutexGuard, rank};
+use crate::pipelines::Sketch;
 use crate::process::Process;
 use crate::{platform, probes};
 use life::{Event, State};
@@ -23,8 +24,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use tickline_capture::model::{
-    CpuSpan, Created, Creation, Frame, Hang, Loss, Losses, Module, OwnCpu, QueueMark, Thread,
-    Trigger, Watch,
+    CpuSpan, Creation, Frame, Hang, Loss, Losses, Module, OwnCpu, QueueMark, Thread, Trigger, Watch,
 };
 use tickline_capture::write::Chunk;
 use tickline_control::journal::Milestone;
@@ -84,7 +84,7 @@ pub enum HostEvent {
     /// This comes before the thread's first span.
     Thread(Thread),
     Span(CpuSpan),
-    Creation(CpuSpan, Vec<Created>),
+    Creation(CpuSpan, Vec<Sketch>),
     Frame(Frame),
     ShortWait,
     QueueMark(QueueMark),
@@ -212,7 +212,7 @@ impl Capture {
                             thread: span.thread,
                             start_ns: span.start_ns,
                             end_ns: span.end_ns,
-                            pipelines,
+                            pipelines: pipelines.into_iter().map(Sketch::into_record).collect(),
                         });
                     }
                     self.add_bounded(&mut host.spans, span);

@@ -42,6 +42,8 @@ pub struct CommandBuffer {
     pub device: Arc<Device>,
     pub began_ns: u64,
     pub call_sampler: CallSampler,
+    /// No capture is in sight, so its commands are only counted, whatever their pipelines and their details.
+    pub only_counts: bool,
     pub(super) handle: vk::CommandBuffer,
     family: Arc<Family>,
     pub(super) traits: Traits,
@@ -71,6 +73,7 @@ impl CommandBuffer {
             device: device.clone(),
             began_ns: 0,
             call_sampler: CallSampler::staggered(),
+            only_counts: false,
             handle,
             family: pool.family.clone(),
             traits: Traits {
@@ -287,6 +290,7 @@ impl CommandBuffer {
             .twins
             .as_ref()
             .map(|twins| TwinCaller::new(twins, &mut beginning, runs_once).into());
+        self.only_counts = beginning.uninstrumented.is_some() && self.twin_caller.is_none();
         // SAFETY: the buffer has just begun, and only its hooks can reach the recorder, until the
         // end or a reset drops it.
         self.recorder.begin(unsafe {

@@ -157,3 +157,27 @@ pub unsafe fn note_sparse_pages(device: &Device, info: &vk::BindSparseInfo<'_>) 
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn in_a_call_that_fails_each_entry_goes_by_its_own_result() {
+        const FAILURE: vk::Result = vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
+        let is_bound = |of_call, mut own: Option<vk::Result>| {
+            let status = own
+                .as_mut()
+                .map(|it| vk::BindMemoryStatusKHR::default().result(it));
+            let head = status
+                .as_ref()
+                .map_or(std::ptr::null(), |it| std::ptr::from_ref(it).cast());
+            // SAFETY: the chain is empty or has that one status, whose result is live.
+            unsafe { was_bound(of_call, Chain::new(head)) }
+        };
+        assert!(is_bound(vk::Result::SUCCESS, None));
+        assert!(is_bound(FAILURE, Some(vk::Result::SUCCESS)));
+        assert!(!is_bound(FAILURE, Some(FAILURE)));
+        assert!(!is_bound(FAILURE, None));
+    }
+}

@@ -4,13 +4,13 @@ use super::{beforehand, on_success};
 use crate::chain::Chain;
 use crate::device::{CommandBuffer, Device};
 use crate::pipelines::{
-    self, Compiled, Deferred, Known, NewModules, Parts, PipelineInfo, Stage, feedback,
+    self, Compiled, Deferred, Known, NewModules, Parts, PipelineInfo, Sketch, Stage, feedback,
 };
 use crate::twins::Copyable;
 use crate::{fault, platform, raw};
 use ash::vk::{self, Handle};
 use bumpalo::Bump;
-use tickline_capture::model::{Created, Interval};
+use tickline_capture::model::Interval;
 
 pub unsafe fn create_module(
     device: &Device,
@@ -81,7 +81,7 @@ struct Creation<'a> {
     result: vk::Result,
     time: Interval,
     /// `None` while no capture runs.
-    created: Option<Vec<Created>>,
+    created: Option<Vec<Sketch>>,
 }
 
 impl Creation<'_> {
@@ -396,6 +396,9 @@ pub fn bind(
     bind_point: vk::PipelineBindPoint,
     pipeline: vk::Pipeline,
 ) {
+    if buffer.only_counts {
+        return down();
+    }
     buffer.record_in_streak(|recorder, objects| {
         recorder.bind_pipeline(bind_point, objects.pipelines.binding(pipeline))
     });

@@ -18,6 +18,7 @@ mod registry;
 mod replacements;
 
 mod shaders;
+mod sketch;
 mod swapping;
 
 pub use catalogue::Compiled;
@@ -30,6 +31,7 @@ pub use parts::Parts;
 pub use registry::{Binding, Deferred, Pipelines};
 pub use replacements::NewShader;
 pub use shaders::{Module, ShaderSet, Stage};
+pub use sketch::Sketch;
 pub use swapping::NewModules;
 
 use crate::driver::Calls;

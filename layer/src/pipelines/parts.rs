@@ -1,11 +1,12 @@
 //! What a pipeline or a pipeline library is made of.
 
+use super::Sketch;
 use super::{Compiled, Stage};
 use ash::vk;
 use smallvec::SmallVec;
 use std::ops::Range;
 use tickline_capture::model::Setting;
-use tickline_capture::model::{Created, Listing, Pipeline, hash_text};
+use tickline_capture::model::{Listing, Pipeline, hash_text};
 use tickline_control::settings::Settings;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -94,21 +95,16 @@ impl Parts {
         xxh3_64(bytemuck::cast_slice(&all))
     }
 
-    /// Returns the short description that the span of its creation gets.
-    pub fn sketch(&self, settings: &Settings, compiled: &Compiled) -> Created {
+    pub fn sketch(&self, settings: &Settings, compiled: &Compiled) -> Sketch {
         let stages = self.sorted_stages();
-        let last_named = stages
-            .iter()
-            .rev()
-            .find_map(|stage| stage.own_name(settings));
-        let last_stage = stages.last().map_or("state", |stage| stage.stage_name());
-        let mut sketch = last_named.unwrap_or_else(|| last_stage.into());
-        if self.is_library {
-            sketch += " library";
-        }
-        Created {
-            id: hash_text(self.id()),
-            sketch,
+        Sketch {
+            id: self.id(),
+            last_name: stages
+                .iter()
+                .rev()
+                .find_map(|stage| stage.own_name(settings)),
+            last_stage: stages.last().map_or("state", |stage| stage.stage_name()),
+            is_library: self.is_library,
             is_part: self.is_library,
             compile_ns: compiled.ns,
             cache_hit: compiled.cache_hit,
