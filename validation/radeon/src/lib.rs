@@ -8,7 +8,8 @@
 //!
 //! If `TICKLINE_RADEON_COUNTS` names a file, that file gets one line of JSON for each submission.
 //! If `TICKLINE_RADEON_TIMES` names one, it gets a line with the host's time at each of the
-//! submission's timestamps.
+//! submission's timestamps. `TICKLINE_RADEON_BUSY` gets the nanoseconds for which the thread that
+//! ends the process has done the GPU's work.
 //!
 //! A submission is only queued. The next thread to wait for any result runs it, so that a benchmark
 //! of submits times the driver and the layer, and not this library.

@@ -1,19 +1,20 @@
 //! The GPU's address space: a second mapping of each of the driver's buffers.
 
 use crate::kernel::{self, Mapping};
-use std::collections::BTreeMap;
+
 use std::ffi::c_int;
 use std::sync::{Mutex, MutexGuard};
 
 /// Packets carry this many bits of an address.
 const ADDRESS_MASK: u64 = (1 << 48) - 1;
 
-static MEMORY: Mutex<Memory> = Mutex::new(Memory(BTreeMap::new()));
+static MEMORY: Mutex<Memory> = Mutex::new(Memory(Vec::new()));
 
-/// The buffers by their addresses on the GPU. None is unmapped while this is borrowed.
-pub struct Memory(BTreeMap<u64, Buffer>);
+/// The buffers, in the order of their addresses on the GPU. None is unmapped while this is borrowed.
+pub struct Memory(Vec<Buffer>);
 
 struct Buffer {
+    address: u64,
     host_address: usize,
     size: usize,
 }
@@ -55,9 +56,14 @@ pub fn map(file: c_int, mapping: &Mapping) {
         )
     };
     if start != libc::MAP_FAILED {
-        lock().0.insert(
-            mapping.address & ADDRESS_MASK,
+        let address = mapping.address & ADDRESS_MASK;
+        unmap(address);
+        let buffers = &mut lock().0;
+        let position = buffers.partition_point(|it| it.address < address);
+        buffers.insert(
+            position,
             Buffer {
+                address,
                 host_address: start.expose_provenance(),
                 size,
             },
@@ -66,15 +72,15 @@ pub fn map(file: c_int, mapping: &Mapping) {
 }
 
 pub fn unmap(address: u64) {
-    lock().0.remove(&(address & ADDRESS_MASK));
+    lock().0.retain(|it| it.address != address & ADDRESS_MASK);
 }
 
 impl Memory {
     /// Returns `None` unless all of the words lie in one buffer.
     fn find(&self, address: u64, words: usize) -> Option<*mut u32> {
         let address = address & ADDRESS_MASK & !3;
-        let (&start, buffer) = self.0.range(..=address).next_back()?;
-        let offset = (address - start) as usize;
+        let buffer = self.0[..self.0.partition_point(|it| it.address <= address)].last()?;
+        let offset = (address - buffer.address) as usize;
         (offset + 4 * words <= buffer.size)
             .then(|| std::ptr::with_exposed_provenance_mut(buffer.host_address + offset))
     }
@@ -89,6 +95,7 @@ impl Memory {
             })
     }
 
+    #[inline(always)]
     pub fn write(&self, address: u64, words: &[u32]) {
         if let Some(first) = self.find(address, words.len()) {
             // SAFETY: `find` checked the range, and the copy allows for overlap.

@@ -6,9 +6,10 @@
 
 use crate::kernel::{Job, Point, Wait};
 use crate::{memory, packets};
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io::Write;
-use std::sync::{Condvar, Mutex, MutexGuard};
+use std::sync::{Condvar, Mutex, MutexGuard, Once};
 use std::time::Duration;
 
 struct State {
@@ -131,7 +132,10 @@ fn run_queued_jobs() {
             return;
         };
         if !streams.is_empty() {
-            log(&packets::run(&memory, &streams));
+            let start_ns = packets::now_ns();
+            let counts = packets::run(&memory, &streams);
+            note_busy_time(packets::now_ns() - start_ns);
+            log(&counts);
         }
         let mut state = state();
         let job = state
@@ -140,6 +144,17 @@ fn run_queued_jobs() {
             .expect("only the thread that ran a job removes it");
         state.set(&job.signals);
     }
+}
+
+fn note_busy_time(ns: u64) {
+    thread_local!(static BUSY_NS: Cell<u64> = const { Cell::new(0) });
+    static AT_EXIT: Once = Once::new();
+    extern "C" fn log_busy_time() {
+        append_line("TICKLINE_RADEON_BUSY", || BUSY_NS.get().to_string());
+    }
+    // SAFETY: a preloaded library stays until the process ends.
+    AT_EXIT.call_once(|| _ = unsafe { libc::atexit(log_busy_time) });
+    BUSY_NS.set(BUSY_NS.get() + ns);
 }
 
 fn log(counts: &packets::Counts) {

@@ -24,7 +24,9 @@ const PROJECT: [(&str, &str); 3] = [
 ];
 const ARGUMENTS: &str = "--rendering-method forward_plus res://town.tscn";
 
-const VARIANTS: [Variant; 6] = [
+/// The second is the same as the first, and so shows how much of a ratio is chance.
+const VARIANTS: [Variant; 7] = [
+    Variant::NoLayer,
     Variant::NoLayer,
     WAITING,
     TIMING,
@@ -36,6 +38,9 @@ const VARIANTS: [Variant; 6] = [
 /// A shared machine's speed changes within a second. So the variants are all alive at once, and take turns of a
 /// hundred frames.
 const TURNS_IN_A_RUN: usize = 20;
+/// This includes the two turns in which it loads, and the frames of each turn that `town.gd` does not time.
+const FRAMES_IN_A_RUN: usize = (TURNS_IN_A_RUN + 2) * 120;
+const GPU_TIME_FILE: &str = "gpu-time";
 
 /// These are means over its frames.
 #[derive(Clone, Copy, Default)]
@@ -43,6 +48,8 @@ struct Turn {
     frame_ns: f64,
     /// This is how long the main thread had a core.
     running_ns: f64,
+    /// With no GPU, that thread does its work too. This is the mean over the whole run.
+    stand_in_ns: f64,
 }
 
 type Round = [Turn; VARIANTS.len()];
@@ -60,6 +67,7 @@ impl Engine {
         let mut process = variant
             .command(words)?
             .current_dir(folder.path())
+            .env("TICKLINE_RADEON_BUSY", folder.path().join(GPU_TIME_FILE))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -90,6 +98,7 @@ impl Engine {
             Some(Turn {
                 frame_ns: frame_ns.parse().ok()?,
                 running_ns: running_ns.parse().ok()?,
+                stand_in_ns: 0.0,
             })
         };
         self.lines
@@ -99,9 +108,12 @@ impl Engine {
             .context("the scene printed no time")
     }
 
-    fn finish(mut self) -> Result<()> {
+    /// Returns the stand-in GPU's time in a frame, which is 0 on a real one.
+    fn finish(mut self) -> Result<f64> {
         ensure!(self.process.wait()?.success(), "the engine failed");
-        Ok(self.folder.close()?)
+        let ns = std::fs::read_to_string(self.folder.path().join(GPU_TIME_FILE))
+            .map_or(Ok(0.0), |text| text.trim().parse())?;
+        Ok(ns / FRAMES_IN_A_RUN as f64)
     }
 }
 
@@ -127,6 +139,7 @@ pub fn print(runs: u32) -> Result<()> {
             "Frame",
             "Over no layer",
             "More time on the main thread, as a share of the frame",
+            "Without the stand-in GPU's",
             "`overhead.cpu_share`",
         ],
     );
@@ -136,13 +149,20 @@ pub fn print(runs: u32) -> Result<()> {
                 .map(|rounds| median(rounds.iter().map(|it| it[at].frame_ns / it[0].frame_ns)))
         };
         let spread = (quantile(ratios(), 0.75) - quantile(ratios(), 0.25)) / 2.0;
-        let true_share = |it: &Round| (it[at].running_ns - it[0].running_ns) / it[at].frame_ns;
+        let added_share = |ns_of: fn(&Turn) -> f64| {
+            median(
+                runs.iter()
+                    .flatten()
+                    .map(|it| (ns_of(&it[at]) - ns_of(&it[0])) / it[at].frame_ns),
+            )
+        };
         let percent = |share: f64| format!("{:.1}%", 100.0 * share);
         table::row(&[
             variant.name(),
             duration(median(runs.iter().flatten().map(|it| it[at].frame_ns)) as u64),
             format!("{:.3} ± {spread:.3}", median(ratios())),
-            percent(median(runs.iter().flatten().map(true_share))),
+            percent(added_share(|it| it.running_ns)),
+            percent(added_share(|it| it.running_ns - it.stand_in_ns)),
             shares[at].map(percent).unwrap_or_default(),
         ]);
     }
@@ -162,7 +182,12 @@ fn run(words: &[OsString]) -> Result<Vec<Round>> {
             round[at] = engines[at].take_turn()?;
         }
     }
-    engines.into_iter().try_for_each(Engine::finish)?;
+    for (at, engine) in engines.into_iter().enumerate() {
+        let stand_in_ns = engine.finish()?;
+        for round in &mut rounds {
+            round[at].stand_in_ns = stand_in_ns;
+        }
+    }
     Ok(rounds)
 }
 
