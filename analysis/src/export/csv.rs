@@ -22,8 +22,12 @@ impl<W: Write> CsvFormat<W> {
 }
 
 impl<W: Write> TableFormat for CsvFormat<W> {
-    const ROWS_PER_GROUP: usize = 8000;
     type Encoded = Vec<u8>;
+
+    /// A whole group is spelled out in memory.
+    fn is_full(rows: usize, text_bytes: usize) -> bool {
+        rows == 8000 || text_bytes >= 2 << 20
+    }
 
     fn encoder(&self) -> impl FnOnce(Vec<Column>) -> io::Result<Vec<u8>> + Send + 'static {
         encode
@@ -79,4 +83,43 @@ fn cells_of_numbers(numbers: &Numbers) -> NextCell<'_> {
         }
         Some(())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::export::groups::Groups;
+    use crate::export::row::Row;
+
+    /// Notes the length of each write.
+    struct Lengths<'a>(&'a mut Vec<usize>);
+
+    impl Write for Lengths<'_> {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0.push(bytes.len());
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn long_texts_make_short_groups() {
+        let note = "x".repeat(1 << 20);
+        let mut lengths = Vec::new();
+        let mut groups = Groups::new(CsvFormat(Lengths(&mut lengths)));
+        for _ in 0..5 {
+            groups
+                .add(&Row {
+                    note: Some(&note),
+                    ..Row::default()
+                })
+                .unwrap();
+        }
+        groups.finish().unwrap();
+        let row = note.len() + columns().len();
+        assert_eq!(lengths, [2 * row, 2 * row, row]);
+    }
 }

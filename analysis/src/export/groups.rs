@@ -6,9 +6,10 @@ use crate::jobs::Jobs;
 use std::io;
 
 pub trait TableFormat {
-    const ROWS_PER_GROUP: usize;
     type Encoded: Send + 'static;
 
+    /// `text_bytes` counts the texts of all the group's cells, repeated or not.
+    fn is_full(rows: usize, text_bytes: usize) -> bool;
     /// Returns what encodes the next group, on a thread of its own.
     fn encoder(&self) -> impl FnOnce(Vec<Column>) -> io::Result<Self::Encoded> + Send + 'static;
     fn write(&mut self, group: Self::Encoded) -> io::Result<()>;
@@ -80,6 +81,7 @@ pub struct Groups<F: TableFormat> {
     format: F,
     columns: Vec<Column>,
     rows: usize,
+    text_bytes: usize,
     encoding: Jobs<io::Result<F::Encoded>>,
 }
 
@@ -89,28 +91,34 @@ impl<F: TableFormat> Groups<F> {
             format,
             columns: empty_columns(),
             rows: 0,
+            text_bytes: 0,
             encoding: Jobs::default(),
         }
     }
 
     pub fn add(&mut self, row: &Row<'_>) -> io::Result<()> {
         let mut position = 0;
+        let mut text_bytes = self.text_bytes;
         row.for_each_cell(
             #[inline(always)]
             |_, cell| {
                 self.columns[position].add(cell);
                 position += 1;
+                if let Cell::Text(Some(text)) = cell {
+                    text_bytes += text.len();
+                }
             },
         );
         self.rows += 1;
-        if self.rows == F::ROWS_PER_GROUP {
+        self.text_bytes = text_bytes;
+        if F::is_full(self.rows, text_bytes) {
             self.end_group()?;
         }
         Ok(())
     }
 
     fn end_group(&mut self) -> io::Result<()> {
-        self.rows = 0;
+        (self.rows, self.text_bytes) = (0, 0);
         let columns = std::mem::replace(&mut self.columns, empty_columns());
         let encode = self.format.encoder();
         match self.encoding.start(move || encode(columns)) {

@@ -54,9 +54,12 @@ impl<W: Write + Send> ParquetFormat<W> {
 }
 
 impl<W: Write + Send> TableFormat for ParquetFormat<W> {
-    /// DuckDB scans groups of about this size side by side.
-    const ROWS_PER_GROUP: usize = 120_000;
     type Encoded = Vec<EncodedColumn>;
+
+    /// DuckDB scans groups of about this size side by side.
+    fn is_full(rows: usize, _: usize) -> bool {
+        rows == 120_000
+    }
 
     fn encoder(&self) -> impl FnOnce(Vec<Column>) -> io::Result<Self::Encoded> + Send + 'static {
         let descriptions = self.0.schema_descr().columns().to_vec();

@@ -12,7 +12,7 @@ use gpu_allocator::{AllocationSizes, MemoryLocation};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 const SMALLEST_PAGE_WORDS: usize = (256 << 10) / 8;
 const MEMORY_BLOCK_BYTES: u64 = 4 << 20;
@@ -148,6 +148,20 @@ impl Slice {
 #[derive(Default)]
 pub struct ReadbackCursor(Option<(Arc<Page>, usize)>);
 
+impl ReadbackCursor {
+    /// Copies then go to the same few places, so that their commands can run again.
+    fn rewind_if_all_is_read(&mut self) {
+        // The other holder is the list of all pages. Only the cursor makes slices, so the count cannot rise.
+        if let Some((page, used)) = &mut self.0
+            && Arc::strong_count(page) == 2
+        {
+            // This pairs with the release in the drop of the last slice, which comes after its reading.
+            fence(Ordering::Acquire);
+            *used = 0;
+        }
+    }
+}
+
 impl Readback {
     /// `counting_families` is empty unless shaders are to count, and the device has addresses for that.
     pub fn new(
@@ -178,6 +192,7 @@ impl Readback {
 
     /// Returns `None` if the driver has no memory left, or too much is waiting to be read.
     pub fn slice(&self, cursor: &mut ReadbackCursor, words: usize) -> Option<Slice> {
+        cursor.rewind_if_all_is_read();
         let (page, first_word) = match cursor
             .0
             .take()

@@ -184,8 +184,10 @@ impl OwnBuffers {
         // handed them.
         unsafe {
             if self.pool.is_null() {
+                let flags = vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER
+                    | vk::CommandPoolCreateFlags::TRANSIENT;
                 let info = vk::CommandPoolCreateInfo::default()
-                    .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
+                    .flags(flags)
                     .queue_family_index(self.family.index);
                 self.pool = calls.core.create_command_pool(&info, None).ok()?;
             }
