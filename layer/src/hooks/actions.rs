@@ -7,23 +7,26 @@ use crate::record::{Action, ActionKind, StreakRecorder};
 
 #[inline(always)]
 pub fn record(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action) {
-    probes::count_allocations(move || {
-        if !buffer.continue_streak(action, down) {
-            std::hint::cold_path();
-            let Action {
-                command,
-                kind,
-                arguments: [first, second, third],
-            } = action;
-            record_first(
-                buffer,
-                &move || down(),
-                (command, kind),
-                (first, second),
-                third,
-            );
-        }
-    });
+    probes::count_allocations(
+        #[inline(always)]
+        move || {
+            if !buffer.continue_streak(action, down) {
+                std::hint::cold_path();
+                let Action {
+                    command,
+                    kind,
+                    arguments: [first, second, third],
+                } = action;
+                record_first(
+                    buffer,
+                    &move || down(),
+                    (command, kind),
+                    (first, second),
+                    third,
+                );
+            }
+        },
+    );
 }
 
 /// The action's first argument is the number of draws that it holds.

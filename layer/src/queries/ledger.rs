@@ -290,6 +290,7 @@ impl Queries {
         }
 
         let mut ledger = self.ledger.lock();
+        let mut copied = None;
         let outcome = if let Some(at) = ledger
             .set_aside
             .iter()
@@ -299,13 +300,11 @@ impl Queries {
             if !is_reached(ledger.set_aside[at].ready_at) {
                 return Poll::Pending;
             }
-            // SAFETY: the batch with the copy and its barrier to the host has finished, and the
-            // device is live.
             ledger
                 .set_aside
                 .remove(at)
                 .copy
-                .map(|slice| out.extend_from_slice(unsafe { slice.results() }))
+                .map(|slice| copied = Some(slice))
         } else if let Content::Results { of, is_wanted } = ledger.content
             && of == execution
         {
@@ -337,6 +336,12 @@ impl Queries {
             // (VUID-vkQueueSubmit-pCommandBuffers-00070). `Released` keeps the drop from doing this
             // again.
             unsafe { self.slots.give_back() };
+        }
+        // A submit must not wait for this either.
+        drop(ledger);
+        if let Some(slice) = copied {
+            // SAFETY: the batch with the copy and its barrier to the host has finished, and the device is live.
+            out.extend_from_slice(unsafe { slice.results() });
         }
         Poll::Ready(outcome)
     }

@@ -83,6 +83,14 @@ unsafe impl Send for Page {}
 // SAFETY: a shared page is only read, and `Slice::results` says when that may happen.
 unsafe impl Sync for Page {}
 
+/// Whether no more than that many hold the page. The others have then finished reading it.
+fn has_only(page: &Arc<Page>, holders: usize) -> bool {
+    let has_no_others = Arc::strong_count(page) == holders;
+    // This pairs with the release in the drop of a slice. `Arc::get_mut` would write to each page that is searched.
+    fence(Ordering::Acquire);
+    has_no_others
+}
+
 /// A part of a page, which keeps the page from being used again.
 pub struct Slice {
     page: Arc<Page>,
@@ -153,10 +161,8 @@ impl ReadbackCursor {
     fn rewind_if_all_is_read(&mut self) {
         // The other holder is the list of all pages. Only the cursor makes slices, so the count cannot rise.
         if let Some((page, used)) = &mut self.0
-            && Arc::strong_count(page) == 2
+            && has_only(page, 2)
         {
-            // This pairs with the release in the drop of the last slice, which comes after its reading.
-            fence(Ordering::Acquire);
             *used = 0;
         }
     }
@@ -331,9 +337,9 @@ impl Readback {
         let mut pages = self.pages.lock();
         let Pages { allocator, all, .. } = &mut *pages;
         let allocator = allocator.as_mut()?;
-        let is_free = |page: &mut Arc<Page>| Arc::get_mut(page).is_some();
+        let is_free = |page: &Arc<Page>| has_only(page, 1);
         let taken_words: usize = all
-            .iter_mut()
+            .iter()
             .filter_map(|(page, _)| (!is_free(page)).then_some(page.words))
             .sum();
         // One submission that exceeds the budget by itself is still worth measuring.
@@ -341,7 +347,7 @@ impl Readback {
             return None;
         }
         let fitting = all
-            .iter_mut()
+            .iter()
             .filter_map(|(page, _)| (page.words >= words && is_free(page)).then_some(page));
         if let Some(page) = fitting.min_by_key(|page| page.words) {
             return Some(page.clone());
