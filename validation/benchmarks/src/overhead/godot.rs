@@ -138,17 +138,21 @@ pub fn print(runs: u32) -> Result<()> {
             "",
             "Frame",
             "Over no layer",
+            "The same without the stand-in GPU",
             "More time on the main thread, as a share of the frame",
-            "Without the stand-in GPU's",
+            "The same without the stand-in GPU",
             "`overhead.cpu_share`",
         ],
     );
     for (at, variant) in VARIANTS.into_iter().enumerate() {
-        let ratios = || {
-            runs.iter()
-                .map(|rounds| median(rounds.iter().map(|it| it[at].frame_ns / it[0].frame_ns)))
+        let ratio = |ns_of: fn(&Turn) -> f64| {
+            let ratios = || {
+                runs.iter()
+                    .map(|rounds| median(rounds.iter().map(|it| ns_of(&it[at]) / ns_of(&it[0]))))
+            };
+            let spread = (quantile(ratios(), 0.75) - quantile(ratios(), 0.25)) / 2.0;
+            format!("{:.3} ± {spread:.3}", median(ratios()))
         };
-        let spread = (quantile(ratios(), 0.75) - quantile(ratios(), 0.25)) / 2.0;
         let added_share = |ns_of: fn(&Turn) -> f64| {
             median(
                 runs.iter()
@@ -160,7 +164,8 @@ pub fn print(runs: u32) -> Result<()> {
         table::row(&[
             variant.name(),
             duration(median(runs.iter().flatten().map(|it| it[at].frame_ns)) as u64),
-            format!("{:.3} ± {spread:.3}", median(ratios())),
+            ratio(|it| it.frame_ns),
+            ratio(|it| it.frame_ns - it.stand_in_ns),
             percent(added_share(|it| it.running_ns)),
             percent(added_share(|it| it.running_ns - it.stand_in_ns)),
             shares[at].map(percent).unwrap_or_default(),
