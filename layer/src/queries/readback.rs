@@ -83,9 +83,9 @@ unsafe impl Send for Page {}
 // SAFETY: a shared page is only read, and `Slice::results` says when that may happen.
 unsafe impl Sync for Page {}
 
-/// Whether no more than that many hold the page. The others have then finished reading it.
-fn has_only(page: &Arc<Page>, holders: usize) -> bool {
-    let has_no_others = Arc::strong_count(page) == holders;
+/// Whether only the list of all pages holds it. The others have then finished reading it.
+fn is_free(page: &Arc<Page>) -> bool {
+    let has_no_others = Arc::strong_count(page) == 1;
     // This pairs with the release in the drop of a slice. `Arc::get_mut` would write to each page that is searched.
     fence(Ordering::Acquire);
     has_no_others
@@ -156,18 +156,6 @@ impl Slice {
 #[derive(Default)]
 pub struct ReadbackCursor(Option<(Arc<Page>, usize)>);
 
-impl ReadbackCursor {
-    /// Copies then go to the same few places, so that their commands can run again.
-    fn rewind_if_all_is_read(&mut self) {
-        // The other holder is the list of all pages. Only the cursor makes slices, so the count cannot rise.
-        if let Some((page, used)) = &mut self.0
-            && has_only(page, 2)
-        {
-            *used = 0;
-        }
-    }
-}
-
 impl Readback {
     /// `counting_families` is empty unless shaders are to count, and the device has addresses for that.
     pub fn new(
@@ -198,7 +186,6 @@ impl Readback {
 
     /// Returns `None` if the driver has no memory left, or too much is waiting to be read.
     pub fn slice(&self, cursor: &mut ReadbackCursor, words: usize) -> Option<Slice> {
-        cursor.rewind_if_all_is_read();
         let (page, first_word) = match cursor
             .0
             .take()
@@ -337,7 +324,6 @@ impl Readback {
         let mut pages = self.pages.lock();
         let Pages { allocator, all, .. } = &mut *pages;
         let allocator = allocator.as_mut()?;
-        let is_free = |page: &Arc<Page>| has_only(page, 1);
         let taken_words: usize = all
             .iter()
             .filter_map(|(page, _)| (!is_free(page)).then_some(page.words))

@@ -3,7 +3,7 @@
 use super::QueryKind;
 use crate::driver::{Calls, ResultPath};
 use ash::vk;
-use crossbeam_queue::{ArrayQueue, SegQueue};
+use crossbeam_queue::SegQueue;
 use once_cell::race::OnceBox;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -27,34 +27,6 @@ pub struct Block {
     pub size: u32,
 }
 
-/// The free blocks of one kind and size. The one that came back last is taken first, since it may still be in the
-/// cache. On lavapipe the queries of one frame take megabytes of the heap.
-struct FreeBlocks {
-    latest: ArrayQueue<Block>,
-    others: SegQueue<Block>,
-}
-
-impl Default for FreeBlocks {
-    fn default() -> Self {
-        Self {
-            latest: ArrayQueue::new(1),
-            others: SegQueue::new(),
-        }
-    }
-}
-
-impl FreeBlocks {
-    fn pop(&self) -> Option<Block> {
-        self.latest.pop().or_else(|| self.others.pop())
-    }
-
-    fn push(&self, block: Block) {
-        if let Some(earlier) = self.latest.force_push(block) {
-            self.others.push(earlier);
-        }
-    }
-}
-
 /// All the queries of one queue family.
 ///
 /// A pool must outlive every command that names it, so blocks are recycled and pools go only with
@@ -66,7 +38,7 @@ pub struct QueryStore {
     /// multiview pass, and then write a slot for each view at every query.
     pub spare_slots: u32,
     /// A program uses few of the kinds, so each gets its lists of blocks at its first use.
-    free: [OnceBox<[FreeBlocks; SIZE_CLASSES]>; QueryKind::COUNT],
+    free: [OnceBox<[SegQueue<Block>; SIZE_CLASSES]>; QueryKind::COUNT],
     pools: SegQueue<vk::QueryPool>,
     result_words: AtomicU64,
 }
@@ -158,7 +130,7 @@ impl QueryStore {
         self.free_list(kind, block.size).push(block);
     }
 
-    fn free_list(&self, kind: QueryKind, size: u32) -> &FreeBlocks {
+    fn free_list(&self, kind: QueryKind, size: u32) -> &SegQueue<Block> {
         &self.free[kind.index()].get_or_init(Box::default)[(size / SMALLEST_BLOCK).ilog2() as usize]
     }
 

@@ -130,16 +130,3 @@ fn a_page_that_was_larger_than_the_budget_does_not_lift_it() {
         assert!(first.is_some() && take(1).is_none());
     });
 }
-
-#[test]
-fn a_page_is_filled_from_its_start_again_once_all_of_it_is_read() {
-    let readback =
-        fake::with_device(|adapter, _, calls| Readback::new(adapter, calls, Vec::new())).unwrap();
-    let mut cursor = ReadbackCursor::default();
-    let mut take = || readback.slice(&mut cursor, 10).unwrap();
-    let [first, second] = [take(), take()];
-    drop(first);
-    assert_eq!(take().destination().offset, 160);
-    drop(second);
-    assert_eq!(take().destination().offset, 0);
-}

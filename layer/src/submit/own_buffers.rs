@@ -44,6 +44,7 @@ pub struct OwnBuffers {
     free: Vec<vk::CommandBuffer>,
     /// These have finished and can run again, with the oldest first. A program that submits one recording over and
     /// over needs the same few copies and resets, and recording them takes a driver many times as long as a submit.
+    /// The copies of a small recording go to too many places to be found here again.
     kept: VecDeque<(Contents, vk::CommandBuffer)>,
     in_flight: VecDeque<InFlight>,
     description: Vec<u64>,
