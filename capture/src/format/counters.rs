@@ -32,17 +32,21 @@ pub fn encode(out: &mut Vec<u8>, values: &[u64], previous: &mut [u64]) {
 
 /// Turns the previous execution's `values` into this one's.
 pub fn decode(input: &mut Cursor<'_>, mut values: &mut [u64]) -> Result<(), Malformed> {
+    // A copy can stay in registers.
+    let mut unread = *input;
     loop {
-        let unchanged: usize = input.narrow()?;
+        let unchanged: usize = unread.narrow()?;
         match values
             .get_mut(unchanged..)
             .ok_or(Malformed("an execution has too many counters"))?
         {
-            [] => return Ok(()),
+            [] => break,
             [value, rest @ ..] => {
-                *value = input.difference(*value)?;
+                *value = unread.difference(*value)?;
                 values = rest;
             }
         }
     }
+    *input = unread;
+    Ok(())
 }

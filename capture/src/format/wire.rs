@@ -120,14 +120,14 @@ impl<'a> Cursor<'a> {
         self.0.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u64, Malformed> {
         let (value, rest) = match *self.0 {
             [low @ ..0x80, ref rest @ ..] => (low.into(), rest),
             [low, high @ ..0x80, ref rest @ ..] => {
                 (u64::from(low & 0x7f) | u64::from(high) << 7, rest)
             }
-            _ => return self.long_number(),
+            _ => Self::long_number(self.0).ok_or(CUT_SHORT)?,
         };
         self.0 = rest;
         Ok(value)
@@ -139,16 +139,16 @@ impl<'a> Cursor<'a> {
             .map_err(|_| Malformed("a description is not the JSON that it should be"))
     }
 
-    fn long_number(&mut self) -> Result<u64, Malformed> {
+    /// Returns it with the bytes after it. It takes no cursor, so that the caller's can stay in registers.
+    fn long_number(bytes: &[u8]) -> Option<(u64, &[u8])> {
         let mut value = 0;
-        for (index, &byte) in self.0.iter().take(LONGEST_NUMBER).enumerate() {
+        for (index, &byte) in bytes.iter().take(LONGEST_NUMBER).enumerate() {
             value |= u64::from(byte & 0x7f) << (7 * index);
             if byte < 0x80 {
-                self.0 = &self.0[index + 1..];
-                return Ok(value);
+                return Some((value, &bytes[index + 1..]));
             }
         }
-        Err(CUT_SHORT)
+        None
     }
 
     #[inline(always)]
@@ -178,7 +178,7 @@ impl<'a> Cursor<'a> {
             .ok_or(Malformed("a time is out of range"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
         let length = self.narrow()?;
         let (bytes, rest) = self.0.split_at_checked(length).ok_or(CUT_SHORT)?;

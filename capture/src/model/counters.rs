@@ -136,7 +136,9 @@ pub struct CounterSums {
 impl CounterSums {
     #[inline]
     pub fn add(&mut self, statistics: Statistics<'_>) {
-        if statistics.set != self.set {
+        if self.set.is_empty() {
+            self.set = statistics.set;
+        } else if statistics.set != self.set {
             return self.add_other_set(statistics);
         }
         for (sum, &value) in self.sums.iter_mut().zip(statistics.values) {
@@ -148,10 +150,7 @@ impl CounterSums {
         if statistics.set.is_empty() {
             return;
         }
-        if self.set.is_empty() {
-            self.set = statistics.set;
-            return self.add(statistics);
-        }
+
         let mut by_bit = [0u64; u16::BITS as usize];
         for Statistics { set, values } in [self.statistics(), statistics] {
             for (bit, &value) in set.bits().zip(values) {

@@ -233,7 +233,7 @@ impl Walk<'_> {
     }
 
     /// The host time of the next timestamp, or why it has none.
-    #[inline]
+    #[inline(always)]
     fn tick(&mut self, unmeasured: Option<Reason>) -> Result<Result<u64, Reason>, Malformed> {
         if let Some(reason) = unmeasured {
             return Ok(Err(reason));

@@ -21,6 +21,7 @@ mod listener;
 mod records;
 mod scopes;
 mod shapes;
+mod sums;
 mod titles;
 
 pub use bookmark::{Bookmark, Replay};

@@ -5,10 +5,11 @@
 //! its end. Where Vulkan allowed no timestamp at an edge it therefore shrinks, and is marked
 //! inexact, but it never sticks out of its parent.
 
+use super::sums::ScopeSums;
 use crate::format::limits::{LABEL_DEPTH, NESTING};
 use crate::model::{
-    Category, Command, CounterSet, CounterSums, Crossing, Detail, Enclosure, InsertedLabel,
-    Interval, Lane, Reason, Span, SpanName, Statistics, Submission, UNAVAILABLE,
+    Category, Command, CounterSet, Crossing, Detail, Enclosure, InsertedLabel, Interval, Lane,
+    Reason, Span, SpanName, Statistics, Submission, UNAVAILABLE,
 };
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
@@ -91,17 +92,17 @@ impl Open {
 }
 
 /// What has run inside a scope.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Contents {
     any_command: bool,
     first_untimed: Option<Reason>,
     any_uncounted: bool,
-    sums: CounterSums,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scopes {
     open: Vec<Open>,
+    sums: ScopeSums,
     latest_ns: u64,
     /// Nothing has happened on the GPU since the latest timestamp.
     at_stamp: bool,
@@ -159,8 +160,11 @@ impl Scopes {
         self.suspended = false;
         self.vacated_slots
             .extend(self.open.iter_mut().filter_map(|open| open.slot.take()));
-        self.open
-            .retain(|open| matches!(open.scope, Scope::Label | Scope::QueueLabel { .. }));
+        let ends_with_batch = |open: &Open| open.category() != Category::Label;
+        while let Some(index) = self.open.iter().rposition(ends_with_batch) {
+            self.open.remove(index);
+            self.sums.close(index, |_| ());
+        }
         out.leaves_labels_open = !self.open.is_empty();
         for open in &mut self.open {
             out.enclosures.push(open.enclosure(out));
@@ -303,7 +307,7 @@ impl Scopes {
             {
                 Ok((_, [UNAVAILABLE, ..])) => uncounted = Some(Reason::Unavailable),
                 Ok((first, values)) => {
-                    self.recent.sums.add(Statistics {
+                    self.sums.add(Statistics {
                         set: command.counters,
                         values,
                     });
@@ -415,6 +419,7 @@ impl Scopes {
             self.end_idleness();
         }
         let inexact = self.suspended && scope == Scope::Label;
+        self.sums.open();
         self.open.push(Open {
             scope,
             name,
@@ -491,12 +496,13 @@ impl Scopes {
             detail,
             ..UNFINISHED
         };
-        if !contents.any_uncounted {
-            let sums = contents.sums.statistics();
-            span.counters = sums.set;
-            span.first_counter = out.counters.len() as u32;
-            out.counters.extend_from_slice(sums.values);
-        }
+        self.sums.close(index, |sums| {
+            if !contents.any_uncounted {
+                span.counters = sums.set;
+                span.first_counter = out.counters.len() as u32;
+                out.counters.extend_from_slice(sums.values);
+            }
+        });
         match slot {
             Some(slot) => {
                 out.spans[slot] = Span {
@@ -528,7 +534,6 @@ impl Scopes {
             contents.any_command |= recent.any_command;
             contents.first_untimed = contents.first_untimed.or(recent.first_untimed);
             contents.any_uncounted |= recent.any_uncounted;
-            contents.sums.add(recent.sums.statistics());
         }
     }
 }
