@@ -55,7 +55,10 @@ impl Distribution {
             *count = count.saturating_add(1);
         }
         self.exact.clear();
-        self.exact.shrink_to(BATCH);
+        if self.exact.capacity() > BATCH {
+            // Shrunk in place, the batch of each of thousands of rows would lie in a page of its own.
+            self.exact = Vec::with_capacity(BATCH);
+        }
     }
 
     /// It leaves room to spare, so that a slow drift does not move the counts again and again.

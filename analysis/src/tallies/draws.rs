@@ -6,7 +6,6 @@
 
 use super::ledger::{Ledger, Line, Subject};
 use super::scopes::PlaceId;
-use super::tally::Tally;
 use rustc_hash::FxHashMap;
 use tickline_capture::model::{Span, SpanName, Submission};
 
@@ -41,8 +40,30 @@ pub struct Draws {
     /// Equal commands add their times to the same bucket. So those in a light one are cheap, and
     /// need no look-up.
     buckets_ns: Vec<f64>,
-    candidates: Vec<(Call, Tally)>,
-    positions: FxHashMap<Call, usize>,
+    /// There is one for each bucket.
+    memos: Vec<Memo>,
+    candidates: Vec<Candidate>,
+    /// Each is the index of a span, and that of its candidate.
+    members: Vec<(u32, u32)>,
+    chosen: Vec<usize>,
+    /// This has only the candidates whose bucket had another before them.
+    collided: FxHashMap<Call, u32>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Memo {
+    /// This is the position of the bucket's first candidate, unless it is left from an earlier batch.
+    candidate: u32,
+    /// The command that was last followed, and the line that it has for that.
+    followed: Option<(Call, u32)>,
+}
+
+struct Candidate {
+    call: Call,
+    bucket: u32,
+    ns: f64,
+    /// It gets this once it is chosen.
+    line: Option<u32>,
 }
 
 struct Noted {
@@ -63,6 +84,7 @@ impl Draws {
         let bucket = mixed.wrapping_mul(0x9e37_79b9) >> (u32::BITS - BUCKET_BITS);
         if self.buckets_ns.is_empty() {
             self.buckets_ns.resize(1 << BUCKET_BITS, 0.0);
+            self.memos.resize(1 << BUCKET_BITS, Memo::default());
         }
         self.buckets_ns[bucket as usize] += ns;
         self.noted.push(Noted {
@@ -75,41 +97,50 @@ impl Draws {
     /// Enters the batch's costliest commands in the ledger.
     pub fn end_batch(&mut self, submission: &Submission, gpu_ns: f64, ledger: &mut Ledger) {
         let least_ns = LEAST_SHARE * gpu_ns;
-        self.add_up_candidates(submission, least_ns);
-        let mut costliest = std::mem::take(&mut self.candidates);
-        costliest.retain(|(_, tally)| tally.ns >= least_ns);
-        if costliest.len() > MOST_IN_BATCH {
-            costliest.sort_by(|one, other| other.1.ns.total_cmp(&one.1.ns));
-            costliest.truncate(MOST_IN_BATCH);
+        self.find_candidates(submission, least_ns);
+        let mut chosen = std::mem::take(&mut self.chosen);
+        chosen.extend((0..self.candidates.len()).filter(|&at| self.candidates[at].ns >= least_ns));
+        if chosen.len() > MOST_IN_BATCH {
+            chosen.sort_by(|&one, &other| {
+                self.candidates[other]
+                    .ns
+                    .total_cmp(&self.candidates[one].ns)
+            });
+            chosen.truncate(MOST_IN_BATCH);
         }
-        for ((within, command, arguments), tally) in costliest.drain(..) {
-            let of_pipeline = ledger.lines[within as usize];
-            let Subject::Pipeline { row, regrouped, .. } = of_pipeline.subject else {
+        for at in chosen.drain(..) {
+            let Candidate { call, bucket, .. } = self.candidates[at];
+            self.candidates[at].line = match self.memos[bucket as usize].followed {
+                Some((followed, line)) if followed == call => Some(line),
+                _ => self
+                    .line(call, ledger)
+                    .inspect(|&line| self.memos[bucket as usize].followed = Some((call, line))),
+            };
+        }
+        self.chosen = chosen;
+        for (span, candidate) in self.members.drain(..) {
+            let span = &submission.spans[span as usize];
+            let (Some(line), Ok(time)) = (self.candidates[candidate as usize].line, span.time)
+            else {
                 continue;
             };
-            let draw = Draw {
-                pipeline: row,
-                regrouped,
-                place: of_pipeline.place,
-                command,
-                arguments,
-            };
-            if let Some(row) = self.row(draw) {
-                let subject = Subject::Draw { row, within };
-                let line = ledger.line(Line {
-                    subject,
-                    ..of_pipeline
-                });
-                ledger.cell(line).add(&tally);
+            let cell = ledger.cell(line);
+            let ns = time.duration_ns().cast_signed() as f64;
+            cell.calls += 1;
+            cell.draws += u64::from(span.held);
+            cell.add_time(ns, submission.own_ns_in(span).min(ns));
+            if let Some(statistics) = submission.statistics(span) {
+                cell.add_statistics(1, statistics);
             }
         }
-        self.candidates = costliest;
+        self.candidates.clear();
     }
 
-    fn add_up_candidates(&mut self, submission: &Submission, least_ns: f64) {
-        let mut position = 0;
+    /// Adds up the equal commands in the heavy buckets.
+    fn find_candidates(&mut self, submission: &Submission, least_ns: f64) {
         for noted in &self.noted {
-            if self.buckets_ns[noted.bucket as usize] < least_ns {
+            let bucket = noted.bucket;
+            if self.buckets_ns[bucket as usize] < least_ns {
                 continue;
             }
             let span = &submission.spans[noted.span as usize];
@@ -117,25 +148,49 @@ impl Draws {
                 continue;
             };
             let call = (noted.line, command, span.arguments);
-            if self.candidates.get(position).is_none_or(|it| it.0 != call) {
-                position = *self.positions.entry(call).or_insert_with(|| {
-                    self.candidates.push((call, Tally::default()));
-                    self.candidates.len() - 1
+            let first = &mut self.memos[bucket as usize].candidate;
+            let next = self.candidates.len() as u32;
+            let candidate = match self.candidates.get(*first as usize) {
+                Some(it) if it.call == call => *first,
+                Some(it) if it.bucket == bucket => *self.collided.entry(call).or_insert(next),
+                _ => {
+                    *first = next;
+                    next
+                }
+            };
+            if candidate == next {
+                self.candidates.push(Candidate {
+                    call,
+                    bucket,
+                    ns: 0.0,
+                    line: None,
                 });
             }
-            let tally = &mut self.candidates[position].1;
-            let ns = time.duration_ns().cast_signed() as f64;
-            tally.calls += 1;
-            tally.draws += u64::from(span.held);
-            tally.add_time(ns, submission.own_ns_in(span).min(ns));
-            if let Some(statistics) = submission.statistics(span) {
-                tally.add_statistics(1, statistics);
-            }
+            self.candidates[candidate as usize].ns += time.duration_ns().cast_signed() as f64;
+            self.members.push((noted.span, candidate));
         }
-        self.positions.clear();
+        self.collided.clear();
         for noted in self.noted.drain(..) {
             self.buckets_ns[noted.bucket as usize] = 0.0;
         }
+    }
+
+    fn line(&mut self, (within, command, arguments): Call, ledger: &mut Ledger) -> Option<u32> {
+        let of_pipeline = ledger.lines[within as usize];
+        let Subject::Pipeline { row, regrouped, .. } = of_pipeline.subject else {
+            return None;
+        };
+        let row = self.row(Draw {
+            pipeline: row,
+            regrouped,
+            place: of_pipeline.place,
+            command,
+            arguments,
+        })?;
+        Some(ledger.line(Line {
+            subject: Subject::Draw { row, within },
+            ..of_pipeline
+        }))
     }
 
     /// Returns `None` for a new command that there is no room for.

@@ -77,9 +77,16 @@ pub struct Block {
     has_first_call: bool,
 }
 
+/// Where each line has its cell in one block. That block usually absorbs many frames in a row.
+#[derive(Default)]
+struct Positions {
+    /// The block goes by its first frame.
+    block: Option<u64>,
+    by_line: Vec<u32>,
+}
+
 impl Block {
-    /// `positions` is scratch space, with an entry for each line.
-    fn absorb(&mut self, other: &Self, positions: &mut [u32]) {
+    fn absorb(&mut self, other: &Self, positions: &mut Positions) {
         // Neighbouring frames mostly have the same lines in the same order.
         let mut in_step = 0;
         for ((own_line, sum), (line, tally)) in self.cells.iter_mut().zip(&other.cells) {
@@ -89,16 +96,19 @@ impl Block {
             sum.add(tally);
             in_step += 1;
         }
-        if in_step < other.cells.len() {
+        if in_step < other.cells.len() && positions.block.replace(self.first) != Some(self.first) {
             for (position, (line, _)) in (0..).zip(&self.cells) {
-                positions[*line as usize] = position;
+                positions.by_line[*line as usize] = position;
             }
         }
         for (line, tally) in &other.cells[in_step..] {
-            match self.cells.get_mut(positions[*line as usize] as usize) {
+            match self
+                .cells
+                .get_mut(positions.by_line[*line as usize] as usize)
+            {
                 Some((own_line, sum)) if own_line == line => sum.add(tally),
                 _ => {
-                    positions[*line as usize] = self.cells.len() as u32;
+                    positions.by_line[*line as usize] = self.cells.len() as u32;
                     self.cells.push((*line, *tally));
                 }
             }
@@ -151,7 +161,7 @@ pub struct Ledger {
     latest_line: u32,
     /// For each line, the position of its latest cell in an open block.
     open_positions: Vec<u32>,
-    scratch_positions: Vec<u32>,
+    closed_positions: Positions,
     /// Both are in the order of their frames.
     closed: Vec<Block>,
     open: VecDeque<Block>,
@@ -190,7 +200,7 @@ impl Ledger {
             self.lines.push(line);
             self.successors.push(0);
             self.open_positions.push(0);
-            self.scratch_positions.push(0);
+            self.closed_positions.by_line.push(0);
             self.lines.len() as u32 - 1
         })
     }
@@ -266,7 +276,7 @@ impl Ledger {
         {
             Some(before) => {
                 self.closed_cells -= before.cells.len();
-                before.absorb(&block, &mut self.scratch_positions);
+                before.absorb(&block, &mut self.closed_positions);
                 self.closed_cells += before.cells.len();
                 block.cells.clear();
                 self.spare_cells = block.cells;
@@ -302,7 +312,7 @@ impl Ledger {
             for block in self.closed.split_off(self.exact_blocks) {
                 let before = self.closed[self.exact_blocks..].last_mut();
                 match before.filter(|it| self.joining.allows(it, &block)) {
-                    Some(before) => before.absorb(&block, &mut self.scratch_positions),
+                    Some(before) => before.absorb(&block, &mut self.closed_positions),
                     None => self.closed.push(block),
                 }
             }
@@ -316,9 +326,13 @@ impl Ledger {
         for block in &self.open {
             let at = blocks.partition_point(|it| it.first <= block.first);
             match blocks[..at].last_mut().filter(|it| it.last >= block.first) {
-                Some(before) => before
-                    .to_mut()
-                    .absorb(block, &mut vec![0; self.lines.len()]),
+                Some(before) => {
+                    let mut positions = Positions {
+                        block: None,
+                        by_line: vec![0; self.lines.len()],
+                    };
+                    before.to_mut().absorb(block, &mut positions)
+                }
                 None => blocks.insert(at, Cow::Borrowed(block)),
             }
         }

@@ -6,7 +6,8 @@ use crate::labels::{without_counters, without_numbers};
 use crate::passes::{PassNames, PassTargets, Scope};
 use crate::report::join_place;
 use rustc_hash::FxHashMap;
-use tickline_capture::model::{Category, Detail, Submission};
+use std::sync::Arc;
+use tickline_capture::model::{Category, Detail, SpanName, Submission};
 use tickline_capture::read::Context;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -16,6 +17,7 @@ const MOST_ROWS: usize = 4096;
 const OTHERS: &str = "(all others)";
 /// A pass whose targets take turns has a detail for each turn.
 const MOST_DETAILS: usize = 8;
+const RECENT_LABELS: usize = 16_384;
 
 /// A row whose place and name stand for it. `None` is outside all passes and labels.
 pub type PlaceId = Option<u32>;
@@ -28,7 +30,17 @@ pub struct Scopes {
     /// By the place around it and the hash of its name as a place.
     places: FxHashMap<(PlaceId, u64), u32>,
     pass_rows: usize,
+    /// These go by the address of their text, which all executions of one shape share. Reading that text would be
+    /// slow, since the reading thread keeps changing the count of references beside it.
+    recent_labels: Vec<Option<RecentLabel>>,
     pub pass_names: PassNames,
+}
+
+#[derive(Clone)]
+struct RecentLabel {
+    name: Arc<str>,
+    place: PlaceId,
+    row: u32,
 }
 
 pub struct ScopeRow {
@@ -65,13 +77,17 @@ impl Scopes {
         scope: Scope<'_>,
         place: PlaceId,
     ) -> u32 {
-        let mut pass_names = std::mem::take(&mut self.pass_names);
-        let row = self.named(
-            scope.category,
-            place,
-            pass_names.of_scope(context, submission, scope),
-        );
-        self.pass_names = pass_names;
+        if let (Category::Label, SpanName::Given(name)) = (scope.category, scope.name) {
+            return self.label_row(name, place);
+        }
+        let name = self.pass_names.of_scope(context, submission, scope);
+        let row = match self.by_name.get(&key_of(scope.category, place, name)) {
+            Some(&row) => row,
+            None => {
+                let name = name.to_owned();
+                self.named(scope.category, place, &name)
+            }
+        };
         let details = &mut self.rows[row as usize].details;
         if scope.category == Category::Pass
             && details.len() < MOST_DETAILS
@@ -82,6 +98,25 @@ impl Scopes {
         row
     }
 
+    fn label_row(&mut self, name: &Arc<str>, place: PlaceId) -> u32 {
+        let slot = Arc::as_ptr(name).addr() / align_of::<u128>() % RECENT_LABELS;
+        match self.recent_labels.get(slot) {
+            Some(Some(known)) if Arc::ptr_eq(&known.name, name) && known.place == place => {
+                known.row
+            }
+            _ => {
+                let row = self.named(Category::Label, place, name);
+                self.recent_labels.resize(RECENT_LABELS, None);
+                self.recent_labels[slot] = Some(RecentLabel {
+                    name: name.clone(),
+                    place,
+                    row,
+                });
+                row
+            }
+        }
+    }
+
     /// Returns the rows that stand for a place and for those around it, from the inside out.
     pub fn outwards(&self, place: PlaceId) -> impl Iterator<Item = &ScopeRow> {
         let row_of = |place: PlaceId| Some(&self.rows[place? as usize]);
@@ -89,7 +124,7 @@ impl Scopes {
     }
 
     fn named(&mut self, category: Category, place: PlaceId, name: &str) -> u32 {
-        let key = (category, place, xxh3_64(name.as_bytes()));
+        let key = key_of(category, place, name);
         if let Some(&row) = self.by_name.get(&key) {
             return row;
         }
@@ -99,7 +134,7 @@ impl Scopes {
             self.rows.len() - self.pass_rows
         };
         if rows >= 2 * MOST_ROWS && (place, name) != (None, OTHERS) {
-            let general = (category, place, xxh3_64(without_numbers(name).as_bytes()));
+            let general = key_of(category, place, &without_numbers(name));
             return self
                 .by_name
                 .get(&general)
@@ -134,6 +169,10 @@ impl Scopes {
             join_place(&self.place_name(row.place), &row.name_as_place())
         })
     }
+}
+
+fn key_of(category: Category, place: PlaceId, name: &str) -> (Category, PlaceId, u64) {
+    (category, place, xxh3_64(name.as_bytes()))
 }
 
 fn as_place(category: Category, name: &str) -> String {

@@ -430,24 +430,31 @@ impl Work {
         }
         if let Some(contents) = &mut self.contents {
             contents.is_incomplete |= log.is_cut && scope.crossing.is_some() && first == 0;
-            for position in first..end {
-                contents.add(scope.row, &log.entries[position], log.mark(position + 1).1);
+            let mut position = first;
+            let inside = log.entries.get(first..end).unwrap_or_default();
+            for run in inside.chunk_by(|one, next| one.line == next.line) {
+                position += run.len();
+                contents.add(scope.row, run, log.mark(position).1);
             }
         }
     }
 }
 
 impl Contents {
-    fn add(&mut self, scope: u32, entry: &Entry, after: Running) {
-        let key = (scope, entry.line);
+    /// The commands of a run have one line. `after_run` has the sums after the last.
+    fn add(&mut self, scope: u32, run: &[Entry], after_run: Running) {
+        let key = (scope, run[0].line);
         if self.inside.len() >= MOST_CONTENTS && !self.inside.contains_key(&key) {
             self.is_incomplete = true;
             return;
         }
         let content = self.inside.entry(key).or_default();
-        let ns = after.timed_ns - entry.before.timed_ns;
-        content.calls += u64::from(entry.calls);
-        content.untimed_calls += if ns == 0.0 { u64::from(entry.calls) } else { 0 };
-        content.ns += ns - (after.own_ns - entry.before.own_ns);
+        let afters = run[1..].iter().map(|it| it.before).chain([after_run]);
+        for (entry, after) in run.iter().zip(afters) {
+            let ns = after.timed_ns - entry.before.timed_ns;
+            content.calls += u64::from(entry.calls);
+            content.untimed_calls += if ns == 0.0 { u64::from(entry.calls) } else { 0 };
+            content.ns += ns - (after.own_ns - entry.before.own_ns);
+        }
     }
 }
