@@ -1,37 +1,52 @@
 //! Runs jobs on the other cores, and gives their results in the order of their starts.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
 /// One thread makes the jobs, and cannot keep more busy. Each also holds its data.
 const MOST_AT_ONCE: usize = 8;
-const NO_PANIC: &str = "no job runs under the lock";
 
 fn threads() -> usize {
     thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_AT_ONCE))
 }
 
-/// This is for jobs that are all known beforehand, and may borrow.
-pub fn map<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let next = Mutex::new(items.iter().enumerate());
-    let results = Mutex::new(BTreeMap::new());
-    let take = || next.lock().expect(NO_PANIC).next();
+/// This is for jobs that are all known beforehand, and may borrow. The calling thread hands the results to `take`
+/// while the later jobs run, and an error ends them.
+pub fn in_order<T: Sync, R: Send, E>(
+    items: &[T],
+    job: impl Fn(&T) -> R + Sync,
+    mut take: impl FnMut(R) -> Result<(), E>,
+) -> Result<(), E> {
+    let next = AtomicUsize::new(0);
+    let (done, results) = mpsc::channel();
     thread::scope(|scope| {
-        for _ in 0..threads() {
-            scope.spawn(|| {
-                while let Some((position, item)) = take() {
-                    let result = job(item);
-                    results.lock().expect(NO_PANIC).insert(position, result);
+        for done in std::iter::repeat_n(done, threads()) {
+            let (next, job) = (&next, &job);
+            scope.spawn(move || {
+                loop {
+                    let position = next.fetch_add(1, Ordering::Relaxed);
+                    let Some(item) = items.get(position) else {
+                        break;
+                    };
+                    if done.send((position, job(item))).is_err() {
+                        break;
+                    }
                 }
             });
         }
-    });
-    results
-        .into_inner()
-        .expect(NO_PANIC)
-        .into_values()
-        .collect()
+        let mut early = BTreeMap::new();
+        let mut taken = 0;
+        for (position, result) in results {
+            early.insert(position, result);
+            while let Some(result) = early.remove(&taken) {
+                take(result)?;
+                taken += 1;
+            }
+        }
+        Ok(())
+    })
 }
 
 /// A job gets a thread of its own, so it should take a millisecond or more.

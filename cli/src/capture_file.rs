@@ -283,14 +283,9 @@ impl<'a> CaptureFile<'a> {
         }
     }
 
-    pub fn trees<'b>(
-        &self,
-        index: &'b Index,
-        frames: &[u64],
-        most_spans: usize,
-    ) -> Result<Trees<'b>> {
+    pub fn trees<'b>(&self, index: &'b Index, frames: &[u64]) -> Result<Trees<'b>> {
         self.seeker(index)?
-            .trees(frames, most_spans)
+            .trees(frames)
             .with_context(|| cannot_read(self.path))
     }
 

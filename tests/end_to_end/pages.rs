@@ -1,7 +1,7 @@
 //! The offline page, in headless browsers.
 
 use crate::rig::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use tickline_capture::model::{CpuActivity, StateTimes, ThreadState, ThreadTime};
 use tickline_synthetic::Step::*;
 use tickline_synthetic::{Game, MS, Synthetic};
@@ -12,7 +12,7 @@ pub fn register(suite: &mut Suite) {
         the_main_path_in_chromium, the_main_path_in_firefox, a_range_agrees_with_the_report,
         the_address_holds_the_state, all_works_by_keyboard, every_hitch_is_listed, filters_match_what_shows,
         the_worst_hitch_stands_out, other_clicks_keep_the_selection, no_number_is_cut, what_is_missing_is_said,
-        code_and_stacks_reach_the_page,
+        code_and_stacks_reach_the_page, the_page_holds_the_spans_of_the_report,
     );
 }
 
@@ -138,6 +138,54 @@ fn a_long_capture_keeps_the_frames_that_matter(bench: &mut Bench) {
     browser.click("#frame p a");
     browser.ask("page.locator('#timeline').waitFor()");
     browser.assert_no_faults();
+}
+
+/// The page has no use for these.
+fn remove_unshown_fields(spans: &mut Value) {
+    for span in spans.as_array_mut().unwrap() {
+        let fields = span.as_object_mut().unwrap();
+        fields.retain(|key, _| key != "pipeline" && key != "untimed");
+        if let Some(children) = fields.get_mut("children") {
+            remove_unshown_fields(children);
+        }
+    }
+}
+
+fn the_page_holds_the_spans_of_the_report(bench: &mut Bench) {
+    let mut browser = Browser::open(bench, "about:blank");
+    for (name, field) in [("workload", "statistics"), ("counts", "untimed")] {
+        let capture = source(&format!("tests/captures/format-1.2/{name}.tkl"));
+        bench.write(&format!("{name}.tkl"), std::fs::read(capture).unwrap());
+        let report = format!("tickline report {name}.tkl");
+        bench
+            .run(&format!("{report} --html {name}.html"))
+            .succeeded();
+        let path = bench.path(&format!("{name}.html"));
+        let page = std::fs::read_to_string(&path).unwrap();
+        let (start, end) = page.rsplit_once("</script>").unwrap();
+        std::fs::write(
+            &path,
+            format!("{start}window.treeOf = treeOf;</script>{end}"),
+        )
+        .unwrap();
+        browser.ask(&format!(
+            "page.goto('file://{}').then(() => null)",
+            path.display()
+        ));
+        eventually("the script has run", || {
+            (browser.evaluate("'treeOf' in window") == true).then_some(())
+        });
+        let held = browser.evaluate("treeOf(1).then(JSON.stringify)");
+        let held: Value = serde_json::from_str(held.as_str().unwrap()).unwrap();
+
+        let mut queues =
+            bench.json(&format!("{report} --json --frames 1"))["frame"]["queues"].take();
+        assert!(queues.to_string().contains(field));
+        for queue in queues.as_array_mut().unwrap() {
+            remove_unshown_fields(&mut queue["spans"]);
+        }
+        assert_eq!(held["queues"], queues);
+    }
 }
 
 /// 400 frames of 10 ms, in which the GPU lags one frame behind. A draw of frame 335 takes 400 ms,

@@ -3,18 +3,19 @@
 mod csv;
 mod dictionary;
 mod groups;
+mod json;
 mod parquet;
 mod perfetto;
 mod row;
 mod table;
-mod traces;
 
 use crate::index::Index;
+use json::JsonTrace;
+use perfetto::PerfettoTrace;
 use std::io::{self, BufWriter, Write};
 use table::Table;
 use tickline_capture::read::{Context, Ending, Event};
 use tickline_capture::timeline::Sieve;
-use traces::{JsonTrace, PerfettoTrace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {

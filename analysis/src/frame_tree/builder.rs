@@ -212,19 +212,12 @@ impl Surroundings {
         }
     }
 
-    /// Where a frame has more than about `most_spans`, runs of its short commands are joined.
-    pub fn finish(
-        mut self,
-        context: &Context,
-        pass_names: PassNames,
-        most_spans: usize,
-    ) -> Trees<'_> {
+    pub fn finish(mut self, context: &Context, pass_names: PassNames) -> Trees<'_> {
         self.frames.sort_by_key(|&(frame, ..)| frame);
         Trees {
             frames: self.frames.into_iter(),
             context,
             pass_names,
-            most_spans,
         }
     }
 }
@@ -234,17 +227,30 @@ pub struct Trees<'a> {
     frames: std::vec::IntoIter<(u64, Interval, Parts)>,
     context: &'a Context,
     pass_names: PassNames,
-    most_spans: usize,
 }
 
 impl<'a> Iterator for Trees<'a> {
     type Item = FrameTree<'a>;
 
     fn next(&mut self) -> Option<FrameTree<'a>> {
+        self.next_with(|_| usize::MAX)
+    }
+}
+
+impl<'a> Trees<'a> {
+    /// `most_spans` is given each frame. Where that has more than about so many, runs of its short commands are joined.
+    pub fn joined(
+        mut self,
+        most_spans: impl Fn(u64) -> usize,
+    ) -> impl Iterator<Item = FrameTree<'a>> {
+        std::iter::from_fn(move || self.next_with(&most_spans))
+    }
+
+    fn next_with(&mut self, most_spans: impl FnOnce(u64) -> usize) -> Option<FrameTree<'a>> {
         let (frame, window, parts) = self.frames.next()?;
         let context = self.context;
         let start_ns = parts.time.unwrap_or(window).start_ns;
-        let mut queues = self.queues(&parts.batches, parts.other_frames);
+        let mut queues = self.queues(&parts.batches, parts.other_frames, most_spans(frame));
         let mut thread_states = states::of(&parts.watches, context, |id| {
             parts.threads.contains_key(&id)
         });
@@ -281,13 +287,12 @@ impl<'a> Iterator for Trees<'a> {
             thread_states,
         })
     }
-}
 
-impl<'a> Trees<'a> {
     fn queues(
         &mut self,
         batches: &[Submission],
         other_frames: BTreeMap<QueueKey, Vec<Node<'a>>>,
+        most_spans: usize,
     ) -> Vec<QueueTree<'a>> {
         let context = self.context;
         let empty = |&(device, queue): &QueueKey| QueueTree {
@@ -302,7 +307,7 @@ impl<'a> Trees<'a> {
         for (key, nodes) in other_frames {
             queues.entry(key).or_insert_with_key(empty).other_frames = nodes;
         }
-        let longest_run_ns = gpu_spans::longest_run_ns(batches, self.most_spans);
+        let longest_run_ns = gpu_spans::longest_run_ns(batches, most_spans);
         for batch in batches {
             let queue = queues
                 .entry((batch.device, batch.batch.queue))

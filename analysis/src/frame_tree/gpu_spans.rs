@@ -48,30 +48,26 @@ pub fn add<'a>(
                 .into(),
         };
         latest.move_to(span);
-        let node = node(name, &latest, submission, span);
+        let node = node(name, &latest, span);
         match siblings.last_mut().zip(longest_run_ns) {
             Some((run, longest_ns)) if joins(run, &node, longest_ns) => run.absorb(&node),
             _ => siblings.push(node),
+        }
+        // They are added in place, since they are the largest part of a node.
+        if let Some((node, statistics)) = siblings.last_mut().zip(submission.statistics(span)) {
+            node.statistics.add(statistics);
         }
     }
 }
 
 #[inline(always)]
-fn node<'a>(
-    name: Cow<'a, str>,
-    latest: &LatestPipeline<'a>,
-    submission: &Submission,
-    span: &Span,
-) -> Node<'a> {
+fn node<'a>(name: Cow<'a, str>, latest: &LatestPipeline<'a>, span: &Span) -> Node<'a> {
     let mut node = Node::new(name, span.category.key(), span.time);
     node.commands = (!span.category.is_scope()).then_some(span.count.into());
     node.draws = (span.held != span.count).then_some(span.held.into());
     node.pipeline = latest.pipeline.map(|it| it.name_or_id());
     node.pipeline_id = latest.pipeline.map(|it| it.id.as_str());
     node.title = latest.title.map(Cow::from);
-    if let Some(statistics) = submission.statistics(span) {
-        node.statistics.add(statistics);
-    }
     node
 }
 

@@ -81,6 +81,7 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    #[inline]
     fn new(
         name: impl Into<Cow<'a, str>>,
         category: &'static str,
@@ -101,6 +102,7 @@ impl<'a> Node<'a> {
     }
 
     /// Makes it stand for another command too.
+    #[inline]
     pub fn absorb(&mut self, other: &Self) {
         if (&self.name, &self.title) != (&other.name, &other.title) {
             self.name = "several commands".into();

@@ -183,9 +183,8 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         })
     }
 
-    /// Of those of the frames that the capture has, in order. Where one has more than about `most_spans`, runs of its
-    /// short commands are joined.
-    pub fn trees(&mut self, frames: &[u64], most_spans: usize) -> Result<Trees<'a>, ReadError> {
+    /// Of those of the frames that the capture has, in order.
+    pub fn trees(&mut self, frames: &[u64]) -> Result<Trees<'a>, ReadError> {
         let mut builder = TreeBuilder::new(frames);
         // Most of what ran during the frames is in their own chunks, which are read only once.
         let mut nearby_in = BTreeMap::<usize, Vec<Nearby>>::new();
@@ -222,6 +221,6 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
                 })?,
             }
         }
-        Ok(builder.finish(self.context, self.pass_names.clone(), most_spans))
+        Ok(builder.finish(self.context, self.pass_names.clone()))
     }
 }

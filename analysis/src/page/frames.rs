@@ -1,6 +1,6 @@
 //! Chooses the frames whose timelines an offline page holds, and packs them.
 
-use super::pack;
+use super::compact;
 use crate::frame_tree::Trees;
 use crate::jobs;
 use crate::report::{Hitch, Report};
@@ -18,53 +18,54 @@ const SPANS_AT_ONCE: u64 = 50_000;
 const WORST_FRAMES: usize = 20;
 const FIRST_HITCHES: usize = 100;
 const MOST_FRAMES_OF_ITERATION: u64 = 64;
-/// Once half of the room is gone, short commands are joined, so that many more frames fit. The
+/// After the frames with the first so many spans, short commands are joined, so that many more frames fit. The
 /// long ones, which explain a hitch, stay as they are.
+const SPANS_IN_FULL: u64 = 400_000;
 const SPANS_PER_LATER_FRAME: usize = 200;
 
 /// A frame's number, and how many spans it has.
 type Wanted = (u64, u64);
 
-/// Returns each frame's packed tree, in at most `room` bytes altogether. Several threads call `read` at once, with
-/// some frames and about how many spans each may keep.
-pub fn packed_trees<'a, E: Send>(
-    report: &Report,
-    summary: &mut Summary,
-    room: usize,
-    read: impl Fn(&[u64], usize) -> Result<Trees<'a>, E> + Sync,
-) -> Result<BTreeMap<u64, String>, E> {
-    let wanted = by_priority(report, summary);
-    let mut wanted = first_with_spans(&wanted, MOST_SPANS);
-    let mut held = BTreeMap::new();
-    // This includes the trees that had no room, so that no later one takes the place of an earlier.
-    let mut bytes = 0;
-    let mut spans = 0;
-    while !wanted.is_empty() && bytes <= room {
-        // The frames so far tell how many more spans fill half of the room.
-        let (next, most_spans) = match (room / 2).checked_sub(bytes) {
-            Some(left) => {
-                let fitting = (spans * left as u64).checked_div(bytes as u64).unwrap_or(0);
-                (
-                    first_with_spans(wanted, fitting.max(SPANS_AT_ONCE)),
-                    MOST_SPANS_PER_FRAME,
-                )
-            }
-            None => (wanted, SPANS_PER_LATER_FRAME),
-        };
-        wanted = &wanted[next.len()..];
-        let mut packed = pack_all(next, most_spans, &read)?;
-        for (frame, its_spans) in next {
-            let Some(text) = packed.remove(frame) else {
-                continue;
-            };
-            spans += its_spans;
-            bytes += text.len();
-            if bytes <= room {
-                held.insert(*frame, text);
-            }
-        }
+/// The frames whose timelines a page should hold, with the most wanted first.
+pub struct WantedFrames(Vec<Wanted>);
+
+impl WantedFrames {
+    pub fn of(report: &Report, summary: &mut Summary) -> Self {
+        Self(first_with_spans(&by_priority(report, summary), MOST_SPANS).into())
     }
-    Ok(held)
+
+    /// Returns each frame with its packed tree, in the same order. Several threads call `read` at once, each with
+    /// some frames.
+    pub fn pack<'a, E: Send>(
+        &self,
+        read: impl Fn(&[u64]) -> Result<Trees<'a>, E> + Sync,
+    ) -> Result<Vec<(u64, String)>, E> {
+        let wanted = &self.0;
+        let in_full = first_with_spans(wanted, SPANS_IN_FULL)
+            .iter()
+            .map(|&(frame, _)| frame);
+        let in_full = BTreeSet::from_iter(in_full);
+        let most_spans = |frame| match in_full.contains(&frame) {
+            true => MOST_SPANS_PER_FRAME,
+            false => SPANS_PER_LATER_FRAME,
+        };
+        let pack_each = |group: &Vec<u64>| {
+            let trees = read(group)?.joined(most_spans);
+            Ok(Vec::from_iter(
+                trees.map(|tree| (tree.frame, compact::pack(tree))),
+            ))
+        };
+        let mut packed = BTreeMap::new();
+        jobs::in_order(
+            &groups_of_neighbours(wanted),
+            pack_each,
+            |group: Result<_, E>| group.map(|it| packed.extend(it)),
+        )?;
+        Ok(wanted
+            .iter()
+            .filter_map(|(frame, _)| packed.remove_entry(frame))
+            .collect())
+    }
 }
 
 /// Returns as few of the first frames as have that many spans.
@@ -77,12 +78,8 @@ fn first_with_spans(frames: &[Wanted], spans: u64) -> &[Wanted] {
     last.map_or(frames, |last| &frames[..=last])
 }
 
-fn pack_all<'a, E: Send>(
-    frames: &[Wanted],
-    most_spans: usize,
-    read: &(impl Fn(&[u64], usize) -> Result<Trees<'a>, E> + Sync),
-) -> Result<BTreeMap<u64, String>, E> {
-    // Neighbours share their chunks, so they are read together.
+/// Neighbours share their chunks, so they are read together.
+fn groups_of_neighbours(frames: &[Wanted]) -> Vec<Vec<u64>> {
     let mut sorted = frames.to_vec();
     sorted.sort_unstable();
     let mut groups = Vec::new();
@@ -92,15 +89,7 @@ fn pack_all<'a, E: Send>(
         groups.push(Vec::from_iter(group.iter().map(|&(frame, _)| frame)));
         rest = &rest[group.len()..];
     }
-    let mut packed = BTreeMap::new();
-    for group in jobs::map(&groups, |group| Ok(pack_each(read(group, most_spans)?))) {
-        packed.extend(group?);
-    }
-    Ok(packed)
-}
-
-fn pack_each(trees: Trees<'_>) -> Vec<(u64, String)> {
-    trees.map(|tree| (tree.frame, pack(&tree))).collect()
+    groups
 }
 
 fn with_neighbours(frame: u64) -> [u64; 3] {

@@ -2,10 +2,11 @@
 //!
 //! They are serialised here, since the crate of the commands is not optimised.
 
+mod compact;
 mod frames;
 mod series;
 
-pub use frames::{MOST_SPANS_PER_FRAME, packed_trees};
+pub use frames::{MOST_SPANS_PER_FRAME, WantedFrames};
 pub use series::Series;
 
 use crate::summary::Summary;

@@ -5,6 +5,7 @@ mod breakdown;
 mod causes;
 mod comparisons;
 mod draws;
+mod exports;
 mod findings;
 mod iterations;
 mod like_phases;

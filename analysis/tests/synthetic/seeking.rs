@@ -138,9 +138,9 @@ fn a_seek_reads_only_the_chunks_that_it_needs() {
     let length = capture.len();
     capture[length * 4 / 10..length * 6 / 10].fill(0);
     let mut seeker = index.seeker(Cursor::new(&capture));
-    assert_eq!(seeker.trees(&[95], usize::MAX).unwrap().count(), 1);
+    assert_eq!(seeker.trees(&[95]).unwrap().count(), 1);
     assert_eq!(
-        seeker.trees(&[45], usize::MAX).err().unwrap().to_string(),
+        seeker.trees(&[45]).err().unwrap().to_string(),
         "it changed while it was being read"
     );
 }
@@ -175,12 +175,8 @@ fn a_frame_is_a_tree_with_what_ran_beside_it() {
     }
     let capture = capture.finish();
     let index = index(&capture);
-    let [tree] = &Vec::from_iter(
-        index
-            .seeker(Cursor::new(&capture))
-            .trees(&[1, 7], usize::MAX)
-            .unwrap(),
-    )[..] else {
+    let [tree] = &Vec::from_iter(index.seeker(Cursor::new(&capture)).trees(&[1, 7]).unwrap())[..]
+    else {
         panic!()
     };
     fn outline(nodes: &[tickline_analysis::frame_tree::Node]) -> String {
@@ -226,8 +222,9 @@ fn folding_keeps_every_command_and_all_the_time() {
     let index = index(&capture);
     let tree = index
         .seeker(Cursor::new(&capture))
-        .trees(&[1], 100)
+        .trees(&[1])
         .unwrap()
+        .joined(|_| 100)
         .next()
         .unwrap();
     let buffer = &tree.queues[0].spans[0];
@@ -319,7 +316,7 @@ fn a_deep_queue_does_not_put_every_frame_in_every_tree() {
     let index = index(&capture);
     let tree = index
         .seeker(Cursor::new(&capture))
-        .trees(&[500], usize::MAX)
+        .trees(&[500])
         .unwrap()
         .next()
         .unwrap();

@@ -11,16 +11,14 @@ use std::io::Write;
 pub struct JsonFormat {
     /// For the caller to write out and clear.
     pub text: Vec<u8>,
-    events: u64,
-    arrows: u64,
+    has_events: bool,
 }
 
 impl Default for JsonFormat {
     fn default() -> Self {
         Self {
             text: br#"{"displayTimeUnit":"ns","traceEvents":["#.into(),
-            events: 0,
-            arrows: 0,
+            has_events: false,
         }
     }
 }
@@ -49,6 +47,14 @@ impl fmt::Display for Microseconds {
 }
 
 impl JsonFormat {
+    /// Its text goes on from that of another, which has at least one event.
+    pub fn after_first_event() -> Self {
+        Self {
+            text: Vec::new(),
+            has_events: true,
+        }
+    }
+
     /// `fields` are the event's own members, each with its leading comma.
     fn event(
         &mut self,
@@ -58,8 +64,8 @@ impl JsonFormat {
         fields: fmt::Arguments<'_>,
         arguments: &impl Serialize,
     ) {
-        let separator = if self.events == 0 { "" } else { "," };
-        self.events += 1;
+        let separator = if self.has_events { "," } else { "" };
+        self.has_events = true;
         let text = &mut self.text;
         let mut write = || -> std::io::Result<()> {
             write!(
@@ -108,11 +114,12 @@ impl Format for JsonFormat {
         );
         self.event('X', slice.track, slice.name, fields, &slice.arguments);
         if let Some(Flow::Work {
-            from, submitted_ns, ..
+            number: id,
+            from,
+            submitted_ns,
+            ..
         }) = slice.flow
         {
-            self.arrows += 1;
-            let id = self.arrows;
             let submitted = Microseconds(submitted_ns);
             let none = Arguments::default();
             self.event(

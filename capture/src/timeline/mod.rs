@@ -5,6 +5,7 @@
 //! analysis crate.
 
 mod arguments;
+mod batch;
 mod cpu_lanes;
 pub mod json;
 mod sieve;
@@ -12,6 +13,7 @@ mod spans;
 mod threads;
 
 pub use arguments::{Argument, Arguments};
+pub use batch::BatchTracks;
 pub use sieve::Sieve;
 
 use crate::model::{CpuActivity, CpuSpan, Frame, Interval, Lane, MemoryUse, Submission};
@@ -69,6 +71,8 @@ pub enum Flow {
     },
     Work {
         call: u64,
+        /// This counts the timeline's arrows, from 1.
+        number: u64,
         from: TrackId,
         submitted_ns: u64,
     },
@@ -113,6 +117,7 @@ pub struct Timeline<F> {
     pub format: F,
     pub sieve: Sieve,
     tracks: FxHashMap<TrackKey, TrackId>,
+    arrows: u64,
     cpu_lanes: FxHashMap<u32, CpuLanes>,
     /// The arguments of pipeline creations whose spans have not come yet, by thread and start.
     created: FxHashMap<(u32, u64), serde_json::Value>,
@@ -120,9 +125,14 @@ pub struct Timeline<F> {
 
 impl<F: Format> Timeline<F> {
     pub fn new(format: F) -> Self {
+        Self::sieved(format, Sieve::default())
+    }
+
+    pub fn sieved(format: F, sieve: Sieve) -> Self {
         Self {
             format,
-            sieve: Sieve::default(),
+            sieve,
+            arrows: 0,
             tracks: FxHashMap::default(),
             cpu_lanes: FxHashMap::default(),
             created: FxHashMap::default(),
@@ -130,12 +140,26 @@ impl<F: Format> Timeline<F> {
     }
 
     pub fn add(&mut self, context: &Context, event: Event<'_>) {
+        self.add_with(context, event, |format, tracks, submission| {
+            tracks.write(context, submission, format)
+        });
+    }
+
+    /// This is for a caller that writes the slices of GPU work itself.
+    pub fn add_with(
+        &mut self,
+        context: &Context,
+        event: Event<'_>,
+        write: impl FnOnce(&mut F, BatchTracks, &Submission),
+    ) {
         match event {
             Event::Submission(submission) if submission.spans.is_empty() => {
                 self.link(context, submission)
             }
             Event::Submission(submission) | Event::OpenLabels(submission) => {
-                self.gpu_spans(context, submission)
+                let tracks = self.tracks_of(context, submission);
+                write(&mut self.format, tracks, submission);
+                self.inserted_labels(context, submission);
             }
             Event::Cpu(span) => self.cpu_span(context, span),
             Event::Frame(frame) => self.frame(context, frame),
@@ -161,22 +185,18 @@ impl<F: Format> Timeline<F> {
         self.format.end_of_nesting();
     }
 
-    fn gpu_spans(&mut self, context: &Context, submission: &Submission) {
-        let device = submission.device;
+    fn tracks_of(&mut self, context: &Context, submission: &Submission) -> BatchTracks {
         let batch = &submission.batch;
-        let mut is_first = true;
-        for (span, time) in submission
-            .spans
-            .iter()
-            .filter_map(|span| Some((span, span.time.ok()?)))
-        {
-            if !self.sieve.keeps(time) {
+        let mut tracks = BatchTracks {
+            lanes: Vec::new(),
+            flow: None,
+            sieve: self.sieve,
+        };
+        for (span, time) in batch::timed_spans(submission) {
+            if !self.sieve.keeps(time) || tracks.of_lane(span.lane).is_some() {
                 continue;
             }
-            let mut arguments = spans::of_span(context, submission, span);
-            let mut flow = None;
-            if span.lane == Lane::Main && std::mem::take(&mut is_first) {
-                spans::add_batch(&mut arguments, context, submission);
+            if span.lane == Lane::Main {
                 let from = self.track(
                     context,
                     TrackKey::Thread {
@@ -184,32 +204,23 @@ impl<F: Format> Timeline<F> {
                         lane: 0,
                     },
                 );
+                self.arrows += 1;
                 // An arrow needs a span at each end, and the sieve may have taken the submit.
-                flow = self.sieve.keeps_all().then_some(Flow::Work {
+                tracks.flow = self.sieve.keeps_all().then_some(Flow::Work {
                     call: batch.call,
+                    number: self.arrows,
                     from,
                     submitted_ns: batch.submitted_ns,
                 });
             }
-            let track = self.track(
-                context,
-                TrackKey::Queue {
-                    device,
-                    queue: batch.queue,
-                    lane: span.lane,
-                },
-            );
-            let name = spans::title(context, device, span);
-            self.format.slice(&Slice {
-                track,
-                category: span.category.key(),
-                name,
-                time,
-                arguments,
-                flow,
-            });
+            let key = TrackKey::Queue {
+                device: submission.device,
+                queue: batch.queue,
+                lane: span.lane,
+            };
+            tracks.lanes.push((span.lane, self.track(context, key)));
         }
-        self.inserted_labels(context, submission);
+        tracks
     }
 
     fn inserted_labels(&mut self, context: &Context, submission: &Submission) {

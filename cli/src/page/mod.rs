@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use tickline_analysis::compare::Comparison;
 use tickline_analysis::document::Document;
 use tickline_analysis::index::Index;
-use tickline_analysis::page::{pack, packed_account, packed_series, packed_trees};
+use tickline_analysis::page::{WantedFrames, pack, packed_account, packed_series};
 use tickline_analysis::report::Report;
 use tickline_analysis::summary::Summary;
 use tickline_analysis::table::MOST_ROWS;
@@ -61,22 +61,30 @@ pub fn offline(
     capture: &CaptureFile<'_>,
     index: &Index,
 ) -> Result<String> {
-    let figures = Figures::of(report, summary);
-    let held = json!({
-        "series": packed_series(summary),
-        "account": packed_account(summary, &index.context),
-        "sheets": pack(&sheets(report, capture, index)?),
-        "pictures": pictures(report, capture, index)?,
-    });
-    let mut data = json!({ "figures": figures, "held": held });
-    let room = MOST_BYTES.saturating_sub(assemble(&REPORT_SCRIPTS, &data).len());
-    data["held"]["trees"] = json!(packed_trees(
-        report,
-        summary,
-        room,
-        |frames, most_spans| capture.trees(index, frames, most_spans)
-    )?);
-    Ok(assemble(&REPORT_SCRIPTS, &data))
+    let wanted = WantedFrames::of(report, summary);
+    std::thread::scope(|threads| {
+        let packing = threads.spawn(|| wanted.pack(|frames| capture.trees(index, frames)));
+        let figures = Figures::of(report, summary);
+        let held = json!({
+            "series": packed_series(summary),
+            "account": packed_account(summary, &index.context),
+            "sheets": pack(&sheets(report, capture, index)?),
+            "pictures": pictures(report, capture, index)?,
+        });
+        let mut data = json!({ "figures": figures, "held": held });
+        let mut bytes = assemble(&REPORT_SCRIPTS, &data).len();
+        let trees = packing
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let fitting = trees.into_iter().take_while(|(_, text)| {
+            bytes += text.len();
+            bytes <= MOST_BYTES
+        });
+        data["held"]["trees"] = fitting
+            .map(|(frame, text)| (frame.to_string(), text))
+            .collect();
+        Ok(assemble(&REPORT_SCRIPTS, &data))
+    })
 }
 
 /// The page asks its server for all else.

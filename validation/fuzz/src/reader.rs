@@ -31,9 +31,9 @@ fuzz_target!(|capture: &[u8]| {
     };
     let mut seeker = index.seeker(Cursor::new(capture));
     let trees = seeker
-        .trees(&[range.first, index.report.frames.last.unwrap_or(0)], 4)
+        .trees(&[range.first, index.report.frames.last.unwrap_or(0)])
         .expect("the capture has not changed");
-    trees.for_each(drop);
+    trees.joined(|_| 4).for_each(drop);
 
     let kind = [
         FileKind::Json,

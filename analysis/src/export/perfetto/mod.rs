@@ -3,6 +3,9 @@
 mod events;
 mod interning;
 mod schema;
+mod trace;
+
+pub use trace::PerfettoTrace;
 
 use crate::jobs::Jobs;
 use events::{Caption, Encoder, NEEDS_STATE, SEQUENCE, TrackEvent};

@@ -111,7 +111,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let frame = match frames.and_then(FrameRange::single) {
-        Some(frame) => capture.trees(&index, &[frame], usize::MAX)?.next(),
+        Some(frame) => capture.trees(&index, &[frame])?.next(),
         None => None,
     };
     if arguments.json {

@@ -192,7 +192,8 @@ impl Follower {
     }
 
     pub fn tree(&self, frame: u64) -> Result<FrameTree<'_>> {
-        self.seek(|seeker| seeker.trees(&[frame], MOST_SPANS_PER_FRAME))?
+        self.seek(|seeker| seeker.trees(&[frame]))?
+            .joined(|_| MOST_SPANS_PER_FRAME)
             .next()
             .context("The capture has no such frame.")
     }

@@ -40,6 +40,35 @@ function unpack(text) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
+/** Undoes what `compact.rs` has done. @param {string} text @returns {Promise<FrameTree>} */
+async function unpackTree(text) {
+  /** @type {[FrameTree, SpanKind[], SpanRow[][]]} */
+  const [tree, kinds, rowsOfQueues] = await unpack(text);
+  /** @param {SpanRow[]} rows @param {number} startNs @returns {Span[]} */
+  function spansOf(rows, startNs) {
+    let endNs = startNs;
+    return rows.map(([kind, gapNs, duration_ns, commands, draws, values, inside]) => {
+      const [name, category, title, pipelineId, counters] = kinds[kind];
+      const atNs = endNs + (gapNs ?? 0);
+      endNs = atNs + (duration_ns ?? 0);
+      return {
+        name,
+        category,
+        at_ns: gapNs === null ? undefined : atNs,
+        duration_ns,
+        title: title ?? undefined,
+        pipeline_id: pipelineId ?? undefined,
+        commands: commands ?? undefined,
+        draws: draws ?? undefined,
+        statistics: counters.length > 0 ? Object.fromEntries(counters.map((counter, at) => [counter, values[at]])) : undefined,
+        children: inside.length > 0 ? spansOf(inside, atNs) : undefined,
+      };
+    });
+  }
+  tree.queues.forEach((queue, at) => (queue.spans = spansOf(rowsOfQueues[at], 0)));
+  return tree;
+}
+
 /** Gives null if the server has gone, or does not have that. @template T @param {string} path @returns {Promise<T | null>} */
 function ask(path) {
   return fetch(path).then((answer) => (answer.ok ? answer.json() : null)).catch(() => null);
@@ -62,7 +91,7 @@ export async function treeOf(frame) {
   const [limits, packed] = [frameLimits(), EMBEDDED.held?.trees[frame]];
   if (!limits || frame < limits[0] || frame > limits[1]) return null;
   /** @type {Maybe<FrameTree>} */
-  const read = isLive ? await askIfConnected(`frames/${frame}`) : (knownTrees.get(frame) ?? (packed ? await unpack(packed) : null));
+  const read = isLive ? await askIfConnected(`frames/${frame}`) : (knownTrees.get(frame) ?? (packed ? await unpackTree(packed) : null));
   const tree = read ?? knownTrees.get(frame) ?? null;
   knownTrees.delete(frame);
   if (tree) knownTrees.set(frame, tree);

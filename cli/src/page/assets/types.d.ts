@@ -112,6 +112,9 @@ interface Span {
   children?: Span[];
 }
 
+type SpanKind = [name: string, category: string, title: string | null, pipelineId: string | null, counters: string[]];
+type SpanRow = [kind: number, gapNs: number | null, durationNs: number | null, commands: number | null, draws: number | null, values: number[], inside: SpanRow[]];
+
 interface ThreadTree { id: number; name: string; spans: Span[] }
 
 interface FrameTree {

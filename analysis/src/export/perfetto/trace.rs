@@ -1,48 +1,13 @@
-//! Streams a timeline to a file, in either format.
+//! Streams a timeline to a file in Perfetto's format.
 
-use super::Export;
-use super::perfetto::PerfettoFormat;
+use super::PerfettoFormat;
+use crate::export::Export;
 use crate::summary::Summary;
 use std::io::{self, Write};
 use tickline_capture::model::FrameEnd;
 use tickline_capture::read::{Context, Ending, Event};
-use tickline_capture::timeline::json::{self, JsonFormat};
-use tickline_capture::timeline::{Format, Period, Sieve, Timeline};
 
-fn timeline<F: Format + Default>(sieve: Sieve) -> Timeline<F> {
-    let mut timeline = Timeline::new(F::default());
-    timeline.sieve = sieve;
-    timeline
-}
-
-pub struct JsonTrace<W> {
-    timeline: Timeline<JsonFormat>,
-    out: W,
-}
-
-impl<W> JsonTrace<W> {
-    pub fn new(sieve: Sieve, out: W) -> Self {
-        Self {
-            timeline: timeline(sieve),
-            out,
-        }
-    }
-}
-
-impl<W: Write> Export for JsonTrace<W> {
-    fn add(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
-        self.timeline.add(context, event);
-        self.out
-            .write_all(self.timeline.format.text.drain(..).as_slice())
-    }
-
-    fn finish(mut self: Box<Self>, context: &Context, ending: &Ending) -> io::Result<Sieve> {
-        self.out.write_all(&self.timeline.format.text)?;
-        self.out
-            .write_all(json::trailer(context, ending, &self.timeline.sieve).as_bytes())?;
-        self.out.flush().map(|()| self.timeline.sieve)
-    }
-}
+use tickline_capture::timeline::{Period, Sieve, Timeline};
 
 pub struct PerfettoTrace<W> {
     timeline: Timeline<PerfettoFormat>,
@@ -54,7 +19,7 @@ pub struct PerfettoTrace<W> {
 impl<W> PerfettoTrace<W> {
     pub fn new(sieve: Sieve, out: W) -> Self {
         Self {
-            timeline: timeline(sieve),
+            timeline: Timeline::sieved(PerfettoFormat::default(), sieve),
             summary: Some(Summary::default()),
             out,
         }
