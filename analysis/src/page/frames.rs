@@ -5,15 +5,15 @@ use crate::frame_tree::Trees;
 use crate::jobs;
 use crate::report::{Hitch, Report};
 use crate::summary::Summary;
-
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A timeline has fewer pixels than this.
 pub const MOST_SPANS_PER_FRAME: usize = 20_000;
 const MOST_FRAMES: usize = 4000;
-/// These two bound the time that it takes, and the memory.
+/// These three bound the time that it takes, and the memory. Scopes are never joined, and more would find no room.
 const MOST_SPANS: u64 = 4_000_000;
+const MOST_SCOPES: u64 = 800_000;
 const SPANS_AT_ONCE: u64 = 50_000;
 const WORST_FRAMES: usize = 20;
 const FIRST_HITCHES: usize = 100;
@@ -23,15 +23,22 @@ const MOST_FRAMES_OF_ITERATION: u64 = 64;
 const SPANS_IN_FULL: u64 = 400_000;
 const SPANS_PER_LATER_FRAME: usize = 200;
 
-/// A frame's number, and how many spans it has.
-type Wanted = (u64, u64);
+#[derive(Clone, Copy)]
+struct Wanted {
+    frame: u64,
+    spans: u64,
+    /// This is too low where a span stands for several commands.
+    scopes: u64,
+}
 
 /// The frames whose timelines a page should hold, with the most wanted first.
 pub struct WantedFrames(Vec<Wanted>);
 
 impl WantedFrames {
     pub fn of(report: &Report, summary: &mut Summary) -> Self {
-        Self(first_with_spans(&by_priority(report, summary), MOST_SPANS).into())
+        let wanted = by_priority(report, summary);
+        let wanted = first_with(&wanted, MOST_SPANS, |it| it.spans);
+        Self(first_with(wanted, MOST_SCOPES, |it| it.scopes).into())
     }
 
     /// Returns each frame with its packed tree, in the same order. Several threads call `read` at once, each with
@@ -41,10 +48,8 @@ impl WantedFrames {
         read: impl Fn(&[u64]) -> Result<Trees<'a>, E> + Sync,
     ) -> Result<Vec<(u64, String)>, E> {
         let wanted = &self.0;
-        let in_full = first_with_spans(wanted, SPANS_IN_FULL)
-            .iter()
-            .map(|&(frame, _)| frame);
-        let in_full = BTreeSet::from_iter(in_full);
+        let in_full = first_with(wanted, SPANS_IN_FULL, |it| it.spans);
+        let in_full = BTreeSet::from_iter(in_full.iter().map(|it| it.frame));
         let most_spans = |frame| match in_full.contains(&frame) {
             true => MOST_SPANS_PER_FRAME,
             false => SPANS_PER_LATER_FRAME,
@@ -63,17 +68,17 @@ impl WantedFrames {
         )?;
         Ok(wanted
             .iter()
-            .filter_map(|(frame, _)| packed.remove_entry(frame))
+            .filter_map(|it| packed.remove_entry(&it.frame))
             .collect())
     }
 }
 
-/// Returns as few of the first frames as have that many spans.
-fn first_with_spans(frames: &[Wanted], spans: u64) -> &[Wanted] {
+/// Returns as few of the first frames as have that much of what `count` counts.
+fn first_with(frames: &[Wanted], enough: u64, count: fn(&Wanted) -> u64) -> &[Wanted] {
     let mut sum = 0;
-    let last = frames.iter().position(|(_, its_spans)| {
-        sum += its_spans;
-        sum >= spans
+    let last = frames.iter().position(|it| {
+        sum += count(it);
+        sum >= enough
     });
     last.map_or(frames, |last| &frames[..=last])
 }
@@ -81,12 +86,12 @@ fn first_with_spans(frames: &[Wanted], spans: u64) -> &[Wanted] {
 /// Neighbours share their chunks, so they are read together.
 fn groups_of_neighbours(frames: &[Wanted]) -> Vec<Vec<u64>> {
     let mut sorted = frames.to_vec();
-    sorted.sort_unstable();
+    sorted.sort_unstable_by_key(|it| it.frame);
     let mut groups = Vec::new();
     let mut rest = &sorted[..];
     while !rest.is_empty() {
-        let group = first_with_spans(rest, SPANS_AT_ONCE);
-        groups.push(Vec::from_iter(group.iter().map(|&(frame, _)| frame)));
+        let group = first_with(rest, SPANS_AT_ONCE, |it| it.spans);
+        groups.push(Vec::from_iter(group.iter().map(|it| it.frame)));
         rest = &rest[group.len()..];
     }
     groups
@@ -105,11 +110,14 @@ fn around_hitch(hitch: &Hitch) -> impl Iterator<Item = u64> + use<> {
 
 /// First come the frames that the page links to, then the longest, and then an ever finer sample.
 fn by_priority(report: &Report, summary: &mut Summary) -> Vec<Wanted> {
-    let frames = Vec::from_iter(
-        summary
-            .frames_from(0)
-            .map(|row| (row.index, row.spans(), row.interval_ns())),
-    );
+    let frames = Vec::from_iter(summary.frames_from(0).map(|row| {
+        let wanted = Wanted {
+            frame: row.index,
+            spans: row.spans(),
+            scopes: row.spans().saturating_sub(row.commands()),
+        };
+        (row.index, wanted, row.interval_ns())
+    }));
     let mut longest = frames.clone();
     longest.sort_unstable_by_key(|&(index, _, interval_ns)| (Reverse(interval_ns), index));
     let hitches = summary.hitches().explained();
@@ -140,12 +148,7 @@ fn by_priority(report: &Report, summary: &mut Summary) -> Vec<Wanted> {
         .chain(worst_calls)
         .chain(spread.flat_map(with_neighbours));
     let mut seen = BTreeSet::new();
-    let with_spans = |frame| {
-        Some((
-            frame,
-            frames[frames.binary_search_by_key(&frame, |it| it.0).ok()?].1,
-        ))
-    };
+    let with_spans = |frame| Some(frames[frames.binary_search_by_key(&frame, |it| it.0).ok()?].1);
     chosen
         .filter(|&frame| seen.insert(frame))
         .filter_map(with_spans)
