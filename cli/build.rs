@@ -95,9 +95,14 @@ fn build_layer(target: &str, out: &Path) -> Option<Vec<u8>> {
         ])
         .args(["--target", target, "--target-dir"])
         .arg(&folder)
-        .current_dir(root())
-        .env_remove("RUSTC_WORKSPACE_WRAPPER");
-    if target != variable("TARGET") {
+        .current_dir(root());
+    let is_second_layer = target != variable("TARGET");
+    if !is_quick || is_second_layer {
+        // Where the tests compile with Clippy, it lints a quick layer on the way. It must not change
+        // the code of one that ships, and a failure of the second layer would go unseen.
+        cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
+    }
+    if is_second_layer {
         // These are the outer target's, and would win over the flags of this one.
         cargo.env_remove("CARGO_ENCODED_RUSTFLAGS");
     }

@@ -3,7 +3,7 @@
 
 use crate::shell::{cargo, root, run, target, with_clippy};
 use crate::steps::Steps;
-use crate::targets::{self, Profile};
+use crate::targets::{self, Profile, Target};
 use crate::{debian, engines, generate, module_order, package, rig};
 use anyhow::{Result, ensure};
 use std::fs;
@@ -96,25 +96,31 @@ pub fn other_targets(filter: Option<&str>) -> Result<()> {
     let tier = Tier::OtherTargets;
     let can_cross_compile = targets::can_be_built_here();
     Steps::of(|steps| {
-        steps.run("Install the rig, Wine and the cross compilers", || {
+        steps.run("Install the rig and the cross compilers", || {
             rig::install()?;
-            rig::install_other_targets()
+            if can_cross_compile {
+                targets::ALL.into_iter().try_for_each(Target::prepare)?;
+            }
+            Ok(())
         })?;
         std::thread::scope(|threads| {
-            let installer = threads.spawn(engines::install);
+            let installer = threads.spawn(|| {
+                rig::install_other_targets()?;
+                engines::install()
+            });
             steps.run(
-                "Build for this machine, while installing Godot and IREE",
+                "Build for this machine, while installing Wine, drivers, Godot and IREE",
                 || tier.build_and_lint(),
             )?;
+            if can_cross_compile {
+                steps.run("Build the 32-bit programs", || {
+                    targets::LINUX_32.build(Profile::Test)
+                })?;
+            }
             steps.run("Install the rest of those", || {
                 installer.join().expect("installing does not panic")
             })
         })?;
-        if can_cross_compile {
-            steps.run("Build the 32-bit programs", || {
-                targets::LINUX_32.build(Profile::Test)
-            })?;
-        }
         // Each of these two leaves a core idle for long stretches.
         let mut install = steps.run("Start an install from Git", start_install_from_git)?;
         let packages = steps.run("Build the packages", || {
@@ -158,15 +164,14 @@ fn check_generated_files() -> Result<()> {
     generate::run(root(), &vk_xml, generate::Mode::Check)
 }
 
-/// Lints what the builds for the tests leave out: the fuzz target, and the layer as it ships.
+/// Lints what the builds for the tests leave out: the fuzz target, the layer as it ships, and the
+/// layers for 32-bit programs and for MSVC.
 fn lint_other_configurations() -> Result<()> {
     run(&mut cargo_line(
         "clippy --locked --package tickline-layer --package tickline-fuzz -- -D warnings",
     ))?;
     if targets::can_be_built_here() {
-        targets::ALL
-            .into_iter()
-            .try_for_each(targets::Target::lint_layer)?;
+        targets::LINUX_32.lint_layer()?;
     }
     let Some(sysroot) = rig::windows_sysroot()? else {
         eprintln!("xtask: skipped the check for MSVC, which needs micromamba");
@@ -213,9 +218,11 @@ fn start_install_from_git() -> Result<Child> {
         .args(["debug", "embedded"].map(|part| target().join(part)))
         .arg(&build))?;
     let mut install = cargo_line("install --locked --debug tickline --git");
-    // The tests need a tool that lacks the 32-bit layer too.
+    // The tests need a tool that lacks the 32-bit layer too. Its other layer is only shown to work,
+    // so optimising that would waste a minute.
     Ok(install
         .env(WITHOUT_32_BIT_LAYER, "1")
+        .env("CARGO_PROFILE_LAYER_OPT_LEVEL", "0")
         .arg(format!("file://{}", repository.display()))
         .arg("--root")
         .arg(folder.join("root"))

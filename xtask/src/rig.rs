@@ -88,7 +88,7 @@ pub fn install() -> Result<()> {
     })
 }
 
-/// Installs Wine, the cross compilers and the other targets' drivers.
+/// Installs Wine and the other targets' drivers. The cross compilers must be there already.
 pub fn install_other_targets() -> Result<()> {
     debian::install(WINE_PACKAGES)?;
     if debian::is_this_system() {
@@ -98,9 +98,6 @@ pub fn install_other_targets() -> Result<()> {
     if !targets::can_be_built_here() {
         return Ok(());
     }
-    targets::ALL
-        .into_iter()
-        .try_for_each(targets::Target::prepare)?;
     let [narrow, arm, windows] = ["i386", "arm64", "windows"].map(|name| folder().join(name));
     unless_present(&narrow, foreign::PACKAGES_32, || {
         foreign::unpack_32(&narrow)
