@@ -26,6 +26,7 @@ const SPANS_PER_LATER_FRAME: usize = 200;
 #[derive(Clone, Copy)]
 struct Wanted {
     frame: u64,
+    interval_ns: Option<u64>,
     spans: u64,
     /// This is too low where a span stands for several commands.
     scopes: u64,
@@ -110,16 +111,14 @@ fn around_hitch(hitch: &Hitch) -> impl Iterator<Item = u64> + use<> {
 
 /// First come the frames that the page links to, then the longest, and then an ever finer sample.
 fn by_priority(report: &Report, summary: &mut Summary) -> Vec<Wanted> {
-    let frames = Vec::from_iter(summary.frames_from(0).map(|row| {
-        let wanted = Wanted {
-            frame: row.index,
-            spans: row.spans(),
-            scopes: row.spans().saturating_sub(row.commands()),
-        };
-        (row.index, wanted, row.interval_ns())
+    let frames = Vec::from_iter(summary.frames_from(0).map(|row| Wanted {
+        frame: row.index,
+        interval_ns: row.interval_ns(),
+        spans: row.spans(),
+        scopes: row.spans().saturating_sub(row.commands()),
     }));
     let mut longest = frames.clone();
-    longest.sort_unstable_by_key(|&(index, _, interval_ns)| (Reverse(interval_ns), index));
+    longest.sort_unstable_by_key(|it| (Reverse(it.interval_ns), it.frame));
     let hitches = summary.hitches().explained();
     let (first_hitches, later_hitches) = hitches.split_at(hitches.len().min(FIRST_HITCHES));
 
@@ -132,7 +131,7 @@ fn by_priority(report: &Report, summary: &mut Summary) -> Vec<Wanted> {
     let worst_calls = report.pipelines.iter().filter_map(|it| it.worst_frame);
     let spread = (0..2 * MOST_FRAMES as u32)
         .map(|step| (u64::from(step.reverse_bits()) * frames.len() as u64) >> 32);
-    let spread = spread.filter_map(|at| Some(frames.get(at as usize)?.0));
+    let spread = spread.filter_map(|at| Some(frames.get(at as usize)?.frame));
     let chosen = cited
         .flat_map(with_neighbours)
         .chain(first_hitches.iter().flat_map(around_hitch))
@@ -141,14 +140,14 @@ fn by_priority(report: &Report, summary: &mut Summary) -> Vec<Wanted> {
             longest
                 .iter()
                 .take(WORST_FRAMES)
-                .flat_map(|it| with_neighbours(it.0)),
+                .flat_map(|it| with_neighbours(it.frame)),
         )
         .chain(report.phases.iter().map(|it| it.first))
         .chain(later_hitches.iter().flat_map(around_hitch))
         .chain(worst_calls)
         .chain(spread.flat_map(with_neighbours));
     let mut seen = BTreeSet::new();
-    let with_spans = |frame| Some(frames[frames.binary_search_by_key(&frame, |it| it.0).ok()?].1);
+    let with_spans = |frame| Some(frames[frames.binary_search_by_key(&frame, |it| it.frame).ok()?]);
     chosen
         .filter(|&frame| seen.insert(frame))
         .filter_map(with_spans)

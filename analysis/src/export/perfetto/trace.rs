@@ -6,7 +6,6 @@ use crate::summary::Summary;
 use std::io::{self, Write};
 use tickline_capture::model::FrameEnd;
 use tickline_capture::read::{Context, Ending, Event};
-
 use tickline_capture::timeline::{Period, Sieve, Timeline};
 
 pub struct PerfettoTrace<W> {
