@@ -43,13 +43,17 @@ impl CallSampler {
     }
 
     #[inline(always)]
-    fn picks(&mut self, period: u32) -> bool {
+    pub fn move_to_next_call(&mut self) {
         self.0 = self.0.wrapping_add(GOLDEN_STEP);
+    }
+
+    #[inline(always)]
+    fn picks(self, period: u32) -> bool {
         self.0 <= u32::MAX / period
     }
 
     #[inline(always)]
-    pub fn picks_command(&mut self) -> bool {
+    pub fn picks_command(self) -> bool {
         self.picks(COMMAND_PERIOD)
     }
 }
@@ -72,9 +76,11 @@ impl HookSampler {
             return Some(TimedCall::begin(1));
         }
         let mut sampler = OTHER_CALLS.get();
-        let is_picked = sampler.picks(OTHER_PERIOD);
+        sampler.move_to_next_call();
         OTHER_CALLS.set(sampler);
-        is_picked.then(|| TimedCall::begin(OTHER_PERIOD))
+        sampler
+            .picks(OTHER_PERIOD)
+            .then(|| TimedCall::begin(OTHER_PERIOD))
     }
 
     pub fn end_call(&self, call: TimedCall) {
@@ -180,6 +186,7 @@ mod tests {
                         sampler = CallSampler::staggered();
                     }
                     for of_call in &mut picks {
+                        sampler.move_to_next_call();
                         *of_call += u32::from(sampler.picks_command());
                     }
                 }

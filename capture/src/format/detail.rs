@@ -3,7 +3,7 @@
 //! The layer encodes these on the program's threads, so nothing here allocates on that side.
 
 use super::Malformed;
-use super::wire::{Cursor, Put};
+use super::wire::{Burst, Cursor, LONGEST_NUMBER, Put};
 use crate::model::{
     AttachmentDetail, BarrierDetail, BoundSet, CopyDetail, CopySide, DescribedResource,
     DescriptorDetail, PassDetail, ResourcePart,
@@ -108,13 +108,13 @@ impl Drop for BarrierWriter<'_> {
             buffers,
             images,
         } = self.barrier;
-        self.out.number(false);
-        for number in [stages, accesses, [buffers.into(), images.into()]]
-            .into_iter()
-            .flatten()
-        {
-            self.out.number(number);
+        let mut end = Burst::<{ 7 * LONGEST_NUMBER }>::new();
+        end.number(false);
+        for [first, second] in [stages, accesses, [buffers.into(), images.into()]] {
+            end.number(first);
+            end.number(second);
         }
+        end.move_to(self.out);
     }
 }
 

@@ -10,7 +10,8 @@ use crate::handles::StateTable;
 use crate::objects::ProgramObjects;
 use crate::pipelines::Pipelines;
 use crate::record::{
-    Action, Family, Ordinal, Origin, PoolHistory, Recorder, Recording, Reuse, StreakRecorder, Usage,
+    Action, ActionKind, Family, Ordinal, Origin, PoolHistory, Recorder, Recording, Reuse,
+    StreakRecorder, Usage,
 };
 use crate::twins::{BoundOriginals, Twins};
 use crate::{fault, platform};
@@ -42,9 +43,8 @@ pub struct CommandBuffer {
     pub device: Arc<Device>,
     pub began_ns: u64,
     pub call_sampler: CallSampler,
-    /// No capture is in sight, so its commands are only counted, whatever their pipelines and their details.
-    pub only_counts: bool,
-    pub(super) handle: vk::CommandBuffer,
+    needs_pipelines: bool,
+    pub handle: vk::CommandBuffer,
     family: Arc<Family>,
     pub(super) traits: Traits,
     pub(super) recorder: StreakRecorder,
@@ -73,7 +73,7 @@ impl CommandBuffer {
             device: device.clone(),
             began_ns: 0,
             call_sampler: CallSampler::staggered(),
-            only_counts: false,
+            needs_pipelines: true,
             handle,
             family: pool.family.clone(),
             traits: Traits {
@@ -151,6 +151,22 @@ impl CommandBuffer {
         result
     }
 
+    /// This and the next two are the hooks' shortcuts. Each returns true if the command needs no handler.
+    #[inline(always)]
+    pub fn try_count(&mut self, command: u16, kind: ActionKind) -> bool {
+        self.recorder.try_count(command, kind)
+    }
+
+    #[inline(always)]
+    pub fn try_count_without_detail(&mut self, command: u16, kind: ActionKind) -> bool {
+        !self.recorder.describes_structure() && self.recorder.try_count(command, kind)
+    }
+
+    #[inline(always)]
+    pub fn ignores_pipelines(&self) -> bool {
+        !self.needs_pipelines
+    }
+
     #[inline(always)]
     pub fn continue_streak(&mut self, action: Action, down: impl Fn()) -> bool {
         self.recorder.continue_streak(action, down)
@@ -219,6 +235,7 @@ impl CommandBuffer {
 
     /// # Safety
     /// The pass whose targets were noted has just ended or been suspended, and the recorder knows that.
+    #[cold]
     pub unsafe fn take_pictures(&mut self) {
         let Some(targets) = self.pictured_targets.take() else {
             return;
@@ -290,7 +307,7 @@ impl CommandBuffer {
             .twins
             .as_ref()
             .map(|twins| TwinCaller::new(twins, &mut beginning, runs_once).into());
-        self.only_counts = beginning.uninstrumented.is_some() && self.twin_caller.is_none();
+        self.needs_pipelines = beginning.needs_pipelines();
         // SAFETY: the buffer has just begun, and only its hooks can reach the recorder, until the
         // end or a reset drops it.
         self.recorder.begin(unsafe {

@@ -35,6 +35,7 @@ impl TwinCaller {
             },
             Some(_) => Permission::Never(TwinObstacle::CommandBuffer),
         };
+        beginning.has_twins = true;
         if counts_all {
             beginning.refusal = Some(Counts);
             beginning.coverage = Coverage::All;

@@ -33,7 +33,7 @@ pub fn record(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action
 #[inline(always)]
 pub fn record_multi_draw(buffer: &mut CommandBuffer, down: impl Fn() + Copy, action: Action) {
     let note = |buffer: &mut CommandBuffer| {
-        _ = buffer.record_in_streak(|recorder, _| recorder.note_multi_draw(action.arguments[0]))
+        _ = buffer.record_in_streak(|recorder, _| recorder.note_multi_draw(action))
     };
     if buffer.has_twins() {
         std::hint::cold_path();

@@ -8,13 +8,10 @@ use tickline_capture::format::detail::BarrierWriter;
 
 fn record(
     buffer: &mut CommandBuffer,
-    down: impl Fn() + Copy,
+    down: impl FnOnce(),
     action: Action,
     describe: impl Fn(&mut BarrierWriter<'_>),
 ) {
-    if buffer.only_counts {
-        return super::actions::record(buffer, down, action);
-    }
     let begun = buffer.record(|recorder, _| {
         recorder.begin_described(action, &mut |out| describe(&mut BarrierWriter::new(out)))
     });
@@ -34,7 +31,7 @@ macro_rules! sides {
 
 pub unsafe fn classic(
     buffer: &mut CommandBuffer,
-    down: impl Fn() + Copy,
+    down: impl FnOnce(),
     stages: [vk::PipelineStageFlags; 2],
     memory: (*const vk::MemoryBarrier<'_>, u32),
     buffers: (*const vk::BufferMemoryBarrier<'_>, u32),
@@ -71,7 +68,7 @@ pub unsafe fn classic(
 
 pub unsafe fn dependencies(
     buffer: &mut CommandBuffer,
-    down: impl Fn() + Copy,
+    down: impl FnOnce(),
     count: u32,
     infos: *const vk::DependencyInfo<'_>,
     action: Action,

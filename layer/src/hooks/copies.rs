@@ -64,14 +64,11 @@ fn texel_bytes(
 
 fn record(
     buffer: &mut CommandBuffer,
-    down: impl Fn() + Copy,
+    down: impl FnOnce(),
     action: Action,
     keys: [Option<Key>; 2],
     bytes: &dyn Fn(Option<&Image>) -> u64,
 ) {
-    if buffer.only_counts {
-        return super::actions::record(buffer, down, action);
-    }
     let frame = buffer.device.frame();
     let begun = buffer.record(|recorder, objects| {
         recorder.begin_described(action, &mut |out| {
@@ -93,7 +90,7 @@ fn record(
 /// This serves all four pairs of buffers and images.
 pub unsafe fn classic<R: Region>(
     buffer: &mut CommandBuffer,
-    down: impl Fn() + Copy,
+    down: impl FnOnce(),
     source: impl vk::Handle,
     destination: impl vk::Handle,
     regions: (*const R, u32),
@@ -118,7 +115,7 @@ pub unsafe fn classic<R: Region>(
 
 macro_rules! with_info {
     ($($handler:ident($info:ident) => $source:ident, $destination:ident;)*) => {$(
-        pub unsafe fn $handler(buffer: &mut CommandBuffer, down: impl Fn() + Copy, info: *const vk::$info<'_>, action: Action) {
+        pub unsafe fn $handler(buffer: &mut CommandBuffer, down: impl FnOnce(), info: *const vk::$info<'_>, action: Action) {
             // SAFETY: the program keeps `info` and its regions valid for the call
             // (VUID-vkCmdCopyBuffer2-pCopyBufferInfo-parameter and the like).
             unsafe {
@@ -138,7 +135,7 @@ with_info! {
 
 pub fn update(
     buffer: &mut CommandBuffer,
-    down: impl Fn() + Copy,
+    down: impl FnOnce(),
     destination: vk::Buffer,
     bytes: u64,
     action: Action,

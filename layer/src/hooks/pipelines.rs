@@ -396,9 +396,6 @@ pub fn bind(
     bind_point: vk::PipelineBindPoint,
     pipeline: vk::Pipeline,
 ) {
-    if buffer.only_counts {
-        return down();
-    }
     buffer.record_in_streak(|recorder, objects| {
         recorder.bind_pipeline(bind_point, objects.pipelines.binding(pipeline))
     });

@@ -16,7 +16,8 @@ pub mod prelude {
 macro_rules! hooks {
     ($find:ident; $(
         $name:ident($first:ident: $first_type:ty $(, $parameter:ident: $type:ty)*) -> $result:ty
-            = $form:ident $([$($replaced:ident),*])? $module:ident::$handler:ident($($argument:expr),*);
+            = $form:ident $([$($replaced:ident),*])? $module:ident::$handler:ident($($argument:expr),*)
+            $(unless $shortcut:ident($($hint:expr),*))?;
     )*) => {
         pub fn $find(name: &str) -> vk::PFN_vkVoidFunction {
             let hook = match name {
@@ -32,39 +33,59 @@ macro_rules! hooks {
             // SAFETY: the program passes a live handle and synchronizes it, which is what the
             // look-ups need. Its other arguments go unchanged to the handler for this very command,
             // and to the next layer.
-            unsafe { hook_body!($form [$($($replaced),*)?], $name($first: $first_type $(, $parameter: $type)*) -> $result, $module::$handler($($argument),*)) }
+            unsafe { hook_body!($form [$($($replaced),*)?], $name($first: $first_type $(, $parameter: $type)*) -> $result, $module::$handler($($argument),*) $(unless $shortcut($($hint),*))?) }
         })*
     };
 }
 pub(crate) use hooks;
 
 /// Finds the state, and gives the handler a closure that calls down. That takes the parameters in
-/// brackets, if any, in place of the program's.
+/// brackets, if any, in place of the program's. After `unless` comes a method of the command buffer's, which may
+/// deal with the command in place of the handler.
 ///
 /// A hook is handed out only where the next layer has the function, so the defaults here are never
 /// returned.
 macro_rules! hook_body {
-    (CommandBuffer [], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, $module:ident::$handler:ident($($argument:expr),*)) => {{
+    (CommandBuffer [], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, $module:ident::$handler:ident($($argument:expr),*)
+        $(unless $shortcut:ident($($hint:expr),*))?) => {{
         timed_next!($name($first: $first_type $(, $rest: $type)*) -> $result);
-        let Some(buffer) = CommandBuffer::exclusive($first) else {
-            std::hint::cold_path();
-            let next = DeviceEntry::of($first).and_then(|entry| entry.next.$name);
-            return next.map(|next| next($first $(, $rest)*)).unwrap_or_default();
-        };
-        let Some(mut next) = buffer.next.$name else { return Default::default() };
-        let mut timed = None;
-        if buffer.call_sampler.picks_command() {
-            std::hint::cold_path();
-            if buffer.device.session.demand.capture().is_some() {
-                next = timed_next;
-                timed = Some(TimedCall::of_command());
+        // All three ways out of the hook are jumps with the arguments where they are, so a shortcut saves no register.
+        #[cold]
+        #[inline(never)]
+        unsafe extern "system" fn pass_on($first: $first_type $(, $rest: $type)*) -> $result {
+            // SAFETY: the hook passes on the program's own arguments.
+            unsafe {
+                let next = DeviceEntry::of($first).and_then(|entry| entry.next.$name);
+                next.map(|next| next($first $(, $rest)*)).unwrap_or_default()
             }
         }
-        let result = $module::$handler(buffer, move || next($first $(, $rest)*) $(, $argument)*);
-        if let Some(timed) = timed {
-            timed.end();
+        #[inline(never)]
+        unsafe extern "system" fn handle(buffer: &mut CommandBuffer $(, $rest: $type)*) -> $result {
+            let $first = buffer.handle;
+            let Some(mut next) = buffer.next.$name else { return Default::default() };
+            let mut timed = None;
+            if buffer.call_sampler.picks_command() {
+                std::hint::cold_path();
+                if buffer.device.session.demand.capture().is_some() {
+                    next = timed_next;
+                    timed = Some(TimedCall::of_command());
+                }
+            }
+            // SAFETY: the hook passes on the program's own arguments, and the state of its command buffer.
+            let result = unsafe { $module::$handler(buffer, move || next($first $(, $rest)*) $(, $argument)*) };
+            if let Some(timed) = timed {
+                timed.end();
+            }
+            result
         }
-        result
+        let Some(buffer) = CommandBuffer::exclusive($first) else { return pass_on($first $(, $rest)*) };
+        buffer.call_sampler.move_to_next_call();
+        let takes_shortcut = false $(|| !buffer.call_sampler.picks_command() && buffer.$shortcut($($hint),*))?;
+        if takes_shortcut {
+            buffer.next.$name.map(|next| next($first $(, $rest)*)).unwrap_or_default()
+        } else {
+            handle(buffer $(, $rest)*)
+        }
     }};
     // A program that waits or polls loses no time to the layer, so those calls are not timed.
     (DeviceEntry [], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, waits::$handler:ident()) => {{

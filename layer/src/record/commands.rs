@@ -1,11 +1,13 @@
-//! Records draws, dispatches and every other command that gets a span. `streak` repeats what this
-//! decides.
+//! Records draws, dispatches and every other command that gets a span. `streak` and `untimed` repeat what
+//! this decides.
 
+use super::action::{Action, ActionKind};
 use super::bindings::BindPoint;
 use super::empty_queries::Site;
 use super::recorder::{Coverage, Recorder};
 use super::sampling::SamplingKey;
 use super::step::{Step, Tag};
+use super::untimed::Validity;
 use crate::details::ShaderInputs;
 use crate::pipelines::Binding;
 use crate::probes;
@@ -15,48 +17,6 @@ use ash::vk;
 use std::sync::atomic::Ordering;
 use tickline_capture::model::{Category, Reason};
 use tickline_control::settings::Level;
-
-/// The kinds of command that differ in which pipeline they run, or in which statistics are legal
-/// around them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ActionKind {
-    Draw,
-    MeshDraw,
-    /// A cluster draw, or generated draws with the bound pipeline. Most statistics may be invalid
-    /// around these.
-    UncountableDraw,
-    Dispatch,
-    /// Generated dispatches with the bound pipeline. A driver may run a shader of its own to
-    /// prepare them, which would count too.
-    UncountableDispatch,
-    /// A CUDA kernel or a graph: it does not run the bound compute pipeline.
-    ForeignDispatch,
-    Trace,
-    /// Device-generated commands that may switch pipelines and may be mesh draws.
-    Generated,
-    Transfer,
-    Barrier,
-}
-
-/// One call of a command that makes the GPU do something.
-#[derive(Clone, Copy)]
-pub struct Action {
-    /// An index into the generated list of actions.
-    pub command: u16,
-    pub kind: ActionKind,
-    pub arguments: [u32; 3],
-}
-
-impl Action {
-    #[inline(always)]
-    pub fn new(command: u16, kind: ActionKind, arguments: [u32; 3]) -> Self {
-        Self {
-            command,
-            kind,
-            arguments,
-        }
-    }
-}
 
 /// Draws with one pipeline, under one statistics query, for `--merge-draws`.
 #[derive(Clone, Copy)]
@@ -71,12 +31,8 @@ pub struct MergedDraws {
 /// What has been done for a command before it goes down to the driver.
 #[derive(Clone, Copy)]
 pub enum Begun {
-    /// The command has a step of its own, without a time.
-    Logged,
-    /// The command has been added to the count in the step at that index.
-    Counted(usize),
-    /// Like `Counted`, because `--budget` did not sample it. The second value is the sampling rate.
-    NotSampled(usize, u32),
+    /// The command is counted, or has a step of its own without a time.
+    Untimed,
     /// The command is among the merged draws that are open.
     Merged,
     /// Its statistics query is open, and this step is logged once it has its timestamp.
@@ -86,10 +42,31 @@ pub enum Begun {
 impl Recorder {
     #[inline(always)]
     pub(super) fn begin_command(&mut self, action: Action) -> Begun {
-        use ActionKind::*;
         self.pass.note_action();
+        let (category, binding, legal_counters) = self.classify(action.kind);
+        let Some(rate) = self.rate_if_untimed(category, binding.number) else {
+            return self.begin_timed_command(action, category, binding, legal_counters);
+        };
+        self.begin_untimed();
+        let depends_on_pipeline = self.coverage.counts_by_pipeline()
+            && !matches!(category, Category::Transfer | Category::Barrier);
+        let awaits_first_stamp = self.timer.refusal().is_none() && !self.timer.has_stamp();
+        let validity = if depends_on_pipeline || awaits_first_stamp || self.has_twins {
+            Validity::UntilLogged
+        } else {
+            Validity::WholeRecording
+        };
+        self.untimed
+            .admit(action.command, action.kind, rate, validity);
+        Begun::Untimed
+    }
+
+    /// Returns what such a command is here, what it runs, and which statistics are legal around it.
+    #[inline(always)]
+    fn classify(&self, kind: ActionKind) -> (Category, Binding, Option<u16>) {
+        use ActionKind::*;
         let bound = |point| self.bindings.at(point);
-        let (category, binding, legal_counters) = match action.kind {
+        match kind {
             Draw => (
                 Category::Draw,
                 bound(BindPoint::Graphics),
@@ -112,55 +89,41 @@ impl Recorder {
             Trace => (Category::Trace, bound(BindPoint::RayTracing), None),
             Transfer => (Category::Transfer, Binding::UNKNOWN, None),
             Barrier => (Category::Barrier, Binding::UNKNOWN, None),
-        };
-        let Some((reason, rate)) = self.reason_to_count(category, binding.number) else {
-            return self.begin_timed_command(action, category, binding, legal_counters);
-        };
-        self.begin_untimed();
-        let pipeline = if self.counts_by_pipeline() {
-            binding.number
-        } else {
-            0
-        };
-        let step = self.log.count(
-            category,
-            action.command,
-            pipeline,
-            reason,
-            &self.timer.family().steps,
-        );
-        rate.map_or(Begun::Counted(step), |rate| Begun::NotSampled(step, rate))
+        }
     }
 
-    /// Says why the next command is counted and not timed, if it is, and gives its sampling rate if
-    /// it has one.
+    /// Decides whether the next command is timed. If it is not, this gives the chance that it had, as a fraction of 2³².
     #[inline(always)]
-    fn reason_to_count(
-        &mut self,
-        category: Category,
-        pipeline: u32,
-    ) -> Option<(Reason, Option<u32>)> {
-        match &mut self.coverage {
+    fn rate_if_untimed(&mut self, category: Category, pipeline: u32) -> Option<u32> {
+        match self.coverage {
             Coverage::All => None,
-            Coverage::None(reason) => Some((*reason, None)),
-            Coverage::Sampled(sum) => {
+            Coverage::None(_) => Some(0),
+            Coverage::Sampled(_) => {
                 let key = SamplingKey::new(pipeline, category as u8, &self.log.shader_sets);
                 let rate = self.timer.family().sampling.as_ref()?.rate(key)?;
-                let is_chosen;
-                (*sum, is_chosen) = sum.overflowing_add(rate);
-                (!is_chosen).then_some((Reason::NotSampled, Some(rate)))
+                (!self.untimed.samples(rate)).then_some(rate)
             }
         }
     }
 
-    /// A sample is scaled up by its pipeline's calls. Other counts need no pipeline, and so take
-    /// fewer steps.
-    #[inline(always)]
-    pub(super) fn counts_by_pipeline(&self) -> bool {
-        matches!(
-            self.coverage,
-            Coverage::Sampled(_) | Coverage::None(Reason::NotSampled)
-        )
+    #[inline(never)]
+    pub(super) fn log_untimed(&mut self) {
+        self.timer.note_work();
+        while let Some((kind, count)) = self.untimed.take() {
+            let (category, binding, _) = self.classify(kind);
+            let pipeline = if self.coverage.counts_by_pipeline() {
+                binding.number
+            } else {
+                0
+            };
+            self.log.add_count(
+                category,
+                pipeline,
+                count,
+                self.coverage.reason_if_untimed(),
+                &self.timer.family().steps,
+            );
+        }
     }
 
     /// The command buffer itself is still timed.
@@ -269,7 +232,7 @@ impl Recorder {
         action: Action,
         describe: &mut dyn FnMut(&mut Vec<u8>),
     ) -> Begun {
-        if !self.describes_structure() {
+        if !self.describes_structure {
             return self.begin_command(action);
         }
         let category = if action.kind == ActionKind::Barrier {
@@ -278,7 +241,7 @@ impl Recorder {
             Category::Transfer
         };
         self.pass.note_action();
-        let Some((reason, _)) = self.reason_to_count(category, 0) else {
+        if self.rate_if_untimed(category, 0).is_none() {
             return match self.begin_timed_command(action, category, Binding::UNKNOWN, None) {
                 Begun::Timed(step) => Begun::Timed(Step {
                     detail: self.log.store_detail(describe),
@@ -286,18 +249,18 @@ impl Recorder {
                 }),
                 other => other,
             };
-        };
+        }
         self.begin_untimed();
 
         let detail = self.log.store_detail(describe);
         self.push(Step {
             category: category as u8,
             command: action.command,
-            untimed: reason as u8,
+            untimed: self.coverage.reason_if_untimed() as u8,
             detail,
             ..Step::new(Tag::COMMAND)
         });
-        Begun::Logged
+        Begun::Untimed
     }
 
     /// Returns the step of a command that got its timestamp. `begun` is `None` after a panic, when
@@ -332,14 +295,13 @@ impl Recorder {
         }
     }
 
-    /// Adds to the surplus of the step at that index, or else to that of the merged draws.
-    pub(super) fn add_surplus_draws(&mut self, step: Option<usize>, more: u32) {
-        let surplus = match (step, &mut self.merged) {
-            (Some(step), _) => &mut self.log.steps[step].arguments[1],
-            (None, Some(merged)) => &mut merged.surplus,
-            (None, None) => return,
-        };
-        *surplus = surplus.wrapping_add(more);
+    /// The latest command, which is of that kind, holds that many draws more than one. If it has a step of its own, the
+    /// arguments there say so.
+    pub(super) fn add_surplus_draws(&mut self, kind: ActionKind, more: u32) {
+        match &mut self.merged {
+            Some(merged) => merged.surplus = merged.surplus.wrapping_add(more),
+            None => self.untimed.add_surplus(kind, more),
+        }
     }
 
     #[inline(always)]

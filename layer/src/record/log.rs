@@ -2,6 +2,7 @@
 
 use super::recording::Recording;
 use super::step::{Step, StepRecycler, Tag};
+use super::untimed::Count;
 use crate::pictures::Shot;
 use crate::pipelines::ShaderSet;
 use crate::twins::{TrialLog, TwinCalls};
@@ -63,43 +64,40 @@ impl Log {
         start as u32 + 1
     }
 
-    /// Counts a command that is not timed, and returns the index of the step that has the count.
+    /// Enters commands that are not timed.
     #[inline(always)]
-    pub fn count(
+    pub fn add_count(
         &mut self,
         category: Category,
-        command: u16,
         pipeline: u32,
+        count: Count,
         reason: Reason,
         recycler: &StepRecycler,
-    ) -> usize {
+    ) {
         // There are five categories, so commands that alternate still join up.
-        let latest = self.steps.iter().enumerate().rev().take(5);
-        let mut aggregates =
-            latest.take_while(|(_, step)| step.tag == Tag::AGGREGATE && step.stamp_slots == 0);
-        if let Some((index, _)) = aggregates
-            .find(|(_, step)| (step.category, step.pipeline) == (category as u8, pipeline))
+        let latest = self.steps.iter_mut().rev().take(5);
+        let like = latest
+            .take_while(|step| step.tag == Tag::AGGREGATE && step.stamp_slots == 0)
+            .find(|step| (step.category, step.pipeline) == (category as u8, pipeline));
+        if let Some(Step {
+            arguments: [calls, surplus, _],
+            ..
+        }) = like
         {
-            self.add_to_count(index, 1);
-            return index;
+            *calls = calls.saturating_add(count.calls);
+            *surplus = surplus.wrapping_add(count.surplus);
+            return;
         }
         let step = Step {
             category: category as u8,
             untimed: reason as u8,
             uncounted: Reason::encode(category.can_have_statistics().then_some(reason)),
-            command,
+            command: count.command,
             pipeline,
-            arguments: [1, 0, 0],
+            arguments: [count.calls, count.surplus, 0],
             ..Step::new(Tag::AGGREGATE)
         };
         self.push(step, recycler);
-        self.steps.len() - 1
-    }
-
-    #[inline(always)]
-    pub fn add_to_count(&mut self, step: usize, commands: u32) {
-        let count = &mut self.steps[step].arguments[0];
-        *count = count.saturating_add(commands);
     }
 
     pub fn open_label(&mut self) {

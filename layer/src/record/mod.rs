@@ -8,8 +8,10 @@
 //! A `recorder` has three parts, each of which guards its own state: `pass` knows where in the
 //! render passes the next command lands, `timer` records the queries, and `log` holds what was
 //! recorded. `commands` and `scopes` drive the three for each kind of command. `streak` wraps all
-//! of that with a fast path for a command like the one before it.
+//! of that with a fast path for a command like the one before it, and `untimed` is the faster one for a command that
+//! is only counted.
 
+mod action;
 mod bindings;
 mod commands;
 mod empty_queries;
@@ -28,8 +30,9 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod timer;
+mod untimed;
 
-pub use commands::{Action, ActionKind};
+pub use action::{Action, ActionKind};
 pub use empty_queries::EmptyQuerySchedule;
 pub use family::{Family, Sharing};
 pub use history::{DeviceHistory, Ordinal, Origin, PoolHistory};

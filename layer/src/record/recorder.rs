@@ -10,6 +10,7 @@ use super::pass::{Entry, Exit, PassTracker};
 use super::recording::{Recording, TreeTotals};
 use super::step::{Step, Tag};
 use super::timer::Timer;
+use super::untimed::UntimedCommands;
 use crate::queries::{Queries, QueryKind, SlotCounts};
 use crate::session::Uninstrumented;
 use ash::vk;
@@ -22,11 +23,27 @@ use tickline_control::settings::Level;
 pub enum Coverage {
     #[default]
     All,
-    /// Only a share is, under `--budget`. The value is the sum of the sampling rates of its
-    /// commands so far, as a fraction of 2³².
+    /// Only a share is, under `--budget`. The sum of its commands' sampling rates starts from this value.
     Sampled(u32),
     /// They are only counted, for this reason.
     None(Reason),
+}
+
+impl Coverage {
+    /// A sample is scaled up by its pipeline's calls. Other counts need no pipeline, and so take
+    /// fewer steps.
+    #[inline(always)]
+    pub(super) fn counts_by_pipeline(self) -> bool {
+        matches!(self, Self::Sampled(_) | Self::None(Reason::NotSampled))
+    }
+
+    #[inline(always)]
+    pub(super) fn reason_if_untimed(self) -> Reason {
+        match self {
+            Self::None(reason) => reason,
+            Self::All | Self::Sampled(_) => Reason::NotSampled,
+        }
+    }
 }
 
 /// How often a recording may run, by the flags that it began with.
@@ -52,6 +69,14 @@ pub struct Beginning {
     pub continued_pass: Option<u32>,
     pub is_per_tile: bool,
     pub inherits_statistics: bool,
+    /// Each call may run a twin, so none may be counted without a look at it.
+    pub has_twins: bool,
+}
+
+impl Beginning {
+    pub fn needs_pipelines(&self) -> bool {
+        self.has_twins || self.coverage == Coverage::All || self.coverage.counts_by_pipeline()
+    }
 }
 
 /// What the previous recording of a command buffer used, which the next one will probably use too.
@@ -70,6 +95,10 @@ pub struct Recorder {
     pub(super) log: Log,
     pub(super) bindings: Bindings,
     pub(super) coverage: Coverage,
+    pub(super) untimed: UntimedCommands,
+    pub(super) has_twins: bool,
+    /// Passes, barriers and copies get their details.
+    pub(super) describes_structure: bool,
     /// Draws that are timed as one, and which the next may join. Only changes of state may come
     /// before they are ended.
     pub(super) merged: Option<MergedDraws>,
@@ -96,6 +125,8 @@ impl Recorder {
         let mut pass = PassTracker::new(beginning.continued_pass);
         pass.set_per_tile(beginning.is_per_tile);
         let log = Log::new(family.steps.take(previous.steps), previous.bytes);
+        let describes_structure =
+            family.settings.level >= Level::Structure && beginning.uninstrumented.is_none();
         // SAFETY: the caller promises the same of the buffer, and `pass` is told of its commands
         // along with the timer.
         let mut timer = unsafe { Timer::new(buffer, family, &previous.slots, beginning.refusal) };
@@ -106,6 +137,12 @@ impl Recorder {
             log,
             bindings: Bindings::default(),
             coverage: beginning.coverage,
+            untimed: match beginning.coverage {
+                Coverage::Sampled(sum) => UntimedCommands::starting_at(sum),
+                Coverage::All | Coverage::None(_) => UntimedCommands::default(),
+            },
+            has_twins: beginning.has_twins,
+            describes_structure,
             merged: None,
             reuse: beginning.reuse,
             uninstrumented: beginning.uninstrumented,
@@ -125,11 +162,6 @@ impl Recorder {
         self.log.push(step, &self.timer.family().steps);
     }
 
-    /// Whether passes and barriers get their details.
-    pub(super) fn describes_structure(&self) -> bool {
-        self.timer.family().settings.level >= Level::Structure && self.uninstrumented.is_none()
-    }
-
     pub(super) fn note_resumption(&mut self) {
         // It could run twice in one chain of passes, which leaves no place for a reset in between.
         if self.pass.note_resumption() && self.reuse == Reuse::Simultaneous {
@@ -138,7 +170,7 @@ impl Recorder {
     }
 
     /// Makes this point a boundary with a timestamp, unless it is one already or cannot be.
-    #[inline]
+    #[inline(always)]
     pub(super) fn stamp(&mut self) {
         if !(self.pass.is_inside() && self.timer.family().spares_passes) {
             self.stamp_even_in_pass();
@@ -146,9 +178,16 @@ impl Recorder {
     }
 
     /// A command buffer that begins or ends inside a pass would have no time without this.
-    #[inline]
+    #[inline(always)]
     pub(super) fn stamp_even_in_pass(&mut self) {
         self.end_merged_draws();
+        if self.timer.refusal().is_none() && !self.timer.is_at_stamp() {
+            self.add_stamp();
+        }
+    }
+
+    #[inline(never)]
+    fn add_stamp(&mut self) {
         if !self.timer.has_stamp() && self.pass.is_outside() && self.coverage != Coverage::All {
             self.try_empty_queries(Site::BufferStart, None);
         }

@@ -17,7 +17,7 @@ impl Recorder {
         } else {
             self.pass.note_action();
             self.stamp();
-            let detail = if self.describes_structure() {
+            let detail = if self.describes_structure {
                 self.log.store_detail(describe)
             } else {
                 0

@@ -3,10 +3,12 @@
 //! Most draws follow a draw, and then all that `commands` decided for the first still holds. A
 //! streak keeps those decisions, so that the rest need only a few comparisons and cannot panic. The
 //! recorder knows nothing of them until the streak is settled. That is sound because
-//! [`StreakRecorder`] owns both, and gives out the recorder only after settling.
+//! [`StreakRecorder`] owns both, and gives out the recorder only after settling. Settling also logs the
+//! commands that were only counted.
 
+use super::action::{Action, ActionKind};
 use super::bindings::BindPoint;
-use super::commands::{Action, ActionKind, Begun};
+use super::commands::Begun;
 use super::recorder::{Coverage, Recorder, Usage};
 use super::recording::Recording;
 use super::step::Step;
@@ -19,13 +21,8 @@ use ash::vk;
 enum Streak {
     #[default]
     None,
-    /// The command is added to the count in the step at that index.
-    Counted(usize),
     /// The command is added to the merged draws that are open.
     Merged,
-    /// The command is counted, and adds its rate to the sampling sum. The one that would make that
-    /// overflow ends the streak.
-    NotSampled { step: usize, rate: u32, sum: u32 },
     /// The command gets the next slots of the row, and a copy of this step. The log has room for
     /// the whole row.
     Timed { template: Step, row: SlotRow },
@@ -74,7 +71,11 @@ impl StreakRecorder {
         if self.kind.is_some() {
             self.settle();
         }
-        self.recorder.as_mut()
+        let recorder = self.recorder.as_mut()?;
+        if recorder.untimed.has_unlogged() {
+            recorder.log_untimed();
+        }
+        Some(recorder)
     }
 
     #[inline]
@@ -82,23 +83,37 @@ impl StreakRecorder {
         let length = std::mem::take(&mut self.length);
         match (&self.streak, &mut self.recorder) {
             (Streak::None, _) | (_, None) => {}
-            (&Streak::Counted(step), Some(recorder)) => recorder.log.add_to_count(step, length),
             (Streak::Merged, Some(recorder)) => recorder.add_merged_draws(length),
-            (&Streak::NotSampled { step, sum, .. }, Some(recorder)) => {
-                recorder.log.add_to_count(step, length);
-                recorder.coverage = Coverage::Sampled(sum);
-            }
             (Streak::Timed { row, .. }, Some(recorder)) => recorder.timer.take_row(row, length),
         }
         self.streak = Streak::None;
         self.kind = None;
     }
 
-    /// Records the command through `down` and returns true, if it continues a streak.
+    /// Counts the command and returns true, if that is all that it needs.
+    #[inline(always)]
+    pub fn try_count(&mut self, command: u16, kind: ActionKind) -> bool {
+        self.recorder
+            .as_mut()
+            .is_some_and(|recorder| recorder.untimed.try_add(command, kind))
+    }
+
+    #[inline(always)]
+    pub fn describes_structure(&self) -> bool {
+        self.recorder
+            .as_ref()
+            .is_some_and(|recorder| recorder.describes_structure)
+    }
+
+    /// Records the command through `down` and returns true, if it continues a streak or is only counted.
     #[inline(always)]
     pub fn continue_streak(&mut self, action: Action, down: impl Fn()) -> bool {
         if self.kind != Some(action.kind) {
-            return false;
+            let is_counted = self.try_count(action.command, action.kind);
+            if is_counted {
+                down();
+            }
+            return is_counted;
         }
         let position = self.length;
         if let Streak::Timed { template, row } = &self.streak {
@@ -126,12 +141,6 @@ impl StreakRecorder {
             unsafe { recorder.timer.record_in_row(row, position, down) };
             return true;
         }
-        if let Streak::NotSampled { rate, sum, .. } = &mut self.streak {
-            let Some(next_sum) = sum.checked_add(*rate) else {
-                return false;
-            };
-            *sum = next_sum;
-        }
         self.length = position.wrapping_add(1);
         down();
         true
@@ -155,11 +164,7 @@ impl StreakRecorder {
             return;
         };
         self.streak = match (begun, recorder.end_command(begun), recorder.coverage) {
-            (Some(Begun::Counted(step)), ..) => Streak::Counted(step),
             (Some(Begun::Merged), ..) => Streak::Merged,
-            (Some(Begun::NotSampled(step, rate)), _, Coverage::Sampled(sum)) => {
-                Streak::NotSampled { step, rate, sum }
-            }
             (_, Some(template), Coverage::All) if template.pipeline != 0 => {
                 let statistics = (template.counter_slots > 0).then_some(template.counter_kind);
                 let Some(mut row) = recorder.timer.row(&recorder.pass, statistics) else {
@@ -177,19 +182,13 @@ impl StreakRecorder {
     /// Call this after a multi-draw. One that was only counted has no step to keep its arguments
     /// in.
     #[inline]
-    pub fn note_multi_draw(&mut self, draws: u32) {
-        let step = match self.streak {
-            Streak::Counted(step) | Streak::NotSampled { step, .. } => Some(step),
-            Streak::Merged => None,
-            Streak::None | Streak::Timed { .. } => return,
-        };
+    pub fn note_multi_draw(&mut self, action: Action) {
         if let Some(recorder) = &mut self.recorder {
-            recorder.add_surplus_draws(step, draws.wrapping_sub(1));
+            recorder.add_surplus_draws(action.kind, action.arguments[0].wrapping_sub(1));
         }
     }
 
-    /// A streak goes on through a change of pipeline that makes no difference to its queries or to
-    /// its count.
+    /// A streak goes on through a change of pipeline that makes no difference to its queries.
     #[inline(always)]
     pub fn bind_pipeline(&mut self, point: vk::PipelineBindPoint, binding: Binding) {
         let (Some(point), Some(recorder)) = (BindPoint::of(point), &mut self.recorder) else {
@@ -197,7 +196,6 @@ impl StreakRecorder {
         };
         let before = recorder.bindings.at(point);
         match &mut self.streak {
-            Streak::Counted(_) if !recorder.counts_by_pipeline() => {}
             Streak::Timed { template, .. }
                 if template.pipeline == before.number
                     && binding.number != 0

@@ -2,8 +2,8 @@
 
 use super::empty_queries::Site;
 use super::{
-    Action, ActionKind, Beginning, Family, PassStart, Recorder, Recording, Sharing, StreakRecorder,
-    Usage,
+    Action, ActionKind, Beginning, Family, PassStart, Recorder, Recording, SamplingRates, Sharing,
+    StreakRecorder, Usage,
 };
 use crate::driver::fake::{self, Recorded};
 use crate::pipelines::Binding;
@@ -23,7 +23,7 @@ pub fn family(change: impl FnOnce(&mut Settings)) -> Arc<Family> {
             calls,
             0,
             Sharing::OneQueue,
-            None,
+            Some(Arc::<SamplingRates>::default()),
         )
     });
     for site in [Site::BufferStart, Site::BeforeDispatch, Site::BeforeDraw] {

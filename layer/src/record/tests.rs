@@ -2,13 +2,13 @@
 
 use super::pass::Entry;
 use super::testing::{family, record};
-use super::{Beginning, Exit, Recording, Reuse, Tag};
+use super::{Beginning, Coverage, Exit, Recording, Reuse, SHADER_SET, SamplingKey, Tag};
 use crate::driver::fake::{MOST_POOLS, RECORDED, Recorded};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
-use tickline_capture::model::Reason;
+use tickline_capture::model::{Category, Reason};
 
 /// In a script, `T` is a timestamp and parentheses are a statistics query. The other words are the
 /// program's commands.
@@ -205,31 +205,103 @@ fn count_legal_slots(recorded: &[Recorded]) -> usize {
     written.len()
 }
 
+/// How many commands there are of each category and pipeline, by the number of labels and edges of passes before them.
+type Census = BTreeMap<(usize, u8, u32), u32>;
+
+fn census_of_script(script: &[&str], by_pipeline: bool) -> Census {
+    let mut census = Census::new();
+    let mut edges = 0;
+    let mut graphics = 1;
+    let mut shader_sets = SHADER_SET..;
+    for &word in script {
+        let (category, pipeline) = match word {
+            "draw" => (Category::Draw, graphics),
+            "dispatch" => (Category::Dispatch, 2),
+            "copy" => (Category::Transfer, 0),
+            _ => {
+                match word {
+                    "bind" => graphics = 1,
+                    "bind_other" => graphics = 3,
+                    "bind_shaders" => graphics = shader_sets.next().unwrap(),
+                    _ => edges += 1,
+                }
+                continue;
+            }
+        };
+        let pipeline = if by_pipeline { pipeline } else { 0 };
+        *census.entry((edges, category as u8, pipeline)).or_default() += 1;
+    }
+    census
+}
+
+fn census_of_log(recording: &Recording) -> Census {
+    let mut census = Census::new();
+    let mut edges = 0;
+    for step in &recording.steps {
+        let calls = match step.tag {
+            Tag::COMMAND => 1,
+            Tag::AGGREGATE => step.arguments[0],
+            Tag::STAMP | Tag::EMPTY_QUERIES => continue,
+            _ => {
+                edges += 1;
+                continue;
+            }
+        };
+        *census
+            .entry((edges, step.category, step.pipeline))
+            .or_default() += calls;
+    }
+    census
+}
+
+#[test]
+fn each_kind_of_command_adds_its_own_rate_to_the_sample() {
+    let family = family(|_| {});
+    let rates = family.sampling.as_ref().unwrap();
+    rates.set(SamplingKey::new(2, Category::Dispatch as u8, &[]), 0.25);
+    rates.set(SamplingKey::new(0, Category::Transfer as u8, &[]), 0.05);
+    let beginning = Beginning {
+        coverage: Coverage::Sampled(u32::MAX / 100),
+        ..Beginning::default()
+    };
+    let recording = record(&family, beginning, ["dispatch", "copy"].repeat(1002));
+    let timed = |category: Category| {
+        let steps = recording.steps.iter();
+        steps
+            .filter(|it| it.tag == Tag::COMMAND && it.category == category as u8)
+            .count()
+    };
+    // The first two of each are timed in any case. In one recording, only the total of the rest is exact.
+    assert_eq!(
+        timed(Category::Dispatch) + timed(Category::Transfer),
+        4 + 250 + 50
+    );
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::with_cases(300) })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::with_cases(600) })]
 
     #[test]
     fn any_valid_recording_gets_legal_queries_and_a_log_that_matches_them(
         choices in prop::collection::vec((0..21usize, 1..80usize), 0..40),
         merges_draws: bool,
         most_pools in 0..12usize,
+        coverage in prop::sample::select(&[
+            Coverage::All, Coverage::Sampled(0), Coverage::None(Reason::Level), Coverage::None(Reason::NotSampled),
+        ]),
     ) {
-let script = valid_script(&choices);
-let family = family(|settings| settings.merge_draws = merges_draws);
+        let script = valid_script(&choices);
+        let family = family(|settings| settings.merge_draws = merges_draws && coverage == Coverage::All);
+        family.sampling.as_ref().unwrap().set(SamplingKey::new(1, Category::Draw as u8, &[]), 0.1);
         MOST_POOLS.set(most_pools);
-        let recording = record(&family, Beginning::default(), script.iter().copied());
+        let recording = record(&family, Beginning { coverage, ..Beginning::default() }, script.iter().copied());
 
         let written = count_legal_slots(&RECORDED.take());
         let in_log = recording.steps.iter().map(|step| usize::from(step.stamp_slots + step.counter_slots));
         let to_reset = recording.queries.iter().flat_map(|queries| queries.slots.counts());
         prop_assert_eq!((in_log.sum::<usize>(), to_reset.sum::<u32>() as usize), (written, written));
 
-        let commands = recording.steps.iter().map(|step| match step.tag {
-            Tag::COMMAND => 1,
-            Tag::AGGREGATE => step.arguments[0] as usize,
-            _ => 0,
-        });
-        let issued = script.iter().filter(|word| ["draw", "dispatch", "copy"].contains(word));
-        prop_assert_eq!(commands.sum::<usize>(), issued.count());
+        let by_pipeline = coverage != Coverage::None(Reason::Level);
+        prop_assert_eq!(census_of_log(&recording), census_of_script(&script, by_pipeline));
     }
 }

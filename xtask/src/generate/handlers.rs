@@ -15,7 +15,7 @@ pub enum Owner {
 pub struct Handler {
     pub owner: Owner,
     /// As Rust would write it. Parameters in brackets before it are those that the handler may
-    /// replace in calling down.
+    /// replace in calling down. It may end in `unless` and a shortcut, as `layer/src/loader/dispatch.rs` explains.
     pub call: &'static str,
 }
 
@@ -67,7 +67,7 @@ const RECORDING: &[(&str, &str)] = &[
     ),
     (
         "vkCmdBindPipeline",
-        "pipelines::bind(pipelineBindPoint, pipeline)",
+        "pipelines::bind(pipelineBindPoint, pipeline) unless ignores_pipelines()",
     ),
     (
         "vkCmdBindShadersEXT",
@@ -75,7 +75,7 @@ const RECORDING: &[(&str, &str)] = &[
     ),
     (
         "vkCmdBindPipelineShaderGroupNV",
-        "pipelines::bind(pipelineBindPoint, pipeline)",
+        "pipelines::bind(pipelineBindPoint, pipeline) unless ignores_pipelines()",
     ),
     ("vkCmdBeginQuery", "queries::begin(queryPool)"),
     ("vkCmdBeginQueryIndexedEXT", "queries::begin(queryPool)"),

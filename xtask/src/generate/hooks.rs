@@ -47,33 +47,9 @@ pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Source
         let action = actions
             .iter()
             .enumerate()
-            .find(|(_, action)| action.name == command.canonical)
-            .map(|(index, action)| {
-                let arguments: Vec<_> = action
-                    .arguments
-                    .iter()
-                    .copied()
-                    .chain(["0"; 3])
-                    .take(3)
-                    .collect();
-                format!(
-                    "Action::new({index}, {}, [{}])",
-                    action.kind,
-                    arguments.join(", ")
-                )
-            });
-        let (owner, call) = match (handlers::find(command.canonical), action) {
-            (Some(handler), Some(action)) => (
-                handler.owner,
-                format!("{}, {action})", &handler.call[..handler.call.len() - 1]),
-            ),
-            (Some(handler), None) => (handler.owner, handler.call.into()),
-            (None, Some(action)) if action.contains("[drawCount,") => (
-                Owner::CommandBuffer,
-                format!("actions::record_multi_draw({action})"),
-            ),
-            (None, Some(action)) => (Owner::CommandBuffer, format!("actions::record({action})")),
-            (None, None) => continue,
+            .find(|(_, action)| action.name == command.canonical);
+        let Some((owner, call)) = call_of(command, action) else {
+            continue;
         };
         let lines = if owner == Owner::InstanceEntry {
             &mut instance
@@ -108,6 +84,32 @@ pub fn sources(registry: &Registry<'_>, actions: &[Action<'_>]) -> Result<Source
         tables: tables.join("\n"),
         hooks: hooks.join("\n"),
     })
+}
+
+/// Returns what the command's hook does, if it has one. An action comes with its index.
+fn call_of(command: &Command<'_>, action: Option<(usize, &Action<'_>)>) -> Option<(Owner, String)> {
+    let handler = handlers::find(command.canonical);
+    let Some((
+        index,
+        Action {
+            kind, arguments, ..
+        },
+    )) = action
+    else {
+        return handler.map(|it| (it.owner, it.call.into()));
+    };
+    let arguments = Vec::from_iter(arguments.iter().copied().chain(["0"; 3]).take(3));
+    let action = format!("Action::new({index}, {kind}, [{}])", arguments.join(", "));
+    let call = match handler.map(|it| &it.call[..it.call.len() - 1]) {
+        // Only its handler knows which kind it really is.
+        Some(start) if *kind == "Generated" => format!("{start}, {action})"),
+        Some(start) => {
+            format!("{start}, {action}) unless try_count_without_detail({index}, {kind})")
+        }
+        None if arguments[0] == "drawCount" => format!("actions::record_multi_draw({action})"),
+        None => format!("actions::record({action}) unless try_count({index}, {kind})"),
+    };
+    Some((Owner::CommandBuffer, call))
 }
 
 /// Parameters that a handler reads get `ash`'s types. The rest are only passed on, so they get
