@@ -108,6 +108,20 @@ unsafe fn depth_resolve<'a>(
     }
 }
 
+/// Returns the views for an imageless framebuffer.
+///
+/// # Safety
+/// `info` is valid.
+#[inline]
+pub unsafe fn given_views<'a>(info: &vk::RenderPassBeginInfo<'a>) -> &'a [vk::ImageView] {
+    // SAFETY: the chain of the caller's valid `info` is valid, and so is the array in it
+    // (VUID-VkRenderPassAttachmentBeginInfo-pAttachments-parameter).
+    unsafe {
+        let given = Chain::new(info.p_next).find::<vk::RenderPassAttachmentBeginInfo>();
+        given.map_or(&[], |it| raw::slice(it.p_attachments, it.attachment_count))
+    }
+}
+
 impl RenderPass {
     /// # Safety
     /// `info` is valid.
@@ -151,14 +165,8 @@ impl RenderPass {
         resources: &Resources,
     ) -> PassTargets {
         let framebuffer = resources.framebuffers.get(info.framebuffer);
-        // SAFETY: the chain of the caller's valid `info` is valid, and so is the array in it
-        // (VUID-VkRenderPassAttachmentBeginInfo-pAttachments-parameter).
-        let given = unsafe {
-            let given = Chain::new(info.p_next).find::<vk::RenderPassAttachmentBeginInfo>();
-            given.map_or(&[][..], |it| {
-                raw::slice(it.p_attachments, it.attachment_count)
-            })
-        };
+        // SAFETY: the caller's `info` is valid.
+        let given = unsafe { given_views(info) };
         let mut views = framebuffer.iter().flat_map(|it| &it.views).chain(given);
         let target = |&attachment: &Attachment| Target {
             attachment,

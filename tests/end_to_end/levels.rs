@@ -8,6 +8,7 @@ use tickline_capture::model::{Category, CpuActivity};
 pub fn register(suite: &mut Suite) {
     tests!(suite, ANY_GPU =>
         timing, structure, verbose, without_statistics, isolated, settings_from_the_program,
+        a_pass_follows_its_targets,
     );
     tests!(suite, &[Simulated] => the_drivers_shader_statistics);
     tests!(suite, &[Lavapipe22] => nothing_private_is_captured, short_waits_are_only_counted);
@@ -94,6 +95,22 @@ fn structure(bench: &mut Bench) {
             &barrier["buffers"]
         ),
         (&json!("COPY"), &json!("COMPUTE_SHADER"), &json!(1))
+    );
+}
+
+/// Without validation, whose handles are never used again.
+fn a_pass_follows_its_targets(bench: &mut Bench) {
+    let capture = bench
+        .without_validation()
+        .assert_harmless("changing_targets");
+    let passes = capture.of(Category::Pass);
+    let names = passes
+        .iter()
+        .map(|it| it.detail["attachments"][0]["name"].as_str().unwrap());
+    let expected = ["target", "other", "target", "renamed", "other", "renamed"];
+    assert_eq!(
+        Vec::from_iter(names),
+        expected.map(|name| [name; 4]).concat()
     );
 }
 

@@ -14,4 +14,5 @@ pub use inventory::{Key, Kind, News, key};
 pub use resources::Resources;
 pub use targets::{
     Attachment, Framebuffer, Image, PassTargets, Target, ViewedImage, has_read_only_depth,
+    rendering_attachments,
 };

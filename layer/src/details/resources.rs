@@ -33,6 +33,7 @@ pub struct Resources {
     /// What the images of each are like, and those that the program has asked for.
     swapchains: Objects<(Image, Vec<vk::Image>)>,
     names_given: AtomicU64,
+    revision_of_targets: AtomicU64,
 }
 
 impl Resources {
@@ -45,6 +46,7 @@ impl Resources {
             framebuffers: Objects::default(),
             swapchains: Objects::default(),
             names_given: AtomicU64::new(0),
+            revision_of_targets: AtomicU64::new(0),
         }
     }
 
@@ -199,8 +201,14 @@ impl Resources {
     pub fn remove<H: Handle>(&self, frame: u64, handle: H) {
         match H::TYPE {
             _ if !self.is_tracked => {}
-            vk::ObjectType::FRAMEBUFFER => drop(self.framebuffers.remove(handle)),
-            vk::ObjectType::IMAGE_VIEW => drop(self.views.remove(handle)),
+            vk::ObjectType::FRAMEBUFFER => {
+                self.framebuffers.remove(handle);
+                self.revise_targets();
+            }
+            vk::ObjectType::IMAGE_VIEW => {
+                self.views.remove(handle);
+                self.revise_targets();
+            }
             _ => self.change(|it| it.remove(frame, key(handle))),
         }
     }
@@ -215,6 +223,20 @@ impl Resources {
             _ => self.change(|it| it.name(frame, key, name)),
         }
         self.names_given.fetch_add(1, Ordering::Release);
+        if matches!(key.0, vk::ObjectType::IMAGE | vk::ObjectType::IMAGE_VIEW) {
+            self.revise_targets();
+        }
+    }
+
+    /// Call this once a handle that a pass may begin with has got a new name, or may come to mean another object.
+    pub fn revise_targets(&self) {
+        self.revision_of_targets.fetch_add(1, Ordering::Release);
+    }
+
+    /// For as long as this stays the same, so does the detail of a pass that begins with the same arguments.
+    #[inline]
+    pub fn revision_of_targets(&self) -> u64 {
+        self.revision_of_targets.load(Ordering::Acquire)
     }
 
     pub fn names_given(&self) -> u64 {

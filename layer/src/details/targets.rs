@@ -185,6 +185,31 @@ pub fn has_read_only_depth(layout: vk::ImageLayout) -> bool {
     )
 }
 
+/// Each comes with the reason why it can have no picture, if that is known already.
+///
+/// # Safety
+/// `info` is valid.
+#[inline]
+pub unsafe fn rendering_attachments<'a>(
+    info: &vk::RenderingInfo<'a>,
+) -> impl Iterator<Item = (&'a vk::RenderingAttachmentInfo<'a>, Option<Unreadable>)> {
+    // SAFETY: the array has that many attachments, and the other two are null or valid
+    // (VUID-VkRenderingInfo-pColorAttachments-parameter, -pDepthAttachment-parameter and
+    // -pStencilAttachment-parameter).
+    let (colors, depth, stencil) = unsafe {
+        (
+            raw::slice(info.p_color_attachments, info.color_attachment_count),
+            info.p_depth_attachment.as_ref(),
+            info.p_stencil_attachment.as_ref(),
+        )
+    };
+    let stencil =
+        stencil.filter(|stencil| depth.is_none_or(|it| it.image_view != stencil.image_view));
+    // Of a stencil attachment the pass says nothing about the depth, not even its layout.
+    let with_depth = colors.iter().chain(depth).map(|used| (used, None));
+    with_depth.chain(stencil.map(|used| (used, Some(Unreadable::Format))))
+}
+
 impl PassTargets {
     pub fn write_detail(&self, out: &mut Vec<u8>) {
         let pass = PassDetail {
@@ -257,24 +282,9 @@ impl PassTargets {
     /// # Safety
     /// `info` is valid.
     pub unsafe fn of_rendering(info: &vk::RenderingInfo<'_>, resources: &Resources) -> Self {
-        // SAFETY: the array has that many attachments, and the other two are null or valid
-        // (VUID-VkRenderingInfo-pColorAttachments-parameter, -pDepthAttachment-parameter and
-        // -pStencilAttachment-parameter).
-        let (colors, depth, stencil) = unsafe {
-            (
-                raw::slice(info.p_color_attachments, info.color_attachment_count),
-                info.p_depth_attachment.as_ref(),
-                info.p_stencil_attachment.as_ref(),
-            )
-        };
-        let stencil =
-            stencil.filter(|stencil| depth.is_none_or(|it| it.image_view != stencil.image_view));
-        // Of a stencil attachment the pass says nothing about the depth, not even its layout.
-        let with_depth = colors.iter().chain(depth).map(|used| (used, None));
         let mut targets = SmallVec::new();
-        for (used, obstacle) in
-            with_depth.chain(stencil.map(|used| (used, Some(Unreadable::Format))))
-        {
+        // SAFETY: the caller's `info` is valid.
+        for (used, obstacle) in unsafe { rendering_attachments(info) } {
             let target = |view, final_layout, load, store| {
                 let image = resources.viewed_image(view);
                 let (format, samples) = match &image {

@@ -2,6 +2,7 @@
 
 use super::Device;
 use super::beginning::{self, Traits};
+use super::recent_passes::RecentPasses;
 use super::twin_calls::TwinCaller;
 use crate::cpu_meter::CallSampler;
 use crate::details::PassTargets;
@@ -55,6 +56,7 @@ pub struct CommandBuffer {
     next_ordinal: Ordinal,
     /// Its previous recording was submitted more than once.
     was_reused: bool,
+    pub recent_passes: RecentPasses,
     /// Those of the open pass, if pictures of them are wanted.
     pictured_targets: Option<Box<PassTargets>>,
     /// This is there while it records, on a device that has twins.
@@ -86,6 +88,7 @@ impl CommandBuffer {
             history: pool.history.clone(),
             next_ordinal: Ordinal::FirstRecording,
             was_reused: false,
+            recent_passes: RecentPasses::default(),
             pictured_targets: None,
             twin_caller: None,
         };
@@ -233,6 +236,11 @@ impl CommandBuffer {
             .flatten();
     }
 
+    #[inline(always)]
+    pub fn has_noted_targets(&self) -> bool {
+        self.pictured_targets.is_some()
+    }
+
     /// # Safety
     /// The pass whose targets were noted has just ended or been suspended, and the recorder knows that.
     #[cold]
@@ -308,6 +316,7 @@ impl CommandBuffer {
             .as_ref()
             .map(|twins| TwinCaller::new(twins, &mut beginning, runs_once).into());
         self.needs_pipelines = beginning.needs_pipelines();
+        self.recent_passes.rewind(self.next_ordinal);
         // SAFETY: the buffer has just begun, and only its hooks can reach the recorder, until the
         // end or a reset drops it.
         self.recorder.begin(unsafe {

@@ -3,10 +3,12 @@
 
 mod beginning;
 mod command_buffer;
+mod recent_passes;
 mod trial_calls;
 mod twin_calls;
 
 pub use command_buffer::{CommandBuffer, CommandPool};
+pub use recent_passes::PassKey;
 
 use crate::collect::{self, CollectorThread};
 use crate::details::Resources;

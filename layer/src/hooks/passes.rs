@@ -1,12 +1,12 @@
 //! Render passes, classic and dynamic.
 
 use super::{beforehand, on_success};
-use crate::details::PassTargets;
-use crate::device::{CommandBuffer, Device};
+use crate::details::{PassTargets, rendering_attachments};
+use crate::device::{CommandBuffer, Device, PassKey};
 use crate::objects::ProgramObjects;
 use crate::record::PassStart;
-use crate::render_pass::RenderPass;
-use ash::vk;
+use crate::render_pass::{RenderPass, given_views};
+use ash::vk::{self, Handle};
 
 pub unsafe fn create(
     device: &Device,
@@ -51,6 +51,7 @@ pub unsafe fn create2(
 pub fn destroy(device: &Device, down: impl FnOnce(), pass: vk::RenderPass) {
     let forget = || {
         device.objects.render_passes.remove(pass);
+        device.objects.resources.revise_targets();
         device.objects.forget_duplicate(pass);
     };
     beforehand(forget, down);
@@ -61,17 +62,31 @@ fn is_inline(contents: vk::SubpassContents) -> bool {
     contents != vk::SubpassContents::SECONDARY_COMMAND_BUFFERS
 }
 
+fn pair(high: u32, low: u32) -> u64 {
+    u64::from(high) << u32::BITS | u64::from(low)
+}
+
+/// `identify` adds all those of the command's arguments to a key that `targets` gives a detail from.
 fn begin_any(
     buffer: &mut CommandBuffer,
     down: impl FnOnce(),
     start: impl FnOnce(&ProgramObjects) -> PassStart,
+    identify: impl FnOnce(&mut PassKey),
     targets: impl Fn(&ProgramObjects, &PassStart) -> PassTargets,
 ) {
+    let mut recent = std::mem::take(&mut buffer.recent_passes);
     let start = buffer.record(|recorder, objects| {
         let start = start(objects);
-        recorder.before_pass(&start, |out| targets(objects, &start).write_detail(out));
+        recorder.before_pass(&start, |out| {
+            let mut key = PassKey::new();
+            key.push(objects.resources.revision_of_targets());
+            key.push(start.classic.is_some().into());
+            identify(&mut key);
+            recent.write_detail(&key, out, &|out| targets(objects, &start).write_detail(out));
+        });
         start
     });
+    buffer.recent_passes = recent;
     if let Some(start) = &start {
         buffer.note_targets(|objects| targets(objects, start));
     }
@@ -98,7 +113,17 @@ pub unsafe fn begin(
             ..PassStart::default()
         }
     };
-    begin_any(buffer, down, start, |objects, start| {
+    let identify = |key: &mut PassKey| {
+        let size = info.render_area.extent;
+        key.push(info.render_pass.as_raw());
+        key.push(info.framebuffer.as_raw());
+        key.push(pair(size.width, size.height));
+        // SAFETY: `info` is the program's own.
+        for view in unsafe { given_views(info) } {
+            key.push(view.as_raw());
+        }
+    };
+    begin_any(buffer, down, start, identify, |objects, start| {
         let pass = start.classic.clone().unwrap_or_default();
         // SAFETY: `info` is the program's own, and the pass was found by its handle there.
         unsafe { pass.targets_at(info, &objects.resources) }
@@ -135,7 +160,25 @@ pub unsafe fn begin_rendering(
         resumes: info.flags.contains(Flags::RESUMING),
         will_suspend: info.flags.contains(Flags::SUSPENDING),
     };
-    begin_any(buffer, down, start, |objects, _| {
+    let identify = |key: &mut PassKey| {
+        let size = info.render_area.extent;
+        key.push(pair(size.width, size.height));
+        key.push(pair(info.view_mask, info.layer_count));
+        // SAFETY: `info` is the program's own.
+        for used in unsafe { rendering_attachments(info) }.map(|it| it.0) {
+            let [load, store] =
+                [used.load_op.as_raw(), used.store_op.as_raw()].map(i32::cast_unsigned);
+            let is_resolved = used.resolve_mode != vk::ResolveModeFlags::NONE;
+            key.push(used.image_view.as_raw());
+            key.push(pair(load, store));
+            key.push(if is_resolved {
+                used.resolve_image_view.as_raw()
+            } else {
+                0
+            });
+        }
+    };
+    begin_any(buffer, down, start, identify, |objects, _| {
         // SAFETY: `info` is the program's own.
         unsafe { PassTargets::of_rendering(info, &objects.resources) }
     });
@@ -165,8 +208,10 @@ pub fn end(buffer: &mut CommandBuffer, down: impl FnOnce()) {
     buffer.record(|recorder, _| recorder.before_pass_ends());
     down();
     buffer.record(|recorder, _| recorder.after_pass_ended());
-    // SAFETY: the pass has ended just above, and the recorder has been told.
-    unsafe { buffer.take_pictures() };
+    if buffer.has_noted_targets() {
+        // SAFETY: the pass has ended just above, and the recorder has been told.
+        unsafe { buffer.take_pictures() };
+    }
 }
 
 pub fn begin_per_tile(buffer: &mut CommandBuffer, down: impl FnOnce()) {

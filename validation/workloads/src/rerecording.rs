@@ -5,7 +5,7 @@ use crate::scene::{self, Usage};
 use anyhow::Result;
 use ash::vk;
 use std::time::Duration;
-use tickline_shaders::Commands;
+use tickline_shaders::{Commands, Pass, Target};
 
 /// One command buffer, whose number of draws leaps about. The pipeline changes every seven draws,
 /// and the number of vertices with each.
@@ -143,6 +143,56 @@ pub unsafe fn varied_sizes() -> Result<()> {
             scene.gpu.cmd_draw(commands.handle, 3, 2, 0, 0);
             commands.counts.draws += 1;
             scene.gpu.run(&[commands.end_pass().barrier().end()?])?;
+        }
+        Ok(())
+    })
+}
+
+/// One command buffer gets a dynamic pass and a classic one, twice over after each change of what they draw to.
+pub unsafe fn changing_targets() -> Result<()> {
+    scene::run_modern(|scene| {
+        let gpu = scene.gpu;
+        let other = Target::new(gpu, scene.target.side, scene.target.layers)?;
+        gpu.name(other.image, "other")?;
+        let mut commands = Commands::once(gpu)?;
+        gpu.run(&[commands.clear(&other).end()?])?;
+        let mut run_twice = |pass: Pass| {
+            (0..2).try_for_each(|_| {
+                commands.restart(Usage::ONE_TIME_SUBMIT)?;
+                for pass in [pass.target.dynamic(0), pass] {
+                    commands.begin_pass(&pass).end_pass().barrier();
+                }
+                gpu.run(&[commands.end()?])
+            })
+        };
+        run_twice(scene.pass)?;
+        run_twice(other.pass(gpu, "pass", &[0])?)?;
+        run_twice(scene.pass)?;
+        gpu.name(scene.target.image, "renamed")?;
+        run_twice(scene.pass)?;
+
+        // A driver is likely to give the second view and framebuffer the handles of the first.
+        for mut target in [other, scene.target] {
+            let view = vk::ImageViewCreateInfo::default()
+                .image(target.image)
+                .view_type(vk::ImageViewType::TYPE_2D_ARRAY)
+                .format(Target::FORMAT)
+                .subresource_range(target.range());
+            target.view = gpu.create_image_view(&view, None)?;
+            let info = vk::FramebufferCreateInfo::default()
+                .render_pass(scene.pass.handle)
+                .attachments(std::slice::from_ref(&target.view))
+                .width(target.side)
+                .height(target.side)
+                .layers(1);
+            let framebuffer = gpu.create_framebuffer(&info, None)?;
+            run_twice(Pass {
+                target,
+                framebuffer,
+                ..scene.pass
+            })?;
+            gpu.destroy_framebuffer(framebuffer, None);
+            gpu.destroy_image_view(target.view, None);
         }
         Ok(())
     })
