@@ -12,6 +12,19 @@ fn threads() -> usize {
     thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_AT_ONCE))
 }
 
+/// Runs the first job on another thread, and the second on this one.
+pub fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let first = scope.spawn(first);
+        let second = second();
+        (passing_on_panic(first.join()), second)
+    })
+}
+
+fn passing_on_panic<T>(result: thread::Result<T>) -> T {
+    result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 /// This is for jobs that are all known beforehand, and may borrow. The calling thread hands the results to `take`
 /// while the later jobs run, and an error ends them.
 pub fn in_order<T: Sync, R: Send, E>(
@@ -74,7 +87,6 @@ impl<T: Send + 'static> Jobs<T> {
 
     /// Returns `None` once all have finished.
     pub fn finish_oldest(&mut self) -> Option<T> {
-        let result = self.running.pop_front()?.join();
-        Some(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        Some(passing_on_panic(self.running.pop_front()?.join()))
     }
 }

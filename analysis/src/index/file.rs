@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 const MAGIC: [u8; 8] = *b"\x89TKLIDX\n";
 /// Goes up whenever the same capture would give another index.
-const REVISION: u32 = 20;
+const REVISION: u32 = 21;
 /// Hashing all of a long capture would take longer than the answer that the index is there to speed
 /// up.
 const HASHED_AT_EACH_END: u64 = 16 << 20;
@@ -39,8 +39,9 @@ impl Fingerprint {
             length.saturating_sub(HASHED_AT_EACH_END).max(head)..length,
         ] {
             capture.seek(SeekFrom::Start(part.start))?;
+            let part = capture.by_ref().take(part.end - part.start);
             io::copy(
-                &mut capture.by_ref().take(part.end - part.start),
+                &mut io::BufReader::with_capacity(1 << 18, part),
                 &mut hasher,
             )?;
         }

@@ -6,17 +6,17 @@
 //! and pass, the times of the CPU's calls and the longest stalls. Asking for a report sorts those
 //! lists, but never changes what a later report says.
 
+mod frame_figures;
+mod judgement;
 mod reporting;
 
 pub use crate::account::Timeline;
 pub use crate::rhythm::Selection;
 pub use crate::tallies::rows::FrameRow;
 
-use crate::account::Basis;
 use crate::memory::{Copies, HeapChart, Memory, MemoryHistory};
 use crate::passes::PassNames;
 use crate::tallies::counts::{AllPrices, Counts, across_bus};
-use crate::tallies::creations::Play;
 use crate::tallies::enclosures::Enclosures;
 use crate::tallies::own_cpu::OwnCpuTimes;
 use crate::tallies::pictures::PicturedPasses;
@@ -36,6 +36,7 @@ use crate::tallies::rows::{BatchRow, PassRow, Rows, pipeline_bit};
 use crate::tallies::scopes::PlaceId;
 use crate::tallies::threads::Threads;
 use crate::tallies::work::Work;
+use judgement::Judgement;
 use rustc_hash::FxHasher;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -76,11 +77,7 @@ pub struct Summary {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Whole {
     pub(crate) rhythm: Rhythm,
-    /// The first and the last frame of each.
-    phases: Vec<[u64; 2]>,
-    hitches: Hitches,
-    basis: Basis,
-    play: Option<Play>,
+    judgement: Judgement,
     pictures: Vec<PictureReport>,
     prices: AllPrices,
     memory: MemoryHistory,
@@ -111,10 +108,7 @@ impl Summary {
     ) -> Self {
         let whole = Whole {
             rhythm: whole.rhythm.within(range),
-            phases: whole.phases.clone(),
-            hitches: whole.hitches.within(range),
-            basis: whole.basis.clone(),
-            play: whole.play,
+            judgement: whole.judgement.within(range),
             pictures: whole.pictures.clone(),
             prices: whole.prices.clone(),
             memory: whole.memory.clone(),
@@ -140,7 +134,7 @@ impl Summary {
 
     /// Those of the latest report.
     pub fn hitches(&self) -> &Hitches {
-        &self.whole.hitches
+        &self.whole.judgement.hitches
     }
 
     /// These are of the latest report too.

@@ -1,24 +1,22 @@
 //! Makes a report of what a summary has so far.
 
+use super::frame_figures::FrameFigures;
+use super::judgement::Judgement;
 use super::{FrameRow, Summary};
-use crate::account::CountsAccount;
-use crate::account::{Account, Basis, Classification, Evidence, Measured, Settled, Timeline};
-use crate::findings::{self, Facts, Hitches, Verdicts};
-use crate::hints;
-use crate::report::PipelineReport;
+use crate::account::{Account, CountsAccount, Measured, Settled, Timeline};
+use crate::findings::{self, Facts, Verdicts};
 use crate::report::{
-    By, Compiles, DeviceReport, FrameReport, Frames, MemoryReport, Overhead, OverheadMethod,
-    Percentiles, Report, SCHEMA_VERSION, Totals, Unmeasured,
+    By, Compiles, DeviceReport, FrameReport, MemoryReport, OverheadMethod, PipelineReport, Report,
+    SCHEMA_VERSION, Totals, Unmeasured,
 };
-use crate::rhythm::{Rhythm, phase_bounds, phase_report};
-use crate::tallies::creations::Play;
-use crate::tallies::intervals::{Times, join_overlaps};
+use crate::rhythm::{Rhythm, phase_report};
+use crate::tallies::frames;
 use crate::tallies::rows::SortedRows;
-use crate::tallies::{frames, overhead};
 use crate::warnings::{self, Extent};
+use crate::{hints, jobs};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use tickline_capture::model::{Category, Interval, Level, Reason, may_have_lost_work};
+use tickline_capture::model::{Category, Level, Reason, may_have_lost_work};
 use tickline_capture::read::{Context, Ending};
 
 impl Summary {
@@ -47,7 +45,7 @@ impl Summary {
 
     /// Returns the account's entries over the frames. This comes after a report.
     pub fn timeline(&self, context: &Context) -> Timeline {
-        let basis = &self.whole.basis;
+        let basis = &self.whole.judgement.basis;
         let rows = Measured::of(&self.work, context, Some(basis), false);
         let regrouped = self
             .work
@@ -121,42 +119,18 @@ impl Summary {
         let iterations = rhythm.iterations(rows);
         let extent = range.is_none().then(|| extent(rows, context));
         let every = process.settings.sampling_period();
-        let mut frames = Frames {
-            presents_per_burst: rhythm.presents_per_burst(),
-            ..frames::report(rows, rhythm.rendered_frames(rows), has_structure, every)
-        };
-        if !has_times {
-            frames = Frames {
-                interval: None,
-                fps: None,
-                trend_ns: Vec::new(),
-                slowest: None,
-                ..frames
-            };
-        }
-        let overhead = overhead::of(rows, every.is_some()).map(|of_gpu| Overhead {
-            cpu_share: overhead::cpu_share(units, &self.own_cpu),
-            ..of_gpu
-        });
         let functions = self.hot_stacks.reports(context);
         if range.is_none() {
-            whole.phases = if has_times {
-                phase_bounds(units)
-            } else {
-                single_phase(units)
-            };
             whole.pictures = self.pictured_passes.reports(context, &work.scopes);
         }
-        let is_wanted = |frames: &[u64; 2]| range.is_none_or(|range| range.meets(*frames));
-        let wanted_phases = Vec::from_iter(whole.phases.iter().copied().filter(is_wanted));
         let facts = Facts {
             context,
             every,
             gpu_ns: self.totals.gpu_ns.unwrap_or(0),
             terms,
-            presents_per_burst: frames.presents_per_burst,
+            presents_per_burst: rhythm.presents_per_burst(),
             rows: units,
-            phases: &wanted_phases,
+            phases: &[],
             calls: &calls,
             own_cpu: &self.own_cpu,
             threads: &self.threads,
@@ -174,44 +148,26 @@ impl Summary {
             frames: rows,
         };
 
-        // The hitches are found from what was measured, and the account then sets them aside.
-        let measured = Measured::of(work, context, range.map(|_| &whole.basis), false);
-        if range.is_none() {
-            let pipelines = &measured.pipelines;
-            if has_times {
-                whole.hitches = Hitches::find(&Facts {
-                    pipelines,
-                    scope_reports: &measured.scopes,
-                    ..facts
-                });
-            }
-            let with_slow_first_call = pipelines
-                .iter()
-                .filter(|it| it.cost.slow_first_call_ns.is_some());
-            let classification = Classification::of(&Evidence {
-                terms,
-                rows: units,
-                stages: iterations.as_ref().map_or(&[], |it| &it.stages),
-                phases: &whole.phases,
-                hitch_frames: whole.hitches.unusual_frames(),
-                slow_first_call_frames: with_slow_first_call.map(|it| it.first_frame).collect(),
-                lifetimes: work
-                    .pipelines
-                    .rows
-                    .iter()
-                    .map(|row| [row.first.frame, row.last_frame])
-                    .collect(),
-            });
-            whole.play = classification.first_ordinary_frame().and_then(|frame| {
-                let start_ns = rows.starting_at(frame).ends.first()?.start_ns;
-                Some(Play { frame, start_ns })
-            });
-            whole.basis = Basis::of(work, pipelines, classification);
-        }
-        let settled = Account::new(work, &whole.basis, &measured.pipelines, range, false)
+        let (figures, measured) = jobs::both(
+            || FrameFigures::of(facts, rhythm, &queues, has_times),
+            || {
+                let judgement = &mut whole.judgement;
+                let measured = Measured::of(work, context, range.map(|_| &judgement.basis), false);
+                if range.is_none() {
+                    *judgement =
+                        Judgement::of(facts, work, &measured, iterations.as_ref(), has_times);
+                }
+                measured
+            },
+        );
+        let judgement = &whole.judgement;
+        let is_wanted = |frames: &[u64; 2]| range.is_none_or(|range| range.meets(*frames));
+        let wanted_phases = Vec::from_iter(judgement.phases.iter().copied().filter(is_wanted));
+        let settled = Account::new(work, &judgement.basis, &measured.pipelines, range, false)
             .settle(measured, units, context);
 
         let facts = Facts {
+            phases: &wanted_phases,
             pipelines: &settled.pipelines,
             scope_reports: &settled.scopes,
             draws: &settled.draws,
@@ -222,25 +178,27 @@ impl Summary {
             && process.settings.level >= Level::Workload
             && process.excerpt.is_none();
         let used_ids = settled.pipelines.iter().map(|it| it.id.as_str());
-        let compiles =
-            work.creations
-                .report(context, sees_all_pipelines.then_some(used_ids), whole.play);
+        let compiles = work.creations.report(
+            context,
+            sees_all_pipelines.then_some(used_ids),
+            judgement.play,
+        );
         let facts = Facts {
             compiles: &compiles,
-            play: whole.play.filter(|_| range.is_none()),
+            play: judgement.play.filter(|_| range.is_none()),
             ..facts
         };
         let (hangs, mut findings) = findings::hangs::of(&facts, range);
-        let verdicts = Verdicts::of(&facts, &whole.hitches);
+        let verdicts = Verdicts::of(&facts, &judgement.hitches);
         if has_times {
             findings.extend(findings::of(
                 &facts,
                 &settled.account,
-                &whole.hitches,
+                &judgement.hitches,
                 &verdicts,
             ));
         }
-        let phases = whole
+        let phases = judgement
             .phases
             .iter()
             .enumerate()
@@ -262,7 +220,7 @@ impl Summary {
             context,
             &settled.pipelines,
             &findings,
-            whole.hitches.worst(),
+            judgement.hitches.worst(),
             has_labels,
         );
 
@@ -276,22 +234,23 @@ impl Summary {
             ..
         } = match work.regrouped {
             Some(_) => {
-                let regrouped = Measured::of(work, context, Some(&whole.basis), true);
-                Account::new(work, &whole.basis, &settled.pipelines, range, true)
+                let regrouped = Measured::of(work, context, Some(&judgement.basis), true);
+                Account::new(work, &judgement.basis, &settled.pipelines, range, true)
                     .settle(regrouped, units, context)
             }
             None => settled,
         };
-        let blocked = calls.compiles_during(Times(&blocking_times(rows, context, frames.interval)));
         for pipeline in &mut pipelines {
-            pipeline.compile_blocked = pipeline.compile_ns.is_some_and(|ns| blocked.contains(&ns));
+            pipeline.compile_blocked = pipeline
+                .compile_ns
+                .is_some_and(|ns| figures.blocked_compiles_ns.contains(&ns));
         }
         let by = work.regrouped.as_ref().map_or(By::Pipeline, |it| it.by());
         if process.settings.counts.is_some() {
             let counts = CountsAccount {
                 counts: &self.counts,
                 context,
-                classification: &whole.basis.classification,
+                classification: &judgement.basis.classification,
                 range,
                 account: &account,
                 by,
@@ -316,7 +275,7 @@ impl Summary {
             heaps: whole.memory.heap_reports(context, &self.peak_memory, range),
             resources: whole.memory.resource_reports(context, range),
             copies: self.copies.reports(
-                |frame| whole.basis.classification.is_steady(frame, range),
+                |frame| judgement.basis.classification.is_steady(frame, range),
                 account.usual_count,
             ),
             own_bytes: whole
@@ -343,21 +302,21 @@ impl Summary {
             tickline_version: process.tickline_version.clone(),
             settings: process.settings.clone(),
             range: self.range,
-            triggers: findings::triggers::reports(context, terms, &whole.hitches, self.range),
+            triggers: findings::triggers::reports(context, terms, &judgement.hitches, self.range),
             hangs,
             warnings: Vec::new(),
             findings,
             hints,
-            overhead,
+            overhead: figures.overhead,
             devices,
             calibration: context.worst_clock(),
-            frames,
+            frames: figures.frames,
             iterations,
             phases,
-            hitches: whole.hitches.worst().into(),
+            hitches: judgement.hitches.worst().into(),
             threads: self.threads.reports(context),
             functions,
-            queues: frames::queue_reports(rows, &queues, context),
+            queues: figures.queues,
             compiles,
             totals: Totals {
                 short_waits: context.short_waits,
@@ -392,38 +351,6 @@ impl Summary {
         report.warnings.extend(context.notices.iter().cloned());
         report
     }
-}
-
-fn single_phase(units: SortedRows<'_>) -> Vec<[u64; 2]> {
-    Vec::from_iter(
-        units
-            .steady()
-            .map(|(row, _)| [row.index, row.last])
-            .reduce(|[first, _], [_, last]| [first, last]),
-    )
-}
-
-/// A software driver holds a compile back for any batch, or shares the cores with it. Elsewhere,
-/// only a batch that is far longer than a frame counts.
-fn blocking_times(
-    rows: SortedRows<'_>,
-    context: &Context,
-    interval: Option<Percentiles>,
-) -> Vec<Interval> {
-    let is_software = context.devices.values().all(|device| device.kind == "cpu");
-    let least_ns = if is_software {
-        0
-    } else {
-        interval.map_or(u64::MAX, |it| it.median_ns.saturating_mul(2))
-    };
-    let mut times = Vec::from_iter(
-        rows.batches
-            .iter()
-            .filter_map(|it| it.time())
-            .filter(|it| it.duration_ns() > least_ns),
-    );
-    join_overlaps(&mut times);
-    times
 }
 
 fn extent(rows: SortedRows<'_>, context: &Context) -> Extent {
