@@ -21,7 +21,8 @@ macro_rules! measures {
     ($($(#[$doc:meta])* $constant:ident = $name:literal, $rule:ident;)*) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
         enum Position { $($constant,)* }
-        const NAMED: &[(&str, Rule)] = &[$(($name, Rule::$rule),)*];
+        const NAMES: &[&str] = &[$($name,)*];
+        const RULES: [Rule; NAMES.len()] = [$(Rule::$rule,)*];
         impl Measure {
             $($(#[$doc])* pub const $constant: Self = Self(Position::$constant as usize);)*
         }
@@ -59,21 +60,21 @@ measures! {
 }
 
 impl Measure {
-    const COUNT: usize = NAMED.len() + Counter::ALL.len();
+    const COUNT: usize = NAMES.len() + Counter::ALL.len();
 
     /// Each counter that a capture can hold is a measure too.
     pub fn of(counter: Counter) -> Self {
-        Self(NAMED.len() + counter as usize)
+        Self(NAMES.len() + counter as usize)
     }
 
     pub fn name(self) -> &'static str {
-        NAMED
+        NAMES
             .get(self.0)
-            .map_or_else(|| Counter::ALL[self.0 - NAMED.len()].key(), |it| it.0)
+            .map_or_else(|| Counter::ALL[self.0 - NAMES.len()].key(), |&it| it)
     }
 
     pub fn rule(self) -> Rule {
-        NAMED.get(self.0).map_or(Rule::Sum, |it| it.1)
+        RULES.get(self.0).copied().unwrap_or(Rule::Sum)
     }
 }
 
@@ -177,16 +178,12 @@ impl IndexMut<Measure> for Amount {
 
 impl AddAssign<&Self> for Amount {
     fn add_assign(&mut self, other: &Self) {
-        let before = self.0;
-        for (sum, value) in self.0.iter_mut().zip(&other.0) {
-            *sum += value;
-        }
-        for (index, _) in NAMED
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.1 == Rule::Maximum)
-        {
-            self.0[index] = before[index].max(other.0[index]);
+        for index in 0..Measure::COUNT {
+            let (own, value) = (&mut self.0[index], other.0[index]);
+            *own = match Measure(index).rule() {
+                Rule::Sum => *own + value,
+                Rule::Maximum => own.max(value),
+            };
         }
     }
 }

@@ -101,12 +101,13 @@ impl Draws {
         let mut chosen = std::mem::take(&mut self.chosen);
         chosen.extend((0..self.candidates.len()).filter(|&at| self.candidates[at].ns >= least_ns));
         if chosen.len() > MOST_IN_BATCH {
-            chosen.sort_by(|&one, &other| {
-                self.candidates[other]
-                    .ns
-                    .total_cmp(&self.candidates[one].ns)
-            });
+            let ns_of = |at: usize| self.candidates[at].ns;
+            let costliest_first = |&one: &usize, &other: &usize| {
+                ns_of(other).total_cmp(&ns_of(one)).then(one.cmp(&other))
+            };
+            chosen.select_nth_unstable_by(MOST_IN_BATCH, costliest_first);
             chosen.truncate(MOST_IN_BATCH);
+            chosen.sort_unstable_by(costliest_first);
         }
         for at in chosen.drain(..) {
             let Candidate { call, bucket, .. } = self.candidates[at];

@@ -294,8 +294,13 @@ impl<'a> SortedRows<'a> {
     }
 }
 
+#[inline(always)]
 fn take_while<'a, T>(rows: &mut &'a [T], belongs: impl Fn(&T) -> bool) -> &'a [T] {
-    let (taken, rest) = rows.split_at(rows.iter().take_while(|row| belongs(row)).count());
+    let mut length = 0;
+    while rows.get(length).is_some_and(&belongs) {
+        length += 1;
+    }
+    let (taken, rest) = rows.split_at(length);
     *rows = rest;
     taken
 }
@@ -306,11 +311,11 @@ impl<'a> Iterator for SortedRows<'a> {
     #[inline]
     fn next(&mut self) -> Option<FrameRow<'a>> {
         loop {
-            let firsts = [
-                self.ends.first().map(|end| end.index),
-                self.batches.first().map(|row| row.frame),
-            ];
-            let index = firsts.into_iter().flatten().min()?;
+            let index = match (self.ends.first(), self.batches.first()) {
+                (Some(end), Some(batch)) => end.index.min(batch.frame),
+                (Some(end), None) => end.index,
+                (None, batch) => batch?.frame,
+            };
             take_while(&mut self.holes, |&[_, last]| last < index);
             let end = take_while(&mut self.ends, |end| end.index == index).last();
             let last = match self.ends.first() {
@@ -324,7 +329,8 @@ impl<'a> Iterator for SortedRows<'a> {
                 time: end.map(Frame::time),
                 batches: take_while(&mut self.batches, |row| row.frame <= last),
                 all_passes: self.passes,
-                is_slowed_by_counting: self.is_slowed_by_counting([index, last], end),
+                is_slowed_by_counting: !self.counted_frames.is_empty()
+                    && self.is_slowed_by_counting([index, last], end),
                 may_lack_batches: self.holes.first().is_some_and(|&[first, _]| first <= last)
                     || self.doubtful_from.is_some_and(|from| from <= last),
             };

@@ -109,7 +109,11 @@ impl Tally {
         } else {
             self.longest_ns
         };
-        if !other.counter_set.is_empty() {
+        if self.counter_set == other.counter_set {
+            for (sum, value) in self.counters.iter_mut().zip(&other.counters) {
+                *sum = sum.wrapping_add(*value);
+            }
+        } else if !other.counter_set.is_empty() {
             self.add_counters(other.counter_sums());
         }
     }

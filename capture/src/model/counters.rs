@@ -81,9 +81,20 @@ impl CounterSet {
         }
     }
 
+    /// Each span needs this several times, and plain x86-64 has no instruction for it.
     #[inline]
     pub fn len(self) -> usize {
-        self.0.count_ones() as usize
+        const ONES: [u8; 256] = {
+            let mut ones = [0; 256];
+            let mut byte = 0;
+            while byte < ones.len() {
+                ones[byte] = byte.count_ones() as u8;
+                byte += 1;
+            }
+            ones
+        };
+        let [low, high] = self.0.to_le_bytes();
+        usize::from(ONES[usize::from(low)] + ONES[usize::from(high)])
     }
 
     #[inline]
