@@ -10,8 +10,9 @@ pub fn register(suite: &mut Suite) {
         awkward_workloads_are_valid, only_the_queries_are_added, nothing_is_added_while_waiting,
         times_and_vertices_are_exact,
     );
+    tests!(suite, needs TheMachineAlone, &[RadvVangogh] => memory_stays_flat);
     tests!(suite, &[RadvVangogh] =>
-        memory_stays_flat, the_benchmark_counts_packets, a_preloaded_library_keeps_its_descriptors,
+        the_benchmark_counts_packets, a_preloaded_library_keeps_its_descriptors,
     );
 }
 
@@ -185,7 +186,8 @@ fn a_preloaded_library_keeps_its_descriptors(bench: &mut Bench) {
     }
 }
 
-/// The second half of the run is 100,000 submits, whose results are all read on the host.
+/// The second half of the run is 100,000 submits, whose results are all read on the host. With no GPU to wait for,
+/// they pile up whenever the collector lacks a core.
 fn memory_stays_flat(bench: &mut Bench) {
     let line = "tickline run -o soak.tkl -- tickline-benchmark load submits --commands 100 --frames 2000 --seconds 0";
     let ran = bench.without_validation().run(line).succeeded();
