@@ -164,6 +164,8 @@ impl Target {
         cargo.args(self.crates().iter().flat_map(|name| ["--package", name]));
         if let Profile::Test = profile {
             with_clippy(&mut cargo);
+            // Nothing reads those programs' line tables, which are slow to build and to load.
+            cargo.env("CARGO_PROFILE_DEV_DEBUG", "false");
         }
         run(&mut cargo)?;
         Ok(profile.folder_under(&crate::shell::target().join(self.triple)))
