@@ -8,7 +8,7 @@ use tickline_capture::model::{Category, CpuActivity};
 pub fn register(suite: &mut Suite) {
     tests!(suite, ANY_GPU =>
         timing, structure, verbose, without_statistics, isolated, settings_from_the_program,
-        a_pass_follows_its_targets,
+        a_pass_follows_its_targets, equal_frames_get_equal_spans,
     );
     tests!(suite, &[Simulated] => the_drivers_shader_statistics);
     tests!(suite, &[Lavapipe22] => nothing_private_is_captured, short_waits_are_only_counted);
@@ -50,6 +50,17 @@ fn timing(bench: &mut Bench) {
                 .all(|pass| pass.time.is_ok())
         );
     }
+}
+
+/// The calls that the layer times to know its own cost differ from frame to frame.
+fn equal_frames_get_equal_spans(bench: &mut Bench) {
+    let capture = bench.assert_harmless_with("--level timing", "equal_frames");
+    let batches = capture.spans.chunk_by(|one, next| one.batch == next.batch);
+    let outline =
+        |spans: &[Seen]| Vec::from_iter(spans.iter().map(|it| (it.name.clone(), it.count)));
+    // The first batch clears the target.
+    let frames = Vec::from_iter(batches.skip(1).take(300).map(outline));
+    assert_eq!(frames.iter().filter(|&it| *it == frames[0]).count(), 300);
 }
 
 fn structure(bench: &mut Bench) {

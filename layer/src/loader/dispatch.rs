@@ -71,8 +71,19 @@ macro_rules! hook_body {
                     timed = Some(TimedCall::of_command());
                 }
             }
-            // SAFETY: the hook passes on the program's own arguments, and the state of its command buffer.
-            let result = unsafe { $module::$handler(buffer, move || next($first $(, $rest)*) $(, $argument)*) };
+            let down = move || {
+                // SAFETY: the hook passes on the program's own arguments.
+                unsafe { next($first $(, $rest)*) }
+            };
+            // A call that is timed has to do just what the others do, or it would neither stand for them nor leave the same log.
+            let takes_shortcut = false $(|| buffer.call_sampler.picks_command() && buffer.$shortcut($($hint),*))?;
+            #[allow(unused_unsafe, reason = "only some handlers are unsafe")]
+            let result = if takes_shortcut {
+                down()
+            } else {
+                // SAFETY: those arguments go to the handler for this very command, with the state of its command buffer.
+                unsafe { $module::$handler(buffer, down $(, $argument)*) }
+            };
             if let Some(timed) = timed {
                 timed.end();
             }

@@ -74,7 +74,7 @@ const WORKLOADS: &[Workload] = workloads! {
         protected, profiling_lock, per_tile, device_group, frame_marks, survives_errors,
         future_extension, negative_viewport_height, independent_dispatches;
     random: random;
-    rerecording: changing_targets, varied_draws, lone_buffers, kept_buffers, common_and_rare, varied_sizes;
+    rerecording: changing_targets, equal_frames, varied_draws, lone_buffers, kept_buffers, common_and_rare, varied_sizes;
     scripted: scripted;
     slow_frames: gpu_bound, cpu_bound, hitches, stalls, many_barriers, three_kernels;
     marks: frame_boundary_offer, vr_frames, unclosed_labels;

@@ -197,3 +197,23 @@ pub unsafe fn changing_targets() -> Result<()> {
         Ok(())
     })
 }
+
+/// Each of 300 frames is the same, and has commands of several kinds between its passes.
+pub unsafe fn equal_frames() -> Result<()> {
+    scene::run(|scene| {
+        let mut commands = Commands::once(scene.gpu)?;
+        commands.end()?;
+        for _ in 0..300 {
+            commands.restart(Usage::ONE_TIME_SUBMIT)?;
+            for _ in 0..3 {
+                commands
+                    .begin_pass(&scene.pass)
+                    .end_pass()
+                    .barrier()
+                    .dispatch(scene.kernel, 1);
+            }
+            scene.gpu.run(&[commands.end()?])?;
+        }
+        Ok(())
+    })
+}
