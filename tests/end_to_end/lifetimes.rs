@@ -8,8 +8,14 @@ pub fn register(suite: &mut Suite) {
         several_devices_share_a_file, instances_come_and_go, a_forked_child_gets_its_own_file,
         vulkan_calls_from_an_exit_handler, work_from_an_exit_handler_is_captured,
     );
-    tests!(suite, &[ANY_GPU, &[ForeignWindows]].concat() => exit_at_any_moment);
-    tests!(suite, ANY_TARGET => exit_keeps_the_last_frames, exit_with_work_that_never_finishes);
+    tests!(suite, ANY_GPU => exit_at_any_moment);
+    tests!(suite, &[ANY_GPU, &[Foreign32, ForeignArm]].concat() =>
+        exit_keeps_the_last_frames, exit_with_work_that_never_finishes,
+    );
+    // `ExitProcess` ends the layer's threads wherever they are, and one that waits for a core often has a lock.
+    tests!(suite, needs TheMachineAlone, &[ForeignWindows] =>
+        exit_keeps_the_last_frames, exit_with_work_that_never_finishes, exit_process_loses_nothing_in_silence,
+    );
     tests!(suite, &[SimulatedCopying] => memory_and_objects_stay_flat);
     tests!(suite, BOTH_PATHS => finished_one_time_buffers_give_their_queries_back);
 }
@@ -92,6 +98,33 @@ fn exit_at_any_moment(bench: &mut Bench) {
                 && capture.assert_all_measured().executed().draws >= 1
         );
     }
+}
+
+/// The submitting thread may be ended with a lock of the layer's in its hands, or with one of Wine's, which then crashes.
+fn exit_process_loses_nothing_in_silence(bench: &mut Bench) {
+    bench.without_validation();
+    let mut moments = fastrand::Rng::with_seed(3);
+    let mut whole = 0;
+    for run in 0..12 {
+        let program = format!(
+            "tickline-workload exit_while_submitting {}",
+            moments.u32(0..30_000)
+        );
+        let ran = bench.run(&format!("tickline run -o {run}.tkl -- {program}"));
+        let capture = Capture::read(bench, &format!("{run}.tkl"));
+        let report = &capture.report;
+        if ran.code == Some(0) && report["complete"] == true && capture.executed().draws >= 1 {
+            capture.assert_all_measured();
+            whole += 1;
+        } else {
+            let has_counted_loss = !report["losses"]["unfinished_at_exit"].is_null();
+            assert!(
+                report["complete"] == false || has_counted_loss || capture.executed().draws >= 1,
+                "{report:#}"
+            );
+        }
+    }
+    assert!(whole >= 10, "{whole} of 12");
 }
 
 /// Without validation, which has torn itself down by then.

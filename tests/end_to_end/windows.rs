@@ -8,8 +8,9 @@ pub fn register(suite: &mut Suite) {
         install_uses_the_registry, the_unpacked_zip_runs, paths_in_any_script, function_keys,
         ctrl_c_closes_the_capture, a_launchers_game_is_followed, bench_ends_a_whole_tree,
         threads_are_timed_and_stacks_refused, elevation_is_named_as_the_cause, the_doctor_finds_all_well,
-        the_desktop_is_not_followed, the_driver_is_not_called_once_libraries_are_detached,
+        the_desktop_is_not_followed,
     );
+    tests!(suite, needs TheMachineAlone, &[ForeignWindows] => the_driver_is_not_called_once_libraries_are_detached);
 }
 
 /// Returns the manifests that the loader's keys under that root name.
