@@ -2,7 +2,7 @@
 
 /// What the generated list refers to.
 pub mod prelude {
-    pub(crate) use super::{hook_body, hooks, timed_next};
+    pub(crate) use super::{calls_down, hook_body, hooks};
     pub(crate) use crate::cpu_meter::{self, HookSampler, TimedCall};
     pub use crate::device::CommandBuffer;
     pub use crate::hooks::*;
@@ -48,17 +48,8 @@ pub(crate) use hooks;
 macro_rules! hook_body {
     (CommandBuffer [], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, $module:ident::$handler:ident($($argument:expr),*)
         $(unless $shortcut:ident($($hint:expr),*))?) => {{
-        timed_next!($name($first: $first_type $(, $rest: $type)*) -> $result);
+        calls_down!($name($first: $first_type $(, $rest: $type)*) -> $result);
         // All three ways out of the hook are jumps with the arguments where they are, so a shortcut saves no register.
-        #[cold]
-        #[inline(never)]
-        unsafe extern "system" fn pass_on($first: $first_type $(, $rest: $type)*) -> $result {
-            // SAFETY: the hook passes on the program's own arguments.
-            unsafe {
-                let next = DeviceEntry::of($first).and_then(|entry| entry.next.$name);
-                next.map(|next| next($first $(, $rest)*)).unwrap_or_default()
-            }
-        }
         #[inline(never)]
         unsafe extern "system" fn handle(buffer: &mut CommandBuffer $(, $rest: $type)*) -> $result {
             let $first = buffer.handle;
@@ -109,7 +100,7 @@ macro_rules! hook_body {
         }
     }};
     (DeviceEntry [$($replaced:ident),*], $name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty, $module:ident::$handler:ident($($argument:expr),*)) => {{
-        timed_next!($name($first: $first_type $(, $rest: $type)*) -> $result);
+        calls_down!($name($first: $first_type $(, $rest: $type)*) -> $result);
         let Some(entry) = DeviceEntry::of($first) else { return Default::default() };
         let Some(mut next) = entry.next.$name else { return Default::default() };
         let Some(device) = entry.profiled() else { return next($first $(, $rest)*) };
@@ -137,18 +128,25 @@ macro_rules! hook_body {
 }
 pub(crate) use hook_body;
 
-/// Makes `timed_next`, which calls the next layer's function and tells the CPU meter how long that took. It has
-/// that function's type, so a handler is compiled once for the calls that are timed and for the others.
-macro_rules! timed_next {
+/// Makes `pass_on`, which finds the next layer's function and calls it, and `timed_next`, which also tells the CPU meter
+/// how long that took. They have that function's type, so a handler is compiled once for the calls that are timed and for the others.
+macro_rules! calls_down {
     ($name:ident($first:ident: $first_type:ty $(, $rest:ident: $type:ty)*) -> $result:ty) => {
         #[cold]
-        unsafe extern "system" fn timed_next($first: $first_type $(, $rest: $type)*) -> $result {
+        #[inline(never)]
+        unsafe extern "system" fn pass_on($first: $first_type $(, $rest: $type)*) -> $result {
             // SAFETY: this stands in for the next layer's function, and its caller has the same duties.
-            cpu_meter::below(|| unsafe {
+            unsafe {
                 let next = DeviceEntry::of($first).and_then(|entry| entry.next.$name);
                 next.map(|next| next($first $(, $rest)*)).unwrap_or_default()
-            })
+            }
+        }
+
+        #[cold]
+        unsafe extern "system" fn timed_next($first: $first_type $(, $rest: $type)*) -> $result {
+            // SAFETY: this stands in for the next layer's function too, and passes on its caller's arguments.
+            cpu_meter::below(|| unsafe { pass_on($first $(, $rest)*) })
         }
     };
 }
-pub(crate) use timed_next;
+pub(crate) use calls_down;
