@@ -1,16 +1,9 @@
 //! Runs jobs on the other cores, and gives their results in the order of their starts.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
+use std::collections::VecDeque;
+use std::sync::OnceLock;
 use std::thread::{self, JoinHandle};
-
-/// One thread makes the jobs, and cannot keep more busy. Each also holds its data.
-const MOST_AT_ONCE: usize = 8;
-
-fn threads() -> usize {
-    thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_AT_ONCE))
-}
+use tickline_capture::relay::{self, threads};
 
 /// Runs the first job on another thread, and the second on this one.
 pub fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
@@ -25,41 +18,29 @@ fn passing_on_panic<T>(result: thread::Result<T>) -> T {
     result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// This is for jobs that are all known beforehand, and may borrow. The calling thread hands the results to `take`
-/// while the later jobs run, and an error ends them.
-pub fn in_order<T: Sync, R: Send, E>(
+/// This is for jobs that are all known beforehand, and may borrow. An error ends them.
+pub fn in_order<T: Sync, R, E: Send + Sync>(
     items: &[T],
     job: impl Fn(&T) -> R + Sync,
-    mut take: impl FnMut(R) -> Result<(), E>,
+    mut take: impl FnMut(R) -> Result<(), E> + Send,
 ) -> Result<(), E> {
-    let next = AtomicUsize::new(0);
-    let (done, results) = mpsc::channel();
-    thread::scope(|scope| {
-        for done in std::iter::repeat_n(done, threads()) {
-            let (next, job) = (&next, &job);
-            scope.spawn(move || {
-                loop {
-                    let position = next.fetch_add(1, Ordering::Relaxed);
-                    let Some(item) = items.get(position) else {
-                        break;
-                    };
-                    if done.send((position, job(item))).is_err() {
-                        break;
-                    }
-                }
-            });
-        }
-        let mut early = BTreeMap::new();
-        let mut taken = 0;
-        for (position, result) in results {
-            early.insert(position, result);
-            while let Some(result) = early.remove(&taken) {
-                take(result)?;
-                taken += 1;
+    let mut items = items.iter();
+    let error = OnceLock::new();
+    relay::run(
+        threads(),
+        |(item, _): &mut (Option<&T>, Option<R>)| {
+            *item = items.next().filter(|_| error.get().is_none());
+            item.is_some()
+        },
+        |(item, result)| *result = item.map(&job),
+        vec![Box::new(|(_, result): &mut (_, Option<R>)| {
+            let result = result.take().filter(|_| error.get().is_none());
+            if let Some(Err(cause)) = result.map(&mut take) {
+                error.get_or_init(|| cause);
             }
-        }
-        Ok(())
-    })
+        })],
+    );
+    error.into_inner().map_or(Ok(()), Err)
 }
 
 /// A job gets a thread of its own, so it should take a millisecond or more.

@@ -11,6 +11,7 @@ pub mod clock;
 pub mod format;
 pub mod model;
 pub mod read;
+pub mod relay;
 pub mod ring;
 pub mod statistics;
 pub mod timeline;

@@ -46,7 +46,7 @@ pub struct JsonTrace<W> {
     out: W,
 }
 
-impl<W: Write> JsonTrace<W> {
+impl<W: Write + Send> JsonTrace<W> {
     pub fn new(sieve: Sieve, out: W) -> Self {
         Self {
             timeline: Timeline::sieved(JsonFormat::default(), sieve),
@@ -72,7 +72,7 @@ impl<W: Write> JsonTrace<W> {
     }
 }
 
-impl<W: Write> Export for JsonTrace<W> {
+impl<W: Write + Send> Export for JsonTrace<W> {
     fn add(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
         let piece = &mut self.piece;
         self.timeline

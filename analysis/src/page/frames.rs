@@ -44,7 +44,7 @@ impl WantedFrames {
 
     /// Returns each frame with its packed tree, in the same order. Several threads call `read` at once, each with
     /// some frames.
-    pub fn pack<'a, E: Send>(
+    pub fn pack<'a, E: Send + Sync>(
         &self,
         read: impl Fn(&[u64]) -> Result<Trees<'a>, E> + Sync,
     ) -> Result<Vec<(u64, String)>, E> {
