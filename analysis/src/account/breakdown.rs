@@ -22,7 +22,7 @@ impl Account<'_> {
     /// `rows` has the headings of the pipelines, the scopes and the other commands.
     pub(super) fn node_headings(&self, rows: &[Heading]) -> Vec<Heading> {
         let rows = FxHashMap::from_iter(rows.iter().map(|it| (it.id, &it.row)));
-        let scopes = &self.work.scopes;
+        let scopes = &self.work.naming.scopes;
         let mut rows_by_place = FxHashMap::<Option<u32>, u32>::default();
         for row in &scopes.rows {
             *rows_by_place.entry(row.inside).or_default() += 1;
@@ -111,7 +111,7 @@ impl Account<'_> {
 
     fn kind_of(&self, content: Content) -> NodeKind {
         match content {
-            Content::Place(row) => match self.work.scopes.rows[row as usize].category {
+            Content::Place(row) => match self.work.naming.scopes.rows[row as usize].category {
                 Category::Pass => NodeKind::Pass,
                 _ => NodeKind::Label,
             },

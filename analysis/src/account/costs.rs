@@ -8,7 +8,7 @@ use crate::report::{
     RecurringWork, ScopeReport, Stage, StageCost, Unit,
 };
 use crate::table::Table;
-use crate::tallies::ledger::Subject;
+use crate::tallies::lines::Subject;
 use crate::tallies::rows::SortedRows;
 use crate::tallies::scopes::PlaceId;
 use rustc_hash::FxHashMap;
@@ -160,7 +160,7 @@ impl Account<'_> {
                 Some(*group)
             });
         let groups = Vec::from_iter(groups);
-        let mut by_line = vec![ByPart::default(); self.work.ledger.lines.len()];
+        let mut by_line = vec![ByPart::default(); self.work.books.ledger.lines.len()];
         self.for_each_entry(
             |Entry {
                  block,
@@ -201,7 +201,7 @@ impl Account<'_> {
                 }
             },
         );
-        for (line, by_part) in self.work.ledger.lines.iter().zip(by_line) {
+        for (line, by_part) in self.work.books.ledger.lines.iter().zip(by_line) {
             let row = RowId::of(line.subject, self.is_regrouped);
             sums.rows.entry(row).or_default().by_part.absorb(&by_part);
             if let (Subject::Pipeline { .. }, RowId::Pipeline(row)) = (line.subject, row) {
@@ -356,10 +356,9 @@ impl Account<'_> {
             .sums
             .places
             .range((row, None)..=(row, Some(u32::MAX)));
-        let mut places =
-            Vec::from_iter(of_row.map(|(&(_, place), by_part)| {
-                (self.work.scopes.place_name(place), by_part.clone())
-            }));
+        let mut places = Vec::from_iter(of_row.map(|(&(_, place), by_part)| {
+            (self.work.naming.scopes.place_name(place), by_part.clone())
+        }));
         places.sort_by_cached_key(|(_, it)| {
             let [steady, all] = [it.sum(&[Part::Steady]), it.sum(&Part::ALL)];
             Reverse(

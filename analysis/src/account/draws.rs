@@ -45,7 +45,7 @@ impl Account<'_> {
                     format!("{size} of {title}")
                 },
                 pipeline_id: pipeline.id.clone(),
-                place: self.work.scopes.place_name(draw.place),
+                place: self.work.naming.scopes.place_name(draw.place),
                 command: command.name,
                 arguments: command.arguments.into_iter().zip(draw.arguments).collect(),
                 per_frame_ns: 0,

@@ -9,7 +9,8 @@
 
 use super::measures::{Amount, Measure};
 use super::selection::Standing;
-use crate::tallies::ledger::{Block, Line, Subject};
+use crate::tallies::ledger::Block;
+use crate::tallies::lines::{Line, Subject};
 use crate::tallies::scopes::PlaceId;
 use crate::tallies::tally::Tally;
 use crate::tallies::work::Work;
@@ -76,8 +77,8 @@ pub struct Names {
 
 impl Names {
     pub fn of<'a>(work: &Work, pipeline_ids: impl Iterator<Item = &'a str>) -> Self {
-        let places =
-            (0..work.scopes.rows.len() as u32).map(|row| work.scopes.place_name(Some(row)));
+        let places = (0..work.naming.scopes.rows.len() as u32)
+            .map(|row| work.naming.scopes.place_name(Some(row)));
         Self {
             pipelines: pipeline_ids.map(|id| xxh3_64(id.as_bytes())).collect(),
             places: places.map(|name| xxh3_64(name.as_bytes())).collect(),
@@ -143,7 +144,7 @@ impl Estimator {
         standings: &[Standing],
     ) -> Self {
         let mut estimator = Self::default();
-        if !work.ledger.has_skipped_calls {
+        if !work.books.ledger.has_skipped_calls {
             return estimator;
         }
         let mut by_line = BTreeMap::<(u32, Option<usize>), Tally>::new();
@@ -165,7 +166,7 @@ impl Estimator {
             }
         }
         for ((line, phase), tally) in by_line {
-            let line = &work.ledger.lines[line as usize];
+            let line = &work.books.ledger.lines[line as usize];
             let is_first_call = matches!(
                 line.subject,
                 Subject::Pipeline {
@@ -213,7 +214,7 @@ impl Estimator {
         phase: Option<usize>,
         amounts: &mut [Amount],
     ) {
-        if !work.ledger.has_skipped_calls {
+        if !work.books.ledger.has_skipped_calls {
             return;
         }
         let mut holders = holders(work, block);
@@ -223,7 +224,7 @@ impl Estimator {
             .enumerate()
             .filter(|(_, it)| it.1.skipped_calls > 0)
         {
-            let line = &work.ledger.lines[*line as usize];
+            let line = &work.books.ledger.lines[*line as usize];
             let holder = holders.entry(line.holder).or_default();
             let Some(samples) = self.samples(&names.groups(line, phase)) else {
                 holder.has_unknown_calls = true;
@@ -296,14 +297,14 @@ fn holders(work: &Work, block: &Block) -> FxHashMap<PlaceId, Holder> {
     let mut holders = FxHashMap::default();
     holders.entry(None).or_insert_with(new_holder).rest_ns = block.gpu_ns - block.own_ns;
     for (line, tally) in &block.cells {
-        let line = &work.ledger.lines[*line as usize];
+        let line = &work.books.ledger.lines[*line as usize];
         match line.subject {
             Subject::Scope {
                 is_holder: false, ..
             }
             | Subject::Draw { .. } => continue,
             Subject::Scope { row, .. } => {
-                let inside = work.scopes.rows[row as usize].inside;
+                let inside = work.naming.scopes.rows[row as usize].inside;
                 holders.entry(inside).or_insert_with(new_holder).rest_ns += tally.programs_ns();
             }
             Subject::Pipeline { .. } | Subject::Commands(_) => {}

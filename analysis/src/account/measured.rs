@@ -2,6 +2,7 @@
 
 use super::{Basis, RowId};
 use crate::report::{Cost, Percentiles, PipelineReport, ScopeReport, StartupWork};
+use crate::tallies::row_times::ScopeTimes;
 use crate::tallies::tally::Tally;
 use crate::tallies::work::Work;
 use tickline_capture::read::Context;
@@ -23,17 +24,22 @@ pub struct Measured {
 impl Measured {
     /// `basis` is there for a range of frames, whose first calls are judged by the whole capture.
     pub fn of(work: &Work, context: &Context, basis: Option<&Basis>, is_regrouped: bool) -> Self {
-        let table = work
+        let regrouped = work
+            .naming
             .regrouped
             .as_ref()
+            .zip(work.times.regrouped.as_ref());
+        let (table, times) = regrouped
             .filter(|_| is_regrouped)
-            .unwrap_or(&work.pipelines);
+            .unwrap_or((&work.naming.pipelines, &work.times.pipelines));
         let mut of_pipelines = vec![RawSums::default(); table.rows.len()];
-        let mut of_scopes = vec![RawSums::default(); work.scopes.rows.len()];
-        for block in work.ledger.blocks() {
+        let mut of_scopes = vec![RawSums::default(); work.naming.scopes.rows.len()];
+        for block in work.books.ledger.blocks() {
             for (line, tally) in &block.cells {
-                let sums = match RowId::of(work.ledger.lines[*line as usize].subject, is_regrouped)
-                {
+                let sums = match RowId::of(
+                    work.books.ledger.lines[*line as usize].subject,
+                    is_regrouped,
+                ) {
                     RowId::Pipeline(row) => &mut of_pipelines[row as usize],
                     RowId::Scope(row) => &mut of_scopes[row as usize],
                     _ => continue,
@@ -44,8 +50,9 @@ impl Measured {
                 }
             }
         }
-        let mut pipelines = table.reports(context, &work.scopes, &work.creations);
-        for ((report, row), sums) in pipelines.iter_mut().zip(&table.rows).zip(&of_pipelines) {
+        let mut pipelines = table.reports(context, &work.naming.scopes, &work.creations);
+        let rows = table.rows.iter().zip(times).zip(&of_pipelines);
+        for (report, ((row, times), sums)) in pipelines.iter_mut().zip(rows) {
             let is_slow = match basis {
                 Some(basis) => {
                     basis.slow_first_calls.get(&report.id) == Some(&row.first.frame)
@@ -54,30 +61,37 @@ impl Measured {
                 None => report.first_call_ns.is_some() && row.has_slow_first_call(&sums.all),
             };
             let slow_ns = row.first.ns.filter(|_| is_slow);
-            let percentiles = row.call_times(is_slow).percentiles();
+            let percentiles = row.with_first_call(&times.calls, is_slow).percentiles();
             let left_out = slow_ns.map(|ns| (ns as f64, row.first.invocations as f64));
             report.first_call_ns = report.first_call_ns.or(slow_ns);
             report.worst_frame = percentiles.map(|(_, frame)| frame);
             report.single_draws = (report.kind == "graphics").then_some(sums.all.draws);
             report.cost = Cost {
                 slow_first_call_ns: slow_ns,
-                overhead_ns: row.query_ns.map(|ns| ns.min(sums.all.ns) as u64),
-                ..sums.cost(percentiles.map(|it| it.0), row.times.timed_frames, left_out)
+                overhead_ns: times.query_ns.map(|ns| ns.min(sums.all.ns) as u64),
+                ..sums.cost(
+                    percentiles.map(|it| it.0),
+                    times.calls.timed_frames,
+                    left_out,
+                )
             };
         }
+        let no_calls = ScopeTimes::default();
         let scopes = work
+            .naming
             .scopes
             .rows
             .iter()
+            .zip(work.times.scopes.iter().chain(std::iter::repeat(&no_calls)))
             .zip(&of_scopes)
-            .map(|(row, sums)| ScopeReport {
+            .map(|((row, times), sums)| ScopeReport {
                 name: row.name.clone(),
-                place: work.scopes.place_name(row.place),
-                unclosed_calls: row.unclosed_calls,
+                place: work.naming.scopes.place_name(row.place),
+                unclosed_calls: times.unclosed_calls,
                 draws_to: row.targets(),
                 cost: sums.cost(
-                    row.times.percentiles().map(|it| it.0),
-                    row.times.timed_frames,
+                    times.calls.percentiles().map(|it| it.0),
+                    times.calls.timed_frames,
                     None,
                 ),
             });

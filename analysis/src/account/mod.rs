@@ -29,7 +29,8 @@ pub use timeline::Timeline;
 
 use crate::FrameRange;
 use crate::report::{PipelineReport, Terms};
-use crate::tallies::ledger::{Block, Subject};
+use crate::tallies::ledger::Block;
+use crate::tallies::lines::Subject;
 use tree::{Tree, TreeSums};
 
 use crate::tallies::work::Work;
@@ -55,7 +56,7 @@ pub struct Basis {
 impl Basis {
     /// `pipelines` are in the order of their rows.
     pub fn of(work: &Work, pipelines: &[PipelineReport], classification: Classification) -> Self {
-        let blocks = work.ledger.blocks();
+        let blocks = work.books.ledger.blocks();
         let standings = classification.standings(&blocks, None);
         let names = Names::of(work, pipelines.iter().map(|it| it.id.as_str()));
         let slow = pipelines
@@ -166,9 +167,9 @@ impl<'a> Account<'a> {
         range: Option<FrameRange>,
         is_regrouped: bool,
     ) -> Self {
-        let blocks = work.ledger.blocks();
+        let blocks = work.books.ledger.blocks();
         let slow_first_calls = (0..)
-            .zip(&work.ledger.lines)
+            .zip(&work.books.ledger.lines)
             .filter_map(|(index, line)| match line.subject {
                 Subject::Pipeline {
                     row,
@@ -176,7 +177,7 @@ impl<'a> Account<'a> {
                     ..
                 } => {
                     let ns = pipelines[row as usize].cost.slow_first_call_ns? as f64;
-                    let own_ns = work.pipelines.rows[row as usize]
+                    let own_ns = work.naming.pipelines.rows[row as usize]
                         .first
                         .query_ns
                         .min(ns)
@@ -213,7 +214,7 @@ impl<'a> Account<'a> {
     /// Gives the entries block by block.
     fn for_each_entry(&self, mut visit: impl FnMut(Entry<'_>)) {
         let mut enclosed = FxHashMap::<(usize, u32), SlowCall>::default();
-        for (&(scope, frame), first_calls) in &self.work.enclosed_first_calls {
+        for (&(scope, frame), first_calls) in &self.work.books.enclosed_first_calls {
             let block = self.blocks.partition_point(|it| it.last < frame);
             for &call in first_calls
                 .iter()
@@ -242,7 +243,7 @@ impl<'a> Account<'a> {
             let mut commands = Amount::default();
             let mut first_calls = SlowCall::default();
             for ((line, tally), amount) in block.cells.iter().zip(&mut amounts) {
-                let subject = self.work.ledger.lines[*line as usize].subject;
+                let subject = self.work.books.ledger.lines[*line as usize].subject;
                 let row = RowId::of(subject, self.is_regrouped);
                 let mut part = standing.part;
                 if let RowId::Scope(_) = row {

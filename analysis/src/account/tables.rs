@@ -59,6 +59,7 @@ impl Account<'_> {
     ) -> Vec<Heading> {
         let by = self
             .work
+            .naming
             .regrouped
             .as_ref()
             .filter(|_| self.is_regrouped)
@@ -78,7 +79,7 @@ impl Account<'_> {
             }
         });
         let of_scopes = (0..).zip(scopes).map(|(index, scope)| {
-            let is_pass = self.work.scopes.rows[index as usize].category == Category::Pass;
+            let is_pass = self.work.naming.scopes.rows[index as usize].category == Category::Pass;
             let key = scope.key(is_pass);
             let row = Row {
                 link: Some(Target::Scope(key.clone())),

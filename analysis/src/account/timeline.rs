@@ -79,7 +79,7 @@ impl Account<'_> {
         let of_nodes = BTreeSet::from_iter(of_nodes.flat_map(|it| it.used_measures()));
         node_rules.retain(|measure, _| of_nodes.contains(measure));
         let mut entries = FxHashMap::<RowId, Entries>::default();
-        let mut by_line = vec![Amount::default(); self.work.ledger.lines.len()];
+        let mut by_line = vec![Amount::default(); self.work.books.ledger.lines.len()];
         self.for_each_entry(|entry| {
             // In a range, the ordinary frames of any phase are steady.
             let part = if entry.part.is_ordinary() {
@@ -127,14 +127,14 @@ impl Account<'_> {
 
     /// A skipped call counts with the mean of the estimates in its place.
     fn contents(&self, headings: &[Heading], by_line: &[Amount]) -> BTreeMap<String, Table> {
-        let Some(contents) = &self.work.contents else {
+        let Some(contents) = &self.work.books.contents else {
             return BTreeMap::new();
         };
         let names = FxHashMap::from_iter(headings.iter().map(|it| (it.id, &it.row)));
         let mut sums = BTreeMap::<u32, BTreeMap<RowId, Amount>>::new();
         for (&(scope, line), content) in &contents.inside {
             let row = RowId::of(
-                self.work.ledger.lines[line as usize].subject,
+                self.work.books.ledger.lines[line as usize].subject,
                 self.is_regrouped,
             );
             if !matches!(row, RowId::Pipeline(_)) || self.slow_first_calls.contains_key(&line) {

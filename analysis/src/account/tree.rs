@@ -5,7 +5,8 @@
 
 use super::RowId;
 use super::measures::{Amount, Measure};
-use crate::tallies::ledger::{Block, Subject};
+use crate::tallies::ledger::Block;
+use crate::tallies::lines::Subject;
 use crate::tallies::scopes::{PlaceId, Scopes};
 use crate::tallies::work::Work;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -47,32 +48,33 @@ impl Tree {
         let has_commands = cells.any(|(line, tally)| {
             tally.timed_calls > 0
                 && !matches!(
-                    work.ledger.lines[*line as usize].subject,
+                    work.books.ledger.lines[*line as usize].subject,
                     Subject::Scope { .. }
                 )
         });
         let mut tree = Self::default();
         tree.node(None, Content::Row(RowId::Unaccounted));
         // A program without passes and labels is all one run, and needs no node for that.
-        let has_runs = !work.scopes.rows.is_empty();
-        for line in &work.ledger.lines {
+        let has_runs = !work.naming.scopes.rows.is_empty();
+        for line in &work.books.ledger.lines {
             let row = Content::Row(RowId::of(line.subject, is_regrouped));
             let node = match line.subject {
-                Subject::Scope { row, .. } => {
-                    tree.place(&work.scopes, work.scopes.rows[row as usize].inside)
-                }
+                Subject::Scope { row, .. } => tree.place(
+                    &work.naming.scopes,
+                    work.naming.scopes.rows[row as usize].inside,
+                ),
                 _ if !has_commands => None,
                 Subject::Pipeline { row: pipeline, .. }
                     if has_runs
                         && line.place.is_none()
-                        && !work.pipelines.rows[pipeline as usize].draws =>
+                        && !work.naming.pipelines.rows[pipeline as usize].draws =>
                 {
                     let run = tree.node(None, Content::Run(line.after));
                     Some(tree.node(Some(run), row))
                 }
                 Subject::Draw { .. } => None,
                 Subject::Pipeline { .. } | Subject::Commands(_) => {
-                    let parent = tree.place(&work.scopes, line.place);
+                    let parent = tree.place(&work.naming.scopes, line.place);
                     Some(tree.node(parent, row))
                 }
             };

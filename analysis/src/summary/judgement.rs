@@ -46,7 +46,7 @@ impl Judgement {
         let with_slow_first_call = pipelines
             .iter()
             .filter(|it| it.cost.slow_first_call_ns.is_some());
-        let rows = work.pipelines.rows.iter();
+        let rows = work.naming.pipelines.rows.iter().zip(&work.times.pipelines);
         let classification = Classification::of(&Evidence {
             terms: facts.terms,
             rows: facts.rows,
@@ -54,7 +54,9 @@ impl Judgement {
             phases: &phases,
             hitch_frames: hitches.unusual_frames(),
             slow_first_call_frames: with_slow_first_call.map(|it| it.first_frame).collect(),
-            lifetimes: rows.map(|row| [row.first.frame, row.last_frame]).collect(),
+            lifetimes: rows
+                .map(|(row, times)| [row.first.frame, times.last_frame])
+                .collect(),
         });
         let play = classification.first_ordinary_frame().and_then(|frame| {
             let start_ns = facts.frames.starting_at(frame).ends.first()?.start_ns;

@@ -22,12 +22,22 @@ use tickline_capture::read::{Context, Ending};
 impl Summary {
     /// The frames from that one on, with whatever has arrived of each.
     pub fn frames_from(&mut self, frame: u64) -> impl Iterator<Item = FrameRow<'_>> + Clone {
-        self.rows.sorted(false).starting_at(frame)
+        self.batches
+            .rows
+            .sorted(&mut self.surroundings.frame_ends, false)
+            .starting_at(frame)
     }
 
     /// Returns a row for each iteration or burst of presents, if the latest report went by those.
     pub fn groups(&mut self) -> Option<impl Iterator<Item = FrameRow<'_>> + Clone> {
-        Some(self.whole.rhythm.units(self.rows.sorted(false))).filter(|it| it.are_groups)
+        Some(
+            self.whole.rhythm.units(
+                self.batches
+                    .rows
+                    .sorted(&mut self.surroundings.frame_ends, false),
+            ),
+        )
+        .filter(|it| it.are_groups)
     }
 
     pub fn frame_reports(
@@ -35,11 +45,12 @@ impl Summary {
         context: &Context,
         ending: &Ending,
     ) -> impl Iterator<Item = FrameReport> + Clone {
-        let queues = self.rows.queues.clone();
+        let queues = self.batches.rows.queues.clone();
         let may_lack_end = self.may_lack_end(context, ending);
-        let scopes = &self.work.scopes;
-        self.rows
-            .sorted(may_lack_end)
+        let scopes = &self.work.naming.scopes;
+        self.batches
+            .rows
+            .sorted(&mut self.surroundings.frame_ends, may_lack_end)
             .map(move |row| frames::frame_report(row, &queues, scopes))
     }
 
@@ -49,6 +60,7 @@ impl Summary {
         let rows = Measured::of(&self.work, context, Some(basis), false);
         let regrouped = self
             .work
+            .naming
             .regrouped
             .as_ref()
             .map(|_| Measured::of(&self.work, context, Some(basis), true));
@@ -73,7 +85,8 @@ impl Summary {
         let process = &context.process;
         let has_structure = process.settings.level != Level::Timing;
         let peak = |device, heap| {
-            self.peak_memory
+            self.surroundings
+                .peak_memory
                 .get(&(device, heap as u32))
                 .copied()
                 .unwrap_or(0)
@@ -96,21 +109,24 @@ impl Summary {
                 .collect()
         };
 
-        let queues = self.rows.queues.clone();
+        let queues = self.batches.rows.queues.clone();
         let may_lack_end = self.may_lack_end(context, ending);
-        let rows = self.rows.sorted(may_lack_end);
-        let calls = self.calls.sorted();
-        self.own_cpu.sort();
+        let rows = self
+            .batches
+            .rows
+            .sorted(&mut self.surroundings.frame_ends, may_lack_end);
+        let calls = self.surroundings.calls.sorted();
+        self.surroundings.own_cpu.sort();
         let work = &self.work;
         let whole = &mut self.whole;
         let range = self.range;
         // What is counted has to come out the same in each run, so no chance of timing may select frames.
         let has_times = !process.settings.counts_all();
         if range.is_none() {
-            let draws = self.totals.draws + self.totals.passes > 0;
+            let draws = self.batches.totals.draws + self.batches.totals.passes > 0;
             whole.rhythm = Rhythm::find(rows, &calls, &self.selection, draws, has_times);
-            whole.prices.clone_from(&self.counts.prices);
-            whole.memory = self.memory.history();
+            whole.prices.clone_from(&self.surroundings.counts.prices);
+            whole.memory = self.surroundings.memory.history();
         }
         let rhythm = &whole.rhythm;
         let terms = rhythm.terms;
@@ -119,31 +135,34 @@ impl Summary {
         let iterations = rhythm.iterations(rows);
         let extent = range.is_none().then(|| extent(rows, context));
         let every = process.settings.sampling_period();
-        let functions = self.hot_stacks.reports(context);
+        let functions = self.surroundings.hot_stacks.reports(context);
         if range.is_none() {
-            whole.pictures = self.pictured_passes.reports(context, &work.scopes);
+            whole.pictures = self
+                .surroundings
+                .pictured_passes
+                .reports(context, &work.naming.scopes);
         }
         let facts = Facts {
             context,
             every,
-            gpu_ns: self.totals.gpu_ns.unwrap_or(0),
+            gpu_ns: self.batches.totals.gpu_ns.unwrap_or(0),
             terms,
             presents_per_burst: rhythm.presents_per_burst(),
             rows: units,
             phases: &[],
             calls: &calls,
-            own_cpu: &self.own_cpu,
-            threads: &self.threads,
+            own_cpu: &self.surroundings.own_cpu,
+            threads: &self.surroundings.threads,
             functions: &functions,
             pipelines: &[],
             scope_reports: &[],
             draws: &[],
             compiles: &Compiles::default(),
             play: None,
-            scopes: &work.scopes,
-            barriers: &self.barriers,
+            scopes: &work.naming.scopes,
+            barriers: &self.batches.barriers,
             memory: &whole.memory,
-            copies: &self.copies,
+            copies: &self.surroundings.copies,
             range,
             frames: rows,
         };
@@ -212,6 +231,7 @@ impl Summary {
             )
         }));
         let has_labels = work
+            .naming
             .scopes
             .rows
             .iter()
@@ -232,7 +252,7 @@ impl Summary {
             draws,
             tables,
             ..
-        } = match work.regrouped {
+        } = match work.naming.regrouped {
             Some(_) => {
                 let regrouped = Measured::of(work, context, Some(&judgement.basis), true);
                 Account::new(work, &judgement.basis, &settled.pipelines, range, true)
@@ -245,10 +265,14 @@ impl Summary {
                 .compile_ns
                 .is_some_and(|ns| figures.blocked_compiles_ns.contains(&ns));
         }
-        let by = work.regrouped.as_ref().map_or(By::Pipeline, |it| it.by());
+        let by = work
+            .naming
+            .regrouped
+            .as_ref()
+            .map_or(By::Pipeline, |it| it.by());
         if process.settings.counts.is_some() {
             let counts = CountsAccount {
-                counts: &self.counts,
+                counts: &self.surroundings.counts,
                 context,
                 classification: &judgement.basis.classification,
                 range,
@@ -264,7 +288,7 @@ impl Summary {
                 .map(|it| it.usual.operations() as u64)
         };
         pipelines.sort_by_key(|it| Reverse((work_of(it), it.cost.rank())));
-        let mut scopes = Vec::from_iter(scopes.into_iter().zip(&work.scopes.rows));
+        let mut scopes = Vec::from_iter(scopes.into_iter().zip(&work.naming.scopes.rows));
         // A row without calls only stands for a place.
         scopes.retain(|(it, _)| it.cost.calls > 0);
         scopes.sort_by_key(|(it, _)| Reverse(it.cost.rank()));
@@ -272,9 +296,11 @@ impl Summary {
         let passes = Vec::from_iter(passes.map(|(pass, _)| pass));
         let labels = Vec::from_iter(scopes.into_iter().map(|(label, _)| label));
         let memory = has_structure.then(|| MemoryReport {
-            heaps: whole.memory.heap_reports(context, &self.peak_memory, range),
+            heaps: whole
+                .memory
+                .heap_reports(context, &self.surroundings.peak_memory, range),
             resources: whole.memory.resource_reports(context, range),
-            copies: self.copies.reports(
+            copies: self.surroundings.copies.reports(
                 |frame| judgement.basis.classification.is_steady(frame, range),
                 account.usual_count,
             ),
@@ -314,22 +340,23 @@ impl Summary {
             iterations,
             phases,
             hitches: judgement.hitches.worst().into(),
-            threads: self.threads.reports(context),
+            threads: self.surroundings.threads.reports(context),
             functions,
             queues: figures.queues,
             compiles,
             totals: Totals {
                 short_waits: context.short_waits,
-                ..self.totals.clone()
+                ..self.batches.totals.clone()
             },
-            untimed: by_reason(&self.untimed),
-            uncounted: by_reason(&self.uncounted),
+            untimed: by_reason(&self.batches.untimed),
+            uncounted: by_reason(&self.batches.uncounted),
             losses: context.losses.clone(),
             by,
             account,
             breakdown,
             tables: if has_times { tables } else { Vec::new() },
             block_counts: self
+                .surroundings
                 .counts
                 .pipelines
                 .iter()

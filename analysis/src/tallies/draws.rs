@@ -4,7 +4,8 @@
 //! the ledger only its costliest. That choice depends on nothing but the batch, so any range of
 //! frames has the cells that it has in the whole capture.
 
-use super::ledger::{Ledger, Line, Subject};
+use super::lines::Subject;
+use super::naming::{NamedSpan, Names};
 use super::scopes::PlaceId;
 use rustc_hash::FxHashMap;
 use tickline_capture::model::{Span, SpanName, Submission};
@@ -28,6 +29,13 @@ pub struct Draw {
     /// An index into the process's `commands`.
     pub command: u16,
     pub arguments: [u32; 3],
+}
+
+/// A command that has been chosen: the index of its span, and its row.
+#[derive(Clone, Copy)]
+pub struct Followed {
+    pub span: u32,
+    pub row: u32,
 }
 
 #[derive(Default)]
@@ -54,7 +62,7 @@ pub struct Draws {
 struct Memo {
     /// This is the position of the bucket's first candidate, unless it is left from an earlier batch.
     candidate: u32,
-    /// The command that was last followed, and the line that it has for that.
+    /// The command that was last followed, and its row.
     followed: Option<(Call, u32)>,
 }
 
@@ -62,8 +70,10 @@ struct Candidate {
     call: Call,
     bucket: u32,
     ns: f64,
+    /// This is the index of its first span.
+    span: u32,
     /// It gets this once it is chosen.
-    line: Option<u32>,
+    row: Option<u32>,
 }
 
 struct Noted {
@@ -72,20 +82,46 @@ struct Noted {
     bucket: u32,
 }
 
-/// A command's line in the ledger, its name and its arguments.
+/// A command's line, its name and its arguments.
 type Call = (u32, u16, [u32; 3]);
 
 impl Draws {
-    /// Takes a single timed command with a pipeline, by its index in the batch.
-    #[inline(always)]
-    pub fn note(&mut self, index: usize, span: &Span, line: u32, ns: f64) {
-        let [first, second, third] = span.arguments;
-        let mixed = first ^ second.rotate_left(11) ^ third.rotate_left(22) ^ line.rotate_left(17);
-        let bucket = mixed.wrapping_mul(0x9e37_79b9) >> (u32::BITS - BUCKET_BITS);
+    /// Returns the batch's costliest commands.
+    pub fn choose(&mut self, submission: &Submission, names: &Names, gpu_ns: u64) -> Vec<Followed> {
         if self.buckets_ns.is_empty() {
             self.buckets_ns.resize(1 << BUCKET_BITS, 0.0);
             self.memos.resize(1 << BUCKET_BITS, Memo::default());
         }
+        for (index, span, named) in names.of(submission) {
+            if let (Subject::Pipeline { .. }, Ok(time), ..=1) =
+                (named.subject, span.time, span.count)
+            {
+                self.note(
+                    index,
+                    span,
+                    named.line,
+                    time.duration_ns().cast_signed() as f64,
+                );
+            }
+        }
+        let least_ns = LEAST_SHARE * gpu_ns as f64;
+        self.find_candidates(submission, least_ns);
+        self.give_rows_to_costliest(names, least_ns);
+        let mut followed = Vec::with_capacity(self.members.len());
+        followed.extend(self.members.drain(..).filter_map(|(span, candidate)| {
+            let row = self.candidates[candidate as usize].row?;
+            Some(Followed { span, row })
+        }));
+        self.candidates.clear();
+        followed
+    }
+
+    /// Takes a single timed command with a pipeline, by its index in the batch.
+    #[inline(always)]
+    fn note(&mut self, index: usize, span: &Span, line: u32, ns: f64) {
+        let [first, second, third] = span.arguments;
+        let mixed = first ^ second.rotate_left(11) ^ third.rotate_left(22) ^ line.rotate_left(17);
+        let bucket = mixed.wrapping_mul(0x9e37_79b9) >> (u32::BITS - BUCKET_BITS);
         self.buckets_ns[bucket as usize] += ns;
         self.noted.push(Noted {
             span: index as u32,
@@ -94,10 +130,7 @@ impl Draws {
         });
     }
 
-    /// Enters the batch's costliest commands in the ledger.
-    pub fn end_batch(&mut self, submission: &Submission, gpu_ns: f64, ledger: &mut Ledger) {
-        let least_ns = LEAST_SHARE * gpu_ns;
-        self.find_candidates(submission, least_ns);
+    fn give_rows_to_costliest(&mut self, names: &Names, least_ns: f64) {
         let mut chosen = std::mem::take(&mut self.chosen);
         chosen.extend((0..self.candidates.len()).filter(|&at| self.candidates[at].ns >= least_ns));
         if chosen.len() > MOST_IN_BATCH {
@@ -110,31 +143,17 @@ impl Draws {
             chosen.sort_unstable_by(costliest_first);
         }
         for at in chosen.drain(..) {
-            let Candidate { call, bucket, .. } = self.candidates[at];
-            self.candidates[at].line = match self.memos[bucket as usize].followed {
-                Some((followed, line)) if followed == call => Some(line),
-                _ => self
-                    .line(call, ledger)
-                    .inspect(|&line| self.memos[bucket as usize].followed = Some((call, line))),
+            let Candidate {
+                call, bucket, span, ..
+            } = self.candidates[at];
+            self.candidates[at].row = match self.memos[bucket as usize].followed {
+                Some((followed, row)) if followed == call => Some(row),
+                _ => names.spans[span as usize]
+                    .and_then(|named| self.row(named, call))
+                    .inspect(|&row| self.memos[bucket as usize].followed = Some((call, row))),
             };
         }
         self.chosen = chosen;
-        for (span, candidate) in self.members.drain(..) {
-            let span = &submission.spans[span as usize];
-            let (Some(line), Ok(time)) = (self.candidates[candidate as usize].line, span.time)
-            else {
-                continue;
-            };
-            let cell = ledger.cell(line);
-            let ns = time.duration_ns().cast_signed() as f64;
-            cell.calls += 1;
-            cell.draws += u64::from(span.held);
-            cell.add_time(ns, submission.own_ns_in(span).min(ns));
-            if let Some(statistics) = submission.statistics(span) {
-                cell.add_statistics(1, statistics);
-            }
-        }
-        self.candidates.clear();
     }
 
     /// Adds up the equal commands in the heavy buckets.
@@ -164,7 +183,8 @@ impl Draws {
                     call,
                     bucket,
                     ns: 0.0,
-                    line: None,
+                    span: noted.span,
+                    row: None,
                 });
             }
             self.candidates[candidate as usize].ns += time.duration_ns().cast_signed() as f64;
@@ -176,26 +196,18 @@ impl Draws {
         }
     }
 
-    fn line(&mut self, (within, command, arguments): Call, ledger: &mut Ledger) -> Option<u32> {
-        let of_pipeline = ledger.lines[within as usize];
-        let Subject::Pipeline { row, regrouped, .. } = of_pipeline.subject else {
+    /// Returns `None` for a new command that there is no room for.
+    fn row(&mut self, named: NamedSpan, (_, command, arguments): Call) -> Option<u32> {
+        let Subject::Pipeline { row, regrouped, .. } = named.subject else {
             return None;
         };
-        let row = self.row(Draw {
+        let draw = Draw {
             pipeline: row,
             regrouped,
-            place: of_pipeline.place,
+            place: named.place,
             command,
             arguments,
-        })?;
-        Some(ledger.line(Line {
-            subject: Subject::Draw { row, within },
-            ..of_pipeline
-        }))
-    }
-
-    /// Returns `None` for a new command that there is no room for.
-    fn row(&mut self, draw: Draw) -> Option<u32> {
+        };
         if let Some(&row) = self.by_draw.get(&draw) {
             return Some(row);
         }

@@ -4,12 +4,10 @@
 //! before then. Only once the ledger is full are neighbouring frames joined, and only like ones, so
 //! that a hitch or a change of phase keeps its edges.
 
-use super::scopes::PlaceId;
+use super::lines::Line;
 use super::tally::Tally;
-use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use tickline_capture::model::Category;
 
 const MOST_CELLS: usize = 60_000;
 /// The first cells are never joined: start-up and a compute program's lead-in lie there.
@@ -23,42 +21,6 @@ const KEPT_INTERVALS: usize = 4096;
 /// Two frames are alike if their times differ by at most this factor and this much more.
 const LIKE_FACTOR: f64 = 1.5;
 const LIKE_MARGIN_NS: f64 = 1e6;
-
-/// What a line of the ledger is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Subject {
-    /// `regrouped` is its row under `--by`. A row's first call has a line to itself.
-    Pipeline {
-        row: u32,
-        regrouped: u32,
-        is_first_call: bool,
-    },
-    /// Some of the calls of a pipeline, whose line is `within`.
-    Draw { row: u32, within: u32 },
-    /// Commands without a pipeline.
-    Commands(Category),
-    /// A pass or a label. `is_holder` says that its time is exact and that it nests.
-    Scope { row: u32, is_holder: bool },
-}
-
-/// One subject in one place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Line {
-    pub subject: Subject,
-    pub place: PlaceId,
-    /// The innermost exactly timed scope around it, whose time bounds its own. `None` is its batch.
-    pub holder: PlaceId,
-    /// For a pipeline in no place, the pass or the label that came before it in its frame.
-    pub after: PlaceId,
-}
-
-/// The scopes around a span, as in a [`Line`].
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Around {
-    pub place: PlaceId,
-    pub holder: PlaceId,
-    pub after: PlaceId,
-}
 
 /// One frame, or several like frames in a row.
 #[derive(Clone, Default)]
@@ -154,11 +116,6 @@ impl Joining {
 pub struct Ledger {
     pub lines: Vec<Line>,
     pub has_skipped_calls: bool,
-    by_line: FxHashMap<Line, u32>,
-    /// For each line, the one that was asked for after it last time. Frames repeat themselves, so
-    /// that spares most look-ups.
-    successors: Vec<u32>,
-    latest_line: u32,
     /// For each line, the position of its latest cell in an open block.
     open_positions: Vec<u32>,
     closed_positions: Positions,
@@ -179,30 +136,11 @@ pub struct Ledger {
 
 impl Ledger {
     /// Returns its index.
-    #[inline]
-    pub fn line(&mut self, line: Line) -> u32 {
-        let previous = self.latest_line as usize;
-        let guess = self.successors.get(previous).copied();
-        self.latest_line = match guess.filter(|&it| self.lines[it as usize] == line) {
-            Some(index) => index,
-            None => {
-                let index = self.look_up(line);
-                self.successors[previous] = index;
-                index
-            }
-        };
-        self.latest_line
-    }
-
-    #[inline(never)]
-    fn look_up(&mut self, line: Line) -> u32 {
-        *self.by_line.entry(line).or_insert_with(|| {
-            self.lines.push(line);
-            self.successors.push(0);
-            self.open_positions.push(0);
-            self.closed_positions.by_line.push(0);
-            self.lines.len() as u32 - 1
-        })
+    pub fn add_line(&mut self, line: Line) -> u32 {
+        self.lines.push(line);
+        self.open_positions.push(0);
+        self.closed_positions.by_line.push(0);
+        self.lines.len() as u32 - 1
     }
 
     pub fn note_interval(&mut self, frame: u64, ns: u64) {
@@ -343,6 +281,7 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tallies::lines::Subject;
 
     #[test]
     fn a_full_ledger_keeps_every_call_and_a_hitch_to_itself() {
@@ -357,7 +296,7 @@ mod tests {
             holder: None,
             after: None,
         };
-        let lines = Vec::from_iter((0..50).map(|row| ledger.line(line_of(row))));
+        let lines = Vec::from_iter((0..50).map(|row| ledger.add_line(line_of(row))));
         for frame in 0..FRAMES {
             ledger.note_interval(
                 frame,

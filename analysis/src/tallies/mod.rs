@@ -4,23 +4,28 @@
 //! `summary` fills these, and `account` and `findings` read them.
 
 pub mod barriers;
+pub mod books;
 mod call_times;
 pub mod calls;
+pub mod command_log;
 pub mod counts;
 pub mod creations;
 pub mod distribution;
 pub mod draws;
-pub mod enclosures;
+mod enclosures;
 pub mod frames;
 pub mod hot_stacks;
 pub mod intervals;
 pub mod ledger;
+pub mod lines;
+pub mod naming;
 pub mod overhead;
 pub mod own_cpu;
 pub mod pictures;
 pub mod pipeline_labels;
 mod pipeline_row;
 pub mod pipelines;
+pub mod row_times;
 pub mod rows;
 pub mod scopes;
 pub mod tally;

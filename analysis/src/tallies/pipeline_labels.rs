@@ -1,6 +1,6 @@
 //! Finds the pipelines that always run under one label, which can then be their title.
 
-use super::ledger::Subject;
+use super::lines::Subject;
 use super::work::Work;
 use std::collections::BTreeMap;
 use tickline_capture::model::Category;
@@ -14,9 +14,9 @@ pub fn of(work: &Work, context: &Context) -> BTreeMap<String, String> {
     }
     // A row that has run under several labels, or under none, has `None` here.
     let mut by_row = BTreeMap::<u32, Option<String>>::new();
-    for line in &work.ledger.lines {
+    for line in &work.books.ledger.lines {
         if let Subject::Pipeline { row, .. } = line.subject {
-            let mut scopes = work.scopes.outwards(line.place);
+            let mut scopes = work.naming.scopes.outwards(line.place);
             let label = scopes.find(|it| it.category == Category::Label);
             let label = label.map(|it| it.name_as_place());
             let known = by_row.entry(row).or_insert_with(|| label.clone());
@@ -32,7 +32,7 @@ pub fn of(work: &Work, context: &Context) -> BTreeMap<String, String> {
         uses[label.as_str()] <= (by_row.len() / 2).max(2) && label.contains(char::is_alphabetic)
     };
     let with_id = |(&row, label): (&u32, &Option<String>)| {
-        let (device, number) = *work.pipelines.rows[row as usize].members.first()?;
+        let (device, number) = *work.naming.pipelines.rows[row as usize].members.first()?;
         let id = context.pipeline(device, number)?.id.clone();
         Some((id, label.as_ref().filter(is_telling)?.clone()))
     };

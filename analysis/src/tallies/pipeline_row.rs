@@ -1,7 +1,6 @@
-//! What is known of one row of the pipelines' table, besides its sums in the ledger.
+//! What one row of the pipelines' table stands for, and its first call.
 
 use super::call_times::CallTimes;
-use super::ledger::Around;
 use super::scopes::{PlaceId, Scopes};
 use super::tally::Tally;
 use crate::report::{Cost, PipelineReport, ShaderReport};
@@ -15,15 +14,6 @@ const SLOW_FIRST_FACTOR: f64 = 10.0;
 pub const SLOW_FIRST_EXCESS_NS: f64 = 10e6;
 
 pub struct PipelineRow {
-    /// The first call is not among them, since it may turn out to be slow.
-    pub times: CallTimes,
-    /// What the queries of its timed calls cost, if the capture says so.
-    pub query_ns: Option<f64>,
-    /// The scopes and the regrouped row of its latest call, which the next one nearly
-    /// always shares, and their line in the ledger.
-    pub latest_line: Option<((Around, u32), u32)>,
-    /// The last frame in which it ran.
-    pub last_frame: u64,
     /// Its commands are draws.
     pub draws: bool,
     /// Devices and numbers.
@@ -48,20 +38,13 @@ pub struct FirstCall {
 }
 
 impl PipelineRow {
-    pub fn new(first: FirstCall, draws: bool) -> Self {
-        Self {
-            draws,
-            times: CallTimes::default(),
-            query_ns: None,
-            latest_line: None,
-            last_frame: first.frame,
-            members: Vec::new(),
-            first,
-        }
-    }
-
-    pub fn call_times(&self, has_slow_first_call: bool) -> Cow<'_, CallTimes> {
-        let mut times = Cow::Borrowed(&self.times);
+    /// Returns its later calls with the first, unless that is slow.
+    pub fn with_first_call<'a>(
+        &self,
+        later: &'a CallTimes,
+        has_slow_first_call: bool,
+    ) -> Cow<'a, CallTimes> {
+        let mut times = Cow::Borrowed(later);
         if let Some(ns) = self.first.ns.filter(|_| !has_slow_first_call) {
             times.to_mut().add_call(self.first.frame, ns);
         }

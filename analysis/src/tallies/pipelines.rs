@@ -8,7 +8,6 @@ use crate::arguments;
 use crate::report::{By, PipelineReport};
 use crate::units::count;
 use rustc_hash::{FxHashMap, FxHashSet};
-
 use std::collections::{BTreeSet, HashMap};
 use tickline_capture::model::{Category, Pipeline, Span, SpanName, Submission, short_id};
 use tickline_capture::read::Context;
@@ -30,19 +29,8 @@ pub struct Pipelines {
     sizes: Vec<Size>,
     exact_sizes: HashMap<String, u32>,
     first_called_in: FxHashMap<PlaceId, u32>,
-
     has_first_submit: bool,
     called_ids: FxHashSet<String>,
-}
-
-/// Where a command went.
-#[derive(Clone, Copy)]
-pub struct Added {
-    pub row: u32,
-    /// It is the row's first call, and was timed by itself.
-    pub is_first_call: bool,
-    /// The row's time in the frame so far, or 0 if the command has no time.
-    pub in_frame_ns: u64,
 }
 
 /// The size of the commands in one row.
@@ -79,17 +67,15 @@ impl Pipelines {
         self.has_first_submit |= submission.batch.call == 1;
     }
 
-    /// Returns `None` for a command without a pipeline that the capture describes. `query_ns` is
-    /// what its queries cost.
+    /// Returns `None` for a command without a pipeline that the capture describes.
     #[inline(always)]
-    pub fn add(
+    pub fn row(
         &mut self,
         context: &Context,
         submission: &Submission,
         span: &Span,
         place: PlaceId,
-        query_ns: f64,
-    ) -> Option<Added> {
+    ) -> Option<u32> {
         if span.pipeline == 0 {
             return None;
         }
@@ -98,35 +84,7 @@ impl Pipelines {
             Some(&Some((recent, row))) if recent == member => Some(row),
             _ => self.look_up(member),
         };
-        let rows_before = self.rows.len();
-        let index = known.or_else(|| self.find_row(context, submission, span, place))?;
-        let row = &mut self.rows[index as usize];
-        let frame = submission.batch.frame;
-        row.last_frame = row.last_frame.max(frame);
-        let is_first_call = index as usize == rows_before && row.first.ns.is_some();
-        let mut in_frame_ns = 0;
-        if let Ok(time) = span.time {
-            let ns = time.duration_ns();
-            if submission.own_time.is_some() {
-                *row.query_ns.get_or_insert(0.0) += query_ns;
-            }
-            if !is_first_call {
-                row.times.add_call(
-                    frame,
-                    if span.count > 1 {
-                        ns / u64::from(span.count)
-                    } else {
-                        ns
-                    },
-                );
-            }
-            in_frame_ns = row.times.add_to_frame(frame, ns);
-        }
-        Some(Added {
-            row: index,
-            is_first_call,
-            in_frame_ns,
-        })
+        known.or_else(|| self.find_row(context, submission, span, place))
     }
 
     #[inline(never)]
@@ -171,8 +129,11 @@ impl Pipelines {
                 order_in_place: *earlier,
             };
             *earlier += 1;
-            self.rows
-                .push(PipelineRow::new(first, span.category == Category::Draw));
+            self.rows.push(PipelineRow {
+                draws: span.category == Category::Draw,
+                members: Vec::new(),
+                first,
+            });
             self.sizes.push(size.clone());
             self.rows.len() as u32 - 1
         });

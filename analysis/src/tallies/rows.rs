@@ -64,7 +64,6 @@ pub struct PassRow {
 
 #[derive(Default)]
 pub struct Rows {
-    pub ends: Vec<Frame>,
     pub batches: Vec<BatchRow>,
     pub passes: Vec<PassRow>,
     /// Devices and queues.
@@ -123,10 +122,9 @@ impl Rows {
     }
 
     /// `may_lack_end` says that the last batches of the capture may be missing.
-    pub fn sorted(&mut self, may_lack_end: bool) -> SortedRows<'_> {
+    pub fn sorted<'a>(&'a mut self, ends: &'a mut [Frame], may_lack_end: bool) -> SortedRows<'a> {
         // Whole keys, so that the order does not depend on how often this was called on the way.
-        self.ends
-            .sort_unstable_by_key(|frame| (frame.index, frame.start_ns, frame.end_ns));
+        ends.sort_unstable_by_key(|frame| (frame.index, frame.start_ns, frame.end_ns));
         self.batches
             .sort_unstable_by_key(|row| (row.frame, row.hull.start_ns, row.hull.end_ns, row.queue));
         self.passes.sort_unstable_by_key(|row| row.frame);
@@ -146,7 +144,7 @@ impl Rows {
             .rfind(|row| row.spans > 0)
             .map(|row| row.frame);
         SortedRows {
-            ends: &self.ends,
+            ends,
             batches: &self.batches,
             passes: &self.passes,
             holes: &self.holes,

@@ -1,7 +1,6 @@
 //! A row for each pass and label, told apart by name and by place: the labels and the pass around
 //! it.
 
-use super::call_times::CallTimes;
 use crate::labels::{without_counters, without_numbers};
 use crate::passes::{PassNames, PassTargets, Scope};
 use crate::report::join_place;
@@ -31,7 +30,7 @@ pub struct Scopes {
     places: FxHashMap<(PlaceId, u64), u32>,
     pass_rows: usize,
     /// These go by the address of their text, which all executions of one shape share. Reading that text would be
-    /// slow, since the reading thread keeps changing the count of references beside it.
+    /// slow, since other threads keep changing the count of references beside it.
     recent_labels: Vec<Option<RecentLabel>>,
     pub pass_names: PassNames,
 }
@@ -49,8 +48,6 @@ pub struct ScopeRow {
     pub place: PlaceId,
     /// The place of what runs inside it.
     pub inside: PlaceId,
-    pub times: CallTimes,
-    pub unclosed_calls: u64,
     /// The distinct details that a pass has had.
     pub details: Vec<Detail>,
 }
@@ -154,8 +151,6 @@ impl Scopes {
             name: name.into(),
             place,
             inside: Some(inside),
-            times: CallTimes::default(),
-            unclosed_calls: 0,
             details: Vec::new(),
         });
         self.pass_rows += usize::from(category == Category::Pass);

@@ -1,7 +1,9 @@
 //! The raw sums that the ledger keeps.
 
 use serde::{Deserialize, Serialize};
-use tickline_capture::model::{Counter, CounterSet, CounterSums, Statistics};
+use tickline_capture::model::{
+    Counter, CounterSet, CounterSums, Reason, Span, Statistics, Submission,
+};
 
 /// The raw sums over some calls.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -28,6 +30,33 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Returns the command's time, and how much of that is Tickline's queries.
+    #[inline(always)]
+    pub fn add_command(
+        &mut self,
+        submission: &Submission,
+        span: &Span,
+    ) -> Result<(f64, f64), Reason> {
+        let calls = u64::from(span.count.max(1));
+        self.calls += calls;
+        self.draws += u64::from(span.held);
+        if let Some(statistics) = submission.statistics(span) {
+            self.add_statistics(calls, statistics);
+        }
+        if span.time == Err(Reason::NotSampled) {
+            self.skipped_calls += calls;
+        }
+        // A signed number converts faster.
+        let ns = span.time?.duration_ns().cast_signed() as f64;
+        let query_ns = submission.own_ns_in(span);
+        let own_ns = if query_ns < ns { query_ns } else { ns };
+        match calls {
+            1 => self.add_time(ns, own_ns),
+            _ => self.add_merged_time(calls, ns, own_ns),
+        }
+        Ok((ns, own_ns))
+    }
+
     /// The time is that of one call.
     #[inline(always)]
     pub fn add_time(&mut self, ns: f64, own_ns: f64) {
@@ -45,7 +74,7 @@ impl Tally {
 
     /// The time is that of several merged draws, which are taken to be equally long.
     #[cold]
-    pub fn add_merged_time(&mut self, calls: u64, ns: f64, own_ns: f64) {
+    fn add_merged_time(&mut self, calls: u64, ns: f64, own_ns: f64) {
         let each_ns = (ns - own_ns) / calls as f64;
         self.add(&Self {
             timed_calls: calls,
