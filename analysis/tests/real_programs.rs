@@ -46,9 +46,7 @@ fn five_scenes() {
         let range: FrameRange = hitch.frame.to_string().parse().unwrap();
         let mut summary = Summary::of_range(range, &index);
         let mut seeker = index.seeker(Cursor::new(&bytes));
-        seeker
-            .events(range, |context, event| summary.add(context, event))
-            .unwrap();
+        seeker.events(range, summary.stages()).unwrap();
         let alone = summary.report(&index.context, &index.ending);
         assert_eq!(alone.hitches[0].explanation, hitch.explanation);
     }

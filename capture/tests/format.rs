@@ -8,7 +8,7 @@ use tickline_capture::format::limits::SHAPE_TABLE_WEIGHT;
 use tickline_capture::model::*;
 use tickline_capture::read::{Context, Ending, Event, ReadError, Reader, read_all};
 use tickline_capture::timeline::{Timeline, json::JsonFormat};
-use tickline_capture::write::{DeviceWriter, Directory, Records};
+use tickline_capture::write::{DeviceWriter, Directory, Records, ShapeId};
 
 const VERTICES: CounterSet = CounterSet::of(&[Counter::InputAssemblyVertices]);
 const FRAME_NS: u64 = 1_000_000;
@@ -224,9 +224,8 @@ fn every_prefix_is_a_readable_capture() {
     assert_eq!(Vec::from_iter(counts), [0, 4, 8, 10]);
 }
 
-/// The layer of format 1.0 stored such results as they came.
-#[test]
-fn a_batch_of_all_zeros_is_unavailable() {
+/// `write` gets the shape of a pass with one draw, which has four timestamps. A tick is a nanosecond.
+fn file_of_one_draw(write: impl FnOnce(&mut DeviceWriter, ShapeId)) -> Vec<u8> {
     let device = Device {
         timestamp_period_ns: 1.0,
         timestamp_bits: 64,
@@ -237,21 +236,74 @@ fn a_batch_of_all_zeros_is_unavailable() {
     let mut writer = DeviceWriter::new(&device);
     records.process(&Process::default());
     let shape = writer.define_shape(1, &pass_of(1));
-    writer.measured_execution(shape, &[0]);
-    for _ in 0..4 {
-        writer.tick(Some(0));
-    }
-    writer.finish_submission(Batch {
-        submitted_ns: FRAME_NS,
-        seen_ns: 2 * FRAME_NS,
-        ..Batch::default()
-    });
-    let file = [
+    write(&mut writer, shape);
+    [
         chunk::file_header(),
         records.take_chunk().bytes,
         writer.take_chunk().bytes,
     ]
-    .concat();
+    .concat()
+}
+
+fn submit(writer: &mut DeviceWriter, shape: ShapeId, ticks: &[u64], queue_labels: &[QueueLabel]) {
+    writer.measured_execution(shape, &[0]);
+    ticks.iter().for_each(|&tick| writer.tick(Some(tick)));
+    writer.finish_submission(Batch {
+        submitted_ns: FRAME_NS,
+        seen_ns: 2 * FRAME_NS,
+        queue_labels: queue_labels.into(),
+        ..Batch::default()
+    });
+}
+
+/// A batch inside a label gets its spans at once, and any other only after the reader has moved on.
+#[test]
+fn a_batch_that_overlaps_the_one_before_it_is_moved_whole() {
+    let label = QueueLabel {
+        serial: 1,
+        name: "frame".into(),
+    };
+    for labels in [&[][..], &[label]] {
+        let file = file_of_one_draw(|writer, shape| {
+            let sample = |tick| Sample {
+                tick,
+                host_ns: tick,
+                deviation_ns: 1000,
+            };
+            writer.clock_sample(sample(FRAME_NS));
+            for start in [1_500_000, 1_500_250] {
+                submit(
+                    writer,
+                    shape,
+                    &[0, 100, 200, 300].map(|it| start + it),
+                    labels,
+                );
+            }
+            writer.clock_sample(sample(2 * FRAME_NS));
+        });
+        let (submissions, ..) = read(&file).unwrap();
+        let times = submissions.iter().flat_map(Submission::busy_intervals);
+        assert_eq!(
+            Vec::from_iter(times.map(|it| [it.start_ns, it.end_ns])),
+            [[1_500_000, 1_500_300], [1_500_300, 1_500_600]]
+        );
+    }
+}
+
+#[test]
+fn a_batch_that_lacks_a_timestamp_is_damage() {
+    let file = file_of_one_draw(|writer, shape| submit(writer, shape, &[1, 2, 3], &[]));
+    let (submissions, _, ending) = read(&file).unwrap();
+    assert!(submissions.is_empty());
+    assert!(
+        matches!(ending, Ending::Damaged { cause, .. } if cause.contains("too few timestamps"))
+    );
+}
+
+/// The layer of format 1.0 stored such results as they came.
+#[test]
+fn a_batch_of_all_zeros_is_unavailable() {
+    let file = file_of_one_draw(|writer, shape| submit(writer, shape, &[0; 4], &[]));
     let submission = &read(&file).unwrap().0[0];
     let draw = submission.spans.last().unwrap();
     assert_eq!(

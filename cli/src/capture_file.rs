@@ -12,7 +12,8 @@ use tickline_analysis::report::{By, Report};
 use tickline_analysis::summary::{Selection, Summary};
 use tickline_analysis::{FrameRange, TimeRange};
 use tickline_capture::model::{Names, Picture, RecordedSettings};
-use tickline_capture::read::{self, Event, ReadError, Reader};
+use tickline_capture::read::{self, Event, ReadError, Reader, Stages};
+use tickline_capture::relay;
 use tickline_symbols::Symbols;
 
 /// The capture as it was when it was opened, even if it grows.
@@ -128,7 +129,7 @@ impl<'a> CaptureFile<'a> {
         indexer.summary.group_by(self.by);
         indexer.summary.select(self.selection.clone());
         let (index, summary) = self.read(|input| {
-            indexer.feed_ahead(input)?;
+            indexer.feed_in_parallel(input, relay::threads())?;
             if let Some(names) = self.names_from_symbols(indexer.reader().context()) {
                 indexer.add_names(names);
             }
@@ -178,7 +179,7 @@ impl<'a> CaptureFile<'a> {
     pub fn all_events(
         &self,
         index: Option<&Index>,
-        mut visit: impl FnMut(&read::Context, Event<'_>),
+        mut visit: impl FnMut(&read::Context, Event<'_>) + Send,
     ) -> Result<(read::Context, read::Ending)> {
         let mut reader = Reader::default();
         match index {
@@ -187,7 +188,7 @@ impl<'a> CaptureFile<'a> {
             None => {}
         }
         self.read(|input| {
-            reader.feed_ahead(input, &mut visit)?;
+            reader.feed_in_stages(input, Stages::only(&mut visit))?;
             reader.finish(&mut visit)
         })
     }
@@ -257,11 +258,11 @@ impl<'a> CaptureFile<'a> {
     }
 
     /// Fails if the capture has none of those frames.
-    pub fn events(
+    pub fn events<'b, Note: 'b>(
         &self,
         index: &Index,
         range: FrameRange,
-        visit: impl FnMut(&read::Context, Event<'_>),
+        stages: Stages<'b, Note>,
     ) -> Result<()> {
         let name = self.path.display();
         let frames = &index.report.frames;
@@ -278,7 +279,7 @@ impl<'a> CaptureFile<'a> {
             }
             Some(_) => self
                 .seeker(index)?
-                .events(range, visit)
+                .events(range, stages)
                 .with_context(|| cannot_read(self.path)),
         }
     }

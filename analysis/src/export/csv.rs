@@ -21,7 +21,7 @@ impl<W: Write> CsvFormat<W> {
     }
 }
 
-impl<W: Write> TableFormat for CsvFormat<W> {
+impl<W: Write + Send> TableFormat for CsvFormat<W> {
     type Encoded = Vec<u8>;
 
     /// A whole group is spelled out in memory.

@@ -5,7 +5,7 @@ use super::row::{Cell, Row, columns};
 use crate::jobs::Jobs;
 use std::io;
 
-pub trait TableFormat {
+pub trait TableFormat: Send {
     type Encoded: Send + 'static;
 
     /// `text_bytes` counts the texts of all the group's cells, repeated or not.

@@ -25,7 +25,7 @@ pub enum FileKind {
     Parquet,
 }
 
-pub trait Export {
+pub trait Export: Send {
     fn add(&mut self, context: &Context, event: Event<'_>) -> io::Result<()>;
     /// Returns what was left out.
     fn finish(self: Box<Self>, context: &Context, ending: &Ending) -> io::Result<Sieve>;

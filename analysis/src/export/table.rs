@@ -12,7 +12,7 @@ use crate::report::join_place;
 use crate::rhythm::Rhythm;
 use rustc_hash::FxHashMap;
 use std::io;
-use std::rc::Rc;
+use std::sync::Arc;
 use tickline_capture::model::{Category, Submission};
 use tickline_capture::read::{Context, Ending, Event};
 use tickline_capture::timeline::Sieve;
@@ -21,8 +21,8 @@ const MOST_AWAITING: usize = 1 << 18;
 
 #[derive(Clone, Default)]
 struct Surroundings {
-    labels: Option<Rc<str>>,
-    pass: Option<Rc<str>>,
+    labels: Option<Arc<str>>,
+    pass: Option<Arc<str>>,
 }
 
 pub struct Table<F: TableFormat> {

@@ -134,12 +134,18 @@ impl Indexer {
         })
     }
 
-    /// This is the same on two threads, for a whole capture.
-    pub fn feed_ahead(&mut self, input: &mut (dyn BufRead + Send)) -> Result<(), ReadError> {
-        self.reader.feed_ahead(input, &mut |context, event| {
-            self.summary.add(context, event);
+    /// This is the same on that many threads, for a large input.
+    pub fn feed_in_parallel(
+        &mut self,
+        input: &mut (dyn BufRead + Send),
+        threads: usize,
+    ) -> Result<(), ReadError> {
+        let stages = self.summary.stages().behind(|event| {
             self.list.add(event);
-        })
+            true
+        });
+        self.reader
+            .feed_in_stages(input, stages.on_threads(threads))
     }
 
     /// Takes names that were found outside the capture.

@@ -8,7 +8,7 @@ use crate::tallies::intervals::Times;
 use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 use tickline_capture::model::{Interval, MemoryUse, Picture};
-use tickline_capture::read::{Context, Event, ReadError, Replay};
+use tickline_capture::read::{Bookmark, Context, Event, ReadError, Replay, Stages};
 
 pub struct Seeker<'a, R> {
     replay: Replay<R>,
@@ -48,17 +48,19 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         chunk: &Chunk,
         mut visit: impl FnMut(&Context, Event<'_>),
     ) -> Result<(), ReadError> {
-        let bookmark =
-            cbor4ii::serde::from_slice(&chunk.bookmark).map_err(|_| ReadError::Changed)?;
-        self.replay.chunk(self.context, bookmark, &mut visit)
+        self.replay
+            .chunk(self.context, bookmark_of(chunk)?, &mut visit)
     }
 
     /// The GPU work and the ends of those frames, and what the CPU did during them.
-    pub fn events(
+    pub fn events<'b, Note: 'b>(
         &mut self,
         range: FrameRange,
-        mut visit: impl FnMut(&Context, Event<'_>),
-    ) -> Result<(), ReadError> {
+        mut stages: Stages<'b, Note>,
+    ) -> Result<(), ReadError>
+    where
+        R: Send,
+    {
         let window = self.time_of(range)?;
         let meets =
             |time: Interval| time.start_ns < window.end_ns && time.end_ns >= window.start_ns;
@@ -85,23 +87,32 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         for &memory in noted.filter(|memory| memory.time_ns < window.start_ns) {
             note_memory(memory);
         }
-        self.read(is_wanted, |context, event| match event {
-            Event::Submission(work) | Event::OpenLabels(work)
-                if !range.contains(work.batch.frame) => {}
-            Event::Frame(frame) if !range.contains(frame.index) => {}
-            Event::BlockCounts(counts) if !range.contains(counts.frame) => {}
-            Event::Cpu(span) if !meets(span.time()) => {}
-            Event::Creation(creation) if !meets(creation.time()) => {}
-            Event::Watch(watch) if watch.time.overlap(window).is_none() => {}
-            Event::QueueMark(mark) if !(window.start_ns..window.end_ns).contains(&mark.time_ns) => {
+        let is_inside = |time_ns| (window.start_ns..window.end_ns).contains(&time_ns);
+        let admits = |event: Event<'_>| match event {
+            Event::Submission(work) | Event::OpenLabels(work) => range.contains(work.batch.frame),
+            Event::Frame(frame) => range.contains(frame.index),
+            Event::BlockCounts(counts) => range.contains(counts.frame),
+            Event::Cpu(span) => meets(span.time()),
+            Event::Creation(creation) => meets(creation.time()),
+            Event::Watch(watch) => watch.time.overlap(window).is_some(),
+            Event::QueueMark(mark) => is_inside(mark.time_ns),
+            Event::OwnCpu(own) => is_inside(own.time_ns),
+            Event::Memory(memory) => {
+                if memory.time_ns < window.start_ns {
+                    note_memory(memory);
+                }
+                is_inside(memory.time_ns)
             }
-            Event::OwnCpu(own) if !(window.start_ns..window.end_ns).contains(&own.time_ns) => {}
-            Event::Memory(memory) if memory.time_ns < window.start_ns => note_memory(memory),
-            Event::Memory(memory) if memory.time_ns >= window.end_ns => {}
-            _ => visit(context, event),
-        })?;
+            Event::Code(_) | Event::MemoryChanges(_) | Event::Bookmark(_) => true,
+        };
+        let wanted = self.chunks.iter().filter(|chunk| is_wanted(chunk));
+        self.replay.chunks(
+            self.context,
+            wanted.map(bookmark_of),
+            stages.by_ref().behind(admits),
+        )?;
         for memory in memory_before.into_values() {
-            visit(
+            (stages.first)(
                 self.context,
                 Event::Memory(MemoryUse {
                     time_ns: window.start_ns,
@@ -223,4 +234,8 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
         }
         Ok(builder.finish(self.context, self.pass_names.clone()))
     }
+}
+
+fn bookmark_of(chunk: &Chunk) -> Result<Bookmark, ReadError> {
+    cbor4ii::serde::from_slice(&chunk.bookmark).map_err(|_| ReadError::Changed)
 }

@@ -9,7 +9,7 @@ use crate::tallies::draws::{Draws, Followed};
 use crate::tallies::naming::{Names, Naming};
 use crate::tallies::row_times::RowTimes;
 use tickline_capture::model::{CpuActivity, Submission};
-use tickline_capture::read::{Context, Event};
+use tickline_capture::read::{Context, Event, Stages};
 
 /// What the earlier stages have found of a batch.
 pub struct BatchNote {
@@ -48,6 +48,15 @@ impl Summary {
             choose_draws(draws, submission, note);
             enter(books, submission, note);
         }
+    }
+
+    /// These do the same as [`add`](Self::add), for a reader that uses all cores.
+    pub fn stages(&mut self) -> Stages<'_, BatchNote> {
+        let (mut first, times, batches, draws, books) = self.parts();
+        Stages::new(move |context, event| first.add(context, event))
+            .then(|submission, note| add_times(times, batches, submission, note))
+            .then(|submission, note| choose_draws(draws, submission, note))
+            .then(|submission, note| enter(books, submission, note))
     }
 
     fn parts(

@@ -45,9 +45,7 @@ fn of_range(capture: &[u8], range: FrameRange) -> Report {
     let index = index(capture);
     let mut summary = Summary::of_range(range, &index);
     let mut seeker = index.seeker(Cursor::new(capture));
-    seeker
-        .events(range, |context, event| summary.add(context, event))
-        .unwrap();
+    seeker.events(range, summary.stages()).unwrap();
     summary.report(&index.context, &index.ending)
 }
 

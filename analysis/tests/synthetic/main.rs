@@ -4,6 +4,7 @@ mod account;
 mod breakdown;
 mod causes;
 mod comparisons;
+mod cores;
 mod draws;
 mod exports;
 mod findings;

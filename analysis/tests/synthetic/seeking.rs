@@ -7,7 +7,7 @@ use tickline_analysis::FrameRange;
 use tickline_analysis::index::{Fingerprint, Index};
 use tickline_analysis::summary::Summary;
 use tickline_capture::model::{CpuActivity, Span};
-use tickline_capture::read::{Event, read_all};
+use tickline_capture::read::{Event, Stages, read_all};
 use tickline_synthetic::Step::*;
 use tickline_synthetic::{Game, MS, Synthetic};
 
@@ -75,7 +75,7 @@ proptest! {
         read_all(&capture[..], |_, event| note_work(&mut expected, event)).unwrap();
         expected.retain(|(frame, _)| range.contains(*frame));
         let mut seeker = index.seeker(Cursor::new(&capture));
-        seeker.events(range, |_, event| note_work(&mut sought, event)).unwrap();
+        seeker.events(range, Stages::only(|_, event| note_work(&mut sought, event))).unwrap();
         prop_assert!(!sought.is_empty());
         prop_assert_eq!(sought, expected);
     }
@@ -86,9 +86,7 @@ fn report_of(capture: &[u8], range: &str) -> serde_json::Value {
     let range = range.parse().unwrap();
     let mut summary = Summary::of_range(range, &index);
     let mut seeker = index.seeker(Cursor::new(capture));
-    seeker
-        .events(range, |context, event| summary.add(context, event))
-        .unwrap();
+    seeker.events(range, summary.stages()).unwrap();
     json!(summary.report(&index.context, &index.ending))
 }
 

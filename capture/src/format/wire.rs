@@ -133,6 +133,11 @@ impl<'a> Cursor<'a> {
         Ok(value)
     }
 
+    /// This is for a column that has nothing but numbers.
+    pub fn numbers_left(&self) -> usize {
+        self.0.iter().filter(|&&byte| byte < 0x80).count()
+    }
+
     /// Reads all the rest.
     pub fn json<T: serde::de::DeserializeOwned>(self) -> Result<T, Malformed> {
         serde_json::from_slice(self.0)

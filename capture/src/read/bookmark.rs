@@ -1,14 +1,16 @@
 //! Reads a chunk again without those before it.
 
+use super::devices::{DeviceReader, QueueReader};
 use super::events::{EventReader, Placements};
-use super::expand::{DeviceReader, QueueReader};
-use super::records::for_each_record;
+use super::listener::Listener;
+use super::records::next_record;
 use super::shapes::{Origin, ShapeTable};
-use super::{Context, Event, ReadError};
+use super::{Context, Event, ReadError, Stages};
 use crate::format::wire::Cursor;
 use crate::format::{chunk, limits, shape};
 use crate::model::Shape;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -50,6 +52,8 @@ pub struct Replay<R> {
     /// The offset of the chunk that `records` holds.
     unpacked: Option<u64>,
     records: Vec<u8>,
+    /// The offset of the next record among those, while a chunk is being replayed.
+    next_record: Option<usize>,
     shapes: HashMap<Origin, Arc<Shape>>,
     shapes_weight: usize,
 }
@@ -62,6 +66,7 @@ impl<R: Read + Seek> Replay<R> {
             events,
             unpacked: None,
             records: Vec::new(),
+            next_record: None,
             shapes,
             shapes_weight: 0,
         }
@@ -72,6 +77,38 @@ impl<R: Read + Seek> Replay<R> {
         context: &Context,
         bookmark: Bookmark,
         visit: &mut impl FnMut(&Context, Event<'_>),
+    ) -> Result<(), ReadError> {
+        self.begin_chunk(context, bookmark, visit)?;
+        while self.step(context, visit) {}
+        Ok(())
+    }
+
+    /// This is the same for many chunks, on all cores.
+    pub fn chunks<Note>(
+        &mut self,
+        context: &Context,
+        mut bookmarks: impl Iterator<Item = Result<Bookmark, ReadError>> + Send,
+        stages: Stages<'_, Note>,
+    ) -> Result<(), ReadError>
+    where
+        R: Send,
+    {
+        stages.run(Cow::Borrowed(context), |listener| {
+            if !self.step(context, listener) {
+                let Some(bookmark) = bookmarks.next() else {
+                    return Ok(false);
+                };
+                self.begin_chunk(context, bookmark?, listener)?;
+            }
+            Ok(true)
+        })
+    }
+
+    fn begin_chunk(
+        &mut self,
+        context: &Context,
+        bookmark: Bookmark,
+        listener: &mut dyn Listener,
     ) -> Result<(), ReadError> {
         self.events.devices.clear();
         for (id, mut mark) in bookmark.devices {
@@ -90,17 +127,25 @@ impl<R: Read + Seek> Replay<R> {
             );
         }
         if bookmark.bytes.is_empty() {
-            self.events.end_all_devices(context, visit);
+            self.events.end_all_devices(context, listener);
             return Ok(());
         }
         self.unpack(bookmark.bytes.start)?;
         self.events
             .begin_chunk(bookmark.bytes.start, bookmark.placements);
-        // The first reading stopped at the same fault, and has reported it.
-        let _ = for_each_record(&self.records, |record| {
-            self.events.read(context, record, visit)
-        });
+        self.next_record = Some(0);
         Ok(())
+    }
+
+    /// Reads the chunk's next record, and returns whether it had one.
+    fn step(&mut self, context: &Context, listener: &mut dyn Listener) -> bool {
+        // The first reading stopped at the same fault, and has reported it.
+        self.next_record = self.next_record.and_then(|mut at| {
+            let record = next_record(&self.records, &mut at).ok()??;
+            self.events.read(context, record, listener).ok()?;
+            Some(at)
+        });
+        self.next_record.is_some()
     }
 
     fn shape(&mut self, context: &Context, origin: Origin) -> Result<Arc<Shape>, ReadError> {

@@ -1,15 +1,17 @@
 //! Turns records into events.
 
-use super::expand::DeviceReader;
+use super::devices::DeviceReader;
+use super::draft::Draft;
 use super::listener::Listener;
 use super::records::Record;
+use super::scopes::Scopes;
 use super::shapes::Origin;
 use super::{Bookmark, Context, Event};
 use crate::clock::Placement;
 use crate::format::submission::SubmissionRecord;
 use crate::format::wire::{Cursor, LATEST_NS};
 use crate::format::{Malformed, RecordKind, counts, host, limits, memory, shape, watch};
-use crate::model::{Code, Process, QueueMark, Submission};
+use crate::model::{Code, Process, QueueMark};
 use std::collections::{BTreeMap, VecDeque};
 
 pub const NO_DEVICE: Malformed = Malformed("a record names a device that was never described");
@@ -24,8 +26,9 @@ pub struct EventReader {
     pub bookmark: Option<Bookmark>,
     chunk: u64,
     placements: Placements,
-    /// Kept between submissions for its buffers.
-    submission: Submission,
+    /// These are kept between submissions for their buffers.
+    draft: Draft,
+    spare_scopes: Scopes,
 }
 
 impl EventReader {
@@ -40,13 +43,15 @@ impl EventReader {
     pub fn read(
         &mut self,
         context: &Context,
-        Record {
+        record: Record<'_>,
+        listener: &mut dyn Listener,
+    ) -> Result<(), Malformed> {
+        listener.record(record);
+        let Record {
             kind,
             mut body,
             end,
-        }: Record<'_>,
-        listener: &mut dyn Listener,
-    ) -> Result<(), Malformed> {
+        } = record;
         match kind {
             RecordKind::Shape => {
                 let device = body.narrow()?;
@@ -102,14 +107,14 @@ impl EventReader {
             .bookmark
             .as_mut()
             .map(|bookmark| bookmark.note_device(id, device));
-        let expanded = device.expand(record, placement, chunk, &mut self.submission);
+        let read = device.read(record, placement, chunk, &mut self.draft);
         let borrowed = device.shapes.borrowed.drain(..);
         if let Some(mark) = mark {
             mark.borrowed_shapes.extend(borrowed);
         }
-        expanded?;
-        if !is_before_excerpt(&context.process, Event::Submission(&self.submission)) {
-            listener.submission(context, &mut self.submission);
+        read?;
+        if !is_before_excerpt(&context.process, Event::Submission(&self.draft.submission)) {
+            listener.submission(context, &mut self.draft, &mut self.spare_scopes);
         }
         Ok(())
     }

@@ -1,17 +1,18 @@
 //! What the reader tells as it goes.
 
+use super::draft::Draft;
 use super::records::Record;
+use super::scopes::Scopes;
 use super::{Context, Event};
-use crate::model::Submission;
 use std::collections::BTreeSet;
 
-/// A closure takes only the events. A listener that passes them to another thread needs the rest.
+/// A closure takes only the events. A listener that keeps them for later needs the rest.
 pub trait Listener {
     fn event(&mut self, context: &Context, event: Event<'_>);
 
-    /// It may keep the submission, and leave any other in its place.
-    fn submission(&mut self, context: &Context, submission: &mut Submission) {
-        self.event(context, Event::Submission(submission));
+    /// It may keep the draft, and leave any other in its place. `spare` is for finishing it.
+    fn submission(&mut self, context: &Context, draft: &mut Draft, spare: &mut Scopes) {
+        self.event(context, Event::Submission(draft.finish(spare)));
     }
 
     /// Those devices or their clocks have changed, and are now as they will be for the chunk's events.

@@ -4,29 +4,31 @@
 //!
 //! Bytes may arrive in pieces of any size. The unit of work is the chunk, so the events do not
 //! depend on how the input was split. `records` reads a chunk twice: first for the evidence about
-//! each device's clock, then in order. `expand` walks a submission's shapes, and `scopes` turns
-//! what it meets into spans. `ahead` does all that on a thread of its own.
+//! each device's clock, then in order. `draft` walks a submission's shapes, and `scopes` turns
+//! what it meets into spans. `stages` shares all that among the cores.
 //!
 //! A chunk depends on those before it for its clock, its shapes and its open labels. A [`Bookmark`]
 //! notes just that, so that [`Replay`] can read the chunk alone and give the same events.
 
-mod ahead;
 mod bookmark;
 mod chains;
 mod context;
 mod details;
+mod devices;
+mod draft;
 mod events;
-mod expand;
 mod listener;
 mod records;
 mod scopes;
 mod shapes;
+mod stages;
 mod sums;
 mod titles;
 
 pub use bookmark::{Bookmark, Replay};
 pub use chains::{Chain, function_names, heaviest_chain};
 pub use context::Context;
+pub use stages::Stages;
 pub use titles::{TitleSource, shader_title};
 
 use crate::format::chunk::{self, FILE_HEADER_BYTES, FILE_MAGIC};
@@ -36,8 +38,9 @@ use crate::model::{
     QueueMark, Submission, Watch,
 };
 use listener::Listener;
-use records::RecordReader;
+use records::{RecordReader, next_record};
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, BufRead};
 
@@ -106,13 +109,24 @@ pub enum Ending {
 
 #[derive(Default)]
 pub struct Reader {
-    unread: Vec<u8>,
-    /// The offset of the first unread byte.
+    /// The first `used` of these have been read.
+    input: Vec<u8>,
+    used: usize,
+    /// This is the offset of the next of them in the file.
     offset: u64,
+    /// The chunk that starts there, once it has been unpacked.
+    chunk: Option<OpenChunk>,
     unpacked: Vec<u8>,
     records: RecordReader,
     damage: Option<Malformed>,
     minor_version: u16,
+}
+
+#[derive(Clone, Copy)]
+struct OpenChunk {
+    stored_length: usize,
+    /// This is an offset among its unpacked records.
+    next_record: usize,
 }
 
 impl Reader {
@@ -161,7 +175,7 @@ impl Reader {
     pub fn check_started(&self) -> Result<(), ReadError> {
         match self.records.has_process {
             true => Ok(()),
-            false if self.offset == 0 && self.unread.is_empty() => Err(ReadError::Empty),
+            false if self.offset == 0 && self.input.is_empty() => Err(ReadError::Empty),
             false => Err(ReadError::NoRecords),
         }
     }
@@ -172,20 +186,35 @@ impl Reader {
         mut input: impl BufRead,
         mut visit: Visitor<'_>,
     ) -> Result<(), ReadError> {
-        self.tell_of_all(&mut input, &mut visit)
+        while self.step_through(&mut input, &mut visit)? {}
+        Ok(())
     }
 
-    fn tell_of_all(
+    /// This is the same on all cores, for a large input.
+    pub fn feed_in_stages<Note>(
+        &mut self,
+        input: &mut (dyn BufRead + Send),
+        stages: Stages<'_, Note>,
+    ) -> Result<(), ReadError> {
+        stages.run(Cow::Owned(self.context().clone()), |listener| {
+            self.step_through(input, listener)
+        })
+    }
+
+    /// Returns whether `input` may have more for now.
+    fn step_through(
         &mut self,
         input: &mut dyn BufRead,
         listener: &mut dyn Listener,
-    ) -> Result<(), ReadError> {
-        while let bytes @ [_, ..] = input.fill_buf()? {
-            self.tell_of(bytes, listener)?;
-            let length = bytes.len();
-            input.consume(length);
+    ) -> Result<bool, ReadError> {
+        if self.step(listener) {
+            return Ok(true);
         }
-        Ok(())
+        let bytes = input.fill_buf()?;
+        let length = bytes.len();
+        self.take(bytes)?;
+        input.consume(length);
+        Ok(length > 0)
     }
 
     pub fn context(&self) -> &Context {
@@ -194,34 +223,25 @@ impl Reader {
 
     /// Takes the next bytes of the file, and reports the events of every chunk that they complete.
     pub fn feed(&mut self, bytes: &[u8], mut visit: Visitor<'_>) -> Result<(), ReadError> {
-        self.tell_of(bytes, &mut visit)
+        self.take(bytes)?;
+        while self.step(&mut visit) {}
+        Ok(())
     }
 
-    fn tell_of(&mut self, bytes: &[u8], listener: &mut dyn Listener) -> Result<(), ReadError> {
-        if self.damage.is_some() {
-            return Ok(());
+    fn take(&mut self, bytes: &[u8]) -> Result<(), ReadError> {
+        if self.damage.is_none() {
+            self.input.drain(..std::mem::take(&mut self.used));
+            self.input.extend_from_slice(bytes);
         }
-        self.unread.extend_from_slice(bytes);
-        let mut used = 0;
-        if self.offset == 0 {
-            if !self.read_header()? {
-                return Ok(());
-            }
-            used = FILE_HEADER_BYTES;
+        if self.offset == 0 && self.read_header()? {
+            self.move_on(FILE_HEADER_BYTES);
         }
-        loop {
-            match self.read_chunk(used, listener) {
-                Ok(Some(length)) => used += length,
-                Ok(None) => break,
-                Err(cause) => {
-                    self.damage = Some(cause);
-                    break;
-                }
-            }
-        }
-        self.unread.drain(..used);
-        self.offset += used as u64;
         Ok(())
+    }
+
+    fn move_on(&mut self, bytes: usize) {
+        self.used += bytes;
+        self.offset += bytes as u64;
     }
 
     /// How many bytes from the start of the file make up its header and its whole, sound chunks.
@@ -242,7 +262,9 @@ impl Reader {
                 offset: self.offset,
                 cause: cause.to_string(),
             },
-            None if self.unread.is_empty() && self.context().closing.is_some() => Ending::Complete,
+            None if self.used == self.input.len() && self.context().closing.is_some() => {
+                Ending::Complete
+            }
             None => Ending::Cut,
         }
     }
@@ -262,18 +284,18 @@ impl Reader {
     /// Returns whether all of it is there.
     fn read_header(&mut self) -> Result<bool, ReadError> {
         if !self
-            .unread
+            .input
             .iter()
             .zip(FILE_MAGIC)
             .all(|(&byte, magic)| byte == magic)
         {
-            return Err(if self.unread.starts_with(b"{") {
+            return Err(if self.input.starts_with(b"{") {
                 ReadError::Json
             } else {
                 ReadError::NotACapture
             });
         }
-        match self.unread.first_chunk().map(chunk::version) {
+        match self.input.first_chunk().map(chunk::version) {
             Some((major, minor)) if major > MAJOR_VERSION => {
                 Err(ReadError::NewerVersion(major, minor))
             }
@@ -285,20 +307,60 @@ impl Reader {
         }
     }
 
-    fn read_chunk(
-        &mut self,
-        at: usize,
-        listener: &mut dyn Listener,
-    ) -> Result<Option<usize>, Malformed> {
-        let length = chunk::decode(&self.unread[at..], &mut self.unpacked)?;
-        if let Some(length) = length {
-            let offset = self.offset + at as u64;
-            let read = self.records.read(offset, &self.unpacked, listener);
-            self.records
-                .leave_bookmark(offset..offset + length as u64, listener);
-            read?;
+    /// Unpacks the next chunk, or reads its next record. Returns `false` once it needs more bytes.
+    fn step(&mut self, listener: &mut dyn Listener) -> bool {
+        if self.offset == 0 || self.damage.is_some() {
+            return false;
         }
-        Ok(length)
+        let stepped = match self.chunk {
+            None => self.open_chunk(listener),
+            Some(chunk) => self.read_record(chunk, listener).map(|()| true),
+        };
+        stepped.unwrap_or_else(|cause| {
+            self.close_chunk(listener);
+            self.damage = Some(cause);
+            false
+        })
+    }
+
+    /// Returns whether all of it is there.
+    fn open_chunk(&mut self, listener: &mut dyn Listener) -> Result<bool, Malformed> {
+        let Some(stored_length) = chunk::decode(&self.input[self.used..], &mut self.unpacked)?
+        else {
+            return Ok(false);
+        };
+        self.chunk = Some(OpenChunk {
+            stored_length,
+            next_record: 0,
+        });
+        self.records
+            .begin_chunk(self.offset, &self.unpacked, listener)?;
+        Ok(true)
+    }
+
+    fn read_record(
+        &mut self,
+        mut chunk: OpenChunk,
+        listener: &mut dyn Listener,
+    ) -> Result<(), Malformed> {
+        match next_record(&self.unpacked, &mut chunk.next_record)? {
+            Some(record) => {
+                self.chunk = Some(chunk);
+                self.records.read(record, listener)
+            }
+            None => {
+                self.close_chunk(listener);
+                self.move_on(chunk.stored_length);
+                Ok(())
+            }
+        }
+    }
+
+    fn close_chunk(&mut self, listener: &mut dyn Listener) {
+        if let Some(chunk) = self.chunk.take() {
+            let end = self.offset + chunk.stored_length as u64;
+            self.records.leave_bookmark(self.offset..end, listener);
+        }
     }
 }
 

@@ -31,7 +31,8 @@ pub struct Record<'a> {
 }
 
 impl RecordReader {
-    pub fn read(
+    /// Each of those records then goes to [`read`](Self::read).
+    pub fn begin_chunk(
         &mut self,
         offset: u64,
         bytes: &[u8],
@@ -41,15 +42,20 @@ impl RecordReader {
         let placements = self.place_submissions(bytes, &mut devices);
         listener.begin_chunk(&self.context, &devices);
         self.events.begin_chunk(offset, placements?);
-        for_each_record(bytes, |record| {
-            describe(&mut self.context, record.kind, record.body)?;
-            self.has_process |= record.kind == RecordKind::Process;
-            if self.skips_events {
-                return Ok(());
-            }
-            listener.record(record);
-            self.events.read(&self.context, record, listener)
-        })
+        Ok(())
+    }
+
+    pub fn read(
+        &mut self,
+        record: Record<'_>,
+        listener: &mut dyn Listener,
+    ) -> Result<(), Malformed> {
+        describe(&mut self.context, record.kind, record.body)?;
+        self.has_process |= record.kind == RecordKind::Process;
+        match self.skips_events {
+            true => Ok(()),
+            false => self.events.read(&self.context, record, listener),
+        }
     }
 
     pub fn leave_bookmark(&mut self, bytes: Range<u64>, listener: &mut dyn Listener) {
@@ -69,7 +75,8 @@ impl RecordReader {
         let mut windows = BTreeMap::<u32, Vec<Window>>::new();
         let context = &mut self.context;
         let clocks = &mut self.clocks;
-        for_each_record(bytes, |Record { kind, body, .. }| {
+        let mut at = 0;
+        while let Some(Record { kind, body, .. }) = next_record(bytes, &mut at)? {
             match kind {
                 RecordKind::Device => {
                     let device = body.json::<Device>()?.with_words();
@@ -99,8 +106,7 @@ impl RecordReader {
                 }
                 _ => {}
             }
-            Ok(())
-        })?;
+        }
         let place = |(device, windows): (u32, Vec<Window>)| {
             let clock = clocks.get_mut(&device).ok_or(NO_DEVICE)?;
             let placements = clock.place(&windows);
@@ -181,22 +187,21 @@ pub fn describe(
     Ok(())
 }
 
-/// Skips the kinds that this version does not know.
-pub fn for_each_record<'a>(
-    bytes: &'a [u8],
-    mut each: impl FnMut(Record<'a>) -> Result<(), Malformed>,
-) -> Result<(), Malformed> {
-    let mut input = Cursor(bytes);
+/// Returns the record at that offset among a chunk's, and moves the offset past it. It skips the kinds that this
+/// version does not know.
+pub fn next_record<'a>(bytes: &'a [u8], at: &mut usize) -> Result<Option<Record<'a>>, Malformed> {
+    let mut input = Cursor(&bytes[*at..]);
     while !input.is_empty() {
         let kind = input.number()?;
         let body = Cursor(input.bytes()?);
+        *at = bytes.len() - input.0.len();
         if let Some(kind) = u8::try_from(kind).ok().and_then(RecordKind::from_code) {
-            each(Record {
+            return Ok(Some(Record {
                 kind,
                 body,
-                end: bytes.len() - input.0.len(),
-            })?;
+                end: *at,
+            }));
         }
     }
-    Ok(())
+    Ok(None)
 }

@@ -125,6 +125,21 @@ impl Scopes {
         self.latest_ns
     }
 
+    pub fn has_open_scopes(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    /// With no scope open, that time is all that a batch needs of those before it.
+    pub fn restart_at(&mut self, latest_ns: u64) {
+        debug_assert!(!self.has_open_scopes());
+        *self = Self {
+            latest_ns,
+            open: std::mem::take(&mut self.open),
+            sums: std::mem::take(&mut self.sums),
+            ..Self::default()
+        };
+    }
+
     pub fn begin_batch(&mut self, out: &mut Submission) {
         if let Some(inherited) = out.batch.inherited_labels.clone() {
             self.close_labels(out);

@@ -28,10 +28,43 @@ pub struct ShapeTable {
 
 pub struct Entry {
     pub shape: Arc<Shape>,
+    pub outline: Outline,
     origin: Origin,
     latest_chunk: u64,
     /// The counters of its latest execution in that chunk.
     latest_counters: Vec<u64>,
+}
+
+/// What an execution of a shape takes from its record and leaves to its queue, known without walking it.
+#[derive(Clone, Copy, Default)]
+pub struct Outline {
+    /// A measured execution has this many of each.
+    pub ticks: usize,
+    counters: usize,
+    pub secondaries: usize,
+    pub leaves_labels_open: bool,
+}
+
+impl Outline {
+    fn of(shape: &Shape) -> Self {
+        let mut outline = Self::default();
+        let mut open_labels = 0usize;
+        for op in &shape.ops {
+            match op {
+                Op::Command(command) => {
+                    outline.ticks += usize::from(command.untimed.is_none());
+                    outline.counters += command.counters.len();
+                }
+                Op::Stamp => outline.ticks += 1,
+                Op::Execute => outline.secondaries += 1,
+                Op::BeginLabel(_) => open_labels += 1,
+                Op::EndLabel => open_labels = open_labels.saturating_sub(1),
+                _ => {}
+            }
+        }
+        outline.leaves_labels_open = open_labels > 0;
+        outline
+    }
 }
 
 impl ShapeTable {
@@ -57,21 +90,15 @@ impl ShapeTable {
     }
 
     pub fn fill(&mut self, id: usize, shape: Arc<Shape>, origin: Origin) {
-        let counters = |op: &Op| {
-            if let Op::Command(command) = op {
-                command.counters.len()
-            } else {
-                0
-            }
-        };
-        let latest_counters = vec![0; shape.ops.iter().map(counters).sum()];
+        let outline = Outline::of(&shape);
         self.weight += shape.weight();
         if let Some(entry) = self.entries.get_mut(id) {
             *entry = Some(Entry {
                 shape,
+                outline,
                 origin,
                 latest_chunk: origin.chunk,
-                latest_counters,
+                latest_counters: vec![0; outline.counters],
             });
         }
     }

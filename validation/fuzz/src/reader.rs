@@ -14,6 +14,7 @@ use tickline_analysis::export::{self, FileKind};
 use tickline_analysis::index::Indexer;
 use tickline_analysis::summary::Summary;
 use tickline_capture::format::chunk;
+use tickline_capture::read::Stages;
 use tickline_capture::timeline::Sieve;
 use tickline_synthetic::Game;
 
@@ -43,10 +44,13 @@ fuzz_target!(|capture: &[u8]| {
     ][capture.len() % 4];
     let mut part = Summary::of_range(range, &index);
     let mut export = export::start(kind, "", None, Sieve::default(), Box::new(sink())).unwrap();
-    let read = seeker.events(range, |context, event| {
-        part.add(context, event);
-        export.add(context, event).unwrap();
-    });
+    let read = seeker.events(
+        range,
+        Stages::only(|context, event| {
+            part.add(context, event);
+            export.add(context, event).unwrap();
+        }),
+    );
     read.expect("the capture has not changed");
     export.finish(&index.context, &index.ending).unwrap();
     assert_eq!(

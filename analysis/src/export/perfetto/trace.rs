@@ -25,7 +25,7 @@ impl<W> PerfettoTrace<W> {
     }
 }
 
-impl<W: Write> Export for PerfettoTrace<W> {
+impl<W: Write + Send> Export for PerfettoTrace<W> {
     fn add(&mut self, context: &Context, event: Event<'_>) -> io::Result<()> {
         if matches!(event, Event::Frame(frame) if frame.ended_by != FrameEnd::Submit) {
             self.summary = None;

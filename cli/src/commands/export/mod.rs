@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use std::path::{Path, PathBuf};
 use tickline_analysis::export::{self, FileKind};
 use tickline_analysis::warnings;
-use tickline_capture::read::{self, Ending, Event};
+use tickline_capture::read::{self, Ending, Event, Stages};
 use tickline_capture::timeline::Sieve;
 
 #[derive(clap::Args)]
@@ -99,7 +99,7 @@ fn write_spans(
     };
     let (context, ending) = match (range, index) {
         (Some(range), Some(index)) => {
-            capture.events(&index, range, visit)?;
+            capture.events(&index, range, Stages::only(visit))?;
             (index.context, index.ending)
         }
         (_, index) => capture.all_events(index.as_ref(), visit)?,

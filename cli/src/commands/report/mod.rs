@@ -100,7 +100,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             if html.is_some() {
                 summary.note_contents();
             }
-            capture.events(&index, range, |context, event| summary.add(context, event))?;
+            capture.events(&index, range, summary.stages())?;
             (index, summary)
         }
     };

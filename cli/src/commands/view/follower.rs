@@ -18,6 +18,7 @@ use tickline_analysis::report::Report;
 use tickline_analysis::summary::{Selection, Timeline};
 use tickline_analysis::{FrameRange, warnings};
 use tickline_capture::read::ReadError;
+use tickline_capture::relay;
 use tickline_symbols::Symbols;
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -76,7 +77,7 @@ impl Follower {
         let fed_bytes = CaptureFile::open(path)?.read(|input| {
             let mut counted = input.take(u64::MAX);
             indexer
-                .feed_ahead(&mut counted)
+                .feed_in_parallel(&mut counted, relay::threads())
                 .map(|()| u64::MAX - counted.limit())
         })?;
         let report = report_so_far(&mut indexer, symbols.as_ref());
@@ -204,7 +205,7 @@ impl Follower {
             return Ok(self.indexer.timeline());
         };
         let mut summary = self.indexer.summary_of_range(range);
-        self.seek(|seeker| seeker.events(range, |context, event| summary.add(context, event)))?;
+        self.seek(|seeker| seeker.events(range, summary.stages()))?;
         Ok(summary.timeline(self.indexer.reader().context()))
     }
 

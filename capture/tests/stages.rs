@@ -1,11 +1,11 @@
-//! Reading on two threads gives what reading on one does.
+//! Reading in stages gives what reading on one does.
 
 use std::path::Path;
-use tickline_capture::read::{Context, Event, Reader};
+use tickline_capture::read::{Context, Event, Reader, Stages};
 use tickline_capture::timeline::{Timeline, json::JsonFormat};
 
 /// The timeline has each event, with the names that the context had then.
-fn all_that_is_read(bytes: &[u8], is_ahead: bool) -> String {
+fn all_that_is_read(bytes: &[u8], is_in_stages: bool) -> String {
     let mut reader = Reader::with_bookmarks();
     let mut timeline = Timeline::new(JsonFormat::default());
     let mut kinds = Vec::new();
@@ -13,8 +13,10 @@ fn all_that_is_read(bytes: &[u8], is_ahead: bool) -> String {
         kinds.push(format!("{:?}", std::mem::discriminant(&event)));
         timeline.add(context, event);
     };
-    match is_ahead {
-        true => reader.feed_ahead(&mut &*bytes, &mut visit).unwrap(),
+    match is_in_stages {
+        true => reader
+            .feed_in_stages(&mut &*bytes, Stages::only(&mut visit).on_threads(3))
+            .unwrap(),
         false => reader.feed(bytes, &mut visit).unwrap(),
     }
     let (_, ending) = reader.finish(&mut visit).unwrap();
