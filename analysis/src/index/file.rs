@@ -1,5 +1,7 @@
-//! The index as bytes: a magic number, the capture's fingerprint, the index in CBOR, and a
-//! checksum.
+//! The index as bytes: a magic number, the capture's fingerprint, the list of chunks, all else, and a checksum.
+//!
+//! The report omits fields, and so needs CBOR's names. Those would be most of a long list of chunks, which is in
+//! Postcard's format instead.
 
 use super::Index;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -8,7 +10,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 const MAGIC: [u8; 8] = *b"\x89TKLIDX\n";
 /// Goes up whenever the same capture would give another index.
-const REVISION: u32 = 21;
+const REVISION: u32 = 22;
 /// Hashing all of a long capture would take longer than the answer that the index is there to speed
 /// up.
 const HASHED_AT_EACH_END: u64 = 16 << 20;
@@ -51,8 +53,9 @@ impl Fingerprint {
 
 impl Index {
     pub fn write(&self, fingerprint: Fingerprint, out: &mut dyn Write) -> io::Result<()> {
-        let mut out = io::BufWriter::new(Checksummed(out, Xxh3Default::new()));
+        let mut out = io::BufWriter::with_capacity(1 << 18, Checksummed(out, Xxh3Default::new()));
         out.write_all(&[&MAGIC[..], &fingerprint.0].concat())?;
+        postcard::to_io(&self.chunks, &mut out).map_err(io::Error::other)?;
         cbor4ii::serde::to_writer(
             &mut out,
             &(self, &self.report.tables, &self.report.block_counts),
@@ -70,8 +73,10 @@ impl Index {
         if xxh3_64(checked) != u64::from_le_bytes(*checksum) {
             return None;
         }
+        let (chunks, rest) = postcard::take_from_bytes(body).ok()?;
         let (mut index, tables, block_counts): (Self, _, _) =
-            cbor4ii::serde::from_slice(body).ok()?;
+            cbor4ii::serde::from_slice(rest).ok()?;
+        index.chunks = chunks;
         index.report.tables = tables;
         index.report.block_counts = block_counts;
         Some(index)

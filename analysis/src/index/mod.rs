@@ -26,6 +26,8 @@ pub struct Index {
     pub context: Context,
     pub pass_names: PassNames,
     pub ending: Ending,
+    /// The file has these apart from the rest.
+    #[serde(skip)]
     pub chunks: Vec<Chunk>,
 }
 
@@ -271,8 +273,8 @@ impl ChunkList {
                 self.memory.insert((memory.device, memory.heap), memory);
             }
             Event::Bookmark(bookmark) => {
-                chunk.bookmark = cbor4ii::serde::to_vec(Vec::new(), bookmark)
-                    .expect("only labels stay open between chunks");
+                chunk.bookmark =
+                    postcard::to_stdvec(bookmark).expect("only labels stay open between chunks");
                 chunk.bookmark.shrink_to_fit();
                 let next = Chunk {
                     memory: self.memory.values().copied().collect(),

@@ -237,5 +237,5 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
 }
 
 fn bookmark_of(chunk: &Chunk) -> Result<Bookmark, ReadError> {
-    cbor4ii::serde::from_slice(&chunk.bookmark).map_err(|_| ReadError::Changed)
+    postcard::from_bytes(&chunk.bookmark).map_err(|_| ReadError::Changed)
 }
