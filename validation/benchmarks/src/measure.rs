@@ -8,6 +8,8 @@ use std::time::Instant;
 
 pub struct Measured {
     pub seconds: f64,
+    /// This is summed over its threads.
+    pub cpu_seconds: f64,
     pub peak_mib: f64,
     /// Standard output and standard error together.
     pub output: String,
@@ -45,8 +47,10 @@ pub fn measure(command: &mut Command) -> Result<Measured> {
     log.rewind().and_then(|()| log.read_to_end(&mut output))?;
     let output = String::from_utf8_lossy(&output).into_owned();
     ensure!(waited > 0 && status == 0, "{command:?} failed:\n{output}");
+    let in_seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     Ok(Measured {
         seconds,
+        cpu_seconds: in_seconds(usage.ru_utime) + in_seconds(usage.ru_stime),
         peak_mib: usage.ru_maxrss as f64 / 1024.0,
         output,
     })

@@ -112,6 +112,7 @@ pub fn run(Arguments { runs }: &Arguments) -> Result<()> {
         "Spans",
         "First report",
         "Spans a second",
+        "Cores busy",
         "Memory",
         "With the index",
         "One frame",
@@ -143,6 +144,7 @@ pub fn run(Arguments { runs }: &Arguments) -> Result<()> {
             count(spans),
             time(&first),
             format!("{:.1} million", spans as f64 / first.seconds / 1e6),
+            format!("{:.1}", first.cpu_seconds / first.seconds),
             format!("{:.0} MiB", first.peak_mib),
             time(&second),
             time(&frame),
@@ -197,6 +199,7 @@ fn tool(runs: u32, action: &str, capture: &Path, flags: &[&str], stale: &Path) -
     let peak_mib = median(runs.iter().map(|run| run.peak_mib));
     Ok(Measured {
         seconds,
+        cpu_seconds: median(runs.iter().map(|run| run.cpu_seconds)),
         peak_mib,
         output: String::new(),
     })
