@@ -1,4 +1,4 @@
-//! Runs jobs on the other cores, and gives their results in the order of their starts.
+//! Runs jobs on all cores, and gives their results in the order of their starts.
 
 use std::collections::VecDeque;
 use std::sync::OnceLock;
@@ -18,7 +18,8 @@ fn passing_on_panic<T>(result: thread::Result<T>) -> T {
     result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// This is for jobs that are all known beforehand, and may borrow. An error ends them.
+/// This is for jobs that are all known beforehand, and may borrow. `take` may run on any of their threads, and an
+/// error from it ends them.
 pub fn in_order<T: Sync, R, E: Send + Sync>(
     items: &[T],
     job: impl Fn(&T) -> R + Sync,

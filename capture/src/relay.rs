@@ -70,9 +70,14 @@ impl<Fill, Baton> Start<Fill, Baton> {
     where
         Fill: FnMut(&mut Parcel) -> bool,
     {
-        let mut start = start.lock().ok()?;
-        start.take_if(|start| !(start.fill)(parcel));
-        Some(std::mem::replace(&mut start.as_mut()?.batons, next_batons))
+        let mut guard = start.lock().ok()?;
+        let start = guard.as_mut()?;
+        if (start.fill)(parcel) {
+            return Some(std::mem::replace(&mut start.batons, next_batons));
+        }
+        // The other threads must not ask for more after the end.
+        *guard = None;
+        None
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reading in stages gives what reading on one does.
+//! Reading in stages gives what reading event by event does.
 
 use std::path::Path;
 use tickline_capture::read::{Context, Event, Reader, Stages};

@@ -112,7 +112,7 @@ impl<'a, R: Read + Seek> Seeker<'a, R> {
             stages.by_ref().behind(admits),
         )?;
         for memory in memory_before.into_values() {
-            (stages.first)(
+            stages.add_host_event(
                 self.context,
                 Event::Memory(MemoryUse {
                     time_ns: window.start_ns,

@@ -4,7 +4,7 @@ use crate::report::Totals;
 use crate::tallies::add_time;
 use crate::tallies::barriers::Barriers;
 use crate::tallies::lines::Subject;
-use crate::tallies::naming::Names;
+use crate::tallies::naming::BatchNames;
 use crate::tallies::row_times::BatchPipelines;
 use crate::tallies::rows::{BatchRow, PassRow, Rows};
 use crate::tallies::scopes::PlaceId;
@@ -71,7 +71,7 @@ pub struct BatchFacts {
 }
 
 impl Batches {
-    pub fn add_spans(&mut self, submission: &Submission, names: &Names) -> BatchFacts {
+    pub fn add_spans(&mut self, submission: &Submission, names: &BatchNames) -> BatchFacts {
         let mut facts = BatchFacts::default();
         for (_, span, named) in names.of(submission) {
             match named.subject {

@@ -6,14 +6,14 @@ use super::surroundings::Surroundings;
 use crate::tallies::books::Books;
 use crate::tallies::creations::Creations;
 use crate::tallies::draws::{Draws, Followed};
-use crate::tallies::naming::{Names, Naming};
+use crate::tallies::naming::{BatchNames, Naming};
 use crate::tallies::row_times::RowTimes;
 use tickline_capture::model::{CpuActivity, Submission};
 use tickline_capture::read::{Context, Event, Stages};
 
 /// What the earlier stages have found of a batch.
 pub struct BatchNote {
-    names: Names,
+    names: BatchNames,
     /// Labels that the capture left open are no batch, and have none.
     circumstances: Option<Circumstances>,
     /// These frames have ended since the batch before, each after that many nanoseconds.

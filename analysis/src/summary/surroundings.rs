@@ -5,7 +5,7 @@ use crate::tallies::calls::Calls;
 use crate::tallies::counts::{Counts, across_bus};
 use crate::tallies::hot_stacks::HotStacks;
 use crate::tallies::lines::Subject;
-use crate::tallies::naming::Names;
+use crate::tallies::naming::BatchNames;
 use crate::tallies::own_cpu::OwnCpuTimes;
 use crate::tallies::pictures::PicturedPasses;
 use crate::tallies::threads::Threads;
@@ -74,7 +74,7 @@ impl Surroundings {
         }
     }
 
-    pub fn add_spans(&mut self, context: &Context, submission: &Submission, names: &Names) {
+    pub fn add_spans(&mut self, context: &Context, submission: &Submission, names: &BatchNames) {
         let has_counts = context.process.settings.counts.is_some();
         for (_, span, named) in names.of(submission) {
             if let Subject::Scope { row, .. } = named.subject {

@@ -4,7 +4,7 @@ use super::command_log::{CommandLog, Contents, Mark};
 use super::draws::Followed;
 use super::ledger::Ledger;
 use super::lines::{Line, Subject};
-use super::naming::Names;
+use super::naming::BatchNames;
 use super::pipeline_row::SLOW_FIRST_EXCESS_NS;
 use rustc_hash::FxHashMap;
 use tickline_capture::model::{Crossing, Lane, Reason, Span, Submission};
@@ -73,14 +73,14 @@ impl Books {
     pub fn enter(
         &mut self,
         submission: &Submission,
-        names: &Names,
+        names: &BatchNames,
         followed: &[Followed],
         gpu_ns: u64,
     ) {
+        self.ledger.begin_batch(submission.batch.frame);
         let new_lines = names.new_lines.iter();
         self.named_lines
             .extend(new_lines.map(|&line| self.ledger.add_line(line)));
-        self.ledger.begin_batch(submission.batch.frame);
         let queue = (submission.device, submission.batch.queue);
         let batch = &mut self.batch;
         std::mem::swap(&mut batch.log, self.logs.entry(queue).or_default());
@@ -114,11 +114,11 @@ impl Books {
     }
 
     /// It leaves the scopes pending.
-    fn enter_commands(&mut self, submission: &Submission, names: &Names) {
+    fn enter_commands(&mut self, submission: &Submission, names: &BatchNames) {
         let mut crossings = submission.crossings.iter().copied();
         for (index, span, named) in names.of(submission) {
             self.batch.move_to(index);
-            let line = self.named_lines[named.line as usize];
+            let line = self.named_lines[named.number as usize];
             match named.subject {
                 Subject::Scope { row, .. } => {
                     let scope = PendingScope {
@@ -177,16 +177,17 @@ impl Books {
         log.commands += 1;
     }
 
-    fn enter_draws(&mut self, submission: &Submission, names: &Names, followed: &[Followed]) {
+    fn enter_draws(&mut self, submission: &Submission, names: &BatchNames, followed: &[Followed]) {
         for &Followed { span, row } in followed {
             let named = names.spans[span as usize].expect("only commands are followed");
-            let line = self.draw_line(row, self.named_lines[named.line as usize]);
+            let line = self.draw_line(row, self.named_lines[named.number as usize]);
             let span = &submission.spans[span as usize];
             // It has a time, which its pipeline's line has given to the log.
             let _ = self.ledger.cell(line).add_command(submission, span);
         }
     }
 
+    /// `within` is a line of the ledger's, as the result is.
     #[inline(always)]
     fn draw_line(&mut self, row: u32, within: u32) -> u32 {
         if row as usize >= self.draw_lines.len() {

@@ -5,7 +5,7 @@
 //! frames has the cells that it has in the whole capture.
 
 use super::lines::Subject;
-use super::naming::{NamedSpan, Names};
+use super::naming::{BatchNames, NamedSpan};
 use super::scopes::PlaceId;
 use rustc_hash::FxHashMap;
 use tickline_capture::model::{Span, SpanName, Submission};
@@ -87,7 +87,12 @@ type Call = (u32, u16, [u32; 3]);
 
 impl Draws {
     /// Returns the batch's costliest commands.
-    pub fn choose(&mut self, submission: &Submission, names: &Names, gpu_ns: u64) -> Vec<Followed> {
+    pub fn choose(
+        &mut self,
+        submission: &Submission,
+        names: &BatchNames,
+        gpu_ns: u64,
+    ) -> Vec<Followed> {
         if self.buckets_ns.is_empty() {
             self.buckets_ns.resize(1 << BUCKET_BITS, 0.0);
             self.memos.resize(1 << BUCKET_BITS, Memo::default());
@@ -99,7 +104,7 @@ impl Draws {
                 self.note(
                     index,
                     span,
-                    named.line,
+                    named.number,
                     time.duration_ns().cast_signed() as f64,
                 );
             }
@@ -130,7 +135,7 @@ impl Draws {
         });
     }
 
-    fn give_rows_to_costliest(&mut self, names: &Names, least_ns: f64) {
+    fn give_rows_to_costliest(&mut self, names: &BatchNames, least_ns: f64) {
         let mut chosen = std::mem::take(&mut self.chosen);
         chosen.extend((0..self.candidates.len()).filter(|&at| self.candidates[at].ns >= least_ns));
         if chosen.len() > MOST_IN_BATCH {

@@ -23,7 +23,7 @@ pub struct Naming {
     nesting: Nesting,
 }
 
-pub struct Names {
+pub struct BatchNames {
     /// There is one for each span. That of a command buffer is `None`.
     pub spans: Vec<Option<NamedSpan>>,
     /// These have the next numbers after those of the earlier batches.
@@ -32,7 +32,8 @@ pub struct Names {
 
 #[derive(Clone, Copy)]
 pub struct NamedSpan {
-    pub line: u32,
+    /// This is its line's number among those that have been named. The ledger has numbers of its own.
+    pub number: u32,
     /// These two repeat the line's.
     pub subject: Subject,
     pub place: PlaceId,
@@ -90,7 +91,7 @@ impl Naming {
         tables.for_each(|table| table.note_batch(submission));
     }
 
-    pub fn name(&mut self, context: &Context, submission: &Submission) -> Names {
+    pub fn name(&mut self, context: &Context, submission: &Submission) -> BatchNames {
         let known_lines = self.lines.lines.len();
         let batch = &submission.batch;
         let queue = (submission.device, batch.queue);
@@ -120,7 +121,7 @@ impl Naming {
             }
         }
         self.latest_scopes.insert(queue, latest_scope);
-        Names {
+        BatchNames {
             spans,
             new_lines: self.lines.lines[known_lines..].into(),
         }
@@ -200,6 +201,7 @@ impl Naming {
                 });
                 (line, false)
             }
+            // Rows are made in order, each at its first call.
             None => {
                 self.latest_calls.push(None);
                 let is_timed_alone = self.pipelines.rows[row as usize].first.ns.is_some();
@@ -207,7 +209,7 @@ impl Naming {
             }
         };
         *out = Some(NamedSpan {
-            line,
+            number: line,
             subject: subject(is_first_call),
             place: around.place,
         });
@@ -216,7 +218,7 @@ impl Naming {
     #[inline(always)]
     fn named(&mut self, subject: Subject, around: Around) -> NamedSpan {
         NamedSpan {
-            line: self.line(subject, around),
+            number: self.line(subject, around),
             subject,
             place: around.place,
         }
@@ -234,7 +236,7 @@ impl Naming {
     }
 }
 
-impl Names {
+impl BatchNames {
     /// Gives each span but the command buffers, with its index.
     #[inline(always)]
     pub fn of<'a>(

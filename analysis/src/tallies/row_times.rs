@@ -2,7 +2,7 @@
 
 use super::call_times::CallTimes;
 use super::lines::Subject;
-use super::naming::Names;
+use super::naming::BatchNames;
 use super::rows::pipeline_bit;
 use tickline_capture::model::{Lane, Span, Submission};
 
@@ -10,7 +10,7 @@ use tickline_capture::model::{Lane, Span, Submission};
 #[derive(Default)]
 pub struct RowTimes {
     pub pipelines: Vec<PipelineTimes>,
-    /// These are of the rows that `--by` asks for.
+    /// These are of the rows that `--by` asks for, and are there whenever those are.
     pub regrouped: Option<Vec<PipelineTimes>>,
     /// The last rows may be missing, if they only stand for places.
     pub scopes: Vec<ScopeTimes>,
@@ -43,7 +43,7 @@ pub struct BatchPipelines {
 }
 
 impl RowTimes {
-    pub fn add(&mut self, submission: &Submission, names: &Names) -> BatchPipelines {
+    pub fn add(&mut self, submission: &Submission, names: &BatchNames) -> BatchPipelines {
         let mut found = BatchPipelines::default();
         let mut crossings = submission.crossings.iter();
         for (_, span, named) in names.of(submission) {
@@ -88,6 +88,7 @@ fn row_among<T: Default>(rows: &mut Vec<T>, row: u32) -> &mut T {
 /// Returns the row's time in the frame so far, or 0 if the command has no time.
 #[inline(always)]
 fn add_call(rows: &mut Vec<PipelineTimes>, row: u32, submission: &Submission, span: &Span) -> u64 {
+    // Rows are made in order, each at its first call.
     let is_first_call = row as usize == rows.len();
     let times = row_among(rows, row);
     let frame = submission.batch.frame;

@@ -6,7 +6,7 @@ use super::draws::Draws;
 use super::naming::Naming;
 use super::row_times::RowTimes;
 
-/// Each part is filled by one stage of the summary, so that different cores can fill them at once.
+/// No two stages of the summary fill the same part, so that they can run at the same time.
 #[derive(Default)]
 pub struct Work {
     pub naming: Naming,

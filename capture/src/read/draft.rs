@@ -1,7 +1,7 @@
 //! A submission whose shapes have been looked up, and whose spans are still to be made.
 //!
-//! All that can be wrong with a record has shown by then, and nothing more is needed of the reader. So any thread may
-//! finish a draft.
+//! Nothing more is needed of the reader then, so any thread may finish a draft. Finishing cannot fail: a timestamp that
+//! does not decode is unavailable, like those after it.
 
 use super::scopes::{Scope, Scopes};
 use super::shapes::ShapeTable;
@@ -11,7 +11,7 @@ use crate::format::submission::{
 };
 use crate::format::wire::{Cursor, unzigzag};
 use crate::format::{Malformed, limits};
-use crate::model::{Op, OwnTime, Reason, Shape, SpanName, Submission};
+use crate::model::{Op, OwnTime, Reason, Shape, Span, SpanName, Submission};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -98,6 +98,7 @@ impl Draft {
             self.put_off_after_ns = None;
             self.make_spans(queue);
         } else {
+            // The record's range ends at its highest timestamp, so a walk would leave the queue there too.
             let end_ns = self.placement.map_or(0, |it| it.time_ns(self.highest_tick));
             self.put_off_after_ns = Some(queue.latest_ns());
             queue.restart_at(end_ns.max(queue.latest_ns()));
@@ -115,15 +116,19 @@ impl Draft {
 
     /// It has about that many, or takes as much memory as they would.
     pub fn size_in_spans(&self) -> usize {
-        match self.put_off_after_ns {
-            Some(_) => self.ops,
-            None => self.ops + self.submission.enclosures.len(),
-        }
+        let batch = &self.submission.batch;
+        let bytes = self.ticks.len() + size_of_val(&*batch.waits) + size_of_val(&*batch.signals);
+        let enclosures = match self.put_off_after_ns {
+            Some(_) => 0,
+            None => self.submission.enclosures.len(),
+        };
+        self.ops + enclosures + bytes / size_of::<Span>()
     }
 
     /// Its buffers have held a far larger submission than its latest.
     pub fn is_oversized(&self) -> bool {
-        self.submission.spans.capacity() > 4 * self.ops.max(16)
+        let room = self.submission.spans.capacity() + self.ticks.capacity() / size_of::<Span>();
+        room > 4 * self.ops.max(16)
     }
 
     fn make_spans(&mut self, scopes: &mut Scopes) {
@@ -145,7 +150,7 @@ impl Draft {
         }
         .all();
         scopes.end_batch(out);
-        // The last of those who hold a shape frees it, which is better not left to the reader.
+        // This may free a shape that the reader has forgotten, which would otherwise take its time.
         self.items.clear();
     }
 }
@@ -311,5 +316,29 @@ impl Walk<'_> {
         self.placement
             .map(|placement| placement.time_ns(self.position.min(self.highest_tick)))
             .ok_or(Reason::ClockJump)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Batch;
+
+    /// A parcel would otherwise take thousands of them.
+    #[test]
+    fn ticks_that_no_command_uses_count_towards_its_size() {
+        let record = SubmissionRecord {
+            device: 0,
+            range: None,
+            batch: Batch::default(),
+            items: &[],
+            ticks: &vec![0; 1000 * size_of::<Span>()],
+            own_time: None,
+        };
+        let mut draft = Draft::default();
+        draft
+            .read(record, None, &mut ShapeTable::default(), 0)
+            .unwrap();
+        assert_eq!((draft.size_in_spans(), draft.is_oversized()), (1000, true));
     }
 }

@@ -129,7 +129,7 @@ impl Scopes {
         !self.open.is_empty()
     }
 
-    /// With no scope open, that time is all that a batch needs of those before it.
+    /// With no scope open, that time is all that the times of a batch need of those before it.
     pub fn restart_at(&mut self, latest_ns: u64) {
         debug_assert!(!self.has_open_scopes());
         *self = Self {

@@ -27,8 +27,7 @@ type LaterStage<'a, Note> = Box<dyn FnMut(&Submission, &mut Note) + Send + 'a>;
 /// A visitor in parts, which may run at the same time on different stretches of a capture. Each gets its input in
 /// order, so the result does not depend on the number of threads.
 pub struct Stages<'a, Note> {
-    /// This gets all events. The work of an event for which it returns a note goes on to the later stages.
-    pub first: FirstStage<'a, Note>,
+    first: FirstStage<'a, Note>,
     later: Vec<LaterStage<'a, Note>>,
     threads: usize,
 }
@@ -44,6 +43,8 @@ impl<'a> Stages<'a, ()> {
 }
 
 impl<'a, Note: 'a> Stages<'a, Note> {
+    /// The first stage gets all events. Only those with a submission can go on to the later ones, and they do if it
+    /// returns a note.
     pub fn new(first: impl FnMut(&Context, Event<'_>) -> Option<Note> + Send + 'a) -> Self {
         Self {
             first: Box::new(first),
@@ -86,8 +87,14 @@ impl<'a, Note: 'a> Stages<'a, Note> {
             .fold(borrowed, |stages, later| stages.then(later))
     }
 
+    /// This is for an event that no record holds, and that has no submission.
+    pub fn add_host_event(&mut self, context: &Context, event: Event<'_>) {
+        (self.first)(context, event);
+    }
+
     /// `step` tells its listener of the next record, or returns `false` at the end. An owned context is kept up to
-    /// date with the records, so that each event finds it just as it would with one thread.
+    /// date with the records, so that each event finds it just as it would with one thread. A borrowed one is that of
+    /// the whole capture, and stays as it is.
     pub(super) fn run(
         self,
         mut context: Cow<'_, Context>,

@@ -20,7 +20,12 @@ use tickline_synthetic::Game;
 
 fuzz_target!(|capture: &[u8]| {
     let mut indexer = Indexer::default();
-    let Ok((index, mut whole)) = indexer.feed(capture).and_then(|()| indexer.finish()) else {
+    // One thread takes the same path as many, and saves starting them for each input.
+    let fed = match capture.len() % 3 {
+        0 => indexer.feed(capture),
+        _ => indexer.feed_in_parallel(&mut &*capture, 1),
+    };
+    let Ok((index, mut whole)) = fed.and_then(|()| indexer.finish()) else {
         return;
     };
     whole
@@ -49,7 +54,8 @@ fuzz_target!(|capture: &[u8]| {
         Stages::only(|context, event| {
             part.add(context, event);
             export.add(context, event).unwrap();
-        }),
+        })
+        .on_threads(1),
     );
     read.expect("the capture has not changed");
     export.finish(&index.context, &index.ending).unwrap();

@@ -13,6 +13,7 @@ use crate::page;
 use anyhow::Result;
 use serde::{Serialize, Serializer};
 use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use tickline_analysis::FrameRange;
 use tickline_analysis::document::Document;
@@ -90,7 +91,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if frames.is_none() {
         capture = capture.grouped_by(by);
     }
-    let (index, mut summary) = match part {
+    let (index, summary) = match part {
         None if html.is_some() => capture.summarise_for_page()?,
         None if arguments.per_frame => capture.summarise()?,
         None => (capture.index()?, Summary::default()),
@@ -104,6 +105,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             (index, summary)
         }
     };
+    // Freeing these piece by piece, just before the process ends, would add up to a tenth to a report.
+    let (index, mut summary) = (ManuallyDrop::new(index), ManuallyDrop::new(summary));
     let of_range = frames.map(|_| summary.report(&index.context, &index.ending));
     let report = of_range.as_ref().unwrap_or(&index.report);
     if let Some(html) = html {
