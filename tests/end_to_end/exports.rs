@@ -10,7 +10,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, &[Lavapipe22] =>
         perfetto_reads_both_exports, the_json_keeps_its_contract, the_layer_writes_json_by_itself,
         names_stay_text, each_level_reaches_the_timeline, a_part_of_a_capture,
-        perfetto_gets_periods_states_and_gpu_events, a_perfetto_span_takes_under_100_bytes,
+        perfetto_gets_periods_states_and_gpu_events, a_long_perfetto_trace_is_small_and_whole,
     );
     tests!(suite, &[SwiftShader] => an_estimated_timeline_says_so);
 }
@@ -359,9 +359,10 @@ fn perfetto_gets_periods_states_and_gpu_events(bench: &mut Bench) {
     assert_eq!(bars, [json!([iterations])]);
 }
 
-fn a_perfetto_span_takes_under_100_bytes(bench: &mut Bench) {
+/// It is written in two pieces, which number their texts differently.
+fn a_long_perfetto_trace_is_small_and_whole(bench: &mut Bench) {
     let game = Game {
-        frames: 20,
+        frames: 50,
         draws: 1000,
         pipelines: 100,
         draw_lists: 3,
@@ -372,10 +373,27 @@ fn a_perfetto_span_takes_under_100_bytes(bench: &mut Bench) {
         .run("tickline export game.tkl -o game.pftrace")
         .succeeded();
     assert!(bench.path("game.pftrace").metadata().unwrap().len() < 100 * game.spans());
-    let spans = query(
-        bench,
-        "game.pftrace",
-        &["select json_array(count(*)) from slice where category like 'gpu.%'"],
+    let queries = [
+        "select json_group_array(name) from stats where value > 0 and severity != 'info'",
+        "select json_array(count(*)) from slice where category like 'gpu.%'",
+        "select json_array(count(*), sum(dur)) from slice where name = 'material 7' and extract_arg(arg_set_id, 'debug.pipeline') = name",
+        "select json_array(count(*), count(distinct track_id)) from gpu_slice where name = 'dispatch: particles'",
+        "select json_array(count(distinct track_id)) from gpu_slice",
+    ];
+    let report = bench.json("tickline report --json game.tkl");
+    let pipelines = report["pipelines"].as_array().unwrap();
+    let material = pipelines
+        .iter()
+        .find(|it| it["name"] == "material 7")
+        .unwrap();
+    assert_eq!(
+        query(bench, "game.pftrace", &queries),
+        [
+            json!([]),
+            json!([game.spans()]),
+            json!([material["calls"], material["total_ns"]]),
+            json!([game.frames, 1]),
+            json!([2]),
+        ]
     );
-    assert_eq!(spans, [json!([game.spans()])]);
 }

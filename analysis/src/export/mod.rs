@@ -6,6 +6,7 @@ mod groups;
 mod json;
 mod parquet;
 mod perfetto;
+mod pieces;
 mod row;
 mod table;
 

@@ -2,8 +2,9 @@
 //! messages first took most of an export's time.
 
 use super::interning::{Interner, Table};
-use prost::encoding::{WireType, encode_key, encode_varint};
+use prost::encoding::{WireType, encode_varint};
 use serde_json::Value;
+use tickline_capture::format::wire::Put;
 use tickline_capture::timeline::{Argument, Arguments};
 
 /// These are the numbers of the fields in Perfetto's messages.
@@ -39,7 +40,6 @@ mod annotation {
     pub const STRING_IID: u32 = 17;
 }
 
-pub const SEQUENCE: u32 = 1;
 pub const NEEDS_STATE: u32 = 2;
 
 #[derive(Clone, Copy)]
@@ -61,18 +61,24 @@ pub struct Caption<'a> {
 pub struct Encoder<'a> {
     pub out: &'a mut Vec<u8>,
     pub interner: &'a mut Interner,
+    pub sequence: u32,
 }
 
 #[inline(always)]
 fn number(out: &mut Vec<u8>, field: u32, value: u64) {
-    encode_key(field, WireType::Varint, out);
-    encode_varint(value, out);
+    key(out, field, WireType::Varint);
+    out.number(value);
+}
+
+/// The capture's numbers are protobuf's varints, and unlike `prost`'s they are inlined.
+#[inline(always)]
+fn key(out: &mut Vec<u8>, field: u32, wire_type: WireType) {
+    out.number(field << 3 | wire_type as u32);
 }
 
 fn text(out: &mut Vec<u8>, field: u32, text: &str) {
-    encode_key(field, WireType::LengthDelimited, out);
-    encode_varint(text.len() as u64, out);
-    out.extend_from_slice(text.as_bytes());
+    key(out, field, WireType::LengthDelimited);
+    out.bytes(text.as_bytes());
 }
 
 /// Takes the fields for a text's number, and for the text itself.
@@ -88,7 +94,7 @@ impl Encoder<'_> {
     pub fn packet(&mut self, track_uuid: u64, time_ns: u64, event: TrackEvent<'_>) {
         self.message(packet::IN_TRACE, |this| {
             number(this.out, packet::TIMESTAMP, time_ns);
-            number(this.out, packet::SEQUENCE_ID, SEQUENCE.into());
+            number(this.out, packet::SEQUENCE_ID, this.sequence.into());
             number(this.out, packet::SEQUENCE_FLAGS, NEEDS_STATE.into());
             this.message(packet::TRACK_EVENT, |this| this.event(track_uuid, event));
             if let Some(new) = this.interner.take_new() {
@@ -218,7 +224,7 @@ impl Encoder<'_> {
     /// A message's length comes before it, and nearly always takes one byte.
     #[inline(always)]
     fn message(&mut self, field: u32, body: impl FnOnce(&mut Self)) {
-        encode_key(field, WireType::LengthDelimited, self.out);
+        key(self.out, field, WireType::LengthDelimited);
         let at = self.out.len();
         self.out.push(0);
         body(self);

@@ -1,146 +1,180 @@
 //! The timeline as a Perfetto trace.
+//!
+//! The trace has two sequences of packets. One has the tracks and the CPU's events. The other has the GPU's slices,
+//! and starts afresh in each piece, so that no piece needs the interned texts of another.
 
 mod events;
 mod interning;
+mod packets;
 mod schema;
 mod trace;
 
 pub use trace::PerfettoTrace;
 
-use crate::jobs::Jobs;
-use events::{Caption, Encoder, NEEDS_STATE, SEQUENCE, TrackEvent};
-use flate2::{Compression, write::ZlibEncoder};
+use super::pieces::{PendingBatch, PieceFormat};
+use events::{Caption, Encoder, NEEDS_STATE, TrackEvent};
 use interning::Interner;
-use prost::Message;
+use packets::Packets;
 use rustc_hash::FxHashMap;
 use schema::*;
-use std::io::Write;
+use tickline_capture::read::Context;
 use tickline_capture::timeline::{Arguments, Flow, Format, Slice, Track, TrackId, TrackKind, Unit};
 
 const CLOCK_MONOTONIC: u32 = 3;
 const CLOCK_BOOTTIME: u32 = 6;
 const UNIT_NANOSECONDS: i32 = 1;
 const UNIT_BYTES: i32 = 3;
-/// The number of `Trace.packet`, with the wire type of a message.
-const PACKET_TAG: u8 = 1 << 3 | 2;
+const HOST_SEQUENCE: u32 = 1;
+const GPU_SEQUENCE: u32 = 2;
 const STATE_CLEARED: u32 = 1;
 const API_VULKAN: i32 = 2;
 const CONTEXT_IID: u64 = 1;
-/// Perfetto wants a compressed packet to stay under 512 KB.
-const BYTES_PER_COMPRESSION: usize = 400_000;
 
+/// Writes one of the sequences.
 pub struct PerfettoFormat {
-    /// For the caller to write out and clear. A trace is any run of whole packets.
-    pub bytes: Vec<u8>,
-    uncompressed: Vec<u8>,
-    compressing: Jobs<Vec<u8>>,
+    sequence: u32,
+    packets: Packets,
     interner: Interner,
-    /// Each track and group has a short number, since every event repeats it.
-    uuids: FxHashMap<TrackId, u64>,
-    /// These have each queue's device, and the number of its name.
-    queues: FxHashMap<TrackId, (u32, u64)>,
-    stages: u64,
+    tracks: Tracks,
+    pieces: u64,
+    latest_stage_id: u64,
     /// The tracks and ends of the slices that have begun, innermost last.
     open: Vec<(TrackId, u64)>,
 }
 
+#[derive(Clone, Default)]
+struct Tracks {
+    /// Each track and group has a short number, since every event repeats it.
+    uuids: FxHashMap<TrackId, u64>,
+    /// Each has its device and its name. They are in the order of their first use.
+    queues: Vec<(TrackId, u32, String)>,
+}
+
+pub struct Outline {
+    /// This counts the pieces from 0.
+    number: u64,
+    packets: Packets,
+    tracks: Tracks,
+}
+
 impl Default for PerfettoFormat {
     fn default() -> Self {
-        let (bytes, uncompressed, compressing, interner, uuids, queues, stages, open) =
-            Default::default();
-        let mut format = Self {
-            bytes,
-            uncompressed,
-            compressing,
-            interner,
-            uuids,
-            queues,
-            stages,
-            open,
-        };
-        let clocks = [CLOCK_MONOTONIC, CLOCK_BOOTTIME]
-            .map(|clock_id| Clock {
-                clock_id,
-                timestamp: Some(0),
-            })
-            .into();
-        let first = Packet {
-            sequence_id: SEQUENCE,
+        Self::new(HOST_SEQUENCE, Tracks::default())
+    }
+}
+
+impl PieceFormat for PerfettoFormat {
+    /// Each piece repeats the texts that it uses, so they are longer than those of JSON.
+    const SPANS_IN_PIECE: usize = 32_000;
+    const PIECES_IN_ROUND: usize = 8;
+    const BYTES_OF_SPAN: usize = 120;
+    type Outline = Outline;
+
+    fn bytes_of_outline(&self) -> usize {
+        self.packets.bytes.len()
+    }
+
+    fn take_outline(&mut self) -> Outline {
+        self.pieces += 1;
+        Outline {
+            number: self.pieces - 1,
+            packets: std::mem::take(&mut self.packets),
+            tracks: self.tracks.clone(),
+        }
+    }
+
+    /// The outline goes first, since it describes the tracks. Perfetto sorts the events by their times.
+    fn complete(outline: &Outline, batches: &[PendingBatch], context: &Context) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if outline.number == 0 {
+            packets::append(&mut bytes, &clock_snapshot());
+        }
+        outline.packets.compress_into(&mut bytes);
+        if !batches.is_empty() {
+            let mut gpu = Self::for_gpu_slices(outline, context);
+            for batch in batches {
+                batch.tracks.write(context, &batch.submission, &mut gpu);
+                gpu.end_of_nesting();
+                gpu.packets.move_out_if_full(&mut bytes);
+            }
+            gpu.packets.compress_into(&mut bytes);
+        }
+        bytes
+    }
+}
+
+fn clock_snapshot() -> Packet {
+    let clocks = [CLOCK_MONOTONIC, CLOCK_BOOTTIME].map(|clock_id| Clock {
+        clock_id,
+        timestamp: Some(0),
+    });
+    Packet {
+        sequence_id: HOST_SEQUENCE,
+        clock_snapshot: Some(ClockSnapshot {
+            clocks: clocks.into(),
+            primary_trace_clock: CLOCK_MONOTONIC,
+        }),
+        ..Packet::default()
+    }
+}
+
+impl PerfettoFormat {
+    fn new(sequence: u32, tracks: Tracks) -> Self {
+        let mut packets = Packets::default();
+        packets.push(&Packet {
+            sequence_id: sequence,
             sequence_flags: STATE_CLEARED,
-            clock_snapshot: Some(ClockSnapshot {
-                clocks,
-                primary_trace_clock: CLOCK_MONOTONIC,
-            }),
             defaults: Some(PacketDefaults {
                 timestamp_clock_id: CLOCK_MONOTONIC,
             }),
             ..Packet::default()
-        };
-        append(&mut format.bytes, &first);
-        format
+        });
+        Self {
+            sequence,
+            packets,
+            interner: Interner::default(),
+            tracks,
+            pieces: 0,
+            latest_stage_id: 0,
+            open: Vec::new(),
+        }
     }
-}
 
-fn append(bytes: &mut Vec<u8>, packet: &Packet) {
-    bytes.push(PACKET_TAG);
-    packet
-        .encode_length_delimited(bytes)
-        .expect("a vector grows to fit");
-}
+    fn for_gpu_slices(outline: &Outline, context: &Context) -> Self {
+        let mut gpu = Self::new(GPU_SEQUENCE, outline.tracks.clone());
+        gpu.latest_stage_id = outline.number << 32;
+        let graphics_contexts = vec![GraphicsContext {
+            iid: CONTEXT_IID,
+            pid: context.process.pid as i32,
+            api: API_VULKAN,
+        }];
+        gpu.write(Packet {
+            interned: Some(InternedData {
+                graphics_contexts,
+                ..InternedData::default()
+            }),
+            ..Packet::default()
+        });
+        // Perfetto knows a queue by the number of its name, which must therefore be the same in each piece.
+        for (_, _, name) in &outline.tracks.queues {
+            gpu.interner.gpu_name(name);
+        }
+        gpu
+    }
 
-/// Returns one packet that holds those.
-fn compressed(packets: &[u8]) -> Vec<u8> {
-    let mut zlib = ZlibEncoder::new(Vec::new(), Compression::new(2));
-    let compressed = zlib.write_all(packets).and_then(|()| zlib.finish());
-    let packet = Packet {
-        compressed_packets: Some(compressed.expect("a vector grows to fit")),
-        ..Packet::default()
-    };
-    let mut bytes = Vec::new();
-    append(&mut bytes, &packet);
-    bytes
-}
-
-impl PerfettoFormat {
     fn write(&mut self, packet: Packet) {
         let interned = packet.interned.or_else(|| self.interner.take_new());
-        append(
-            &mut self.uncompressed,
-            &Packet {
-                sequence_id: SEQUENCE,
-                sequence_flags: NEEDS_STATE,
-                interned,
-                ..packet
-            },
-        );
-        self.compress_if_full();
-    }
-
-    fn compress_if_full(&mut self) {
-        if self.uncompressed.len() >= BYTES_PER_COMPRESSION {
-            self.start_compressing();
-        }
-    }
-
-    fn start_compressing(&mut self) {
-        let room = Vec::with_capacity(self.uncompressed.capacity());
-        let packets = std::mem::replace(&mut self.uncompressed, room);
-        if let Some(oldest) = self.compressing.start(move || compressed(&packets)) {
-            self.bytes.extend(oldest);
-        }
-    }
-
-    /// Moves all that has been written to `bytes`.
-    pub fn flush(&mut self) {
-        self.start_compressing();
-        while let Some(oldest) = self.compressing.finish_oldest() {
-            self.bytes.extend(oldest);
-        }
+        self.packets.push(&Packet {
+            sequence_id: self.sequence,
+            sequence_flags: NEEDS_STATE,
+            interned,
+            ..packet
+        });
     }
 
     fn uuid(&mut self, track: TrackId) -> u64 {
-        let next = self.uuids.len() as u64 + 1;
-        *self.uuids.entry(track).or_insert(next)
+        let next = self.tracks.uuids.len() as u64 + 1;
+        *self.tracks.uuids.entry(track).or_insert(next)
     }
 
     fn group_uuid(&mut self, group: u32) -> u64 {
@@ -153,11 +187,12 @@ impl PerfettoFormat {
     fn event(&mut self, track: TrackId, time_ns: u64, event: TrackEvent<'_>) {
         let uuid = self.uuid(track);
         let mut encoder = Encoder {
-            out: &mut self.uncompressed,
+            out: &mut self.packets.bytes,
             interner: &mut self.interner,
+            sequence: self.sequence,
         };
         encoder.packet(uuid, time_ns, event);
-        self.compress_if_full();
+        self.packets.end_packet();
     }
 
     /// Perfetto's GPU tools look for render stages. Draws are parts of one, and get none. A stage
@@ -167,14 +202,15 @@ impl PerfettoFormat {
             .category
             .strip_prefix("gpu.")
             .filter(|it| ["pass", "dispatch", "trace", "transfer"].contains(it))?;
-        let &(device, queue_iid) = self.queues.get(&slice.track)?;
+        let (_, device, queue) = self.tracks.queues.iter().find(|it| it.0 == slice.track)?;
+        let queue_iid = self.interner.gpu_name(queue)?;
         let stage_iid = self.interner.gpu_name(&format!("{kind}: {}", slice.name))?;
-        self.stages += 1;
+        self.latest_stage_id += 1;
         let render_stage = Some(RenderStage {
-            event_id: self.stages,
+            event_id: self.latest_stage_id,
             duration: slice.time.duration_ns(),
             context_iid: CONTEXT_IID,
-            gpu_id: device as i32,
+            gpu_id: *device as i32,
             queue_iid,
             stage_iid,
         });
@@ -211,20 +247,6 @@ impl Format for PerfettoFormat {
             pid: id as i32,
             process_name: name.into(),
         });
-        if is_process {
-            let graphics_contexts = vec![GraphicsContext {
-                iid: CONTEXT_IID,
-                pid: id as i32,
-                api: API_VULKAN,
-            }];
-            self.write(Packet {
-                interned: Some(InternedData {
-                    graphics_contexts,
-                    ..InternedData::default()
-                }),
-                ..Packet::default()
-            });
-        }
         let uuid = self.group_uuid(id);
         self.describe(TrackDescriptor {
             uuid,
@@ -256,10 +278,9 @@ impl Format for PerfettoFormat {
                 _ => None,
             };
         }
-        if let Some(device) = track.device
-            && let Some(name) = self.interner.gpu_name(track.name)
-        {
-            self.queues.insert(track.id, (device, name));
+        if let Some(device) = track.device {
+            let queue = (track.id, device, track.name.into());
+            self.tracks.queues.push(queue);
         }
         self.describe(descriptor);
     }

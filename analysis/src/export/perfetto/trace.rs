@@ -2,25 +2,24 @@
 
 use super::PerfettoFormat;
 use crate::export::Export;
+use crate::export::pieces::Pieces;
 use crate::summary::Summary;
 use std::io::{self, Write};
 use tickline_capture::model::FrameEnd;
 use tickline_capture::read::{Context, Ending, Event};
-use tickline_capture::timeline::{Period, Sieve, Timeline};
+use tickline_capture::timeline::{Period, Sieve};
 
 pub struct PerfettoTrace<W> {
-    timeline: Timeline<PerfettoFormat>,
+    pieces: Pieces<PerfettoFormat, W>,
     /// This finds the iterations in the end. A program that presents has none.
     summary: Option<Summary>,
-    out: W,
 }
 
-impl<W> PerfettoTrace<W> {
+impl<W: Write + Send> PerfettoTrace<W> {
     pub fn new(sieve: Sieve, out: W) -> Self {
         Self {
-            timeline: Timeline::sieved(PerfettoFormat::default(), sieve),
+            pieces: Pieces::new(sieve, out),
             summary: Some(Summary::default()),
-            out,
         }
     }
 }
@@ -33,9 +32,7 @@ impl<W: Write + Send> Export for PerfettoTrace<W> {
         if let Some(summary) = &mut self.summary {
             summary.add(context, event);
         }
-        self.timeline.add(context, event);
-        self.out
-            .write_all(self.timeline.format.bytes.drain(..).as_slice())
+        self.pieces.add(context, event)
     }
 
     fn finish(mut self: Box<Self>, context: &Context, ending: &Ending) -> io::Result<Sieve> {
@@ -47,12 +44,12 @@ impl<W: Write + Send> Export for PerfettoTrace<W> {
                 .flatten()
                 .filter_map(|row| row.time);
             for (number, time) in (1..).zip(times) {
-                self.timeline
+                self.pieces
+                    .timeline
                     .period(context, Period::Iteration, number, time);
             }
         }
-        self.timeline.format.flush();
-        self.out.write_all(&self.timeline.format.bytes)?;
-        self.out.flush().map(|()| self.timeline.sieve)
+        self.pieces.write_rest(context)?;
+        self.pieces.out.flush().map(|()| self.pieces.timeline.sieve)
     }
 }
