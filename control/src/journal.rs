@@ -3,10 +3,11 @@
 //! The tool names a file in a variable, and the layer appends a line of JSON at each milestone.
 //! That file is a named pipe where possible, since even a read-only sandbox may write to one.
 
+use crate::platform;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub const VARIABLE: &str = "TICKLINE_RUN_JOURNAL";
@@ -148,16 +149,14 @@ mod any_path {
 }
 
 pub fn open(journal: &Path) -> io::Result<File> {
-    crate::platform::open_without_waiting()
-        .append(true)
-        .open(journal)
+    platform::open_to_append(journal)
 }
 
-pub fn append(mut file: &File, entries: &[impl Serialize]) -> io::Result<()> {
+pub fn append(file: &File, entries: &[impl Serialize]) -> io::Result<()> {
     // Each line is one write, so that lines from several processes do not mix.
-    entries
-        .iter()
-        .try_for_each(|entry| file.write_all((serde_json::to_string(entry)? + "\n").as_bytes()))
+    entries.iter().try_for_each(|entry| {
+        platform::append_whole(file, (serde_json::to_string(entry)? + "\n").as_bytes())
+    })
 }
 
 /// Returns the lines that are a `T`, which is an [`Entry`] or a [`ProcessEvent`]. Lines that are

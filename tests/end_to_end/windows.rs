@@ -10,7 +10,7 @@ pub fn register(suite: &mut Suite) {
         threads_are_timed_and_stacks_refused, elevation_is_named_as_the_cause, the_doctor_finds_all_well,
         the_desktop_is_not_followed,
     );
-    tests!(suite, needs TheMachineAlone, &[ForeignWindows] => the_driver_is_not_called_once_libraries_are_detached);
+    tests!(suite, needs TheMachineAlone, &[ForeignWindows] => the_driver_is_not_called_once_libraries_are_detached, no_line_of_the_journal_overwrites_another);
 }
 
 /// Returns the manifests that the loader's keys under that root name.
@@ -222,4 +222,13 @@ fn elevation_is_named_as_the_cause(bench: &mut Bench) {
 fn the_doctor_finds_all_well(bench: &mut Bench) {
     let ran = bench.without_validation().run("tickline doctor");
     assert_contains(&ran.succeeded().stdout, "llvmpipe");
+}
+
+/// A lost line had the tool say that there was no capture.
+fn no_line_of_the_journal_overwrites_another(bench: &mut Bench) {
+    bench
+        .run("tickline-workload crowded_journal 10000")
+        .succeeded();
+    let journal = std::fs::read_to_string(bench.path("journal")).unwrap();
+    assert_eq!(journal.lines().count(), 3 * 10_000);
 }

@@ -93,7 +93,7 @@ const OF_THIS_SYSTEM: &[Workload] = workloads! {
 
 #[cfg(windows)]
 const OF_THIS_SYSTEM: &[Workload] = workloads! {
-    windows_only: scripted_with_window, launcher, ctrl_c, kill;
+    windows_only: scripted_with_window, launcher, ctrl_c, kill, crowded_journal;
 };
 
 /// The workload's numeric argument at that position.

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use std::process::{Command, Stdio};
 use std::ptr::{null, null_mut};
 use std::time::Duration;
+use tickline_control::journal;
 use windows_sys::Win32::System::Console::{CTRL_C_EVENT, GenerateConsoleCtrlEvent};
 use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
 use windows_sys::Win32::UI::WindowsAndMessaging::*;
@@ -73,4 +74,20 @@ pub unsafe fn kill() -> Result<()> {
     let process = OpenProcess(PROCESS_TERMINATE, 0, crate::argument(0, 0) as u32);
     ensure!(TerminateProcess(process, 1) != 0, "it cannot be ended");
     Ok(())
+}
+
+/// Three threads append that many numbers each to the file `journal`, as the layer's threads do their lines.
+pub unsafe fn crowded_journal() -> Result<()> {
+    let path = std::path::Path::new("journal");
+    std::fs::write(path, "")?;
+    let append_all = || {
+        (0..crate::argument(0, 1))
+            .try_for_each(|number| journal::append(&journal::open(path)?, &[number]))
+    };
+    let outcomes = std::thread::scope(|scope| {
+        [(); 3]
+            .map(|()| scope.spawn(append_all))
+            .map(|thread| thread.join().expect("appending does not panic"))
+    });
+    Ok(outcomes.into_iter().collect::<Result<(), _>>()?)
 }

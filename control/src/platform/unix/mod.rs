@@ -12,8 +12,10 @@ pub use folders::{Folders, make_private, shared_temporary_folder};
 pub use listener::Listener;
 pub use std::os::unix::net::UnixStream as Connection;
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 
 pub const LIBRARY_NAME: &str = "libVkLayer_tickline.so";
 
@@ -22,4 +24,13 @@ pub fn open_without_waiting() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32);
     options
+}
+
+pub fn open_to_append(path: &Path) -> io::Result<File> {
+    open_without_waiting().append(true).open(path)
+}
+
+/// The kernel keeps one write from mixing with those of other threads and processes.
+pub fn append_whole(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    file.write_all(bytes)
 }

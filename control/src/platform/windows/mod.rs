@@ -3,11 +3,13 @@
 //! `pipe` is either end of a connection, `listener` is the layer's side, and `discovery` is the
 //! tool's.
 
+mod appending;
 mod discovery;
 mod listener;
 mod pipe;
 pub mod system;
 
+pub use appending::{append_whole, open_to_append};
 pub use discovery::{Endpoint, endpoints};
 pub use listener::Listener;
 pub use pipe::Connection;
