@@ -3,6 +3,7 @@
 use super::{Bench, Stack, installed, timings};
 use libtest_mimic::{Arguments, Completion, Trial};
 use parking_lot::{Mutex, RwLock};
+use std::any::Any;
 use std::panic::{catch_unwind, resume_unwind};
 use std::process::ExitCode;
 
@@ -114,6 +115,14 @@ fn take_priority() {
     let _ = rustix::process::setpriority_process(None, -20);
 }
 
+/// Even without its own thread, Zink on rare occasions presents to a window that glmark2 has destroyed, and Xlib then
+/// ends the program. A test that has met this gets a second try.
+fn has_presented_too_late(panic: &(dyn Any + Send)) -> bool {
+    panic
+        .downcast_ref::<String>()
+        .is_some_and(|it| it.contains("BadDrawable") && it.contains("X_PutImage"))
+}
+
 impl Suite {
     pub fn add(&mut self, name: &str, stacks: &[Stack], needs: Needs, test: fn(&mut Bench)) {
         let is_native = std::env::var_os(NATIVE_VARIABLE).is_some();
@@ -153,7 +162,12 @@ impl Suite {
                 if is_alone {
                     take_priority();
                 }
-                match timings::measure(name, || catch_unwind(|| test(&mut Bench::new(stack)))) {
+                let attempt = || catch_unwind(|| test(&mut Bench::new(stack)));
+                let outcome = timings::measure(name, || match attempt() {
+                    Err(cause) if has_presented_too_late(&*cause) => attempt(),
+                    outcome => outcome,
+                });
+                match outcome {
                     Ok(()) => Ok(Completion::Completed),
                     Err(cause) if cause.is::<Unsupported>() => Ok(Completion::ignored_with(
                         "its program fails without the layer too",
