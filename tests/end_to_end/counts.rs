@@ -13,6 +13,7 @@ pub fn register(suite: &mut Suite) {
         lines_are_the_same_with_each_kind_of_debug_information,
     );
     tests!(suite, &[Simulated] => counts_meet_the_other_settings, a_call_near_the_timeout_is_not_counted);
+    tests!(suite, &[Simulated, SimulatedCopying] => a_program_that_outruns_the_collector_is_counted);
     tests!(suite, &[RadvVangogh, RadvNavi31] => twins_compile_on_radv);
 }
 
@@ -596,6 +597,16 @@ fn a_call_near_the_timeout_is_not_counted(bench: &mut Bench) {
     assert!(capture.pipeline("slow")["median_ns"].as_u64() > Some(50_000_000));
     assert_contains(&capture.warnings(), "could pass the driver's timeout");
     assert_eq!(capture.pipeline("slow")["timed_calls"], 8);
+}
+
+/// On a GPU a call gets a twin only once its time is known.
+fn a_program_that_outruns_the_collector_is_counted(bench: &mut Bench) {
+    let workload = branches_in_frames(bench, 4, false);
+    let (_, capture) = bench
+        .probe("sleep:collector_idle:300")
+        .profile("--counts", workload);
+    assert_counts(&capture, "branches", json!({ "calls": 3 }));
+    assert_eq!(capture.pipeline("branches")["timed_calls"], 3 * 3);
 }
 
 /// No shader runs there, so the counts are zero.

@@ -351,10 +351,11 @@ fn a_refusal_and_its_fallback(bench: &mut Bench) {
     assert_contains(&placement, "the driver refused");
 }
 
+/// The kernel takes microseconds, so one slow draw could make plain `--counts` pass it over.
 fn a_kernels_bound_knows_of_the_bus(bench: &mut Bench) {
     let remarks = ["placed_memory 0 0", "placed_memory 1 0"].map(|it| {
         with_heaps(bench)
-            .profile("--counts", it)
+            .profile("--counts=all", it)
             .1
             .pipeline("kernel")["counts"]["remarks"]
             .to_string()

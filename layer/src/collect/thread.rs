@@ -22,6 +22,8 @@ const LONGEST_EXIT: Duration = Duration::from_millis(400);
 const THREAD_TIMEOUT: Duration = Duration::from_millis(150);
 const EXIT_LOCK_TIMEOUT: Duration = Duration::from_millis(30);
 const LOSS_TIMEOUT: Duration = Duration::from_secs(1);
+/// All calls of `catch_up` together wait this long at most, since the collector may be stuck.
+const LONGEST_CATCHING_UP: Duration = Duration::from_secs(2);
 const EXIT_POLL: Duration = Duration::from_micros(200);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +40,8 @@ pub struct CollectorThread {
     mode: Arc<Mutex<Mode, rank::CollectorMode>>,
     handle: Mutex<Option<platform::Thread>, rank::CollectorThread>,
     cycles_before_exit: AtomicU64,
+    /// How long the program has waited in `catch_up`.
+    catching_up_ns: AtomicU64,
     /// When the program first saw that the device is lost.
     lost: OnceCell<Instant>,
 }
@@ -51,6 +55,7 @@ impl CollectorThread {
             mode: Arc::new(Mutex::new(Mode::Collecting(Urgency::Usual))),
             handle: Mutex::default(),
             cycles_before_exit: AtomicU64::new(0),
+            catching_up_ns: AtomicU64::new(0),
             lost: OnceCell::new(),
         }
     }
@@ -87,6 +92,24 @@ impl CollectorThread {
                 self.shared.is_loss_recorded.load(Ordering::Acquire) && session.is_written()
             });
         }
+    }
+
+    /// Waits until the batches that have finished by now are collected. It waits for no other batch.
+    #[cold]
+    pub fn catch_up(&self) {
+        let Shared {
+            context, cycles, ..
+        } = &*self.shared;
+        let started = Instant::now();
+        let waited = Duration::from_nanos(self.catching_up_ns.load(Ordering::Relaxed));
+        // A cycle may be under way, so it takes two to have seen all that has finished.
+        let enough_cycles = cycles.load(Ordering::Acquire) + 2;
+        wait_until(LONGEST_CATCHING_UP.saturating_sub(waited), || {
+            context.queues.wake_collector();
+            cycles.load(Ordering::Acquire) >= enough_cycles
+        });
+        self.catching_up_ns
+            .fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
     }
 
     fn set_mode(&self, mode: Mode) {

@@ -64,7 +64,10 @@ impl TwinCaller {
         let objects = &device.objects;
         let twins = objects.twins.as_ref().filter(|it| it.trial.is_none())?;
         let call = self.call(device, twins, action)?;
-        let (mut calls, original) = self.bound.choose(twins, &objects.pipelines, &call)?;
+        let catch_up = || device.collector.catch_up();
+        let (mut calls, original) =
+            self.bound
+                .choose(twins, &objects.pipelines, &call, catch_up)?;
         if call.point == vk::PipelineBindPoint::COMPUTE {
             let bound = original.bound_resources(
                 recorder.inputs(),

@@ -107,16 +107,17 @@ impl BoundOriginals {
     }
 
     /// Returns the twin that is to count the call, if any, and its original. What the call has bound is
-    /// left to the caller.
+    /// left to the caller. `catch_up` is as for [`Original::counting_twin`].
     pub fn choose(
         &mut self,
         twins: &Twins,
         pipelines: &Pipelines,
         call: &Call,
+        catch_up: impl FnOnce(),
     ) -> Option<(TwinCalls, Arc<Original>)> {
         let (original, pipeline) = self.original(twins, pipelines, call.point)?;
         let bound = self.at(call.point)?;
-        match original.counting_twin(twins, pipeline, call) {
+        match original.counting_twin(twins, pipeline, call, catch_up) {
             Ok(chosen) => chosen.map(|(twin, groups)| {
                 (
                     TwinCalls {

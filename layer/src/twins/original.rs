@@ -39,6 +39,7 @@ struct OneSize {
     size: Size,
     due: Due,
     latest_frame: Option<u64>,
+    has_waited_for_time: bool,
     is_ordered: bool,
     twin: Arc<OnceCell<MadeTwin>>,
 }
@@ -93,12 +94,14 @@ impl Original {
     }
 
     /// Returns the twin that is to count this call and the size that it is for, or `None` if the call is
-    /// to be timed. `pipeline` is the original's number.
+    /// to be timed. `pipeline` is the original's number, and `catch_up` returns once the schedule has the
+    /// times of all finished calls.
     pub fn counting_twin(
         &self,
         twins: &Twins,
         pipeline: u32,
         call: &Call,
+        catch_up: impl FnOnce(),
     ) -> Result<Option<(Arc<Twin>, Size)>, TwinObstacle> {
         let recipes = self.recipes.as_ref().map_err(|&obstacle| obstacle)?;
         let schedule = &twins.schedule;
@@ -123,6 +126,13 @@ impl Original {
             }
             Permission::Granted if !is_due => return Ok(None),
             Permission::Granted => {}
+        }
+        // A short computation may be over before the collector has next looked for results.
+        if !call.is_interactive
+            && schedule.judge(pipeline, call.size)?.is_none()
+            && !std::mem::replace(&mut slot.has_waited_for_time, true)
+        {
+            catch_up();
         }
         let Some(ns) = schedule.judge(pipeline, call.size)? else {
             return Ok(None);
