@@ -8,7 +8,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+pub use platform::open_to_append as open;
 
 pub const VARIABLE: &str = "TICKLINE_RUN_JOURNAL";
 /// The tool's working folder, where captures go if no setting says otherwise.
@@ -146,10 +148,6 @@ mod any_path {
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
         OsString::deserialize(deserializer).map(PathBuf::from)
     }
-}
-
-pub fn open(journal: &Path) -> io::Result<File> {
-    platform::open_to_append(journal)
 }
 
 pub fn append(file: &File, entries: &[impl Serialize]) -> io::Result<()> {

@@ -105,7 +105,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             (index, summary)
         }
     };
-    // Freeing these piece by piece, just before the process ends, would add up to a tenth to a report.
+    // The process is about to end, so freeing these piece by piece would only delay the report.
     let (index, mut summary) = (ManuallyDrop::new(index), ManuallyDrop::new(summary));
     let of_range = frames.map(|_| summary.report(&index.context, &index.ending));
     let report = of_range.as_ref().unwrap_or(&index.report);
