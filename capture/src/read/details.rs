@@ -52,7 +52,7 @@ impl StoredDetail {
         }
     }
 
-    fn of_set(&self, set: &BoundSet<Vec<u32>>) -> Value {
+    pub(crate) fn of_set(&self, set: &BoundSet<Vec<u32>>) -> Value {
         let mut described = json!({ "set": set.number });
         let stored = set.index.and_then(|index| self.descriptor_set(index));
         if let Some((all, descriptors)) =

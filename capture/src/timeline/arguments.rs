@@ -5,11 +5,15 @@ use crate::model::Statistics;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 use std::borrow::Cow;
+use std::rc::Rc;
 
 pub enum Argument<'a> {
     Number(u64),
     Text(&'a str),
     Statistics(Statistics<'a>),
+    /// Many slices have this same value, which is built once.
+    Shared(Rc<Value>),
+    List(Vec<Argument<'a>>),
     Other(Value),
 }
 
@@ -56,6 +60,8 @@ impl Serialize for Argument<'_> {
                     .iter()
                     .map(|(counter, value)| (counter.key(), value)),
             ),
+            Self::Shared(value) => Value::serialize(value, serializer),
+            Self::List(items) => items.serialize(serializer),
             Self::Other(value) => value.serialize(serializer),
         }
     }

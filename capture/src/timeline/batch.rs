@@ -1,5 +1,6 @@
 //! The slices of one batch's GPU work.
 
+use super::shared_values::SharedValues;
 use super::{Flow, Format, Sieve, Slice, TrackId, spans};
 use crate::model::{Interval, Lane, Span, Submission};
 use crate::read::Context;
@@ -28,11 +29,12 @@ impl BatchTracks {
         // The timeline has already counted what this leaves out.
         let mut sieve = self.sieve;
         let mut is_first = true;
+        let mut shared = SharedValues::default();
         for (span, time) in timed_spans(submission) {
             let Some(track) = self.of_lane(span.lane).filter(|_| sieve.keeps(time)) else {
                 continue;
             };
-            let mut arguments = spans::of_span(context, submission, span);
+            let mut arguments = spans::of_span(context, submission, span, &mut shared);
             let mut flow = None;
             if span.lane == Lane::Main && std::mem::take(&mut is_first) {
                 spans::add_batch(&mut arguments, context, submission);

@@ -8,6 +8,7 @@ mod arguments;
 mod batch;
 mod cpu_lanes;
 pub mod json;
+mod shared_values;
 mod sieve;
 mod spans;
 mod threads;

@@ -1,8 +1,10 @@
 //! What a viewer shows of a GPU span: its title and its arguments.
 
-use super::Argument::{Number, Other, Statistics, Text};
+use super::Argument::{List, Number, Other, Statistics, Text};
 use super::Arguments;
-use crate::model::{Category, Creation, SemaphoreUse, Span, Submission};
+use super::shared_values::SharedValues;
+use crate::format::detail::Decoded;
+use crate::model::{Category, Creation, SemaphoreUse, Span, StoredDetail, Submission};
 use crate::read::Context;
 use serde_json::{Value, json};
 
@@ -17,6 +19,7 @@ pub fn of_span<'a>(
     context: &'a Context,
     submission: &'a Submission,
     span: &'a Span,
+    shared: &mut SharedValues<'a>,
 ) -> Arguments<'a> {
     const USUAL_ARGUMENTS: usize = 10;
     let mut arguments = Arguments::with_capacity(USUAL_ARGUMENTS);
@@ -39,7 +42,7 @@ pub fn of_span<'a>(
         if !pipeline.shader_statistics.is_empty() {
             arguments.add(
                 "shader_statistics",
-                Other(json!(pipeline.shader_statistics)),
+                shared.shader_statistics(span.pipeline, pipeline),
             );
         }
     }
@@ -59,11 +62,25 @@ pub fn of_span<'a>(
         if let Some((device, copy)) = context.devices.get(&submission.device).zip(copy) {
             arguments.add("direction", Other(json!(device.direction_of(copy))));
         }
-        if let Value::Object(fields) = detail.to_json() {
-            arguments.add_all(fields);
-        }
+        add_detail(&mut arguments, detail, shared);
     }
     arguments
+}
+
+fn add_detail<'a>(
+    arguments: &mut Arguments<'a>,
+    detail: &'a StoredDetail,
+    shared: &mut SharedValues<'a>,
+) {
+    if let Some(Decoded::Inputs { sets, .. }) = detail.decoded() {
+        let sets = sets.iter().map(|set| shared.descriptor_set(detail, set));
+        arguments.add("descriptor_sets", List(sets.collect()));
+        if let Some(words) = detail.push_constants() {
+            arguments.add("push_constants", Other(words.into()));
+        }
+    } else if let Value::Object(fields) = detail.to_json() {
+        arguments.add_all(fields);
+    }
 }
 
 pub fn of_creation(context: &Context, creation: &Creation) -> Value {
@@ -104,6 +121,51 @@ pub fn add_batch(arguments: &mut Arguments<'_>, context: &Context, submission: &
         };
         if !semaphores.is_empty() {
             arguments.add(key, Other(semaphores.iter().map(describe).collect()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::detail::{begin_descriptor_set, encode_descriptor, encode_inputs};
+    use crate::model::{BoundSet, DescriptorDetail};
+
+    /// Its one set has a sampler at that binding, and is the first of its shape.
+    fn inputs(number: u32, binding: u32, offset: u32) -> StoredDetail {
+        let mut descriptors = Vec::new();
+        begin_descriptor_set(&mut descriptors, 1);
+        let sampler = DescriptorDetail {
+            binding,
+            element: 0,
+            descriptor_type: 0,
+            resource: None,
+        };
+        encode_descriptor(&mut descriptors, sampler);
+        let set = BoundSet {
+            number,
+            index: Some(0),
+            dynamic_offsets: &[offset][..],
+        };
+        let mut bytes = Vec::new();
+        encode_inputs(&mut bytes, &[7, 0, 0, 0], [set].into_iter());
+        StoredDetail::new(&bytes, Some([descriptors.into()].into()))
+    }
+
+    #[test]
+    fn commands_share_only_sets_that_are_equal() {
+        let cases = [(0, 1, 64), (2, 1, 64), (0, 3, 64), (0, 1, 128), (0, 1, 64)];
+        let details = cases.map(|(number, binding, offset)| inputs(number, binding, offset));
+        let mut shared = SharedValues::default();
+        for ((number, binding, offset), detail) in cases.into_iter().zip(&details) {
+            let mut arguments = Arguments::default();
+            add_detail(&mut arguments, detail, &mut shared);
+            let sampler = json!({ "binding": binding, "element": 0, "type": "SAMPLER" });
+            let set =
+                json!({ "set": number, "descriptors": [sampler], "dynamic_offsets": [offset] });
+            let expected = json!({ "descriptor_sets": [set], "push_constants": "00000007" });
+            assert_eq!(json!(arguments), expected);
+            assert_eq!(detail.to_json(), expected);
         }
     }
 }

@@ -150,7 +150,7 @@ impl Encoder<'_> {
             ),
         }
         for (name, argument) in arguments.iter() {
-            if !matches!(argument, Argument::Other(value) if is_blank(value)) {
+            if !is_blank_argument(argument) {
                 self.annotation(track_event::ANNOTATION, name, |this| {
                     this.argument(argument)
                 });
@@ -182,6 +182,12 @@ impl Encoder<'_> {
                     });
                 }
             }
+            Argument::List(items) => {
+                for item in items.iter().filter(|it| !is_blank_argument(it)) {
+                    self.message(annotation::ARRAY_VALUE, |this| this.argument(item));
+                }
+            }
+            Argument::Shared(value) => self.value(value),
             Argument::Other(value) => self.value(value),
         }
     }
@@ -246,6 +252,15 @@ fn widen_length(out: &mut Vec<u8>, at: usize, length: usize) {
 }
 
 /// Perfetto counts an annotation without a value as an error.
+fn is_blank_argument(argument: &Argument<'_>) -> bool {
+    match argument {
+        Argument::Number(_) | Argument::Text(_) | Argument::Statistics(_) => false,
+        Argument::List(items) => items.iter().all(is_blank_argument),
+        Argument::Shared(value) => is_blank(value),
+        Argument::Other(value) => is_blank(value),
+    }
+}
+
 fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
