@@ -160,8 +160,11 @@ fn each_way_of_capturing_has_the_resources(bench: &mut Bench) {
         140 * MIB / 4
     );
 
-    bench.run("tickline run -o ring.tkl --ring 1ms --trigger 15ms --after 0 -- tickline-workload exhausted_memory 16").succeeded();
-    let saved = bench.json("tickline report --json ring.tkl");
+    // A busy machine may also slow a frame from before the meshes, so the last file is the one to read.
+    bench.run("tickline run -o ring.tkl --ring 1ms --trigger 15ms --after 0 --max-saves 40 -- tickline-workload exhausted_memory 16").succeeded();
+    let files = bench.files(".tkl");
+    let last = files.iter().rfind(|it| it.starts_with("ring")).unwrap();
+    let saved = bench.json(&format!("tickline report --json {last}"));
     assert_eq!(
         resource(&saved, "meshes", &["bytes", "count"]),
         json!([16 * MIB, 4])
