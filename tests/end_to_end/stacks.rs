@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use std::net::TcpListener;
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, &[Lavapipe22] =>
+    // A stall gets its cause only if the layer's watcher has a core while it lasts.
+    tests!(suite, needs TheMachineAlone, &[Lavapipe22] =>
         the_sleeper_is_found_in_a_crowd_without_a_main_thread, each_kind_of_lock_is_a_lock,
         plugins_get_their_own_plain_names,
     );
