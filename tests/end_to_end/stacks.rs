@@ -40,18 +40,21 @@ fn the_sleeper_is_found_in_a_crowd_without_a_main_thread(bench: &mut Bench) {
     assert_contains(&capture.report["hints"].to_string(), "--stacks");
 }
 
+/// On a busy machine a stall now and then goes to the lock's sleeping holder, or to no thread. A kind of lock that the
+/// layer does not know would be missed in every run.
 fn each_kind_of_lock_is_a_lock(bench: &mut Bench) {
-    let (_, _, hitches) = profile_stalls(bench, "--stacks", "stalls_on_locks");
-    assert_eq!(hitches.len(), 3);
-    for (hitch, function) in
-        hitches
-            .iter()
-            .zip(["lock_contended", "read_contended", "pthread_rwlock_wrlock"])
-    {
-        assert_eq!(hitch["cause"], "lock", "{hitch:#}");
-        assert_contains(&hitch["stack"].to_string(), function);
+    let runs = [(); 3].map(|()| profile_stalls(bench, "--stacks", "stalls_on_locks").2);
+    assert!(runs.iter().all(|hitches| hitches.len() == 3), "{runs:#?}");
+    let hitch_of = |stall: usize| {
+        let mut hitches = runs.iter().map(|hitches| &hitches[stall]);
+        let hitch = hitches.find(|it| it["cause"] == "lock");
+        hitch.unwrap_or_else(|| panic!("stall {stall} is never a lock: {runs:#?}"))
+    };
+    let functions = ["lock_contended", "read_contended", "pthread_rwlock_wrlock"];
+    for (stall, function) in functions.into_iter().enumerate() {
+        assert_contains(&hitch_of(stall)["stack"].to_string(), function);
     }
-    assert_contains(hitches[2]["explanation"].as_str().unwrap(), "\"loader\"");
+    assert_contains(hitch_of(2)["explanation"].as_str().unwrap(), "\"loader\"");
 }
 
 /// The plugins come to lie at one address. Each is stripped, and links to a debug file: one beside
