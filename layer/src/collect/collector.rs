@@ -295,6 +295,8 @@ impl Collector {
             .streams
             .lock()
             .flush(|lease| urgency == Urgency::DeviceIdle || drained.contains(lease));
+        let collected = self.shared.collected.load(Ordering::Relaxed);
+        self.shared.flushed.store(collected, Ordering::Release);
     }
 
     /// Waits briefly for the next batch, where it matters when its end is seen. Returns how much

@@ -24,6 +24,8 @@ pub struct Shared {
     pub taken: AtomicU64,
     /// How many of those it is done with.
     pub collected: AtomicU64,
+    /// How many of those have left the streams.
+    pub flushed: AtomicU64,
     /// The captures have been handed all that is known of the device's loss.
     pub is_loss_recorded: AtomicBool,
 }
@@ -39,6 +41,7 @@ impl Shared {
             own_thread_cycles: AtomicU64::new(0),
             taken: AtomicU64::new(0),
             collected: AtomicU64::new(0),
+            flushed: AtomicU64::new(0),
             is_loss_recorded: false.into(),
         }
     }

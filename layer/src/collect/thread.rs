@@ -160,9 +160,13 @@ impl CollectorThread {
             Some(mut collector) => collector.give_up_unfinished(),
             None => self.shared.unfinished(),
         };
-        if let Some(mut streams) = self.shared.streams.try_lock_for(EXIT_LOCK_TIMEOUT) {
-            fault::contain(|| streams.flush(|_| true));
-        }
+        let Some(mut streams) = self.shared.streams.try_lock_for(EXIT_LOCK_TIMEOUT) else {
+            // The thread was ended with the streams in its hands, and what they hold is lost.
+            let flushed = self.shared.flushed.load(Ordering::Acquire);
+            let collected = self.shared.collected.load(Ordering::Acquire);
+            return unfinished + collected.saturating_sub(flushed);
+        };
+        fault::contain(|| streams.flush(|_| true));
         unfinished
     }
 
